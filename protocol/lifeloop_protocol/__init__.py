@@ -1,0 +1,1 @@
+"""The Lifeloop contract: methods, structs, errors and framing. No I/O happens here."""

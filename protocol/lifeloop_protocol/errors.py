@@ -1,0 +1,124 @@
+"""The one error table.
+
+A class's name on the wire and its code never change. The base class says whose fault it was:
+a `BadRequest` is malformed, a `Refusal` was understood and changed nothing, a `StorageFailure`
+is the disk's or the database's, and an `InternalError` is a bug of ours.
+"""
+
+from typing import Any, ClassVar
+
+MAX_REASON_CHARS = 2000
+
+
+def printable(text: str) -> str:
+    """Escape controls and lone surrogates, which terminals obey and some clients reject."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+class LifeloopError(Exception):
+    """Any error with an envelope: `{"error": name, **fields}`."""
+
+    name: ClassVar[str]
+    code: ClassVar[int]
+    next_step: ClassVar[str]
+
+    def __init__(self, reason: str = "", **fields: Any) -> None:
+        super().__init__(reason)
+        self.reason = printable(reason[:MAX_REASON_CHARS])
+        self.fields = fields
+
+    @property
+    def envelope(self) -> dict[str, Any]:
+        reason = {"reason": self.reason} if self.reason else {}
+        return {"error": self.name, **self.fields, **reason}
+
+    def __str__(self) -> str:
+        return f"{self.reason.rstrip('.')}. {self.next_step}" if self.reason else self.next_step
+
+
+class BadRequest(LifeloopError):
+    """The request is malformed. JSON-RPC fixes these codes."""
+
+
+class Refusal(LifeloopError):
+    """The request was understood and turned down. Nothing changed."""
+
+
+class ParseError(BadRequest):
+    name, code = "parse_error", -32700
+    next_step = "Send one UTF-8 JSON value in each frame."
+
+
+class InvalidRequest(BadRequest):
+    name, code = "invalid_request", -32600
+    next_step = 'Send an object with "jsonrpc": "2.0", a method, and an id if you want a reply.'
+
+
+class MethodNotFound(BadRequest):
+    name, code = "method_not_found", -32601
+    next_step = "Call rpc.discover, or run `lifeloop --help`, to see the methods."
+
+
+class InvalidParams(BadRequest):
+    name, code = "invalid_params", -32602
+    next_step = "Correct the field; rpc.discover and --help describe each one."
+
+
+class InternalError(LifeloopError):
+    name, code = "internal_error", -32603
+    next_step = "This is a bug in Lifeloop. Please report it with the sidecar's stderr."
+
+
+class StorageFailure(LifeloopError):
+    name, code = "storage_failure", 1
+    next_step = "Fix the cause, then read before you retry: a write may have taken effect."
+
+
+class NotFound(Refusal):
+    name, code = "not_found", 2
+    next_step = "It is absent or has expired. Check the name, or list what is there."
+
+
+class InvalidIdentifier(Refusal):
+    name, code = "invalid_identifier", 3
+    next_step = "Choose another name; names are never rewritten."
+
+
+class ClientIdMismatch(Refusal):
+    name, code = "client_id_mismatch", 4
+    next_step = "Another client wrote this entry. Use your own key, or omit require_client_id."
+
+
+class BlobTooLarge(Refusal):
+    name, code = "blob_too_large", 5
+    next_step = "The blob is larger than max_bytes. Split it, or raise --max-blob-bytes."
+
+
+class LimitExceeded(Refusal):
+    name, code = "limit_exceeded", 6
+    next_step = "Send less at a time; `limit` names the limit and `max` gives it."
+
+
+class PreconditionFailed(Refusal):
+    name, code = "precondition_failed", 7
+    next_step = "Read the entry again, and decide afresh."
+
+
+class AlreadyExists(Refusal):
+    name, code = "already_exists", 8
+    next_step = "Choose another name, or remove what is in the way."
+
+
+class InvalidArchive(Refusal):
+    name, code = "invalid_archive", 9
+    next_step = "Import a whole, unedited file that `lifeloop export` wrote."
+
+
+def _named(base: type[LifeloopError]) -> list[type[LifeloopError]]:
+    below = [error for child in base.__subclasses__() for error in _named(child)]
+    return [base, *below] if "code" in vars(base) else below
+
+
+ERRORS = {error.name: error for error in _named(LifeloopError)}

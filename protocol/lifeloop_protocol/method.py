@@ -1,0 +1,75 @@
+"""A method is a value, and its params are a struct that refuses whatever it does not know."""
+
+import re
+from typing import Annotated, Generic, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from lifeloop_protocol.errors import InvalidParams, LifeloopError, printable
+
+
+def doc(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class Params(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The base of every request. A subclass's docstring describes its method."""
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """The base of every reply. Unknown fields are ignored, since later versions may add some."""
+
+
+P = TypeVar("P", bound=Params)
+R = TypeVar("R", bound=Result)
+Effect = Literal["read", "write", "destroy"]
+
+Path = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+Limit = Annotated[int, Meta(ge=1, le=1000), doc("The most items to return, 1 to 1000.")]
+Cursor = Annotated[str | None, doc("The next_cursor of the page before.")]
+NextCursor = Annotated[str | None, doc("Pass this as cursor for more; null on the last page.")]
+
+
+class Method(Struct, Generic[P, R], frozen=True):
+    """A name bound to its params, its result and its effect.
+
+    `errors` lists the refusals particular to the method, and `example` holds flags for its help.
+    """
+
+    name: str
+    params: type[P]
+    result: type[R]
+    effect: Effect
+    errors: tuple[type[LifeloopError], ...] = ()
+    example: str = ""
+
+    @property
+    def description(self) -> str:
+        paragraphs = (self.params.__doc__ or "").split("\n\n")
+        return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
+
+    @property
+    def summary(self) -> str:
+        return self.description.partition("\n")[0]
+
+    def decode(self, params: bytes | msgspec.Raw) -> P:
+        """Read params from JSON. Nothing, `null`, `[]` and `[null]` all mean no params."""
+        try:
+            try:
+                return msgspec.json.decode(params or b"{}", type=self.params)
+            except msgspec.ValidationError:
+                if not re.fullmatch(rb"\s*(null|\[\s*(null\s*)?\])\s*", memoryview(params)):
+                    raise
+                return msgspec.json.decode(b"{}", type=self.params)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise invalid_params(error) from None
+
+
+def invalid_params(error: Exception, field: str = "") -> InvalidParams:
+    """Turn a decoder's complaint, about `field` or else the whole params, into a named field."""
+    reason = "The JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)
+    place = re.search(r" - at `\$(.*)`$", reason)
+    member = re.match(r"Object .*? field `(.{0,255}?)`( - at|$)", reason, re.DOTALL)
+    path = field + (place[1] if place else "") + (f".{member[1]}" if member else "")
+    return InvalidParams(reason, field=printable(path.removeprefix(".")) or "params")

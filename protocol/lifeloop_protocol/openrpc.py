@@ -1,0 +1,74 @@
+"""The method table as an OpenRPC document."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from lifeloop_protocol import errors
+from lifeloop_protocol.method import Method
+from lifeloop_protocol.sidecar import OpenRpc
+
+OPENRPC_VERSION = "1.3.2"
+_SCHEMAS = "#/components/schemas/"
+_ANY_METHOD_ERRORS: tuple[type[errors.LifeloopError], ...] = (
+    errors.InvalidParams,
+    errors.LimitExceeded,
+    errors.StorageFailure,
+)
+
+
+def describe_methods(methods: Sequence[Method[Any, Any]], version: str) -> OpenRpc:
+    structs = [struct for method in methods for struct in (method.params, method.result)]
+    references, schemas = msgspec.json.schema_components(structs, ref_template=_SCHEMAS + "{name}")
+    described = [
+        # Params are listed one by one in their method, so their struct need not be kept.
+        _describe(method, schemas.pop(params["$ref"].removeprefix(_SCHEMAS)), result)
+        for method, params, result in zip(methods, references[::2], references[1::2], strict=True)
+    ]
+    return OpenRpc(
+        openrpc=OPENRPC_VERSION,
+        info={
+            "title": "Lifeloop Sidecar",
+            "version": version,
+            "description": "Params go by name, and bytes are base64."
+            ' An error\'s data is its envelope: {"error": NAME, ...}.',
+        },
+        methods=described,
+        components={
+            "schemas": schemas,
+            "errors": {
+                name: {"code": error.code, "message": error.next_step, "data": {"error": name}}
+                for name, error in errors.ERRORS.items()
+            },
+        },
+    )
+
+
+def _describe(
+    method: Method[Any, Any], params: dict[str, Any], result: dict[str, Any]
+) -> dict[str, Any]:
+    return {
+        "name": method.name,
+        "summary": method.summary,
+        "description": method.description,
+        "paramStructure": "by-name",
+        "params": sorted(
+            (
+                {
+                    "name": name,
+                    "description": schema.pop("description", ""),
+                    "required": name in params["required"],
+                    "schema": schema,
+                }
+                for name, schema in params["properties"].items()
+            ),
+            key=lambda param: not param["required"],  # OpenRPC wants the required ones first.
+        ),
+        "result": {"name": "result", "schema": result},
+        "errors": [
+            {"$ref": f"#/components/errors/{error.name}"}
+            for error in dict.fromkeys((*method.errors, *_ANY_METHOD_ERRORS))
+        ],
+        "x-effect": method.effect,
+    }

@@ -1,0 +1,84 @@
+"""Checking, backing up and restoring what the families store."""
+
+from typing import Annotated, Literal
+
+from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, InvalidIdentifier, NotFound
+from lifeloop_protocol.identifiers import check_identifiers
+from lifeloop_protocol.method import Method, Params, Path, Result, doc
+
+MAX_PROBLEMS_LISTED = 1000
+
+
+class Check(Params, frozen=True, kw_only=True):
+    """Read every store and name what is damaged. Changes nothing; the CLI exits 1 on damage."""
+
+
+class Export(Params, frozen=True, kw_only=True):
+    """Back up the state folder, or chosen threads, to a tar file. Sidecars may keep running."""
+
+    path: Annotated[Path, doc("The file to write.")]
+    threads: Annotated[tuple[str, ...], doc("Export these continuation threads alone.")] = ()
+    overwrite: Annotated[bool, doc("Replace the file if it exists.")] = False
+
+    def __post_init__(self) -> None:
+        for thread in self.threads:
+            check_identifiers(threads=thread)
+
+
+class Import(Params, frozen=True, kw_only=True):
+    """Restore an export. All of it is verified before anything is written."""
+
+    path: Annotated[Path, doc("The file to read.")]
+    on_conflict: Annotated[
+        Literal["refuse", "skip", "overwrite"],
+        doc("What to do when something different is already stored under a name."),
+    ] = "refuse"
+
+
+class Problem(Result, frozen=True, kw_only=True):
+    family: str
+    where: str
+    problem: str
+    next_step: str
+
+
+class _Problems(Result, frozen=True, kw_only=True):
+    problem_count: int
+    problems: Annotated[list[Problem], doc(f"The first {MAX_PROBLEMS_LISTED} of problem_count.")]
+
+
+class CheckReport(_Problems, frozen=True, kw_only=True):
+    ok: bool
+    checked: Annotated[dict[str, int], doc("How many sound things each family holds.")]
+
+
+class Exported(_Problems, frozen=True, kw_only=True):
+    """What is damaged is left out of the export, and named in problems."""
+
+    path: str
+    exported: Annotated[dict[str, int], doc("How many things each family gave.")]
+
+
+class Imported(Result, frozen=True, kw_only=True):
+    imported: int
+    unchanged: Annotated[int, doc("Already stored, just as in the archive.")]
+    skipped: Annotated[int, doc("Conflicts in which the stored one was kept.")]
+
+
+CHECK = Method("check", Check, CheckReport, "read")
+EXPORT = Method(
+    "export",
+    Export,
+    Exported,
+    "write",
+    (InvalidIdentifier, NotFound, AlreadyExists),
+    "--path backup.tar",
+)
+IMPORT = Method(
+    "import",
+    Import,
+    Imported,
+    "write",
+    (NotFound, InvalidArchive, AlreadyExists),
+    "--path backup.tar --on-conflict skip",
+)

@@ -1,0 +1,1 @@
+"""Lifeloop Sidecar. Only `lifeloop.client` is public."""

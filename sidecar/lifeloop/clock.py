@@ -1,0 +1,22 @@
+"""The wall clock decides expiry; the monotonic clock bounds waiting."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+
+# Seconds since the epoch.
+Clock = Callable[[], float]
+
+system_clock: Clock = time.time
+
+
+def attempts(wait_s: float) -> Iterator[None]:
+    """Yield at once, then after short pauses until the deadline."""
+    yield
+    deadline = time.monotonic() + wait_s
+    pause_s = 0.0002
+    while time.monotonic() < deadline:
+        # Jitter keeps waiters from polling in step with each other.
+        time.sleep(pause_s * (0.5 + os.urandom(1)[0] / 256))
+        pause_s = min(2 * pause_s, 0.005)
+        yield

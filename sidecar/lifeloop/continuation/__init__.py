@@ -1,0 +1,1 @@
+"""The continuation family: opaque blobs, one file an entry."""

@@ -1,0 +1,150 @@
+"""The folders under `<state dir>/continuation`, and the rules for changing them.
+
+Reads take no lock. A change takes the lock on its thread's folder, but only around the rename or
+unlink and the check that guards it, never around a sync. Plain puts share that lock.
+
+On a disk that ignores case, a name counts as present only under its exact spelling.
+"""
+
+import errno
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+
+from lifeloop.clock import attempts
+from lifeloop.context import Context
+from lifeloop.continuation.entry import EntryFile
+from lifeloop.storage.folder import Draft, Folder
+from lifeloop.storage.locks import Lock
+from lifeloop_protocol.errors import InvalidIdentifier, StorageFailure
+from lifeloop_protocol.identifiers import RULE, is_identifier
+
+
+class Tree:
+    def __init__(self, context: Context) -> None:
+        self.root = os.path.join(context.settings.state_dir, "continuation")
+        self._lock_wait_s = context.limits.lock_wait_s
+        self._case_matters = False  # Until the disk has shown that it does.
+
+    def thread_names(self) -> list[str]:
+        """Sorted. Names of our own start with a dot, and are left out."""
+        try:
+            return sorted(name for name in os.listdir(self.root) if not name.startswith("."))
+        except FileNotFoundError:
+            return []
+
+    def open_thread(self, thread: str) -> Folder | None:
+        try:
+            folder = Folder(f"{self.root}/{thread}")
+        except FileNotFoundError:
+            return None
+        if self._case_matters or self._is_spelled(self.root, thread, folder.descriptor):
+            return folder
+        with folder:
+            return None
+
+    def open_entry(self, folder: Folder, key: str) -> EntryFile | None:
+        try:
+            entry = EntryFile(folder, key)
+        except FileNotFoundError:
+            return None
+        except OSError:
+            if self.holds(folder, key):
+                raise
+            return None
+        if self._case_matters or self._is_spelled(folder.path, key, entry.descriptor):
+            return entry
+        with entry:
+            return None
+
+    def holds(self, folder: Folder, key: str) -> bool:
+        """Whether anything at all, however damaged, has exactly this name."""
+        return folder.status(key) is not None and self._is_spelled(folder.path, key)
+
+    def holds_thread(self, thread: str) -> bool:
+        return os.path.lexists(f"{self.root}/{thread}") and self._is_spelled(self.root, thread)
+
+    def entries(self, folder: Folder) -> Iterator[tuple[str, EntryFile | OSError]]:
+        """Each key in order, with its open entry or what is wrong with it."""
+        for key in sorted(folder.names()):
+            if key.startswith("."):
+                continue
+            try:
+                if not is_identifier(key):
+                    raise OSError(errno.EINVAL, f"The name is not {RULE}", f"{folder.path}/{key}")
+                entry = EntryFile(folder, key)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                yield key, error
+            else:
+                with entry:
+                    yield key, entry
+
+    def lock(self, folder: Folder, *, shared: bool = False) -> Lock:
+        return folder.lock(self._lock_wait_s, shared=shared)
+
+    def write(
+        self,
+        thread: str,
+        key: str,
+        content: Callable[[], Iterable[bytes]],
+        guard: Callable[[Folder], None] | None = None,
+    ) -> None:
+        """Replace an entry durably. `guard` runs with the thread locked, and raises to refuse."""
+        for _ in attempts(self._lock_wait_s):
+            # A thread can be dropped under us until our draft is in it. Then we make it again.
+            with suppress(FileNotFoundError), Folder.make(f"{self.root}/{thread}") as folder:
+                self.check_case(self.root, thread, "thread", folder.descriptor)
+                if folder.status(key) is None:
+                    folder.sync_own_name()
+                with Draft(folder) as draft:
+                    for chunk in content():
+                        draft.write(chunk)
+                    draft.sync()
+                    with self.lock(folder, shared=self._case_matters and guard is None):
+                        self.check_case(folder.path, key, "key")
+                        if guard:
+                            guard(folder)
+                        draft.publish(key)
+                folder.sync()
+                return
+        raise StorageFailure(
+            f"Could not create {self.root}/{thread}; is a symlink above it broken?"
+        )
+
+    def remove_if_empty(self, folder: Folder) -> bool:
+        """Remove a thread's folder, unless it holds something, such as a live writer's draft."""
+        try:
+            os.rmdir(folder.path)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
+                raise
+            return False
+        with Folder(self.root, follow=True) as root:
+            root.sync()
+        return True
+
+    def check_case(self, parent: str, name: str, field: str, descriptor: int | None = None) -> None:
+        """Refuse to write a name that this disk would take for another."""
+        if self._is_spelled(parent, name, descriptor):
+            return
+        for other in os.listdir(parent):
+            if other != name and other.lower() == name.lower():
+                raise InvalidIdentifier(
+                    f"This disk ignores case, so {field} {name!r} would collide with {other!r}",
+                    field=field,
+                )
+
+    def _is_spelled(self, parent: str, name: str, descriptor: int | None = None) -> bool:
+        """Whether `name`, if it opens, opens itself and not a twin in another case."""
+        if self._case_matters or name.swapcase() == name:
+            return True
+        if os.path.lexists(f"{parent}/{name.swapcase()}"):
+            return name in os.listdir(parent)
+        # The twin is missing. That proves the disk only if our own file was there throughout.
+        with suppress(FileNotFoundError):
+            if descriptor is not None:
+                there = os.lstat(f"{parent}/{name}")
+                self._case_matters |= os.path.samestat(there, os.fstat(descriptor))
+        return True

@@ -1,0 +1,49 @@
+"""What a family gives to `check`, `export` and `import`."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from lifeloop.context import Context
+from lifeloop_protocol.upkeep import Check, Export
+
+Standing = Literal["new", "same", "conflict"]
+
+
+class Damage(Struct, frozen=True):
+    where: str
+    problem: str
+    next_step: str
+
+
+class Readable(Protocol):
+    def read(self, size: int = ..., /) -> bytes: ...
+    def seek(self, offset: int, /) -> int: ...
+
+
+class Member(Struct, frozen=True):
+    """One file of an archive. Its name is relative to its family's folder there."""
+
+    name: str
+    size: int
+    content: Readable
+
+    def chunks(self) -> Iterator[bytes]:
+        self.content.seek(0)
+        return iter(lambda: self.content.read(2**20), b"")
+
+
+class Part(Protocol):
+    """A family's `upkeep` module."""
+
+    def check(self, context: Context, request: Check) -> Iterable[Damage | None]:
+        """One item for each stored thing: its damage, or None if it is sound."""
+
+    def export(self, context: Context, request: Export) -> Iterable[Member | Damage]: ...
+
+    def compare(self, context: Context, member: Member) -> Standing:
+        """Writes nothing. Raises InvalidArchive for a member that could not be restored."""
+
+    def restore(self, context: Context, member: Member, *, overwrite: bool) -> bool:
+        """False if something is stored under that name already, and was kept."""

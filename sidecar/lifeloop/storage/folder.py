@@ -1,0 +1,188 @@
+"""An open folder, and the one atomic write.
+
+Invariants: a name inside a folder is never followed if it is a symlink; and nothing is created in
+a folder until that folder's own name is on disk, whichever process made it.
+"""
+
+import errno
+import fcntl
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Self
+
+from lifeloop.storage.locks import Lock, try_lock
+
+TEMPORARY_PREFIX = ".lifeloop-tmp-"
+
+
+def sync(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        # There, fsync leaves the data in the drive's cache. Some network disks lack the full kind.
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(descriptor)
+
+
+def write_all(descriptor: int, data: bytes | memoryview) -> None:
+    # A nearly full disk writes a part and reports no error until the next try.
+    view = memoryview(data)
+    while view:
+        view = view[os.write(descriptor, view) :]
+
+
+class NotAFile(OSError):
+    """A folder, a pipe, a device or a symlink stands where a file should."""
+
+    def __init__(self, path: str, mode: int) -> None:
+        kind = {stat.S_IFDIR: "folder", stat.S_IFLNK: "symlink", stat.S_IFIFO: "pipe"}
+        found = kind.get(stat.S_IFMT(mode), "special file")
+        super().__init__(errno.EINVAL, f"Found a {found} where a file should be", path)
+
+
+class Folder:
+    """Works by descriptor, so a folder that is removed or swapped meanwhile is never confused."""
+
+    def __init__(self, path: str, *, follow: bool = False) -> None:
+        self.path = path
+        flags = os.O_RDONLY | os.O_DIRECTORY | (0 if follow else os.O_NOFOLLOW)
+        try:
+            self.descriptor = os.open(path, flags)
+        except OSError as error:
+            if error.errno in (errno.ELOOP, errno.ENOTDIR) and os.path.islink(path):
+                raise NotADirectoryError(
+                    errno.ENOTDIR, "Found a symlink where a folder should be", path
+                ) from None
+            raise
+
+    @classmethod
+    def make(cls, path: str, *, follow: bool = False) -> Self:
+        """Open a folder, first creating it and its parents if need be."""
+        with suppress(FileNotFoundError):
+            return cls(path, follow=follow)
+        with cls.make(os.path.dirname(path), follow=True) as parent, suppress(FileExistsError):
+            parent.sync_own_name()
+            os.mkdir(path, 0o700)
+        return cls(path, follow=follow)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        os.close(self.descriptor)
+        if isinstance(error, OSError):  # Calls by descriptor report a bare name, or none.
+            name = error.filename if isinstance(error.filename, str) else ""
+            error.filename = os.path.join(self.path, name) if name else self.path
+
+    def lock(self, wait_s: float, *, shared: bool = False) -> Lock:
+        return Lock(self.descriptor, self.path, wait_s, shared=shared)
+
+    def sync(self) -> None:
+        sync(self.descriptor)
+
+    def sync_own_name(self) -> None:
+        # A parent that we may not read, as /home can be, is not one that we created anything in.
+        with suppress(PermissionError), Folder(f"{self.path}/..", follow=True) as parent:
+            parent.sync()
+
+    def names(self) -> list[str]:
+        return os.listdir(self.descriptor)
+
+    def status(self, name: str) -> os.stat_result | None:
+        try:
+            return os.lstat(name, dir_fd=self.descriptor)
+        except FileNotFoundError:
+            return None
+
+    def still_has(self, name: str, descriptor: int) -> bool:
+        """Whether `name` is the very file that `descriptor` has open."""
+        status = self.status(name)
+        return status is not None and os.path.samestat(status, os.fstat(descriptor))
+
+    def open_file(self, name: str) -> tuple[int, int]:
+        """Open a regular file to read, and give its descriptor and size."""
+        # O_NONBLOCK: opening a pipe would otherwise wait for a writer.
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+        try:
+            descriptor = os.open(name, flags, dir_fd=self.descriptor)
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                raise NotAFile(f"{self.path}/{name}", stat.S_IFLNK) from None
+            raise
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            os.close(descriptor)
+            raise NotAFile(f"{self.path}/{name}", status.st_mode)
+        return descriptor, status.st_size
+
+    def remove(self, name: str) -> None:
+        """Remove whatever has this name. The caller syncs."""
+        status = self.status(name)
+        if status and stat.S_ISDIR(status.st_mode):
+            import shutil
+
+            shutil.rmtree(name, dir_fd=self.descriptor)
+        elif status:
+            with suppress(FileNotFoundError):
+                os.unlink(name, dir_fd=self.descriptor)
+
+    def abandoned_drafts(self, names: list[str]) -> Iterator[tuple[str, int]]:
+        """Those of `names` that a dead writer left, with their sizes. Each is locked in turn."""
+        for name in names:
+            if not name.startswith(TEMPORARY_PREFIX):
+                continue
+            try:
+                descriptor, size = self.open_file(name)
+            except (FileNotFoundError, NotAFile):
+                continue
+            try:
+                if try_lock(descriptor):
+                    yield name, size
+            finally:
+                os.close(descriptor)
+
+
+class Draft:
+    """A file being written under a temporary name. Unless it is published, it leaves no trace.
+
+    The order is write, `sync`, `publish`, and then the folder's `sync`. A draft is locked while
+    its writer lives, which is how it is told from an abandoned one.
+    """
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._name = TEMPORARY_PREFIX + os.urandom(8).hex()
+        self._published = False
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
+        self.descriptor = os.open(self._name, flags, 0o600, dir_fd=folder.descriptor)
+        # If a cleaner got in first, it removes the name and `publish` raises FileNotFoundError.
+        try_lock(self.descriptor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if not self._published:
+            with suppress(OSError):  # The error that brought us here is the one to report.
+                self._folder.remove(self._name)
+        os.close(self.descriptor)
+
+    def write(self, data: bytes) -> None:
+        write_all(self.descriptor, data)
+
+    def sync(self) -> None:
+        sync(self.descriptor)
+
+    def publish(self, name: str) -> None:
+        inside = self._folder.descriptor
+        try:
+            os.replace(self._name, name, src_dir_fd=inside, dst_dir_fd=inside)
+        except IsADirectoryError:
+            raise NotAFile(f"{self._folder.path}/{name}", stat.S_IFDIR) from None
+        self._published = True

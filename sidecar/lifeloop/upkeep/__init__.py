@@ -1,0 +1,1 @@
+"""`check`, `export` and `import`, which span the families."""

@@ -1,0 +1,99 @@
+"""The export format: a plain tar of `<family>/...` files, and last a manifest.
+
+The manifest holds one SHA-256 over every name, size and content before it, since tar itself
+notices neither a changed byte nor a missing end. No name from an archive is ever used as a path
+until its family has checked it.
+"""
+
+import hashlib
+import io
+import tarfile
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from lifeloop.part import Member
+from lifeloop_protocol.errors import InvalidArchive
+from lifeloop_protocol.limits import KIB
+
+FORMAT = "lifeloop.export.v1"
+MANIFEST = "manifest.json"
+
+
+class _Manifest(Struct):
+    format: str
+    sha256: str
+
+
+def _heading(member: Member) -> bytes:
+    return f"{member.name}\0{member.size}\0".encode(errors="surrogateescape")
+
+
+def write_archive(file: BinaryIO, members: Iterable[Member], now: float) -> None:
+    digest = hashlib.sha256()
+
+    def add(member: Member) -> None:
+        # By hand, because TarFile remembers every member and cannot show us the bytes.
+        info = tarfile.TarInfo(member.name)
+        info.size, info.mode, info.mtime = member.size, 0o600, int(now)
+        file.write(info.tobuf())
+        digest.update(_heading(member))
+        for chunk in member.chunks():
+            file.write(chunk)
+            digest.update(chunk)
+        file.write(bytes(-member.size % tarfile.BLOCKSIZE))
+
+    for member in members:
+        add(member)
+    manifest = msgspec.json.encode(_Manifest(FORMAT, digest.hexdigest()))
+    add(Member(MANIFEST, len(manifest), io.BytesIO(manifest)))
+    file.write(bytes(2 * tarfile.BLOCKSIZE))
+
+
+def read_archive(file: BinaryIO) -> Iterator[Member]:
+    """Each member. The archive is known to be whole only once this ends without an error."""
+    digest = hashlib.sha256()
+    members = _members(file)
+    for member in members:
+        if member.name == MANIFEST:
+            _verify(member, digest.hexdigest())
+            if extra := next(members, None):
+                raise InvalidArchive(f"{extra.name!r} was added after the manifest")
+            return
+        digest.update(_heading(member))
+        try:
+            for chunk in member.chunks():
+                digest.update(chunk)
+        except tarfile.TarError:
+            break
+        yield member
+    raise InvalidArchive("The archive has no manifest: it is cut short, or is not an export")
+
+
+def _members(file: BinaryIO) -> Iterator[Member]:
+    file.seek(0)
+    try:
+        with tarfile.open(fileobj=file, mode="r:") as tar:
+            while info := tar.next():
+                tar.members.clear()  # type: ignore[attr-defined]  # It would grow with the archive.
+                if info.name.startswith("/") or ".." in info.name.split("/"):
+                    raise InvalidArchive(f"The path {info.name!r} leaves the state folder")
+                content = tar.extractfile(info) if info.type == tarfile.REGTYPE else None
+                if content is None or info.issparse():
+                    raise InvalidArchive(f"{info.name!r} is not a plain file")
+                yield Member(info.name, info.size, content)
+    except tarfile.TarError as error:
+        raise InvalidArchive(f"The file is not a whole, uncompressed tar ({error})") from None
+
+
+def _verify(member: Member, sha256: str) -> None:
+    try:
+        manifest = msgspec.json.decode(member.content.read(64 * KIB), type=_Manifest)
+    except (msgspec.DecodeError, UnicodeError, RecursionError, tarfile.TarError) as error:
+        raise InvalidArchive(f"The manifest is corrupt ({error})") from None
+    if manifest.format != FORMAT:
+        raise InvalidArchive(f"Unknown format {manifest.format!r}; this Lifeloop reads {FORMAT}")
+    if manifest.sha256 != sha256:
+        raise InvalidArchive("The contents do not match the manifest's checksum")

@@ -1,0 +1,3 @@
+from lifeloop.cli.main import main
+
+raise SystemExit(main())

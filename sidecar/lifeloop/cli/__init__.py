@@ -1,0 +1,1 @@
+"""The one-shot door: one command is one request."""

@@ -1,0 +1,126 @@
+"""A method's params as flags, and flags as its params.
+
+A list is a repeated flag, and a struct or anything deeper is JSON. A nested struct's fields are
+also flags of their own, where their names are unambiguous.
+"""
+
+import argparse
+import os
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec import inspect as types
+
+from lifeloop.cli.parser import Parser, flag_for
+from lifeloop_protocol.errors import InvalidParams
+from lifeloop_protocol.method import Method, P
+
+_LISTS = (types.ListType, types.VarTupleType)
+_NUMBERS = (types.IntType, types.FloatType)
+
+
+class Flag(Struct):
+    name: str
+    parent: str | None
+    kind: types.Type
+    repeated: bool
+    required: bool
+    help: str
+
+
+def flags_of(method: Method[Any, Any], without: Collection[str] = ()) -> list[Flag]:
+    top = _flags(types.type_info(method.params), None)
+    nested = [child for flag in top if not flag.repeated for child in _flags(flag.kind, flag.name)]
+    uses = Counter(flag.name for flag in top + nested)
+    flags = top + [flag for flag in nested if uses[flag.name] == 1]
+    return [flag for flag in flags if flag.name not in without]
+
+
+def _flags(struct: types.Type, parent: str | None) -> list[Flag]:
+    if not isinstance(struct, types.StructType):
+        return []
+    flags = []
+    for field in struct.fields:
+        kind, meaning = _unwrap(field.type)
+        repeated = isinstance(kind, _LISTS)
+        if isinstance(kind, _LISTS):
+            kind = _unwrap(kind.item_type)[0]
+            meaning += " Repeat the flag for each."
+        if isinstance(field.default, str | int) and field.default:
+            meaning += f" Default: {field.default}."
+        required = field.required and not parent and not isinstance(kind, types.StructType)
+        flags.append(Flag(field.encode_name, parent, kind, repeated, required, meaning))
+    return flags
+
+
+def _unwrap(kind: types.Type) -> tuple[types.Type, str]:
+    """A type without its description and its `| None`, and that description."""
+    if isinstance(kind, types.Metadata):
+        return _unwrap(kind.type)[0], (kind.extra_json_schema or {}).get("description", "")
+    if isinstance(kind, types.UnionType):
+        present = [member for member in kind.types if not isinstance(member, types.NoneType)]
+        if len(present) == 1:
+            return _unwrap(present[0])
+    return kind, ""
+
+
+def _is_text(kind: types.Type) -> bool:
+    return isinstance(kind, types.StrType | types.LiteralType | types.BytesType)
+
+
+def add_flags(parser: Parser, flags: list[Flag]) -> None:
+    for flag in flags:
+        details: dict[str, Any] = {"required": flag.required, "help": flag.help.replace("%", "%%")}
+        if isinstance(flag.kind, types.BoolType):
+            details["action"] = argparse.BooleanOptionalAction
+        else:
+            details.update(action="append" if flag.repeated else "store", metavar=_metavar(flag))
+        parser.add_argument(flag_for(flag.name), **details)
+
+
+def _metavar(flag: Flag) -> str:
+    if isinstance(flag.kind, types.LiteralType):
+        return "{" + ",".join(map(str, flag.kind.values)) + "}"
+    if isinstance(flag.kind, _NUMBERS):
+        return "N"
+    return flag.name.split("_")[-1].upper() if _is_text(flag.kind) else "JSON"
+
+
+def params_from(
+    method: Method[P, Any], flags: list[Flag], given: Mapping[str, Any], **preset: object
+) -> P:
+    """Build the JSON that an RPC client would send, and decode it in the same way."""
+    params: dict[str, Any] = dict(preset)
+    for flag in flags:
+        if flag.name not in given:
+            continue
+        text = given[flag.name]
+        value = [_value(flag, each) for each in text] if flag.repeated else _value(flag, text)
+        target = params.setdefault(flag.parent, {}) if flag.parent else params
+        if not isinstance(target, dict):
+            reason = f"Give {flag_for(flag.name)} inside the JSON of {flag_for(flag.parent or '')}"
+            raise InvalidParams(reason, field=flag.name)
+        target[flag.name] = value
+    return method.decode(msgspec.json.encode(params))
+
+
+def _value(flag: Flag, text: str | bool) -> object:
+    if isinstance(text, bool):
+        return text
+    encoded = os.fsencode(text)
+    try:
+        if _is_text(flag.kind):
+            return encoded.decode()
+        if isinstance(flag.kind, types.IntType):
+            return int(text)
+        return msgspec.json.decode(encoded, type=Raw)
+    except UnicodeError:
+        if flag.name in ("thread", "key") or flag.name.endswith("_id"):
+            return encoded.decode(errors="replace")  # No identifier, so refused as one.
+        expected = "UTF-8 text"
+    except (ValueError, RecursionError):
+        expected = "a number" if isinstance(flag.kind, _NUMBERS) else "JSON"
+    raise InvalidParams(f"{flag_for(flag.name)} takes {expected}, not {text!r}", field=flag.name)

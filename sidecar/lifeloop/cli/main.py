@@ -1,0 +1,49 @@
+"""The `lifeloop` command's entry point, and how it ends: an error is one line and a status."""
+
+import os
+import sys
+
+EXIT_REFUSED, EXIT_USAGE, EXIT_STORAGE = 1, 2, 3
+# What a shell reports for a process ended by SIGINT or SIGPIPE.
+EXIT_INTERRUPTED, EXIT_NO_READER = 130, 141
+
+
+def main() -> int:
+    if os.name == "nt":
+        sys.exit("lifeloop: Windows is not supported yet; it runs under WSL.")
+    try:
+        _fill_closed_streams()
+        return _run()
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        return EXIT_NO_READER
+
+
+def _fill_closed_streams() -> None:
+    """Otherwise the first file that we open would become stdout, and be printed into."""
+    for descriptor, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
+        if stream is None:
+            # A closed stdin must fail to read, or a put would store an empty blob.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+def _run() -> int:
+    # Imported here, so that Ctrl-C during start-up is as quiet as at any other time.
+    from lifeloop.cli.commands import run_command
+    from lifeloop.cli.output import print_error
+    from lifeloop.route import describe
+    from lifeloop_protocol.errors import BadRequest, LifeloopError, Refusal, StorageFailure
+
+    try:
+        return run_command(sys.argv[1:])
+    except BrokenPipeError:
+        raise
+    except OSError as problem:
+        error: LifeloopError = StorageFailure(describe(problem))
+    except LifeloopError as problem:
+        error = problem
+    print_error(error)
+    if isinstance(error, BadRequest):
+        return EXIT_USAGE
+    return EXIT_REFUSED if isinstance(error, Refusal) else EXIT_STORAGE

@@ -1,0 +1,39 @@
+"""The CLI's streams. They are unbuffered, so a failed write is seen where it happens."""
+
+import os
+
+import msgspec
+
+from lifeloop.storage.folder import write_all
+from lifeloop_protocol.errors import LifeloopError
+from lifeloop_protocol.limits import MIB
+
+STDIN, STDOUT, STDERR = 0, 1, 2
+
+
+def read_stdin(max_bytes: int) -> bytes:
+    """All of stdin, but never more than one byte past the limit."""
+    chunks, room = [], max_bytes + 1
+    while room and (chunk := os.read(STDIN, min(room, MIB))):
+        chunks.append(chunk)
+        room -= len(chunk)
+    return b"".join(chunks)
+
+
+def print_bytes(data: bytes, stream: int = STDOUT) -> None:
+    write_all(stream, data)
+
+
+def print_json(value: object, stream: int = STDOUT) -> None:
+    encoded = msgspec.json.encode(value)
+    if os.isatty(stream) and not encoded.isascii():
+        # JSON escapes the low controls only, and terminals obey the high ones too.
+        for control in range(0x80, 0xA0):
+            encoded = encoded.replace(chr(control).encode(), b"\\u%04x" % control)
+    print_bytes(encoded + b"\n", stream)
+
+
+def print_error(error: LifeloopError) -> None:
+    print_json(error.envelope, STDERR)
+    if os.isatty(STDERR):
+        print_bytes(f"{error.next_step}\n".encode(), STDERR)

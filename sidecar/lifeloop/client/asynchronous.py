@@ -1,0 +1,64 @@
+"""The client for asyncio and trio. Each call is the blocking client's, made in a worker thread."""
+
+import os
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+import anyio
+import anyio.to_thread
+
+from lifeloop.client.blocking import Client, Options
+from lifeloop_protocol.method import Method, P, R
+
+Arguments = ParamSpec("Arguments")
+T = TypeVar("T")
+
+
+def _in_thread(call: Callable[[], T]) -> Awaitable[T]:
+    # A cancelled task stops waiting at once. Its request may still take effect.
+    return anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+
+
+def _awaitable(
+    blocking: Callable[Concatenate[Client, Arguments], T],
+) -> "Callable[Concatenate[AsyncClient, Arguments], Coroutine[Any, Any, T]]":
+    @wraps(blocking)
+    async def method(
+        self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> T:
+        return await _in_thread(partial(blocking, self._client, *args, **kwargs))
+
+    return method
+
+
+class AsyncClient:
+    """Safe to share between tasks. It takes the same arguments as `Client`."""
+
+    def __init__(
+        self, state_dir: str | os.PathLike[str] | None = None, **options: Unpack[Options]
+    ) -> None:
+        self._client = Client(state_dir, **options)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            # Its own limiter, since calls that wait on a stuck sidecar may hold every other thread.
+            await anyio.to_thread.run_sync(self._client.close, limiter=anyio.CapacityLimiter(1))
+
+    async def call(self, method: Method[P, R], params: P, *, timeout_s: float | None = None) -> R:
+        return await _in_thread(partial(self._client.call, method, params, timeout_s=timeout_s))
+
+    put = _awaitable(Client.put)
+    get = _awaitable(Client.get)
+    stat = _awaitable(Client.stat)
+    drop = _awaitable(Client.drop)
+    list = _awaitable(Client.list)
+    drop_thread = _awaitable(Client.drop_thread)
+    threads = _awaitable(Client.threads)
+    gc = _awaitable(Client.gc)

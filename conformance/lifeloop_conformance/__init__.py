@@ -1,0 +1,1 @@
+"""Replays fixtures against any implementation. It never imports the one that ships with it."""

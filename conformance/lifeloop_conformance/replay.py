@@ -1,0 +1,122 @@
+"""Replays one case through one door, on fresh state."""
+
+import base64
+import json
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET, Struct
+
+from lifeloop_conformance.doors import Cli, Mismatch, Sidecar, Target
+from lifeloop_conformance.fixtures import Case, DoorName, Step
+from lifeloop_conformance.patterns import fill, matches
+
+
+class Failure(Struct):
+    step: str
+    expected: Any
+    actual: Any
+
+
+def replay(case: Case, door: DoorName, command: list[str], timeout_s: float) -> Failure | None:
+    with tempfile.TemporaryDirectory(prefix="lifeloop-conformance-") as scratch:
+        run = _Run(Target(command, Path(scratch).resolve(), timeout_s), door)
+        with closing(run.open_door()) as opened:
+            for number, step in enumerate(case.steps, 1):
+                try:
+                    run.take(step, opened)
+                except Mismatch as mismatch:
+                    name = f"step {number} {step.call or step.read or ''}".strip()
+                    return Failure(name, mismatch.expected, mismatch.actual)
+    return None
+
+
+class _Run:
+    def __init__(self, target: Target, door: DoorName) -> None:
+        self._target = target
+        self._door = door
+        project = target.scratch / "project"
+        (project / ".git").mkdir(parents=True)  # So that no folder above counts as the project.
+        self._saved: dict[str, Any] = {
+            "state": str(target.scratch / "state" / "lifeloop"),
+            "project": str(project),
+        }
+
+    def open_door(self) -> Cli | Sidecar:
+        if self._door == "cli":
+            return Cli(self._target)
+        return Sidecar(self._target, headers=self._door == "headers")
+
+    def take(self, step: Step, door: Cli | Sidecar) -> None:
+        if step.call and step.killed_after_ms is not None:
+            door.interrupt(step.call, fill(step.params, self._saved), step.killed_after_ms)
+        elif step.call:
+            self._call(step.call, step, door)
+        elif step.send:
+            if not isinstance(door, Sidecar):
+                raise Mismatch("a case that sends frames to leave the cli out of its doors", "cli")
+            reply = door.exchange(step.send, answered=step.reply is not UNSET)
+            if step.reply is not UNSET:
+                self._expect(step.reply, reply)
+        elif step.write:
+            self._write(self._path(step.write), step)
+        elif step.read:
+            self._read(self._path(step.read), step)
+        elif step.together:
+            with ThreadPoolExecutor(len(step.together)) as pool:
+                list(pool.map(self._take_apart, step.together))
+        elif step.restart:
+            door.close()
+        else:
+            time.sleep(step.wait_s)
+
+    def _take_apart(self, step: Step) -> None:
+        with closing(self.open_door()) as door:
+            self.take(step, door)
+
+    def _call(self, method: str, step: Step, door: Cli | Sidecar) -> None:
+        outcome = door.call(method, fill(step.params, self._saved))
+        allowed = {"result": step.result, "error": step.error}
+        choices = [{kind: pattern} for kind, pattern in allowed.items() if pattern is not UNSET]
+        expected = choices[0] if len(choices) == 1 else {"$one_of": choices}
+        self._expect(expected, {outcome.kind: outcome.value})
+        if outcome.exit is not None and (step.exit is not None or outcome.kind == "result"):
+            self._expect({"exit": step.exit or 0}, {"exit": outcome.exit})
+
+    def _expect(self, pattern: Any, actual: Any) -> None:
+        pattern = fill(pattern, self._saved)
+        if not matches(pattern, actual, self._saved):
+            raise Mismatch(pattern, actual)
+
+    def _path(self, template: str) -> Path:
+        path = Path(fill(template, self._saved)).resolve()
+        if not path.is_relative_to(self._target.scratch):
+            raise Mismatch("a path under <state> or <project>", template)
+        return path
+
+    def _write(self, path: Path, step: Step) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if step.metadata is UNSET:
+            path.write_bytes(fill(step.text, self._saved).encode())
+            return
+        metadata = json.dumps(step.metadata).encode()
+        path.write_bytes(len(metadata).to_bytes(4, "big") + metadata + base64.b64decode(step.blob))
+
+    def _read(self, path: Path, step: Step) -> None:
+        if not path.is_file():
+            raise Mismatch(f"a file at {step.read}", "none")
+        content = path.read_bytes()
+        if step.metadata is UNSET:
+            self._expect(step.text, content.decode(errors="replace"))
+            return
+        end = 4 + int.from_bytes(content[:4], "big")
+        try:
+            metadata = json.loads(content[4:end])
+        except ValueError:
+            raise Mismatch("a length, metadata JSON and a blob", repr(content)) from None
+        actual = {"metadata": metadata, "blob": base64.b64encode(content[end:]).decode()}
+        self._expect({"metadata": step.metadata, "blob": step.blob}, actual)

@@ -56,7 +56,7 @@ class _Envelope(Struct):
 
 _decode_envelope = msgspec.json.Decoder(_Envelope).decode
 _decode_text = msgspec.json.Decoder(str).decode
-_decode_id = msgspec.json.Decoder(str | int | float | None, float_hook=str).decode
+_decode_id = msgspec.json.Decoder(float_hook=str).decode  # Any number will do, however large.
 _find_route = cache(find_route)
 
 
@@ -128,10 +128,11 @@ def _read_request(encoded: bytes | bytearray | Raw) -> Message:
 
 def _as_id(encoded: bytes | Raw) -> Raw | None:
     try:
-        _decode_id(encoded)
+        value = _decode_id(encoded)
     except _BAD_JSON:
         return None
-    return Raw(bytes(encoded))  # A copy, so that the frame can be freed.
+    # A copy, so that the frame can be freed.
+    return None if isinstance(value, bool | list | dict) else Raw(bytes(encoded))
 
 
 def _salvage_id(head: bytes, tail: bytes) -> Raw:

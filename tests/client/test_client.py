@@ -1,0 +1,119 @@
+import gc
+import os
+import signal
+import subprocess
+import sys
+
+import anyio
+import pytest
+
+from lifeloop.client import AsyncClient, Client, ClientError, NoReply, OutcomeUnknown
+from lifeloop_protocol import errors
+from lifeloop_protocol.sidecar import INFO, GetInfo
+from support.doors import LIFELOOP, together, wait_until
+from support.faults import injecting
+
+
+def pid_of(client):
+    return client.call(INFO, GetInfo()).pid
+
+
+def is_gone(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return state.strip()[:1] in (b"", b"Z")
+
+
+def test_blobs_are_bytes_and_refusals_are_exceptions(tmp_path):
+    with Client(tmp_path / "mine", max_blob_bytes=9) as client:
+        client.put("t", "k", b"\0\xff\n", client_id="me")
+        assert client.get("t", "k", offset=1).blob == b"\xff\n"
+        assert [entry.key for entry in client.list("t").keys] == ["k"]
+        assert client.threads().threads[0].size_bytes == client.stat("t", "k").size_bytes == 3
+        with pytest.raises(errors.BlobTooLarge) as caught:
+            client.put("t", "k", bytes(10))
+        assert caught.value.envelope == {"error": "blob_too_large", "max_bytes": 9}
+        with pytest.raises(errors.PreconditionFailed, match="The entry exists"):
+            client.put("t", "k", b"", if_absent=True)
+        with pytest.raises(TypeError, match="must be bytes"):
+            client.put("t", "k", "text")
+        client.drop("t", "k")
+        with pytest.raises(errors.NotFound):
+            client.get("t", "k")
+        pid = pid_of(client)
+    assert is_gone(pid)
+    with pytest.raises(ClientError, match="closed"):
+        client.list("t")
+
+
+def test_threads_share_a_client():
+    def round_trips(key):
+        for number in range(30):
+            blob = f"{key}{number}".encode() * 9000
+            client.put("t", key, blob)
+            assert client.get("t", key).blob == blob
+
+    with Client() as client:
+        together(*(lambda key=key: round_trips(key) for key in "abcdefgh"))
+
+
+def test_tasks_share_a_client():
+    async def main():
+        async with AsyncClient() as client:
+            async with anyio.create_task_group() as tasks:
+                for number in range(60):
+                    tasks.start_soon(client.put, "t", f"k{number}", b"%d" % number)
+            assert (await client.get("t", "k59")).blob == b"59"
+            assert (await client.drop_thread("t")).dropped_count == 60
+            return (await client.call(INFO, GetInfo())).pid
+
+    assert is_gone(anyio.run(main))
+
+
+def test_a_dead_sidecar_is_replaced():
+    with Client() as client:
+        client.put("t", "k", b"v")
+        os.kill(pid_of(client), signal.SIGKILL)
+        assert client.get("t", "k").blob == b"v"
+
+
+def test_a_write_cut_off_is_reported_and_never_resent(local, state):
+    local.put("k", b"old")
+    with Client(command=[*injecting("fsync", "signal=KILL"), LIFELOOP]) as client:
+        with pytest.raises(OutcomeUnknown):
+            client.put("t", "k", b"new")
+        assert client.get("t", "k").blob == b"old"
+    assert local.call("continuation.gc")["temporary_files"] == 1  # Each attempt would leave one.
+
+
+def test_a_stuck_sidecar_times_out_and_does_not_outlive_the_client():
+    with Client(timeout_s=0.3) as client:
+        pid = client.call(INFO, GetInfo(), timeout_s=30).pid
+        os.kill(pid, signal.SIGSTOP)
+        with pytest.raises(NoReply):
+            client.get("t", "k")
+        with pytest.raises(OutcomeUnknown):
+            client.put("t", "k", bytes(1_000_000))
+        with pytest.raises(NoReply):  # The pipe is full, so this one never left.
+            client.put("t", "k", b"")
+    assert is_gone(pid)
+
+
+def test_a_forgotten_client_leaves_no_orphan():
+    pid = pid_of(Client())
+    gc.collect()
+    assert is_gone(pid)
+
+
+def test_a_killed_host_leaves_no_orphan():
+    host = (
+        "import os; from lifeloop.client import Client; from lifeloop_protocol.sidecar import *;"
+        "client = Client(); print(client.call(INFO, GetInfo()).pid, flush=True);"
+        "os.kill(os.getpid(), 9)"
+    )
+    pid = int(subprocess.run([sys.executable, "-c", host], stdout=subprocess.PIPE).stdout)
+    assert wait_until(lambda: is_gone(pid))
+
+
+def test_a_command_that_cannot_start_is_named():
+    with Client(command=["no-such-program"]) as client, pytest.raises(NoReply, match="no-such"):
+        client.list("t")

@@ -1,0 +1,64 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lifeloop.routing import all_routes
+from lifeloop_conformance.fixtures import SHIPPED, load_suites
+from support.doors import LIFELOOP
+
+SUITES = dict(load_suites(SHIPPED))
+
+
+def conformance(*arguments):
+    command = [Path(LIFELOOP).with_name("lifeloop-conformance"), *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_we_conform(suite):
+    done = conformance("--match", f"{suite}/", "--", LIFELOOP)
+    assert done.returncode == 0, done.stdout
+
+
+def test_every_method_has_a_fixture():
+    called = {step.call for suite in SUITES.values() for case in suite.cases for step in case.steps}
+    assert {route.method.name for route in all_routes()} - called == set()
+
+
+@pytest.mark.parametrize(
+    ("ignored", "case"), [("--ttl-s", "a read after"), ("--require-client-id", "the client")]
+)
+def test_it_catches_an_implementation_that_ignores_a_flag(tmp_path, ignored, case):
+    wrong = tmp_path / "wrong.py"
+    wrong.write_text(
+        "import os, sys\n"
+        f"if {ignored!r} in sys.argv:\n"
+        f"    at = sys.argv.index({ignored!r})\n"
+        "    del sys.argv[at : at + 2]\n"
+        f"os.execv({LIFELOOP!r}, sys.argv)\n"
+    )
+    done = conformance("--specified", "--match", f"wire/{case}", "--", sys.executable, wrong)
+    assert done.returncode == 1
+    assert all(word in done.stdout for word in ("FAIL", "expected:", "actual:"))
+
+
+def test_it_fails_when_nothing_ran():
+    done = conformance("--match", "no such case", "--", LIFELOOP)
+    assert (done.returncode, done.stdout) == (1, "No case ran: that fails.\n")
+
+
+def test_a_hung_implementation_fails_at_the_deadline():
+    hang = [sys.executable, "-c", "import time; time.sleep(999)"]
+    done = conformance("--match", "wire/round", "--timeout-s", "0.2", "--", *hang)
+    assert done.stdout.endswith("0 passed, 3 failed\n")
+
+
+def test_a_mistyped_fixture_is_an_error_and_not_a_pass(tmp_path):
+    case = {"name": "typo", "steps": [{"call": "sidecar.info", "reslut": {}}]}
+    suite = {"about": "", "origin": "extension", "cases": [case]}
+    (tmp_path / "typo.json").write_text(json.dumps(suite))
+    done = conformance("--fixtures", tmp_path, "--", LIFELOOP)
+    assert (done.returncode, "reslut" in done.stderr) == (2, True)

@@ -1,0 +1,92 @@
+"""What the store does with files that it did not write."""
+
+import os
+
+import pytest
+
+from support.doors import Local
+
+DAMAGE = {
+    "corrupt": lambda path: path.write_bytes(b"\0\0\0\2{]"),
+    "empty": lambda path: path.touch(),
+    "oversized": lambda path: path.write_bytes(b"\xff" * 8),
+    "folder": lambda path: (path / "inside").mkdir(parents=True),
+    "pipe": os.mkfifo,
+    "symlink": lambda path: path.symlink_to("good"),
+}
+
+
+@pytest.fixture
+def thread(local, state):
+    local.put("good", b"good")
+    return state / "continuation" / "t"
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_bad_entry_hides_no_other_and_a_drop_heals_it(local, thread, kind):
+    DAMAGE[kind](thread / "bad")
+    listing = local.call("continuation.list", thread="t")
+    assert [entry["key"] for entry in listing["keys"] + listing["skipped"]] == ["good", "bad"]
+    assert local.refusal("continuation.get", thread="t", key="bad")["error"] == "storage_failure"
+    guarded = local.refusal("continuation.drop", thread="t", key="bad", require_client_id="me")
+    assert guarded["error"] == "storage_failure"
+    local.call("continuation.drop", thread="t", key="bad")
+    assert os.listdir(thread) == ["good"]
+    assert "skipped" not in local.call("continuation.list", thread="t")
+
+
+@pytest.mark.parametrize("kind", sorted(set(DAMAGE) - {"folder"}))
+def test_a_put_heals_a_bad_entry(local, thread, kind):
+    DAMAGE[kind](thread / "bad")
+    local.put("bad", b"healed")
+    assert (local.get("bad"), local.get("good")) == (b"healed", b"good")
+
+
+def test_a_symlinked_thread_is_never_followed(local, thread):
+    (thread.parent / "link").symlink_to(thread)
+    for method, params in {
+        "get": {"key": "good"},
+        "drop": {"key": "good"},
+        "put": {"key": "good", "blob": ""},
+        "list": {},
+    }.items():
+        assert (
+            "symlink" in local.refusal(f"continuation.{method}", thread="link", **params)["reason"]
+        )
+    assert local.call("continuation.drop_thread", thread="link")["dropped_count"] == 0
+    assert (os.listdir(thread.parent), local.get("good")) == (["t"], b"good")
+
+
+def test_the_state_folder_itself_may_be_a_symlink(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to("real")
+    Local(state_dir=tmp_path / "link").put("k", b"v")
+    assert Local(state_dir=tmp_path / "real").get("k") == b"v"
+
+
+def test_dropped_count_includes_expired_and_corrupt_entries(local, thread):
+    local.put("expired", b"", ttl_s=0)
+    DAMAGE["corrupt"](thread / "corrupt")
+    (thread / ".lifeloop-tmp-left").touch()
+    assert local.call("continuation.drop_thread", thread="t")["dropped_count"] == 3
+    assert not thread.exists()
+
+
+def test_a_lowered_limit_leaves_stored_entries_readable(local):
+    local.put("k", b"12345")
+    strict = Local(max_blob_bytes=4)
+    assert strict.get("k") == b"12345"
+    refusal = strict.refusal("continuation.put", thread="t", key="k", blob="MTIzNDU=")
+    assert refusal == {"error": "blob_too_large", "max_bytes": 4}
+
+
+def test_files_and_folders_are_private(thread, state):
+    modes = [
+        path.stat().st_mode & 0o777 for path in (thread / "good", thread, thread.parent, state)
+    ]
+    assert modes == [0o600, 0o700, 0o700, 0o700]
+
+
+def test_the_longest_names_work(local):
+    local.put("k" * 255, b"v", thread="t" * 255, client_id="c" * 255)
+    assert local.get("k" * 255, thread="t" * 255) == b"v"

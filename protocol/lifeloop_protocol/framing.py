@@ -62,11 +62,15 @@ class LineFraming:
         self._body = _Body(max_bytes)
 
     def feed(self, data: bytes) -> list[Frame]:
+        frames: list[Frame] = []
         *ends, rest = data.split(b"\n")
-        lines = [self._body.take(end) for end in ends]
+        for end in ends:
+            line = self._body.take(end)
+            if isinstance(line, Oversized) or (line and not line.isspace()):
+                frames.append(line)
         if rest:
             self._body.add(rest)
-        return [line for line in lines if isinstance(line, Oversized) or not _is_blank(line)]
+        return frames
 
     def finish(self) -> list[Frame]:
         return self.feed(b"\n")
@@ -77,10 +81,6 @@ class LineFraming:
             for separator in "\x85\u2028\u2029":
                 payload = payload.replace(separator.encode(), b"\\u%04x" % ord(separator))
         return payload, b"\n"
-
-
-def _is_blank(line: bytes | bytearray) -> bool:
-    return not line or line.isspace()
 
 
 class HeaderFraming:

@@ -21,7 +21,7 @@ def everything(params: object) -> Subject:
 class Route(Struct, Generic[P, R], frozen=True):
     """A method and its handler. A mismatched pair fails mypy.
 
-    The sidecar runs an `inline` handler on its event loop, so that one must never write or wait.
+    Nothing else in the sidecar moves while an `inline` handler runs: it must never write or wait.
     """
 
     method: Method[P, R]

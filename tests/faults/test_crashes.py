@@ -45,7 +45,7 @@ def test_a_put_killed_at_each_step_leaves_one_whole_write(local, state, calls, n
 # Forks a real sidecar for each line that it reads, since 200 cold starts would take a minute.
 NURSERY = """
 import os, signal, sys
-import lifeloop.continuation.routes, lifeloop.server.connection, anyio._backends._asyncio
+import lifeloop.continuation.routes, lifeloop.server.lifetime, anyio._backends._asyncio
 from lifeloop.cli.commands import run_command
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 for _ in sys.stdin:

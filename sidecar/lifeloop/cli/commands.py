@@ -127,7 +127,7 @@ def _serve(arguments: list[str]) -> int:
     )
     parser.add_settings()
     context = Context(load_settings(parser.read(arguments)))
-    from lifeloop.server.connection import serve
+    from lifeloop.server.lifetime import serve
 
     return serve(context, parent_pid)
 

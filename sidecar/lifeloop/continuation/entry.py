@@ -17,8 +17,8 @@ from lifeloop_protocol.limits import BLOB_CEILING_BYTES, KIB, MAX_U64, MIB, Limi
 SCHEMA_VERSION = "lifeloop.continuation.v0.1"
 LENGTH_BYTES = 4
 MAX_METADATA_BYTES = Limits().max_metadata_bytes
-# Enough for any metadata that we write, so that one read usually finds it all.
-_FIRST_READ_BYTES = KIB // 2
+# The kernel reads a whole page anyway, and it usually holds the metadata and a small blob.
+_FIRST_READ_BYTES = 4 * KIB
 
 
 class CorruptEntry(OSError):
@@ -43,6 +43,9 @@ class Metadata(_Versioned):
         return len(encoded).to_bytes(LENGTH_BYTES, "big") + encoded
 
 
+_decode_metadata = msgspec.json.Decoder(Metadata).decode
+
+
 def header_length(start: bytes, file_bytes: int) -> int:
     """Where the blob begins, judged from a file's first bytes before anything is allocated."""
     if len(start) < LENGTH_BYTES:
@@ -61,7 +64,7 @@ def header_length(start: bytes, file_bytes: int) -> int:
 def parse_metadata(encoded: bytes) -> Metadata:
     try:
         try:
-            metadata = msgspec.json.decode(encoded, type=Metadata)
+            metadata = _decode_metadata(encoded)
         except msgspec.ValidationError:
             # Another version may have other fields, and then the version is the thing to report.
             _check_version(msgspec.json.decode(encoded, type=_Versioned))
@@ -88,7 +91,7 @@ class EntryFile:
     def __init__(self, folder: Folder, key: str) -> None:
         self.descriptor, self.file_bytes = folder.open_file(key)
         try:
-            start = os.pread(self.descriptor, _FIRST_READ_BYTES, 0)
+            start = self._start = os.pread(self.descriptor, _FIRST_READ_BYTES, 0)
             self._blob_start = header_length(start, self.file_bytes)
             if self._blob_start > len(start):
                 start = self._read(0, self._blob_start)
@@ -122,6 +125,8 @@ class EntryFile:
         return digest.hexdigest()
 
     def _read(self, position: int, length: int) -> bytes:
+        if position + length <= len(self._start):
+            return self._start[position : position + length]
         data = os.pread(self.descriptor, length, position)
         while len(data) < length:
             more = os.pread(self.descriptor, length - len(data), position + len(data))

@@ -1,16 +1,15 @@
 """Runs calls through jsonrpcserver, and encodes their replies.
 
-Messages arrive here already parsed, one batch member at a time: the library's own parsing lets
-one bad member sink a batch, and costs several times a whole small get.
+Messages arrive here parsed and routed, one batch member at a time, so we enter the library below
+its own parsing, which lets one bad member sink a batch and costs more than a whole small get.
 """
 
-import inspect
 import logging
 import warnings
-from collections import defaultdict
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 
 from lifeloop.context import Context
 from lifeloop.server.messages import Call, Message, Rejected
@@ -18,7 +17,8 @@ from lifeloop_protocol.errors import InternalError, LifeloopError, LimitExceeded
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # It warns on import under Python 3.11.
-    from jsonrpcserver import Error, Result, Success, dispatch_to_serializable
+    from jsonrpcserver import Error, Result, Success, dispatcher
+    from jsonrpcserver.request import Request
 
 log = logging.getLogger(__name__)
 
@@ -41,27 +41,23 @@ def _run(context: Context, call: Call) -> Result:
     return Error(error.code, str(error), error.envelope)
 
 
-# The library inspects the signature on every call unless it finds one ready.
-_run.__signature__ = inspect.signature(_run)  # type: ignore[attr-defined]
-_METHODS: dict[str, Any] = defaultdict(lambda: _run)
-
-
-def _already_done(request: Any) -> Any:
-    return request
+def _respond(request_id: Raw, outcome: Any) -> dict[str, Any]:
+    """As the library's `to_response`, whose three copies add a tenth to a get."""
+    if hasattr(outcome, "_value"):
+        return {"jsonrpc": "2.0", "result": outcome._value.result, "id": request_id}
+    return {"jsonrpc": "2.0", "error": outcome._error._asdict(), "id": request_id}
 
 
 def answer(context: Context, message: Message) -> bytes | None:
     """Run one message, and give its reply unless it is a notification."""
     if isinstance(message, Rejected):
         return _reject(message)
-    request = {"method": message.route.method.name, "params": [message]}
-    if message.id is not None:
-        request["id"] = message.id
-    response = dispatch_to_serializable(
-        request, _METHODS, context=context, deserializer=_already_done, validator=_already_done
-    )
+    request = Request(message.route.method.name, [message], message.id)
+    result = dispatcher.call(request, context, _run)
+    if message.id is None:
+        return None
     try:
-        return None if response is None else _encode(response)
+        return _encode(_respond(message.id, result))
     except (UnicodeError, TypeError):
         log.exception("the reply to %s cannot be encoded", message.route.method.name)
         return _reject(Rejected(message.id, InternalError()))
@@ -89,5 +85,4 @@ def _reject(message: Rejected) -> bytes | None:
         if message.method not in CANCELLATIONS:
             log.warning("a notification was refused: %s", error)
         return None
-    body = {"code": error.code, "message": str(error), "data": error.envelope}
-    return _encode({"jsonrpc": "2.0", "error": body, "id": message.id})
+    return _encode(_respond(message.id, Error(error.code, str(error), error.envelope)))

@@ -132,7 +132,7 @@ def _as_id(encoded: bytes | Raw) -> Raw | None:
     except _BAD_JSON:
         return None
     # A copy, so that the frame can be freed.
-    return None if isinstance(value, bool | list | dict) else Raw(bytes(encoded))
+    return None if isinstance(value, (bool, list, dict)) else Raw(encoded).copy()
 
 
 def _salvage_id(head: bytes, tail: bytes) -> Raw:

@@ -9,8 +9,8 @@ from collections import defaultdict, deque
 from lifeloop.route import Subject
 from lifeloop.server.messages import Call, Message
 
-# Jobs in this lane run on the event loop. Every other lane has threads of its own, so a family
-# that is stuck holds up no other.
+# Jobs in this lane run at once, on whichever thread finds them ready. Every other lane has its
+# own share of workers, so a family that is stuck holds up no other.
 INLINE = ""
 # A batch that reads holds its replies until the last is ready, so such batches take turns.
 _BATCH_MEMORY: Subject = ("batch replies",)

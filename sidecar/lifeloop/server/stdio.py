@@ -1,4 +1,4 @@
-"""The three standard streams, used so that none can stall the event loop.
+"""The three standard streams, used so that none can stall the sidecar.
 
 None is made non-blocking, since that flag would leak to whoever shares the descriptor.
 """
@@ -13,80 +13,75 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-import anyio
-import anyio.lowlevel
-import anyio.to_thread
-
 from lifeloop.storage.folder import write_all
 from lifeloop_protocol.limits import KIB, MIB
 
 STDIN, STDOUT, STDERR = 0, 1, 2
-READ_BYTES = 256 * KIB
+READ_BYTES = 64 * KIB
 MAX_QUEUED_LOG_LINES = 256
 
 
-class Input:
-    def __init__(self) -> None:
-        self._can_wait = True
-
-    async def read(self) -> bytes:
-        """The next bytes, or none at the end of input."""
-        if self._can_wait:
-            try:
-                await anyio.wait_readable(STDIN)
-            except OSError:  # A regular file or /dev/null, which is always ready.
-                self._can_wait = False
-        else:
-            await anyio.lowlevel.checkpoint()
+def read_input() -> bytes:
+    """The next bytes, or none at the end of input."""
+    while True:
         try:
             return os.read(STDIN, READ_BYTES)
-        except BlockingIOError:
-            return await self.read()
+        except BlockingIOError:  # The host made it non-blocking.
+            select.select((STDIN,), (), ())
         except OSError:  # A terminal that hung up, or a socket that was reset.
             return b""
 
 
 class Output:
-    """Owns stdout. Anything else that prints, from here on, goes to stderr."""
+    """Owns stdout. Anything else that prints, from here on, goes to stderr.
 
-    def __init__(self) -> None:
+    Callers hold `lock`, and `on_progress` is called with it held.
+    """
+
+    def __init__(self, lock: threading.Lock, on_progress: Callable[[], None]) -> None:
         self._descriptor = os.dup(STDOUT)
         os.dup2(STDERR, STDOUT)
         self._parts: deque[bytes | memoryview] = deque()
-        self._more = anyio.Event()
-        self._own_thread = anyio.CapacityLimiter(1)
+        self._more = threading.Condition(lock)
+        self._draining = False
         self.queued_bytes = 0
         self.written_bytes = 0
         self.closed = False
+        threading.Thread(target=self._drain_forever, args=[on_progress], daemon=True).start()
 
     def add(self, parts: tuple[bytes, bytes]) -> None:
+        size = len(parts[0]) + len(parts[1])
+        if self.queued_bytes + size > select.PIPE_BUF:
+            self.flush()  # The host can be reading these while we work on the next.
         if not self.closed:
             self._parts += parts
-            self.queued_bytes += len(parts[0]) + len(parts[1])
+            self.queued_bytes += size
 
     def flush(self) -> None:
-        if not self._parts or self._more.is_set():
+        if not self._parts or self._draining:
             return
         # A write this small to a ready pipe cannot block, and skipping the thread halves a get.
         if (
             self.queued_bytes <= select.PIPE_BUF
             and select.select((), (self._descriptor,), (), 0)[1]
         ):
-            self._account(self._write(self._take()))
+            data = b"".join(self._parts)
+            self._parts.clear()
+            self._account(self._write(data))
         else:
-            self._more.set()
+            self._draining = True
+            self._more.notify()
 
-    async def drain_forever(self, on_progress: Callable[[], None]) -> None:
+    def _drain_forever(self, on_progress: Callable[[], None]) -> None:
         while True:
-            await self._more.wait()
-            while self._parts:
-                self._account(
-                    await anyio.to_thread.run_sync(
-                        self._write, self._take(), abandon_on_cancel=True, limiter=self._own_thread
-                    )
-                )
+            with self._more:
+                self._more.wait_for(lambda: self._draining)
+                data = self._take()
+            written = self._write(data)
+            with self._more:
+                self._account(written)
+                self._draining = bool(self._parts)
                 on_progress()
-            self._more = anyio.Event()
 
     def _take(self) -> bytes:
         taken, room = [], MIB

@@ -16,6 +16,8 @@ from typing import Self
 from lifeloop.storage.locks import Lock, try_lock
 
 TEMPORARY_PREFIX = ".lifeloop-tmp-"
+# O_NONBLOCK: opening a pipe would otherwise wait for a writer.
+_READ_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 def sync(descriptor: int) -> None:
@@ -107,10 +109,8 @@ class Folder:
 
     def open_file(self, name: str) -> tuple[int, int]:
         """Open a regular file to read, and give its descriptor and size."""
-        # O_NONBLOCK: opening a pipe would otherwise wait for a writer.
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
         try:
-            descriptor = os.open(name, flags, dir_fd=self.descriptor)
+            descriptor = os.open(name, _READ_FILE, dir_fd=self.descriptor)
         except OSError as error:
             if error.errno == errno.ELOOP:
                 raise NotAFile(f"{self.path}/{name}", stat.S_IFLNK) from None

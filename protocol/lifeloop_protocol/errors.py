@@ -116,6 +116,31 @@ class InvalidArchive(Refusal):
     next_step = "Import a whole, unedited file that `lifeloop export` wrote."
 
 
+class UnusableFile(Refusal):
+    name, code = "unusable_file", 10
+    next_step = "Mend the file at `path`, or move it aside. It was left as it is."
+
+
+class Locked(Refusal):
+    name, code = "locked", 11
+    next_step = "Try again. If it persists, see whether process `pid` is stuck."
+
+
+class EvidenceRejected(Refusal):
+    name, code = "evidence_rejected", 12
+    next_step = "Run the action to success, then cite it; notebook.evidence lists the calls."
+
+
+class OutsideFence(Refusal):
+    name, code = "outside_fence", 13
+    next_step = "Keep the file, and any symlink on the way to it, inside that folder."
+
+
+def check_limit(limit: str, amount: int, most: int, what: str) -> None:
+    if amount > most:
+        raise LimitExceeded(f"{what} is too large: {amount}, over {most}", limit=limit, max=most)
+
+
 def _named(base: type[LifeloopError]) -> list[type[LifeloopError]]:
     below = [error for child in base.__subclasses__() for error in _named(child)]
     return [base, *below] if "code" in vars(base) else below

@@ -26,9 +26,19 @@ R = TypeVar("R", bound=Result)
 Effect = Literal["read", "write", "destroy"]
 
 Path = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+Project = Annotated[Path | None, doc("A folder in the project; the working one if left out.")]
 Limit = Annotated[int, Meta(ge=1, le=1000), doc("The most items to return, 1 to 1000.")]
 Cursor = Annotated[str | None, doc("The next_cursor of the page before.")]
 NextCursor = Annotated[str | None, doc("Pass this as cursor for more; null on the last page.")]
+
+
+class Diagnostic(Result, frozen=True, kw_only=True):
+    """Something wrong that did not stop the call."""
+
+    warning: Annotated[str, doc("A stable name, such as lock_stolen.")]
+    message: str
+    path: str | None = None
+    line: int | None = None
 
 
 class Method(Struct, Generic[P, R], frozen=True):

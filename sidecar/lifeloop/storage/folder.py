@@ -132,6 +132,13 @@ class Folder:
             with suppress(FileNotFoundError):
                 os.unlink(name, dir_fd=self.descriptor)
 
+    def move(self, name: str, target: "Folder") -> None:
+        """Move a file to another folder, durably."""
+        target.sync_own_name()
+        os.rename(name, name, src_dir_fd=self.descriptor, dst_dir_fd=target.descriptor)
+        target.sync()
+        self.sync()
+
     def abandoned_drafts(self, names: list[str]) -> Iterator[tuple[str, int]]:
         """Those of `names` that a dead writer left, with their sizes. Each is locked in turn."""
         for name in names:

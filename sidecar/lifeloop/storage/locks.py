@@ -17,6 +17,10 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
     return True
 
 
+def unlock(descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
 class Lock:
     """Holds a lock for a `with` block. A stopped holder keeps its own, so waiting has an end."""
 
@@ -36,4 +40,4 @@ class Lock:
         )
 
     def __exit__(self, *error: object) -> None:
-        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        unlock(self._descriptor)

@@ -1,0 +1,43 @@
+"""Citing a tool call from an agent's session log. The notebook and work families share this."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from lifeloop_protocol.errors import InvalidParams
+from lifeloop_protocol.method import Params, Path, Result, doc
+
+MAX_LOG_LINE_BYTES = 16 * 2**20
+
+ForeignId = Annotated[str, Meta(min_length=1, max_length=255, pattern=r"^[^\x00-\x20\x7f-\x9f]+$")]
+Command = Annotated[str, Meta(max_length=4096, pattern=r"\S")]
+SessionId = Annotated[ForeignId | None, doc("The session whose log holds the call.")]
+Transcript = Annotated[Path | None, doc("The session's log file, if Lifeloop does not know it.")]
+Outcome = Literal["succeeded", "failed", "unknown"]
+
+
+class Reference(Params, frozen=True, kw_only=True):
+    """One tool call: give tool_use_id or match."""
+
+    tool_use_id: Annotated[ForeignId | None, doc("The call's id.")] = None
+    match: Annotated[
+        Command | None, doc("The most recent finished call whose command starts with this.")
+    ] = None
+    session_id: SessionId = None
+    transcript: Transcript = None
+
+    def __post_init__(self) -> None:
+        if (self.tool_use_id is None) == (self.match is None):
+            raise InvalidParams("Give either tool_use_id or match", field="evidence")
+
+
+class Proof(Result, frozen=True, kw_only=True):
+    """An excerpt of a call that succeeded, frozen so that it outlives the log."""
+
+    tool_use_id: str
+    session_id: str
+    tool_name: str
+    input_hash: str
+    result_digest: Annotated[str, doc("The start of the output.")]
+    verified_at: Annotated[str, doc("An ISO 8601 time, as the notebook's files hold it.")]
+    command: Annotated[str | None, doc("The shell command, if Lifeloop recorded one.")] = None

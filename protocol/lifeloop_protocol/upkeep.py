@@ -4,13 +4,15 @@ from typing import Annotated, Literal
 
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, InvalidIdentifier, NotFound
 from lifeloop_protocol.identifiers import check_identifiers
-from lifeloop_protocol.method import Method, Params, Path, Result, doc
+from lifeloop_protocol.method import Method, Params, Path, Project, Result, doc
 
 MAX_PROBLEMS_LISTED = 1000
 
 
 class Check(Params, frozen=True, kw_only=True):
     """Read every store and name what is damaged. Changes nothing; the CLI exits 1 on damage."""
+
+    project: Project = None
 
 
 class Export(Params, frozen=True, kw_only=True):

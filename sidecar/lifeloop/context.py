@@ -20,6 +20,8 @@ class Context:
         self.clock = clock
         # A long job calls this once for each thing that it has dealt with.
         self.progress: Callable[[str], None] = _no_progress
+        # If set, no wait for a notebook's lock is longer than this. Hooks cannot wait long.
+        self.patience_s: float | None = None
         self._shared: dict[object, Any] = {}
 
     def shared(self, build: "Callable[[Context], T]") -> T:

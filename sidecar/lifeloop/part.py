@@ -34,11 +34,15 @@ class Member(Struct, frozen=True):
         return iter(lambda: self.content.read(2**20), b"")
 
 
-class Part(Protocol):
+class Checked(Protocol):
     """A family's `upkeep` module."""
 
     def check(self, context: Context, request: Check) -> Iterable[Damage | None]:
         """One item for each stored thing: its damage, or None if it is sound."""
+
+
+class Part(Checked, Protocol):
+    """The same, for a family that stores in the state folder."""
 
     def export(self, context: Context, request: Export) -> Iterable[Member | Damage]: ...
 

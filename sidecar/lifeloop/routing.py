@@ -12,6 +12,12 @@ def _continuation() -> Sequence[AnyRoute]:
     return ROUTES
 
 
+def _notebook() -> Sequence[AnyRoute]:
+    from lifeloop.notebook.routes import ROUTES
+
+    return ROUTES
+
+
 def _upkeep() -> Sequence[AnyRoute]:
     from lifeloop.upkeep.routes import ROUTES
 
@@ -27,6 +33,7 @@ def _about() -> Sequence[AnyRoute]:
 # By the first word of a method's name.
 _LOADERS: dict[str, Callable[[], Sequence[AnyRoute]]] = {
     "continuation": _continuation,
+    "notebook": _notebook,
     "check": _upkeep,
     "export": _upkeep,
     "import": _upkeep,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).parents[2]
-_SAMPLES = os.environ.get("LIFELOOP_SAMPLES", "")
+_SAMPLES = os.environ.get("LIFELOOP_SAMPLES") and os.path.abspath(os.environ["LIFELOOP_SAMPLES"])
 _NODE_MODULES = REPOSITORY / "tests/node_modules"
 
 

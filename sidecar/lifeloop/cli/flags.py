@@ -1,7 +1,7 @@
 """A method's params as flags, and flags as its params.
 
 A list is a repeated flag, and a struct or anything deeper is JSON. A nested struct's fields are
-also flags of their own, where their names are unambiguous.
+also flags of their own, where their names are unambiguous; for a list, they make one more item.
 """
 
 import argparse
@@ -33,7 +33,7 @@ class Flag(Struct):
 
 def flags_of(method: Method[Any, Any], without: Collection[str] = ()) -> list[Flag]:
     top = _flags(types.type_info(method.params), None)
-    nested = [child for flag in top if not flag.repeated for child in _flags(flag.kind, flag.name)]
+    nested = [child for flag in top for child in _flags(flag.kind, flag.name)]
     uses = Counter(flag.name for flag in top + nested)
     flags = top + [flag for flag in nested if uses[flag.name] == 1]
     return [flag for flag in flags if flag.name not in without]
@@ -94,16 +94,21 @@ def params_from(
 ) -> P:
     """Build the JSON that an RPC client would send, and decode it in the same way."""
     params: dict[str, Any] = dict(preset)
+    nested: dict[str, dict[str, Any]] = {}
     for flag in flags:
         if flag.name not in given:
             continue
         text = given[flag.name]
         value = [_value(flag, each) for each in text] if flag.repeated else _value(flag, text)
-        target = params.setdefault(flag.parent, {}) if flag.parent else params
-        if not isinstance(target, dict):
-            reason = f"Give {flag_for(flag.name)} inside the JSON of {flag_for(flag.parent or '')}"
+        (nested.setdefault(flag.parent, {}) if flag.parent else params)[flag.name] = value
+    for flag in flags:
+        if flag.parent or flag.name not in nested:
+            continue
+        if flag.repeated:
+            params.setdefault(flag.name, []).append(nested[flag.name])
+        elif params.setdefault(flag.name, nested[flag.name]) is not nested[flag.name]:
+            reason = f"Give {flag_for(flag.name)} as JSON or its fields as flags, not both"
             raise InvalidParams(reason, field=flag.name)
-        target[flag.name] = value
     return method.decode(msgspec.json.encode(params))
 
 

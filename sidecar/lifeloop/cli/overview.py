@@ -10,6 +10,7 @@ from lifeloop.routing import all_routes
 _INTRODUCTION = "Keeps what an agent or editor needs after a restart, a crash or a compaction."
 _FAMILIES = {
     "continuation": "Opaque blobs, kept by thread and key.",
+    "notebook": "A project's focus, requirements, plans and proof.",
 }
 _FIRST_EXAMPLES = [
     "echo hello | lifeloop continuation put --thread chat-7 --key draft",

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from lifeloop.context import Context
 from lifeloop.continuation import upkeep as continuation
-from lifeloop.part import Damage, Member, Part
+from lifeloop.notebook import upkeep as notebook
+from lifeloop.part import Checked, Damage, Member, Part
 from lifeloop.route import Route
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.upkeep.archive import read_archive, write_archive
@@ -17,6 +18,7 @@ from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound, printable
 
 PARTS: dict[str, Part] = {"continuation": continuation}
+CHECKED: dict[str, Checked] = {**PARTS, "notebook": notebook}
 
 
 class _Tally:
@@ -45,7 +47,7 @@ class _Tally:
 
 def check(context: Context, request: wire.Check) -> wire.CheckReport:
     tally = _Tally(context, "Checked")
-    for family, part in PARTS.items():
+    for family, part in CHECKED.items():
         for damage in part.check(context, request):
             tally.count(family, damage)
     return wire.CheckReport(

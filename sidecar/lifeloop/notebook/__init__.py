@@ -1,0 +1,1 @@
+"""Focus, requirements, plans and proof, in files that people and other programs also edit."""

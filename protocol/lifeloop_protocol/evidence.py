@@ -9,7 +9,8 @@ from lifeloop_protocol.method import Params, Path, Result, doc
 
 MAX_LOG_LINE_BYTES = 16 * 2**20
 
-ForeignId = Annotated[str, Meta(min_length=1, max_length=255, pattern=r"^[^\x00-\x20\x7f-\x9f]+$")]
+# Without the lookahead, `$` would let a last line break through.
+ForeignId = Annotated[str, Meta(max_length=255, pattern=r"^[^\x00-\x20\x7f-\x9f]+$(?!\n)")]
 Command = Annotated[str, Meta(max_length=4096, pattern=r"\S")]
 SessionId = Annotated[ForeignId | None, doc("The session whose log holds the call.")]
 Transcript = Annotated[Path | None, doc("The session's log file, if Lifeloop does not know it.")]

@@ -79,6 +79,8 @@ class Method(Struct, Generic[P, R], frozen=True):
 def invalid_params(error: Exception, field: str = "") -> InvalidParams:
     """Turn a decoder's complaint, about `field` or else the whole params, into a named field."""
     reason = "The JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)
+    if isinstance(error, UnicodeError) or "utf-8" in reason.lower():
+        reason = "Text must be valid UTF-8, and hold no half of a surrogate pair"
     place = re.search(r" - at `\$(.*)`$", reason)
     member = re.match(r"Object .*? field `(.{0,255}?)`( - at|$)", reason, re.DOTALL)
     path = field + (place[1] if place else "") + (f".{member[1]}" if member else "")

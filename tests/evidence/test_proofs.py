@@ -96,11 +96,15 @@ def test_match_takes_the_latest_finished_call_and_no_older_success(prove, call):
         "b.jsonl",
         second,
         first,
-        call("ours", "make test; lifeloop notebook step prove", 1),
+        call("ours", "make test; lifeloop notebook step prove"),
+        call("only ours", "lifeloop notebook show", 1),
         call("echo", "echo make test", 1),
         call("running", "make test")[:1],
     )
     assert prove(log, match="make test")["tool_use_id"] == "first"
+    assert prove(log, match="lifeloop") == "missing"
+    chained = call("chained", "make test && lifeloop notebook show", 1)
+    assert prove(write_log("c.jsonl", first, chained), match="make test") == "error_result"
 
 
 def test_results_may_come_in_any_order(prove):
@@ -202,3 +206,12 @@ def test_inputs_are_hashed_as_node_writes_them():
     script = "process.stdout.write(JSON.stringify(JSON.parse(process.argv[1])))"
     expected = subprocess.check_output([program("node"), "-e", script, text]).decode()
     assert stringify(json.loads(text, parse_int=float)) == expected
+
+
+def test_only_a_shell_is_unwrapped_and_a_failed_status_needs_no_exit_code(prove):
+    echoed, killed = codex("echoed", "make test"), codex("killed", "make", None)
+    echoed[1]["payload"]["item"]["command"][0] = "echo"
+    killed[1]["payload"]["item"]["status"] = "failed"
+    log = write_log("log.jsonl", codex("fine", "make"), echoed, killed)
+    assert prove(log, "make test", tool_use_id="echoed") == "wrong_command"
+    assert prove(log, match="make") == "error_result"

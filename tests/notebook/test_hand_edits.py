@@ -1,3 +1,4 @@
+import re
 from uuid import uuid4
 
 import pytest
@@ -209,3 +210,42 @@ def test_text_round_trips_or_is_refused_and_never_becomes_structure(local, middl
     assert shown["warnings"] == []
     handoff = local.call("notebook.handoff", dry_run=True, **where)["text"]
     assert handoff.count("\n## Next actions\n") == handoff.count("\n## Active plan\n") == 1
+
+
+def test_steps_with_the_same_words_keep_their_own_proofs(local, plan, evidence):
+    local.call("notebook.step.add", **PLAN, text="Test")
+    local.call("notebook.step.update", **PLAN, step=2, status="open")
+    edit(plan, "4. [open]", "4. [proven]")
+    assert steps(local)[1::2] == [("Test", "open", 1), ("Test", "claimed", 0)]
+
+
+def test_a_steps_command_survives_a_mended_typo_and_an_insertion(local, plan):
+    local.call("notebook.step.add", **PLAN, text="Tests pas", command="make check")
+    edit(plan, "Tests pas", "Tests pass")
+    edit(plan, "1. [open]", "1. [open] First\n1. [open]")
+    changed = local.call("notebook.step.update", **PLAN, step=1, status="claimed")
+    assert [step.get("command") for step in changed["steps"]] == [None] * 4 + ["make check"]
+
+
+def test_a_goal_is_not_proven_while_its_bindings_are_unreadable(local, folder, evidence):
+    local.call("notebook.goal.create", title="Green")
+    local.call("notebook.goal.prove", goal_id="goal-0001", evidence=evidence)
+    edit(folder / "lifeloop.json", "{", "<<<<<<< HEAD\n{")
+    assert local.call("notebook.show")["goals"][0]["status"] == "claimed"
+
+
+def test_comments_outlive_the_proofs_beside_them(local, folder, evidence):
+    local.call("notebook.goal.create", title="Green")
+    local.call("notebook.goal.prove", goal_id="goal-0001", evidence=evidence)
+    path = folder / "goals.yaml"
+    path.write_text(f"# above\n---\n{path.read_text()}  # below\n")
+    local.call("notebook.goal.update", goal_id="goal-0001", title="Greener")
+    assert re.findall("#.*|---", path.read_text()) == ["# above", "---", "# below"]
+
+
+@pytest.mark.parametrize("line", [r'x: "\U00110000"', "x: !!bool maybe", "? [a, {b: [c]}]"])
+def test_odd_yaml_is_refused_by_name(local, folder, line):
+    folder.mkdir(parents=True)
+    (folder / "goals.yaml").write_text(f"goals: []\n{line}\n")
+    assert local.call("notebook.show")["goals"] == []
+    assert local.refusal("notebook.goal.create", title="x")["error"] == "unusable_file"

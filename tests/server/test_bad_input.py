@@ -37,7 +37,7 @@ BAD = [
     (put_with(key="k" * 256), "invalid_identifier", "key"),
     (put_with(thread="../t"), "invalid_identifier", "thread"),
     (put_with(client_id=""), "invalid_identifier", "client_id"),
-    (put_with(key="\ud800"), "parse_error", None),
+    (put_with(key="\ud800"), "invalid_params", "params"),
     (b'{"jsonrpc":"2.0","id":7,"method":"continuation.puts"}', "method_not_found", None),
 ]
 
@@ -101,3 +101,10 @@ def test_large_blobs_keep_within_the_memory_promise():
             sidecar.put("k", blob)
             assert sidecar.get("k") == blob
         assert sidecar.peak_mib() < 140
+
+
+def test_half_a_surrogate_pair_spoils_only_its_own_request(sidecar):
+    bad, good = sidecar.exchange(
+        [request("continuation.list", {"thread": t}) for t in ("\ud800", "t")]
+    )
+    assert ("surrogate" in bad["error"]["message"], good["result"]["keys"]) == (True, [])

@@ -19,6 +19,11 @@ _CALLS_LIFELOOP = re.compile(
     r"(?:^|[\s/;&|(])lifeloop[\"']?\s+(?:--state-dir|(?:call|notebook|work|resume|hook|check"
     r"|continuation|chain)\b)"
 ).search
+_FIRST = re.compile(r"[;&|\n]").split
+
+
+def _calls_lifeloop(command: str) -> bool:
+    return "lifeloop" in command and bool(_CALLS_LIFELOOP(command))
 
 
 class Call(Struct):
@@ -95,13 +100,14 @@ class _Latest:
                 self._recent_ends.append(event)
             elif event.outcome != "unknown":
                 use, command = self._unfinished.pop(event.id)
+                # A command that also calls us never proves, but its failure may be the real one's.
+                if event.outcome != "failed" and _calls_lifeloop(command):
+                    return
                 for prefix in filter(command.startswith, self._prefixes):
                     self.by_prefix[prefix] = Call(use, event, self._lineage)
             return
         command = (event.command() or "").lstrip()
-        if not command.startswith(self._prefixes):
-            return
-        if not ("lifeloop" in command and _CALLS_LIFELOOP(command)):
+        if command.startswith(self._prefixes) and not _calls_lifeloop(_FIRST(command)[0]):
             self._unfinished[event.id] = event, command
             if len(self._unfinished) > _MAX_UNFINISHED:
                 del self._unfinished[next(iter(self._unfinished))]

@@ -64,10 +64,10 @@ def _session(path: str) -> _Session:
 def _finished(item: _Item, call_id: str) -> tuple[Use, Outcome, Raw] | None:
     if item.type in ("exec_command_end", "CommandExecution"):
         use = Use(call_id, "shell", Raw(b'{"command":%b}' % bytes(item.command or b"null")))
-        if item.exit_code is None:
-            return use, "unknown", ABSENT
-        failed = item.exit_code or item.status in ("failed", "declined")
-        return use, "failed" if failed else "succeeded", item.aggregated_output or item.stdout
+        if item.exit_code or item.status in ("failed", "declined"):
+            return use, "failed", ABSENT
+        outcome: Outcome = "unknown" if item.exit_code is None else "succeeded"
+        return use, outcome, item.aggregated_output or item.stdout
     if item.type in ("patch_apply_end", "FileChange"):
         applied = item.success is True or (item.success is None and item.status == "completed")
         return Use(call_id, "apply_patch", item.changes), _verdict(applied), item.stdout

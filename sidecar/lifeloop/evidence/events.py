@@ -1,5 +1,6 @@
 """What every kind of log comes down to: calls being made, and calls ending."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterator
 from typing import Protocol
@@ -11,6 +12,7 @@ from lifeloop_protocol.evidence import Outcome
 
 ABSENT = Raw()
 SHELL_TOOLS = {"bash", "shell", "powershell"}
+_is_shell = re.compile(r"(.*/)?(ba|da|fi|k|z)?sh").fullmatch
 
 
 class Use(Struct, gc=False):
@@ -27,7 +29,9 @@ class Use(Struct, gc=False):
             return None
         if isinstance(words, str):
             return words
-        return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
+        if len(words) == 3 and words[1] in ("-c", "-lc") and _is_shell(words[0]):
+            return words[2]
+        return shlex.join(words)
 
 
 class End(Struct, gc=False):

@@ -15,6 +15,7 @@ from msgspec import Raw
 
 from lifeloop.storage.files import open_regular
 from lifeloop_protocol.evidence import MAX_LOG_LINE_BYTES
+from lifeloop_protocol.opaque import SURROGATE_ESCAPE
 
 T = TypeVar("T")
 _BLOCK_BYTES = 2**16
@@ -22,7 +23,6 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 # JavaScript cuts strings between surrogates, and msgspec refuses the half that is left. Such a
 # half travels as a noncharacter and its four digits, until `load` puts it back.
-_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|\\u(d[89a-f]..)|\\.", re.IGNORECASE)
 _MASK = rb"\ufdd0"
 
 
@@ -48,7 +48,7 @@ def read_records(path: str, kind: type[T]) -> Iterator[list[T]]:
             records = []
             for line in block.splitlines():
                 with suppress(*_UNREADABLE):
-                    mended = _ESCAPE.sub(_mask, line) if b"\\ud" in line.lower() else line
+                    mended = SURROGATE_ESCAPE.sub(_mask, line) if b"\\ud" in line.lower() else line
                     records.append(decoder.decode(mended))
         yield records
 

@@ -18,12 +18,13 @@ def show(context: Context, request: wire.Show) -> wire.Contents:
 
 def read_contents(store: Store, paging: Paged | None = None) -> wire.Contents:
     own, file, goals, names, cursor = NotebookFile(), None, [], [], None
+    trusted = None
     with store.tolerating_damage():
-        own = NotebookFile.read(store)
+        own = trusted = NotebookFile.read(store)
     with store.tolerating_damage():
         file = FocusFile(store)
     with store.tolerating_damage():
-        goals = read_goals(store, own)
+        goals = read_goals(store, trusted)
     with store.tolerating_damage():
         names = [name for name in store.names("plans") if name.lower().endswith(".md")]
     if paging:

@@ -71,6 +71,8 @@ class _Requirements:
     def add(self, request: wire.AddRequirement) -> Entry:
         own, ledger = self.own, self.focus.ledger
         highest = max(own.last_requirement, ledger.highest_number, self.archive.highest_number)
+        if request.requirement_id is None:
+            check_limit("max_requirements", highest + 1, 10**9 - 1, "The next requirement's number")
         entry = Entry(request.requirement_id or f"REQ-{highest + 1:03}", "open", request.text)
         own.last_requirement = max(highest, int(entry.requirement_id.removeprefix("REQ-")))
         if source := request.source:

@@ -70,7 +70,10 @@ class Ledger:
         ours = [
             at for at, line in enumerate(self.lines) if line == TRUNCATED or type(line) is Entry
         ]
-        self.lines.insert(ours[-1] + 1 if ours else 0, entry)
+        at = ours[-1] + 1 if ours else 0
+        while ours and at < len(self.lines) and re.match(r"[ \t]+\S", str(self.lines[at])):
+            at += 1  # Past the last entry's own indented notes.
+        self.lines.insert(at, entry)
 
     def text(self) -> str:
         return "\n".join(map(str, self.lines if self.entries else [NONE, *self.lines])).strip("\n")

@@ -30,7 +30,8 @@ def _entries(store: Store, text: str) -> list[Any]:
     raise unusable(store.path(NAME), "Expected a list under goals:", 1)
 
 
-def read_goals(store: Store, own: NotebookFile) -> list[wire.NotebookGoal]:
+def read_goals(store: Store, own: NotebookFile | None) -> list[wire.NotebookGoal]:
+    """Without `own`, which could not be read, no proof can be told from a stale one."""
     goals = []
     for position, entry in enumerate(_entries(store, store.read(NAME) or ""), 1):
         if goal := _goal(entry, own):
@@ -43,7 +44,7 @@ def read_goals(store: Store, own: NotebookFile) -> list[wire.NotebookGoal]:
     return goals
 
 
-def _goal(entry: Any, own: NotebookFile) -> wire.NotebookGoal | None:
+def _goal(entry: Any, own: NotebookFile | None) -> wire.NotebookGoal | None:
     match entry:
         case {"id": str(goal_id), "title": str(title), "status": marked}:
             status = read_status(marked)
@@ -51,7 +52,7 @@ def _goal(entry: Any, own: NotebookFile) -> wire.NotebookGoal | None:
             return None
     listed = entry.get("proofs")
     stored = filter(None, map(read_proof, listed if isinstance(listed, list) else ()))
-    proofs = [own.shown(proof) for proof in stored if own.proves(proof, title)]
+    proofs = [own.shown(proof) for proof in stored if own.proves(proof, title)] if own else []
     texts = {key: value for key, value in entry.items() if isinstance(value, str)}
     return status and wire.NotebookGoal(
         goal_id=goal_id.lower(),

@@ -5,7 +5,7 @@ that has a binding follows its step's words, and only one without falls back on 
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from msgspec import Struct
 from lifeloop.clock import iso_time
 from lifeloop.evidence.javascript import WHITESPACE, collapse
 from lifeloop.notebook.ladder import OwnFile, StoredProof, read_proof, read_status
+from lifeloop.notebook.realign import realign
 from lifeloop.notebook.store import Store
 from lifeloop.notebook.yaml_text import YamlEditor, quoted, read_yaml
 from lifeloop.storage.files import unusable
@@ -24,15 +25,15 @@ NO_STEPS = "_no steps yet_"
 _STEP = re.compile(r"\d+[.)]\s*\[([^\]]{0,20})\](?!\()\s*(.+)", re.DOTALL)
 
 
-class RequiredCommand(Struct):
+class Remembered(Struct, omit_defaults=True):
     text: str
-    # Which of the steps with these very words, from 0.
-    occurrence: int
-    command: str
+    marked: wire.Status
+    command: str | None = None
 
 
 class PlanOwnFile(OwnFile):
-    commands: list[RequiredCommand] = []
+    # As of our last write.
+    steps: list[Remembered] = []
 
 
 class Filed(Struct):
@@ -72,7 +73,10 @@ class PlanFile:
             )
         self.steps = self._read_steps()
         self._dropped: list[Filed] = []
-        self._attach_proofs()
+        moved = realign(self._own.steps, self.steps)
+        for was, at in moved.items():  # Even if reworded: fixing a typo must not lift the rule.
+            self.steps[at].command = self._own.steps[was].command
+        self._attach_proofs(moved)
 
     def _find_frontmatter(self) -> tuple[int, int]:
         lines = [line.rstrip(WHITESPACE) for line in self._lines]
@@ -90,15 +94,11 @@ class PlanFile:
 
     def _read_steps(self) -> list[StepLine]:
         steps: list[StepLine] = []
-        commands = {(each.text, each.occurrence): each.command for each in self._own.commands}
-        seen: Counter[str] = Counter()
         for at, line in enumerate(self._lines[self._end :], self._end):
             if not (found := _STEP.fullmatch(line.strip(WHITESPACE))):
                 continue
             if status := read_status(found[1]):
-                text = collapse(found[2])
-                steps.append(StepLine(at, status, text, commands.get((text, seen[text]))))
-                seen[text] += 1
+                steps.append(StepLine(at, status, collapse(found[2])))
             else:
                 message = (
                     f"Not read as a step: [{found[1]}] is not open, in_progress, claimed or proven"
@@ -108,7 +108,7 @@ class PlanFile:
             raise unusable(self._path, f"A plan holds at most {wire.MAX_STEPS} steps")
         return steps
 
-    def _attach_proofs(self) -> None:
+    def _attach_proofs(self, moved: dict[int, int]) -> None:
         by_number = self._front.get("proofs") or {}
         if not (
             isinstance(by_number, dict)
@@ -124,19 +124,12 @@ class PlanFile:
                     groups[int(under), binding.text if binding else None].append(
                         Filed(stored, under, index)
                     )
-        free = defaultdict(list)
-        for number, step in enumerate(self.steps, 1):
-            free[step.text].append((number, step))
-        for (was, text), filed in sorted(groups.items(), key=lambda group: group[0][0]):
-            if text is None:
-                if 1 <= was <= len(self.steps):
-                    self.steps[was - 1].filed += filed
-            elif free[text]:
-                best = min(
-                    free[text], key=lambda each: (each[1].marked != "proven", abs(each[0] - was))
-                )
-                free[text].remove(best)
-                best[1].filed += filed
+        for (number, text), filed in groups.items():
+            at = number - 1 if text is None else moved.get(number - 1, -1)
+            if 0 <= at < len(self.steps) and text in (None, self.steps[at].text):
+                self.steps[at].filed += filed
+            elif len(twins := [step for step in self.steps if step.text == text]) == 1:
+                twins[0].filed += filed  # As after a rewording that was undone.
 
     def proofs(self, step: StepLine) -> list[Proof]:
         proofs = [self._own.shown(filed.stored) for filed in step.filed]
@@ -190,18 +183,13 @@ class PlanFile:
         front = editor.load(self._frontmatter(), self._path, self._start + 1)
         front["updatedAt"] = quoted(iso_time(self._store.context.clock()))
         self._refile_proofs(front)
-        seen: Counter[str] = Counter()
-        had_commands, self._own.commands = self._own.commands, []
+        remember = self._own.bindings or self._own.steps or any(each.command for each in self.steps)
+        self._own.steps = [Remembered(each.text, each.marked, each.command) for each in self.steps]
         for number, step in enumerate(self.steps, 1):
             self._lines[step.line] = f"{number}. [{step.marked}] {step.text}"
-            if step.command:
-                self._own.commands.append(RequiredCommand(step.text, seen[step.text], step.command))
-            seen[step.text] += 1
         body = "\n".join(self._lines[self._end + 1 :]).rstrip("\n")
         texts = {self.name: f"---\n{editor.dump(front)}---\n{body}\n"}
-        if self._own.bindings or self._own.commands or had_commands:
-            return {self._own_name: self._own.text()} | texts
-        return texts
+        return {self._own_name: self._own.text()} | texts if remember else texts
 
     def _refile_proofs(self, front: Any) -> None:
         """Put each proof under its step's present number, where the other program looks."""

@@ -1,11 +1,17 @@
-"""The family's methods. Two paths may name one project, so all of them share one subject."""
+"""The family's methods. A project's notebooks share a trash and pins, and so one subject."""
+
+from contextlib import suppress
 
 from lifeloop.notebook import citing, contents, focus, goals, handoff, plans, trash
 from lifeloop.route import Route, Subject
+from lifeloop.storage.files import find_project
 from lifeloop_protocol import notebook as wire
+from lifeloop_protocol.errors import NotFound
 
 
-def _notebooks(request: object) -> Subject:
+def _notebooks(request: wire.InNotebook) -> Subject:
+    with suppress(NotFound, OSError):
+        return "notebook", find_project(request.project)
     return ("notebook",)
 
 

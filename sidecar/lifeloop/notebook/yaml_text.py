@@ -4,6 +4,8 @@ Every scalar is read as text, so that a title such as `no`, `12:30` or `1e3` sta
 """
 
 import io
+import re
+from collections import Counter
 from typing import Any
 
 import yaml
@@ -16,6 +18,8 @@ MAX_DEPTH = 32
 # Both libraries take these for line breaks, as YAML 1.1 did. They travel as private characters.
 _HIDE = str.maketrans("\x85\u2028\u2029", "\U0010fff0\U0010fff1\U0010fff2")
 _SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
+_COMMENT = re.compile(r"^[ \t]*+(#.*\S)", re.MULTILINE)
+_PREAMBLE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+---[ \t]*\n")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -28,7 +32,7 @@ def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
         except yaml.YAMLError:
             # libyaml refuses an escaped half of a surrogate pair, which JavaScript writes.
             return _build(text, yaml.BaseLoader)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise _explain(error, path, first_line) from None
 
 
@@ -96,6 +100,8 @@ class YamlEditor:
         tag = "tag:yaml.org,2002:timestamp"
         Constructor.add_constructor(tag, lambda _, node: Verbatim(node.value))
         Representer.add_representer(Verbatim, lambda _, value: ScalarNode(tag, str(value)))
+        self._preamble = ""
+        self._comments: list[str] = []
         self._yaml = YAML()
         self._yaml.Constructor, self._yaml.Representer = Constructor, Representer
         self._yaml.preserve_quotes = True
@@ -103,17 +109,21 @@ class YamlEditor:
         self._yaml.indent(mapping=2, sequence=4, offset=2)
 
     def load(self, text: str, path: str, first_line: int = 1) -> Any:
-        from ruamel.yaml.error import YAMLError
-
+        found = _PREAMBLE.match(text)
+        self._preamble = found[0] if found else ""
+        self._comments = _COMMENT.findall(text)
         try:
             return self._yaml.load(text.translate(_HIDE))
-        except (YAMLError, ValueError) as error:
+        except Exception as error:  # Odd tags and numbers escape the library as any type at all.
             raise _explain(error, path, first_line) from None
 
     def dump(self, data: Any) -> str:
         stream = io.StringIO()
         self._yaml.dump(data, stream)
-        return stream.getvalue().translate(_SHOW)
+        text = self._preamble + stream.getvalue().translate(_SHOW)
+        # The library hangs a comment on the value before it, and drops it when that value goes.
+        lost = Counter(self._comments) - Counter(_COMMENT.findall(text))
+        return text + "".join(f"{comment}\n" for comment in lost.elements())
 
 
 def quoted(value: Any) -> Any:

@@ -12,6 +12,7 @@ from lifeloop.routing import find_route
 from lifeloop_protocol.errors import InvalidRequest, LifeloopError, LimitExceeded, ParseError
 from lifeloop_protocol.framing import END_BYTES, Frame, Malformed, Oversized
 from lifeloop_protocol.limits import Limits
+from lifeloop_protocol.opaque import SURROGATE_ESCAPE
 
 NULL = Raw(b"null")
 _ABSENT = Raw()
@@ -23,6 +24,7 @@ _TOKEN = re.compile(rb'"id"\s*:\s*(%b)\s*[,}]|%b|["{}\[\]]' % (_SCALAR, _STRING)
 _LAST_ID = re.compile(
     rb'[,{]\s*"id"\s*:\s*(%b)\s*(?:,\s*%b\s*:\s*(?:%b)\s*)*}\s*\Z' % (_SCALAR, _STRING, _SCALAR)
 )
+_HALF_OR_PAIR = re.compile(rb"\\u[dD][89a-fA-F]")
 _OPENS_ARRAY = re.compile(rb"\s*\[")
 _OPENS_PARAMS = re.compile(rb"[{\[n]|\Z")
 
@@ -75,6 +77,14 @@ def read_frame(frame: Frame, limits: Limits) -> Message | list[Message]:
     except RecursionError:
         error: LifeloopError = InvalidRequest("The JSON is nested too deeply")
     except _BAD_JSON as problem:
+        # The decoder gives up on the whole frame at half a surrogate pair. As an invalid byte, that
+        # spoils only the request that holds it.
+        if _HALF_OR_PAIR.search(frame):
+            spoiled = SURROGATE_ESCAPE.sub(
+                lambda escape: b"\xff" if escape[1] else escape[0], frame
+            )
+            if spoiled != frame:
+                return read_frame(spoiled, limits)
         error = ParseError(str(problem))
     tail = frame[-END_BYTES:] if len(frame) > END_BYTES else b""
     return Rejected(_salvage_id(bytes(frame[:END_BYTES]), bytes(tail)), error)

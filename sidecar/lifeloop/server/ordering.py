@@ -10,7 +10,7 @@ from lifeloop.route import Subject
 from lifeloop.server.messages import Call, Message
 
 # Jobs in this lane run at once, on whichever thread finds them ready. Every other lane has its
-# own share of workers, so a family that is stuck holds up no other.
+# own share of workers, so a family that is stuck takes none from another.
 INLINE = ""
 # A batch that reads holds its replies until the last is ready, so such batches take turns.
 _BATCH_MEMORY: Subject = ("batch replies",)

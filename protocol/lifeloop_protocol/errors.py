@@ -136,6 +136,86 @@ class OutsideFence(Refusal):
     next_step = "Keep the file, and any symlink on the way to it, inside that folder."
 
 
+class GoalAmbiguous(Refusal):
+    name, code = "goal_ambiguous", 14
+    next_step = "Give goal_id; `choices` lists the open goals."
+
+
+class GoalClosed(Refusal):
+    name, code = "goal_closed", 15
+    next_step = "Choose another goal, or reopen this one."
+
+
+class RevisionConflict(Refusal):
+    name, code = "revision_conflict", 16
+    next_step = "Read it again, and decide afresh."
+
+
+class OperationMismatch(Refusal):
+    name, code = "operation_mismatch", 17
+    next_step = "To retry, send the very same request. For a new one, use a new operation_id."
+
+
+class NothingReady(Refusal):
+    name, code = "nothing_ready", 18
+    next_step = "Ask again later; work.status shows what the rest are waiting for."
+
+
+class NotReady(Refusal):
+    name, code = "not_ready", 19
+    next_step = "Wait for what it needs, or take something from work.todo.ready."
+
+
+class Gated(Refusal):
+    name, code = "gated", 20
+    next_step = "Ask an operator to approve the gates in `gate_ids`."
+
+
+class LeaseConflict(Refusal):
+    name, code = "lease_conflict", 21
+    next_step = "Take other work, or wait until `agent_id` is done with `todo_id`."
+
+
+class LeaseLost(Refusal):
+    name, code = "lease_lost", 22
+    next_step = "Stop working on it. If it is still open and free, claim it again."
+
+
+class NotPermitted(Refusal):
+    name, code = "not_permitted", 23
+    next_step = "Leave this to someone who may do it."
+
+
+class CriteriaUnmet(Refusal):
+    name, code = "criteria_unmet", 24
+    next_step = "Cite a successful call of each of `commands`, and get each of `sign_offs`."
+
+
+class DependencyCycle(Refusal):
+    name, code = "dependency_cycle", 25
+    next_step = "Leave out a dependency, so that nothing waits on itself."
+
+
+class LaneBusy(Refusal):
+    name, code = "lane_busy", 26
+    next_step = "Finish or end the turn `turn_id`; work.turn.recover says where it stands."
+
+
+class QuotaExhausted(Refusal):
+    name, code = "quota_exhausted", 27
+    next_step = "Wait for older spending to pass 24 hours, or raise the goal's quota_slots."
+
+
+class WrongAuthority(Refusal):
+    name, code = "wrong_authority", 28
+    next_step = "Use the store that `authority` names, or move the goal with work.cutover.preview."
+
+
+class RetiredEventSource(Refusal):
+    name, code = "legacy_todo_event_source_retired", 29
+    next_step = "Carry what you need from that file into the Markdown, then move the file aside."
+
+
 def check_limit(limit: str, amount: int, most: int, what: str) -> None:
     if amount > most:
         raise LimitExceeded(f"{what} is too large: {amount}, over {most}", limit=limit, max=most)

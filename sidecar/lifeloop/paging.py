@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Protocol, TypeVar
 
+from lifeloop_protocol.errors import InvalidParams
+
 T = TypeVar("T")
 
 
@@ -20,3 +22,17 @@ def page_of(
     later = (item for item in items if key(item) > (request.cursor or ""))
     page = list(islice(later, request.limit))
     return page, key(page[-1]) if next(later, None) is not None else None
+
+
+def numbered_page(
+    later: Iterable[T], limit: int, number: Callable[[T], int]
+) -> tuple[list[T], str | None]:
+    """The same, for items that a query has already started after `number_of(cursor)`."""
+    page = list(islice(later, limit + 1))
+    return page[:limit], str(number(page[limit - 1])) if len(page) > limit else None
+
+
+def number_of(cursor: str | None) -> int:
+    if cursor and not (cursor.isdecimal() and len(cursor) < 19):
+        raise InvalidParams("cursor must be a next_cursor of this method", field="cursor")
+    return int(cursor or 0)

@@ -19,6 +19,7 @@ class Damage(Struct, frozen=True):
 
 class Readable(Protocol):
     def read(self, size: int = ..., /) -> bytes: ...
+    def readline(self, size: int = ..., /) -> bytes: ...
     def seek(self, offset: int, /) -> int: ...
 
 
@@ -32,6 +33,10 @@ class Member(Struct, frozen=True):
     def chunks(self) -> Iterator[bytes]:
         self.content.seek(0)
         return iter(lambda: self.content.read(2**20), b"")
+
+    def lines(self) -> Iterator[bytes]:
+        self.content.seek(0)
+        return iter(self.content.readline, b"")
 
 
 class Checked(Protocol):

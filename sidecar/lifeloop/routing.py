@@ -18,6 +18,12 @@ def _notebook() -> Sequence[AnyRoute]:
     return ROUTES
 
 
+def _work() -> Sequence[AnyRoute]:
+    from lifeloop.work.routes import ROUTES
+
+    return ROUTES
+
+
 def _upkeep() -> Sequence[AnyRoute]:
     from lifeloop.upkeep.routes import ROUTES
 
@@ -34,6 +40,7 @@ def _about() -> Sequence[AnyRoute]:
 _LOADERS: dict[str, Callable[[], Sequence[AnyRoute]]] = {
     "continuation": _continuation,
     "notebook": _notebook,
+    "work": _work,
     "check": _upkeep,
     "export": _upkeep,
     "import": _upkeep,

@@ -11,6 +11,7 @@ _INTRODUCTION = "Keeps what an agent or editor needs after a restart, a crash or
 _FAMILIES = {
     "continuation": "Opaque blobs, kept by thread and key.",
     "notebook": "A project's focus, requirements, plans and proof.",
+    "work": "Goals and todos that several agents share.",
 }
 _FIRST_EXAMPLES = [
     "echo hello | lifeloop continuation put --thread chat-7 --key draft",

@@ -80,6 +80,10 @@ def _text(name: str, value: Any) -> str:
         return ", ".join(_text(name, item) for item in value)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if name.endswith("_epoch_s") and isinstance(value, int) and 0 <= value <= _YEAR_9999_EPOCH_S:
+    if (
+        name.endswith("_epoch_s")
+        and isinstance(value, int | float)
+        and 0 <= value <= _YEAR_9999_EPOCH_S
+    ):
         return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M:%SZ}"
     return "" if value is None else "\n".join(map(printable, str(value).split("\n")))

@@ -14,10 +14,11 @@ from lifeloop.part import Checked, Damage, Member, Part
 from lifeloop.route import Route
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.upkeep.archive import read_archive, write_archive
+from lifeloop.work import upkeep as work
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound, printable
 
-PARTS: dict[str, Part] = {"continuation": continuation}
+PARTS: dict[str, Part] = {"continuation": continuation, "work": work}
 CHECKED: dict[str, Checked] = {**PARTS, "notebook": notebook}
 
 

@@ -1,0 +1,1 @@
+"""Goals and todos that several agents share."""

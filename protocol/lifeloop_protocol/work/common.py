@@ -1,0 +1,64 @@
+"""What every request and every reply of the family has."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from lifeloop_protocol import errors
+from lifeloop_protocol.evidence import ForeignId
+from lifeloop_protocol.identifiers import check_identifiers
+from lifeloop_protocol.method import Diagnostic, Params, Result, doc
+from lifeloop_protocol.opaque import check_depth
+
+MAX_PRIVATE_BYTES = 256 * 1024
+
+Name = Annotated[str, Meta(max_length=64)]
+AgentId = Annotated[Name, doc("A registered agent. Names are asserted, not authenticated.")]
+OperatorId = Annotated[Name, doc("The person deciding; never a registered agent.")]
+TodoId = Annotated[Name, doc("Such as todo_7.")]
+Lease = Annotated[str, Meta(max_length=128), doc("What the claim returned.")]
+Text = Annotated[str, Meta(max_length=4000, pattern=r"\S")]
+Revision = Annotated[int, Meta(ge=0, le=2**53)]
+Private = dict[str, Any]
+
+_IDENTIFIERS = {"goal_id", "agent_id", "to_agent_id", "operator_id", "todo_id", "by_todo_id"}
+_IDENTIFIERS |= {"gate_id", "turn_id", "run_id", "evidence_id", "phase"}
+_LISTS_OF_THEM = {"depends_on", "todo_ids", "excluded_agent_ids", "operator_ids", "phases"}
+
+
+class InGoal(Params, frozen=True, kw_only=True):
+    goal_id: Annotated[str | None, doc("May be left out while only one goal is open.")] = None
+
+    def __post_init__(self) -> None:
+        for field in self.__struct_fields__:
+            if field in _IDENTIFIERS:
+                check_identifiers(**{field: getattr(self, field)})
+            elif field in _LISTS_OF_THEM:
+                for name in getattr(self, field) or ():
+                    check_identifiers(**{field: name})
+
+
+class Write(InGoal, frozen=True, kw_only=True):
+    operation_id: Annotated[
+        ForeignId | None, doc("Your own id for this request, which makes it safe to repeat.")
+    ] = None
+    expected_revision: Annotated[
+        Revision | None, doc("Refuse if the todo concerned, or else the goal, changed after this.")
+    ] = None
+
+
+class Committed(Result, frozen=True, kw_only=True):
+    revision: int
+    replayed: Annotated[bool, doc("True if this is the stored result of an earlier call.")] = False
+    warnings: list[Diagnostic] = []
+
+
+def check_private(value: Private | None, field: str) -> None:
+    encoded = msgspec.json.encode(value)
+    errors.check_limit("max_private_bytes", len(encoded), MAX_PRIVATE_BYTES, field)
+    check_depth(encoded, field)
+
+
+READ = (errors.InvalidIdentifier, errors.NotFound, errors.GoalAmbiguous, errors.WrongAuthority)
+WRITE = (*READ, errors.GoalClosed, errors.RevisionConflict, errors.OperationMismatch)

@@ -1,0 +1,224 @@
+"""The registry: goals, their agents, and where each goal's truth is kept."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from lifeloop_protocol import errors
+from lifeloop_protocol.evidence import ForeignId
+from lifeloop_protocol.identifiers import RULE
+from lifeloop_protocol.method import (
+    Cursor,
+    Diagnostic,
+    Limit,
+    Method,
+    NextCursor,
+    Params,
+    Path,
+    Project,
+    Result,
+    doc,
+)
+from lifeloop_protocol.work.common import READ, WRITE, Committed, InGoal, Name, Text, Write
+
+MAX_LEASE_TTL_S = 86_400
+MAX_AGENTS = 1000
+
+Authority = Literal["markdown", "sqlite", "postgresql"]
+LeaseTtl = Annotated[int, Meta(ge=1, le=MAX_LEASE_TTL_S)]
+Target = Annotated[
+    Literal["sqlite", "postgresql"] | None,
+    doc("The database to move a goal to. Leave it out to move a goal in from its Markdown."),
+]
+
+
+class _Settings(Write, frozen=True, kw_only=True):
+    vision: Annotated[Text | None, doc("The longer-term direction.")] = None
+    workbench: Annotated[Path | None, doc("A Markdown file to keep up to date.")] = None
+    lease_ttl_s: Annotated[LeaseTtl | None, doc("A lease's life; at first 2,700.")] = None
+    quota_slots: Annotated[
+        Annotated[int, Meta(ge=0, le=100_000)] | None, doc("Slots for 24 hours; at first 1,440.")
+    ] = None
+    operator_ids: Annotated[
+        Annotated[tuple[Name, ...], Meta(max_length=100)] | None,
+        doc("Only these may decide; at first, anyone who is not an agent."),
+    ] = None
+
+
+class CreateGoal(_Settings, frozen=True, kw_only=True):
+    """Register a goal for a project."""
+
+    goal_id: Annotated[str, doc(f"Its exact name: {RULE}.")]
+    objective: Annotated[Text, doc("What is to be achieved.")]
+    project: Project = None
+    markdown: Annotated[
+        Path | None, doc("Read the todos from this ACTIVE_GOAL_STATE.md, until a cutover.")
+    ] = None
+
+
+class UpdateGoal(_Settings, frozen=True, kw_only=True):
+    """Change a goal's direction, project or policy."""
+
+    objective: Annotated[Text | None, doc("What is to be achieved.")] = None
+    project: Annotated[Path | None, doc("A folder in the goal's new project.")] = None
+
+
+class CloseGoal(Write, frozen=True, kw_only=True):
+    """Close a goal. It stays readable, and refuses changes."""
+
+
+class ReopenGoal(Write, frozen=True, kw_only=True):
+    """Open a closed goal again."""
+
+
+class GetGoal(InGoal, frozen=True, kw_only=True):
+    """Read a goal's registry entry and its agents."""
+
+
+class ListGoals(Params, frozen=True, kw_only=True):
+    """List the goals by id."""
+
+    project: Annotated[Path | None, doc("Only the goals of the project around this folder.")] = None
+    limit: Limit = 100
+    cursor: Cursor = None
+
+
+class RegisterAgent(Write, frozen=True, kw_only=True):
+    """Let an agent work on a goal. Registering it again updates its route."""
+
+    agent_id: Annotated[Name, doc("The agent's name.")]
+    route: Annotated[
+        Annotated[str, Meta(max_length=255)] | None,
+        doc("The runtime or host that runs it. It is recorded, and never launched."),
+    ] = None
+    if_absent: Annotated[bool, doc("Refuse if the name is taken.")] = False
+
+
+class GetReceipt(InGoal, frozen=True, kw_only=True):
+    """Learn whether an operation was committed, and what it returned."""
+
+    operation_id: Annotated[ForeignId, doc("The id that the write carried.")]
+
+
+class PreviewCutover(InGoal, frozen=True, kw_only=True):
+    """Show what moving a goal's authority would do. Changes nothing."""
+
+    to: Target = None
+
+
+class ApplyCutover(Write, frozen=True, kw_only=True):
+    """Move a goal's authority, as previewed. It is safe to repeat."""
+
+    plan_sha256: Annotated[
+        str, Meta(pattern="^[0-9a-f]{64}$", max_length=64), doc("From the preview.")
+    ]
+    to: Target = None
+    keep_generated_ids: Annotated[
+        bool, doc("Make the ids generated for Markdown todos permanent, instead of refusing.")
+    ] = False
+
+
+class GoalWritten(Committed, frozen=True, kw_only=True):
+    goal_id: str
+
+
+class AgentWritten(Committed, frozen=True, kw_only=True):
+    agent_id: str
+
+
+class Agent(Result, frozen=True, kw_only=True):
+    agent_id: str
+    route: str | None = None
+    turn_id: Annotated[str | None, doc("The turn running in its lane.")] = None
+
+
+class GoalSummary(Result, frozen=True, kw_only=True):
+    goal_id: str
+    objective: str
+    status: Literal["open", "closed"]
+    project: str
+    authority: Authority
+    usable: Annotated[bool, doc("False if its authority is not the database in use.")]
+
+
+class Goal(GoalSummary, frozen=True, kw_only=True):
+    revision: int
+    vision: str | None
+    workbench: str | None
+    lease_ttl_s: int
+    quota_slots: int
+    operator_ids: tuple[str, ...]
+    agents: list[Agent]
+
+
+class GoalPage(Result, frozen=True, kw_only=True):
+    goals: list[GoalSummary]
+    next_cursor: NextCursor
+
+
+class Receipt(Result, frozen=True, kw_only=True):
+    operation_id: str
+    method: str
+    request_sha256: str
+    revision: int
+    result: Annotated[dict[str, Any], doc("The first result, without its lease.")]
+
+
+class CutoverPlan(Result, frozen=True, kw_only=True):
+    goal_id: str
+    source: Authority
+    target: Authority
+    plan_sha256: str
+    counts: Annotated[dict[str, int], doc("What would move.")]
+    backup: Annotated[str | None, doc("Where the Markdown would be copied first.")]
+    diagnostics: list[Diagnostic]
+
+
+_ID = "--goal-id tides"
+_LEGACY = (errors.UnusableFile, errors.RetiredEventSource)
+
+CREATE_GOAL = Method(
+    "work.goal.create",
+    CreateGoal,
+    GoalWritten,
+    "write",
+    (*WRITE, *_LEGACY, errors.AlreadyExists),
+    f"{_ID} --objective 'Publish the tide tables'",
+)
+UPDATE_GOAL = Method(
+    "work.goal.update",
+    UpdateGoal,
+    GoalWritten,
+    "write",
+    (*WRITE, errors.NotPermitted),
+    f"{_ID} --lease-ttl-s 600",
+)
+CLOSE_GOAL = Method("work.goal.close", CloseGoal, GoalWritten, "write", WRITE, _ID)
+REOPEN_GOAL = Method("work.goal.reopen", ReopenGoal, GoalWritten, "write", WRITE, _ID)
+GET_GOAL = Method("work.goal.get", GetGoal, Goal, "read", READ, _ID)
+LIST_GOALS = Method("work.goal.list", ListGoals, GoalPage, "read", example="--project .")
+REGISTER_AGENT = Method(
+    "work.agent.register",
+    RegisterAgent,
+    AgentWritten,
+    "write",
+    (*WRITE, errors.AlreadyExists, errors.NotPermitted),
+    "--agent-id ada",
+)
+GET_RECEIPT = Method("work.receipt.get", GetReceipt, Receipt, "read", READ, "--operation-id op-1")
+PREVIEW_CUTOVER = Method(
+    "work.cutover.preview",
+    PreviewCutover,
+    CutoverPlan,
+    "read",
+    (*READ, *_LEGACY, errors.PreconditionFailed, errors.AlreadyExists),
+    _ID,
+)
+APPLY_CUTOVER = Method(
+    "work.cutover.apply",
+    ApplyCutover,
+    GoalWritten,
+    "write",
+    (*WRITE, *_LEGACY, errors.PreconditionFailed, errors.AlreadyExists),
+    f"{_ID} --plan-sha256 HASH",
+)

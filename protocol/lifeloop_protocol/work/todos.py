@@ -1,0 +1,291 @@
+"""Todos, their leases and their gates."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from lifeloop_protocol import errors
+from lifeloop_protocol.evidence import Command
+from lifeloop_protocol.method import Cursor, Limit, Method, NextCursor, Result, doc
+from lifeloop_protocol.work.common import (
+    READ,
+    WRITE,
+    AgentId,
+    Committed,
+    InGoal,
+    Lease,
+    Name,
+    OperatorId,
+    Text,
+    TodoId,
+    Write,
+)
+from lifeloop_protocol.work.goals import LeaseTtl
+
+Role = Literal["agent", "user"]
+Priority = Literal["P0", "P1", "P2", "P3", "P4"]
+TodoStatus = Literal["open", "blocked", "deferred", "done", "superseded"]
+# What a status means right now. An open todo is in one of the first five.
+State = Literal[
+    "ready", "waiting", "leased", "user", "gate", "blocked", "deferred", "done", "superseded"
+]
+Ids = Annotated[tuple[Name, ...], Meta(max_length=100_000)]
+Note = Annotated[Text | None, doc("For whoever works on it next.")]
+Ttl = Annotated[LeaseTtl | None, doc("Seconds until the lease expires; else the goal's policy.")]
+
+
+class _TodoFields(Write, frozen=True, kw_only=True):
+    priority: Annotated[Priority | None, doc("P0 comes first; at first P1.")] = None
+    depends_on: Annotated[Ids | None, doc("Todos and gates that must be done first.")] = None
+    write_scopes: Annotated[
+        Annotated[
+            tuple[Annotated[str, Meta(min_length=1, max_length=255)], ...], Meta(max_length=50)
+        ]
+        | None,
+        doc("Paths or globs that it changes. Overlapping todos are never leased at once."),
+    ] = None
+    excluded_agent_ids: Annotated[
+        Annotated[tuple[Name, ...], Meta(max_length=100)] | None, doc("Who may not claim it.")
+    ] = None
+    commands: Annotated[
+        Annotated[tuple[Command, ...], Meta(max_length=20)] | None,
+        doc("Criteria: exact commands, each met by a verified call of it."),
+    ] = None
+    sign_offs: Annotated[
+        Annotated[tuple[Text, ...], Meta(max_length=20)] | None,
+        doc("Criteria: statements, each met by an operator's sign-off."),
+    ] = None
+    note: Note = None
+
+
+class AddTodo(_TodoFields, frozen=True, kw_only=True):
+    """Add a todo to a goal."""
+
+    text: Annotated[Text, doc("What is to be done.")]
+    role: Annotated[Role, doc("Who does it. A user's todo is never claimed.")] = "agent"
+
+
+class UpdateTodo(_TodoFields, frozen=True, kw_only=True):
+    """Change an unfinished todo. A list replaces the old one, except that gates stay.
+
+    Rewording it voids its sign-offs and evidence. Blocking or deferring it ends its lease.
+    """
+
+    todo_id: TodoId
+    text: Annotated[Text | None, doc("What is to be done.")] = None
+    status: Annotated[
+        Literal["open", "blocked", "deferred", "done"] | None,
+        doc("Only a user's todo can be set to done; an agent's is completed."),
+    ] = None
+
+
+class SupersedeTodo(Write, frozen=True, kw_only=True):
+    """Retire a todo in favour of another, which takes over its dependents and its gates."""
+
+    todo_id: TodoId
+    by_todo_id: Annotated[Name, doc("Its replacement.")]
+
+
+class ListTodos(InGoal, frozen=True, kw_only=True):
+    """List todos and gates, oldest first."""
+
+    state: Annotated[State | None, doc("Only those in this state.")] = None
+    limit: Limit = 100
+    cursor: Cursor = None
+
+
+class ListReady(InGoal, frozen=True, kw_only=True):
+    """List what could be claimed now, best first."""
+
+    agent_id: Annotated[Name | None, doc("Leave out what this agent may not claim.")] = None
+    limit: Limit = 20
+    cursor: Cursor = None
+
+
+class Claim(Write, frozen=True, kw_only=True):
+    """Take a todo, or the best ready one, and get its lease.
+
+    Claiming a todo that you already hold gives a new lease, and ends the old one.
+    """
+
+    agent_id: AgentId
+    todo_id: Annotated[Name | None, doc("The best ready todo, if left out.")] = None
+    ttl_s: Ttl = None
+
+
+class Holding(Write, frozen=True, kw_only=True):
+    agent_id: AgentId
+    todo_id: TodoId
+    lease: Lease
+
+
+class Renew(Holding, frozen=True, kw_only=True):
+    """Extend a lease that has not expired."""
+
+    ttl_s: Ttl = None
+
+
+class Release(Holding, frozen=True, kw_only=True):
+    """Give a todo back unfinished."""
+
+    note: Note = None
+
+
+class HandOver(Holding, frozen=True, kw_only=True):
+    """Pass a todo to another agent, under a new lease."""
+
+    to_agent_id: Annotated[Name, doc("Who takes it over.")]
+    note: Note = None
+    ttl_s: Ttl = None
+
+
+class SignOff(Write, frozen=True, kw_only=True):
+    """As an operator, declare that one of a todo's sign_offs holds."""
+
+    todo_id: TodoId
+    operator_id: OperatorId
+    statement: Annotated[Text | None, doc("Which one, if it has several.")] = None
+
+
+class CreateGate(Write, frozen=True, kw_only=True):
+    """Hold todos until an operator approves. Later todos can name the gate in depends_on."""
+
+    text: Annotated[Text, doc("The question for the operator.")]
+    todo_ids: Annotated[Ids, doc("The todos to hold.")] = ()
+
+
+class DecideGate(Write, frozen=True, kw_only=True):
+    """As an operator, approve or reject a gate. Only approval is final."""
+
+    gate_id: Annotated[Name, doc("Such as gate_3.")]
+    operator_id: OperatorId
+    decision: Annotated[Literal["approve", "reject"], doc("A rejection keeps the todos held.")]
+    note: Annotated[Text | None, doc("The reason.")] = None
+
+
+class TodoWritten(Committed, frozen=True, kw_only=True):
+    todo_id: str
+    status: TodoStatus
+    evidence_ids: list[str] = []
+
+
+class Leased(Committed, frozen=True, kw_only=True):
+    todo_id: str
+    agent_id: str
+    lease: str
+    fence: Annotated[int, doc("Larger with every new lease of the goal.")]
+    expires_at_epoch_s: float
+    text: str
+    note: str | None
+    commands: tuple[str, ...]
+    sign_offs: tuple[str, ...]
+
+
+class GateWritten(Committed, frozen=True, kw_only=True):
+    gate_id: str
+
+
+class Holder(Result, frozen=True, kw_only=True):
+    agent_id: str
+    fence: int
+    expires_at_epoch_s: float
+
+
+class Todo(Result, frozen=True, kw_only=True):
+    todo_id: str
+    text: str
+    role: Role
+    priority: Priority
+    status: TodoStatus
+    state: Annotated[State, doc("What the status means right now.")]
+    revision: Annotated[int, doc("The goal's revision when this last changed.")]
+    depends_on: list[str]
+    holder: Holder | None
+    write_scopes: tuple[str, ...]
+    excluded_agent_ids: tuple[str, ...]
+    commands: tuple[str, ...]
+    sign_offs: Annotated[dict[str, str | None], doc("Each statement, and who signed it off.")]
+    note: str | None
+    superseded_by: str | None
+    finished_by: Annotated[str | None, doc("Who completed it, or last decided the gate.")]
+
+
+class TodoPage(Result, frozen=True, kw_only=True):
+    revision: int
+    todos: list[Todo]
+    next_cursor: NextCursor
+
+
+HELD_FLAGS = "--agent-id ada --todo-id todo_1 --lease LEASE"
+HOLDING = (*WRITE, errors.LeaseLost)
+_STARTING = (errors.NotReady, errors.Gated, errors.NotPermitted, errors.LeaseConflict)
+_EDITING = (*WRITE, errors.PreconditionFailed, errors.NotPermitted, errors.DependencyCycle)
+
+ADD = Method(
+    "work.todo.add",
+    AddTodo,
+    TodoWritten,
+    "write",
+    (*WRITE, errors.PreconditionFailed),
+    "--text 'Parse' --commands 'make test'",
+)
+UPDATE = Method(
+    "work.todo.update",
+    UpdateTodo,
+    TodoWritten,
+    "write",
+    (*_EDITING, errors.LeaseConflict),
+    "--todo-id todo_1 --priority P0",
+)
+SUPERSEDE = Method(
+    "work.todo.supersede",
+    SupersedeTodo,
+    TodoWritten,
+    "write",
+    _EDITING,
+    "--todo-id todo_1 --by-todo-id todo_2",
+)
+LIST = Method("work.todo.list", ListTodos, TodoPage, "read", READ, "--state leased")
+READY = Method("work.todo.ready", ListReady, TodoPage, "read", READ, "--agent-id ada")
+CLAIM = Method(
+    "work.todo.claim",
+    Claim,
+    Leased,
+    "write",
+    (*WRITE, errors.NothingReady, *_STARTING),
+    "--agent-id ada",
+)
+RENEW = Method("work.todo.renew", Renew, Leased, "write", HOLDING, HELD_FLAGS)
+RELEASE = Method("work.todo.release", Release, TodoWritten, "write", HOLDING, HELD_FLAGS)
+HAND_OVER = Method(
+    "work.todo.hand_over",
+    HandOver,
+    Leased,
+    "write",
+    (*HOLDING, *_STARTING),
+    f"{HELD_FLAGS} --to-agent-id bo",
+)
+SIGN_OFF = Method(
+    "work.todo.sign_off",
+    SignOff,
+    TodoWritten,
+    "write",
+    (*WRITE, errors.PreconditionFailed, errors.NotPermitted),
+    "--todo-id todo_1 --operator-id ann",
+)
+CREATE_GATE = Method(
+    "work.gate.create",
+    CreateGate,
+    GateWritten,
+    "write",
+    (*WRITE, errors.PreconditionFailed, errors.NotPermitted),
+    "--text 'Print it?' --todo-ids todo_1",
+)
+DECIDE_GATE = Method(
+    "work.gate.decide",
+    DecideGate,
+    GateWritten,
+    "write",
+    (*WRITE, errors.PreconditionFailed, errors.NotPermitted),
+    "--gate-id gate_2 --operator-id ann --decision approve",
+)

@@ -1,0 +1,11 @@
+"""A family's databases: the state folder's own, and the one in use."""
+
+from lifeloop.context import Context
+from lifeloop.storage.sql import Database, Schema
+from lifeloop.storage.sqlite import Sqlite
+
+
+class Databases:
+    def __init__(self, context: Context, schema: Schema) -> None:
+        self.local = Sqlite(context, schema)
+        self.current: Database = self.local

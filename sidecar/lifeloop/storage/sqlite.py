@@ -1,0 +1,150 @@
+"""SQLite: one file a family, in WAL mode and fully synced."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from lifeloop.clock import Clock, attempts
+from lifeloop.context import Context
+from lifeloop.storage.folder import Folder
+from lifeloop.storage.sql import Database, Row, Schema, Tx
+from lifeloop_protocol.errors import StorageFailure
+
+# fullfsync is for macOS, where a plain sync leaves the data in the drive's cache.
+_PRAGMAS = (
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "checkpoint_fullfsync = ON",
+    "secure_delete = ON",
+    "journal_size_limit = 16777216",
+)
+# Closing any descriptor of a file drops the whole process's POSIX locks on it, so no thread may
+# connect while another still has the new file open.
+_creating = threading.Lock()
+
+
+class SqliteTx(Tx):
+    def __init__(self, address: str, schema: Schema, clock: Clock, wait_s: float = 0) -> None:
+        self._schema, self._clock, self._wait_s = schema, clock, wait_s
+        self._connection = sqlite3.connect(
+            address,
+            timeout=0,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=address.startswith("file:"),
+        )
+
+    def prepare(self) -> None:
+        for pragma in (*_PRAGMAS, "journal_mode = WAL"):
+            self._patiently(self.value, f"PRAGMA {pragma}")
+
+    def begin(self, lock: str | None) -> None:
+        # user_version mirrors lifeloop_schema, and can be read before that table exists.
+        version = self._patiently(self._begin, "BEGIN" if lock is None else "BEGIN IMMEDIATE")
+        self._schema.check(version)
+        if version < len(self._schema.migrations):
+            self.run("ROLLBACK")
+            self._patiently(self._begin, "BEGIN IMMEDIATE")
+            self.migrate(self._schema)
+            self.run(f"PRAGMA user_version = {len(self._schema.migrations)}")
+            self.run("COMMIT")
+            self.begin(lock)
+        self.now = round(self._clock(), 3)
+
+    def _begin(self, statement: str) -> Any:
+        if not self._connection.in_transaction:
+            self._connection.execute(statement)
+        return self._connection.execute("PRAGMA user_version").fetchone()[0]
+
+    def _patiently(self, call: Callable[[str], Any], statement: str) -> Any:
+        """SQLite's own waiting backs off so far that busy neighbours starve the waiter."""
+        for _ in attempts(self._wait_s):
+            try:
+                return call(statement)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise
+        raise StorageFailure(
+            f"Another process held the {self._schema.family} database for {self._wait_s:g} s;"
+            " it may be stopped or stuck"
+        )
+
+    def run(self, sql: str, *arguments: object) -> sqlite3.Cursor:
+        return self._connection.execute(sql, arguments)
+
+    def run_many(self, sql: str, rows: Iterable[Row]) -> None:
+        self._connection.executemany(sql, rows)
+
+    def stream(self, sql: str, *arguments: object) -> Iterator[Row]:
+        return self.run(sql, *arguments)
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def in_memory(schema: Schema, clock: Clock) -> Tx:
+    """An empty database that never touches the disk."""
+    tx = SqliteTx(":memory:", schema, clock)
+    tx.reusable = False
+    tx.run("PRAGMA temp_store = MEMORY")
+    return tx
+
+
+class Sqlite(Database):
+    kind = "sqlite"
+    errors = sqlite3.DatabaseError
+
+    def __init__(self, context: Context, schema: Schema) -> None:
+        super().__init__(schema)
+        self._context = context
+        self._folder = context.settings.state_dir
+        self.name = self.path = f"{self._folder}/{schema.family}.db"
+
+    def exists(self) -> bool:
+        try:
+            return bool(os.stat(self.path))
+        except FileNotFoundError:
+            return False
+
+    def _connect(self, *, write: bool) -> Tx:
+        clock = self._context.clock
+        wait_s = self._context.patience_s or self._context.limits.lock_wait_s
+        with _creating:
+            if not self.exists():
+                if not write:
+                    return in_memory(self.schema, clock)
+                self._create()
+        if not (write or os.access(self._folder, os.W_OK) or os.path.exists(f"{self.path}-wal")):
+            # A WAL database cannot otherwise be opened without creating files beside it.
+            from urllib.parse import quote
+
+            frozen = SqliteTx(
+                f"file:{quote(os.fsencode(self.path))}?immutable=1", self.schema, clock
+            )
+            frozen.reusable = False
+            return frozen
+        tx = SqliteTx(self.path, self.schema, clock, wait_s)
+        try:
+            tx.prepare()
+        except BaseException:
+            tx.close()
+            raise
+        return tx
+
+    def _create(self) -> None:
+        """SQLite would make the file readable by everyone."""
+        with Folder.make(self._folder, follow=True) as folder:
+            folder.sync_own_name()
+            with suppress(FileExistsError):
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            folder.sync()
+
+    def _describe(self, error: Exception) -> str:
+        return f"{error}: {self.path}"
+
+    def damage(self) -> list[str]:
+        with self.read() as tx:
+            return [each for each in tx.column("PRAGMA integrity_check(20)") if each != "ok"]

@@ -1,0 +1,130 @@
+"""The family's part in `check`, `export` and `import`. An archive holds one file for each goal."""
+
+from collections.abc import Iterator
+
+from lifeloop.context import Context
+from lifeloop.part import Damage, Member, Standing
+from lifeloop.storage.dumps import read_rows, spooled
+from lifeloop.storage.sql import Database, Row, Tx
+from lifeloop.work import authority
+from lifeloop.work.goal import Goal
+from lifeloop.work.rows import TABLES, body_of, digest_of, replace_goal, rows_of
+from lifeloop.work.schema import databases
+from lifeloop_protocol.errors import InvalidArchive, LifeloopError, StorageFailure
+from lifeloop_protocol.identifiers import is_identifier
+from lifeloop_protocol.upkeep import Check, Export
+
+_RESTORE = "Import it from a backup, with --on-conflict overwrite."
+_MISCOUNTED = """
+SELECT todo_id FROM work_todos AS todo WHERE goal_id = ? AND waiting != (
+    SELECT count(*) FROM work_edges AS edge LEFT JOIN work_todos AS blocker
+    ON blocker.goal_id = edge.goal_id AND blocker.todo_id = edge.blocker_id
+    WHERE edge.goal_id = todo.goal_id AND edge.todo_id = todo.todo_id
+    AND (blocker.state IS NULL OR blocker.state != 'done')) LIMIT 1
+"""
+
+
+def _goal_ids(database: Database) -> list[str]:
+    with database.read() as tx:
+        return tx.column("SELECT goal_id FROM work_goals ORDER BY 1")
+
+
+def check(context: Context, request: Check) -> Iterator[Damage | None]:
+    stores = databases(context)
+    for database in dict.fromkeys((stores.local, stores.current)):
+        try:
+            for problem in database.damage():
+                yield Damage(database.name, problem, f"Move the file aside. {_RESTORE}")
+            for goal_id in _goal_ids(database):
+                yield _check_goal(context, database, goal_id)
+        except StorageFailure as failure:
+            yield Damage(database.name, failure.reason, "Mend the cause, or restore a backup.")
+
+
+def _damage(database: Database, tx: Tx, goal_id: str) -> Damage | None:
+    where = f"{database.name}, goal {goal_id}"
+    for table, row in rows_of(tx, goal_id):
+        try:
+            body_of(table, row)
+        except (ValueError, TypeError) as error:
+            return Damage(where, f"A row of {table} is damaged ({error})", _RESTORE)
+    if todo_id := tx.value(_MISCOUNTED, goal_id):
+        return Damage(where, f"{todo_id} disagrees with its dependencies", _RESTORE)
+    return None
+
+
+def _check_goal(context: Context, database: Database, goal_id: str) -> Damage | None:
+    with database.read() as tx:
+        if damage := _damage(database, tx, goal_id):
+            return damage
+        goal = authority.require(Goal.load(tx, goal_id, database.kind), goal_id)
+    if goal.head.moved:
+        return None
+    try:
+        with authority.reading(context, goal_id) as goal:
+            duplicates = [each for each in goal.diagnostics if each.warning == "duplicate_id"]
+    except LifeloopError as error:
+        return Damage(f"{database.name}, goal {goal_id}", error.reason, error.next_step)
+    for each in duplicates:
+        return Damage(f"{each.path}:{each.line}", each.message, "Give one of them another id.")
+    return None
+
+
+def export(context: Context, request: Export) -> Iterator[Member | Damage]:
+    database = databases(context).local
+    try:
+        for goal_id in _goal_ids(database):
+            with database.read() as tx:
+                if damage := _damage(database, tx, goal_id):
+                    yield damage
+                    continue
+                with spooled(rows_of(tx, goal_id)) as (file, size):
+                    yield Member(f"{goal_id}.jsonl", size, file)
+    except StorageFailure as failure:
+        yield Damage(database.name, failure.reason, "Mend the cause, and export again.")
+
+
+def _archived(member: Member) -> Iterator[tuple[str, Row]]:
+    goal_id, count = member.name.removesuffix(".jsonl"), 0
+    for count, (table, row) in enumerate(read_rows(member.lines(), TABLES, member.name), 1):
+        try:
+            body = body_of(table, row)
+        except ValueError as error:
+            raise InvalidArchive(f"Line {count} of work/{member.name}: {error}") from None
+        is_head = table == "work_goals" and body.goal_id == goal_id
+        if row[0] != goal_id or not is_identifier(goal_id) or is_head != (count == 1):
+            raise InvalidArchive(f"Line {count} of work/{member.name} is not of that goal")
+        yield table, row
+    if not count:
+        raise InvalidArchive(f"work/{member.name} is empty")
+
+
+def compare(context: Context, member: Member) -> Standing:
+    goal_id, digest = member.name.removesuffix(".jsonl"), digest_of(_archived(member))
+    with databases(context).local.read() as tx:
+        try:
+            goal = Goal.load(tx, goal_id, "sqlite")
+        except ValueError:
+            return "conflict"
+        if goal is None:
+            return "new"
+        head = goal.head
+        just_restored = head.restored_sha256 == digest and head.revision == head.epoch_start
+        return "same" if just_restored or digest_of(rows_of(tx, goal_id)) == digest else "conflict"
+
+
+def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
+    goal_id, digest = member.name.removesuffix(".jsonl"), digest_of(_archived(member))
+    with databases(context).local.write(goal_id) as tx:
+        replaced = tx.value("SELECT max(revision) FROM work_events WHERE goal_id = ?", goal_id)
+        if replaced and not overwrite:
+            return False
+        goal = replace_goal(tx, goal_id, "sqlite", _archived(member))
+        # The original may have gone on after the backup. Microseconds outrun any count of its
+        # commits, so no revision or fencing number is ever given out twice.
+        start = max(int(tx.now * 1_000_000), goal.revision + 1, (replaced or 0) + 1)
+        goal.head.revision = goal.head.epoch_start = start
+        goal.head.restored_sha256 = digest
+        goal.save_head()
+        goal.append_event("goal.restore", {})
+    return True

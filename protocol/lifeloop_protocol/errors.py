@@ -216,6 +216,73 @@ class RetiredEventSource(Refusal):
     next_step = "Carry what you need from that file into the Markdown, then move the file aside."
 
 
+class PreviousResponseNotFound(Refusal):
+    """It never has a reason or a field: those would tell a foreign id from a missing one."""
+
+    name, code = "previous_response_not_found", 30
+    next_step = "The previous response was not found. Send the whole conversation instead."
+
+
+class ChainDepthExceeded(Refusal):
+    name, code = "chain_depth_exceeded", 31
+    next_step = "Compact the conversation, and start a new chain with it."
+
+
+class CycleDetected(Refusal):
+    name, code = "cycle_detected", 32
+    next_step = "The stored chain is damaged. Delete its last record, and start a new one."
+
+
+class LineageMismatch(Refusal):
+    name, code = "lineage_mismatch", 33
+    next_step = "Its turns are bound to different providers. Start a new chain."
+
+
+class MaterializedSizeExceeded(Refusal):
+    name, code = "materialized_size_exceeded", 34
+    next_step = "Raise bounds.max_bytes, or compact the conversation."
+
+
+class MaterializedItemsExceeded(Refusal):
+    name, code = "materialized_items_exceeded", 35
+    next_step = "Raise bounds.max_items, or compact the conversation."
+
+
+class RecordNotReady(Refusal):
+    name, code = "record_not_ready", 36
+    next_step = "Commit the response when it has ended."
+
+
+class InvalidPolicy(Refusal):
+    name, code = "invalid_policy", 37
+    next_step = "Correct the policy, and reserve again."
+
+
+class StorageLimitExceeded(Refusal):
+    name, code = "storage_limit_exceeded", 38
+    next_step = "Delete records, shorten their ttl_s, or raise the setting that `limit` names."
+
+
+class IncompleteNotEligible(Refusal):
+    name, code = "incomplete_not_eligible", 39
+    next_step = "Continue from the turn before, or reserve with allow_incomplete."
+
+
+class RecordNotEligible(Refusal):
+    name, code = "record_not_eligible", 40
+    next_step = "A failed response is never stored. Continue from the turn before."
+
+
+class NativeReferencesUnprotected(Refusal):
+    name, code = "native_references_unprotected", 41
+    next_step = "Leave the native references out, or reserve as connection_local."
+
+
+class StoreClosed(Refusal):
+    name, code = "store_closed", 42
+    next_step = "That connection was closed. Use a new connection_id."
+
+
 def check_limit(limit: str, amount: int, most: int, what: str) -> None:
     if amount > most:
         raise LimitExceeded(f"{what} is too large: {amount}, over {most}", limit=limit, max=most)

@@ -1,4 +1,4 @@
-"""Every bound on the wire and on the continuation store, with its unit in its name."""
+"""The bounds on the wire and on the stores, with its unit in its name."""
 
 from msgspec import Struct
 
@@ -27,3 +27,8 @@ class Limits(Struct, frozen=True, kw_only=True):
     request_budget_bytes: int = 32 * MIB
     reply_budget_bytes: int = 32 * MIB
     lock_wait_s: int = 5
+    chain_ttl_s: int = 30 * 86_400
+    chain_max_depth: int = 1024
+    chain_max_records: int = 1_000_000
+    chain_max_bytes: int = 8192 * MIB
+    chain_max_record_bytes: int = 16 * MIB

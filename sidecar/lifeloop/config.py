@@ -4,25 +4,37 @@ import os
 from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.limits import (
     BLOB_CEILING_BYTES,
     DEFAULT_MAX_BLOB_BYTES,
+    MIB,
     Limits,
     frame_bytes_for,
 )
 
+_DEFAULTS = Limits()
+# The limits that can be set: what each means, and its least and greatest value.
+_LIMITS = {
+    "max_blob_bytes": ("The largest blob to accept", 0, BLOB_CEILING_BYTES),
+    "chain_ttl_s": ("How long a response is kept; 0 is for ever", 0, 10**10),
+    "chain_max_depth": ("The longest chain of responses to store", 1, 100_000),
+    "chain_max_records": ("The most responses to store", 1, 2**53),
+    "chain_max_bytes": ("The most bytes of responses to store", 1, 2**53),
+    "chain_max_record_bytes": ("The largest response to store", 1, 256 * MIB),
+}
 # Each is the flag `--a-b` and the variable `LIFELOOP_A_B`.
 SETTINGS = {
     "state_dir": "Where state is kept (default: $XDG_STATE_HOME/lifeloop).",
-    "max_blob_bytes": f"The largest blob to accept (default: {DEFAULT_MAX_BLOB_BYTES}).",
+    **{name: f"{rule[0]} (default: {getattr(_DEFAULTS, name)})." for name, rule in _LIMITS.items()},
 }
 
 
 class Settings(Struct, frozen=True):
     state_dir: str
-    limits: Limits = Limits()
+    limits: Limits = _DEFAULTS
 
 
 def variable_for(setting: str) -> str:
@@ -34,10 +46,12 @@ def load_settings(flags: Mapping[str, str]) -> Settings:
     if given["state_dir"] == "":
         raise InvalidParams("--state-dir must name a folder", field="state_dir")
     state_dir = os.path.expanduser(given["state_dir"] or _default_state_dir())
-    blob_bytes = _number(given, "max_blob_bytes", DEFAULT_MAX_BLOB_BYTES, BLOB_CEILING_BYTES)
+    limits = Limits(
+        **{name: _number(name, text) for name in _LIMITS if (text := given[name]) is not None}
+    )
     # The frame limit never shrinks, so a blob past a lowered limit is still refused by name.
-    frame_bytes = frame_bytes_for(max(blob_bytes, DEFAULT_MAX_BLOB_BYTES))
-    limits = Limits(max_blob_bytes=blob_bytes, max_frame_bytes=frame_bytes)
+    largest = max(limits.max_blob_bytes, limits.chain_max_record_bytes, DEFAULT_MAX_BLOB_BYTES)
+    limits = replace(limits, max_frame_bytes=frame_bytes_for(largest))
     return Settings(os.path.abspath(state_dir), limits)
 
 
@@ -50,13 +64,12 @@ def _default_state_dir() -> str:
     return platformdirs.user_state_dir("lifeloop")
 
 
-def _number(given: Mapping[str, str | None], name: str, default: int, most: int) -> int:
-    text = given[name]
-    if text is None:
-        return default
-    if not (text.strip().isdecimal() and len(text) < 30 and int(text) <= most):
+def _number(name: str, text: str) -> int:
+    _, least, most = _LIMITS[name]
+    if not (text.strip().isdecimal() and len(text) < 30 and least <= int(text) <= most):
         raise InvalidParams(
-            f"{name} ({variable_for(name)}) must be a whole number up to {most}, not {text!r}",
+            f"{name} ({variable_for(name)}) must be a whole number from {least} to {most},"
+            f" not {text!r}",
             field=name,
         )
     return int(text)

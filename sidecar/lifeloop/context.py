@@ -22,6 +22,8 @@ class Context:
         self.progress: Callable[[str], None] = _no_progress
         # If set, no wait for a notebook's lock is longer than this. Hooks cannot wait long.
         self.patience_s: float | None = None
+        # False in a one-shot command, whose memory ends with its one request.
+        self.long_lived = False
         self._shared: dict[object, Any] = {}
 
     def shared(self, build: "Callable[[Context], T]") -> T:

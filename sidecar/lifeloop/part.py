@@ -55,4 +55,4 @@ class Part(Checked, Protocol):
         """Writes nothing. Raises InvalidArchive for a member that could not be restored."""
 
     def restore(self, context: Context, member: Member, *, overwrite: bool) -> bool:
-        """False if something is stored under that name already, and was kept."""
+        """Without `overwrite`, keeps what is stored already. False if it restored nothing."""

@@ -24,6 +24,12 @@ def _work() -> Sequence[AnyRoute]:
     return ROUTES
 
 
+def _chain() -> Sequence[AnyRoute]:
+    from lifeloop.chain.routes import ROUTES
+
+    return ROUTES
+
+
 def _upkeep() -> Sequence[AnyRoute]:
     from lifeloop.upkeep.routes import ROUTES
 
@@ -41,6 +47,7 @@ _LOADERS: dict[str, Callable[[], Sequence[AnyRoute]]] = {
     "continuation": _continuation,
     "notebook": _notebook,
     "work": _work,
+    "chain": _chain,
     "check": _upkeep,
     "export": _upkeep,
     "import": _upkeep,

@@ -92,6 +92,7 @@ class Local(Door):
         self.now = 1_800_000_000.0
         flags = {name: str(value) for name, value in settings.items()}
         self.context = Context(load_settings(flags), lambda: self.now)
+        self.context.long_lived = True
 
     def call(self, method, /, **params):
         try:

@@ -12,6 +12,7 @@ _FAMILIES = {
     "continuation": "Opaque blobs, kept by thread and key.",
     "notebook": "A project's focus, requirements, plans and proof.",
     "work": "Goals and todos that several agents share.",
+    "chain": "Responses linked by previous_response_id.",
 }
 _FIRST_EXAMPLES = [
     "echo hello | lifeloop continuation put --thread chat-7 --key draft",

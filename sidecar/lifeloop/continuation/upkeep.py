@@ -131,6 +131,6 @@ def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
 
     try:
         tree.write(thread, key, member.chunks, None if overwrite else keep_a_newer_put)
-    except AlreadyExists:
+    except (AlreadyExists, CorruptEntry):
         return False
     return True

@@ -24,6 +24,7 @@ def serve(context: Context, parent_pid: int) -> int:
     """Serve stdio until it ends. The status is 0 if every accepted request was dealt with."""
     logging.basicConfig(handlers=[StderrLog()], format="%(message)s")
     logging.captureWarnings(True)
+    context.long_lived = True
     connection = Connection(context)
 
     def give_up(crash: threading.ExceptHookArgs) -> None:

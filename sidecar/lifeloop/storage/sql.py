@@ -104,6 +104,9 @@ class Database(ABC):
         """What the database itself finds wrong, if it can tell."""
         return []
 
+    def erase_deleted(self) -> None:  # noqa: B027
+        """Wipe the copies of deleted rows that the database's log holds, if it can."""
+
     def read(self) -> AbstractContextManager[Tx]:
         return self._transaction(None)
 

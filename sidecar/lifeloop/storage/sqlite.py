@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from lifeloop.clock import Clock, attempts
@@ -148,3 +148,38 @@ class Sqlite(Database):
     def damage(self) -> list[str]:
         with self.read() as tx:
             return [each for each in tx.column("PRAGMA integrity_check(20)") if each != "ok"]
+
+    def erase_deleted(self) -> None:
+        with suppress(self.errors), closing(self._connect(write=True)) as tx:
+            # A reader can hold this up. Then a later checkpoint overwrites them.
+            any(not tx.value("PRAGMA wal_checkpoint(TRUNCATE)") for _ in attempts(0.1))
+
+
+class Memory(Database):
+    """One database in this process's memory. Its transactions take turns."""
+
+    kind = "sqlite"
+    errors = sqlite3.DatabaseError
+    name = "memory"
+
+    def __init__(self, context: Context, schema: Schema) -> None:
+        super().__init__(schema)
+        self._turn = threading.Lock()
+        self._tx = in_memory(schema, context.clock)
+
+    def _connect(self, *, write: bool) -> Tx:
+        return self._tx
+
+    def _describe(self, error: Exception) -> str:
+        return str(error)
+
+    @contextmanager
+    def _transaction(self, lock: str | None) -> Iterator[Tx]:
+        with self._turn:
+            self._tx.begin(lock)
+            try:
+                yield self._tx
+            except BaseException:
+                self._tx.run("ROLLBACK")
+                raise
+            self._tx.run("COMMIT")

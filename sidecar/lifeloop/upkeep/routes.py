@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from lifeloop.chain import upkeep as chain
 from lifeloop.context import Context
 from lifeloop.continuation import upkeep as continuation
 from lifeloop.notebook import upkeep as notebook
@@ -18,7 +19,7 @@ from lifeloop.work import upkeep as work
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound, printable
 
-PARTS: dict[str, Part] = {"continuation": continuation, "work": work}
+PARTS: dict[str, Part] = {"continuation": continuation, "work": work, "chain": chain}
 CHECKED: dict[str, Checked] = {**PARTS, "notebook": notebook}
 
 
@@ -98,12 +99,9 @@ def import_(context: Context, request: wire.Import) -> wire.Imported:
         for family, member in _by_family(file):
             context.progress("Imported")
             part = PARTS[family]
-            standing = part.compare(context, member)
-            if standing == "same":
+            if part.compare(context, member) == "same":
                 outcomes["unchanged"] += 1
-            elif (standing == "new" or overwrite) and part.restore(
-                context, member, overwrite=overwrite
-            ):
+            elif part.restore(context, member, overwrite=overwrite):
                 outcomes["imported"] += 1
             else:
                 outcomes["skipped"] += 1

@@ -1,0 +1,149 @@
+"""Items stay as the bytes that came. This looks into them only for their ids and their needs."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import asdict, astuple
+
+from lifeloop_protocol.chain import Dialect, ExtensionType, Requirements
+from lifeloop_protocol.errors import InvalidParams
+from lifeloop_protocol.method import invalid_params
+from lifeloop_protocol.opaque import check_depth
+
+D = TypeVar("D", Dialect, ExtensionType)
+
+_PART_CAPABILITIES = {
+    "input_image": "vision",
+    "computer_screenshot": "vision",
+    "input_file": "documents",
+    "input_video": "video_input",
+    "reasoning_text": "reasoning_replay",
+}
+_MEDIA = {"vision", "documents", "video_input"}
+_TOOL_ENDINGS = ("_call", "_output")
+
+
+class _Part(Struct):
+    type: str = ""
+    annotations: list[Raw] | None = None
+
+
+class _Outline(Struct):
+    type: str | None = None
+    id: str | None = None
+    role: str | None = None
+    phase: str | None = None
+    # Raw, so that megabytes of text are skipped and not copied.
+    content: Raw = Raw()
+    output: Raw = Raw()
+
+
+_decode_outline = msgspec.json.Decoder(_Outline).decode
+_decode_parts = msgspec.json.Decoder(list[_Part] | _Part).decode
+split_items = msgspec.json.Decoder(list[Raw]).decode
+
+
+class Item:
+    def __init__(self, encoded: bytes) -> None:
+        self.encoded = encoded
+        try:
+            self._outline = _decode_outline(encoded)
+        except msgspec.ValidationError:  # A kind that we do not know may use these names otherwise.
+            self._outline = _Outline(type="unknown")
+        self.id = self._outline.id
+        bare = self.id and not (self._outline.type or self._outline.role or self._outline.content)
+        self.is_reference = self._outline.type == "item_reference" or bool(bare)
+
+    def needs(self) -> Iterator[str | ExtensionType]:
+        outline, kind = self._outline, self._outline.type or "message"
+        yield "ordered_items"
+        if self.is_reference:
+            yield "item_references"
+        if kind == "compaction":
+            yield "compaction"
+        if outline.phase:
+            yield "assistant_phase"
+        if ":" not in kind and kind.endswith(_TOOL_ENDINGS):
+            yield "tools"
+        yield from _extension(kind)
+        for part in _parts(outline.content) + _parts(outline.output) if kind != "reasoning" else ():
+            if capability := _PART_CAPABILITIES.get(part.type):
+                yield capability
+            if capability in _MEDIA and outline.role == "assistant":
+                yield "assistant_media_refs"
+            if part.annotations:
+                yield "annotations"
+            yield from _extension(part.type)
+
+
+def _parts(raw: Raw) -> list[_Part]:
+    if not raw or memoryview(raw)[0] not in b"[{":
+        return []
+    try:
+        parts: Any = _decode_parts(raw)
+    except msgspec.ValidationError:
+        return []
+    return parts if isinstance(parts, list) else [parts]
+
+
+def _extension(kind: str) -> Iterator[str | ExtensionType]:
+    namespace, colon, name = kind.partition(":")
+    if colon:
+        yield "opaque_extensions"
+        yield ExtensionType(namespace=namespace[:1024], type=name[:1024])
+
+
+def read_items(given: Iterable[Raw], field: str) -> list[Item]:
+    return [Item(compact(raw, field, is_item=True)) for raw in given]
+
+
+def compact(raw: Raw, field: str, *, is_item: bool = False) -> bytes:
+    """Without the blank space between tokens, where a line break would end a reply's frame."""
+    encoded = bytes(raw)
+    check_depth(encoded, field)
+    try:
+        encoded.decode()
+    except UnicodeError as error:
+        raise invalid_params(error, field) from None
+    if is_item and not encoded.startswith(b"{"):
+        raise InvalidParams(f"Each of {field} must be a JSON object", field=field)
+    return msgspec.json.format(encoded, indent=-1)
+
+
+def join_items(items: Iterable[Item]) -> bytes:
+    return b"[%b]" % b",".join(item.encoded for item in items)
+
+
+def requirements_of(items: Iterable[Item]) -> Requirements:
+    needs = {need for item in items for need in item.needs()}
+    return Requirements(
+        capabilities=tuple(need for need in needs if isinstance(need, str)),
+        extension_types=tuple(need for need in needs if isinstance(need, ExtensionType)),
+    )
+
+
+def merged(every: Iterable[Requirements]) -> Requirements:
+    """The union: tidied, without blanks, and sorted."""
+    distinct = set(every)
+    names = {name for each in distinct for name in each.capabilities if name.strip()}
+    return Requirements(
+        capabilities=tuple(sorted(names)),
+        item_dialects=_tidied(each.item_dialects for each in distinct),
+        reasoning_dialects=_tidied(each.reasoning_dialects for each in distinct),
+        compaction_dialects=_tidied(each.compaction_dialects for each in distinct),
+        extension_types=_tidied(each.extension_types for each in distinct),
+    )
+
+
+def _tidied(groups: Iterable[tuple[D, ...]]) -> tuple[D, ...]:
+    found = set()
+    for value in (value for group in groups for value in group):
+        fields = {
+            name: text.strip() if name == "namespace" else text.strip().lower()
+            for name, text in asdict(value).items()
+        }
+        if any(fields.values()):
+            found.add(type(value)(**fields))
+    return tuple(sorted(found, key=astuple))

@@ -1,0 +1,23 @@
+"""The family's methods. Nothing crosses a scope, so each scope is a subject."""
+
+from lifeloop.chain import recorder, records, walk
+from lifeloop.chain.stores import scope_key
+from lifeloop.route import Route, Subject
+from lifeloop_protocol import chain as wire
+
+
+def _scope(request: wire.InScope) -> Subject:
+    return "chain", scope_key(request.scope)
+
+
+ROUTES = (
+    Route(wire.RESERVE, records.reserve, _scope),
+    Route(wire.COMMIT, records.commit, _scope),
+    Route(wire.GET, records.get, _scope),
+    Route(wire.DELETE, records.delete, _scope),
+    Route(wire.MATERIALIZE, walk.materialize, _scope),
+    Route(wire.RESOLVE, walk.resolve, _scope),
+    Route(wire.RECORD, recorder.record, _scope),
+    Route(wire.RELEASE, recorder.release, _scope),
+    Route(wire.CLOSE, records.close, _scope),
+)

@@ -1,0 +1,177 @@
+"""Assembles a response's output from its stream events. Nothing here touches a store.
+
+A finished item is taken, byte for byte, from `response.output_item.done`. Deltas matter only for
+an item that never finishes. An event that cannot be read is passed over.
+"""
+
+from collections import defaultdict
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+MAX_PARTS = 1000
+
+
+class _Target(Struct):
+    """Where a kind of delta goes, and in what kind of item if none was announced."""
+
+    item_type: str
+    field: str
+    within: str | None = None
+    part_type: str | None = None
+
+
+_REASONING = _Target("reasoning", "text", "content", "reasoning_text")
+_TARGETS = {
+    "output_text": _Target("message", "text", "content", "output_text"),
+    "refusal": _Target("message", "refusal", "content", "refusal"),
+    "reasoning": _REASONING,
+    "reasoning_text": _REASONING,
+    "reasoning_summary_text": _Target("reasoning", "text", "summary", "summary_text"),
+    "function_call_arguments": _Target("function_call", "arguments"),
+    "mcp_call_arguments": _Target("mcp_call", "arguments"),
+    "custom_tool_call_input": _Target("custom_tool_call", "input"),
+    "code_interpreter_call_code": _Target("code_interpreter_call", "code"),
+    "shell_call_command": _Target("shell_call", "commands", "action"),
+    "shell_call_output_content": _Target("shell_call_output", "stdout", "output"),
+}
+_ENDINGS = {
+    "response.completed": "completed",
+    "response.incomplete": "incomplete",
+    "response.failed": "failed",
+    "error": "failed",
+}
+
+
+class _Details(Struct):
+    reason: str | None = None
+
+
+class _Response(Struct):
+    output: list[Raw] | None = None
+    incomplete_details: _Details | None = None
+
+
+class _Event(Struct):
+    type: str
+    output_index: int | None = None
+    content_index: int | None = None
+    summary_index: int | None = None
+    command_index: int | None = None
+    item: Raw = Raw()
+    delta: str | dict[str, str | None] | None = None
+    response: _Response | None = None
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+_decode_exactly = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal).decode
+_encode_exactly = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class _Slot:
+    def __init__(self) -> None:
+        self.added = self.done = b""
+        self.deltas: dict[tuple[str, int, str], list[str]] = defaultdict(list)
+        self.delta_bytes = 0
+
+
+class Stream:
+    def __init__(self) -> None:
+        self._slots: dict[int, _Slot] = defaultdict(_Slot)
+        self._latest = 0
+        self.status: Any = None
+        self.incomplete_reason: str | None = None
+        # What it holds in memory; and the model's own output, with each item counted once.
+        self.held_bytes = self.output_bytes = 0
+
+    def feed(self, raw: Raw) -> None:
+        try:
+            event = _decode_event(raw)
+        except (ValueError, RecursionError):
+            return
+        if event.output_index is not None:
+            self._latest = event.output_index
+        elif event.type == "response.output_item.added":
+            self._latest = len(self._slots)
+        kind = event.type.removeprefix("response.").removesuffix(".delta")
+        if event.type in _ENDINGS:
+            self._end(event)
+        elif kind == "output_item.added":
+            self._slots[self._latest].added = bytes(event.item)
+            self.held_bytes += len(event.item) + 64
+        elif kind == "output_item.done":
+            self._finish(self._slots[self._latest], event.item)
+        elif kind in _TARGETS and event.type.endswith(".delta"):
+            self._add_delta(self._slots[self._latest], kind, event)
+
+    def _add_delta(self, slot: _Slot, kind: str, event: _Event) -> None:
+        part = event.content_index or event.summary_index or event.command_index or 0
+        pieces = (
+            event.delta if isinstance(event.delta, dict) else {_TARGETS[kind].field: event.delta}
+        )
+        for field, text in pieces.items():
+            if text and 0 <= part < MAX_PARTS and not slot.done:
+                slot.deltas[kind, part, field].append(text)
+                size = len(text.encode())
+                slot.delta_bytes += size
+                self.output_bytes += size
+                self.held_bytes += size
+
+    def _finish(self, slot: _Slot, item: Raw) -> None:
+        if not slot.done and bytes(memoryview(item)[:1]) == b"{":
+            self.held_bytes += len(item) - len(slot.added) - slot.delta_bytes
+            self.output_bytes += 0 if slot.delta_bytes else len(item)
+            slot.done, slot.added = bytes(item), b""
+            slot.deltas.clear()
+
+    def _end(self, event: _Event) -> None:
+        self.status = _ENDINGS[event.type]
+        response = event.response or _Response()
+        self.incomplete_reason = (response.incomplete_details or _Details()).reason
+        for index, item in enumerate(response.output or ()):
+            self._finish(self._slots[index], item)
+
+    def items(self) -> list[Raw]:
+        slots = [self._slots[index] for index in sorted(self._slots)]
+        status = "completed" if self.status == "completed" else "incomplete"
+        items = (slot.done or _assembled(slot, status) for slot in slots)
+        return [Raw(item) for item in items if item]
+
+
+def _assembled(slot: _Slot, status: str) -> bytes:
+    try:
+        item = _decode_exactly(slot.added)
+    except (ValueError, RecursionError):
+        item = {}
+    # What `added` carries is not the final one, and a backend would reject it.
+    item.pop("encrypted_content", None)
+    for (kind, index, field), pieces in slot.deltas.items():
+        target = _TARGETS[kind]
+        item.setdefault("type", target.item_type)
+        if target.within is None:
+            item[field] = "".join(pieces)
+        elif target.within == "action":
+            _padded(_member(item, "action", dict), field, index, str)[index] = "".join(pieces)
+        else:
+            parts = _padded(item, target.within, index, dict)
+            parts[index] |= {"type": target.part_type} if target.part_type else {}
+            parts[index][field] = "".join(pieces)
+    if item.get("type") == "message":
+        item.setdefault("role", "assistant")
+    return _encode_exactly(item | {"status": status}) if item else b""
+
+
+def _member(owner: dict[str, Any], name: str, kind: type) -> Any:
+    if not isinstance(owner.get(name), kind):
+        owner[name] = kind()
+    return owner[name]
+
+
+def _padded(owner: dict[str, Any], name: str, index: int, kind: type) -> list[Any]:
+    members: list[Any] = _member(owner, name, list)
+    members += [kind() for _ in range(index + 1 - len(members))]
+    if not isinstance(members[index], kind):
+        members[index] = kind()
+    return members

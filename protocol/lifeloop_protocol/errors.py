@@ -283,6 +283,11 @@ class StoreClosed(Refusal):
     next_step = "That connection was closed. Use a new connection_id."
 
 
+class MissingExtra(Refusal):
+    name, code = "missing_extra", 43
+    next_step = "Install it, and try again."
+
+
 def check_limit(limit: str, amount: int, most: int, what: str) -> None:
     if amount > most:
         raise LimitExceeded(f"{what} is too large: {amount}, over {most}", limit=limit, max=most)

@@ -84,7 +84,10 @@ class SetFocus(InNotebook, frozen=True, kw_only=True):
 
 class Source(Params, frozen=True, kw_only=True):
     session_id: Annotated[ForeignId, doc("The session in which the user said it.")]
-    turn: Annotated[int, Meta(ge=0, le=10**9), doc("The turn in which the user said it.")] = 0
+    turn: Annotated[
+        Annotated[int, Meta(ge=0, le=10**9)] | None,
+        doc("The turn; else the latest in the session's log."),
+    ] = None
 
 
 class AddRequirement(InNotebook, frozen=True, kw_only=True):

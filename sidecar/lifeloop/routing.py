@@ -30,6 +30,12 @@ def _chain() -> Sequence[AnyRoute]:
     return ROUTES
 
 
+def _resume() -> Sequence[AnyRoute]:
+    from lifeloop.resume.brief import ROUTES
+
+    return ROUTES
+
+
 def _upkeep() -> Sequence[AnyRoute]:
     from lifeloop.upkeep.routes import ROUTES
 
@@ -48,6 +54,7 @@ _LOADERS: dict[str, Callable[[], Sequence[AnyRoute]]] = {
     "notebook": _notebook,
     "work": _work,
     "chain": _chain,
+    "resume": _resume,
     "check": _upkeep,
     "export": _upkeep,
     "import": _upkeep,

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import pytest
 
-from lifeloop.cli.commands import run_command, words_of
+from lifeloop.cli.commands import OWN_COMMANDS, run_command, words_of
 from lifeloop.routing import all_routes
 from support.doors import LIFELOOP, MIB, OneShot, cli
 from support.needs import linux
@@ -52,7 +52,7 @@ def test_an_error_is_one_line_on_stderr_and_a_status(arguments, status, name, fi
 
 
 def test_every_level_has_help_with_an_example(capfd):
-    paths = [words_of(route) for route in all_routes()] + [["serve"], ["call"]]
+    paths = [words_of(route) for route in all_routes()] + [[name] for name in OWN_COMMANDS]
     for words in {tuple(path[:length]) for path in paths for length in range(len(path) + 1)}:
         with pytest.raises(SystemExit) as caught:
             run_command([*words, "--help"])

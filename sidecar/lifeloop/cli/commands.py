@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from lifeloop.cli import agent_commands
 from lifeloop.cli.flags import add_flags, flags_of, params_from
 from lifeloop.cli.output import STDERR, STDOUT, print_bytes, print_json, read_stdin
 from lifeloop.cli.parser import Parser, flag_for
@@ -133,4 +134,10 @@ def _serve(arguments: list[str]) -> int:
 
 
 # Commands that are not methods.
-OWN_COMMANDS: dict[str, Callable[[list[str]], int]] = {"serve": _serve, "call": _call}
+OWN_COMMANDS: dict[str, Callable[[list[str]], int]] = {
+    "serve": _serve,
+    "call": _call,
+    "setup": agent_commands.setup,
+    "hook": agent_commands.hook,
+    "mcp": agent_commands.mcp,
+}

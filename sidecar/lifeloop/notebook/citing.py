@@ -1,11 +1,15 @@
 """The notebook's side of the evidence package. Logs are read before any lock is taken."""
 
+from contextlib import suppress
+
 from lifeloop.context import Context
 from lifeloop.evidence.calls import recent_calls
+from lifeloop.evidence.prompts import count_prompts
 from lifeloop.evidence.proofs import verify
 from lifeloop.evidence.sessions import Sessions
 from lifeloop.notebook.store import Store
 from lifeloop_protocol import notebook as wire
+from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.evidence import Proof, Reference
 
 
@@ -21,6 +25,13 @@ def cite(store: Store, evidence: tuple[Reference, ...]) -> tuple[list[Proof], li
     verified = verify(_sessions(store), evidence)
     pins = [session_id for each in verified for session_id in reversed(each.lineage)]
     return [each.proof for each in verified], pins
+
+
+def latest_turn(store: Store, session_id: str) -> int:
+    """Or 0 if the session's log is not known."""
+    with suppress(Refusal, OSError):
+        return count_prompts(_sessions(store).open(session_id, None).path)
+    return 0
 
 
 def list_calls(context: Context, request: wire.ListCalls) -> wire.RecentCalls:

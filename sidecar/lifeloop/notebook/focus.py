@@ -8,6 +8,7 @@ from lifeloop.context import Context
 from lifeloop.evidence import javascript
 from lifeloop.evidence.crewhaus import native_id
 from lifeloop.notebook import focus_file
+from lifeloop.notebook.citing import latest_turn
 from lifeloop.notebook.focus_file import NO_SESSION, TRUNCATED, Entry, FocusFile, Ledger
 from lifeloop.notebook.ladder import NOTEBOOK_FILE, NotebookFile
 from lifeloop.notebook.store import Store
@@ -36,9 +37,8 @@ def read_archive(store: Store) -> Ledger:
     return Ledger(store, ARCHIVE, (store.read(ARCHIVE) or "").split("\n"), 1)
 
 
-def evicted_entries(store: Store, ledger: list[Entry]) -> list[Entry]:
+def evicted_entries(store: Store, held: set[str]) -> list[Entry]:
     # A crash in the middle of an eviction leaves an entry in both files.
-    held = {entry.requirement_id for entry in ledger}
     archived = {entry.requirement_id: entry for entry in read_archive(store).entries}
     return [entry for entry in archived.values() if entry.requirement_id not in held]
 
@@ -76,7 +76,7 @@ class _Requirements:
         entry = Entry(request.requirement_id or f"REQ-{highest + 1:03}", "open", request.text)
         own.last_requirement = max(highest, int(entry.requirement_id.removeprefix("REQ-")))
         if source := request.source:
-            entry.session_id, entry.turn = native_id(source.session_id), source.turn
+            entry.session_id, entry.turn = native_id(source.session_id), source.turn or 0
             if entry.session_id != source.session_id:
                 own.session_ids[entry.session_id] = source.session_id
         ledger.append(entry)
@@ -111,6 +111,10 @@ def add_requirement(context: Context, request: wire.AddRequirement) -> wire.Requ
     longest = Entry("REQ-" + "9" * 9, "confirmed", request.text, turn=10**9)
     check_limit("max_ledger_bytes", _size(longest), wire.MAX_LEDGER_BYTES, "The requirement")
     store = Store(context, request)
+    if (source := request.source) and source.turn is None:
+        request = replace(
+            request, source=replace(source, turn=latest_turn(store, source.session_id))
+        )
     with store.locked():
         requirements = _Requirements(store)
         entry = requirements.find(request.requirement_id) or requirements.add(request)
@@ -140,7 +144,7 @@ def list_requirements(context: Context, request: wire.ListRequirements) -> wire.
     with store.tolerating_damage():
         held = FocusFile(store).ledger.entries
     with store.tolerating_damage():
-        evicted = evicted_entries(store, held)
+        evicted = evicted_entries(store, {entry.requirement_id for entry in held})
     every = [shown(entry, own, evicted=True) for entry in evicted]
     every += [shown(entry, own) for entry in held]
     every.sort(key=lambda each: each.requirement_id[4:].zfill(9))

@@ -43,7 +43,7 @@ def write_handoff(context: Context, request: wire.WriteHandoff) -> wire.Handoff:
     return wire.Handoff(text=text, path=printable(store.path(NAME)), warnings=store.warnings)
 
 
-def next_actions(plan: wire.Plan) -> list[str]:
+def _next_actions(plan: wire.Plan) -> list[str]:
     return [
         wording.format(step.text, plan.plan_id, step.step)
         for status, wording in _ACTIONS.items()
@@ -56,13 +56,13 @@ def _render(store: Store, last_session_id: str | None) -> str:
     contents = read_contents(store)
     active = next((p for p in contents.plans if p.plan_id == contents.focus.active_plan_id), None)
     others = [
-        f"- {summary(plan)}"
+        f"- {_summary(plan)}"
         for plan in contents.plans
         if plan is not active and any(step.status != "proven" for step in plan.steps)
     ]
     sections = {
         "Focus": [_contained(contents.focus.body) or "_no focus set_"],
-        "Active plan": [summary(active), "", *(list(map(_step, active.steps)) or [NONE])]
+        "Active plan": [_summary(active), "", *(list(map(_step, active.steps)) or [NONE])]
         if active
         else [NONE],
         "Other open plans": others,
@@ -71,7 +71,7 @@ def _render(store: Store, last_session_id: str | None) -> str:
         "Confirmed requirements": _requirements(contents.requirements, "confirmed"),
         "Evicted requirements": _evicted(store, contents),
         "Next actions": [
-            f"{n}. {action}" for n, action in enumerate(next_actions(active) if active else (), 1)
+            f"{n}. {action}" for n, action in enumerate(_next_actions(active) if active else (), 1)
         ]
         or [NONE],
         "Warnings": [
@@ -94,7 +94,7 @@ def _contained(body: str) -> str:
     return re.sub(r"(?m)^", "> ", body) if _COULD_BE_STRUCTURE.search(body) else body
 
 
-def summary(plan: wire.Plan) -> str:
+def _summary(plan: wire.Plan) -> str:
     proven = sum(step.status == "proven" for step in plan.steps)
     return f"{plan.plan_id} — {collapse(plan.title)} ({proven}/{len(plan.steps)} steps proven)"
 

@@ -1,0 +1,74 @@
+"""The brief that tells an agent where it was."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from lifeloop_protocol.errors import InvalidIdentifier, NotFound
+from lifeloop_protocol.evidence import ForeignId
+from lifeloop_protocol.identifiers import check_identifiers
+from lifeloop_protocol.method import Method, Params, Project, Result, doc
+
+# In order of importance.
+Kind = Literal[
+    "damage",
+    "requirement",
+    "focus",
+    "turn",
+    "lease",
+    "claimed_step",
+    "next_action",
+    "proven_step",
+    "ready_todo",
+    "gate",
+    "key",
+    "goal",
+]
+
+
+class Resume(Params, frozen=True, kw_only=True):
+    """Say what the user asked for, what was being done, what is proven and what comes next.
+
+    It calls no model and writes nothing. The same state gives the same bytes.
+    """
+
+    project: Project = None
+    spec: Annotated[str, doc("Which of the project's notebooks.")] = "default"
+    goal_id: Annotated[str | None, doc("Only this goal; else the project's open ones.")] = None
+    agent_id: Annotated[str | None, doc("Only this agent's turns, leases and ready todos.")] = None
+    thread: Annotated[str | None, doc("The thread whose keys to list; else the project's own.")] = (
+        None
+    )
+    session_id: Annotated[ForeignId | None, doc("A session id to tell the agent is its own.")] = (
+        None
+    )
+    max_chars: Annotated[
+        int, Meta(ge=200, le=10**7), doc("The text's budget, in UTF-16 units.")
+    ] = 9000
+
+    def __post_init__(self) -> None:
+        check_identifiers(goal_id=self.goal_id, agent_id=self.agent_id, thread=self.thread)
+
+
+class BriefItem(Result, frozen=True, kw_only=True):
+    kind: Kind
+    label: Annotated[str, doc("Its ids and its status.")]
+    text: str
+
+
+class Omitted(Result, frozen=True, kw_only=True):
+    kind: Kind
+    count: int
+    command: Annotated[str, doc("How to get them.")]
+
+
+class Brief(Result, frozen=True, kw_only=True):
+    text: str
+    items: Annotated[list[BriefItem], doc("Just those in the text.")]
+    omitted: list[Omitted]
+    notebook_revision: Annotated[str | None, doc("A digest of what was read; null if nothing was.")]
+    goal_revisions: dict[str, int]
+    thread: str
+
+
+RESUME = Method("resume", Resume, Brief, "read", (InvalidIdentifier, NotFound), "--agent-id ada")

@@ -1,0 +1,1 @@
+"""The doors for coding agents: their hooks, MCP, and the settings that connect the two."""

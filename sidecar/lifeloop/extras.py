@@ -1,0 +1,19 @@
+"""Optional dependencies, and how a user gets them."""
+
+import shlex
+import sys
+from importlib.util import find_spec
+
+from lifeloop_protocol.errors import MissingExtra
+
+_MODULES = {"mcp": "mcp", "postgres": "psycopg"}
+
+
+def install_command(extra: str) -> str:
+    python = shlex.quote(sys.executable)
+    return f"In Lifeloop's source folder, run: {python} -m pip install '.[{extra}]'"
+
+
+def require_extra(extra: str) -> None:
+    if not find_spec(_MODULES[extra]):
+        raise MissingExtra(f"This needs the {extra} extra. {install_command(extra)}", extra=extra)

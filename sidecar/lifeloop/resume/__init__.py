@@ -1,0 +1,1 @@
+"""`resume`, which reads across the families and writes to none."""

@@ -1,0 +1,134 @@
+import json
+import subprocess
+import tomllib
+from pathlib import Path
+
+import anyio
+import pytest
+from mcp import Client, StdioServerParameters
+
+from lifeloop.agents.tools import MAX_REPLY_CHARS, TOOLS, Toolbox
+from lifeloop_protocol.errors import LifeloopError
+from support.doors import LIFELOOP, Local
+from support.goals import Goal
+from support.logs import claude, codex, codex_session, write_log
+from support.needs import node_package
+
+
+@pytest.fixture
+def call(local, project):
+    def call(name, **arguments):
+        try:
+            return json.loads(Toolbox(local.context, str(project), "default").call(name, arguments))
+        except LifeloopError as error:
+            return error.envelope
+
+    return call
+
+
+def test_no_tool_takes_a_path_a_tenant_or_a_decision(call):
+    forbidden = {"project", "spec", "tenant_id", "transcript", "evidence", "thread", "operator_id"}
+    for name, tool in TOOLS.items():
+        assert tool.method.effect != "destroy"
+        assert not forbidden & tool.input_schema()["properties"].keys()
+        assert "$ref" not in str(tool.input_schema())
+        assert {call(name, **{field: "x"})["field"] for field in forbidden} == forbidden
+    log = write_log("log.jsonl", claude("c", "ls"))
+    assert call("evidence", session_id=str(log.resolve()))["error"] == "not_found"
+
+
+def test_only_the_projects_own_goals_can_be_reached(local, call, tmp_path):
+    Goal(local, "theirs")("goal.create", objective="o", project=tmp_path / "home")
+    for goal_id in (None, "theirs"):
+        assert call("todo_add", text="x", goal_id=goal_id)["choices"] == []
+    assert call("resume", goal_id="theirs")["error"] == "not_found"
+    Goal(local)("goal.create", objective="o")
+    Goal(local)("agent.register", agent_id="ada")
+    call("todo_add", text="x")
+    for verb, status in (("release", "open"), ("complete", "done")):
+        claimed = call("todo_claim", agent_id="ada")
+        held = {name: claimed[name] for name in ("agent_id", "todo_id", "lease")}
+        assert call(f"todo_{verb}", **held)["status"] == status
+
+
+def test_replies_are_bounded(call):
+    created = call("plan_create", title="p", steps=["x" * 2000] * 50)
+    assert (created["plan_id"], len(json.dumps(created)) < MAX_REPLY_CHARS) == ("plan-0001", True)
+    assert call("state_put", key="k", text="x" * 16_001)["error"] == "limit_exceeded"
+
+
+@pytest.mark.parametrize(("sdk", "mode"), [("1", "legacy"), ("2", "legacy"), ("2", "auto")])
+def test_the_official_typescript_clients(state, sdk, mode):
+    node_package(f"@modelcontextprotocol/{'sdk' if sdk == '1' else 'client'}")
+    script = Path(__file__).with_name("mcp_client.js")
+    shown = subprocess.check_output(
+        ["node", script, sdk, mode, LIFELOOP, "mcp", "--state-dir", state], timeout=90
+    )
+    assert json.loads(shown) == [len(TOOLS), "Größe", True, mode == "auto"]
+
+
+@pytest.mark.parametrize(("host", "mode"), [("claude-code", "legacy"), ("codex", "auto")])
+def test_an_agent_is_told_after_a_compaction_what_it_was_doing(tmp_path, monkeypatch, host, mode):
+    project, words = tmp_path / "my 'own' project", 'Separate with ";",\nnever a comma — 3,50 €.'
+    (project / ".git").mkdir(parents=True)
+    monkeypatch.chdir(project)
+    subprocess.run([LIFELOOP, "setup", host, "--state-dir", tmp_path / "my state"], check=True)
+    if host == "codex":
+        hooks = json.loads(Path(".codex/hooks.json").read_text())["hooks"]
+        server = tomllib.loads(Path(".codex/config.toml").read_text())["mcp_servers"]["lifeloop"]
+        prompt = [{"type": "event_msg", "payload": {"type": "user_message"}}]
+        log = write_log(
+            tmp_path / "one.jsonl", codex_session("one"), prompt * 2, codex("c", "make test")
+        )
+    else:
+        hooks = json.loads(Path(".claude/settings.json").read_text())["hooks"]
+        server = json.loads(Path(".mcp.json").read_text())["mcpServers"]["lifeloop"]
+        prompt = [{"type": "user", "message": {"content": words}}]
+        log = write_log(tmp_path / "one.jsonl", prompt * 2, claude("c", "make test"))
+
+    def fire(name, session_id):
+        event = {
+            "hook_event_name": name,
+            "session_id": session_id,
+            "cwd": project,
+            "transcript_path": log,
+        }
+        command = hooks[name][0]["hooks"][0]["command"]
+        shown = subprocess.check_output(
+            command, shell=True, input=json.dumps(event, default=str), text=True
+        )
+        return shown and json.loads(shown)["hookSpecificOutput"]["additionalContext"]
+
+    async def work():
+        async with Client(StdioServerParameters(**server), mode=mode) as client:
+            assert (client.protocol_version >= "2026-07-28") == (mode == "auto")
+            assert len((await client.list_tools()).tools) == len(TOOLS)
+            added = await client.call_tool("requirement_add", {"text": words, "session_id": "one"})
+            assert json.loads(added.content[0].text)["source"] == {"session_id": "one", "turn": 2}
+            await client.call_tool("plan_create", {"title": "Export", "steps": ["Parse", "Write"]})
+            step = {"plan_id": "plan-0001", "step": 1, "session_id": "one"}
+            refused = await client.call_tool("step_prove", step | {"match": "make lint"})
+            assert (refused.is_error, "Run the action" in refused.content[0].text) == (True, True)
+            await client.call_tool("step_prove", step | {"match": "make test"})
+
+    assert "session_id is one" in fire("SessionStart", "one")
+    anyio.run(work)
+    assert fire("PreCompact", "one") == ""
+    assert "[proven] Parse" in Path(".crewhaus/state/default/handoff.md").read_text()
+    brief = fire("SessionStart", "two")
+    wanted = [
+        "session_id is two",
+        words,
+        "Proven\n\n- plan-0001 step 1: Parse",
+        "step 2, open: Write",
+    ]
+    assert [each for each in wanted if each not in brief] == []
+
+    for number in range(40):
+        Local().call("notebook.requirement.add", text=f"{number:04}" * 250)
+    brief = fire("SessionStart", "three")
+    assert (
+        len(brief) <= 9000,
+        "requirement(s): `lifeloop notebook requirement list`" in brief,
+    ) == (True, True)
+    assert words in brief

@@ -2,10 +2,12 @@ import os
 import sys
 from contextlib import ExitStack
 
+import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
 from support.doors import Local, Sidecar
+from support.postgres import WithServerClock, private_server
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -36,6 +38,24 @@ def state(tmp_path):
 @pytest.fixture
 def local():
     return Local()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with private_server() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def on_each_database(request, project, monkeypatch):
+    """As `local`, with every door of the test on that database, whose clock the test moves."""
+    if request.param == "sqlite":
+        yield Local()
+        return
+    server = request.getfixturevalue("postgres")
+    with server.schema(movable_clock=True) as url, psycopg.connect(url, autocommit=True) as clock:
+        monkeypatch.setenv("LIFELOOP_DATABASE_URL", url)
+        yield WithServerClock(clock)
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 """What the sidecar says about itself."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from lifeloop_protocol.limits import Limits
-from lifeloop_protocol.method import Method, Params, Result
+from lifeloop_protocol.method import Method, Params, Result, doc
 
 
 class GetInfo(Params, frozen=True, kw_only=True):
@@ -17,6 +17,7 @@ class Discover(Params, frozen=True, kw_only=True):
 class SettingsInForce(Result, frozen=True, kw_only=True):
     state_dir: str
     max_blob_bytes: int
+    database_url: Annotated[str | None, doc("Without its password or parameters.")]
 
 
 class Info(Result, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from lifeloop.config import without_secrets
 from lifeloop.context import Context
 from lifeloop.route import AnyRoute, Route, Subject
 from lifeloop.version import __version__
@@ -14,9 +15,11 @@ from lifeloop_protocol.openrpc import describe_methods
 
 
 def _info(context: Context, request: wire.GetInfo) -> wire.Info:
+    url = context.settings.database_url
     settings = wire.SettingsInForce(
         state_dir=printable(context.settings.state_dir),
         max_blob_bytes=context.limits.max_blob_bytes,
+        database_url=url and printable(without_secrets(url)),
     )
     return wire.Info(version=__version__, pid=os.getpid(), settings=settings, limits=context.limits)
 

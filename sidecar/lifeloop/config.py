@@ -1,6 +1,7 @@
 """Settings. A flag beats its variable, and the variable the default."""
 
 import os
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -28,6 +29,7 @@ _LIMITS = {
 # Each is the flag `--a-b` and the variable `LIFELOOP_A_B`.
 SETTINGS = {
     "state_dir": "Where state is kept (default: $XDG_STATE_HOME/lifeloop).",
+    "database_url": "A postgresql:// URL for work and chains (default: local SQLite).",
     **{name: f"{rule[0]} (default: {getattr(_DEFAULTS, name)})." for name, rule in _LIMITS.items()},
 }
 
@@ -35,6 +37,7 @@ SETTINGS = {
 class Settings(Struct, frozen=True):
     state_dir: str
     limits: Limits = _DEFAULTS
+    database_url: str | None = None
 
 
 def variable_for(setting: str) -> str:
@@ -52,7 +55,24 @@ def load_settings(flags: Mapping[str, str]) -> Settings:
     # The frame limit never shrinks, so a blob past a lowered limit is still refused by name.
     largest = max(limits.max_blob_bytes, limits.chain_max_record_bytes, DEFAULT_MAX_BLOB_BYTES)
     limits = replace(limits, max_frame_bytes=frame_bytes_for(largest))
-    return Settings(os.path.abspath(state_dir), limits)
+    return Settings(os.path.abspath(state_dir), limits, _database_url(given["database_url"]))
+
+
+def _database_url(url: str | None) -> str | None:
+    # A bare @ or / in a password would make part of it the host, which errors do print.
+    if url and not re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@]*", url):
+        raise InvalidParams(
+            "database_url must be a postgresql:// URL, with any @ or / in its password"
+            " percent-encoded",
+            field="database_url",
+        )
+    return url or None
+
+
+def without_secrets(text: str) -> str:
+    """With the password and the parameters cut out of any URL in it."""
+    text = re.sub(r"(://[^:@/\s]*):.*@", r"\1@", text, flags=re.DOTALL)
+    return re.sub(r"(://[^?]*)\?.*", r"\1", text, flags=re.DOTALL)
 
 
 def _default_state_dir() -> str:

@@ -1,6 +1,12 @@
 import pytest
 
 from support.chains import Chains
+from support.doors import Local
+
+
+@pytest.fixture
+def local(on_each_database):
+    return on_each_database
 
 
 @pytest.fixture
@@ -11,4 +17,4 @@ def chains(local):
 @pytest.fixture
 def limited(local):
     """The same store under other settings."""
-    return lambda **settings: Chains(type(local)(**settings))
+    return lambda **settings: Chains(Local(**settings))

@@ -139,7 +139,7 @@ def test_after_a_release_or_a_delete_nothing_is_stored(chains):
     assert chains.refusal("commit", released) == NOT_FOUND
 
 
-def test_a_chain_continues_elsewhere_once_its_end_is_acknowledged(spawn):
+def test_a_chain_continues_elsewhere_once_its_end_is_acknowledged(local, spawn):
     first, one_shot = Chains(spawn()), Chains(OneShot())
     stored, cut = first.reserve(), first.reserve()
     record(first, cut, input_items=[said("b")], previous_response_id=stored)

@@ -63,7 +63,8 @@ def test_a_repeated_commit_changes_nothing_and_a_different_one_is_refused(chains
     assert chains.texts(reserved) == ["a", "b"]
 
 
-def test_missing_expired_foreign_and_unready_ids_give_the_very_same_bytes(sidecar):
+def test_missing_expired_foreign_and_unready_ids_give_the_very_same_bytes(local, spawn):
+    sidecar = spawn()
     mine, theirs = Chains(sidecar), Chains(sidecar, SCOPE | {"session_id": "s"})
     gone = mine.turn("a")
     orphan = mine.turn("b", after=gone)

@@ -98,7 +98,7 @@ def test_calls_images_and_encrypted_content_replay_and_imply_their_needs(chains)
     }
 
 
-def test_unknown_kinds_fields_and_numbers_come_back_exactly(spawn):
+def test_unknown_kinds_fields_and_numbers_come_back_exactly(local, spawn):
     item = (
         rb'{"type":"new","z":[1.10,1e400,-0,123456789012345678901234567890],"a":"\u0000\u00e9\/"}'
     )

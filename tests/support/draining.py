@@ -40,7 +40,7 @@ def add_dependent_todos(goal, number):
     return blockers
 
 
-def drain(doors, blockers, disturb):
+def drain(doors, blockers, disturb, **settings):
     """`disturb` is called with the count, each time that a todo has been completed."""
     completed, progress = [], queue.Queue()
 
@@ -65,7 +65,7 @@ def drain(doors, blockers, disturb):
     finally:
         for door in doors:
             door.sidecar.kill()
-    goal, events, cursor = Goal(Local()), [], "0"
+    goal, events, cursor = Goal(Local(**settings)), [], "0"
     while cursor:
         page = goal("event.list", limit=1000, cursor=cursor)
         events, cursor = events + page["events"], page["next_cursor"]

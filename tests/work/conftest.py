@@ -4,6 +4,11 @@ from support.goals import Goal
 
 
 @pytest.fixture
+def local(on_each_database):
+    return on_each_database
+
+
+@pytest.fixture
 def goal(local):
     goal = Goal(local)
     goal("goal.create", objective="Publish the tide tables")

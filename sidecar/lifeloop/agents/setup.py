@@ -201,6 +201,11 @@ def _next_steps(context: Context, host: Host, *, undo: bool) -> list[str]:
     steps = (
         [] if find_spec("mcp") else [f"Install the MCP server's extra. {install_command('mcp')}"]
     )
+    if context.settings.database_url:
+        steps.append(
+            "Give the host, and its lifeloop server, LIFELOOP_DATABASE_URL. It may hold a"
+            " password, so it was not written into the project."
+        )
     return [
         *steps,
         *host.next_steps,

@@ -65,8 +65,20 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
                     yield Damage(
                         database.name, "Its usage is miscounted", "Export it, and import it afresh."
                     )
+                if database is not databases.current and (left := _live_count(tx)):
+                    problem = f"{left} live response(s) were left behind, and do not resolve here"
+                    yield Damage(
+                        database.name,
+                        problem,
+                        "Serve them without the URL until they expire, or remove the file.",
+                    )
         except StorageFailure as failure:
             yield Damage(database.name, failure.reason, "Mend the cause, or restore a backup.")
+
+
+def _live_count(tx: Tx) -> int:
+    query = "SELECT count(*) FROM chain_records WHERE depth > 0 AND expires_at > ?"
+    return int(tx.value(query, Table(tx).now))
 
 
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:

@@ -9,7 +9,7 @@ from lifeloop.cli.flags import add_flags, flags_of, params_from
 from lifeloop.cli.output import STDERR, STDOUT, print_bytes, print_json, read_stdin
 from lifeloop.cli.parser import Parser, flag_for
 from lifeloop.cli.specified import SPECIFIED, STREAM_NOTES
-from lifeloop.config import SETTINGS, load_settings
+from lifeloop.config import SETTINGS, load_settings, without_secrets
 from lifeloop.context import Context
 from lifeloop.route import AnyRoute
 from lifeloop.routing import find_route, routes_under
@@ -40,7 +40,7 @@ def run_command(arguments: list[str]) -> int:
         below = [r for r in routes_under(words[0]) if words_of(r)[: len(words)] == words]
         if not below:
             group = " ".join(["lifeloop", *words[:-1]])
-            reason = f"{group} has no command {words[-1]!r}; see `{group} --help`"
+            reason = f"{group} has no command {without_secrets(words[-1])!r}; see `{group} --help`"
             raise InvalidParams(reason, field="command")
         if words_of(below[0]) == words:
             return _run_method(below[0], settings + rest)

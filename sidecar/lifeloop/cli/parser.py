@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from lifeloop.cli.output import STDOUT, print_bytes
-from lifeloop.config import SETTINGS, variable_for
+from lifeloop.config import SETTINGS, variable_for, without_secrets
 from lifeloop_protocol.errors import InvalidParams, printable
 
 
@@ -62,4 +62,4 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         flag = re.search(r"--([\w-]+)", message)
         field = printable(flag[1]).replace("-", "_") if flag else "command"
-        raise InvalidParams(f"{message}; see `{self.prog} --help`", field=field)
+        raise InvalidParams(f"{without_secrets(message)}; see `{self.prog} --help`", field=field)

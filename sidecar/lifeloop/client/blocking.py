@@ -25,6 +25,7 @@ _OUR_COMMAND = (sys.executable, "-P", "-m", "lifeloop")
 
 class Options(TypedDict, total=False):
     max_blob_bytes: int
+    database_url: str
     timeout_s: float
     command: Sequence[str]
 
@@ -59,6 +60,9 @@ class Client:
             self._command += ["--state-dir", os.path.abspath(os.path.expanduser(state_dir))]
         if "max_blob_bytes" in options:
             self._command += ["--max-blob-bytes", str(options["max_blob_bytes"])]
+        # In the environment, where `ps` does not show its password.
+        url = options.get("database_url")
+        self._variables = {} if url is None else {"LIFELOOP_DATABASE_URL": url}
         self._lock = threading.Lock()
         self._closed = False
         self._sidecar: SidecarProcess | None = None
@@ -142,7 +146,7 @@ class Client:
                 if self._finalizer:
                     self._finalizer.detach()
                 try:
-                    self._sidecar = SidecarProcess(self._command)
+                    self._sidecar = SidecarProcess(self._command, os.environ | self._variables)
                 except OSError as error:
                     raise NoReply(f"cannot start the sidecar: {error}") from error
                 self._finalizer = weakref.finalize(self, self._sidecar.close)

@@ -115,7 +115,11 @@ class Gathered:
 
     def _goals(self) -> None:
         settings = self._context.settings
-        if not (self._request.goal_id or os.path.lexists(f"{settings.state_dir}/work.db")):
+        if not (
+            self._request.goal_id
+            or settings.database_url
+            or os.path.lexists(f"{settings.state_dir}/work.db")
+        ):
             return  # A hook in a project with only a notebook is spared the imports.
         from lifeloop.resume.goals import open_goal_ids, read_goal
 

@@ -56,6 +56,9 @@ class Tx(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def was_cut(self) -> bool:
+        return False
+
     def value(self, sql: str, *arguments: object) -> Any:
         """The first column of the first row, or None."""
         rows = self.run(sql, *arguments).fetchall()
@@ -148,13 +151,20 @@ class Database(ABC):
                 tx.close()
 
     def _begin(self, lock: str | None) -> Tx:
-        tx = None
+        kept = None
         with suppress(IndexError):
-            tx = self._idle.pop()
-        tx = tx or self._connect(write=lock is not None)
+            kept = self._idle.pop()
+        tx = kept or self._connect(write=lock is not None)
         try:
             tx.begin(lock)
-        except BaseException:
+        except BaseException as error:
+            stale = kept and isinstance(error, self.errors) and tx.was_cut()
             tx.close()
-            raise
+            if not stale:
+                raise
+            # The server has restarted. Nothing was done yet, so starting afresh is safe.
+            with suppress(IndexError):
+                while True:
+                    self._idle.pop().close()
+            return self._begin(lock)
         return tx

@@ -57,7 +57,19 @@ def choose(context: Context, goal_id: str | None) -> str:
 
 def find(context: Context, tx: Tx, goal_id: str) -> Goal | None:
     stores = databases(context)
-    goal = Goal.load(tx, goal_id, stores.current.kind)
+    goal, left = Goal.load(tx, goal_id, stores.current.kind), None
+    if stores.current is not stores.local and stores.local.exists():
+        with stores.local.read() as local:
+            left = Goal.load(local, goal_id, "sqlite")
+    # Even if the database has a namesake: setting a URL must not switch goals in silence.
+    if left and not left.head.moved:
+        reason = f"Goal {goal_id} was left behind in {stores.local.name}"
+        raise WrongAuthority(reason, authority="sqlite")
+    if left and not goal:
+        reason = f"Goal {goal_id} was moved, but is not in {stores.current.name}"
+        raise WrongAuthority(
+            f"{reason}; if its cutover was cut off, apply it again", authority=left.authority
+        )
     if goal and goal.head.moved:
         reason = f"Goal {goal_id} was moved to {goal.authority}, and this copy is fenced"
         raise WrongAuthority(reason, authority=goal.authority)

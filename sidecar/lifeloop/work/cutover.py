@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from lifeloop.context import Context
 from lifeloop.storage.files import open_regular, unusable, write_files
-from lifeloop.work import authority
+from lifeloop.work import authority, move
 from lifeloop.work.commit import commit
 from lifeloop.work.goal import Goal
 from lifeloop.work.legacy import load_todos
@@ -27,6 +27,8 @@ def _backup_path(document: Document) -> str:
 
 
 def preview(context: Context, request: wire.PreviewCutover) -> wire.CutoverPlan:
+    if request.to:
+        return move.preview(context, authority.choose(context, request.goal_id), request.to)
     with authority.registered(context, request.goal_id) as goal:
         document = _document(goal)  # First, so that a later edit can only make the plan stale.
     with authority.reading(context, goal.id) as goal:
@@ -43,13 +45,10 @@ def preview(context: Context, request: wire.PreviewCutover) -> wire.CutoverPlan:
 
 def apply(context: Context, request: wire.ApplyCutover) -> wire.GoalWritten:
     operation_id = request.operation_id or f"cutover-{request.plan_sha256}"
-    return commit(
-        context,
-        wire.APPLY_CUTOVER,
-        replace(request, operation_id=operation_id),
-        _import,
-        "registry",
-    )
+    request = replace(request, operation_id=operation_id)
+    if request.to:
+        return move.apply(context, authority.choose(context, request.goal_id), request.to, request)
+    return commit(context, wire.APPLY_CUTOVER, request, _import, "registry")
 
 
 def _import(goal: Goal, request: wire.ApplyCutover) -> wire.GoalWritten:

@@ -58,7 +58,10 @@ def _check_goal(context: Context, database: Database, goal_id: str) -> Damage | 
         if damage := _damage(database, tx, goal_id):
             return damage
         goal = authority.require(Goal.load(tx, goal_id, database.kind), goal_id)
-    if goal.head.moved:
+    # A fence is as it should be, unless the goal is missing from the database in use.
+    if goal.head.moved and (
+        database is databases(context).current or goal.head.moved.to == "sqlite"
+    ):
         return None
     try:
         with authority.reading(context, goal_id) as goal:

@@ -1,0 +1,130 @@
+"""A private PostgreSQL server on loopback, with a password."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from glob import glob
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg
+
+from support.doors import Local, wait_until
+from support.needs import need
+
+PASSWORD = "s3cret-pass"
+# Found before the built-in one, since the schema comes first on the search path.
+_MOVABLE_CLOCK = """
+CREATE TABLE {0}.clock AS SELECT 1800000000::float8 AS now;
+CREATE FUNCTION {0}.clock_timestamp() RETURNS timestamptz
+LANGUAGE sql AS 'SELECT to_timestamp(now) FROM {0}.clock'
+"""
+
+
+def server_program(name):
+    found = shutil.which(
+        name, path=":".join([*glob("/usr/lib/postgresql/*/bin"), os.environ["PATH"]])
+    )
+    need(found, "a PostgreSQL server")
+    return found
+
+
+class Server:
+    def __init__(self, folder):
+        # The server refuses to run as root.
+        self._as_user = {"user": "postgres", "cwd": folder} if os.geteuid() == 0 else {}
+        self._data, initdb = folder / "data", server_program("initdb")
+        (folder / "password").write_text(PASSWORD)
+        if self._as_user:
+            shutil.chown(folder, "postgres")
+        flags = [
+            "-U",
+            "lifeloop",
+            "-A",
+            "md5",
+            "--pwfile",
+            folder / "password",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "-N",
+        ]
+        subprocess.run(
+            [initdb, "-D", self._data, *flags], check=True, capture_output=True, **self._as_user
+        )
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"postgresql://lifeloop:{PASSWORD}@127.0.0.1:{self.port}/postgres"
+        self._process = None
+
+    def start(self):
+        flags = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", "max_connections=200"]
+
+        def answers():
+            # It will not start until the processes of a killed one have all gone.
+            if self._process is None or self._process.poll() is not None:
+                command = [server_program("postgres"), "-D", self._data, *flags]
+                self._process = subprocess.Popen(
+                    command, stderr=subprocess.DEVNULL, **self._as_user
+                )
+            with suppress(psycopg.OperationalError):
+                return self.sql("SELECT 1")
+
+        wait_until(answers, 90)
+
+    def signal_all(self, number):
+        """Each backend is in a process group of its own, so each is signalled by its id."""
+        pid = self._process.pid
+        self._process.send_signal(signal.SIGSTOP)  # So that it starts no more meanwhile.
+        children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()
+        for each in [*map(int, children), pid]:
+            with suppress(ProcessLookupError):
+                os.kill(each, number)
+
+    def kill(self):
+        self.signal_all(signal.SIGKILL)
+        self._process.wait()
+
+    def stop(self):
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait(30)
+
+    def sql(self, statements, url=None):
+        with psycopg.connect(url or self.url, autocommit=True) as connection:
+            cursor = connection.execute(statements)
+            return cursor.fetchall() if cursor.description else None
+
+    @contextmanager
+    def schema(self, movable_clock=False):
+        """The URL of a fresh schema."""
+        name = f"test_{uuid4().hex}"
+        self.sql(f"CREATE SCHEMA {name};" + (_MOVABLE_CLOCK.format(name) if movable_clock else ""))
+        yield f"{self.url}?options=-csearch_path%3D{name},pg_catalog"
+        ours = "FROM pg_stat_activity WHERE application_name = 'lifeloop'"
+        self.sql(f"SELECT pg_terminate_backend(pid) {ours}")
+
+
+@contextmanager
+def private_server():
+    with tempfile.TemporaryDirectory(prefix="lifeloop-postgres-") as folder:
+        server = Server(Path(folder))
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+class WithServerClock(Local):
+    def __init__(self, connection):
+        self._connection = connection
+        super().__init__()
+
+    def __setattr__(self, name, value):
+        if name == "now":
+            self._connection.execute("UPDATE clock SET now = %s", [value])
+        super().__setattr__(name, value)

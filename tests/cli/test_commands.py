@@ -139,3 +139,28 @@ def test_a_file_name_cannot_drive_the_terminal(local, state):
     local.put("k", b"v")
     (state / "continuation/t/\x1b]0;title\x07[bold]").touch()
     assert r"\x1b]0;title\x07[bold]" in on_terminal("check")
+
+
+def run_after(preparation, *arguments):
+    program = f"import os, sys; from lifeloop.cli.main import main; {preparation}; sys.exit(main())"
+    return subprocess.run(
+        [sys.executable, "-c", program, *arguments], input="", capture_output=True, text=True
+    )
+
+
+def test_windows_is_told_in_one_line():
+    done = run_after("os.name = 'nt'; sys.modules['fcntl'] = None", "--help")
+    assert (done.returncode, done.stderr.count("\n"), "not supported yet" in done.stderr) == (
+        1,
+        1,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "command"),
+    [("mcp", "mcp", "mcp"), ("psycopg", "postgres", "work status --database-url postgresql:///x")],
+)
+def test_a_missing_extra_names_its_install_command(module, extra, command):
+    done = run_after(f"sys.modules[{module!r}] = None", *command.split())
+    assert f"-m pip install '.[{extra}]'" in json.loads(done.stderr)["reason"]

@@ -30,26 +30,26 @@ def test_caps_refuse_and_create_nothing(local, project):
     )
     assert local.refusal("notebook.focus.set", body="😀" * 2049)["max"] == 4096
     assert local.refusal("notebook.step.add", plan_id="plan-0001", text="x")["error"] == "not_found"
-    assert local.call("notebook.clear", scope="all")["snapshot_id"] is None
+    assert local.call("notebook.clear", part="all")["snapshot_id"] is None
     assert not (project / ".crewhaus").exists()
     assert local.call("notebook.focus.set", body="😀" * 2048)["body"] == "😀" * 2048
 
 
 def test_clearing_creating_and_restoring_reuses_no_id(local, plan):
     add(local, "first")
-    cleared = local.call("notebook.clear", scope="plans")["snapshot_id"]
+    cleared = local.call("notebook.clear", part="plans")["snapshot_id"]
     assert local.call("notebook.plan.create", title="New")["plan_id"] == "plan-0002"
     local.call("notebook.trash.restore", snapshot_id=cleared)
     shown = local.call("notebook.show")
     assert shown["plans"][0]["steps"][1]["proofs"][0]["command"] == "make test"
     assert (len(shown["plans"]), shown["focus"]["active_plan_id"]) == (2, "plan-0002")
-    local.call("notebook.clear", scope="focus")
+    local.call("notebook.clear", part="focus")
     assert add(local, "second") == "REQ-002"
 
 
 def test_a_restore_moves_nothing_if_another_program_took_a_plans_id(local, folder, plan):
     text = plan.read_text()
-    cleared = local.call("notebook.clear", scope="all")
+    cleared = local.call("notebook.clear", part="all")
     plan.with_name("plan-0001-other.md").write_text(text)
     refusal = local.refusal("notebook.trash.restore", snapshot_id=cleared["snapshot_id"])
     assert refusal["path"].endswith("plan-0001-other.md")
@@ -58,7 +58,7 @@ def test_a_restore_moves_nothing_if_another_program_took_a_plans_id(local, folde
 
 def test_clearing_all_spares_a_sessions_own_notebook(local, plan):
     local.call("notebook.focus.set", body="side chat", session_scope="any-id")
-    local.call("notebook.clear", scope="all")
+    local.call("notebook.clear", part="all")
     assert local.call("notebook.show")["plans"] == []
     assert local.call("notebook.show", session_scope="any-id")["focus"]["body"] == "side chat"
 
@@ -67,7 +67,7 @@ def test_purge_takes_only_what_is_over_seven_days_old(local):
     ids = []
     for _ in range(2):
         local.call("notebook.focus.set", body="x")
-        ids.append(local.call("notebook.clear", scope="focus")["snapshot_id"])
+        ids.append(local.call("notebook.clear", part="focus")["snapshot_id"])
     assert ids == ["2027-01-15T08-00-00", "2027-01-15T08-00-00-2"]
     local.now += 7 * 86_400
     assert local.call("notebook.trash.purge") == {"purged": [], "kept_count": 2}

@@ -88,9 +88,7 @@ def test_a_call_that_fails_leaves_nothing_half_done(local, project, plan, method
     failing = OneShot(
         prefix=["env", "PYTHONDONTWRITEBYTECODE=1", *injecting(RENAME, f"error=EIO:when={nth}")]
     )
-    refusal = failing.refusal(
-        f"notebook.{method}", **(cited if "." in method else {"scope": "all"})
-    )
+    refusal = failing.refusal(f"notebook.{method}", **(cited if "." in method else {"part": "all"}))
     assert (refusal["error"], snapshot(project)) == ("storage_failure", before)
     assert local.call("notebook.trash.list")["snapshots"] == []
 

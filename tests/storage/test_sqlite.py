@@ -1,3 +1,4 @@
+import fcntl
 import json
 import re
 import sqlite3
@@ -75,6 +76,15 @@ def test_a_held_database_gives_an_error_in_time_and_still_reads(goal, state):
     impatient.door.context.patience_s = 0.1
     with closing(sqlite3.connect(state / "work.db", isolation_level=None)) as holder:
         holder.execute("BEGIN IMMEDIATE")
+        assert impatient.refusal("todo.add", text="x") == "storage_failure"
+    assert impatient.add() == "todo_1"
+
+
+def test_a_commit_and_its_checkpoint_happen_under_our_own_lock(goal, state):
+    with open(state / "work.db-lock") as holder:
+        fcntl.flock(holder, fcntl.LOCK_EX)
+        impatient = Goal(Local())
+        impatient.door.context.patience_s = 0.05
         assert impatient.refusal("todo.add", text="x") == "storage_failure"
     assert impatient.add() == "todo_1"
 

@@ -171,7 +171,7 @@ class CutoverPlan(Result, frozen=True, kw_only=True):
     plan_sha256: str
     counts: Annotated[dict[str, int], doc("What would move.")]
     backup: Annotated[str | None, doc("Where the Markdown would be copied first.")]
-    diagnostics: list[Diagnostic]
+    warnings: list[Diagnostic]
 
 
 _ID = "--goal-id tides"

@@ -66,8 +66,9 @@ class AddTodo(_TodoFields, frozen=True, kw_only=True):
 
 
 class UpdateTodo(_TodoFields, frozen=True, kw_only=True):
-    """Change an unfinished todo. A list replaces the old one, except that gates stay.
+    """Change an unfinished todo.
 
+    A list replaces the old one, except that gates stay.
     Rewording it voids its sign-offs and evidence. Blocking or deferring it ends its lease.
     """
 

@@ -56,7 +56,7 @@ class Projection(Result, frozen=True, kw_only=True):
     source_of_truth: Authority
     projection_is_writable: bool = False
     write_apis: tuple[str, ...] = ("work.goal", "work.todo", "work.gate", "work.turn", "work.run")
-    diagnostics: Annotated[list[Diagnostic], doc("The first few, for a Markdown source.")] = []
+    warnings: Annotated[list[Diagnostic], doc("The first few, for a Markdown source.")] = []
 
 
 class Card(Result, frozen=True, kw_only=True):

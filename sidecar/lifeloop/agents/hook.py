@@ -14,7 +14,7 @@ from lifeloop.storage.files import find_project
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.method import Path, invalid_params
-from lifeloop_protocol.notebook import WriteHandoff
+from lifeloop_protocol.notebook.views import WriteHandoff
 from lifeloop_protocol.resume import Resume
 
 # A host gives SessionEnd as little as 1.5 s in all.

@@ -17,7 +17,7 @@ def _read(
     parser: Parser, arguments: list[str], *, takes_project: bool = True
 ) -> tuple[Context, dict[str, Any]]:
     from lifeloop.storage.files import find_project
-    from lifeloop_protocol.notebook import InNotebook
+    from lifeloop_protocol.notebook.common import InNotebook
 
     if takes_project:
         parser.add_argument(

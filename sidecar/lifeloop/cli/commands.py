@@ -63,6 +63,8 @@ def _run_method(route: AnyRoute, arguments: list[str]) -> int:
     from_stdin = {"blob": b""} if method.name == "continuation.put" else {}
     flags = flags_of(method, without=from_stdin)
     add_flags(parser, flags)
+    required = [f"{flag_for(flag.name)} ..." for flag in flags if flag.required]
+    parser.usage = " ".join(["%(prog)s", *required, "[flags]"])
     if method.name not in SPECIFIED:
         parser.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
     parser.add_settings()

@@ -1,7 +1,7 @@
 """A method's params as flags, and flags as its params.
 
-A list is a repeated flag, and a struct or anything deeper is JSON. A nested struct's fields are
-also flags of their own, where their names are unambiguous; for a list, they make one more item.
+A list is a repeated flag, and a struct or anything deeper is JSON. A nested struct's described
+fields are also flags, where their names are unambiguous; for a list, they make one more item.
 """
 
 import argparse
@@ -33,7 +33,7 @@ class Flag(Struct):
 
 def flags_of(method: Method[Any, Any], without: Collection[str] = ()) -> list[Flag]:
     top = _flags(types.type_info(method.params), None)
-    nested = [child for flag in top for child in _flags(flag.kind, flag.name)]
+    nested = [child for flag in top for child in _flags(flag.kind, flag.name) if child.help]
     uses = Counter(flag.name for flag in top + nested)
     flags = top + [flag for flag in nested if uses[flag.name] == 1]
     return [flag for flag in flags if flag.name not in without]

@@ -10,6 +10,9 @@ from lifeloop.cli.output import STDOUT, print_bytes
 from lifeloop.config import SETTINGS, variable_for, without_secrets
 from lifeloop_protocol.errors import InvalidParams, printable
 
+# By the first word of a setting's name: the one family that it bears on.
+_USERS = {"chain": "chain", "max": "continuation"}
+
 
 def flag_for(field: str) -> str:
     return "--" + field.replace("_", "-")
@@ -39,10 +42,14 @@ class Parser(argparse.ArgumentParser):
         )
 
     def add_settings(self) -> None:
-        group = self.add_argument_group("settings")
+        """Every command takes them all, so that one alias serves; its help shows those it uses."""
+        group, command = self.add_argument_group("settings"), "".join(self.prog.split()[1:2])
         for name, meaning in SETTINGS.items():
-            help_text = f"{meaning} Also ${variable_for(name)}."
-            group.add_argument(flag_for(name), metavar=name.split("_")[-1].upper(), help=help_text)
+            users = _USERS.get(name.partition("_")[0])
+            is_used = users is None or command in ("serve", "call", users)
+            help_text = f"{meaning} Also ${variable_for(name)}." if is_used else argparse.SUPPRESS
+            metavar = {"state_dir": "DIR", "database_url": "URL"}.get(name, "N")
+            group.add_argument(flag_for(name), metavar=metavar, help=help_text)
 
     def read(self, arguments: Sequence[str]) -> dict[str, Any]:
         """Parse, taking `--key -x` as a value: keys and text may begin with a dash."""

@@ -9,13 +9,12 @@ On a disk that ignores case, a name counts as present only under its exact spell
 import errno
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 from lifeloop.clock import attempts
 from lifeloop.context import Context
 from lifeloop.continuation.entry import EntryFile
 from lifeloop.storage.folder import Draft, Folder
-from lifeloop.storage.locks import Lock
 from lifeloop_protocol.errors import InvalidIdentifier, StorageFailure
 from lifeloop_protocol.identifiers import RULE, is_identifier
 
@@ -81,7 +80,7 @@ class Tree:
                 with entry:
                     yield key, entry
 
-    def lock(self, folder: Folder, *, shared: bool = False) -> Lock:
+    def lock(self, folder: Folder, *, shared: bool = False) -> AbstractContextManager[None]:
         return folder.lock(self._lock_wait_s, shared=shared)
 
     def write(

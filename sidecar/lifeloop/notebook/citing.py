@@ -8,9 +8,9 @@ from lifeloop.evidence.prompts import count_prompts
 from lifeloop.evidence.proofs import verify
 from lifeloop.evidence.sessions import Sessions
 from lifeloop.notebook.store import Store
-from lifeloop_protocol import notebook as wire
 from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.evidence import Proof, Reference
+from lifeloop_protocol.notebook import views as wire
 
 
 def _sessions(store: Store) -> Sessions:

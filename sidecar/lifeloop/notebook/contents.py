@@ -8,8 +8,10 @@ from lifeloop.notebook.ladder import NotebookFile
 from lifeloop.notebook.plan_file import PlanFile, is_plan_name
 from lifeloop.notebook.store import Store
 from lifeloop.paging import Paged, page_of
-from lifeloop_protocol import notebook as wire
 from lifeloop_protocol.errors import printable
+from lifeloop_protocol.notebook import views as wire
+from lifeloop_protocol.notebook.focus import Focus
+from lifeloop_protocol.notebook.plans import Plan
 
 
 def show(context: Context, request: wire.Show) -> wire.Contents:
@@ -29,7 +31,7 @@ def read_contents(store: Store, paging: Paged | None = None) -> wire.Contents:
         names = [name for name in store.names("plans") if name.lower().endswith(".md")]
     if paging:
         names, cursor = page_of(names, paging, printable)
-    plans: dict[str, wire.Plan] = {}
+    plans: dict[str, Plan] = {}
     for name in names:
         if not is_plan_name(name):
             store.warn("ignored_file", "A plan's name is like plan-0001-title.md", f"plans/{name}")
@@ -39,7 +41,7 @@ def read_contents(store: Store, paging: Paged | None = None) -> wire.Contents:
             with store.tolerating_damage():
                 plans[name[:9]] = PlanFile(store, name).shown()
     return wire.Contents(
-        focus=wire.Focus(
+        focus=Focus(
             body=file.body if file else "", active_plan_id=file.active_plan_id if file else None
         ),
         requirements=[focus.shown(entry, own) for entry in file.ledger.entries] if file else [],

@@ -13,8 +13,8 @@ from lifeloop.notebook.focus_file import NO_SESSION, TRUNCATED, Entry, FocusFile
 from lifeloop.notebook.ladder import NOTEBOOK_FILE, NotebookFile
 from lifeloop.notebook.store import Store
 from lifeloop.paging import page_of
-from lifeloop_protocol import notebook as wire
 from lifeloop_protocol.errors import AlreadyExists, InvalidParams, NotFound, check_limit
+from lifeloop_protocol.notebook import focus as wire
 
 ARCHIVE = "requirements-archive.md"
 

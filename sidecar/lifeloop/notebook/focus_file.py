@@ -12,7 +12,7 @@ from msgspec import Struct
 from lifeloop.evidence.javascript import WHITESPACE, well_formed
 from lifeloop.notebook.store import Store
 from lifeloop.storage.files import unusable
-from lifeloop_protocol.notebook import RequirementStatus
+from lifeloop_protocol.notebook.focus import RequirementStatus
 
 NAME = "focus.md"
 MARKER = "<!-- crewhaus:focus -->"

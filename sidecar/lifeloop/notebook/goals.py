@@ -14,8 +14,8 @@ from lifeloop.notebook.ladder import NOTEBOOK_FILE, NotebookFile, read_proof, re
 from lifeloop.notebook.store import Store, one_line
 from lifeloop.notebook.yaml_text import YamlEditor, quoted, read_yaml
 from lifeloop.storage.files import unusable
-from lifeloop_protocol import notebook as wire
 from lifeloop_protocol.errors import NotFound, check_limit
+from lifeloop_protocol.notebook import goals as wire
 
 NAME = "goals.yaml"
 MAX_GOAL_NUMBER = 9999

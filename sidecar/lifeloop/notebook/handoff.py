@@ -12,8 +12,12 @@ from lifeloop.notebook.focus import ARCHIVE, read_archive
 from lifeloop.notebook.focus_file import NO_SESSION, NONE, Entry
 from lifeloop.notebook.store import Store
 from lifeloop.storage.files import unusable
-from lifeloop_protocol import notebook as wire
 from lifeloop_protocol.errors import printable
+from lifeloop_protocol.notebook import views as wire
+from lifeloop_protocol.notebook.common import Status
+from lifeloop_protocol.notebook.focus import Attribution, Requirement
+from lifeloop_protocol.notebook.goals import NotebookGoal
+from lifeloop_protocol.notebook.plans import Plan, Step
 
 NAME = "handoff.md"
 MARKER = "<!-- crewhaus:handoff -->"
@@ -43,7 +47,7 @@ def write_handoff(context: Context, request: wire.WriteHandoff) -> wire.Handoff:
     return wire.Handoff(text=text, path=printable(store.path(NAME)), warnings=store.warnings)
 
 
-def _next_actions(plan: wire.Plan) -> list[str]:
+def _next_actions(plan: Plan) -> list[str]:
     return [
         wording.format(step.text, plan.plan_id, step.step)
         for status, wording in _ACTIONS.items()
@@ -94,29 +98,29 @@ def _contained(body: str) -> str:
     return re.sub(r"(?m)^", "> ", body) if _COULD_BE_STRUCTURE.search(body) else body
 
 
-def _summary(plan: wire.Plan) -> str:
+def _summary(plan: Plan) -> str:
     proven = sum(step.status == "proven" for step in plan.steps)
     return f"{plan.plan_id} — {collapse(plan.title)} ({proven}/{len(plan.steps)} steps proven)"
 
 
-def _status(status: wire.Status) -> str:
+def _status(status: Status) -> str:
     return "[claimed — unverified]" if status == "claimed" else f"[{status}]"
 
 
-def _step(step: wire.Step) -> str:
+def _step(step: Step) -> str:
     line = f"{step.step}. {_status(step.status)} {step.text}"
     cited = ", ".join(f"{proof.tool_use_id} ({proof.session_id})" for proof in step.proofs)
     return f"{line} — proof: {collapse(cited)}" if step.status == "proven" else line
 
 
-def _goal(goal: wire.NotebookGoal) -> str:
+def _goal(goal: NotebookGoal) -> str:
     line = f"- {goal.goal_id} {_status(goal.status)} {goal.title}"
     if goal.target is not None:
         line += f" ({goal.current or 0}/{goal.target}{f' {goal.unit}' if goal.unit else ''})"
     return collapse(line)
 
 
-def _requirements(requirements: Iterable[wire.Requirement], status: str) -> list[str]:
+def _requirements(requirements: Iterable[Requirement], status: str) -> list[str]:
     return [
         str(Entry(each.requirement_id, each.status, each.text, *_source(each.source)))
         for each in requirements
@@ -124,7 +128,7 @@ def _requirements(requirements: Iterable[wire.Requirement], status: str) -> list
     ]
 
 
-def _source(source: wire.Attribution | None) -> tuple[str, int]:
+def _source(source: Attribution | None) -> tuple[str, int]:
     return (source.session_id, source.turn) if source else (NO_SESSION, 0)
 
 

@@ -17,7 +17,7 @@ from lifeloop.clock import iso_time
 from lifeloop.evidence.crewhaus import native_id
 from lifeloop.notebook.store import Store
 from lifeloop_protocol.evidence import Proof
-from lifeloop_protocol.notebook import Status
+from lifeloop_protocol.notebook.common import Status
 
 OWN_FORMAT = "lifeloop.notebook.v1"
 NOTEBOOK_FILE = "lifeloop.json"

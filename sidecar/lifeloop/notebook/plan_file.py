@@ -17,8 +17,9 @@ from lifeloop.notebook.realign import realign
 from lifeloop.notebook.store import Store
 from lifeloop.notebook.yaml_text import YamlEditor, quoted, read_yaml
 from lifeloop.storage.files import unusable
-from lifeloop_protocol import notebook as wire
 from lifeloop_protocol.evidence import Proof
+from lifeloop_protocol.notebook import plans as wire
+from lifeloop_protocol.notebook.common import Status
 
 is_plan_name = re.compile(r"(plan-[0-9]{4})(?:-.*)?\.md", re.DOTALL).fullmatch
 NO_STEPS = "_no steps yet_"
@@ -27,7 +28,7 @@ _STEP = re.compile(r"\d+[.)]\s*\[([^\]]{0,20})\](?!\()\s*(.+)", re.DOTALL)
 
 class Remembered(Struct, omit_defaults=True):
     text: str
-    marked: wire.Status
+    marked: Status
     command: str | None = None
 
 
@@ -46,7 +47,7 @@ class Filed(Struct):
 
 class StepLine(Struct):
     line: int
-    marked: wire.Status
+    marked: Status
     text: str
     command: str | None = None
     filed: list[Filed] = []

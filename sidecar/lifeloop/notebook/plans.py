@@ -18,8 +18,9 @@ from lifeloop.notebook.ladder import unseen
 from lifeloop.notebook.plan_file import PlanFile, StepLine, is_plan_name, new_plan_text, slug_of
 from lifeloop.notebook.store import Store, one_line
 from lifeloop.notebook.yaml_text import YamlEditor
-from lifeloop_protocol import notebook as wire
 from lifeloop_protocol.errors import NotFound, check_limit
+from lifeloop_protocol.notebook import plans as wire
+from lifeloop_protocol.notebook.focus import Focus
 
 MAX_PLAN_NUMBER = 9999
 
@@ -79,13 +80,13 @@ def get_plan(context: Context, request: wire.GetPlan) -> wire.Plan:
     return replace(shown, warnings=store.warnings)
 
 
-def activate_plan(context: Context, request: wire.ActivatePlan) -> wire.Focus:
+def activate_plan(context: Context, request: wire.ActivatePlan) -> Focus:
     store = Store(context, request)
     with store.locked(must_exist=request.plan_id or ""):
         focus = FocusFile(store)
         focus.active_plan_id = request.plan_id and _open(store, request.plan_id).plan_id
         store.save({focus_file.NAME: focus.text()})
-    return wire.Focus(body=focus.body, active_plan_id=focus.active_plan_id, warnings=store.warnings)
+    return Focus(body=focus.body, active_plan_id=focus.active_plan_id, warnings=store.warnings)
 
 
 def add_step(context: Context, request: wire.AddStep) -> wire.Plan:

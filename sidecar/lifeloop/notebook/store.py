@@ -33,7 +33,7 @@ from lifeloop_protocol.errors import (
     check_limit,
 )
 from lifeloop_protocol.method import Diagnostic
-from lifeloop_protocol.notebook import MAX_FILE_BYTES, InNotebook
+from lifeloop_protocol.notebook.common import MAX_FILE_BYTES, InNotebook
 
 T = TypeVar("T")
 

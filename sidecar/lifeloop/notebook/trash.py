@@ -16,13 +16,13 @@ from lifeloop.notebook.plan_file import is_plan_name
 from lifeloop.notebook.store import Store
 from lifeloop.paging import page_of
 from lifeloop.storage.folder import TEMPORARY_PREFIX, Folder
-from lifeloop_protocol import notebook as wire
 from lifeloop_protocol.errors import AlreadyExists, NotFound, printable
+from lifeloop_protocol.notebook import trash as wire
 
 KEEP_S = 7 * 24 * 3600
 _TIME = "%Y-%m-%dT%H-%M-%S"
-_SCOPES = {"focus": [focus_file.NAME, ARCHIVE], "plans": ["plans"], "goals": [goals.NAME]}
-_SCOPES["all"] = [*(name for names in _SCOPES.values() for name in names), handoff.NAME]
+_PARTS = {"focus": [focus_file.NAME, ARCHIVE], "plans": ["plans"], "goals": [goals.NAME]}
+_PARTS["all"] = [*(name for names in _PARTS.values() for name in names), handoff.NAME]
 _STORE = re.compile(r"state/[^/]+(/sessions/[^/]+)?(?=/)")
 
 
@@ -70,7 +70,7 @@ def clear(context: Context, request: wire.Clear) -> wire.Snapshot:
         return wire.Snapshot(snapshot_id=None, files=[])
     with store.locked():
         # In this order a plan leaves before the file that binds its proofs.
-        names = [f"{store.relative}/{name}" for name in _SCOPES[request.scope]]
+        names = [f"{store.relative}/{name}" for name in _PARTS[request.part]]
         files = [file for name in names for file in _files_under(store.root, name)]
         snapshot_id = None
         if files:

@@ -12,7 +12,7 @@ from lifeloop.notebook.store import Store
 from lifeloop.part import Damage
 from lifeloop.storage.files import find_project
 from lifeloop_protocol.errors import LifeloopError
-from lifeloop_protocol.notebook import InNotebook
+from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.upkeep import Check
 
 _PLACES = ("state/*", "state/*/sessions/*", "tenants/*/state/*", "tenants/*/state/*/sessions/*")

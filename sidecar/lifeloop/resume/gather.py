@@ -20,7 +20,9 @@ from lifeloop.route import describe
 from lifeloop.storage.files import find_project
 from lifeloop_protocol import continuation
 from lifeloop_protocol.errors import InvalidIdentifier, LifeloopError, printable
-from lifeloop_protocol.notebook import Contents, InNotebook, Requirement
+from lifeloop_protocol.notebook.common import InNotebook
+from lifeloop_protocol.notebook.focus import Requirement
+from lifeloop_protocol.notebook.views import Contents
 from lifeloop_protocol.resume import BriefItem, Kind, Resume
 
 MAX_DAMAGE = 5

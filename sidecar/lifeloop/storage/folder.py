@@ -10,10 +10,10 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Self
 
-from lifeloop.storage.locks import Lock, try_lock
+from lifeloop.storage.locks import acquire, try_lock, unlock
 
 TEMPORARY_PREFIX = ".lifeloop-tmp-"
 # O_NONBLOCK: opening a pipe would otherwise wait for a writer.
@@ -82,8 +82,13 @@ class Folder:
             name = error.filename if isinstance(error.filename, str) else ""
             error.filename = os.path.join(self.path, name) if name else self.path
 
-    def lock(self, wait_s: float, *, shared: bool = False) -> Lock:
-        return Lock(self.descriptor, self.path, wait_s, shared=shared)
+    @contextmanager
+    def lock(self, wait_s: float, *, shared: bool = False) -> Iterator[None]:
+        acquire(self.descriptor, self.path, wait_s, shared=shared)
+        try:
+            yield
+        finally:
+            unlock(self.descriptor)
 
     def sync(self) -> None:
         sync(self.descriptor)

@@ -56,6 +56,9 @@ class Tx(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def end(self, *, commit: bool) -> None:
+        self.run("COMMIT" if commit else "ROLLBACK")
+
     def was_cut(self) -> bool:
         return False
 
@@ -132,10 +135,10 @@ class Database(ABC):
                 yield tx
             except BaseException:
                 with suppress(self.errors):  # The first error is the one to report.
-                    tx.run("ROLLBACK")
+                    tx.end(commit=False)
                     sound = True
                 raise
-            tx.run("COMMIT")
+            tx.end(commit=True)
             sound = True
         except self.errors as error:
             sound = False

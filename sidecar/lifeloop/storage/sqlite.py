@@ -10,6 +10,7 @@ from typing import Any
 from lifeloop.clock import Clock, attempts
 from lifeloop.context import Context
 from lifeloop.storage.folder import Folder
+from lifeloop.storage.locks import acquire, unlock
 from lifeloop.storage.sql import Database, Row, Schema, Tx
 from lifeloop_protocol.errors import StorageFailure
 
@@ -27,8 +28,17 @@ _creating = threading.Lock()
 
 
 class SqliteTx(Tx):
-    def __init__(self, address: str, schema: Schema, clock: Clock, wait_s: float = 0) -> None:
+    """A write also holds `flock` on `lock_file`, through its commit and so its checkpoint.
+
+    Before version 3.51.3, a checkpoint that races another connection's write can corrupt the file.
+    """
+
+    def __init__(
+        self, address: str, schema: Schema, clock: Clock, wait_s: float = 0, lock_file: str = ""
+    ) -> None:
         self._schema, self._clock, self._wait_s = schema, clock, wait_s
+        self._lock_file = lock_file
+        self._lock: int | None = None
         self._connection = sqlite3.connect(
             address,
             timeout=0,
@@ -42,17 +52,31 @@ class SqliteTx(Tx):
             self._patiently(self.value, f"PRAGMA {pragma}")
 
     def begin(self, lock: str | None) -> None:
+        if lock is not None:
+            self.exclude_writers()
         # user_version mirrors lifeloop_schema, and can be read before that table exists.
         version = self._patiently(self._begin, "BEGIN" if lock is None else "BEGIN IMMEDIATE")
         self._schema.check(version)
         if version < len(self._schema.migrations):
-            self.run("ROLLBACK")
+            self.end(commit=False)
+            self.exclude_writers()
             self._patiently(self._begin, "BEGIN IMMEDIATE")
             self.migrate(self._schema)
             self.run(f"PRAGMA user_version = {len(self._schema.migrations)}")
-            self.run("COMMIT")
+            self.end(commit=True)
             self.begin(lock)
         self.now = round(self._clock(), 3)
+
+    def exclude_writers(self) -> None:
+        if self._lock_file:
+            if self._lock is None:
+                self._lock = os.open(self._lock_file, os.O_RDONLY | os.O_CREAT, 0o600)
+            acquire(self._lock, self._lock_file, self._wait_s)
+
+    def end(self, *, commit: bool) -> None:
+        super().end(commit=commit)
+        if self._lock is not None:
+            unlock(self._lock)
 
     def _begin(self, statement: str) -> Any:
         if not self._connection.in_transaction:
@@ -68,8 +92,7 @@ class SqliteTx(Tx):
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                     raise
         raise StorageFailure(
-            f"Another process held the {self._schema.family} database for {self._wait_s:g} s;"
-            " it may be stopped or stuck"
+            f"Another program held the {self._schema.family} database for {self._wait_s:g} s"
         )
 
     def run(self, sql: str, *arguments: object) -> sqlite3.Cursor:
@@ -83,9 +106,11 @@ class SqliteTx(Tx):
 
     def close(self) -> None:
         self._connection.close()
+        if self._lock is not None:
+            os.close(self._lock)
 
 
-def in_memory(schema: Schema, clock: Clock) -> Tx:
+def in_memory(schema: Schema, clock: Clock) -> SqliteTx:
     """An empty database that never touches the disk."""
     tx = SqliteTx(":memory:", schema, clock)
     tx.reusable = False
@@ -109,7 +134,7 @@ class Sqlite(Database):
         except FileNotFoundError:
             return False
 
-    def _connect(self, *, write: bool) -> Tx:
+    def _connect(self, *, write: bool) -> SqliteTx:
         clock = self._context.clock
         wait_s = self._context.patience_s or self._context.limits.lock_wait_s
         with _creating:
@@ -126,7 +151,7 @@ class Sqlite(Database):
             )
             frozen.reusable = False
             return frozen
-        tx = SqliteTx(self.path, self.schema, clock, wait_s)
+        tx = SqliteTx(self.path, self.schema, clock, wait_s, f"{self.path}-lock")
         try:
             tx.prepare()
         except BaseException:
@@ -150,7 +175,8 @@ class Sqlite(Database):
             return [each for each in tx.column("PRAGMA integrity_check(20)") if each != "ok"]
 
     def erase_deleted(self) -> None:
-        with suppress(self.errors), closing(self._connect(write=True)) as tx:
+        with suppress(self.errors, StorageFailure), closing(self._connect(write=True)) as tx:
+            tx.exclude_writers()
             # A reader can hold this up. Then a later checkpoint overwrites them.
             any(not tx.value("PRAGMA wal_checkpoint(TRUNCATE)") for _ in attempts(0.1))
 
@@ -180,6 +206,6 @@ class Memory(Database):
             try:
                 yield self._tx
             except BaseException:
-                self._tx.run("ROLLBACK")
+                self._tx.end(commit=False)
                 raise
-            self._tx.run("COMMIT")
+            self._tx.end(commit=True)

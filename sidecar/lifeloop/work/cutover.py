@@ -39,7 +39,7 @@ def preview(context: Context, request: wire.PreviewCutover) -> wire.CutoverPlan:
             plan_sha256=document.sha256,
             counts=goal.counts(),
             backup=_backup_path(document),
-            diagnostics=goal.diagnostics,
+            warnings=goal.diagnostics,
         )
 
 

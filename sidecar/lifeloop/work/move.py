@@ -71,7 +71,7 @@ def preview(context: Context, goal_id: str, to: Kind) -> wire.CutoverPlan:
         plan_sha256=_plan(goal, to),
         counts=dict(counts),
         backup=None,
-        diagnostics=ending,
+        warnings=ending,
     )
 
 

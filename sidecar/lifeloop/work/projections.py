@@ -54,7 +54,7 @@ def contract(goal: Goal) -> dict[str, Any]:
         "goal_id": goal.id,
         "revision": goal.revision,
         "source_of_truth": goal.authority,
-        "diagnostics": diagnostics,
+        "warnings": diagnostics,
     }
 
 

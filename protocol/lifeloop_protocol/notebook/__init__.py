@@ -1,0 +1,1 @@
+"""Focus, requirements, plans and proof, kept in a project's `.crewhaus/` folder."""

@@ -1,0 +1,93 @@
+"""Measurable goals."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from lifeloop_protocol.evidence import (
+    Proof,
+)
+from lifeloop_protocol.method import (
+    Method,
+    doc,
+)
+from lifeloop_protocol.notebook.common import (
+    CHANGE,
+    CITING_FLAGS,
+    PROVE,
+    WRITE,
+    Evidence,
+    FreeStatus,
+    InNotebook,
+    Line,
+    Status,
+    Warned,
+)
+
+GoalId = Annotated[str, doc("Such as goal-0001.")]
+Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]
+
+
+class _Measured(InNotebook, frozen=True, kw_only=True):
+    target: Annotated[Amount | None, doc("The amount to reach; reaching it proves nothing.")] = None
+    current: Annotated[Amount | None, doc("The amount so far.")] = None
+    unit: Annotated[Line | None, doc("What the amounts count.")] = None
+
+
+class CreateNotebookGoal(_Measured, frozen=True, kw_only=True):
+    """Create a measurable goal."""
+
+    title: Annotated[Line, doc("One line.")]
+
+
+class UpdateNotebookGoal(_Measured, frozen=True, kw_only=True):
+    """Change a goal. Rewording a proven one makes it claimed."""
+
+    goal_id: GoalId
+    title: Annotated[Line | None, doc("One line.")] = None
+    status: FreeStatus = None
+
+
+class ProveNotebookGoal(InNotebook, frozen=True, kw_only=True):
+    """Mark a goal proven, if the session's log shows that the cited calls succeeded."""
+
+    goal_id: GoalId
+    evidence: Evidence
+
+
+class NotebookGoal(Warned, frozen=True, kw_only=True, omit_defaults=True):
+    goal_id: str
+    title: str
+    status: Status
+    target: int | float | None
+    current: int | float | None
+    unit: str | None
+    proofs: list[Proof]
+    created_at: str
+    updated_at: str
+
+
+CREATE_GOAL = Method(
+    "notebook.goal.create",
+    CreateNotebookGoal,
+    NotebookGoal,
+    "write",
+    WRITE,
+    "--title 'Shops migrated' --target 12 --unit shops",
+)
+UPDATE_GOAL = Method(
+    "notebook.goal.update",
+    UpdateNotebookGoal,
+    NotebookGoal,
+    "write",
+    CHANGE,
+    "--goal-id goal-0001 --current 4",
+)
+PROVE_GOAL = Method(
+    "notebook.goal.prove",
+    ProveNotebookGoal,
+    NotebookGoal,
+    "write",
+    PROVE,
+    f"--goal-id goal-0001 {CITING_FLAGS}",
+)

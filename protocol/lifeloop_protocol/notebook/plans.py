@@ -1,0 +1,130 @@
+"""Plans and their steps."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from lifeloop_protocol import errors
+from lifeloop_protocol.evidence import (
+    Command,
+    Proof,
+)
+from lifeloop_protocol.method import (
+    Method,
+    Result,
+    doc,
+)
+from lifeloop_protocol.notebook.common import (
+    CHANGE,
+    CITING_FLAGS,
+    PROVE,
+    READ,
+    WRITE,
+    Evidence,
+    FreeStatus,
+    InNotebook,
+    Line,
+    Status,
+    Warned,
+)
+from lifeloop_protocol.notebook.focus import Focus
+
+MAX_STEPS = 1000
+PlanId = Annotated[str, doc("Such as plan-0001.")]
+StepNumber = Annotated[int, Meta(ge=1), doc("The step's place in its plan, from 1.")]
+
+
+class CreatePlan(InNotebook, frozen=True, kw_only=True):
+    """Create a plan. It becomes the active one if there is none."""
+
+    title: Annotated[Line, doc("One line.")]
+    steps: Annotated[tuple[Line, ...], Meta(max_length=MAX_STEPS), doc("One line each.")] = ()
+
+
+class GetPlan(InNotebook, frozen=True, kw_only=True):
+    """Read one plan."""
+
+    plan_id: Annotated[str | None, doc("Such as plan-0001; the active plan if left out.")] = None
+
+
+class ActivatePlan(InNotebook, frozen=True, kw_only=True):
+    """Choose the active plan, from which the next actions come."""
+
+    plan_id: Annotated[str | None, doc("Such as plan-0001; none if left out.")] = None
+
+
+class AddStep(InNotebook, frozen=True, kw_only=True):
+    """Add a step at the end of a plan."""
+
+    plan_id: PlanId
+    text: Annotated[Line, doc("One line.")]
+    command: Annotated[Command | None, doc("The exact command that alone can prove it.")] = None
+
+
+class UpdateStep(InNotebook, frozen=True, kw_only=True):
+    """Change a step. Rewording a proven one makes it claimed."""
+
+    plan_id: PlanId
+    step: StepNumber
+    status: FreeStatus = None
+    text: Annotated[Line | None, doc("One line.")] = None
+    command: Annotated[
+        Annotated[str, Meta(max_length=4096)] | None,
+        doc("The exact command that alone can prove it; empty to allow any call."),
+    ] = None
+
+
+class ProveStep(InNotebook, frozen=True, kw_only=True):
+    """Mark a step proven, if the session's log shows that the cited calls succeeded."""
+
+    plan_id: PlanId
+    step: StepNumber
+    evidence: Evidence
+
+
+class Step(Result, frozen=True, kw_only=True, omit_defaults=True):
+    step: int
+    status: Status
+    text: str
+    proofs: list[Proof]
+    command: Annotated[str | None, doc("The command that must prove it; absent if any may.")] = None
+
+
+class Plan(Warned, frozen=True, kw_only=True, omit_defaults=True):
+    plan_id: str
+    title: str
+    steps: list[Step]
+    slug: str
+    created_at: str
+    updated_at: str
+
+
+_STEP = "--plan-id plan-0001 --step 1"
+CREATE_PLAN = Method(
+    "notebook.plan.create",
+    CreatePlan,
+    Plan,
+    "write",
+    WRITE,
+    "--title 'CSV export' --steps Parse --steps Export",
+)
+GET_PLAN = Method(
+    "notebook.plan.get", GetPlan, Plan, "read", (*READ, errors.NotFound, errors.UnusableFile)
+)
+ACTIVATE_PLAN = Method(
+    "notebook.plan.activate", ActivatePlan, Focus, "write", CHANGE, "--plan-id plan-0002"
+)
+ADD_STEP = Method(
+    "notebook.step.add",
+    AddStep,
+    Plan,
+    "write",
+    CHANGE,
+    "--plan-id plan-0001 --text 'Pass the tests' --command 'make test'",
+)
+UPDATE_STEP = Method(
+    "notebook.step.update", UpdateStep, Plan, "write", CHANGE, f"{_STEP} --status claimed"
+)
+PROVE_STEP = Method(
+    "notebook.step.prove", ProveStep, Plan, "write", PROVE, f"{_STEP} {CITING_FLAGS}"
+)

@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from contextlib import ExitStack
 
@@ -8,6 +9,9 @@ from hypothesis import HealthCheck, settings
 
 from support.doors import Local, Sidecar
 from support.postgres import WithServerClock, private_server
+
+# A background job inherits an ignored SIGINT, and would pass that on to what we start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck

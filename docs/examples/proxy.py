@@ -24,11 +24,10 @@ class Proxy(BaseHTTPRequestHandler):
         # The scope comes from who is calling, never from what they send.
         key = self.headers["Authorization"] or ""
         scope = chain.Scope(principal_id=hashlib.sha256(key.encode()).hexdigest())
-        body = msgspec.json.decode(
-            self.rfile.read(int(self.headers["Content-Length"])), type=dict[str, Raw]
-        )
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        asked, exactly = json.loads(body), msgspec.json.decode(body, type=dict[str, Raw])
         try:
-            turn = sidecar.call(chain.RESOLVE, chain.Resolve(scope=scope, request=body))
+            turn = sidecar.call(chain.RESOLVE, chain.Resolve(scope=scope, request=exactly))
             response_id = sidecar.call(chain.RESERVE, chain.Reserve(scope=scope)).response_id
         except Refusal as refusal:
             error = {"type": "invalid_request_error", "code": refusal.name, "message": str(refusal)}
@@ -36,32 +35,32 @@ class Proxy(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps({"error": error}).encode())
             return
 
-        streams = json.loads(bytes(body.get("stream", b"false")))
+        ours = {"scope": scope, "response_id": response_id}
+        link = {"previous_response_id": turn.previous_response_id}
         outgoing = msgspec.json.encode(turn.request | {"stream": True, "store": False})
         headers = {"Authorization": key, "Content-Type": "application/json"}
-        ours = {"scope": scope, "response_id": response_id}
-        described = {
-            "previous_response_id": turn.previous_response_id,
-            "input_items": turn.input_items,
-        }
-        sidecar.call(chain.RECORD, chain.RecordEvents(**ours, **described))
+        forwarded = Request(f"{sys.argv[1]}/responses", outgoing, headers)
+
+        def record(**fields):
+            if asked.get("store") is not False:
+                sidecar.call(chain.RECORD, chain.RecordEvents(**ours, **fields))
+
         try:
-            with urlopen(
-                Request(f"{sys.argv[1]}/responses", outgoing, headers), timeout=600
-            ) as lines:
-                self.begin(200, "text/event-stream" if streams else "application/json")
+            record(input_items=turn.input_items, **link)
+            with urlopen(forwarded, timeout=600) as lines:
+                self.begin(200, "text/event-stream" if asked.get("stream") else "application/json")
                 for data in (line[5:] for line in lines if line.startswith(b"data: {")):
-                    # Record first: by the time the client sees the end, the turn is on disk.
-                    sidecar.call(chain.RECORD, chain.RecordEvents(**ours, events=[Raw(data)]))
+                    # First, so that the turn is on disk by the time the client sees its end.
+                    record(events=[Raw(data)])
                     event = json.loads(data)
                     if "response" in event:
-                        event["response"]["id"], response = response_id, event["response"]
-                    if streams:
-                        self.wfile.write(
-                            f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+                        response = event["response"] = (
+                            event["response"] | link | {"id": response_id}
                         )
-                if not streams:
-                    self.wfile.write(json.dumps(response).encode())
+                    if asked.get("stream"):
+                        self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+            if not asked.get("stream"):
+                self.wfile.write(json.dumps(response).encode())
         finally:
             sidecar.call(chain.RELEASE, chain.ReleaseResponse(**ours))
 

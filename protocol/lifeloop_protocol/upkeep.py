@@ -2,7 +2,13 @@
 
 from typing import Annotated, Literal
 
-from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, InvalidIdentifier, NotFound
+from lifeloop_protocol.errors import (
+    AlreadyExists,
+    InvalidArchive,
+    InvalidIdentifier,
+    NotFound,
+    WrongAuthority,
+)
 from lifeloop_protocol.identifiers import check_identifiers
 from lifeloop_protocol.method import Method, Params, Path, Project, Result, doc
 
@@ -81,6 +87,6 @@ IMPORT = Method(
     Import,
     Imported,
     "write",
-    (NotFound, InvalidArchive, AlreadyExists),
+    (NotFound, InvalidArchive, AlreadyExists, WrongAuthority),
     "--path backup.tar --on-conflict skip",
 )

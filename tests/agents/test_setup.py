@@ -82,3 +82,25 @@ def test_it_leaves_a_namesake_and_settings_outside_the_project_alone(project, tm
     (project / ".codex").symlink_to(tmp_path / "home")
     assert setup("codex")["error"] == "outside_fence"
     assert setup("codex", "--project", tmp_path / "home")["field"] == "project"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['mcp_servers.a.command = "x"\nsandbox_mode = "read-only"\n', "mcp_servers = {a = {}}\n"],
+)
+def test_other_toml_layouts_keep_their_meaning_and_their_comments(project, text):
+    plant(project, {".codex/config.toml": text})
+    path, before = project / ".codex/config.toml", tomllib.loads(text)
+    setup("codex")
+    after = tomllib.loads(path.read_text())
+    assert (sorted(after["mcp_servers"].pop("lifeloop")), after) == (["args", "command"], before)
+    path.write_text(path.read_text() + "# later\n")
+    setup("codex", "--undo")
+    assert (tomllib.loads(path.read_text()), "# later" in path.read_text()) == (before, True)
+
+
+def test_a_hook_that_the_user_built_on_ours_is_theirs(project):
+    theirs = {"hooks": {"SessionStart": [{"hooks": [{"command": "./backup && lifeloop hook"}]}]}}
+    plant(project, {".claude/settings.json": json.dumps(theirs)})
+    setup("claude-code"), setup("claude-code", "--undo")
+    assert json.loads((project / ".claude/settings.json").read_text()) == theirs

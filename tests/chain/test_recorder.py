@@ -150,3 +150,18 @@ def test_a_chain_continues_elsewhere_once_its_end_is_acknowledged(local, spawn):
     assert record(one_shot, cut, **turn) == ("recording", "record_not_ready")
     assert record(one_shot, cut, DONE, **turn) == ("stored", None)
     assert one_shot.texts(cut) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("indexes", "in_terminal"),
+    [([None, None], ""), ([0, 0], ""), ([1, 2], "ab"), ([0], "ab"), ([], "ab")],
+)
+def test_an_irregular_stream_loses_and_doubles_nothing(chains, indexes, in_terminal):
+    response_id, done = chains.reserve(), {"type": "response.output_item.done"}
+    events = [
+        done | {"output_index": index, "item": {"id": name, "type": "x"}}
+        for index, name in zip(indexes, "ab", strict=False)
+    ]
+    output = [{"id": name, "type": "x"} for name in in_terminal]
+    record(chains, response_id, *events, DONE | {"response": {"output": output}})
+    assert [item["id"] for item in chains("get", response_id)["output_items"]] == ["a", "b"]

@@ -200,3 +200,11 @@ def test_a_full_connection_forgets_its_oldest_turn(limited):
         chains.refusal("reserve", scope={"tenant_id": "other"}, policy=LOCAL)
         == "storage_limit_exceeded"
     )
+
+
+def test_a_local_turn_cannot_hide_another_scopes_or_defeat_its_delete(chains, limited):
+    stored = chains.turn("mine")
+    chains("commit", stored, scope={"tenant_id": "other"}, policy=LOCAL)
+    assert chains.texts(chains.turn("more", after=stored)) == ["mine", "more"]
+    chains("delete", stored)
+    assert limited().refusal("get", stored) == NOT_FOUND

@@ -151,3 +151,14 @@ def test_an_item_reference_resolves_within_its_scope(local, chains):
     referring = chains.turn(input_items=[reference])
     chains("delete", source)
     assert chains.texts(referring) == ["kept"]
+
+
+def test_a_reference_prefers_its_own_chain_even_from_memory_and_after_expiry(local, chains):
+    root = chains.turn(output_items=[said("ours") | {"id": "msg_0"}], policy={"ttl_s": 5})
+    chains.turn(after=chains.turn(), output_items=[said("theirs") | {"id": "msg_0"}])
+    child, reference = chains.turn(after=root), [{"id": "msg_0"}]
+    local.now += 5
+    assert chains.texts(child, new_input=reference) == ["ours", "ours"]
+    for mode in ("persistent", "connection_local"):
+        tip = chains.turn(after=child, input_items=reference, policy={"mode": mode})
+        assert chains.texts(tip) == ["ours", "ours"]

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections import Counter
 
 import anyio
 import pytest
@@ -117,3 +118,24 @@ def test_a_killed_host_leaves_no_orphan():
 def test_a_command_that_cannot_start_is_named():
     with Client(command=["no-such-program"]) as client, pytest.raises(NoReply, match="no-such"):
         client.list("t")
+
+
+def test_a_call_that_waits_out_its_timeout_for_a_thread_is_never_sent():
+    async def main():
+        outcomes = Counter()
+
+        async def put(client):
+            with pytest.raises(ClientError) as caught:
+                await client.put("t", "k", b"")
+            outcomes[caught.type] += 1
+
+        async with AsyncClient(timeout_s=1) as client:
+            pid = (await client.call(INFO, GetInfo(), timeout_s=float("inf"))).pid
+            os.kill(pid, signal.SIGSTOP)
+            async with anyio.create_task_group() as tasks:
+                for _ in range(200):
+                    tasks.start_soon(put, client)
+            os.kill(pid, signal.SIGKILL)
+        return outcomes
+
+    assert anyio.run(main)[NoReply] > 50

@@ -100,3 +100,19 @@ def test_a_cut_off_move_whose_id_was_taken_gives_the_goal_back(cut_off, here, th
     Goal(Local(database_url=url, state_dir="other"))("goal.create", objective="a namesake")
     assert refusal(there, "cutover.apply", **cut_off)["error"] == "already_exists"
     assert here.ready() == ["todo_1"]
+
+
+def test_no_backup_makes_a_second_writer(here, there, url):
+    here.door.call("export", path="before.tar")
+    there("cutover.apply", **plan(there, "postgresql"))
+    here.door.call("export", path="after.tar")
+    elsewhere = Goal(Local(database_url=url, state_dir="elsewhere"))
+    for door in (here.door, elsewhere.door):
+        assert (
+            door.refusal("import", path="before.tar", on_conflict="overwrite")["error"]
+            == "wrong_authority"
+        )
+    elsewhere.door.call("import", path="after.tar")
+    elsewhere("cutover.apply", **plan(elsewhere, "sqlite"))
+    assert refusal(there, "cutover.preview", to="postgresql")["error"] == "already_exists"
+    assert Goal(Local(state_dir="elsewhere")).ready() == ["todo_1"]

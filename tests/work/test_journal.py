@@ -143,3 +143,24 @@ def test_the_three_questions_about_evidence_are_answered_apart(local, goal):
         "evidence_ids"
     ]
     assert check() == (newer, ["commit_moved", "goal_redirected", "window_passed"], False)
+
+
+def test_earlier_evidence_meets_nothing_once_its_commit_cannot_be_checked(goal):
+    goal.add(commands=["make test"])
+    held, evidence = goal.claim(), [cite("make test")[0] | {"commit": "abcdef0"}]
+    goal("evidence.add", **held, evidence=evidence)
+    assert goal.refusal("todo.complete", **held) == "criteria_unmet"
+    assert goal("todo.complete", **held, evidence=evidence)["status"] == "done"
+
+
+def test_whoever_takes_over_is_told_of_an_effect_in_doubt(local, goal):
+    goal.add()
+    first = goal.claim(ttl_s=3)
+    turn_id = goal("turn.begin", **first)["turn_id"]
+    goal("turn.intend", turn_id=turn_id, lease=first["lease"], phase="execute", intent={"pay": 1})
+    local.now += 3
+    second = goal.claim(agent_id="bo")
+    assert local.refusal("work.turn.begin", **second)["turn_id"] == turn_id
+    goal("turn.begin", **second, read_back=True)
+    assert goal("turn.recover", turn_id=turn_id)["action"] == "begin_again"
+    assert goal("agent.view", agent_id="ada")["turn_id"] is None

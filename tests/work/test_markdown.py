@@ -145,3 +145,15 @@ def test_a_retired_event_log_is_refused_by_name_and_kept(local, legacy, path):
             local.refusal(f"work.{method}", **params)["error"] == "legacy_todo_event_source_retired"
         )
     assert events.read_text() == "{}\n"
+
+
+def test_what_loopx_holds_back_is_not_ready_here(local, path):
+    path.write_text(
+        "## User Todo\n- [x] No <!-- loopx:todo task_class=user_gate decision_outcome=reject"
+        " unblocks_todo_id=a -->\n## Agent Todo\n- [ ] Rejected <!-- loopx:todo todo_id=a -->\n"
+        "- [ ] Waits <!-- loopx:todo resume_when=todo_done:old -->\n"
+        "- [x] Old <!-- loopx:todo todo_id=old superseded_by=new -->\n"
+        "- [ ] New <!-- loopx:todo todo_id=new -->\n## Todo Archive\n- [ ] Archived\n"
+    )
+    Goal(local)("goal.create", objective="o", markdown=path)
+    assert Goal(local).ready() == ["new"]

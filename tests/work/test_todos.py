@@ -118,6 +118,7 @@ def test_overlapping_write_scopes_are_never_leased_together(goal):
         ("src/*.py", "src/a*", True),
         ("src/*.py", "src/*.md", False),
         ("src/*.py", "src/a.md", False),
+        ("src/{a,b}.py", "src/a.py", True),
         ("**/x", "docs/a", True),
         ("pages/[id].js", "pages/[id].js", True),
     ],
@@ -182,3 +183,28 @@ def test_a_revision_is_judged_for_the_todo_concerned(goal):
 def test_any_text_is_kept_exactly(goal):
     text = "a\0'; DROP TABLE work_todos; -- %s ? \u2028😀"
     assert goal("todo.get", todo_id=goal.add(text))["text"] == text
+
+
+def test_a_retry_that_names_no_goal_reaches_the_same_one(local, goal):
+    first = local.call("work.goal.close", operation_id="op")
+    Goal(local, "other")("goal.create", objective="o")
+    assert local.call("work.goal.close", operation_id="op") == first | {"replayed": True}
+    assert local.call("work.status")["goal_id"] == "other"
+
+
+@pytest.mark.parametrize("scope", ["/etc/a", "src/../../a", "~/a"])
+def test_a_scope_outside_the_project_is_refused(goal, scope):
+    assert goal.refusal("todo.add", text="x", write_scopes=[scope]) == "invalid_params"
+
+
+def test_only_an_operator_drops_a_criterion(goal):
+    strict, lax = goal.add(commands=["make"], sign_offs=["Fine"]), goal.add()
+    goal("todo.update", todo_id=strict, commands=["make", "more"])
+    for operator_id in (None, "ada"):
+        change = {"todo_id": strict, "operator_id": operator_id}
+        assert goal.refusal("todo.update", **change, sign_offs=[]) == "not_permitted"
+        assert goal.refusal("todo.supersede", **change, by_todo_id=lax) == "not_permitted"
+    assert (
+        goal("todo.supersede", todo_id=strict, by_todo_id=lax, operator_id="ann")["status"]
+        == "superseded"
+    )

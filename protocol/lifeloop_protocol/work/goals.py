@@ -70,6 +70,8 @@ class CloseGoal(Write, frozen=True, kw_only=True):
 class ReopenGoal(Write, frozen=True, kw_only=True):
     """Open a closed goal again."""
 
+    goal_id: Annotated[str, doc("The closed goal.")]
+
 
 class GetGoal(InGoal, frozen=True, kw_only=True):
     """Read a goal's registry entry and its agents."""

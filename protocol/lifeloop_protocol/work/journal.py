@@ -35,6 +35,9 @@ class BeginTurn(Holding, frozen=True, kw_only=True):
     phases: Annotated[
         tuple[Name, ...], Meta(min_length=1, max_length=16), doc("Its phases, in order.")
     ] = ("execute", "validate", "write_back")
+    read_back: Annotated[
+        bool, doc("You read back an effect that an earlier turn left in doubt. That ends the turn.")
+    ] = False
 
 
 class _InPhase(Write, frozen=True, kw_only=True):
@@ -195,7 +198,7 @@ BEGIN_TURN = Method(
     BeginTurn,
     TurnWritten,
     "write",
-    (*HOLDING, errors.LaneBusy, errors.QuotaExhausted),
+    (*_IN_ORDER, errors.LaneBusy, errors.QuotaExhausted),
     HELD_FLAGS,
 )
 INTEND = Method("work.turn.intend", Intend, TurnWritten, "write", _IN_ORDER, _PHASE)

@@ -32,6 +32,7 @@ State = Literal[
 Ids = Annotated[tuple[Name, ...], Meta(max_length=100_000)]
 Note = Annotated[Text | None, doc("For whoever works on it next.")]
 Ttl = Annotated[LeaseTtl | None, doc("Seconds until the lease expires; else the goal's policy.")]
+Waiver = Annotated[Name | None, doc("The operator who allows this, if it drops a criterion.")]
 
 
 class _TodoFields(Write, frozen=True, kw_only=True):
@@ -78,6 +79,7 @@ class UpdateTodo(_TodoFields, frozen=True, kw_only=True):
         Literal["open", "blocked", "deferred", "done"] | None,
         doc("Only a user's todo can be set to done; an agent's is completed."),
     ] = None
+    operator_id: Waiver = None
 
 
 class SupersedeTodo(Write, frozen=True, kw_only=True):
@@ -85,6 +87,7 @@ class SupersedeTodo(Write, frozen=True, kw_only=True):
 
     todo_id: TodoId
     by_todo_id: Annotated[Name, doc("Its replacement.")]
+    operator_id: Waiver = None
 
 
 class ListTodos(InGoal, frozen=True, kw_only=True):

@@ -9,6 +9,8 @@ import os
 import re
 import shlex
 import sys
+import tomllib
+from collections import Counter
 from collections.abc import Callable, MutableMapping
 from contextlib import suppress
 from importlib.util import find_spec
@@ -25,7 +27,8 @@ from lifeloop_protocol.errors import AlreadyExists, InvalidParams, printable
 from lifeloop_protocol.limits import MIB
 
 SERVER_NAME = "lifeloop"
-_IS_OUR_HOOK = re.compile(r"(^|[\s/])lifeloop['\"]? hook(\s|$)").search
+_OUR_TABLE = re.compile(r"^\[mcp_servers\.lifeloop\]\n(?:(?:command|args) = .*\n)*", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 
 
 class Host(Struct, frozen=True):
@@ -104,20 +107,34 @@ def set_up(
 
 def _edited(path: str, text: str, edit: Callable[[Any], None]) -> str:
     """Empty if nothing is left of the file; the same text if there was nothing to change."""
-    load: Any = tomlkit.parse if path.endswith(".toml") else _load_json
+    load, write = (tomllib.loads, _as_toml) if path.endswith(".toml") else (_load_json, _as_json)
     try:
-        settings = load(text)
-        edit(settings)
-        if settings == load(text):
-            return text
+        edit(wanted := load(text))
+        return text if wanted == load(text) else write(text, wanted, edit)
     except (ValueError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:
-        line = getattr(error, "lineno", None) or getattr(error, "line", None)
-        raise unusable(path, str(error), line) from None
-    if path.endswith(".toml"):
-        return (tomlkit.dumps(settings).rstrip() + "\n").lstrip("\n")
-    indent = re.search(r"^[ \t]+", text, re.MULTILINE)
-    written = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False)
-    return written.encode(errors="backslashreplace").decode() + "\n" if settings else ""
+        raise unusable(path, str(error), getattr(error, "lineno", None)) from None
+
+
+def _as_json(text: str, wanted: Any, edit: Callable[[Any], None]) -> str:
+    found = re.search(r"^[ \t]+", text, re.MULTILINE)
+    written = json.dumps(
+        wanted, indent=found[0] if found else 2, ensure_ascii=False, allow_nan=False
+    )
+    return written.encode(errors="backslashreplace").decode() + "\n" if wanted else ""
+
+
+def _as_toml(text: str, wanted: Any, edit: Callable[[Any], None]) -> str:
+    """A table in the wrong place takes over the keys below it, so each attempt is read back."""
+    edit(document := tomlkit.parse(text))
+    edit(only_ours := tomlkit.document())
+    at_the_end = f"{_OUR_TABLE.sub('', text).rstrip()}\n\n{tomlkit.dumps(only_ours)}"
+    for attempt in (tomlkit.dumps(document), at_the_end):
+        # A comment below our table belongs to it, as far as the library can tell.
+        lost = Counter(_COMMENT.findall(text)) - Counter(_COMMENT.findall(attempt))
+        with suppress(tomllib.TOMLDecodeError):
+            if tomllib.loads(attempt) == wanted:
+                return ("\n".join([attempt.rstrip(), *lost.elements()]) + "\n").lstrip("\n")
+    raise ValueError("Its layout cannot be changed safely; write its servers as [mcp_servers.NAME]")
 
 
 def _load_json(text: str) -> Any:
@@ -146,13 +163,22 @@ def _put(owner: Any, key: str, value: Any) -> None:
         owner.pop(key, None)
 
 
+def _is_our_hook(command: str) -> bool:
+    """Only in the very shape that we write. One that a user has built on is theirs."""
+    with suppress(ValueError):
+        match shlex.split(command):
+            case [_, "-P", "-m", "lifeloop", "hook", "--state-dir", _, *rest]:
+                return not rest or (len(rest) == 2 and rest[0] == "--spec")
+    return False
+
+
 def _merge_hooks(settings: Any, command: str | None) -> None:
     hooks, changed = _member(settings, "hooks", dict), False
     for event in EVENTS:
         groups, found = _member(hooks, event, list), False
         for group in list(groups):
             for hook in list(_member(group, "hooks", list)):
-                if isinstance(hook, dict) and _IS_OUR_HOOK(str(hook.get("command"))):
+                if isinstance(hook, dict) and _is_our_hook(str(hook.get("command"))):
                     found, hook["command"] = True, command
                     if command is None:
                         group["hooks"].remove(hook)

@@ -119,7 +119,7 @@ def record(context: Context, request: wire.RecordEvents) -> wire.Recording:
 def _is_stored(context: Context, recorder: _Recorder) -> bool:
     stores, turn = context.shared(Stores), recorder.turn
     key = stores.checked(turn.scope, turn.response_id)
-    with stores.holding(turn.response_id).read() as tx:
+    with stores.holding(key, turn.response_id).read() as tx:
         found = Table(tx).live(key, turn.response_id)
     if found is None:
         raise errors.PreviousResponseNotFound

@@ -3,15 +3,16 @@
 import base64
 import hashlib
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import msgspec
 from msgspec.structs import replace
 
 from lifeloop.chain.items import Item, join_items, merged, read_items, requirements_of, split_items
 from lifeloop.chain.stores import Stores, is_response_id, require_stored, scope_key
-from lifeloop.chain.table import LOCK, NEVER, Head, Record, Table
+from lifeloop.chain.table import LOCK, NEVER, Head, Record, Table, referred_to
 from lifeloop.context import Context
+from lifeloop.storage.sql import Database
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
 from lifeloop_protocol.limits import MIB
@@ -99,25 +100,11 @@ def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
         raise errors.RecordNotReady
     stores = context.shared(Stores)
     key = stores.checked(request.scope, request.response_id)
-    inputs, outputs = (
-        read_items(request.input_items, "input_items"),
-        read_items(request.output_items, "output_items"),
-    )
+    inputs = read_items(request.input_items, "input_items")
+    outputs = read_items(request.output_items, "output_items")
     digest = _digest(request, inputs, outputs)
-    database = stores.holding(request.response_id)
-    brings_policy = request.policy and request.policy.mode == "connection_local"
-    if request.policy and brings_policy and not _is_reserved_on_disk(stores, key, request):
-        database = stores.for_policy(request.policy)
-    if (
-        database is stores.persistent
-        and request.previous_response_id
-        and stores.holding(request.previous_response_id) is not database
-    ):
-        stores.stored(key, request.previous_response_id)
-        raise errors.InvalidPolicy(
-            "A persistent turn cannot follow a connection_local one", field="mode"
-        )
-    with database.write(LOCK) as tx:
+    database = _destination(stores, key, request)
+    with database.write(LOCK) as tx, ExitStack() as stack:
         table = Table(tx)
         reserved = table.live(key, request.response_id)
         if reserved and reserved.depth:
@@ -133,8 +120,12 @@ def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
         else:
             raise errors.PreviousResponseNotFound
         _check_eligible(request, record)
-        _link(context, table, record, request.previous_response_id)
-        inputs = _dereferenced(context, table, key, inputs)
+        tables = [table]
+        if _is_local(record):  # It may build on the database, but never the other way round.
+            tables.append(Table(stack.enter_context(stores.persistent.read())))
+        _link(context, tables, record, request.previous_response_id)
+        if any(item.is_reference for item in inputs):
+            inputs = _dereferenced(context, tables, record, inputs)
         contents = join_items(inputs), join_items(outputs)
         _fill(record, request, digest, inputs + outputs)
         record.size = sum(map(len, contents)) + len(msgspec.json.encode(record.head))
@@ -144,10 +135,19 @@ def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
     return wire.Stored(response_id=record.response_id, chain_depth=record.depth)
 
 
-def _is_reserved_on_disk(stores: Stores, key: str, request: wire.CommitResponse) -> bool:
-    """Then the reservation's policy replaces the one that the turn brings."""
-    with stores.persistent.read() as tx:
-        return Table(tx).live(key, request.response_id) is not None
+def _destination(stores: Stores, key: str, request: wire.CommitResponse) -> Database:
+    database, parent_id = stores.holding(key, request.response_id), request.previous_response_id
+    if database is stores.memory:
+        return database
+    if request.policy and request.policy.mode == "connection_local":
+        with database.read() as tx:
+            # A reservation's policy replaces the one that the turn brings.
+            if Table(tx).live(key, request.response_id) is None:
+                return stores.for_policy(request.policy)
+    if parent_id and stores.holding(key, parent_id) is not database:
+        reason = "A persistent turn cannot follow a connection_local one"
+        raise errors.InvalidPolicy(reason, field="mode")
+    return database
 
 
 def _digest(request: wire.CommitResponse, inputs: list[Item], outputs: list[Item]) -> str:
@@ -168,15 +168,12 @@ def _check_eligible(request: wire.CommitResponse, record: Record) -> None:
         raise errors.RecordNotEligible
 
 
-def _link(context: Context, table: Table, record: Record, parent_id: str | None) -> None:
+def _link(context: Context, tables: list[Table], record: Record, parent_id: str | None) -> None:
     record.depth = 1
     if parent_id:
         if not is_response_id(parent_id):
             raise errors.PreviousResponseNotFound
-        parent = table.live(record.scope, parent_id)
-        if parent is None and _is_local(record):
-            with context.shared(Stores).persistent.read() as tx:
-                parent = Table(tx).live(record.scope, parent_id)
+        parent = next(filter(None, (each.live(record.scope, parent_id) for each in tables)), None)
         record.parent_id, record.depth = parent_id, require_stored(parent).depth + 1
     check_depth(context, record.depth)
 
@@ -191,11 +188,18 @@ def _check_size(context: Context, size: int) -> None:
         raise _full("chain_max_record_bytes", context.limits.chain_max_record_bytes)
 
 
-def _dereferenced(context: Context, table: Table, key: str, items: list[Item]) -> list[Item]:
+def _dereferenced(
+    context: Context, tables: list[Table], record: Record, items: list[Item]
+) -> list[Item]:
     """So that the turn outlives what it refers to. One that leads nowhere is kept as it came."""
+    in_chain, parent_id = set(), record.parent_id
+    for table in tables:
+        for ancestor in table.ancestry(record.scope, parent_id or "", record.depth):
+            in_chain.add(ancestor.response_id)
+            parent_id = ancestor.parent_id
     resolved, size = [], 0
     for item in items:
-        target = table.find_item(key, item.id, set()) if item.is_reference and item.id else None
+        target = referred_to(item, tables, record.scope, in_chain) if item.is_reference else None
         resolved.append(target or item)
         _check_size(context, size := size + len(resolved[-1].encoded))
     return resolved
@@ -220,7 +224,7 @@ def _fill(record: Record, request: wire.CommitResponse, digest: str, items: list
 def get(context: Context, request: wire.GetResponse) -> wire.ResponseRecord:
     stores = context.shared(Stores)
     key = stores.checked(request.scope, request.response_id)
-    with stores.holding(request.response_id).read() as tx:
+    with stores.holding(key, request.response_id).read() as tx:
         table = Table(tx)
         record = require_stored(table.live(key, request.response_id))
         inputs, outputs = map(split_items, table.contents(record.response_id)[0])
@@ -250,7 +254,8 @@ def delete(context: Context, request: wire.DeleteResponse) -> wire.Forgotten:
 def remove(context: Context, scope: wire.Scope, response_id: str, *, only_reserved: bool) -> bool:
     """True if a turn is, or was, stored under the id."""
     stores = context.shared(Stores)
-    key, database = stores.checked(scope, response_id), stores.holding(response_id)
+    key = stores.checked(scope, response_id)
+    database = stores.holding(key, response_id)
     with database.write(LOCK) as tx:
         table = Table(tx)
         record = table.find(response_id)  # Even if expired: a child may be keeping its content.

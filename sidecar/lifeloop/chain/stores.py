@@ -60,10 +60,10 @@ class Stores:
         self.memory = self._context.shared(_memory)
         return self.memory
 
-    def holding(self, response_id: str) -> Database:
+    def holding(self, key: str, response_id: str) -> Database:
         if self.memory:
             with self.memory.read() as tx:
-                if Table(tx).find(response_id):
+                if (record := Table(tx).find(response_id)) and record.scope == key:
                     return self.memory
         return self.persistent
 
@@ -80,10 +80,6 @@ class Stores:
         self._closed[key] = None
         for oldest in list(self._closed)[:-MAX_CLOSED_REMEMBERED]:
             self._closed.pop(oldest, None)
-
-    def stored(self, key: str, response_id: str) -> Record:
-        with self.holding(response_id).read() as tx:
-            return require_stored(Table(tx).live(key, response_id))
 
 
 def require_stored(record: Record | None) -> Record:

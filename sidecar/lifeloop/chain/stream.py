@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from lifeloop.chain.items import Item
+
 MAX_PARTS = 1000
 
 
@@ -94,7 +96,7 @@ class Stream:
         if event.output_index is not None:
             self._latest = event.output_index
         elif event.type == "response.output_item.added":
-            self._latest = len(self._slots)
+            self._latest = max(self._slots, default=-1) + 1
         kind = event.type.removeprefix("response.").removesuffix(".delta")
         if event.type in _ENDINGS:
             self._end(event)
@@ -102,7 +104,10 @@ class Stream:
             self._slots[self._latest].added = bytes(event.item)
             self.held_bytes += len(event.item) + 64
         elif kind == "output_item.done":
-            self._finish(self._slots[self._latest], event.item)
+            slot = self._slots[self._latest]
+            if slot.done and slot.done != bytes(event.item):  # A backend that does not number them.
+                slot = self._new_slot()
+            self._finish(slot, event.item)
         elif kind in _TARGETS and event.type.endswith(".delta"):
             self._add_delta(self._slots[self._latest], kind, event)
 
@@ -130,14 +135,29 @@ class Stream:
         self.status = _ENDINGS[event.type]
         response = event.response or _Response()
         self.incomplete_reason = (response.incomplete_details or _Details()).reason
-        for index, item in enumerate(response.output or ()):
-            self._finish(self._slots[index], item)
+        output, slots = response.output or [], [self._slots[index] for index in sorted(self._slots)]
+        # The terminal event only fills gaps. Its copies differ from the finished items.
+        if len(output) > sum(bool(slot.done) for slot in slots):
+            by_id = {_id_of(slot.done or slot.added): slot for slot in slots}
+            for index, item in enumerate(output):
+                known = by_id.get(item_id) if (item_id := _id_of(item)) else None
+                self._finish(known or self._slots[index], item)
+
+    def _new_slot(self) -> _Slot:
+        return self._slots[max(self._slots, default=-1) + 1]
 
     def items(self) -> list[Raw]:
         slots = [self._slots[index] for index in sorted(self._slots)]
         status = "completed" if self.status == "completed" else "incomplete"
         items = (slot.done or _assembled(slot, status) for slot in slots)
         return [Raw(item) for item in items if item]
+
+
+def _id_of(item: bytes | Raw) -> str | None:
+    try:
+        return Item(bytes(item)).id
+    except (ValueError, RecursionError):
+        return None
 
 
 def _assembled(slot: _Slot, status: str) -> bytes:

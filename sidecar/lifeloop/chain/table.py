@@ -6,6 +6,7 @@ turn keeps its whole history, and nothing is ever counted or copied along a chai
 
 import hashlib
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Literal
 
 import msgspec
@@ -95,11 +96,12 @@ class Table:
         query += " AND scope = ? AND expires_at > ?"
         return next(map(_record, self.tx.run(query, response_id, scope, self.now).fetchall()), None)
 
-    def ancestry(self, response_id: str, most: int) -> list[Record]:
-        """Newest first, as far as the links go."""
+    def ancestry(self, scope: str, response_id: str, most: int) -> list[Record]:
+        """Newest first, as far as the links go within the scope."""
         columns = ", ".join(f"record.{column}" for column in _COLUMNS.split(", "))
         query = _ANCESTRY.format(columns) + "ORDER BY step"
-        return list(map(_record, self.tx.run(query, response_id, most).fetchall()))
+        records = map(_record, self.tx.run(query, response_id, most).fetchall())
+        return list(takewhile(lambda record: record.scope == scope, records))
 
     def contents(self, response_id: str, count: int = 1) -> list[tuple[bytes, bytes]]:
         """The input and the output of a record and its ancestors, oldest first."""
@@ -107,27 +109,23 @@ class Table:
         rows = self.tx.run(query, response_id, count).fetchall()
         return [(row[1], row[2]) for row in sorted(rows, reverse=True)]
 
-    def find_item(self, scope: str, item_id: str, also_in: set[str]) -> Item | None:
-        """In a live record, or in one of `also_in`. The newest such record decides."""
+    def holders_of(self, scope: str, item_id: str) -> list[tuple[str, bool]]:
+        """The records with such an item, deepest first, and whether each is live."""
         rows = self.tx.run(
             "SELECT record.response_id, expires_at FROM chain_items AS item"
             " JOIN chain_records AS record ON record.response_id = item.response_id"
             " WHERE item_key = ? ORDER BY depth DESC, record.response_id",
             _item_key(scope, item_id),
         ).fetchall()
-        for response_id, expires_at in rows:
-            if expires_at > self.now or response_id in also_in:
-                if response_id not in self._items:
-                    raws = [
-                        raw for part in self.contents(response_id)[0] for raw in split_items(part)
-                    ]
-                    items = (Item(bytes(raw)) for raw in raws)
-                    # One record at a time: references mostly come in runs, and records are large.
-                    self._items = {
-                        response_id: {item.id: item for item in items if not item.is_reference}
-                    }
-                return self._items[response_id].get(item_id)
-        return None
+        return [(response_id, expires_at > self.now) for response_id, expires_at in rows]
+
+    def item(self, response_id: str, item_id: str) -> Item | None:
+        if response_id not in self._items:
+            inputs, outputs = self.contents(response_id)[0]
+            items = (Item(bytes(raw)) for raw in split_items(inputs) + split_items(outputs))
+            # One record at a time: references mostly come in runs, and records are large.
+            self._items = {response_id: {item.id: item for item in items if not item.is_reference}}
+        return self._items[response_id].get(item_id)
 
     def usage(self) -> tuple[int, int]:
         records, size = self.tx.run("SELECT records, bytes FROM chain_usage").fetchall()[0]
@@ -196,3 +194,19 @@ class Table:
         """A scope's ids and depths, oldest first. Only SQLite has a rowid."""
         query = "SELECT response_id, depth FROM chain_records WHERE scope = ? ORDER BY rowid"
         return list(self.tx.run(query, scope).fetchall())
+
+
+def referred_to(
+    reference: Item, tables: Iterable[Table], scope: str, in_chain: set[str]
+) -> Item | None:
+    """From the chain itself if it can be, since some backends reuse ids; else from a live turn."""
+    item_id = reference.id or ""
+    holders = [
+        (table, response_id)
+        for table in tables
+        for response_id, is_live in table.holders_of(scope, item_id)
+        if is_live or response_id in in_chain
+    ]
+    for table, response_id in sorted(holders, key=lambda holder: holder[1] not in in_chain):
+        return table.item(response_id, item_id)
+    return None

@@ -9,7 +9,7 @@ from lifeloop.chain import items as opaque
 from lifeloop.chain.items import Item, split_items
 from lifeloop.chain.records import check_depth
 from lifeloop.chain.stores import Reader, Stores, reading, require_stored, scope_key
-from lifeloop.chain.table import Record, Table
+from lifeloop.chain.table import Record, Table, referred_to
 from lifeloop.context import Context
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
@@ -48,7 +48,7 @@ class _Walk:
         seen: set[str] = set()
         wanted: str | None = response_id
         for table in self._reader.tables():
-            run = table.ancestry(wanted or "", most)
+            run = table.ancestry(self._key, wanted or "", most)
             for record in run:
                 self._check_link(record.response_id, seen, most)
                 self._take(record)
@@ -68,7 +68,7 @@ class _Walk:
             raise errors.ChainDepthExceeded(f"The chain is deeper than {most}", max=most)
 
     def _take(self, record: Record) -> None:
-        if record.scope != self._key or not record.depth:
+        if not record.depth:
             raise PreviousResponseNotFound
         self._count(record.head.item_count, record.size, bytes_first=True)
         if (lineage := record.head.lineage).provider_bound:
@@ -81,11 +81,8 @@ class _Walk:
         in_chain = {record.response_id for record in self.records}
         for index, item in enumerate(self.new_input):
             if item.is_reference:
-                found = (
-                    table.find_item(self._key, item.id or "", in_chain)
-                    for table in self._reader.tables()
-                )
-                if (target := next(filter(None, found), None)) is None:
+                target = referred_to(item, self._reader.tables(), self._key, in_chain)
+                if target is None:
                     raise errors.NotFound(
                         f"New item {index} refers to no item in this scope", field="new_input"
                     )

@@ -1,23 +1,22 @@
 """The client for asyncio and trio. Each call is the blocking client's, made in a worker thread."""
 
 import os
-from collections.abc import Awaitable, Callable, Coroutine
+import time
+from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 import anyio
 import anyio.to_thread
 
-from lifeloop.client.blocking import Client, Options
+from lifeloop.client.blocking import Client, Options, called_at
 from lifeloop_protocol.method import Method, P, R
 
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 
 
-def _in_thread(call: Callable[[], T]) -> Awaitable[T]:
-    # A cancelled task stops waiting at once. Its request may still take effect.
-    return anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+MAX_CALLS_IN_FLIGHT = 64
 
 
 def _awaitable(
@@ -27,7 +26,7 @@ def _awaitable(
     async def method(
         self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> T:
-        return await _in_thread(partial(blocking, self._client, *args, **kwargs))
+        return await self._in_thread(partial(blocking, self._client, *args, **kwargs))
 
     return method
 
@@ -39,6 +38,19 @@ class AsyncClient:
         self, state_dir: str | os.PathLike[str] | None = None, **options: Unpack[Options]
     ) -> None:
         self._client = Client(state_dir, **options)
+        # Our own, so that a stuck sidecar takes none of the host's threads.
+        self._threads: anyio.CapacityLimiter | None = None
+
+    async def _in_thread(self, call: Callable[[], T]) -> T:
+        self._threads = self._threads or anyio.CapacityLimiter(MAX_CALLS_IN_FLIGHT)
+        now = time.monotonic()
+
+        def timed() -> T:
+            called_at.set(now)
+            return call()
+
+        # A cancelled task stops waiting at once. Its request may still take effect.
+        return await anyio.to_thread.run_sync(timed, abandon_on_cancel=True, limiter=self._threads)
 
     async def __aenter__(self) -> Self:
         return self
@@ -52,7 +64,9 @@ class AsyncClient:
             await anyio.to_thread.run_sync(self._client.close, limiter=anyio.CapacityLimiter(1))
 
     async def call(self, method: Method[P, R], params: P, *, timeout_s: float | None = None) -> R:
-        return await _in_thread(partial(self._client.call, method, params, timeout_s=timeout_s))
+        return await self._in_thread(
+            partial(self._client.call, method, params, timeout_s=timeout_s)
+        )
 
     put = _awaitable(Client.put)
     get = _awaitable(Client.get)

@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any, Self, TypedDict, Unpack
 
 import msgspec
@@ -21,6 +22,8 @@ from lifeloop_protocol.method import Method, P, R
 
 # -P keeps files in the working folder from being imported in place of ours.
 _OUR_COMMAND = (sys.executable, "-P", "-m", "lifeloop")
+# Set by the async client, so that waiting for a thread counts against the timeout.
+called_at: ContextVar[float | None] = ContextVar("called_at", default=None)
 
 
 class Options(TypedDict, total=False):
@@ -121,7 +124,9 @@ class Client:
         return self.call(wire.GC, wire.Gc(dry_run=dry_run))
 
     def _exchange(self, method: Method[Any, Any], params: object, timeout_s: float) -> Reply:
-        deadline = time.monotonic() + timeout_s
+        deadline = (called_at.get() or time.monotonic()) + min(timeout_s, threading.TIMEOUT_MAX / 2)
+        if time.monotonic() >= deadline:
+            raise NoReply(f"{method.name} could not be sent within {timeout_s:g} s")
         writes = method.effect != "read"
         for _ in range(2):
             sidecar = self._running_sidecar()

@@ -56,7 +56,10 @@ class Sessions(Struct):
             return f"{self.root}/sessions/{session_id}.jsonl"
         if transcript := remembered_transcript(self.context, self.project, session_id):
             return transcript
-        reason = f"No log is known for session {session_id} in this project; give transcript"
+        reason = (
+            f"No log is known for session {session_id} in this project. Check the id, or give"
+            " its transcript to the lifeloop command"
+        )
         raise NotFound(reason, field="session_id")
 
     def walk(self, root: Log) -> Iterator[tuple[Log, tuple[str, ...]]]:

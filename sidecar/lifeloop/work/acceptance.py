@@ -102,7 +102,10 @@ def only_record(goal: Goal, todo: StoredTodo, request: wire.AddEvidence) -> None
 
 def complete(goal: Goal, todo: StoredTodo, request: wire.Complete) -> None:
     require_unblocked(goal, todo)
-    commands = unmet_commands(todo, check_all(goal, todo)) if todo.commands else []
+    commands = []
+    if todo.commands:
+        project = request.project and project_of(request.project)
+        commands = unmet_commands(goal, todo, check_all(goal, todo, project=project))
     sign_offs = [statement for statement, signer in todo.sign_offs.items() if not signer]
     if commands or sign_offs:
         reason = f"{todo.todo_id} still needs: {'; '.join(commands + sign_offs)}"
@@ -111,10 +114,15 @@ def complete(goal: Goal, todo: StoredTodo, request: wire.Complete) -> None:
     goal.unblock_dependents(todo.todo_id)
 
 
-def unmet_commands(todo: StoredTodo, checks: list[wire.EvidenceCheck]) -> list[str]:
-    standing = [each for each in checks if each.applies is not False and not each.superseded_by]
-    proofs = [each.evidence.proof for each in standing if not _is_refuted(each)]
-    met = {proof.command for proof in proofs if proof}
+def unmet_commands(goal: Goal, todo: StoredTodo, checks: list[wire.EvidenceCheck]) -> list[str]:
+    met = set()
+    for check in checks:
+        # If the checkout cannot be read, only what comes with this very request can be trusted.
+        applies = check.applies or (
+            check.applies is None and check.evidence.revision == goal.revision
+        )
+        if applies and check.evidence.proof and not (check.superseded_by or _is_refuted(check)):
+            met.add(check.evidence.proof.command)
     return [command for command in todo.commands if command not in met]
 
 
@@ -123,7 +131,11 @@ def _is_refuted(check: wire.EvidenceCheck) -> bool:
 
 
 def check_all(
-    goal: Goal, todo: StoredTodo, commit: str | None = None, fresh_s: int = DEFAULT_FRESH_S
+    goal: Goal,
+    todo: StoredTodo,
+    commit: str | None = None,
+    fresh_s: int = DEFAULT_FRESH_S,
+    project: str | None = None,
 ) -> list[wire.EvidenceCheck]:
     from lifeloop.work.checkout import head_commit
 
@@ -132,7 +144,7 @@ def check_all(
     superseded_by = {each.supersedes: each.evidence_id for each in records}
     checks = []
     for evidence in records:
-        head = evidence.commit and (commit or head_of(evidence.project))
+        head = evidence.commit and (commit or head_of(project or evidence.project))
         reasons = _reasons(goal, todo, evidence, head)
         latest = goal.records(wire.Observation, evidence.evidence_id, limit=1, newest_first=True)
         checks.append(

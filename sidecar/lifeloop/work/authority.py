@@ -44,7 +44,9 @@ def is_usable(context: Context, goal: Goal) -> bool:
 def choose(context: Context, goal_id: str | None) -> str:
     if goal_id is not None:
         return goal_id
-    choices = [goal.id for goal in every_goal(context) if goal.head.status == "open"]
+    goals = [goal for goal in every_goal(context) if goal.head.status == "open"]
+    # A fenced copy is chosen only in order to say where the goal went.
+    choices = [goal.id for goal in goals if not goal.head.moved] or [goal.id for goal in goals]
     if len(choices) > 1:
         reason = f"{len(choices)} goals are open"
         raise GoalAmbiguous(

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from lifeloop.context import Context
 from lifeloop.route import Route, describe
 from lifeloop.work import authority
-from lifeloop.work.goal import Goal
+from lifeloop.work.goal import Goal, receipts_of
 from lifeloop.work.schema import Head, StoredReceipt, databases
 from lifeloop_protocol import errors
 from lifeloop_protocol.method import Diagnostic, Method
@@ -36,7 +36,9 @@ def commit(
     scope: Scope = "todos",
     new: Head | None = None,
 ) -> C:
-    goal_id = authority.choose(context, request.goal_id)
+    goal_id = authority.choose(
+        context, request.goal_id or _first_committed_to(context, method, request)
+    )
     database = databases(context).current
     with database.write(goal_id) as tx:
         found = authority.find(context, tx, goal_id)
@@ -51,6 +53,16 @@ def commit(
     if goal.head.workbench and not goal.head.is_markdown:
         return replace(result, warnings=_render(context, goal.head))
     return result
+
+
+def _first_committed_to(context: Context, method: Method[W, C], request: W) -> str | None:
+    """A retry that names no goal must reach the same one, whatever has opened or closed since."""
+    if request.operation_id:
+        with databases(context).current.read() as tx:
+            for goal_id, receipt in receipts_of(tx, request.operation_id):
+                if (receipt.method, receipt.request_sha256) == (method.name, _digest(request)):
+                    return goal_id
+    return None
 
 
 def replay(goal: Goal, method: Method[W, C], request: W) -> C | None:

@@ -32,6 +32,16 @@ def milliseconds(epoch_s: float) -> int:
     return round(epoch_s * 1000)
 
 
+def receipts_of(tx: Tx, operation_id: str) -> list[tuple[str, StoredReceipt]]:
+    """In every goal."""
+    rows = tx.run(
+        "SELECT goal_id, body FROM work_receipts"
+        " WHERE goal_id IN (SELECT goal_id FROM work_goals) AND operation_id = ? ORDER BY 1",
+        operation_id,
+    ).fetchall()
+    return [(goal_id, msgspec.json.decode(body, type=StoredReceipt)) for goal_id, body in rows]
+
+
 class Goal:
     def __init__(self, tx: Tx, head: Head, kind: Kind) -> None:
         self.tx, self.head, self.kind = tx, head, kind
@@ -187,7 +197,7 @@ class Goal:
         if (record := self.find(kind, record_id)) is not None:
             return record
         name = RECORD_KINDS[kind]
-        advice = "; register it first" if kind is Agent else ""
+        advice = "; `lifeloop work agent register` adds one" if kind is Agent else ""
         raise NotFound(
             f"Goal {self.id} has no {name} {record_id}{advice}", field=field or f"{name}_id"
         )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from lifeloop.work import scopes
 from lifeloop.work.dependencies import require_unblocked
@@ -13,25 +14,28 @@ from lifeloop_protocol.work.goals import Agent
 
 
 def claimable(goal: Goal, agent_id: str | None, after_rank: int = 0) -> Iterator[StoredTodo]:
-    leased = None
+    leased = cache(goal.leased)
+
+    @cache
+    def is_taken(write_scopes: tuple[str, ...]) -> bool:
+        return any(scopes.overlap(write_scopes, other.write_scopes) for other in leased())
+
     for todo in goal.in_state("ready", after_rank) if goal.head.status == "open" else ():
-        if todo.write_scopes and leased is None:
-            leased = goal.leased()
-        if agent_id not in todo.excluded_agent_ids and not _overlapping(todo, leased or ()):
+        if agent_id not in todo.excluded_agent_ids and not (
+            todo.write_scopes and is_taken(todo.write_scopes)
+        ):
             yield todo
 
 
-def _overlapping(todo: StoredTodo, leased: Iterable[StoredTodo]) -> StoredTodo | None:
-    others = (each for each in leased if each.todo_id != todo.todo_id) if todo.write_scopes else ()
-    return next(
-        (each for each in others if scopes.overlap(todo.write_scopes, each.write_scopes)), None
-    )
-
-
-def refuse_overlap(todo: StoredTodo, leased: Iterable[StoredTodo]) -> None:
-    if (other := _overlapping(todo, leased)) and other.lease:
-        reason = f"The write scopes of {todo.todo_id} overlap those of {other.todo_id}"
-        raise LeaseConflict(reason, todo_id=other.todo_id, agent_id=other.lease.agent_id)
+def refuse_overlap(goal: Goal, todo: StoredTodo) -> None:
+    for other in goal.leased() if todo.write_scopes else ():
+        if (
+            other.todo_id != todo.todo_id
+            and other.lease
+            and scopes.overlap(todo.write_scopes, other.write_scopes)
+        ):
+            reason = f"The write scopes of {todo.todo_id} overlap those of {other.todo_id}"
+            raise LeaseConflict(reason, todo_id=other.todo_id, agent_id=other.lease.agent_id)
 
 
 def claim(goal: Goal, request: wire.Claim) -> wire.Leased:
@@ -61,8 +65,7 @@ def _check_startable(goal: Goal, todo: StoredTodo, agent_id: str) -> None:
     if todo.status != "open":
         raise NotReady(f"{todo.todo_id} is {todo.status}")
     require_unblocked(goal, todo)
-    if todo.write_scopes:
-        refuse_overlap(todo, goal.leased())
+    refuse_overlap(goal, todo)
 
 
 def _grant(goal: Goal, todo: StoredTodo, agent_id: str, ttl_s: int | None) -> wire.Leased:

@@ -19,6 +19,12 @@ def load_todos(goal: Goal, document: Document) -> None:
     for source in document.todos + document.archived:
         sources.setdefault(source.todo_id, source)
     todos = {each.todo_id: _todo(each, number) for number, each in enumerate(sources.values(), 1)}
+    for source in document.archived:
+        if source.status == "open" and sources[source.todo_id] is source:
+            document.warn(
+                "archived_open", "It is archived but open, so it is deferred", source.line
+            )
+            todos[source.todo_id].status = "deferred"
     for source, todo_id, blocker_id in _edges(sources):
         todo, blocker = todos.get(todo_id), todos.get(blocker_id)
         if todo is None or blocker is None:
@@ -43,6 +49,7 @@ def load_todos(goal: Goal, document: Document) -> None:
 
 def _todo(source: MarkdownTodo, number: int) -> StoredTodo:
     metadata, is_gate = source.metadata, source.task_class == "user_gate"
+    refused = is_gate and metadata.get("decision_outcome", "approve") != "approve"
     return StoredTodo(
         todo_id=source.todo_id,
         number=number,
@@ -50,7 +57,7 @@ def _todo(source: MarkdownTodo, number: int) -> StoredTodo:
         role="user" if is_gate else source.role,
         is_gate=is_gate,
         priority=source.priority,
-        status=source.status,
+        status="blocked" if refused else source.status,
         write_scopes=tuple(source.required_write_scopes),
         excluded_agent_ids=tuple(source.excluded_agents),
         note="; ".join(f"{key}: {metadata[key]}" for key in _NOTED if key in metadata) or None,
@@ -75,7 +82,8 @@ def _edges(sources: dict[str, MarkdownTodo]) -> Iterator[tuple[MarkdownTodo, str
             yield source, source.unblocks_todo_id, source.todo_id
         condition, _, target = (source.resume_when or "").partition(":")
         if condition == "todo_done":
-            yield source, source.todo_id, target
+            replacement = sources[target].superseded_by if target in sources else None
+            yield source, source.todo_id, replacement or target
         for scope in listed(source.metadata, "required_decision_scopes"):
             # An approval removes the requirement, so a finished gate that leaves it was refused.
             for gate in gates[scope]:

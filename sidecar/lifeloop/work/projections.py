@@ -105,7 +105,7 @@ def review(goal: Goal, request: wire.GetReview) -> wire.Review:
     return wire.Review(
         **contract(goal),
         todo=todos.shown(goal, todo),
-        unmet_commands=acceptance.unmet_commands(todo, checks),
+        unmet_commands=acceptance.unmet_commands(goal, todo, checks),
         evidence=checks,
         runs=[history.shown(goal, run) for run in runs[:REVIEW_RUNS]],
         truncated=len(runs) > REVIEW_RUNS,

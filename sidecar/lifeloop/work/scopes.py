@@ -19,7 +19,7 @@ def _parts(scope: str) -> list[str]:
 def _paths_meet(one: list[str], other: list[str]) -> bool:
     # If one runs out first, it is a folder that holds the other.
     for mine, theirs in zip(one, other, strict=False):
-        if "**" in mine or "**" in theirs:
+        if any(anything in part for anything in ("**", "{") for part in (mine, theirs)):
             return True
         if not _names_meet(mine, theirs):
             return False

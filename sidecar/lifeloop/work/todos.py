@@ -1,5 +1,6 @@
 """Adding, changing and listing todos; and gates, which are todos that only an operator finishes."""
 
+import posixpath
 from collections.abc import Iterable
 from typing import Any
 
@@ -43,6 +44,9 @@ def _assign(todo: StoredTodo, request: wire.AddTodo | wire.UpdateTodo) -> None:
         todo.commands = tuple(dict.fromkeys(map(str.strip, request.commands)))
     if request.sign_offs is not None:
         todo.sign_offs = {each: todo.sign_offs.get(each) for each in request.sign_offs}
+    for scope in request.write_scopes or ():
+        if posixpath.normpath(scope).partition("/")[0] in ("", "..", "~"):
+            raise InvalidParams("Give write_scopes relative to the project", field="write_scopes")
     if todo.role == "user" and (todo.commands or todo.sign_offs):
         raise InvalidParams("A user's todo has no criteria", field="role")
 
@@ -55,12 +59,28 @@ def _editable(todo: StoredTodo) -> StoredTodo:
     return todo
 
 
+def _criteria(todo: StoredTodo) -> set[tuple[str, str]]:
+    return {("command", each) for each in todo.commands} | {
+        ("sign-off", each) for each in todo.sign_offs
+    }
+
+
+def _check_waiver(goal: Goal, dropped: set[tuple[str, str]], operator_id: str | None) -> None:
+    if operator_id:
+        check_operator(goal, operator_id)
+    elif dropped:
+        kind, text = min(dropped)
+        raise NotPermitted(f"Only an operator may drop the {kind} {text!r}", field="operator_id")
+
+
 def update_todo(goal: Goal, request: wire.UpdateTodo) -> wire.TodoWritten:
     todo = _editable(goal.concerned(request.todo_id))
     if request.text not in (None, todo.text):
         todo.text, todo.reworded_revision = request.text or "", goal.revision
         todo.sign_offs = dict.fromkeys(todo.sign_offs)
+    criteria = _criteria(todo)
     _assign(todo, request)
+    _check_waiver(goal, criteria - _criteria(todo), request.operator_id)
     if request.depends_on is not None:
         wanted = {each.todo_id: each for each in dependencies.named(goal, request.depends_on)}
         for old in dependencies.named(goal, goal.blocker_ids(todo.todo_id)):
@@ -77,7 +97,7 @@ def update_todo(goal: Goal, request: wire.UpdateTodo) -> wire.TodoWritten:
     if lease and lease.agent_id in todo.excluded_agent_ids:
         todo.lease = None
     elif lease:
-        leases.refuse_overlap(todo, goal.leased())
+        leases.refuse_overlap(goal, todo)
     return leases.saved(goal, todo)
 
 
@@ -86,6 +106,7 @@ def supersede_todo(goal: Goal, request: wire.SupersedeTodo) -> wire.TodoWritten:
     new = goal.todo(request.by_todo_id, "by_todo_id")
     if new.is_gate or new.status == "superseded" or new.todo_id == old.todo_id:
         raise PreconditionFailed(f"{new.todo_id} cannot replace it", field="by_todo_id")
+    _check_waiver(goal, _criteria(old) - _criteria(new), request.operator_id)
     gates = [
         each for each in dependencies.named(goal, goal.blocker_ids(old.todo_id)) if each.is_gate
     ]

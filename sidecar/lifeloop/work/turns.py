@@ -17,7 +17,8 @@ QUOTA_WINDOW_S = 24 * 3600
 _REASONS = {
     "reuse_result": "The turn is committed. Use its checkpoints, and repeat nothing.",
     "read_back": "An effect was intended and its outcome is unknown. Ask its owner whether it"
-    " happened: checkpoint if so, and otherwise intend again with read_back.",
+    " happened: checkpoint if so, and otherwise intend again with read_back. If the turn has"
+    " ended or is another's, begin a new one with read_back.",
     "continue": "The phases before this one are done, and no effect is in doubt.",
     "begin_again": "The turn was ended unfinished. Its checkpoints stand; begin a new turn.",
 }
@@ -31,6 +32,15 @@ def begin(goal: Goal, request: wire.BeginTurn) -> wire.TurnWritten:
     agent = goal.get(Agent, request.agent_id)
     if agent.turn_id:
         raise errors.LaneBusy(f"{agent.agent_id} is running a turn", turn_id=agent.turn_id)
+    for earlier in goal.records(wire.Turn, todo.todo_id):
+        if earlier.intent is None:
+            continue
+        if not request.read_back:
+            reason = f"{earlier.turn_id} left an effect in doubt; recover it, and read that back"
+            raise errors.PreconditionFailed(reason, field="read_back", turn_id=earlier.turn_id)
+        if earlier.status == "running":
+            earlier = replace(earlier, status="stopped")
+        _save(goal, earlier, intent=None)
     if _slots_left(goal) <= 0:
         raise errors.QuotaExhausted(f"All {goal.head.quota_slots} slots are spent")
     turn = wire.Turn(
@@ -99,8 +109,9 @@ def next_phase(turn: wire.Turn) -> str | None:
 def _save(goal: Goal, turn: wire.Turn, **changes: Any) -> wire.TurnWritten:
     turn = replace(turn, **changes)
     goal.put(turn, turn.turn_id, turn.todo_id)
-    if turn.status != "running":
-        goal.put(replace(goal.get(Agent, turn.agent_id), turn_id=None), turn.agent_id)
+    agent = goal.get(Agent, turn.agent_id)
+    if turn.status != "running" and agent.turn_id == turn.turn_id:
+        goal.put(replace(agent, turn_id=None), turn.agent_id)
     return wire.TurnWritten(
         revision=goal.revision,
         turn_id=turn.turn_id,

@@ -1,6 +1,7 @@
 """The family's part in `check`, `export` and `import`. An archive holds one file for each goal."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from lifeloop.context import Context
 from lifeloop.part import Damage, Member, Standing
@@ -9,8 +10,8 @@ from lifeloop.storage.sql import Database, Row, Tx
 from lifeloop.work import authority
 from lifeloop.work.goal import Goal
 from lifeloop.work.rows import TABLES, body_of, digest_of, replace_goal, rows_of
-from lifeloop.work.schema import databases
-from lifeloop_protocol.errors import InvalidArchive, LifeloopError, StorageFailure
+from lifeloop.work.schema import Head, databases
+from lifeloop_protocol.errors import InvalidArchive, LifeloopError, StorageFailure, WrongAuthority
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Check, Export
 
@@ -102,8 +103,24 @@ def _archived(member: Member) -> Iterator[tuple[str, Row]]:
         raise InvalidArchive(f"work/{member.name} is empty")
 
 
+def _refuse_a_second_writer(context: Context, archived: Head) -> None:
+    """A backup from before a cutover must not bring the goal back to life beside the moved one."""
+    stores = databases(context)
+    for database in () if archived.moved else dict.fromkeys((stores.local, stores.current)):
+        goal = None
+        with database.read() as tx, suppress(ValueError):  # A damaged one is there to be replaced.
+            goal = Goal.load(tx, archived.goal_id, database.kind)
+        if goal and goal.head.origin == archived.origin and goal.authority == "postgresql":
+            raise WrongAuthority(
+                f"Goal {goal.id} has moved to PostgreSQL since this backup. If that copy is lost,"
+                " import into a new state folder",
+                authority="postgresql",
+            )
+
+
 def compare(context: Context, member: Member) -> Standing:
     goal_id, digest = member.name.removesuffix(".jsonl"), digest_of(_archived(member))
+    _refuse_a_second_writer(context, body_of(*next(_archived(member))))
     with databases(context).local.read() as tx:
         try:
             goal = Goal.load(tx, goal_id, "sqlite")
@@ -123,6 +140,8 @@ def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
         if replaced and not overwrite:
             return False
         goal = replace_goal(tx, goal_id, "sqlite", _archived(member))
+        if goal.head.moved:  # Only a fence, whose revision must stay behind the real goal's.
+            return True
         # The original may have gone on after the backup. Microseconds outrun any count of its
         # commits, so no revision or fencing number is ever given out twice.
         start = max(int(tx.now * 1_000_000), goal.revision + 1, (replaced or 0) + 1)

@@ -106,14 +106,17 @@ def _without_todos(document: Document) -> tuple[str, str]:
 
 
 def _region(goal: Goal) -> Iterator[str]:
-    counts = goal.counts()
+    cut = []
     sections: dict[str, list[str]] = {
         "User Todo": [],
         "Agent Todo": [],
         "Completed Work Archive": [],
     }
-    for state in filter(counts.get, _STATES):
-        for todo in islice(goal.in_state(state), MAX_ITEMS_PER_STATE):
+    for state in _STATES:
+        todos = list(islice(goal.in_state(state), MAX_ITEMS_PER_STATE + 1))
+        if len(todos) > MAX_ITEMS_PER_STATE:
+            cut.append(f"Only the first {MAX_ITEMS_PER_STATE} {state} todos are shown.")
+        for todo in todos[:MAX_ITEMS_PER_STATE]:
             finished = todo.status in ("done", "superseded")
             heading = "Completed Work Archive" if finished else f"{todo.role.title()} Todo"
             sections[heading] += _item(goal, todo)
@@ -121,9 +124,7 @@ def _region(goal: Goal) -> Iterator[str]:
     yield f"<!-- lifeloop:work {source} projection_is_writable=false -->"
     yield f"\n## Goal\n\n> {_escaped(goal.head.objective)}\n"
     yield f"The goal is {goal.head.status}. This is generated: edits between the markers are lost."
-    for name, count in counts.items():
-        if count > MAX_ITEMS_PER_STATE:
-            yield f"Only the first {MAX_ITEMS_PER_STATE} of {count} {name} todos are shown."
+    yield from cut
     for heading, lines in sections.items():
         yield f"\n## {heading}\n"
         yield from lines or ["None."]

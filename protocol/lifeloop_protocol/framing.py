@@ -22,10 +22,16 @@ class Oversized(Struct, frozen=True):
     head: bytes
     tail: bytes
 
+    def __len__(self) -> int:
+        return len(self.head) + len(self.tail)
+
 
 class Malformed(Struct, frozen=True):
     reason: str
     head: bytes = b""
+
+    def __len__(self) -> int:
+        return len(self.head)
 
 
 Frame = bytes | bytearray | Oversized | Malformed

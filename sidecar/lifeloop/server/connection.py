@@ -16,16 +16,11 @@ from lifeloop.server.dispatch import answer, answer_batch
 from lifeloop.server.messages import Call, read_frame
 from lifeloop.server.ordering import INLINE, Job, Ordering
 from lifeloop.server.stdio import Output, read_input
-from lifeloop_protocol.framing import END_BYTES, DetectedFraming, Frame
+from lifeloop_protocol.framing import DetectedFraming, Frame
 
 THREADS_PER_LANE = 8
 # What a frame costs in memory beyond its bytes, so that millions of tiny ones are bounded too.
 FRAME_OVERHEAD_BYTES = 64
-
-
-def _weigh(frame: Frame) -> int:
-    size = len(frame) if isinstance(frame, (bytes, bytearray)) else 2 * END_BYTES
-    return size + FRAME_OVERHEAD_BYTES
 
 
 class Connection:
@@ -38,7 +33,7 @@ class Connection:
         self._framing = DetectedFraming(self._limits.max_frame_bytes)
         self.output = Output(self._lock, self._advance)
         self._ordering = Ordering()
-        self._backlog: deque[Frame] = deque()
+        self._backlog: deque[tuple[Frame, int]] = deque()
         self._held_bytes = 0
         self._started: SimpleQueue[Job] = SimpleQueue()
         self._running: Counter[str] = Counter()
@@ -83,9 +78,11 @@ class Connection:
         )
 
     def _accept(self, frames: list[Frame]) -> None:
-        self._held_bytes += sum(map(_weigh, frames))
-        self._backlog += frames
-        frames.clear()  # So that a large frame is freed as soon as it is decoded.
+        frames.reverse()
+        while frames:  # Emptied, so that a large frame is freed as soon as it is decoded.
+            size = len(frames[-1]) + FRAME_OVERHEAD_BYTES
+            self._held_bytes += size
+            self._backlog.append((frames.pop(), size))
         self._advance()
 
     def _advance(self) -> None:
@@ -97,7 +94,7 @@ class Connection:
                 job = inline.popleft()
                 self._finish(job, self._answer(job))
             elif self._backlog and len(ordering.pending) < limits.max_pending_requests:
-                self._admit(self._backlog.popleft())
+                self._admit(*self._backlog.popleft())
             else:
                 if ordering.pending:
                     self._start_jobs()
@@ -110,8 +107,8 @@ class Connection:
             self._reader_waits = False
             self._room.notify()
 
-    def _admit(self, frame: Frame) -> None:
-        work, size = read_frame(frame, self._limits), _weigh(frame)
+    def _admit(self, frame: Frame, size: int) -> None:
+        work = read_frame(frame, self._limits)
         if self._ordering.pending or not (type(work) is Call and work.route.inline):
             self._ordering.add(Job(work, size))
         else:  # There is nothing to wait for, as with most gets.

@@ -41,7 +41,7 @@ def _run(context: Context, call: Call) -> Result:
     return Error(error.code, str(error), error.envelope)
 
 
-def _respond(request_id: Raw, outcome: Any) -> dict[str, Any]:
+def _respond(request_id: int | Raw, outcome: Any) -> dict[str, Any]:
     """As the library's `to_response`, whose three copies add a tenth to a get."""
     if hasattr(outcome, "_value"):
         return {"jsonrpc": "2.0", "result": outcome._value.result, "id": request_id}

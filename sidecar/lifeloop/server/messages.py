@@ -1,8 +1,9 @@
 """Turns a frame into calls. What is wrong with one becomes its reply, under its own id."""
 
 import re
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw, Struct
@@ -32,7 +33,7 @@ _OPENS_PARAMS = re.compile(rb"[{\[n]|\Z")
 class Call(Struct):
     """A request that is ready to run. A notification has no id."""
 
-    id: Raw | None
+    id: int | Raw | None
     route: AnyRoute
     params: Any
 
@@ -40,7 +41,7 @@ class Call(Struct):
 class Rejected(Struct):
     """A request that cannot run."""
 
-    id: Raw | None
+    id: int | Raw | None
     error: LifeloopError
     method: str = ""
 
@@ -56,6 +57,14 @@ class _Envelope(Struct):
     id: Raw = _ABSENT
 
 
+class _Request(Struct, gc=False):
+    jsonrpc: Literal["2.0"]
+    method: str
+    id: int
+    params: Raw = _ABSENT
+
+
+_decode_usual = msgspec.json.Decoder(_Request).decode
 _decode_envelope = msgspec.json.Decoder(_Envelope).decode
 _decode_text = msgspec.json.Decoder(str).decode
 _decode_id = msgspec.json.Decoder(float_hook=str).decode  # Any number will do, however large.
@@ -110,30 +119,37 @@ def _read_batch(frame: bytes | bytearray, most: int) -> Rejected | list[Message]
 
 def _read_request(encoded: bytes | bytearray | Raw) -> Message:
     try:
+        request = _decode_usual(encoded)
+    except msgspec.ValidationError:
+        request = _examine(encoded)
+        if isinstance(request, Rejected):
+            return request
+    try:
+        route = _find_route(request.method)
+        return Call(request.id, route, route.method.decode(request.params))
+    except LifeloopError as error:
+        if not _OPENS_PARAMS.match(memoryview(request.params)):
+            reply_id = NULL if request.id is None else request.id
+            return Rejected(reply_id, InvalidRequest("params must be an object"))
+        # The traceback would keep the whole frame alive.
+        return Rejected(request.id, error.with_traceback(None), request.method)
+
+
+def _examine(encoded: bytes | bytearray | Raw) -> Any:
+    """For a notification, an id that is no integer, or something that is no request at all."""
+    try:
         envelope = _decode_envelope(encoded)
     except msgspec.ValidationError:
         msgspec.json.decode(encoded, type=Raw)  # Raises if it is not even JSON.
         return Rejected(NULL, InvalidRequest("A request must be an object"))
-    request_id = None
-    if envelope.id:
-        request_id = _as_id(envelope.id)
-        if request_id is None:
-            return Rejected(NULL, InvalidRequest("The id must be a string, a number or null"))
-    try:
-        version, method = _decode_text(envelope.jsonrpc), _decode_text(envelope.method)
-    except _BAD_JSON:
-        version = method = ""
-    if version != "2.0":
-        reason = 'jsonrpc must be "2.0", and method a string'
-        return Rejected(request_id or NULL, InvalidRequest(reason))
-    if not _OPENS_PARAMS.match(memoryview(envelope.params)):
-        return Rejected(request_id or NULL, InvalidRequest("params must be an object"))
-    try:
-        route = _find_route(method)
-        return Call(request_id, route, route.method.decode(envelope.params))
-    except LifeloopError as error:
-        # The traceback would keep the whole frame alive.
-        return Rejected(request_id, error.with_traceback(None), method)
+    request_id: Any = None
+    if envelope.id and (request_id := _as_id(envelope.id)) is None:
+        return Rejected(NULL, InvalidRequest("The id must be a string, a number or null"))
+    with suppress(*_BAD_JSON):
+        if _decode_text(envelope.jsonrpc) == "2.0":
+            return _Request("2.0", _decode_text(envelope.method), request_id, envelope.params)
+    reason = 'jsonrpc must be "2.0", and method a string'
+    return Rejected(request_id or NULL, InvalidRequest(reason))
 
 
 def _as_id(encoded: bytes | Raw) -> Raw | None:

@@ -1,6 +1,8 @@
 """Writes protocol/openrpc.json and docs/methods.md from the method table. Run it after a change."""
 
 import json
+import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +52,16 @@ def _default(param: Schema) -> str:
     return "" if default in (None, [], {}, "") else f"`{json.dumps(default)}`"
 
 
+@cache
+def _python_names() -> dict[str, tuple[str, str, str]]:
+    return {
+        method.name: (method.params.__module__, constant, method.params.__name__)
+        for method in (route.method for route in all_routes())
+        for constant, value in vars(sys.modules[method.params.__module__]).items()
+        if value is method
+    }
+
+
 def _method(method: Schema) -> list[str]:
     rows = [
         [f"`{param['name']}`", _type(param["schema"]), _default(param), param["description"]]
@@ -57,10 +69,12 @@ def _method(method: Schema) -> list[str]:
     ]
     errors = [f"`{name}`" for name in map(_name, method["errors"]) if name not in _ALWAYS_POSSIBLE]
     refusals = f" Refusals: {', '.join(errors)}." if errors else ""
+    module, constant, params = _python_names()[method["name"]]
     return [
         f"### {method['name']}\n\n{method['description']}\n",
         _table("Param Type Default Meaning", rows),
         f"Returns {_type(method['result']['schema'])}.{refusals}\n",
+        f"In Python: `{constant}` and `{params}`, from `{module}`.\n",
     ]
 
 

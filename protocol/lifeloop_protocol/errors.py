@@ -103,7 +103,7 @@ class LimitExceeded(Refusal):
 
 class PreconditionFailed(Refusal):
     name, code = "precondition_failed", 7
-    next_step = "Read the entry again, and decide afresh."
+    next_step = "Read it again, and decide afresh."
 
 
 class AlreadyExists(Refusal):

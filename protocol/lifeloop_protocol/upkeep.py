@@ -51,12 +51,12 @@ class Problem(Result, frozen=True, kw_only=True):
 
 
 class _Problems(Result, frozen=True, kw_only=True):
+    ok: Annotated[bool, doc("False if there are problems. The CLI then exits 1.")]
     problem_count: int
     problems: Annotated[list[Problem], doc(f"The first {MAX_PROBLEMS_LISTED} of problem_count.")]
 
 
 class CheckReport(_Problems, frozen=True, kw_only=True):
-    ok: bool
     checked: Annotated[dict[str, int], doc("How many sound things each family holds.")]
 
 

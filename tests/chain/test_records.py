@@ -35,6 +35,7 @@ def test_a_commit_is_refused_for_its_first_fault_and_keeps_its_reservation(chain
         ({"status": "failed"}, "record_not_eligible"),
         ({"status": "cancelled"}, "record_not_eligible"),
         ({"status": "incomplete", "policy": {"allow_incomplete": True}}, "incomplete_not_eligible"),
+        ({"policy": {"ttl_s": 5}}, "invalid_policy"),
         ({"previous_response_id": UNRESERVED}, NOT_FOUND),
         ({"previous_response_id": reserved}, NOT_FOUND),
         ({"input_items": ["text"]}, "invalid_params"),

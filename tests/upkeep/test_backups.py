@@ -120,7 +120,8 @@ def test_check_names_damage_and_its_cure_and_changes_nothing(local, state):
     (problem,) = json.loads(done.stdout)["problems"]
     assert (done.returncode, problem["where"]) == (1, f"{state}/continuation/t/bad")
     assert files(state) == before
-    assert local.call("export", path="b.tar")["problems"] == [problem]
+    partial = cli("export", "--path", "b.tar")
+    assert (partial.returncode, json.loads(partial.stdout)["problems"]) == (1, [problem])
     cli(*problem["next_step"].partition("lifeloop ")[2].split())
     assert cli("check").returncode == 0
 

@@ -208,3 +208,10 @@ def test_only_an_operator_drops_a_criterion(goal):
         goal("todo.supersede", todo_id=strict, by_todo_id=lax, operator_id="ann")["status"]
         == "superseded"
     )
+
+
+def test_another_projects_goal_is_never_the_default(local, goal, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path / "home")
+    assert local.refusal("work.todo.add", text="x")["choices"] == ["g"]
+    Goal(local, "mine")("goal.create", objective="o")
+    assert local.call("work.status")["goal_id"] == "mine"

@@ -28,7 +28,7 @@ _LISTS_OF_THEM = {"depends_on", "todo_ids", "excluded_agent_ids", "operator_ids"
 
 
 class InGoal(Params, frozen=True, kw_only=True):
-    goal_id: Annotated[str | None, doc("May be left out while only one goal is open.")] = None
+    goal_id: Annotated[str | None, doc("By default, the working project's one open goal.")] = None
 
     def __post_init__(self) -> None:
         for field in self.__struct_fields__:

@@ -204,7 +204,7 @@ REGISTER_AGENT = Method(
     RegisterAgent,
     AgentWritten,
     "write",
-    (*WRITE, errors.AlreadyExists, errors.NotPermitted),
+    (*WRITE, errors.PreconditionFailed, errors.NotPermitted),
     "--agent-id ada",
 )
 GET_RECEIPT = Method("work.receipt.get", GetReceipt, Receipt, "read", READ, "--operation-id op-1")

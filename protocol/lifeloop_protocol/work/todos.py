@@ -208,7 +208,8 @@ class Todo(Result, frozen=True, kw_only=True):
     write_scopes: tuple[str, ...]
     excluded_agent_ids: tuple[str, ...]
     commands: tuple[str, ...]
-    sign_offs: Annotated[dict[str, str | None], doc("Each statement, and who signed it off.")]
+    sign_offs: tuple[str, ...]
+    signed_off_by: Annotated[dict[str, str], doc("The operator of each that is signed off.")]
     note: str | None
     superseded_by: str | None
     finished_by: Annotated[str | None, doc("Who completed it, or last decided the gate.")]

@@ -120,6 +120,9 @@ def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
         else:
             raise errors.PreviousResponseNotFound
         _check_eligible(request, record)
+        if request.policy and request.policy.ttl_s not in (None, record.head.policy.ttl_s):
+            reason = "The reservation fixed ttl_s; expires_at_epoch_s can shorten it"
+            raise errors.InvalidPolicy(reason, field="ttl_s")
         tables = [table]
         if _is_local(record):  # It may build on the database, but never the other way round.
             tables.append(Table(stack.enter_context(stores.persistent.read())))

@@ -81,6 +81,7 @@ def export(context: Context, request: wire.Export) -> wire.Exported:
             draft.publish(os.path.basename(path))
         folder.sync()
     return wire.Exported(
+        ok=not tally.problem_count,
         path=printable(path),
         exported=dict(tally.sound),
         problem_count=tally.problem_count,

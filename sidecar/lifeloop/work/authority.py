@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from lifeloop.context import Context
 from lifeloop.route import Route, Subject
+from lifeloop.storage.files import find_project
 from lifeloop.storage.sql import Database, Tx
 from lifeloop.storage.sqlite import in_memory
 from lifeloop.work.goal import Goal, decode_head
@@ -46,15 +47,16 @@ def choose(context: Context, goal_id: str | None) -> str:
         return goal_id
     goals = [goal for goal in every_goal(context) if goal.head.status == "open"]
     # A fenced copy is chosen only in order to say where the goal went.
-    choices = [goal.id for goal in goals if not goal.head.moved] or [goal.id for goal in goals]
-    if len(choices) > 1:
-        reason = f"{len(choices)} goals are open"
-        raise GoalAmbiguous(
-            reason, choices=choices[:MAX_CHOICES], truncated=len(choices) > MAX_CHOICES
-        )
-    if not choices:
+    goals = [goal for goal in goals if not goal.head.moved] or goals
+    if not goals:
         raise NotFound("No goal is open; create one", field="goal_id")
-    return choices[0]
+    project = find_project(None)
+    here = [goal.id for goal in goals if goal.head.project == project]
+    if len(here) == 1:
+        return here[0]
+    choices = here or [goal.id for goal in goals]
+    reason = f"{len(here) or 'No'} open goals belong to {project}"
+    raise GoalAmbiguous(reason, choices=choices[:MAX_CHOICES], truncated=len(choices) > MAX_CHOICES)
 
 
 def find(context: Context, tx: Tx, goal_id: str) -> Goal | None:

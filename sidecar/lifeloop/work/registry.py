@@ -83,7 +83,7 @@ def register_agent(goal: Goal, request: wire.RegisterAgent) -> wire.AgentWritten
         raise errors.NotPermitted(f"{request.agent_id} is an operator", field="agent_id")
     agent = goal.find(wire.Agent, request.agent_id)
     if agent and request.if_absent:
-        raise errors.AlreadyExists(f"Agent {agent.agent_id} is registered", field="agent_id")
+        raise errors.PreconditionFailed(f"{agent.agent_id} is registered", field="if_absent")
     if agent is None:
         count = len(goal.records(wire.Agent)) + 1
         errors.check_limit("max_agents", count, wire.MAX_AGENTS, "The number of agents")

@@ -11,6 +11,7 @@ from lifeloop.work.registry import check_operator
 from lifeloop.work.schema import StoredTodo
 from lifeloop_protocol.errors import InvalidParams, NotFound, NotPermitted, PreconditionFailed
 from lifeloop_protocol.work import todos as wire
+from lifeloop_protocol.work.goals import Agent
 
 FINISHED = ("done", "superseded")
 _PLAIN_FIELDS = ("priority", "write_scopes", "excluded_agent_ids", "note")
@@ -172,7 +173,8 @@ def shown(goal: Goal, todo: StoredTodo) -> wire.Todo:
         write_scopes=todo.write_scopes,
         excluded_agent_ids=todo.excluded_agent_ids,
         commands=todo.commands,
-        sign_offs=todo.sign_offs,
+        sign_offs=tuple(todo.sign_offs),
+        signed_off_by={statement: signer for statement, signer in todo.sign_offs.items() if signer},
         note=todo.note,
         superseded_by=todo.superseded_by,
         finished_by=todo.finished_by,
@@ -186,6 +188,8 @@ def list_todos(goal: Goal, request: wire.ListTodos) -> wire.TodoPage:
 
 
 def list_ready(goal: Goal, request: wire.ListReady) -> wire.TodoPage:
+    if request.agent_id:
+        goal.get(Agent, request.agent_id)
     ready = leases.claimable(goal, request.agent_id, number_of(request.cursor))
     return _page(goal, *numbered_page(ready, request.limit, lambda todo: todo.rank))
 

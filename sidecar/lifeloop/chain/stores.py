@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 
 import msgspec
 from msgspec.structs import astuple
@@ -25,6 +26,7 @@ def is_response_id(text: str) -> bool:
     return bool(_ID(text)) and (len(text) - len("resp_")) % 4 != 1
 
 
+@lru_cache(maxsize=256)
 def scope_key(scope: Scope) -> str:
     """Empty for a blank scope, which no record has."""
     parts = [part or "" for part in astuple(scope)]

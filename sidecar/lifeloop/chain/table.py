@@ -145,23 +145,24 @@ class Table:
         *,
         was_reserved: bool = False,
     ) -> None:
-        self.tx.run(
-            "INSERT INTO chain_records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            " ON CONFLICT (response_id) DO UPDATE SET parent_id = excluded.parent_id,"
-            " depth = excluded.depth, expires_at = excluded.expires_at,"
-            " review_at = excluded.review_at, size = excluded.size, head = excluded.head,"
-            " input_items = excluded.input_items, output_items = excluded.output_items",
-            *(record.response_id, record.scope, record.parent_id, record.depth),
-            *(record.expires_at, record.expires_at, record.size),
-            *(msgspec.json.encode(record.head), input_items, output_items),
-        )
+        with self.tx.together():
+            self.tx.run(
+                "INSERT INTO chain_records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                " ON CONFLICT (response_id) DO UPDATE SET parent_id = excluded.parent_id,"
+                " depth = excluded.depth, expires_at = excluded.expires_at,"
+                " review_at = excluded.review_at, size = excluded.size, head = excluded.head,"
+                " input_items = excluded.input_items, output_items = excluded.output_items",
+                *(record.response_id, record.scope, record.parent_id, record.depth),
+                *(record.expires_at, record.expires_at, record.size),
+                *(msgspec.json.encode(record.head), input_items, output_items),
+            )
+            self._account(0 if was_reserved else 1, record.size)
         keys = {
             _item_key(record.scope, item.id) for item in items if item.id and not item.is_reference
         }
         if keys:
             rows = [(key, record.response_id) for key in keys]
             self.tx.run_many("INSERT INTO chain_items VALUES (?, ?)", rows)
-        self._account(0 if was_reserved else 1, record.size)
 
     def remove(self, response_id: str) -> None:
         query = "SELECT parent_id, size FROM chain_records WHERE response_id = ?"

@@ -10,7 +10,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -72,6 +72,7 @@ class PostgresTx(Tx):
     ) -> None:
         self._connection, self._schema, self._deadlines = connection, schema, watchdog.deadlines
         self._cursors: dict[str, psycopg.Cursor[Any]] = {}
+        self._gathered: list[tuple[str, Row]] | None = None
         self._socket = socket.socket(fileno=os.dup(connection.fileno()))
 
     def _in_time(self, call: Any, *arguments: Any, **options: Any) -> Any:
@@ -115,12 +116,24 @@ class PostgresTx(Tx):
         self.now = round(now, 3)
 
     def run(self, sql: str, *arguments: object) -> Any:
+        if self._gathered is not None:
+            return self._gathered.append((sql, arguments))
         # A cursor that runs the same statement again skips most of its set-up.
         cursor = self._cursors.pop(sql, None) or self._connection.cursor(binary=True)
         self._in_time(cursor.execute, _translated(sql), arguments)
         if cursor.rowcount <= 1:  # It holds on to its rows.
             self._cursors[sql] = cursor
         return cursor
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        gathered = self._gathered = []
+        try:
+            yield
+        finally:
+            self._gathered = None
+        parts = ", ".join(f"write_{n} AS ({sql})" for n, (sql, _) in enumerate(gathered))
+        self.run(f"WITH {parts} SELECT", *(each for _, row in gathered for each in row))
 
     def run_many(self, sql: str, rows: Iterable[Row]) -> None:
         remaining = iter(rows)

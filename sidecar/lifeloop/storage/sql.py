@@ -56,6 +56,14 @@ class Tx(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """For writes to different tables, of which none needs another's effect or gives a result.
+
+        A server gets them in one round trip.
+        """
+        yield
+
     def end(self, *, commit: bool) -> None:
         self.run("COMMIT" if commit else "ROLLBACK")
 

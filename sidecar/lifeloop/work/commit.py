@@ -80,17 +80,18 @@ def apply(goal: Goal, method: Method[W, C], request: W, rule: Callable[[Goal, W]
     goal.expected_revision = request.expected_revision
     result = rule(goal, request)
     goal.judge_revision(goal.revision - 1, f"Goal {goal.id}")
-    goal.save_head()
     ids = {
         key: value
         for source in (result, request)
         for key in source.__struct_fields__
         if key in _JOIN_KEYS and (value := getattr(source, key))
     }
-    goal.append_event(method.name.removeprefix("work."), ids)
-    if request.operation_id:
-        receipt = StoredReceipt(method.name, _digest(request), msgspec.to_builtins(result))
-        goal.save_receipt(request.operation_id, receipt)
+    with goal.tx.together():
+        goal.save_head()
+        goal.append_event(method.name.removeprefix("work."), ids)
+        if request.operation_id:
+            receipt = StoredReceipt(method.name, _digest(request), msgspec.to_builtins(result))
+            goal.save_receipt(request.operation_id, receipt)
     return result
 
 

@@ -115,11 +115,11 @@ class Goal:
             *(todo.waiting, todo.number, encode(todo)),
         )
 
-    def _ranked(self, state: State, after: int = -1, until: int = EVERY) -> Iterator[StoredTodo]:
-        query = f"{_TODOS} AND state = ? AND rank > ? AND rank <= ? ORDER BY rank LIMIT ?"
+    def _ranked(self, state: State, after: int = -1) -> Iterator[StoredTodo]:
+        query = f"{_TODOS} AND state = ? AND rank > ? ORDER BY rank LIMIT ?"
         limit = 1
         while True:
-            rows = self.tx.run(query, self.id, state, after, until, limit).fetchall()
+            rows = self.tx.run(query, self.id, state, after, limit).fetchall()
             todos = list(map(_todo, rows))
             yield from todos
             if len(todos) < limit:
@@ -147,7 +147,8 @@ class Goal:
             if each.state(self.now) == state and each.rank > after_rank
         ]
         lapsed.sort(key=lambda todo: todo.rank)
-        return merge(self._ranked(state, after_rank), lapsed, key=lambda todo: todo.rank)
+        filed = self._ranked(state, after_rank)
+        return merge(filed, lapsed, key=lambda todo: todo.rank) if lapsed else filed
 
     def by_age(self, after_number: int = 0) -> Iterator[StoredTodo]:
         query = f"{_TODOS} AND number > ? ORDER BY number LIMIT 200"

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from lifeloop.work import scopes
 from lifeloop.work.dependencies import require_unblocked
@@ -14,16 +13,14 @@ from lifeloop_protocol.work.goals import Agent
 
 
 def claimable(goal: Goal, agent_id: str | None, after_rank: int = 0) -> Iterator[StoredTodo]:
-    leased = cache(goal.leased)
-
-    @cache
-    def is_taken(write_scopes: tuple[str, ...]) -> bool:
-        return any(scopes.overlap(write_scopes, other.write_scopes) for other in leased())
-
+    leased = None
+    is_taken: dict[tuple[str, ...], bool] = {(): False}  # Many todos share their scopes.
     for todo in goal.in_state("ready", after_rank) if goal.head.status == "open" else ():
-        if agent_id not in todo.excluded_agent_ids and not (
-            todo.write_scopes and is_taken(todo.write_scopes)
-        ):
+        if todo.write_scopes not in is_taken:
+            leased = goal.leased() if leased is None else leased
+            clashes = (scopes.overlap(todo.write_scopes, each.write_scopes) for each in leased)
+            is_taken[todo.write_scopes] = any(clashes)
+        if not (is_taken[todo.write_scopes] or agent_id in todo.excluded_agent_ids):
             yield todo
 
 

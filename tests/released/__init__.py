@@ -1,0 +1,1 @@
+"""What each release promised. A version's folder is written once, by `record.py`."""

@@ -10,10 +10,14 @@ Clock = Callable[[], float]
 system_clock: Clock = time.time
 
 
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)
+
+
 def iso_time(epoch_s: float) -> str:
     """As JavaScript writes it: 2026-03-02T09:00:06.000Z."""
-    seconds, milliseconds = divmod(round(epoch_s * 1000), 1000)
-    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{milliseconds:03}Z", time.gmtime(seconds))
+    seconds, fraction = divmod(milliseconds(epoch_s), 1000)
+    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{fraction:03}Z", time.gmtime(seconds))
 
 
 def attempts(wait_s: float) -> Iterator[None]:

@@ -20,11 +20,15 @@ class Context:
         self.clock = clock
         # A long job calls this once for each thing that it has dealt with.
         self.progress: Callable[[str], None] = _no_progress
-        # If set, no wait for a notebook's lock is longer than this. Hooks cannot wait long.
+        # If set, no wait for a notebook or a database is longer than this. Hooks cannot wait long.
         self.patience_s: float | None = None
         # False in a one-shot command, whose memory ends with its one request.
         self.long_lived = False
         self._shared: dict[object, Any] = {}
+
+    @property
+    def database_wait_s(self) -> float:
+        return self.patience_s or self.limits.lock_wait_s
 
     def shared(self, build: "Callable[[Context], T]") -> T:
         """The connection's one `build(context)`. Racing threads may build, but all get the same."""

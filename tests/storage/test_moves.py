@@ -8,12 +8,6 @@ from support.goals import Goal
 
 
 @pytest.fixture
-def url(postgres):
-    with postgres.schema() as url:
-        yield url
-
-
-@pytest.fixture
 def here(local):
     goal = Goal(local)
     goal("goal.create", objective="o")

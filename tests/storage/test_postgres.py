@@ -22,12 +22,6 @@ from support.postgres import PASSWORD, server_program
 
 
 @pytest.fixture
-def url(postgres):
-    with postgres.schema() as url:
-        yield url
-
-
-@pytest.fixture
 def goal(url):
     goal = Goal(Local(database_url=url))
     goal("goal.create", objective="o")

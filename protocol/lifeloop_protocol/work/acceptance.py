@@ -21,6 +21,7 @@ from lifeloop_protocol.work.common import (
 )
 from lifeloop_protocol.work.todos import HELD_FLAGS, HOLDING, Holding, Todo, TodoWritten
 
+DEFAULT_FRESH_S = 300
 MAX_EVIDENCE_PER_TODO = 200
 Commit = Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{7,64}$(?!\n)")]
 
@@ -74,7 +75,9 @@ class CheckEvidence(InGoal, frozen=True, kw_only=True):
 
     evidence_id: Annotated[Name, doc("Such as evidence_9_1.")]
     commit: Annotated[Commit | None, doc("The commit to judge by; else the project's HEAD.")] = None
-    fresh_s: Annotated[int, Meta(ge=0, le=10**9), doc("The oldest a fresh observation is.")] = 300
+    fresh_s: Annotated[int, Meta(ge=0, le=10**9), doc("The oldest a fresh observation is.")] = (
+        DEFAULT_FRESH_S
+    )
 
 
 class GetTodo(InGoal, frozen=True, kw_only=True):

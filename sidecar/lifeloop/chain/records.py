@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from lifeloop.chain.items import Item, join_items, merged, read_items, requirements_of, split_items
 from lifeloop.chain.stores import Stores, is_response_id, require_stored, scope_key
 from lifeloop.chain.table import LOCK, NEVER, Head, Record, Table, referred_to
+from lifeloop.clock import milliseconds
 from lifeloop.context import Context
 from lifeloop.storage.sql import Database
 from lifeloop_protocol import chain as wire
@@ -211,7 +212,7 @@ def _dereferenced(
 def _fill(record: Record, request: wire.CommitResponse, digest: str, items: list[Item]) -> None:
     record.expires_at = record.head.record_expires_at
     if request.expires_at_epoch_s is not None:
-        record.expires_at = min(record.expires_at, round(request.expires_at_epoch_s * 1000))
+        record.expires_at = min(record.expires_at, milliseconds(request.expires_at_epoch_s))
     record.head = Head(
         policy=record.head.policy,
         sha256=digest,

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.chain.items import Item, split_items
+from lifeloop.clock import milliseconds
 from lifeloop.storage.sql import Row, Schema, Tx
 from lifeloop_protocol import chain as wire
 
@@ -83,7 +84,7 @@ def _item_key(scope: str, item_id: str) -> str:
 class Table:
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
-        self.now = round(tx.now * 1000)
+        self.now = milliseconds(tx.now)
         self._items: dict[str, dict[str | None, Item]] = {}
 
     def find(self, response_id: str) -> Record | None:

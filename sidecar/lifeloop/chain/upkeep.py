@@ -5,7 +5,7 @@ from itertools import chain, count
 
 from msgspec import Raw
 
-from lifeloop.chain.items import read_items, split_items
+from lifeloop.chain.items import Item, read_items, split_items
 from lifeloop.chain.stores import Stores, is_response_id
 from lifeloop.chain.table import LOCK, Record, Table, decode_head
 from lifeloop.context import Context
@@ -26,10 +26,14 @@ _TABLES: Tables = {_TABLE: (str, str, str, int, int, int, Raw, Raw, Raw)}
 _RESTORE = "Import it from a backup with --on-conflict overwrite, or delete it."
 
 
+def _items(row: Row) -> list[Item]:
+    return read_items(split_items(row[7]) + split_items(row[8]), "items")
+
+
 def _problem(row: Row) -> str | None:
     try:
         head = decode_head(row[6])
-        items = read_items(split_items(row[7]) + split_items(row[8]), "items")
+        items = _items(row)
     except (ValueError, TypeError, RecursionError, LifeloopError) as error:
         return f"It is damaged ({error})"
     if not is_response_id(row[0]) or head.item_count != len(items) or head.native_references:
@@ -49,7 +53,7 @@ def _stored_rows(database: Database, tx: Tx) -> Iterator[Row | Damage]:
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
     databases = context.shared(Stores).databases
-    for database in dict.fromkeys((databases.local, databases.current)):
+    for database in databases.every:
         try:
             for problem in database.damage():
                 yield Damage(database.name, problem, "Move the file aside, and import a backup.")
@@ -134,11 +138,6 @@ def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
                 record = Record(
                     row[0], row[1], row[2] or None, row[3], row[4], row[5], decode_head(row[6])
                 )
-                table.save(
-                    record,
-                    row[7],
-                    row[8],
-                    read_items(split_items(row[7]) + split_items(row[8]), "items"),
-                )
+                table.save(record, row[7], row[8], _items(row))
                 restored = True
     return restored

@@ -1,9 +1,8 @@
 """`hook`, `mcp` and `setup`. Each imports its own machinery, so no other command pays for it."""
 
-import os
 from typing import Any
 
-from lifeloop.cli.output import STDOUT, print_error, print_json, read_stdin
+from lifeloop.cli.output import print_error, print_json, print_result, read_stdin
 from lifeloop.cli.parser import Parser
 from lifeloop.config import load_settings
 from lifeloop.context import Context
@@ -83,10 +82,5 @@ def setup(arguments: list[str]) -> int:
     context, given = _read(parser, arguments)
     choices = {"dry_run": "dry_run" in given, "undo": "undo" in given}
     outcome = set_up(context, HOSTS[given["host"]], given["project"], given["spec"], **choices)
-    if os.isatty(STDOUT) and "json" not in given:
-        from lifeloop.cli.view import print_view
-
-        print_view(outcome)
-    else:
-        print_json(outcome)
+    print_result(outcome, readable="json" not in given)
     return 0

@@ -6,7 +6,7 @@ from typing import Any
 
 from lifeloop.cli import agent_commands
 from lifeloop.cli.flags import add_flags, flags_of, params_from
-from lifeloop.cli.output import STDERR, STDOUT, print_bytes, print_json, read_stdin
+from lifeloop.cli.output import STDERR, print_bytes, print_result, read_stdin
 from lifeloop.cli.parser import Parser, flag_for
 from lifeloop.cli.specified import SPECIFIED, STREAM_NOTES
 from lifeloop.config import SETTINGS, load_settings, without_secrets
@@ -85,12 +85,7 @@ def _run_and_print(route: AnyRoute, context: Context, params: Any, *, readable: 
             result = route.run(context, params)
     else:
         result = route.run(context, params)
-    if readable and route.method.effect == "read" and os.isatty(STDOUT):
-        from lifeloop.cli.view import print_view
-
-        print_view(result)
-    else:
-        print_json(result)
+    print_result(result, readable=readable and route.method.effect == "read")
     # A verdict that a script can branch on, as `lifeloop check` gives.
     return 0 if getattr(result, "ok", True) else 1
 

@@ -33,6 +33,15 @@ def print_json(value: object, stream: int = STDOUT) -> None:
     print_bytes(encoded + b"\n", stream)
 
 
+def print_result(result: object, *, readable: bool) -> None:
+    if readable and os.isatty(STDOUT):
+        from lifeloop.cli.view import print_view
+
+        print_view(result)
+    else:
+        print_json(result)
+
+
 def print_error(error: LifeloopError) -> None:
     print_json(error.envelope, STDERR)
     if os.isatty(STDERR):

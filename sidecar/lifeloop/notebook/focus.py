@@ -136,6 +136,10 @@ def update_requirement(context: Context, request: wire.UpdateRequirement) -> wir
         return requirements.save(entry)
 
 
+def _in_order(requirement: wire.Requirement) -> str:
+    return requirement.requirement_id.removeprefix("REQ-").zfill(9)
+
+
 def list_requirements(context: Context, request: wire.ListRequirements) -> wire.RequirementPage:
     store = Store(context, request)
     own, held, evicted = NotebookFile(), [], []
@@ -147,6 +151,6 @@ def list_requirements(context: Context, request: wire.ListRequirements) -> wire.
         evicted = evicted_entries(store, {entry.requirement_id for entry in held})
     every = [shown(entry, own, evicted=True) for entry in evicted]
     every += [shown(entry, own) for entry in held]
-    every.sort(key=lambda each: each.requirement_id[4:].zfill(9))
-    page, cursor = page_of(every, request, lambda each: each.requirement_id[4:].zfill(9))
+    every.sort(key=_in_order)
+    page, cursor = page_of(every, request, _in_order)
     return wire.RequirementPage(requirements=page, next_cursor=cursor, warnings=store.warnings)

@@ -16,3 +16,7 @@ class Databases:
             from lifeloop.storage.postgres import Postgres
 
             self.current = Postgres(context, schema, url)
+
+    @property
+    def every(self) -> list[Database]:
+        return [self.local] if self.current is self.local else [self.local, self.current]

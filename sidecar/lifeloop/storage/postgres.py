@@ -18,6 +18,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from lifeloop.clock import milliseconds
 from lifeloop.config import without_secrets
 from lifeloop.context import Context
 from lifeloop.storage.sql import Database, Row, Schema, Tx
@@ -185,10 +186,9 @@ class Postgres(Database):
         try:
             if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
                 raise StorageFailure(f"{self.name} must be created with the encoding UTF8")
-            lock_wait_s = self._context.patience_s or self._context.limits.lock_wait_s
             tx.script(
                 _SESSION.format(
-                    lock_wait_ms=round(lock_wait_s * 1000),
+                    lock_wait_ms=milliseconds(self._context.database_wait_s),
                     reply_wait_s=REPLY_WAIT_S,
                     abandoned_s=ABANDONED_AFTER_S,
                 )

@@ -136,7 +136,7 @@ class Sqlite(Database):
 
     def _connect(self, *, write: bool) -> SqliteTx:
         clock = self._context.clock
-        wait_s = self._context.patience_s or self._context.limits.lock_wait_s
+        wait_s = self._context.database_wait_s
         with _creating:
             if not self.exists():
                 if not write:

@@ -23,7 +23,6 @@ from lifeloop_protocol.work.goals import Agent
 from lifeloop_protocol.work.todos import TodoWritten
 
 W = TypeVar("W", bound=wire.WithEvidence)
-DEFAULT_FRESH_S = 300
 
 
 class _Gathered(Struct):
@@ -134,7 +133,7 @@ def check_all(
     goal: Goal,
     todo: StoredTodo,
     commit: str | None = None,
-    fresh_s: int = DEFAULT_FRESH_S,
+    fresh_s: int = wire.DEFAULT_FRESH_S,
     project: str | None = None,
 ) -> list[wire.EvidenceCheck]:
     from lifeloop.work.checkout import head_commit

@@ -6,6 +6,7 @@ from typing import Self, TypeVar
 
 import msgspec
 
+from lifeloop.clock import milliseconds
 from lifeloop.storage.sql import Kind, Row, Tx
 from lifeloop.work.schema import RECORD_KINDS, Head, StoredReceipt, StoredTodo
 from lifeloop_protocol.errors import NotFound, RevisionConflict
@@ -26,10 +27,6 @@ def _todo(row: Row) -> StoredTodo:
     todo = _decode_todo(row[0])
     todo.waiting = row[1]
     return todo
-
-
-def milliseconds(epoch_s: float) -> int:
-    return round(epoch_s * 1000)
 
 
 def receipts_of(tx: Tx, operation_id: str) -> list[tuple[str, StoredReceipt]]:

@@ -4,9 +4,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from lifeloop.clock import milliseconds
 from lifeloop.work import leases
 from lifeloop.work.dependencies import require_unblocked
-from lifeloop.work.goal import Goal, milliseconds
+from lifeloop.work.goal import Goal
 from lifeloop.work.schema import Spending
 from lifeloop_protocol import errors
 from lifeloop_protocol.work import journal as wire
@@ -109,9 +110,10 @@ def next_phase(turn: wire.Turn) -> str | None:
 def _save(goal: Goal, turn: wire.Turn, **changes: Any) -> wire.TurnWritten:
     turn = replace(turn, **changes)
     goal.put(turn, turn.turn_id, turn.todo_id)
-    agent = goal.get(Agent, turn.agent_id)
-    if turn.status != "running" and agent.turn_id == turn.turn_id:
-        goal.put(replace(agent, turn_id=None), turn.agent_id)
+    if turn.status != "running":
+        agent = goal.get(Agent, turn.agent_id)
+        if agent.turn_id == turn.turn_id:
+            goal.put(replace(agent, turn_id=None), turn.agent_id)
     return wire.TurnWritten(
         revision=goal.revision,
         turn_id=turn.turn_id,

@@ -31,8 +31,7 @@ def _goal_ids(database: Database) -> list[str]:
 
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
-    stores = databases(context)
-    for database in dict.fromkeys((stores.local, stores.current)):
+    for database in databases(context).every:
         try:
             for problem in database.damage():
                 yield Damage(database.name, problem, f"Move the file aside. {_RESTORE}")
@@ -105,8 +104,9 @@ def _archived(member: Member) -> Iterator[tuple[str, Row]]:
 
 def _refuse_a_second_writer(context: Context, archived: Head) -> None:
     """A backup from before a cutover must not bring the goal back to life beside the moved one."""
-    stores = databases(context)
-    for database in () if archived.moved else dict.fromkeys((stores.local, stores.current)):
+    if archived.moved:
+        return
+    for database in databases(context).every:
         goal = None
         with database.read() as tx, suppress(ValueError):  # A damaged one is there to be replaced.
             goal = Goal.load(tx, archived.goal_id, database.kind)

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def url(postgres):
+    with postgres.schema() as url:
+        yield url

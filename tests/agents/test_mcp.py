@@ -7,7 +7,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from lifeloop.agents.tools import MAX_REPLY_CHARS, TOOLS, Toolbox
+from lifeloop.agents.mcp.tools import MAX_REPLY_CHARS, TOOLS, Toolbox
 from lifeloop_protocol.errors import LifeloopError
 from support.doors import LIFELOOP, Local
 from support.goals import Goal

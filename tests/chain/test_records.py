@@ -1,6 +1,6 @@
 import json
 
-from lifeloop.chain.stores import is_response_id
+from lifeloop.chain.placement import is_response_id
 from lifeloop_protocol.chain import NativeReference
 from support.chains import NOT_FOUND, SCOPE, Chains, said
 from support.doors import OneShot, request

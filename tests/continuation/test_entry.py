@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lifeloop.continuation.entry import CorruptEntry, Metadata, header_length, parse_metadata
+from lifeloop.continuation.entry_file import CorruptEntry, Metadata, header_length, parse_metadata
 
 GOOD = {"schema_version": "lifeloop.continuation.v0.1", "client_id": "c", "written_at_epoch_s": 1}
 values = st.none() | st.integers(-1, 2**65) | st.text(max_size=3) | st.lists(st.none(), max_size=1)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lifeloop.evidence.javascript import stringify
+from lifeloop.formats.javascript import stringify
 from support.doors import Refused
 from support.logs import (
     CHILD,

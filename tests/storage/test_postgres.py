@@ -11,8 +11,8 @@ from functools import partial
 import pytest
 
 from lifeloop.client import Client
-from lifeloop.storage import postgres as backend
-from lifeloop.work.schema import databases
+from lifeloop.storage.sql import postgres as backend
+from lifeloop.work.store.schema import databases
 from lifeloop_protocol.sidecar import INFO, GetInfo
 from support.chains import Chains
 from support.doors import LIFELOOP, Local, allowing, cli, request, together

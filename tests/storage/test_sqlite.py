@@ -7,8 +7,8 @@ from functools import partial
 
 import pytest
 
-from lifeloop.storage.sql import Schema
-from lifeloop.storage.sqlite import Sqlite
+from lifeloop.storage.sql.sqlite import Sqlite
+from lifeloop.storage.sql.transaction import Schema
 from lifeloop_protocol.errors import StorageFailure
 from support.doors import Local, OneShot, cli, together, wait_until
 from support.faults import mounted, run, strace

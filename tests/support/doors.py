@@ -14,7 +14,7 @@ import msgspec
 import pytest
 
 from lifeloop.config import load_settings
-from lifeloop.context import Context
+from lifeloop.core.context import Context
 from lifeloop.routing import find_route
 from lifeloop_protocol.errors import LifeloopError
 

@@ -6,7 +6,7 @@ from threading import Event
 
 import pytest
 
-from lifeloop.part import Member
+from lifeloop.core.upkeep_contract import Member
 from lifeloop.upkeep.archive import write_archive
 from support.doors import Local, cli, together
 from support.faults import injecting

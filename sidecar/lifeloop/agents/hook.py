@@ -6,10 +6,10 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from lifeloop.context import Context
-from lifeloop.evidence.registry import remember_transcript
-from lifeloop.notebook.handoff import write_handoff
-from lifeloop.notebook.store import Store
+from lifeloop.core.context import Context
+from lifeloop.evidence.known_transcripts import remember_transcript
+from lifeloop.notebook.files.folder import Store
+from lifeloop.notebook.handlers.handoff import write_handoff
 from lifeloop.storage.files import find_project
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.evidence import ForeignId
@@ -44,7 +44,7 @@ def answer_event(context: Context, encoded: bytes, spec: str) -> object:
             path = os.path.join(event.cwd or project, os.path.expanduser(event.transcript_path))
             remember_transcript(context, project, event.session_id, os.path.abspath(path))
     if event.hook_event_name == "SessionStart":
-        from lifeloop.resume.brief import resume
+        from lifeloop.resume.render import resume
 
         brief = resume(context, Resume(project=project, spec=spec, session_id=event.session_id))
         return {

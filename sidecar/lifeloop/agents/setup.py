@@ -20,8 +20,8 @@ import tomlkit
 from msgspec import Struct
 
 from lifeloop.agents.hook import EVENTS
-from lifeloop.context import Context
-from lifeloop.extras import install_command
+from lifeloop.core.context import Context
+from lifeloop.core.extras import install_command
 from lifeloop.storage.files import fenced, read_text, unusable, write_files
 from lifeloop_protocol.errors import AlreadyExists, InvalidParams, printable
 from lifeloop_protocol.limits import MIB

@@ -10,12 +10,12 @@ from contextlib import suppress
 from msgspec import Raw
 from msgspec.structs import replace
 
-from lifeloop.chain import records
-from lifeloop.chain.stores import Stores, scope_key
+from lifeloop.chain import handlers as records
+from lifeloop.chain.placement import Stores, scope_key
+from lifeloop.chain.queries import Table
 from lifeloop.chain.stream import Stream
-from lifeloop.chain.table import Table
-from lifeloop.context import Context
-from lifeloop.route import describe
+from lifeloop.core.binding import describe
+from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
 from lifeloop_protocol.limits import MIB

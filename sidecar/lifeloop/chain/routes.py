@@ -1,8 +1,9 @@
 """The family's methods. Nothing crosses a scope, so each scope is a subject."""
 
-from lifeloop.chain import recorder, records, walk
-from lifeloop.chain.stores import scope_key
-from lifeloop.route import Route, Subject
+from lifeloop.chain import handlers as records
+from lifeloop.chain import recorder, walk
+from lifeloop.chain.placement import scope_key
+from lifeloop.core.binding import Route, Subject
 from lifeloop_protocol import chain as wire
 
 

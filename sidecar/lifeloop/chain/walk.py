@@ -6,11 +6,11 @@ import msgspec
 from msgspec import Raw
 
 from lifeloop.chain import items as opaque
+from lifeloop.chain.handlers import check_depth
 from lifeloop.chain.items import Item, split_items
-from lifeloop.chain.records import check_depth
-from lifeloop.chain.stores import Reader, Stores, reading, require_stored, scope_key
-from lifeloop.chain.table import Record, Table, referred_to
-from lifeloop.context import Context
+from lifeloop.chain.placement import Reader, Stores, reading, require_stored, scope_key
+from lifeloop.chain.queries import Record, Table, referred_to
+from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
 from lifeloop_protocol.errors import InvalidParams, PreviousResponseNotFound

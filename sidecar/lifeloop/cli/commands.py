@@ -4,15 +4,16 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from lifeloop.cli import agent_commands
+from lifeloop.cli import builtin as agent_commands
 from lifeloop.cli.flags import add_flags, flags_of, params_from
 from lifeloop.cli.output import STDERR, print_bytes, print_result, read_stdin
 from lifeloop.cli.parser import Parser, flag_for
-from lifeloop.cli.specified import SPECIFIED, STREAM_NOTES
+from lifeloop.cli.raw_streams import SPECIFIED, STREAM_NOTES
 from lifeloop.config import SETTINGS, load_settings, without_secrets
-from lifeloop.context import Context
-from lifeloop.route import AnyRoute
-from lifeloop.routing import find_route, routes_under
+from lifeloop.core.binding import AnyRoute
+from lifeloop.core.context import Context
+from lifeloop.routing import find_route
+from lifeloop.routing.table import routes_under
 from lifeloop.version import __version__
 from lifeloop_protocol.errors import InvalidParams, LimitExceeded
 
@@ -47,7 +48,7 @@ def run_command(arguments: list[str]) -> int:
     if rest[:1] == ["--version"]:
         print_bytes(f"lifeloop {__version__}\n".encode())
         return 0
-    from lifeloop.cli.overview import group_parser
+    from lifeloop.cli.help import group_parser
 
     parser = group_parser(words, OWN_COMMANDS)
     parser.read(settings + rest)

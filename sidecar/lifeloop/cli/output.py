@@ -35,7 +35,7 @@ def print_json(value: object, stream: int = STDOUT) -> None:
 
 def print_result(result: object, *, readable: bool) -> None:
     if readable and os.isatty(STDOUT):
-        from lifeloop.cli.view import print_view
+        from lifeloop.cli.readable import print_view
 
         print_view(result)
     else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lifeloop.cli.output import STDERR, print_bytes
-from lifeloop.context import Context
+from lifeloop.core.context import Context
 
 REFRESH_S = 0.2
 _ERASE_LINE = "\r\x1b[K"

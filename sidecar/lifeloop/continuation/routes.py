@@ -1,7 +1,8 @@
 """The family's methods, and what each touches."""
 
-from lifeloop.continuation import entries, housekeeping
-from lifeloop.route import Route, Subject
+from lifeloop.continuation import handlers as entries
+from lifeloop.continuation import sweeps as housekeeping
+from lifeloop.core.binding import Route, Subject
 from lifeloop_protocol import continuation as wire
 
 

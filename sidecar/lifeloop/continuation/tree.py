@@ -11,9 +11,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 
-from lifeloop.clock import attempts
-from lifeloop.context import Context
-from lifeloop.continuation.entry import EntryFile
+from lifeloop.continuation.entry_file import EntryFile
+from lifeloop.core.clock import attempts
+from lifeloop.core.context import Context
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop_protocol.errors import InvalidIdentifier, StorageFailure
 from lifeloop_protocol.identifiers import RULE, is_identifier

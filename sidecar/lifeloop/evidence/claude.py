@@ -8,7 +8,7 @@ from glob import escape, glob
 from msgspec import Raw, Struct
 
 from lifeloop.evidence.events import ABSENT, End, Fence, Log, Use
-from lifeloop.evidence.records import first_record, read_records
+from lifeloop.formats.jsonl import first_record, read_records
 from lifeloop_protocol.evidence import Outcome
 
 # A sub-agent's records often lack the details, so a background call is also known by these.

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from lifeloop.evidence.events import ABSENT, End, Fence, Log, Use
-from lifeloop.evidence.records import first_record, load, read_records
+from lifeloop.formats.jsonl import first_record, load, read_records
 from lifeloop_protocol.evidence import Outcome
 
 

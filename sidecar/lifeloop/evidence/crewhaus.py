@@ -1,23 +1,13 @@
 """The notebook's own session logs: `sessions/<session>.jsonl`."""
 
-import hashlib
 import os
-import re
 from collections.abc import Iterator
 
 from msgspec import Raw, Struct
 
 from lifeloop.evidence.events import ABSENT, End, Fence, Log, Use
-from lifeloop.evidence.records import read_records
-
-is_native_id = re.compile(r"sess_[0-9a-f]{16}").fullmatch
-
-
-def native_id(session_id: str) -> str:
-    """The id itself, or one derived from it: the TypeScript package erases any other shape."""
-    if is_native_id(session_id):
-        return session_id
-    return "sess_" + hashlib.sha256(session_id.encode()).hexdigest()[:16]
+from lifeloop.formats.jsonl import read_records
+from lifeloop.formats.session_ids import is_native_id
 
 
 class _Payload(Struct, gc=False, rename="camel"):

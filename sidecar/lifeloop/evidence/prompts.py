@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from lifeloop.evidence.records import read_records
+from lifeloop.formats.jsonl import read_records
 
 
 class _Typed(Struct):

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from lifeloop.clock import iso_time
-from lifeloop.evidence import javascript
+from lifeloop.core.clock import iso_time
 from lifeloop.evidence.calls import Call, find_calls
-from lifeloop.evidence.crewhaus import is_native_id
-from lifeloop.evidence.records import load
 from lifeloop.evidence.sessions import Sessions
+from lifeloop.formats import javascript
+from lifeloop.formats.jsonl import load
+from lifeloop.formats.session_ids import is_native_id
 from lifeloop_protocol.errors import EvidenceRejected, NotFound
 from lifeloop_protocol.evidence import Proof, Reference
 

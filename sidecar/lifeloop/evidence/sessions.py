@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from msgspec import Raw, Struct
 
-from lifeloop.context import Context
+from lifeloop.core.context import Context
 from lifeloop.evidence.claude import ClaudeLog
 from lifeloop.evidence.codex import CodexLog
-from lifeloop.evidence.crewhaus import CrewhausLog, is_native_id
+from lifeloop.evidence.crewhaus import CrewhausLog
 from lifeloop.evidence.events import ABSENT, Log
-from lifeloop.evidence.records import first_record
-from lifeloop.evidence.registry import remembered_transcript
+from lifeloop.evidence.known_transcripts import remembered_transcript
+from lifeloop.formats.jsonl import first_record
+from lifeloop.formats.session_ids import is_native_id
 from lifeloop.storage.files import fenced
 from lifeloop_protocol.errors import NotFound, printable
 

@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
-from lifeloop.notebook import citing, contents, focus, goals, handoff, plans, trash
-from lifeloop.route import Route, Subject
+from lifeloop.core.binding import Route, Subject
+from lifeloop.notebook.handlers import citing, focus, goals, handoff, plans, trash
+from lifeloop.notebook.handlers import show as contents
 from lifeloop.storage.files import find_project
 from lifeloop_protocol.errors import NotFound
 from lifeloop_protocol.notebook import focus as focus_wire

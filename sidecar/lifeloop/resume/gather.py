@@ -9,14 +9,14 @@ from contextlib import contextmanager
 import msgspec
 from msgspec.structs import replace
 
-from lifeloop.context import Context
-from lifeloop.continuation.entries import list_keys
-from lifeloop.notebook import focus
-from lifeloop.notebook.contents import read_contents
-from lifeloop.notebook.focus_file import Entry
-from lifeloop.notebook.handoff import MAX_NEXT_ACTIONS
-from lifeloop.notebook.store import Store
-from lifeloop.route import describe
+from lifeloop.continuation.handlers import list_keys
+from lifeloop.core.binding import describe
+from lifeloop.core.context import Context
+from lifeloop.notebook.files.focus_md import Entry
+from lifeloop.notebook.files.folder import Store
+from lifeloop.notebook.handlers import focus
+from lifeloop.notebook.handlers.handoff import MAX_NEXT_ACTIONS
+from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.storage.files import find_project
 from lifeloop_protocol import continuation
 from lifeloop_protocol.errors import InvalidIdentifier, LifeloopError, printable
@@ -123,7 +123,7 @@ class Gathered:
             or os.path.lexists(f"{settings.state_dir}/work.db")
         ):
             return  # A hook in a project with only a notebook is spared the imports.
-        from lifeloop.resume.goals import open_goal_ids, read_goal
+        from lifeloop.work.brief import open_goal_ids, read_goal
 
         goal_ids = (
             [self._request.goal_id]

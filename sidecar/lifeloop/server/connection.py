@@ -11,10 +11,10 @@ import threading
 from collections import Counter, deque
 from queue import SimpleQueue
 
-from lifeloop.context import Context
-from lifeloop.server.dispatch import answer, answer_batch
-from lifeloop.server.messages import Call, read_frame
+from lifeloop.core.context import Context
 from lifeloop.server.ordering import INLINE, Job, Ordering
+from lifeloop.server.replies import answer, answer_batch
+from lifeloop.server.requests import Call, read_frame
 from lifeloop.server.stdio import Output, read_input
 from lifeloop_protocol.framing import DetectedFraming, Frame
 

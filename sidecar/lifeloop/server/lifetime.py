@@ -8,7 +8,7 @@ import threading
 import anyio
 import anyio.to_thread
 
-from lifeloop.context import Context
+from lifeloop.core.context import Context
 from lifeloop.server.connection import Connection
 from lifeloop.server.stdio import StderrLog
 

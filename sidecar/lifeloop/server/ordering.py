@@ -6,8 +6,8 @@ the earlier has finished.
 
 from collections import defaultdict, deque
 
-from lifeloop.route import Subject
-from lifeloop.server.messages import Call, Message
+from lifeloop.core.binding import Subject
+from lifeloop.server.requests import Call, Message
 
 # Jobs in this lane run at once, on whichever thread finds them ready. Every other lane has its
 # own share of workers, so a family that is stuck takes none from another.

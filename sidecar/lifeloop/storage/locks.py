@@ -5,7 +5,7 @@ A lock belongs to an open descriptor, so each holder opens its own, and closing 
 
 import fcntl
 
-from lifeloop.clock import attempts
+from lifeloop.core.clock import attempts
 from lifeloop_protocol.errors import StorageFailure
 
 

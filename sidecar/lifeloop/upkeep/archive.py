@@ -14,7 +14,7 @@ from typing import BinaryIO
 import msgspec
 from msgspec import Struct
 
-from lifeloop.part import Member
+from lifeloop.core.upkeep_contract import Member
 from lifeloop_protocol.errors import InvalidArchive
 from lifeloop_protocol.limits import KIB
 

@@ -7,20 +7,28 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from lifeloop.chain import upkeep as chain
-from lifeloop.context import Context
-from lifeloop.continuation import upkeep as continuation
-from lifeloop.notebook import upkeep as notebook
-from lifeloop.part import Checked, Damage, Member, Part
-from lifeloop.route import Route
+from lifeloop.chain import backup as chain
+from lifeloop.chain import integrity as chain_integrity
+from lifeloop.continuation import backup as continuation
+from lifeloop.continuation import integrity as continuation_integrity
+from lifeloop.core.binding import Route
+from lifeloop.core.context import Context
+from lifeloop.core.upkeep_contract import Checked, Damage, Member, Part
+from lifeloop.notebook import integrity as notebook
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.upkeep.archive import read_archive, write_archive
-from lifeloop.work import upkeep as work
+from lifeloop.work import backup as work
+from lifeloop.work import integrity as work_integrity
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound, printable
 
 PARTS: dict[str, Part] = {"continuation": continuation, "work": work, "chain": chain}
-CHECKED: dict[str, Checked] = {**PARTS, "notebook": notebook}
+CHECKED: dict[str, Checked] = {
+    "continuation": continuation_integrity,
+    "work": work_integrity,
+    "chain": chain_integrity,
+    "notebook": notebook,
+}
 
 
 class _Tally:

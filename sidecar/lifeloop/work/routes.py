@@ -1,20 +1,14 @@
 """The family's methods."""
 
-from lifeloop.route import Route
-from lifeloop.work import (
-    acceptance,
-    cutover,
-    history,
-    leases,
-    markdown,
-    projections,
-    registry,
-    todos,
-    turns,
-    workbench,
-)
-from lifeloop.work.authority import read_route, subject
-from lifeloop.work.commit import write_route
+from lifeloop.core.binding import Route
+from lifeloop.work.access.commit import write_route
+from lifeloop.work.access.locate import read_route, subject
+from lifeloop.work.handlers import cutover, workbench
+from lifeloop.work.handlers import goals as registry
+from lifeloop.work.loopx import document as markdown
+from lifeloop.work.rules import acceptance, leases, todos, turns
+from lifeloop.work.rules import runs as history
+from lifeloop.work.views import summaries as projections
 from lifeloop_protocol.work import acceptance as accepting
 from lifeloop_protocol.work import goals, journal, views
 from lifeloop_protocol.work import todos as todo

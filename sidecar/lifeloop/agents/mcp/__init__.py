@@ -1,0 +1,1 @@
+"""Some of the methods, offered to a model as MCP tools."""

@@ -1,0 +1,175 @@
+"""Put, get, stat, drop, list and drop-thread. Expiry is a shadow at read time; nothing sweeps."""
+
+import stat
+
+from lifeloop.continuation.entry_file import SCHEMA_VERSION, EntryFile, Metadata
+from lifeloop.continuation.tree import Tree
+from lifeloop.core.binding import describe
+from lifeloop.core.context import Context
+from lifeloop.storage.folder import TEMPORARY_PREFIX, Folder
+from lifeloop_protocol import continuation as wire
+from lifeloop_protocol.errors import (
+    BlobTooLarge,
+    ClientIdMismatch,
+    NotFound,
+    PreconditionFailed,
+    printable,
+)
+
+
+def put(context: Context, request: wire.Put) -> wire.Written:
+    if len(request.blob) > context.limits.max_blob_bytes:
+        raise BlobTooLarge(max_bytes=context.limits.max_blob_bytes)
+    tree = context.shared(Tree)
+
+    def guard(folder: Folder | None) -> None:
+        entry = tree.open_entry(folder, request.key) if folder else None
+        if entry is None:
+            _check_hash(None, request.if_sha256)
+            return
+        with entry:
+            live = _if_live(context, entry)
+            _check_owner(live, request.require_client_id)
+            _check_hash(live, request.if_sha256)
+        if live and request.if_absent:
+            raise PreconditionFailed("The entry exists", field="if_absent")
+
+    guarded = request.if_absent or request.if_sha256 or request.require_client_id
+    if guarded and not tree.holds_thread(request.thread):
+        guard(None)  # Refuse now, so that no folder is made for nothing.
+    now = int(context.clock())
+    header = Metadata(SCHEMA_VERSION, request.client_id or "unknown", now, request.ttl_s).header()
+    tree.write(
+        request.thread, request.key, lambda: (header, request.blob), guard if guarded else None
+    )
+    return wire.Written(written_at_epoch_s=now)
+
+
+def get(context: Context, request: wire.Get) -> wire.Entry:
+    with _open_live(context, request) as entry:
+        _check_hash(entry, request.if_sha256)
+        metadata = entry.metadata
+        return wire.Entry(
+            blob=entry.blob(request.offset, request.length),
+            client_id=metadata.client_id,
+            written_at_epoch_s=metadata.written_at_epoch_s,
+            ttl_s=metadata.ttl_s,
+        )
+
+
+def stat_entry(context: Context, request: wire.Stat) -> wire.EntryStat:
+    with _open_live(context, request) as entry:
+        return wire.EntryStat(
+            client_id=entry.metadata.client_id,
+            written_at_epoch_s=entry.metadata.written_at_epoch_s,
+            ttl_s=entry.metadata.ttl_s,
+            size_bytes=entry.blob_bytes,
+            sha256=entry.sha256(),
+        )
+
+
+def drop(context: Context, request: wire.Drop) -> wire.Done:
+    tree = context.shared(Tree)
+    folder = tree.open_thread(request.thread)
+    if folder is None:
+        _check_hash(None, request.if_sha256)
+        return wire.Done()
+    with folder:
+        with tree.lock(folder):
+            guarded = request.require_client_id or request.if_sha256
+            # An unguarded drop reads nothing, which is how it heals a corrupt entry.
+            if guarded and (entry := tree.open_entry(folder, request.key)):
+                with entry:
+                    _check_owner(entry, request.require_client_id)
+                    _check_hash(_if_live(context, entry), request.if_sha256)
+            else:
+                _check_hash(None, request.if_sha256)
+            if tree.holds(folder, request.key):
+                folder.remove(request.key)
+        # Even if it was absent: whoever removed it may not have synced yet.
+        folder.sync()
+    return wire.Done()
+
+
+def list_keys(context: Context, request: wire.List) -> wire.Listing:
+    tree = context.shared(Tree)
+    keys, skipped = [], []
+    now = context.clock()
+    if folder := tree.open_thread(request.thread):
+        with folder:
+            for key, entry in tree.entries(folder):
+                if isinstance(entry, OSError):
+                    reason = printable(describe(entry))
+                    skipped.append(wire.SkippedKey(key=printable(key), reason=reason))
+                elif not entry.metadata.expired(now):
+                    keys.append(
+                        wire.ListedKey(
+                            key=key,
+                            client_id=entry.metadata.client_id,
+                            written_at_epoch_s=entry.metadata.written_at_epoch_s,
+                            ttl_s=entry.metadata.ttl_s,
+                        )
+                    )
+    return wire.Listing(thread=request.thread, keys=keys, skipped=tuple(skipped))
+
+
+def drop_thread(context: Context, request: wire.DropThread) -> wire.ThreadDropped:
+    tree = context.shared(Tree)
+    try:
+        folder = tree.open_thread(request.thread)
+    except NotADirectoryError:
+        # A file or a symlink has the thread's name. Removing it, unfollowed, heals the thread.
+        with Folder(tree.root, follow=True) as root:
+            if tree.holds(root, request.thread):
+                root.remove(request.thread)
+                root.sync()
+        folder = None
+    if folder is None:
+        return wire.ThreadDropped(dropped_count=0)
+    dropped = 0
+    with folder:
+        with tree.lock(folder):
+            names = folder.names()
+            for name in names:
+                if not name.startswith(TEMPORARY_PREFIX) and (status := folder.status(name)):
+                    dropped += stat.S_ISREG(status.st_mode) and not name.startswith(".")
+                    folder.remove(name)
+        for name, _ in folder.abandoned_drafts(names):
+            folder.remove(name)
+        folder.sync()
+        tree.remove_if_empty(folder)
+    return wire.ThreadDropped(dropped_count=dropped)
+
+
+def _open_live(context: Context, request: wire.Get | wire.Stat) -> EntryFile:
+    tree = context.shared(Tree)
+    folder = tree.open_thread(request.thread)
+    if folder is None:
+        raise NotFound
+    with folder:
+        entry = tree.open_entry(folder, request.key)
+    if entry is None:
+        raise NotFound
+    expired = entry.metadata.expired(context.clock())
+    if not expired and request.require_client_id in (None, entry.metadata.client_id):
+        return entry
+    with entry:
+        raise NotFound if expired else ClientIdMismatch
+
+
+def _if_live(context: Context, entry: EntryFile) -> EntryFile | None:
+    return None if entry.metadata.expired(context.clock()) else entry
+
+
+def _check_owner(entry: EntryFile | None, client_id: str | None) -> None:
+    if entry and client_id not in (None, entry.metadata.client_id):
+        raise ClientIdMismatch
+
+
+def _check_hash(entry: EntryFile | None, sha256: str | None) -> None:
+    if sha256 is None:
+        return
+    if entry is None:
+        raise PreconditionFailed("The entry is absent or has expired", field="if_sha256")
+    if entry.sha256() != sha256.lower():
+        raise PreconditionFailed("The blob has changed", field="if_sha256")

@@ -1,0 +1,106 @@
+"""Jobs that walk every thread. They hold one thread's names in memory, and never a blob."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from lifeloop.continuation.tree import Tree
+from lifeloop.core.context import Context
+from lifeloop.storage.folder import Folder
+from lifeloop_protocol import continuation as wire
+from lifeloop_protocol.identifiers import is_identifier
+
+
+def list_threads(context: Context, request: wire.Threads) -> wire.ThreadPage:
+    tree = context.shared(Tree)
+    names = tree.thread_names()
+    threads: list[wire.ThreadSummary] = []
+    for thread, folder in _folders(tree, names[bisect_right(names, request.cursor or "") :]):
+        if len(threads) == request.limit:
+            return wire.ThreadPage(threads=threads, next_cursor=threads[-1].thread)
+        threads.append(_summarize(context, thread, folder))
+    return wire.ThreadPage(threads=threads, next_cursor=None)
+
+
+def _summarize(context: Context, thread: str, folder: Folder) -> wire.ThreadSummary:
+    live = expired = damaged = size = 0
+    newest = None
+    now = context.clock()
+    for _, entry in context.shared(Tree).entries(folder):
+        context.progress("Reading entries")
+        if isinstance(entry, OSError):
+            damaged += 1
+            continue
+        newest = max(newest or 0, entry.metadata.written_at_epoch_s)
+        if entry.metadata.expired(now):
+            expired += 1
+        else:
+            live += 1
+            size += entry.blob_bytes
+    return wire.ThreadSummary(
+        thread=thread,
+        entry_count=live,
+        expired_count=expired,
+        damaged_count=damaged,
+        size_bytes=size,
+        last_written_at_epoch_s=newest,
+    )
+
+
+def collect_garbage(context: Context, request: wire.Gc) -> wire.Collected:
+    tree = context.shared(Tree)
+    found: Counter[str] = Counter()
+    for _, folder in _folders(tree, tree.thread_names()):
+        names = folder.names()
+        gone = 0
+        for kind, sizes in (
+            ("expired", _collect_expired(context, folder, request.dry_run)),
+            ("temporary", _collect_drafts(folder, names, request.dry_run)),
+        ):
+            for size in sizes:
+                found.update({kind: 1, "bytes": size})
+                gone += 1
+        if gone and not request.dry_run:
+            folder.sync()
+        if gone >= len(names):
+            found["threads"] += request.dry_run or tree.remove_if_empty(folder)
+    return wire.Collected(
+        dry_run=request.dry_run,
+        expired_entries=found["expired"],
+        temporary_files=found["temporary"],
+        empty_threads=found["threads"],
+        freed_bytes=found["bytes"],
+    )
+
+
+def _collect_expired(context: Context, folder: Folder, dry_run: bool) -> Iterator[int]:
+    tree = context.shared(Tree)
+    for key, entry in tree.entries(folder):
+        context.progress("Reading entries")
+        if isinstance(entry, OSError) or not entry.metadata.expired(context.clock()):
+            continue
+        if not dry_run:
+            with tree.lock(folder):
+                if not folder.still_has(key, entry.descriptor):
+                    continue
+                folder.remove(key)
+        yield entry.file_bytes
+
+
+def _collect_drafts(folder: Folder, names: list[str], dry_run: bool) -> Iterator[int]:
+    for name, size in folder.abandoned_drafts(names):
+        if not dry_run:
+            folder.remove(name)
+        yield size
+
+
+def _folders(tree: Tree, names: Iterable[str]) -> Iterator[tuple[str, Folder]]:
+    """Each thread's open folder. What is no thread at all is for `check` to report."""
+    for name in filter(is_identifier, names):
+        folder = None
+        with suppress(NotADirectoryError, FileNotFoundError):
+            folder = Folder(f"{tree.root}/{name}")
+        if folder:
+            with folder:
+                yield name, folder

@@ -1,0 +1,1 @@
+"""Text formats that several parts read or write. Text goes in, and values come out."""

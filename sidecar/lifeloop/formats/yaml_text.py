@@ -1,0 +1,135 @@
+"""YAML that people edit. libyaml reads it quickly, and ruamel.yaml rewrites it, comments and all.
+
+Every scalar is read as text, so that a title such as `no`, `12:30` or `1e3` stays what it says.
+"""
+
+import io
+import re
+from collections import Counter
+from typing import Any
+
+import yaml
+
+from lifeloop.formats.javascript import well_formed
+from lifeloop.storage.files import unusable
+
+MAX_DEPTH = 32
+
+# Both libraries take these for line breaks, as YAML 1.1 did. They travel as private characters.
+_HIDE = str.maketrans("\x85\u2028\u2029", "\U0010fff0\U0010fff1\U0010fff2")
+_SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
+_COMMENT = re.compile(r"^[ \t]*+(#.*\S)", re.MULTILINE)
+_PREAMBLE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+---[ \t]*\n")
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
+    """Dicts, lists, text and None."""
+    text = text.translate(_HIDE)
+    try:
+        try:
+            return _build(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        except yaml.YAMLError:
+            # libyaml refuses an escaped half of a surrogate pair, which JavaScript writes.
+            return _build(text, yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        raise _explain(error, path, first_line) from None
+
+
+def _build(text: str, loader: Any) -> Any:
+    """From events, since the library's own builder overflows the C stack on deep nesting."""
+    stack: list[list[Any]] = [[]]
+    anchors: dict[str, Any] = {}
+    opened: list[Any] = []
+    for event in yaml.parse(text, loader):
+        value: Any
+        if isinstance(event, yaml.CollectionStartEvent):
+            if len(stack) > MAX_DEPTH:
+                raise _problem(f"nested deeper than {MAX_DEPTH} levels", event)
+            stack.append([])
+            opened.append(event)
+            continue
+        if isinstance(event, yaml.ScalarEvent):
+            is_null = not event.style and event.value in _NULLS
+            value = None if is_null else well_formed(event.value).translate(_SHOW)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            value, event = stack.pop(), opened.pop()
+            if isinstance(event, yaml.MappingStartEvent):
+                keys = [key if isinstance(key, str) else id(key) for key in value[::2]]
+                if len(set(keys)) < len(keys):
+                    raise _problem("this mapping has a key twice", event)
+                value = dict(zip(keys, value[1::2], strict=True))
+        elif isinstance(event, yaml.AliasEvent):
+            value = anchors.get(event.anchor or "")
+        else:
+            continue
+        if event.anchor:
+            anchors[event.anchor] = value
+        stack[-1].append(value)
+    return stack[0][0] if stack[0] else None
+
+
+def _problem(problem: str, event: Any) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
+def _explain(error: Exception, path: str, first_line: int) -> Exception:
+    mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+    return unusable(path, f"Bad YAML: {problem}", first_line + (mark.line if mark else 0))
+
+
+class YamlEditor:
+    """Loads, and dumps again after changes. Slow to build, so do that before taking a lock."""
+
+    def __init__(self) -> None:
+        from ruamel.yaml import YAML
+        from ruamel.yaml.constructor import RoundTripConstructor
+        from ruamel.yaml.nodes import ScalarNode
+        from ruamel.yaml.representer import RoundTripRepresenter
+
+        class Verbatim(str):
+            """A bare time, which the library would otherwise rewrite in its own way."""
+
+        class Constructor(RoundTripConstructor):
+            pass
+
+        class Representer(RoundTripRepresenter):
+            pass
+
+        tag = "tag:yaml.org,2002:timestamp"
+        Constructor.add_constructor(tag, lambda _, node: Verbatim(node.value))
+        Representer.add_representer(Verbatim, lambda _, value: ScalarNode(tag, str(value)))
+        self._preamble = ""
+        self._comments: list[str] = []
+        self._yaml = YAML()
+        self._yaml.Constructor, self._yaml.Representer = Constructor, Representer
+        self._yaml.preserve_quotes = True
+        self._yaml.width = 10**6
+        self._yaml.indent(mapping=2, sequence=4, offset=2)
+
+    def load(self, text: str, path: str, first_line: int = 1) -> Any:
+        found = _PREAMBLE.match(text)
+        self._preamble = found[0] if found else ""
+        self._comments = _COMMENT.findall(text)
+        try:
+            return self._yaml.load(text.translate(_HIDE))
+        except Exception as error:  # Odd tags and numbers escape the library as any type at all.
+            raise _explain(error, path, first_line) from None
+
+    def dump(self, data: Any) -> str:
+        stream = io.StringIO()
+        self._yaml.dump(data, stream)
+        text = self._preamble + stream.getvalue().translate(_SHOW)
+        # The library hangs a comment on the value before it, and drops it when that value goes.
+        lost = Counter(self._comments) - Counter(_COMMENT.findall(text))
+        return text + "".join(f"{comment}\n" for comment in lost.elements())
+
+
+def quoted(value: Any) -> Any:
+    """With every string marked for double quotes, so that no reader takes one for a number."""
+    from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+    if isinstance(value, dict):
+        return {key: quoted(member) for key, member in value.items()}
+    return DoubleQuotedScalarString(value) if isinstance(value, str) else value

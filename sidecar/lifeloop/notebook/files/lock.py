@@ -1,0 +1,90 @@
+"""The `.lock` file, shared with the TypeScript package.
+
+Among ourselves the real lock is `flock` on the folder, which needs no stealing: whoever holds it
+and finds a `.lock` of ours knows that its writer is dead. The file is for the other program.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+from msgspec import Struct
+
+from lifeloop.core.clock import attempts, iso_time
+from lifeloop.core.context import Context
+from lifeloop.storage.files import warning
+from lifeloop.storage.folder import Folder, write_all
+from lifeloop.storage.locks import try_lock, unlock
+from lifeloop_protocol.errors import Locked
+from lifeloop_protocol.method import Diagnostic
+
+NAME = ".lock"
+FOREIGN_WAIT_S = 2
+STALE_AFTER_S = 30
+# An empty file is one whose writer died between creating and filling it.
+EMPTY_STALE_AFTER_S = 1
+# However long the queue, while the lock keeps changing hands.
+LONGEST_WAIT_S = 120
+
+
+class _Holder(Struct, rename="camel"):
+    pid: int | None = None
+    acquired_at: str = ""
+    lifeloop: bool = False
+
+
+@contextmanager
+def locked(context: Context, path: str, warnings: list[Diagnostic]) -> Iterator[None]:
+    with Folder.make(path) as folder:
+        descriptor = _acquire(context, folder, warnings)
+        try:
+            holder = _Holder(os.getpid(), iso_time(context.clock()), lifeloop=True)
+            write_all(descriptor, msgspec.json.encode(holder) + b"\n")
+            yield
+        finally:
+            if folder.still_has(NAME, descriptor):
+                folder.remove(NAME)
+            os.close(descriptor)
+
+
+def _acquire(context: Context, folder: Folder, warnings: list[Diagnostic]) -> int:
+    last_seen, since = None, time.monotonic()
+    for _ in attempts(context.patience_s or LONGEST_WAIT_S):
+        if try_lock(folder.descriptor):
+            _remove_if_dead(context, folder, warnings)
+            with suppress(FileExistsError):
+                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+                return os.open(NAME, flags, 0o600, dir_fd=folder.descriptor)
+            unlock(folder.descriptor)
+        holder = _read(folder)
+        wait_s = FOREIGN_WAIT_S if holder and not holder.lifeloop else context.limits.lock_wait_s
+        if holder != last_seen:
+            last_seen, since = holder, time.monotonic()
+        elif time.monotonic() - since > wait_s:
+            break
+    pid = last_seen.pid if last_seen else None
+    raise Locked(f"{folder.path}/{NAME} is held by pid {pid or 'unknown'}", pid=pid)
+
+
+def _remove_if_dead(context: Context, folder: Folder, warnings: list[Diagnostic]) -> None:
+    status, holder = folder.status(NAME), _read(folder)
+    if not (status and holder):
+        return
+    age_s = context.clock() - status.st_mtime
+    if holder.lifeloop or age_s > (STALE_AFTER_S if status.st_size else EMPTY_STALE_AFTER_S):
+        folder.remove(NAME)
+        if not holder.lifeloop:
+            message = f"Took the lock that pid {holder.pid or 'unknown'} left {age_s:.0f} s ago"
+            warnings.append(warning("lock_stolen", message, f"{folder.path}/{NAME}"))
+
+
+def _read(folder: Folder) -> _Holder | None:
+    try:
+        with open(folder.open_file(NAME)[0], "rb") as file:
+            return msgspec.json.decode(file.read(512), type=_Holder)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError):
+        return _Holder()

@@ -1,0 +1,47 @@
+"""The family's part in `check`. Notebooks live in the project, so exports leave them out."""
+
+import os
+import re
+from collections.abc import Iterator
+from glob import glob
+
+from lifeloop.core.context import Context
+from lifeloop.core.upkeep_contract import Damage
+from lifeloop.notebook.files.folder import Store
+from lifeloop.notebook.handlers.focus import read_archive
+from lifeloop.notebook.handlers.show import read_contents
+from lifeloop.storage.files import find_project
+from lifeloop_protocol.errors import LifeloopError
+from lifeloop_protocol.notebook.common import InNotebook
+from lifeloop_protocol.upkeep import Check
+
+_PLACES = ("state/*", "state/*/sessions/*", "tenants/*/state/*", "tenants/*/state/*/sessions/*")
+_SCOPE = re.compile(
+    r"(?:tenants/(?P<tenant_id>[^/]+)/)?state/(?P<spec>[^/]+)(?:/sessions/(?P<session_scope>.+))?"
+)
+_NEXT_STEPS = {"unproven": "Prove it again, or mark it claimed."}
+_MEND = "Mend it by hand, or move it aside."
+
+
+def check(context: Context, request: Check) -> Iterator[Damage | None]:
+    project = find_project(request.project)
+    root = f"{project}/.crewhaus"
+    for place in sorted(each for pattern in _PLACES for each in glob(pattern, root_dir=root)):
+        scope = _SCOPE.fullmatch(place)
+        if not (scope and os.path.isdir(f"{root}/{place}")):
+            continue
+        try:
+            store = Store(context, InNotebook(project=project, **scope.groupdict()))
+            read_contents(store)
+            with store.tolerating_damage():
+                read_archive(store)
+            with store.tolerating_damage():
+                store.pinned([])
+        except (LifeloopError, OSError) as error:
+            yield Damage(f"{root}/{place}", str(error), _MEND)
+            continue
+        for each in store.warnings:
+            where = f"{each.path}:{each.line}" if each.line else str(each.path)
+            yield Damage(where, each.message, _NEXT_STEPS.get(each.warning, _MEND))
+        if not store.warnings:
+            yield None

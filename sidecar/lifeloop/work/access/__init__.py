@@ -1,0 +1,1 @@
+"""Finds a goal, and opens the transaction in which it is read or changed."""

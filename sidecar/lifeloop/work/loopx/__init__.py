@@ -1,0 +1,1 @@
+"""LoopX's Markdown format for todos."""

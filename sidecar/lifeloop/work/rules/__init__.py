@@ -1,0 +1,1 @@
+"""The rules of work: `(goal, request) -> result`, with no context, file or subprocess."""

@@ -1,0 +1,1 @@
+"""What is stored of a goal, and the queries that read and write it."""

@@ -1,0 +1,1 @@
+"""Summaries of a goal: a goal goes in, and a value comes out."""

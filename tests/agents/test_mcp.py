@@ -8,6 +8,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from lifeloop.agents.mcp.tools import MAX_REPLY_CHARS, TOOLS, Toolbox
+from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import LifeloopError
 from support.doors import LIFELOOP, Local
 from support.goals import Goal
@@ -19,7 +20,9 @@ from support.needs import node_package
 def call(local, project):
     def call(name, **arguments):
         try:
-            return json.loads(Toolbox(local.context, str(project), "default").call(name, arguments))
+            return json.loads(
+                Toolbox(local.context, find_project(str(project)), "default").call(name, arguments)
+            )
         except LifeloopError as error:
             return error.envelope
 

@@ -16,6 +16,7 @@ import pytest
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop.routing import find_route
+from lifeloop.routing.invoke import invoke
 from lifeloop_protocol.errors import LifeloopError
 
 LIFELOOP = str(Path(sys.executable).with_name("lifeloop"))
@@ -98,7 +99,7 @@ class Local(Door):
         try:
             route = find_route(method)
             decoded = route.method.decode(json.dumps(params, default=str).encode())
-            return json.loads(msgspec.json.encode(route.run(self.context, decoded)))
+            return json.loads(msgspec.json.encode(invoke(self.context, route, decoded)))
         except LifeloopError as error:
             raise Refused(error.envelope, str(error)) from None
 

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.evidence.known_transcripts import remember_transcript
-from lifeloop.notebook.files.folder import Store
+from lifeloop.notebook.brief import has_notebook
 from lifeloop.notebook.handlers.handoff import write_handoff
-from lifeloop.storage.files import find_project
+from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.method import Path, invalid_params
@@ -41,16 +41,20 @@ def answer_event(context: Context, encoded: bytes, spec: str) -> object:
     project = find_project(event.cwd)
     if event.session_id and event.transcript_path:
         with suppress(LifeloopError, OSError, ValueError):  # The brief matters more.
-            path = os.path.join(event.cwd or project, os.path.expanduser(event.transcript_path))
+            path = os.path.join(
+                event.cwd or project.checkout, os.path.expanduser(event.transcript_path)
+            )
             remember_transcript(context, project, event.session_id, os.path.abspath(path))
     if event.hook_event_name == "SessionStart":
-        from lifeloop.resume.render import resume
+        from lifeloop.resume.routes import resume
 
-        brief = resume(context, Resume(project=project, spec=spec, session_id=event.session_id))
+        brief = resume(
+            context, Resume(project=project.checkout, spec=spec, session_id=event.session_id)
+        )
         return {
             "hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": brief.text}
         }
-    request = WriteHandoff(project=project, spec=spec, last_session_id=event.session_id)
-    if os.path.isdir(Store(context, request).folder):
+    request = WriteHandoff(project=project.checkout, spec=spec, last_session_id=event.session_id)
+    if has_notebook(context, project, spec):
         write_handoff(context, request)
     return None

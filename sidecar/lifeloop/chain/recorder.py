@@ -14,8 +14,8 @@ from lifeloop.chain import handlers as records
 from lifeloop.chain.placement import Stores, scope_key
 from lifeloop.chain.queries import Table
 from lifeloop.chain.stream import Stream
-from lifeloop.core.binding import describe
 from lifeloop.core.context import Context
+from lifeloop.core.failures import describe
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
 from lifeloop_protocol.limits import MIB

@@ -15,7 +15,7 @@ HOOK_DEADLINE_S = 20
 def _read(
     parser: Parser, arguments: list[str], *, takes_project: bool = True
 ) -> tuple[Context, dict[str, Any]]:
-    from lifeloop.storage.files import find_project
+    from lifeloop.project.locate import find_project
     from lifeloop_protocol.notebook.common import InNotebook
 
     if takes_project:
@@ -81,6 +81,8 @@ def setup(arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
     context, given = _read(parser, arguments)
     choices = {"dry_run": "dry_run" in given, "undo": "undo" in given}
-    outcome = set_up(context, HOSTS[given["host"]], given["project"], given["spec"], **choices)
+    outcome = set_up(
+        context, HOSTS[given["host"]], given["project"].checkout, given["spec"], **choices
+    )
     print_result(outcome, readable="json" not in given)
     return 0

@@ -13,6 +13,7 @@ from lifeloop.config import SETTINGS, load_settings, without_secrets
 from lifeloop.core.binding import AnyRoute
 from lifeloop.core.context import Context
 from lifeloop.routing import find_route
+from lifeloop.routing.invoke import invoke
 from lifeloop.routing.table import routes_under
 from lifeloop.version import __version__
 from lifeloop_protocol.errors import InvalidParams, LimitExceeded
@@ -83,9 +84,9 @@ def _run_and_print(route: AnyRoute, context: Context, params: Any, *, readable: 
         from lifeloop.cli.progress import showing_progress
 
         with showing_progress(context):
-            result = route.run(context, params)
+            result = invoke(context, route, params)
     else:
-        result = route.run(context, params)
+        result = invoke(context, route, params)
     print_result(result, readable=readable and route.method.effect == "read")
     # A verdict that a script can branch on, as `lifeloop check` gives.
     return 0 if getattr(result, "ok", True) else 1

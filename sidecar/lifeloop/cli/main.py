@@ -32,7 +32,7 @@ def _run() -> int:
     # Imported here, so that Ctrl-C during start-up is as quiet as at any other time.
     from lifeloop.cli.commands import run_command
     from lifeloop.cli.output import print_error
-    from lifeloop.core.binding import describe
+    from lifeloop.core.failures import describe
     from lifeloop_protocol.errors import BadRequest, LifeloopError, Refusal, StorageFailure
 
     try:

@@ -8,28 +8,29 @@ from msgspec.structs import asdict, replace
 from lifeloop.cli.output import STDERR, print_bytes, print_json, read_stdin
 from lifeloop.core.binding import AnyRoute
 from lifeloop.core.context import Context
+from lifeloop.routing.invoke import invoke
 
 
 def _put(route: AnyRoute, context: Context, params: Any) -> None:
     blob = read_stdin(context.limits.max_blob_bytes)
-    print_json(route.run(context, replace(params, blob=blob)))
+    print_json(invoke(context, route, replace(params, blob=blob)))
 
 
 def _get(route: AnyRoute, context: Context, params: Any) -> None:
-    metadata = asdict(route.run(context, params))
+    metadata = asdict(invoke(context, route, params))
     print_bytes(metadata.pop("blob"))
     print_json(metadata, STDERR)
 
 
 def _list(route: AnyRoute, context: Context, params: Any) -> None:
-    listing = route.run(context, params)
+    listing = invoke(context, route, params)
     for skipped in listing.skipped:
         print_json({"warning": "entry_skipped", **asdict(skipped)}, STDERR)
     print_json(replace(listing, skipped=()))
 
 
 def _plain(route: AnyRoute, context: Context, params: Any) -> None:
-    print_json(route.run(context, params))
+    print_json(invoke(context, route, params))
 
 
 SPECIFIED: dict[str, Callable[[AnyRoute, Context, Any], None]] = {

@@ -4,8 +4,8 @@ import stat
 
 from lifeloop.continuation.entry_file import SCHEMA_VERSION, EntryFile, Metadata
 from lifeloop.continuation.tree import Tree
-from lifeloop.core.binding import describe
 from lifeloop.core.context import Context
+from lifeloop.core.failures import describe
 from lifeloop.storage.folder import TEMPORARY_PREFIX, Folder
 from lifeloop_protocol import continuation as wire
 from lifeloop_protocol.errors import (

@@ -14,6 +14,7 @@ from lifeloop.evidence.events import ABSENT, Log
 from lifeloop.evidence.known_transcripts import remembered_transcript
 from lifeloop.formats.jsonl import first_record
 from lifeloop.formats.session_ids import is_native_id
+from lifeloop.project.locate import Project
 from lifeloop.storage.files import fenced
 from lifeloop_protocol.errors import NotFound, printable
 
@@ -29,7 +30,7 @@ class Sessions(Struct):
     """Where one project's logs are. `root` holds `sessions/`, and for a tenant every log."""
 
     context: Context
-    project: str
+    project: Project
     root: str
     is_tenant: bool = False
     default_session_id: str | None = None

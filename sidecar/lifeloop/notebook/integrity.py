@@ -10,7 +10,7 @@ from lifeloop.core.upkeep_contract import Damage
 from lifeloop.notebook.files.folder import Store
 from lifeloop.notebook.handlers.focus import read_archive
 from lifeloop.notebook.handlers.show import read_contents
-from lifeloop.storage.files import find_project
+from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.upkeep import Check
@@ -25,13 +25,13 @@ _MEND = "Mend it by hand, or move it aside."
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
     project = find_project(request.project)
-    root = f"{project}/.crewhaus"
+    root = project.notebooks_root
     for place in sorted(each for pattern in _PLACES for each in glob(pattern, root_dir=root)):
         scope = _SCOPE.fullmatch(place)
         if not (scope and os.path.isdir(f"{root}/{place}")):
             continue
         try:
-            store = Store(context, InNotebook(project=project, **scope.groupdict()))
+            store = Store(context, InNotebook(project=project.checkout, **scope.groupdict()))
             read_contents(store)
             with store.tolerating_damage():
                 read_archive(store)

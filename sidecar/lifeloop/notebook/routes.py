@@ -5,7 +5,7 @@ from contextlib import suppress
 from lifeloop.core.binding import Route, Subject
 from lifeloop.notebook.handlers import citing, focus, goals, handoff, plans, trash
 from lifeloop.notebook.handlers import show as contents
-from lifeloop.storage.files import find_project
+from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import NotFound
 from lifeloop_protocol.notebook import focus as focus_wire
 from lifeloop_protocol.notebook import goals as goals_wire
@@ -17,7 +17,7 @@ from lifeloop_protocol.notebook.common import InNotebook
 
 def _notebooks(request: InNotebook) -> Subject:
     with suppress(NotFound, OSError):
-        return "notebook", find_project(request.project)
+        return "notebook", find_project(request.project).checkout
     return ("notebook",)
 
 

@@ -5,11 +5,9 @@ from bisect import bisect_right
 from collections import Counter
 from typing import get_args
 
-from lifeloop.core.binding import Route
-from lifeloop.core.context import Context
+from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.formats.javascript import length
-from lifeloop.resume.gather import Gathered
-from lifeloop_protocol.resume import RESUME, Brief, BriefItem, Kind, Omitted, Resume
+from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
 
 # Each kind's heading, and the command that gives all of them.
 _SECTIONS: dict[Kind, tuple[str, str]] = {
@@ -31,17 +29,16 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
 }
 
 
-def resume(context: Context, request: Resume) -> Brief:
-    gathered = Gathered(context, request)
-    every = sorted(gathered.items, key=lambda item: get_args(Kind).index(item.kind))
-    room = request.max_chars - length(_text(request, gathered, [], _omitted(request, gathered, [])))
+def render_brief(request: Resume, draft: BriefDraft) -> Brief:
+    every = sorted(draft.items, key=lambda item: get_args(Kind).index(item.kind))
+    room = request.max_chars - length(_text(request, draft, [], _omitted(request, draft, [])))
     # One that could never fit must not push out all that come after it.
     possible = [
         item for item in every if length(_line(item)) + len(_SECTIONS[item.kind][0]) + 8 <= room
     ]
 
     def size(items: list[BriefItem]) -> int:
-        return length(_text(request, gathered, items, _omitted(request, gathered, items)))
+        return length(_text(request, draft, items, _omitted(request, draft, items)))
 
     kept = every
     if size(every) > request.max_chars:
@@ -49,8 +46,8 @@ def resume(context: Context, request: Resume) -> Brief:
             range(1, len(possible) + 1), request.max_chars, key=lambda count: size(possible[:count])
         )
         kept = possible[:count]
-    omitted = _omitted(request, gathered, kept)
-    text = _text(request, gathered, kept, omitted)
+    omitted = _omitted(request, draft, kept)
+    text = _text(request, draft, kept, omitted)
     if length(text) > request.max_chars:
         left_out = sum(each.count for each in omitted)
         text = f"# Lifeloop brief\n\nLeft out all {left_out} items: raise max_chars.\n"
@@ -58,23 +55,23 @@ def resume(context: Context, request: Resume) -> Brief:
         text=text,
         items=kept,
         omitted=omitted,
-        notebook_revision=gathered.notebook_revision,
-        goal_revisions=gathered.goal_revisions,
-        thread=gathered.thread,
+        notebook_revision=draft.notebook_revision,
+        goal_revisions=draft.goal_revisions,
+        thread=draft.thread,
     )
 
 
-def _omitted(request: Resume, gathered: Gathered, kept: list[BriefItem]) -> list[Omitted]:
+def _omitted(request: Resume, draft: BriefDraft, kept: list[BriefItem]) -> list[Omitted]:
     counts = (
-        Counter(item.kind for item in gathered.items)
+        Counter(item.kind for item in draft.items)
         - Counter(item.kind for item in kept)
-        + gathered.unread
+        + draft.unread
     )
-    goal_ids = list(gathered.goal_revisions)
+    goal_ids = list(draft.goal_revisions)
     flags = {
         "spec": "" if request.spec == "default" else f" --spec {request.spec}",
         "goal": f" --goal-id {goal_ids[0] if len(goal_ids) == 1 else 'GOAL'}",
-        "thread": gathered.thread,
+        "thread": draft.thread,
     }
     return [
         Omitted(kind=kind, count=counts[kind], command=f"lifeloop {command.format(**flags)}")
@@ -86,13 +83,13 @@ def _omitted(request: Resume, gathered: Gathered, kept: list[BriefItem]) -> list
 def _line(item: BriefItem) -> str:
     if item.text.splitlines() in ([], [item.text]):
         return f"- {item.label}: {item.text}" if item.text else f"- {item.label}"
-    # A fence longer than any inside keeps the words exact, and keeps them from being our structure.
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", item.text))])
-    return f"- {item.label}:\n{fence}\n{item.text}\n{fence}"
+    # More backticks than any run inside keep the words exact, and out of our own structure.
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", item.text))])
+    return f"- {item.label}:\n{ticks}\n{item.text}\n{ticks}"
 
 
 def _text(
-    request: Resume, gathered: Gathered, items: list[BriefItem], omitted: list[Omitted]
+    request: Resume, draft: BriefDraft, items: list[BriefItem], omitted: list[Omitted]
 ) -> str:
     lines, kind = ["# Lifeloop brief"], None
     if request.session_id:
@@ -109,11 +106,8 @@ def _text(
         lines += [
             f"- {each.count} {each.kind.replace('_', ' ')}(s): `{each.command}`" for each in omitted
         ]
-    read = [f"notebook {gathered.notebook_revision}"] if gathered.notebook_revision else []
-    read += [f"goal {goal_id} {revision}" for goal_id, revision in gathered.goal_revisions.items()]
+    read = [f"notebook {draft.notebook_revision}"] if draft.notebook_revision else []
+    read += [f"goal {goal_id} {revision}" for goal_id, revision in draft.goal_revisions.items()]
     if read:
         lines += ["", f"Revisions read: {', '.join(read)}."]
     return "\n".join(lines) + "\n"
-
-
-ROUTES = (Route(RESUME, resume),)

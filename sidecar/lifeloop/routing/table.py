@@ -31,7 +31,7 @@ def _chain() -> Sequence[AnyRoute]:
 
 
 def _resume() -> Sequence[AnyRoute]:
-    from lifeloop.resume.render import ROUTES
+    from lifeloop.resume.routes import ROUTES
 
     return ROUTES
 

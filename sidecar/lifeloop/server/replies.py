@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Raw
 
 from lifeloop.core.context import Context
+from lifeloop.routing.invoke import invoke
 from lifeloop.server.requests import Call, Message, Rejected
 from lifeloop_protocol.errors import InternalError, LifeloopError, LimitExceeded
 
@@ -30,7 +31,7 @@ _encode = msgspec.json.Encoder().encode
 
 def _run(context: Context, call: Call) -> Result:
     try:
-        return Success(call.route.run(context, call.params))
+        return Success(invoke(context, call.route, call.params))
     except LifeloopError as refusal:
         error = refusal
     except Exception:

@@ -9,24 +9,11 @@ from typing import BinaryIO
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop_protocol.errors import (
     LifeloopError,
-    NotFound,
     OutsideFence,
     UnusableFile,
     printable,
 )
 from lifeloop_protocol.method import Diagnostic
-
-
-def find_project(start: str | None) -> str:
-    """The nearest folder upward that holds `.crewhaus/` or `.git`, else the folder itself."""
-    folder = first = os.path.realpath(os.path.expanduser(start or "."))
-    if not os.path.isdir(first):
-        raise NotFound(f"There is no folder {first}", field="project")
-    while not (os.path.isdir(f"{folder}/.crewhaus") or os.path.lexists(f"{folder}/.git")):
-        folder, below = os.path.dirname(folder), folder
-        if folder == below:
-            return first
-    return folder
 
 
 def fenced(root: str, path: str) -> str:

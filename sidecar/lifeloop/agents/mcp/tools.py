@@ -11,8 +11,9 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.core.context import Context
-from lifeloop.resume.gather import project_thread
+from lifeloop.project.locate import Project
 from lifeloop.routing import find_route
+from lifeloop.routing.invoke import invoke
 from lifeloop.work.brief import open_goal_ids
 from lifeloop_protocol.errors import GoalAmbiguous, InvalidParams, NotFound, check_limit
 from lifeloop_protocol.evidence import Reference
@@ -122,7 +123,7 @@ def _plain(schema: Any) -> Any:
 
 
 class Toolbox:
-    def __init__(self, context: Context, project: str, spec: str) -> None:
+    def __init__(self, context: Context, project: Project, spec: str) -> None:
         self._context, self._project, self._spec = context, project, spec
 
     def call(self, name: str, arguments: dict[str, Any]) -> str:
@@ -134,7 +135,7 @@ class Toolbox:
         given = {field: value for field, value in arguments.items() if value is not None}
         route = find_route(tool.method_name)
         params = route.method.decode(json.dumps(self._params(name, tool, given)).encode())
-        result = route.run(self._context, params)
+        result = invoke(self._context, route, params)
         if name == "resume":
             return str(result.text)
         if name == "state_get":
@@ -144,11 +145,11 @@ class Toolbox:
     def _params(self, name: str, tool: Tool, params: dict[str, Any]) -> dict[str, Any]:
         family = tool.method_name.partition(".")[0]
         if family in ("resume", "notebook"):
-            params |= {"project": self._project, "spec": self._spec}
+            params |= {"project": self._project.checkout, "spec": self._spec}
         if family == "work" or "goal_id" in params:
             params["goal_id"] = self._own_goal(params.get("goal_id"))
         if family == "continuation":
-            params["thread"] = project_thread(self._project)
+            params["thread"] = self._project.thread
             params |= (
                 _as_blob(params.pop("text", None))
                 if name == "state_put"

@@ -15,15 +15,8 @@ from lifeloop.core.context import Context
 from lifeloop.formats.javascript import WHITESPACE
 from lifeloop.formats.session_ids import native_id
 from lifeloop.notebook.files.lock import LONGEST_WAIT_S, locked
-from lifeloop.storage.files import (
-    as_warning,
-    fenced,
-    find_project,
-    read_text,
-    unusable,
-    warning,
-    write_files,
-)
+from lifeloop.project.locate import find_project
+from lifeloop.storage.files import as_warning, fenced, read_text, unusable, warning, write_files
 from lifeloop.storage.folder import Folder
 from lifeloop_protocol.errors import (
     InvalidParams,
@@ -43,7 +36,7 @@ class Store:
         self.context = context
         self.request = request
         self.project = find_project(request.project)
-        self.root = os.path.realpath(f"{self.project}/.crewhaus")
+        self.root = os.path.realpath(self.project.notebooks_root)
         if request.tenant_id:
             self.root += f"/tenants/{request.tenant_id}"
         self.relative = f"state/{request.spec}"

@@ -10,8 +10,9 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from lifeloop.core.binding import Route, describe
+from lifeloop.core.binding import Route
 from lifeloop.core.context import Context
+from lifeloop.core.failures import describe
 from lifeloop.work.access import locate as authority
 from lifeloop.work.store.goal_tx import Goal, receipts_of
 from lifeloop.work.store.schema import Head, StoredReceipt, databases

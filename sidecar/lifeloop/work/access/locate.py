@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from lifeloop.core.binding import Route, Subject
 from lifeloop.core.context import Context
-from lifeloop.storage.files import find_project
+from lifeloop.project.locate import find_project
 from lifeloop.storage.sql.sqlite import in_memory
 from lifeloop.storage.sql.transaction import Database, Tx
 from lifeloop.work.store.goal_tx import Goal, decode_head
@@ -51,11 +51,11 @@ def choose(context: Context, goal_id: str | None) -> str:
     if not goals:
         raise NotFound("No goal is open; create one", field="goal_id")
     project = find_project(None)
-    here = [goal.id for goal in goals if goal.head.project == project]
+    here = [goal.id for goal in goals if project.owns(goal.head.project)]
     if len(here) == 1:
         return here[0]
     choices = here or [goal.id for goal in goals]
-    reason = f"{len(here) or 'No'} open goals belong to {project}"
+    reason = f"{len(here) or 'No'} open goals belong to {project.checkout}"
     raise GoalAmbiguous(reason, choices=choices[:MAX_CHOICES], truncated=len(choices) > MAX_CHOICES)
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 
 from lifeloop.core.context import Context
 from lifeloop.core.paging import page_of
-from lifeloop.storage.files import find_project
+from lifeloop.project.locate import find_project
 from lifeloop.work.access import locate as authority
 from lifeloop.work.access.commit import commit
 from lifeloop.work.store.goal_tx import Goal
@@ -41,7 +41,7 @@ def update_goal(goal: Goal, request: wire.UpdateGoal) -> wire.GoalWritten:
 
 
 def project_of(folder: str | None) -> str:
-    return _absolute(find_project(folder), "project")
+    return _absolute(find_project(folder).checkout, "project")
 
 
 def _absolute(path: str, field: str) -> str:
@@ -128,8 +128,12 @@ def get_goal(context: Context, request: wire.GetGoal) -> wire.Goal:
 
 
 def list_goals(context: Context, request: wire.ListGoals) -> wire.GoalPage:
-    project = request.project and find_project(request.project)
-    goals = (goal for goal in authority.every_goal(context) if project in (None, goal.head.project))
+    project = find_project(request.project) if request.project else None
+    goals = (
+        goal
+        for goal in authority.every_goal(context)
+        if project is None or project.owns(goal.head.project)
+    )
     page, cursor = page_of(goals, request, lambda goal: goal.id)
     return wire.GoalPage(goals=[_summary(context, goal) for goal in page], next_cursor=cursor)
 

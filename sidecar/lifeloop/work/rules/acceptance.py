@@ -38,7 +38,8 @@ def _gather(context: Context, request: wire.WithEvidence) -> _Gathered:
     """Before the transaction, since a log may be large."""
     if not request.evidence:
         return _Gathered()
-    from lifeloop.work.handlers.evidence import head_commit, proofs_for
+    from lifeloop.project.git import head_commit
+    from lifeloop.work.handlers.evidence import proofs_for
 
     try:
         with authority.registered(context, request.goal_id) as goal:
@@ -137,7 +138,7 @@ def check_all(
     fresh_s: int = wire.DEFAULT_FRESH_S,
     project: str | None = None,
 ) -> list[wire.EvidenceCheck]:
-    from lifeloop.work.handlers.evidence import head_commit
+    from lifeloop.project.git import head_commit
 
     head_of = cache(head_commit)
     records = goal.records(wire.Evidence, todo.todo_id)

@@ -1,0 +1,14 @@
+"""The family's part in `resume`: the names of a thread's keys, and never their blobs."""
+
+from lifeloop.continuation.handlers import list_keys
+from lifeloop.core.brief_contract import BriefDraft
+from lifeloop.core.context import Context
+from lifeloop_protocol import continuation as wire
+
+
+def add_keys(context: Context, draft: BriefDraft) -> None:
+    listing = list_keys(context, wire.List(thread=draft.thread))
+    for skipped in listing.skipped:
+        draft.add_damage(f"key {skipped.key}", skipped.reason)
+    for entry in listing.keys:
+        draft.add("key", entry.key)

@@ -17,14 +17,18 @@ MAX_DEPTH = 32
 
 # Both libraries take these for line breaks, as YAML 1.1 did. They travel as private characters.
 _HIDE = str.maketrans("\x85\u2028\u2029", "\U0010fff0\U0010fff1\U0010fff2")
-_SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
+_UNHIDE = {hidden: original for original, hidden in _HIDE.items()}
 _COMMENT = re.compile(r"^[ \t]*+(#.*\S)", re.MULTILINE)
+# Comments and the `---` at the top of a file, which ruamel.yaml does not write back.
 _PREAMBLE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+---[ \t]*\n")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
-    """Dicts, lists, text and None."""
+    """Parse YAML into dicts, lists, text and None.
+
+    `path` and `first_line` say where the text stands, for the error if it is bad.
+    """
     text = text.translate(_HIDE)
     try:
         try:
@@ -37,36 +41,48 @@ def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
 
 
 def _build(text: str, loader: Any) -> Any:
-    """From events, since the library's own builder overflows the C stack on deep nesting."""
-    stack: list[list[Any]] = [[]]
+    """Build the first document's value from the parser's events.
+
+    The library's own builder recurses, and overflows the C stack on deep nesting.
+    """
+    documents: list[Any] = []
+    # For each collection that is still open, its members so far and the event that opened it.
+    members = [documents]
+    openings: list[Any] = []
     anchors: dict[str, Any] = {}
-    opened: list[Any] = []
     for event in yaml.parse(text, loader):
         value: Any
         if isinstance(event, yaml.CollectionStartEvent):
-            if len(stack) > MAX_DEPTH:
+            if len(members) > MAX_DEPTH:
                 raise _problem(f"nested deeper than {MAX_DEPTH} levels", event)
-            stack.append([])
-            opened.append(event)
+            members.append([])
+            openings.append(event)
             continue
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in _NULLS
-            value = None if is_null else well_formed(event.value).translate(_SHOW)
+            value = None if is_null else well_formed(event.value).translate(_UNHIDE)
         elif isinstance(event, yaml.CollectionEndEvent):
-            value, event = stack.pop(), opened.pop()
+            value = members.pop()
+            event = openings.pop()  # It bears the collection's kind and anchor.
             if isinstance(event, yaml.MappingStartEvent):
-                keys = [key if isinstance(key, str) else id(key) for key in value[::2]]
-                if len(set(keys)) < len(keys):
-                    raise _problem("this mapping has a key twice", event)
-                value = dict(zip(keys, value[1::2], strict=True))
+                value = _as_mapping(value, event)
         elif isinstance(event, yaml.AliasEvent):
             value = anchors.get(event.anchor or "")
         else:
             continue
         if event.anchor:
             anchors[event.anchor] = value
-        stack[-1].append(value)
-    return stack[0][0] if stack[0] else None
+        members[-1].append(value)
+    return documents[0] if documents else None
+
+
+def _as_mapping(members: list[Any], opening: Any) -> dict[str | int, Any]:
+    """Pair up a mapping's members, which are its keys and values in turn."""
+    # A key that is not text may be unhashable. Nobody looks one up, so its identity will do.
+    keys = [key if isinstance(key, str) else id(key) for key in members[::2]]
+    if len(set(keys)) < len(keys):
+        raise _problem("this mapping has a key twice", opening)
+    return dict(zip(keys, members[1::2], strict=True))
 
 
 def _problem(problem: str, event: Any) -> yaml.YAMLError:
@@ -74,13 +90,17 @@ def _problem(problem: str, event: Any) -> yaml.YAMLError:
 
 
 def _explain(error: Exception, path: str, first_line: int) -> Exception:
+    """Either library's error as ours, with its line in the file."""
     mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
     problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
     return unusable(path, f"Bad YAML: {problem}", first_line + (mark.line if mark else 0))
 
 
 class YamlEditor:
-    """Loads, and dumps again after changes. Slow to build, so do that before taking a lock."""
+    """Changes one document and keeps its comments: `load` it, change the result, `dump` that.
+
+    An editor is slow to build, so build it before taking a lock.
+    """
 
     def __init__(self) -> None:
         from ruamel.yaml import YAML
@@ -91,6 +111,7 @@ class YamlEditor:
         class Verbatim(str):
             """A bare time, which the library would otherwise rewrite in its own way."""
 
+        # Subclasses, because the library keeps what is added below on the class itself.
         class Constructor(RoundTripConstructor):
             pass
 
@@ -103,7 +124,8 @@ class YamlEditor:
         self._preamble = ""
         self._comments: list[str] = []
         self._yaml = YAML()
-        self._yaml.Constructor, self._yaml.Representer = Constructor, Representer
+        self._yaml.Constructor = Constructor
+        self._yaml.Representer = Representer
         self._yaml.preserve_quotes = True
         self._yaml.width = 10**6
         self._yaml.indent(mapping=2, sequence=4, offset=2)
@@ -120,14 +142,14 @@ class YamlEditor:
     def dump(self, data: Any) -> str:
         stream = io.StringIO()
         self._yaml.dump(data, stream)
-        text = self._preamble + stream.getvalue().translate(_SHOW)
+        text = self._preamble + stream.getvalue().translate(_UNHIDE)
         # The library hangs a comment on the value before it, and drops it when that value goes.
         lost = Counter(self._comments) - Counter(_COMMENT.findall(text))
         return text + "".join(f"{comment}\n" for comment in lost.elements())
 
 
 def quoted(value: Any) -> Any:
-    """With every string marked for double quotes, so that no reader takes one for a number."""
+    """Mark a value's strings for double quotes, so that no reader takes one for a number."""
     from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
     if isinstance(value, dict):

@@ -7,14 +7,15 @@ from glob import glob
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.notebook.files.folder import Store
-from lifeloop.notebook.handlers.focus import read_archive
+from lifeloop.notebook.files.archive_md import read_archive
+from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.upkeep import Check
 
+# Where notebooks lie under the root, and the fields of a request that each such path spells.
 _PLACES = ("state/*", "state/*/sessions/*", "tenants/*/state/*", "tenants/*/state/*/sessions/*")
 _SCOPE = re.compile(
     r"(?:tenants/(?P<tenant_id>[^/]+)/)?state/(?P<spec>[^/]+)(?:/sessions/(?P<session_scope>.+))?"
@@ -24,6 +25,7 @@ _MEND = "Mend it by hand, or move it aside."
 
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
+    """Read every notebook in the project. Gives each one's damage, or one None if it is sound."""
     project = find_project(request.project)
     root = project.notebooks_root
     for place in sorted(each for pattern in _PLACES for each in glob(pattern, root_dir=root)):
@@ -31,17 +33,19 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
         if not (scope and os.path.isdir(f"{root}/{place}")):
             continue
         try:
-            store = Store(context, InNotebook(project=project.checkout, **scope.groupdict()))
-            read_contents(store)
-            with store.tolerating_damage():
-                read_archive(store)
-            with store.tolerating_damage():
-                store.pinned([])
+            notebook = NotebookFolder(
+                context, InNotebook(project=project.checkout, **scope.groupdict())
+            )
+            read_contents(notebook)
+            with notebook.tolerating_damage():
+                read_archive(notebook)
+            with notebook.tolerating_damage():
+                notebook.retention_with([])  # Only to read the file.
         except (LifeloopError, OSError) as error:
             yield Damage(f"{root}/{place}", str(error), _MEND)
             continue
-        for each in store.warnings:
+        for each in notebook.warnings:
             where = f"{each.path}:{each.line}" if each.line else str(each.path)
             yield Damage(where, each.message, _NEXT_STEPS.get(each.warning, _MEND))
-        if not store.warnings:
+        if not notebook.warnings:
             yield None

@@ -3,8 +3,16 @@
 from contextlib import suppress
 
 from lifeloop.core.binding import Route, Subject
-from lifeloop.notebook.handlers import citing, focus, goals, handoff, plans, trash
-from lifeloop.notebook.handlers import show as contents
+from lifeloop.notebook.handlers import (
+    citing,
+    focus,
+    goals,
+    handoff,
+    plans,
+    requirements,
+    show,
+    trash,
+)
 from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import NotFound
 from lifeloop_protocol.notebook import focus as focus_wire
@@ -15,31 +23,32 @@ from lifeloop_protocol.notebook import views as views_wire
 from lifeloop_protocol.notebook.common import InNotebook
 
 
-def _notebooks(request: InNotebook) -> Subject:
+def _project_subject(request: InNotebook) -> Subject:
+    """Order a request with the others for its project. A bad project is the handler's to refuse."""
     with suppress(NotFound, OSError):
         return "notebook", find_project(request.project).checkout
     return ("notebook",)
 
 
 ROUTES = (
-    Route(views_wire.SHOW, contents.show, _notebooks),
-    Route(focus_wire.SET_FOCUS, focus.set_focus, _notebooks),
-    Route(focus_wire.ADD_REQUIREMENT, focus.add_requirement, _notebooks),
-    Route(focus_wire.UPDATE_REQUIREMENT, focus.update_requirement, _notebooks),
-    Route(focus_wire.LIST_REQUIREMENTS, focus.list_requirements, _notebooks),
-    Route(plans_wire.CREATE_PLAN, plans.create_plan, _notebooks),
-    Route(plans_wire.GET_PLAN, plans.get_plan, _notebooks),
-    Route(plans_wire.ACTIVATE_PLAN, plans.activate_plan, _notebooks),
-    Route(plans_wire.ADD_STEP, plans.add_step, _notebooks),
-    Route(plans_wire.UPDATE_STEP, plans.update_step, _notebooks),
-    Route(plans_wire.PROVE_STEP, plans.prove_step, _notebooks),
-    Route(goals_wire.CREATE_GOAL, goals.create_goal, _notebooks),
-    Route(goals_wire.UPDATE_GOAL, goals.update_goal, _notebooks),
-    Route(goals_wire.PROVE_GOAL, goals.prove_goal, _notebooks),
-    Route(views_wire.EVIDENCE, citing.list_calls, _notebooks),
-    Route(views_wire.HANDOFF, handoff.write_handoff, _notebooks),
-    Route(trash_wire.CLEAR, trash.clear, _notebooks),
-    Route(trash_wire.LIST_TRASH, trash.list_trash, _notebooks),
-    Route(trash_wire.RESTORE, trash.restore, _notebooks),
-    Route(trash_wire.PURGE, trash.purge, _notebooks),
+    Route(views_wire.SHOW, show.show, _project_subject),
+    Route(focus_wire.SET_FOCUS, focus.set_focus, _project_subject),
+    Route(focus_wire.ADD_REQUIREMENT, requirements.add_requirement, _project_subject),
+    Route(focus_wire.UPDATE_REQUIREMENT, requirements.update_requirement, _project_subject),
+    Route(focus_wire.LIST_REQUIREMENTS, requirements.list_requirements, _project_subject),
+    Route(plans_wire.CREATE_PLAN, plans.create_plan, _project_subject),
+    Route(plans_wire.GET_PLAN, plans.get_plan, _project_subject),
+    Route(plans_wire.ACTIVATE_PLAN, plans.activate_plan, _project_subject),
+    Route(plans_wire.ADD_STEP, plans.add_step, _project_subject),
+    Route(plans_wire.UPDATE_STEP, plans.update_step, _project_subject),
+    Route(plans_wire.PROVE_STEP, plans.prove_step, _project_subject),
+    Route(goals_wire.CREATE_GOAL, goals.create_goal, _project_subject),
+    Route(goals_wire.UPDATE_GOAL, goals.update_goal, _project_subject),
+    Route(goals_wire.PROVE_GOAL, goals.prove_goal, _project_subject),
+    Route(views_wire.EVIDENCE, citing.list_calls, _project_subject),
+    Route(views_wire.HANDOFF, handoff.write_handoff, _project_subject),
+    Route(trash_wire.CLEAR, trash.clear, _project_subject),
+    Route(trash_wire.LIST_TRASH, trash.list_trash, _project_subject),
+    Route(trash_wire.RESTORE, trash.restore, _project_subject),
+    Route(trash_wire.PURGE, trash.purge, _project_subject),
 )

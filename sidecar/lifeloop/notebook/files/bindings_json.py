@@ -1,7 +1,7 @@
-"""The proof ladder, for steps and goals alike: what is proven, and by what.
+"""`lifeloop.json` and `plan-NNNN.lifeloop.json`: our own files, which say what each proof proved.
 
-The shared files hold only what the TypeScript package keeps. A binding, in a file of our own, ties
-one of their proofs to the exact words that it proved.
+The other files are shared with the TypeScript package, and hold only what it keeps. A binding, in
+a file of our own, ties one of their proofs to the exact words of its step or goal.
 """
 
 import re
@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 
 from lifeloop.core.clock import iso_time
 from lifeloop.formats.session_ids import native_id
-from lifeloop.notebook.files.folder import Store
+from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook.common import Status
 
@@ -24,6 +24,8 @@ NOTEBOOK_FILE = "lifeloop.json"
 
 
 class StoredProof(Struct, rename="camel"):
+    """A proof as the shared files hold it."""
+
     tool_use_id: str
     session_id: str
     tool_name: str
@@ -33,16 +35,21 @@ class StoredProof(Struct, rename="camel"):
 
     @property
     def key(self) -> str:
+        """What the proof's binding is filed under."""
         return f"{self.session_id} {self.tool_use_id} {self.verified_at}"
 
 
 class Binding(Struct, omit_defaults=True):
+    """What the shared files omit of a proof: the words proved, the real session, the command."""
+
     text: str
     session_id: str
     command: str | None = None
 
 
 class OwnFile(Struct):
+    """What the notebook's own file and each plan's have in common."""
+
     format: str = OWN_FORMAT
     bindings: dict[str, Binding] = {}
 
@@ -54,12 +61,18 @@ class OwnFile(Struct):
         return msgspec.json.format(msgspec.json.encode(self)).decode() + "\n"
 
     def proves(self, stored: StoredProof, text: str) -> bool:
-        """A proof that another program wrote has no binding, and is taken at its word."""
+        """Whether `stored` is a proof of these words.
+
+        One that another program wrote has no binding, and is taken at its word.
+        """
         binding = self.bindings.get(stored.key)
         return binding is None or binding.text == text
 
-    def shown(self, stored: StoredProof) -> Proof:
-        binding = self.bindings.get(stored.key) or Binding("", stored.session_id)
+    def as_proof(self, stored: StoredProof) -> Proof:
+        """A stored proof as a reply gives it, completed from its binding."""
+        binding = self.bindings.get(stored.key)
+        if binding is None:
+            return Proof(**asdict(stored), command=None)
         return Proof(**asdict(stored) | {"session_id": binding.session_id}, command=binding.command)
 
     def bind(self, proof: Proof, text: str, now: float) -> dict[str, Any]:
@@ -74,30 +87,39 @@ class OwnFile(Struct):
         return cast(dict[str, Any], msgspec.to_builtins(stored))
 
 
-class NotebookFile(OwnFile):
-    """`lifeloop.json`. Its bindings are the goals'. Clearing leaves it, so ids are not reused."""
+class NotebookOwnFile(OwnFile):
+    """`lifeloop.json`: the goals' bindings, and what the ledger cannot hold.
 
+    Clearing a notebook leaves this file, so that no requirement's id is used twice.
+    """
+
+    # From a session's id as the ledger holds it to the id that the caller gave.
     session_ids: dict[str, str] = {}
     last_requirement: int = 0
 
     @classmethod
-    def read(cls, store: Store) -> Self:
-        return store.read_json(NOTEBOOK_FILE, cls)
+    def read(cls, notebook: NotebookFolder) -> Self:
+        return notebook.read_json(NOTEBOOK_FILE, cls)
 
 
 def read_proof(value: object) -> StoredProof | None:
+    """The proof in a value read from YAML, or None if it is not one."""
     with suppress(msgspec.ValidationError):
         return msgspec.convert(value, StoredProof)
     return None
 
 
 def read_status(text: object) -> Status | None:
-    status = re.sub(r"[ -]", "_", text.strip().lower()) if isinstance(text, str) else ""
+    """A status as a person may type it, such as `In progress`, or None if it is not one."""
+    if not isinstance(text, str):
+        return None
+    status = re.sub(r"[ -]", "_", text.strip().lower())
     return cast(Status, status) if status in get_args(Status) else None
 
 
-def unseen(proofs: Iterable[Proof], held: Iterable[Proof]) -> list[Proof]:
-    by_call = {(proof.session_id, proof.tool_use_id): proof for proof in proofs}
+def new_proofs(cited: Iterable[Proof], held: Iterable[Proof]) -> list[Proof]:
+    """The cited proofs, one for each tool call, without those that are held already."""
+    by_call = {(proof.session_id, proof.tool_use_id): proof for proof in cited}
     for proof in held:
         by_call.pop((proof.session_id, proof.tool_use_id), None)
     return list(by_call.values())

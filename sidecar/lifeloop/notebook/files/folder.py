@@ -1,6 +1,7 @@
 """One notebook's folder, for the length of one call.
 
-Invariant: every path comes from `path` or `shared_path`, and so has passed the fence.
+Invariant: every path comes from `path` or `shared_path`, and so stays inside the notebooks'
+root, wherever its symlinks lead.
 """
 
 import json
@@ -31,38 +32,45 @@ from lifeloop_protocol.notebook.common import MAX_FILE_BYTES, InNotebook
 T = TypeVar("T")
 
 
-class Store:
+class NotebookFolder:
+    """Finds, reads, locks and writes a notebook's files, and gathers warnings for the reply."""
+
     def __init__(self, context: Context, request: InNotebook) -> None:
         self.context = context
         self.request = request
         self.project = find_project(request.project)
+        # Holds every spec's notebook, and the trash and the pins that they share.
         self.root = os.path.realpath(self.project.notebooks_root)
         if request.tenant_id:
             self.root += f"/tenants/{request.tenant_id}"
-        self.relative = f"state/{request.spec}"
+        self.path_from_root = f"state/{request.spec}"
         if request.session_scope:
-            self.relative += f"/sessions/{native_id(request.session_scope)}"
-        self.folder = self.shared_path(self.relative)
+            self.path_from_root += f"/sessions/{native_id(request.session_scope)}"
+        self.folder = self.shared_path(self.path_from_root)
         self.warnings: list[Diagnostic] = []
 
     def shared_path(self, name: str) -> str:
+        """The path of something under the root, which all of the project's notebooks share."""
         return fenced(self.root, f"{self.root}/{name}")
 
     def path(self, name: str) -> str:
+        """The path of one of this notebook's files."""
         return fenced(self.root, f"{self.folder}/{name}")
 
     def read(self, name: str) -> str | None:
+        """A file's text, or None if there is no such file."""
         return read_text(self.path(name), MAX_FILE_BYTES)
 
     def read_json(self, name: str, kind: type[T]) -> T:
+        """A JSON file as a `kind`. A missing or empty file gives the defaults."""
         try:
             return msgspec.json.decode(self.read(name) or "{}", type=kind)
         except (msgspec.DecodeError, RecursionError) as error:
             raise unusable(self.path(name), str(error)) from None
 
-    def names(self, folder: str) -> list[str]:
+    def names_in(self, subfolder: str) -> list[str]:
         with suppress(FileNotFoundError):
-            return sorted(os.listdir(self.path(folder)))
+            return sorted(os.listdir(self.path(subfolder)))
         return []
 
     def warn(self, kind: str, message: str, name: str, line: int | None = None) -> None:
@@ -70,7 +78,10 @@ class Store:
 
     @contextmanager
     def tolerating_damage(self) -> Iterator[None]:
-        """For reads: a file that cannot be used becomes a warning, and hides no other."""
+        """End the block with a warning if a file cannot be used, so that it hides no other.
+
+        A path that leads out of a tenant's folder is still an error.
+        """
         try:
             yield
         except UnusableFile as error:
@@ -82,13 +93,21 @@ class Store:
 
     @contextmanager
     def locked(self, *, must_exist: str = "") -> Iterator[None]:
-        """`must_exist` names what is about to be changed, so that a refusal creates no folder."""
+        """Hold the notebook's lock, creating its folder if need be.
+
+        `must_exist` names what is about to be changed. With it, a missing folder is refused and
+        not created.
+        """
         if must_exist and not os.path.isdir(self.folder):
             raise NotFound(f"There is no {must_exist}: {self.folder} holds no notebook")
         with locked(self.context, self.folder, self.warnings):
             yield
 
     def save(self, texts: dict[str, str], pins: Iterable[str] = ()) -> None:
+        """Write files by name, in order: all of them, or on an error none.
+
+        `pins` are sessions whose logs must be kept, because a proof in these files cites them.
+        """
         for name, text in texts.items():
             check_limit("max_file_bytes", len(text.encode()), MAX_FILE_BYTES, name)
         by_path = {self.path(name): text for name, text in texts.items()}
@@ -97,10 +116,11 @@ class Store:
                 # Every spec shares retention.json, so our own folder's lock is not enough.
                 root = stack.enter_context(Folder(self.root))
                 stack.enter_context(root.lock(LONGEST_WAIT_S))
-                by_path = self.pinned(pins) | by_path
+                by_path = self.retention_with(pins) | by_path
             write_files(by_path)
 
-    def pinned(self, session_ids: Iterable[str]) -> dict[str, str]:
+    def retention_with(self, session_ids: Iterable[str]) -> dict[str, str]:
+        """`retention.json` with these sessions pinned, as path and text. Empty if all are."""
         path = self.shared_path("retention.json")
         try:
             retention = json.loads(read_text(path, MAX_FILE_BYTES) or '{"version": 1}')
@@ -110,12 +130,14 @@ class Store:
             raise unusable(path, 'Expected an object with a list of "pins"')
         pins = retention["pins"]
         new = [pin for pin in dict.fromkeys(map(native_id, session_ids)) if pin not in pins]
+        if not new:
+            return {}
         pins += new
-        return {path: json.dumps(retention, indent=2) + "\n"} if new else {}
+        return {path: json.dumps(retention, indent=2) + "\n"}
 
 
 def one_line(text: str, field: str) -> str:
-    """Text that is about to become part of a Markdown line, and must not add one."""
+    """Trim text that is to become part of a Markdown line, and refuse it if it would add one."""
     text = text.strip(WHITESPACE)
     if text.splitlines() != [text] or "\0" in text:
         raise InvalidParams(f"{field} must be one line, and not blank", field=field)

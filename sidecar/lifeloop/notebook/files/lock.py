@@ -30,6 +30,8 @@ LONGEST_WAIT_S = 120
 
 
 class _Holder(Struct, rename="camel"):
+    """What the lock file says of whoever wrote it."""
+
     pid: int | None = None
     acquired_at: str = ""
     lifeloop: bool = False
@@ -37,6 +39,7 @@ class _Holder(Struct, rename="camel"):
 
 @contextmanager
 def locked(context: Context, path: str, warnings: list[Diagnostic]) -> Iterator[None]:
+    """Hold the lock of the notebook at `path`. Taking over a stale one adds to `warnings`."""
     with Folder.make(path) as folder:
         descriptor = _acquire(context, folder, warnings)
         try:
@@ -50,7 +53,9 @@ def locked(context: Context, path: str, warnings: list[Diagnostic]) -> Iterator[
 
 
 def _acquire(context: Context, folder: Folder, warnings: list[Diagnostic]) -> int:
-    last_seen, since = None, time.monotonic()
+    """Create the lock file and give its descriptor, or give up once one holder stays too long."""
+    last_seen = None
+    seen_since = time.monotonic()
     for _ in attempts(context.patience_s or LONGEST_WAIT_S):
         if try_lock(folder.descriptor):
             _remove_if_dead(context, folder, warnings)
@@ -58,31 +63,40 @@ def _acquire(context: Context, folder: Folder, warnings: list[Diagnostic]) -> in
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                 return os.open(NAME, flags, 0o600, dir_fd=folder.descriptor)
             unlock(folder.descriptor)
-        holder = _read(folder)
-        wait_s = FOREIGN_WAIT_S if holder and not holder.lifeloop else context.limits.lock_wait_s
+        holder = _read_holder(folder)
+        is_foreign = holder is not None and not holder.lifeloop
+        wait_s = FOREIGN_WAIT_S if is_foreign else context.limits.lock_wait_s
         if holder != last_seen:
-            last_seen, since = holder, time.monotonic()
-        elif time.monotonic() - since > wait_s:
+            last_seen = holder
+            seen_since = time.monotonic()
+        elif time.monotonic() - seen_since > wait_s:
             break
     pid = last_seen.pid if last_seen else None
     raise Locked(f"{folder.path}/{NAME} is held by pid {pid or 'unknown'}", pid=pid)
 
 
 def _remove_if_dead(context: Context, folder: Folder, warnings: list[Diagnostic]) -> None:
-    status, holder = folder.status(NAME), _read(folder)
-    if not (status and holder):
+    """Remove a lock file that is ours, or another program's and stale. Call it with the `flock`."""
+    status = folder.status(NAME)
+    holder = _read_holder(folder)
+    if status is None or holder is None:
+        return
+    if holder.lifeloop:
+        folder.remove(NAME)
         return
     age_s = context.clock() - status.st_mtime
-    if holder.lifeloop or age_s > (STALE_AFTER_S if status.st_size else EMPTY_STALE_AFTER_S):
+    stale_after_s = STALE_AFTER_S if status.st_size else EMPTY_STALE_AFTER_S
+    if age_s > stale_after_s:
         folder.remove(NAME)
-        if not holder.lifeloop:
-            message = f"Took the lock that pid {holder.pid or 'unknown'} left {age_s:.0f} s ago"
-            warnings.append(warning("lock_stolen", message, f"{folder.path}/{NAME}"))
+        message = f"Took the lock that pid {holder.pid or 'unknown'} left {age_s:.0f} s ago"
+        warnings.append(warning("lock_stolen", message, f"{folder.path}/{NAME}"))
 
 
-def _read(folder: Folder) -> _Holder | None:
+def _read_holder(folder: Folder) -> _Holder | None:
+    """Who holds the lock: None if nobody does, and a blank holder if the file is unreadable."""
     try:
-        with open(folder.open_file(NAME)[0], "rb") as file:
+        descriptor, _ = folder.open_file(NAME)
+        with open(descriptor, "rb") as file:
             return msgspec.json.decode(file.read(512), type=_Holder)
     except FileNotFoundError:
         return None

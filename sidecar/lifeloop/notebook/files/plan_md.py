@@ -14,72 +14,103 @@ from lifeloop.core.clock import iso_time
 from lifeloop.formats.javascript import WHITESPACE, collapse
 from lifeloop.formats.yaml_text import YamlEditor, quoted, read_yaml
 from lifeloop.notebook.files.bindings_json import OwnFile, StoredProof, read_proof, read_status
-from lifeloop.notebook.files.folder import Store
+from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.realign import realign
 from lifeloop.storage.files import unusable
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.common import Status
 
-is_plan_name = re.compile(r"(plan-[0-9]{4})(?:-.*)?\.md", re.DOTALL).fullmatch
 NO_STEPS = "_no steps yet_"
-_STEP = re.compile(r"\d+[.)]\s*\[([^\]]{0,20})\](?!\()\s*(.+)", re.DOTALL)
+_MAX_SLUG_CHARS = 40
+_FILE_NAME = re.compile(r"(?P<plan_id>plan-[0-9]{4})(?:-.*)?\.md", re.DOTALL)
+# Such as `1. [open] Write the tests`, but not a link, such as `1. [docs](...)`.
+_STEP = re.compile(r"\d+[.)]\s*\[(?P<status>[^\]]{0,20})\](?!\()\s*(?P<text>.+)", re.DOTALL)
 
 
-class Remembered(Struct, omit_defaults=True):
+class RememberedStep(Struct, omit_defaults=True):
+    """A step as we last wrote it, by which later edits by hand are told."""
+
     text: str
     marked: Status
     command: str | None = None
 
 
 class PlanOwnFile(OwnFile):
-    # As of our last write.
-    steps: list[Remembered] = []
+    """`plan-NNNN.lifeloop.json`: one plan's bindings, and its steps as of our last write."""
+
+    steps: list[RememberedStep] = []
 
 
-class Filed(Struct):
+class FiledProof(Struct):
     """A proof, and where the frontmatter holds it."""
 
     stored: StoredProof
+    # The key under `proofs:`, which is a step's number, and the place in that key's list.
     under: str
     index: int
 
 
 class StepLine(Struct):
+    """A step as the file has it now."""
+
+    # An index into the file's lines.
     line: int
+    # The status that the line gives, whether or not a proof bears it out.
     marked: Status
     text: str
+    # If set, only a run of this command proves the step.
     command: str | None = None
-    filed: list[Filed] = []
-    added: list[dict[str, Any]] = []
+    filed_proofs: list[FiledProof] = []
+    unsaved_proofs: list[dict[str, Any]] = []
+
+
+def plan_id_of(file_name: str) -> str | None:
+    """The id in a name such as `plan-0001-title.md`, or None if that is no plan's name."""
+    found = _FILE_NAME.fullmatch(file_name)
+    return found["plan_id"] if found else None
 
 
 def slug_of(title: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:40].rstrip("-") or "plan"
+    """The title as it stands in the file's name."""
+    slug = re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")
+    return slug[:_MAX_SLUG_CHARS].rstrip("-") or "plan"
 
 
 class PlanFile:
-    def __init__(self, store: Store, file_name: str, text: str | None = None) -> None:
-        self._store = store
-        self.name, self.plan_id = f"plans/{file_name}", file_name[:9]
-        self._own_name = f"plans/{self.plan_id}.lifeloop.json"
-        self._path = store.path(self.name)
-        self._own = PlanOwnFile() if text else store.read_json(self._own_name, PlanOwnFile)
-        self._lines = (text or store.read(self.name) or "").split("\n")
-        self._start, self._end = self._find_frontmatter()
-        self._front = read_yaml(self._frontmatter(), self._path, self._start + 1)
-        if not isinstance(self._front, dict) or self._text("id").lower() != self.plan_id:
-            raise unusable(
-                self._path, f"The frontmatter must say id: {self.plan_id}", self._start + 1
-            )
+    """A plan's file and our own beside it, parsed. Change the steps, and save `texts()`."""
+
+    def __init__(
+        self, notebook: NotebookFolder, plan_id: str, file_name: str, new_text: str | None = None
+    ) -> None:
+        """Read the plan from disk, or with `new_text` begin one that is not there yet."""
+        self._notebook = notebook
+        self.plan_id = plan_id
+        self.file_name = file_name
+        self._name = f"plans/{file_name}"
+        self._own_name = f"plans/{plan_id}.lifeloop.json"
+        self._path = notebook.path(self._name)
+        if new_text:
+            self._own = PlanOwnFile()
+            self._lines = new_text.split("\n")
+        else:
+            self._own = notebook.read_json(self._own_name, PlanOwnFile)
+            self._lines = (notebook.read(self._name) or "").split("\n")
+        self._front_start, self._front_end = self._find_frontmatter()
+        self._front = read_yaml(self._frontmatter(), self._path, self._front_start + 1)
+        if not isinstance(self._front, dict) or self._field("id").lower() != plan_id:
+            problem = f"The frontmatter must say id: {plan_id}"
+            raise unusable(self._path, problem, self._front_start + 1)
         self.steps = self._read_steps()
-        self._dropped: list[Filed] = []
-        moved = realign(self._own.steps, self.steps)
-        for was, at in moved.items():  # Even if reworded: fixing a typo must not lift the rule.
-            self.steps[at].command = self._own.steps[was].command
-        self._attach_proofs(moved)
+        self._dropped_proofs: list[FiledProof] = []
+        new_index = realign(self._own.steps, self.steps)
+        for old, new in new_index.items():
+            # Even if the step was reworded: fixing a typo must not lift the rule.
+            self.steps[new].command = self._own.steps[old].command
+        self._attach_proofs(new_index)
 
     def _find_frontmatter(self) -> tuple[int, int]:
+        """The indexes of the frontmatter's first line and of the `---` that closes it."""
         lines = [line.rstrip(WHITESPACE) for line in self._lines]
         first = next((at for at, line in enumerate(lines) if line), 0)
         if lines[first] != "---" or "---" not in lines[first + 1 :]:
@@ -87,128 +118,168 @@ class PlanFile:
         return first + 1, lines.index("---", first + 1)
 
     def _frontmatter(self) -> str:
-        return "\n".join(self._lines[self._start : self._end]) + "\n"
+        return "\n".join(self._lines[self._front_start : self._front_end]) + "\n"
 
-    def _text(self, key: str) -> str:
+    def _field(self, key: str) -> str:
+        """A text field of the frontmatter; empty if it is missing or is not text."""
         value = self._front.get(key)
         return value.strip(WHITESPACE) if isinstance(value, str) else ""
 
     def _read_steps(self) -> list[StepLine]:
         steps: list[StepLine] = []
-        for at, line in enumerate(self._lines[self._end :], self._end):
+        for at, line in enumerate(self._lines[self._front_end :], self._front_end):
             if not (found := _STEP.fullmatch(line.strip(WHITESPACE))):
                 continue
-            if status := read_status(found[1]):
-                steps.append(StepLine(at, status, collapse(found[2])))
+            if status := read_status(found["status"]):
+                steps.append(StepLine(at, status, collapse(found["text"])))
             else:
+                marked = found["status"]
                 message = (
-                    f"Not read as a step: [{found[1]}] is not open, in_progress, claimed or proven"
+                    f"Not read as a step: [{marked}] is not open, in_progress, claimed or proven"
                 )
-                self._store.warn("unreadable_line", message, self.name, at + 1)
+                self._notebook.warn("unreadable_line", message, self._name, at + 1)
         if len(steps) > wire.MAX_STEPS:
             raise unusable(self._path, f"A plan holds at most {wire.MAX_STEPS} steps")
         return steps
 
-    def _attach_proofs(self, moved: dict[int, int]) -> None:
+    def _attach_proofs(self, new_index: dict[int, int]) -> None:
+        """Give each step the proofs that are of its words. The rest stay in the file, unused."""
+        for (number, proved_text), proofs in self._group_proofs().items():
+            if step := self._step_proved(number, proved_text, new_index):
+                step.filed_proofs += proofs
+
+    def _group_proofs(self) -> dict[tuple[int, str | None], list[FiledProof]]:
+        """The frontmatter's proofs by step number and by the words proved, None if unbound.
+
+        Proofs filed together for the same words belong to one step, and move as one.
+        """
         by_number = self._front.get("proofs") or {}
         if not (
             isinstance(by_number, dict)
-            and all(isinstance(v, list | None) for v in by_number.values())
+            and all(isinstance(values, list | None) for values in by_number.values())
         ):
-            raise unusable(self._path, "proofs must map step numbers to lists", self._start + 1)
-        # Proofs filed together for the same words belong to one step, and move as one.
-        groups: dict[tuple[int, str | None], list[Filed]] = defaultdict(list)
+            raise unusable(
+                self._path, "proofs must map step numbers to lists", self._front_start + 1
+            )
+        groups = defaultdict(list)
         for under, values in by_number.items():
-            for index, stored in enumerate(map(read_proof, values or ())):
-                if stored and re.fullmatch(r"[0-9]{1,9}", str(under)):
+            if values is None or not re.fullmatch(r"[0-9]{1,9}", str(under)):
+                continue
+            for index, value in enumerate(values):
+                if stored := read_proof(value):
                     binding = self._own.bindings.get(stored.key)
-                    groups[int(under), binding.text if binding else None].append(
-                        Filed(stored, under, index)
-                    )
-        for (number, text), filed in groups.items():
-            at = number - 1 if text is None else moved.get(number - 1, -1)
-            if 0 <= at < len(self.steps) and text in (None, self.steps[at].text):
-                self.steps[at].filed += filed
-            elif len(twins := [step for step in self.steps if step.text == text]) == 1:
-                twins[0].filed += filed  # As after a rewording that was undone.
+                    proved_text = binding.text if binding else None
+                    groups[int(under), proved_text].append(FiledProof(stored, under, index))
+        return groups
+
+    def _step_proved(
+        self, number: int, proved_text: str | None, new_index: dict[int, int]
+    ) -> StepLine | None:
+        """The present step that a proof filed under `number` belongs to, if any."""
+        if proved_text is None:
+            return self.steps[number - 1] if 1 <= number <= len(self.steps) else None
+        at = new_index.get(number - 1)
+        if at is not None and self.steps[at].text == proved_text:
+            return self.steps[at]
+        # The words may be elsewhere, as after a rewording that was undone.
+        twins = [step for step in self.steps if step.text == proved_text]
+        return twins[0] if len(twins) == 1 else None
 
     def proofs(self, step: StepLine) -> list[Proof]:
-        proofs = [self._own.shown(filed.stored) for filed in step.filed]
+        """The proofs that count for a step: if it names a command, only runs of that."""
+        proofs = [self._own.as_proof(filed.stored) for filed in step.filed_proofs]
         return [proof for proof in proofs if step.command in (None, proof.command)]
 
-    def shown(self) -> wire.Plan:
+    def as_plan(self) -> wire.Plan:
+        """The plan as a reply gives it. A step marked proven without a proof is only claimed."""
         steps = []
         for number, step in enumerate(self.steps, 1):
-            proofs, status = self.proofs(step), step.marked
+            proofs = self.proofs(step)
+            status = step.marked
             if status == "proven" and not proofs:
                 status = "claimed"
                 message = f"Step {number} is marked proven, but no proof is of these words"
-                self._store.warn("unproven", message, self.name, step.line + 1)
+                self._notebook.warn("unproven", message, self._name, step.line + 1)
             steps.append(
                 wire.Step(
                     step=number, status=status, text=step.text, proofs=proofs, command=step.command
                 )
             )
-        title = self._text("title") or self.plan_id
+        title = self._field("title") or self.plan_id
         return wire.Plan(
             plan_id=self.plan_id,
             title=title,
             steps=steps,
-            slug=self._text("slug") or slug_of(title),
-            created_at=self._text("createdAt"),
-            updated_at=self._text("updatedAt"),
+            slug=self._field("slug") or slug_of(title),
+            created_at=self._field("createdAt"),
+            updated_at=self._field("updatedAt"),
         )
 
     def add_step(self, text: str, command: str | None) -> None:
+        """Add an open step after the last, so that notes below the list stay below it."""
         trimmed = [line.strip() for line in self._lines]
         if self.steps:
             at = self.steps[-1].line + 1
             while at < len(trimmed) and trimmed[at] and self._lines[at][0] in " \t":
                 at += 1  # Past the last step's own indented notes.
-        elif NO_STEPS in trimmed[self._end :]:
-            del self._lines[at := trimmed.index(NO_STEPS, self._end)]
+        elif NO_STEPS in trimmed[self._front_end :]:
+            at = trimmed.index(NO_STEPS, self._front_end)
+            del self._lines[at]
         else:
             at = len(trimmed)
-        self._lines.insert(at, "")
+        self._lines.insert(at, "")  # `texts` fills it in.
         self.steps.append(StepLine(at, "open", text, command))
 
     def reword(self, step: StepLine, text: str) -> None:
-        self._dropped += step.filed
-        step.text, step.filed = text, []
+        """Change a step's words, and drop its proofs, which were of the old ones."""
+        self._dropped_proofs += step.filed_proofs
+        step.filed_proofs = []
+        step.text = text
 
     def add_proof(self, step: StepLine, proof: Proof) -> None:
-        step.added.append(self._own.bind(proof, step.text, self._store.context.clock()))
+        step.unsaved_proofs.append(self._own.bind(proof, step.text, self._notebook.context.clock()))
 
     def texts(self, editor: YamlEditor) -> dict[str, str]:
-        """Our own file first: bindings without their proofs are harmless."""
-        front = editor.load(self._frontmatter(), self._path, self._start + 1)
-        front["updatedAt"] = quoted(iso_time(self._store.context.clock()))
+        """The files to save, by name.
+
+        Our own comes first, since after a crash bindings without their proofs are harmless.
+        """
+        front = editor.load(self._frontmatter(), self._path, self._front_start + 1)
+        front["updatedAt"] = quoted(iso_time(self._notebook.context.clock()))
         self._refile_proofs(front)
-        remember = self._own.bindings or self._own.steps or any(each.command for each in self.steps)
-        self._own.steps = [Remembered(each.text, each.marked, each.command) for each in self.steps]
+        texts = {}
+        if self._own.bindings or self._own.steps or any(step.command for step in self.steps):
+            self._own.steps = [
+                RememberedStep(step.text, step.marked, step.command) for step in self.steps
+            ]
+            texts[self._own_name] = self._own.text()
         for number, step in enumerate(self.steps, 1):
             self._lines[step.line] = f"{number}. [{step.marked}] {step.text}"
-        body = "\n".join(self._lines[self._end + 1 :]).rstrip("\n")
-        texts = {self.name: f"---\n{editor.dump(front)}---\n{body}\n"}
-        return {self._own_name: self._own.text()} | texts if remember else texts
+        body = "\n".join(self._lines[self._front_end + 1 :]).rstrip("\n")
+        texts[self._name] = f"---\n{editor.dump(front)}---\n{body}\n"
+        return texts
 
     def _refile_proofs(self, front: Any) -> None:
         """Put each proof under its step's present number, where the other program looks."""
         by_number = front.get("proofs") or {}
+        # The same lists by text, since the editor reads an unquoted key as a number.
         lists = {str(under): values for under, values in by_number.items()}
-        leaving, arriving = list(self._dropped), []
+        leaving = list(self._dropped_proofs)
+        arriving = {}
         for number, step in enumerate(self.steps, 1):
-            moved = [filed for filed in step.filed if int(filed.under) != number]
-            leaving += moved
-            values = [lists[filed.under][filed.index] for filed in moved]
-            arriving.append((str(number), values + [quoted(added) for added in step.added]))
-        for filed in sorted(leaving, key=lambda filed: -filed.index):
-            del lists[filed.under][filed.index]
-        for under, values in arriving:
-            if values and lists.get(under) is None:
-                by_number[quoted(under)] = lists[under] = []
+            misfiled = [filed for filed in step.filed_proofs if int(filed.under) != number]
+            leaving += misfiled
+            values = [lists[filed.under][filed.index] for filed in misfiled]
+            values += map(quoted, step.unsaved_proofs)
             if values:
-                lists[under] += values
+                arriving[str(number)] = values
+        # From the end, so that each index is still right when its turn comes.
+        for filed in sorted(leaving, key=lambda filed: filed.index, reverse=True):
+            del lists[filed.under][filed.index]
+        for under, values in arriving.items():
+            if lists.get(under) is None:
+                by_number[quoted(under)] = lists[under] = []
+            lists[under] += values
         for under in [under for under, values in by_number.items() if not values]:
             del by_number[under]
         if by_number:
@@ -218,5 +289,6 @@ class PlanFile:
 
 
 def new_plan_text(editor: YamlEditor, plan_id: str, title: str, now: str) -> str:
+    """The file of a plan that has no steps yet."""
     front = {"id": plan_id, "slug": slug_of(title), "title": title, "createdAt": now}
     return f"---\n{editor.dump(quoted(front))}---\n\n# {title}\n\n## Steps\n\n{NO_STEPS}\n"

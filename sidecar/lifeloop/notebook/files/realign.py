@@ -5,39 +5,48 @@ from collections.abc import Sequence
 from typing import Protocol
 
 
-class Worded(Protocol):
+class Step(Protocol):
+    """What a remembered step and a present one have in common."""
+
     text: str
 
     @property
     def marked(self) -> str: ...
 
 
-def realign(then: Sequence[Worded], now: Sequence[Worded]) -> dict[int, int]:
-    """Old index to new. A step whose words are gone maps to the nearest with new words, if any."""
-    old, new = _by_text(then), _by_text(now)
-    moved: dict[int, int] = {}
-    for text, indexes in old.items():
-        twins = new[text]
-        if len(twins) == len(indexes):
-            moved |= zip(indexes, twins, strict=True)
+def realign(old_steps: Sequence[Step], new_steps: Sequence[Step]) -> dict[int, int]:
+    """Map each old step's index to that of the new step which it has become.
+
+    Steps are matched by their words. One whose words are gone is taken to have been reworded, and
+    maps to the nearest step with new words. If there is none, it is left out.
+    """
+    old_by_text = _by_text(old_steps)
+    new_by_text = _by_text(new_steps)
+    new_index: dict[int, int] = {}
+    for text, old_twins in old_by_text.items():
+        new_twins = new_by_text[text]
+        if len(new_twins) == len(old_twins):
+            new_index |= zip(old_twins, new_twins, strict=True)
             continue
-        # One with the same words came or went, so statuses must tell them apart. Proven ones first.
-        free = set(twins)
-        for was in sorted(indexes, key=lambda index: then[index].marked != "proven")[: len(free)]:
-            moved[was] = min(
-                free, key=lambda at: (now[at].marked != then[was].marked, abs(at - was))
+        # One with the same words came or went, so statuses must tell them apart.
+        free = set(new_twins)
+        proven_first = sorted(old_twins, key=lambda old: old_steps[old].marked != "proven")
+        for old in proven_first[: len(free)]:
+            marked = old_steps[old].marked
+            new_index[old] = min(
+                free, key=lambda new: (new_steps[new].marked != marked, abs(new - old))
             )
-            free.remove(moved[was])
-    free = {at for at, step in enumerate(now) if step.text not in old}
-    for was in range(len(then)):
-        if was not in moved and free:
-            beside = moved.get(was - 1, was - 1) + 1
-            moved[was] = min(free, key=lambda at: abs(at - beside))
-            free.remove(moved[was])
-    return moved
+            free.remove(new_index[old])
+    reworded = {new for new, step in enumerate(new_steps) if step.text not in old_by_text}
+    for old in range(len(old_steps)):
+        if old not in new_index and reworded:
+            after_predecessor = new_index.get(old - 1, old - 1) + 1
+            new_index[old] = min(reworded, key=lambda new: abs(new - after_predecessor))
+            reworded.remove(new_index[old])
+    return new_index
 
 
-def _by_text(steps: Sequence[Worded]) -> defaultdict[str, list[int]]:
+def _by_text(steps: Sequence[Step]) -> defaultdict[str, list[int]]:
     indexes = defaultdict(list)
     for index, step in enumerate(steps):
         indexes[step.text].append(index)

@@ -7,35 +7,45 @@ from lifeloop.evidence.calls import recent_calls
 from lifeloop.evidence.prompts import count_prompts
 from lifeloop.evidence.proofs import verify
 from lifeloop.evidence.sessions import Sessions
-from lifeloop.notebook.files.folder import Store
+from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.evidence import Proof, Reference
 from lifeloop_protocol.notebook import views as wire
 
 
-def _sessions(store: Store) -> Sessions:
-    request = store.request
+def _sessions(notebook: NotebookFolder) -> Sessions:
+    request = notebook.request
     return Sessions(
-        store.context, store.project, store.root, bool(request.tenant_id), request.session_scope
+        notebook.context,
+        notebook.project,
+        notebook.root,
+        bool(request.tenant_id),
+        request.session_scope,
     )
 
 
-def cite(store: Store, evidence: tuple[Reference, ...]) -> tuple[list[Proof], list[str]]:
-    """The proofs, and the sessions to pin: a child's log is reached only through its parents'."""
-    verified = verify(_sessions(store), evidence)
+def cite(
+    notebook: NotebookFolder, evidence: tuple[Reference, ...]
+) -> tuple[list[Proof], list[str]]:
+    """Verify the cited calls. Gives their proofs, and the sessions whose logs must be kept.
+
+    Those include each session's parents, since a child's log is reached only through theirs.
+    """
+    verified = verify(_sessions(notebook), evidence)
     pins = [session_id for each in verified for session_id in reversed(each.lineage)]
     return [each.proof for each in verified], pins
 
 
-def latest_turn(store: Store, session_id: str) -> int:
-    """Or 0 if the session's log is not known."""
+def latest_turn(notebook: NotebookFolder, session_id: str) -> int:
+    """How many prompts the user has sent in this session; 0 if its log is unknown."""
     with suppress(Refusal, OSError):
-        return count_prompts(_sessions(store).open(session_id, None).path)
+        return count_prompts(_sessions(notebook).open(session_id, None).path)
     return 0
 
 
 def list_calls(context: Context, request: wire.ListCalls) -> wire.RecentCalls:
-    sessions = _sessions(Store(context, request))
+    """A session's latest tool calls, from which a caller picks those to cite."""
+    sessions = _sessions(NotebookFolder(context, request))
     root = sessions.open(request.session_id, request.transcript)
     found = recent_calls(sessions, root, request.limit + 1)
     calls = [

@@ -1,4 +1,7 @@
-"""`handoff.md`. Invariant: its text depends on the notebook's files alone, never on the time."""
+"""Writing `handoff.md`: the notebook as one page, for whoever takes up the work next.
+
+Invariant: its text depends on the notebook's files alone, never on the time.
+"""
 
 import os
 import re
@@ -7,15 +10,15 @@ from collections.abc import Iterable
 
 from lifeloop.core.context import Context
 from lifeloop.formats.javascript import WHITESPACE, collapse
-from lifeloop.notebook.files.focus_md import NO_SESSION, NONE, Entry
-from lifeloop.notebook.files.folder import Store
-from lifeloop.notebook.handlers.focus import ARCHIVE, read_archive
+from lifeloop.notebook.files import archive_md
+from lifeloop.notebook.files.focus_md import NONE, RequirementLine
+from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.storage.files import unusable
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.notebook import views as wire
 from lifeloop_protocol.notebook.common import Status
-from lifeloop_protocol.notebook.focus import Attribution, Requirement
+from lifeloop_protocol.notebook.focus import Requirement
 from lifeloop_protocol.notebook.goals import NotebookGoal
 from lifeloop_protocol.notebook.plans import Plan, Step
 
@@ -24,65 +27,49 @@ MARKER = "<!-- crewhaus:handoff -->"
 MAX_NEXT_ACTIONS = 5
 # In order of urgency.
 _ACTIONS = {
-    "claimed": "Verify or redo: {} ({} step {} is claimed but unproven)",
-    "in_progress": "Continue: {} ({} step {})",
-    "open": "Do: {} ({} step {})",
+    "claimed": "Verify or redo: {text} ({plan_id} step {number} is claimed but unproven)",
+    "in_progress": "Continue: {text} ({plan_id} step {number})",
+    "open": "Do: {text} ({plan_id} step {number})",
 }
 _COULD_BE_STRUCTURE = re.compile(r"^ {0,3}(#|<|```|~~~|[=-]+$)", re.MULTILINE)
 
 
 def write_handoff(context: Context, request: wire.WriteHandoff) -> wire.Handoff:
-    store = Store(context, request)
+    notebook = NotebookFolder(context, request)
     if request.dry_run:
-        text = _render(store, request.last_session_id)
+        text = _render(notebook, request.last_session_id)
     else:
-        with store.locked():
-            existing = (store.read(NAME) or "").lstrip(WHITESPACE)
+        with notebook.locked():
+            existing = (notebook.read(NAME) or "").lstrip(WHITESPACE)
             if existing and not existing.startswith(MARKER):
                 problem = f"It does not begin with {MARKER}, so it is not ours"
-                raise unusable(store.path(NAME), problem, 1)
-            text = _render(store, request.last_session_id)
+                raise unusable(notebook.path(NAME), problem, 1)
+            text = _render(notebook, request.last_session_id)
             if text != existing:
-                store.save({NAME: text})
-    return wire.Handoff(text=text, path=printable(store.path(NAME)), warnings=store.warnings)
+                notebook.save({NAME: text})
+    return wire.Handoff(text=text, path=printable(notebook.path(NAME)), warnings=notebook.warnings)
 
 
-def _next_actions(plan: Plan) -> list[str]:
-    return [
-        wording.format(step.text, plan.plan_id, step.step)
-        for status, wording in _ACTIONS.items()
-        for step in plan.steps
-        if step.status == status
-    ][:MAX_NEXT_ACTIONS]
-
-
-def _render(store: Store, last_session_id: str | None) -> str:
-    contents = read_contents(store)
-    active = next((p for p in contents.plans if p.plan_id == contents.focus.active_plan_id), None)
-    others = [
+def _render(notebook: NotebookFolder, last_session_id: str | None) -> str:
+    contents = read_contents(notebook)
+    active_id = contents.focus.active_plan_id
+    active = next((plan for plan in contents.plans if plan.plan_id == active_id), None)
+    other_open_plans = [
         f"- {_summary(plan)}"
         for plan in contents.plans
         if plan is not active and any(step.status != "proven" for step in plan.steps)
     ]
+    # A section with no lines is left out.
     sections = {
-        "Focus": [_contained(contents.focus.body) or "_no focus set_"],
-        "Active plan": [_summary(active), "", *(list(map(_step, active.steps)) or [NONE])]
-        if active
-        else [NONE],
-        "Other open plans": others,
+        "Focus": [_quoted_if_structured(contents.focus.body) or "_no focus set_"],
+        "Active plan": _active_plan(active),
+        "Other open plans": other_open_plans,
         "Goals": [_goal(goal) for goal in contents.goals if goal.status != "proven"] or [NONE],
         "Unresolved requirements": _requirements(contents.requirements, "open") or [NONE],
         "Confirmed requirements": _requirements(contents.requirements, "confirmed"),
-        "Evicted requirements": _evicted(store, contents),
-        "Next actions": [
-            f"{n}. {action}" for n, action in enumerate(_next_actions(active) if active else (), 1)
-        ]
-        or [NONE],
-        "Warnings": [
-            f"- {os.path.basename(each.path or '')}: {each.message.replace(store.root, '.')}"
-            for each in store.warnings
-            if each.warning != "lock_stolen"
-        ],
+        "Evicted requirements": _evicted(notebook, contents),
+        "Next actions": _next_actions(active) or [NONE],
+        "Warnings": _warnings(notebook),
         "Last session": [last_session_id or "_unknown_"],
     }
     parts = [
@@ -93,9 +80,37 @@ def _render(store: Store, last_session_id: str | None) -> str:
     return f"{MARKER}\n# Handoff\n" + "".join(parts)
 
 
-def _contained(body: str) -> str:
-    """As a quotation, if it holds anything that could pass for one of our sections."""
+def _quoted_if_structured(body: str) -> str:
+    """The focus, made a quotation if anything in it could pass for one of our sections."""
     return re.sub(r"(?m)^", "> ", body) if _COULD_BE_STRUCTURE.search(body) else body
+
+
+def _active_plan(plan: Plan | None) -> list[str]:
+    if plan is None:
+        return [NONE]
+    steps = [_step(step) for step in plan.steps] or [NONE]
+    return [_summary(plan), "", *steps]
+
+
+def _next_actions(plan: Plan | None) -> list[str]:
+    if plan is None:
+        return []
+    actions = [
+        wording.format(text=step.text, plan_id=plan.plan_id, number=step.step)
+        for status, wording in _ACTIONS.items()
+        for step in plan.steps
+        if step.status == status
+    ]
+    return [f"{number}. {action}" for number, action in enumerate(actions[:MAX_NEXT_ACTIONS], 1)]
+
+
+def _warnings(notebook: NotebookFolder) -> list[str]:
+    """What is wrong with the files, in words that are the same on any machine and at any time."""
+    return [
+        f"- {os.path.basename(each.path or '')}: {each.message.replace(notebook.root, '.')}"
+        for each in notebook.warnings
+        if each.warning != "lock_stolen"
+    ]
 
 
 def _summary(plan: Plan) -> str:
@@ -109,39 +124,43 @@ def _status(status: Status) -> str:
 
 def _step(step: Step) -> str:
     line = f"{step.step}. {_status(step.status)} {step.text}"
-    cited = ", ".join(f"{proof.tool_use_id} ({proof.session_id})" for proof in step.proofs)
-    return f"{line} — proof: {collapse(cited)}" if step.status == "proven" else line
+    if step.status == "proven":
+        cited = ", ".join(f"{proof.tool_use_id} ({proof.session_id})" for proof in step.proofs)
+        line += f" — proof: {collapse(cited)}"
+    return line
 
 
 def _goal(goal: NotebookGoal) -> str:
     line = f"- {goal.goal_id} {_status(goal.status)} {goal.title}"
     if goal.target is not None:
-        line += f" ({goal.current or 0}/{goal.target}{f' {goal.unit}' if goal.unit else ''})"
+        unit = f" {goal.unit}" if goal.unit else ""
+        line += f" ({goal.current or 0}/{goal.target}{unit})"
     return collapse(line)
 
 
 def _requirements(requirements: Iterable[Requirement], status: str) -> list[str]:
-    return [
-        str(Entry(each.requirement_id, each.status, each.text, *_source(each.source)))
-        for each in requirements
-        if each.status == status
-    ]
+    return [_requirement(each) for each in requirements if each.status == status]
 
 
-def _source(source: Attribution | None) -> tuple[str, int]:
-    return (source.session_id, source.turn) if source else (NO_SESSION, 0)
+def _requirement(requirement: Requirement) -> str:
+    line = RequirementLine(requirement.requirement_id, requirement.status, requirement.text)
+    if requirement.source:
+        line.session_id = requirement.source.session_id
+        line.turn = requirement.source.turn
+    return str(line)
 
 
-def _evicted(store: Store, contents: wire.Contents) -> list[str]:
+def _evicted(notebook: NotebookFolder, contents: wire.Contents) -> list[str]:
+    """A notice of the requirements that still hold but have left the ledger, if there are any."""
     archived = []
-    with store.tolerating_damage():
-        archived = read_archive(store).entries
-    held = {each.requirement_id for each in contents.requirements}
-    counts = Counter(entry.status for entry in archived if entry.requirement_id not in held)
+    with notebook.tolerating_damage():
+        archived = archive_md.read_archive(notebook).requirements
+    in_ledger = {each.requirement_id for each in contents.requirements}
+    counts = Counter(line.status for line in archived if line.requirement_id not in in_ledger)
     if counts["open"] or counts["confirmed"]:
         return [
             f"{counts['open']} open and {counts['confirmed']} confirmed requirement(s) were evicted"
-            f" from the ledger, and still hold. Read {ARCHIVE}, or run"
+            f" from the ledger, and still hold. Read {archive_md.NAME}, or run"
             " `lifeloop notebook requirement list`."
         ]
     if contents.ledger_truncated and not archived:

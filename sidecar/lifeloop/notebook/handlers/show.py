@@ -2,12 +2,12 @@
 
 from lifeloop.core.context import Context
 from lifeloop.core.paging import Paged, page_of
-from lifeloop.notebook.files.bindings_json import NotebookFile
+from lifeloop.notebook.files.bindings_json import NotebookOwnFile
 from lifeloop.notebook.files.focus_md import TRUNCATED, FocusFile
-from lifeloop.notebook.files.folder import Store
-from lifeloop.notebook.files.plan_md import PlanFile, is_plan_name
-from lifeloop.notebook.handlers import focus
-from lifeloop.notebook.handlers.goals import read_goals
+from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.goals_yaml import read_goals
+from lifeloop.notebook.files.plan_md import PlanFile, plan_id_of
+from lifeloop.notebook.handlers.requirements import as_requirement
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.notebook import views as wire
 from lifeloop_protocol.notebook.focus import Focus
@@ -15,40 +15,61 @@ from lifeloop_protocol.notebook.plans import Plan
 
 
 def show(context: Context, request: wire.Show) -> wire.Contents:
-    return read_contents(Store(context, request), request)
+    return read_contents(NotebookFolder(context, request), request)
 
 
-def read_contents(store: Store, paging: Paged | None = None) -> wire.Contents:
-    own, file, goals, names, cursor = NotebookFile(), None, [], [], None
-    trusted = None
-    with store.tolerating_damage():
-        own = trusted = NotebookFile.read(store)
-    with store.tolerating_damage():
-        file = FocusFile(store)
-    with store.tolerating_damage():
-        goals = read_goals(store, trusted)
-    with store.tolerating_damage():
-        names = [name for name in store.names("plans") if name.lower().endswith(".md")]
+def read_contents(notebook: NotebookFolder, paging: Paged | None = None) -> wire.Contents:
+    """Everything in the notebook. With `paging`, one page of its plans and all of the rest."""
+    own = None
+    with notebook.tolerating_damage():
+        own = NotebookOwnFile.read(notebook)
+
+    focus = Focus(body="", active_plan_id=None)
+    requirements = []
+    ledger_truncated = False
+    with notebook.tolerating_damage():
+        file = FocusFile(notebook)
+        focus = Focus(body=file.body, active_plan_id=file.active_plan_id)
+        requirements = [
+            as_requirement(line, own or NotebookOwnFile()) for line in file.ledger.requirements
+        ]
+        ledger_truncated = TRUNCATED in file.ledger.lines
+
+    goals = []
+    with notebook.tolerating_damage():
+        goals = read_goals(notebook, own)
+
+    file_names = []
+    with notebook.tolerating_damage():
+        file_names = [name for name in notebook.names_in("plans") if name.lower().endswith(".md")]
+    cursor = None
     if paging:
-        names, cursor = page_of(names, paging, printable)
-    plans: dict[str, Plan] = {}
-    for name in names:
-        if not is_plan_name(name):
-            store.warn("ignored_file", "A plan's name is like plan-0001-title.md", f"plans/{name}")
-        elif name[:9] in plans:
-            store.warn("ignored_file", f"Another file is {name[:9]} already", f"plans/{name}")
-        else:
-            with store.tolerating_damage():
-                plans[name[:9]] = PlanFile(store, name).shown()
+        file_names, cursor = page_of(file_names, paging, printable)
+    plans = _read_plans(notebook, file_names)
+
     return wire.Contents(
-        focus=Focus(
-            body=file.body if file else "", active_plan_id=file.active_plan_id if file else None
-        ),
-        requirements=[focus.shown(entry, own) for entry in file.ledger.entries] if file else [],
-        ledger_truncated=bool(file and TRUNCATED in file.ledger.lines),
-        plans=list(plans.values()),
+        focus=focus,
+        requirements=requirements,
+        ledger_truncated=ledger_truncated,
+        plans=plans,
         goals=goals,
-        path=printable(store.folder),
+        path=printable(notebook.folder),
         next_cursor=cursor,
-        warnings=store.warnings,
+        warnings=notebook.warnings,
     )
+
+
+def _read_plans(notebook: NotebookFolder, file_names: list[str]) -> list[Plan]:
+    plans: dict[str, Plan] = {}
+    for name in file_names:
+        plan_id = plan_id_of(name)
+        if plan_id is None:
+            notebook.warn(
+                "ignored_file", "A plan's name is like plan-0001-title.md", f"plans/{name}"
+            )
+        elif plan_id in plans:
+            notebook.warn("ignored_file", f"Another file is {plan_id} already", f"plans/{name}")
+        else:
+            with notebook.tolerating_damage():
+                plans[plan_id] = PlanFile(notebook, plan_id, name).as_plan()
+    return list(plans.values())

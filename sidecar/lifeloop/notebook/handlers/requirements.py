@@ -1,0 +1,166 @@
+"""Adding, updating and listing requirements: what the user asked for, in the user's words.
+
+They stand in the ledger of `focus.md`. When that is full, the oldest are evicted to the archive,
+where they still hold.
+"""
+
+from msgspec.structs import replace
+
+from lifeloop.core.context import Context
+from lifeloop.core.paging import page_of
+from lifeloop.formats.javascript import WHITESPACE
+from lifeloop.formats.session_ids import native_id
+from lifeloop.notebook.files import archive_md, focus_md
+from lifeloop.notebook.files.archive_md import read_archive, read_evicted
+from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE, NotebookOwnFile
+from lifeloop.notebook.files.focus_md import NO_SESSION, TRUNCATED, FocusFile, RequirementLine
+from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.handlers.citing import latest_turn
+from lifeloop_protocol.errors import AlreadyExists, InvalidParams, NotFound, check_limit
+from lifeloop_protocol.notebook import focus as wire
+
+_ID_PREFIX = "REQ-"
+_MAX_ID_DIGITS = 9
+MAX_REQUIREMENT_NUMBER = 10**_MAX_ID_DIGITS - 1
+
+
+def add_requirement(context: Context, request: wire.AddRequirement) -> wire.Requirement:
+    """Add a requirement. Sending the same id and words again is a retry, and adds nothing."""
+    if not request.text.strip(WHITESPACE):
+        raise InvalidParams("text must not be blank", field="text")
+    # It must fit in the ledger whatever id, status and turn it comes to have.
+    longest = RequirementLine(
+        f"{_ID_PREFIX}{MAX_REQUIREMENT_NUMBER}", "confirmed", request.text, turn=10**9
+    )
+    check_limit("max_ledger_bytes", _line_bytes(longest), wire.MAX_LEDGER_BYTES, "The requirement")
+    notebook = NotebookFolder(context, request)
+    if request.source and request.source.turn is None:
+        turn = latest_turn(notebook, request.source.session_id)
+        request = replace(request, source=replace(request.source, turn=turn))
+    with notebook.locked():
+        requirements = _Requirements(notebook)
+        line = requirements.find(request.requirement_id) or requirements.add(request)
+        if line.text != request.text:
+            reason = f"{line.requirement_id} has other words, and requirements are never reworded"
+            raise AlreadyExists(reason, field="requirement_id")
+        if request.status:
+            line.status = request.status
+        return requirements.save(line)
+
+
+def update_requirement(context: Context, request: wire.UpdateRequirement) -> wire.Requirement:
+    notebook = NotebookFolder(context, request)
+    with notebook.locked(must_exist=request.requirement_id):
+        requirements = _Requirements(notebook)
+        line = requirements.find(request.requirement_id)
+        if line is None:
+            raise NotFound(f"There is no {request.requirement_id}", field="requirement_id")
+        line.status = request.status
+        return requirements.save(line)
+
+
+def list_requirements(context: Context, request: wire.ListRequirements) -> wire.RequirementPage:
+    """A page of the ledger and the archive together, in order of id."""
+    notebook = NotebookFolder(context, request)
+    own = NotebookOwnFile()
+    with notebook.tolerating_damage():
+        own = NotebookOwnFile.read(notebook)
+    in_ledger = []
+    with notebook.tolerating_damage():
+        in_ledger = FocusFile(notebook).ledger.requirements
+    evicted = []
+    with notebook.tolerating_damage():
+        evicted = read_evicted(notebook, {line.requirement_id for line in in_ledger})
+    every = [as_requirement(line, own, evicted=True) for line in evicted]
+    every += [as_requirement(line, own) for line in in_ledger]
+    every.sort(key=_padded_number)
+    page, cursor = page_of(every, request, _padded_number)
+    return wire.RequirementPage(requirements=page, next_cursor=cursor, warnings=notebook.warnings)
+
+
+def as_requirement(
+    line: RequirementLine, own: NotebookOwnFile, *, evicted: bool = False
+) -> wire.Requirement:
+    """A line as a reply gives it, with the session id that the caller knows."""
+    session_id = own.session_ids.get(line.session_id, line.session_id)
+    source = wire.Attribution(session_id=session_id, turn=line.turn)
+    return wire.Requirement(
+        requirement_id=line.requirement_id,
+        status=line.status,
+        text=line.text,
+        source=None if session_id == NO_SESSION else source,
+        evicted=evicted,
+    )
+
+
+class _Requirements:
+    """The ledger and its archive, read under the lock in order to change them."""
+
+    def __init__(self, notebook: NotebookFolder) -> None:
+        self._notebook = notebook
+        self._own = NotebookOwnFile.read(notebook)
+        self._focus = FocusFile(notebook)
+        self._ledger = self._focus.ledger
+        self._archive = read_archive(notebook)
+
+    def find(self, requirement_id: str | None) -> RequirementLine | None:
+        lines = self._ledger.requirements + self._archive.requirements
+        return next((line for line in lines if line.requirement_id == requirement_id), None)
+
+    def add(self, request: wire.AddRequirement) -> RequirementLine:
+        """Append an open requirement, under the given id or else the next that was never used."""
+        own = self._own
+        highest = max(
+            own.last_requirement, self._ledger.highest_number, self._archive.highest_number
+        )
+        if request.requirement_id is None:
+            check_limit(
+                "max_requirements",
+                highest + 1,
+                MAX_REQUIREMENT_NUMBER,
+                "The next requirement's number",
+            )
+        requirement_id = request.requirement_id or f"{_ID_PREFIX}{highest + 1:03}"
+        own.last_requirement = max(highest, int(requirement_id.removeprefix(_ID_PREFIX)))
+        line = RequirementLine(requirement_id, "open", request.text)
+        if source := request.source:
+            line.session_id = native_id(source.session_id)
+            line.turn = source.turn or 0
+            if line.session_id != source.session_id:
+                own.session_ids[line.session_id] = source.session_id
+        self._ledger.append(line)
+        return line
+
+    def save(self, changed: RequirementLine) -> wire.Requirement:
+        """Write the files, and give `changed` as it now stands."""
+        self._evict_to_fit()
+        texts = {NOTEBOOK_FILE: self._own.text()}
+        if self._archive.requirements:
+            texts[archive_md.NAME] = self._archive.text() + "\n"
+        texts[focus_md.NAME] = self._focus.text()  # Last, so that a crash loses no evicted line.
+        self._notebook.save(texts)
+        evicted = changed not in self._ledger.requirements
+        requirement = as_requirement(changed, self._own, evicted=evicted)
+        return replace(requirement, warnings=self._notebook.warnings)
+
+    def _evict_to_fit(self) -> None:
+        """Move the oldest requirements to the archive until the rest fit. The newest stays."""
+        ledger = self._ledger
+        size = sum(map(_line_bytes, ledger.requirements)) - 1  # The last line's end is not counted.
+        for oldest in ledger.requirements[:-1]:
+            if size <= wire.MAX_LEDGER_BYTES:
+                break
+            size -= _line_bytes(oldest)
+            ledger.lines.remove(oldest)
+            self._archive.append(oldest)
+            if TRUNCATED not in ledger.lines:
+                ledger.lines.insert(0, TRUNCATED)
+
+
+def _line_bytes(line: RequirementLine) -> int:
+    return len(f"{line}\n".encode())
+
+
+def _padded_number(requirement: wire.Requirement) -> str:
+    """The id's number, as text that sorts in numeric order and so can be a page's cursor."""
+    return requirement.requirement_id.removeprefix(_ID_PREFIX).zfill(_MAX_ID_DIGITS)

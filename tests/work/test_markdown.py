@@ -62,7 +62,7 @@ def test_bad_items_are_named_and_hide_no_others(local, path):
         "- [ ] One <!-- loopx:todo todo_id=a status=wat -->\n"
         "- [ ] Two <!-- loopx:todo todo_id=a -->\n"
         "- [ ]\n"
-        "```\n- [ ] fenced\n```\n<!--\n- [ ] hidden\n-->\n- [link](x)\n"
+        "```\n- [ ] in a code block\n```\n<!--\n- [ ] hidden\n-->\n- [link](x)\n"
     )
     read = local.call("work.markdown.read", path=path)
     generated = "todo_" + hashlib.sha1(b"agent|Agent Todo|1|By hand and more").hexdigest()[:12]

@@ -70,7 +70,7 @@ def test_a_replacement_takes_over_dependents_and_gates(goal):
     assert goal.ready() == [dependent]
 
 
-def test_an_expired_lease_frees_the_todo_and_fences_its_holder(local, goal):
+def test_an_expired_lease_frees_the_todo_and_shuts_out_its_holder(local, goal):
     todo_id = goal.add()
     old = goal.claim(ttl_s=10)
     local.now += 9

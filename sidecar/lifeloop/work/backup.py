@@ -1,4 +1,7 @@
-"""The family's part in `check`, `export` and `import`. An archive holds one file for each goal."""
+"""The family's part in `export` and `import`, which cover the goals in the state folder.
+
+An archive holds one file for each goal: its rows as JSON lines, with the goal's own row first.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,115 +9,121 @@ from contextlib import suppress
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
 from lifeloop.storage.sql.dumps import read_rows, spooled
-from lifeloop.storage.sql.transaction import Database, Row, Tx
-from lifeloop.work.store.goal_tx import Goal
-from lifeloop.work.store.rows import TABLES, body_of, digest_of, replace_goal, rows_of
-from lifeloop.work.store.schema import Head, databases
+from lifeloop.storage.sql.transaction import Row
+from lifeloop.work.store.damage import first_damage
+from lifeloop.work.store.goal_tx import GoalTx, goal_ids
+from lifeloop.work.store.rows import (
+    COLUMN_TYPES,
+    body_of,
+    by_column,
+    digest_of,
+    replace_goal,
+    rows_of,
+)
+from lifeloop.work.store.schema import StoredGoal, databases
 from lifeloop_protocol.errors import InvalidArchive, StorageFailure, WrongAuthority
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Export
 
-_RESTORE = "Import it from a backup, with --on-conflict overwrite."
-_MISCOUNTED = """
-SELECT todo_id FROM work_todos AS todo WHERE goal_id = ? AND waiting != (
-    SELECT count(*) FROM work_edges AS edge LEFT JOIN work_todos AS blocker
-    ON blocker.goal_id = edge.goal_id AND blocker.todo_id = edge.blocker_id
-    WHERE edge.goal_id = todo.goal_id AND edge.todo_id = todo.todo_id
-    AND (blocker.state IS NULL OR blocker.state != 'done')) LIMIT 1
-"""
-
-
-def _goal_ids(database: Database) -> list[str]:
-    with database.read() as tx:
-        return tx.column("SELECT goal_id FROM work_goals ORDER BY 1")
-
-
-def _damage(database: Database, tx: Tx, goal_id: str) -> Damage | None:
-    where = f"{database.name}, goal {goal_id}"
-    for table, row in rows_of(tx, goal_id):
-        try:
-            body_of(table, row)
-        except (ValueError, TypeError) as error:
-            return Damage(where, f"A row of {table} is damaged ({error})", _RESTORE)
-    if todo_id := tx.value(_MISCOUNTED, goal_id):
-        return Damage(where, f"{todo_id} disagrees with its dependencies", _RESTORE)
-    return None
+_SUFFIX = ".jsonl"
 
 
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
+    """Each goal as a member of the archive, or the damage that keeps it out."""
     database = databases(context).local
     try:
-        for goal_id in _goal_ids(database):
+        with database.read() as tx:
+            listed = goal_ids(tx)
+        for goal_id in listed:
             with database.read() as tx:
-                if damage := _damage(database, tx, goal_id):
+                if damage := first_damage(database, tx, goal_id):
                     yield damage
                     continue
                 with spooled(rows_of(tx, goal_id)) as (file, size):
-                    yield Member(f"{goal_id}.jsonl", size, file)
+                    yield Member(goal_id + _SUFFIX, size, file)
     except StorageFailure as failure:
         yield Damage(database.name, failure.reason, "Mend the cause, and export again.")
 
 
-def _archived(member: Member) -> Iterator[tuple[str, Row]]:
-    goal_id, count = member.name.removesuffix(".jsonl"), 0
-    for count, (table, row) in enumerate(read_rows(member.lines(), TABLES, member.name), 1):
+def compare(context: Context, member: Member) -> Standing:
+    """Say whether an archived goal is new, the same as ours, or in conflict with it."""
+    goal_id = member.name.removesuffix(_SUFFIX)
+    digest = digest_of(_archived_rows(member))
+    table, first_row = next(_archived_rows(member))
+    _refuse_a_second_writer(context, body_of(table, first_row))
+    with databases(context).local.read() as tx:
+        try:
+            goal = GoalTx.load(tx, goal_id, "sqlite")
+        except ValueError:  # Ours is damaged.
+            return "conflict"
+        if goal is None:
+            return "new"
+        # A restore changes the rows, so what was only just restored is known by its digest.
+        stored = goal.stored
+        if stored.restored_sha256 == digest and stored.revision == stored.epoch_start:
+            return "same"
+        return "same" if digest_of(rows_of(tx, goal_id)) == digest else "conflict"
+
+
+def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
+    """Put an archived goal into the state folder. Gives False if ours is there, and is to stay."""
+    goal_id = member.name.removesuffix(_SUFFIX)
+    digest = digest_of(_archived_rows(member))
+    with databases(context).local.write(goal_id) as tx:
+        our_revision = tx.value("SELECT max(revision) FROM work_events WHERE goal_id = ?", goal_id)
+        if our_revision and not overwrite:
+            return False
+        goal = replace_goal(tx, goal_id, "sqlite", _archived_rows(member))
+        # The revision of a copy that a move left behind must stay behind the real goal's.
+        if not goal.stored.moved:
+            _start_epoch(goal, our_revision or 0, digest)
+    return True
+
+
+def _start_epoch(goal: GoalTx, replaced_revision: int, digest: str) -> None:
+    """Lift a restored goal's revision above any that it could have had before.
+
+    The original may have gone on after the backup. Microseconds outrun any count of its commits, so
+    no revision or fencing number is ever given out twice.
+    """
+    start = max(int(goal.now * 1_000_000), goal.revision + 1, replaced_revision + 1)
+    goal.stored.revision = start
+    goal.stored.epoch_start = start
+    goal.stored.restored_sha256 = digest
+    goal.save_goal()
+    goal.append_event("goal.restore", {})
+
+
+def _archived_rows(member: Member) -> Iterator[tuple[str, Row]]:
+    """A member's rows, each checked to be sound and to belong to the goal that it is named for."""
+    goal_id = member.name.removesuffix(_SUFFIX)
+    number = 0
+    for number, (table, row) in enumerate(read_rows(member.lines(), COLUMN_TYPES, member.name), 1):
         try:
             body = body_of(table, row)
         except ValueError as error:
-            raise InvalidArchive(f"Line {count} of work/{member.name}: {error}") from None
-        is_head = table == "work_goals" and body.goal_id == goal_id
-        if row[0] != goal_id or not is_identifier(goal_id) or is_head != (count == 1):
-            raise InvalidArchive(f"Line {count} of work/{member.name} is not of that goal")
+            raise InvalidArchive(f"Line {number} of work/{member.name}: {error}") from None
+        belongs = is_identifier(goal_id) and by_column(table, row)["goal_id"] == goal_id
+        is_own_row = table == "work_goals" and body.goal_id == goal_id
+        is_in_place = is_own_row if number == 1 else not is_own_row
+        if not (belongs and is_in_place):
+            raise InvalidArchive(f"Line {number} of work/{member.name} is not of that goal")
         yield table, row
-    if not count:
+    if number == 0:
         raise InvalidArchive(f"work/{member.name} is empty")
 
 
-def _refuse_a_second_writer(context: Context, archived: Head) -> None:
-    """A backup from before a cutover must not bring the goal back to life beside the moved one."""
+def _refuse_a_second_writer(context: Context, archived: StoredGoal) -> None:
+    """Refuse a backup from before a move, which would revive the goal beside the moved one."""
     if archived.moved:
         return
     for database in databases(context).every:
         goal = None
         with database.read() as tx, suppress(ValueError):  # A damaged one is there to be replaced.
-            goal = Goal.load(tx, archived.goal_id, database.kind)
-        if goal and goal.head.origin == archived.origin and goal.authority == "postgresql":
+            goal = GoalTx.load(tx, archived.goal_id, database.kind)
+        if goal and goal.stored.origin == archived.origin and goal.authority == "postgresql":
             raise WrongAuthority(
                 f"Goal {goal.id} has moved to PostgreSQL since this backup. If that copy is lost,"
                 " import into a new state folder",
                 authority="postgresql",
             )
-
-
-def compare(context: Context, member: Member) -> Standing:
-    goal_id, digest = member.name.removesuffix(".jsonl"), digest_of(_archived(member))
-    _refuse_a_second_writer(context, body_of(*next(_archived(member))))
-    with databases(context).local.read() as tx:
-        try:
-            goal = Goal.load(tx, goal_id, "sqlite")
-        except ValueError:
-            return "conflict"
-        if goal is None:
-            return "new"
-        head = goal.head
-        just_restored = head.restored_sha256 == digest and head.revision == head.epoch_start
-        return "same" if just_restored or digest_of(rows_of(tx, goal_id)) == digest else "conflict"
-
-
-def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
-    goal_id, digest = member.name.removesuffix(".jsonl"), digest_of(_archived(member))
-    with databases(context).local.write(goal_id) as tx:
-        replaced = tx.value("SELECT max(revision) FROM work_events WHERE goal_id = ?", goal_id)
-        if replaced and not overwrite:
-            return False
-        goal = replace_goal(tx, goal_id, "sqlite", _archived(member))
-        if goal.head.moved:  # Only a fence, whose revision must stay behind the real goal's.
-            return True
-        # The original may have gone on after the backup. Microseconds outrun any count of its
-        # commits, so no revision or fencing number is ever given out twice.
-        start = max(int(tx.now * 1_000_000), goal.revision + 1, (replaced or 0) + 1)
-        goal.head.revision = goal.head.epoch_start = start
-        goal.head.restored_sha256 = digest
-        goal.save_head()
-        goal.append_event("goal.restore", {})
-    return True

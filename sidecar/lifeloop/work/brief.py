@@ -1,4 +1,8 @@
-"""The family's part in `resume`: each open goal's turns, leases, ready todos and gates."""
+"""The family's part in `resume`: each open goal's turns, leases, ready todos and gates.
+
+The rest of the family is imported only once there may be a goal, so that a hook in a project with
+only a notebook starts quickly.
+"""
 
 import os
 
@@ -11,24 +15,29 @@ MAX_GOALS = 20
 
 
 def open_goal_ids(context: Context, project: Project) -> list[str]:
+    """The ids of the project's open goals, in order."""
     settings = context.settings
     if not (settings.database_url or os.path.lexists(f"{settings.state_dir}/work.db")):
-        return []  # A hook in a project with only a notebook is spared the imports.
-    from lifeloop.work.handlers import briefing
+        return []
+    from lifeloop.work.access.locate import every_goal
 
-    return briefing.open_goal_ids(context, project)
+    goals = (listed.stored for listed in every_goal(context))
+    return [goal.goal_id for goal in goals if goal.status == "open" and project.owns(goal.project)]
 
 
 def add_goals(context: Context, draft: BriefDraft, project: Project, request: Resume) -> None:
+    """Add to the draft the goal that the request names, or else the project's open ones."""
     goal_ids = [request.goal_id] if request.goal_id else open_goal_ids(context, project)
     if not goal_ids:
         return
-    from lifeloop.work.handlers.briefing import read_goal
+    from lifeloop.work.access.locate import reading
+    from lifeloop.work.views.brief_items import goal_brief
 
     draft.unread["goal"] += len(goal_ids[MAX_GOALS:])
     for goal_id in goal_ids[:MAX_GOALS]:
         with draft.reading(f"goal {goal_id}"):
-            revision, items, unread = read_goal(context, goal_id, request.agent_id)
-            draft.goal_revisions[goal_id] = revision
-            draft.items += items
-            draft.unread += unread
+            with reading(context, goal_id) as goal:
+                brief = goal_brief(goal, request.agent_id)
+            draft.goal_revisions[goal_id] = brief.revision
+            draft.items += brief.items
+            draft.unread += brief.unread

@@ -1,61 +1,60 @@
-"""The family's methods."""
+"""The family's methods, each bound to the rule, view or handler that answers it."""
 
-from lifeloop.core.binding import Route
-from lifeloop.work.access.commit import write_route
-from lifeloop.work.access.locate import read_route, subject
-from lifeloop.work.handlers import cutover, workbench
-from lifeloop.work.handlers import goals as registry
-from lifeloop.work.loopx import document as markdown
-from lifeloop.work.rules import acceptance, leases, todos, turns
-from lifeloop.work.rules import runs as history
-from lifeloop.work.views import summaries as projections
-from lifeloop_protocol.work import acceptance as accepting
-from lifeloop_protocol.work import goals, journal, views
-from lifeloop_protocol.work import todos as todo
+from lifeloop.work.handlers import evidence, on_demand
+from lifeloop.work.handlers import goals as goal_handlers
+from lifeloop.work.handlers.binding import handler_route, read_route, write_route
+from lifeloop.work.rules import acceptance, gates, leases, members, runs, todos, turns
+from lifeloop.work.rules import goals as goal_rules
+from lifeloop.work.views import graph, listings, summaries
+from lifeloop_protocol.work import acceptance as evidence_methods
+from lifeloop_protocol.work import goals as goal_methods
+from lifeloop_protocol.work import journal as journal_methods
+from lifeloop_protocol.work import todos as todo_methods
+from lifeloop_protocol.work import views as view_methods
 
 ROUTES = (
-    Route(goals.CREATE_GOAL, registry.create_goal, subject),
-    write_route(goals.UPDATE_GOAL, registry.update_goal, "registry"),
-    write_route(goals.CLOSE_GOAL, registry.close_goal, "registry"),
-    write_route(goals.REOPEN_GOAL, registry.reopen_goal, "status"),
-    Route(goals.GET_GOAL, registry.get_goal, subject),
-    Route(goals.LIST_GOALS, registry.list_goals, subject),
-    write_route(goals.REGISTER_AGENT, registry.register_agent, "registry"),
-    read_route(views.AGENT_VIEW, projections.agent_view),
-    write_route(todo.ADD, todos.add_todo),
-    write_route(todo.UPDATE, todos.update_todo),
-    write_route(todo.SUPERSEDE, todos.supersede_todo),
-    read_route(accepting.GET_TODO, acceptance.get_todo),
-    read_route(todo.LIST, todos.list_todos),
-    read_route(todo.READY, todos.list_ready),
-    write_route(todo.CLAIM, leases.claim),
-    write_route(todo.RENEW, leases.renew),
-    write_route(todo.RELEASE, leases.release),
-    write_route(todo.HAND_OVER, leases.hand_over),
-    acceptance.evidence_route(accepting.COMPLETE, acceptance.complete),
-    write_route(todo.SIGN_OFF, todos.sign_off),
-    write_route(todo.CREATE_GATE, todos.create_gate),
-    write_route(todo.DECIDE_GATE, todos.decide_gate),
-    acceptance.evidence_route(accepting.ADD_EVIDENCE, acceptance.only_record),
-    write_route(accepting.OBSERVE, acceptance.observe),
-    read_route(accepting.CHECK_EVIDENCE, acceptance.check_evidence),
-    write_route(journal.BEGIN_TURN, turns.begin),
-    write_route(journal.INTEND, turns.intend),
-    write_route(journal.CHECKPOINT, turns.checkpoint),
-    write_route(journal.END_TURN, turns.end),
-    read_route(journal.RECOVER_TURN, turns.recover),
-    write_route(journal.SPEND, turns.spend),
-    write_route(journal.ADD_RUN, history.add_run),
-    write_route(journal.REWARD_RUN, history.reward_run),
-    read_route(journal.LIST_RUNS, history.list_runs),
-    read_route(journal.LIST_EVENTS, history.list_events),
-    Route(goals.GET_RECEIPT, registry.get_receipt, subject),
-    read_route(views.STATUS, projections.status),
-    read_route(views.REVIEW, projections.review),
-    read_route(views.GRAPH, projections.graph),
-    read_route(views.FRESHNESS, projections.freshness),
-    Route(views.WORKBENCH, workbench.render_workbench, subject),
-    Route(views.READ_MARKDOWN, markdown.read_markdown, subject),
-    Route(goals.PREVIEW_CUTOVER, cutover.preview, subject),
-    Route(goals.APPLY_CUTOVER, cutover.apply, subject),
+    handler_route(goal_methods.CREATE_GOAL, goal_handlers.create_goal),
+    write_route(goal_methods.UPDATE_GOAL, goal_handlers.update_goal, changes="settings"),
+    write_route(goal_methods.CLOSE_GOAL, goal_rules.close_goal, changes="settings"),
+    write_route(goal_methods.REOPEN_GOAL, goal_rules.reopen_goal, changes="status"),
+    handler_route(goal_methods.GET_GOAL, goal_handlers.get_goal),
+    handler_route(goal_methods.LIST_GOALS, goal_handlers.list_goals),
+    write_route(goal_methods.REGISTER_AGENT, members.register_agent, changes="settings"),
+    read_route(view_methods.AGENT_VIEW, summaries.agent_view),
+    write_route(todo_methods.ADD, todos.add_todo),
+    write_route(todo_methods.UPDATE, todos.update_todo),
+    write_route(todo_methods.SUPERSEDE, todos.supersede_todo),
+    read_route(evidence_methods.GET_TODO, listings.get_todo),
+    read_route(todo_methods.LIST, listings.list_todos),
+    read_route(todo_methods.READY, listings.list_ready),
+    write_route(todo_methods.CLAIM, leases.claim),
+    write_route(todo_methods.RENEW, leases.renew),
+    write_route(todo_methods.RELEASE, leases.release),
+    write_route(todo_methods.HAND_OVER, leases.hand_over),
+    handler_route(evidence_methods.COMPLETE, evidence.complete),
+    write_route(todo_methods.SIGN_OFF, todos.sign_off),
+    write_route(todo_methods.CREATE_GATE, gates.create_gate),
+    write_route(todo_methods.DECIDE_GATE, gates.decide_gate),
+    handler_route(evidence_methods.ADD_EVIDENCE, evidence.add_evidence),
+    write_route(evidence_methods.OBSERVE, acceptance.observe),
+    handler_route(evidence_methods.CHECK_EVIDENCE, evidence.check_evidence),
+    write_route(journal_methods.BEGIN_TURN, turns.begin),
+    write_route(journal_methods.INTEND, turns.intend),
+    write_route(journal_methods.CHECKPOINT, turns.checkpoint),
+    write_route(journal_methods.END_TURN, turns.end),
+    read_route(journal_methods.RECOVER_TURN, turns.recover),
+    write_route(journal_methods.SPEND, turns.spend),
+    write_route(journal_methods.ADD_RUN, runs.add_run),
+    write_route(journal_methods.REWARD_RUN, runs.reward_run),
+    read_route(journal_methods.LIST_RUNS, listings.list_runs),
+    read_route(journal_methods.LIST_EVENTS, listings.list_events),
+    handler_route(goal_methods.GET_RECEIPT, goal_handlers.get_receipt),
+    read_route(view_methods.STATUS, summaries.status),
+    handler_route(view_methods.REVIEW, evidence.review),
+    read_route(view_methods.GRAPH, graph.graph),
+    handler_route(view_methods.FRESHNESS, on_demand.freshness),
+    handler_route(view_methods.WORKBENCH, on_demand.render_workbench),
+    handler_route(view_methods.READ_MARKDOWN, on_demand.read_markdown),
+    handler_route(goal_methods.PREVIEW_CUTOVER, on_demand.preview_cutover),
+    handler_route(goal_methods.APPLY_CUTOVER, on_demand.apply_cutover),
 )

@@ -1,6 +1,25 @@
-"""Every write goes through here: receipt, authority, rule, revision, event, and then the workbench.
+"""The one path by which a request changes a goal.
 
-Invariant: a rule that raises has changed nothing, since the whole transaction rolls back.
+Theory of operation
+
+A write is one transaction, which holds the goal's lock from before its first read. So writes to a
+goal happen one after another, and a rule never has to think about a race. The steps are:
+
+1. Find the goal, and refuse it if its truth is in another database.
+2. Look for a receipt. If this operation was committed before, return its stored result and do
+   nothing else. This comes before every other check, because a retry carries a revision and a lease
+   that its own commit made stale, and the goal may have been closed since.
+3. Refuse what the goal does not allow now: it is closed, or its todos are in Markdown.
+4. Raise the revision by one, and run the rule, which reads and writes through `GoalTx`.
+5. Judge `expected_revision`. A rule that concerns one todo has judged it by that todo already;
+   otherwise it is judged here, by the whole goal.
+6. Save the goal, one event, and the receipt if the request has an operation id.
+
+Whatever raises rolls all of it back. So a rule may write first and refuse later, a refusal leaves
+no receipt, and a change never exists without its receipt or its event. A caller that lost its reply
+sends the request again, and it takes effect exactly once.
+
+What follows a commit, such as rendering the workbench, is in `handlers/binding.py`.
 """
 
 import hashlib
@@ -8,127 +27,119 @@ from collections.abc import Callable
 from typing import Literal, TypeVar
 
 import msgspec
-from msgspec.structs import replace
 
-from lifeloop.core.binding import Route
 from lifeloop.core.context import Context
-from lifeloop.core.failures import describe
-from lifeloop.work.access import locate as authority
-from lifeloop.work.store.goal_tx import Goal, receipts_of
-from lifeloop.work.store.schema import Head, StoredReceipt, databases
+from lifeloop.work.access.locate import choose_goal_id, find_goal, require_goal
+from lifeloop.work.store.goal_tx import GoalTx, receipts_of
+from lifeloop.work.store.schema import StoredGoal, StoredReceipt, databases
 from lifeloop_protocol import errors
-from lifeloop_protocol.method import Diagnostic, Method
+from lifeloop_protocol.method import Method
 from lifeloop_protocol.work.common import Committed, Write
 
 W = TypeVar("W", bound=Write)
 C = TypeVar("C", bound=Committed)
-# What a write changes. The registry entry can change even while the todos are in Markdown, and
-# the status even while the goal is closed.
-Scope = Literal["todos", "registry", "status"]
+Rule = Callable[[GoalTx, W], C]
+# What a write changes. The settings and the members can change even while the todos are in
+# Markdown, and the status even while the goal is closed.
+Changes = Literal["todos", "settings", "status"]
 
-_JOIN_KEYS = ("todo_id", "gate_id", "agent_id", "operator_id", "turn_id", "run_id", "evidence_id")
+# The fields of a request or a result that its event keeps.
+_EVENT_IDS = ("todo_id", "gate_id", "agent_id", "operator_id", "turn_id", "run_id", "evidence_id")
 
 
 def commit(
     context: Context,
     method: Method[W, C],
     request: W,
-    rule: Callable[[Goal, W], C],
-    scope: Scope = "todos",
-    new: Head | None = None,
-) -> C:
-    goal_id = authority.choose(
-        context, request.goal_id or _first_committed_to(context, method, request)
-    )
+    rule: Rule[W, C],
+    changes: Changes,
+    if_missing: StoredGoal | None = None,
+) -> tuple[C, StoredGoal]:
+    """Run a rule as one transaction. Gives its result, and the goal's row as it then stands.
+
+    If there is no such goal, the rule is given `if_missing` to fill in.
+    """
+    goal_id = request.goal_id or _goal_id_of_first_attempt(context, method, request)
+    goal_id = choose_goal_id(context, goal_id)
     database = databases(context).current
     with database.write(goal_id) as tx:
-        found = authority.find(context, tx, goal_id)
-        goal = (
-            Goal(tx, new, database.kind) if new and not found else authority.require(found, goal_id)
-        )
-        # Receipt first: a retry carries a revision and a lease that its own commit made stale.
+        found = find_goal(context, tx, goal_id)
+        if found is None and if_missing:
+            found = GoalTx(tx, if_missing, database.kind)
+        goal = require_goal(found, goal_id)
         result = replay(goal, method, request)
         if result is None:
-            _check_writable(goal, scope)
-            result = apply(goal, method, request, rule)
-    if goal.head.workbench and not goal.head.is_markdown:
-        return replace(result, warnings=_render(context, goal.head))
-    return result
+            _require_writable(goal, changes)
+            result = make_revision(goal, method, request, rule)
+    return result, goal.stored
 
 
-def _first_committed_to(context: Context, method: Method[W, C], request: W) -> str | None:
-    """A retry that names no goal must reach the same one, whatever has opened or closed since."""
-    if request.operation_id:
-        with databases(context).current.read() as tx:
-            for goal_id, receipt in receipts_of(tx, request.operation_id):
-                if (receipt.method, receipt.request_sha256) == (method.name, _digest(request)):
-                    return goal_id
-    return None
-
-
-def replay(goal: Goal, method: Method[W, C], request: W) -> C | None:
-    receipt = goal.receipt(request.operation_id) if request.operation_id else None
+def replay(goal: GoalTx, method: Method[W, C], request: W) -> C | None:
+    """The stored result, if this request was committed before. A reused operation id is refused."""
+    if not request.operation_id:
+        return None
+    receipt = goal.receipt(request.operation_id)
     if receipt is None:
         return None
-    if (receipt.method, receipt.request_sha256) != (method.name, _digest(request)):
+    if not _is_receipt_for(receipt, method, request):
         reason = f"Operation {request.operation_id} was another {receipt.method} request"
         raise errors.OperationMismatch(reason)
     return msgspec.convert(receipt.result | {"replayed": True}, method.result)
 
 
-def apply(goal: Goal, method: Method[W, C], request: W, rule: Callable[[Goal, W], C]) -> C:
-    goal.head.revision += 1
+def make_revision(goal: GoalTx, method: Method[W, C], request: W, rule: Rule[W, C]) -> C:
+    """Run a rule as the goal's next revision, and save its event and receipt: steps 4 to 6."""
+    goal.stored.revision += 1
     goal.expected_revision = request.expected_revision
     result = rule(goal, request)
-    goal.judge_revision(goal.revision - 1, f"Goal {goal.id}")
-    ids = {
-        key: value
-        for source in (result, request)
-        for key in source.__struct_fields__
-        if key in _JOIN_KEYS and (value := getattr(source, key))
-    }
+    goal.judge_goal_revision()
     with goal.tx.together():
-        goal.save_head()
-        goal.append_event(method.name.removeprefix("work."), ids)
+        goal.save_goal()
+        goal.append_event(method.name.removeprefix("work."), _ids_in(result) | _ids_in(request))
         if request.operation_id:
             receipt = StoredReceipt(method.name, _digest(request), msgspec.to_builtins(result))
             goal.save_receipt(request.operation_id, receipt)
     return result
 
 
+def _goal_id_of_first_attempt(context: Context, method: Method[W, C], request: W) -> str | None:
+    """The goal that holds this request's receipt, if one does.
+
+    A retry that names no goal must reach the same one, whatever has opened or closed since.
+    """
+    if not request.operation_id:
+        return None
+    with databases(context).current.read() as tx:
+        for goal_id, receipt in receipts_of(tx, request.operation_id).items():
+            if _is_receipt_for(receipt, method, request):
+                return goal_id
+    return None
+
+
+def _is_receipt_for(receipt: StoredReceipt, method: Method[W, C], request: W) -> bool:
+    return receipt.method == method.name and receipt.request_sha256 == _digest(request)
+
+
 def _digest(request: Write) -> str:
-    """Defaults are left out, so a field that a later version adds changes no digest."""
+    """A digest of what the request asks, which tells a retry from a reused operation id.
+
+    Defaults are left out, so a field that a later version adds changes no digest.
+    """
     fields = msgspec.to_builtins(request)
     del fields["operation_id"]
     fields.pop("goal_id", None)
     return hashlib.sha256(msgspec.json.encode(fields, order="sorted")).hexdigest()
 
 
-def _check_writable(goal: Goal, scope: Scope) -> None:
-    if goal.head.status == "closed" and scope != "status":
+def _ids_in(message: Write | Committed) -> dict[str, str]:
+    """The ids that a request or a result names, for its event."""
+    ids = {name: getattr(message, name) for name in message.__struct_fields__ if name in _EVENT_IDS}
+    return {name: value for name, value in ids.items() if value}
+
+
+def _require_writable(goal: GoalTx, changes: Changes) -> None:
+    if goal.stored.status == "closed" and changes != "status":
         raise errors.GoalClosed(f"Goal {goal.id} is closed")
-    if goal.head.is_markdown and scope == "todos":
-        reason = f"The todos of {goal.id} are in {goal.head.workbench}, which we only read"
+    if goal.stored.is_markdown and changes == "todos":
+        reason = f"The todos of {goal.id} are in {goal.stored.workbench}, which we only read"
         raise errors.WrongAuthority(reason, authority="markdown")
-
-
-def _render(context: Context, head: Head) -> list[Diagnostic]:
-    from lifeloop.work.handlers.workbench import render
-
-    try:
-        render(context, head.goal_id)
-        return []
-    except (errors.LifeloopError, OSError) as error:
-        cause = describe(error) if isinstance(error, OSError) else error.reason
-    message = f"Committed, but the workbench is behind ({cause}). Repair it with work.workbench"
-    path = errors.printable(head.workbench or "")
-    return [Diagnostic(warning="render_failed", message=errors.printable(message), path=path)]
-
-
-def write_route(
-    method: Method[W, C], rule: Callable[[Goal, W], C], scope: Scope = "todos"
-) -> Route[W, C]:
-    def handler(context: Context, request: W) -> C:
-        return commit(context, method, request, rule, scope)
-
-    return Route(method, handler, authority.subject)

@@ -1,7 +1,25 @@
-"""Moves a goal between SQLite and PostgreSQL: fence the old copy, then make the new one.
+"""Moves a goal between SQLite and PostgreSQL.
 
-Invariant: at no moment are two copies writable. A crash between the steps leaves none, until the
-same cutover is applied again; the fence names the one database that may receive it.
+Theory of operation
+
+No transaction spans two databases, so a move is two commits. Their order keeps the invariant that
+at no moment are two copies writable:
+
+1. In the source, mark the goal as moved. This is an ordinary revision, with its receipt. From then
+   on, every request that finds this copy is refused, and told where the goal went.
+2. In the target, write a copy of all its rows, without the marker and without its leases. The
+   receipt travels with them.
+
+The goal's lock in the target is held throughout, so nothing can take its id between the steps.
+
+A crash between them leaves no writable copy, and loses nothing. Applying the same cutover again
+finds the marker, skips step 1 and does step 2. The marker names the plan and the one database that
+may receive the goal, so that a second attempt cannot send it somewhere else as well. After step 2,
+a repeat finds the receipt in the target and replays it.
+
+The marked copy stays in the source. It is the only thing that a move ever replaces, when the goal
+comes back. If a move was cut off and an unrelated goal has since taken its id in the target, it can
+never finish: the marker is removed, and the goal lives on in the source.
 """
 
 import hashlib
@@ -9,9 +27,10 @@ from collections import Counter
 
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.transaction import Database, Kind, Tx
-from lifeloop.work.access import commit
-from lifeloop.work.access import locate as authority
-from lifeloop.work.store.goal_tx import Goal
+from lifeloop.work.access.commit import make_revision, replay
+from lifeloop.work.access.locate import require_goal
+from lifeloop.work.rules.goals import goal_written
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.rows import replace_goal, rows_of
 from lifeloop.work.store.schema import Moved, databases
 from lifeloop_protocol.errors import (
@@ -23,102 +42,117 @@ from lifeloop_protocol.errors import (
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import goals as wire
 
-
-def _ends(context: Context, to: Kind) -> tuple[Database, Database]:
-    stores = databases(context)
-    if stores.current is stores.local:
-        raise InvalidParams("A move in either direction needs --database-url", field="to")
-    return (stores.local, stores.current) if to == "postgresql" else (stores.current, stores.local)
-
-
-def _load(tx: Tx, goal_id: str, database: Database) -> Goal:
-    return authority.require(Goal.load(tx, goal_id, database.kind), f"{goal_id} in {database.kind}")
-
-
-def _plan(goal: Goal, to: Kind) -> str:
-    if goal.head.moved:
-        return goal.head.moved.plan_sha256
-    return hashlib.sha256(f"{goal.head.origin} {goal.revision} {to}".encode()).hexdigest()
-
-
-def _is_in_the_way(there: Goal | None, goal: Goal) -> bool:
-    """Only an older, fenced copy of the same goal may be replaced."""
-    return there is not None and not (
-        there.head.moved
-        and there.head.origin == goal.head.origin
-        and there.revision <= goal.revision
-    )
-
-
-def _in_the_way(goal: Goal, target: Database) -> AlreadyExists:
-    return AlreadyExists(f"{target.name} already has a goal {goal.id}", field="goal_id")
+MAX_LEASE_WARNINGS = 100
 
 
 def preview(context: Context, goal_id: str, to: Kind) -> wire.CutoverPlan:
-    source, target = _ends(context, to)
-    with source.read() as tx, target.read() as other:
-        goal = _load(tx, goal_id, source)
-        if _is_in_the_way(Goal.load(other, goal_id, to), goal):
-            raise _in_the_way(goal, target)
-        counts = Counter(table.removeprefix("work_") for table, _ in rows_of(tx, goal_id))
-        ending = [
+    source, target = _source_and_target(context, to)
+    with source.read() as source_tx, target.read() as target_tx:
+        goal = _load(source, source_tx, goal_id)
+        occupant = GoalTx.load(target_tx, goal_id, to)
+        if occupant and not _may_replace(occupant, goal):
+            raise _id_is_taken(target, goal_id)
+        counts = Counter(table.removeprefix("work_") for table, _ in rows_of(source_tx, goal_id))
+        warnings = [
             Diagnostic(warning="lease_ends", message=f"{todo.todo_id} must be claimed again")
-            for todo in goal.leased()[:100]
+            for todo in goal.leased()[:MAX_LEASE_WARNINGS]
         ]
     return wire.CutoverPlan(
         goal_id=goal_id,
         source=source.kind,
         target=to,
-        plan_sha256=_plan(goal, to),
+        plan_sha256=_plan_sha256(goal, to),
         counts=dict(counts),
         backup=None,
-        warnings=ending,
+        warnings=warnings,
     )
 
 
 def apply(context: Context, goal_id: str, to: Kind, request: wire.ApplyCutover) -> wire.GoalWritten:
-    source, target = _ends(context, to)
-    fence = Moved(to, target.store_id(), request.plan_sha256)
+    source, target = _source_and_target(context, to)
+    marker = Moved(to, target.store_id(), request.plan_sha256)
+    with target.write(goal_id) as target_tx:
+        occupant = GoalTx.load(target_tx, goal_id, to)
+        if occupant and (first_result := replay(occupant, wire.APPLY_CUTOVER, request)):
+            return first_result
 
-    def put_up_fence(goal: Goal, request: wire.ApplyCutover) -> wire.GoalWritten:
-        goal.head.moved = fence
-        return wire.GoalWritten(goal_id=goal.id, revision=goal.revision)
+        with source.write(goal_id) as source_tx:
+            goal = _load(source, source_tx, goal_id)
+            _require_as_planned(goal, marker)
+            has_room = occupant is None or _may_replace(occupant, goal)
+            if has_room:
+                _mark_as_moved(goal, marker, request)
+            # A later copy of the same goal means that the move did finish, so its marker stays.
+            elif goal.stored.moved and occupant and occupant.stored.origin != goal.stored.origin:
+                _abandon_move(goal)
+        if not has_room:  # Only now, so that an abandoned move is committed.
+            raise _id_is_taken(target, goal_id)
 
-    with target.write(goal_id) as arriving:
-        there = Goal.load(arriving, goal_id, to)
-        if there and (done := commit.replay(there, wire.APPLY_CUTOVER, request)):
-            return done
-        with source.write(goal_id) as tx:
-            goal = _load(tx, goal_id, source)
-            if goal.head.moved not in (None, fence):
-                raise WrongAuthority(
-                    f"Goal {goal_id} was moved to another database, or by another plan",
-                    authority=goal.authority,
-                )
-            if _plan(goal, to) != request.plan_sha256:
-                raise PreconditionFailed(
-                    "The goal has changed since the preview", field="plan_sha256"
-                )
-            blocked = _is_in_the_way(there, goal)
-            # A later copy of the same goal means that the move did finish, so that fence stays.
-            if blocked and goal.head.moved and there and there.head.origin != goal.head.origin:
-                _take_down_fence(goal)
-            elif not blocked:
-                commit.replay(goal, wire.APPLY_CUTOVER, request)  # Refuses a reused operation_id.
-                if not goal.head.moved:
-                    commit.apply(goal, wire.APPLY_CUTOVER, request, put_up_fence)
-        if blocked:
-            raise _in_the_way(goal, target)
-        with source.read() as tx:
-            copy = replace_goal(arriving, goal_id, to, rows_of(tx, goal_id))
-        copy.head.moved = None
-        copy.save_head()
-    return wire.GoalWritten(goal_id=goal_id, revision=copy.revision)
+        with source.read() as source_tx:
+            copy = replace_goal(target_tx, goal_id, to, rows_of(source_tx, goal_id))
+        copy.stored.moved = None
+        copy.save_goal()
+    return goal_written(copy)
 
 
-def _take_down_fence(goal: Goal) -> None:
-    """The move was cut off, and meanwhile its id was taken at the other end."""
-    goal.head.moved = None
-    goal.head.revision += 1
-    goal.save_head()
+def _source_and_target(context: Context, to: Kind) -> tuple[Database, Database]:
+    stores = databases(context)
+    if stores.current is stores.local:
+        raise InvalidParams("A move in either direction needs --database-url", field="to")
+    if to == "postgresql":
+        return stores.local, stores.current
+    return stores.current, stores.local
+
+
+def _load(database: Database, tx: Tx, goal_id: str) -> GoalTx:
+    """The goal in this very database, even if it is marked as moved."""
+    return require_goal(GoalTx.load(tx, goal_id, database.kind), f"{goal_id} in {database.kind}")
+
+
+def _plan_sha256(goal: GoalTx, to: Kind) -> str:
+    """Names the move of this goal at this revision. A move that has begun keeps its name."""
+    if goal.stored.moved:
+        return goal.stored.moved.plan_sha256
+    return hashlib.sha256(f"{goal.stored.origin} {goal.revision} {to}".encode()).hexdigest()
+
+
+def _require_as_planned(goal: GoalTx, marker: Moved) -> None:
+    """Refuse a goal that is on its way elsewhere, or has changed since the preview."""
+    if goal.stored.moved and goal.stored.moved != marker:
+        reason = f"Goal {goal.id} was moved to another database, or by another plan"
+        raise WrongAuthority(reason, authority=goal.authority)
+    if _plan_sha256(goal, marker.to) != marker.plan_sha256:
+        raise PreconditionFailed("The goal has changed since the preview", field="plan_sha256")
+
+
+def _may_replace(occupant: GoalTx, goal: GoalTx) -> bool:
+    """Whether what has the goal's id in the target is only what an earlier move left of it."""
+    return (
+        occupant.stored.moved is not None
+        and occupant.stored.origin == goal.stored.origin
+        and occupant.revision <= goal.revision
+    )
+
+
+def _id_is_taken(target: Database, goal_id: str) -> AlreadyExists:
+    return AlreadyExists(f"{target.name} already has a goal {goal_id}", field="goal_id")
+
+
+def _mark_as_moved(goal: GoalTx, marker: Moved, request: wire.ApplyCutover) -> None:
+    """Do step 1, unless an earlier attempt did."""
+
+    def mark(goal: GoalTx, request: wire.ApplyCutover) -> wire.GoalWritten:
+        goal.stored.moved = marker
+        return goal_written(goal)
+
+    replay(goal, wire.APPLY_CUTOVER, request)  # Refuses a reused operation_id.
+    if not goal.stored.moved:
+        make_revision(goal, wire.APPLY_CUTOVER, request, mark)
+
+
+def _abandon_move(goal: GoalTx) -> None:
+    """Undo step 1, so that the goal is writable in the source again."""
+    goal.stored.moved = None
+    goal.stored.revision += 1
+    goal.save_goal()
     goal.append_event("cutover.abandon", {})

@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from lifeloop.work.loopx.document import Document, listed
 from lifeloop.work.rules import dependencies
-from lifeloop.work.store.goal_tx import Goal
+from lifeloop.work.rules.states import set_status
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
 from lifeloop_protocol.errors import DependencyCycle
 from lifeloop_protocol.work.views import MarkdownTodo
@@ -14,42 +17,45 @@ from lifeloop_protocol.work.views import MarkdownTodo
 _NOTED = ("note", "reason", "evidence", "claimed_by", "resume_when", "blocks_agent", "bound_agent")
 
 
-def load_todos(goal: Goal, document: Document) -> None:
+class _Dependency(Struct):
+    """One todo waits for another, as a line of the file says."""
+
+    todo_id: str
+    blocker_id: str
+    line: int
+
+
+def load_todos(goal: GoalTx, document: Document) -> None:
+    """Save a document's todos into a goal that has none. What is amiss becomes a diagnostic."""
     sources: dict[str, MarkdownTodo] = {}
     for source in document.todos + document.archived:
-        sources.setdefault(source.todo_id, source)
-    todos = {each.todo_id: _todo(each, number) for number, each in enumerate(sources.values(), 1)}
+        sources.setdefault(source.todo_id, source)  # Of two with one id, the first counts.
+    todos = {
+        source.todo_id: _stored_todo(source, number)
+        for number, source in enumerate(sources.values(), 1)
+    }
     for source in document.archived:
         if source.status == "open" and sources[source.todo_id] is source:
-            document.warn(
-                "archived_open", "It is archived but open, so it is deferred", source.line
-            )
-            todos[source.todo_id].status = "deferred"
-    for source, todo_id, blocker_id in _edges(sources):
-        todo, blocker = todos.get(todo_id), todos.get(blocker_id)
-        if todo is None or blocker is None:
-            document.warn(
-                "unknown_dependency", f"There is no {blocker_id if todo else todo_id}", source.line
-            )
-        elif todo.status != "done" and not todo.is_gate:
-            try:
-                dependencies.add_blockers(goal, todo, [blocker])
-            except DependencyCycle as cycle:
-                document.warn("dependency_cycle", cycle.reason, source.line)
-            # LoopX reopens it on approval. Here the gate itself does the holding.
-            if blocker.is_gate and blocker.status != "done" and todo.status == "blocked":
-                todo.status = "open"
-    for todo_id in _undecidable(document, sources):
-        todos[todo_id].status = "blocked"
+            message = "It is archived but open, so it is deferred"
+            document.warn("archived_open", message, source.line)
+            set_status(goal, todos[source.todo_id], "deferred")
+    for dependency in _dependencies(sources):
+        _link(goal, document, todos, dependency)
+    for source, scope in _undecidable(sources):
+        message = f"No open gate decides {scope}, so it is blocked"
+        document.warn("unknown_dependency", message, source.line)
+        set_status(goal, todos[source.todo_id], "blocked")
     for todo in todos.values():
-        goal.save(todo)
-    goal.head.todo_count = len(todos)
+        goal.save_todo(todo)
+    goal.stored.todo_count = len(todos)
     goal.diagnostics = document.diagnostics
 
 
-def _todo(source: MarkdownTodo, number: int) -> StoredTodo:
-    metadata, is_gate = source.metadata, source.task_class == "user_gate"
-    refused = is_gate and metadata.get("decision_outcome", "approve") != "approve"
+def _stored_todo(source: MarkdownTodo, number: int) -> StoredTodo:
+    metadata = source.metadata
+    is_gate = source.task_class == "user_gate"
+    was_rejected = is_gate and metadata.get("decision_outcome", "approve") != "approve"
+    note = "; ".join(f"{key}: {metadata[key]}" for key in _NOTED if key in metadata)
     return StoredTodo(
         todo_id=source.todo_id,
         number=number,
@@ -57,51 +63,68 @@ def _todo(source: MarkdownTodo, number: int) -> StoredTodo:
         role="user" if is_gate else source.role,
         is_gate=is_gate,
         priority=source.priority,
-        status="blocked" if refused else source.status,
+        status="blocked" if was_rejected else source.status,
         write_scopes=tuple(source.required_write_scopes),
         excluded_agent_ids=tuple(source.excluded_agents),
-        note="; ".join(f"{key}: {metadata[key]}" for key in _NOTED if key in metadata) or None,
+        note=note or None,
         superseded_by=source.superseded_by,
         finished_by=metadata.get("last_actor_agent_id") if source.status == "done" else None,
     )
 
 
-def _gates_by_scope(sources: dict[str, MarkdownTodo]) -> dict[str, list[MarkdownTodo]]:
+def _link(
+    goal: GoalTx, document: Document, todos: dict[str, StoredTodo], dependency: _Dependency
+) -> None:
+    """Add a dependency to the goal, or warn of why it cannot be added."""
+    for todo_id in (dependency.todo_id, dependency.blocker_id):
+        if todo_id not in todos:
+            document.warn("unknown_dependency", f"There is no {todo_id}", dependency.line)
+            return
+    todo = todos[dependency.todo_id]
+    blocker = todos[dependency.blocker_id]
+    if todo.status == "done" or todo.is_gate:
+        return
+    try:
+        dependencies.add_blockers(goal, todo, [blocker])
+    except DependencyCycle as cycle:
+        document.warn("dependency_cycle", cycle.reason, dependency.line)
+    # LoopX marks a gated todo blocked, and reopens it on approval. Here the gate does the holding.
+    if blocker.is_gate and blocker.status != "done" and todo.status == "blocked":
+        set_status(goal, todo, "open")
+
+
+def _open_gates_by_scope(sources: dict[str, MarkdownTodo]) -> dict[str, list[MarkdownTodo]]:
+    """The gates that are still to be decided, by the name of the decision that each offers.
+
+    An approval removes the requirement from a todo, so a finished gate that leaves it was rejected.
+    """
     gates = defaultdict(list)
     for source in sources.values():
-        if source.task_class == "user_gate":
+        if source.task_class == "user_gate" and source.status != "done":
             gates[source.metadata.get("decision_scope", "")].append(source)
     return gates
 
 
-def _edges(sources: dict[str, MarkdownTodo]) -> Iterator[tuple[MarkdownTodo, str, str]]:
-    """The item that says so, the todo that waits, and what it waits for."""
-    gates = _gates_by_scope(sources)
+def _dependencies(sources: dict[str, MarkdownTodo]) -> Iterator[_Dependency]:
+    """Every dependency, from the three ways in which LoopX can state one."""
+    open_gates = _open_gates_by_scope(sources)
     for source in sources.values():
         if source.unblocks_todo_id:
-            yield source, source.unblocks_todo_id, source.todo_id
-        condition, _, target = (source.resume_when or "").partition(":")
+            yield _Dependency(source.unblocks_todo_id, source.todo_id, source.line)
+        condition, _, awaited_id = (source.resume_when or "").partition(":")
         if condition == "todo_done":
-            replacement = sources[target].superseded_by if target in sources else None
-            yield source, source.todo_id, replacement or target
+            replacement_id = sources[awaited_id].superseded_by if awaited_id in sources else None
+            yield _Dependency(source.todo_id, replacement_id or awaited_id, source.line)
         for scope in listed(source.metadata, "required_decision_scopes"):
-            # An approval removes the requirement, so a finished gate that leaves it was refused.
-            for gate in gates[scope]:
-                if gate.status != "done":
-                    yield source, source.todo_id, gate.todo_id
+            for gate in open_gates[scope]:
+                yield _Dependency(source.todo_id, gate.todo_id, source.line)
 
 
-def _undecidable(document: Document, sources: dict[str, MarkdownTodo]) -> Iterator[str]:
-    """Open or blocked todos that need a decision which no open gate offers."""
-    gates = _gates_by_scope(sources)
+def _undecidable(sources: dict[str, MarkdownTodo]) -> Iterator[tuple[MarkdownTodo, str]]:
+    """Each open or blocked todo that needs a decision which no open gate offers, and its scope."""
+    open_gates = _open_gates_by_scope(sources)
     for source in sources.values():
-        for scope in listed(source.metadata, "required_decision_scopes"):
-            if source.status in ("open", "blocked") and all(
-                gate.status == "done" for gate in gates[scope]
-            ):
-                document.warn(
-                    "unknown_dependency",
-                    f"No open gate decides {scope}, so it is blocked",
-                    source.line,
-                )
-                yield source.todo_id
+        if source.status in ("open", "blocked"):
+            for scope in listed(source.metadata, "required_decision_scopes"):
+                if not open_gates[scope]:
+                    yield source, scope

@@ -10,17 +10,17 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from lifeloop.core.context import Context
 from lifeloop.storage.files import read_text, warning
 from lifeloop_protocol.errors import NotFound, RetiredEventSource, printable
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.method import Diagnostic
-from lifeloop_protocol.work.views import MarkdownTodo, MarkdownTodos, ReadMarkdown
+from lifeloop_protocol.work.todos import Role
+from lifeloop_protocol.work.views import MarkdownTodo
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_ID_CHARS = 64
 
-# Tried in this order, as substrings of a heading.
+# The sections that hold todos, and the words in a heading that mark each. Tried in this order.
 _SECTIONS = {
     "archive": ("work archive", "todo archive", "completed work", "completed archive", "归档"),
     "user": ("user todo", "owner review reading queue", "owner reading queue"),
@@ -28,26 +28,34 @@ _SECTIONS = {
 }
 _CHECKBOXES = {"": "open", "x": "done", "-": "deferred"}
 _STATUSES = ("open", "blocked", "deferred", "done")
-_HEADING = re.compile(r" {0,3}(#{1,2})\s+(.*)")
-_ITEM = re.compile(r"\s*[-*+]\s*\[([^\]]?| +)\](?!\()\s*(.*)")
-_PRIORITY = re.compile(r"\[(P[0-4])\]\s*", re.IGNORECASE)
+_HEADING = re.compile(r" {0,3}#{1,2}\s+(?P<title>.*)")
+_ITEM = re.compile(r"\s*[-*+]\s*\[(?P<checkbox>[^\]]?| +)\](?!\()\s*(?P<text>.*)")
+_PRIORITY = re.compile(r"\[(?P<priority>P[0-4])\]\s*", re.IGNORECASE)
 _METADATA = re.compile(r"<!--\s*loopx:todo\s(.*?)-->")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_CODE_BLOCK_START = re.compile(r"\s*(?P<delimiter>`{3,}(?!.*`)|~{3,})")
+_COMMENT_END = "-->"
 
 
 class _Item(Struct):
-    kind: str
+    """A list item with a checkbox, as it stands in the file."""
+
+    # One of _SECTIONS.
+    section: str
     heading: str
+    # Its place under the heading, from 1.
     index: int
     line: int
     checkbox: str
-    words: list[str]
+    words: list[str] = []
     metadata: dict[str, str] = {}
 
 
 class Document:
+    """A parsed file: its todos, what is wrong with it, and which lines the todos take up."""
+
     def __init__(self, path: str, text: str) -> None:
-        self.path, self.lines = path, text.split("\n")
+        self.path = path
+        self.lines = text.split("\n")
         self.sha256 = hashlib.sha256(text.encode()).hexdigest()
         self.todos: list[MarkdownTodo] = []
         self.archived: list[MarkdownTodo] = []
@@ -57,24 +65,11 @@ class Document:
         self.item_lines: set[int] = set()
         self._objective: list[str] = []
         self._headings: list[str] = []
-        first_lines: dict[str, int] = {}
-        for item in list(self._items()):
-            todo = self._todo(item)
-            if todo is None:
-                continue
-            if first_lines.setdefault(todo.todo_id, todo.line) != todo.line:
-                self.warn(
-                    "duplicate_id",
-                    f"{todo.todo_id} is also on line {first_lines[todo.todo_id]}",
-                    todo.line,
-                )
-            (self.archived if item.kind == "archive" else self.todos).append(todo)
-        for name, found in {
-            "Next Action": any("next action" in heading for heading in self._headings),
-            "Agent Todo or User Todo": self.todo_headings,
-        }.items():
-            if not found:
-                self.warn("missing_section", f"There is no ## {name} section")
+        self._read_todos()
+        if not any("next action" in heading for heading in self._headings):
+            self.warn("missing_section", "There is no ## Next Action section")
+        if not self.todo_headings:
+            self.warn("missing_section", "There is no ## Agent Todo or User Todo section")
 
     @property
     def objective(self) -> str | None:
@@ -83,63 +78,84 @@ class Document:
     def warn(self, name: str, message: str, line: int | None = None) -> None:
         self.diagnostics.append(warning(name, message, self.path, line))
 
+    def _read_todos(self) -> None:
+        first_lines: dict[str, int] = {}
+        for item in self._items():
+            todo = self._todo(item)
+            if todo is None:
+                continue
+            first_line = first_lines.setdefault(todo.todo_id, todo.line)
+            if first_line != todo.line:
+                self.warn("duplicate_id", f"{todo.todo_id} is also on line {first_line}", todo.line)
+            if item.section == "archive":
+                self.archived.append(todo)
+            else:
+                self.todos.append(todo)
+
     def _content(self) -> Iterator[tuple[int, str]]:
-        """The lines outside frontmatter, fences and comments that span lines."""
+        """The numbered lines outside frontmatter, code blocks and comments that span lines."""
         lines = [line.rstrip() for line in self.lines]
-        start = next((at for at, line in enumerate(lines) if line), 0)
+        start = next((index for index, line in enumerate(lines) if line), 0)
         if lines[start] == "---" and "---" in lines[start + 1 :]:
             start = lines.index("---", start + 1) + 1
         else:
             self.warn("missing_section", "There is no frontmatter", 1)
-        closer, opened = "", 0
+        closer = None  # What ends the code block or comment that is being skipped.
+        opened_on = 0
         for number, line in enumerate(lines[start:], start + 1):
             if closer:
-                if closer in line if closer == "-->" else line.lstrip().startswith(closer):
-                    closer = ""
-            elif fence := _FENCE.match(line):
-                closer, opened = fence[1], number
-            elif line.lstrip().startswith("<!--") and "-->" not in line:
-                closer, opened = "-->", number
+                if _closes(line, closer):
+                    closer = None
+            elif closer := _closer_of(line):
+                opened_on = number
             else:
                 yield number, line
         if closer:
-            self.warn(
-                "unreadable_line", f"Nothing after this is read: no {closer} closes it", opened
-            )
+            message = f"Nothing after this is read: no {closer} closes it"
+            self.warn("unreadable_line", message, opened_on)
 
-    def _items(self) -> Iterator[_Item]:
-        kind, heading, index, item = None, "", 0, None
+    def _items(self) -> list[_Item]:
+        """The items of the todo sections. The headings and the objective are noted on the way."""
+        items = []
+        section = None
+        heading = ""
+        index = 0
+        item = None  # The one that an indented line would continue.
         for number, line in self._content():
             if found := _HEADING.fullmatch(line):
-                heading, index, item = " ".join(found[2].split()), 0, None
+                heading = " ".join(found["title"].split())
+                section = _section_of(heading)
+                index = 0
+                item = None
                 self._headings.append(heading.lower())
-                named = (
-                    name
-                    for name, forms in _SECTIONS.items()
-                    if any(form in heading.lower() for form in forms)
-                )
-                if kind := next(named, None):
+                if section:
                     self.todo_headings.append(number)
             elif heading.lower() == "objective":
                 self._objective.append(line.lstrip("> "))
-            elif kind and (found := _ITEM.fullmatch(line)):
+            elif section and (found := _ITEM.fullmatch(line)):
                 index += 1
-                yield (item := _Item(kind, heading, index, number, found[1].strip().lower(), []))
-                self._extend(item, number, found[2])
+                item = _Item(section, heading, index, number, found["checkbox"].strip().lower())
+                items.append(item)
+                self._extend(item, number, found["text"])
             elif item and (line[:1].isspace() or _METADATA.match(line)):
                 self._extend(item, number, line)
             elif line:
                 item = None
+        return items
 
     def _extend(self, item: _Item, number: int, line: str) -> None:
+        """Add a line's words and metadata to an item."""
         self.item_lines.add(number)
         for comment in _METADATA.findall(line):
-            pairs = (pair.partition("=") for pair in comment.split())
-            item.metadata |= {key.lower(): unquote(value) for key, _, value in pairs}
+            for pair in comment.split():
+                key, _, value = pair.partition("=")
+                item.metadata[key.lower()] = unquote(value)
         item.words += _METADATA.sub("", line).split()
 
     def _todo(self, item: _Item) -> MarkdownTodo | None:
-        metadata, text = item.metadata, " ".join(item.words)
+        """The todo that an item stands for, or None if it has no text."""
+        metadata = item.metadata
+        text = " ".join(item.words)
         prefix = _PRIORITY.match(text)
         title = text[prefix.end() :] if prefix else text
         status: Any = metadata.get("status", "").lower() or _CHECKBOXES.get(item.checkbox)
@@ -149,16 +165,17 @@ class Document:
         if not title:
             self.warn("unreadable_line", "This todo has no text", item.line)
             return None
-        role: Any = metadata.get("role", "").lower() if item.kind == "archive" else item.kind
-        role = "user" if role == "user" else "agent"
+        role = _role_of(item)
         todo_id = metadata.get("todo_id", "")
-        if todo_id and not is_name(todo_id):
-            self.warn("unreadable_line", f"{todo_id[:99]!r} is not usable as an id", item.line)
-        if generated := not is_name(todo_id):
+        id_is_generated = not _is_usable_id(todo_id)
+        if id_is_generated:
+            if todo_id:
+                self.warn("unreadable_line", f"{todo_id[:99]!r} is not usable as an id", item.line)
             key = f"{role}|{item.heading}|{item.index}|{text}"
             todo_id = "todo_" + hashlib.sha1(key.encode(), usedforsecurity=False).hexdigest()[:12]
             self.warn("generated_id", f"It has no id; {todo_id} changes if it moves", item.line)
-        priority: Any = prefix[1].upper() if prefix else "P1"
+        priority: Any = prefix["priority"].upper() if prefix else "P1"
+        usual_class = "user_action" if role == "user" else "advancement_task"
         return MarkdownTodo(
             todo_id=todo_id,
             role=role,
@@ -166,9 +183,8 @@ class Document:
             status=status,
             priority=priority,
             line=item.line,
-            id_is_generated=generated,
-            task_class=metadata.get("task_class")
-            or ("user_action" if role == "user" else "advancement_task"),
+            id_is_generated=id_is_generated,
+            task_class=metadata.get("task_class") or usual_class,
             claimed_by=metadata.get("claimed_by"),
             superseded_by=metadata.get("superseded_by"),
             unblocks_todo_id=metadata.get("unblocks_todo_id"),
@@ -179,15 +195,45 @@ class Document:
         )
 
 
-def is_name(text: str) -> bool:
+def _closer_of(line: str) -> str | None:
+    """If the line opens a code block or a comment that spans lines, the text that will close it."""
+    if code_block := _CODE_BLOCK_START.match(line):
+        return code_block["delimiter"]
+    if line.lstrip().startswith("<!--") and _COMMENT_END not in line:
+        return _COMMENT_END
+    return None
+
+
+def _closes(line: str, closer: str) -> bool:
+    if closer == _COMMENT_END:
+        return closer in line
+    return line.lstrip().startswith(closer)
+
+
+def _section_of(heading: str) -> str | None:
+    for section, phrases in _SECTIONS.items():
+        if any(phrase in heading.lower() for phrase in phrases):
+            return section
+    return None
+
+
+def _role_of(item: _Item) -> Role:
+    """Whose todo it is. Its section says so, except in the archive, which holds both kinds."""
+    stated = item.metadata.get("role", "").lower() if item.section == "archive" else item.section
+    return "user" if stated == "user" else "agent"
+
+
+def _is_usable_id(text: str) -> bool:
     return bool(is_identifier(text)) and len(text) <= MAX_ID_CHARS
 
 
 def listed(metadata: dict[str, str], key: str) -> list[str]:
+    """The values under a metadata key that holds several, separated by commas."""
     return [each.strip() for each in metadata.get(key, "").split(",") if each.strip()]
 
 
 def read_document(path: str) -> Document:
+    """Parse the file at `path`. Refuse it if LoopX's retired event log may hold other todos."""
     path = os.path.abspath(os.path.expanduser(path))
     text = read_text(path, MAX_FILE_BYTES)
     if text is None:
@@ -197,13 +243,3 @@ def read_document(path: str) -> Document:
         reason = f"{events} is a retired source of todos, and is not empty"
         raise RetiredEventSource(reason, path=printable(events))
     return Document(path, text)
-
-
-def read_markdown(context: Context, request: ReadMarkdown) -> MarkdownTodos:
-    document = read_document(request.path)
-    return MarkdownTodos(
-        objective=document.objective,
-        todos=document.todos,
-        archived_todos=document.archived,
-        diagnostics=document.diagnostics,
-    )

@@ -3,65 +3,94 @@
 Invariant: the graph has no cycle, and a todo's `waiting` is the number of its unfinished blockers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from lifeloop.work.store.goal_tx import Goal
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
 from lifeloop_protocol.errors import DependencyCycle, Gated, NotReady, PreconditionFailed
 
 MAX_LISTED = 20
 
 
+def todos_named(
+    goal: GoalTx, todo_ids: Iterable[str], field: str = "depends_on"
+) -> list[StoredTodo]:
+    """The todos with these ids, once each. An unknown id is blamed on the request's `field`."""
+    return [goal.todo(todo_id, field) for todo_id in dict.fromkeys(todo_ids)]
+
+
+def blockers_of(goal: GoalTx, todo: StoredTodo) -> list[StoredTodo]:
+    """The todos and gates that it depends on, finished or not."""
+    return todos_named(goal, goal.blocker_ids(todo.todo_id))
+
+
 def add_blockers(
-    goal: Goal, todo: StoredTodo, blockers: list[StoredTodo], *, is_new: bool = False
+    goal: GoalTx, todo: StoredTodo, blockers: list[StoredTodo], *, one_end_is_new: bool = False
 ) -> None:
-    """The caller saves `todo`."""
-    if not is_new:
+    """Make a todo wait for others. The caller saves `todo`.
+
+    If the todo or its blockers were only just created, no search for a repeat or a cycle is needed.
+    """
+    if not one_end_is_new:
         present = set(goal.blocker_ids(todo.todo_id))
-        blockers = [each for each in blockers if each.todo_id not in present]
-        _refuse_cycle(goal, todo.todo_id, {each.todo_id for each in blockers})
+        blockers = [blocker for blocker in blockers if blocker.todo_id not in present]
+        _refuse_cycle(goal, todo.todo_id, {blocker.todo_id for blocker in blockers})
     for blocker in blockers:
         if blocker.status == "superseded":
             reason = f"{blocker.todo_id} was superseded by {blocker.superseded_by}; depend on that"
             raise PreconditionFailed(reason, field="depends_on")
-    goal.link(todo.todo_id, (each.todo_id for each in blockers))
-    todo.waiting += sum(each.status != "done" for each in blockers)
+    goal.link(todo.todo_id, (blocker.todo_id for blocker in blockers))
+    todo.waiting += sum(1 for blocker in blockers if blocker.status != "done")
 
 
-def remove_blocker(goal: Goal, todo: StoredTodo, blocker: StoredTodo) -> None:
+def remove_blocker(goal: GoalTx, todo: StoredTodo, blocker: StoredTodo) -> None:
+    """Let a todo stop waiting for another. The caller saves `todo`."""
     goal.unlink(todo.todo_id, blocker.todo_id)
-    todo.waiting -= blocker.status != "done"
+    if blocker.status != "done":
+        todo.waiting -= 1
 
 
-def named(goal: Goal, todo_ids: Iterable[str], field: str = "depends_on") -> list[StoredTodo]:
-    return [goal.todo(todo_id, field) for todo_id in dict.fromkeys(todo_ids)]
+def require_unblocked(goal: GoalTx, todo: StoredTodo) -> None:
+    """Refuse a todo that still waits, and say for what. Gates are named before other todos."""
+    if not todo.waiting:
+        return
+    unmet = [blocker for blocker in blockers_of(goal, todo) if blocker.status != "done"]
+    gate_ids = [blocker.todo_id for blocker in unmet if blocker.is_gate]
+    if gate_ids:
+        raise Gated(f"{todo.todo_id} waits for an operator", gate_ids=gate_ids[:MAX_LISTED])
+    waits_on = [blocker.todo_id for blocker in unmet[:MAX_LISTED]]
+    raise NotReady(f"{todo.todo_id} waits for {len(unmet)} other todo(s)", waits_on=waits_on)
 
 
-def _refuse_cycle(goal: Goal, todo_id: str, blocker_ids: set[str]) -> None:
-    """Searches up from the blockers and down from the todo in turn, to stop with the shorter."""
-    sides = [
-        ({todo_id}, [todo_id], goal.dependent_ids),
-        (set(blocker_ids), [*blocker_ids], goal.blocker_ids),
-    ]
-    met = blocker_ids & {todo_id}
-    while not met and all(queue for _, queue, _ in sides):
-        seen, queue, neighbours = sides[0]
-        found = set(neighbours(queue.pop())) - seen
-        seen |= found
-        queue += found
-        met = found & sides[1][0]
-        sides.reverse()
+class _Search:
+    """A walk through the graph in one direction, taken a step at a time."""
+
+    def __init__(self, start: set[str], neighbours: Callable[[str], list[str]]) -> None:
+        self.seen = set(start)
+        self.unvisited = list(start)
+        self._neighbours = neighbours
+
+    def step(self) -> set[str]:
+        """Visit one todo, and give the ids that are seen for the first time."""
+        found = set(self._neighbours(self.unvisited.pop())) - self.seen
+        self.seen |= found
+        self.unvisited += found
+        return found
+
+
+def _refuse_cycle(goal: GoalTx, todo_id: str, blocker_ids: set[str]) -> None:
+    """Refuse blockers that themselves wait for the todo.
+
+    Two searches take turns, down from the todo and up from the blockers. They meet if there is a
+    cycle, and otherwise the shorter one ends the work.
+    """
+    search = _Search({todo_id}, goal.dependent_ids)
+    other = _Search(blocker_ids, goal.blocker_ids)
+    met = search.seen & other.seen
+    while not met and search.unvisited and other.unvisited:
+        met = search.step() & other.seen
+        search, other = other, search
     if met:
         raise DependencyCycle(
             f"{todo_id} would wait on itself, through {min(met)}", todo_id=todo_id
         )
-
-
-def require_unblocked(goal: Goal, todo: StoredTodo) -> None:
-    if not todo.waiting:
-        return
-    unmet = [each for each in named(goal, goal.blocker_ids(todo.todo_id)) if each.status != "done"]
-    if gates := [each.todo_id for each in unmet if each.is_gate][:MAX_LISTED]:
-        raise Gated(f"{todo.todo_id} waits for an operator", gate_ids=gates)
-    waits_on = [each.todo_id for each in unmet[:MAX_LISTED]]
-    raise NotReady(f"{todo.todo_id} waits for {len(unmet)} other todo(s)", waits_on=waits_on)

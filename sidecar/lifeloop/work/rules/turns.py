@@ -1,13 +1,18 @@
-"""The turn journal and quota. An intent without its checkpoint is an effect of unknown outcome."""
+"""The turn journal, which lets an agent carry on after a crash, and the quota that turns spend.
 
-from typing import Any
+A turn passes through its phases in order. In each, the agent records its intent before an outside
+effect and a checkpoint after it. So an intent without its checkpoint is an effect in doubt, and
+nobody goes on until they say that they have read its outcome back.
+"""
+
+from typing import Literal
 
 from msgspec.structs import replace
 
 from lifeloop.core.clock import milliseconds
 from lifeloop.work.rules import leases
 from lifeloop.work.rules.dependencies import require_unblocked
-from lifeloop.work.store.goal_tx import Goal
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import Spending
 from lifeloop_protocol import errors
 from lifeloop_protocol.work import journal as wire
@@ -15,7 +20,9 @@ from lifeloop_protocol.work.common import check_private
 from lifeloop_protocol.work.goals import Agent
 
 QUOTA_WINDOW_S = 24 * 3600
-_REASONS = {
+
+_Action = Literal["reuse_result", "read_back", "continue", "begin_again"]
+_REASONS: dict[_Action, str] = {
     "reuse_result": "The turn is committed. Use its checkpoints, and repeat nothing.",
     "read_back": "An effect was intended and its outcome is unknown. Ask its owner whether it"
     " happened: checkpoint if so, and otherwise intend again with read_back. If the turn has"
@@ -25,25 +32,17 @@ _REASONS = {
 }
 
 
-def begin(goal: Goal, request: wire.BeginTurn) -> wire.TurnWritten:
+def begin(goal: GoalTx, request: wire.BeginTurn) -> wire.TurnWritten:
     if len(set(request.phases)) < len(request.phases):
         raise errors.InvalidParams("Name each phase once", field="phases")
-    todo, _ = leases.holding(goal, request)
+    todo = leases.held_todo(goal, request)
     require_unblocked(goal, todo)
     agent = goal.get(Agent, request.agent_id)
     if agent.turn_id:
         raise errors.LaneBusy(f"{agent.agent_id} is running a turn", turn_id=agent.turn_id)
-    for earlier in goal.records(wire.Turn, todo.todo_id):
-        if earlier.intent is None:
-            continue
-        if not request.read_back:
-            reason = f"{earlier.turn_id} left an effect in doubt; recover it, and read that back"
-            raise errors.PreconditionFailed(reason, field="read_back", turn_id=earlier.turn_id)
-        if earlier.status == "running":
-            earlier = replace(earlier, status="stopped")
-        _save(goal, earlier, intent=None)
+    _settle_effects_in_doubt(goal, todo.todo_id, read_back=request.read_back)
     if _slots_left(goal) <= 0:
-        raise errors.QuotaExhausted(f"All {goal.head.quota_slots} slots are spent")
+        raise errors.QuotaExhausted(f"All {goal.stored.quota_slots} slots are spent")
     turn = wire.Turn(
         turn_id=f"turn_{goal.revision}",
         agent_id=agent.agent_id,
@@ -57,32 +56,45 @@ def begin(goal: Goal, request: wire.BeginTurn) -> wire.TurnWritten:
     return _save(goal, turn)
 
 
-def intend(goal: Goal, request: wire.Intend) -> wire.TurnWritten:
+def _settle_effects_in_doubt(goal: GoalTx, todo_id: str, *, read_back: bool) -> None:
+    """Clear the intents that earlier turns left on a todo, or refuse if they were not read back."""
+    for earlier in goal.records(wire.Turn, about=todo_id):
+        if earlier.intent is None:
+            continue
+        if not read_back:
+            reason = f"{earlier.turn_id} left an effect in doubt; recover it, and read that back"
+            raise errors.PreconditionFailed(reason, field="read_back", turn_id=earlier.turn_id)
+        status = "stopped" if earlier.status == "running" else earlier.status
+        _save(goal, replace(earlier, status=status, intent=None))
+
+
+def intend(goal: GoalTx, request: wire.Intend) -> wire.TurnWritten:
+    """Record the outside effect that the present phase is about to have."""
     check_private(request.intent, "intent")
-    turn = _at_phase(goal, request)
+    turn = _turn_at_phase(goal, request)
     require_unblocked(goal, goal.todo(turn.todo_id))
     if turn.intent is not None and not request.read_back:
         reason = "An earlier intent's outcome is unknown; read it back before repeating the effect"
         raise errors.PreconditionFailed(reason, field="read_back")
-    return _save(goal, turn, intent=request.intent)
+    return _save(goal, replace(turn, intent=request.intent))
 
 
-def checkpoint(goal: Goal, request: wire.Checkpoint) -> wire.TurnWritten:
+def checkpoint(goal: GoalTx, request: wire.Checkpoint) -> wire.TurnWritten:
+    """Record that the present phase is done. The last one commits the turn."""
     check_private(request.result, "result")
-    turn = _at_phase(goal, request)
+    turn = _turn_at_phase(goal, request)
     status = "committed" if request.phase == turn.phases[-1] else "running"
-    return _save(
-        goal, turn, checkpoints=[*turn.checkpoints, request.result], intent=None, status=status
-    )
+    checkpoints = [*turn.checkpoints, request.result]
+    return _save(goal, replace(turn, checkpoints=checkpoints, intent=None, status=status))
 
 
-def end(goal: Goal, request: wire.EndTurn) -> wire.TurnWritten:
-    turn = _with_status(goal, request.turn_id, "running")
-    goal.concerned(turn.todo_id)
-    return _save(goal, turn, status=request.status)
+def end(goal: GoalTx, request: wire.EndTurn) -> wire.TurnWritten:
+    turn = _turn_with_status(goal, request.turn_id, "running")
+    goal.todo_to_change(turn.todo_id)
+    return _save(goal, replace(turn, status=request.status))
 
 
-def _with_status(goal: Goal, turn_id: str, status: wire.TurnStatus) -> wire.Turn:
+def _turn_with_status(goal: GoalTx, turn_id: str, status: wire.TurnStatus) -> wire.Turn:
     turn = goal.get(wire.Turn, turn_id)
     if turn.status != status:
         raise errors.PreconditionFailed(
@@ -91,25 +103,26 @@ def _with_status(goal: Goal, turn_id: str, status: wire.TurnStatus) -> wire.Turn
     return turn
 
 
-def _at_phase(goal: Goal, request: wire.Intend | wire.Checkpoint) -> wire.Turn:
-    turn = _with_status(goal, request.turn_id, "running")
-    todo = goal.concerned(turn.todo_id)
+def _turn_at_phase(goal: GoalTx, request: wire.Intend | wire.Checkpoint) -> wire.Turn:
+    """The running turn, provided that the request has its lease and names its next phase."""
+    turn = _turn_with_status(goal, request.turn_id, "running")
+    todo = goal.todo_to_change(turn.todo_id)
     # Completing the todo is itself an effect of some phase. The turn may then finish with no
     # lease, since there is none left to claim.
     if not (todo.status == "done" and todo.finished_by == turn.agent_id):
-        leases.held(goal, todo, turn.agent_id, request.lease)
-    if request.phase != next_phase(turn):
-        raise errors.PreconditionFailed(f"The next phase is {next_phase(turn)}", field="phase")
+        leases.require_lease(goal, todo, turn.agent_id, request.lease)
+    if request.phase != _next_phase(turn):
+        raise errors.PreconditionFailed(f"The next phase is {_next_phase(turn)}", field="phase")
     return turn
 
 
-def next_phase(turn: wire.Turn) -> str | None:
+def _next_phase(turn: wire.Turn) -> str | None:
     return None if turn.status == "committed" else turn.phases[len(turn.checkpoints)]
 
 
-def _save(goal: Goal, turn: wire.Turn, **changes: Any) -> wire.TurnWritten:
-    turn = replace(turn, **changes)
-    goal.put(turn, turn.turn_id, turn.todo_id)
+def _save(goal: GoalTx, turn: wire.Turn) -> wire.TurnWritten:
+    """Store a turn. One that is over frees its agent for another."""
+    goal.put(turn, turn.turn_id, about=turn.todo_id)
     if turn.status != "running":
         agent = goal.get(Agent, turn.agent_id)
         if agent.turn_id == turn.turn_id:
@@ -118,32 +131,41 @@ def _save(goal: Goal, turn: wire.Turn, **changes: Any) -> wire.TurnWritten:
         revision=goal.revision,
         turn_id=turn.turn_id,
         status=turn.status,
-        next_phase=next_phase(turn),
+        next_phase=_next_phase(turn),
     )
 
 
-def recover(goal: Goal, request: wire.RecoverTurn) -> wire.Recovery:
+def recover(goal: GoalTx, request: wire.RecoverTurn) -> wire.Recovery:
+    """Say what an agent that lost track of a turn should do next. It changes nothing."""
     turn = goal.get(wire.Turn, request.turn_id)
-    action: Any = {"committed": "reuse_result", "running": "continue"}.get(
-        turn.status, "begin_again"
-    )
-    if turn.intent is not None:
-        action = "read_back"
+    action = _recovery_action(turn)
     todo = goal.todo(turn.todo_id)
     lease = todo.live_lease(goal.now)
-    holds = turn.agent_id in (todo.finished_by, lease and lease.agent_id)
+    holds_lease = lease is not None and lease.agent_id == turn.agent_id
+    may_go_on = holds_lease or todo.finished_by == turn.agent_id
     return wire.Recovery(
         action=action,
-        phase=next_phase(turn),
+        phase=_next_phase(turn),
         reason=_REASONS[action],
-        needs_claim=turn.status != "committed" and not holds,
+        needs_claim=turn.status != "committed" and not may_go_on,
         turn=turn,
     )
 
 
-def spend(goal: Goal, request: wire.Spend) -> wire.Spent:
-    turn = _with_status(goal, request.turn_id, "committed")
-    goal.concerned(turn.todo_id)
+def _recovery_action(turn: wire.Turn) -> _Action:
+    if turn.intent is not None:
+        return "read_back"
+    if turn.status == "committed":
+        return "reuse_result"
+    if turn.status == "running":
+        return "continue"
+    return "begin_again"
+
+
+def spend(goal: GoalTx, request: wire.Spend) -> wire.Spent:
+    """Charge a committed turn to the goal's quota, once."""
+    turn = _turn_with_status(goal, request.turn_id, "committed")
+    goal.todo_to_change(turn.todo_id)
     if goal.find(Spending, turn.turn_id):
         raise errors.AlreadyExists(f"{turn.turn_id} has spent its quota", field="turn_id")
     goal.put(Spending(request.slots), turn.turn_id, number=milliseconds(goal.now))
@@ -152,6 +174,7 @@ def spend(goal: Goal, request: wire.Spend) -> wire.Spent:
     )
 
 
-def _slots_left(goal: Goal) -> int:
+def _slots_left(goal: GoalTx) -> int:
+    """What the window's spending leaves of the quota. It is negative if that was overdrawn."""
     recent = goal.records(Spending, after=milliseconds(goal.now - QUOTA_WINDOW_S))
-    return goal.head.quota_slots - sum(each.slots for each in recent)
+    return goal.stored.quota_slots - sum(each.slots for each in recent)

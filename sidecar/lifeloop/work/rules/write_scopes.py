@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-_WILD = re.compile(r"[*?\[\]]")
+_WILDCARD = re.compile(r"[*?\[\]]")
 
 
 def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
+    """Whether any scope of one todo could name the same file as any of another's."""
     return any(_paths_meet(_parts(one), _parts(other)) for one in first for other in second)
 
 
@@ -19,16 +20,23 @@ def _parts(scope: str) -> list[str]:
 def _paths_meet(one: list[str], other: list[str]) -> bool:
     # If one runs out first, it is a folder that holds the other.
     for mine, theirs in zip(one, other, strict=False):
-        if any(anything in part for anything in ("**", "{") for part in (mine, theirs)):
+        if _may_span_folders(mine) or _may_span_folders(theirs):
             return True
         if not _names_meet(mine, theirs):
             return False
     return True
 
 
+def _may_span_folders(part: str) -> bool:
+    return "**" in part or "{" in part
+
+
 def _names_meet(one: str, other: str) -> bool:
-    mine, theirs = _WILD.split(one), _WILD.split(other)
-    if len(mine) == 1 or len(theirs) == 1:
+    """Whether one file name could match both. Two patterns are compared only by their ends."""
+    if not (_WILDCARD.search(one) and _WILDCARD.search(other)):
         return fnmatchcase(one, other) or fnmatchcase(other, one)
-    starts = mine[0].startswith(theirs[0]) or theirs[0].startswith(mine[0])
-    return starts and (mine[-1].endswith(theirs[-1]) or theirs[-1].endswith(mine[-1]))
+    my_start, *_, my_end = _WILDCARD.split(one)
+    their_start, *_, their_end = _WILDCARD.split(other)
+    starts_agree = my_start.startswith(their_start) or their_start.startswith(my_start)
+    ends_agree = my_end.endswith(their_end) or their_end.endswith(my_end)
+    return starts_agree and ends_agree

@@ -1,14 +1,14 @@
 """One goal inside one transaction. Every query that the rules need is here, and no rule is."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from heapq import merge
-from typing import Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 import msgspec
 
 from lifeloop.core.clock import milliseconds
-from lifeloop.storage.sql.transaction import Kind, Row, Tx
-from lifeloop.work.store.schema import RECORD_KINDS, Head, StoredReceipt, StoredTodo
+from lifeloop.storage.sql.transaction import Kind, Tx
+from lifeloop.work.store.schema import RECORD_KINDS, StoredGoal, StoredReceipt, StoredTodo
 from lifeloop_protocol.errors import NotFound, RevisionConflict
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.goals import Agent, Authority
@@ -16,156 +16,208 @@ from lifeloop_protocol.work.journal import Event
 from lifeloop_protocol.work.todos import State
 
 T = TypeVar("T")
-EVERY = 2**62
-encode = msgspec.json.Encoder().encode
-decode_head = msgspec.json.Decoder(Head).decode
+
+_NO_LIMIT = 2**62
+_BATCH_ROWS = 100
+_encode = msgspec.json.Encoder().encode
+_decode_goal = msgspec.json.Decoder(StoredGoal).decode
 _decode_todo = msgspec.json.Decoder(StoredTodo).decode
-_TODOS = "SELECT body, waiting FROM work_todos WHERE goal_id = ?"
 
 
-def _todo(row: Row) -> StoredTodo:
-    todo = _decode_todo(row[0])
-    todo.waiting = row[1]
-    return todo
+def goal_ids(tx: Tx) -> list[str]:
+    """The id of every goal in the database, in order. No row is decoded, so none can be damaged."""
+    return tx.column("SELECT goal_id FROM work_goals ORDER BY goal_id")
 
 
-def receipts_of(tx: Tx, operation_id: str) -> list[tuple[str, StoredReceipt]]:
-    """In every goal."""
+def stored_goals(tx: Tx) -> list[StoredGoal]:
+    """Every goal in the database, in order of id."""
+    bodies = tx.column("SELECT body FROM work_goals ORDER BY goal_id")
+    return [_decode_goal(body) for body in bodies]
+
+
+def receipts_of(tx: Tx, operation_id: str) -> dict[str, StoredReceipt]:
+    """The receipts that carry this operation id, by the goal that holds each."""
     rows = tx.run(
         "SELECT goal_id, body FROM work_receipts"
-        " WHERE goal_id IN (SELECT goal_id FROM work_goals) AND operation_id = ? ORDER BY 1",
+        " WHERE goal_id IN (SELECT goal_id FROM work_goals) AND operation_id = ? ORDER BY goal_id",
         operation_id,
     ).fetchall()
-    return [(goal_id, msgspec.json.decode(body, type=StoredReceipt)) for goal_id, body in rows]
+    return {goal_id: msgspec.json.decode(body, type=StoredReceipt) for goal_id, body in rows}
 
 
-class Goal:
-    def __init__(self, tx: Tx, head: Head, kind: Kind) -> None:
-        self.tx, self.head, self.kind = tx, head, kind
-        self.id, self.now = head.goal_id, tx.now
+class GoalTx:
+    """Reads and writes one goal, for as long as its transaction is open.
+
+    What it returns are copies: a change to `stored` or to a todo lasts only once it is saved.
+    """
+
+    def __init__(self, tx: Tx, stored: StoredGoal, database_kind: Kind) -> None:
+        self.tx = tx
+        self.stored = stored
+        self.database_kind = database_kind
+        self.id = stored.goal_id
+        self.now = tx.now
+        # What was wrong with the Markdown file, if the todos came from one.
         self.diagnostics: list[Diagnostic] = []
         # What the write in progress expects, until that has been judged.
         self.expected_revision: int | None = None
 
+    # The goal itself.
+
     @classmethod
-    def load(cls, tx: Tx, goal_id: str, kind: Kind) -> Self | None:
+    def load(cls, tx: Tx, goal_id: str, database_kind: Kind) -> Self | None:
         body = tx.value("SELECT body FROM work_goals WHERE goal_id = ?", goal_id)
-        return None if body is None else cls(tx, decode_head(body), kind)
+        return None if body is None else cls(tx, _decode_goal(body), database_kind)
 
     @property
     def revision(self) -> int:
-        """In a write, the revision that is being made."""
-        return self.head.revision
+        """The goal's revision. In a write, it is the one that is being made."""
+        return self.stored.revision
 
     @property
     def authority(self) -> Authority:
-        if self.head.moved:
-            return self.head.moved.to
-        return "markdown" if self.head.is_markdown else self.kind
+        """Where the truth about its todos is kept."""
+        return self.stored.authority(self.database_kind)
 
-    def save_head(self) -> None:
+    def save_goal(self) -> None:
         self.tx.run(
             "INSERT INTO work_goals VALUES (?, ?)"
             " ON CONFLICT (goal_id) DO UPDATE SET body = excluded.body",
             self.id,
-            encode(self.head),
+            _encode(self.stored),
         )
 
     def judge_revision(self, changed_at: int, what: str) -> None:
-        expected, self.expected_revision = self.expected_revision, None
-        current = self.revision - 1
-        if expected is None or max(changed_at, self.head.epoch_start) <= expected <= current:
+        """Refuse the write if `what` changed after the revision that the caller expects.
+
+        A write is judged once, so only the first call counts.
+        """
+        expected = self.expected_revision
+        if expected is None:
             return
-        known = self.head.epoch_start <= expected <= current
-        reason = (
-            f"{what} changed at revision {changed_at}"
-            if known
-            else f"Revision {expected} is not of this goal's present epoch"
-        )
-        raise RevisionConflict(reason, expected=expected, current=current)
+        self.expected_revision = None
+        current = self.revision - 1
+        if not self.stored.epoch_start <= expected <= current:
+            reason = f"Revision {expected} is not of this goal's present epoch"
+            raise RevisionConflict(reason, expected=expected, current=current)
+        if changed_at > expected:
+            reason = f"{what} changed at revision {changed_at}"
+            raise RevisionConflict(reason, expected=expected, current=current)
+
+    def judge_goal_revision(self) -> None:
+        """Judge a write that concerns no one todo: any change to the goal is a conflict."""
+        self.judge_revision(self.revision - 1, f"Goal {self.id}")
+
+    # Todos and gates.
+
+    def _select_todos(self, condition: str, *arguments: object) -> list[StoredTodo]:
+        query = f"SELECT body, waiting FROM work_todos WHERE goal_id = ? AND {condition}"
+        todos = []
+        for body, waiting in self.tx.run(query, self.id, *arguments).fetchall():
+            todo = _decode_todo(body)
+            todo.waiting = waiting
+            todos.append(todo)
+        return todos
 
     def find_todo(self, todo_id: str) -> StoredTodo | None:
-        rows = self.tx.run(f"{_TODOS} AND todo_id = ?", self.id, todo_id).fetchall()
-        return _todo(rows[0]) if rows else None
+        todos = self._select_todos("todo_id = ?", todo_id)
+        return todos[0] if todos else None
 
     def todo(self, todo_id: str, field: str = "todo_id") -> StoredTodo:
+        """The todo with this id. If there is none, the refusal blames the request's `field`."""
         if todo := self.find_todo(todo_id):
             return todo
         raise NotFound(f"Goal {self.id} has no {todo_id}", field=field)
 
-    def concerned(self, todo_id: str, field: str = "todo_id") -> StoredTodo:
-        """The todo that this write is about, and so the one that expected_revision is judged by."""
+    def todo_to_change(self, todo_id: str, field: str = "todo_id") -> StoredTodo:
+        """The todo that this write is about, once `expected_revision` has been judged by it."""
         todo = self.todo(todo_id, field)
         self.judge_revision(todo.revision, todo_id)
         return todo
 
-    def save(self, todo: StoredTodo, *, changed: bool = True) -> None:
+    def save_todo(self, todo: StoredTodo, *, changed: bool = True) -> None:
+        """Store a todo under its present state. Unless `changed`, it keeps its revision."""
         if changed:
             todo.revision = self.revision
         lease = todo.live_lease(self.now)
+        rank = milliseconds(lease.expires_at) if lease else todo.rank
         self.tx.run(
             "INSERT INTO work_todos VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (goal_id, todo_id) DO"
             " UPDATE SET state = excluded.state, rank = excluded.rank, waiting = excluded.waiting,"
             " body = excluded.body",
-            *(self.id, todo.todo_id, todo.state(self.now)),
-            milliseconds(lease.expires_at) if lease else todo.rank,
-            *(todo.waiting, todo.number, encode(todo)),
+            self.id,
+            todo.todo_id,
+            todo.state(self.now),
+            rank,
+            todo.waiting,
+            todo.number,
+            _encode(todo),
         )
 
-    def _ranked(self, state: State, after: int = -1) -> Iterator[StoredTodo]:
-        query = f"{_TODOS} AND state = ? AND rank > ? ORDER BY rank LIMIT ?"
-        limit = 1
+    def leased(self) -> list[StoredTodo]:
+        """The todos that have a live lease, the first to expire first."""
+        return self._saved_as_leased(">")
+
+    def lapsed(self) -> list[StoredTodo]:
+        """The todos whose lease has run out, and that no write has saved under a new state yet."""
+        return self._saved_as_leased("<=")
+
+    def _saved_as_leased(self, expiry_to_now: Literal[">", "<="]) -> list[StoredTodo]:
+        condition = f"state = 'leased' AND rank {expiry_to_now} ? ORDER BY rank"
+        return self._select_todos(condition, milliseconds(self.now))
+
+    def in_state(self, state: State, after_rank: int = -1) -> Iterator[StoredTodo]:
+        """The todos that are in a state now, best first."""
+        if state == "leased":
+            return iter(self.leased())
+        # A lease runs out without a write, so its todo is still saved as leased.
+        lapsed = [
+            todo
+            for todo in self.lapsed()
+            if todo.state(self.now) == state and todo.rank > after_rank
+        ]
+        saved = self._saved_in_state(state, after_rank)
+        if not lapsed:
+            return saved
+        lapsed.sort(key=lambda todo: todo.rank)
+        return merge(saved, lapsed, key=lambda todo: todo.rank)
+
+    def _saved_in_state(self, state: State, after_rank: int) -> Iterator[StoredTodo]:
+        condition = "state = ? AND rank > ? ORDER BY rank LIMIT ?"
+        limit = 1  # A claim usually takes the first.
         while True:
-            rows = self.tx.run(query, self.id, state, after, limit).fetchall()
-            todos = list(map(_todo, rows))
+            todos = self._select_todos(condition, state, after_rank, limit)
             yield from todos
             if len(todos) < limit:
                 return
-            after, limit = todos[-1].rank, 100
-
-    def _leases(self, comparison: str) -> list[StoredTodo]:
-        query = f"{_TODOS} AND state = 'leased' AND rank {comparison} ? ORDER BY rank"
-        return list(map(_todo, self.tx.run(query, self.id, milliseconds(self.now)).fetchall()))
-
-    def leased(self) -> list[StoredTodo]:
-        return self._leases(">")
-
-    def lapsed(self) -> list[StoredTodo]:
-        """Those whose lease has run out, and that no write has filed under a new state yet."""
-        return self._leases("<=")
-
-    def in_state(self, state: State, after_rank: int = -1) -> Iterator[StoredTodo]:
-        """Best first."""
-        if state == "leased":
-            return iter(self.leased())
-        lapsed = [
-            each
-            for each in self.lapsed()
-            if each.state(self.now) == state and each.rank > after_rank
-        ]
-        lapsed.sort(key=lambda todo: todo.rank)
-        filed = self._ranked(state, after_rank)
-        return merge(filed, lapsed, key=lambda todo: todo.rank) if lapsed else filed
+            after_rank = todos[-1].rank
+            limit = _BATCH_ROWS
 
     def by_age(self, after_number: int = 0) -> Iterator[StoredTodo]:
-        query = f"{_TODOS} AND number > ? ORDER BY number LIMIT 200"
-        while todos := list(map(_todo, self.tx.run(query, self.id, after_number).fetchall())):
+        """Every todo and gate, oldest first."""
+        while todos := self._select_todos("number > ? ORDER BY number LIMIT 200", after_number):
             yield from todos
             after_number = todos[-1].number
 
     def counts(self) -> dict[str, int]:
+        """How many todos are in each state now. An empty state is left out."""
         query = "SELECT state, count(*) FROM work_todos WHERE goal_id = ? GROUP BY state ORDER BY 1"
         counts = dict(self.tx.run(query, self.id).fetchall())
         for todo in self.lapsed():
+            state = todo.state(self.now)
             counts["leased"] -= 1
-            counts[todo.state(self.now)] = counts.get(todo.state(self.now), 0) + 1
+            counts[state] = counts.get(state, 0) + 1
         return {state: count for state, count in counts.items() if count}
 
+    # Dependencies.
+
     def blocker_ids(self, todo_id: str) -> list[str]:
+        """What the todo depends on, finished or not."""
         query = "SELECT blocker_id FROM work_edges WHERE goal_id = ? AND todo_id = ? ORDER BY 1"
         return self.tx.column(query, self.id, todo_id)
 
     def dependent_ids(self, blocker_id: str) -> list[str]:
+        """What depends on the todo."""
         query = "SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ? ORDER BY 1"
         return self.tx.column(query, self.id, blocker_id)
 
@@ -178,68 +230,88 @@ class Goal:
         self.tx.run(query, self.id, todo_id, blocker_id)
 
     def unblock_dependents(self, done_id: str) -> None:
+        """Count a finished todo off from all that wait for it, without loading any of them."""
         self.tx.run(
             "UPDATE work_todos SET waiting = waiting - 1,"
             " state = CASE WHEN state = 'waiting' AND waiting = 1 THEN 'ready' ELSE state END"
             " WHERE goal_id = ? AND todo_id IN"
             " (SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ?)",
-            *(self.id, self.id, done_id),
+            self.id,
+            self.id,
+            done_id,
         )
 
-    def find(self, kind: type[T], record_id: str) -> T | None:
+    # Records: agents, evidence, turns and whatever else RECORD_KINDS lists.
+
+    def find(self, record_type: type[T], record_id: str) -> T | None:
         query = "SELECT body FROM work_records WHERE goal_id = ? AND kind = ? AND record_id = ?"
-        body = self.tx.value(query, self.id, RECORD_KINDS[kind], record_id)
-        return None if body is None else msgspec.json.decode(body, type=kind)
+        body = self.tx.value(query, self.id, RECORD_KINDS[record_type], record_id)
+        return None if body is None else msgspec.json.decode(body, type=record_type)
 
-    def get(self, kind: type[T], record_id: str, field: str = "") -> T:
-        if (record := self.find(kind, record_id)) is not None:
+    def get(self, record_type: type[T], record_id: str, field: str = "") -> T:
+        """The record with this id. If there is none, the refusal blames the request's `field`."""
+        if (record := self.find(record_type, record_id)) is not None:
             return record
-        name = RECORD_KINDS[kind]
-        advice = "; `lifeloop work agent register` adds one" if kind is Agent else ""
-        raise NotFound(
-            f"Goal {self.id} has no {name} {record_id}{advice}", field=field or f"{name}_id"
-        )
+        name = RECORD_KINDS[record_type]
+        reason = f"Goal {self.id} has no {name} {record_id}"
+        if record_type is Agent:
+            reason += "; `lifeloop work agent register` adds one"
+        raise NotFound(reason, field=field or f"{name}_id")
 
-    def put(self, record: object, record_id: str, subject: str = "", number: int = 0) -> None:
-        """It is listed under `subject`, in the order of `number`: by default, the revision."""
+    def put(self, record: object, record_id: str, about: str = "", number: int = 0) -> None:
+        """Add a record, or replace its contents.
+
+        `records` lists it under the id that it is `about`, in the order of `number`: by default,
+        the revision that added it.
+        """
         self.tx.run(
             "INSERT INTO work_records VALUES (?, ?, ?, ?, ?, ?)"
             " ON CONFLICT (goal_id, kind, record_id) DO UPDATE SET body = excluded.body",
-            *(self.id, RECORD_KINDS[type(record)], record_id, subject),
-            *(number or self.revision, encode(record)),
+            self.id,
+            RECORD_KINDS[type(record)],
+            record_id,
+            about,
+            number or self.revision,
+            _encode(record),
         )
 
     def records(
         self,
-        kind: type[T],
-        subject: str | None = None,
+        record_type: type[T],
+        about: str | None = None,
         *,
         after: int = -1,
-        limit: int = EVERY,
+        limit: int = _NO_LIMIT,
         newest_first: bool = False,
     ) -> list[T]:
-        subjects: Sequence[str] = () if subject is None else (subject,)
-        bodies = self.tx.column(
-            "SELECT body FROM work_records WHERE goal_id = ? AND kind = ?"
-            f"{' AND subject = ?' if subjects else ''} AND number > ?"
-            f" ORDER BY number{' DESC' if newest_first else ''}, record_id LIMIT ?",
-            *(self.id, RECORD_KINDS[kind], *subjects, after, limit),
-        )
-        return [msgspec.json.decode(body, type=kind) for body in bodies]
+        """The records of one type whose number is above `after`, in the order of their numbers."""
+        query = "SELECT body FROM work_records WHERE goal_id = ? AND kind = ? AND number > ?"
+        arguments = [self.id, RECORD_KINDS[record_type], after]
+        if about is not None:
+            query += " AND subject = ?"
+            arguments.append(about)
+        query += f" ORDER BY number {'DESC' if newest_first else 'ASC'}, record_id LIMIT ?"
+        bodies = self.tx.column(query, *arguments, limit)
+        return [msgspec.json.decode(body, type=record_type) for body in bodies]
+
+    # Events and receipts.
 
     def append_event(self, kind: str, ids: dict[str, str]) -> None:
+        """Record what made this revision."""
         event = Event(revision=self.revision, kind=kind, recorded_at_epoch_s=self.now, ids=ids)
         self.tx.run(
-            "INSERT INTO work_events VALUES (?, ?, ?)", self.id, self.revision, encode(event)
+            "INSERT INTO work_events VALUES (?, ?, ?)", self.id, self.revision, _encode(event)
         )
 
-    def events(self, after: int, limit: int) -> list[Event]:
-        query = "SELECT body FROM work_events WHERE goal_id = ? AND revision > ?"
-        query += " ORDER BY revision LIMIT ?"
-        return [
-            msgspec.json.decode(body, type=Event)
-            for body in self.tx.column(query, self.id, after, limit)
-        ]
+    def events(self, after_revision: int, limit: int) -> list[Event]:
+        bodies = self.tx.column(
+            "SELECT body FROM work_events WHERE goal_id = ? AND revision > ?"
+            " ORDER BY revision LIMIT ?",
+            self.id,
+            after_revision,
+            limit,
+        )
+        return [msgspec.json.decode(body, type=Event) for body in bodies]
 
     def receipt(self, operation_id: str) -> StoredReceipt | None:
         query = "SELECT body FROM work_receipts WHERE goal_id = ? AND operation_id = ?"
@@ -248,5 +320,5 @@ class Goal:
 
     def save_receipt(self, operation_id: str, receipt: StoredReceipt) -> None:
         self.tx.run(
-            "INSERT INTO work_receipts VALUES (?, ?, ?)", self.id, operation_id, encode(receipt)
+            "INSERT INTO work_receipts VALUES (?, ?, ?)", self.id, operation_id, _encode(receipt)
         )

@@ -1,4 +1,8 @@
-"""What is stored. Bodies are JSON; a column exists only where a query needs one."""
+"""The tables of the work database, and the values that are stored in them.
+
+Each row's `body` is one of the structs below as JSON, so their field names are a stored format.
+A column exists only where a query needs one.
+"""
 
 from typing import Any, Literal
 
@@ -8,7 +12,7 @@ from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
 from lifeloop.storage.sql.transaction import Kind, Schema
 from lifeloop_protocol.work.acceptance import Evidence, Observation
-from lifeloop_protocol.work.goals import Agent
+from lifeloop_protocol.work.goals import Agent, Authority
 from lifeloop_protocol.work.journal import Reward, Run, Turn
 from lifeloop_protocol.work.todos import Priority, Role, State, TodoStatus
 
@@ -43,6 +47,7 @@ SCHEMA = Schema("work", (_VERSION_1,))
 
 
 def databases(context: Context) -> Databases:
+    """The family's databases, which are opened once for each connection."""
     return context.shared(_open)
 
 
@@ -51,18 +56,22 @@ def _open(context: Context) -> Databases:
 
 
 class Moved(Struct):
-    """The fence on a copy that a cutover left behind."""
+    """The marker on the copy of a goal that a move left behind. Such a copy is never written."""
 
     to: Kind
+    # The one database that may receive the goal.
     store_id: str
     plan_sha256: str
 
 
-class Head(Struct, kw_only=True):
+class StoredGoal(Struct, kw_only=True):
+    """A goal's own row: its direction, its policy and its counters, but none of its todos."""
+
     goal_id: str
     # Random, so that two goals that merely share an id are never taken for copies of one.
     origin: str
     objective: str
+    # The checkout of the project that it belongs to.
     project: str
     vision: str | None = None
     status: Literal["open", "closed"] = "open"
@@ -75,28 +84,45 @@ class Head(Struct, kw_only=True):
     epoch_start: int = 0
     # When the objective or the vision last changed.
     redirected_revision: int = 0
+    # The number of the newest todo or gate.
     todo_count: int = 0
     # While true, the workbench file is the authority for the todos.
     is_markdown: bool = False
+    # The digest of the Markdown file that the todos were cut over from.
     markdown_sha256: str | None = None
+    # The digest of the backup that it was last restored from.
     restored_sha256: str | None = None
     moved: Moved | None = None
 
+    def authority(self, database_kind: Kind) -> Authority:
+        """Where the truth about its todos is kept, given where this row was found."""
+        if self.moved:
+            return self.moved.to
+        return "markdown" if self.is_markdown else database_kind
+
 
 class HeldLease(Struct):
+    """An agent's right to work on a todo, until it expires."""
+
     agent_id: str
+    # The secret that the holder presents. The wire calls it `lease`.
     token: str
+    # The fencing number: the revision that granted it, so a later lease has a larger one.
     fence: int
     expires_at: float
 
 
 class StoredTodo(Struct, kw_only=True, omit_defaults=True):
+    """A todo, or a gate."""
+
     todo_id: str
+    # Its place in the order of creation.
     number: int
     text: str
     role: Role = "agent"
     is_gate: bool = False
     priority: Priority = "P1"
+    # Changed only by `rules.states.set_status`.
     status: TodoStatus = "open"
     revision: int = 0
     reworded_revision: int = 0
@@ -104,21 +130,22 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     write_scopes: tuple[str, ...] = ()
     excluded_agent_ids: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
+    # Each statement, and the operator who has signed it off.
     sign_offs: dict[str, str | None] = {}
     note: str | None = None
     superseded_by: str | None = None
     finished_by: str | None = None
-    # The column is the truth; this is filled in from it.
+    # How many of its blockers are unfinished. The column is the truth, and fills this in.
     waiting: int = 0
 
     def live_lease(self, now: float) -> HeldLease | None:
-        return (
-            self.lease
-            if self.status == "open" and self.lease and now < self.lease.expires_at
-            else None
-        )
+        """Its lease, unless that has expired or the todo is no longer open."""
+        if self.status == "open" and self.lease and now < self.lease.expires_at:
+            return self.lease
+        return None
 
     def state(self, now: float) -> State:
+        """What its status means at this moment."""
         if self.status != "open":
             return self.status
         if self.role == "user":
@@ -129,19 +156,25 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def rank(self) -> int:
-        return int(self.priority[1]) * 10**12 + self.number
+        """Its place in the queue: by priority, and then by age. The lowest goes first."""
+        return int(self.priority.removeprefix("P")) * 10**12 + self.number
 
 
 class StoredReceipt(Struct):
+    """What an operation asked and what it returned, so that a retry gets the same answer."""
+
     method: str
     request_sha256: str
     result: dict[str, Any]
 
 
 class Spending(Struct):
+    """The quota that one turn used."""
+
     slots: int
 
 
+# What `work_records` holds, and the name of each in its `kind` column.
 RECORD_KINDS: dict[type, str] = {
     Agent: "agent",
     Evidence: "evidence",

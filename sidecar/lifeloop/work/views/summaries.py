@@ -1,20 +1,20 @@
-"""Summaries of a goal. None holds a lease, an intent, a checkpoint or a private field."""
+"""Summaries of a goal, each of bounded size. None holds an intent, checkpoint or private field."""
 
-import re
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
-from lifeloop.work.rules import acceptance, leases, todos
-from lifeloop.work.rules import runs as history
-from lifeloop.work.store.goal_tx import Goal, encode
+from lifeloop.work.rules import acceptance
+from lifeloop.work.rules.leases import claimable
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.views.listings import describe_run, describe_todo, holder_of
 from lifeloop_protocol.work import views as wire
 from lifeloop_protocol.work.goals import Agent
 from lifeloop_protocol.work.journal import Run
-from lifeloop_protocol.work.todos import State
 
 # With ids of 64 characters, these keep a status under 16 KB.
 STATUS_CARDS = 8
@@ -24,32 +24,70 @@ MAX_DIAGNOSTICS = 3
 
 VIEW_CARDS = 20
 REVIEW_RUNS = 20
-MAX_EDGES = 10_000
-BY_URGENCY: tuple[State, ...] = (
-    "gate",
-    "leased",
-    "ready",
-    "waiting",
-    "user",
-    "blocked",
-    "deferred",
-    "done",
-    "superseded",
-)
 
 
-def _shortened(text: str, max_bytes: int) -> str:
-    """By its size in JSON, where one character can take six bytes."""
-    cut = text[:max_bytes]
-    while (excess := len(encode(cut)) - max_bytes) > 0:
-        cut = cut[: -max(1, excess // 6)]
-    return text if cut == text else cut + "…"
+def status(goal: GoalTx, request: wire.GetStatus) -> wire.GoalStatus:
+    return wire.GoalStatus(
+        **projection_fields(goal),
+        objective=_shortened(goal.stored.objective, OBJECTIVE_BYTES),
+        status=goal.stored.status,
+        counts=goal.counts(),
+        ready=cards(goal, claimable(goal, None), STATUS_CARDS),
+        leased=cards(goal, goal.leased(), STATUS_CARDS),
+        gates=cards(goal, goal.in_state("gate"), STATUS_CARDS),
+    )
 
 
-def contract(goal: Goal) -> dict[str, Any]:
+def agent_view(goal: GoalTx, request: wire.GetAgentView) -> wire.AgentView:
+    agent = goal.get(Agent, request.agent_id)
+    mine = (todo for todo in goal.leased() if todo.lease and todo.lease.agent_id == agent.agent_id)
+    # One card too many tells whether a list was cut.
+    leased = cards(goal, mine, VIEW_CARDS + 1)
+    ready = cards(goal, claimable(goal, agent.agent_id), VIEW_CARDS + 1)
+    return wire.AgentView(
+        **projection_fields(goal),
+        agent_id=agent.agent_id,
+        turn_id=agent.turn_id,
+        leased=leased[:VIEW_CARDS],
+        ready=ready[:VIEW_CARDS],
+        truncated=max(len(leased), len(ready)) > VIEW_CARDS,
+    )
+
+
+def review(
+    goal: GoalTx, request: wire.GetReview, head_commits: acceptance.HeadCommits
+) -> wire.Review:
+    todo = goal.todo(request.todo_id)
+    checks = acceptance.check_all(goal, todo, head_commits)
+    runs = goal.records(Run, about=todo.todo_id, limit=REVIEW_RUNS + 1, newest_first=True)
+    return wire.Review(
+        **projection_fields(goal),
+        todo=describe_todo(goal, todo),
+        unmet_commands=acceptance.unmet_commands(goal, todo, checks),
+        evidence=checks,
+        runs=[describe_run(goal, run) for run in runs[:REVIEW_RUNS]],
+        truncated=len(runs) > REVIEW_RUNS,
+    )
+
+
+def changes_since(goal: GoalTx, revision: int, limit: int) -> wire.Freshness:
+    """How far behind the goal a projection of that revision is."""
+    is_known = goal.stored.epoch_start <= revision <= goal.revision
+    events = goal.events(revision, limit + 1) if is_known else []
+    return wire.Freshness(
+        behind=revision != goal.revision,
+        revision=goal.revision,
+        events=events[:limit],
+        truncated=not is_known or len(events) > limit,
+        expired_leases=len(goal.lapsed()),
+    )
+
+
+def projection_fields(goal: GoalTx) -> dict[str, Any]:
+    """The fields in which every projection says what it was made from."""
     diagnostics = [
-        replace(each, message=_shortened(each.message, CARD_TEXT_BYTES), path=None)
-        for each in goal.diagnostics[:MAX_DIAGNOSTICS]
+        replace(diagnostic, message=_shortened(diagnostic.message, CARD_TEXT_BYTES), path=None)
+        for diagnostic in goal.diagnostics[:MAX_DIAGNOSTICS]
     ]
     return {
         "goal_id": goal.id,
@@ -59,113 +97,23 @@ def contract(goal: Goal) -> dict[str, Any]:
     }
 
 
-def _cards(goal: Goal, listed: Iterable[StoredTodo], most: int) -> list[wire.Card]:
+def cards(goal: GoalTx, todos: Iterable[StoredTodo], limit: int) -> list[wire.Card]:
+    """The first `limit` of the todos, each in short."""
     return [
         wire.Card(
             todo_id=todo.todo_id,
             text=_shortened(todo.text, CARD_TEXT_BYTES),
             priority=todo.priority,
             state=todo.state(goal.now),
-            holder=leases.holder(goal, todo),
+            holder=holder_of(goal, todo),
         )
-        for todo in islice(listed, most)
+        for todo in islice(todos, limit)
     ]
 
 
-def status(goal: Goal, request: wire.GetStatus) -> wire.GoalStatus:
-    return wire.GoalStatus(
-        **contract(goal),
-        objective=_shortened(goal.head.objective, OBJECTIVE_BYTES),
-        status=goal.head.status,
-        counts=goal.counts(),
-        ready=_cards(goal, leases.claimable(goal, None), STATUS_CARDS),
-        leased=_cards(goal, goal.leased(), STATUS_CARDS),
-        gates=_cards(goal, goal.in_state("gate"), STATUS_CARDS),
-    )
-
-
-def agent_view(goal: Goal, request: wire.GetAgentView) -> wire.AgentView:
-    agent = goal.get(Agent, request.agent_id)
-    mine = (todo for todo in goal.leased() if todo.lease and todo.lease.agent_id == agent.agent_id)
-    leased = _cards(goal, mine, VIEW_CARDS + 1)
-    ready = _cards(goal, leases.claimable(goal, agent.agent_id), VIEW_CARDS + 1)
-    return wire.AgentView(
-        **contract(goal),
-        agent_id=agent.agent_id,
-        turn_id=agent.turn_id,
-        leased=leased[:VIEW_CARDS],
-        ready=ready[:VIEW_CARDS],
-        truncated=max(len(leased), len(ready)) > VIEW_CARDS,
-    )
-
-
-def review(goal: Goal, request: wire.GetReview) -> wire.Review:
-    todo = goal.todo(request.todo_id)
-    checks = acceptance.check_all(goal, todo)
-    runs = goal.records(Run, todo.todo_id, limit=REVIEW_RUNS + 1, newest_first=True)
-    return wire.Review(
-        **contract(goal),
-        todo=todos.shown(goal, todo),
-        unmet_commands=acceptance.unmet_commands(goal, todo, checks),
-        evidence=checks,
-        runs=[history.shown(goal, run) for run in runs[:REVIEW_RUNS]],
-        truncated=len(runs) > REVIEW_RUNS,
-    )
-
-
-def graph(goal: Goal, request: wire.GetGraph) -> wire.Graph:
-    every = (todo for state in BY_URGENCY for todo in goal.in_state(state))
-    drawn = sorted(islice(every, request.limit), key=lambda todo: todo.number)
-    ids = {todo.todo_id for todo in drawn}
-    edges: list[wire.Edge] = []
-    for todo in drawn:
-        others: list[tuple[Any, Any]] = [
-            ("depends_on", each) for each in goal.blocker_ids(todo.todo_id)
-        ]
-        others.append(("superseded_by", todo.superseded_by))
-        for kind, other in others:
-            if other in ids and len(edges) <= MAX_EDGES:
-                edges.append(wire.Edge(todo_id=todo.todo_id, kind=kind, other_todo_id=other))
-    nodes = _cards(goal, drawn, request.limit)
-    return wire.Graph(
-        **contract(goal),
-        nodes=nodes,
-        edges=edges[:MAX_EDGES],
-        mermaid=_mermaid(goal, nodes, edges[:MAX_EDGES]),
-        truncated=next(every, None) is not None or len(edges) > MAX_EDGES,
-    )
-
-
-def _mermaid(goal: Goal, nodes: list[wire.Card], edges: list[wire.Edge]) -> str:
-    names = {node.todo_id: f"n{number}" for number, node in enumerate(nodes)}
-    lines = ["flowchart TD", f"  %% Revision {goal.revision}. A projection: not writable."]
-    for node in nodes:
-        label = " ".join(f"{node.todo_id} ({node.state}) {node.text}".split())
-        # Anything but plain words becomes an entity, so that no text is taken for syntax.
-        label = re.sub(r"[^\w ().,-]", lambda char: f"#{ord(char[0])};", label)
-        lines.append(f'  {names[node.todo_id]}["{label}"]')
-    for edge in edges:
-        own, other = names[edge.todo_id], names[edge.other_todo_id]
-        lines.append(
-            f"  {other} --> {own}"
-            if edge.kind == "depends_on"
-            else f"  {own} -. superseded by .-> {other}"
-        )
-    return "\n".join(lines) + "\n"
-
-
-def freshness(goal: Goal, request: wire.GetFreshness) -> wire.Freshness:
-    revision = request.revision
-    if revision is None:
-        from lifeloop.work.handlers.workbench import rendered_revision
-
-        revision = rendered_revision(goal)
-    known = goal.head.epoch_start <= revision <= goal.revision
-    events = goal.events(revision, request.limit + 1) if known else []
-    return wire.Freshness(
-        behind=revision != goal.revision,
-        revision=goal.revision,
-        events=events[: request.limit],
-        truncated=not known or len(events) > request.limit,
-        expired_leases=len(goal.lapsed()),
-    )
+def _shortened(text: str, max_bytes: int) -> str:
+    """The text, cut to a size in JSON, where one character can take six bytes."""
+    kept = text[:max_bytes]
+    while (excess := len(msgspec.json.encode(kept)) - max_bytes) > 0:
+        kept = kept[: -max(1, excess // 6)]
+    return text if kept == text else kept + "…"

@@ -1,0 +1,80 @@
+"""Turns a rule or a view into a route: opens its transaction, and keeps the workbench current."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from lifeloop.core.binding import Route, Subject
+from lifeloop.core.context import Context
+from lifeloop.core.failures import describe
+from lifeloop.work.access.commit import C, Changes, Rule, W, commit
+from lifeloop.work.access.locate import reading
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import StoredGoal
+from lifeloop_protocol.errors import LifeloopError, printable
+from lifeloop_protocol.method import Diagnostic, Method, P, R
+from lifeloop_protocol.work.common import InGoal
+
+G = TypeVar("G", bound=InGoal)
+
+
+def handler_route(method: Method[P, R], handler: Callable[[Context, P], R]) -> Route[P, R]:
+    """The route of a handler that opens its own transactions."""
+    return Route(method, handler, _subject)
+
+
+def read_route(method: Method[G, R], view: Callable[[GoalTx, G], R]) -> Route[G, R]:
+    """The route of a method that only looks at one goal."""
+
+    def handler(context: Context, request: G) -> R:
+        with reading(context, request.goal_id) as goal:
+            return view(goal, request)
+
+    return handler_route(method, handler)
+
+
+def write_route(method: Method[W, C], rule: Rule[W, C], changes: Changes = "todos") -> Route[W, C]:
+    """The route of a method that changes one goal, and needs nothing from outside it."""
+
+    def handler(context: Context, request: W) -> C:
+        return write(context, method, request, rule, changes)
+
+    return handler_route(method, handler)
+
+
+def write(
+    context: Context,
+    method: Method[W, C],
+    request: W,
+    rule: Rule[W, C],
+    changes: Changes = "todos",
+    if_missing: StoredGoal | None = None,
+) -> C:
+    """Commit a rule, and then render the goal's workbench, if it has one."""
+    result, stored = commit(context, method, request, rule, changes, if_missing)
+    if stored.workbench and not stored.is_markdown:
+        return replace(result, warnings=_render_or_warn(context, stored.goal_id, stored.workbench))
+    return result
+
+
+def _render_or_warn(context: Context, goal_id: str, path: str) -> list[Diagnostic]:
+    """Render the workbench. The write is already committed, so a failure is only a warning."""
+    from lifeloop.work.handlers.workbench import render
+
+    try:
+        render(context, goal_id)
+    except OSError as error:
+        cause = describe(error)
+    except LifeloopError as error:
+        cause = error.reason
+    else:
+        return []
+    message = f"Committed, but the workbench is behind ({cause}). Repair it with work.workbench"
+    return [Diagnostic(warning="render_failed", message=printable(message), path=printable(path))]
+
+
+def _subject(request: object) -> Subject:
+    """What a request touches: its goal, or any goal if it names none."""
+    goal_id = getattr(request, "goal_id", None)
+    return ("work", goal_id) if goal_id else ("work",)

@@ -1,0 +1,43 @@
+"""The handlers that need Markdown or a second database, each loaded when it is first called.
+
+A one-shot command loads all the family's routes, and most commands need none of these.
+"""
+
+from lifeloop.core.context import Context
+from lifeloop_protocol.work import goals, views
+
+
+def render_workbench(context: Context, request: views.RenderWorkbench) -> views.Workbench:
+    from lifeloop.work.handlers import workbench
+
+    return workbench.render(context, request.goal_id)
+
+
+def freshness(context: Context, request: views.GetFreshness) -> views.Freshness:
+    from lifeloop.work.handlers import workbench
+
+    return workbench.freshness(context, request)
+
+
+def read_markdown(context: Context, request: views.ReadMarkdown) -> views.MarkdownTodos:
+    from lifeloop.work.loopx.document import read_document
+
+    document = read_document(request.path)
+    return views.MarkdownTodos(
+        objective=document.objective,
+        todos=document.todos,
+        archived_todos=document.archived,
+        diagnostics=document.diagnostics,
+    )
+
+
+def preview_cutover(context: Context, request: goals.PreviewCutover) -> goals.CutoverPlan:
+    from lifeloop.work.handlers import cutover
+
+    return cutover.preview(context, request)
+
+
+def apply_cutover(context: Context, request: goals.ApplyCutover) -> goals.GoalWritten:
+    from lifeloop.work.handlers import cutover
+
+    return cutover.apply(context, request)

@@ -1,0 +1,34 @@
+"""How a todo's status may change: one table of moves, and the one function that makes them.
+
+Who may make a move, and when, is for the rule that asks for it to decide.
+"""
+
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import StoredTodo
+from lifeloop_protocol.errors import PreconditionFailed
+from lifeloop_protocol.work.todos import TodoStatus
+
+# An unfinished todo may also be given the status that it has, as when a gate is rejected twice.
+MOVES: dict[TodoStatus, set[TodoStatus]] = {
+    "open": {"open", "blocked", "deferred", "done", "superseded"},
+    "blocked": {"open", "blocked", "deferred", "done", "superseded"},
+    "deferred": {"open", "blocked", "deferred", "done", "superseded"},
+    "done": set(),
+    "superseded": set(),
+}
+
+
+def is_finished(todo: StoredTodo) -> bool:
+    """Whether its status is final."""
+    return not MOVES[todo.status]
+
+
+def set_status(goal: GoalTx, todo: StoredTodo, status: TodoStatus) -> None:
+    """Move a todo to a status, with all that follows from it. The caller saves `todo`."""
+    if status not in MOVES[todo.status]:
+        raise PreconditionFailed(f"{todo.todo_id} is {todo.status}", field="todo_id")
+    todo.status = status
+    if status != "open":
+        todo.lease = None
+    if status == "done":
+        goal.unblock_dependents(todo.todo_id)

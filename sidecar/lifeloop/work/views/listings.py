@@ -1,0 +1,91 @@
+"""Todos, runs and events in full: one by its id, or a page at a time."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import asdict, replace
+
+from lifeloop.core.paging import number_of, numbered_page
+from lifeloop.work.rules.leases import claimable
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import StoredTodo
+from lifeloop_protocol.work import journal
+from lifeloop_protocol.work import todos as wire
+from lifeloop_protocol.work.acceptance import Evidence, GetTodo, TodoDetail
+from lifeloop_protocol.work.goals import Agent
+
+
+def get_todo(goal: GoalTx, request: GetTodo) -> TodoDetail:
+    todo = describe_todo(goal, goal.todo(request.todo_id))
+    return TodoDetail(**asdict(todo), evidence=goal.records(Evidence, about=todo.todo_id))
+
+
+def list_todos(goal: GoalTx, request: wire.ListTodos) -> wire.TodoPage:
+    todos = goal.by_age(number_of(request.cursor))
+    if request.state:
+        todos = (todo for todo in todos if todo.state(goal.now) == request.state)
+    page, cursor = numbered_page(todos, request.limit, lambda todo: todo.number)
+    return _todo_page(goal, page, cursor)
+
+
+def list_ready(goal: GoalTx, request: wire.ListReady) -> wire.TodoPage:
+    if request.agent_id:
+        goal.get(Agent, request.agent_id)
+    ready = claimable(goal, request.agent_id, number_of(request.cursor))
+    page, cursor = numbered_page(ready, request.limit, lambda todo: todo.rank)
+    return _todo_page(goal, page, cursor)
+
+
+def list_runs(goal: GoalTx, request: journal.ListRuns) -> journal.RunPage:
+    runs = goal.records(journal.Run, after=number_of(request.cursor), limit=request.limit + 1)
+    page, cursor = numbered_page(runs, request.limit, lambda run: run.revision)
+    described = [describe_run(goal, run, include_private=request.include_private) for run in page]
+    return journal.RunPage(runs=described, next_cursor=cursor)
+
+
+def list_events(goal: GoalTx, request: journal.ListEvents) -> journal.EventPage:
+    events = goal.events(number_of(request.cursor), request.limit + 1)
+    page, cursor = numbered_page(events, request.limit, lambda event: event.revision)
+    return journal.EventPage(events=page, next_cursor=cursor)
+
+
+def describe_todo(goal: GoalTx, todo: StoredTodo) -> wire.Todo:
+    """A stored todo as the wire gives it, with its dependencies and its present state."""
+    return wire.Todo(
+        todo_id=todo.todo_id,
+        text=todo.text,
+        role=todo.role,
+        priority=todo.priority,
+        status=todo.status,
+        state=todo.state(goal.now),
+        revision=todo.revision,
+        depends_on=goal.blocker_ids(todo.todo_id),
+        holder=holder_of(goal, todo),
+        write_scopes=todo.write_scopes,
+        excluded_agent_ids=todo.excluded_agent_ids,
+        commands=todo.commands,
+        sign_offs=tuple(todo.sign_offs),
+        signed_off_by={statement: signer for statement, signer in todo.sign_offs.items() if signer},
+        note=todo.note,
+        superseded_by=todo.superseded_by,
+        finished_by=todo.finished_by,
+    )
+
+
+def describe_run(goal: GoalTx, run: journal.Run, *, include_private: bool = False) -> journal.Run:
+    """A stored run as the wire gives it, with its rewards."""
+    rewards = goal.records(journal.Reward, about=run.run_id)
+    return replace(run, rewards=rewards, private=run.private if include_private else None)
+
+
+def holder_of(goal: GoalTx, todo: StoredTodo) -> wire.Holder | None:
+    """What anyone may know of a todo's live lease: all but its token."""
+    if lease := todo.live_lease(goal.now):
+        return wire.Holder(
+            agent_id=lease.agent_id, fence=lease.fence, expires_at_epoch_s=lease.expires_at
+        )
+    return None
+
+
+def _todo_page(goal: GoalTx, todos: Iterable[StoredTodo], cursor: str | None) -> wire.TodoPage:
+    described = [describe_todo(goal, todo) for todo in todos]
+    return wire.TodoPage(revision=goal.revision, todos=described, next_cursor=cursor)

@@ -1,0 +1,88 @@
+"""The text of a workbench's generated region, which LoopX's reader can also parse."""
+
+import re
+from itertools import islice
+from urllib.parse import quote
+
+from lifeloop.work.rules.states import is_finished
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import StoredTodo
+from lifeloop_protocol.errors import printable
+from lifeloop_protocol.work.todos import State
+
+# Every commit renders, so the work that takes must not grow with the goal.
+MAX_ITEMS_PER_STATE = 100
+
+# The first and the last line of a region.
+BEGIN_MARKER = re.compile(
+    r"^<!-- lifeloop:work goal_id=(?P<goal_id>\S+) revision=(?P<revision>[0-9]{1,16}) .*-->[ \t]*$",
+    re.MULTILINE,
+)
+END_MARKER = "<!-- lifeloop:work end -->"
+
+_STATES_IN_ORDER: tuple[State, ...] = (
+    "gate",
+    "user",
+    "leased",
+    "ready",
+    "waiting",
+    "blocked",
+    "deferred",
+    "done",
+    "superseded",
+)
+_HEADINGS = ("User Todo", "Agent Todo", "Completed Work Archive")
+_CHECKBOXES = {"done": "x", "superseded": "x", "deferred": "-"}
+
+
+def region(goal: GoalTx) -> str:
+    """The goal and its todos as Markdown, from the begin marker to the end marker."""
+    source = f"goal_id={goal.id} revision={goal.revision}"
+    lines = [
+        f"<!-- lifeloop:work {source} projection_is_writable=false -->",
+        f"\n## Goal\n\n> {_escaped(goal.stored.objective)}\n",
+        f"The goal is {goal.stored.status}. This is generated: edits between the markers are lost.",
+    ]
+    sections: dict[str, list[str]] = {heading: [] for heading in _HEADINGS}
+    for state in _STATES_IN_ORDER:
+        todos = list(islice(goal.in_state(state), MAX_ITEMS_PER_STATE + 1))
+        if len(todos) > MAX_ITEMS_PER_STATE:
+            lines.append(f"Only the first {MAX_ITEMS_PER_STATE} {state} todos are shown.")
+        for todo in todos[:MAX_ITEMS_PER_STATE]:
+            sections[_heading_for(todo)].append(_item(goal, todo))
+    for heading, items in sections.items():
+        lines.append(f"\n## {heading}\n")
+        lines += items or ["None."]
+    lines.append(f"\n{END_MARKER}")
+    return "\n".join(lines)
+
+
+def _heading_for(todo: StoredTodo) -> str:
+    if is_finished(todo):
+        return "Completed Work Archive"
+    return "User Todo" if todo.role == "user" else "Agent Todo"
+
+
+def _item(goal: GoalTx, todo: StoredTodo) -> str:
+    """A todo as a list item, with its metadata in a comment on the line below."""
+    metadata = {
+        "todo_id": todo.todo_id,
+        "status": "done" if todo.status == "superseded" else todo.status,  # LoopX has no such one.
+        "state": todo.state(goal.now),
+        "role": todo.role,
+    }
+    if todo.is_gate:
+        metadata["task_class"] = "user_gate"
+    if lease := todo.live_lease(goal.now):
+        metadata["claimed_by"] = lease.agent_id
+    if todo.superseded_by:
+        metadata["superseded_by"] = todo.superseded_by
+    pairs = " ".join(f"{key}={quote(value)}" for key, value in metadata.items())
+    checkbox = _CHECKBOXES.get(todo.status, " ")
+    return f"- [{checkbox}] [{todo.priority}] {_escaped(todo.text)}\n  <!-- loopx:todo {pairs} -->"
+
+
+def _escaped(text: str) -> str:
+    """A user's text on one line, with nothing left that Markdown or HTML would act on."""
+    text = re.sub(r"[\\`*\[\]#~|]|(?<!\w)_|_(?!\w)", r"\\\g<0>", printable(" ".join(text.split())))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

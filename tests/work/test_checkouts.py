@@ -1,0 +1,63 @@
+"""Which checkout evidence is judged by, and when git is asked about it."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from support.logs import claude, write_log
+from support.needs import program
+
+
+def commit_in(folder):
+    git = [program("git"), "-C", folder, "-c", "user.name=t", "-c", "user.email=t"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-qm", str(folder), "--allow-empty"], check=True)
+
+
+@pytest.fixture
+def held(goal, project):
+    """A claimed todo, whose one command is proved by evidence at the project's present commit."""
+    commit_in(project)
+    goal.add(commands=["make test"])
+    held = goal.claim()
+    log = write_log("log.jsonl", claude("c", "make test"))
+    goal("evidence.add", **held, evidence=[{"transcript": log, "tool_use_id": "c"}])
+    return held
+
+
+def test_earlier_evidence_completes_a_todo_in_one_revision(goal, held):
+    revision = goal("status")["revision"]
+    assert goal("todo.complete", **held, expected_revision=revision)["revision"] == revision + 1
+
+
+def test_earlier_evidence_is_void_once_the_checkout_moves(goal, held, project):
+    commit_in(project)
+    assert goal("review", todo_id=held["todo_id"])["unmet_commands"] == ["make test"]
+    assert goal.refusal("todo.complete", **held) == "criteria_unmet"
+
+
+def test_a_named_checkout_judges_evidence_that_was_recorded_elsewhere(goal, held, tmp_path):
+    other = tmp_path / "other"
+    assert goal.refusal("todo.complete", **held, project=other) == "not_found"
+    other.mkdir()
+    commit_in(other)
+    assert goal.refusal("todo.complete", **held, project=other) == "criteria_unmet"
+
+
+def test_another_agent_can_write_while_a_completion_waits_for_git(
+    goal, held, tmp_path, monkeypatch
+):
+    add = [sys.executable, "-m", "lifeloop", "work", "todo", "add", "--text", "meanwhile"]
+    slow_git = tmp_path / "bin" / "git"
+    slow_git.parent.mkdir()
+    slow_git.write_text(
+        f'#!/bin/sh\n{shlex.join(add)} >/dev/null && exec {shlex.quote(program("git"))} "$@"\n'
+    )
+    slow_git.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{slow_git.parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr("lifeloop.project.git.GIT_WAIT_S", 20)
+    assert goal("todo.complete", **held)["status"] == "done"
+    assert goal("status")["counts"] == {"done": 1, "ready": 1}

@@ -1,4 +1,8 @@
-"""Reserve, commit, get and delete. Absent becomes reserved, and reserved becomes stored."""
+"""Reserve, commit, get, delete and close.
+
+A response id is first reserved, so that it can be sent before the model has answered. Committing
+turns the reservation into a stored turn, which never changes.
+"""
 
 import base64
 import hashlib
@@ -9,8 +13,8 @@ import msgspec
 from msgspec.structs import replace
 
 from lifeloop.chain.items import Item, join_items, merged, read_items, requirements_of, split_items
-from lifeloop.chain.placement import Stores, is_response_id, require_stored, scope_key
-from lifeloop.chain.queries import LOCK, NEVER, Head, Record, Table, referred_to
+from lifeloop.chain.placement import Stores, is_response_id, require_committed, scope_key
+from lifeloop.chain.queries import LOCK, NEVER, Record, RecordDetails, Table, referred_to
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.transaction import Database
@@ -27,17 +31,18 @@ MEMORY_MAX_BYTES = 256 * MIB
 
 
 def reserve(context: Context, request: wire.Reserve) -> wire.Reserved:
+    """Make a new response id, and fix the policy of the turn that will be stored under it."""
     stores = context.shared(Stores)
     if not scope_key(request.scope):
         raise errors.PreviousResponseNotFound
     database = stores.for_policy(request.policy)
-    key = stores.checked(request.scope)
+    key = stores.checked_key(request.scope)
     response_id = "resp_" + base64.urlsafe_b64encode(os.urandom(16)).decode().rstrip("=")
     with database.write(LOCK) as tx:
         table = Table(tx)
         table.reclaim(RECLAIM_PER_RESERVE)
         record = _reservation(context, table, key, response_id, request.policy)
-        _make_room(context, table, record, 1)
+        _make_room(context, table, record, is_new=True)
         table.save(record)
     return wire.Reserved(response_id=response_id)
 
@@ -45,48 +50,48 @@ def reserve(context: Context, request: wire.Reserve) -> wire.Reserved:
 def _reservation(
     context: Context, table: Table, key: str, response_id: str, policy: wire.Policy
 ) -> Record:
+    """An unsaved record that holds an id, with the defaults filled into its policy."""
     ttl_s = context.limits.chain_ttl_s if policy.ttl_s is None else policy.ttl_s
     expires_at = table.now + ttl_s * 1000 if ttl_s else NEVER
     held_until = min(expires_at, table.now + (policy.ttl_s or RESERVATION_S) * 1000)
-    head = Head(
+    details = RecordDetails(
         policy=replace(policy, ttl_s=ttl_s, mode=policy.mode or "persistent"),
         record_expires_at=expires_at,
     )
-    return Record(response_id, key, None, 0, held_until, 0, head)
+    return Record(
+        response_id, key, parent_id=None, depth=0, expires_at=held_until, size=0, details=details
+    )
 
 
-def _is_local(record: Record) -> bool:
-    return record.head.policy.mode == "connection_local"
-
-
-def _make_room(context: Context, table: Table, record: Record, new_records: int) -> None:
-    most_records, most_bytes = context.limits.chain_max_records, context.limits.chain_max_bytes
-    if _is_local(record):
-        most_records, most_bytes = (
-            min(most_records, MEMORY_MAX_RECORDS),
-            min(most_bytes, MEMORY_MAX_BYTES),
-        )
+def _make_room(context: Context, table: Table, record: Record, *, is_new: bool) -> None:
+    """Free enough space to save `record`, or refuse. It is new unless it fills a reservation."""
+    most_records = context.limits.chain_max_records
+    most_bytes = context.limits.chain_max_bytes
+    if record.is_connection_local:
+        most_records = min(most_records, MEMORY_MAX_RECORDS)
+        most_bytes = min(most_bytes, MEMORY_MAX_BYTES)
 
     def shortage() -> errors.StorageLimitExceeded | None:
-        records, size = table.usage()
-        if new_records and records + new_records > most_records:
+        usage = table.usage()
+        if is_new and usage.records >= most_records:
             return _full("chain_max_records", most_records)
-        return (
-            _full("chain_max_bytes", most_bytes)
-            if record.size and size + record.size > most_bytes
-            else None
-        )
+        if record.size and usage.size + record.size > most_bytes:
+            return _full("chain_max_bytes", most_bytes)
+        return None
 
     if not shortage():
         return
     for _ in range(RECLAIM_WHEN_FULL // RECLAIM_PER_RESERVE):
-        if not (shortage() and table.reclaim(RECLAIM_PER_RESERVE)):
-            break
-    # Memory is a cache: a connection gives up its own oldest turns, and never another's.
-    for oldest, depth in table.ids_in_memory(record.scope) if _is_local(record) else ():
         if not shortage():
             return
-        if depth:
+        more_may_wait = table.reclaim(RECLAIM_PER_RESERVE)
+        if not more_may_wait:
+            break
+    if record.is_connection_local:
+        # Memory is a cache: a connection gives up its own oldest turns, and never another's.
+        for oldest in table.ids_in_memory(record.scope, only_committed=True):
+            if not shortage():
+                return
             table.remove(oldest)
     if refusal := shortage():
         raise refusal
@@ -97,50 +102,58 @@ def _full(limit: str, most: int) -> errors.StorageLimitExceeded:
 
 
 def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
+    """Store a finished turn under its reserved id. Sending the same turn again is a retry."""
     if request.status in ("in_progress", "queued"):
         raise errors.RecordNotReady
     stores = context.shared(Stores)
-    key = stores.checked(request.scope, request.response_id)
+    key = stores.checked_key(request.scope, request.response_id)
     inputs = read_items(request.input_items, "input_items")
     outputs = read_items(request.output_items, "output_items")
     digest = _digest(request, inputs, outputs)
     database = _destination(stores, key, request)
     with database.write(LOCK) as tx, ExitStack() as stack:
         table = Table(tx)
-        reserved = table.live(key, request.response_id)
-        if reserved and reserved.depth:
-            if reserved.head.sha256 != digest:
+        existing = table.live(key, request.response_id)
+        if existing and existing.is_committed:
+            if existing.details.sha256 != digest:
                 raise errors.AlreadyExists(
                     "Another turn is stored under that id", field="response_id"
                 )
-            return wire.Stored(response_id=reserved.response_id, chain_depth=reserved.depth)
-        if reserved:
-            record = reserved
+            return wire.Stored(response_id=existing.response_id, chain_depth=existing.depth)
+        if existing:
+            record = existing
         elif request.policy and database is stores.memory and not table.find(request.response_id):
+            # In memory a turn needs no reservation, if it brings a policy of its own.
             record = _reservation(context, table, key, request.response_id, request.policy)
         else:
             raise errors.PreviousResponseNotFound
         _check_eligible(request, record)
-        if request.policy and request.policy.ttl_s not in (None, record.head.policy.ttl_s):
+        if request.policy and request.policy.ttl_s not in (None, record.details.policy.ttl_s):
             reason = "The reservation fixed ttl_s; expires_at_epoch_s can shorten it"
             raise errors.InvalidPolicy(reason, field="ttl_s")
         tables = [table]
-        if _is_local(record):  # It may build on the database, but never the other way round.
+        if (
+            record.is_connection_local
+        ):  # It may build on the database, but never the other way round.
             tables.append(Table(stack.enter_context(stores.persistent.read())))
         _link(context, tables, record, request.previous_response_id)
         if any(item.is_reference for item in inputs):
             inputs = _dereferenced(context, tables, record, inputs)
-        contents = join_items(inputs), join_items(outputs)
         _fill(record, request, digest, inputs + outputs)
-        record.size = sum(map(len, contents)) + len(msgspec.json.encode(record.head))
+        input_json = join_items(inputs)
+        output_json = join_items(outputs)
+        record.size = len(input_json) + len(output_json) + len(msgspec.json.encode(record.details))
         _check_size(context, record.size)
-        _make_room(context, table, record, 0 if reserved else 1)
-        table.save(record, *contents, inputs + outputs, was_reserved=bool(reserved))
+        _make_room(context, table, record, is_new=existing is None)
+        table.save(
+            record, input_json, output_json, inputs + outputs, was_reserved=existing is not None
+        )
     return wire.Stored(response_id=record.response_id, chain_depth=record.depth)
 
 
 def _destination(stores: Stores, key: str, request: wire.CommitResponse) -> Database:
-    database, parent_id = stores.holding(key, request.response_id), request.previous_response_id
+    """The store that a turn is to be committed to."""
+    database = stores.holding(key, request.response_id)
     if database is stores.memory:
         return database
     if request.policy and request.policy.mode == "connection_local":
@@ -148,6 +161,7 @@ def _destination(stores: Stores, key: str, request: wire.CommitResponse) -> Data
             # A reservation's policy replaces the one that the turn brings.
             if Table(tx).live(key, request.response_id) is None:
                 return stores.for_policy(request.policy)
+    parent_id = request.previous_response_id
     if parent_id and stores.holding(key, parent_id) is not database:
         reason = "A persistent turn cannot follow a connection_local one"
         raise errors.InvalidPolicy(reason, field="mode")
@@ -155,6 +169,7 @@ def _destination(stores: Stores, key: str, request: wire.CommitResponse) -> Data
 
 
 def _digest(request: wire.CommitResponse, inputs: list[Item], outputs: list[Item]) -> str:
+    """A turn's fingerprint, which tells a retry from another turn under the same id."""
     rest = replace(request, scope=wire.Scope(), policy=None, input_items=[], output_items=[])
     digest = hashlib.sha256(msgspec.json.encode(rest, order="sorted"))
     digest.update(join_items(inputs))
@@ -163,9 +178,10 @@ def _digest(request: wire.CommitResponse, inputs: list[Item], outputs: list[Item
 
 
 def _check_eligible(request: wire.CommitResponse, record: Record) -> None:
-    if request.native_references and not _is_local(record):
+    """Raise unless the record's policy lets such a turn be stored."""
+    if request.native_references and not record.is_connection_local:
         raise errors.NativeReferencesUnprotected
-    allowed = record.head.policy.allow_incomplete or request.incomplete_reason == "steered"
+    allowed = record.details.policy.allow_incomplete or request.incomplete_reason == "steered"
     if request.status == "incomplete" and not allowed:
         raise errors.IncompleteNotEligible
     if request.status in ("failed", "cancelled"):
@@ -173,16 +189,18 @@ def _check_eligible(request: wire.CommitResponse, record: Record) -> None:
 
 
 def _link(context: Context, tables: list[Table], record: Record, parent_id: str | None) -> None:
+    """Give a record its parent and its depth. The parent must be a live, stored turn."""
     record.depth = 1
     if parent_id:
         if not is_response_id(parent_id):
             raise errors.PreviousResponseNotFound
         parent = next(filter(None, (each.live(record.scope, parent_id) for each in tables)), None)
-        record.parent_id, record.depth = parent_id, require_stored(parent).depth + 1
-    check_depth(context, record.depth)
+        record.parent_id = parent_id
+        record.depth = require_committed(parent).depth + 1
+    check_chain_depth(context, record.depth)
 
 
-def check_depth(context: Context, depth: int) -> None:
+def check_chain_depth(context: Context, depth: int) -> None:
     if depth > (most := context.limits.chain_max_depth):
         raise errors.ChainDepthExceeded(f"Turn {depth} is too deep to store", max=most)
 
@@ -195,26 +213,34 @@ def _check_size(context: Context, size: int) -> None:
 def _dereferenced(
     context: Context, tables: list[Table], record: Record, items: list[Item]
 ) -> list[Item]:
-    """So that the turn outlives what it refers to. One that leads nowhere is kept as it came."""
-    in_chain, parent_id = set(), record.parent_id
+    """The items with each reference replaced by its item, so that the turn outlives the source.
+
+    A reference that leads nowhere is kept as it came.
+    """
+    in_chain = set()
+    parent_id = record.parent_id
     for table in tables:
         for ancestor in table.ancestry(record.scope, parent_id or "", record.depth):
             in_chain.add(ancestor.response_id)
             parent_id = ancestor.parent_id
-    resolved, size = [], 0
+    resolved = []
+    size = 0
     for item in items:
-        target = referred_to(item, tables, record.scope, in_chain) if item.is_reference else None
-        resolved.append(target or item)
-        _check_size(context, size := size + len(resolved[-1].encoded))
+        if item.is_reference:
+            item = referred_to(item, tables, record.scope, in_chain) or item
+        resolved.append(item)
+        size += len(item.encoded)
+        _check_size(context, size)  # As it grows: a few short references may stand for much.
     return resolved
 
 
 def _fill(record: Record, request: wire.CommitResponse, digest: str, items: list[Item]) -> None:
-    record.expires_at = record.head.record_expires_at
+    """Replace a reservation's expiry and details with those of the turn that it becomes."""
+    record.expires_at = record.details.record_expires_at
     if request.expires_at_epoch_s is not None:
         record.expires_at = min(record.expires_at, milliseconds(request.expires_at_epoch_s))
-    record.head = Head(
-        policy=record.head.policy,
+    record.details = RecordDetails(
+        policy=record.details.policy,
         sha256=digest,
         status="incomplete" if request.status == "incomplete" else "completed",
         item_count=len(items),
@@ -227,57 +253,66 @@ def _fill(record: Record, request: wire.CommitResponse, digest: str, items: list
 
 def get(context: Context, request: wire.GetResponse) -> wire.ResponseRecord:
     stores = context.shared(Stores)
-    key = stores.checked(request.scope, request.response_id)
+    key = stores.checked_key(request.scope, request.response_id)
     with stores.holding(key, request.response_id).read() as tx:
         table = Table(tx)
-        record = require_stored(table.live(key, request.response_id))
-        inputs, outputs = map(split_items, table.contents(record.response_id)[0])
+        record = require_committed(table.live(key, request.response_id))
+        [turn] = table.turn_items(record.response_id)
+        inputs = split_items(turn.input_items)
+        outputs = split_items(turn.output_items)
     return wire.ResponseRecord(
         response_id=record.response_id,
         chain_depth=record.depth,
         previous_response_id=record.parent_id,
-        status=record.head.status,
+        status=record.details.status,
         input_items=inputs,
         output_items=outputs,
-        policy=record.head.policy,
+        policy=record.details.policy,
         expires_at_epoch_s=None if record.expires_at == NEVER else record.expires_at / 1000,
         size_bytes=record.size,
-        lineage=record.head.lineage,
-        requirements=record.head.requirements,
-        native_requirements=record.head.native_requirements,
-        native_references=record.head.native_references,
+        lineage=record.details.lineage,
+        requirements=record.details.requirements,
+        native_requirements=record.details.native_requirements,
+        native_references=record.details.native_references,
     )
 
 
 def delete(context: Context, request: wire.DeleteResponse) -> wire.Forgotten:
+    """Delete a turn or a reservation. Deleting one that is absent succeeds."""
     with suppress(errors.PreviousResponseNotFound):
         remove(context, request.scope, request.response_id, only_reserved=False)
     return wire.Forgotten()
 
 
 def remove(context: Context, scope: wire.Scope, response_id: str, *, only_reserved: bool) -> bool:
-    """True if a turn is, or was, stored under the id."""
+    """Delete a record, and say whether a turn is, or was, stored under its id.
+
+    With `only_reserved`, a stored turn is kept.
+    """
     stores = context.shared(Stores)
-    key = stores.checked(scope, response_id)
+    key = stores.checked_key(scope, response_id)
     database = stores.holding(key, response_id)
     with database.write(LOCK) as tx:
         table = Table(tx)
         record = table.find(response_id)  # Even if expired: a child may be keeping its content.
         if record is None or record.scope != key:
             return False
-        if not (only_reserved and record.depth):
-            table.remove(response_id)
-    if record.depth and not only_reserved:
+        if only_reserved and record.is_committed:
+            return True
+        table.remove(response_id)
+    if record.is_committed:
         database.erase_deleted()
-    return bool(record.depth)
+    return record.is_committed
 
 
 def close(context: Context, request: wire.CloseConnection) -> wire.Forgotten:
-    stores, key = context.shared(Stores), scope_key(request.scope)
+    """Forget a scope's records in memory. If the scope is a connection's, refuse it from now on."""
+    stores = context.shared(Stores)
+    key = scope_key(request.scope)
     if stores.memory:
         with stores.memory.write(LOCK) as tx:
             table = Table(tx)
-            for response_id, _ in table.ids_in_memory(key):
+            for response_id in table.ids_in_memory(key):
                 table.remove(response_id)
     if request.scope.connection_id:
         stores.close(key)

@@ -1,4 +1,7 @@
-"""Items stay as the bytes that came. This looks into them only for their ids and their needs."""
+"""The items of a conversation, kept as the bytes that came.
+
+We look into one only for its id, and for what it needs of a backend.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
@@ -26,11 +29,15 @@ _TOOL_ENDINGS = ("_call", "_output")
 
 
 class _Part(Struct):
+    """The little that we read of one piece of an item's content, such as a text or an image."""
+
     type: str = ""
     annotations: list[Raw] | None = None
 
 
 class _Outline(Struct):
+    """The little that we read of an item."""
+
     type: str | None = None
     id: str | None = None
     role: str | None = None
@@ -39,6 +46,13 @@ class _Outline(Struct):
     content: Raw = Raw()
     output: Raw = Raw()
 
+    @property
+    def is_reference(self) -> bool:
+        """Whether the item only names another: it says so, or has an id and nothing else."""
+        if self.type:
+            return self.type == "item_reference"
+        return bool(self.id) and not (self.role or self.content)
+
 
 _decode_outline = msgspec.json.Decoder(_Outline).decode
 _decode_parts = msgspec.json.Decoder(list[_Part] | _Part).decode
@@ -46,6 +60,8 @@ split_items = msgspec.json.Decoder(list[Raw]).decode
 
 
 class Item:
+    """One message, tool call or the like, as compact JSON."""
+
     def __init__(self, encoded: bytes) -> None:
         self.encoded = encoded
         try:
@@ -53,11 +69,12 @@ class Item:
         except msgspec.ValidationError:  # A kind that we do not know may use these names otherwise.
             self._outline = _Outline(type="unknown")
         self.id = self._outline.id
-        bare = self.id and not (self._outline.type or self._outline.role or self._outline.content)
-        self.is_reference = self._outline.type == "item_reference" or bool(bare)
+        self.is_reference = self._outline.is_reference
 
     def needs(self) -> Iterator[str | ExtensionType]:
-        outline, kind = self._outline, self._outline.type or "message"
+        """The capabilities and extensions that a backend must have to be sent this item."""
+        outline = self._outline
+        kind = outline.type or "message"
         yield "ordered_items"
         if self.is_reference:
             yield "item_references"
@@ -68,7 +85,9 @@ class Item:
         if ":" not in kind and kind.endswith(_TOOL_ENDINGS):
             yield "tools"
         yield from _extension(kind)
-        for part in _parts(outline.content) + _parts(outline.output) if kind != "reasoning" else ():
+        if kind == "reasoning":
+            return
+        for part in _parts(outline.content) + _parts(outline.output):
             if capability := _PART_CAPABILITIES.get(part.type):
                 yield capability
             if capability in _MEDIA and outline.role == "assistant":
@@ -79,6 +98,7 @@ class Item:
 
 
 def _parts(raw: Raw) -> list[_Part]:
+    """The parts in an item's content or output. Plain text, or an unknown shape, has none."""
     if not raw or memoryview(raw)[0] not in b"[{":
         return []
     try:
@@ -89,6 +109,7 @@ def _parts(raw: Raw) -> list[_Part]:
 
 
 def _extension(kind: str) -> Iterator[str | ExtensionType]:
+    """What a vendor's type, spelled `namespace:name`, needs. Any other type needs nothing."""
     namespace, colon, name = kind.partition(":")
     if colon:
         yield "opaque_extensions"
@@ -96,11 +117,15 @@ def _extension(kind: str) -> Iterator[str | ExtensionType]:
 
 
 def read_items(given: Iterable[Raw], field: str) -> list[Item]:
+    """Check and compact a request's items. `field` names them in an error."""
     return [Item(compact(raw, field, is_item=True)) for raw in given]
 
 
 def compact(raw: Raw, field: str, *, is_item: bool = False) -> bytes:
-    """Without the blank space between tokens, where a line break would end a reply's frame."""
+    """Check a JSON value, and drop the blank space between its tokens.
+
+    A line break there would end a reply's frame.
+    """
     encoded = bytes(raw)
     check_depth(encoded, field)
     try:
@@ -113,6 +138,7 @@ def compact(raw: Raw, field: str, *, is_item: bool = False) -> bytes:
 
 
 def join_items(items: Iterable[Item]) -> bytes:
+    """The items as one JSON array, which `split_items` takes apart."""
     return b"[%b]" % b",".join(item.encoded for item in items)
 
 
@@ -125,7 +151,7 @@ def requirements_of(items: Iterable[Item]) -> Requirements:
 
 
 def merged(every: Iterable[Requirements]) -> Requirements:
-    """The union: tidied, without blanks, and sorted."""
+    """The union of several requirements: tidied, without blanks, and sorted."""
     distinct = set(every)
     names = {name for each in distinct for name in each.capabilities if name.strip()}
     return Requirements(
@@ -138,6 +164,7 @@ def merged(every: Iterable[Requirements]) -> Requirements:
 
 
 def _tidied(groups: Iterable[tuple[D, ...]]) -> tuple[D, ...]:
+    """Every group's values, trimmed and without doubles. All but a namespace is lowercased."""
     found = set()
     for value in (value for group in groups for value in group):
         fields = {

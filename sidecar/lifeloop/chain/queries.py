@@ -1,4 +1,4 @@
-"""The stored records, inside one transaction. Every query is here, and no rule about turns.
+"""Reads and changes the stored records, inside one transaction. No rule about turns is here.
 
 An expired record stays while it has a child, and is looked at again when a child goes. So a live
 turn keeps its whole history, and nothing is ever counted or copied along a chain.
@@ -7,7 +7,7 @@ turn keeps its whole history, and nothing is ever counted or copied along a chai
 import hashlib
 from collections.abc import Iterable
 from itertools import takewhile
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -17,7 +17,8 @@ from lifeloop.core.clock import milliseconds
 from lifeloop.storage.sql.transaction import Row, Schema, Tx
 from lifeloop_protocol import chain as wire
 
-# A depth of 0 is a reservation. Times are in milliseconds.
+# A depth of 0 is a reservation. Times are in milliseconds. `head` holds a RecordDetails as JSON.
+# `review_at` is when `reclaim` should next look at the record.
 _VERSION_1 = """
 CREATE TABLE chain_records (
     response_id TEXT PRIMARY KEY, scope TEXT NOT NULL, parent_id TEXT, depth BIGINT NOT NULL,
@@ -32,6 +33,7 @@ CREATE TABLE chain_usage (records BIGINT NOT NULL, bytes BIGINT NOT NULL);
 INSERT INTO chain_usage VALUES (0, 0);
 """
 SCHEMA = Schema("chain", (_VERSION_1,))
+# As a time: later than any other.
 NEVER = 2**53
 # Usage is one row, so every write to the family takes this one lock.
 LOCK = "chain"
@@ -47,7 +49,9 @@ SELECT {} FROM walk JOIN chain_records AS record ON record.response_id = walk.re
 """
 
 
-class Head(Struct, kw_only=True, omit_defaults=True):
+class RecordDetails(Struct, kw_only=True, omit_defaults=True):
+    """What a record says about its turn. It is small, and is read without the items."""
+
     policy: wire.Policy
     # While it is a reservation: when the record that it becomes will expire.
     record_expires_at: int = 0
@@ -61,54 +65,90 @@ class Head(Struct, kw_only=True, omit_defaults=True):
 
 
 class Record(Struct):
+    """A reservation or a stored turn, without its items."""
+
     response_id: str
+    # The scope's key, from `placement.scope_key`.
     scope: str
     parent_id: str | None
+    # Its place in its chain, from 1; or 0 while it is a reservation.
     depth: int
     expires_at: int
+    # The bytes that it counts for against the limits.
     size: int
-    head: Head
+    details: RecordDetails
+
+    @property
+    def is_committed(self) -> bool:
+        """Whether it is a stored turn, and no longer a reservation."""
+        return self.depth != 0
+
+    @property
+    def is_connection_local(self) -> bool:
+        return self.details.policy.mode == "connection_local"
 
 
-decode_head = msgspec.json.Decoder(Head).decode
+class TurnItems(NamedTuple):
+    """One turn's items as they are stored: two JSON arrays."""
+
+    input_items: bytes
+    output_items: bytes
+
+
+class Usage(NamedTuple):
+    """How much a store holds, reservations and expired records included."""
+
+    records: int
+    size: int
+
+
+decode_details = msgspec.json.Decoder(RecordDetails).decode
 
 
 def _record(row: Row) -> Record:
-    return Record(row[0], row[1], row[2], row[3], row[4], row[5], decode_head(row[6]))
+    """A record from a row of `_COLUMNS`."""
+    response_id, scope, parent_id, depth, expires_at, size, details = row
+    return Record(response_id, scope, parent_id, depth, expires_at, size, decode_details(details))
 
 
 def _item_key(scope: str, item_id: str) -> str:
+    """What an item is indexed under: of one length whatever its id, and apart for each scope."""
     return hashlib.sha256(f"{scope}{item_id}".encode()).hexdigest()[:32]
 
 
 class Table:
+    """One store's records, for the length of one transaction."""
+
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
         self.now = milliseconds(tx.now)
         self._items: dict[str, dict[str | None, Item]] = {}
 
     def find(self, response_id: str) -> Record | None:
-        """Whether or not it has expired."""
+        """The record with this id, in any scope, and whether or not it has expired."""
         query = f"SELECT {_COLUMNS} FROM chain_records WHERE response_id = ?"
-        return next(map(_record, self.tx.run(query, response_id).fetchall()), None)
+        rows = self.tx.run(query, response_id).fetchall()
+        return _record(rows[0]) if rows else None
 
     def live(self, scope: str, response_id: str) -> Record | None:
+        """The record with this id, if it is in this scope and has not expired."""
         query = f"SELECT {_COLUMNS} FROM chain_records WHERE response_id = ?"
         query += " AND scope = ? AND expires_at > ?"
-        return next(map(_record, self.tx.run(query, response_id, scope, self.now).fetchall()), None)
+        rows = self.tx.run(query, response_id, scope, self.now).fetchall()
+        return _record(rows[0]) if rows else None
 
     def ancestry(self, scope: str, response_id: str, most: int) -> list[Record]:
-        """Newest first, as far as the links go within the scope."""
+        """A record and its ancestors, newest first: `most` at most, and none past the scope."""
         columns = ", ".join(f"record.{column}" for column in _COLUMNS.split(", "))
         query = _ANCESTRY.format(columns) + "ORDER BY step"
         records = map(_record, self.tx.run(query, response_id, most).fetchall())
         return list(takewhile(lambda record: record.scope == scope, records))
 
-    def contents(self, response_id: str, count: int = 1) -> list[tuple[bytes, bytes]]:
-        """The input and the output of a record and its ancestors, oldest first."""
+    def turn_items(self, response_id: str, count: int = 1) -> list[TurnItems]:
+        """The items of `count` turns, oldest first: a record's ancestors', and last its own."""
         query = _ANCESTRY.format("step, input_items, output_items")
         rows = self.tx.run(query, response_id, count).fetchall()
-        return [(row[1], row[2]) for row in sorted(rows, reverse=True)]
+        return [TurnItems(inputs, outputs) for _step, inputs, outputs in sorted(rows, reverse=True)]
 
     def holders_of(self, scope: str, item_id: str) -> list[tuple[str, bool]]:
         """The records with such an item, deepest first, and whether each is live."""
@@ -121,18 +161,29 @@ class Table:
         return [(response_id, expires_at > self.now) for response_id, expires_at in rows]
 
     def item(self, response_id: str, item_id: str) -> Item | None:
+        """The item with this id in a stored turn. A mere reference to it does not count."""
         if response_id not in self._items:
-            inputs, outputs = self.contents(response_id)[0]
-            items = (Item(bytes(raw)) for raw in split_items(inputs) + split_items(outputs))
+            [turn] = self.turn_items(response_id)
+            encoded = split_items(turn.input_items) + split_items(turn.output_items)
+            items = (Item(bytes(raw)) for raw in encoded)
             # One record at a time: references mostly come in runs, and records are large.
             self._items = {response_id: {item.id: item for item in items if not item.is_reference}}
         return self._items[response_id].get(item_id)
 
-    def usage(self) -> tuple[int, int]:
-        records, size = self.tx.run("SELECT records, bytes FROM chain_usage").fetchall()[0]
-        return records, size
+    def usage(self) -> Usage:
+        """The running totals, which every write keeps up to date."""
+        return Usage(*self.tx.run("SELECT records, bytes FROM chain_usage").fetchall()[0])
 
-    def _account(self, records: int, size: int) -> None:
+    def recounted_usage(self) -> Usage:
+        """What `usage` should be, added up from every record."""
+        query = "SELECT count(*), coalesce(sum(size), 0) FROM chain_records"
+        return Usage(*self.tx.run(query).fetchall()[0])
+
+    def live_turn_count(self) -> int:
+        query = "SELECT count(*) FROM chain_records WHERE depth > 0 AND expires_at > ?"
+        return int(self.tx.value(query, self.now))
+
+    def _add_usage(self, records: int, size: int) -> None:
         self.tx.run(
             "UPDATE chain_usage SET records = records + ?, bytes = bytes + ?", records, size
         )
@@ -146,6 +197,7 @@ class Table:
         *,
         was_reserved: bool = False,
     ) -> None:
+        """Store a record, in place of its reservation if any, and index `items` by their ids."""
         with self.tx.together():
             self.tx.run(
                 "INSERT INTO chain_records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -153,11 +205,18 @@ class Table:
                 " depth = excluded.depth, expires_at = excluded.expires_at,"
                 " review_at = excluded.review_at, size = excluded.size, head = excluded.head,"
                 " input_items = excluded.input_items, output_items = excluded.output_items",
-                *(record.response_id, record.scope, record.parent_id, record.depth),
-                *(record.expires_at, record.expires_at, record.size),
-                *(msgspec.json.encode(record.head), input_items, output_items),
+                record.response_id,
+                record.scope,
+                record.parent_id,
+                record.depth,
+                record.expires_at,
+                record.expires_at,  # As review_at.
+                record.size,
+                msgspec.json.encode(record.details),
+                input_items,
+                output_items,
             )
-            self._account(0 if was_reserved else 1, record.size)
+            self._add_usage(0 if was_reserved else 1, record.size)
         keys = {
             _item_key(record.scope, item.id) for item in items if item.id and not item.is_reference
         }
@@ -166,19 +225,23 @@ class Table:
             self.tx.run_many("INSERT INTO chain_items VALUES (?, ?)", rows)
 
     def remove(self, response_id: str) -> None:
+        """Delete a record if it exists, and have `reclaim` look again at the parent it kept."""
         query = "SELECT parent_id, size FROM chain_records WHERE response_id = ?"
-        for parent_id, size in self.tx.run(query, response_id).fetchall():
-            self.tx.run("DELETE FROM chain_records WHERE response_id = ?", response_id)
-            self.tx.run("DELETE FROM chain_items WHERE response_id = ?", response_id)
-            self._account(-1, -size)
-            self.tx.run(
-                "UPDATE chain_records SET review_at = expires_at"
-                " WHERE response_id = ? AND review_at != expires_at",
-                parent_id,
-            )
+        rows = self.tx.run(query, response_id).fetchall()
+        if not rows:
+            return
+        [(parent_id, size)] = rows
+        self.tx.run("DELETE FROM chain_records WHERE response_id = ?", response_id)
+        self.tx.run("DELETE FROM chain_items WHERE response_id = ?", response_id)
+        self._add_usage(-1, -size)
+        self.tx.run(
+            "UPDATE chain_records SET review_at = expires_at"
+            " WHERE response_id = ? AND review_at != expires_at",
+            parent_id,
+        )
 
     def reclaim(self, most: int) -> bool:
-        """Look at up to `most` expired records. True if there may be more."""
+        """Look at up to `most` expired records, and delete the childless. True if more may wait."""
         query = "SELECT response_id FROM chain_records WHERE review_at <= ?"
         query += " ORDER BY review_at LIMIT 1"
         for _ in range(most):
@@ -192,16 +255,20 @@ class Table:
                 self.remove(due)
         return True
 
-    def ids_in_memory(self, scope: str) -> list[tuple[str, int]]:
-        """A scope's ids and depths, oldest first. Only SQLite has a rowid."""
+    def ids_in_memory(self, scope: str, *, only_committed: bool = False) -> list[str]:
+        """A scope's ids, oldest first. For the store in memory alone: only SQLite has a rowid."""
         query = "SELECT response_id, depth FROM chain_records WHERE scope = ? ORDER BY rowid"
-        return list(self.tx.run(query, scope).fetchall())
+        rows = self.tx.run(query, scope).fetchall()
+        return [response_id for response_id, depth in rows if depth > 0 or not only_committed]
 
 
 def referred_to(
     reference: Item, tables: Iterable[Table], scope: str, in_chain: set[str]
 ) -> Item | None:
-    """From the chain itself if it can be, since some backends reuse ids; else from a live turn."""
+    """The item that a reference names, or None.
+
+    Some backends reuse ids, so a turn of the chain itself is preferred to any other live turn.
+    """
     item_id = reference.id or ""
     holders = [
         (table, response_id)
@@ -209,6 +276,10 @@ def referred_to(
         for response_id, is_live in table.holders_of(scope, item_id)
         if is_live or response_id in in_chain
     ]
-    for table, response_id in sorted(holders, key=lambda holder: holder[1] not in in_chain):
-        return table.item(response_id, item_id)
-    return None
+    if not holders:
+        return None
+    holders_in_chain = [
+        (table, response_id) for table, response_id in holders if response_id in in_chain
+    ]
+    table, response_id = (holders_in_chain or holders)[0]
+    return table.item(response_id, item_id)

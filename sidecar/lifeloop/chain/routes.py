@@ -1,7 +1,6 @@
 """The family's methods. Nothing crosses a scope, so each scope is a subject."""
 
-from lifeloop.chain import handlers as records
-from lifeloop.chain import recorder, walk
+from lifeloop.chain import handlers, recorder, walk
 from lifeloop.chain.placement import scope_key
 from lifeloop.core.binding import Route, Subject
 from lifeloop_protocol import chain as wire
@@ -12,13 +11,13 @@ def _scope(request: wire.InScope) -> Subject:
 
 
 ROUTES = (
-    Route(wire.RESERVE, records.reserve, _scope),
-    Route(wire.COMMIT, records.commit, _scope),
-    Route(wire.GET, records.get, _scope),
-    Route(wire.DELETE, records.delete, _scope),
+    Route(wire.RESERVE, handlers.reserve, _scope),
+    Route(wire.COMMIT, handlers.commit, _scope),
+    Route(wire.GET, handlers.get, _scope),
+    Route(wire.DELETE, handlers.delete, _scope),
     Route(wire.MATERIALIZE, walk.materialize, _scope),
     Route(wire.RESOLVE, walk.resolve, _scope),
     Route(wire.RECORD, recorder.record, _scope),
     Route(wire.RELEASE, recorder.release, _scope),
-    Route(wire.CLOSE, records.close, _scope),
+    Route(wire.CLOSE, handlers.close, _scope),
 )

@@ -14,6 +14,8 @@ from msgspec import Raw, Struct
 from lifeloop.chain.items import Item
 
 MAX_PARTS = 1000
+# Counted for each announced item, so that a flood of empty ones still meets the limit.
+_SLOT_OVERHEAD_BYTES = 64
 
 
 class _Target(Struct):
@@ -21,6 +23,7 @@ class _Target(Struct):
 
     item_type: str
     field: str
+    # The item's member that holds the field, if the item does not hold it itself.
     within: str | None = None
     part_type: str | None = None
 
@@ -47,13 +50,13 @@ _ENDINGS = {
 }
 
 
-class _Details(Struct):
+class _IncompleteDetails(Struct):
     reason: str | None = None
 
 
 class _Response(Struct):
     output: list[Raw] | None = None
-    incomplete_details: _Details | None = None
+    incomplete_details: _IncompleteDetails | None = None
 
 
 class _Event(Struct):
@@ -68,25 +71,37 @@ class _Event(Struct):
 
 
 _decode_event = msgspec.json.Decoder(_Event).decode
+# With decimals, so that no number is rounded on its way through.
 _decode_exactly = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal).decode
 _encode_exactly = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class _Slot:
+    """What has come so far of one output item."""
+
     def __init__(self) -> None:
-        self.added = self.done = b""
+        # The item as it was announced, and as it was finished. Each is empty until then.
+        self.added = b""
+        self.done = b""
+        # Pieces of text, by the kind of delta, the part's index and the field.
         self.deltas: dict[tuple[str, int, str], list[str]] = defaultdict(list)
         self.delta_bytes = 0
 
 
 class Stream:
+    """One response's output so far. `feed` it events until `status` is set, then take `items`."""
+
     def __init__(self) -> None:
         self._slots: dict[int, _Slot] = defaultdict(_Slot)
+        # The slot that an event goes to if it names none.
         self._latest = 0
+        # None until the stream ends.
         self.status: Any = None
         self.incomplete_reason: str | None = None
-        # What it holds in memory; and the model's own output, with each item counted once.
-        self.held_bytes = self.output_bytes = 0
+        # What it holds in memory.
+        self.held_bytes = 0
+        # The model's own output, with each item counted once.
+        self.output_bytes = 0
 
     def feed(self, raw: Raw) -> None:
         try:
@@ -102,7 +117,7 @@ class Stream:
             self._end(event)
         elif kind == "output_item.added":
             self._slots[self._latest].added = bytes(event.item)
-            self.held_bytes += len(event.item) + 64
+            self.held_bytes += len(event.item) + _SLOT_OVERHEAD_BYTES
         elif kind == "output_item.done":
             slot = self._slots[self._latest]
             if slot.done and slot.done != bytes(event.item):  # A backend that does not number them.
@@ -125,31 +140,39 @@ class Stream:
                 self.held_bytes += size
 
     def _finish(self, slot: _Slot, item: Raw) -> None:
+        """Take an item's final form, unless the slot has one or this is no JSON object."""
         if not slot.done and bytes(memoryview(item)[:1]) == b"{":
             self.held_bytes += len(item) - len(slot.added) - slot.delta_bytes
-            self.output_bytes += 0 if slot.delta_bytes else len(item)
-            slot.done, slot.added = bytes(item), b""
+            if not slot.delta_bytes:  # Otherwise its deltas were counted as they came.
+                self.output_bytes += len(item)
+            slot.done = bytes(item)
+            slot.added = b""
             slot.deltas.clear()
 
     def _end(self, event: _Event) -> None:
         self.status = _ENDINGS[event.type]
         response = event.response or _Response()
-        self.incomplete_reason = (response.incomplete_details or _Details()).reason
-        output, slots = response.output or [], [self._slots[index] for index in sorted(self._slots)]
+        self.incomplete_reason = (response.incomplete_details or _IncompleteDetails()).reason
+        output = response.output or []
+        slots = self._slots_in_order()
         # The terminal event only fills gaps. Its copies differ from the finished items.
         if len(output) > sum(bool(slot.done) for slot in slots):
             by_id = {_id_of(slot.done or slot.added): slot for slot in slots}
             for index, item in enumerate(output):
-                known = by_id.get(item_id) if (item_id := _id_of(item)) else None
+                item_id = _id_of(item)
+                known = by_id.get(item_id) if item_id else None
                 self._finish(known or self._slots[index], item)
+
+    def _slots_in_order(self) -> list[_Slot]:
+        return [self._slots[index] for index in sorted(self._slots)]
 
     def _new_slot(self) -> _Slot:
         return self._slots[max(self._slots, default=-1) + 1]
 
     def items(self) -> list[Raw]:
-        slots = [self._slots[index] for index in sorted(self._slots)]
+        """The output in order, with each unfinished item assembled from its deltas."""
         status = "completed" if self.status == "completed" else "incomplete"
-        items = (slot.done or _assembled(slot, status) for slot in slots)
+        items = (slot.done or _assembled(slot, status) for slot in self._slots_in_order())
         return [Raw(item) for item in items if item]
 
 
@@ -161,6 +184,7 @@ def _id_of(item: bytes | Raw) -> str | None:
 
 
 def _assembled(slot: _Slot, status: str) -> bytes:
+    """An item that never finished, built from its announcement and deltas. Empty if it has none."""
     try:
         item = _decode_exactly(slot.added)
     except (ValueError, RecursionError):
@@ -173,24 +197,28 @@ def _assembled(slot: _Slot, status: str) -> bytes:
         if target.within is None:
             item[field] = "".join(pieces)
         elif target.within == "action":
-            _padded(_member(item, "action", dict), field, index, str)[index] = "".join(pieces)
+            action = _ensure_field(item, "action", dict)
+            _ensure_list(action, field, index, str)[index] = "".join(pieces)
         else:
-            parts = _padded(item, target.within, index, dict)
-            parts[index] |= {"type": target.part_type} if target.part_type else {}
+            parts = _ensure_list(item, target.within, index, dict)
+            if target.part_type:
+                parts[index]["type"] = target.part_type
             parts[index][field] = "".join(pieces)
     if item.get("type") == "message":
         item.setdefault("role", "assistant")
     return _encode_exactly(item | {"status": status}) if item else b""
 
 
-def _member(owner: dict[str, Any], name: str, kind: type) -> Any:
+def _ensure_field(owner: dict[str, Any], name: str, kind: type) -> Any:
+    """`owner[name]`, which is first made an empty `kind` if it is anything else."""
     if not isinstance(owner.get(name), kind):
         owner[name] = kind()
     return owner[name]
 
 
-def _padded(owner: dict[str, Any], name: str, index: int, kind: type) -> list[Any]:
-    members: list[Any] = _member(owner, name, list)
+def _ensure_list(owner: dict[str, Any], name: str, index: int, kind: type) -> list[Any]:
+    """The list `owner[name]`, padded and mended so that it has a `kind` at `index`."""
+    members: list[Any] = _ensure_field(owner, name, list)
     members += [kind() for _ in range(index + 1 - len(members))]
     if not isinstance(members[index], kind):
         members[index] = kind()

@@ -1,14 +1,16 @@
-"""Materializing and resolving. Every bound is checked on the small heads, before any content."""
+"""Materialize and resolve: both walk back along a chain to rebuild its conversation.
 
-from typing import Any
+Every bound is checked on the records, which are small, before any of their items are read.
+"""
+
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
 
-from lifeloop.chain import items as opaque
-from lifeloop.chain.handlers import check_depth
-from lifeloop.chain.items import Item, split_items
-from lifeloop.chain.placement import Reader, Stores, reading, require_stored, scope_key
+from lifeloop.chain.handlers import check_chain_depth
+from lifeloop.chain.items import Item, compact, merged, read_items, requirements_of, split_items
+from lifeloop.chain.placement import Reader, Stores, reading, require_committed, scope_key
 from lifeloop.chain.queries import Record, Table, referred_to
 from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
@@ -17,50 +19,76 @@ from lifeloop_protocol.errors import InvalidParams, PreviousResponseNotFound
 from lifeloop_protocol.method import invalid_params
 
 
+class _Stretch(NamedTuple):
+    """Consecutive turns of a chain that lie in one store."""
+
+    table: Table
+    newest_id: str
+    length: int
+
+
+class _Turn(NamedTuple):
+    inputs: list[Raw]
+    outputs: list[Raw]
+
+
 class _Walk:
+    """One request's way back along a chain, within the request's bounds.
+
+    Call `follow` if there is a chain, then `add_new_input`, and then read `turns` and `summary`.
+    """
+
     def __init__(
         self, reader: Reader, key: str, bounds: wire.Bounds, new_input: list[Item]
     ) -> None:
-        self._reader, self._key, self._bounds = reader, key, bounds
-        self._item_count = self._bytes = 0
+        self._reader = reader
+        self._key = key
+        self._max_depth = bounds.max_chain_depth
+        self._max_items = bounds.max_items if bounds.max_items > 0 else wire.DEFAULT_MAX_ITEMS
+        self._max_bytes = bounds.max_bytes if bounds.max_bytes > 0 else wire.DEFAULT_MAX_BYTES
+        self._item_count = 0
+        self._bytes = 0
+        # The newest lineage that is bound to a provider. Every other such must agree with it.
         self._pinned: wire.Lineage | None = None
-        # Newest first. A connection-local chain may go on into the database.
+        # Both newest first. A connection-local chain may go on into the database.
         self.records: list[Record] = []
-        self._runs: list[tuple[Table, str, int]] = []
+        self._stretches: list[_Stretch] = []
         self.new_input = new_input
-        self._count(len(new_input), sum(len(item.encoded) for item in new_input))
-        self._item_count = self._bytes = 0
+        # New input that is too large by itself is refused before anything is looked up.
+        self._check_items(len(new_input))
+        self._check_bytes(sum(len(item.encoded) for item in new_input))
 
-    def _count(self, items: int, size: int, *, bytes_first: bool = False) -> None:
-        self._item_count += items
-        self._bytes += size
-        most_items = max(self._bounds.max_items, 0) or wire.DEFAULT_MAX_ITEMS
-        most_bytes = max(self._bounds.max_bytes, 0) or wire.DEFAULT_MAX_BYTES
-        if self._item_count > most_items and not (bytes_first and self._bytes > most_bytes):
-            raise errors.MaterializedItemsExceeded(max=most_items)
-        if self._bytes > most_bytes:
-            raise errors.MaterializedSizeExceeded(max=most_bytes)
+    def _check_items(self, item_count: int) -> None:
+        if item_count > self._max_items:
+            raise errors.MaterializedItemsExceeded(max=self._max_items)
+
+    def _check_bytes(self, size: int) -> None:
+        if size > self._max_bytes:
+            raise errors.MaterializedSizeExceeded(max=self._max_bytes)
 
     def follow(self, response_id: str) -> None:
+        """Gather the records from this one back to the first. Only this one must be live."""
         starts = (table.live(self._key, response_id) for table in self._reader.tables())
-        start = require_stored(next(filter(None, starts), None))
-        most = min(start.depth, max(self._bounds.max_chain_depth, 0) or start.depth)
+        start = require_committed(next(filter(None, starts), None))
+        most = min(start.depth, self._max_depth) if self._max_depth > 0 else start.depth
         seen: set[str] = set()
         wanted: str | None = response_id
         for table in self._reader.tables():
-            run = table.ancestry(self._key, wanted or "", most)
-            for record in run:
+            records = table.ancestry(self._key, wanted or "", most)
+            for record in records:
                 self._check_link(record.response_id, seen, most)
                 self._take(record)
                 wanted = record.parent_id
-            if run:
-                self._runs.append((table, run[0].response_id, len(run)))
+            if records:
+                self._stretches.append(_Stretch(table, records[0].response_id, len(records)))
             if wanted is None:
                 return
+        # The first turn was not reached. Say why: a cycle, the bound, or else a missing ancestor.
         self._check_link(wanted or "", seen, most)
         raise PreviousResponseNotFound
 
     def _check_link(self, response_id: str, seen: set[str], most: int) -> None:
+        """Add an id to `seen`, unless it closes a cycle or makes the chain longer than `most`."""
         if response_id in seen:
             raise errors.CycleDetected
         seen.add(response_id)
@@ -68,16 +96,21 @@ class _Walk:
             raise errors.ChainDepthExceeded(f"The chain is deeper than {most}", max=most)
 
     def _take(self, record: Record) -> None:
-        if not record.depth:
-            raise PreviousResponseNotFound
-        self._count(record.head.item_count, record.size, bytes_first=True)
-        if (lineage := record.head.lineage).provider_bound:
-            self._pinned = self._pinned or lineage
-            if _binding(lineage) != _binding(self._pinned):
+        """Add the next older record, if it fits the bounds and the chain's lineage."""
+        require_committed(record)
+        self._bytes += record.size
+        self._check_bytes(self._bytes)
+        self._item_count += record.details.item_count
+        self._check_items(self._item_count)
+        if (lineage := record.details.lineage).provider_bound:
+            if self._pinned is None:
+                self._pinned = lineage
+            elif _backend(lineage) != _backend(self._pinned):
                 raise errors.LineageMismatch
         self.records.append(record)
 
     def add_new_input(self) -> None:
+        """Replace each reference in the new input with its item, and count it all."""
         in_chain = {record.response_id for record in self.records}
         for index, item in enumerate(self.new_input):
             if item.is_reference:
@@ -87,86 +120,100 @@ class _Walk:
                         f"New item {index} refers to no item in this scope", field="new_input"
                     )
                 self.new_input[index] = target
-            self._count(1, len(self.new_input[index].encoded))
+            self._item_count += 1
+            self._check_items(self._item_count)
+            self._bytes += len(self.new_input[index].encoded)
+            self._check_bytes(self._bytes)
 
-    def turns(self) -> list[tuple[list[Raw], list[Raw]]]:
+    def turns(self) -> list[_Turn]:
+        """Read the items of the records that were gathered, oldest turn first."""
         return [
-            (split_items(inputs), split_items(outputs))
-            for table, response_id, count in reversed(self._runs)
-            for inputs, outputs in table.contents(response_id, count)
+            _Turn(split_items(stored.input_items), split_items(stored.output_items))
+            for stretch in reversed(self._stretches)
+            for stored in stretch.table.turn_items(stretch.newest_id, stretch.length)
         ]
 
     def summary(self) -> dict[str, Any]:
-        heads = [record.head for record in self.records]
-        needs = [head.requirements for head in heads] + [opaque.requirements_of(self.new_input)]
+        """The fields that the results of `materialize` and `resolve` share."""
+        details = [record.details for record in self.records]
+        needs = [each.requirements for each in details] + [requirements_of(self.new_input)]
+        newest_lineage = details[0].lineage if details else wire.Lineage()
         return {
-            "chain_depth": len(heads),
+            "chain_depth": len(details),
             "total_bytes": self._bytes,
-            "lineage": self._pinned or (heads[0].lineage if heads else wire.Lineage()),
-            "requirements": opaque.merged(needs),
-            "native_requirements": [each for head in heads for each in head.native_requirements],
+            "lineage": self._pinned or newest_lineage,
+            "requirements": merged(needs),
+            "native_requirements": [need for each in details for need in each.native_requirements],
         }
 
 
-def _binding(lineage: wire.Lineage) -> tuple[str, str, str]:
+def _history(turns: list[_Turn]) -> list[Raw]:
+    """The conversation in order: each turn's input, and then its output."""
+    return [item for turn in turns for item in turn.inputs + turn.outputs]
+
+
+def _backend(lineage: wire.Lineage) -> tuple[str, str, str]:
+    """What must stay the same along a chain that is bound to a provider."""
     return lineage.provider_id, lineage.model, lineage.candidate_key
 
 
 def _follow(context: Context, walk: _Walk, scope: wire.Scope, response_id: str) -> None:
+    """Follow a chain from an id that the caller gave. A closed scope's chains are not found."""
     try:
-        context.shared(Stores).checked(scope, response_id)
+        context.shared(Stores).checked_key(scope, response_id)
     except errors.StoreClosed:
         raise PreviousResponseNotFound from None
     walk.follow(response_id)
 
 
 def materialize(context: Context, request: wire.Materialize) -> wire.Materialized:
-    new_input = opaque.read_items(request.new_input, "new_input")
+    """A chain's whole conversation, followed by the new input."""
+    new_input = read_items(request.new_input, "new_input")
     with reading(context) as reader:
         walk = _Walk(reader, scope_key(request.scope), request.bounds, new_input)
         _follow(context, walk, request.scope, request.response_id)
         walk.add_new_input()
         turns = walk.turns()
-    items = [item for turn in turns for part in turn for item in part]
     return wire.Materialized(
         **walk.summary(),
-        items=items + [Raw(item.encoded) for item in walk.new_input],
-        input_items=[item for inputs, _ in turns for item in inputs] if request.split else None,
-        output_items=[item for _, outputs in turns for item in outputs] if request.split else None,
+        items=_history(turns) + [Raw(item.encoded) for item in walk.new_input],
+        input_items=[item for turn in turns for item in turn.inputs] if request.split else None,
+        output_items=[item for turn in turns for item in turn.outputs] if request.split else None,
     )
 
 
 def resolve(context: Context, request: wire.Resolve) -> wire.Resolved:
-    body = {name: Raw(opaque.compact(value, "request")) for name, value in request.request.items()}
-    parent_id = _member(body, "previous_response_id", str | None)
-    if parent_id and _member(body, "conversation", Any):
+    """Rewrite a Responses request for a stateless backend: its history in place of its parent."""
+    body = {name: Raw(compact(value, "request")) for name, value in request.request.items()}
+    parent_id = _field(body, "previous_response_id", str | None)
+    if parent_id and _field(body, "conversation", Any):
         raise InvalidParams("Give previous_response_id or conversation, not both", field="request")
-    given = _member(body, "input", str | list[Raw] | None) or []
+    given = _field(body, "input", str | list[Raw] | None) or []
     if isinstance(given, str):
         given = [Raw(msgspec.json.encode({"role": "user", "content": given}))]
     with reading(context) as reader:
-        walk = _Walk(
-            reader, scope_key(request.scope), request.bounds, opaque.read_items(given, "request")
-        )
+        walk = _Walk(reader, scope_key(request.scope), request.bounds, read_items(given, "request"))
         if parent_id:
             try:
                 _follow(context, walk, request.scope, parent_id)
             except (errors.CycleDetected, errors.LineageMismatch):
                 raise PreviousResponseNotFound from None
-        check_depth(context, len(walk.records) + 1)  # Now, and not after the model has run.
+        check_chain_depth(context, len(walk.records) + 1)  # Now, and not after the model has run.
         walk.add_new_input()
-        history = [item for turn in walk.turns() for part in turn for item in part]
-    new_input, summary = [Raw(item.encoded) for item in walk.new_input], walk.summary()
+        history = _history(walk.turns())
+    new_input = [Raw(item.encoded) for item in walk.new_input]
+    summary = walk.summary()
     body.pop("previous_response_id", None)
     body["input"] = Raw(msgspec.json.encode(history + new_input))
-    if summary["lineage"].model and not _member(body, "model", Any):
+    if summary["lineage"].model and not _field(body, "model", Any):
         body["model"] = Raw(msgspec.json.encode(summary["lineage"].model))
     return wire.Resolved(
         **summary, request=body, previous_response_id=parent_id or None, input_items=new_input
     )
 
 
-def _member(body: dict[str, Raw], name: str, kind: Any) -> Any:
+def _field(body: dict[str, Raw], name: str, kind: Any) -> Any:
+    """Decode one field of a request's body as a `kind`. An absent field reads as null."""
     try:
         return msgspec.json.decode(body.get(name, b"null"), type=kind)
     except msgspec.ValidationError as error:

@@ -1,21 +1,22 @@
-"""The family's part in `check`, `export` and `import`. An archive holds entry files unchanged."""
+"""The family's part in `export` and `import`. An archive holds entry files unchanged."""
 
-from collections.abc import Iterator, Sequence
-from io import FileIO
+from collections.abc import Iterator
 from itertools import zip_longest
 
-from lifeloop.continuation import entry_file as entry_format
-from lifeloop.continuation.entry_file import CorruptEntry, EntryFile
+from lifeloop.continuation.entry_file import (
+    LENGTH_BYTES,
+    CorruptEntry,
+    header_length,
+    parse_metadata,
+)
+from lifeloop.continuation.scan import as_member, scan_entries
 from lifeloop.continuation.tree import Tree
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
-from lifeloop.storage.folder import Folder, NotAFile
+from lifeloop.storage.folder import Folder
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound
-from lifeloop_protocol.identifiers import RULE, is_identifier
+from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Export
-
-_RENAME = "Rename it, or move it out of the state folder."
-_MEND_ACCESS = "Check its owner, its permissions and the disk."
 
 
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
@@ -23,55 +24,12 @@ def export(context: Context, request: Export) -> Iterator[Member | Damage]:
     for thread in request.threads:
         if not tree.holds_thread(thread):
             raise NotFound(f"There is no thread {thread}", field="threads")
-    return _walk(tree, sorted(set(request.threads)))
-
-
-def _walk(tree: Tree, threads: Sequence[str]) -> Iterator[Member | Damage]:
-    try:
-        threads = threads or tree.thread_names()
-    except OSError as error:
-        yield Damage(tree.root, error.strerror or "", _MEND_ACCESS)
-    for thread in threads:
-        if not is_identifier(thread):
-            yield Damage(f"{tree.root}/{thread}", f"The name is not {RULE}", _RENAME)
-            continue
-        try:
-            with Folder(f"{tree.root}/{thread}") as folder:
-                for key, entry in tree.entries(folder):
-                    name = f"{thread}/{key}"
-                    yield (
-                        _damage(tree, name, entry)
-                        if isinstance(entry, OSError)
-                        else _member(name, entry)
-                    )
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            yield _damage(tree, thread, error)
-
-
-def _member(name: str, entry: EntryFile) -> Member:
-    return Member(name, entry.file_bytes, FileIO(entry.descriptor, closefd=False))
-
-
-def _damage(tree: Tree, name: str, error: OSError) -> Damage:
-    thread, _, key = name.partition("/")
-    if key and not is_identifier(key):
-        next_step = _RENAME
-    elif isinstance(error, NotADirectoryError):
-        next_step = f"Remove it: lifeloop continuation drop-thread --thread {thread}"
-    elif isinstance(error, CorruptEntry | NotAFile):
-        next_step = (
-            "Import it from a backup, or remove it:"
-            f" lifeloop continuation drop --thread {thread} --key {key}"
-        )
-    else:
-        next_step = _MEND_ACCESS
-    return Damage(f"{tree.root}/{name}", error.strerror or "", next_step)
+    return scan_entries(tree, sorted(set(request.threads)))
 
 
 def compare(context: Context, member: Member) -> Standing:
-    thread, key = _validate(member)
+    """An archived entry conflicts with a different or corrupt one, but not an expired one."""
+    thread, key = _checked_thread_and_key(member)
     tree = context.shared(Tree)
     folder = tree.open_thread(thread)
     if folder is None:
@@ -86,20 +44,21 @@ def compare(context: Context, member: Member) -> Standing:
     if entry is None:
         return "new"
     with entry:
-        pairs = zip_longest(_member(member.name, entry).chunks(), member.chunks())
+        pairs = zip_longest(as_member(member.name, entry).chunks(), member.chunks())
         if all(stored == archived for stored, archived in pairs):
             return "same"
         return "new" if entry.metadata.expired(context.clock()) else "conflict"
 
 
-def _validate(member: Member) -> tuple[str, str]:
+def _checked_thread_and_key(member: Member) -> tuple[str, str]:
+    """Where a member belongs, once its name and its metadata are found to be an entry's."""
     thread, _, key = member.name.partition("/")
     if not (is_identifier(thread) and is_identifier(key)):
         raise InvalidArchive(f"continuation/{member.name} is not a thread and a key")
     start = next(member.chunks(), b"")
     try:
-        end = entry_format.header_length(start, member.size)
-        entry_format.parse_metadata(start[entry_format.LENGTH_BYTES : end])
+        end = header_length(start, member.size)
+        parse_metadata(start[LENGTH_BYTES:end])
     except CorruptEntry as error:
         raise InvalidArchive(f"continuation/{member.name}: {error.strerror}") from None
     return thread, key
@@ -110,6 +69,7 @@ def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
     tree = context.shared(Tree)
 
     def keep_a_newer_put(folder: Folder) -> None:
+        """Refuse to replace a live entry, even one that was put since `compare` looked."""
         if entry := tree.open_entry(folder, key):
             with entry:
                 if not entry.metadata.expired(context.clock()):

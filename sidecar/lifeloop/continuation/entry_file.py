@@ -22,15 +22,21 @@ _FIRST_READ_BYTES = 4 * KIB
 
 
 class CorruptEntry(OSError):
+    """A file that is not a whole entry. It is an OSError, and is reported as any failed read."""
+
     def __init__(self, problem: str) -> None:
         super().__init__(errno.EBADMSG, problem)
 
 
 class _Versioned(Struct):
+    """The one field that every version of the metadata has."""
+
     schema_version: str
 
 
 class Metadata(_Versioned):
+    """What an entry's file says about its blob."""
+
     client_id: str
     written_at_epoch_s: Annotated[int, Meta(ge=0)]
     ttl_s: Annotated[int, Meta(ge=0)] | None = None
@@ -39,6 +45,7 @@ class Metadata(_Versioned):
         return self.ttl_s is not None and now >= self.written_at_epoch_s + self.ttl_s
 
     def header(self) -> bytes:
+        """All that comes before the blob in the file."""
         encoded = msgspec.json.encode(self)
         return len(encoded).to_bytes(LENGTH_BYTES, "big") + encoded
 
@@ -62,6 +69,7 @@ def header_length(start: bytes, file_bytes: int) -> int:
 
 
 def parse_metadata(encoded: bytes) -> Metadata:
+    """Decode an entry's metadata, or raise CorruptEntry with what is wrong."""
     try:
         try:
             metadata = _decode_metadata(encoded)
@@ -91,7 +99,7 @@ class EntryFile:
     def __init__(self, folder: Folder, key: str) -> None:
         self.descriptor, self.file_bytes = folder.open_file(key)
         try:
-            start = self._start = os.pread(self.descriptor, _FIRST_READ_BYTES, 0)
+            start = self._first_bytes = os.pread(self.descriptor, _FIRST_READ_BYTES, 0)
             self._blob_start = header_length(start, self.file_bytes)
             if self._blob_start > len(start):
                 start = self._read(0, self._blob_start)
@@ -109,6 +117,7 @@ class EntryFile:
         os.close(self.descriptor)
 
     def blob(self, offset: int = 0, length: int | None = None) -> bytes:
+        """The blob, or as much of the given range as lies inside it."""
         available = self.blob_bytes - offset
         wanted = available if length is None else min(length, available)
         return self._read(self._blob_start + offset, wanted) if wanted > 0 else b""
@@ -125,8 +134,9 @@ class EntryFile:
         return digest.hexdigest()
 
     def _read(self, position: int, length: int) -> bytes:
-        if position + length <= len(self._start):
-            return self._start[position : position + length]
+        """Exactly `length` bytes of the file, from those read at opening if they reach."""
+        if position + length <= len(self._first_bytes):
+            return self._first_bytes[position : position + length]
         data = os.pread(self.descriptor, length, position)
         while len(data) < length:
             more = os.pread(self.descriptor, length - len(data), position + len(data))

@@ -1,4 +1,7 @@
-"""Put, get, stat, drop, list and drop-thread. Expiry is a shadow at read time; nothing sweeps."""
+"""Put, get, stat, drop, list and drop-thread.
+
+An expired entry reads as absent, but its file stays until it is replaced, dropped or collected.
+"""
 
 import stat
 
@@ -18,11 +21,13 @@ from lifeloop_protocol.errors import (
 
 
 def put(context: Context, request: wire.Put) -> wire.Written:
+    """Store a blob durably, if the request's conditions hold."""
     if len(request.blob) > context.limits.max_blob_bytes:
         raise BlobTooLarge(max_bytes=context.limits.max_blob_bytes)
     tree = context.shared(Tree)
 
     def guard(folder: Folder | None) -> None:
+        """Raise unless the conditions hold. `folder` is None if the thread does not exist."""
         entry = tree.open_entry(folder, request.key) if folder else None
         if entry is None:
             _check_hash(None, request.if_sha256)
@@ -69,6 +74,7 @@ def stat_entry(context: Context, request: wire.Stat) -> wire.EntryStat:
 
 
 def drop(context: Context, request: wire.Drop) -> wire.Done:
+    """Remove an entry, if the request's conditions hold. Dropping an absent one succeeds."""
     tree = context.shared(Tree)
     folder = tree.open_thread(request.thread)
     if folder is None:
@@ -92,8 +98,10 @@ def drop(context: Context, request: wire.Drop) -> wire.Done:
 
 
 def list_keys(context: Context, request: wire.List) -> wire.Listing:
+    """A thread's live keys. A damaged entry is listed as skipped, and hides no other."""
     tree = context.shared(Tree)
-    keys, skipped = [], []
+    keys = []
+    skipped = []
     now = context.clock()
     if folder := tree.open_thread(request.thread):
         with folder:
@@ -114,6 +122,7 @@ def list_keys(context: Context, request: wire.List) -> wire.Listing:
 
 
 def drop_thread(context: Context, request: wire.DropThread) -> wire.ThreadDropped:
+    """Remove all that a thread holds but a live writer's draft, and count the entries."""
     tree = context.shared(Tree)
     try:
         folder = tree.open_thread(request.thread)
@@ -132,7 +141,8 @@ def drop_thread(context: Context, request: wire.DropThread) -> wire.ThreadDroppe
             names = folder.names()
             for name in names:
                 if not name.startswith(TEMPORARY_PREFIX) and (status := folder.status(name)):
-                    dropped += stat.S_ISREG(status.st_mode) and not name.startswith(".")
+                    if stat.S_ISREG(status.st_mode) and not name.startswith("."):
+                        dropped += 1
                     folder.remove(name)
         for name, _ in folder.abandoned_drafts(names):
             folder.remove(name)
@@ -142,6 +152,7 @@ def drop_thread(context: Context, request: wire.DropThread) -> wire.ThreadDroppe
 
 
 def _open_live(context: Context, request: wire.Get | wire.Stat) -> EntryFile:
+    """Open the entry that a request names, unless it is absent, expired or another client's."""
     tree = context.shared(Tree)
     folder = tree.open_thread(request.thread)
     if folder is None:
@@ -153,8 +164,10 @@ def _open_live(context: Context, request: wire.Get | wire.Stat) -> EntryFile:
     expired = entry.metadata.expired(context.clock())
     if not expired and request.require_client_id in (None, entry.metadata.client_id):
         return entry
-    with entry:
-        raise NotFound if expired else ClientIdMismatch
+    with entry:  # Closes it.
+        if expired:
+            raise NotFound
+        raise ClientIdMismatch
 
 
 def _if_live(context: Context, entry: EntryFile) -> EntryFile | None:
@@ -162,11 +175,13 @@ def _if_live(context: Context, entry: EntryFile) -> EntryFile | None:
 
 
 def _check_owner(entry: EntryFile | None, client_id: str | None) -> None:
+    """Raise if a client id is required and the entry has another. An absent entry passes."""
     if entry and client_id not in (None, entry.metadata.client_id):
         raise ClientIdMismatch
 
 
 def _check_hash(entry: EntryFile | None, sha256: str | None) -> None:
+    """Raise if a hash is required and the blob has another. An absent entry fails."""
     if sha256 is None:
         return
     if entry is None:

@@ -1,7 +1,6 @@
 """Jobs that walk every thread. They hold one thread's names in memory, and never a blob."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -13,10 +12,12 @@ from lifeloop_protocol.identifiers import is_identifier
 
 
 def list_threads(context: Context, request: wire.Threads) -> wire.ThreadPage:
+    """A page of threads in order of name, each with counts of what it holds."""
     tree = context.shared(Tree)
     names = tree.thread_names()
     threads: list[wire.ThreadSummary] = []
-    for thread, folder in _folders(tree, names[bisect_right(names, request.cursor or "") :]):
+    after_cursor = names[bisect_right(names, request.cursor or "") :]
+    for thread, folder in _folders(tree, after_cursor):
         if len(threads) == request.limit:
             return wire.ThreadPage(threads=threads, next_cursor=threads[-1].thread)
         threads.append(_summarize(context, thread, folder))
@@ -49,32 +50,32 @@ def _summarize(context: Context, thread: str, folder: Folder) -> wire.ThreadSumm
 
 
 def collect_garbage(context: Context, request: wire.Gc) -> wire.Collected:
+    """Remove expired entries, dead writers' drafts and emptied threads. A dry run only counts."""
     tree = context.shared(Tree)
-    found: Counter[str] = Counter()
+    expired_entries = temporary_files = empty_threads = freed_bytes = 0
     for _, folder in _folders(tree, tree.thread_names()):
         names = folder.names()
-        gone = 0
-        for kind, sizes in (
-            ("expired", _collect_expired(context, folder, request.dry_run)),
-            ("temporary", _collect_drafts(folder, names, request.dry_run)),
-        ):
-            for size in sizes:
-                found.update({kind: 1, "bytes": size})
-                gone += 1
-        if gone and not request.dry_run:
+        expired_sizes = list(_collect_expired(context, folder, request.dry_run))
+        draft_sizes = list(_collect_drafts(folder, names, request.dry_run))
+        expired_entries += len(expired_sizes)
+        temporary_files += len(draft_sizes)
+        freed_bytes += sum(expired_sizes) + sum(draft_sizes)
+        removed = len(expired_sizes) + len(draft_sizes)
+        if removed and not request.dry_run:
             folder.sync()
-        if gone >= len(names):
-            found["threads"] += request.dry_run or tree.remove_if_empty(folder)
+        if removed >= len(names) and (request.dry_run or tree.remove_if_empty(folder)):
+            empty_threads += 1
     return wire.Collected(
         dry_run=request.dry_run,
-        expired_entries=found["expired"],
-        temporary_files=found["temporary"],
-        empty_threads=found["threads"],
-        freed_bytes=found["bytes"],
+        expired_entries=expired_entries,
+        temporary_files=temporary_files,
+        empty_threads=empty_threads,
+        freed_bytes=freed_bytes,
     )
 
 
 def _collect_expired(context: Context, folder: Folder, dry_run: bool) -> Iterator[int]:
+    """Remove a thread's expired entries, and give the size of each."""
     tree = context.shared(Tree)
     for key, entry in tree.entries(folder):
         context.progress("Reading entries")
@@ -82,13 +83,14 @@ def _collect_expired(context: Context, folder: Folder, dry_run: bool) -> Iterato
             continue
         if not dry_run:
             with tree.lock(folder):
-                if not folder.still_has(key, entry.descriptor):
+                if not folder.still_has(key, entry.descriptor):  # A put has replaced it.
                     continue
                 folder.remove(key)
         yield entry.file_bytes
 
 
 def _collect_drafts(folder: Folder, names: list[str], dry_run: bool) -> Iterator[int]:
+    """Remove the drafts that dead writers left, and give the size of each."""
     for name, size in folder.abandoned_drafts(names):
         if not dry_run:
             folder.remove(name)

@@ -20,29 +20,33 @@ from lifeloop_protocol.identifiers import RULE, is_identifier
 
 
 class Tree:
+    """Opens and changes threads and entries. A connection's requests share one."""
+
     def __init__(self, context: Context) -> None:
         self.root = os.path.join(context.settings.state_dir, "continuation")
         self._lock_wait_s = context.limits.lock_wait_s
         self._case_matters = False  # Until the disk has shown that it does.
 
     def thread_names(self) -> list[str]:
-        """Sorted. Names of our own start with a dot, and are left out."""
+        """Every thread's name, sorted. Names of our own start with a dot, and are left out."""
         try:
             return sorted(name for name in os.listdir(self.root) if not name.startswith("."))
         except FileNotFoundError:
             return []
 
     def open_thread(self, thread: str) -> Folder | None:
+        """A thread's folder, for the caller to close, or None if there is no such thread."""
         try:
             folder = Folder(f"{self.root}/{thread}")
         except FileNotFoundError:
             return None
         if self._case_matters or self._is_spelled(self.root, thread, folder.descriptor):
             return folder
-        with folder:
+        with folder:  # Closes it.
             return None
 
     def open_entry(self, folder: Folder, key: str) -> EntryFile | None:
+        """An entry, expired or not, for the caller to close, or None if there is no such key."""
         try:
             entry = EntryFile(folder, key)
         except FileNotFoundError:
@@ -53,7 +57,7 @@ class Tree:
             return None
         if self._case_matters or self._is_spelled(folder.path, key, entry.descriptor):
             return entry
-        with entry:
+        with entry:  # Closes it.
             return None
 
     def holds(self, folder: Folder, key: str) -> bool:
@@ -101,6 +105,7 @@ class Tree:
                     for chunk in content():
                         draft.write(chunk)
                     draft.sync()
+                    # Whoever checks something first, a guard or a spelling, must be alone.
                     with self.lock(folder, shared=self._case_matters and guard is None):
                         self.check_case(folder.path, key, "key")
                         if guard:
@@ -145,5 +150,6 @@ class Tree:
         with suppress(FileNotFoundError):
             if descriptor is not None:
                 there = os.lstat(f"{parent}/{name}")
-                self._case_matters |= os.path.samestat(there, os.fstat(descriptor))
+                if os.path.samestat(there, os.fstat(descriptor)):
+                    self._case_matters = True
         return True

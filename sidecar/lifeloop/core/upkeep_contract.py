@@ -8,16 +8,21 @@ from msgspec import Struct
 from lifeloop.core.context import Context
 from lifeloop_protocol.upkeep import Check, Export
 
+# How a member of an archive compares with what is stored under its name.
 Standing = Literal["new", "same", "conflict"]
 
 
 class Damage(Struct, frozen=True):
+    """Something stored that cannot be used, and what a person should do about it."""
+
     where: str
     problem: str
     next_step: str
 
 
 class Readable(Protocol):
+    """What a member needs of an open binary file."""
+
     def read(self, size: int = ..., /) -> bytes: ...
     def readline(self, size: int = ..., /) -> bytes: ...
     def seek(self, offset: int, /) -> int: ...
@@ -40,19 +45,26 @@ class Member(Struct, frozen=True):
 
 
 class Checked(Protocol):
-    """A family's `upkeep` module."""
+    """A family's `integrity` module."""
 
     def check(self, context: Context, request: Check) -> Iterable[Damage | None]:
         """One item for each stored thing: its damage, or None if it is sound."""
 
 
 class Part(Protocol):
-    """The same, for a family that stores in the state folder."""
+    """A family's `backup` module. Only those that store in the state folder have one."""
 
-    def export(self, context: Context, request: Export) -> Iterable[Member | Damage]: ...
+    def export(self, context: Context, request: Export) -> Iterable[Member | Damage]:
+        """The family's files for the archive, and the damage of whatever is left out."""
 
     def compare(self, context: Context, member: Member) -> Standing:
-        """Writes nothing. Raises InvalidArchive for a member that could not be restored."""
+        """Say how a member compares with what is stored, and write nothing.
+
+        Raises InvalidArchive for a member that could not be restored.
+        """
 
     def restore(self, context: Context, member: Member, *, overwrite: bool) -> bool:
-        """Without `overwrite`, keeps what is stored already. False if it restored nothing."""
+        """Store a member, and say whether any of it was written.
+
+        Without `overwrite`, what is stored already is kept.
+        """

@@ -27,7 +27,8 @@ class _Manifest(Struct):
     sha256: str
 
 
-def _heading(member: Member) -> bytes:
+def _name_and_size(member: Member) -> bytes:
+    """What the checksum covers of a member besides its content."""
     return f"{member.name}\0{member.size}\0".encode(errors="surrogateescape")
 
 
@@ -37,19 +38,21 @@ def write_archive(file: BinaryIO, members: Iterable[Member], now: float) -> None
     def add(member: Member) -> None:
         # By hand, because TarFile remembers every member and cannot show us the bytes.
         info = tarfile.TarInfo(member.name)
-        info.size, info.mode, info.mtime = member.size, 0o600, int(now)
+        info.size = member.size
+        info.mode = 0o600
+        info.mtime = int(now)
         file.write(info.tobuf())
-        digest.update(_heading(member))
+        digest.update(_name_and_size(member))
         for chunk in member.chunks():
             file.write(chunk)
             digest.update(chunk)
-        file.write(bytes(-member.size % tarfile.BLOCKSIZE))
+        file.write(bytes(-member.size % tarfile.BLOCKSIZE))  # Pads to a whole block.
 
     for member in members:
         add(member)
     manifest = msgspec.json.encode(_Manifest(FORMAT, digest.hexdigest()))
     add(Member(MANIFEST, len(manifest), io.BytesIO(manifest)))
-    file.write(bytes(2 * tarfile.BLOCKSIZE))
+    file.write(bytes(2 * tarfile.BLOCKSIZE))  # Two empty blocks end a tar.
 
 
 def read_archive(file: BinaryIO) -> Iterator[Member]:
@@ -58,11 +61,11 @@ def read_archive(file: BinaryIO) -> Iterator[Member]:
     members = _members(file)
     for member in members:
         if member.name == MANIFEST:
-            _verify(member, digest.hexdigest())
+            _verify_manifest(member, digest.hexdigest())
             if extra := next(members, None):
                 raise InvalidArchive(f"{extra.name!r} was added after the manifest")
             return
-        digest.update(_heading(member))
+        digest.update(_name_and_size(member))
         try:
             for chunk in member.chunks():
                 digest.update(chunk)
@@ -73,6 +76,7 @@ def read_archive(file: BinaryIO) -> Iterator[Member]:
 
 
 def _members(file: BinaryIO) -> Iterator[Member]:
+    """The tar's files from its start. Anything but a plain file with a relative name is refused."""
     file.seek(0)
     try:
         with tarfile.open(fileobj=file, mode="r:") as tar:
@@ -88,7 +92,7 @@ def _members(file: BinaryIO) -> Iterator[Member]:
         raise InvalidArchive(f"The file is not a whole, uncompressed tar ({error})") from None
 
 
-def _verify(member: Member, sha256: str) -> None:
+def _verify_manifest(member: Member, sha256: str) -> None:
     try:
         manifest = msgspec.json.decode(member.content.read(64 * KIB), type=_Manifest)
     except (msgspec.DecodeError, UnicodeError, RecursionError, tarfile.TarError) as error:

@@ -1,0 +1,84 @@
+"""Stored turns as whole rows, which `check` verifies and an archive holds."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lifeloop.chain.items import Item, read_items, split_items
+from lifeloop.chain.placement import is_response_id
+from lifeloop.chain.queries import NEVER, Record, decode_details
+from lifeloop.core.upkeep_contract import Damage
+from lifeloop.storage.sql.transaction import Database, Tx
+from lifeloop_protocol.errors import LifeloopError
+
+_SELECT_TURN = """
+SELECT response_id, scope, coalesce(parent_id, ''), depth, expires_at, size,
+    head, input_items, output_items
+FROM chain_records WHERE response_id = ? AND depth > 0
+"""
+_RESTORE = "Import it from a backup with --on-conflict overwrite, or delete it."
+
+
+class FullRow(NamedTuple):
+    """A stored turn with its JSON not yet decoded. The fields' order is the archive's format."""
+
+    response_id: str
+    scope: str
+    # Empty for a chain's first turn.
+    parent_id: str
+    depth: int
+    expires_at: int
+    size: int
+    details: bytes
+    input_items: bytes
+    output_items: bytes
+
+    def record(self) -> Record:
+        return Record(
+            response_id=self.response_id,
+            scope=self.scope,
+            parent_id=self.parent_id or None,
+            depth=self.depth,
+            expires_at=self.expires_at,
+            size=self.size,
+            details=decode_details(self.details),
+        )
+
+    def items(self) -> list[Item]:
+        return read_items(split_items(self.input_items) + split_items(self.output_items), "items")
+
+    def problem(self) -> str | None:
+        """What is wrong with the row, or None if it is sound."""
+        try:
+            details = decode_details(self.details)
+            items = self.items()
+        except (ValueError, TypeError, RecursionError, LifeloopError) as error:
+            return f"It is damaged ({error})"
+        if (
+            not is_response_id(self.response_id)
+            or details.item_count != len(items)
+            or details.native_references  # Only a record in memory may have them.
+        ):
+            return "It disagrees with its own head"
+        if not all(0 <= number <= NEVER for number in (self.depth, self.expires_at, self.size)):
+            return "A number is out of range"
+        return None
+
+
+def find_row(tx: Tx, response_id: str) -> FullRow | None:
+    """The turn stored under an id, expired or not. A reservation is no turn."""
+    rows = tx.run(_SELECT_TURN, response_id).fetchall()
+    return FullRow(*rows[0]) if rows else None
+
+
+def scan_rows(database: Database, tx: Tx) -> Iterator[FullRow | Damage]:
+    """Each stored turn, or its damage.
+
+    Children come first, so that an import never leaves an expired parent to be reclaimed alone.
+    """
+    order = "SELECT response_id FROM chain_records WHERE depth > 0 ORDER BY depth DESC, 1"
+    for (response_id,) in tx.stream(order):
+        row = FullRow(*tx.run(_SELECT_TURN, response_id).fetchall()[0])
+        if problem := row.problem():
+            yield Damage(f"{database.name}, {response_id}", problem, _RESTORE)
+        else:
+            yield row

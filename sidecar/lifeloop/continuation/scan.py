@@ -1,0 +1,61 @@
+"""Visits every stored entry for `check` and `export`, and says what to do about a damaged one."""
+
+from collections.abc import Iterator, Sequence
+from io import FileIO
+
+from lifeloop.continuation.entry_file import CorruptEntry, EntryFile
+from lifeloop.continuation.tree import Tree
+from lifeloop.core.upkeep_contract import Damage, Member
+from lifeloop.storage.folder import Folder, NotAFile
+from lifeloop_protocol.identifiers import RULE, is_identifier
+
+_RENAME = "Rename it, or move it out of the state folder."
+_MEND_ACCESS = "Check its owner, its permissions and the disk."
+
+
+def scan_entries(tree: Tree, threads: Sequence[str] = ()) -> Iterator[Member | Damage]:
+    """Each entry of these threads, or of all if none is named, expired or not.
+
+    A member's file is open only until the next one is asked for.
+    """
+    try:
+        threads = threads or tree.thread_names()
+    except OSError as error:
+        yield Damage(tree.root, error.strerror or "", _MEND_ACCESS)
+    for thread in threads:
+        if not is_identifier(thread):
+            yield Damage(f"{tree.root}/{thread}", f"The name is not {RULE}", _RENAME)
+            continue
+        try:
+            with Folder(f"{tree.root}/{thread}") as folder:
+                for key, entry in tree.entries(folder):
+                    if isinstance(entry, OSError):
+                        yield as_damage(tree, f"{thread}/{key}", entry)
+                    else:
+                        yield as_member(f"{thread}/{key}", entry)
+        except FileNotFoundError:  # Dropped since it was listed.
+            continue
+        except OSError as error:
+            yield as_damage(tree, thread, error)
+
+
+def as_member(name: str, entry: EntryFile) -> Member:
+    """An open entry's whole file, as an archive holds it."""
+    return Member(name, entry.file_bytes, FileIO(entry.descriptor, closefd=False))
+
+
+def as_damage(tree: Tree, name: str, error: OSError) -> Damage:
+    """A failure to read `thread` or `thread/key`, with the step that mends it."""
+    thread, _, key = name.partition("/")
+    if key and not is_identifier(key):
+        next_step = _RENAME
+    elif isinstance(error, NotADirectoryError):
+        next_step = f"Remove it: lifeloop continuation drop-thread --thread {thread}"
+    elif isinstance(error, CorruptEntry | NotAFile):
+        next_step = (
+            "Import it from a backup, or remove it:"
+            f" lifeloop continuation drop --thread {thread} --key {key}"
+        )
+    else:
+        next_step = _MEND_ACCESS
+    return Damage(f"{tree.root}/{name}", error.strerror or "", next_step)

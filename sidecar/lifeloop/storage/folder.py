@@ -21,6 +21,7 @@ _READ_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 def sync(descriptor: int) -> None:
+    """Wait until a file's bytes, or a folder's names, would survive a power loss."""
     if sys.platform == "darwin":
         # There, fsync leaves the data in the drive's cache. Some network disks lack the full kind.
         try:
@@ -33,7 +34,7 @@ def sync(descriptor: int) -> None:
 
 
 def write_all(descriptor: int, data: bytes | memoryview) -> None:
-    # A nearly full disk writes a part and reports no error until the next try.
+    """Write every byte or raise. A nearly full disk takes a part, and fails only the next try."""
     view = memoryview(data)
     while view:
         view = view[os.write(descriptor, view) :]
@@ -43,17 +44,22 @@ class NotAFile(OSError):
     """A folder, a pipe, a device or a symlink stands where a file should."""
 
     def __init__(self, path: str, mode: int) -> None:
-        kind = {stat.S_IFDIR: "folder", stat.S_IFLNK: "symlink", stat.S_IFIFO: "pipe"}
-        found = kind.get(stat.S_IFMT(mode), "special file")
+        kinds = {stat.S_IFDIR: "folder", stat.S_IFLNK: "symlink", stat.S_IFIFO: "pipe"}
+        found = kinds.get(stat.S_IFMT(mode), "special file")
         super().__init__(errno.EINVAL, f"Found a {found} where a file should be", path)
 
 
 class Folder:
-    """Works by descriptor, so a folder that is removed or swapped meanwhile is never confused."""
+    """An open folder, to be used in a `with` block. `follow` lets its own path be a symlink.
+
+    It works by descriptor, so if the folder is removed or swapped meanwhile, no other is touched.
+    """
 
     def __init__(self, path: str, *, follow: bool = False) -> None:
         self.path = path
-        flags = os.O_RDONLY | os.O_DIRECTORY | (0 if follow else os.O_NOFOLLOW)
+        flags = os.O_RDONLY | os.O_DIRECTORY
+        if not follow:
+            flags |= os.O_NOFOLLOW
         try:
             self.descriptor = os.open(path, flags)
         except OSError as error:
@@ -84,6 +90,7 @@ class Folder:
 
     @contextmanager
     def lock(self, wait_s: float, *, shared: bool = False) -> Iterator[None]:
+        """Hold the lock on the folder itself, waiting up to `wait_s` for it."""
         acquire(self.descriptor, self.path, wait_s, shared=shared)
         try:
             yield
@@ -91,9 +98,11 @@ class Folder:
             unlock(self.descriptor)
 
     def sync(self) -> None:
+        """Make the names in this folder durable."""
         sync(self.descriptor)
 
     def sync_own_name(self) -> None:
+        """Make this folder's name in its parent durable."""
         # A parent that we may not read, as /home can be, is not one that we created anything in.
         with suppress(PermissionError), Folder(f"{self.path}/..", follow=True) as parent:
             parent.sync()
@@ -102,6 +111,7 @@ class Folder:
         return os.listdir(self.descriptor)
 
     def status(self, name: str) -> os.stat_result | None:
+        """What has this name, without following a symlink; None if nothing does."""
         try:
             return os.lstat(name, dir_fd=self.descriptor)
         except FileNotFoundError:
@@ -129,11 +139,13 @@ class Folder:
     def remove(self, name: str) -> None:
         """Remove whatever has this name. The caller syncs."""
         status = self.status(name)
-        if status and stat.S_ISDIR(status.st_mode):
-            import shutil
+        if status is None:
+            return
+        if stat.S_ISDIR(status.st_mode):
+            import shutil  # Rarely needed, and slow to import.
 
             shutil.rmtree(name, dir_fd=self.descriptor)
-        elif status:
+        else:
             with suppress(FileNotFoundError):
                 os.unlink(name, dir_fd=self.descriptor)
 
@@ -145,7 +157,10 @@ class Folder:
         self.sync()
 
     def abandoned_drafts(self, names: list[str]) -> Iterator[tuple[str, int]]:
-        """Those of `names` that a dead writer left, with their sizes. Each is locked in turn."""
+        """The name and size of each draft among `names` whose writer is dead.
+
+        Each stays locked until the next is asked for, so the caller may safely remove it.
+        """
         for name in names:
             if not name.startswith(TEMPORARY_PREFIX):
                 continue
@@ -192,9 +207,10 @@ class Draft:
         sync(self.descriptor)
 
     def publish(self, name: str) -> None:
-        inside = self._folder.descriptor
+        """Give the draft its real name, in one step that replaces any file of that name."""
+        folder = self._folder.descriptor
         try:
-            os.replace(self._name, name, src_dir_fd=inside, dst_dir_fd=inside)
+            os.replace(self._name, name, src_dir_fd=folder, dst_dir_fd=folder)
         except IsADirectoryError:
             raise NotAFile(f"{self._folder.path}/{name}", stat.S_IFDIR) from None
         self._published = True

@@ -10,15 +10,17 @@ from lifeloop_protocol.errors import StorageFailure
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
+    """Take the lock if it is free, without waiting."""
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     try:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
 
 
 def acquire(descriptor: int, path: str, wait_s: float, *, shared: bool = False) -> None:
-    """A stopped holder keeps its lock, so waiting has an end."""
+    """Take the lock, or fail after `wait_s`, since a stopped holder would keep it for ever."""
     for _ in attempts(wait_s):
         if try_lock(descriptor, shared=shared):
             return

@@ -1,4 +1,4 @@
-"""A family's databases: the state folder's own, and the one in use. There is no fallback."""
+"""Chooses a family's database from the settings."""
 
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.sqlite import Sqlite
@@ -6,10 +6,17 @@ from lifeloop.storage.sql.transaction import Database, Schema
 
 
 class Databases:
+    """A family's `local` database, in the state folder, and the `current` one that is in use.
+
+    They are the same unless a database URL is set. If that server is down, calls fail: they never
+    fall back to the local one.
+    """
+
     def __init__(self, context: Context, schema: Schema) -> None:
         self.local = Sqlite(context, schema)
         self.current: Database = self.local
         if url := context.settings.database_url:
+            # psycopg is optional, and slow to import.
             from lifeloop.core.extras import require_extra
 
             require_extra("postgres")
@@ -19,4 +26,7 @@ class Databases:
 
     @property
     def every(self) -> list[Database]:
-        return [self.local] if self.current is self.local else [self.local, self.current]
+        """Each database that may hold the family's rows, the local one first."""
+        if self.current is self.local:
+            return [self.local]
+        return [self.local, self.current]

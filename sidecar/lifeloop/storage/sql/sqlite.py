@@ -1,6 +1,7 @@
 """SQLite: one file a family, in WAL mode and fully synced."""
 
 import os
+import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -28,15 +29,18 @@ _creating = threading.Lock()
 
 
 class SqliteTx(Tx):
-    """A write also holds `flock` on `lock_file`, through its commit and so its checkpoint.
+    """A connection to SQLite.
 
-    Before version 3.51.3, a checkpoint that races another connection's write can corrupt the file.
+    A write also holds `flock` on `lock_file`, through its commit and so its checkpoint. Before
+    version 3.51.3, a checkpoint that races another connection's write can corrupt the file.
     """
 
     def __init__(
         self, address: str, schema: Schema, clock: Clock, wait_s: float = 0, lock_file: str = ""
     ) -> None:
-        self._schema, self._clock, self._wait_s = schema, clock, wait_s
+        self._schema = schema
+        self._clock = clock
+        self._wait_s = wait_s
         self._lock_file = lock_file
         self._lock: int | None = None
         self._connection = sqlite3.connect(
@@ -48,19 +52,16 @@ class SqliteTx(Tx):
         )
 
     def prepare(self) -> None:
+        """Set up a new connection to a file."""
         for pragma in (*_PRAGMAS, "journal_mode = WAL"):
             self._patiently(self.value, f"PRAGMA {pragma}")
 
     def begin(self, lock: str | None) -> None:
-        if lock is not None:
-            self.exclude_writers()
-        # user_version mirrors lifeloop_schema, and can be read before that table exists.
-        version = self._patiently(self._begin, "BEGIN" if lock is None else "BEGIN IMMEDIATE")
+        version = self._begin_read() if lock is None else self._begin_write()
         self._schema.check(version)
         if version < len(self._schema.migrations):
             self.end(commit=False)
-            self.exclude_writers()
-            self._patiently(self._begin, "BEGIN IMMEDIATE")
+            self._begin_write()
             self.migrate(self._schema)
             self.run(f"PRAGMA user_version = {len(self._schema.migrations)}")
             self.end(commit=True)
@@ -68,28 +69,43 @@ class SqliteTx(Tx):
         self.now = round(self._clock(), 3)
 
     def exclude_writers(self) -> None:
-        if self._lock_file:
-            if self._lock is None:
-                self._lock = os.open(self._lock_file, os.O_RDONLY | os.O_CREAT, 0o600)
-            acquire(self._lock, self._lock_file, self._wait_s)
+        """Take our own lock, which `end` and `close` release."""
+        if not self._lock_file:  # Nobody else can write to this database.
+            return
+        if self._lock is None:
+            self._lock = os.open(self._lock_file, os.O_RDONLY | os.O_CREAT, 0o600)
+        acquire(self._lock, self._lock_file, self._wait_s)
 
     def end(self, *, commit: bool) -> None:
         super().end(commit=commit)
         if self._lock is not None:
             unlock(self._lock)
 
-    def _begin(self, statement: str) -> Any:
+    def _begin_read(self) -> Any:
+        return self._patiently(self._try_begin, "BEGIN")
+
+    def _begin_write(self) -> Any:
+        self.exclude_writers()
+        return self._patiently(self._try_begin, "BEGIN IMMEDIATE")
+
+    def _try_begin(self, statement: str) -> Any:
+        """Start a transaction, unless an earlier try got that far, and give the schema version."""
         if not self._connection.in_transaction:
             self._connection.execute(statement)
+        # user_version mirrors lifeloop_schema, and can be read before that table exists.
         return self._connection.execute("PRAGMA user_version").fetchone()[0]
 
     def _patiently(self, call: Callable[[str], Any], statement: str) -> Any:
-        """SQLite's own waiting backs off so far that busy neighbours starve the waiter."""
+        """`call(statement)`, tried again while the database is busy, up to the deadline.
+
+        SQLite's own waiting backs off so far that busy neighbours starve the waiter.
+        """
         for _ in attempts(self._wait_s):
             try:
                 return call(statement)
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                primary_code = error.sqlite_errorcode & 0xFF
+                if primary_code != sqlite3.SQLITE_BUSY:
                     raise
         raise StorageFailure(
             f"Another program held the {self._schema.family} database for {self._wait_s:g} s"
@@ -103,6 +119,18 @@ class SqliteTx(Tx):
 
     def stream(self, sql: str, *arguments: object) -> Iterator[Row]:
         return self.run(sql, *arguments)
+
+    def split(self, script: str) -> Iterator[str]:
+        # `executescript` would commit first. So SQLite is asked about each `;`, and passes over
+        # those in quotes, comments and a trigger's body.
+        start = 0
+        for semicolon in re.finditer(";", script):
+            statement = script[start : semicolon.end()]
+            if sqlite3.complete_statement(statement):
+                yield statement
+                start = semicolon.end()
+        if script[start:].strip():
+            yield script[start:]
 
     def close(self) -> None:
         self._connection.close()
@@ -119,6 +147,8 @@ def in_memory(schema: Schema, clock: Clock) -> SqliteTx:
 
 
 class Sqlite(Database):
+    """A family's file in the state folder. The first write creates it; until then it is empty."""
+
     kind = "sqlite"
     errors = sqlite3.DatabaseError
 
@@ -126,13 +156,16 @@ class Sqlite(Database):
         super().__init__(schema)
         self._context = context
         self._folder = context.settings.state_dir
-        self.name = self.path = f"{self._folder}/{schema.family}.db"
+        self.path = f"{self._folder}/{schema.family}.db"
+        self.name = self.path
 
     def exists(self) -> bool:
+        """Whether the file is there. Being unable to look is an error, and not a no."""
         try:
-            return bool(os.stat(self.path))
+            os.stat(self.path)
         except FileNotFoundError:
             return False
+        return True
 
     def _connect(self, *, write: bool) -> SqliteTx:
         clock = self._context.clock
@@ -142,15 +175,8 @@ class Sqlite(Database):
                 if not write:
                     return in_memory(self.schema, clock)
                 self._create()
-        if not (write or os.access(self._folder, os.W_OK) or os.path.exists(f"{self.path}-wal")):
-            # A WAL database cannot otherwise be opened without creating files beside it.
-            from urllib.parse import quote
-
-            frozen = SqliteTx(
-                f"file:{quote(os.fsencode(self.path))}?immutable=1", self.schema, clock
-            )
-            frozen.reusable = False
-            return frozen
+        if not write and self._is_frozen():
+            return self._connect_frozen()
         tx = SqliteTx(self.path, self.schema, clock, wait_s, f"{self.path}-lock")
         try:
             tx.prepare()
@@ -159,8 +185,21 @@ class Sqlite(Database):
             raise
         return tx
 
+    def _is_frozen(self) -> bool:
+        """Whether the folder is read-only, with all of the database in its one file."""
+        return not os.access(self._folder, os.W_OK) and not os.path.exists(f"{self.path}-wal")
+
+    def _connect_frozen(self) -> SqliteTx:
+        """Open the file as immutable, the only way that creates no WAL files beside it."""
+        from urllib.parse import quote  # Rarely needed, and slow to import.
+
+        address = f"file:{quote(os.fsencode(self.path))}?immutable=1"
+        tx = SqliteTx(address, self.schema, self._context.clock)
+        tx.reusable = False
+        return tx
+
     def _create(self) -> None:
-        """SQLite would make the file readable by everyone."""
+        """Create the empty file, durably. SQLite would make it readable by everyone."""
         with Folder.make(self._folder, follow=True) as folder:
             folder.sync_own_name()
             with suppress(FileExistsError):
@@ -178,7 +217,10 @@ class Sqlite(Database):
         with suppress(self.errors, StorageFailure), closing(self._connect(write=True)) as tx:
             tx.exclude_writers()
             # A reader can hold this up. Then a later checkpoint overwrites them.
-            any(not tx.value("PRAGMA wal_checkpoint(TRUNCATE)") for _ in attempts(0.1))
+            for _ in attempts(0.1):
+                was_blocked = tx.value("PRAGMA wal_checkpoint(TRUNCATE)")
+                if not was_blocked:
+                    break
 
 
 class Memory(Database):

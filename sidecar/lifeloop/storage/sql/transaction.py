@@ -15,15 +15,19 @@ from msgspec import DecodeError, Struct
 from lifeloop_protocol.errors import StorageFailure
 
 Kind = Literal["sqlite", "postgresql"]
+# Its columns by position, so that it can be unpacked.
 Row = Sequence[Any]
 
 
 class Schema(Struct, frozen=True):
+    """A family's tables, as the SQL scripts that build them."""
+
     family: str
     # Version n is the first n of these. A released one never changes; add another.
     migrations: tuple[str, ...]
 
     def check(self, version: int) -> None:
+        """Refuse a database that a later release has migrated."""
         if version > len(self.migrations):
             raise StorageFailure(
                 f"The {self.family} database has the newer schema version {version}, and this"
@@ -33,9 +37,14 @@ class Schema(Struct, frozen=True):
 
 
 class Tx(ABC):
-    """A connection. Placeholders are `?`."""
+    """A connection to a database, which runs one transaction at a time.
 
+    SQL is written as for SQLite, with `?` for each argument.
+    """
+
+    # The database's time when this transaction began, in seconds since the epoch.
     now = 0.0
+    # Whether the connection may be kept for a later transaction.
     reusable = True
 
     @abstractmethod
@@ -44,23 +53,28 @@ class Tx(ABC):
 
     @abstractmethod
     def run(self, sql: str, *arguments: object) -> Any:
-        """Gives a DB-API cursor."""
+        """Run one statement, and give its DB-API cursor."""
 
     @abstractmethod
-    def run_many(self, sql: str, rows: Iterable[Row]) -> None: ...
+    def run_many(self, sql: str, rows: Iterable[Row]) -> None:
+        """Run one statement for each row of arguments."""
 
     @abstractmethod
     def stream(self, sql: str, *arguments: object) -> Iterator[Row]:
-        """Rows, without holding them all in memory."""
+        """A query's rows, without holding them all in memory."""
+
+    @abstractmethod
+    def split(self, script: str) -> Iterator[str]:
+        """A script's statements, cut where this database would end each."""
 
     @abstractmethod
     def close(self) -> None: ...
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        """For writes to different tables, of which none needs another's effect or gives a result.
+        """Send the block's writes to a server in one round trip.
 
-        A server gets them in one round trip.
+        They must be to different tables, and none may need another's effect or give a result.
         """
         yield
 
@@ -68,6 +82,7 @@ class Tx(ABC):
         self.run("COMMIT" if commit else "ROLLBACK")
 
     def was_cut(self) -> bool:
+        """Whether the connection to the server has been lost."""
         return False
 
     def value(self, sql: str, *arguments: object) -> Any:
@@ -76,10 +91,14 @@ class Tx(ABC):
         return rows[0][0] if rows else None
 
     def column(self, sql: str, *arguments: object) -> list[Any]:
+        """The first column of every row."""
         return [row[0] for row in self.run(sql, *arguments).fetchall()]
 
     def migrate(self, schema: Schema) -> None:
-        """Call this inside a write that every other first start also waits for."""
+        """Run the migrations that the database lacks.
+
+        Call this inside a write that every other first start also waits for.
+        """
         self.run(
             "CREATE TABLE IF NOT EXISTS lifeloop_schema"
             " (family TEXT PRIMARY KEY, version BIGINT NOT NULL, store_id TEXT NOT NULL)"
@@ -92,14 +111,17 @@ class Tx(ABC):
         version = self.value("SELECT version FROM lifeloop_schema WHERE family = ?", schema.family)
         schema.check(version)
         for migration in schema.migrations[version:]:
-            for statement in filter(str.strip, migration.split(";")):
+            for statement in self.split(migration):
                 self.run(statement)
         latest = len(schema.migrations)
         self.run("UPDATE lifeloop_schema SET version = ? WHERE family = ?", latest, schema.family)
 
 
 class Database(ABC):
+    """One family's database. It hands out transactions, and keeps idle connections for reuse."""
+
     kind: Kind
+    # The base class of the driver's errors.
     errors: type[Exception]
     # For messages. It holds no secret.
     name: str
@@ -109,10 +131,12 @@ class Database(ABC):
         self._idle: list[Tx] = []
 
     @abstractmethod
-    def _connect(self, *, write: bool) -> Tx: ...
+    def _connect(self, *, write: bool) -> Tx:
+        """Open a connection. Only one for a write may create the database."""
 
     @abstractmethod
-    def _describe(self, error: Exception) -> str: ...
+    def _describe(self, error: Exception) -> str:
+        """A driver's error in words, naming the database."""
 
     def damage(self) -> list[str]:
         """What the database itself finds wrong, if it can tell."""
@@ -122,21 +146,25 @@ class Database(ABC):
         """Wipe the copies of deleted rows that the database's log holds, if it can."""
 
     def read(self) -> AbstractContextManager[Tx]:
+        """A transaction that sees one snapshot."""
         return self._transaction(None)
 
     def write(self, lock: str) -> AbstractContextManager[Tx]:
-        """Excludes every other write under the same `lock`; on SQLite, every other write."""
+        """A transaction that excludes other writes under `lock`; on SQLite, all other writes."""
         return self._transaction(lock)
 
     def store_id(self) -> str:
-        """Random, and made with the schema, to tell one database from another."""
+        """What tells this database from any other: a random id, made with the schema."""
         with self.write("") as tx:
             query = "SELECT store_id FROM lifeloop_schema WHERE family = ?"
             return str(tx.value(query, self.schema.family))
 
     @contextmanager
     def _transaction(self, lock: str | None) -> Iterator[Tx]:
-        tx, sound = None, False
+        """Commit if the block ends well, else roll back. A driver's error is a `StorageFailure`."""
+        tx = None
+        # Only a connection that is known to be outside any transaction is used again.
+        ended_cleanly = False
         try:
             tx = self._begin(lock)
             try:
@@ -144,38 +172,42 @@ class Database(ABC):
             except BaseException:
                 with suppress(self.errors):  # The first error is the one to report.
                     tx.end(commit=False)
-                    sound = True
+                    ended_cleanly = True
                 raise
             tx.end(commit=True)
-            sound = True
+            ended_cleanly = True
         except self.errors as error:
-            sound = False
+            ended_cleanly = False
             raise StorageFailure(self._describe(error)) from None
         except DecodeError as error:
             raise StorageFailure(
                 f"The {self.schema.family} database holds a damaged row ({error})"
             ) from None
         finally:
-            if tx and sound and tx.reusable:
+            if tx and ended_cleanly and tx.reusable:
                 self._idle.append(tx)
             elif tx:
                 tx.close()
 
     def _begin(self, lock: str | None) -> Tx:
-        kept = None
-        with suppress(IndexError):
-            kept = self._idle.pop()
-        tx = kept or self._connect(write=lock is not None)
+        """Start a transaction on an idle connection, or else on a new one."""
+        idle = self._take_idle()
+        tx = idle or self._connect(write=lock is not None)
         try:
             tx.begin(lock)
         except BaseException as error:
-            stale = kept and isinstance(error, self.errors) and tx.was_cut()
+            cut_while_idle = idle is not None and isinstance(error, self.errors) and tx.was_cut()
             tx.close()
-            if not stale:
+            if not cut_while_idle:
                 raise
             # The server has restarted. Nothing was done yet, so starting afresh is safe.
-            with suppress(IndexError):
-                while True:
-                    self._idle.pop().close()
+            while stale := self._take_idle():
+                stale.close()
             return self._begin(lock)
         return tx
+
+    def _take_idle(self) -> Tx | None:
+        try:
+            return self._idle.pop()  # Not checked first, since another thread may get in between.
+        except IndexError:
+            return None

@@ -1,1 +1,1 @@
-"""The long-lived door: JSON-RPC 2.0 on stdio."""
+"""The long-lived door: JSON-RPC 2.0 over a channel. `connection.py` tells how the parts fit."""

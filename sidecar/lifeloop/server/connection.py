@@ -1,52 +1,81 @@
 """One connection, from its first byte to its last reply.
 
-Frames wait in a backlog, become jobs, and leave as replies. Each stage is bounded. When replies
-go unread, jobs stop starting but reading goes on, so a client may write much before it reads.
+Theory of operation. A request passes through four stages:
 
-One lock guards all of it. Whichever thread has news (the reader, a worker or the writer) takes
-the lock and moves everything along itself: a hop through an event loop costs more than a get.
+1. Backlog. The reader thread cuts the channel's bytes into frames, and queues them undecoded.
+2. Pending. A frame is decoded (`requests.py`) and becomes a job, which waits for the earlier jobs
+   that it conflicts with (`ordering.py`).
+3. Running. A worker thread runs the job and encodes its reply (`replies.py`). An inline job, such
+   as a get, needs no worker: it runs on whichever thread finds it ready.
+4. Outbox. The reply is written at once if that takes no waiting, and otherwise by the writer
+   thread (`outbox.py`).
+
+There is no scheduler thread, since a hop to one costs more than a whole get. One lock guards every
+stage. Whichever thread has news (the reader, a worker or the writer) takes the lock and calls
+`_advance`, which moves everything as far as it can go. Whatever may wait is done without the lock:
+reading, a worker's job, and the writer's write.
+
+Each stage is bounded, and pressure runs backwards. Unread replies past their budget stop jobs from
+starting. Reading still goes on, so a client may write much before it reads. Only when unanswered
+requests pass their own budget does the reader wait, and with it the client.
+
+The connection is over when the input has ended and every accepted request has been answered.
 """
 
 import threading
 from collections import Counter, deque
+from collections.abc import Callable
 from queue import SimpleQueue
 
 from lifeloop.core.context import Context
+from lifeloop.server.channel import Channel
 from lifeloop.server.ordering import INLINE, Job, Ordering
+from lifeloop.server.outbox import Outbox
 from lifeloop.server.replies import answer, answer_batch
-from lifeloop.server.requests import Call, read_frame
-from lifeloop.server.stdio import Output, read_input
+from lifeloop.server.requests import Routed, read_frame
 from lifeloop_protocol.framing import DetectedFraming, Frame
 
-THREADS_PER_LANE = 8
+WORKERS_PER_LANE = 8
 # What a frame costs in memory beyond its bytes, so that millions of tiny ones are bounded too.
 FRAME_OVERHEAD_BYTES = 64
 
 
+def _start_thread(target: Callable[..., None], *arguments: object) -> None:
+    # A daemon, so that one stuck on a pipe or a disk cannot delay the exit.
+    threading.Thread(target=target, args=arguments, daemon=True).start()
+
+
 class Connection:
-    def __init__(self, context: Context) -> None:
+    """Serves the requests that arrive on one channel. Its public methods suit any thread."""
+
+    def __init__(self, context: Context, channel: Channel) -> None:
         self._context = context
         self._limits = context.limits
-        self._lock = threading.Lock()
-        self._room = threading.Condition(self._lock)
-        self._reader_waits = False
+        self._channel = channel
         self._framing = DetectedFraming(self._limits.max_frame_bytes)
-        self.output = Output(self._lock, self._advance)
-        self._ordering = Ordering()
-        self._backlog: deque[tuple[Frame, int]] = deque()
-        self._held_bytes = 0
-        self._started: SimpleQueue[Job] = SimpleQueue()
-        self._running: Counter[str] = Counter()
-        self._idle_workers = 0
-        self._done = threading.Event()
+        self._lock = threading.Lock()
+        self._over = threading.Event()
         self.input_ended = False
 
+        self._wake_reader = threading.Condition(self._lock)
+        self._reader_waits = False
+        # Each frame, with what it counts for in `_unanswered_bytes`.
+        self._backlog: deque[tuple[Frame, int]] = deque()
+        self._unanswered_bytes = 0
+        self._ordering = Ordering()
+
+        # A worker takes any lane's job from here. None tells it to end.
+        self._for_workers: SimpleQueue[Job | None] = SimpleQueue()
+        self._running_by_lane: Counter[str] = Counter()
+        self._idle_workers = 0
+        self.outbox = Outbox(channel, self._lock)
+
     def run(self) -> bool:
-        """Serve until the input ends. True if every accepted request was dealt with."""
-        # Our threads are daemons, so that one stuck on a pipe or a disk cannot delay the exit.
-        threading.Thread(target=self._read, daemon=True).start()
-        self._done.wait()
-        return not (self._held_bytes or self.output.queued_bytes)
+        """Serve until the connection is over. True if every accepted request was dealt with."""
+        _start_thread(self.outbox.write_until_closed, self._advance)
+        _start_thread(self._read_until_end)
+        self._over.wait()
+        return not (self._unanswered_bytes or self.outbox.queued_bytes)
 
     def stop(self) -> None:
         """Accept nothing more, and finish what was accepted."""
@@ -55,98 +84,115 @@ class Connection:
             self._advance()
 
     def abandon(self) -> None:
-        self._done.set()
+        """Make `run` return now, leaving the threads as they are. The process should then exit."""
+        self._over.set()
 
-    def _read(self) -> None:
-        while data := read_input():
+    def _read_until_end(self) -> None:
+        """The reader thread."""
+        while data := self._channel.read():
             with self._lock:
                 if self.input_ended:
                     return
                 self._accept(self._framing.feed(data))
                 while not self._may_read():
                     self._reader_waits = True
-                    self._room.wait()
+                    self._wake_reader.wait()
         with self._lock:
-            self._accept(self._framing.finish())
+            if not self.input_ended:
+                self._accept(self._framing.finish())
         self.stop()
 
     def _may_read(self) -> bool:
         # One request, however large, never keeps the next from being read.
         return (
-            self._held_bytes < self._limits.request_budget_bytes
+            self._unanswered_bytes < self._limits.request_budget_bytes
             or len(self._backlog) + len(self._ordering.pending) <= 1
         )
 
     def _accept(self, frames: list[Frame]) -> None:
+        """Move `frames` to the backlog. No reference stays, so each is freed once it is decoded."""
         frames.reverse()
-        while frames:  # Emptied, so that a large frame is freed as soon as it is decoded.
-            size = len(frames[-1]) + FRAME_OVERHEAD_BYTES
-            self._held_bytes += size
-            self._backlog.append((frames.pop(), size))
+        while frames:
+            request_bytes = len(frames[-1]) + FRAME_OVERHEAD_BYTES
+            self._unanswered_bytes += request_bytes
+            self._backlog.append((frames.pop(), request_bytes))
         self._advance()
 
     def _advance(self) -> None:
-        """Move everything along as far as it can go now."""
-        ordering, output, limits = self._ordering, self.output, self._limits
-        inline = ordering.ready[INLINE]
-        while output.queued_bytes < limits.reply_budget_bytes:
-            if inline:
-                job = inline.popleft()
-                self._finish(job, self._answer(job))
-            elif self._backlog and len(ordering.pending) < limits.max_pending_requests:
+        """Move everything along as far as it can go now. The caller holds the lock."""
+        outbox = self.outbox
+        pending = self._ordering.pending
+        ready_inline = self._ordering.ready[INLINE]
+        while outbox.queued_bytes < self._limits.reply_budget_bytes:
+            if ready_inline:
+                job = ready_inline.popleft()
+                self._finish(job, self._run_job(job))
+            elif self._backlog and len(pending) < self._limits.max_pending_requests:
                 self._admit(*self._backlog.popleft())
             else:
-                if ordering.pending:
-                    self._start_jobs()
+                if pending:
+                    self._start_ready_jobs()
                 break
-        output.flush()
-        self.input_ended |= output.closed
-        if self.input_ended and not (self._held_bytes or output.queued_bytes):
-            self._done.set()
+        outbox.flush()
+        if outbox.closed:  # Nobody is left to read a reply.
+            self.input_ended = True
+        if self.input_ended and not (self._unanswered_bytes or outbox.queued_bytes):
+            self._end()
         if self._reader_waits and self._may_read():
             self._reader_waits = False
-            self._room.notify()
+            self._wake_reader.notify()
 
-    def _admit(self, frame: Frame, size: int) -> None:
-        work = read_frame(frame, self._limits)
-        if self._ordering.pending or not (type(work) is Call and work.route.inline):
-            self._ordering.add(Job(work, size))
-        else:  # There is nothing to wait for, as with most gets.
-            self._reply(answer(self._context, work), size)
+    def _admit(self, frame: Frame, request_bytes: int) -> None:
+        """Decode a frame, and make it a pending job."""
+        content = read_frame(frame, self._limits)
+        if not self._ordering.pending and type(content) is Routed and content.route.inline:
+            # Most gets have nothing to wait for, so they skip the cost of being a job.
+            self._reply(answer(self._context, content), request_bytes)
+        else:
+            self._ordering.add(Job(content, request_bytes))
 
-    def _start_jobs(self) -> None:
+    def _start_ready_jobs(self) -> None:
+        """Give each lane's ready jobs to workers, up to its share, starting workers as needed."""
         for lane, ready in self._ordering.ready.items():
-            while ready and self._running[lane] < THREADS_PER_LANE:
-                self._running[lane] += 1
+            while ready and self._running_by_lane[lane] < WORKERS_PER_LANE:
+                self._running_by_lane[lane] += 1
                 if self._idle_workers:
                     self._idle_workers -= 1
                 else:
-                    threading.Thread(target=self._work_forever, daemon=True).start()
-                self._started.put(ready.popleft())
+                    _start_thread(self._run_jobs_until_end)
+                self._for_workers.put(ready.popleft())
 
-    def _work_forever(self) -> None:
-        while True:
-            self._work(self._started.get())
+    def _run_jobs_until_end(self) -> None:
+        """A worker thread."""
+        while job := self._for_workers.get():
+            reply = self._run_job(job)
+            with self._lock:
+                self._running_by_lane[job.lane] -= 1
+                self._idle_workers += 1
+                self._finish(job, reply)
+                self._advance()
+            del job, reply  # An idle worker must not keep a large reply alive.
 
-    def _work(self, job: Job) -> None:
-        reply = self._answer(job)
-        with self._lock:
-            self._running[job.lane] -= 1
-            self._idle_workers += 1
-            self._finish(job, reply)
-            self._advance()
-
-    def _answer(self, job: Job) -> bytes | None:
-        work, job.work = job.work, []  # A finished job must not keep its blob alive.
-        if isinstance(work, list):
-            return answer_batch(self._context, work)
-        return answer(self._context, work)
+    def _run_job(self, job: Job) -> bytes | None:
+        content = job.take_content()
+        if isinstance(content, list):
+            return answer_batch(self._context, content)
+        return answer(self._context, content)
 
     def _finish(self, job: Job, reply: bytes | None) -> None:
         self._ordering.finish(job)
-        self._reply(reply, job.size)
+        self._reply(reply, job.request_bytes)
 
     def _reply(self, reply: bytes | None, request_bytes: int) -> None:
-        self._held_bytes -= request_bytes
+        """Count a request as answered. A notification has no reply to queue."""
+        self._unanswered_bytes -= request_bytes
         if reply is not None:
-            self.output.add(self._framing.wrap(reply))
+            self.outbox.add(self._framing.wrap(reply))
+
+    def _end(self) -> None:
+        """Let the writer and the workers go, all idle by now, and make `run` return."""
+        self.outbox.close()
+        for _ in range(self._idle_workers):
+            self._for_workers.put(None)
+        self._idle_workers = 0
+        self._over.set()

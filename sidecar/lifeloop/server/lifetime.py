@@ -1,4 +1,8 @@
-"""Runs a connection on anyio, and ends it when its host is gone or says so."""
+"""Serves stdin and stdout, and ends when the host is gone or says so.
+
+anyio's event loop watches for signals and for the host's death. No request passes through it: the
+connection has threads of its own.
+"""
 
 import logging
 import os
@@ -10,13 +14,15 @@ import anyio.to_thread
 
 from lifeloop.core.context import Context
 from lifeloop.server.connection import Connection
-from lifeloop.server.stdio import StderrLog
+from lifeloop.server.stderr_log import StderrLog
+from lifeloop.server.stdio import StdioChannel
 
 log = logging.getLogger(__name__)
 
 WATCH_INTERVAL_S = 0.2
-# How long accepted work may go on after a signal, and replies lie unread after the end of input.
+# How long accepted requests may go on running after a signal.
 SIGNAL_GRACE_S = 5
+# How long replies may lie unread after the end of input.
 UNREAD_GRACE_S = 60
 
 
@@ -25,7 +31,7 @@ def serve(context: Context, parent_pid: int) -> int:
     logging.basicConfig(handlers=[StderrLog()], format="%(message)s")
     logging.captureWarnings(True)
     context.long_lived = True
-    connection = Connection(context)
+    connection = Connection(context, StdioChannel())
 
     def give_up(crash: threading.ExceptHookArgs) -> None:
         # Without one of its threads the sidecar would hang, and a host notices only an exit.
@@ -33,10 +39,10 @@ def serve(context: Context, parent_pid: int) -> int:
         connection.abandon()
 
     threading.excepthook = give_up
-    return 0 if anyio.run(_serve, connection, parent_pid) else 1
+    return 0 if anyio.run(_run_watched, connection, parent_pid) else 1
 
 
-async def _serve(connection: Connection, parent_pid: int) -> bool:
+async def _run_watched(connection: Connection, parent_pid: int) -> bool:
     async with anyio.create_task_group() as watchers:
         watchers.start_soon(_stop_on_signal, connection)
         watchers.start_soon(_watch_host, connection, parent_pid)
@@ -46,6 +52,7 @@ async def _serve(connection: Connection, parent_pid: int) -> bool:
 
 
 async def _stop_on_signal(connection: Connection) -> None:
+    """Stop at the first signal. Give up at a second, or when the grace has run out."""
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         await anext(signals)
         connection.stop()
@@ -55,14 +62,22 @@ async def _stop_on_signal(connection: Connection) -> None:
 
 
 async def _watch_host(connection: Connection, parent_pid: int) -> None:
-    """A dead host's other children may hold our pipes open, so their end is not enough."""
-    output, written, unread_s = connection.output, 0, 0.0
+    """Stop when the host dies, and give up on last replies that nobody reads.
+
+    A dead host's other children may hold our pipes open, so the end of input is not enough.
+    """
+    outbox = connection.outbox
+    written_before = 0
+    unread_s = 0.0
     while unread_s < UNREAD_GRACE_S:
         await anyio.sleep(WATCH_INTERVAL_S)
         if os.getppid() != parent_pid:
             connection.stop()
-        stuck = output.queued_bytes and output.written_bytes == written
-        unread_s = unread_s + WATCH_INTERVAL_S if stuck and connection.input_ended else 0
-        written = output.written_bytes
+        is_stuck = outbox.queued_bytes > 0 and outbox.written_bytes == written_before
+        if is_stuck and connection.input_ended:
+            unread_s += WATCH_INTERVAL_S
+        else:
+            unread_s = 0
+        written_before = outbox.written_bytes
     log.warning("giving up: the input has ended and nobody reads the replies")
     connection.abandon()

@@ -1,80 +1,124 @@
-"""Decides when a job may start. Nothing here runs one.
+"""Decides when a job may start. Nothing here runs one, or takes a lock.
 
 Invariant: of two jobs that touch the same thing, where either writes, the later starts only after
 the earlier has finished.
+
+Theory of operation. A route names a request's subject, from the general to the particular:
+`("continuation", "chat-7", "draft")`. A subject includes all that it prefixes, so a put of that key
+meets a listing of `("continuation", "chat-7")`, and does not meet a put of another key. Two jobs
+conflict if their subjects meet and either writes.
+
+A new job is compared with every pending one, of which there are at most `max_pending_requests`. It
+counts those that it conflicts with as its blockers, and each of them notes it as a follower. When a
+job finishes, each follower has one blocker less, and a job with none is ready. Jobs wait only for
+earlier ones, so they cannot deadlock.
+
+Ready jobs queue in lanes: one for each first word of a method's name, one for batches, and
+`INLINE`. A lane says nothing about order. It has its own share of the workers, so a family that is
+stuck takes none from another.
 """
 
 from collections import defaultdict, deque
 
-from lifeloop.core.binding import Subject
-from lifeloop.server.requests import Call, Message
+from msgspec import Struct
 
-# Jobs in this lane run at once, on whichever thread finds them ready. Every other lane has its
-# own share of workers, so a family that is stuck takes none from another.
+from lifeloop.core.binding import Subject
+from lifeloop.server.requests import Message, Routed
+
+# Jobs in this lane need no worker. They run on whichever thread finds them ready.
 INLINE = ""
+BATCHES = "batch"
+# A batch with more touches than this has them made more general, to keep comparing cheap.
+MAX_BATCH_TOUCHES = 16
+
+
+class Touch(Struct, frozen=True, gc=False):
+    """One thing that a job reads or writes."""
+
+    subject: Subject
+    writes: bool
+
+
 # A batch that reads holds its replies until the last is ready, so such batches take turns.
-_BATCH_MEMORY: Subject = ("batch replies",)
+_BATCH_MEMORY = Touch(("batch replies",), writes=True)
 
 
 class Job:
-    """One frame's work: a message or a batch."""
+    """One frame's content, a message or a batch, from when it is decoded until it is answered."""
 
-    __slots__ = ("blockers", "followers", "lane", "size", "touches", "work")
+    __slots__ = ("_content", "blockers", "followers", "lane", "request_bytes", "touches")
 
-    def __init__(self, work: Message | list[Message], size: int) -> None:
-        self.work = work
-        self.size = size
+    def __init__(self, content: Message | list[Message], request_bytes: int) -> None:
+        self._content = content
+        self.request_bytes = request_bytes
         self.blockers = 0
         self.followers: list[Job] = []
-        self.touches: list[tuple[Subject, bool]] = []
+        # A rejected request touches nothing, and only needs its reply.
+        self.touches: list[Touch] = []
         self.lane = INLINE
-        if isinstance(work, Call):
-            self.touches = [_touch(work)]
-            if not work.route.inline:
-                self.lane = work.route.method.name.partition(".")[0]
-        elif isinstance(work, list):
-            self.lane = "batch"
-            self.touches = _merge([_touch(call) for call in work if isinstance(call, Call)])
+        if isinstance(content, Routed):
+            self.touches = [_touch_of(content)]
+            if not content.route.inline:
+                self.lane = content.route.method.name.partition(".")[0]
+        elif isinstance(content, list):
+            self.touches = _touches_of_batch(content)
+            self.lane = BATCHES
+
+    def take_content(self) -> Message | list[Message]:
+        """Give up the content, so that a finished job keeps no blob alive."""
+        content = self._content
+        self._content = []
+        return content
 
     def conflicts_with(self, other: "Job") -> bool:
-        for mine, i_write in self.touches:
-            for theirs, they_write in other.touches:
-                if (i_write or they_write) and mine[: len(theirs)] == theirs[: len(mine)]:
+        for mine in self.touches:
+            for theirs in other.touches:
+                if not (mine.writes or theirs.writes):
+                    continue
+                # They meet if either is a prefix of the other.
+                if mine.subject[: len(theirs.subject)] == theirs.subject[: len(mine.subject)]:
                     return True
         return False
 
 
-def _touch(call: Call) -> tuple[Subject, bool]:
-    return call.route.subject(call.params), call.route.method.effect != "read"
+def _touch_of(request: Routed) -> Touch:
+    route = request.route
+    return Touch(route.subject(request.params), writes=route.method.effect != "read")
 
 
-def _merge(touches: list[tuple[Subject, bool]]) -> list[tuple[Subject, bool]]:
-    """A batch's subjects, made more general until comparing them is cheap."""
-    merged = set(touches)
+def _touches_of_batch(messages: list[Message]) -> list[Touch]:
+    """All that a batch touches. A more general subject can only make it wait for more."""
+    touches = {_touch_of(message) for message in messages if isinstance(message, Routed)}
     for depth in (2, 1):
-        if len(merged) > 16:
-            merged = {(subject[:depth], writes) for subject, writes in merged}
-    reads = not all(writes for _, writes in merged)
-    return [*merged, (_BATCH_MEMORY, True)] if reads else [*merged]
+        if len(touches) > MAX_BATCH_TOUCHES:
+            touches = {Touch(touch.subject[:depth], touch.writes) for touch in touches}
+    if all(touch.writes for touch in touches):
+        return [*touches]
+    return [*touches, _BATCH_MEMORY]
 
 
 class Ordering:
+    """The pending jobs. The caller takes jobs from `ready`, and reports each to `finish`."""
+
     def __init__(self) -> None:
-        self.pending: dict[Job, None] = {}  # An ordered set, oldest first.
+        # Every job that is blocked, ready or running: an ordered set, oldest first.
+        self.pending: dict[Job, None] = {}
         self.ready: defaultdict[str, deque[Job]] = defaultdict(deque)
 
     def add(self, job: Job) -> None:
+        """Put a job behind the pending ones that it conflicts with."""
         for earlier in reversed(self.pending):
             if job.conflicts_with(earlier):
                 job.blockers += 1
                 earlier.followers.append(job)
-                if earlier.touches == job.touches and all(writes for _, writes in job.touches):
-                    break  # It already waits for all that this job would.
+                if earlier.touches == job.touches and all(touch.writes for touch in job.touches):
+                    break  # That one already waits for all that this job would.
         self.pending[job] = None
         if not job.blockers:
             self.ready[job.lane].append(job)
 
     def finish(self, job: Job) -> None:
+        """Forget a job, and make ready those that waited for it alone."""
         del self.pending[job]
         for follower in job.followers:
             follower.blockers -= 1

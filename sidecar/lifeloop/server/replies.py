@@ -1,7 +1,8 @@
-"""Runs calls through jsonrpcserver, and encodes their replies.
+"""Runs requests through jsonrpcserver, and encodes their replies.
 
-Messages arrive here parsed and routed, one batch member at a time, so we enter the library below
-its own parsing, which lets one bad member sink a batch and costs more than a whole small get.
+The library calls the method, checks what it returns, and shapes error responses. Messages arrive
+here decoded and routed, one batch member at a time, so we enter below its `dispatch` functions:
+they would route and check the request again, which costs half as much as a whole small get.
 """
 
 import logging
@@ -9,44 +10,33 @@ import warnings
 from typing import Any
 
 import msgspec
-from msgspec import Raw
+from msgspec import Struct
 
 from lifeloop.core.context import Context
+from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.routing.invoke import invoke
-from lifeloop.server.requests import Call, Message, Rejected
+from lifeloop.server.request_ids import RequestId
+from lifeloop.server.requests import Message, Rejected, Routed
 from lifeloop_protocol.errors import InternalError, LifeloopError, LimitExceeded
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # It warns on import under Python 3.11.
     from jsonrpcserver import Error, Result, Success, dispatcher
     from jsonrpcserver.request import Request
+    from jsonrpcserver.response import to_serializable_one
 
 log = logging.getLogger(__name__)
 
-# Accepted and ignored: a call that was read always runs, and gets its one reply.
+# Accepted and ignored: a request that was read always runs, and gets its one reply.
 CANCELLATIONS = {"$/cancelRequest", "notifications/cancelled"}
 
 _encode = msgspec.json.Encoder().encode
 
 
-def _run(context: Context, call: Call) -> Result:
-    try:
-        return Success(invoke(context, call.route, call.params))
-    except LifeloopError as refusal:
-        error = refusal
-    except Exception:
-        log.exception("%s failed", call.route.method.name)
-        error = InternalError()
-    if call.id is None:
-        log.warning("the notification %s failed: %s", call.route.method.name, error)
-    return Error(error.code, str(error), error.envelope)
-
-
-def _respond(request_id: int | Raw, outcome: Any) -> dict[str, Any]:
-    """As the library's `to_response`, whose three copies add a tenth to a get."""
-    if hasattr(outcome, "_value"):
-        return {"jsonrpc": "2.0", "result": outcome._value.result, "id": request_id}
-    return {"jsonrpc": "2.0", "error": outcome._error._asdict(), "id": request_id}
+class _SuccessReply(Struct, gc=False):
+    jsonrpc: str
+    result: Any
+    id: RequestId
 
 
 def answer(context: Context, message: Message) -> bytes | None:
@@ -54,36 +44,64 @@ def answer(context: Context, message: Message) -> bytes | None:
     if isinstance(message, Rejected):
         return _reject(message)
     request = Request(message.route.method.name, [message], message.id)
-    result = dispatcher.call(request, context, _run)
+    outcome = dispatcher.call(request, context, _run)
     if message.id is None:
         return None
     try:
-        return _encode(_respond(message.id, result))
-    except (UnicodeError, TypeError):
-        log.exception("the reply to %s cannot be encoded", message.route.method.name)
-        return _reject(Rejected(message.id, InternalError()))
+        return _encode_reply(request, outcome)
+    except Exception as problem:
+        log.exception("the reply to %s cannot be encoded", request.method)
+        return _reject(Rejected(message.id, as_lifeloop_error(problem)))
 
 
 def answer_batch(context: Context, messages: list[Message]) -> bytes | None:
     """Run a batch in order. Its one reply is held whole, so reads stop at the reply budget."""
     budget = context.limits.reply_budget_bytes
-    replies, size = [], 0
+    parts: list[bytes] = []
+    size = 0
     for message in messages:
-        if size > budget and isinstance(message, Call) and message.route.method.effect == "read":
+        if size > budget and isinstance(message, Routed) and message.route.method.effect == "read":
             reason = "The batch's replies are too large, so this request did not run"
-            message = Rejected(
-                message.id, LimitExceeded(reason, limit="reply_budget_bytes", max=budget)
-            )
+            too_large = LimitExceeded(reason, limit="reply_budget_bytes", max=budget)
+            message = Rejected(message.id, too_large)
         if reply := answer(context, message):
-            replies += [b",", reply]
+            parts += [b"," if parts else b"[", reply]
             size += len(reply)
-    return b"".join([b"[", *replies[1:], b"]"]) if replies else None
+    if not parts:  # It held only notifications.
+        return None
+    return b"".join([*parts, b"]"])
+
+
+def _run(context: Context, request: Routed) -> Result:
+    """The method that jsonrpcserver calls, for every route."""
+    try:
+        return Success(invoke(context, request.route, request.params))
+    except LifeloopError as error:
+        name = request.route.method.name
+        if isinstance(error, InternalError):
+            log.error("%s failed", name, exc_info=error.__cause__ or error)
+        if request.id is None:
+            log.warning("the notification %s failed: %s", name, error)
+        return _as_outcome(error)
 
 
 def _reject(message: Rejected) -> bytes | None:
-    error = message.error
+    """The reply to a request that cannot run. A notification is only logged."""
     if message.id is None:
         if message.method not in CANCELLATIONS:
-            log.warning("a notification was refused: %s", error)
+            log.warning("a notification was refused: %s", message.error)
         return None
-    return _encode(_respond(message.id, Error(error.code, str(error), error.envelope)))
+    return _encode_reply(Request(message.method, [], message.id), _as_outcome(message.error))
+
+
+def _as_outcome(error: LifeloopError) -> Result:
+    return Error(error.code, str(error), error.envelope)
+
+
+def _encode_reply(request: Request, outcome: Result) -> bytes:
+    # `bind` calls its function for a success alone. That shortcut saves the three copies that
+    # `to_response` makes, which add a tenth to a get.
+    reply = outcome.bind(lambda success: _SuccessReply("2.0", success.result, request.id))
+    if type(reply) is not _SuccessReply:
+        reply = to_serializable_one(dispatcher.to_response(request, outcome))
+    return _encode(reply)

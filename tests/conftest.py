@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from support.doors import Local, Sidecar
 from support.postgres import WithServerClock, private_server
+from support.transports import close_memory_transports
 
 # A background job inherits an ignored SIGINT, and would pass that on to what we start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -32,6 +33,13 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _connections_end_with_the_test(project):
+    """It asks for `project`, so that a request still running ends inside the scratch folders."""
+    yield
+    close_memory_transports()
 
 
 @pytest.fixture

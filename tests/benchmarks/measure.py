@@ -8,7 +8,8 @@ import time
 
 import msgspec
 
-from support.doors import LIFELOOP, Sidecar, request
+from support.doors import LIFELOOP, request
+from support.raw import RawProcess
 
 IMPORT_MSGSPEC = [sys.executable, "-c", "import msgspec"]
 
@@ -55,10 +56,9 @@ def encode(method, **params):
     return msgspec.json.encode(request(method, params)) + b"\n"
 
 
-class Wire(Sidecar):
+class Wire(RawProcess):
     def __init__(self, *flags, program=None):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen(program or [LIFELOOP, "serve", *flags], **pipes)
+        super().__init__(program or [LIFELOOP, "serve", *flags])
 
     def call(self, method, /, **params):
         return self.pipeline(encode(method, **params), 1)[0]

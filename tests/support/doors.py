@@ -2,25 +2,28 @@
 
 import base64
 import json
-import re
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-import msgspec
 import pytest
+from msgspec import Raw
 
+from lifeloop.client.blocking import client_over
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
-from lifeloop.routing import find_route
-from lifeloop.routing.invoke import invoke
 from lifeloop_protocol.errors import LifeloopError
+from lifeloop_protocol.method import Method
+from support.raw import RawProcess
+from support.transports import MemoryTransport, SharedPipesTransport
 
 LIFELOOP = str(Path(sys.executable).with_name("lifeloop"))
 MIB = 2**20
+CALL_WAIT_S = 150
 
 
 def b64(blob):
@@ -86,22 +89,31 @@ class Door:
         return [entry["key"] for entry in self.call("continuation.list", thread=thread)["keys"]]
 
 
-class Local(Door):
-    """The real handlers on real files, with a clock that the test moves."""
+class ClientDoor(Door):
+    """Calls through the real client, with params and results as plain JSON."""
+
+    def __init__(self, open_transport):
+        self.client = client_over(open_transport, timeout_s=CALL_WAIT_S)
+
+    def call(self, method, /, **params):
+        # Untyped, so that a test can send what no struct would hold. A write is never resent.
+        untyped = Method(method, Raw, Raw, "write")
+        try:
+            result = self.client.call(untyped, Raw(json.dumps(params, default=str)))
+        except LifeloopError as error:
+            raise Refused(error.envelope, str(error)) from None
+        return json.loads(bytes(result))
+
+
+class Local(ClientDoor):
+    """A real connection in this process, on real files, with a clock that the test moves."""
 
     def __init__(self, **settings):
         self.now = 1_800_000_000.0
         flags = {name: str(value) for name, value in settings.items()}
         self.context = Context(load_settings(flags), lambda: self.now)
         self.context.long_lived = True
-
-    def call(self, method, /, **params):
-        try:
-            route = find_route(method)
-            decoded = route.method.decode(json.dumps(params, default=str).encode())
-            return json.loads(msgspec.json.encode(invoke(self.context, route, decoded)))
-        except LifeloopError as error:
-            raise Refused(error.envelope, str(error)) from None
+        super().__init__(lambda: MemoryTransport(self.context))
 
 
 class OneShot(Door):
@@ -116,61 +128,14 @@ class OneShot(Door):
         return json.loads(done.stdout)
 
 
-class Sidecar(Door):
-    def __init__(self, *flags, headers=False, prefix=(), **options):
-        self.headers = headers
-        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        command = [*prefix, LIFELOOP, "serve", *map(str, flags)]
-        self.process = subprocess.Popen(command, **streams | options)
+class Sidecar(ClientDoor, RawProcess):
+    """One `lifeloop serve`, never restarted. Between calls, a test may use its raw bytes."""
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        self.kill()
-
-    def frame(self, message):
-        body = message if isinstance(message, bytes) else json.dumps(message, default=str).encode()
-        return b"Content-Length: %d\r\n\r\n%b" % (len(body), body) if self.headers else body + b"\n"
-
-    def write(self, data):
-        self.process.stdin.write(data)
-        self.process.stdin.flush()
-
-    def send(self, *messages):
-        self.write(b"".join(map(self.frame, messages)))
-
-    def receive_bytes(self):
-        line = self.process.stdout.readline()
-        if not line.endswith(b"\n"):
-            raise EOFError
-        if not self.headers:
-            return line
-        assert self.process.stdout.readline() == b"\r\n"
-        return self.process.stdout.read(int(re.fullmatch(rb"Content-Length: (\d+)\r\n", line)[1]))
-
-    def receive(self):
-        return json.loads(self.receive_bytes())
-
-    def exchange(self, message):
-        self.send(message)
-        return self.receive()
-
-    def call(self, method, /, **params):
-        reply = self.exchange(request(method, params))
-        if "error" in reply:
-            raise Refused(reply["error"]["data"], reply["error"]["message"])
-        return reply["result"]
-
-    def peak_mib(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
-
-    def finish(self):
-        self.process.stdin.close()
-        return self.process.wait(30)
+    def __init__(self, *flags, prefix=(), **options):
+        RawProcess.__init__(self, [*prefix, LIFELOOP, "serve", *map(str, flags)], **options)
+        ClientDoor.__init__(self, cache(lambda: SharedPipesTransport(self)))
 
     def kill(self):
         self.process.kill()
-        with suppress(BrokenPipeError), self.process:
-            pass
+        self.client.close()
+        super().kill()

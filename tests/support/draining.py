@@ -7,6 +7,7 @@ from collections import Counter
 from functools import partial
 from itertools import count
 
+from lifeloop.client import ClientError
 from support.doors import Local, Refused, Sidecar, allowing, together
 from support.goals import Goal
 
@@ -21,7 +22,7 @@ class Persistent:
         while True:
             try:
                 return self.sidecar.call(method, **params)
-            except (EOFError, BrokenPipeError):
+            except ClientError:
                 self.sidecar.kill()
                 self.sidecar = Sidecar(*self.flags)
             except Refused as refused:

@@ -1,7 +1,26 @@
-"""A typed client that spawns the sidecar and speaks to it over the wire."""
+"""A typed client that spawns the sidecar and speaks to it over the wire.
 
-from lifeloop.client.asynchronous import AsyncClient
+Only the names in `__all__` are public. Nothing here imports the rest of `lifeloop`.
+"""
+
+from typing import TYPE_CHECKING
+
 from lifeloop.client.blocking import Client
 from lifeloop.client.errors import ClientError, NoReply, OutcomeUnknown
 
 __all__ = ["AsyncClient", "Client", "ClientError", "NoReply", "OutcomeUnknown"]
+
+if TYPE_CHECKING:
+    from lifeloop.client.asynchronous import AsyncClient
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load `AsyncClient` on first use, so that a blocking caller does not import anyio."""
+        if name != "AsyncClient":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from lifeloop.client.asynchronous import AsyncClient
+
+        return AsyncClient
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -15,13 +15,14 @@ from lifeloop_protocol.method import Method, P, R
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 
-
 MAX_CALLS_IN_FLIGHT = 64
 
 
 def _awaitable(
     blocking: Callable[Concatenate[Client, Arguments], T],
 ) -> "Callable[Concatenate[AsyncClient, Arguments], Coroutine[Any, Any, T]]":
+    """A method of `Client` as one of `AsyncClient`, with the same signature."""
+
     @wraps(blocking)
     async def method(
         self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -32,7 +33,7 @@ def _awaitable(
 
 
 class AsyncClient:
-    """Safe to share between tasks. It takes the same arguments as `Client`."""
+    """`Client` for async code, with the same arguments. Safe to share between tasks."""
 
     def __init__(
         self, state_dir: str | os.PathLike[str] | None = None, **options: Unpack[Options]
@@ -42,7 +43,8 @@ class AsyncClient:
         self._threads: anyio.CapacityLimiter | None = None
 
     async def _in_thread(self, call: Callable[[], T]) -> T:
-        self._threads = self._threads or anyio.CapacityLimiter(MAX_CALLS_IN_FLIGHT)
+        if self._threads is None:  # Made here, since a limiter may need a running event loop.
+            self._threads = anyio.CapacityLimiter(MAX_CALLS_IN_FLIGHT)
         now = time.monotonic()
 
         def timed() -> T:
@@ -59,11 +61,13 @@ class AsyncClient:
         await self.aclose()
 
     async def aclose(self) -> None:
+        """Let the sidecar finish what it was sent, and see that it has exited."""
         with anyio.CancelScope(shield=True):
             # Its own limiter, since calls that wait on a stuck sidecar may hold every other thread.
             await anyio.to_thread.run_sync(self._client.close, limiter=anyio.CapacityLimiter(1))
 
     async def call(self, method: Method[P, R], params: P, *, timeout_s: float | None = None) -> R:
+        """Call any method. Its errors are raised as the classes in `lifeloop_protocol.errors`."""
         return await self._in_thread(
             partial(self._client.call, method, params, timeout_s=timeout_s)
         )
@@ -76,3 +80,10 @@ class AsyncClient:
     drop_thread = _awaitable(Client.drop_thread)
     threads = _awaitable(Client.threads)
     gc = _awaitable(Client.gc)
+
+
+def async_client_over(client: Client) -> AsyncClient:
+    """An async client that makes its calls through `client`, and closes it. Not public."""
+    wrapper = AsyncClient()
+    wrapper._client = client
+    return wrapper

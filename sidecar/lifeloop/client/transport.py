@@ -1,0 +1,148 @@
+"""What a client needs of one sidecar: to submit requests, to know that it lives, and to close it.
+
+Requests and replies are lines of JSON, matched by id. One thread writes and another reads, so no
+caller ever blocks on the sidecar. A subclass supplies the lines' way there and back.
+"""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from itertools import count
+from queue import SimpleQueue
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+EXIT_WAIT_S = 5
+# How long a sidecar whose output has ended may take to exit by itself, with its own status.
+LAST_WAIT_S = 0.5
+
+
+class ErrorBody(Struct):
+    """A JSON-RPC error. Its `data` is the envelope."""
+
+    data: dict[str, Any]
+
+
+class Reply(Struct):
+    """A JSON-RPC response. The result stays undecoded, since only the caller knows its type."""
+
+    id: int | None
+    result: Raw = Raw()
+    error: ErrorBody | None = None
+
+
+class Ended(Exception):
+    """The sidecar ended before it replied. `sent` tells whether it may have seen the request."""
+
+    def __init__(self, *, sent: bool) -> None:
+        self.sent = sent
+
+
+class _Unsent(Struct):
+    line: bytes
+    future: Future[Reply]
+
+
+class Transport(ABC):
+    """The way to one sidecar, for as long as that lives. Safe to share between threads."""
+
+    def __init__(self) -> None:
+        """Starts the threads, so a subclass calls this last."""
+        self._ids = count(1)
+        self._lock = threading.Lock()
+        self._ended = False
+        self._unanswered: dict[int, Future[Reply]] = {}
+        # None tells the writer to end the sidecar's input.
+        self._unsent: SimpleQueue[_Unsent | None] = SimpleQueue()
+        self._writer = threading.Thread(target=self._write_requests, daemon=True)
+        self._reader = threading.Thread(target=self._read_replies, daemon=True)
+        self._writer.start()
+        self._reader.start()
+
+    def submit(self, method: str, params: object) -> Future[Reply]:
+        """Queue a request. Its future gets the reply, or fails with `Ended`.
+
+        The future is running from when the request starts to be sent. Until then, cancelling it
+        withdraws the request.
+        """
+        future: Future[Reply] = Future()
+        request_id = next(self._ids)
+        request = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
+        # Raw JSON among the params may hold line breaks, which can only be whitespace.
+        line = msgspec.json.encode(request).replace(b"\n", b" ")
+        with self._lock:
+            if self._ended:
+                raise Ended(sent=False)
+            self._unanswered[request_id] = future
+            self._unsent.put(_Unsent(line, future))
+        return future
+
+    def is_alive(self) -> bool:
+        return not self._ended and self.exit_status() is None
+
+    def close(self) -> None:
+        """Let the sidecar finish what it was sent, and kill it if that takes too long."""
+        self._unsent.put(None)
+        self._wait_or_kill(EXIT_WAIT_S)
+        # The garbage collector may close a forgotten client on any thread, even the reader.
+        if threading.current_thread() is not self._reader:
+            self._reader.join(EXIT_WAIT_S)
+
+    @abstractmethod
+    def exit_status(self) -> int | None:
+        """The sidecar's exit status, or None while it runs."""
+
+    @abstractmethod
+    def _write_line(self, line: bytes) -> None:
+        """Send `line` and a line break. Raises `OSError` if the sidecar has gone."""
+
+    @abstractmethod
+    def _end_input(self) -> None:
+        """Tell the sidecar that no more requests will come."""
+
+    @abstractmethod
+    def _read_lines(self) -> Iterable[bytes]:
+        """The sidecar's output, until it ends."""
+
+    @abstractmethod
+    def _wait_or_kill(self, wait_s: float) -> None:
+        """Give the sidecar `wait_s` to exit, and then end it by force."""
+
+    def _release(self) -> None:  # noqa: B027
+        """Free what is left of a sidecar that has exited or been killed."""
+
+    def _write_requests(self) -> None:
+        """The writer thread. If the sidecar has gone, the reader is the one to report it."""
+        with suppress(OSError):
+            try:
+                while request := self._unsent.get():
+                    if request.future.set_running_or_notify_cancel():
+                        self._write_line(request.line)
+            finally:
+                self._end_input()
+
+    def _read_replies(self) -> None:
+        """The reader thread. A line that is no reply counts as the end of the output."""
+        with suppress(msgspec.DecodeError):
+            for line in self._read_lines():
+                reply = msgspec.json.decode(line, type=Reply)
+                if reply.id is not None and (future := self._unanswered.pop(reply.id, None)):
+                    future.set_result(reply)
+        self._fail_unanswered()
+
+    def _fail_unanswered(self) -> None:
+        """Make sure that the sidecar is gone, and only then tell those who wait for it."""
+        with self._lock:
+            self._ended = True
+        self._unsent.put(None)
+        self._wait_or_kill(LAST_WAIT_S)
+        self._release()
+        # Once the writer has ended, a future that is not running was surely never sent.
+        self._writer.join(EXIT_WAIT_S)
+        for future in self._unanswered.values():
+            with suppress(InvalidStateError):  # Its caller withdrew it.
+                future.set_exception(Ended(sent=future.running()))

@@ -1,0 +1,56 @@
+"""The clients over a transport that they did not spawn, and what importing them loads."""
+
+import subprocess
+import sys
+
+import anyio
+import pytest
+
+from lifeloop.client.asynchronous import async_client_over
+from lifeloop.client.blocking import client_over
+from lifeloop_protocol import errors
+from support.transports import MemoryTransport, close_memory_transports
+
+
+@pytest.fixture
+def client(local):
+    with client_over(lambda: MemoryTransport(local.context)) as client:
+        yield client
+
+
+def test_a_client_in_memory_goes_by_the_tests_clock(client, local):
+    client.put("t", "k", b"v", ttl_s=60)
+    assert client.get("t", "k").blob == b"v"
+    local.now += 61
+    with pytest.raises(errors.NotFound):
+        client.get("t", "k")
+
+
+def test_a_transport_that_has_ended_is_replaced(client):
+    client.put("t", "k", b"v")
+    close_memory_transports()
+    assert client.get("t", "k").blob == b"v"
+
+
+def test_the_async_client_works_in_memory(client, local):
+    async def main():
+        async with async_client_over(client) as wrapper:
+            await wrapper.put("t", "k", b"v", ttl_s=60)
+            return await wrapper.stat("t", "k")
+
+    assert anyio.run(main).written_at_epoch_s == local.now
+
+
+def modules_after(statement):
+    program = f"import sys; {statement}; print(*sys.modules)"
+    return subprocess.check_output([sys.executable, "-c", program], text=True).split()
+
+
+def test_only_the_async_client_imports_anyio():
+    assert "anyio" not in modules_after("from lifeloop.client import Client")
+    assert "anyio" in modules_after("from lifeloop.client import AsyncClient")
+
+
+def test_the_client_imports_nothing_else_of_lifeloop():
+    loaded = modules_after("from lifeloop.client import *")
+    assert {name.split(".")[1] for name in loaded if name.startswith("lifeloop.")} == {"client"}

@@ -131,3 +131,11 @@ def test_a_long_job_shows_progress_on_a_terminal(local):
         local.put(f"k{number}", b"")
     slowly = injecting("pread64", "delay_enter=100ms")
     assert "\x1b[KChecked: " in on_terminal("check", prefix=slowly)
+
+
+@pytest.mark.parametrize("count", [99, 100, 201])
+def test_an_archive_of_many_members_with_long_names_is_read_whole(local, tmp_path, count):
+    for number in range(count):
+        local.put(f"{number:0200}", bytes(number))
+    local.call("export", path="many.tar")
+    assert Local(state_dir=tmp_path / "other").call("import", path="many.tar")["imported"] == count

@@ -20,6 +20,7 @@ from lifeloop_protocol.limits import KIB
 
 FORMAT = "lifeloop.export.v1"
 MANIFEST = "manifest.json"
+_MEMBERS_PER_READER = 100
 
 
 class _Manifest(Struct):
@@ -77,19 +78,29 @@ def read_archive(file: BinaryIO) -> Iterator[Member]:
 
 def _members(file: BinaryIO) -> Iterator[Member]:
     """The tar's files from its start. Anything but a plain file with a relative name is refused."""
-    file.seek(0)
+    start = 0
     try:
-        with tarfile.open(fileobj=file, mode="r:") as tar:
-            while info := tar.next():
-                tar.members.clear()  # type: ignore[attr-defined]  # It would grow with the archive.
-                if info.name.startswith("/") or ".." in info.name.split("/"):
-                    raise InvalidArchive(f"The path {info.name!r} leaves the state folder")
-                content = tar.extractfile(info) if info.type == tarfile.REGTYPE else None
-                if content is None or info.issparse():
-                    raise InvalidArchive(f"{info.name!r} is not a plain file")
-                yield Member(info.name, info.size, content)
+        while True:
+            # A TarFile remembers every member that it has read, so each reads only so many.
+            file.seek(start)
+            with tarfile.open(fileobj=file, mode="r:") as tar:
+                for _ in range(_MEMBERS_PER_READER):
+                    info = tar.next()
+                    if info is None:
+                        return
+                    yield _as_member(tar, info)
+                    start = info.offset_data + info.size + -info.size % tarfile.BLOCKSIZE
     except tarfile.TarError as error:
         raise InvalidArchive(f"The file is not a whole, uncompressed tar ({error})") from None
+
+
+def _as_member(tar: tarfile.TarFile, info: tarfile.TarInfo) -> Member:
+    if info.name.startswith("/") or ".." in info.name.split("/"):
+        raise InvalidArchive(f"The path {info.name!r} leaves the state folder")
+    content = tar.extractfile(info) if info.type == tarfile.REGTYPE else None
+    if content is None or info.issparse():
+        raise InvalidArchive(f"{info.name!r} is not a plain file")
+    return Member(info.name, info.size, content)
 
 
 def _verify_manifest(member: Member, sha256: str) -> None:

@@ -17,20 +17,41 @@ from lifeloop_protocol.limits import (
 )
 
 _DEFAULTS = Limits()
-# The limits that can be set: what each means, and its least and greatest value.
+
+
+class Setting(Struct, frozen=True):
+    """How the help describes a setting."""
+
+    metavar: str
+    meaning: str
+
+
+class _Limit(Struct, frozen=True):
+    """A field of `Limits` that can be set, and its range."""
+
+    meaning: str
+    least: int
+    most: int
+
+
 _LIMITS = {
-    "max_blob_bytes": ("The largest blob to accept", 0, BLOB_CEILING_BYTES),
-    "chain_ttl_s": ("How long a response is kept; 0 is for ever", 0, 10**10),
-    "chain_max_depth": ("The longest chain of responses to store", 1, 100_000),
-    "chain_max_records": ("The most responses to store", 1, 2**53),
-    "chain_max_bytes": ("The most bytes of responses to store", 1, 2**53),
-    "chain_max_record_bytes": ("The largest response to store", 1, 256 * MIB),
+    "max_blob_bytes": _Limit("The largest blob to accept", 0, BLOB_CEILING_BYTES),
+    "chain_ttl_s": _Limit("How long a response is kept; 0 is for ever", 0, 10**10),
+    "chain_max_depth": _Limit("The longest chain of responses to store", 1, 100_000),
+    "chain_max_records": _Limit("The most responses to store", 1, 2**53),
+    "chain_max_bytes": _Limit("The most bytes of responses to store", 1, 2**53),
+    "chain_max_record_bytes": _Limit("The largest response to store", 1, 256 * MIB),
 }
-# Each is the flag `--a-b` and the variable `LIFELOOP_A_B`.
+# The setting `a_b` is the flag `--a-b` and the variable `LIFELOOP_A_B`.
 SETTINGS = {
-    "state_dir": "Where state is kept (default: $XDG_STATE_HOME/lifeloop).",
-    "database_url": "A postgresql:// URL for work and chains (default: local SQLite).",
-    **{name: f"{rule[0]} (default: {getattr(_DEFAULTS, name)})." for name, rule in _LIMITS.items()},
+    "state_dir": Setting("DIR", "Where state is kept (default: $XDG_STATE_HOME/lifeloop)."),
+    "database_url": Setting(
+        "URL", "A postgresql:// URL for work and chains (default: local SQLite)."
+    ),
+    **{
+        name: Setting("N", f"{limit.meaning} (default: {getattr(_DEFAULTS, name)}).")
+        for name, limit in _LIMITS.items()
+    },
 }
 
 
@@ -45,6 +66,7 @@ def variable_for(setting: str) -> str:
 
 
 def load_settings(flags: Mapping[str, str]) -> Settings:
+    """The settings in force, given the flags by their settings' names."""
     given = {name: flags.get(name, os.environ.get(variable_for(name)) or None) for name in SETTINGS}
     if given["state_dir"] == "":
         raise InvalidParams("--state-dir must name a folder", field="state_dir")
@@ -70,7 +92,7 @@ def _database_url(url: str | None) -> str | None:
 
 
 def without_secrets(text: str) -> str:
-    """With the password and the parameters cut out of any URL in it."""
+    """The text, with the password and the parameters cut out of any URL in it."""
     text = re.sub(r"(://[^:@/\s]*):.*@", r"\1@", text, flags=re.DOTALL)
     return re.sub(r"(://[^?]*)\?.*", r"\1", text, flags=re.DOTALL)
 
@@ -85,7 +107,7 @@ def _default_state_dir() -> str:
 
 
 def _number(name: str, text: str) -> int:
-    _, least, most = _LIMITS[name]
+    least, most = _LIMITS[name].least, _LIMITS[name].most
     if not (text.strip().isdecimal() and len(text) < 30 and least <= int(text) <= most):
         raise InvalidParams(
             f"{name} ({variable_for(name)}) must be a whole number from {least} to {most},"

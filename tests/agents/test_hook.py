@@ -1,9 +1,11 @@
 import json
 import os
+import subprocess
+from itertools import count
 
 import pytest
 
-from support.doors import cli
+from support.doors import LIFELOOP, cli, wait_until
 from support.logs import claude, write_log
 
 
@@ -60,3 +62,23 @@ def test_parallel_sessions_keep_their_own_transcripts(local, project, tmp_path):
         local.refusal("notebook.evidence", session_id="s1", project=tmp_path / "home")["error"]
         == "not_found"
     )
+
+
+def test_the_hook_does_not_queue_for_a_lock_that_keeps_changing_hands(local, project):
+    """Any other caller waits while the holders take turns, which here they do for ever."""
+    local.call("notebook.focus.set", body="Ship it")
+    lock, holders = project / ".crewhaus/state/default/.lock", count(1)
+
+    def has_ended():
+        (project / "next").write_text(json.dumps({"pid": next(holders)}))
+        (project / "next").replace(lock)
+        return process.poll() is not None
+
+    lock.write_text('{"pid": 1}')
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([LIFELOOP, "hook"], **pipes) as process:
+        process.stdin.write(b'{"hook_event_name": "SessionEnd"}')
+        process.stdin.close()
+        wait_until(has_ended)
+        assert process.returncode == 1
+        assert json.loads(process.stderr.read())["error"] == "locked"

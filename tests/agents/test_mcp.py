@@ -7,9 +7,10 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from lifeloop.agents.mcp.tools import MAX_REPLY_CHARS, TOOLS, Toolbox
+from lifeloop.agents.mcp.tool import Workplace
+from lifeloop.agents.mcp.toolbox import MAX_REPLY_CHARS, call_tool
+from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.project.locate import find_project
-from lifeloop_protocol.errors import LifeloopError
 from support.doors import LIFELOOP, Local
 from support.goals import Goal
 from support.logs import claude, codex, codex_session, write_log
@@ -19,12 +20,9 @@ from support.needs import node_package
 @pytest.fixture
 def call(local, project):
     def call(name, **arguments):
-        try:
-            return json.loads(
-                Toolbox(local.context, find_project(str(project)), "default").call(name, arguments)
-            )
-        except LifeloopError as error:
-            return error.envelope
+        """The result, or the envelope of a refusal."""
+        workplace = Workplace(local.context, find_project(str(project)), "default")
+        return json.loads(call_tool(workplace, TOOLS[name], arguments).text.rpartition("\n")[2])
 
     return call
 
@@ -32,7 +30,7 @@ def call(local, project):
 def test_no_tool_takes_a_path_a_tenant_or_a_decision(call):
     forbidden = {"project", "spec", "tenant_id", "transcript", "evidence", "thread", "operator_id"}
     for name, tool in TOOLS.items():
-        assert tool.method.effect != "destroy"
+        assert tool.route.method.effect != "destroy"
         assert not forbidden & tool.input_schema()["properties"].keys()
         assert "$ref" not in str(tool.input_schema())
         assert {call(name, **{field: "x"})["field"] for field in forbidden} == forbidden
@@ -52,6 +50,11 @@ def test_only_the_projects_own_goals_can_be_reached(local, call, tmp_path):
         claimed = call("todo_claim", agent_id="ada")
         held = {name: claimed[name] for name in ("agent_id", "todo_id", "lease")}
         assert call(f"todo_{verb}", **held)["status"] == status
+
+
+def test_a_bug_is_a_tool_error_with_the_usual_envelope(call, monkeypatch):
+    monkeypatch.setattr("lifeloop.resume.routes.render_brief", lambda *given: 1 / 0)
+    assert call("resume")["error"] == "internal_error"
 
 
 def test_replies_are_bounded(call):

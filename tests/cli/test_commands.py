@@ -4,6 +4,7 @@ import resource
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 
 import pytest
@@ -118,6 +119,9 @@ def test_ctrl_c_leaves_no_traceback_and_no_entry(local):
     with subprocess.Popen([LIFELOOP, "continuation", "put", *ENTRY], **pipes) as process:
         process.stdin.write(bytes(MIB))  # Returns only once the command is reading.
         process.send_signal(signal.SIGINT)
+        # A signal that lands just before a read is seen only once that read returns.
+        with suppress(BrokenPipeError):
+            os.write(process.stdin.fileno(), b"x")
         assert (process.stderr.read(), process.wait(), local.get("k")) == (b"", 130, None)
 
 
@@ -141,10 +145,10 @@ def test_a_file_name_cannot_drive_the_terminal(local, state):
     assert r"\x1b]0;title\x07[bold]" in on_terminal("check")
 
 
-def run_after(preparation, *arguments):
+def run_after(preparation, *arguments, stdin=""):
     program = f"import os, sys; from lifeloop.cli.main import main; {preparation}; sys.exit(main())"
     return subprocess.run(
-        [sys.executable, "-c", program, *arguments], input="", capture_output=True, text=True
+        [sys.executable, "-c", program, *arguments], input=stdin, capture_output=True, text=True
     )
 
 
@@ -164,3 +168,20 @@ def test_windows_is_told_in_one_line():
 def test_a_missing_extra_names_its_install_command(module, extra, command):
     done = run_after(f"sys.modules[{module!r}] = None", *command.split())
     assert f"-m pip install '.[{extra}]'" in json.loads(done.stderr)["reason"]
+
+
+BUG = "import lifeloop.resume.routes as r; r.render_brief = lambda *a: {}['s3cret']"
+
+
+def test_a_bug_is_an_envelope_and_never_a_promise_that_nothing_changed():
+    done = run_after(BUG, "resume")
+    assert (done.returncode, done.stdout) == (3, "")
+    assert json.loads(done.stderr)["error"] == "internal_error"
+    assert "KeyError" in done.stderr
+    assert "s3cret" not in done.stderr
+
+
+def test_a_bug_in_the_hook_is_the_same_envelope():
+    done = run_after(BUG, "hook", stdin='{"hook_event_name": "SessionStart"}')
+    assert (done.returncode, done.stdout) == (1, "")
+    assert json.loads(done.stderr)["error"] == "internal_error"

@@ -3,25 +3,8 @@ import tomllib
 
 import pytest
 
+from hosts.kits import KITS, every_host
 from support.doors import cli
-
-THEIRS = {
-    "permissions": {"allow": ["Bash(ü)"]},
-    "hooks": {
-        "SessionStart": [{"matcher": "startup", "hooks": [{"type": "command", "command": "date"}]}]
-    },
-}
-FILES = {
-    "claude-code": {
-        ".claude/settings.json": json.dumps(THEIRS, indent=4, ensure_ascii=False) + "\n",
-        ".mcp.json": '{\n  "mcpServers": {\n    "db": {}\n  }\n}\n',
-    },
-    "codex": {
-        ".codex/hooks.json": json.dumps(THEIRS, indent="\t", ensure_ascii=False) + "\n",
-        ".codex/config.toml": '# mine\nmodel = "m"\n\n[mcp_servers.db]\ncommand = "db"  # ours\n',
-    },
-}
-hosts = pytest.mark.parametrize("host", FILES)
 
 
 def setup(*arguments):
@@ -43,35 +26,30 @@ def plant(project, texts):
         (project / name).write_text(text)
 
 
-@hosts
+@every_host
 @pytest.mark.parametrize("existing", [False, True])
 def test_it_keeps_what_is_there_repeats_safely_and_undoes(project, state, host, existing):
-    plant(project, FILES[host] if existing else {})
+    plant(project, KITS[host].settings if existing else {})
     before = files(project)
     assert "SessionEnd" in setup(host, "--dry-run")["diff"]
     assert files(project) == before
     setup(host, "--state-dir", "/an/old/place")
     assert (len(setup(host)["changed"]), setup(host)["changed"]) == (2, [])
-    hooks, servers = (files(project)[name] for name in FILES[host])
+    hooks, servers = (files(project)[name] for name in KITS[host].settings)
     assert (hooks.count(f"hook --state-dir {state}"), "/an/old" in hooks + servers) == (3, False)
-    parsed = (
-        tomllib.loads(servers)["mcp_servers"]
-        if host == "codex"
-        else json.loads(servers)["mcpServers"]
-    )
-    assert (parsed["lifeloop"]["args"][-2:], "db" in parsed) == (
-        ["--state-dir", str(state)],
-        existing,
-    )
+    load = tomllib.loads if list(KITS[host].settings)[1].endswith(".toml") else json.loads
+    parsed = load(servers)[KITS[host].servers_key]
+    assert parsed["lifeloop"]["args"][-2:] == ["--state-dir", str(state)]
+    assert ("db" in parsed) == existing
     setup(host, "--undo")
     assert (files(project), setup(host, "--undo")["changed"]) == (before, [])
 
 
-@hosts
+@every_host
 @pytest.mark.parametrize("which", [0, 1])
 @pytest.mark.parametrize("text", ["{ nonsense", "[]", '{"a": 1, "a": 2}'])
 def test_a_file_that_cannot_be_parsed_stops_everything(project, host, which, text):
-    plant(project, {list(FILES[host])[which]: text})
+    plant(project, {list(KITS[host].settings)[which]: text})
     before = files(project)
     assert (setup(host)["error"], files(project)) == ("unusable_file", before)
 
@@ -104,3 +82,13 @@ def test_a_hook_that_the_user_built_on_ours_is_theirs(project):
     plant(project, {".claude/settings.json": json.dumps(theirs)})
     setup("claude-code"), setup("claude-code", "--undo")
     assert json.loads((project / ".claude/settings.json").read_text()) == theirs
+
+
+@every_host
+def test_a_hook_that_names_no_host_is_ours_too(project, host):
+    setup(host)
+    hooks_file = project / next(iter(KITS[host].settings))
+    current = hooks_file.read_text()
+    hooks_file.write_text(current.replace(f" --host {host}", ""))
+    assert setup(host)["changed"] == [str(hooks_file)]
+    assert hooks_file.read_text() == current

@@ -67,7 +67,7 @@ def test_there_and_back_with_receipts_and_history_and_never_two_writers(here, th
 
 @pytest.fixture
 def cut_off(postgres, url, here, there):
-    """A move that put up its fence, and then failed."""
+    """A move that marked the old copy, and then failed."""
     outward = plan(there, "postgresql")
     postgres.sql("ALTER TABLE work_receipts ADD CONSTRAINT fails CHECK (false)", url)
     assert refusal(there, "cutover.apply", **outward)["error"] == "storage_failure"

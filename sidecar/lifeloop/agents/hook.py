@@ -1,60 +1,78 @@
-"""Answers one hook event of Claude Code or Codex."""
+"""Answers one hook event. The host's own words end at its dialect: here there are only moments."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
-import msgspec
 from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.evidence.known_transcripts import remember_transcript
-from lifeloop.notebook.brief import has_notebook
-from lifeloop.notebook.handlers.handoff import write_handoff
-from lifeloop.project.locate import find_project
+from lifeloop.hosts.catalog import hooks_of
+from lifeloop.hosts.hook_contract import HookEvent, Moment
+from lifeloop.project.locate import Project, find_project
+from lifeloop.routing.invoke import call_method
 from lifeloop_protocol.errors import LifeloopError
-from lifeloop_protocol.evidence import ForeignId
-from lifeloop_protocol.method import Path, invalid_params
-from lifeloop_protocol.notebook.views import WriteHandoff
-from lifeloop_protocol.resume import Resume
 
-# A host gives SessionEnd as little as 1.5 s in all.
+# A host may give the end of a session as little as 1.5 s in all.
 LOCK_WAIT_S = 0.4
-EVENTS = ("SessionStart", "PreCompact", "SessionEnd")
 
 
-class _Event(Struct):
-    hook_event_name: str
-    cwd: Path | None = None
-    session_id: ForeignId | None = None
-    transcript_path: str | None = None
+class _Occasion(Struct, frozen=True):
+    """An event, and where it happened."""
+
+    context: Context
+    event: HookEvent
+    project: Project
+    spec: str
 
 
-def answer_event(context: Context, encoded: bytes, spec: str) -> object:
-    """What to print, if anything."""
-    try:
-        event = msgspec.json.decode(encoded, type=_Event)
-    except (ValueError, RecursionError) as error:
-        raise invalid_params(error) from None
-    if event.hook_event_name not in EVENTS:
+def answer_event(context: Context, host: str, encoded: bytes, spec: str) -> object:
+    """The JSON value to print, or None if there is nothing to say."""
+    dialect = hooks_of(host)
+    event = dialect.read_event(encoded)
+    if event is None:
         return None
     context.patience_s = LOCK_WAIT_S
-    project = find_project(event.cwd)
-    if event.session_id and event.transcript_path:
-        with suppress(LifeloopError, OSError, ValueError):  # The brief matters more.
-            path = os.path.join(
-                event.cwd or project.checkout, os.path.expanduser(event.transcript_path)
-            )
-            remember_transcript(context, project, event.session_id, os.path.abspath(path))
-    if event.hook_event_name == "SessionStart":
-        from lifeloop.resume.routes import resume
+    occasion = _Occasion(context, event, find_project(event.cwd), spec)
+    with suppress(LifeloopError, OSError, ValueError):  # The brief matters more.
+        _note_transcript(occasion)
+    text = _ACTIONS[event.moment](occasion)
+    return None if text is None else dialect.add_context(event, text)
 
-        brief = resume(
-            context, Resume(project=project.checkout, spec=spec, session_id=event.session_id)
+
+def _note_transcript(occasion: _Occasion) -> None:
+    event, project = occasion.event, occasion.project
+    if event.session_id and event.transcript:
+        path = os.path.join(event.cwd or project.checkout, os.path.expanduser(event.transcript))
+        remember_transcript(occasion.context, project, event.session_id, os.path.abspath(path))
+
+
+def _give_brief(occasion: _Occasion) -> str:
+    from lifeloop_protocol.resume import RESUME, Resume
+
+    request = Resume(
+        project=occasion.project.checkout, spec=occasion.spec, session_id=occasion.event.session_id
+    )
+    return call_method(occasion.context, RESUME, request).text
+
+
+def _write_handoff(occasion: _Occasion) -> None:
+    from lifeloop.notebook.brief import has_notebook
+    from lifeloop_protocol.notebook.views import HANDOFF, WriteHandoff
+
+    if has_notebook(occasion.context, occasion.project, occasion.spec):
+        request = WriteHandoff(
+            project=occasion.project.checkout,
+            spec=occasion.spec,
+            last_session_id=occasion.event.session_id,
         )
-        return {
-            "hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": brief.text}
-        }
-    request = WriteHandoff(project=project.checkout, spec=spec, last_session_id=event.session_id)
-    if has_notebook(context, project, spec):
-        write_handoff(context, request)
-    return None
+        call_method(occasion.context, HANDOFF, request)
+
+
+# What to do at each moment. An action gives the text to add to the model's context, if any.
+_ACTIONS: dict[Moment, Callable[[_Occasion], str | None]] = {
+    "session_start": _give_brief,
+    "before_compaction": _write_handoff,
+    "session_end": _write_handoff,
+}

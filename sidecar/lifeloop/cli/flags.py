@@ -23,7 +23,10 @@ _NUMBERS = (types.IntType, types.FloatType)
 
 
 class Flag(Struct):
+    """One field of a method's params."""
+
     name: str
+    # The field that holds it, if it is a nested struct's.
     parent: str | None
     kind: types.Type
     repeated: bool
@@ -100,19 +103,23 @@ def params_from(
             continue
         text = given[flag.name]
         value = [_value(flag, each) for each in text] if flag.repeated else _value(flag, text)
-        (nested.setdefault(flag.parent, {}) if flag.parent else params)[flag.name] = value
+        owner = nested.setdefault(flag.parent, {}) if flag.parent else params
+        owner[flag.name] = value
     for flag in flags:
         if flag.parent or flag.name not in nested:
             continue
         if flag.repeated:
             params.setdefault(flag.name, []).append(nested[flag.name])
-        elif params.setdefault(flag.name, nested[flag.name]) is not nested[flag.name]:
+        elif flag.name in params:
             reason = f"Give {flag_for(flag.name)} as JSON or its fields as flags, not both"
             raise InvalidParams(reason, field=flag.name)
+        else:
+            params[flag.name] = nested[flag.name]
     return method.decode(msgspec.json.encode(params))
 
 
 def _value(flag: Flag, text: str | bool) -> object:
+    """The JSON value that a flag's text stands for."""
     if isinstance(text, bool):
         return text
     encoded = os.fsencode(text)

@@ -1,53 +1,61 @@
 """Help for `lifeloop` itself and for each group of commands."""
 
 import textwrap
-from collections.abc import Callable, Mapping
 
-from lifeloop.cli.commands import words_of
-from lifeloop.cli.parser import Parser
-from lifeloop.routing import all_routes
+from lifeloop.cli.builtin import OWN_COMMANDS
+from lifeloop.cli.methods import example_of, words_of
+from lifeloop.cli.parser import MAX_HELP_COLUMNS, Parser
+from lifeloop.routing.table import GROUPS, routes_under
 
 _INTRODUCTION = "Keeps what an agent or editor needs after a restart, a crash or a compaction."
-_FAMILIES = {
-    "continuation": "Opaque blobs, kept by thread and key.",
-    "notebook": "A project's focus, requirements, plans and proof.",
-    "work": "Goals and todos that several agents share.",
-    "chain": "Responses linked by previous_response_id.",
-}
 _FIRST_EXAMPLES = [
     "echo hello | lifeloop continuation put --thread chat-7 --key draft",
     "lifeloop continuation get --thread chat-7 --key draft",
     "lifeloop continuation --help",
 ]
+_EXAMPLES_PER_GROUP = 3
 
 
-def group_parser(words: list[str], own: Mapping[str, Callable[[list[str]], int]]) -> Parser:
-    commands = {} if words else {name: command.__doc__ or "" for name, command in own.items()}
-    examples = []
-    for route in all_routes():
-        path = words_of(route)
-        if path[: len(words)] != words:
-            continue
-        if not words and path[0] in _FAMILIES:
-            commands[f"{path[0]} ..."] = _FAMILIES[path[0]]
+def group_parser(words: list[str]) -> Parser:
+    """A parser whose help lists the commands that begin with `words`."""
+    if not words:
+        parser = _listing(words, _INTRODUCTION, _top_commands(), _FIRST_EXAMPLES)
+        parser.add_argument("--version", action="store_true", help="print the version and exit")
+        return parser
+    routes = [route for route in routes_under(words[0]) if words_of(route)[: len(words)] == words]
+    commands = {" ".join(words_of(route)[len(words) :]): route.method.summary for route in routes}
+    examples = [example_of(route) for route in routes[:_EXAMPLES_PER_GROUP]]
+    return _listing(words, GROUPS[words[0]].summary, commands, examples)
+
+
+def _top_commands() -> dict[str, str]:
+    commands = {name: command.__doc__ or "" for name, command in OWN_COMMANDS.items()}
+    for group in GROUPS.values():
+        if group.summary:
+            commands[f"{group.name} ..."] = group.summary
         else:
-            commands[" ".join(path[len(words) :])] = route.method.summary
-            examples.append(" ".join(["lifeloop", *path, route.method.example]).strip())
-    width = max(map(len, commands)) + 4
+            commands |= {" ".join(words_of(each)): each.method.summary for each in group.routes()}
+    return commands
+
+
+def _listing(
+    words: list[str], introduction: str, commands: dict[str, str], examples: list[str]
+) -> Parser:
+    indent = max(map(len, commands)) + 4
     lines = [
         textwrap.fill(
-            summary, 98, initial_indent=f"  {name}".ljust(width), subsequent_indent=" " * width
+            summary,
+            MAX_HELP_COLUMNS - 2,
+            initial_indent=f"  {name}".ljust(indent),
+            subsequent_indent=" " * indent,
         )
         for name, summary in commands.items()
     ]
-    introduction = _FAMILIES.get(words[0], "") if words else _INTRODUCTION
     parser = Parser(
         words,
         usage="%(prog)s COMMAND [flags]",
         description="\n".join([introduction, "", "commands:", *lines]).strip(),
-        epilog="\n  ".join(["examples:", *(examples[:3] if words else _FIRST_EXAMPLES)]),
+        epilog="\n  ".join(["examples:", *examples]),
     )
-    if not words:
-        parser.add_argument("--version", action="store_true", help="print the version and exit")
     parser.add_settings()
     return parser

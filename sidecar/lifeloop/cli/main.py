@@ -3,7 +3,8 @@
 import os
 import sys
 
-EXIT_REFUSED, EXIT_USAGE, EXIT_STORAGE = 1, 2, 3
+# The first two promise that nothing changed. After a failure, a write may have taken effect.
+EXIT_REFUSED, EXIT_USAGE, EXIT_FAILED = 1, 2, 3
 # What a shell reports for a process ended by SIGINT or SIGPIPE.
 EXIT_INTERRUPTED, EXIT_NO_READER = 130, 141
 
@@ -21,7 +22,7 @@ def main() -> int:
 
 
 def _fill_closed_streams() -> None:
-    """Otherwise the first file that we open would become stdout, and be printed into."""
+    """Hold the place of a closed stream, or the first file that we open would take it."""
     for descriptor, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
         if stream is None:
             # A closed stdin must fail to read, or a put would store an empty blob.
@@ -32,18 +33,16 @@ def _run() -> int:
     # Imported here, so that Ctrl-C during start-up is as quiet as at any other time.
     from lifeloop.cli.commands import run_command
     from lifeloop.cli.output import print_error
-    from lifeloop.core.failures import describe
-    from lifeloop_protocol.errors import BadRequest, LifeloopError, Refusal, StorageFailure
+    from lifeloop.core.failures import as_lifeloop_error
+    from lifeloop_protocol.errors import BadRequest, Refusal
 
     try:
         return run_command(sys.argv[1:])
     except BrokenPipeError:
         raise
-    except OSError as problem:
-        error: LifeloopError = StorageFailure(describe(problem))
-    except LifeloopError as problem:
-        error = problem
+    except Exception as problem:
+        error = as_lifeloop_error(problem)
     print_error(error)
     if isinstance(error, BadRequest):
         return EXIT_USAGE
-    return EXIT_REFUSED if isinstance(error, Refusal) else EXIT_STORAGE
+    return EXIT_REFUSED if isinstance(error, Refusal) else EXIT_FAILED

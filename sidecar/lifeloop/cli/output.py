@@ -33,11 +33,12 @@ def print_json(value: object, stream: int = STDOUT) -> None:
     print_bytes(encoded + b"\n", stream)
 
 
-def print_result(result: object, *, readable: bool) -> None:
+def print_result(result: object, *, readable: bool, prose: str | None = None) -> None:
+    """Print JSON, or if `readable` and on a terminal, a view of the result or of its `prose`."""
     if readable and os.isatty(STDOUT):
         from lifeloop.cli.readable import print_view
 
-        print_view(result)
+        print_view({prose: getattr(result, prose)} if prose else result)
     else:
         print_json(result)
 

@@ -4,64 +4,84 @@ import argparse
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 from lifeloop.cli.output import STDOUT, print_bytes
 from lifeloop.config import SETTINGS, variable_for, without_secrets
+from lifeloop.routing.table import GROUPS
 from lifeloop_protocol.errors import InvalidParams, printable
 
-# By the first word of a setting's name: the one family that it bears on.
-_USERS = {"chain": "chain", "max": "continuation"}
+MAX_HELP_COLUMNS = 100
 
 
 def flag_for(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
-class _Formatter(argparse.HelpFormatter):
-    def __init__(self, prog: str) -> None:
-        # Without a width, argparse imports shutil to find one, on every run.
-        width = os.get_terminal_size(STDOUT).columns if os.isatty(STDOUT) else 0
-        super().__init__(prog, max_help_position=30, width=min(width or 100, 100) - 2)
-
-    def _fill_text(self, text: str, width: int, indent: str) -> str:
-        """Wrap prose, and leave indented lines, which are examples and tables, as they are."""
-        fill = super()._fill_text
-        lines = text.splitlines()
-        return "\n".join(line if line[:1] == " " else fill(line, width, indent) for line in lines)
-
-
 class Parser(argparse.ArgumentParser):
+    """The parser of the command `lifeloop WORDS...`."""
+
     def __init__(self, words: Sequence[str], **details: Any) -> None:
+        self._words = words
+        # By each of its spellings, whether a flag takes one value.
+        self._takes_value: dict[str, bool] = {}
+        columns = os.get_terminal_size(STDOUT).columns if os.isatty(STDOUT) else 0
+        self._width = min(columns or MAX_HELP_COLUMNS, MAX_HELP_COLUMNS) - 2
         super().__init__(
             " ".join(["lifeloop", *words]),
-            formatter_class=_Formatter,
+            # Without a width, argparse imports shutil to find one, on every run.
+            formatter_class=partial(
+                argparse.RawDescriptionHelpFormatter, max_help_position=30, width=self._width
+            ),
             allow_abbrev=False,  # Or a mistyped --ttl would pass for --ttl-s.
             argument_default=argparse.SUPPRESS,
             **details,
         )
 
-    def add_settings(self) -> None:
+    def add_argument(self, *names: Any, **details: Any) -> argparse.Action:
+        return self._noted(super().add_argument(*names, **details))
+
+    def _noted(self, action: argparse.Action) -> argparse.Action:
+        self._takes_value |= dict.fromkeys(action.option_strings, action.nargs is None)
+        return action
+
+    def add_settings(self, *, show_all: bool = False) -> None:
         """Every command takes them all, so that one alias serves; its help shows those it uses."""
-        group, command = self.add_argument_group("settings"), "".join(self.prog.split()[1:2])
-        for name, meaning in SETTINGS.items():
-            users = _USERS.get(name.partition("_")[0])
-            is_used = users is None or command in ("serve", "call", users)
-            help_text = f"{meaning} Also ${variable_for(name)}." if is_used else argparse.SUPPRESS
-            metavar = {"state_dir": "DIR", "database_url": "URL"}.get(name, "N")
-            group.add_argument(flag_for(name), metavar=metavar, help=help_text)
+        section = self.add_argument_group("settings")
+        for name, setting in SETTINGS.items():
+            help_text = argparse.SUPPRESS
+            if show_all or not self._is_for_others(name):
+                help_text = f"{setting.meaning} Also ${variable_for(name)}."
+            self._noted(
+                section.add_argument(flag_for(name), metavar=setting.metavar, help=help_text)
+            )
+
+    def _is_for_others(self, setting: str) -> bool:
+        return any(
+            setting.startswith(group.own_settings) and group.name not in self._words[:1]
+            for group in GROUPS.values()
+        )
 
     def read(self, arguments: Sequence[str]) -> dict[str, Any]:
         """Parse, taking `--key -x` as a value: keys and text may begin with a dash."""
-        known = self._option_string_actions
         joined: list[str] = []
         for argument in arguments:
-            action = known.get(joined[-1]) if joined else None
-            if action and action.nargs is None and argument not in known:
+            if joined and self._takes_value.get(joined[-1]) and argument not in self._takes_value:
                 joined[-1] += f"={argument}"
             else:
                 joined.append(argument)
         return vars(self.parse_args(joined))
+
+    def format_help(self) -> str:
+        """Prose is wrapped. Indented lines are examples and tables, and stay as they are."""
+        import textwrap
+
+        self.description = "\n".join(
+            line if line.startswith(" ") else textwrap.fill(line, self._width)
+            for line in (self.description or "").splitlines()
+        )
+        return super().format_help()
 
     def print_help(self, file: object = None) -> None:
         print_bytes(self.format_help().encode())

@@ -1,47 +1,36 @@
-"""The five commands whose streams the continuation specification fixes, terminal or not."""
+"""Runs a command whose streams a specification fixes. Its route's `Streams` say how."""
 
-from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from lifeloop.cli.output import STDERR, print_bytes, print_json, read_stdin
-from lifeloop.core.binding import AnyRoute
+from lifeloop.core.binding import AnyRoute, Streams
 from lifeloop.core.context import Context
 from lifeloop.routing.invoke import invoke
 
 
-def _put(route: AnyRoute, context: Context, params: Any) -> None:
-    blob = read_stdin(context.limits.max_blob_bytes)
-    print_json(invoke(context, route, replace(params, blob=blob)))
+def describe_streams(streams: Streams) -> str:
+    """A sentence for the command's help, if it needs one."""
+    if streams.stdin:
+        return f"The {streams.stdin} is read from stdin."
+    if streams.stdout:
+        return f"The {streams.stdout} goes to stdout, and its metadata to stderr."
+    return ""
 
 
-def _get(route: AnyRoute, context: Context, params: Any) -> None:
-    metadata = asdict(invoke(context, route, params))
-    print_bytes(metadata.pop("blob"))
-    print_json(metadata, STDERR)
-
-
-def _list(route: AnyRoute, context: Context, params: Any) -> None:
-    listing = invoke(context, route, params)
-    for skipped in listing.skipped:
-        print_json({"warning": "entry_skipped", **asdict(skipped)}, STDERR)
-    print_json(replace(listing, skipped=()))
-
-
-def _plain(route: AnyRoute, context: Context, params: Any) -> None:
-    print_json(invoke(context, route, params))
-
-
-SPECIFIED: dict[str, Callable[[AnyRoute, Context, Any], None]] = {
-    "continuation.put": _put,
-    "continuation.get": _get,
-    "continuation.list": _list,
-    "continuation.drop": _plain,
-    "continuation.drop_thread": _plain,
-}
-
-STREAM_NOTES = {
-    "continuation.put": "The blob is read from stdin.",
-    "continuation.get": "The blob goes to stdout, and its metadata to stderr.",
-}
+def run_with_streams(context: Context, route: AnyRoute, streams: Streams, params: Any) -> None:
+    if streams.stdin:
+        params = replace(params, **{streams.stdin: read_stdin(context.limits.max_blob_bytes)})
+    result = invoke(context, route, params)
+    if streams.warnings:
+        field, warning = streams.warnings
+        for item in getattr(result, field):
+            print_json({"warning": warning, **asdict(item)}, STDERR)
+        result = replace(result, **{field: ()})
+    if streams.stdout:
+        metadata = asdict(result)
+        print_bytes(metadata.pop(streams.stdout))
+        print_json(metadata, STDERR)
+    else:
+        print_json(result)

@@ -10,7 +10,6 @@ from rich.table import Table
 from rich.text import Text
 
 from lifeloop_protocol.errors import printable
-from lifeloop_protocol.resume import Brief
 
 _MAX_COLUMNS = 7
 _MAX_CELL_CHARS = 60
@@ -18,8 +17,6 @@ _YEAR_9999_EPOCH_S = 253_402_300_799
 
 
 def print_view(result: object) -> None:
-    if isinstance(result, Brief):  # Already laid out for a reader.
-        result = {"brief": result.text}
     # Through JSON, so that the view shows just what a program would get.
     Console().print(_fields(msgspec.json.decode(msgspec.json.encode(result))))
 
@@ -69,6 +66,7 @@ def _table(rows: list[dict[str, Any]]) -> Table | None:
 
 
 def _is_flat(value: Any) -> bool:
+    """Whether it reads well on one line: a scalar, or a list of single words."""
     if isinstance(value, list):
         return not any(isinstance(item, dict | list) or " " in str(item) for item in value)
     return not isinstance(value, dict)

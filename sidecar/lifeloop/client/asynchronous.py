@@ -85,5 +85,5 @@ class AsyncClient:
 def async_client_over(client: Client) -> AsyncClient:
     """An async client that makes its calls through `client`, and closes it. Not public."""
     wrapper = AsyncClient()
-    wrapper._client = client
+    wrapper._client = client  # noqa: SLF001
     return wrapper

@@ -182,7 +182,7 @@ def client_over(
 ) -> Client:
     """A client that calls `open_transport` where it would spawn a sidecar. Not public."""
     client = Client(timeout_s=timeout_s)
-    client._open_transport = open_transport
+    client._open_transport = open_transport  # noqa: SLF001
     return client
 
 

@@ -1,7 +1,7 @@
 """The family's methods, and what each touches."""
 
 from lifeloop.continuation import handlers, sweeps
-from lifeloop.core.binding import Route, Subject
+from lifeloop.core.binding import Route, Streams, Subject
 from lifeloop_protocol import continuation as wire
 
 
@@ -17,12 +17,15 @@ def _every_thread(request: object) -> Subject:
     return ("continuation",)
 
 
+_SKIPPED = ("skipped", "entry_skipped")
+
+# The specification fixes what the first five commands read and print.
 ROUTES = (
-    Route(wire.PUT, handlers.put, _entry),
-    Route(wire.GET, handlers.get, _entry, inline=True),
-    Route(wire.DROP, handlers.drop, _entry),
-    Route(wire.LIST, handlers.list_keys, _thread),
-    Route(wire.DROP_THREAD, handlers.drop_thread, _thread),
+    Route(wire.PUT, handlers.put, _entry, streams=Streams(stdin="blob")),
+    Route(wire.GET, handlers.get, _entry, inline=True, streams=Streams(stdout="blob")),
+    Route(wire.DROP, handlers.drop, _entry, streams=Streams()),
+    Route(wire.LIST, handlers.list_keys, _thread, streams=Streams(warnings=_SKIPPED)),
+    Route(wire.DROP_THREAD, handlers.drop_thread, _thread, streams=Streams()),
     Route(wire.STAT, handlers.stat_entry, _entry),
     Route(wire.THREADS, sweeps.list_threads, _every_thread),
     Route(wire.GC, sweeps.collect_garbage, _every_thread),

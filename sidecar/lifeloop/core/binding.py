@@ -17,6 +17,17 @@ def everything(params: object) -> Subject:
     return ()
 
 
+class Streams(Struct, frozen=True, kw_only=True):
+    """How a command uses its streams, where a specification fixes that, terminal or not."""
+
+    # The param that is read from stdin, as bytes.
+    stdin: str | None = None
+    # The result's field that is written to stdout, as bytes. The other fields go to stderr.
+    stdout: str | None = None
+    # The result's list whose items go to stderr, and the name of the warning that each makes.
+    warnings: tuple[str, str] | None = None
+
+
 class Route(Struct, Generic[P, R], frozen=True):
     """A method and its handler. A mismatched pair fails mypy."""
 
@@ -27,6 +38,9 @@ class Route(Struct, Generic[P, R], frozen=True):
     # Runs without a worker thread. Nothing else in the sidecar moves meanwhile, so such a handler
     # must never write or wait.
     inline: bool = False
+    streams: Streams | None = None
+    # The result's field that is already laid out for a reader, who is then shown nothing else.
+    prose: str | None = None
 
 
 AnyRoute = Route[Any, Any]

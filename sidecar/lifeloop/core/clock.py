@@ -15,13 +15,13 @@ def milliseconds(seconds: float) -> int:
 
 
 def iso_time(epoch_s: float) -> str:
-    """As JavaScript writes it: 2026-03-02T09:00:06.000Z."""
+    """A time in UTC, as JavaScript writes it: 2026-03-02T09:00:06.000Z."""
     seconds, fraction = divmod(milliseconds(epoch_s), 1000)
     return time.strftime(f"%Y-%m-%dT%H:%M:%S.{fraction:03}Z", time.gmtime(seconds))
 
 
 def attempts(wait_s: float) -> Iterator[None]:
-    """Yield at once, then after short pauses until the deadline."""
+    """Paces a retry loop: it yields at once, then after short pauses until the deadline."""
     yield
     deadline = time.monotonic() + wait_s
     pause_s = 0.0002

@@ -19,6 +19,7 @@ class Paged(Protocol):
 def page_of(
     items: Iterable[T], request: Paged, key: Callable[[T], str]
 ) -> tuple[list[T], str | None]:
+    """The page after the request's cursor, and the next cursor if there is more."""
     later = (item for item in items if key(item) > (request.cursor or ""))
     page = list(islice(later, request.limit))
     return page, key(page[-1]) if next(later, None) is not None else None
@@ -27,12 +28,13 @@ def page_of(
 def numbered_page(
     later: Iterable[T], limit: int, number: Callable[[T], int]
 ) -> tuple[list[T], str | None]:
-    """The same, for items that a query has already started after `number_of(cursor)`."""
+    """A page and the next cursor, of items that a query has started after `number_of(cursor)`."""
     page = list(islice(later, limit + 1))
     return page[:limit], str(number(page[limit - 1])) if len(page) > limit else None
 
 
 def number_of(cursor: str | None) -> int:
+    """The number of the last item that the caller has seen; 0 on the first page."""
     if cursor and not (cursor.isdecimal() and len(cursor) < 19):
         raise InvalidParams("cursor must be a next_cursor of this method", field="cursor")
     return int(cursor or 0)

@@ -8,8 +8,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from lifeloop.evidence.events import End, Log, Use
 from lifeloop.evidence.sessions import Sessions
+from lifeloop.hosts.log_contract import Log, ToolEnd, ToolUse
 from lifeloop_protocol.evidence import Outcome
 
 # How many matching calls may be in flight at once, and how far a result may precede its call.
@@ -26,15 +26,15 @@ def _calls_lifeloop(command: str) -> bool:
     return "lifeloop" in command and bool(_CALLS_LIFELOOP(command))
 
 
-class Call(Struct):
-    use: Use
-    end: End
+class FinishedCall(Struct):
+    use: ToolUse
+    end: ToolEnd
     lineage: tuple[str, ...]
 
 
 class Found(Struct):
-    by_id: dict[str, Call] = {}
-    by_prefix: dict[str, Call] = {}
+    by_id: dict[str, FinishedCall] = {}
+    by_prefix: dict[str, FinishedCall] = {}
 
 
 class Glimpse(Struct):
@@ -46,7 +46,7 @@ class Glimpse(Struct):
     at_ms: float = 0
 
 
-def _epoch_ms(end: End) -> float:
+def _epoch_ms(end: ToolEnd) -> float:
     if not isinstance(end.at, str):
         return end.at or 0
     with suppress(ValueError, OverflowError):
@@ -72,30 +72,30 @@ def find_calls(sessions: Sessions, root: Log, ids: set[str], prefixes: Collectio
 
 
 def _search(log: Log, lineage: tuple[str, ...], ids: set[str], prefixes: tuple[str, ...]) -> Found:
-    uses: dict[str, Use] = {}
-    ends: dict[str, End] = {}
+    uses: dict[str, ToolUse] = {}
+    ends: dict[str, ToolEnd] = {}
     latest = _Latest(prefixes, lineage) if prefixes else None
     for event in log.events():
         if event.id in ids:
-            if isinstance(event, Use):
+            if isinstance(event, ToolUse):
                 uses[event.id] = event
             else:
                 ends[event.id] = event
         if latest:
             latest.see(event)
-    by_id = {id: Call(use, ends[id], lineage) for id, use in uses.items() if id in ends}
+    by_id = {id: FinishedCall(use, ends[id], lineage) for id, use in uses.items() if id in ends}
     return Found(by_id, latest.by_prefix if latest else {})
 
 
 class _Latest:
     def __init__(self, prefixes: tuple[str, ...], lineage: tuple[str, ...]) -> None:
         self._prefixes, self._lineage = prefixes, lineage
-        self._unfinished: dict[str, tuple[Use, str]] = {}
-        self._recent_ends: deque[End] = deque(maxlen=_MAX_EARLY_RESULTS)
-        self.by_prefix: dict[str, Call] = {}
+        self._unfinished: dict[str, tuple[ToolUse, str]] = {}
+        self._recent_ends: deque[ToolEnd] = deque(maxlen=_MAX_EARLY_RESULTS)
+        self.by_prefix: dict[str, FinishedCall] = {}
 
-    def see(self, event: Use | End) -> None:
-        if isinstance(event, End):
+    def see(self, event: ToolUse | ToolEnd) -> None:
+        if isinstance(event, ToolEnd):
             if event.id not in self._unfinished:
                 self._recent_ends.append(event)
             elif event.outcome != "unknown":
@@ -104,7 +104,7 @@ class _Latest:
                 if event.outcome != "failed" and _calls_lifeloop(command):
                     return
                 for prefix in filter(command.startswith, self._prefixes):
-                    self.by_prefix[prefix] = Call(use, event, self._lineage)
+                    self.by_prefix[prefix] = FinishedCall(use, event, self._lineage)
             return
         command = (event.command() or "").lstrip()
         if command.startswith(self._prefixes) and not _calls_lifeloop(_FIRST(command)[0]):
@@ -122,7 +122,7 @@ def recent_calls(sessions: Sessions, root: Log, count: int) -> list[Glimpse]:
         calls: dict[str, Glimpse] = {}
         now_ms = 0.0
         for event in log.events():
-            if isinstance(event, Use):
+            if isinstance(event, ToolUse):
                 command = event.command()
                 calls[event.id] = Glimpse(
                     event.id, log.session_id, event.name, command and command[:500], at_ms=now_ms

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from lifeloop.core.clock import iso_time
-from lifeloop.evidence.calls import Call, find_calls
+from lifeloop.evidence.calls import FinishedCall, find_calls
 from lifeloop.evidence.sessions import Sessions
 from lifeloop.formats import javascript
 from lifeloop.formats.jsonl import load
@@ -29,7 +29,7 @@ def verify(sessions: Sessions, references: Sequence[Reference]) -> list[Verified
     by_log = defaultdict(list)
     for reference in references:
         by_log[reference.session_id, reference.transcript].append(reference)
-    calls: dict[Reference, Call | None] = {}
+    calls: dict[Reference, FinishedCall | None] = {}
     for (session_id, transcript), cited in by_log.items():
         try:
             root = sessions.open(session_id, transcript)
@@ -54,7 +54,7 @@ def require_command(proof: Proof, command: str) -> None:
         raise EvidenceRejected(reason, verdict="wrong_command", tool_use_id=proof.tool_use_id)
 
 
-def _judge(reference: Reference, call: Call | None, now: str) -> Verified:
+def _judge(reference: Reference, call: FinishedCall | None, now: str) -> Verified:
     if call is None:
         raise _rejected(reference, "missing", "the log holds no such finished call")
     if call.end.outcome == "unknown":

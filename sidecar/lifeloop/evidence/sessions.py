@@ -4,52 +4,60 @@ import os
 from collections import deque
 from collections.abc import Iterator
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from lifeloop.core.context import Context
-from lifeloop.evidence.claude import ClaudeLog
-from lifeloop.evidence.codex import CodexLog
-from lifeloop.evidence.crewhaus import CrewhausLog
-from lifeloop.evidence.events import ABSENT, Log
 from lifeloop.evidence.known_transcripts import remembered_transcript
-from lifeloop.formats.jsonl import first_record
 from lifeloop.formats.session_ids import is_native_id
+from lifeloop.hosts.catalog import log_formats
+from lifeloop.hosts.log_contract import Log
 from lifeloop.project.locate import Project
-from lifeloop.storage.files import fenced
+from lifeloop.storage.files import resolve_inside
 from lifeloop_protocol.errors import NotFound, printable
 
-MAX_DEPTH = 8
-
-
-class _Shape(Struct):
-    kind: Raw = ABSENT
-    payload: Raw = ABSENT
+MAX_SUB_AGENT_DEPTH = 8
 
 
 class Sessions(Struct):
-    """Where one project's logs are. `root` holds `sessions/`, and for a tenant every log."""
+    """Where one project's logs are."""
 
     context: Context
     project: Project
+    # The folder that holds `sessions/`. A tenant may read no log outside it.
     root: str
     is_tenant: bool = False
     default_session_id: str | None = None
 
-    def fence(self, path: str) -> str:
-        return fenced(self.root if self.is_tenant else "/", path)
-
     def open(self, session_id: str | None, transcript: str | None) -> Log:
+        """The log at `transcript`, or else the one that is known for the session."""
         if not transcript:
             session_id = session_id or self.default_session_id
             transcript = self._locate(session_id)
-        path = self.fence(os.path.expanduser(transcript))
+        path = self._guard(os.path.expanduser(transcript))
         if not os.path.isfile(path):
             raise NotFound(f"There is no session log at {transcript}", field="transcript")
         session_id = session_id or printable(os.path.basename(path).removesuffix(".jsonl"))
-        shape = first_record(path, _Shape) or _Shape()
-        if shape.payload:
-            return CrewhausLog(path, session_id) if shape.kind else CodexLog(path)
-        return ClaudeLog(path, session_id)
+        for log_format in log_formats():
+            if log := log_format.open(path, session_id):
+                return log
+        raise NotFound(f"{transcript} is no session log that we can read", field="transcript")
+
+    def walk(self, root: Log) -> Iterator[tuple[Log, tuple[str, ...]]]:
+        """Each log once, breadth first, with the ids of the sessions from the root down to it."""
+        queue: deque[tuple[Log, tuple[str, ...]]] = deque([(root, (root.session_id,))])
+        seen = {root.path}
+        while queue:
+            log, lineage = queue.popleft()
+            yield log, lineage
+            if len(lineage) > MAX_SUB_AGENT_DEPTH:
+                continue
+            for child in log.children(self._guard):
+                if child.path not in seen and os.path.isfile(child.path):
+                    seen.add(child.path)
+                    queue.append((child, (*lineage, child.session_id)))
+
+    def _guard(self, path: str) -> str:
+        return resolve_inside(self.root if self.is_tenant else "/", path)
 
     def _locate(self, session_id: str | None) -> str:
         if session_id is None:
@@ -63,15 +71,3 @@ class Sessions(Struct):
             " its transcript to the lifeloop command"
         )
         raise NotFound(reason, field="session_id")
-
-    def walk(self, root: Log) -> Iterator[tuple[Log, tuple[str, ...]]]:
-        """Each log once, breadth first, with the ids of the sessions from the root down to it."""
-        queue: deque[tuple[Log, tuple[str, ...]]] = deque([(root, (root.session_id,))])
-        seen = {root.path}
-        while queue:
-            log, lineage = queue.popleft()
-            yield log, lineage
-            for child in log.children(self.fence) if len(lineage) <= MAX_DEPTH else ():
-                if child.path not in seen and os.path.isfile(child.path):
-                    seen.add(child.path)
-                    queue.append((child, (*lineage, child.session_id)))

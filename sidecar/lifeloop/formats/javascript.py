@@ -12,21 +12,24 @@ _WHITESPACE_RUN = re.compile(f"[{WHITESPACE}]+")
 
 
 def collapse(text: str) -> str:
+    """The text on one line, with single spaces."""
     return _WHITESPACE_RUN.sub(" ", text).strip(" ")
 
 
 def length(text: str) -> int:
+    """The length in UTF-16 units."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def well_formed(text: str) -> str:
-    """With surrogate pairs joined, and lone halves replaced."""
+    """The text with surrogate pairs joined, and lone halves replaced."""
     if text.isascii():
         return text
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def shorten(text: str, units: int) -> str:
+    """At most `units` of the text, ending in an ellipsis if it was cut."""
     if length(text) <= units:
         return text
     start = text[:units].encode("utf-16-le")[: 2 * (units - 1)].decode("utf-16-le", "ignore")
@@ -34,7 +37,7 @@ def shorten(text: str, units: int) -> str:
 
 
 def stringify(value: Any) -> str:
-    """`JSON.stringify`."""
+    """The value as `JSON.stringify` writes it: index keys first, and its form of numbers."""
     if isinstance(value, dict):
         indexes = sorted((key for key in value if _is_array_index(key)), key=int)
         members = (

@@ -8,6 +8,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
@@ -53,11 +54,16 @@ def read_records(path: str, kind: type[T]) -> Iterator[list[T]]:
         yield records
 
 
+def each_record(path: str, kind: type[T]) -> Iterator[T]:
+    return chain.from_iterable(read_records(path, kind))
+
+
 def first_record(path: str, kind: type[T]) -> T | None:
-    return next((records[0] for records in read_records(path, kind) if records), None)
+    return next(each_record(path, kind), None)
 
 
 def _blocks(path: str) -> Iterator[bytes]:
+    """Runs of whole lines. Of a line that is too long, only a torn start is given."""
     with open_regular(path) as file:
         block = file.read(_BLOCK_BYTES).removeprefix(BOM_UTF8)
         while block:

@@ -23,4 +23,4 @@ def resume(context: Context, request: Resume) -> Brief:
     return render_brief(request, draft)
 
 
-ROUTES = (Route(RESUME, resume),)
+ROUTES = (Route(RESUME, resume, prose="text"),)

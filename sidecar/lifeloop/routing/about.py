@@ -19,7 +19,7 @@ def _info(context: Context, request: wire.GetInfo) -> wire.Info:
     settings = wire.SettingsInForce(
         state_dir=printable(context.settings.state_dir),
         max_blob_bytes=context.limits.max_blob_bytes,
-        database_url=url and printable(without_secrets(url)),
+        database_url=printable(without_secrets(url)) if url else None,
     )
     return wire.Info(version=__version__, pid=os.getpid(), settings=settings, limits=context.limits)
 
@@ -29,6 +29,8 @@ def _itself(request: object) -> Subject:
 
 
 def routes(methods: Callable[[], list[Method[Any, Any]]]) -> tuple[AnyRoute, ...]:
+    """The two routes. `methods` gives the whole table, which these are a part of."""
+
     def discover(context: Context, request: wire.Discover) -> wire.OpenRpc:
         return describe_methods(methods(), __version__)
 

@@ -1,9 +1,29 @@
-"""The method table. A family is imported only when one of its methods is asked for."""
+"""The method table. Dispatch, the CLI, its help, OpenRPC and the MCP tools all come from here.
+
+A group's routes are imported only when one of its methods is asked for, so a one-shot command
+pays for one family.
+"""
 
 from collections.abc import Callable, Sequence
 
+from msgspec import Struct
+
 from lifeloop.core.binding import AnyRoute
 from lifeloop_protocol.errors import MethodNotFound
+
+
+class Group(Struct, frozen=True):
+    """The methods whose names begin with one word."""
+
+    name: str
+    load: Callable[[], Sequence[AnyRoute]]
+    # A family has one. The top-level help then shows it in place of the family's many commands.
+    summary: str = ""
+    # The settings that bear on this group alone, by the start of their names.
+    own_settings: tuple[str, ...] = ()
+
+    def routes(self) -> list[AnyRoute]:
+        return [route for route in self.load() if group_of(route.method.name) == self.name]
 
 
 def _continuation() -> Sequence[AnyRoute]:
@@ -48,32 +68,39 @@ def _about() -> Sequence[AnyRoute]:
     return routes(lambda: [route.method for route in all_routes()])
 
 
-# By the first word of a method's name.
-_LOADERS: dict[str, Callable[[], Sequence[AnyRoute]]] = {
-    "continuation": _continuation,
-    "notebook": _notebook,
-    "work": _work,
-    "chain": _chain,
-    "resume": _resume,
-    "check": _upkeep,
-    "export": _upkeep,
-    "import": _upkeep,
-    "sidecar": _about,
-    "rpc": _about,
+GROUPS = {
+    group.name: group
+    for group in (
+        Group(
+            "continuation", _continuation, "Opaque blobs, kept by thread and key.", ("max_blob",)
+        ),
+        Group("notebook", _notebook, "A project's focus, requirements, plans and proof."),
+        Group("work", _work, "Goals and todos that several agents share."),
+        Group("chain", _chain, "Responses linked by previous_response_id.", ("chain_",)),
+        Group("resume", _resume),
+        Group("check", _upkeep),
+        Group("export", _upkeep),
+        Group("import", _upkeep),
+        Group("sidecar", _about),
+        Group("rpc", _about),
+    )
 }
 
 
+def group_of(method_name: str) -> str:
+    return method_name.partition(".")[0]
+
+
 def routes_under(word: str) -> list[AnyRoute]:
-    routes = _LOADERS[word]() if word in _LOADERS else ()
-    return [route for route in routes if route.method.name.partition(".")[0] == word]
+    return GROUPS[word].routes() if word in GROUPS else []
 
 
 def all_routes() -> list[AnyRoute]:
-    return [route for word in _LOADERS for route in routes_under(word)]
+    return [route for group in GROUPS.values() for route in group.routes()]
 
 
 def find_route(name: str) -> AnyRoute:
-    for route in routes_under(name.partition(".")[0]):
+    for route in routes_under(group_of(name)):
         if route.method.name == name:
             return route
     raise MethodNotFound(f"There is no method named {name[:255]!r}")

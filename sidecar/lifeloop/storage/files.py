@@ -16,8 +16,8 @@ from lifeloop_protocol.errors import (
 from lifeloop_protocol.method import Diagnostic
 
 
-def fenced(root: str, path: str) -> str:
-    """The one path fence: `path` with its symlinks resolved, which must lie within `root`."""
+def resolve_inside(root: str, path: str) -> str:
+    """`path` with its symlinks resolved. It is refused unless it stays inside `root`."""
     real = os.path.realpath(path)
     if real != root and not real.startswith(root.rstrip("/") + "/"):
         raise OutsideFence(f"{path} leads outside {root}", path=printable(path))
@@ -25,6 +25,7 @@ def fenced(root: str, path: str) -> str:
 
 
 def unusable(path: str, problem: str, line: int | None = None) -> UnusableFile:
+    """The refusal for a file that we cannot read or change, naming the place."""
     place = f"{os.path.basename(path)}:{line}" if line else os.path.basename(path)
     return UnusableFile(f"{place}: {problem}", path=printable(path), line=line)
 
@@ -68,38 +69,43 @@ def write_files(texts: Mapping[str, str]) -> None:
     A crash can leave just the first few written, so put those that are harmless alone first.
     """
     with ExitStack() as stack:
-        staged = []
-        for path, text in texts.items():
-            parent, name = os.path.split(os.path.realpath(path))
-            folder = stack.enter_context(Folder.make(parent))
-            draft, old = stack.enter_context(Draft(folder)), None
-            if status := folder.status(name):
-                old = stack.enter_context(open(folder.open_file(name)[0], "rb"))
-                os.fchmod(draft.descriptor, stat.S_IMODE(status.st_mode))
-            else:
-                folder.sync_own_name()
-            draft.write(text.encode())
-            draft.sync()
-            staged.append((folder, name, draft, old))
+        staged = [_Replacement(stack, path, text) for path, text in texts.items()]
         published = []
         try:
-            for folder, name, draft, old in staged:
-                draft.publish(name)
-                published.append((folder, name, old))
-                folder.sync()
+            for replacement in staged:
+                replacement.draft.publish(replacement.name)
+                published.append(replacement)
+                replacement.folder.sync()
         except OSError:
-            for folder, name, old in reversed(published):
+            for replacement in reversed(published):
                 with suppress(OSError):  # The first error is the one to report.
-                    _put_back(folder, name, old)
+                    replacement.undo()
             raise
 
 
-def _put_back(folder: Folder, name: str, old: BinaryIO | None) -> None:
-    if old is None:
-        folder.remove(name)
-    else:
-        with Draft(folder) as draft:
-            draft.write(old.read())
-            draft.sync()
-            draft.publish(name)
-    folder.sync()
+class _Replacement:
+    """A file's new text, synced under a temporary name. `stack` closes what this opens."""
+
+    def __init__(self, stack: ExitStack, path: str, text: str) -> None:
+        parent, self.name = os.path.split(os.path.realpath(path))
+        self.folder = stack.enter_context(Folder.make(parent))
+        self.draft = stack.enter_context(Draft(self.folder))
+        # Kept open, so that it can still be read once it has been replaced.
+        self._old: BinaryIO | None = None
+        if status := self.folder.status(self.name):
+            self._old = stack.enter_context(open_regular(path))
+            os.fchmod(self.draft.descriptor, stat.S_IMODE(status.st_mode))
+        else:
+            self.folder.sync_own_name()
+        self.draft.write(text.encode())
+        self.draft.sync()
+
+    def undo(self) -> None:
+        if self._old is None:
+            self.folder.remove(self.name)
+        else:
+            with Draft(self.folder) as draft:
+                draft.write(self._old.read())
+                draft.sync()
+                draft.publish(self.name)
+        self.folder.sync()

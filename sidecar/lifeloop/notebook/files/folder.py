@@ -17,7 +17,14 @@ from lifeloop.formats.javascript import WHITESPACE
 from lifeloop.formats.session_ids import native_id
 from lifeloop.notebook.files.lock import LONGEST_WAIT_S, locked
 from lifeloop.project.locate import find_project
-from lifeloop.storage.files import as_warning, fenced, read_text, unusable, warning, write_files
+from lifeloop.storage.files import (
+    as_warning,
+    read_text,
+    resolve_inside,
+    unusable,
+    warning,
+    write_files,
+)
 from lifeloop.storage.folder import Folder
 from lifeloop_protocol.errors import (
     InvalidParams,
@@ -51,11 +58,11 @@ class NotebookFolder:
 
     def shared_path(self, name: str) -> str:
         """The path of something under the root, which all of the project's notebooks share."""
-        return fenced(self.root, f"{self.root}/{name}")
+        return resolve_inside(self.root, f"{self.root}/{name}")
 
     def path(self, name: str) -> str:
         """The path of one of this notebook's files."""
-        return fenced(self.root, f"{self.folder}/{name}")
+        return resolve_inside(self.root, f"{self.folder}/{name}")
 
     def read(self, name: str) -> str | None:
         """A file's text, or None if there is no such file."""

@@ -1,13 +1,15 @@
-"""The notebook's own session logs: `sessions/<session>.jsonl`."""
+"""CrewHaus's session logs, which lie beside the notebooks: `sessions/<session>.jsonl`."""
 
 import os
 from collections.abc import Iterator
 
 from msgspec import Raw, Struct
 
-from lifeloop.evidence.events import ABSENT, End, Fence, Log, Use
-from lifeloop.formats.jsonl import read_records
+from lifeloop.formats.jsonl import each_record, first_record, read_records
 from lifeloop.formats.session_ids import is_native_id
+from lifeloop.hosts.log_contract import ABSENT, Log, LogFormat, PathGuard, ToolEnd, ToolUse
+
+_SHELL_TOOLS = {"bash", "shell", "powershell"}
 
 
 class _Payload(Struct, gc=False, rename="camel"):
@@ -31,17 +33,18 @@ class CrewhausLog:
         self.path, self.session_id = path, session_id
         self._child_ids: dict[str, None] = {}
 
-    def events(self) -> Iterator[Use | End]:
+    def events(self) -> Iterator[ToolUse | ToolEnd]:
         for records in read_records(self.path, _Record):
             for record in records:
                 kind, payload = record.kind, record.payload
                 if payload is None:
                     continue
                 if kind == "tool_use":
-                    yield Use(payload.id, payload.name or "unknown", payload.input)
+                    name = payload.name or "unknown"
+                    yield ToolUse(payload.id, name, payload.input, name.lower() in _SHELL_TOOLS)
                 elif kind == "tool_result":
                     failed = payload.is_error is True
-                    yield End(
+                    yield ToolEnd(
                         payload.tool_use_id,
                         "failed" if failed else "succeeded",
                         payload.content,
@@ -50,6 +53,22 @@ class CrewhausLog:
                 elif kind == "sub_agent_start" and is_native_id(payload.child_session_id):
                     self._child_ids[payload.child_session_id] = None
 
-    def children(self, fence: Fence) -> list[Log]:
+    def count_prompts(self) -> int:
+        return sum(record.kind == "user_message" for record in each_record(self.path, _Record))
+
+    def children(self, guard: PathGuard) -> list[Log]:
         folder = os.path.dirname(self.path)
-        return [CrewhausLog(fence(f"{folder}/{child}.jsonl"), child) for child in self._child_ids]
+        return [CrewhausLog(guard(f"{folder}/{child}.jsonl"), child) for child in self._child_ids]
+
+
+class _Shape(Struct):
+    kind: Raw = ABSENT
+    payload: Raw = ABSENT
+
+
+def _open(path: str, session_id: str) -> Log | None:
+    first = first_record(path, _Shape)
+    return CrewhausLog(path, session_id) if first and first.kind and first.payload else None
+
+
+LOG_FORMAT = LogFormat(_open)

@@ -1,4 +1,4 @@
-"""Claude Code's transcripts."""
+"""Claude Code's transcripts: `<session>.jsonl`, with its sub-agents' in a folder beside it."""
 
 import os
 import re
@@ -7,10 +7,11 @@ from glob import escape, glob
 
 from msgspec import Raw, Struct
 
-from lifeloop.evidence.events import ABSENT, End, Fence, Log, Use
-from lifeloop.formats.jsonl import first_record, read_records
+from lifeloop.formats.jsonl import each_record, first_record, read_records
+from lifeloop.hosts.log_contract import ABSENT, Log, LogFormat, PathGuard, ToolEnd, ToolUse
 from lifeloop_protocol.evidence import Outcome
 
+_SHELL_TOOLS = {"bash", "shell", "powershell"}
 # A sub-agent's records often lack the details, so a background call is also known by these.
 _ASKS_FOR_BACKGROUND = re.compile(rb'"run_in_background":\s*true').search
 _SAYS_BACKGROUND = re.compile(rb'"Command [^"\\]{0,99}background').match
@@ -42,6 +43,9 @@ class _Record(Struct, gc=False, rename="camel"):
     message: _Message | str | None = None
     tool_use_result: _Details | str | list[Raw] | None = None
     timestamp: str | None = None
+    type: str = ""
+    is_meta: object = False
+    is_compact_summary: object = False
 
 
 class _Origin(Struct, rename="camel"):
@@ -59,12 +63,22 @@ def _outcome(block: _Block, details: object) -> Outcome:
     return "succeeded"
 
 
+def _is_prompt(record: _Record) -> bool:
+    """Claude Code also files tool results and its own notes under the user's name."""
+    if record.type != "user" or record.is_meta or record.is_compact_summary:
+        return False
+    if not isinstance(record.message, _Message):
+        return False
+    content = record.message.content
+    return not isinstance(content, list) or all(block.type != "tool_result" for block in content)
+
+
 class ClaudeLog:
     def __init__(self, path: str, session_id: str, *, is_sub_agent: bool = False) -> None:
         self.path, self.session_id = path, session_id
         self._is_sub_agent = is_sub_agent
 
-    def events(self) -> Iterator[Use | End]:
+    def events(self) -> Iterator[ToolUse | ToolEnd]:
         in_background = set()
         for records in read_records(self.path, _Record):
             for record in records:
@@ -79,13 +93,17 @@ class ClaudeLog:
                             or _SAYS_BACKGROUND(memoryview(block.content))
                         ):
                             outcome = "unknown"
-                        yield End(block.tool_use_id, outcome, block.content, record.timestamp)
+                        yield ToolEnd(block.tool_use_id, outcome, block.content, record.timestamp)
                     elif block.type == "tool_use" and block.id:
                         if _ASKS_FOR_BACKGROUND(memoryview(block.input)):
                             in_background.add(block.id)
-                        yield Use(block.id, block.name, block.input)
+                        is_shell = block.name.lower() in _SHELL_TOOLS
+                        yield ToolUse(block.id, block.name, block.input, is_shell)
 
-    def children(self, fence: Fence) -> list[Log]:
+    def count_prompts(self) -> int:
+        return sum(_is_prompt(record) for record in each_record(self.path, _Record))
+
+    def children(self, guard: PathGuard) -> list[Log]:
         if self._is_sub_agent:
             return []
         stem = self.path.removesuffix(".jsonl")
@@ -95,7 +113,10 @@ class ClaudeLog:
         beside = [
             path
             for path in glob(f"{escape(os.path.dirname(stem))}/agent-*.jsonl")
-            if (first := first_record(fence(path), _Origin)) and first.session_id in owners
+            if (first := first_record(guard(path), _Origin)) and first.session_id in owners
         ]
-        paths = sorted(map(fence, nested + beside))
+        paths = sorted(map(guard, nested + beside))
         return [ClaudeLog(path, self.session_id, is_sub_agent=True) for path in paths]
+
+
+LOG_FORMAT = LogFormat(ClaudeLog)

@@ -5,13 +5,12 @@ import os
 import re
 from collections.abc import Iterator
 from glob import escape, glob
-from itertools import chain
 from typing import Any
 
 from msgspec import Raw, Struct
 
-from lifeloop.evidence.events import ABSENT, End, Fence, Log, Use
-from lifeloop.formats.jsonl import first_record, load, read_records
+from lifeloop.formats.jsonl import each_record, first_record, load
+from lifeloop.hosts.log_contract import ABSENT, Log, LogFormat, PathGuard, ToolEnd, ToolUse
 from lifeloop_protocol.evidence import Outcome
 
 
@@ -61,18 +60,20 @@ def _session(path: str) -> _Session:
     return opening.payload if opening else _Session()
 
 
-def _finished(item: _Item, call_id: str) -> tuple[Use, Outcome, Raw] | None:
+def _finished(item: _Item, call_id: str) -> tuple[ToolUse, Outcome, Raw] | None:
+    """The call, its outcome and its output, if `item` reports the end of one."""
     if item.type in ("exec_command_end", "CommandExecution"):
-        use = Use(call_id, "shell", Raw(b'{"command":%b}' % bytes(item.command or b"null")))
+        given = Raw(b'{"command":%b}' % bytes(item.command or b"null"))
+        use = ToolUse(call_id, "shell", given, is_shell=True)
         if item.exit_code or item.status in ("failed", "declined"):
             return use, "failed", ABSENT
         outcome: Outcome = "unknown" if item.exit_code is None else "succeeded"
         return use, outcome, item.aggregated_output or item.stdout
     if item.type in ("patch_apply_end", "FileChange"):
         applied = item.success is True or (item.success is None and item.status == "completed")
-        return Use(call_id, "apply_patch", item.changes), _verdict(applied), item.stdout
+        return ToolUse(call_id, "apply_patch", item.changes), _verdict(applied), item.stdout
     if item.type in ("mcp_tool_call_end", "McpToolCall"):
-        use = Use(call_id, "mcp", item.invocation or item.arguments)
+        use = ToolUse(call_id, "mcp", item.invocation or item.arguments)
         match load(item.result):
             case {"Ok": dict(result)} | ({"content": _} as result):
                 worked = not result.get("isError") and item.status in (None, "completed")
@@ -92,26 +93,30 @@ class CodexLog:
         self._sessions = sessions  # By path. The root finds them once for all its descendants.
         self.session_id = self._session.id or os.path.basename(path).removesuffix(".jsonl")
 
-    def events(self) -> Iterator[Use | End]:
+    def events(self) -> Iterator[ToolUse | ToolEnd]:
         # A sub-agent's file repeats its parent's history, with the times of the copying.
         start = self._session.subagent_history_start_ordinal or 0
-        for position, record in enumerate(chain.from_iterable(read_records(self.path, _Record))):
+        for position, record in enumerate(each_record(self.path, _Record)):
             item = record.payload
             if item is None or (position if record.ordinal is None else record.ordinal) < start:
                 continue
             if item.type in ("function_call", "custom_tool_call"):
-                yield Use(item.call_id or "", item.name or "unknown", item.arguments)
+                yield ToolUse(item.call_id or "", item.name or "unknown", item.arguments)
                 continue
             if item.type == "item_completed" and item.item:
                 item = item.item
             if finished := _finished(item, item.call_id or item.id or ""):
                 use, outcome, output = finished
                 yield use
-                yield End(use.id, outcome, output, record.timestamp)
+                yield ToolEnd(use.id, outcome, output, record.timestamp)
 
-    def children(self, fence: Fence) -> list[Log]:
+    def count_prompts(self) -> int:
+        items = (record.payload for record in each_record(self.path, _Record))
+        return sum(item is not None and item.type == "user_message" for item in items)
+
+    def children(self, guard: PathGuard) -> list[Log]:
         if self._sessions is None:
-            self._sessions = {path: _session(path) for path in map(fence, self._later_rollouts())}
+            self._sessions = {path: _session(path) for path in map(guard, self._later_rollouts())}
         return [
             CodexLog(path, self._sessions)
             for path, session in self._sessions.items()
@@ -125,3 +130,15 @@ class CodexLog:
         pattern = f"{escape(dated[1])}/*/*/*" if dated else escape(folder)
         days = [day for day in glob(pattern) if day >= folder]
         return sorted(path for day in days for path in glob(f"{escape(day)}/rollout-*.jsonl"))
+
+
+class _Shape(Struct):
+    payload: Raw = ABSENT
+
+
+def _open(path: str, session_id: str) -> Log | None:
+    first = first_record(path, _Shape)
+    return CodexLog(path) if first and first.payload else None
+
+
+LOG_FORMAT = LogFormat(_open)

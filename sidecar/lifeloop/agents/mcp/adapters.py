@@ -1,0 +1,68 @@
+"""The steps that turn a model's arguments into a method's params.
+
+Invariant: a model cannot name a folder, a tenant, a transcript or another project's goal.
+"""
+
+import base64
+
+from lifeloop.agents.mcp.tool import JsonObject, Workplace
+from lifeloop.work.brief import open_goal_ids
+from lifeloop_protocol.errors import GoalAmbiguous, InvalidParams, NotFound, check_limit
+
+MAX_TEXT_BYTES = 16_000
+MAX_CHOICES = 100
+CITING_FIELDS = "session_id match tool_use_id"
+
+
+def in_notebook(workplace: Workplace, params: JsonObject) -> None:
+    params.update(project=workplace.project.checkout, spec=workplace.spec)
+
+
+def in_goal(workplace: Workplace, params: JsonObject) -> None:
+    """Keep to the project's open goals, and choose the only one if none is named."""
+    choices = open_goal_ids(workplace.context, workplace.project)
+    if "goal_id" not in params and len(choices) > 1:
+        raise GoalAmbiguous(f"This project has {len(choices)} goals", choices=choices[:MAX_CHOICES])
+    if not choices or params.setdefault("goal_id", choices[0]) not in choices:
+        reason = "This project has no such open goal; `lifeloop work goal create` makes one"
+        raise NotFound(reason, field="goal_id", choices=choices[:MAX_CHOICES])
+
+
+def in_goal_if_named(workplace: Workplace, params: JsonObject) -> None:
+    if "goal_id" in params:
+        in_goal(workplace, params)
+
+
+def in_thread(workplace: Workplace, params: JsonObject) -> None:
+    params["thread"] = workplace.project.thread
+
+
+def session_as_source(workplace: Workplace, params: JsonObject) -> None:
+    if "session_id" in params:
+        params["source"] = {"session_id": params.pop("session_id")}
+
+
+def citing(workplace: Workplace, params: JsonObject) -> None:
+    """Gather the flat fields that cite a call into the method's list of evidence."""
+    cited = {field: params.pop(field) for field in CITING_FIELDS.split() if field in params}
+    params["evidence"] = [cited]
+
+
+def citing_if_any(workplace: Workplace, params: JsonObject) -> None:
+    if "match" in params or "tool_use_id" in params:
+        citing(workplace, params)
+    else:
+        params.pop("session_id", None)
+
+
+def text_as_blob(workplace: Workplace, params: JsonObject) -> None:
+    text = params.pop("text", None)
+    if not isinstance(text, str):
+        raise InvalidParams("text must be a string", field="text")
+    encoded = text.encode(errors="replace")
+    check_limit("max_text_bytes", len(encoded), MAX_TEXT_BYTES, "The text")
+    params.update(blob=base64.b64encode(encoded).decode(), client_id="mcp")
+
+
+def at_most_a_text(workplace: Workplace, params: JsonObject) -> None:
+    params["length"] = MAX_TEXT_BYTES

@@ -1,0 +1,75 @@
+"""What an MCP tool is: a method of the table, with only the fields that a model may set."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from lifeloop.core.binding import AnyRoute
+from lifeloop.core.context import Context
+from lifeloop.project.locate import Project
+from lifeloop.routing import find_route
+
+JsonObject = dict[str, Any]
+
+
+class Workplace(Struct, frozen=True):
+    """What the server was started for. A model cannot change any of it."""
+
+    context: Context
+    project: Project
+    spec: str
+
+
+# One step from a model's arguments to a method's params. It changes them in place.
+Adapter = Callable[[Workplace, JsonObject], None]
+
+
+class Tool(Struct, frozen=True, kw_only=True):
+    method_name: str
+    # The arguments that it takes, with spaces between.
+    fields: str
+    # Added to the method's summary, for a model.
+    advice: str
+    to_params: tuple[Adapter, ...]
+    # By default the reply is the result as JSON, or its prose if it has any.
+    to_text: Callable[[Any], str] | None = None
+    # Schemas for the arguments that are not the method's own params, and which must be given.
+    own_schemas: JsonObject = {}
+    own_required: tuple[str, ...] = ()
+    # Whether it replaces what was there, which a host may want to confirm.
+    overwrites: bool = False
+
+    @property
+    def route(self) -> AnyRoute:
+        return find_route(self.method_name)
+
+    def description(self) -> str:
+        return f"{self.route.method.summary} {self.advice}"
+
+    def input_schema(self) -> JsonObject:
+        params = schema_of(self.route.method.params)
+        known = params["properties"] | self.own_schemas
+        required = {*params["required"], *self.own_required}
+        names = self.fields.split()
+        return {
+            "type": "object",
+            "properties": {name: _without_patterns(known[name]) for name in names},
+            "required": [name for name in names if name in required],
+            "additionalProperties": False,
+        }
+
+
+def schema_of(struct: type) -> JsonObject:
+    _, components = msgspec.json.schema_components([struct])
+    return dict(components[struct.__name__])
+
+
+def _without_patterns(schema: Any) -> Any:
+    """Hosts disagree on the dialect of a pattern. The method still checks it."""
+    if isinstance(schema, dict):
+        return {key: _without_patterns(value) for key, value in schema.items() if key != "pattern"}
+    if isinstance(schema, list):
+        return [_without_patterns(each) for each in schema]
+    return schema

@@ -1,0 +1,1 @@
+"""CrewHaus, whose session logs we read. It has no hooks to set up."""

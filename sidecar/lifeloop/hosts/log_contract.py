@@ -1,0 +1,79 @@
+"""What a host's `log.py` gives. Every log comes down to calls being made, and calls ending."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+import msgspec
+from msgspec import Raw, Struct
+
+from lifeloop_protocol.evidence import Outcome
+
+ABSENT = Raw()
+# Checks a path before it is opened, and gives it back with its symlinks resolved.
+PathGuard = Callable[[str], str]
+
+_is_shell_program = re.compile(r"(.*/)?(ba|da|fi|k|z)?sh").fullmatch
+
+
+class _ShellInput(Struct, gc=False):
+    command: str | list[str]
+
+
+_decode_shell_input = msgspec.json.Decoder(_ShellInput).decode
+
+
+class ToolUse(Struct, gc=False):
+    """A call being made. Its input stays undecoded until it is wanted: most calls never are."""
+
+    id: str
+    name: str
+    input: Raw
+    # Whether the tool is the host's shell, whose input has a `command`.
+    is_shell: bool = False
+
+    def command(self) -> str | None:
+        """The command line, if this is a shell call."""
+        if not self.is_shell:
+            return None
+        try:
+            words = _decode_shell_input(self.input).command
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return None
+        if isinstance(words, str):
+            return words
+        match words:
+            case [program, "-c" | "-lc", script] if _is_shell_program(program):
+                return script
+        return shlex.join(words)
+
+
+class ToolEnd(Struct, gc=False):
+    """The end of the call that has the same id."""
+
+    id: str
+    outcome: Outcome
+    output: Raw
+    # When it ended: epoch milliseconds or an ISO time.
+    at: float | str | None
+
+
+class Log(Protocol):
+    """One session's log, or one sub-agent's."""
+
+    path: str
+    session_id: str
+
+    def events(self) -> Iterator[ToolUse | ToolEnd]: ...
+
+    def children(self, guard: PathGuard) -> "list[Log]":
+        """The logs of its sub-agents. They are known only once `events` has been read whole."""
+
+    def count_prompts(self) -> int:
+        """How many prompts the user has sent."""
+
+
+class LogFormat(Struct, frozen=True):
+    # From a path and the session's id, if the log does not say it. None if it is another host's.
+    open: Callable[[str, str], Log | None]

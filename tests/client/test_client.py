@@ -10,6 +10,7 @@ import pytest
 
 from lifeloop.client import AsyncClient, Client, ClientError, NoReply, OutcomeUnknown
 from lifeloop_protocol import errors
+from lifeloop_protocol.notebook.focus import SET_FOCUS, SetFocus
 from lifeloop_protocol.sidecar import INFO, GetInfo
 from support.doors import LIFELOOP, together, wait_until
 from support.faults import injecting
@@ -139,3 +140,20 @@ def test_a_call_that_waits_out_its_timeout_for_a_thread_is_never_sent():
         return outcomes
 
     assert anyio.run(main)[NoReply] > 50
+
+
+def test_a_restarted_sidecar_works_on_the_project_that_the_client_was_built_in(project, tmp_path):
+    with Client() as client:
+        os.chdir(tmp_path / "home")
+        os.kill(pid_of(client), signal.SIGKILL)
+        pid_of(client)
+        client.call(SET_FOCUS, SetFocus(body="Here"))
+    assert "Here" in (project / ".crewhaus/state/default/focus.md").read_text()
+
+
+def test_without_its_folder_a_client_keeps_blobs_and_touches_no_other_project(project, tmp_path):
+    with Client(cwd=tmp_path / "gone") as client:
+        client.put("t", "k", b"v")
+        with pytest.raises(errors.LifeloopError):
+            client.call(SET_FOCUS, SetFocus(body="Lost"))
+    assert os.listdir(project) == [".git"]

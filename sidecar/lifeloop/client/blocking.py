@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, Self, TypedDict, Unpack
@@ -37,6 +38,7 @@ class Options(TypedDict, total=False):
     database_url: str
     timeout_s: float
     command: Sequence[str]
+    cwd: str | os.PathLike[str]
 
 
 class DropOptions(TypedDict, total=False):
@@ -197,4 +199,10 @@ def _spawner(state_dir: str | os.PathLike[str] | None, options: Options) -> Call
     if (url := options.get("database_url")) is not None:
         # In the environment, where `ps` does not show its password.
         variables["LIFELOOP_DATABASE_URL"] = url
-    return partial(spawn, command, variables)
+    # Fixed now, so that a sidecar which is started later works on the same project.
+    folder = None
+    with suppress(FileNotFoundError):  # The working folder has been removed.
+        folder = os.path.abspath(os.path.expanduser(options.get("cwd", ".")))
+        if os.sep in command[0]:
+            command[0] = os.path.abspath(command[0])
+    return partial(spawn, command, variables, folder)

@@ -41,14 +41,26 @@ class ProcessTransport(Transport):
         self._child.wait()
 
 
-def spawn(command: Sequence[str], variables: Mapping[str, str]) -> ProcessTransport:
-    """Start a sidecar, with `variables` added to this process's environment."""
+def spawn(command: Sequence[str], variables: Mapping[str, str], folder: str | None) -> Transport:
+    """Start a sidecar in a folder, with `variables` added to our environment."""
+    if folder and os.path.isdir(folder):
+        return _spawn_in(folder, command, variables)
+    import tempfile
+
+    # The folder is gone, so the sidecar gets one that is gone too. It can still keep blobs, and
+    # cannot mistake another project for the client's.
+    with tempfile.TemporaryDirectory() as doomed:
+        return _spawn_in(doomed, command, variables)
+
+
+def _spawn_in(folder: str, command: Sequence[str], variables: Mapping[str, str]) -> Transport:
     child = subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
+        cwd=folder,
+        env={**os.environ, **variables},
         # Its own session, so that Ctrl-C reaches the host alone, which may still want to save.
         start_new_session=True,
-        env={**os.environ, **variables},
     )
     return ProcessTransport(child)

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from support.doors import Local, Sidecar
 from support.postgres import WithServerClock, private_server
+from support.repositories import Repository
 from support.transports import close_memory_transports
 
 # A background job inherits an ignored SIGINT, and would pass that on to what we start.
@@ -23,7 +24,9 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     """Every test runs in a scratch project, with a scratch HOME and state folder."""
-    for name in [name for name in os.environ if name.startswith(("LIFELOOP_", "XDG_"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("LIFELOOP_", "XDG_", "GIT_", "CLAUDE"))
+    ]:
         monkeypatch.delenv(name)
     folder = tmp_path / "project"
     (folder / ".git").mkdir(parents=True)
@@ -40,6 +43,12 @@ def _connections_end_with_the_test(project):
     """It asks for `project`, so that a request still running ends inside the scratch folders."""
     yield
     close_memory_transports()
+
+
+@pytest.fixture
+def repo(project):
+    """The scratch project as a real repository, with one commit."""
+    return Repository.with_a_commit(project)
 
 
 @pytest.fixture

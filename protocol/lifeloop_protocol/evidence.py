@@ -8,11 +8,16 @@ from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.method import Params, Path, Result, doc
 
 MAX_LOG_LINE_BYTES = 16 * 2**20
+# The session_id of a proof that cites a `lifeloop run`.
+RUNS_SESSION_ID = "lifeloop-run"
 
 # Without the lookahead, `$` would let a last line break through.
 ForeignId = Annotated[str, Meta(max_length=255, pattern=r"^[^\x00-\x20\x7f-\x9f]+$(?!\n)")]
 Command = Annotated[str, Meta(max_length=4096, pattern=r"\S")]
-SessionId = Annotated[ForeignId | None, doc("The session whose log holds the call.")]
+SessionId = Annotated[
+    ForeignId | None,
+    doc("The session whose log holds the call; with no transcript either, a `lifeloop run`."),
+]
 Transcript = Annotated[Path | None, doc("The session's log file, if Lifeloop does not know it.")]
 Outcome = Literal["succeeded", "failed", "unknown"]
 
@@ -22,7 +27,7 @@ class Reference(Params, frozen=True, kw_only=True):
 
     tool_use_id: Annotated[ForeignId | None, doc("The call's id.")] = None
     match: Annotated[
-        Command | None, doc("The most recent finished call whose command starts with this.")
+        Command | None, doc("The latest call with a command that starts with this.")
     ] = None
     session_id: SessionId = None
     transcript: Transcript = None
@@ -42,3 +47,10 @@ class Proof(Result, frozen=True, kw_only=True):
     result_digest: Annotated[str, doc("The start of the output.")]
     verified_at: Annotated[str, doc("An ISO 8601 time, as the notebook's files hold it.")]
     command: Annotated[str | None, doc("The shell command, if Lifeloop recorded one.")] = None
+    satisfies: Annotated[
+        tuple[str, ...] | None,
+        doc("The commands that it proves. Null on an older proof, which proves just its own."),
+    ] = None
+
+    def proves(self, command: str) -> bool:
+        return command == self.command if self.satisfies is None else command in self.satisfies

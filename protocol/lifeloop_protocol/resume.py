@@ -16,6 +16,7 @@ Kind = Literal[
     "focus",
     "turn",
     "lease",
+    "failing_step",
     "claimed_step",
     "next_action",
     "proven_step",

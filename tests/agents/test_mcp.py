@@ -125,7 +125,7 @@ def test_an_agent_is_told_after_a_compaction_what_it_was_doing(tmp_path, monkeyp
     wanted = [
         "session_id is two",
         words,
-        "Proven\n\n- plan-0001 step 1: Parse",
+        "Proven\n\n- plan-0001 step 1, proven by `make test`: Parse",
         "step 2, open: Write",
     ]
     assert [each for each in wanted if each not in brief] == []

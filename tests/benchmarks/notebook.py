@@ -1,4 +1,5 @@
 import json
+import os
 import random
 
 from benchmarks.measure import Wire, compare, row
@@ -18,6 +19,7 @@ def big_log(path, call):
             for record in call(f"toolu_{number}", f"make target{number % 50}", output=output):
                 log.write(json.dumps(record) + "\n")
             number += 1
+    os.utime(path, (0, 0))  # A log that is still being written is waited for.
     return number
 
 

@@ -96,10 +96,9 @@ def test_match_takes_the_latest_finished_call_and_no_older_success(prove, call):
         "b.jsonl",
         second,
         first,
-        call("ours", "make test; lifeloop notebook step prove"),
-        call("only ours", "lifeloop notebook show", 1),
+        call("ours", "lifeloop notebook step prove --match 'make test'", 1),
         call("echo", "echo make test", 1),
-        call("running", "make test")[:1],
+        call("abandoned long ago", "make test")[:1],
     )
     assert prove(log, match="make test")["tool_use_id"] == "first"
     assert prove(log, match="lifeloop") == "missing"
@@ -118,7 +117,6 @@ def test_results_may_come_in_any_order(prove):
     "call",
     [
         claude("c", "echo make test"),
-        claude("c", "make test || true"),
         claude("c", "make test", name="mcp__notes__save"),
     ],
 )

@@ -1,4 +1,6 @@
+import os
 import subprocess
+from pathlib import Path
 
 from support.logs import claude, write_log
 from support.needs import program
@@ -88,7 +90,7 @@ def test_a_todo_completes_only_when_every_criterion_is_met(goal, project):
     assert goal.refusal("todo.complete", **held, evidence=cite("make test")) == "criteria_unmet"
     assert goal.refusal("todo.sign_off", **signing | {"operator_id": "ada"}) == "not_permitted"
     goal("todo.sign_off", **signing)
-    for evidence in ([], [{"summary": "make test passed"}], cite("make test || true")):
+    for evidence in ([], [{"summary": "make test passed"}], cite("make lint")):
         assert goal.refusal("todo.complete", **held, evidence=evidence) == "criteria_unmet"
     assert (
         goal.refusal("todo.complete", **held, evidence=cite("make test", failed=True))
@@ -116,7 +118,9 @@ def test_the_three_questions_about_evidence_are_answered_apart(local, goal):
     def commit():
         git = [program("git"), "-c", "user.name=t", "-c", "user.email=t"]
         subprocess.run([*git, "init", "-q"], check=True)
-        subprocess.run([*git, "commit", "-qm", "m", "--allow-empty"], check=True)
+        Path("code").write_text(os.urandom(8).hex())
+        subprocess.run([*git, "add", "code"], check=True)
+        subprocess.run([*git, "commit", "-qm", "m"], check=True)
 
     commit()
     goal.add()
@@ -134,7 +138,7 @@ def test_the_three_questions_about_evidence_are_answered_apart(local, goal):
     commit()
     goal("evidence.observe", agent_id="bo", evidence_id=evidence_id, summary="CI", confirms=True)
     assert (check(), check(commit=tested_at[:8])) == (
-        (None, ["commit_moved"], True),
+        (None, ["commit_moved", "content_changed"], True),
         (None, [], True),
     )
     local.now += 999
@@ -142,7 +146,11 @@ def test_the_three_questions_about_evidence_are_answered_apart(local, goal):
     (newer,) = goal("evidence.add", **held, evidence=[{"summary": "x", "supersedes": evidence_id}])[
         "evidence_ids"
     ]
-    assert check() == (newer, ["commit_moved", "goal_redirected", "window_passed"], False)
+    assert check() == (
+        newer,
+        ["commit_moved", "content_changed", "goal_redirected", "window_passed"],
+        False,
+    )
 
 
 def test_earlier_evidence_meets_nothing_once_its_commit_cannot_be_checked(goal):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lifeloop.work.routes import ROUTES
+from lifeloop.routing.table import routes_under
 
 # Each method that takes a lease, with what else it needs.
 ON_A_TODO = {
@@ -17,7 +17,7 @@ IN_A_TURN = ("turn.intend", "turn.checkpoint")
 
 
 def test_every_method_that_takes_a_lease_is_tried_here():
-    methods = [route.method for route in ROUTES]
+    methods = [route.method for route in routes_under("work")]
     take_a_lease = {method.name for method in methods if "lease" in method.params.__struct_fields__}
     assert take_a_lease == {f"work.{name}" for name in (*ON_A_TODO, *IN_A_TURN)}
 

@@ -79,6 +79,9 @@ class Requirement(Warned, frozen=True, kw_only=True, omit_defaults=True):
     text: str
     source: Attribution | None
     evicted: Annotated[bool, doc("True if it has moved from the ledger to the archive.")] = False
+    checkout: Annotated[str | None, doc("The worktree whose own ledger holds it, if one does.")] = (
+        None
+    )
 
 
 class RequirementPage(Warned, frozen=True, kw_only=True):

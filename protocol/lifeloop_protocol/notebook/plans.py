@@ -58,7 +58,7 @@ class AddStep(InNotebook, frozen=True, kw_only=True):
 
     plan_id: PlanId
     text: Annotated[Line, doc("One line.")]
-    command: Annotated[Command | None, doc("The exact command that alone can prove it.")] = None
+    command: Annotated[Command | None, doc("The command that alone can prove it.")] = None
 
 
 class UpdateStep(InNotebook, frozen=True, kw_only=True):
@@ -70,7 +70,7 @@ class UpdateStep(InNotebook, frozen=True, kw_only=True):
     text: Annotated[Line | None, doc("One line.")] = None
     command: Annotated[
         Annotated[str, Meta(max_length=4096)] | None,
-        doc("The exact command that alone can prove it; empty to allow any call."),
+        doc("The command that alone can prove it; empty to allow any call."),
     ] = None
 
 

@@ -31,7 +31,7 @@ class Show(InNotebook, frozen=True, kw_only=True):
 
 
 class ListCalls(InNotebook, frozen=True, kw_only=True):
-    """List a session's recent tool calls with their outcomes, newest first."""
+    """List a session's recent tool calls, or with no session the project's runs, newest first."""
 
     session_id: SessionId = None
     transcript: Transcript = None
@@ -79,7 +79,7 @@ EVIDENCE = Method(
     ListCalls,
     RecentCalls,
     "read",
-    (*READ, errors.NotFound),
+    (*READ, errors.NotFound, errors.UnusableFile),
     "--transcript session.jsonl",
 )
 HANDOFF = Method("notebook.handoff", WriteHandoff, Handoff, "write", WRITE)

@@ -7,11 +7,12 @@ from msgspec import Meta
 from lifeloop_protocol import errors
 from lifeloop_protocol.evidence import Command, ForeignId, Proof, SessionId, Transcript
 from lifeloop_protocol.identifiers import check_identifiers
-from lifeloop_protocol.method import Method, Params, Path, Result, doc
+from lifeloop_protocol.method import Method, Params, Result, doc
 from lifeloop_protocol.work.common import (
     READ,
     WRITE,
     AgentId,
+    Checkout,
     Committed,
     InGoal,
     Name,
@@ -25,6 +26,16 @@ DEFAULT_FRESH_S = 300
 MAX_EVIDENCE_PER_TODO = 200
 Commit = Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{7,64}$(?!\n)")]
 
+Reason = Literal[
+    "commit_moved",
+    "commit_unknown",
+    "content_changed",
+    "unchecked",
+    "todo_reworded",
+    "goal_redirected",
+    "window_passed",
+]
+
 
 class Finding(Params, frozen=True, kw_only=True):
     """One piece of evidence: a summary, a tool call to verify, or both."""
@@ -32,7 +43,7 @@ class Finding(Params, frozen=True, kw_only=True):
     summary: Annotated[Text | None, doc("What was seen. On its own it meets no criterion.")] = None
     tool_use_id: Annotated[ForeignId | None, doc("A call to verify, by its id.")] = None
     match: Annotated[
-        Command | None, doc("Or the most recent finished call whose command starts with this.")
+        Command | None, doc("Or the latest call with a command that starts with this.")
     ] = None
     session_id: SessionId = None
     transcript: Transcript = None
@@ -50,7 +61,7 @@ class Finding(Params, frozen=True, kw_only=True):
 
 class WithEvidence(Holding, frozen=True, kw_only=True):
     evidence: Annotated[tuple[Finding, ...], Meta(max_length=50), doc("What shows it.")] = ()
-    project: Annotated[Path | None, doc("Your checkout, if it is not the goal's project.")] = None
+    project: Checkout = None
 
 
 class Complete(WithEvidence, frozen=True, kw_only=True):
@@ -74,7 +85,8 @@ class CheckEvidence(InGoal, frozen=True, kw_only=True):
     """Ask who recorded evidence, whether it still applies, and whether it was freshly observed."""
 
     evidence_id: Annotated[Name, doc("Such as evidence_9_1.")]
-    commit: Annotated[Commit | None, doc("The commit to judge by; else the project's HEAD.")] = None
+    commit: Annotated[Commit | None, doc("A commit to judge by, in place of the files.")] = None
+    project: Checkout = None
     fresh_s: Annotated[int, Meta(ge=0, le=10**9), doc("The oldest a fresh observation is.")] = (
         DEFAULT_FRESH_S
     )
@@ -102,6 +114,7 @@ class Evidence(Result, frozen=True, kw_only=True):
     summary: str | None
     proof: Proof | None
     supersedes: str | None
+    content: Annotated[str | None, doc("A digest of the checkout's files at the time.")] = None
 
 
 class TodoDetail(Todo, frozen=True, kw_only=True):
@@ -118,12 +131,8 @@ class Observation(Result, frozen=True, kw_only=True):
 class EvidenceCheck(Result, frozen=True, kw_only=True):
     evidence: Annotated[Evidence, doc("Lineage: who recorded it, when and at what.")]
     superseded_by: Annotated[str | None, doc("Lineage: the later evidence that replaced it.")]
-    applies: Annotated[bool | None, doc("Null if the present commit cannot be learned.")]
-    reasons: list[
-        Literal[
-            "commit_moved", "commit_unknown", "todo_reworded", "goal_redirected", "window_passed"
-        ]
-    ]
+    applies: Annotated[bool | None, doc("Null if the checkout cannot be compared with its past.")]
+    reasons: Annotated[list[Reason], doc("Why it does not apply, or may not.")]
     freshly_observed: bool
     observation: Annotated[Observation | None, doc("The latest one, fresh or not.")]
 

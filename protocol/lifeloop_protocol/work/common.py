@@ -8,7 +8,7 @@ from msgspec import Meta
 from lifeloop_protocol import errors
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.identifiers import check_identifiers
-from lifeloop_protocol.method import Diagnostic, Params, Result, doc
+from lifeloop_protocol.method import Diagnostic, Params, Path, Result, doc
 from lifeloop_protocol.opaque import check_depth
 
 MAX_PRIVATE_BYTES = 256 * 1024
@@ -20,6 +20,9 @@ TodoId = Annotated[Name, doc("Such as todo_7.")]
 Lease = Annotated[str, Meta(max_length=128), doc("What the claim returned.")]
 Text = Annotated[str, Meta(max_length=4000, pattern=r"\S")]
 Revision = Annotated[int, Meta(ge=0, le=2**53)]
+Checkout = Annotated[
+    Path | None, doc("Where the work is done; else your worktree, or where the todo was claimed.")
+]
 Private = dict[str, Any]
 
 _IDENTIFIERS = {"goal_id", "agent_id", "to_agent_id", "operator_id", "todo_id", "by_todo_id"}

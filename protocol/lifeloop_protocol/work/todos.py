@@ -6,11 +6,12 @@ from msgspec import Meta
 
 from lifeloop_protocol import errors
 from lifeloop_protocol.evidence import Command
-from lifeloop_protocol.method import Cursor, Limit, Method, NextCursor, Result, doc
+from lifeloop_protocol.method import Cursor, Limit, Method, NextCursor, Path, Result, doc
 from lifeloop_protocol.work.common import (
     READ,
     WRITE,
     AgentId,
+    Checkout,
     Committed,
     InGoal,
     Lease,
@@ -50,7 +51,7 @@ class _TodoFields(Write, frozen=True, kw_only=True):
     ] = None
     commands: Annotated[
         Annotated[tuple[Command, ...], Meta(max_length=20)] | None,
-        doc("Criteria: exact commands, each met by a verified call of it."),
+        doc("Criteria: commands, each met by a verified call of it on the present files."),
     ] = None
     sign_offs: Annotated[
         Annotated[tuple[Text, ...], Meta(max_length=20)] | None,
@@ -115,6 +116,7 @@ class Claim(Write, frozen=True, kw_only=True):
     agent_id: AgentId
     todo_id: Annotated[Name | None, doc("The best ready todo, if left out.")] = None
     ttl_s: Ttl = None
+    project: Annotated[Path | None, doc("Your checkout; the working folder's if left out.")] = None
 
 
 class Holding(Write, frozen=True, kw_only=True):
@@ -144,11 +146,12 @@ class HandOver(Holding, frozen=True, kw_only=True):
 
 
 class SignOff(Write, frozen=True, kw_only=True):
-    """As an operator, declare that one of a todo's sign_offs holds."""
+    """As an operator, declare that one of a todo's sign_offs holds for the files as they are."""
 
     todo_id: TodoId
     operator_id: OperatorId
     statement: Annotated[Text | None, doc("Which one, if it has several.")] = None
+    project: Checkout = None
 
 
 class CreateGate(Write, frozen=True, kw_only=True):

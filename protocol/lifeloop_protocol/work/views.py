@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from lifeloop_protocol import errors
 from lifeloop_protocol.method import Diagnostic, Limit, Method, Params, Path, Result, doc
 from lifeloop_protocol.work.acceptance import EvidenceCheck
-from lifeloop_protocol.work.common import READ, AgentId, InGoal, Revision, TodoId
+from lifeloop_protocol.work.common import READ, AgentId, Checkout, InGoal, Revision, TodoId
 from lifeloop_protocol.work.goals import Authority
 from lifeloop_protocol.work.journal import Event, Run
 from lifeloop_protocol.work.todos import Holder, Priority, Role, State, Todo
@@ -25,6 +25,7 @@ class GetReview(InGoal, frozen=True, kw_only=True):
     """Gather what a reviewer needs for one todo: criteria, checked evidence and recent runs."""
 
     todo_id: TodoId
+    project: Checkout = None
 
 
 class GetGraph(InGoal, frozen=True, kw_only=True):
@@ -87,6 +88,7 @@ class AgentView(Projection, frozen=True, kw_only=True):
 class Review(Projection, frozen=True, kw_only=True):
     todo: Todo
     unmet_commands: list[str]
+    unmet_sign_offs: Annotated[list[str], doc("Not given, or given for other files.")] = []
     evidence: list[EvidenceCheck]
     runs: Annotated[list[Run], doc("Newest first.")]
     truncated: Annotated[bool, doc("True if there are older runs.")]

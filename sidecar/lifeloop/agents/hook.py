@@ -6,11 +6,12 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from lifeloop.agents.whereabouts import locate_session
 from lifeloop.core.context import Context
 from lifeloop.evidence.known_transcripts import remember_transcript
 from lifeloop.hosts.catalog import hooks_of
 from lifeloop.hosts.hook_contract import HookEvent, Moment
-from lifeloop.project.locate import Project, find_project
+from lifeloop.project.locate import Project
 from lifeloop.routing.invoke import call_method
 from lifeloop_protocol.errors import LifeloopError
 
@@ -24,6 +25,7 @@ class _Occasion(Struct, frozen=True):
     context: Context
     event: HookEvent
     project: Project
+    started_in: Project
     spec: str
 
 
@@ -34,7 +36,8 @@ def answer_event(context: Context, host: str, encoded: bytes, spec: str) -> obje
     if event is None:
         return None
     context.patience_s = LOCK_WAIT_S
-    occasion = _Occasion(context, event, find_project(event.cwd), spec)
+    whereabouts = locate_session(context, event)
+    occasion = _Occasion(context, event, whereabouts.now_in, whereabouts.started_in, spec)
     with suppress(LifeloopError, OSError, ValueError):  # The brief matters more.
         _note_transcript(occasion)
     text = _ACTIONS[event.moment](occasion)
@@ -61,13 +64,14 @@ def _write_handoff(occasion: _Occasion) -> None:
     from lifeloop.notebook.brief import has_notebook
     from lifeloop_protocol.notebook.views import HANDOFF, WriteHandoff
 
-    if has_notebook(occasion.context, occasion.project, occasion.spec):
-        request = WriteHandoff(
-            project=occasion.project.checkout,
-            spec=occasion.spec,
-            last_session_id=occasion.event.session_id,
-        )
-        call_method(occasion.context, HANDOFF, request)
+    for project in {occasion.project, occasion.started_in}:
+        if has_notebook(occasion.context, project, occasion.spec):
+            request = WriteHandoff(
+                project=project.checkout,
+                spec=occasion.spec,
+                last_session_id=occasion.event.session_id,
+            )
+            call_method(occasion.context, HANDOFF, request)
 
 
 # What to do at each moment. An action gives the text to add to the model's context, if any.

@@ -62,6 +62,31 @@ def call(arguments: list[str]) -> int:
     return run_and_print(context, route, params, readable=False)
 
 
+def run(arguments: list[str]) -> int:
+    """Run a command, and record it so that a step or a todo can cite it as proof."""
+
+    parser = Parser(
+        ["run"],
+        usage="%(prog)s [flags] -- COMMAND ...",
+        description=f"{run.__doc__} Its streams, exit status and signals pass through.",
+        epilog="example:\n  lifeloop run -- make test",
+    )
+    parser.add_settings()
+    # Ours are the flags at the start, each with its value. The rest is never read as ours.
+    split = 0
+    while split < len(arguments) and arguments[split].startswith("-") and arguments[split] != "--":
+        split += 1 if "=" in arguments[split] else 2
+    given = parser.read(arguments[:split])
+    command = (
+        arguments[split + 1 :] if arguments[split : split + 1] == ["--"] else arguments[split:]
+    )
+    if not command:
+        parser.error("Give a command after --")
+    from lifeloop.cli.run import run_and_record
+
+    return run_and_record(Context(load_settings(given)), command)
+
+
 def setup(arguments: list[str]) -> int:
     """Add the hooks and the MCP server to a project's settings for a coding agent."""
     from lifeloop.agents.setup import set_up
@@ -126,6 +151,7 @@ def mcp(arguments: list[str]) -> int:
 
     # The SDK's read of stdin cannot be cancelled, and nothing of ours waits for a shutdown.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.chdir(project.checkout)  # Work is done where the caller is.
     serve_tools(Workplace(context, project, given["spec"]))
     return 0
 
@@ -146,5 +172,5 @@ def _read_with_spec(parser: Parser, arguments: list[str]) -> tuple[Context, dict
 
 
 OWN_COMMANDS: dict[str, Callable[[list[str]], int]] = {
-    command.__name__: command for command in (serve, call, setup, hook, mcp)
+    command.__name__: command for command in (serve, call, run, setup, hook, mcp)
 }

@@ -13,17 +13,21 @@ from lifeloop.storage.files import read_text, write_files
 from lifeloop_protocol.limits import KIB
 
 
-def _path(context: Context, project: Project, session_id: str) -> str:
-    name = hashlib.sha256(os.fsencode(f"{project.checkout}\0{session_id}")).hexdigest()[:32]
-    return f"{context.settings.state_dir}/transcripts/{name}"
-
-
 def remembered_transcript(context: Context, project: Project, session_id: str) -> str | None:
-    return read_text(_path(context, project, session_id), 64 * KIB)
+    # Release 0.1.0 filed it under a worktree's own path.
+    for each in project.every_checkout():
+        if transcript := read_text(_path(context, each.checkout, session_id), 64 * KIB):
+            return transcript
+    return None
 
 
 def remember_transcript(
     context: Context, project: Project, session_id: str, transcript: str
 ) -> None:
     if remembered_transcript(context, project, session_id) != transcript:
-        write_files({_path(context, project, session_id): transcript})
+        write_files({_path(context, project.repository, session_id): transcript})
+
+
+def _path(context: Context, checkout: str, session_id: str) -> str:
+    name = hashlib.sha256(os.fsencode(f"{checkout}\0{session_id}")).hexdigest()[:32]
+    return f"{context.settings.state_dir}/transcripts/{name}"

@@ -3,17 +3,19 @@
 import os
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 
 from lifeloop.core.context import Context
-from lifeloop.evidence.known_transcripts import remembered_transcript
+from lifeloop.evidence.known_transcripts import remember_transcript, remembered_transcript
 from lifeloop.formats.session_ids import is_native_id
 from lifeloop.hosts.catalog import log_formats
 from lifeloop.hosts.log_contract import Log
 from lifeloop.project.locate import Project
-from lifeloop.storage.files import resolve_inside
-from lifeloop_protocol.errors import NotFound, printable
+from lifeloop.storage.files import resolve_inside, unusable
+from lifeloop_protocol.errors import NotFound, Refusal, printable
+from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
 MAX_SUB_AGENT_DEPTH = 8
 
@@ -40,7 +42,26 @@ class Sessions(Struct):
         for log_format in log_formats():
             if log := log_format.open(path, session_id):
                 return log
-        raise NotFound(f"{transcript} is no session log that we can read", field="transcript")
+        if not os.path.getsize(path):
+            raise NotFound(f"The session log at {transcript} is empty", field="transcript")
+        problem = (
+            "It is not the session log of any host that Lifeloop knows. Give the host's own file,"
+            " uncompressed, and not what the host printed"
+        )
+        raise unusable(path, problem)
+
+    def means_runs(self, session_id: str | None, transcript: str | None) -> bool:
+        """Whether a reference is to the project's runs, and not to any session's log."""
+        named = session_id or self.default_session_id or RUNS_SESSION_ID
+        return named == RUNS_SESSION_ID and not (transcript or self.is_tenant)
+
+    def remember(self, log: Log) -> None:
+        """Note where a cited log is, so that a later failure in it can be noticed."""
+        if self.is_tenant or is_native_id(log.session_id):
+            return
+        with suppress(Refusal, OSError, ValueError):  # The proof matters more.
+            if not remembered_transcript(self.context, self.project, log.session_id):
+                remember_transcript(self.context, self.project, log.session_id, log.path)
 
     def walk(self, root: Log) -> Iterator[tuple[Log, tuple[str, ...]]]:
         """Each log once, breadth first, with the ids of the sessions from the root down to it."""

@@ -16,6 +16,10 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     cwd: str | None
     session_id: str | None
     transcript: str | None
+    # Where the host was started, if it says. `cwd` may follow the agent's shell.
+    start_folder: str | None = None
+    # Whether the session has only just begun, and is no resumed or compacted one.
+    is_new: bool = False
 
 
 class HookDialect(Struct, frozen=True, kw_only=True):

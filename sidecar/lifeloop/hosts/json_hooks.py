@@ -15,6 +15,7 @@ class _Payload(Struct):
     cwd: Path | None = None
     session_id: ForeignId | None = None
     transcript_path: str | None = None
+    source: object = None
 
 
 def read_event(moments: Mapping[str, Moment], encoded: bytes) -> HookEvent | None:
@@ -31,6 +32,7 @@ def read_event(moments: Mapping[str, Moment], encoded: bytes) -> HookEvent | Non
         cwd=payload.cwd,
         session_id=payload.session_id,
         transcript=payload.transcript_path,
+        is_new=payload.source == "startup",
     )
 
 

@@ -3,14 +3,19 @@
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime
 from typing import Protocol
 
 import msgspec
 from msgspec import Raw, Struct
 
+from lifeloop.formats.jsonl import Gap
 from lifeloop_protocol.evidence import Outcome
 
 ABSENT = Raw()
+# Epoch milliseconds, an ISO time, or nothing if the log does not say.
+Time = float | str | None
 # Checks a path before it is opened, and gives it back with its symlinks resolved.
 PathGuard = Callable[[str], str]
 
@@ -32,6 +37,9 @@ class ToolUse(Struct, gc=False):
     input: Raw
     # Whether the tool is the host's shell, whose input has a `command`.
     is_shell: bool = False
+    # When it began, and in which folder, if the log says.
+    at: Time = None
+    cwd: str | None = None
 
     def command(self) -> str | None:
         """The command line, if this is a shell call."""
@@ -55,8 +63,22 @@ class ToolEnd(Struct, gc=False):
     id: str
     outcome: Outcome
     output: Raw
-    # When it ended: epoch milliseconds or an ISO time.
-    at: float | str | None
+    at: Time
+    # The folder that the call began in, where the log knows better by now.
+    cwd: str | None = None
+    # Whether the host saw tests fail, though the line as a whole succeeded.
+    hid_failure: bool = False
+
+
+LogEvent = ToolUse | ToolEnd | Gap
+
+
+def epoch_s(at: Time) -> float | None:
+    if isinstance(at, str):
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(at).timestamp()
+        return None
+    return at / 1000 if at else None
 
 
 class Log(Protocol):
@@ -64,8 +86,11 @@ class Log(Protocol):
 
     path: str
     session_id: str
+    # How long after something has happened the host may take to write it here.
+    lag_s: float
 
-    def events(self) -> Iterator[ToolUse | ToolEnd]: ...
+    def events(self, start: int = 0) -> Iterator[LogEvent]:
+        """What it holds from the byte offset `start` on. A call may be announced twice."""
 
     def children(self, guard: PathGuard) -> "list[Log]":
         """The logs of its sub-agents. They are known only once `events` has been read whole."""

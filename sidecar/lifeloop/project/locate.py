@@ -1,36 +1,60 @@
-"""Finds the project around a folder. Every door and every family uses this one rule."""
+"""Finds the project around a folder. Every door and every family uses this one rule.
+
+A git repository is one project, wherever it is checked out. Its main checkout holds what is
+shared: the goals and the user's requirements. Each checkout has its own focus, plans and keys.
+"""
 
 import os
 
 from msgspec import Struct
 
+from lifeloop.project import git_layout
 from lifeloop_protocol.errors import NotFound
 
-_NOTEBOOKS = ".crewhaus"
-_GIT = ".git"
+NOTEBOOKS = ".crewhaus"
 
 
 class Project(Struct, frozen=True):
-    """Where work is done, and so which notebooks, goals and saved keys belong to it."""
+    """Where work is done. Both paths have their symlinks resolved."""
 
-    # The top folder of the files being worked on, with its symlinks resolved.
+    # The top folder of the files being worked on.
     checkout: str
+    # The same folder in the main checkout; a bare repository stands in for the one that it lacks.
+    repository: str
+
+    @property
+    def is_worktree(self) -> bool:
+        return self.checkout != self.repository
+
+    @property
+    def main(self) -> "Project":
+        return Project(self.repository, self.repository)
 
     @property
     def notebooks_root(self) -> str:
         """The folder that holds the notebooks, their trash and their session logs."""
-        return f"{self.checkout}/{_NOTEBOOKS}"
+        return f"{self.checkout}/{NOTEBOOKS}"
 
     @property
     def thread(self) -> str:
-        """The continuation thread in which the project's small text state is kept."""
+        """The continuation thread in which the checkout's small text state is kept."""
         import hashlib  # Slow to load, and most commands never need it.
 
         return "project-" + hashlib.sha256(os.fsencode(self.checkout)).hexdigest()[:16]
 
-    def owns(self, stored_path: str) -> bool:
-        """Whether something that was filed under `stored_path`, such as a goal, belongs here."""
-        return stored_path == self.checkout
+    def every_checkout(self) -> "list[Project]":
+        """The main checkout, then this one, then the repository's other worktrees."""
+        folders = [self.repository, self.checkout, *git_layout.in_every_worktree(self.checkout)]
+        return [Project(folder, self.repository) for folder in dict.fromkeys(folders)]
+
+    def owned_paths(self) -> set[str]:
+        """The paths under which something of this project, such as a goal, may have been filed."""
+        return {each.checkout for each in self.every_checkout()}
+
+    def checkout_holding(self, folder: str) -> "Project | None":
+        """The checkout that a resolved path is in. A worktree may lie inside another checkout."""
+        holders = [each for each in self.every_checkout() if is_within(folder, each.checkout)]
+        return max(holders, key=lambda each: len(each.checkout), default=None)
 
 
 def find_project(start: str | None) -> Project:
@@ -41,14 +65,13 @@ def find_project(start: str | None) -> Project:
     first = os.path.realpath(os.path.expanduser(start or "."))
     if not os.path.isdir(first):
         raise NotFound(f"There is no folder {first}", field="project")
-    folder = first
-    while not _is_top(folder):
-        parent = os.path.dirname(folder)
-        if parent == folder:
-            return Project(first)
-        folder = parent
-    return Project(folder)
+    checkout = next(filter(_is_top, git_layout.upward(first)), first)
+    return Project(checkout, git_layout.in_main_checkout(checkout))
 
 
 def _is_top(folder: str) -> bool:
-    return os.path.isdir(f"{folder}/{_NOTEBOOKS}") or os.path.lexists(f"{folder}/{_GIT}")
+    return os.path.isdir(f"{folder}/{NOTEBOOKS}") or git_layout.is_work_tree(folder)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")

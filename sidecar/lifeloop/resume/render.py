@@ -1,12 +1,12 @@
 """Lays the brief out within its budget. An item is there whole, or counted as left out."""
 
-import re
 from bisect import bisect_right
 from collections import Counter
 from typing import get_args
 
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.formats.javascript import length
+from lifeloop.formats.markdown_text import code_block
 from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
 
 # Each kind's heading, and the command that gives all of them.
@@ -19,6 +19,7 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
         "Held todos (claim your own again for its lease)",
         "work todo list --state leased{goal}",
     ),
+    "failing_step": ("Proven once, but its command has failed since", "notebook show{spec}"),
     "claimed_step": ("Claimed but unproven: verify or redo", "notebook show{spec}"),
     "next_action": ("Next actions", "notebook show{spec}"),
     "proven_step": ("Proven", "notebook show{spec}"),
@@ -83,9 +84,7 @@ def _omitted(request: Resume, draft: BriefDraft, kept: list[BriefItem]) -> list[
 def _line(item: BriefItem) -> str:
     if item.text.splitlines() in ([], [item.text]):
         return f"- {item.label}: {item.text}" if item.text else f"- {item.label}"
-    # More backticks than any run inside keep the words exact, and out of our own structure.
-    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", item.text))])
-    return f"- {item.label}:\n{ticks}\n{item.text}\n{ticks}"
+    return f"- {item.label}:\n{code_block(item.text)}"
 
 
 def _text(

@@ -1,21 +1,25 @@
 """`resume`: asks each family for its items, and lays them out."""
 
+from functools import partial
+
 from lifeloop.continuation.brief import add_keys
-from lifeloop.core.binding import Route
+from lifeloop.core.binding import AnyRoute, Route
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.context import Context
+from lifeloop.evidence.known_sessions import known_session
+from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.notebook.brief import add_notebook
-from lifeloop.project.locate import find_project
+from lifeloop.project.locate import Project, find_project
 from lifeloop.resume.render import render_brief
 from lifeloop.work.brief import add_goals
 from lifeloop_protocol.resume import RESUME, Brief, Resume
 
 
-def resume(context: Context, request: Resume) -> Brief:
+def resume(neighbours: Neighbours, context: Context, request: Resume) -> Brief:
     project = find_project(request.project)
     draft = BriefDraft(request.thread or project.thread)
     with draft.reading("notebook"):
-        add_notebook(context, draft, project, request.spec)
+        add_notebook(neighbours, context, draft, _checkouts(context, project, request), request)
     with draft.reading("work"):
         add_goals(context, draft, project, request)
     with draft.reading(f"thread {draft.thread}"):
@@ -23,4 +27,16 @@ def resume(context: Context, request: Resume) -> Brief:
     return render_brief(request, draft)
 
 
-ROUTES = (Route(RESUME, resume, prose="text"),)
+def _checkouts(context: Context, project: Project, request: Resume) -> list[Project]:
+    """This checkout, and the one that the session began in, where its tools keep its plans."""
+    known = known_session(context, request.session_id) if request.session_id else None
+    if known is None or known.started_in == project.checkout:
+        return [project]
+    return [
+        project,
+        *(each for each in project.every_checkout() if each.checkout == known.started_in),
+    ]
+
+
+def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
+    return (Route(RESUME, partial(resume, neighbours), prose="text"),)

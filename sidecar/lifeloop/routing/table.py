@@ -5,6 +5,7 @@ pays for one family.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from msgspec import Struct
 
@@ -32,16 +33,20 @@ def _continuation() -> Sequence[AnyRoute]:
     return ROUTES
 
 
+@cache
 def _notebook() -> Sequence[AnyRoute]:
-    from lifeloop.notebook.routes import ROUTES
+    from lifeloop.notebook.routes import routes
+    from lifeloop.routing.neighbours import NEIGHBOURS
 
-    return ROUTES
+    return routes(NEIGHBOURS)
 
 
+@cache
 def _work() -> Sequence[AnyRoute]:
-    from lifeloop.work.routes import ROUTES
+    from lifeloop.routing.neighbours import NEIGHBOURS
+    from lifeloop.work.routes import routes
 
-    return ROUTES
+    return routes(NEIGHBOURS)
 
 
 def _chain() -> Sequence[AnyRoute]:
@@ -50,10 +55,12 @@ def _chain() -> Sequence[AnyRoute]:
     return ROUTES
 
 
+@cache
 def _resume() -> Sequence[AnyRoute]:
-    from lifeloop.resume.routes import ROUTES
+    from lifeloop.resume.routes import routes
+    from lifeloop.routing.neighbours import NEIGHBOURS
 
-    return ROUTES
+    return routes(NEIGHBOURS)
 
 
 def _upkeep() -> Sequence[AnyRoute]:

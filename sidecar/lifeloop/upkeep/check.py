@@ -4,6 +4,7 @@ from lifeloop.chain import integrity as chain
 from lifeloop.continuation import integrity as continuation
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Checked
+from lifeloop.journal import integrity as journal
 from lifeloop.notebook import integrity as notebook
 from lifeloop.upkeep.tally import Tally
 from lifeloop.work import integrity as work
@@ -13,6 +14,7 @@ CHECKED: dict[str, Checked] = {
     "continuation": continuation,
     "work": work,
     "chain": chain,
+    "journal": journal,
     "notebook": notebook,
 }
 

@@ -4,10 +4,13 @@ Invariant: a model cannot name a folder, a tenant, a transcript or another proje
 """
 
 import base64
+import json
 
 from lifeloop.agents.mcp.tool import JsonObject, Workplace
+from lifeloop.routing.invoke import call_method
 from lifeloop.work.brief import open_goal_ids
 from lifeloop_protocol.errors import GoalAmbiguous, InvalidParams, NotFound, check_limit
+from lifeloop_protocol.work.views import REVIEW
 
 MAX_TEXT_BYTES = 16_000
 MAX_CHOICES = 100
@@ -21,6 +24,8 @@ def in_notebook(workplace: Workplace, params: JsonObject) -> None:
 def in_goal(workplace: Workplace, params: JsonObject) -> None:
     """Keep to the project's open goals, and choose the only one if none is named."""
     choices = open_goal_ids(workplace.context, workplace.project)
+    if "goal_id" not in params:
+        choices = open_goal_ids(workplace.context, workplace.project, own_first=True)
     if "goal_id" not in params and len(choices) > 1:
         raise GoalAmbiguous(f"This project has {len(choices)} goals", choices=choices[:MAX_CHOICES])
     if not choices or params.setdefault("goal_id", choices[0]) not in choices:
@@ -43,16 +48,23 @@ def session_as_source(workplace: Workplace, params: JsonObject) -> None:
 
 
 def citing(workplace: Workplace, params: JsonObject) -> None:
-    """Gather the flat fields that cite a call into the method's list of evidence."""
-    cited = {field: params.pop(field) for field in CITING_FIELDS.split() if field in params}
-    params["evidence"] = [cited]
+    """Gather the flat fields that cite calls into the method's list of evidence."""
+    session = {"session_id": params.pop("session_id")} if "session_id" in params else {}
+    matches = params.pop("matches", [])
+    if not isinstance(matches, list):
+        raise InvalidParams("matches must be a list of strings", field="matches")
+    cited = [{field: params.pop(field)} for field in ("match", "tool_use_id") if field in params]
+    cited += [{"match": match} for match in matches]
+    params["evidence"] = [each | session for each in cited]
 
 
-def citing_if_any(workplace: Workplace, params: JsonObject) -> None:
-    if "match" in params or "tool_use_id" in params:
-        citing(workplace, params)
-    else:
-        params.pop("session_id", None)
+def citing_every_command(workplace: Workplace, params: JsonObject) -> None:
+    """Given a session and no call, cite there each command that the todo still needs."""
+    if "session_id" in params and not params.keys() & {"match", "matches", "tool_use_id"}:
+        asked = {field: params.get(field) for field in ("goal_id", "todo_id")}
+        review = call_method(workplace.context, REVIEW, REVIEW.decode(json.dumps(asked).encode()))
+        params["matches"] = review.unmet_commands
+    citing(workplace, params)
 
 
 def text_as_blob(workplace: Workplace, params: JsonObject) -> None:

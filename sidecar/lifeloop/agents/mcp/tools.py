@@ -6,11 +6,21 @@ from lifeloop.agents.mcp.tool import Tool, schema_of
 from lifeloop_protocol.evidence import Reference
 
 _HELD = "goal_id agent_id todo_id lease operation_id"
-_HOW_TO_CITE = "Cite a command that you ran: give your session_id, and its start as match."
+_HOW_TO_CITE = (
+    "Cite a command that you ran: give your session_id, and its start as match."
+    " Run it on its own: a pipe or a `;` after it hides its status."
+)
 _SESSION = {
     "session_id": {"type": "string", "description": "Your session_id, from the Lifeloop brief."}
 }
 _CITING = schema_of(Reference)["properties"] | _SESSION
+_MATCHES = {
+    "matches": {
+        "type": "array",
+        "items": {"type": "string"},
+        "description": "As match, for several commands.",
+    }
+}
 _TEXT = {"text": {"type": "string", "description": f"Any text, up to {MAX_TEXT_BYTES} bytes."}}
 
 TOOLS = {
@@ -86,10 +96,10 @@ TOOLS = {
     ),
     "todo_complete": Tool(
         method_name="work.todo.complete",
-        fields=f"{_HELD} {CITING_FIELDS}",
-        advice=f"If it has a command to run: {_HOW_TO_CITE}",
-        to_params=(adapters.in_goal, adapters.citing_if_any),
-        own_schemas=_CITING,
+        fields=f"{_HELD} {CITING_FIELDS} matches",
+        advice="Run its commands, then give your session_id to cite the latest call of each.",
+        to_params=(adapters.in_goal, adapters.citing_every_command),
+        own_schemas=_CITING | _MATCHES,
     ),
     "todo_release": Tool(
         method_name="work.todo.release",

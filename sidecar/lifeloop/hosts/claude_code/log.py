@@ -7,10 +7,19 @@ from glob import escape, glob
 
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import each_record, first_record, read_records
-from lifeloop.hosts.log_contract import ABSENT, Log, LogFormat, PathGuard, ToolEnd, ToolUse
+from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
+from lifeloop.hosts.log_contract import (
+    ABSENT,
+    Log,
+    LogEvent,
+    LogFormat,
+    PathGuard,
+    ToolEnd,
+    ToolUse,
+)
 from lifeloop_protocol.evidence import Outcome
 
+_ABOUT_A_CALL = re.compile(rb'"(?:tool_use|tool_result|call-started)"')
 _SHELL_TOOLS = {"bash", "shell", "powershell"}
 # A sub-agent's records often lack the details, so a background call is also known by these.
 _ASKS_FOR_BACKGROUND = re.compile(rb'"run_in_background":\s*true').search
@@ -37,6 +46,10 @@ class _Details(Struct, gc=False, rename="camel"):
     return_code_interpretation: object = None
     background_task_id: object = None
     status: object = None
+    hidden_run_failure: object = None
+
+
+_NO_DETAILS = _Details()
 
 
 class _Record(Struct, gc=False, rename="camel"):
@@ -46,21 +59,34 @@ class _Record(Struct, gc=False, rename="camel"):
     type: str = ""
     is_meta: object = False
     is_compact_summary: object = False
+    # Where the shell stood when the record was written.
+    cwd: str | None = None
+    # A `call-started` record is written at once, and the call's other records some time later.
+    tool_use_id: str = ""
+    name: object = None
+    input: Raw = ABSENT
 
 
 class _Origin(Struct, rename="camel"):
+    type: str = ""
     session_id: str = ""
+    message: _Message | str | None = None
 
 
-def _outcome(block: _Block, details: object) -> Outcome:
-    if block.is_error:
-        return "failed"
-    if type(details) is _Details:
-        if details.interrupted or details.return_code_interpretation:
-            return "failed"
-        if details.background_task_id or details.status == "async_launched":
-            return "unknown"
-    return "succeeded"
+def _end(block: _Block, record: _Record, cwd: str | None, is_in_background: bool) -> ToolEnd:
+    details = record.tool_use_result if type(record.tool_use_result) is _Details else _NO_DETAILS
+    outcome: Outcome = "succeeded"
+    if block.is_error or details.interrupted or details.return_code_interpretation:
+        outcome = "failed"
+    elif (
+        is_in_background
+        or details.background_task_id
+        or details.status == "async_launched"
+        or _SAYS_BACKGROUND(memoryview(block.content))
+    ):
+        outcome = "unknown"
+    hid_failure = bool(details.hidden_run_failure)
+    return ToolEnd(block.tool_use_id, outcome, block.content, record.timestamp, cwd, hid_failure)
 
 
 def _is_prompt(record: _Record) -> bool:
@@ -73,32 +99,39 @@ def _is_prompt(record: _Record) -> bool:
     return not isinstance(content, list) or all(block.type != "tool_result" for block in content)
 
 
+def _use(call_id: str, name: str, given: Raw, record: _Record) -> ToolUse:
+    return ToolUse(call_id, name, given, name.lower() in _SHELL_TOOLS, record.timestamp, record.cwd)
+
+
 class ClaudeLog:
+    # Measured at up to 44 ms on an idle machine.
+    lag_s = 0.3
+
     def __init__(self, path: str, session_id: str, *, is_sub_agent: bool = False) -> None:
         self.path, self.session_id = path, session_id
         self._is_sub_agent = is_sub_agent
 
-    def events(self) -> Iterator[ToolUse | ToolEnd]:
+    def events(self, start: int = 0) -> Iterator[LogEvent]:
         in_background = set()
-        for records in read_records(self.path, _Record):
-            for record in records:
-                message = record.message
-                if type(message) is not _Message or type(message.content) is not list:
-                    continue
+        # An earlier call of the same message may have moved the shell, so a call begins where the
+        # last record before its result left it.
+        cwd = None
+        for record in records_and_gaps(self.path, _Record, _ABOUT_A_CALL, start):
+            if isinstance(record, Gap):
+                yield record
+                continue
+            message = record.message
+            if type(message) is _Message and type(message.content) is list:
                 for block in message.content:
                     if block.type == "tool_result":
-                        outcome = _outcome(block, record.tool_use_result)
-                        if outcome == "succeeded" and (
-                            block.tool_use_id in in_background
-                            or _SAYS_BACKGROUND(memoryview(block.content))
-                        ):
-                            outcome = "unknown"
-                        yield ToolEnd(block.tool_use_id, outcome, block.content, record.timestamp)
+                        yield _end(block, record, cwd, block.tool_use_id in in_background)
                     elif block.type == "tool_use" and block.id:
                         if _ASKS_FOR_BACKGROUND(memoryview(block.input)):
                             in_background.add(block.id)
-                        is_shell = block.name.lower() in _SHELL_TOOLS
-                        yield ToolUse(block.id, block.name, block.input, is_shell)
+                        yield _use(block.id, block.name, block.input, record)
+                cwd = record.cwd or cwd
+            elif record.type == "call-started":
+                yield _use(record.tool_use_id, str(record.name), record.input, record)
 
     def count_prompts(self) -> int:
         return sum(_is_prompt(record) for record in each_record(self.path, _Record))
@@ -113,10 +146,20 @@ class ClaudeLog:
         beside = [
             path
             for path in glob(f"{escape(os.path.dirname(stem))}/agent-*.jsonl")
-            if (first := first_record(guard(path), _Origin)) and first.session_id in owners
+            if (first := next(opening_records(guard(path), _Origin), None))
+            and first.session_id in owners
         ]
         paths = sorted(map(guard, nested + beside))
         return [ClaudeLog(path, self.session_id, is_sub_agent=True) for path in paths]
 
 
-LOG_FORMAT = LogFormat(ClaudeLog)
+def _open(path: str, session_id: str) -> Log | None:
+    for record in opening_records(path, _Origin):
+        if isinstance(record.message, _Message) and record.message.content is not None:
+            return ClaudeLog(path, session_id)
+        if record.session_id and record.type:
+            return ClaudeLog(path, session_id)
+    return None
+
+
+LOG_FORMAT = LogFormat(_open)

@@ -1,6 +1,5 @@
-"""Codex's rollouts. A call's own output never says whether it worked; a separate event does."""
+"""Codex's rollouts: one file for each session, and one for each of its sub-agents."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -9,31 +8,13 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import each_record, first_record, load
-from lifeloop.hosts.log_contract import ABSENT, Log, LogFormat, PathGuard, ToolEnd, ToolUse
-from lifeloop_protocol.evidence import Outcome
-
-
-class _Item(Struct, gc=False):
-    type: str = ""
-    id: str | None = None
-    call_id: str | None = None
-    name: str | None = None
-    arguments: Raw = ABSENT
-    command: Raw = ABSENT
-    changes: Raw = ABSENT
-    invocation: Raw = ABSENT
-    exit_code: int | None = None
-    status: object = None
-    success: object = None
-    aggregated_output: Raw = ABSENT
-    stdout: Raw = ABSENT
-    result: Raw = ABSENT
-    item: "_Item | None" = None
+from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
+from lifeloop.hosts.codex.calls import ABOUT_A_CALL, CallReader, Item
+from lifeloop.hosts.log_contract import Log, LogEvent, LogFormat, PathGuard
 
 
 class _Record(Struct, gc=False):
-    payload: _Item | None = None
+    payload: Item | None = None
     timestamp: str | None = None
     ordinal: int | None = None
 
@@ -56,59 +37,32 @@ class _Opening(Struct):
 
 
 def _session(path: str) -> _Session:
-    opening = first_record(path, _Opening)
+    opening = next(opening_records(path, _Opening), None)
     return opening.payload if opening else _Session()
 
 
-def _finished(item: _Item, call_id: str) -> tuple[ToolUse, Outcome, Raw] | None:
-    """The call, its outcome and its output, if `item` reports the end of one."""
-    if item.type in ("exec_command_end", "CommandExecution"):
-        given = Raw(b'{"command":%b}' % bytes(item.command or b"null"))
-        use = ToolUse(call_id, "shell", given, is_shell=True)
-        if item.exit_code or item.status in ("failed", "declined"):
-            return use, "failed", ABSENT
-        outcome: Outcome = "unknown" if item.exit_code is None else "succeeded"
-        return use, outcome, item.aggregated_output or item.stdout
-    if item.type in ("patch_apply_end", "FileChange"):
-        applied = item.success is True or (item.success is None and item.status == "completed")
-        return ToolUse(call_id, "apply_patch", item.changes), _verdict(applied), item.stdout
-    if item.type in ("mcp_tool_call_end", "McpToolCall"):
-        use = ToolUse(call_id, "mcp", item.invocation or item.arguments)
-        match load(item.result):
-            case {"Ok": dict(result)} | ({"content": _} as result):
-                worked = not result.get("isError") and item.status in (None, "completed")
-                return use, _verdict(worked), Raw(json.dumps(result.get("content")))
-        return use, "failed", ABSENT
-    return None
-
-
-def _verdict(worked: bool) -> Outcome:
-    return "succeeded" if worked else "failed"
-
-
 class CodexLog:
+    lag_s = 0.0
+
     def __init__(self, path: str, sessions: dict[str, _Session] | None = None) -> None:
         self.path = path
         self._session = _session(path)
         self._sessions = sessions  # By path. The root finds them once for all its descendants.
         self.session_id = self._session.id or os.path.basename(path).removesuffix(".jsonl")
 
-    def events(self) -> Iterator[ToolUse | ToolEnd]:
+    def events(self, start: int = 0) -> Iterator[LogEvent]:
         # A sub-agent's file repeats its parent's history, with the times of the copying.
-        start = self._session.subagent_history_start_ordinal or 0
-        for position, record in enumerate(each_record(self.path, _Record)):
-            item = record.payload
-            if item is None or (position if record.ordinal is None else record.ordinal) < start:
+        first_own = self._session.subagent_history_start_ordinal or 0
+        reader = CallReader()
+        for position, record in enumerate(
+            records_and_gaps(self.path, _Record, ABOUT_A_CALL, start)
+        ):
+            if isinstance(record, Gap):
+                yield record
                 continue
-            if item.type in ("function_call", "custom_tool_call"):
-                yield ToolUse(item.call_id or "", item.name or "unknown", item.arguments)
-                continue
-            if item.type == "item_completed" and item.item:
-                item = item.item
-            if finished := _finished(item, item.call_id or item.id or ""):
-                use, outcome, output = finished
-                yield use
-                yield ToolEnd(use.id, outcome, output, record.timestamp)
+            ordinal = position if record.ordinal is None else record.ordinal
+            if record.payload and ordinal >= first_own:
+                yield from reader.read(record.payload, record.timestamp)
 
     def count_prompts(self) -> int:
         items = (record.payload for record in each_record(self.path, _Record))
@@ -133,12 +87,13 @@ class CodexLog:
 
 
 class _Shape(Struct):
-    payload: Raw = ABSENT
+    type: str
+    payload: dict[str, Raw]
 
 
 def _open(path: str, session_id: str) -> Log | None:
-    first = first_record(path, _Shape)
-    return CodexLog(path) if first and first.payload else None
+    kinds = {record.type for record in opening_records(path, _Shape)}
+    return CodexLog(path) if kinds & {"session_meta", "response_item", "event_msg"} else None
 
 
 LOG_FORMAT = LogFormat(_open)

@@ -1,14 +1,25 @@
 """CrewHaus's session logs, which lie beside the notebooks: `sessions/<session>.jsonl`."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import each_record, first_record, read_records
+from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
 from lifeloop.formats.session_ids import is_native_id
-from lifeloop.hosts.log_contract import ABSENT, Log, LogFormat, PathGuard, ToolEnd, ToolUse
+from lifeloop.hosts.log_contract import (
+    ABSENT,
+    Log,
+    LogEvent,
+    LogFormat,
+    PathGuard,
+    ToolEnd,
+    ToolUse,
+)
+from lifeloop_protocol.evidence import Outcome
 
+_ABOUT_A_CALL = re.compile(rb'"tool_(?:use|result)"')
 _SHELL_TOOLS = {"bash", "shell", "powershell"}
 
 
@@ -29,29 +40,27 @@ class _Record(Struct, gc=False):
 
 
 class CrewhausLog:
+    lag_s = 0.0
+
     def __init__(self, path: str, session_id: str) -> None:
         self.path, self.session_id = path, session_id
         self._child_ids: dict[str, None] = {}
 
-    def events(self) -> Iterator[ToolUse | ToolEnd]:
-        for records in read_records(self.path, _Record):
-            for record in records:
-                kind, payload = record.kind, record.payload
-                if payload is None:
-                    continue
-                if kind == "tool_use":
-                    name = payload.name or "unknown"
-                    yield ToolUse(payload.id, name, payload.input, name.lower() in _SHELL_TOOLS)
-                elif kind == "tool_result":
-                    failed = payload.is_error is True
-                    yield ToolEnd(
-                        payload.tool_use_id,
-                        "failed" if failed else "succeeded",
-                        payload.content,
-                        record.ts,
-                    )
-                elif kind == "sub_agent_start" and is_native_id(payload.child_session_id):
-                    self._child_ids[payload.child_session_id] = None
+    def events(self, start: int = 0) -> Iterator[LogEvent]:
+        for record in records_and_gaps(self.path, _Record, _ABOUT_A_CALL, start):
+            if isinstance(record, Gap):
+                yield record
+            elif (payload := record.payload) is None:
+                continue
+            elif record.kind == "tool_use":
+                name = payload.name or "unknown"
+                is_shell = name.lower() in _SHELL_TOOLS
+                yield ToolUse(payload.id, name, payload.input, is_shell, record.ts)
+            elif record.kind == "tool_result":
+                outcome: Outcome = "failed" if payload.is_error is True else "succeeded"
+                yield ToolEnd(payload.tool_use_id, outcome, payload.content, record.ts)
+            elif record.kind == "sub_agent_start" and is_native_id(payload.child_session_id):
+                self._child_ids[payload.child_session_id] = None
 
     def count_prompts(self) -> int:
         return sum(record.kind == "user_message" for record in each_record(self.path, _Record))
@@ -67,7 +76,7 @@ class _Shape(Struct):
 
 
 def _open(path: str, session_id: str) -> Log | None:
-    first = first_record(path, _Shape)
+    first = next(opening_records(path, _Shape), None)
     return CrewhausLog(path, session_id) if first and first.kind and first.payload else None
 
 

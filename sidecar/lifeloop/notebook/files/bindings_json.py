@@ -45,6 +45,7 @@ class Binding(Struct, omit_defaults=True):
     text: str
     session_id: str
     command: str | None = None
+    satisfies: tuple[str, ...] | None = None
 
 
 class OwnFile(Struct):
@@ -73,17 +74,18 @@ class OwnFile(Struct):
         binding = self.bindings.get(stored.key)
         if binding is None:
             return Proof(**asdict(stored), command=None)
-        return Proof(**asdict(stored) | {"session_id": binding.session_id}, command=binding.command)
+        fields = asdict(stored) | {"session_id": binding.session_id}
+        return Proof(**fields, command=binding.command, satisfies=binding.satisfies)
 
     def bind(self, proof: Proof, text: str, now: float) -> dict[str, Any]:
         """Tie a new proof to `text`, and give it in the form that the shared files hold."""
         fields = asdict(proof) | {"session_id": native_id(proof.session_id)}
-        del fields["command"]
+        del fields["command"], fields["satisfies"]
         stored = StoredProof(**fields)
         while stored.key in self.bindings:  # One call may prove two things in one millisecond.
             now += 0.001
             stored.verified_at = iso_time(now)
-        self.bindings[stored.key] = Binding(text, proof.session_id, proof.command)
+        self.bindings[stored.key] = Binding(text, proof.session_id, proof.command, proof.satisfies)
         return cast(dict[str, Any], msgspec.to_builtins(stored))
 
 

@@ -11,12 +11,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.formats.javascript import WHITESPACE
 from lifeloop.formats.session_ids import native_id
 from lifeloop.notebook.files.lock import LONGEST_WAIT_S, locked
-from lifeloop.project.locate import find_project
+from lifeloop.project.locate import Project, find_project
 from lifeloop.storage.files import (
     as_warning,
     read_text,
@@ -55,6 +56,12 @@ class NotebookFolder:
             self.path_from_root += f"/sessions/{native_id(request.session_scope)}"
         self.folder = self.shared_path(self.path_from_root)
         self.warnings: list[Diagnostic] = []
+
+    def in_checkout(self, project: Project) -> "NotebookFolder":
+        """The same notebook in another checkout of the project. It gathers warnings of its own."""
+        if project == self.project:
+            return self
+        return NotebookFolder(self.context, replace(self.request, project=project.checkout))
 
     def shared_path(self, name: str) -> str:
         """The path of something under the root, which all of the project's notebooks share."""

@@ -188,7 +188,7 @@ class PlanFile:
     def proofs(self, step: StepLine) -> list[Proof]:
         """The proofs that count for a step: if it names a command, only runs of that."""
         proofs = [self._own.as_proof(filed.stored) for filed in step.filed_proofs]
-        return [proof for proof in proofs if step.command in (None, proof.command)]
+        return [proof for proof in proofs if not step.command or proof.proves(step.command)]
 
     def as_plan(self) -> wire.Plan:
         """The plan as a reply gives it. A step marked proven without a proof is only claimed."""

@@ -1,61 +1,88 @@
-"""The notebook's side of the evidence package. Logs are read before any lock is taken."""
+"""The notebook's side of the evidence package. Logs and git are read before any lock is taken.
+
+That package is imported only by the calls that judge evidence, since it is slow to load.
+"""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from lifeloop.core.context import Context
-from lifeloop.evidence.calls import recent_calls
-from lifeloop.evidence.prompts import count_prompts
-from lifeloop.evidence.proofs import verify
-from lifeloop.evidence.sessions import Sessions
+from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.evidence import Proof, Reference
 from lifeloop_protocol.notebook import views as wire
 
-
-def _sessions(notebook: NotebookFolder) -> Sessions:
-    request = notebook.request
-    return Sessions(
-        notebook.context,
-        notebook.project,
-        notebook.root,
-        bool(request.tenant_id),
-        request.session_scope,
-    )
+if TYPE_CHECKING:
+    from lifeloop.evidence.scene import Scene
+    from lifeloop.evidence.sessions import Sessions
 
 
 def cite(
-    notebook: NotebookFolder, evidence: tuple[Reference, ...]
+    neighbours: Neighbours,
+    notebook: NotebookFolder,
+    evidence: tuple[Reference, ...],
+    command: str | None = None,
 ) -> tuple[list[Proof], list[str]]:
     """Verify the cited calls. Gives their proofs, and the sessions whose logs must be kept.
 
     Those include each session's parents, since a child's log is reached only through theirs.
     """
-    verified = verify(_sessions(notebook), evidence)
+    from lifeloop.evidence.proofs import verify
+
+    required = [command] if command else []
+    verified = verify(_scene(neighbours, notebook), _sessions(notebook), evidence, required)
+    notebook.warnings += dict.fromkeys(warning for each in verified for warning in each.warnings)
     pins = [session_id for each in verified for session_id in reversed(each.lineage)]
     return [each.proof for each in verified], pins
+
+
+def last_failures(
+    neighbours: Neighbours, notebook: NotebookFolder, commands: set[str], session_ids: list[str]
+) -> dict[str, float]:
+    """For each command whose latest attempt in the checkout failed, when that was."""
+    from lifeloop.evidence import relapses
+
+    scene = _scene(neighbours, notebook)
+    return relapses.last_failures(scene, _sessions(notebook), commands, session_ids)
 
 
 def latest_turn(notebook: NotebookFolder, session_id: str) -> int:
     """How many prompts the user has sent in this session; 0 if its log is unknown."""
     with suppress(Refusal, OSError):
-        return count_prompts(_sessions(notebook).open(session_id, None).path)
+        return _sessions(notebook).open(session_id, None).count_prompts()
     return 0
 
 
-def list_calls(context: Context, request: wire.ListCalls) -> wire.RecentCalls:
-    """A session's latest tool calls, from which a caller picks those to cite."""
+def list_calls(
+    neighbours: Neighbours, context: Context, request: wire.ListCalls
+) -> wire.RecentCalls:
+    """A session's latest tool calls, or the project's runs, for a caller to choose among."""
+    from lifeloop.evidence.listing import listed_run, recent_calls
+
     sessions = _sessions(NotebookFolder(context, request))
-    root = sessions.open(request.session_id, request.transcript)
-    found = recent_calls(sessions, root, request.limit + 1)
-    calls = [
-        wire.ListedCall(
-            tool_use_id=call.tool_use_id,
-            session_id=call.session_id,
-            tool_name=call.tool_name,
-            command=call.command,
-            outcome=call.outcome,
-        )
-        for call in found[: request.limit]
-    ]
-    return wire.RecentCalls(calls=calls, truncated=len(found) > request.limit)
+    if sessions.means_runs(request.session_id, request.transcript):
+        runs = neighbours.runs(context, sessions.project)
+        calls = [listed_run(run) for run in runs[: request.limit + 1]]
+    else:
+        root = sessions.open(request.session_id, request.transcript)
+        calls = recent_calls(sessions, root, request.limit + 1)
+    return wire.RecentCalls(calls=calls[: request.limit], truncated=len(calls) > request.limit)
+
+
+def _scene(neighbours: Neighbours, notebook: NotebookFolder) -> "Scene":
+    from lifeloop.evidence.scene import Scene
+
+    return Scene(notebook.context, neighbours, notebook.project, takes_digest=False)
+
+
+def _sessions(notebook: NotebookFolder) -> "Sessions":
+    from lifeloop.evidence.sessions import Sessions
+
+    return Sessions(
+        notebook.context,
+        notebook.project,
+        notebook.root,
+        is_tenant=bool(notebook.request.tenant_id),
+        default_session_id=notebook.request.session_scope,
+    )

@@ -10,12 +10,14 @@ from collections.abc import Iterable
 
 from lifeloop.core.context import Context
 from lifeloop.formats.javascript import WHITESPACE, collapse
+from lifeloop.formats.markdown_text import code_span
 from lifeloop.notebook.files import archive_md
 from lifeloop.notebook.files.focus_md import NONE, RequirementLine
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.storage.files import unusable
 from lifeloop_protocol.errors import printable
+from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook import views as wire
 from lifeloop_protocol.notebook.common import Status
 from lifeloop_protocol.notebook.focus import Requirement
@@ -125,9 +127,14 @@ def _status(status: Status) -> str:
 def _step(step: Step) -> str:
     line = f"{step.step}. {_status(step.status)} {step.text}"
     if step.status == "proven":
-        cited = ", ".join(f"{proof.tool_use_id} ({proof.session_id})" for proof in step.proofs)
+        cited = ", ".join(map(_proof, step.proofs))
         line += f" — proof: {collapse(cited)}"
     return line
+
+
+def _proof(proof: Proof) -> str:
+    call = f"{proof.tool_use_id} ({proof.session_id})"
+    return f"{call} {code_span(proof.command)}" if proof.command else call
 
 
 def _goal(goal: NotebookGoal) -> str:
@@ -154,7 +161,7 @@ def _evicted(notebook: NotebookFolder, contents: wire.Contents) -> list[str]:
     """A notice of the requirements that still hold but have left the ledger, if there are any."""
     archived = []
     with notebook.tolerating_damage():
-        archived = archive_md.read_archive(notebook).requirements
+        archived = archive_md.read_archive(notebook.in_checkout(notebook.project.main)).requirements
     in_ledger = {each.requirement_id for each in contents.requirements}
     counts = Counter(line.status for line in archived if line.requirement_id not in in_ledger)
     if counts["open"] or counts["confirmed"]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
-from lifeloop.evidence.proofs import require_command
+from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.formats.javascript import collapse
 from lifeloop.formats.yaml_text import YamlEditor
 from lifeloop.notebook.files import focus_md
@@ -18,7 +18,7 @@ from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder, one_line
 from lifeloop.notebook.files.plan_md import PlanFile, StepLine, new_plan_text, plan_id_of, slug_of
 from lifeloop.notebook.handlers.citing import cite
-from lifeloop_protocol.errors import NotFound, check_limit
+from lifeloop_protocol.errors import NotFound, PreconditionFailed, check_limit
 from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.focus import Focus
 
@@ -138,19 +138,18 @@ def update_step(context: Context, request: wire.UpdateStep) -> wire.Plan:
         return _save(notebook, plan, plan.texts(editor))
 
 
-def prove_step(context: Context, request: wire.ProveStep) -> wire.Plan:
+def prove_step(neighbours: Neighbours, context: Context, request: wire.ProveStep) -> wire.Plan:
     notebook = NotebookFolder(context, request)
     editor = YamlEditor()
-    # Refuse a missing step before the long search of the logs. The folder is opened apart, so that
-    # the reply does not hold each warning twice.
-    _step(_open(NotebookFolder(context, request), request.plan_id), request.step)
-    proofs, pins = cite(notebook, request.evidence)
+    # The step is read before the long search of the logs, from a folder opened apart, so that the
+    # reply does not hold each warning twice.
+    command = _step(_open(NotebookFolder(context, request), request.plan_id), request.step).command
+    proofs, pins = cite(neighbours, notebook, request.evidence, command)
     with notebook.locked():
         plan = _open(notebook, request.plan_id)
         step = _step(plan, request.step)
-        if step.command:
-            for proof in proofs:
-                require_command(proof, step.command)
+        if step.command != command:
+            raise PreconditionFailed("The step's command changed meanwhile", field="step")
         for proof in new_proofs(proofs, plan.proofs(step)):
             plan.add_proof(step, proof)
         step.marked = "proven"

@@ -2,6 +2,10 @@
 
 They stand in the ledger of `focus.md`. When that is full, the oldest are evicted to the archive,
 where they still hold.
+
+A project's requirements are kept in its main checkout, so every worktree sees them and none takes
+them along when it is removed. A worktree's own ledger is read too: git may have put a copy there,
+and release 0.1.0 wrote there.
 """
 
 from msgspec.structs import replace
@@ -16,7 +20,7 @@ from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE, NotebookOwnFile
 from lifeloop.notebook.files.focus_md import NO_SESSION, TRUNCATED, FocusFile, RequirementLine
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.handlers.citing import latest_turn
-from lifeloop_protocol.errors import AlreadyExists, InvalidParams, NotFound, check_limit
+from lifeloop_protocol.errors import AlreadyExists, InvalidParams, NotFound, check_limit, printable
 from lifeloop_protocol.notebook import focus as wire
 
 _ID_PREFIX = "REQ-"
@@ -37,9 +41,13 @@ def add_requirement(context: Context, request: wire.AddRequirement) -> wire.Requ
     if request.source and request.source.turn is None:
         turn = latest_turn(notebook, request.source.session_id)
         request = replace(request, source=replace(request.source, turn=turn))
+    strays = _strays(notebook)
+    notebook = _keeper_of(notebook, request.requirement_id, strays)
     with notebook.locked():
         requirements = _Requirements(notebook)
-        line = requirements.find(request.requirement_id) or requirements.add(request)
+        highest_elsewhere = max((int(_padded_number(each)) for each in strays), default=0)
+        line = requirements.find(request.requirement_id)
+        line = line or requirements.add(request, highest_elsewhere)
         if line.text != request.text:
             reason = f"{line.requirement_id} has other words, and requirements are never reworded"
             raise AlreadyExists(reason, field="requirement_id")
@@ -50,6 +58,7 @@ def add_requirement(context: Context, request: wire.AddRequirement) -> wire.Requ
 
 def update_requirement(context: Context, request: wire.UpdateRequirement) -> wire.Requirement:
     notebook = NotebookFolder(context, request)
+    notebook = _keeper_of(notebook, request.requirement_id, _strays(notebook))
     with notebook.locked(must_exist=request.requirement_id):
         requirements = _Requirements(notebook)
         line = requirements.find(request.requirement_id)
@@ -62,6 +71,51 @@ def update_requirement(context: Context, request: wire.UpdateRequirement) -> wir
 def list_requirements(context: Context, request: wire.ListRequirements) -> wire.RequirementPage:
     """A page of the ledger and the archive together, in order of id."""
     notebook = NotebookFolder(context, request)
+    every = sorted(project_requirements(notebook), key=_page_key)
+    page, cursor = page_of(every, request, _page_key)
+    return wire.RequirementPage(requirements=page, next_cursor=cursor, warnings=notebook.warnings)
+
+
+def project_requirements(notebook: NotebookFolder) -> list[wire.Requirement]:
+    """The main checkout's requirements, oldest first, then any that only a worktree has."""
+    found: list[wire.Requirement] = []
+    for project in notebook.project.every_checkout():
+        there = notebook.in_checkout(project)
+        known = {(each.requirement_id, each.text) for each in found}
+        checkout = printable(project.checkout) if project.is_worktree else None
+        for each in _requirements_in(there):
+            if (each.requirement_id, each.text) not in known:
+                found.append(replace(each, checkout=checkout))
+        notebook.warnings[:] = dict.fromkeys([*notebook.warnings, *there.warnings])
+    return found
+
+
+def _strays(notebook: NotebookFolder) -> list[wire.Requirement]:
+    """The requirements that only a worktree's own ledger has."""
+    if len(notebook.project.every_checkout()) == 1:
+        return []
+    apart = NotebookFolder(notebook.context, notebook.request)  # Its warnings are not the reply's.
+    return [each for each in project_requirements(apart) if each.checkout]
+
+
+def _keeper_of(
+    notebook: NotebookFolder, requirement_id: str | None, strays: list[wire.Requirement]
+) -> NotebookFolder:
+    """The notebook in which to change a requirement. An id means the caller's own first."""
+    project, main = notebook.project, notebook.in_checkout(notebook.project.main)
+    holders = {each.checkout for each in strays if each.requirement_id == requirement_id}
+    if printable(project.checkout) in holders:
+        return notebook
+    if holders and all(each.requirement_id != requirement_id for each in _requirements_in(main)):
+        worktrees = (
+            each for each in project.every_checkout() if printable(each.checkout) in holders
+        )
+        return notebook.in_checkout(next(worktrees, project.main))
+    return main
+
+
+def _requirements_in(notebook: NotebookFolder) -> list[wire.Requirement]:
+    """One folder's archive, and then its ledger."""
     own = NotebookOwnFile()
     with notebook.tolerating_damage():
         own = NotebookOwnFile.read(notebook)
@@ -72,10 +126,7 @@ def list_requirements(context: Context, request: wire.ListRequirements) -> wire.
     with notebook.tolerating_damage():
         evicted = read_evicted(notebook, {line.requirement_id for line in in_ledger})
     every = [as_requirement(line, own, evicted=True) for line in evicted]
-    every += [as_requirement(line, own) for line in in_ledger]
-    every.sort(key=_padded_number)
-    page, cursor = page_of(every, request, _padded_number)
-    return wire.RequirementPage(requirements=page, next_cursor=cursor, warnings=notebook.warnings)
+    return every + [as_requirement(line, own) for line in in_ledger]
 
 
 def as_requirement(
@@ -107,11 +158,14 @@ class _Requirements:
         lines = self._ledger.requirements + self._archive.requirements
         return next((line for line in lines if line.requirement_id == requirement_id), None)
 
-    def add(self, request: wire.AddRequirement) -> RequirementLine:
+    def add(self, request: wire.AddRequirement, highest_elsewhere: int) -> RequirementLine:
         """Append an open requirement, under the given id or else the next that was never used."""
         own = self._own
         highest = max(
-            own.last_requirement, self._ledger.highest_number, self._archive.highest_number
+            own.last_requirement,
+            self._ledger.highest_number,
+            self._archive.highest_number,
+            highest_elsewhere,
         )
         if request.requirement_id is None:
             check_limit(
@@ -159,6 +213,11 @@ class _Requirements:
 
 def _line_bytes(line: RequirementLine) -> int:
     return len(f"{line}\n".encode())
+
+
+def _page_key(requirement: wire.Requirement) -> str:
+    """Two checkouts may have given one id to different words."""
+    return _padded_number(requirement) + (requirement.checkout or "")
 
 
 def _padded_number(requirement: wire.Requirement) -> str:

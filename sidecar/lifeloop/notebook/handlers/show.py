@@ -7,7 +7,7 @@ from lifeloop.notebook.files.focus_md import TRUNCATED, FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.goals_yaml import read_goals
 from lifeloop.notebook.files.plan_md import PlanFile, plan_id_of
-from lifeloop.notebook.handlers.requirements import as_requirement
+from lifeloop.notebook.handlers.requirements import as_requirement, project_requirements
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.notebook import views as wire
 from lifeloop_protocol.notebook.focus import Focus
@@ -34,6 +34,10 @@ def read_contents(notebook: NotebookFolder, paging: Paged | None = None) -> wire
             as_requirement(line, own or NotebookOwnFile()) for line in file.ledger.requirements
         ]
         ledger_truncated = TRUNCATED in file.ledger.lines
+    if len(notebook.project.every_checkout()) > 1:
+        every = project_requirements(notebook)
+        requirements = [each for each in every if not each.evicted]
+        ledger_truncated |= len(requirements) < len(every)
 
     goals = []
     with notebook.tolerating_damage():

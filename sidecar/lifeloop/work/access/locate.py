@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from msgspec import Struct
 
 from lifeloop.core.context import Context
-from lifeloop.project.locate import find_project
+from lifeloop.project.locate import Project, find_project
 from lifeloop.storage.sql.sqlite import in_memory
 from lifeloop.storage.sql.transaction import Database, Kind, Tx
 from lifeloop.work.store.goal_tx import GoalTx, stored_goals
@@ -53,12 +53,24 @@ def choose_goal_id(context: Context, goal_id: str | None) -> str:
     # A copy that a move left behind is chosen only in order to say where the goal went.
     candidates = [goal for goal in open_goals if not goal.moved] or open_goals
     project = find_project(None)
-    here = [goal.goal_id for goal in candidates if project.owns(goal.project)]
+    here = [goal.goal_id for goal in nearest_goals(candidates, project)]
     if len(here) == 1:
         return here[0]
     choices = here or [goal.goal_id for goal in candidates]
     reason = f"{len(here) or 'No'} open goals belong to {project.checkout}"
     raise GoalAmbiguous(reason, choices=choices[:MAX_CHOICES], truncated=len(choices) > MAX_CHOICES)
+
+
+def nearest_goals(goals: list[StoredGoal], project: Project) -> list[StoredGoal]:
+    """The project's goals to choose among when none is named.
+
+    Release 0.1.0 filed a goal under its worktree's own path. Such a goal comes first there, and
+    last in every other checkout.
+    """
+    for paths in ({project.checkout}, {project.repository}, project.owned_paths()):
+        if found := [goal for goal in goals if goal.project in paths]:
+            return found
+    return []
 
 
 def find_goal(context: Context, tx: Tx, goal_id: str) -> GoalTx | None:

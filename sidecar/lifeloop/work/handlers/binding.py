@@ -54,7 +54,8 @@ def write(
     """Commit a rule, and then render the goal's workbench, if it has one."""
     result, stored = commit(context, method, request, rule, changes, if_missing)
     if stored.workbench and not stored.is_markdown:
-        return replace(result, warnings=_render_or_warn(context, stored.goal_id, stored.workbench))
+        warnings = _render_or_warn(context, stored.goal_id, stored.workbench)
+        return replace(result, warnings=[*result.warnings, *warnings])
     return result
 
 

@@ -1,138 +1,110 @@
-"""The methods that record or judge evidence, and so need session logs and git.
-
-Invariant: both are read while no transaction is open. A log may be large and git may be slow, and
-a write holds up every other agent.
-"""
+"""The methods whose rules need facts from a checkout: claims, evidence, sign-offs, completion."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TypeVar
+
+from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.project.locate import Project
-from lifeloop.work.access.locate import reading, reading_database
+from lifeloop.evidence.neighbours import Neighbours
+from lifeloop.project.git_layout import work_tree_of
+from lifeloop.work.access.commit import C, W
+from lifeloop.work.access.locate import reading
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.handlers.paths import storable_project
-from lifeloop.work.rules import acceptance
-from lifeloop.work.rules.acceptance import Gathered, HeadCommits, HeadCommitsNeeded
+from lifeloop.work.handlers.gathering import Gatherer
+from lifeloop.work.rules import acceptance, applying, leases
+from lifeloop.work.rules.facts import Facts
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.views import summaries
-from lifeloop_protocol.errors import Refusal
-from lifeloop_protocol.evidence import Proof, Reference
+from lifeloop_protocol.method import Diagnostic, Method
 from lifeloop_protocol.work import acceptance as wire
-from lifeloop_protocol.work.todos import TodoWritten
+from lifeloop_protocol.work import todos
 from lifeloop_protocol.work.views import GetReview, Review
 
-T = TypeVar("T")
+# How many of a todo's dependencies are looked for in the claimant's checkout.
+MAX_DEPENDENCIES_CHECKED = 50
 
 
-def add_evidence(context: Context, request: wire.AddEvidence) -> TodoWritten:
-    rule = partial(acceptance.add_evidence, gathered=_gather(context, request))
-    return write(context, wire.ADD_EVIDENCE, request, rule)
+def claim(neighbours: Neighbours, context: Context, request: todos.Claim) -> todos.Leased:
+    """Claim a todo, and warn if the claimant's checkout lacks the work that it builds on."""
+    finished_at: dict[str, list[str]] = {}
+
+    def rule(goal: GoalTx, request: todos.Claim, facts: Facts) -> todos.Leased:
+        leased = leases.claim(goal, request, facts)
+        if is_in_git and facts.callers_checkout(goal):
+            for todo_id in goal.blocker_ids(leased.todo_id)[:MAX_DEPENDENCIES_CHECKED]:
+                if commit := goal.todo(todo_id).finished_commit:
+                    finished_at.setdefault(commit, []).append(todo_id)
+        return leased
+
+    gatherer = Gatherer(neighbours, context, request.project)
+    checkout = gatherer.facts.caller.checkout if gatherer.facts.caller else ""
+    is_in_git = bool(checkout and work_tree_of(checkout))
+    leased = _write(context, gatherer, todos.CLAIM, request, rule)
+    if not finished_at:
+        return leased
+    return replace(leased, warnings=[*leased.warnings, *_missing_work(checkout, finished_at)])
 
 
-def complete(context: Context, request: wire.Complete) -> TodoWritten:
-    gathered = _gather(context, request)
+def _missing_work(checkout: str, finished_at: dict[str, list[str]]) -> Sequence[Diagnostic]:
+    from lifeloop.project.git import lacks_commit
 
-    def attempt(head_commits: HeadCommits) -> TodoWritten:
-        rule = partial(acceptance.complete, gathered=gathered, head_commits=head_commits)
-        return write(context, wire.COMPLETE, request, rule)
-
-    def commit_to_judge_by(recorded_in: Project) -> str | None:
-        # An agent that names its checkout has all the evidence judged by that one.
-        return _head_commit(Project(gathered.checkout) if request.project else recorded_in)
-
-    known = {gathered.checkout: gathered.head_commit} if request.evidence else {}
-    return _with_head_commits(attempt, commit_to_judge_by, known)
-
-
-def check_evidence(context: Context, request: wire.CheckEvidence) -> wire.EvidenceCheck:
-    def attempt(head_commits: HeadCommits) -> wire.EvidenceCheck:
-        with reading(context, request.goal_id) as goal:
-            return acceptance.check_evidence(goal, request, head_commits)
-
-    def commit_to_judge_by(recorded_in: Project) -> str | None:
-        return request.commit or _head_commit(recorded_in)
-
-    return _with_head_commits(attempt, commit_to_judge_by, known={})
-
-
-def review(context: Context, request: GetReview) -> Review:
-    def attempt(head_commits: HeadCommits) -> Review:
-        with reading(context, request.goal_id) as goal:
-            return summaries.review(goal, request, head_commits)
-
-    return _with_head_commits(attempt, _head_commit, known={})
-
-
-def _with_head_commits(
-    attempt: Callable[[HeadCommits], T],
-    commit_to_judge_by: Callable[[Project], str | None],
-    known: HeadCommits,
-) -> T:
-    """Run a transaction that judges evidence, with the HEAD commits that it turns out to need.
-
-    Only the transaction can tell which checkouts matter, and usually none does. If it lacks some,
-    it rolls back, they are read, and it runs again. Each round learns of another checkout, and a
-    todo's evidence is limited, so this ends.
-    """
-    head_commits = dict(known)
-    while True:
-        try:
-            return attempt(head_commits)
-        except HeadCommitsNeeded as needed:
-            for checkout in needed.checkouts:
-                head_commits[checkout] = commit_to_judge_by(Project(checkout))
-
-
-def _gather(context: Context, request: wire.WithEvidence) -> Gathered:
-    """Find the request's checkout and, if it brings evidence, its commit and its proofs."""
-    try:
-        if request.evidence:
-            project = _project_worked_in(context, request)
-            return Gathered(
-                checkout=project.checkout,
-                head_commit=_head_commit(project),
-                proofs=_proofs_for(context, project, request.evidence),
-            )
-        if request.project:
-            return Gathered(checkout=storable_project(request.project).checkout)
-        return Gathered()
-    except Refusal as refusal:
-        return Gathered(refusal=refusal)
-
-
-def _project_worked_in(context: Context, request: wire.WithEvidence) -> Project:
-    """The project that the request names, or else its goal's."""
-    if request.project:
-        return storable_project(request.project)
-    with reading_database(context, request.goal_id) as goal:
-        return Project(goal.stored.project)
-
-
-def _head_commit(project: Project) -> str | None:
-    from lifeloop.project.git import head_commit  # `subprocess` is slow to load.
-
-    return head_commit(project.checkout)
-
-
-def _proofs_for(
-    context: Context, project: Project, findings: Sequence[wire.Finding]
-) -> list[Proof | None]:
-    """Verify the calls that the findings cite. A finding that cites none has no proof."""
-    from lifeloop.evidence.proofs import verify
-    from lifeloop.evidence.sessions import Sessions
-
-    references = {
-        index: Reference(
-            tool_use_id=finding.tool_use_id,
-            match=finding.match,
-            session_id=finding.session_id,
-            transcript=finding.transcript,
+    return [
+        Diagnostic(
+            warning="dependency_not_merged",
+            message=f"{', '.join(todo_ids)} was finished at commit {commit[:12]}, which is not in"
+            " your checkout. Merge it first, unless it was squashed or rebased in.",
+            path=checkout,
         )
-        for index, finding in enumerate(findings)
-        if finding.tool_use_id or finding.match
-    }
-    sessions = Sessions(context, project, project.notebooks_root)
-    verified = verify(sessions, list(references.values()))
-    proofs = {index: each.proof for index, each in zip(references, verified, strict=True)}
-    return [proofs.get(index) for index in range(len(findings))]
+        for commit, todo_ids in finished_at.items()
+        if lacks_commit(checkout, commit)
+    ]
+
+
+def add_evidence(
+    neighbours: Neighbours, context: Context, request: wire.AddEvidence
+) -> todos.TodoWritten:
+    gatherer = Gatherer(neighbours, context, request.project, request.evidence)
+    return _write(context, gatherer, wire.ADD_EVIDENCE, request, acceptance.add_evidence)
+
+
+def complete(neighbours: Neighbours, context: Context, request: wire.Complete) -> todos.TodoWritten:
+    gatherer = Gatherer(neighbours, context, request.project, request.evidence)
+    if gatherer.facts.caller:  # Nearly always the one fact needed, so this spares a round.
+        gatherer.read_tip(gatherer.facts.caller.checkout)
+    return _write(context, gatherer, wire.COMPLETE, request, acceptance.complete)
+
+
+def sign_off(neighbours: Neighbours, context: Context, request: todos.SignOff) -> todos.TodoWritten:
+    gatherer = Gatherer(neighbours, context, request.project)
+    return _write(context, gatherer, todos.SIGN_OFF, request, acceptance.sign_off)
+
+
+def check_evidence(
+    neighbours: Neighbours, context: Context, request: wire.CheckEvidence
+) -> wire.EvidenceCheck:
+    def attempt(facts: Facts) -> wire.EvidenceCheck:
+        with reading(context, request.goal_id) as goal:
+            return applying.check_evidence(goal, request, facts)
+
+    return Gatherer(neighbours, context, request.project).run(attempt)
+
+
+def review(neighbours: Neighbours, context: Context, request: GetReview) -> Review:
+    def attempt(facts: Facts) -> Review:
+        with reading(context, request.goal_id) as goal:
+            return summaries.review(goal, request, facts)
+
+    return Gatherer(neighbours, context, request.project).run(attempt)
+
+
+def _write(
+    context: Context,
+    gatherer: Gatherer,
+    method: Method[W, C],
+    request: W,
+    rule: Callable[[GoalTx, W, Facts], C],
+) -> C:
+    def with_facts(goal: GoalTx, request: W) -> C:
+        return rule(goal, request, gatherer.facts)
+
+    return gatherer.run(lambda facts: write(context, method, request, with_facts))

@@ -13,7 +13,7 @@ from lifeloop.core.paging import page_of
 from lifeloop.project.locate import find_project
 from lifeloop.work.access.locate import ListedGoal, every_goal, reading_database
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.handlers.paths import storable_path, storable_project
+from lifeloop.work.handlers.paths import storable_path
 from lifeloop.work.rules.goals import configure, goal_written
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredGoal, databases
@@ -28,7 +28,7 @@ def create_goal(context: Context, request: wire.CreateGoal) -> wire.GoalWritten:
     def create(goal: GoalTx, request: wire.CreateGoal) -> wire.GoalWritten:
         if goal.stored is not blank:
             raise AlreadyExists(f"Goal {goal.id} exists", field="goal_id")
-        goal.stored.project = storable_project(request.project).checkout
+        goal.stored.project = storable_path(find_project(request.project).repository, "project")
         if request.markdown:
             from lifeloop.work.loopx.document import read_document
 
@@ -42,7 +42,7 @@ def create_goal(context: Context, request: wire.CreateGoal) -> wire.GoalWritten:
 
 def update_goal(goal: GoalTx, request: wire.UpdateGoal) -> wire.GoalWritten:
     if request.project:
-        goal.stored.project = storable_project(request.project).checkout
+        goal.stored.project = storable_path(find_project(request.project).repository, "project")
     return _take_settings(goal, request)
 
 
@@ -72,7 +72,8 @@ def list_goals(context: Context, request: wire.ListGoals) -> wire.GoalPage:
     project = find_project(request.project) if request.project else None
     goals = every_goal(context)
     if project:
-        goals = [goal for goal in goals if project.owns(goal.stored.project)]
+        owned = project.owned_paths()
+        goals = [goal for goal in goals if goal.stored.project in owned]
     page, cursor = page_of(goals, request, lambda goal: goal.stored.goal_id)
     return wire.GoalPage(goals=[_summary(context, goal) for goal in page], next_cursor=cursor)
 

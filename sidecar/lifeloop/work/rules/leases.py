@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 
 from lifeloop.work.rules.dependencies import require_unblocked
+from lifeloop.work.rules.facts import Facts
 from lifeloop.work.rules.replies import save_and_reply
 from lifeloop.work.rules.write_scopes import overlap
 from lifeloop.work.store.goal_tx import GoalTx
@@ -17,7 +18,7 @@ from lifeloop_protocol.work import todos as wire
 from lifeloop_protocol.work.goals import Agent
 
 
-def claim(goal: GoalTx, request: wire.Claim) -> wire.Leased:
+def claim(goal: GoalTx, request: wire.Claim, facts: Facts) -> wire.Leased:
     """Lease the todo that the request names, or else the best that the agent could claim."""
     goal.get(Agent, request.agent_id)
     if request.todo_id:
@@ -34,6 +35,10 @@ def claim(goal: GoalTx, request: wire.Claim) -> wire.Leased:
         raise NothingReady(counts=goal.counts())
     if todo.write_scopes or todo.lease:
         _end_lapsed_leases(goal)
+    # An agent that claims again, as after a compaction, is still at work where it was.
+    is_again = todo.lease is not None and todo.lease.agent_id == request.agent_id
+    if facts.chosen_checkout(goal) or not is_again:
+        todo.checkout = facts.callers_checkout(goal)
     return _grant(goal, todo, request.agent_id, request.ttl_s)
 
 

@@ -8,7 +8,7 @@ from lifeloop.work.rules.replies import save_and_reply
 from lifeloop.work.rules.states import is_finished, set_status
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
-from lifeloop_protocol.errors import InvalidParams, NotFound, NotPermitted, PreconditionFailed
+from lifeloop_protocol.errors import InvalidParams, NotPermitted, PreconditionFailed
 from lifeloop_protocol.work import todos as wire
 
 # What a todo needs in order to be completed: "command" or "sign-off", and its text.
@@ -69,18 +69,6 @@ def supersede_todo(goal: GoalTx, request: wire.SupersedeTodo) -> wire.TodoWritte
     set_status(goal, old, "superseded")
     old.superseded_by = new.todo_id
     return save_and_reply(goal, old)
-
-
-def sign_off(goal: GoalTx, request: wire.SignOff) -> wire.TodoWritten:
-    """Record an operator's word on one statement, which need not be named if it is the only one."""
-    check_operator(goal, request.operator_id)
-    todo = goal.todo_to_change(request.todo_id)
-    require_editable(todo)
-    chosen = [statement for statement in todo.sign_offs if request.statement in (None, statement)]
-    if len(chosen) != 1:
-        raise NotFound(f"Give one of its statements: {list(todo.sign_offs)}", field="statement")
-    todo.sign_offs[chosen[0]] = request.operator_id
-    return save_and_reply(goal, todo)
 
 
 def new_todo(goal: GoalTx, text: str, role: wire.Role, *, is_gate: bool = False) -> StoredTodo:

@@ -135,6 +135,11 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     note: str | None = None
     superseded_by: str | None = None
     finished_by: str | None = None
+    # For each statement that was signed off, a digest of the files at the time; None outside git.
+    signed_content: dict[str, str | None] = {}
+    # Where the work is being done: where it was claimed, or where evidence last came from.
+    checkout: str | None = None
+    finished_commit: str | None = None
     # How many of its blockers are unfinished. The column is the truth, and fills this in.
     waiting: int = 0
 

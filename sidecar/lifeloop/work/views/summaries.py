@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from lifeloop.work.rules import acceptance
+from lifeloop.work.rules import applying
+from lifeloop.work.rules.facts import Facts
 from lifeloop.work.rules.leases import claimable
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
@@ -54,16 +55,16 @@ def agent_view(goal: GoalTx, request: wire.GetAgentView) -> wire.AgentView:
     )
 
 
-def review(
-    goal: GoalTx, request: wire.GetReview, head_commits: acceptance.HeadCommits
-) -> wire.Review:
+def review(goal: GoalTx, request: wire.GetReview, facts: Facts) -> wire.Review:
     todo = goal.todo(request.todo_id)
-    checks = acceptance.check_all(goal, todo, head_commits)
+    checkout = facts.worked_in(goal, todo)
+    checks = applying.check_all(goal, todo, facts, checkout)
     runs = goal.records(Run, about=todo.todo_id, limit=REVIEW_RUNS + 1, newest_first=True)
     return wire.Review(
         **projection_fields(goal),
         todo=describe_todo(goal, todo),
-        unmet_commands=acceptance.unmet_commands(goal, todo, checks),
+        unmet_commands=applying.unmet_commands(todo, checks),
+        unmet_sign_offs=applying.unmet_sign_offs(todo, facts, checkout),
         evidence=checks,
         runs=[describe_run(goal, run) for run in runs[:REVIEW_RUNS]],
         truncated=len(runs) > REVIEW_RUNS,

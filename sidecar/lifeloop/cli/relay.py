@@ -1,0 +1,133 @@
+"""Runs a command as if we were not there, and keeps the end of what it prints.
+
+Its input is ours. Its output passes through a pipe, or through a terminal of our making if ours is
+one, so that it still prints colours and progress. Signals sent to us are sent on to it.
+"""
+
+import os
+import select
+import signal
+import subprocess
+import termios
+import tty
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from lifeloop.cli.output import STDERR, STDOUT, print_bytes
+from lifeloop_protocol.limits import KIB
+
+OUTPUT_END_BYTES = 4 * KIB
+# What a shell reports for a program that cannot be run, and for one that is not found.
+CANNOT_RUN, NOT_FOUND = 126, 127
+
+_READ_BYTES = 64 * KIB
+# More than a pipe can hold. Past it, what comes is from a process that the command left running.
+_MAX_READS_AFTER_EXIT = 32
+_EXIT_POLL_S = 0.05
+_PASSED_ON = (signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+_FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
+
+
+class Ended(Struct):
+    # As `subprocess` gives it: negative for the signal that ended the command.
+    status: int
+    output_end: bytes
+
+
+class _Outlet:
+    """The way from one of the command's streams to the same one of ours."""
+
+    def __init__(self, target: int) -> None:
+        self.target = target
+        self.ours, self.theirs = os.openpty() if os.isatty(target) else os.pipe()
+        if os.isatty(target):
+            tty.setraw(self.theirs)  # Our own terminal turns LF into CRLF, and once is enough.
+            self.copy_size()
+
+    def fileno(self) -> int:
+        return self.ours
+
+    def copy_size(self) -> None:
+        with suppress(termios.error):
+            termios.tcsetwinsize(self.ours, termios.tcgetwinsize(self.target))
+
+    def pass_on(self) -> bytes:
+        """Pass on what is waiting, and give it. Nothing means that this way has closed."""
+        with suppress(OSError):  # A terminal ends with EIO, and our own reader may have gone.
+            if data := os.read(self.ours, _READ_BYTES):
+                print_bytes(data, self.target)
+                return data
+        os.close(self.ours)
+        return b""
+
+
+def run_through(arguments: Sequence[str]) -> Ended:
+    outlets = [_Outlet(STDOUT)]
+    if not os.path.sameopenfile(STDOUT, STDERR):  # Otherwise one way keeps the two in order.
+        outlets.append(_Outlet(STDERR))
+    try:
+        # Descriptors that we were given stay open for it, as make's job server needs.
+        child = subprocess.Popen(
+            arguments, stdout=outlets[0].theirs, stderr=outlets[-1].theirs, close_fds=False
+        )
+    except OSError as error:
+        complaint = os.fsencode(f"lifeloop run: {arguments[0]}: {error.strerror}\n")
+        print_bytes(complaint, STDERR)
+        return Ended(NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN, complaint)
+    for outlet in outlets:
+        os.close(outlet.theirs)
+    _pass_signals_to(child, outlets)
+    output_end = _relay(child, outlets)
+    # The one wait without a deadline: how long the command may take is its user's business.
+    return Ended(child.wait(), output_end)
+
+
+def _relay(child: "subprocess.Popen[bytes]", outlets: list[_Outlet]) -> bytes:
+    output_end = b""
+    reads_left = _MAX_READS_AFTER_EXIT
+    while outlets and reads_left:
+        has_exited = child.poll() is not None
+        ready, _, _ = select.select(outlets, (), (), _EXIT_POLL_S)
+        if has_exited and not ready:
+            break
+        for outlet in ready:
+            if data := outlet.pass_on():
+                output_end = (output_end + data)[-OUTPUT_END_BYTES:]
+            else:
+                outlets.remove(outlet)
+        if has_exited:
+            reads_left -= 1
+    return output_end
+
+
+def _pass_signals_to(child: "subprocess.Popen[bytes]", outlets: list[_Outlet]) -> None:
+    def pass_on(number: int, frame: object) -> None:
+        # The terminal sends a key's signal to the command itself, which must not get it twice.
+        if not (number in _FROM_THE_KEYBOARD and _is_in_foreground()):
+            child.send_signal(number)
+
+    def resize(number: int, frame: object) -> None:
+        for outlet in outlets:
+            outlet.copy_size()
+
+    for number in (*_PASSED_ON, *_FROM_THE_KEYBOARD):
+        signal.signal(number, pass_on)
+    signal.signal(signal.SIGWINCH, resize)
+
+
+def _is_in_foreground() -> bool:
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def end_as(status: int) -> int:
+    """Our own exit status. If a signal ended the command, the same one ends us."""
+    if status >= 0:
+        return status
+    with suppress(OSError):  # SIGKILL has no handler to reset.
+        signal.signal(-status, signal.SIG_DFL)
+    signal.raise_signal(-status)
+    return 128 - status

@@ -1,0 +1,224 @@
+"""Whether a command line proves a command, and whether it is the one that a `match` means.
+
+A line proves a command if that command ran, unaltered and in the right folder, and the line's
+success implies its success. When in doubt, it does not.
+"""
+
+import os
+import re
+import shlex
+from typing import Literal
+
+from msgspec import Struct
+
+from lifeloop.evidence.places import Place, place_of
+from lifeloop.evidence.shell import Part, parts_of
+from lifeloop.evidence.wrappers import lifeloop_arguments
+from lifeloop.formats.shell_words import EXPANDS
+from lifeloop.project.locate import Project
+
+# These change how a program talks, and not what it checks.
+_is_harmless_variable = re.compile(
+    r"(CI|COLUMNS|LINES|TERM|LANG|LC_\w+|(GIT_)?PAGER|VERBOSE|(NO|FORCE)_COLOR|CLICOLOR(_FORCE)?"
+    r"|PY_COLORS|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|FAULTHANDLER|IOENCODING|UTF8)"
+    r"|CARGO_TERM_COLOR|RUST_(BACKTRACE|LOG)|NODE_NO_WARNINGS)(=|\Z)"
+).match
+_PREPARING = {".", "export", "set", "source", "unset"}
+# These check nothing and, unless they are redirected, change no tracked file.
+_is_bystander = re.compile(
+    r"(:|cat|cut|date|echo|exit|false|grep|head|less|ls|printf|pwd|rg|sleep|sort|tail|tee|tr|true"
+    r"|uniq|wc|git (add|commit|diff|log|push|rev-parse|show|status|tag))( |\Z)"
+).match
+_FILTERS = {"awk", "jq", "sed", "xargs"}
+
+
+class Line(Struct, frozen=True):
+    """A command line, and the folder that it began in if that is known."""
+
+    text: str
+    cwd: str | None = None
+
+
+class Fit(Struct, frozen=True):
+    """The line proves the command."""
+
+    place: Place
+    # Whether the line went on to something that may have changed the files.
+    goes_on: bool
+
+
+class Misfit(Struct, frozen=True):
+    verdict: Literal["wrong_command", "masked_status"]
+    why: str
+    # Whether the command did run, though not in a way that proves it.
+    did_run: bool = True
+
+
+_ANOTHER = Misfit("wrong_command", "that is another command", did_run=False)
+NO_SHELL = Misfit("wrong_command", "that call ran no shell command", did_run=False)
+MASKED = Misfit("masked_status", "the line can succeed even if that command fails")
+
+
+def fit(project: Project, line: Line, wanted: str) -> Fit | Misfit:
+    """Whether the success of `line` proves `wanted`, a command for the checkout's top."""
+    parts = parts_of(line.text)
+    needed = [part for part in parts_of(wanted) or () if part.is_outermost]
+    if parts is None or not needed:
+        place = place_of(project, line.cwd, ())
+        is_same = line.text.strip() == wanted.strip() and place.folder == "."
+        return Fit(place, goes_on=False) if is_same else _ANOTHER
+    at = -1
+    for need in needed:
+        twins = [index for index in range(at + 1, len(parts)) if parts[index].words == need.words]
+        flaws = {index: _flaw(project, line, parts[index], need) for index in twins}
+        if all(flaws.values()):
+            return next(filter(None, reversed(flaws.values())), _ANOTHER)
+        at = next(index for index, flaw in flaws.items() if flaw is None)
+    later = [part for part in parts[at + 1 :] if part.is_outermost]
+    goes_on = any(part.redirects or not _only_stands_by(part) for part in later)
+    return Fit(place_of(project, line.cwd, parts[at].moves), goes_on)
+
+
+def _flaw(project: Project, line: Line, part: Part, need: Part) -> Misfit | None:
+    """What keeps a part from standing for a needed one that has the same words."""
+    if need.is_decisive and not part.is_decisive:
+        return MASKED
+    folder = place_of(project, line.cwd, part.moves).folder
+    if folder != (needed_folder := place_of(project, None, need.moves).folder):
+        wanted = "at the checkout's top" if needed_folder == "." else f"in {needed_folder}"
+        ran = "at the checkout's top" if folder == "." else f"in {folder}"
+        return Misfit("wrong_command", f"it ran {ran}, and not {wanted}")
+    if lacking := (need.variables - part.variables) | (need.redirects - part.redirects):
+        return Misfit("wrong_command", f"it lacks {_readable(min(lacking))}")
+    if extra := [
+        each for each in part.variables - need.variables if not _is_harmless_variable(each)
+    ]:
+        name = min(extra).partition("=")[0]
+        return Misfit(
+            "wrong_command", f"it sets {_readable(name)}, which may change what is checked"
+        )
+    return None
+
+
+def runs(project: Project, line: Line, wanted: str) -> bool:
+    """Whether the line is an attempt at the command, whatever its status may hide."""
+    judged = fit(project, line, wanted)
+    return isinstance(judged, Fit) or judged is MASKED
+
+
+def matches(project: Project, line: Line, match: str) -> bool:
+    """Whether the line, or a command in it, starts with `match`. Calls to Lifeloop never do."""
+    parts = parts_of(line.text)
+    if parts is None:
+        return match.strip() in line.text
+    programs = _programs(parts)
+    if programs and line.text.lstrip().startswith(match) and not _is_ours(parts[0]):
+        return True
+    targets = _targets(match)
+    return bool(targets) and all(
+        any(_is_meant(project, line, part, target) for part in programs) for target in targets
+    )
+
+
+def _is_meant(project: Project, line: Line, part: Part, target: Part) -> bool:
+    if not (_starts_with(part, target) and target.variables <= part.variables):
+        return False
+    if not target.moves:
+        return True
+    folder = place_of(project, line.cwd, part.moves).folder
+    return folder == place_of(project, None, target.moves).folder
+
+
+def hint_of(command: str) -> str:
+    """Some text that every line which runs or matches the command must hold. It spares a parse."""
+    words = [word for part in _targets(command) for word in part.words if EXPANDS not in word]
+    return max(re.findall("[A-Za-z0-9_]+", " ".join(words)), key=len, default="")
+
+
+def masked_command(text: str, match: str | None) -> str | None:
+    """For a call cited for no particular command: what it ran whose failure it would hide.
+
+    That is what `match` names, or failing that, the last thing of substance in the line.
+    """
+    parts = parts_of(text)
+    if parts is None:
+        return text
+    programs = _programs(parts)
+    targets = _targets(match) if match else []
+    for target in targets:
+        meant = [part for part in programs if _starts_with(part, target)]
+        if meant and not any(part.is_decisive for part in meant):
+            return _as_line(meant[-1])
+    if any(map(_is_of_substance, targets)):
+        return None
+    last = next(filter(_is_of_substance, reversed(programs)), None)
+    return _as_line(last) if last and not last.is_decisive else None
+
+
+def place_of_line(project: Project, line: Line) -> Place:
+    """Where the line ended up."""
+    parts = parts_of(line.text)
+    return place_of(project, line.cwd, parts[-1].moves if parts else ())
+
+
+def may_have_left(project: Project, line: Line, checkout: str) -> bool:
+    """Whether the shell that ran a line may now be somewhere else than at a checkout's top."""
+    top = Place(checkout, ".")
+    return place_of(project, line.cwd, ()) != top or place_of_line(project, line) != top
+
+
+def under_lifeloop_run(command: str) -> str:
+    """The command as it is given to `lifeloop run`, which starts no shell of its own."""
+    if re.search(r"[;&|<>()\n]|^\s*\w+=", command):
+        command = shlex.join(["bash", "-c", command])
+    return f"lifeloop run -- {command}"
+
+
+def recorded_command(text: str) -> str | None:
+    """The last command that a line ran under `lifeloop run`, if any."""
+    parts = parts_of(text) or ()
+    firsts = [
+        part
+        for at, part in enumerate(parts)
+        if part.is_recorded and (part.is_outermost or not parts[at - 1].is_recorded or at == 0)
+    ]
+    return shlex.join(map(_readable, firsts[-1].words)) if firsts else None
+
+
+def _programs(parts: tuple[Part, ...]) -> list[Part]:
+    return [part for part in parts if part.is_program and not _is_ours(part)]
+
+
+def _targets(match: str) -> list[Part]:
+    return [part for part in _programs(parts_of(match) or ()) if part.words[0] not in _PREPARING]
+
+
+def _is_ours(part: Part) -> bool:
+    return lifeloop_arguments(part.words) is not None
+
+
+def _starts_with(part: Part, target: Part) -> bool:
+    return " ".join(part.words).startswith(" ".join(target.words))
+
+
+def _only_stands_by(part: Part) -> bool:
+    return (
+        _is_ours(part) or part.words[0] in _PREPARING or bool(_is_bystander(" ".join(part.words)))
+    )
+
+
+def _is_of_substance(part: Part) -> bool:
+    return not _only_stands_by(part) and os.path.basename(part.words[0]) not in _FILTERS
+
+
+def _as_line(part: Part) -> str:
+    """The part as one could type it."""
+    commands = [*(("cd", move) for move in part.moves), part.words]
+    return " && ".join(
+        " ".join(_readable(word) if EXPANDS in word else shlex.quote(word) for word in words)
+        for words in commands
+    )
+
+
+def _readable(word: str) -> str:
+    return word.replace(EXPANDS, "")

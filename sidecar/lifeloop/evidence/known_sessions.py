@@ -1,0 +1,38 @@
+"""Remembers where each session began and where it was last, as its hooks have told us.
+
+One small file a session. It describes this machine alone, and is left out of exports.
+"""
+
+import hashlib
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from lifeloop.core.context import Context
+from lifeloop.storage.files import read_text, write_files
+from lifeloop_protocol.errors import UnusableFile
+from lifeloop_protocol.limits import KIB
+
+
+class KnownSession(Struct, frozen=True):
+    """Two checkouts of one project."""
+
+    started_in: str
+    last_in: str
+
+
+def known_session(context: Context, session_id: str) -> KnownSession | None:
+    with suppress(UnusableFile, msgspec.DecodeError):  # The next event writes it afresh.
+        text = read_text(_path(context, session_id), 64 * KIB)
+        return msgspec.json.decode(text, type=KnownSession) if text else None
+    return None
+
+
+def remember_session(context: Context, session_id: str, session: KnownSession) -> None:
+    write_files({_path(context, session_id): msgspec.json.encode(session).decode()})
+
+
+def _path(context: Context, session_id: str) -> str:
+    name = hashlib.sha256(session_id.encode()).hexdigest()[:32]
+    return f"{context.settings.state_dir}/sessions/{name}"

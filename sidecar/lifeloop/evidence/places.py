@@ -1,0 +1,39 @@
+"""Where a command ran: in which checkout, and in which of its folders."""
+
+import os
+
+from msgspec import Struct
+
+from lifeloop.formats.shell_words import EXPANDS
+from lifeloop.project.git_layout import work_tree_of
+from lifeloop.project.locate import Project, is_within
+
+_TO_THE_TOP = "$(git rev-parse --show-toplevel)"
+
+
+class Place(Struct, frozen=True):
+    # None if the folder is in no checkout of the project, or cannot be known.
+    checkout: str | None
+    # Relative to the checkout, whose top is `.`. Otherwise a path, or the `cd`s that led there.
+    folder: str
+
+
+def place_of(project: Project, cwd: str | None, moves: tuple[str, ...]) -> Place:
+    """Where `moves` lead from `cwd`. A log that names no folder is taken to be at the top."""
+    folder = project.checkout
+    # Outside git, nothing says that another folder holds other files.
+    if cwd and "\0" not in cwd and (is_within(cwd, folder) or work_tree_of(folder)):
+        folder = os.path.join(folder, cwd)
+    for move in moves:
+        if move.removeprefix(EXPANDS).strip('"') == _TO_THE_TOP:
+            folder = work_tree_of(os.path.realpath(folder)) or folder
+        elif EXPANDS in move.removeprefix(f"{EXPANDS}~"):
+            return Place(None, " then ".join(moves).replace(EXPANDS, ""))
+        elif move.startswith(EXPANDS):
+            folder = os.path.expanduser(move.removeprefix(EXPANDS))
+        else:
+            folder = os.path.normpath(os.path.join(folder, move))
+    folder = os.path.realpath(folder)
+    if holder := project.checkout_holding(folder):
+        return Place(holder.checkout, os.path.relpath(folder, holder.checkout))
+    return Place(None, folder)

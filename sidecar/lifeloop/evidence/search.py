@@ -1,0 +1,212 @@
+"""Finds calls in a session's logs. Each log is read once, however much is asked of it."""
+
+import os
+import re
+import time
+from collections import deque
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from lifeloop.evidence.attempts import Attempt, Query, from_log
+from lifeloop.evidence.commands import recorded_command
+from lifeloop.evidence.sessions import Sessions
+from lifeloop.hosts.log_contract import Log, ToolEnd, ToolUse, epoch_s
+
+# How long to wait for the result of a call that a log shows to have begun.
+RESULT_WAIT_S = 3
+# After this long, a call without a result has died with its host, and a log gets no more lines.
+ABANDONED_AFTER_S = 3600
+# How many candidates are held before they are sifted, and how far a result may precede its call.
+_MAX_CANDIDATES = 256
+_MAX_EARLY_RESULTS = 16
+_POLL_S = 0.02
+
+
+class UnreadLine(Struct):
+    """The last line of a log that could not be read."""
+
+    log_path: str
+    position: int
+    # It was written no later than this.
+    before_s: float | None = None
+
+    def may_follow(self, attempt: Attempt) -> bool:
+        if attempt.log_path == self.log_path:
+            return self.position > attempt.position
+        return (self.before_s or os.path.getmtime(self.log_path)) >= attempt.at_s
+
+
+class Found(Struct):
+    by_id: dict[str, Attempt] = {}
+    latest: dict[Query, Attempt] = {}
+    unread: list[UnreadLine] = []
+    # Where the session's own shell was last seen.
+    last_cwd: str | None = None
+    # Each log's size when its reading began.
+    sizes: dict[str, int] = {}
+
+
+def search_settled(
+    sessions: Sessions, root: Log, ids: set[str], queries: Collection[Query]
+) -> Found:
+    """Search once the logs have caught up with what happened before we were asked.
+
+    A host may write its log late. So the search is repeated whenever a log grows, until the host's
+    lag has passed and no call that matters is waiting for its result, or the wait is over.
+    """
+    asked = time.monotonic()
+    is_live = sessions.context.clock() - os.path.getmtime(root.path) < ABANDONED_AFTER_S
+    found = search(sessions, root, ids, queries)
+    while is_live and time.monotonic() < asked + RESULT_WAIT_S:
+        is_due = time.monotonic() >= asked + root.lag_s
+        if any(os.path.getsize(path) != size for path, size in found.sizes.items()):
+            found = search(sessions, root, ids, queries)
+        elif not is_due or _is_pending(found):
+            time.sleep(_POLL_S)
+        if is_due and not _is_pending(found):
+            break
+    return found
+
+
+def _is_pending(found: Found) -> bool:
+    """Whether more of the log could still change the answer."""
+    if any(line.before_s is None for line in found.unread):
+        return True
+    return any(
+        not attempt.has_ended and not (attempt.line and recorded_command(attempt.line.text))
+        for attempt in (*found.by_id.values(), *found.latest.values())
+    )
+
+
+def search(
+    sessions: Sessions,
+    root: Log,
+    ids: set[str],
+    queries: Collection[Query],
+    *,
+    last_bytes: int | None = None,
+) -> Found:
+    """For an id, the first log with the call's end decides. For a query, the last call does."""
+    found = Found()
+    for log, lineage in sessions.walk(root):
+        size = found.sizes[log.path] = os.path.getsize(log.path)
+        scan = _Scan(log, lineage, ids, queries, sessions.context.clock())
+        scan.read(max(0, size - last_bytes) if last_bytes else 0)
+        for call_id, attempt in scan.by_id().items():
+            if call_id not in found.by_id or not found.by_id[call_id].has_ended:
+                found.by_id[call_id] = attempt
+        for query, attempt in scan.latest().items():
+            if query not in found.latest or attempt.is_after(found.latest[query]):
+                found.latest[query] = attempt
+        if scan.unread:
+            found.unread.append(scan.unread)
+        if log is root:
+            found.last_cwd = scan.last_cwd
+        if not queries and sum(each.has_ended for each in found.by_id.values()) == len(ids):
+            break
+    return found
+
+
+class _Sighting(Struct, gc=False):
+    use: ToolUse
+    end: ToolEnd | None
+    position: int
+
+
+class _Scan:
+    """One reading of one log.
+
+    Parsing a command line is slow, and only the last that fits matters. So every call whose line
+    holds a query's hint is kept unparsed, and these are sifted from the newest backwards.
+    """
+
+    def __init__(
+        self,
+        log: Log,
+        lineage: tuple[str, ...],
+        ids: set[str],
+        queries: Collection[Query],
+        now_s: float,
+    ) -> None:
+        self._log = log
+        self._lineage = lineage
+        self._ids = ids
+        self._queries = queries
+        self._now_s = now_s
+        # By id, in the order of their last events.
+        self._kept: dict[str, _Sighting] = {}
+        self._early_ends: deque[ToolEnd] = deque(maxlen=_MAX_EARLY_RESULTS)
+        self._ends_of_ids: dict[str, ToolEnd] = {}
+        self.unread: UnreadLine | None = None
+        self.last_cwd: str | None = None
+
+    def read(self, start: int) -> None:
+        hints = [re.escape(query.hint.encode()) for query in self._queries]
+        holds_hint = re.compile(b"|".join(hints)).search
+        # This runs for every call in a log of any size, so most events take no further call.
+        ids, early_ends = self._ids, self._early_ends
+        for position, event in enumerate(self._log.events(start)):
+            if type(event) is ToolUse:
+                self.last_cwd = event.cwd or self.last_cwd
+                # The input is searched as it stands, since decoding it costs more than the rest.
+                if event.id in ids or (hints and event.is_shell and holds_hint(bytes(event.input))):
+                    self._keep(event, position)
+            elif type(event) is not ToolEnd:
+                self.unread = UnreadLine(self._log.path, position)
+            elif event.id in self._kept or event.id in ids or self.unread:
+                self._end(event, position)
+            else:
+                early_ends.append(event)
+
+    def _keep(self, use: ToolUse, position: int) -> None:
+        if earlier := self._kept.get(use.id):  # Announced again, perhaps after its result.
+            use.at = earlier.use.at or use.at
+            earlier.use = use
+            return
+        early = next((end for end in self._early_ends if end.id == use.id), None)
+        self._kept[use.id] = _Sighting(use, early or self._ends_of_ids.get(use.id), position)
+        if len(self._kept) > _MAX_CANDIDATES + len(self._ids):
+            self._sift()
+
+    def _end(self, end: ToolEnd, position: int) -> None:
+        if self.unread and self.unread.before_s is None:
+            self.unread.before_s = epoch_s(end.at) or self._now_s
+        if sighting := self._kept.pop(end.id, None):
+            self._kept[end.id] = _Sighting(sighting.use, end, position)
+        elif end.id in self._ids:
+            self._ends_of_ids[end.id] = end
+        else:
+            self._early_ends.append(end)
+
+    def _sift(self) -> None:
+        """Keep the cited calls, each query's latest, and the newest that may yet end."""
+        unended = [
+            id for id, each in self._kept.items() if not each.end or each.end.outcome == "unknown"
+        ]
+        wanted = {attempt.call_id for attempt in self.latest(ended_only=True).values()}
+        wanted |= {*self._ids, *unended[-_MAX_CANDIDATES // 2 :]}
+        self._kept = {id: each for id, each in self._kept.items() if id in wanted}
+
+    def _attempt(self, sighting: _Sighting) -> Attempt:
+        return from_log(
+            sighting.use, sighting.end, self._lineage, self._log.path, sighting.position
+        )
+
+    def by_id(self) -> dict[str, Attempt]:
+        return {id: self._attempt(self._kept[id]) for id in self._ids if id in self._kept}
+
+    def latest(self, *, ended_only: bool = False) -> dict[Query, Attempt]:
+        latest: dict[Query, Attempt] = {}
+        for attempt in map(self._attempt, reversed(self._kept.values())):
+            if len(latest) == len(self._queries):
+                break
+            if attempt.has_ended or not (ended_only or self._is_abandoned(attempt)):
+                for query in self._queries:
+                    if query not in latest and query.takes(attempt):
+                        latest[query] = attempt
+        return latest
+
+    def _is_abandoned(self, attempt: Attempt) -> bool:
+        started_s = attempt.started_s or os.path.getmtime(self._log.path)
+        return self._now_s - started_s > ABANDONED_AFTER_S

@@ -1,0 +1,221 @@
+"""What a command line runs, and which of those things must have succeeded if the line did.
+
+A shell reports one status for a whole line. A part of the line is *decisive* if that status can
+be 0 only when the part ran and succeeded: both sides of `&&` are, and the left of `|`, `;` or `||`
+is not. Where the flow cannot be followed, nothing is decisive.
+
+`set -e` is given no credit. Hosts run a line inside their own `&&` list, where Bash ignores it.
+"""
+
+from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lifeloop.evidence.wrappers import ShellScript, Wrapped, unwrap
+from lifeloop.formats import shell_syntax as syntax
+from lifeloop.formats.shell_words import EXPANDS
+
+# Stands for a `cd` that may or may not have happened, or whose target we cannot know.
+SOMEWHERE = EXPANDS + "?"
+MAX_WRAPPERS = 8
+
+# After one of these, a command may not run, may mean something else, or may not set the status.
+_DERAILING = {"alias", "enable", "exec", "exit", "hash", "logout", "return", "trap"}
+
+
+class Part(Struct, frozen=True, kw_only=True):
+    """One program that a line runs, or one construct of several, such as a pipeline."""
+
+    # A program's arguments. A construct has one word, which is equal for equal constructs.
+    words: tuple[str, ...]
+    is_program: bool
+    # `NAME=value`, for each variable that the line has set for it.
+    variables: frozenset[str]
+    redirects: frozenset[str]
+    # The targets of the `cd` commands before it, in order.
+    moves: tuple[str, ...]
+    is_decisive: bool
+    # False inside a construct or a wrapper, which is then a part too.
+    is_outermost: bool
+    # Whether it ran under `lifeloop run`.
+    is_recorded: bool
+
+
+class _Shell(Struct):
+    """What earlier commands have done to a shell. A subshell gets a copy."""
+
+    moves: tuple[str, ...] = ()
+    variables: frozenset[str] = frozenset()
+    has_pipefail: bool = False
+    is_derailed: bool = False
+
+
+class _Position(Struct, frozen=True):
+    """What follows for a command from where it stands in the line."""
+
+    is_decisive: bool = True
+    # Whether it is sure to have run, given that the line succeeded.
+    is_certain: bool = True
+    is_outermost: bool = True
+    is_recorded: bool = False
+    redirects: frozenset[str] = frozenset()
+    wrappers: int = 0
+
+
+@lru_cache(maxsize=64)
+def parts_of(line: str) -> tuple[Part, ...] | None:
+    """The parts in the order in which they stand, or None if the line cannot be parsed."""
+    script = syntax.parse_script(line)
+    if script is None:
+        return None
+    reader = _Reader()
+    try:
+        reader.script(script, _Shell(), _Position())
+    except RecursionError:
+        return None
+    return tuple(reader.parts)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.parts: list[Part] = []
+
+    def script(self, script: syntax.Script, shell: _Shell, at: _Position) -> None:
+        if not _is_only_ands(script):
+            at = self._construct(script, shell, at)
+        for statement in script:
+            if statement.in_background:
+                self._statement(statement, replace(shell), replace(at, is_decisive=False))
+            elif statement is script[-1]:
+                self._statement(statement, shell, at)
+            else:
+                self._statement(statement, shell, replace(at, is_decisive=False))
+
+    def _statement(self, statement: syntax.Statement, shell: _Shell, at: _Position) -> None:
+        # In `a || b && c`, all up to the last `||` may have failed or been passed over.
+        # `|| exit 1` rescues nothing, so it does not count.
+        rescues = [
+            index
+            for index, link in enumerate(statement.links)
+            if link.operator == "||" and not _always_fails(link.pipeline)
+        ]
+        for index, link in enumerate(statement.links):
+            if link.operator == "||" and index not in rescues:
+                continue
+            is_decisive = at.is_decisive and index > max(rescues, default=-1)
+            is_certain = at.is_certain and (is_decisive or index == 0)
+            position = replace(at, is_decisive=is_decisive, is_certain=is_certain)
+            self._pipeline(link.pipeline, shell, position)
+
+    def _pipeline(self, pipeline: syntax.Pipeline, shell: _Shell, at: _Position) -> None:
+        is_piped = len(pipeline.commands) > 1
+        if is_piped or pipeline.is_negated:
+            at = self._construct(pipeline, shell, at)
+        for command in pipeline.commands:
+            sets_status = shell.has_pipefail or command is pipeline.commands[-1]
+            is_decisive = at.is_decisive and sets_status and not pipeline.is_negated
+            own_shell = replace(shell) if is_piped else shell
+            self._command(command, own_shell, replace(at, is_decisive=is_decisive))
+
+    def _command(self, command: syntax.Command, shell: _Shell, at: _Position) -> None:
+        at = replace(at, redirects=at.redirects | set(command.redirects))
+        if isinstance(command, syntax.Group):
+            self.script(command.script, replace(shell) if command.is_subshell else shell, at)
+            return
+        unsure = replace(at, is_decisive=False, is_certain=False, is_outermost=False)
+        if isinstance(command, syntax.Compound):
+            self._construct(command.tokens, shell, at)
+            shell.is_derailed |= command.kind == "function_definition"
+            for inner in command.inner:
+                self._command(inner, shell, unsure)
+            return
+        for inner in command.inner:
+            self._command(inner, replace(shell), unsure)
+        if command.words and command.words[0] not in ("cd", "pushd", "popd"):
+            self._program(command.words, shell.variables | set(command.assignments), shell, at)
+        _apply(command, shell, is_certain=at.is_certain)
+
+    def _program(
+        self, words: tuple[str, ...], variables: frozenset[str], shell: _Shell, at: _Position
+    ) -> None:
+        wrapped = unwrap(words) if at.wrappers < MAX_WRAPPERS else None
+        inside = replace(at, wrappers=at.wrappers + 1)
+        if isinstance(wrapped, Wrapped) and wrapped.is_recorded:
+            inside = replace(inside, is_recorded=True)  # `lifeloop run` is no part of its own.
+        else:
+            self._add(words, replace(shell, variables=variables), at, is_program=True)
+            inside = replace(inside, is_outermost=False)
+        if isinstance(wrapped, ShellScript):
+            fresh = replace(shell, variables=variables, has_pipefail=wrapped.has_pipefail)
+            self.script(syntax.parse_script(wrapped.text) or (), fresh, inside)
+        elif wrapped:
+            self._program(wrapped.words, variables | set(wrapped.assignments), shell, inside)
+
+    def _construct(self, tree: object, shell: _Shell, at: _Position) -> _Position:
+        """Add a construct as one part, and give the position of what is inside it."""
+        self._add((repr(tree),), shell, at, is_program=False)
+        return replace(at, is_outermost=False)
+
+    def _add(
+        self, words: tuple[str, ...], shell: _Shell, at: _Position, *, is_program: bool
+    ) -> None:
+        part = Part(
+            words=words,
+            is_program=is_program,
+            variables=shell.variables,
+            redirects=at.redirects,
+            moves=shell.moves,
+            is_decisive=at.is_decisive and not shell.is_derailed,
+            is_outermost=at.is_outermost,
+            is_recorded=at.is_recorded,
+        )
+        self.parts.append(part)
+
+
+def _is_only_ands(script: syntax.Script) -> bool:
+    return len(script) <= 1 and not any(
+        statement.in_background or link.operator == "||"
+        for statement in script
+        for link in statement.links
+    )
+
+
+def _always_fails(pipeline: syntax.Pipeline) -> bool:
+    match pipeline:
+        case syntax.Pipeline((syntax.Simple(words),), False):
+            return words in (("false",), ("exit",)) or _exits_with_failure(words)
+    return False
+
+
+def _exits_with_failure(words: tuple[str, ...]) -> bool:
+    match words:
+        case ("exit", status):
+            return status in {str(failure) for failure in range(1, 256)}
+    return False
+
+
+def _apply(command: syntax.Simple, shell: _Shell, *, is_certain: bool) -> None:
+    """Note what a command does to the shell that runs it."""
+    match command.words:
+        case ():
+            # Without `export`, this reaches programs only if the variable was exported before.
+            shell.variables |= {each for each in command.assignments if each[0].isupper()}
+        case ("export" | "declare" | "typeset" | "unset", *names):
+            shell.variables |= {name for name in names if not name.startswith("-")}
+        case ("cd" | "pushd", *_, target) if is_certain and not target.startswith("-"):
+            shell.moves += (target,)
+        case ("cd" | "pushd" | "popd", *_):
+            shell.moves += (SOMEWHERE,)
+        case ("set", *flags):
+            if "pipefail" in flags[1:]:
+                turns_on = flags[flags.index("pipefail") - 1].startswith("-")
+                shell.has_pipefail = turns_on and (is_certain or shell.has_pipefail)
+            # With -n, the shell only reads what follows.
+            shell.is_derailed |= any(flag == "noexec" or _has_option(flag, "n") for flag in flags)
+        case (program, *_) if program in _DERAILING:
+            shell.is_derailed |= not _exits_with_failure(command.words)
+
+
+def _has_option(flag: str, letter: str) -> bool:
+    return flag.startswith("-") and letter in flag

@@ -1,0 +1,154 @@
+"""The records in which Codex tells of its tool calls.
+
+A command's exit status is in an event of its own. Some versions write no such event, and then it
+is only in a header above the output that the model was shown.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from msgspec import Raw, Struct
+
+from lifeloop.formats.jsonl import load
+from lifeloop.hosts.log_contract import ABSENT, ToolEnd, ToolUse
+from lifeloop_protocol.evidence import Outcome
+
+ABOUT_A_CALL = re.compile(rb'"(?:call_id|CommandExecution)"')
+_SHELL_TOOLS = ("exec_command", "shell", "shell_command", "container.exec")
+# Lets the model poll a command that is still running.
+_POLLING_TOOL = "write_stdin"
+_EXIT_STATUS = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
+_STILL_RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
+_END_OF_HEADER = re.compile(r"^Output:(?:\n|\Z)", re.MULTILINE)
+
+
+class Item(Struct, gc=False):
+    """A record's payload, or the item inside one."""
+
+    type: str = ""
+    id: str | None = None
+    call_id: str | None = None
+    name: str | None = None
+    cwd: object = None
+    started_at_ms: float | None = None
+    arguments: Raw = ABSENT
+    command: Raw = ABSENT
+    changes: Raw = ABSENT
+    invocation: Raw = ABSENT
+    exit_code: int | None = None
+    status: object = None
+    success: object = None
+    aggregated_output: Raw = ABSENT
+    stdout: Raw = ABSENT
+    output: Raw = ABSENT
+    result: Raw = ABSENT
+    item: "Item | None" = None
+
+
+class CallReader:
+    """Turns a rollout's payloads, given in order, into calls and their ends."""
+
+    def __init__(self) -> None:
+        self._cwd: str | None = None
+        # For each call whose output may still tell an exit status, the command that it is of.
+        self._awaited: dict[str, str] = {}
+        self._commands_by_process: dict[str, str] = {}
+
+    def read(self, item: Item, at: str | None) -> Iterator[ToolUse | ToolEnd]:
+        if item.type in ("function_call", "custom_tool_call"):
+            yield self._announced(item, at)
+        elif item.type == "function_call_output":
+            if command_id := self._awaited.pop(item.call_id or "", None):
+                yield from self._ended_by_header(command_id, item, at)
+        elif item.type == "item_completed" and item.item:
+            yield from self._ended_by_event(item.item, item.started_at_ms, at)
+        elif item.type:
+            yield from self._ended_by_event(item, None, at)
+        elif isinstance(item.cwd, str):  # The session's settings, or a turn's.
+            self._cwd = item.cwd
+
+    def _announced(self, item: Item, at: str | None) -> ToolUse:
+        call_id, name = item.call_id or "", item.name or "unknown"
+        arguments = _arguments_of(item) if name in (*_SHELL_TOOLS, _POLLING_TOOL) else {}
+        if name == _POLLING_TOOL:
+            if command_id := self._commands_by_process.get(str(arguments.get("session_id"))):
+                self._awaited[call_id] = command_id
+        elif command := arguments.get("cmd") or arguments.get("command"):
+            self._awaited[call_id] = call_id
+            given = Raw(json.dumps({"command": command}))
+            return ToolUse(
+                call_id, "shell", given, True, at, self._folder(arguments.get("workdir"))
+            )
+        return ToolUse(call_id, name, item.arguments, at=at)
+
+    def _folder(self, named: object) -> str | None:
+        if not isinstance(named, str) or not named:
+            return self._cwd
+        if named.startswith("file://"):
+            return unquote(named.removeprefix("file://"))
+        return named if named.startswith("/") or not self._cwd else f"{self._cwd}/{named}"
+
+    def _ended_by_header(self, command_id: str, item: Item, at: str | None) -> Iterator[ToolEnd]:
+        text = load(item.output)
+        if not isinstance(text, str):
+            return
+        match load(Raw(text.encode(errors="replace"))) if text.startswith("{") else None:
+            case {"metadata": {"exit_code": float(status)}, "output": output}:
+                yield ToolEnd(command_id, _outcome(status == 0), Raw(json.dumps(output)), at)
+                return
+        # Only the header counts: the command's own output could say anything.
+        header, *output = _END_OF_HEADER.split(text, maxsplit=1)
+        if output and (exited := _EXIT_STATUS.search(header)):
+            yield ToolEnd(command_id, _outcome(exited[1] == "0"), Raw(json.dumps(output[0])), at)
+            return
+        if output and (running := _STILL_RUNNING.search(header)):
+            self._commands_by_process[running[1]] = command_id
+        yield ToolEnd(command_id, "unknown", ABSENT, at)
+
+    def _ended_by_event(
+        self, item: Item, started_at: float | None, at: str | None
+    ) -> Iterator[ToolUse | ToolEnd]:
+        call_id = item.call_id or item.id or ""
+        if item.type in ("exec_command_end", "CommandExecution"):
+            self._awaited = {key: id for key, id in self._awaited.items() if id != call_id}
+            given = Raw(b'{"command":%b}' % bytes(item.command or b"null"))
+            yield ToolUse(call_id, "shell", given, True, started_at, self._folder(item.cwd))
+            yield ToolEnd(
+                call_id, _command_outcome(item), item.aggregated_output or item.stdout, at
+            )
+        elif item.type in ("patch_apply_end", "FileChange"):
+            applied = item.success is True or (item.success is None and item.status == "completed")
+            yield ToolUse(call_id, "apply_patch", item.changes)
+            yield ToolEnd(call_id, _outcome(applied), item.stdout, at)
+        elif item.type in ("mcp_tool_call_end", "McpToolCall"):
+            yield ToolUse(call_id, "mcp", item.invocation or item.arguments)
+            yield _mcp_end(call_id, item, at)
+
+
+def _arguments_of(item: Item) -> dict[str, object]:
+    """A call's arguments, which are JSON inside a JSON string."""
+    try:
+        arguments = json.loads(load(item.arguments))
+    except (TypeError, ValueError, RecursionError):
+        return {}
+    return arguments if isinstance(arguments, dict) else {}
+
+
+def _outcome(worked: bool) -> Outcome:
+    return "succeeded" if worked else "failed"
+
+
+def _command_outcome(item: Item) -> Outcome:
+    if item.exit_code or item.status in ("failed", "declined"):
+        return "failed"
+    return "unknown" if item.exit_code is None else "succeeded"
+
+
+def _mcp_end(call_id: str, item: Item, at: str | None) -> ToolEnd:
+    match load(item.result):
+        case {"Ok": dict(result)} | ({"content": _} as result):
+            worked = not result.get("isError") and item.status in (None, "completed")
+            return ToolEnd(call_id, _outcome(worked), Raw(json.dumps(result.get("content"))), at)
+    return ToolEnd(call_id, "failed", ABSENT, at)

@@ -1,0 +1,53 @@
+"""Records the commands that `lifeloop run` runs, and gives them back as evidence."""
+
+import os
+import shlex
+from collections.abc import Sequence
+
+from lifeloop.core.context import Context
+from lifeloop.evidence.neighbours import Neighbours, Run
+from lifeloop.evidence.scene import Scene
+from lifeloop.journal.store import save_run
+from lifeloop.project.changes import differing
+from lifeloop.project.content import Content
+from lifeloop.project.locate import find_project
+from lifeloop_protocol.errors import printable
+
+MAX_CHANGES_KEPT = 20
+
+
+class Recording:
+    """One run. It is saved as it starts too, so that one which is killed hides older passes."""
+
+    def __init__(self, context: Context, neighbours: Neighbours, arguments: Sequence[str]) -> None:
+        self._context = context
+        self._neighbours = neighbours
+        self._project = find_project(None)
+        self._before = self._read_content()
+        self._run = Run(
+            run_id=f"run-{os.urandom(6).hex()}",
+            command=os.fsencode(shlex.join(arguments)).decode(errors="replace"),
+            checkout=printable(self._project.checkout),
+            cwd=printable(os.getcwd()),
+            started_at_epoch_s=context.clock(),
+            content_before=self._before.digest if self._before else None,
+        )
+        save_run(context, self._project, self._run)
+
+    def finish(self, exit_status: int, output_end: bytes) -> None:
+        run = self._run
+        run.ended_at_epoch_s = self._context.clock()
+        run.exit_status = exit_status
+        run.output_end = output_end.decode(errors="replace")
+        before, after = self._before, self._read_content()
+        if before and after:
+            run.content_after = after.digest
+            # What a command leaves behind is untracked, and is no reason to doubt it.
+            changed = [name for name in differing(before, after) if before.is_tracked(name)]
+            run.changed_meanwhile = tuple(map(printable, changed[:MAX_CHANGES_KEPT]))
+        save_run(self._context, self._project, run)
+
+    def _read_content(self) -> Content | None:
+        scene = Scene(self._context, self._neighbours, self._project, takes_digest=True)
+        content = scene.content(self._project.checkout)
+        return content if isinstance(content, Content) else None

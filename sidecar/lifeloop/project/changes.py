@@ -1,0 +1,102 @@
+"""Which of a checkout's files have changed since a moment, for a log that tells only the time.
+
+A file's change time (ctime) moves with every write, rename and chmod, and cannot be set back. A
+removed file has none, so removals are read from the times of folders. Where times cannot tell a
+change from its undoing, it counts as a change.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from lifeloop.project.content import Content
+from lifeloop.project.git import GitFailed, ask_git
+from lifeloop.project.git_layout import GIT
+
+# How far back through the moves of HEAD to look for files that a commit has removed.
+MAX_HEAD_MOVES = 20
+# Creating a file stamps it and its folder a moment apart.
+_SAME_MOMENT_S = 0.02
+
+
+def changed_since(content: Content, epoch_s: float) -> list[str]:
+    """The paths that were written, added or removed. A folder stands for what left it unnamed."""
+    names = list(map(os.fsdecode, _changed_paths(content, epoch_s)))
+    for path, submodule in content.submodules.items():
+        names += (f"{os.fsdecode(path)}/{name}" for name in changed_since(submodule, epoch_s))
+    return sorted(set(names))
+
+
+def differing(one: Content, other: Content) -> list[str]:
+    """The paths at which two readings differ."""
+    if one.digest == other.digest:
+        return []
+    return sorted({os.fsdecode(path) for path, _ in one.files.items() ^ other.files.items()})
+
+
+def _changed_paths(content: Content, epoch_s: float) -> list[bytes]:
+    times = content.change_times()
+    written = [path for path, changed_at in times.items() if changed_at and changed_at > epoch_s]
+    folders = _folder_times(content, times)
+    altered = {folder for folder, altered_at in folders.items() if altered_at > epoch_s}
+    if not altered:
+        return written
+    missing = [path for path, changed_at in times.items() if changed_at is None]
+    missing += _untracked_since(content, epoch_s)
+    changed = written + [path for path in missing if _nearest(path, folders) in altered]
+    return changed or [
+        (folder or b".") + b"/" for folder in altered if _lost_an_entry(content, folder, folders)
+    ]
+
+
+def _folder_times(content: Content, paths: Iterable[bytes]) -> dict[bytes, float]:
+    """When each folder that holds content last gained or lost an entry. The top is `b""`."""
+    folders = {b""}
+    for folder in {path.rpartition(b"/")[0] for path in paths}:
+        while folder not in folders:
+            folders.add(folder)
+            folder = os.path.dirname(folder)
+    times = {}
+    for folder in folders:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            times[folder] = os.lstat(content.locate(folder)).st_mtime
+    return times
+
+
+def _nearest(path: bytes, folders: dict[bytes, float]) -> bytes:
+    while (path := os.path.dirname(path)) not in folders:
+        pass
+    return path
+
+
+def _untracked_since(content: Content, epoch_s: float) -> Iterator[bytes]:
+    """Absent files that are no longer in the index, though a commit of that time had them."""
+    flags = ("--cached", "-z", "--name-only", "--relative", "--no-renames", "--diff-filter=D")
+    with suppress(GitFailed):  # There is no commit yet.
+        for commit in _heads_since(content.checkout, epoch_s):
+            for path in ask_git(content.checkout, "diff-index", *flags, commit).split(b"\0")[:-1]:
+                if content.counts(path) and not os.path.lexists(content.locate(path)):
+                    yield path
+
+
+def _heads_since(checkout: str, epoch_s: float) -> set[str]:
+    moves = ask_git(checkout, "reflog", f"-{MAX_HEAD_MOVES}", "--date=unix", "--format=%H %gd")
+    heads = set()
+    for commit, moved_at in re.findall(r"^(\w+) .*\{(\d+)\}$", moves.decode(), re.MULTILINE):
+        heads.add(commit)
+        if int(moved_at) < int(epoch_s):
+            break
+    return heads or {"HEAD"}
+
+
+def _lost_an_entry(content: Content, folder: bytes, folders: dict[bytes, float]) -> bool:
+    """Whether the folder's last change was a removal: nothing in it is new enough to explain it."""
+    with os.scandir(os.fsencode(content.locate(folder))) as entries:
+        for entry in entries:
+            if entry.name == os.fsencode(GIT) or os.path.join(folder, entry.name) in folders:
+                continue  # These were there before, and their times move for other reasons.
+            with suppress(FileNotFoundError):
+                if entry.stat(follow_symlinks=False).st_ctime > folders[folder] - _SAME_MOMENT_S:
+                    return False
+    return True

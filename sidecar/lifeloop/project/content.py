@@ -1,0 +1,219 @@
+"""The content of a checkout: its tracked files, and the untracked ones that git does not ignore.
+
+The digest is taken over each file's path, mode and blob id, whether or not git has stored that
+blob. So adding, committing or rewording changes nothing, and equal checkouts have equal digests.
+A submodule's files count. Another repository or worktree that merely lies inside does not.
+"""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Callable, Collection, Iterable
+from contextlib import ExitStack, suppress
+from functools import cached_property
+
+from lifeloop.project.git import Git, ask_git
+from lifeloop.project.git_layout import work_tree_of
+from lifeloop.project.locate import NOTEBOOKS
+
+# A larger file that git has no blob for is known by its size and time, and is not read.
+MAX_HASHED_BYTES = 32 * 2**20
+
+_LIST_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
+# The tracked files whose size or times differ from what the index remembers.
+_LIST_TOUCHED = ("diff-files", "-z", "--name-only", "--relative", "--ignore-submodules")
+_SUBMODULE, _SYMLINK, _PROGRAM, _PLAIN = b"160000", b"120000", b"100755", b"100644"
+# In the index's listing: a submodule, or a file that git has been told not to look at.
+_SPECIAL_ENTRY = re.compile(rb"\0(?:[^H]|H 160000)[^\t]*\t([^\0]*)")
+
+
+class Content:
+    """One reading of a checkout. Paths are bytes, relative to it. Raises `GitFailed`."""
+
+    def __init__(
+        self,
+        checkout: str,
+        left_out: Collection[str] = (),
+        *,
+        takes_digest: bool = False,
+        takes_times: bool = False,
+    ) -> None:
+        """`left_out` names files and folders, relative to the checkout, that do not count.
+
+        The digest and the change times are otherwise taken when first asked for, which is slower.
+        """
+        self.checkout = checkout
+        self._left_out = [os.fsencode(name) for name in left_out]
+        self._touched: bytes | None = None
+        with ExitStack() as stack:
+            # Git's commands run side by side, and while we parse what the first has said.
+            index = stack.enter_context(Git(checkout, "ls-files", "-z", "--stage", "-v"))
+            others = stack.enter_context(Git(checkout, *_LIST_UNTRACKED))
+            touched = stack.enter_context(Git(checkout, *_LIST_TOUCHED)) if takes_digest else None
+            listing = index.output()
+            # Each line is `TAG MODE ID STAGE`, a tab, and a path.
+            lines = (line.partition(b"\t") for line in listing.split(b"\0")[:-1])
+            self._indexed = {path: entry for entry, _, path in lines}
+            self._times = self._times_of(self._indexed) if takes_times else {}
+            untracked = others.output().split(b"\0")[:-1]
+            if touched:
+                self._touched = touched.output()
+        for path in self._uncounted_among(listing):
+            del self._indexed[path]
+            self._times.pop(path, None)
+        self._special = [
+            path for path in _SPECIAL_ENTRY.findall(b"\0" + listing) if self.counts(path)
+        ]
+        self.untracked = {path for path in untracked if self.counts(path) and path[-1:] != b"/"}
+        self.submodules = {
+            path: Content(folder)
+            for path in self._special
+            if _mode_of(self._indexed[path]) == _SUBMODULE
+            and work_tree_of(folder := self.locate(path)) == folder
+        }
+        if takes_digest:
+            _ = self.digest
+
+    def counts(self, path: bytes) -> bool:
+        return os.fsencode(NOTEBOOKS) not in path.split(b"/") and not any(
+            path == name or path.startswith(name + b"/") for name in self._left_out
+        )
+
+    def _uncounted_among(self, listing: bytes) -> list[bytes]:
+        """The same as asking `counts` of each tracked path, and much quicker."""
+        names = [name for name in (os.fsencode(NOTEBOOKS), *self._left_out) if name in listing]
+        suspects = {path for name in names for path in self._indexed if name in path}
+        return [path for path in suspects if not self.counts(path)]
+
+    def is_tracked(self, name: str) -> bool:
+        return os.fsencode(name) in self._indexed
+
+    def locate(self, path: bytes) -> str:
+        return os.path.join(self.checkout, os.fsdecode(path))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._indexed or self.untracked)
+
+    def change_times(self) -> dict[bytes, float | None]:
+        """When each file last changed (its ctime), or None if it is missing."""
+        paths = set(self.untracked) if self._times else {*self._indexed, *self.untracked}
+        # One that was edited since its time was read must not pass into the digest unnoticed.
+        paths.update(filter(self.counts, (self._touched or b"").split(b"\0")[:-1]))
+        self._times.update(self._times_of(paths))
+        for path in self.submodules:
+            self._times.pop(path, None)
+        return self._times
+
+    def _times_of(self, paths: Iterable[bytes]) -> dict[bytes, float | None]:
+        times: dict[bytes, float | None] = {}
+        top = os.open(self.checkout, os.O_RDONLY)
+        try:
+            for path in paths:
+                try:
+                    times[path] = os.lstat(path, dir_fd=top).st_ctime
+                except (FileNotFoundError, NotADirectoryError):
+                    times[path] = None
+        finally:
+            os.close(top)
+        return times
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        paths = sorted(self.files)
+        digest.update(b"\0".join(paths))
+        digest.update(b"\0".join(map(self.files.__getitem__, paths)))
+        return digest.hexdigest()
+
+    @cached_property
+    def files(self) -> dict[bytes, bytes]:
+        """For each path, what the index would say of the file as it is now."""
+        if self._touched is None:
+            self._touched = ask_git(self.checkout, *_LIST_TOUCHED)
+        touched = self._touched.split(b"\0")[:-1]
+        files = dict(self._indexed)
+        to_hash = []
+        for path in {*filter(self.counts, touched), *self._special, *self.untracked}:
+            indexed = files.pop(path, b"")
+            if path in self.submodules:
+                files[path] = self.submodules[path].digest.encode()
+            elif _mode_of(indexed) == _SUBMODULE or (
+                indexed[:1] == b"S" and not self._exists(path)
+            ):
+                files[path] = b"H" + indexed[1:]  # It is not checked out, so the index stands.
+            else:
+                to_hash.append(path)
+        files.update(self._entries_for(to_hash))
+        return files
+
+    def _exists(self, path: bytes) -> bool:
+        return os.path.lexists(self.locate(path))
+
+    def _entries_for(self, paths: list[bytes]) -> dict[bytes, bytes]:
+        entries, modes = {}, {}
+        for path in paths:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                status = os.lstat(self.locate(path))
+                if stat.S_ISLNK(status.st_mode):
+                    entries[path] = _entry(_SYMLINK, self._id_of_link(path))
+                elif stat.S_ISREG(status.st_mode) and status.st_size > MAX_HASHED_BYTES:
+                    entries[path] = b"%d %d" % (status.st_size, status.st_ctime_ns)
+                elif stat.S_ISREG(status.st_mode):
+                    modes[path] = self._mode_on_disk(path, status.st_mode)
+        for (path, mode), blob_id in zip(modes.items(), self._ids_of(list(modes)), strict=True):
+            entries[path] = _entry(mode, blob_id)
+        return entries
+
+    def _ids_of(self, paths: list[bytes]) -> list[bytes]:
+        """Git hashes them itself, so that its line end conversions and filters apply."""
+        if not paths:
+            return []
+        top = work_tree_of(self.checkout) or self.checkout
+        prefix = os.fsencode(os.path.relpath(self.checkout, top) + "/").removeprefix(b"./")
+        lines = b"".join(_quoted(prefix + path) + b"\n" for path in paths)
+        return ask_git(top, "hash-object", "--stdin-paths", stdin=lines).split()
+
+    def _id_of_link(self, path: bytes) -> bytes:
+        target = os.fsencode(os.readlink(self.locate(path)))
+        blob = b"blob %d\0%b" % (len(target), target)
+        return hashlib.new(self._object_format, blob, usedforsecurity=False).hexdigest().encode()
+
+    @cached_property
+    def _object_format(self) -> str:
+        return ask_git(self.checkout, "rev-parse", "--show-object-format").decode().strip()
+
+    def _mode_on_disk(self, path: bytes, mode: int) -> bytes:
+        on_disk = _PROGRAM if mode & stat.S_IXUSR else _PLAIN
+        indexed = _mode_of(self._indexed.get(path, b"")) or _PLAIN
+        return on_disk if on_disk == indexed or self._modes_matter else indexed
+
+    @cached_property
+    def _modes_matter(self) -> bool:
+        setting = ask_git(self.checkout, "config", "--bool", "--default=true", "core.fileMode")
+        return setting.strip() == b"true"
+
+
+def read_content(
+    checkout: str, left_out: Callable[[], Collection[str]], *, takes_digest: bool, takes_times: bool
+) -> Content | None:
+    """The checkout's content, or None if it is not in git. Raises `GitFailed`."""
+    top = work_tree_of(checkout)
+    if top is None:
+        return None
+    content = Content(checkout, left_out(), takes_digest=takes_digest, takes_times=takes_times)
+    # A folder that its repository ignores, such as one under a home folder in git, is not in it.
+    return content if top == checkout or not content.is_empty else None
+
+
+def _entry(mode: bytes, blob_id: bytes) -> bytes:
+    return b"H %b %b 0" % (mode, blob_id)
+
+
+def _mode_of(entry: bytes) -> bytes:
+    return entry[2:8]
+
+
+def _quoted(path: bytes) -> bytes:
+    return b'"%b"' % re.sub(rb'["\\\r\n]', lambda found: b"\\%03o" % found[0][0], path)

@@ -13,7 +13,10 @@ from lifeloop_protocol.method import Method, Params, Project, Result, doc
 Kind = Literal[
     "damage",
     "requirement",
+    "prompt",
     "focus",
+    "host_plan",
+    "failure",
     "turn",
     "lease",
     "failing_step",

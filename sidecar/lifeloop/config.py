@@ -48,6 +48,13 @@ SETTINGS = {
     "database_url": Setting(
         "URL", "A postgresql:// URL for work and chains (default: local SQLite)."
     ),
+    "journal": Setting(
+        "{on,off}", "Whether hooks record prompts, plans and commands (default: on)."
+    ),
+    "send_back": Setting(
+        "{on,off}",
+        "Whether an agent that stops with an unproven claim is sent back once (default: on).",
+    ),
     **{
         name: Setting("N", f"{limit.meaning} (default: {getattr(_DEFAULTS, name)}).")
         for name, limit in _LIMITS.items()
@@ -59,6 +66,8 @@ class Settings(Struct, frozen=True):
     state_dir: str
     limits: Limits = _DEFAULTS
     database_url: str | None = None
+    keeps_journal: bool = True
+    sends_back: bool = True
 
 
 def variable_for(setting: str) -> str:
@@ -77,7 +86,20 @@ def load_settings(flags: Mapping[str, str]) -> Settings:
     # The frame limit never shrinks, so a blob past a lowered limit is still refused by name.
     largest = max(limits.max_blob_bytes, limits.chain_max_record_bytes, DEFAULT_MAX_BLOB_BYTES)
     limits = replace(limits, max_frame_bytes=frame_bytes_for(largest))
-    return Settings(os.path.abspath(state_dir), limits, _database_url(given["database_url"]))
+    return Settings(
+        os.path.abspath(state_dir),
+        limits,
+        _database_url(given["database_url"]),
+        keeps_journal=_is_on("journal", given["journal"]),
+        sends_back=_is_on("send_back", given["send_back"]),
+    )
+
+
+def _is_on(name: str, text: str | None) -> bool:
+    word = (text or "on").strip().lower()
+    if word not in ("on", "true", "yes", "1", "off", "false", "no", "0"):
+        raise InvalidParams(f"{name} ({variable_for(name)}) must be on or off", field=name)
+    return word in ("on", "true", "yes", "1")
 
 
 def _database_url(url: str | None) -> str | None:

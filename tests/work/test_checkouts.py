@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from support.logs import claude, write_log
 from support.needs import program
+from support.repositories import Session
 
 
 def commit_in(folder):
@@ -20,13 +20,12 @@ def commit_in(folder):
 
 
 @pytest.fixture
-def held(goal, project):
+def held(goal, project, tmp_path):
     """A claimed todo, whose one command is proved by evidence at the project's present commit."""
     commit_in(project)
     goal.add(commands=["make test"])
     held = goal.claim()
-    log = write_log("log.jsonl", claude("c", "make test"))
-    goal("evidence.add", **held, evidence=[{"transcript": log, "tool_use_id": "c"}])
+    goal("evidence.add", **held, evidence=[Session(tmp_path / "log.jsonl").ran("make test")])
     return held
 
 

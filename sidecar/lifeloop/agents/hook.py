@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from lifeloop.agents.firings import note_firing
 from lifeloop.agents.whereabouts import locate_session
 from lifeloop.core.context import Context
 from lifeloop.evidence.known_transcripts import remember_transcript
@@ -40,7 +41,8 @@ def answer_event(context: Context, host: str, encoded: bytes, spec: str) -> obje
     occasion = _Occasion(context, event, whereabouts.now_in, whereabouts.started_in, spec)
     with suppress(LifeloopError, OSError, ValueError):  # The brief matters more.
         _note_transcript(occasion)
-    text = _ACTIONS[event.moment](occasion)
+        note_firing(context, occasion.project, host, event.name)
+    text = _ACTIONS[event.moment](occasion) if event.moment in _ACTIONS else None
     return None if text is None else dialect.add_context(event, text)
 
 

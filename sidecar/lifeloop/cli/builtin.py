@@ -6,11 +6,12 @@ Each imports its own machinery, so that no other command pays for it.
 import os
 from codecs import BOM_UTF8
 from collections.abc import Callable
-from typing import Any
 
+from lifeloop.cli.agent_flags import add_project_flag, read_with_spec
 from lifeloop.cli.methods import run_and_print
-from lifeloop.cli.output import print_error, print_json, print_result, read_stdin
+from lifeloop.cli.output import print_error, print_json, read_stdin
 from lifeloop.cli.parser import Parser
+from lifeloop.cli.setup import SETUP_COMMANDS
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
@@ -87,27 +88,6 @@ def run(arguments: list[str]) -> int:
     return run_and_record(Context(load_settings(given)), command)
 
 
-def setup(arguments: list[str]) -> int:
-    """Add the hooks and the MCP server to a project's settings for a coding agent."""
-    from lifeloop.agents.setup import set_up
-    from lifeloop.hosts.catalog import DEFAULT_HOST, HOSTS
-    from lifeloop.project.locate import find_project
-
-    example = f"lifeloop setup {DEFAULT_HOST} --dry-run"
-    parser = Parser(["setup"], description=setup.__doc__, epilog=f"example:\n  {example}")
-    parser.add_argument("host", choices=sorted(HOSTS), help="The agent whose settings to change.")
-    parser.add_argument("--dry-run", action="store_true", help="Show the changes, and make none.")
-    parser.add_argument("--undo", action="store_true", help="Take out what this command adds.")
-    parser.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
-    _add_project_flag(parser)
-    context, given = _read_with_spec(parser, arguments)
-    project = find_project(given.get("project"))
-    choices = {"dry_run": "dry_run" in given, "undo": "undo" in given}
-    outcome = set_up(context, given["host"], project, given["spec"], **choices)
-    print_result(outcome, readable="json" not in given)
-    return 0
-
-
 def hook(arguments: list[str]) -> int:
     """Answer a coding agent's hook event on stdin: give the brief, or write the handoff."""
     import signal
@@ -119,8 +99,11 @@ def hook(arguments: list[str]) -> int:
     parser.add_argument(
         "--host", choices=sorted(HOSTS), default=DEFAULT_HOST, help="The agent that sent it."
     )
+    parser.add_argument(
+        "--user", action="store_true", help="This is the hook that `setup --user` added."
+    )
     try:
-        context, given = _read_with_spec(parser, arguments)
+        context, given = read_with_spec(parser, arguments)
         signal.alarm(HOOK_DEADLINE_S)
         from lifeloop.agents.hook import answer_event
 
@@ -142,8 +125,9 @@ def mcp(arguments: list[str]) -> int:
     from lifeloop.project.locate import find_project
 
     parser = Parser(["mcp"], description=mcp.__doc__, epilog="example:\n  lifeloop mcp --project .")
-    _add_project_flag(parser)
-    context, given = _read_with_spec(parser, arguments)
+    add_project_flag(parser)
+    parser.add_argument("--host", help="The agent that starts it.")
+    context, given = read_with_spec(parser, arguments)
     project = find_project(given.get("project"))
     require_extra("mcp")
     from lifeloop.agents.mcp.server import serve_tools
@@ -156,21 +140,6 @@ def mcp(arguments: list[str]) -> int:
     return 0
 
 
-def _add_project_flag(parser: Parser) -> None:
-    parser.add_argument("--project", help="A folder in the project; the working one if left out.")
-
-
-def _read_with_spec(parser: Parser, arguments: list[str]) -> tuple[Context, dict[str, Any]]:
-    """Add `--spec` and the settings to a parser, and read the arguments."""
-    from lifeloop_protocol.notebook.common import InNotebook
-
-    parser.add_argument("--spec", default="default", help="Which of the project's notebooks.")
-    parser.add_settings()
-    given = parser.read(arguments)
-    InNotebook(spec=given["spec"])  # Refuses a bad name now, and not on every later call.
-    return Context(load_settings(given)), given
-
-
 OWN_COMMANDS: dict[str, Callable[[list[str]], int]] = {
-    command.__name__: command for command in (serve, call, run, setup, hook, mcp)
+    command.__name__: command for command in (serve, call, run, *SETUP_COMMANDS, hook, mcp)
 }

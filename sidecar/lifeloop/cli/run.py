@@ -7,7 +7,7 @@ from lifeloop.cli.output import STDERR, print_json
 from lifeloop.cli.relay import end_as, run_through
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
-from lifeloop.journal.recording import Recording
+from lifeloop.journal.runs import Recording
 from lifeloop.routing.neighbours import NEIGHBOURS
 
 

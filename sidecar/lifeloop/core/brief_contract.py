@@ -18,12 +18,24 @@ class BriefDraft:
     def __init__(self, thread: str) -> None:
         self.thread = thread
         self.items: list[BriefItem] = []
+        # By an item's place in `items`, its rank, where that is not 0.
+        self.ranks: dict[int, int] = {}
+        # When the session was last active whose words, plan and failures these are, if it is an
+        # earlier one than the reader's.
+        self.earlier_session_at: str | None = None
         # How many more of each kind exist, but were not even read.
         self.unread: Counter[Kind] = Counter()
         self.notebook_revision: str | None = None
         self.goal_revisions: dict[str, int] = {}
 
-    def add(self, kind: Kind, label: str, text: str = "") -> None:
+    def add(self, kind: Kind, label: str, text: str = "", *, rank: int = 0) -> None:
+        """Add an item. A kind's items are shown in the order added.
+
+        If they do not all fit, those of lower rank are kept first. A negative rank asks for a
+        place before any kind has had its share of the budget.
+        """
+        if rank:
+            self.ranks[len(self.items)] = rank
         self.items.append(BriefItem(kind=kind, label=printable(label), text=text))
 
     def add_damage(self, source: str, problem: str) -> None:

@@ -1,12 +1,61 @@
 """What a host's `hooks.py` gives: its events in our words, and our replies in its words."""
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 from msgspec import Struct
 
+from lifeloop_protocol.evidence import Outcome
+
 # The points in a session at which we act.
-Moment = Literal["session_start", "before_compaction", "session_end"]
+Moment = Literal[
+    "session_start",
+    "prompt",
+    "before_our_tool",
+    "after_tool",
+    "sub_agent_start",
+    "stop",
+    "before_compaction",
+    "session_end",
+]
+PlanStatus = Literal["pending", "in_progress", "completed", "cancelled"]
+
+
+class ShellCall(Struct, frozen=True, kw_only=True):
+    """A shell command that has ended."""
+
+    # The id that the host's log gives it, or else any that is unique in the session.
+    call_id: str
+    command: str
+    outcome: Outcome
+    output: str = ""
+    # The folder that it began in. None if the host tells only where its shell is afterwards.
+    cwd: str | None = None
+    duration_s: float | None = None
+    # Whether the host saw tests fail, though the line as a whole succeeded.
+    hid_failure: bool = False
+
+
+class PlanItem(Struct, frozen=True, kw_only=True):
+    """One line of the host's own todo list. In an update, None leaves a field as it was."""
+
+    item_id: str
+    text: str | None
+    status: PlanStatus | None
+
+
+class PlanChange(Struct, frozen=True, kw_only=True):
+    items: tuple[PlanItem, ...]
+    # Whether these are the whole list. Otherwise each adds or updates the item with its id.
+    is_whole: bool
+
+
+class OurToolCall(Struct, frozen=True):
+    """A call that the host is about to send to our MCP server."""
+
+    # Without the prefix that the host gives it.
+    tool: str
+    arguments: dict[str, Any]
 
 
 class HookEvent(Struct, frozen=True, kw_only=True):
@@ -14,16 +63,43 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     # The host's own name for the event, which a reply may have to repeat.
     name: str
     cwd: str | None
+    # In a sub-agent, still the id of the session that started it.
     session_id: str | None
+    # The session's own log; never a sub-agent's.
     transcript: str | None
     # Where the host was started, if it says. `cwd` may follow the agent's shell.
     start_folder: str | None = None
     # Whether the session has only just begun, and is no resumed or compacted one.
     is_new: bool = False
+    sub_agent_id: str | None = None
+
+    # Whether a reply to this event should carry the brief:
+    # "always": the model's context is fresh. "once": unless this context has had it already.
+    wants_brief: Literal["always", "once", "no"] = "no"
+    # For a host that does not announce its compactions: anything that changes with each one.
+    context_mark: str = ""
+
+    # The words of a prompt, if a person typed them.
+    prompt: str | None = None
+    shell_call: ShellCall | None = None
+    plan: PlanChange | None = None
+    our_tool_call: OurToolCall | None = None
+    # At a stop: whether a hook has sent the agent back already in this turn.
+    was_sent_back: bool = False
 
 
 class HookDialect(Struct, frozen=True, kw_only=True):
+    # Whether a payload is surely this host's. It is asked only when the hook names no host.
+    recognizes: Callable[[bytes], bool]
     # Gives None for an event that we do not act on, and raises InvalidParams for a malformed one.
     read_event: Callable[[bytes], HookEvent | None]
-    # The JSON value that adds some text to the model's context.
+    # The JSON values that add some text to the model's context, and that refuse a stop.
     add_context: Callable[[HookEvent, str], object]
+    send_back: Callable[[HookEvent, str], object]
+    # How much added context reaches the model whole, in UTF-16 units and in UTF-8 bytes.
+    max_context_chars: int
+    max_context_bytes: int | None = None
+    # The session that an MCP call's `_meta` names, if it does.
+    session_of_call: Callable[[Mapping[str, Any]], str | None] = lambda meta: None
+    # The variable that names the session to its shell commands, if there is one.
+    session_variable: str | None = None

@@ -1,40 +1,121 @@
 """The events and replies that several hosts share: one JSON object in, and at most one out."""
 
+import re
 from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from lifeloop.hosts.hook_contract import HookEvent, Moment
+from lifeloop.hosts.hook_contract import (
+    HookEvent,
+    Moment,
+    OurToolCall,
+    PlanChange,
+    PlanItem,
+    PlanStatus,
+)
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.method import Path, invalid_params
 
+P = TypeVar("P", bound="Payload")
 
-class _Payload(Struct):
+_STATUSES: dict[str, PlanStatus] = {
+    "in_progress": "in_progress",
+    "completed": "completed",
+    "cancelled": "cancelled",
+    "deleted": "cancelled",
+}
+_HALF_A_PAIR = re.compile(rb"\\u[dD][89a-fA-F]")
+
+
+class Payload(Struct, kw_only=True):
+    """The fields that these hosts have in common. A host's own struct adds the rest."""
+
     hook_event_name: str
     cwd: Path | None = None
     session_id: ForeignId | None = None
     transcript_path: str | None = None
     source: object = None
+    agent_id: str | None = None
+    prompt: str | None = None
+    stop_hook_active: bool | None = None
+    tool_name: str = ""
+    tool_use_id: str = ""
+    # Left undecoded, since they may be megabytes about a tool that we take no notice of.
+    tool_input: Raw = Raw()
+    tool_response: Raw = Raw()
 
 
-def read_event(moments: Mapping[str, Moment], encoded: bytes) -> HookEvent | None:
-    """The event, if `moments` has its name."""
+def decode_payload(encoded: bytes, kind: type[P]) -> P:
+    if _HALF_A_PAIR.search(encoded):  # JavaScript cuts output between surrogates.
+        from lifeloop_protocol.opaque import SURROGATE_ESCAPE
+
+        encoded = SURROGATE_ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], encoded)
     try:
-        payload = msgspec.json.decode(encoded, type=_Payload)
+        return msgspec.json.decode(encoded, type=kind)
     except (ValueError, RecursionError) as error:
         raise invalid_params(error) from None
-    if payload.hook_event_name not in moments:
+
+
+def decode_part(part: Raw) -> Any:
+    """A payload's undecoded field, or None if it is absent."""
+    try:
+        return msgspec.json.decode(part) if part else None
+    except (ValueError, RecursionError) as error:
+        raise invalid_params(error) from None
+
+
+def event_of(moments: Mapping[str, Moment], payload: Payload) -> HookEvent | None:
+    """What these hosts all mean by a payload, if `moments` has its event's name."""
+    moment = moments.get(payload.hook_event_name)
+    if moment is None:
         return None
+    starts = moment == "session_start"
     return HookEvent(
-        moment=moments[payload.hook_event_name],
+        moment=moment,
         name=payload.hook_event_name,
         cwd=payload.cwd,
         session_id=payload.session_id,
         transcript=payload.transcript_path,
-        is_new=payload.source == "startup",
+        is_new=starts and payload.source == "startup",
+        sub_agent_id=payload.agent_id,
+        # A resumed session still has the brief in its history.
+        wants_brief=("once" if payload.source == "resume" else "always") if starts else "no",
+        was_sent_back=bool(payload.stop_hook_active),
     )
+
+
+def our_tool_call(payload: Payload, prefix: str) -> OurToolCall | None:
+    """The call, if it is to a tool whose name the host has given our server's prefix."""
+    if not payload.tool_name.startswith(prefix):
+        return None
+    arguments = decode_part(payload.tool_input)
+    tool = payload.tool_name.removeprefix(prefix)
+    return OurToolCall(tool, arguments if isinstance(arguments, dict) else {})
+
+
+def plan_status(status: object) -> PlanStatus:
+    return _STATUSES.get(str(status), "pending")
+
+
+def whole_plan(items: object, text_field: str) -> PlanChange | None:
+    """A list of objects that each have a text and a `status`, as a plan."""
+    if not isinstance(items, list):
+        return None
+    lines = [
+        PlanItem(
+            item_id=str(at), text=str(item[text_field]), status=plan_status(item.get("status"))
+        )
+        for at, item in enumerate(items)
+        if isinstance(item, dict) and text_field in item
+    ]
+    return PlanChange(items=tuple(lines), is_whole=True)
 
 
 def add_context(event: HookEvent, text: str) -> object:
     return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+
+
+def send_back(event: HookEvent, reason: str) -> object:
+    return {"decision": "block", "reason": reason}

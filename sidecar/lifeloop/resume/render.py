@@ -13,7 +13,10 @@ from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
 _SECTIONS: dict[Kind, tuple[str, str]] = {
     "damage": ("Could not be read", "check"),
     "requirement": ("The user's requirements, word for word", "notebook requirement list{spec}"),
+    "prompt": ("What the user said, word for word", "recall WORDS"),
     "focus": ("Focus", "notebook show{spec}"),
+    "host_plan": ("The agent's own todo list", "recall WORDS"),
+    "failure": ("Tests that failed last", "recall WORDS"),
     "turn": ("Unfinished turns", "work goal get{goal}"),
     "lease": (
         "Held todos (claim your own again for its lease)",

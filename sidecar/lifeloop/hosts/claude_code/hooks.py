@@ -1,24 +1,111 @@
 """Claude Code's hook events."""
 
 import os
+import re
 
 from msgspec.structs import replace
 
 from lifeloop.hosts import json_hooks
-from lifeloop.hosts.hook_contract import HookDialect, HookEvent, Moment
+from lifeloop.hosts.hook_contract import (
+    HookDialect,
+    HookEvent,
+    Moment,
+    PlanChange,
+    PlanItem,
+    ShellCall,
+)
+from lifeloop.hosts.json_hooks import decode_part, plan_status
+from lifeloop_protocol.evidence import Outcome
 
 MOMENTS: dict[str, Moment] = {
     "SessionStart": "session_start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "before_our_tool",
+    "PostToolUse": "after_tool",
+    "PostToolUseFailure": "after_tool",
+    "SubagentStart": "sub_agent_start",
+    "Stop": "stop",
     "PreCompact": "before_compaction",
     "SessionEnd": "session_end",
 }
+_OUR_TOOLS = "mcp__lifeloop__"
+# For the tool events, the only tools that we take notice of.
+MATCHERS = {
+    "PreToolUse": f"{_OUR_TOOLS}.*",
+    "PostToolUse": "Bash|PowerShell|TodoWrite|TaskCreate|TaskUpdate",
+    "PostToolUseFailure": "Bash|PowerShell",
+}
+
+
+class _Payload(json_hooks.Payload, kw_only=True):
+    error: str = ""
+    duration_ms: float | None = None
 
 
 def _read_event(encoded: bytes) -> HookEvent | None:
-    event = json_hooks.read_event(MOMENTS, encoded)
+    payload = json_hooks.decode_payload(encoded, _Payload)
+    event = json_hooks.event_of(MOMENTS, payload)
     if event is None:
         return None
-    return replace(event, start_folder=os.environ.get("CLAUDE_PROJECT_DIR") or None)
+    event = replace(event, start_folder=os.environ.get("CLAUDE_PROJECT_DIR") or None)
+    if event.moment == "prompt":
+        from lifeloop.hosts.claude_code.prompts import typed_words
+
+        return replace(event, prompt=typed_words(payload.prompt or ""))
+    if event.moment == "before_our_tool":
+        return replace(event, our_tool_call=json_hooks.our_tool_call(payload, _OUR_TOOLS))
+    if event.moment == "after_tool" and payload.tool_name in ("Bash", "PowerShell"):
+        return replace(event, shell_call=_shell_call(payload))
+    if event.name == "PostToolUse":
+        return replace(event, plan=_plan_change(payload))
+    return event
 
 
-HOOKS = HookDialect(read_event=_read_event, add_context=json_hooks.add_context)
+def _shell_call(payload: _Payload) -> ShellCall | None:
+    given, response = decode_part(payload.tool_input), decode_part(payload.tool_response)
+    if not (isinstance(given, dict) and isinstance(given.get("command"), str)):
+        return None
+    details = response if isinstance(response, dict) else {}
+    outcome: Outcome = "succeeded"
+    if payload.hook_event_name == "PostToolUseFailure":
+        outcome = "failed"
+    elif details.get("interrupted") or details.get("returnCodeInterpretation"):
+        outcome = "failed"  # The second is a status that the host excuses, such as grep's 1.
+    elif not details or details.get("backgroundTaskId") or given.get("run_in_background"):
+        outcome = "unknown"
+    streams = (payload.error, details.get("stdout"), details.get("stderr"))
+    return ShellCall(
+        call_id=payload.tool_use_id or os.urandom(8).hex(),
+        command=given["command"],
+        outcome=outcome,
+        output="\n".join(str(text) for text in streams if text),
+        duration_s=None if payload.duration_ms is None else payload.duration_ms / 1000,
+        hid_failure=bool(details.get("hiddenRunFailure")),
+    )
+
+
+def _plan_change(payload: _Payload) -> PlanChange | None:
+    if payload.tool_name not in ("TodoWrite", "TaskCreate", "TaskUpdate"):
+        return None
+    match decode_part(payload.tool_input), decode_part(payload.tool_response):
+        case {"todos": todos}, _:
+            return json_hooks.whole_plan(todos, "content")
+        case {"taskId": task_id} as given, _:
+            status = plan_status(given["status"]) if "status" in given else None
+            text = str(given["subject"]) if "subject" in given else None
+            item = PlanItem(item_id=str(task_id), text=text, status=status)
+        case _, {"task": {"id": task_id, "subject": subject}}:
+            item = PlanItem(item_id=str(task_id), text=str(subject), status="pending")
+        case _:
+            return None
+    return PlanChange(items=(item,), is_whole=False)
+
+
+HOOKS = HookDialect(
+    recognizes=lambda encoded: bool(re.search(rb'"prompt_id"\s*:|/\.claude/projects/', encoded)),
+    read_event=_read_event,
+    add_context=json_hooks.add_context,
+    send_back=json_hooks.send_back,
+    max_context_chars=10_000,
+    session_variable="CLAUDE_CODE_SESSION_ID",
+)

@@ -3,11 +3,10 @@
 from functools import partial
 
 from lifeloop.formats.settings_text import change_json
-from lifeloop.hosts.claude_code.hooks import MOMENTS
 from lifeloop.hosts.setup_contract import Commands, Edit, HostSetup
 from lifeloop.hosts.shared_settings import merge_hooks, merge_server
 
-_TIMEOUTS_S = dict.fromkeys(MOMENTS, 10) | {"SessionEnd": 3}
+_TIMEOUTS_S = {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 3}
 
 
 def _edits(commands: Commands | None) -> list[Edit]:

@@ -4,12 +4,11 @@ import re
 from functools import partial
 
 from lifeloop.formats.settings_text import change_json, change_toml
-from lifeloop.hosts.codex.hooks import MOMENTS
 from lifeloop.hosts.setup_contract import Commands, Edit, HostSetup
 from lifeloop.hosts.shared_settings import merge_hooks, merge_server
 
 # Codex allows SessionEnd no more than three seconds.
-_TIMEOUTS_S = dict.fromkeys(MOMENTS, 10) | {"SessionEnd": 3}
+_TIMEOUTS_S = {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 3}
 _OUR_TABLE = re.compile(r"^\[mcp_servers\.lifeloop\]\n(?:(?:command|args) = .*\n)*", re.MULTILINE)
 
 

@@ -1,0 +1,39 @@
+"""Drives Claude Code."""
+
+from real_hosts.rig.host import NPM_ARCH, Host, installed
+from real_hosts.rig.model import MODEL_URL
+from real_hosts.rig.script import SUB_AGENT_TASK, Call
+
+
+class ClaudeCode(Host):
+    name = "claude-code"
+    tokens_that_fill_the_context = 990_000
+    variables = {
+        "ANTHROPIC_BASE_URL": MODEL_URL,
+        "ANTHROPIC_API_KEY": "dummy",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        # The default model has no plan tool without it.
+        "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
+    }
+
+    def command(self, prompt, resume, flags):
+        program = installed(f"@anthropic-ai/claude-code-linux-{NPM_ARCH}/claude")
+        approvals = ["--permission-mode", "default", "--allowedTools", "Bash,Agent,mcp__lifeloop"]
+        return [program, "-p", prompt, *approvals, *(["--continue"] if resume else []), *flags]
+
+    def trust(self, folder):
+        """With `-p` it asks nothing, and the command line approves the tools."""
+
+    def shell(self, command):
+        return Call("Bash", {"command": command})
+
+    def mcp(self, tool, **arguments):
+        return Call(f"mcp__lifeloop__{tool}", arguments)
+
+    def plan(self, *steps):
+        return [Call("TaskCreate", {"subject": step, "description": step}) for step in steps]
+
+    def delegate(self):
+        """The steps that start a sub-agent and wait for it."""
+        task = {"description": "Survey", "prompt": SUB_AGENT_TASK, "run_in_background": False}
+        return [Call("Agent", task)]

@@ -37,3 +37,11 @@ def test_a_host_runs_a_command_and_loses_its_output_to_a_compaction(machine, dri
     assert "product=42" in compacted.first.text
     assert SUMMARY in compacted.last.text
     assert "product=42" not in compacted.last.text
+
+
+@pytest.mark.parametrize("driver", [ClaudeCode, Codex, CodexInScriptMode])
+def test_a_sub_agent_starts_without_the_conversation(machine, driver):
+    host = driver(machine)
+    host.trust(machine.project)
+    run = host.ask("Share out the work.", *host.delegate())
+    assert "Share out the work." not in run.requests("sub_agent")[0].text

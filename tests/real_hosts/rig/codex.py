@@ -30,6 +30,9 @@ class Codex(Host):
             "model": self.model,
             "model_provider": "mock",
             "model_auto_compact_token_limit": 100_000,
+            # Codex gives a server about a second, then asks the model without its tools. A real
+            # model takes long enough for them to be in the second request, but the mock does not.
+            "mcp_optional_startup_grace_ms": 30_000,
             "check_for_update_on_startup": False,
             "sandbox_mode": "workspace-write",
             "model_providers": {"mock": provider},
@@ -75,7 +78,8 @@ class Codex(Host):
 
     def delegate(self):
         """The steps that start a sub-agent and wait for it."""
-        return [Call("spawn_agent", {"message": SUB_AGENT_TASK}, namespace="multi_agent_v1")]
+        spawn = Call("spawn_agent", {"message": SUB_AGENT_TASK}, namespace="multi_agent_v1")
+        return [spawn, Reply(waits_for_sub_agent=True)]
 
 
 class CodexInScriptMode(Codex):
@@ -89,6 +93,12 @@ class CodexInScriptMode(Codex):
             function = "__".join(filter(None, [call.namespace, call.tool]))
             lines.append(f"text(await tools.{function}({json.dumps(call.arguments)}));")
         return Reply([Call("exec", "\n".join(lines))])
+
+    def delegate(self):
+        # By default it would inherit the whole conversation, the brief included.
+        task = {"task_name": "survey", "message": SUB_AGENT_TASK, "fork_turns": "none"}
+        spawn = Call("spawn_agent", task, namespace="collaboration")
+        return [Reply([spawn]), Reply(waits_for_sub_agent=True)]
 
 
 def _request(server, method, params):

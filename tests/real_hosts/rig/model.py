@@ -1,6 +1,7 @@
 """The mock model: an HTTP server on loopback that follows a script and keeps every request."""
 
 import json
+import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from real_hosts.rig import apis
@@ -10,19 +11,28 @@ from real_hosts.rig.script import SUMMARY, Reply
 # Each run has a network of its own, so the port is always free.
 _ADDRESS = ("127.0.0.1", 8400)
 MODEL_URL = "http://{}:{}".format(*_ADDRESS)
+_SUB_AGENT_DEADLINE_S = 60
 
 
 class MockModel(ThreadingHTTPServer):
     def __init__(self, script):
         super().__init__(_ADDRESS, _Handler)
         self.requests = []
-        self._replies = {"agent": iter(script.agent), "sub_agent": iter(script.sub_agent)}
+        self._to_agent = iter(script.agent)
+        self._to_sub_agent = iter(script.sub_agent)
+        self._sub_agent_has_asked = threading.Event()
 
     def reply_to(self, request):
         self.requests.append(request)
         match request.purpose:
-            case "agent" | "sub_agent" as who:
-                return next(self._replies[who], Reply())
+            case "agent":
+                reply = next(self._to_agent, Reply())
+                if reply.waits_for_sub_agent:
+                    self._sub_agent_has_asked.wait(_SUB_AGENT_DEADLINE_S)
+                return reply
+            case "sub_agent":
+                self._sub_agent_has_asked.set()
+                return next(self._to_sub_agent, Reply())
             case "summary":
                 return Reply(text=f"<summary>{SUMMARY}</summary>")
             case _:

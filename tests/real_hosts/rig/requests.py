@@ -28,7 +28,11 @@ class Request(Struct):
             return "summary"
         if not self.tools:
             return "aside"
-        prompts = [message for message in self.messages if message.get("role") == "user"]
+        prompts = [
+            message
+            for message in self.messages
+            if message.get("role") == "user" or message.get("type") == "agent_message"
+        ]
         return "sub_agent" if SUB_AGENT_TASK in _text_of(prompts) else "agent"
 
     @property

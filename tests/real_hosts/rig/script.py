@@ -17,6 +17,7 @@ class Reply(Struct):
     calls: list[Call] = []
     text: str = "Done."
     tokens_used: int = 100
+    waits_for_sub_agent: bool = False
 
 
 class Script(Struct):

@@ -32,3 +32,5 @@ class Limits(Struct, frozen=True, kw_only=True):
     chain_max_records: int = 1_000_000
     chain_max_bytes: int = 8192 * MIB
     chain_max_record_bytes: int = 16 * MIB
+    journal_ttl_s: int = 90 * 86_400
+    journal_max_bytes: int = 256 * MIB

@@ -41,6 +41,8 @@ _LIMITS = {
     "chain_max_records": _Limit("The most responses to store", 1, 2**53),
     "chain_max_bytes": _Limit("The most bytes of responses to store", 1, 2**53),
     "chain_max_record_bytes": _Limit("The largest response to store", 1, 256 * MIB),
+    "journal_ttl_s": _Limit("How long a journal entry is kept; 0 is for ever", 0, 10**10),
+    "journal_max_bytes": _Limit("About how large the journal may grow", MIB // 4, 2**53),
 }
 # The setting `a_b` is the flag `--a-b` and the variable `LIFELOOP_A_B`.
 SETTINGS = {

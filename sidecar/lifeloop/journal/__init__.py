@@ -1,1 +1,1 @@
-"""The journal family: what ran in each project. It is kept in the state folder."""
+"""The journal family: what the user said, what the plan was, and what ran, in each project."""

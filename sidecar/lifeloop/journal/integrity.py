@@ -2,23 +2,59 @@
 
 from collections.abc import Iterator
 
+from msgspec import DecodeError
+
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.journal.store import database, decode_run
+from lifeloop.journal import details, store
+from lifeloop.journal.run_entries import decode_run
+from lifeloop.journal.store import Entry
+from lifeloop.storage.sql.transaction import Tx
 from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.upkeep import Check
 
 _START_AFRESH = "Move the file aside; a new journal starts by itself."
+_DECODERS = {
+    "prompt": str,
+    "plan": details.plan_lines,
+    "command": details.command_details,
+    "run": decode_run,
+}
 
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
-    journal = database(context)
+    journal = store.database(context)
     try:
         for problem in journal.damage():
             yield Damage(journal.name, problem, _START_AFRESH)
         with journal.read() as tx:
-            for (body,) in tx.stream("SELECT body FROM journal_runs"):
-                decode_run(body)
-                yield None
+            for found in scan(tx, journal.name):
+                yield found if isinstance(found, Damage) else None
+            indexed = tx.value("SELECT count(*) FROM journal_words")
+            if indexed != tx.value("SELECT count(*) FROM journal_entries"):
+                yield Damage(journal.name, "The search index is out of step", _START_AFRESH)
     except StorageFailure as failure:
         yield Damage(journal.name, failure.reason, _START_AFRESH)
+
+
+def scan(tx: Tx, file_name: str) -> Iterator[Entry | Damage]:
+    """Every entry or its damage, in the order of writing."""
+    for row in tx.stream(f"SELECT {store.COLUMNS} FROM journal_entries ORDER BY number"):
+        entry = Entry(*row)
+        if problem := problem_of(entry):
+            where = f"{file_name}, session {entry.session_id} of {entry.repository}"
+            yield Damage(where, problem, "Erase the session with `lifeloop journal forget`.")
+        else:
+            yield entry
+
+
+def problem_of(entry: Entry) -> str | None:
+    if entry.kind not in _DECODERS:
+        return f"An entry has the unknown kind {entry.kind!r}"
+    if not all(isinstance(each, int) and 0 <= each < 2**47 for each in (entry.at_ms, entry.weight)):
+        return f"A {entry.kind}'s time or weight is out of range"
+    try:
+        _DECODERS[entry.kind](entry.details)
+    except (DecodeError, RecursionError) as error:
+        return f"A {entry.kind} cannot be read ({error})"
+    return None

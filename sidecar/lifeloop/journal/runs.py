@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours, Run
 from lifeloop.evidence.scene import Scene
-from lifeloop.journal.store import save_run
+from lifeloop.formats.secrets import blank_secrets
+from lifeloop.journal.run_entries import save_run
 from lifeloop.project.changes import differing
 from lifeloop.project.content import Content
 from lifeloop.project.locate import find_project
@@ -26,7 +27,7 @@ class Recording:
         self._before = self._read_content()
         self._run = Run(
             run_id=f"run-{os.urandom(6).hex()}",
-            command=os.fsencode(shlex.join(arguments)).decode(errors="replace"),
+            command=blank_secrets(os.fsencode(shlex.join(arguments)).decode(errors="replace")),
             checkout=printable(self._project.checkout),
             cwd=printable(os.getcwd()),
             started_at_epoch_s=context.clock(),
@@ -38,7 +39,7 @@ class Recording:
         run = self._run
         run.ended_at_epoch_s = self._context.clock()
         run.exit_status = exit_status
-        run.output_end = output_end.decode(errors="replace")
+        run.output_end = blank_secrets(output_end.decode(errors="replace"))
         before, after = self._before, self._read_content()
         if before and after:
             run.content_after = after.digest

@@ -1,25 +1,81 @@
-"""The journal's table. It is always in the state folder, since it describes this machine."""
+"""The journal's tables. They are always in the state folder, since they describe this machine.
 
-import msgspec
+Invariants: an entry has had its secrets blanked before it comes here; and a row is never updated,
+only replaced, so that two triggers keep the search index and the total size true.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
-from lifeloop.evidence.neighbours import Run
-from lifeloop.project.locate import Project
+from lifeloop.formats.search_words import TOKENIZER, searchable
 from lifeloop.storage.sql.sqlite import Sqlite
-from lifeloop.storage.sql.transaction import Schema
-from lifeloop_protocol.errors import printable
+from lifeloop.storage.sql.transaction import Schema, Tx
+from lifeloop_protocol.limits import KIB
 
-MAX_RUNS_PER_PROJECT = 1000
+EntryKind = Literal["prompt", "plan", "command", "run"]
 
-_VERSION_1 = """
-CREATE TABLE journal_runs (
-    run_id TEXT PRIMARY KEY, repository TEXT NOT NULL, at_ms BIGINT NOT NULL, body BYTEA NOT NULL);
-CREATE INDEX journal_runs_by_time ON journal_runs (repository, at_ms);
+# One write lets go of no more than this, so that no hook pays for a long absence.
+MAX_PRUNED_ENTRIES = 100
+MAX_PRUNED_BYTES = 128 * KIB
+
+
+class Entry(Struct, frozen=True):
+    """One row. Its fields are the table's columns."""
+
+    repository: str
+    session_id: str
+    kind: EntryKind
+    # Tells it from the session's others of its kind.
+    key: str
+    checkout: str
+    at_ms: int
+    # The prompt, the plan's lines or the command.
+    text: str
+    output: str = ""
+    # Above 0 if a brief may want it: a prompt's `wording.weight_of`, or 1 for a check's result.
+    weight: int = 0
+    # JSON, of the type that `details.py` gives for its kind.
+    details: str = "null"
+
+
+COLUMNS = ", ".join(Entry.__struct_fields__)
+OF_SESSION = "repository = ? AND session_id = ? AND kind = ?"
+
+_VERSION_1 = f"""
+CREATE TABLE journal_entries (
+    number INTEGER PRIMARY KEY, size BIGINT NOT NULL,
+    repository TEXT NOT NULL, session_id TEXT NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL,
+    checkout TEXT NOT NULL, at_ms BIGINT NOT NULL, weight BIGINT NOT NULL, details TEXT NOT NULL,
+    text TEXT NOT NULL, output TEXT NOT NULL,
+    -- What the index was given, where that is not just the text and the output.
+    words TEXT,
+    UNIQUE (repository, session_id, kind, key));
+CREATE INDEX journal_by_time ON journal_entries (at_ms);
+CREATE INDEX journal_by_session ON journal_entries (repository, session_id, kind, at_ms);
+CREATE INDEX journal_by_checkout ON journal_entries (checkout, kind, at_ms);
+CREATE INDEX journal_weighty_by_session
+    ON journal_entries (repository, session_id, kind, weight, at_ms) WHERE weight > 0;
+CREATE INDEX journal_weighty_by_checkout ON journal_entries (checkout, kind, at_ms) WHERE weight > 0;
+CREATE VIRTUAL TABLE journal_words USING fts5(words, content = '', tokenize = "{TOKENIZER}");
+CREATE TABLE journal_total (size BIGINT NOT NULL);
+INSERT INTO journal_total VALUES (0);
+CREATE TRIGGER journal_added AFTER INSERT ON journal_entries BEGIN
+    INSERT INTO journal_words (rowid, words)
+        VALUES (new.number, coalesce(new.words, new.text || ' ' || new.output));
+    UPDATE journal_total SET size = size + new.size;
+END;
+CREATE TRIGGER journal_removed AFTER DELETE ON journal_entries BEGIN
+    INSERT INTO journal_words (journal_words, rowid, words)
+        VALUES ('delete', old.number, coalesce(old.words, old.text || ' ' || old.output));
+    UPDATE journal_total SET size = size - old.size;
+END;
 """
 SCHEMA = Schema("journal", (_VERSION_1,))
-
-decode_run = msgspec.json.Decoder(Run).decode
 
 
 def database(context: Context) -> Sqlite:
@@ -30,24 +86,65 @@ def _open(context: Context) -> Sqlite:
     return Sqlite(context, SCHEMA)
 
 
-def save_run(context: Context, project: Project, run: Run) -> None:
-    """Add a run or replace its earlier record, and let go of the project's oldest."""
-    repository = printable(project.repository)
-    at_ms = milliseconds(run.ended_at_epoch_s or run.started_at_epoch_s)
+def kept_since_ms(context: Context) -> int:
+    """The time before which entries have expired. They are never read, even if not yet pruned."""
+    ttl_s = context.limits.journal_ttl_s
+    return milliseconds(context.clock() - ttl_s) if ttl_s else 0
+
+
+def select(tx: Tx, condition: str, *arguments: object) -> list[Entry]:
+    query = f"SELECT {COLUMNS} FROM journal_entries WHERE {condition}"
+    return [Entry(*row) for row in tx.run(query, *arguments)]
+
+
+def find(tx: Tx, identity: Sequence[str]) -> Entry | None:
+    """The entry with this repository, session, kind and key."""
+    return next(iter(select(tx, f"{OF_SESSION} AND key = ?", *identity)), None)
+
+
+def identity_of(entry: Entry) -> tuple[str, ...]:
+    return entry.repository, entry.session_id, entry.kind, entry.key
+
+
+def put(tx: Tx, entry: Entry) -> None:
+    """Add an entry, in place of any with the same identity."""
+    tx.run(f"DELETE FROM journal_entries WHERE {OF_SESSION} AND key = ?", *identity_of(entry))
+    plain = f"{entry.text} {entry.output}"
+    words = None if plain.isascii() else searchable(plain)
+    row = (*astuple(entry), words, _size_of(entry, words))
+    places = ", ".join("?" * len(row))
+    tx.run(f"INSERT INTO journal_entries ({COLUMNS}, words, size) VALUES ({places})", *row)
+
+
+def _size_of(entry: Entry, words: str | None) -> int:
+    """About how many bytes an entry adds to the file, counting its copies in the indexes."""
+    names = f"{entry.repository}{entry.session_id}{entry.key}{entry.checkout}"
+    texts = f"{entry.text}{entry.output}{words or ''}"
+    return 100 + 3 * len(names) + 2 * len(texts.encode()) + len(entry.details)
+
+
+def prune(context: Context, tx: Tx) -> bool:
+    """Let go of some of the oldest entries, if they are past a bound. Says whether it did."""
+    excess = tx.value("SELECT size FROM journal_total") - context.limits.journal_max_bytes
+    since_ms = kept_since_ms(context)
+    oldest = tx.run(
+        "SELECT number, at_ms, size FROM journal_entries ORDER BY at_ms LIMIT ?", MAX_PRUNED_ENTRIES
+    )
+    numbers = []
+    freed = 0
+    for number, at_ms, size in oldest:
+        if freed >= MAX_PRUNED_BYTES or (at_ms >= since_ms and freed >= excess):
+            break
+        numbers.append(number)
+        freed += size
+    oldest.close()
+    if numbers:
+        places = ", ".join("?" * len(numbers))
+        tx.run(f"DELETE FROM journal_entries WHERE number IN ({places})", *numbers)
+    return bool(numbers)
+
+
+def save(context: Context, entry: Entry) -> None:
     with database(context).write("") as tx:
-        tx.run(
-            "INSERT OR REPLACE INTO journal_runs VALUES (?, ?, ?, ?)",
-            *(run.run_id, repository, at_ms, msgspec.json.encode(run)),
-        )
-        tx.run(
-            "DELETE FROM journal_runs WHERE run_id IN (SELECT run_id FROM journal_runs"
-            " WHERE repository = ? ORDER BY at_ms DESC LIMIT -1 OFFSET ?)",
-            *(repository, MAX_RUNS_PER_PROJECT),
-        )
-
-
-def runs_of(context: Context, project: Project) -> list[Run]:
-    """The latest first."""
-    query = "SELECT body FROM journal_runs WHERE repository = ? ORDER BY at_ms DESC, rowid DESC"
-    with database(context).read() as tx:
-        return [decode_run(body) for body in tx.column(query, printable(project.repository))]
+        put(tx, entry)
+        prune(context, tx)

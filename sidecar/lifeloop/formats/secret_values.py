@@ -1,0 +1,108 @@
+"""Finds secrets by the name that they are given, as in `DB_PASSWORD=x` and `--token x`.
+
+The same names fill ordinary code and prose, so the value decides: `password = input()` is none.
+"""
+
+import re
+from collections.abc import Iterator
+
+_PASSWORDS = ("password", "passwd", "passphrase", "pwd", "_pass", "密码")
+_KEYS = tuple(
+    f"{purpose}{joint}key"
+    for purpose in ("api", "access", "secret", "private", "signing", "encryption", "master", "auth")
+    for joint in ("", "_", "-", " ")
+)
+# How a secret's name ends.
+_NAMES = (*_PASSWORDS, *_KEYS, "secret", "token", "credentials", "accountkey", "key_base", "密钥")
+_STEMS = ("pass", "pwd", "secret", "token", "key", "credentials", "密")
+# The signs that give a value, and the first character after a name from which one can follow.
+_SIGNS = ("=", ":", "：", "是", "为", "is ")  # noqa: RUF001
+_ASSIGNMENT = (
+    r"""(?:\\?["']\]?)?(?:: ?str(?= =))?(?P<sign>[ \t]{0,40}(?::=|=>|[=:：是为]|is )[ \t]{0,40}| )"""  # noqa: RUF001
+    r"""(?:\\?(?P<quote>["'`])(?P<quoted>(?:\\[^"'\n]|(?!\\?(?P=quote)).){1,4096}+)\\?(?P=quote)"""
+    r"""|["']?(?P<bare>(?:[!#-%(-+\--:<-\[\]-_a-~]|[&;,](?![\s&]|\w{1,40}=|$))++))"""
+)
+# What stands for a secret, or describes one.
+_PLAIN_WORDS = frozenset(
+    "none null nil true false undefined yes no str string bytes text int bool boolean any "  # noqa: SIM905
+    "optional required missing invalid incorrect expired empty unset hidden denied changed "
+    "rejected accepted correct wrong unknown default redacted value".split()
+)
+_MIN_PASSWORD_CHARS = 4
+_MIN_TOKEN_CHARS = 8
+# Lower case for ASCII alone, which moves no character.
+_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
+
+
+def assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each secret that the text gives a name."""
+    lowered = text.lower()
+    if len(lowered) != len(text):
+        lowered = text.translate(_LOWER)
+    for name in (name for name in _NAMES if name in lowered):
+        at = 0
+        while (start := lowered.find(name, at)) >= 0:
+            at = start + len(name)
+            is_flag = text[max(0, start - 40) : start].rpartition(" ")[2].startswith("--")
+            if not (is_flag or text[at : at + 48].lstrip("\\\"'] \t").startswith(_SIGNS)):
+                continue
+            found = re.compile(_ASSIGNMENT).match(text, at)
+            if found is None or (found["sign"] == " " and not is_flag):
+                continue
+            if _is_secret(text[start:at], found):
+                yield found.span("quoted" if found["quoted"] else "bare")
+            elif len(found[0]) < 200:  # It may hold another assignment, and is cheap to read again.
+                continue
+            at = found.end()
+
+
+def _is_secret(name: str, found: re.Match[str]) -> bool:
+    value = found["quoted"] or found["bare"]
+    sign = found["sign"]
+    is_password = name.lower() in _PASSWORDS
+    if _stands_for_one(value) or (name == "_pass" and not _looks_random(value)):
+        return False
+    if len(value) < (_MIN_PASSWORD_CHARS if is_password else _MIN_TOKEN_CHARS):
+        return is_password and sign == "=" and name.isupper() and not value.isdigit()
+    if found["quoted"]:
+        return is_password or " " not in value or name.isupper()
+    if sign == "=" and name.isupper():  # An environment variable, whose value is never code.
+        return True
+    if _is_code(value):
+        return False
+    if _looks_random(value) or len(value) >= 20:
+        return True
+    # A plain word. In a sentence, more would follow.
+    ends_line = found.string[found.end() : found.end() + 1] in ("", "\r", "\n")
+    if sign in ("=", " "):
+        return is_password and (sign == "=" or ends_line) and not value.endswith(")")
+    return is_password and ends_line and sign.strip() in (":", "=") and value.isalpha()
+
+
+def _stands_for_one(value: str) -> bool:
+    """Whether it is a variable, a placeholder, a path, or the rest of an operator or a command."""
+    if value.startswith(("${", "$(", "{", "<", "[", "%(", "%s", "=", ":", "--", "./", "~/")):
+        return True
+    if value.startswith("$"):
+        return value[1:].isidentifier() and (value.isupper() or value.islower())
+    if value.startswith("/"):
+        return value.count("/") > 1 and value.split("/")[1].isalpha() and "+" not in value
+    return not value.strip("*xX.…") or value.rstrip(".):").lower() in _PLAIN_WORDS
+
+
+def _is_code(value: str) -> bool:
+    """Whether it is a call, an index, or the name of a variable or a type."""
+    name = value.lstrip("(*&").replace("[", "(").replace("<", "(").partition("(")[0]
+    name = name.rstrip(").:!?")
+    parts = name.replace("::", ".").replace("->", ".").replace("?.", ".").split(".")
+    if not all(part.isidentifier() for part in parts):
+        return False
+    if value[len(name) :].startswith(("(", "[", "<")):
+        return True
+    if any(char.isdigit() for char in name):
+        return False
+    return len(parts) > 1 or "_" in name or any(stem in name.lower() for stem in _STEMS)
+
+
+def _looks_random(value: str) -> bool:
+    return not value.rstrip(".!?):").replace("-", "").isalpha()

@@ -1,0 +1,186 @@
+"""Chooses what a brief says of a session. Every query here is bounded, and walks an index."""
+
+from collections.abc import Collection
+
+from lifeloop.core.brief_contract import BriefDraft
+from lifeloop.core.clock import iso_time
+from lifeloop.core.context import Context
+from lifeloop.formats.markdown_text import code_span
+from lifeloop.journal import details, store
+from lifeloop.journal.details import Check, Verdict
+from lifeloop.journal.store import OF_SESSION, Entry, EntryKind
+from lifeloop.project.locate import Project
+from lifeloop.storage.sql.transaction import Tx
+from lifeloop_protocol.errors import printable
+from lifeloop_protocol.resume import Kind
+
+MAX_PROMPTS = 40
+MAX_PROMPT_CHARS = 1200
+MAX_PLAN_LINES = 30
+MAX_FAILURES = 5
+MAX_CHECKS_READ = 200
+
+_OLDEST_FIRST = "at_ms, number"
+_NEWEST_FIRST = "at_ms DESC, number DESC"
+_PLAN_RANKS = {"in_progress": 1, "pending": 2, "completed": 3}
+
+
+class _Session:
+    """One session's entries that have not expired."""
+
+    def __init__(
+        self, tx: Tx, project: Project, session_id: str, since_ms: int, *, is_earlier: bool = False
+    ) -> None:
+        self.tx = tx
+        self.since_ms = since_ms
+        self._name = printable(project.repository), session_id
+        self._label_end = ", earlier session" if is_earlier else ""
+
+    def label(self, text: str) -> str:
+        return text + self._label_end
+
+    def entries(self, kind: EntryKind, condition: str, order: str, limit: int) -> list[Entry]:
+        query = f"{OF_SESSION} AND at_ms >= ? AND {condition} ORDER BY {order} LIMIT ?"
+        return store.select(self.tx, query, *self._name, kind, self.since_ms, limit)
+
+    def prompts(self, order: str, limit: int) -> list[Entry]:
+        """Those that say something."""
+        return self.entries("prompt", "weight > 0", order, limit)
+
+    def prompt_count(self) -> int:
+        query = f"SELECT count(*) FROM journal_entries WHERE {OF_SESSION}"
+        query += " AND weight > 0 AND at_ms >= ?"
+        return int(self.tx.value(query, *self._name, "prompt", self.since_ms))
+
+    def plan(self) -> Entry | None:
+        return next(iter(self.entries("plan", "TRUE", _NEWEST_FIRST, 1)), None)
+
+    def checks(self) -> list[Entry]:
+        return self.entries("command", "weight > 0 AND weight = 1", _NEWEST_FIRST, MAX_CHECKS_READ)
+
+    def last_active(self) -> str:
+        query = f"SELECT max(at_ms) FROM journal_entries WHERE {OF_SESSION}"
+        kinds = ("prompt", "plan", "command")
+        at_ms = max(self.tx.value(query, *self._name, kind) or 0 for kind in kinds)
+        return iso_time(at_ms / 1000)[:16].replace("T", " ") + " UTC"
+
+
+def add_items(
+    context: Context,
+    draft: BriefDraft,
+    project: Project,
+    session_id: str | None,
+    kinds: Collection[Kind],
+) -> None:
+    since_ms = store.kept_since_ms(context)
+    with store.database(context).read() as tx:
+        own = _Session(tx, project, printable(session_id or ""), since_ms)
+        speaker = own
+        if not own.prompts("weight", 1):
+            speaker = _last_speaker(tx, project, since_ms) or own
+        if speaker is not own:
+            draft.earlier_session_at = speaker.last_active()
+        if "prompt" in kinds:
+            _add_prompts(draft, speaker)
+        # A session that was only told to go on may yet have made a plan, which is the newer.
+        if "host_plan" in kinds:
+            _add_plan(draft, own if own.plan() else speaker)
+        if "failure" in kinds:
+            _add_failures(draft, list(dict.fromkeys([own, speaker])))
+
+
+def _last_speaker(tx: Tx, project: Project, since_ms: int) -> _Session | None:
+    session_id = tx.value(
+        "SELECT session_id FROM journal_entries WHERE checkout = ? AND kind = 'prompt'"
+        f" AND weight > 0 AND at_ms >= ? ORDER BY {_NEWEST_FIRST} LIMIT 1",
+        *(printable(project.checkout), since_ms),
+    )
+    return _Session(tx, project, session_id, since_ms, is_earlier=True) if session_id else None
+
+
+def _add_prompts(draft: BriefDraft, session: _Session) -> None:
+    """Add the first request, the latest, and between them those that instruct the most."""
+    weightiest = session.prompts(f"weight DESC, {_NEWEST_FIRST}", MAX_PROMPTS)
+    if not weightiest:
+        return
+    [first], [latest] = session.prompts(_OLDEST_FIRST, 1), session.prompts(_NEWEST_FIRST, 1)
+    between: dict[str, tuple[int, Entry]] = {}
+    for rank, entry in enumerate(weightiest, 1):
+        if entry.text not in (first.text, latest.text):
+            between.setdefault(entry.text, (rank, entry))
+    draft.add("prompt", session.label("first request"), _ends_of(first.text), rank=-2)
+    for rank, entry in sorted(between.values(), key=lambda each: (each[1].at_ms, -each[0])):
+        draft.add("prompt", session.label("then"), _ends_of(entry.text), rank=rank)
+    if latest.text != first.text or (between and latest.key != first.key):
+        draft.add("prompt", session.label("latest request"), _ends_of(latest.text), rank=-1)
+    read = {entry.key for entry in (first, latest, *weightiest)}
+    if unread := session.prompt_count() - len(read):
+        draft.unread["prompt"] += unread
+
+
+def _ends_of(text: str) -> str:
+    text = text.strip()
+    if len(text) <= MAX_PROMPT_CHARS:
+        return text
+    half = MAX_PROMPT_CHARS // 2
+    return f"{text[:half]} […] {text[-half:]}"
+
+
+def _add_plan(draft: BriefDraft, session: _Session) -> None:
+    plan = session.plan()
+    lines = details.plan_lines(plan.details) if plan else []
+    lines = [line for line in lines if line.status != "cancelled"]
+    kept = sorted(lines, key=lambda line: _PLAN_RANKS[line.status])[:MAX_PLAN_LINES]
+    for line in lines:
+        if line not in kept:
+            draft.unread["host_plan"] += 1
+            continue
+        is_current = line is kept[0] and line.status != "completed"
+        rank = -1 if is_current else _PLAN_RANKS[line.status]
+        draft.add("host_plan", session.label(line.status), line.text, rank=rank)
+
+
+def _add_failures(draft: BriefDraft, sessions: list[_Session]) -> None:
+    """Add each failed check, the newest first, unless it has been run again since."""
+    results = [(session, entry) for session in sessions for entry in session.checks()]
+    # By checkout: the checks that ran later than the one being looked at.
+    later: dict[str, set[Check]] = {}
+    failures = []
+    for session, entry in results:
+        verdict = _verdict_in(entry)
+        ran_since = later.setdefault(entry.checkout, set())
+        if not verdict.passed and not _is_covered(verdict, ran_since):
+            failures.append((session, entry, verdict))
+        ran_since.update(verdict.checks)
+    shown = 0
+    for session, entry, verdict in failures:
+        if shown == MAX_FAILURES:
+            draft.unread["failure"] += 1
+        elif not _is_covered(verdict, _passed_since(session.tx, entry)):
+            label = session.label(f"{code_span(entry.text)} failed")
+            text = "\n".join(verdict.failing_lines or entry.output.strip().splitlines()[-3:])
+            draft.add("failure", label, _ends_of(text), rank=shown or -1)
+            shown += 1
+
+
+def _verdict_in(entry: Entry) -> Verdict:
+    return details.command_details(entry.details).verdict or Verdict((), passed=True)
+
+
+def _is_covered(verdict: Verdict, others: set[Check]) -> bool:
+    if others.issuperset(verdict.checks) or not others:
+        return bool(others)
+    from lifeloop.journal.checks import covers
+
+    return all(any(covers(other, check) for other in others) for check in verdict.checks)
+
+
+def _passed_since(tx: Tx, failure: Entry) -> set[Check]:
+    """What any session has passed in the same checkout: the files are the same for all."""
+    later = tx.column(
+        "SELECT DISTINCT details FROM (SELECT details FROM journal_entries WHERE checkout = ?"
+        f" AND kind = 'command' AND weight > 0 AND at_ms > ? ORDER BY {_NEWEST_FIRST} LIMIT ?)",
+        *(failure.checkout, failure.at_ms, MAX_CHECKS_READ),
+    )
+    verdicts = (details.command_details(each).verdict for each in later)
+    return {check for each in verdicts if each and each.passed for check in each.checks}

@@ -1,4 +1,4 @@
-"""Changes a settings file, in JSON or TOML, and keeps all that the change does not touch.
+"""Changes a settings file, in JSON or TOML. What the change does not touch stays byte for byte.
 
 A change is a function that alters the parsed document in place. Every function here raises
 ValueError for a text that it cannot change safely.
@@ -8,31 +8,25 @@ import json
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import tomlkit
+from msgspec import Struct
+
+from lifeloop.formats.json_edits import plain_json, rewrite_json
 
 Change = Callable[[Any], None]
 
-_INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 _TOML_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 
 
-def change_json(change: Change, text: str) -> str:
-    """The new text, in the file's own indentation. It is empty if no setting is left."""
-    wanted = _load_json(text)
-    change(wanted)
-    if wanted == _load_json(text):
-        return text
-    if not wanted:
-        return ""
-    indent = _INDENT.search(text)
-    written = json.dumps(
-        wanted, indent=indent[0] if indent else 2, ensure_ascii=False, allow_nan=False
-    )
-    return written.encode(errors="backslashreplace").decode() + "\n"
+class Syntax(Struct, frozen=True):
+    load: Callable[[str], Any]
+    # Gives the new text, which is empty if neither a setting nor a comment is left.
+    change: Callable[[Change, str], str]
 
 
 def _load_json(text: str) -> Any:
@@ -41,30 +35,69 @@ def _load_json(text: str) -> Any:
             raise ValueError("An object has a key twice, and one would be lost")
         return dict(pairs)
 
-    return json.loads(text, object_pairs_hook=once_each) if text.strip() else {}
+    def refuse(word: str) -> NoReturn:
+        raise ValueError(f"{word} is not JSON")
+
+    if not text.strip():
+        return {}
+    return json.loads(text, object_pairs_hook=once_each, parse_constant=refuse)
 
 
-def change_toml(change: Change, own_table: re.Pattern[str], text: str) -> str:
-    """The new text, with its comments. `own_table` matches what `change` wrote on an earlier run.
+def _load_commented_json(text: str) -> Any:
+    return _load_json(plain_json(text))
 
-    A table in the wrong place takes over the keys below it, so each attempt is read back.
-    """
+
+def _change_json(load: Callable[[str], Any], change: Change, text: str) -> str:
+    wanted = load(text)
+    change(wanted)
+    if wanted == load(text):
+        return text
+    if not plain_json(text).strip():
+        text = f"{text.rstrip()}\n{{}}\n".lstrip()
+    written = rewrite_json(text, wanted)
+    return "" if "".join(written.split()) == "{}" else written
+
+
+JSON = Syntax(_load_json, partial(_change_json, _load_json))
+# With comments and trailing commas.
+JSONC = Syntax(_load_commented_json, partial(_change_json, _load_commented_json))
+
+
+def toml_syntax(table: str, keys: tuple[str, ...]) -> Syntax:
+    """For changes to one table, in which we write these keys."""
+    own_table = rf"^\[{re.escape(table)}\](?:\r?\n(?:{'|'.join(keys)}) = [^\r\n]*)*"
+    return Syntax(tomllib.loads, partial(_change_toml, own_table))
+
+
+def _change_toml(own_table: str, change: Change, text: str) -> str:
+    """A table in the wrong place takes over the keys below it, so each attempt is read back."""
     wanted = tomllib.loads(text)
     change(wanted)
     if wanted == tomllib.loads(text):
         return text
-    try:
-        in_place, only_ours = _edited_toml(change, text), _edited_toml(change, "")
-    except tomlkit.exceptions.TOMLKitError as error:
-        raise ValueError(str(error)) from None
-    at_the_end = f"{own_table.sub('', text).rstrip()}\n\n{only_ours}"
-    for attempt in (in_place, at_the_end):
-        # A comment below our table belongs to it, as far as the library can tell.
-        lost = Counter(_TOML_COMMENT.findall(text)) - Counter(_TOML_COMMENT.findall(attempt))
-        with suppress(tomllib.TOMLDecodeError):
-            if tomllib.loads(attempt) == wanted:
-                return ("\n".join([attempt.rstrip(), *lost.elements()]) + "\n").lstrip("\n")
+    with suppress(tomlkit.exceptions.TOMLKitError):
+        for attempt in _toml_attempts(own_table, change, text):
+            with suppress(tomllib.TOMLDecodeError):
+                if tomllib.loads(attempt) == wanted:
+                    return attempt if attempt.strip() else ""
     raise ValueError("Its layout cannot be changed safely; give each table a [heading] of its own")
+
+
+def _toml_attempts(own_table: str, change: Change, text: str) -> Iterator[str]:
+    """Texts that may have the wanted meaning, with the gentlest first."""
+    ours = _edited_toml(change, "").strip()
+    if not ours:
+        yield re.sub(rf"\n\n{own_table}|{own_table}\n?", "", text, flags=re.MULTILINE)
+    elif found := re.search(own_table, text, re.MULTILINE):
+        yield text[: found.start()] + ours + text[found.end() :]
+    elif text.endswith("\n"):
+        yield f"{text}\n{ours}\n"
+    else:
+        yield f"{text}\n\n{ours}" if text else f"{ours}\n"
+    edited = _edited_toml(change, text)
+    # A comment below our table belongs to it, as far as the library can tell.
+    lost = Counter(_TOML_COMMENT.findall(text)) - Counter(_TOML_COMMENT.findall(edited))
+    yield "\n".join([edited.rstrip(), *lost.elements(), ""]).lstrip("\n") if lost else edited
 
 
 def _edited_toml(change: Change, text: str) -> str:

@@ -3,67 +3,146 @@
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
-from lifeloop.formats.settings_text import member, put
-from lifeloop.hosts.setup_contract import Commands
+from msgspec import Struct
+
+from lifeloop.formats.settings_text import Syntax, member, put
+from lifeloop.hosts.command_lines import recognise
+from lifeloop.hosts.hook_contract import Moment
+from lifeloop.hosts.setup_contract import Commands, Installed, SettingsFile
 from lifeloop_protocol.errors import AlreadyExists
 
 SERVER_NAME = "lifeloop"
+# Both are past the hook's own deadlines. Codex allows a session's end no more than three seconds.
+HOOK_TIMEOUT_S, SESSION_END_TIMEOUT_S = 10, 3
 
 
-def merge_hooks(timeouts: Mapping[str, int], commands: Commands | None, settings: Any) -> None:
-    """Run our hook on each event of `timeouts`, or with no commands, stop doing so."""
-    hooks = member(settings, "hooks", dict)
-    for event, timeout in timeouts.items():
-        groups = member(hooks, event, list)
-        ours = [
-            (group, hook)
-            for group in groups
-            for hook in member(group, "hooks", list)
-            if isinstance(hook, dict) and _is_our_hook(str(hook.get("command")))
-        ]
-        if commands is None and not ours:
-            continue
-        if commands is None:
+class Section(Protocol):
+    """Our part of a parsed settings file."""
+
+    def merge(self, commands: Commands | None, settings: Any) -> None:
+        """Put it in, or with no commands, take it out."""
+
+    def find(self, settings: Any) -> Installed: ...
+
+
+def settings_file(path: str, syntax: Syntax, section: Section) -> SettingsFile:
+    return SettingsFile(
+        path=path,
+        change=lambda commands, text: syntax.change(partial(section.merge, commands), text),
+        read=lambda text: section.find(syntax.load(text)),
+    )
+
+
+class HookGroups(Struct, frozen=True):
+    """`{"hooks": {EVENT: [{"matcher": ..., "hooks": [{"command": ...}]}]}}`."""
+
+    moments: Mapping[str, Moment]
+    matchers: Mapping[str, str]
+    # 1000 for a host whose timeouts are in milliseconds.
+    units_per_s: int = 1
+    # Further fields of a hook, such as a name.
+    extras: Mapping[str, object] = {}
+
+    def find(self, settings: Any) -> Installed:
+        hooks = member(settings, "hooks", dict)
+        found = {
+            event: shlex.split(hook["command"])
+            for event, groups in hooks.items()
+            for _, hook in _our_hooks(groups)
+        }
+        return Installed(hooks=found)
+
+    def merge(self, commands: Commands | None, settings: Any) -> None:
+        hooks = member(settings, "hooks", dict)
+        wanted = self.moments if commands else {}
+        for event in dict.fromkeys([*self.find(settings).hooks, *wanted]):
+            groups = member(hooks, event, list)
+            ours = _our_hooks(groups)
+            if commands and event in wanted:
+                kept = self._place(event, groups)
+                kept["command"] = shlex.join(commands.hook)
+                ours = [(group, hook) for group, hook in ours if hook is not kept]
             for group, hook in ours:
-                group["hooks"].remove(hook)
+                group["hooks"] = [other for other in group["hooks"] if other is not hook]
                 if not group["hooks"]:
                     groups.remove(group)
-        elif ours:
-            for _, hook in ours:
-                hook["command"] = shlex.join(commands.hook)
-        else:
-            hook = {"type": "command", "command": shlex.join(commands.hook), "timeout": timeout}
-            groups.append({"hooks": [hook]})
-        put(hooks, event, groups)
-        put(settings, "hooks", hooks)
+            put(hooks, event, groups)
+            put(settings, "hooks", hooks)
+
+    def _place(self, event: str, groups: list[Any]) -> Any:
+        """Our hook under the right matcher. It is added if there is none."""
+        matcher = self.matchers.get(event)
+        for group, hook in _our_hooks(groups):
+            if (group.get("matcher") or None) == matcher:
+                return hook
+        timeout_s = (
+            SESSION_END_TIMEOUT_S if self.moments[event] == "session_end" else HOOK_TIMEOUT_S
+        )
+        hook = {"type": "command", "command": "", "timeout": timeout_s * self.units_per_s}
+        hook |= self.extras
+        groups.append({"matcher": matcher, "hooks": [hook]} if matcher else {"hooks": [hook]})
+        return hook
+
+
+def _our_hooks(groups: object) -> list[tuple[Any, Any]]:
+    """Each hook of ours for one event, with its group."""
+    if not isinstance(groups, list):  # Some hosts keep switches among the events.
+        return []
+    return [
+        (group, hook)
+        for group in groups
+        if isinstance(group, dict)
+        for hook in member(group, "hooks", list)
+        if isinstance(hook, dict) and _is_our_hook(str(hook.get("command")))
+    ]
 
 
 def _is_our_hook(command: str) -> bool:
-    """Whether it has the very shape that we write. One that a user has built on is theirs."""
     with suppress(ValueError):
-        match shlex.split(command):
-            case [_, "-P", "-m", "lifeloop", "hook", "--state-dir", _, *flags]:
-                return len(flags) % 2 == 0 and set(flags[::2]) <= {"--spec", "--host"}
+        words = shlex.split(command)
+        # Quoted in another way, the same words could mean something else to a shell.
+        return shlex.join(words) == command and recognise("hook", words) is not None
     return False
 
 
-def merge_server(key: str, commands: Commands | None, settings: Any) -> None:
-    """Put our MCP server among those under `key`, or with no commands, take it out."""
-    servers = member(settings, key, dict)
-    server = member(servers, SERVER_NAME, dict)
-    is_ours = "mcp" in member(server, "args", list)
-    if commands is None:
-        if is_ours:
-            del servers[SERVER_NAME]
-            put(settings, key, servers)
-        return
-    program, *arguments = commands.server
-    if is_ours:
-        server.update(command=program, args=arguments)
-    elif server:
-        raise AlreadyExists(f"Another MCP server is named {SERVER_NAME} in {key}")
-    else:
-        servers[SERVER_NAME] = {"command": program, "args": arguments}
-        settings.setdefault(key, servers)
+class ServerTable(Struct, frozen=True):
+    """`{KEY: {"lifeloop": {"command": ..., "args": [...]}}}`."""
+
+    key: str
+    # Further fields of our server. One that the user has set is left alone.
+    extras: Mapping[str, object] = {}
+    # Whether `command` is the whole list of words, and there is no `args`.
+    is_one_list: bool = False
+
+    def find(self, settings: Any) -> Installed:
+        server = member(settings, self.key, dict).get(SERVER_NAME)
+        if not isinstance(server, dict):
+            return Installed()
+        words: Any = server.get("command")
+        if not self.is_one_list and isinstance(server.get("args"), list):
+            words = [words, *server["args"]]
+        return Installed(server=words if recognise("mcp", words) else None)
+
+    def merge(self, commands: Commands | None, settings: Any) -> None:
+        servers = member(settings, self.key, dict)
+        is_ours = self.find(settings).server is not None
+        if commands is None:
+            if is_ours:
+                del servers[SERVER_NAME]
+                put(settings, self.key, servers)
+            return
+        if SERVER_NAME in servers and not is_ours:
+            raise AlreadyExists(
+                f"Another MCP server is named {SERVER_NAME} in {self.key}; rename or remove it"
+            )
+        program, *arguments = commands.server
+        fields: dict[str, object] = {"command": program, "args": arguments}
+        if self.is_one_list:
+            fields = {"command": commands.server}
+        server = servers.get(SERVER_NAME, {})
+        server.update(fields | {k: v for k, v in self.extras.items() if k not in server})
+        servers.setdefault(SERVER_NAME, server)
+        settings.setdefault(self.key, servers)

@@ -1,26 +1,35 @@
-"""Where Claude Code keeps a project's hooks and MCP servers."""
+"""Where Claude Code keeps hooks and MCP servers."""
 
-from functools import partial
+import os
 
-from lifeloop.formats.settings_text import change_json
-from lifeloop.hosts.setup_contract import Commands, Edit, HostSetup
-from lifeloop.hosts.shared_settings import merge_hooks, merge_server
+from lifeloop.formats.settings_text import JSON
+from lifeloop.hosts.claude_code.hooks import MATCHERS, MOMENTS
+from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
+from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
 
-_TIMEOUTS_S = {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 3}
+_HOOKS = HookGroups(MOMENTS, MATCHERS)
+_SERVER = ServerTable("mcpServers")
 
 
-def _edits(commands: Commands | None) -> list[Edit]:
-    hooks = partial(merge_hooks, _TIMEOUTS_S, commands)
-    server = partial(merge_server, "mcpServers", commands)
+def _project_files(checkout: str) -> list[SettingsFile]:
     return [
-        Edit(".claude/settings.json", partial(change_json, hooks)),
-        Edit(".mcp.json", partial(change_json, server)),
+        settings_file(f"{checkout}/.claude/settings.json", JSON, _HOOKS),
+        settings_file(f"{checkout}/.mcp.json", JSON, _SERVER),
+    ]
+
+
+def _user_files() -> list[SettingsFile]:
+    moved, home = os.environ.get("CLAUDE_CONFIG_DIR"), os.path.expanduser("~")
+    return [
+        settings_file(f"{moved or f'{home}/.claude'}/settings.json", JSON, _HOOKS),
+        settings_file(f"{moved or home}/.claude.json", JSON, _SERVER),
     ]
 
 
 SETUP = HostSetup(
-    edits=_edits,
-    next_steps=(
-        "Restart Claude Code in this project, and approve the lifeloop MCP server when asked.",
-    ),
+    project_files=_project_files,
+    user_files=_user_files,
+    next_steps=("Restart Claude Code, and approve the lifeloop MCP server if asked.",),
+    looks_upward=False,
+    start_folder_variable="CLAUDE_PROJECT_DIR",
 )

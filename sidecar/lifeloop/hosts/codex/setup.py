@@ -1,30 +1,34 @@
-"""Where Codex keeps a project's hooks and MCP servers."""
+"""Where Codex keeps hooks and MCP servers."""
 
-import re
-from functools import partial
+import os
 
-from lifeloop.formats.settings_text import change_json, change_toml
-from lifeloop.hosts.setup_contract import Commands, Edit, HostSetup
-from lifeloop.hosts.shared_settings import merge_hooks, merge_server
+from lifeloop.formats.settings_text import JSON, toml_syntax
+from lifeloop.hosts.codex.hooks import MATCHERS, MOMENTS
+from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
+from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
 
-# Codex allows SessionEnd no more than three seconds.
-_TIMEOUTS_S = {"SessionStart": 10, "PreCompact": 10, "SessionEnd": 3}
-_OUR_TABLE = re.compile(r"^\[mcp_servers\.lifeloop\]\n(?:(?:command|args) = .*\n)*", re.MULTILINE)
+# Codex gives a server these variables, and those that the server's `env_vars` names.
+_ALWAYS_GIVEN = ("HOME", "PATH", "SHELL", "LANG", "TERM", "TMPDIR")
+_ASKED_FOR = ("XDG_STATE_HOME", "LIFELOOP_STATE_DIR", "LIFELOOP_DATABASE_URL")
+
+_HOOKS = HookGroups(MOMENTS, MATCHERS)
+_SERVER = ServerTable("mcp_servers", extras={"env_vars": list(_ASKED_FOR)})
+_TOML = toml_syntax("mcp_servers.lifeloop", keys=("command", "args", "env_vars"))
 
 
-def _edits(commands: Commands | None) -> list[Edit]:
-    hooks = partial(merge_hooks, _TIMEOUTS_S, commands)
-    server = partial(merge_server, "mcp_servers", commands)
+def _files_in(folder: str) -> list[SettingsFile]:
     return [
-        Edit(".codex/hooks.json", partial(change_json, hooks)),
-        Edit(".codex/config.toml", partial(change_toml, server, _OUR_TABLE)),
+        settings_file(f"{folder}/hooks.json", JSON, _HOOKS),
+        settings_file(f"{folder}/config.toml", _TOML, _SERVER),
     ]
 
 
 SETUP = HostSetup(
-    edits=_edits,
+    project_files=lambda checkout: _files_in(f"{checkout}/.codex"),
+    user_files=lambda: _files_in(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")),
     next_steps=(
-        "Restart Codex in this project, and trust the project when asked.",
-        "Run /hooks there and trust the three Lifeloop hooks; until then Codex skips them.",
+        "Restart Codex, and trust the project if asked.",
+        "Run /hooks there and trust the Lifeloop hooks; until then Codex skips them.",
     ),
+    server_variables=_ALWAYS_GIVEN + _ASKED_FOR,
 )

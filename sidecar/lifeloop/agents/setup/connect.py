@@ -1,0 +1,137 @@
+"""Connects a host to Lifeloop, in one project or for the user, or disconnects it.
+
+Invariant: every file is parsed before any is written, and only what is ours ever changes.
+"""
+
+import os
+from contextlib import suppress
+from importlib.util import find_spec
+
+from msgspec import Struct
+
+from lifeloop.agents.setup import launcher
+from lifeloop.agents.setup.edits import EditedFile, save
+from lifeloop.agents.setup.scope import Scope
+from lifeloop.config import Settings, variable_for
+from lifeloop.core.extras import install_command
+from lifeloop.hosts.catalog import setup_of
+from lifeloop.hosts.command_lines import SHARED_SETTINGS
+from lifeloop.project.locate import Project
+from lifeloop_protocol.errors import InvalidParams, LifeloopError, printable
+
+# A command line need not say these, and one that did would overrule a teammate's variable.
+_DEFAULT_OPTIONS = {"spec": "default", "journal": "on", "send_back": "on"}
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    host: str
+    # None for the user's settings, which cover every project.
+    project: Project | None
+    settings: Settings
+    # The flags that were given, by their names. What they leave out stays as it is installed.
+    flags: dict[str, str]
+    dry_run: bool
+    undo: bool
+
+
+class Outcome(Struct):
+    # The host's files.
+    changed: list[str]
+    diff: str | None
+    next_steps: list[str]
+    # The files that name this machine's paths. They are outside every project.
+    changed_on_this_machine: list[str]
+
+
+def set_up(request: Request) -> Outcome:
+    home = os.path.realpath(os.path.expanduser("~"))
+    if request.project and request.project.checkout == home:
+        raise InvalidParams(
+            "That is your home folder, whose settings cover every project; if you mean that,"
+            " use --user",
+            field="project",
+        )
+    scope = Scope(request.host, request.project)
+    record = launcher.open_record(request.host, request.project)
+    if request.undo:
+        hosts_files = scope.plan(None)
+        own_files = [] if _is_used_by_another_checkout(scope) else launcher.forget(record)
+        next_steps = ["Restart the host. Your notebook and goals were left as they are."]
+    else:
+        state_dir = _state_dir(request, scope, record)
+        hosts_files = scope.plan(scope.commands(_options(request, scope)))
+        own_files = launcher.remember(record, state_dir)
+        next_steps = _next_steps(request, state_dir)
+    own_files = [file for file in own_files if file.new != file.old]
+    # Ours first: should only some be written, an upgraded hook still finds its state folder.
+    files = own_files + hosts_files
+    if not request.dry_run:
+        save(files, keep_folders={home, request.project.checkout if request.project else home})
+    return Outcome(
+        changed=[file.path for file in hosts_files],
+        diff="".join(file.diff() for file in hosts_files + own_files) if request.dry_run else None,
+        next_steps=next_steps,
+        changed_on_this_machine=[file.path for file in own_files],
+    )
+
+
+def _options(request: Request, scope: Scope) -> dict[str, str]:
+    switches = {"journal": request.settings.keeps_journal, "send_back": request.settings.sends_back}
+    options = scope.shared_options()
+    for name in request.flags.keys() & {"spec", *SHARED_SETTINGS}:
+        options[name] = request.flags[name].strip()
+        if name in switches:
+            options[name] = "on" if switches[name] else "off"
+    return {name: value for name, value in options.items() if value != _DEFAULT_OPTIONS.get(name)}
+
+
+def _state_dir(request: Request, scope: Scope, record: EditedFile) -> str:
+    """The one that was asked for, else the one that the hooks use now, else the default."""
+    state_dir = request.settings.state_dir
+    if "state_dir" not in request.flags and not os.environ.get(variable_for("state_dir")):
+        state_dir = (
+            _spelled_out_state_dir(scope) or launcher.recorded_state_dir(record) or state_dir
+        )
+    if printable(state_dir) != state_dir:
+        raise InvalidParams(f"A shell would not take {state_dir!r} literally", field="state_dir")
+    return state_dir
+
+
+def _spelled_out_state_dir(scope: Scope) -> str | None:
+    """The one in commands that 0.1.0 wrote, unless it wrote them on somebody else's machine."""
+    for command in scope.our_commands():
+        folder = command.options.get("state_dir")
+        if folder and (os.path.isdir(folder) or os.path.exists(command.interpreter or "")):
+            return folder
+    return None
+
+
+def _is_used_by_another_checkout(scope: Scope) -> bool:
+    """Whether the record is still needed: the checkouts of a repository share one."""
+    for checkout in scope.project.every_checkout() if scope.project else []:
+        with suppress(LifeloopError):
+            if checkout != scope.project and Scope(scope.host, checkout).is_set_up:
+                return True
+    return False
+
+
+def _next_steps(request: Request, state_dir: str) -> list[str]:
+    setup, steps = setup_of(request.host), []
+    if not find_spec("mcp"):
+        steps.append(f"Install the MCP server's extra. {install_command('mcp')}")
+    if request.settings.database_url:
+        steps.append(
+            "Give the host, and its lifeloop server, LIFELOOP_DATABASE_URL. It may hold a"
+            " password, so it was not written down."
+        )
+    if state_dir != request.settings.state_dir:
+        steps.append(
+            f"The hooks keep their state folder, {state_dir}. Set LIFELOOP_STATE_DIR to it in your"
+            " shell, or choose another with --state-dir."
+        )
+    steps += setup.next_steps
+    if request.project:
+        steps.append("Commit the settings, so that clones and new worktrees have them too.")
+    if request.project and not setup.looks_upward:
+        steps.append(f"If you start it in subfolders, run `lifeloop setup {request.host} --user`.")
+    return steps

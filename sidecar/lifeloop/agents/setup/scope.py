@@ -1,0 +1,69 @@
+"""One place where a host is set up, a project or the user's own settings, and what is there now."""
+
+import os
+from functools import partial
+
+from lifeloop.agents.setup.edits import EditedFile
+from lifeloop.hosts.catalog import setup_of
+from lifeloop.hosts.command_lines import SHARED_SETTINGS, OurCommand, command_line, recognise
+from lifeloop.hosts.setup_contract import Commands
+from lifeloop.project.locate import Project
+from lifeloop.storage.files import resolve_inside
+
+
+class Scope:
+    """Reads the host's files for a project, or with none, for the user. It writes nothing."""
+
+    def __init__(self, host: str, project: Project | None) -> None:
+        self.host, self.project = host, project
+        setup = setup_of(host)
+        self._parts = setup.project_files(project.checkout) if project else setup.user_files()
+        self.hooks: dict[str, list[str]] = {}
+        self.server: list[str] | None = None
+        for part in self._parts:
+            found = self._open(part.path).parse(part.read)
+            self.hooks |= found.hooks
+            self.server = found.server or self.server
+
+    @property
+    def is_set_up(self) -> bool:
+        return bool(self.hooks or self.server)
+
+    def our_commands(self) -> list[OurCommand]:
+        found = [recognise("hook", words) for words in self.hooks.values()]
+        return [command for command in (*found, recognise("mcp", self.server)) if command]
+
+    def shared_options(self) -> dict[str, str]:
+        """The spec and the settings that the installed commands carry."""
+        return {
+            name: value
+            for command in self.our_commands()
+            for name, value in command.options.items()
+            if name in ("spec", *SHARED_SETTINGS)
+        }
+
+    def commands(self, options: dict[str, str]) -> Commands:
+        ordered = {name: options[name] for name in ("spec", *SHARED_SETTINGS) if name in options}
+        spec = {"spec": options["spec"]} if "spec" in options else {}
+        return Commands(
+            hook=command_line("hook", self.host, ordered, user=self.project is None),
+            server=command_line("mcp", self.host, spec, user=False),
+        )
+
+    def plan(self, commands: Commands | None) -> list[EditedFile]:
+        """The files that would change if these commands were put in, or with none, taken out."""
+        files: dict[str, EditedFile] = {}
+        for part in self._parts:
+            opened = self._open(part.path)
+            file = files.setdefault(opened.path, opened)
+            file.new = file.parse(partial(part.change, commands))
+            if file.old and not file.new and os.path.islink(part.path):
+                # Removing the file would leave the link dangling.
+                file.new = "{}\n" if part.path.endswith((".json", ".jsonc")) else "\n"
+        return [file for file in files.values() if file.new != file.old]
+
+    def _open(self, path: str) -> EditedFile:
+        # A project's links are whatever was cloned. The user's own often lead to their dotfiles.
+        if self.project:
+            return EditedFile.open(resolve_inside(self.project.checkout, path))
+        return EditedFile.open(os.path.realpath(path))

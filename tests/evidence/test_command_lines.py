@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from lifeloop.evidence.commands import Fit, Line, fit
 from lifeloop.project.locate import find_project
+from support.doors import LIFELOOP
 from support.logs import claude, write_log
 from support.needs import program
 
@@ -39,6 +40,12 @@ PROVES = [
     "sh -c 'make test'",
     "yes | make test",
     "make test || exit 1",
+    "make test || exit $?",
+    "make test || {{ echo failed >&2; exit 1; }}",
+    "make test || (echo failed && false)",
+    'cd "$PWD" && make test',
+    "cd app && cd `git rev-parse --show-toplevel` && make test",
+    "exec 2>&1; hash -r; make test",
     "make test || make lint && make test",
     "cat > a.txt <<EOF && make test\nhello\nEOF",
 ]
@@ -51,6 +58,11 @@ MASKS = [
     "make test\necho done",
     "make test || true",
     "make test || exit 0",
+    "make test || {{ echo failed; exit $?; }}",
+    "make test || {{ exit 0; exit 1; }}",
+    "make test || {{ echo failed || exit 1; }}",
+    "make test || {{ exit 1 & }}",
+    "eval 'cd app'; make test",
     "make test && echo ok || echo failed",
     "make lint || make test",
     "make test &",
@@ -79,6 +91,9 @@ IS_ANOTHER = [
     "# make test",
     "cd app && make test",
     "cd $DIR && make test",
+    "builtin cd app && make test",
+    "command cd app && make test",
+    "time cd app && make test",
     "test -d app && cd app; make test",
     "MAKEFLAGS=-i make test",
     "export MAKEFLAGS=-n; make test",
@@ -149,6 +164,28 @@ def test_a_hidden_status_proves_no_step_at_all(cite, session, line, match):
         assert cite(session.match(match), command=None)["verdict"] == "missing"
 
 
+@pytest.mark.parametrize(
+    ("line", "match"),
+    [
+        ("pytest --version && pytest | tail", "pytest"),
+        ("pytest | column", None),
+        ("pytest; rm -f out", None),
+    ],
+)
+def test_a_harmless_success_beside_it_does_not_excuse_a_hidden_status(cite, session, line, match):
+    by_id = session.ran(line)
+    assert cite(session.match(match) if match else by_id, None)["verdict"] == "masked_status"
+
+
+@pytest.mark.parametrize("command", ["ls app/*.py", "! grep -q x README", "ls $PWD", "time ls"])
+def test_the_command_to_run_instead_does_prove_it(cite, repo, command):
+    advice = cite({"match": command}, command)["run_instead"]
+    subprocess.run(
+        [program("bash"), "-c", advice.replace("lifeloop", str(LIFELOOP), 1)], check=True
+    )
+    assert cite({"match": command}, command)["verdict"] == "proven"
+
+
 def test_a_refusal_says_what_ran_what_was_wanted_and_what_to_run(cite, session):
     reason = cite(session.ran("make test -k x"))["reason"]
     assert "What ran: `make test -k x`. Wanted: `make test`. Run instead: `make test`" in reason
@@ -201,6 +238,9 @@ _ATOMS = [
     "false",
     "exit 0",
     "exit 1",
+    "exit $?",
+    "echo",
+    "builtin cd app",
     "set -o pipefail",
     "cd app",
 ]

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
@@ -37,6 +38,18 @@ NO_CHANGES = [
 def shell(script):
     commit = "commit() { git add -A; git -c user.name=t -c user.email=t commit -qm m; }"
     subprocess.run(["bash", "-ec", f"{commit}; {script}"], check=True)
+
+
+@contextmanager
+def session_in_call(session, line, cwd, **details):
+    """Logs a call that lasts for as long as the block does."""
+    use, _ = session.records(line, cwd, **details)
+    a_moment_later()
+    yield
+    a_moment_later()
+    _, end = session.records(line, cwd, **details)
+    end["message"]["content"][0]["tool_use_id"] = use["message"]["content"][0]["id"]
+    session.append([use, end])
 
 
 @pytest.fixture
@@ -123,16 +136,85 @@ def test_converted_line_ends_are_the_same_content_once_committed(cite, repo):
     assert cite({"match": "true"}, "true")["verdict"] == "proven"
 
 
-def test_a_line_that_goes_on_to_change_the_files_is_stale(cite, repo, session):
-    for line, verdict in (("make test && git stash pop", "stale"), ("fix && make test", "proven")):
-        use, _ = session.records(line, repo.folder)
-        a_moment_later()
+@pytest.mark.parametrize(
+    ("line", "verdict"),
+    [
+        ("make test && git stash pop", "stale"),
+        ("git stash; make test && git stash pop", "stale"),
+        ("bash -c 'make test && git stash pop'", "stale"),
+        ("fix && make test", "proven"),
+        ("fix; timeout 9 make test && echo ok", "proven"),
+    ],
+)
+def test_a_line_that_goes_on_to_change_the_files_is_stale(cite, repo, session, line, verdict):
+    with session_in_call(session, line, repo.folder):
         repo.write("README", line)
-        a_moment_later()
-        _, end = session.records(line, repo.folder)
-        end["message"]["content"][0]["tool_use_id"] = use["message"]["content"][0]["id"]
-        session.append([use, end])
-        assert cite(session.match("make test"))["verdict"] == verdict
+    assert cite(session.match("make test"))["verdict"] == verdict
+
+
+def test_a_run_that_tests_other_files_and_puts_these_back_is_stale(cite, repo):
+    repo.write("app/code.py", "bad")
+    check = "grep -q good app/code.py"
+    git = "git -c user.name=t -c user.email=t"
+    repo.run("sh", "-c", f"sleep 0.03 && {git} stash && {check} && git stash pop")
+    assert cite({"match": check}, check)["files"] == ["app/code.py"]
+
+
+def test_a_run_that_goes_into_another_worktree_tested_the_files_there(cite, repo, tmp_path):
+    other = repo.worktree(tmp_path / "other")
+    repo.write("app/code.py", "bad")
+    check = "grep -q good app/code.py"
+    repo.run("sh", "-c", f"cd {other.folder} && {check}")
+    assert cite({"match": check}, check)["files"] == ["app/code.py"]
+
+
+@pytest.mark.parametrize(
+    ("line", "failed", "wanted", "verdict"),
+    [
+        ("lifeloop run -- true && false", True, "false", "error_result"),
+        ("lifeloop run -- true | tail; lifeloop run -- ls", False, "true", "proven"),
+        ("MAKEFLAGS=-i lifeloop run -- true", False, "true", "wrong_command"),
+    ],
+)
+def test_a_run_stands_only_for_its_own_part_of_a_line(
+    cite, repo, session, line, failed, wanted, verdict
+):
+    with session_in_call(session, line, repo.folder, failed=failed):
+        repo.run("true")
+        repo.run("ls")
+    assert cite(session.match(wanted), wanted)["verdict"] == verdict
+
+
+def test_another_worktrees_run_is_not_taken_for_the_sessions(cite, repo, session, tmp_path):
+    other = repo.worktree(tmp_path / "other")
+    repo.write("new", "x")
+    with session_in_call(session, "lifeloop run -- ls new | tail", repo.folder):
+        repo.run("ls", "new")
+        other.run("ls", "new")
+    assert cite(session.match("ls new"), "ls new")["verdict"] == "proven"
+
+
+def test_a_sparse_checkouts_absent_files_were_not_removed(cite, repo, passes):
+    repo.git("sparse-checkout", "set", "docs")
+    reference = passes(repo)
+    repo.write("out.log", "ignored")
+    assert cite(reference, "true") == {"verdict": "proven", "warnings": []}
+
+
+def test_an_older_folder_that_is_moved_in_is_a_change(cite, repo, passes, tmp_path):
+    Repository(tmp_path).write("old/code.py", "bad")
+    reference = passes(repo)
+    shell(f"rm -r app; mv {tmp_path}/old app; touch out.log")
+    assert cite(reference, "true")["files"] == ["app/"]
+
+
+def test_a_merge_in_progress_has_content_like_any_other(cite, repo, passes):
+    shell("git checkout -qb side; echo a > README; commit; git checkout -q main")
+    shell("echo b > README; commit; ! git -c user.name=t -c user.email=t merge -q side")
+    repo.write("README", "resolved")
+    reference = passes(repo)
+    repo.commit()
+    assert cite(reference, "true")["verdict"] == "proven"
 
 
 def test_what_cannot_be_checked_is_accepted_and_says_so(cite, project, session):

@@ -99,7 +99,8 @@ class _Finder:
                 attempt = found.by_id.get(each.tool_use_id or "")
             citation = citations[each] = Citation(checkout=checkout, latest=latest)
             if attempt:
-                citation.attempt = self._as_recorded(attempt)
+                meant = [queries[each]] if each in queries else list(self._required.values())
+                citation.attempt = self._as_recorded(attempt, meant)
                 if not citation.attempt.run and (each.match or self._required):
                     citation.may_be_outdated = any(
                         line.may_follow(attempt) for line in found.unread
@@ -131,16 +132,33 @@ class _Finder:
             elsewhere = elsewhere or attempt
         return elsewhere
 
-    def _as_recorded(self, attempt: Attempt) -> Attempt:
-        """The run itself, for a call that went through `lifeloop run`: its record knows more."""
-        command = commands.recorded_command(attempt.line.text) if attempt.line else None
-        if command is None or self._sessions.is_tenant:
-            return attempt
-        earliest, latest = attempt.started_s or 0, attempt.ended_s or self._scene.context.clock()
-        for run in self._scene.runs:
-            if run.command == command and earliest <= run.started_at_epoch_s <= latest:
-                return from_run(run)
+    def _as_recorded(self, attempt: Attempt, meant: Sequence[Query]) -> Attempt:
+        """The run itself, for a call that went through `lifeloop run`: its record knows more.
+
+        A line may hold several runs, and other commands too. Only a run that is `meant` stands
+        for it. If nothing is meant in particular, the last does, unless the line failed.
+        """
+        for run in self._runs_within(attempt):
+            if any(query.takes(run) for query in meant) or not (meant or attempt.went_wrong):
+                return run
         return attempt
+
+    def _runs_within(self, attempt: Attempt) -> list[Attempt]:
+        """The runs that a call made, the latest first."""
+        line = attempt.line
+        recorded = commands.recorded_commands(line.text) if line else []
+        if line is None or not recorded or self._sessions.is_tenant:
+            return []
+        # Another agent may have run the same command meanwhile, in another worktree.
+        checkout = commands.place_of_line(self._project, line).checkout
+        earliest, latest = attempt.started_s or 0, attempt.ended_s or self._scene.context.clock()
+        return [
+            from_run(run)
+            for run in self._scene.runs
+            if run.command in recorded
+            and checkout in (None, run.checkout)
+            and earliest <= run.started_at_epoch_s <= latest
+        ]
 
     def _checkout_of_session(self, session_id: str, last_cwd: str | None) -> str:
         """The project's checkout, unless a session that began there has moved into another."""
@@ -154,7 +172,7 @@ class _Finder:
         latest: dict[str, list[Attempt]] = {}
         for command, query in self._required.items():
             logged = found.latest.get(query)
-            latest[command] = [self._as_recorded(logged)] if logged else []
+            latest[command] = [self._as_recorded(logged, [query])] if logged else []
             run = None if self._sessions.is_tenant else latest_run(self._scene, checkout, query)
             if run and (
                 run.has_ended or self._scene.context.clock() - run.at_s < ABANDONED_AFTER_S

@@ -29,7 +29,10 @@ _is_bystander = re.compile(
     r"(:|cat|cut|date|echo|exit|false|grep|head|less|ls|printf|pwd|rg|sleep|sort|tail|tee|tr|true"
     r"|uniq|wc|git (add|commit|diff|log|push|rev-parse|show|status|tag))( |\Z)"
 ).match
-_FILTERS = {"awk", "jq", "sed", "xargs"}
+# These may change files, but only reshape a check's output or tidy up after it.
+_is_chore = re.compile(r"awk|column|deactivate|jq|kill|more|nl|popd|rm|sed|tac|xargs").fullmatch
+# What only a shell can do: operators, expansions, assignments, keywords and built-in commands.
+_needs_a_shell = re.compile(r"[;&|<>()\n$`*?~{\[#]|^\s*(\w+=|(!|\.|cd|source|time)\s)").search
 
 
 class Line(Struct, frozen=True):
@@ -62,7 +65,8 @@ MASKED = Misfit("masked_status", "the line can succeed even if that command fail
 def fit(project: Project, line: Line, wanted: str) -> Fit | Misfit:
     """Whether the success of `line` proves `wanted`, a command for the checkout's top."""
     parts = parts_of(line.text)
-    needed = [part for part in parts_of(wanted) or () if part.is_outermost]
+    wanted_parts = parts_of(wanted) or ()
+    needed = [part for part in wanted_parts if part.is_outermost]
     if parts is None or not needed:
         place = place_of(project, line.cwd, ())
         is_same = line.text.strip() == wanted.strip() and place.folder == "."
@@ -74,8 +78,12 @@ def fit(project: Project, line: Line, wanted: str) -> Fit | Misfit:
         if all(flaws.values()):
             return next(filter(None, reversed(flaws.values())), _ANOTHER)
         at = next(index for index, flaw in flaws.items() if flaw is None)
-    later = [part for part in parts[at + 1 :] if part.is_outermost]
-    goes_on = any(part.redirects or not _only_stands_by(part) for part in later)
+    # What is inside the last needed part follows it, in the line as in the wanted command.
+    inside = wanted_parts[::-1].index(needed[-1])
+    later = parts[at + 1 + inside :]
+    goes_on = any(
+        part.redirects or (part.is_program and not _only_stands_by(part)) for part in later
+    )
     return Fit(place_of(project, line.cwd, parts[at].moves), goes_on)
 
 
@@ -147,7 +155,7 @@ def masked_command(text: str, match: str | None) -> str | None:
     targets = _targets(match) if match else []
     for target in targets:
         meant = [part for part in programs if _starts_with(part, target)]
-        if meant and not any(part.is_decisive for part in meant):
+        if meant and not meant[-1].is_decisive:
             return _as_line(meant[-1])
     if any(map(_is_of_substance, targets)):
         return None
@@ -169,20 +177,28 @@ def may_have_left(project: Project, line: Line, checkout: str) -> bool:
 
 def under_lifeloop_run(command: str) -> str:
     """The command as it is given to `lifeloop run`, which starts no shell of its own."""
-    if re.search(r"[;&|<>()\n]|^\s*\w+=", command):
+    if _needs_a_shell(command):
         command = shlex.join(["bash", "-c", command])
     return f"lifeloop run -- {command}"
 
 
 def recorded_command(text: str) -> str | None:
     """The last command that a line ran under `lifeloop run`, if any."""
+    recorded = [part for part in parts_of(text) or () if part.is_recorded and part.is_program]
+    return _as_line(recorded[-1]) if recorded else None
+
+
+def recorded_commands(text: str) -> list[str]:
+    """The commands that a line ran under `lifeloop run`, as their records name them.
+
+    One for which the line set a variable that matters is left out, since a record has none.
+    """
     parts = parts_of(text) or ()
-    firsts = [
-        part
-        for at, part in enumerate(parts)
-        if part.is_recorded and (part.is_outermost or not parts[at - 1].is_recorded or at == 0)
+    return [
+        shlex.join(map(_readable, part.words))
+        for part in parts
+        if part.is_recorded and part.is_program and all(map(_is_harmless_variable, part.variables))
     ]
-    return shlex.join(map(_readable, firsts[-1].words)) if firsts else None
 
 
 def _programs(parts: tuple[Part, ...]) -> list[Part]:
@@ -208,7 +224,7 @@ def _only_stands_by(part: Part) -> bool:
 
 
 def _is_of_substance(part: Part) -> bool:
-    return not _only_stands_by(part) and os.path.basename(part.words[0]) not in _FILTERS
+    return not _only_stands_by(part) and not _is_chore(os.path.basename(part.words[0]))
 
 
 def _as_line(part: Part) -> str:

@@ -32,8 +32,12 @@ def freshness(
         return now
     there = scene.content(ran_in)
     try:
-        if attempt.run and attempt.run.content_after:
-            return _by_digest(attempt.run, now, there)
+        # A run's digests are of the checkout that it began in, which its line may have left.
+        if attempt.run and attempt.run.content_after and attempt.run.checkout == ran_in:
+            stale = _by_digest(attempt.run, now, there)
+            if goes_on and not stale and isinstance(there, Content):
+                return _changed_by_the_line(attempt, there)
+            return stale
         if isinstance(there, Unchecked):
             return Stale(f"it ran in another checkout, and {there.why}", [])
         if there.checkout != now.checkout and there.digest != now.digest:
@@ -64,7 +68,12 @@ def _by_time(attempt: Attempt, content: Content, *, goes_on: bool) -> Stale | Un
         name for name in changed if os.path.join(content.checkout, name) != attempt.log_path
     ]:
         return Stale("files have changed since", files)
-    if goes_on and attempt.started_s:
+    return _changed_by_the_line(attempt, content) if goes_on else None
+
+
+def _changed_by_the_line(attempt: Attempt, content: Content) -> Stale | None:
+    """As in `git stash && make test && git stash pop`, which ends on files that it never tested."""
+    if attempt.started_s:
         # What the command itself left behind is untracked, and is no reason to doubt it.
         changed = changed_since(content, attempt.started_s + _ROUNDING_S)
         if files := [name for name in changed if content.is_tracked(name)]:

@@ -8,7 +8,8 @@ from lifeloop.formats.shell_words import EXPANDS
 from lifeloop.project.git_layout import work_tree_of
 from lifeloop.project.locate import Project, is_within
 
-_TO_THE_TOP = "$(git rev-parse --show-toplevel)"
+_TO_THE_TOP = ("$(git rev-parse --show-toplevel)", "`git rev-parse --show-toplevel`")
+_TO_HERE = ("$PWD", "${PWD}", "$(pwd)", "`pwd`")
 
 
 class Place(Struct, frozen=True):
@@ -25,7 +26,10 @@ def place_of(project: Project, cwd: str | None, moves: tuple[str, ...]) -> Place
     if cwd and "\0" not in cwd and (is_within(cwd, folder) or work_tree_of(folder)):
         folder = os.path.join(folder, cwd)
     for move in moves:
-        if move.removeprefix(EXPANDS).strip('"') == _TO_THE_TOP:
+        expansion = move[1:].strip('"') if move.startswith(EXPANDS) else None
+        if expansion in _TO_HERE:
+            continue
+        if expansion in _TO_THE_TOP:
             folder = work_tree_of(os.path.realpath(folder)) or folder
         elif EXPANDS in move.removeprefix(f"{EXPANDS}~"):
             return Place(None, " then ".join(moves).replace(EXPANDS, ""))

@@ -22,6 +22,9 @@ MAX_WRAPPERS = 8
 
 # After one of these, a command may not run, may mean something else, or may not set the status.
 _DERAILING = {"alias", "enable", "exec", "exit", "hash", "logout", "return", "trap"}
+_KEEPING_A_FAILURE = {("false",), ("exit",), ("exit", EXPANDS + "$?")}
+# What follows one of these still acts on the shell itself.
+_IN_THE_SAME_SHELL = {"builtin", "command", "time"}
 
 
 class Part(Struct, frozen=True, kw_only=True):
@@ -182,10 +185,30 @@ def _is_only_ands(script: syntax.Script) -> bool:
 
 
 def _always_fails(pipeline: syntax.Pipeline) -> bool:
+    """Whether what follows `||` keeps the failure, as `exit $?` and `{ echo no; exit 1; }` do."""
     match pipeline:
         case syntax.Pipeline((syntax.Simple(words),), False):
-            return words in (("false",), ("exit",)) or _exits_with_failure(words)
+            return words in _KEEPING_A_FAILURE or _exits_with_failure(words)
+        case syntax.Pipeline((syntax.Group(script),), False) if script:
+            *messages, last = _plain_commands(script) or [()]
+            only_talks = all(words[:1] in (("echo",), ("printf",)) for words in messages)
+            return only_talks and (last == ("false",) or _exits_with_failure(last))
     return False
+
+
+def _plain_commands(script: syntax.Script) -> list[tuple[str, ...]] | None:
+    """The words of each command, if the script is only simple commands joined by `;` and `&&`."""
+    commands = []
+    for statement in script:
+        for link in statement.links:
+            match link:
+                case syntax.Link("&&", syntax.Pipeline((syntax.Simple(words),), False)) if (
+                    not statement.in_background
+                ):
+                    commands.append(words)
+                case _:
+                    return None
+    return commands
 
 
 def _exits_with_failure(words: tuple[str, ...]) -> bool:
@@ -198,6 +221,13 @@ def _exits_with_failure(words: tuple[str, ...]) -> bool:
 def _apply(command: syntax.Simple, shell: _Shell, *, is_certain: bool) -> None:
     """Note what a command does to the shell that runs it."""
     match command.words:
+        case (prefix, *words) if prefix in _IN_THE_SAME_SHELL and words:
+            _apply(replace(command, words=tuple(words)), shell, is_certain=is_certain)
+        case ("eval", *words) if not any(EXPANDS in word for word in words):
+            # What is computed, as in `eval "$(direnv export bash)"`, is trusted as `source` is.
+            shell.is_derailed = True
+        case ("exec",) | ("hash", "-r"):
+            pass  # One only redirects, and the other only forgets where programs are.
         case ():
             # Without `export`, this reaches programs only if the variable was exported before.
             shell.variables |= {each for each in command.assignments if each[0].isupper()}

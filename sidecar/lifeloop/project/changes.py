@@ -32,17 +32,20 @@ def differing(one: Content, other: Content) -> list[str]:
     """The paths at which two readings differ."""
     if one.digest == other.digest:
         return []
-    return sorted({os.fsdecode(path) for path, _ in one.files.items() ^ other.files.items()})
+    return sorted(map(os.fsdecode, one.files.paths_differing_from(other.files)))
 
 
 def _changed_paths(content: Content, epoch_s: float) -> list[bytes]:
     times = content.change_times()
     written = [path for path, changed_at in times.items() if changed_at and changed_at > epoch_s]
-    folders = _folder_times(content, times)
+    statuses = _folder_statuses(content, times)
+    written += (folder + b"/" for folder in statuses if _was_moved(folder, statuses, epoch_s))
+    folders = {folder: status.st_mtime for folder, status in statuses.items()}
     altered = {folder for folder, altered_at in folders.items() if altered_at > epoch_s}
     if not altered:
         return written
-    missing = [path for path, changed_at in times.items() if changed_at is None]
+    absent = [path for path, changed_at in times.items() if changed_at is None]
+    missing = [path for path in absent if not content.is_sparse(path)]
     missing += _untracked_since(content, epoch_s)
     changed = written + [path for path in missing if _nearest(path, folders) in altered]
     return changed or [
@@ -50,18 +53,30 @@ def _changed_paths(content: Content, epoch_s: float) -> list[bytes]:
     ]
 
 
-def _folder_times(content: Content, paths: Iterable[bytes]) -> dict[bytes, float]:
-    """When each folder that holds content last gained or lost an entry. The top is `b""`."""
+def _folder_statuses(content: Content, paths: Iterable[bytes]) -> dict[bytes, os.stat_result]:
+    """Of each folder that holds content. The top is `b""`.
+
+    A folder's mtime says when it last gained or lost an entry.
+    """
     folders = {b""}
     for folder in {path.rpartition(b"/")[0] for path in paths}:
         while folder not in folders:
             folders.add(folder)
             folder = os.path.dirname(folder)
-    times = {}
+    top = os.fsencode(content.checkout) + b"/"
+    statuses = {}
     for folder in folders:
         with suppress(FileNotFoundError, NotADirectoryError):
-            times[folder] = os.lstat(content.locate(folder)).st_mtime
-    return times
+            statuses[folder] = os.lstat(top + folder)
+    return statuses
+
+
+def _was_moved(folder: bytes, statuses: dict[bytes, os.stat_result], epoch_s: float) -> bool:
+    """Moving a folder stamps none of its files: only its own ctime, and its new parent's mtime."""
+    status = statuses[folder]
+    if not folder or status.st_ctime <= max(epoch_s, status.st_mtime):
+        return False
+    return statuses[os.path.dirname(folder)].st_mtime > epoch_s
 
 
 def _nearest(path: bytes, folders: dict[bytes, float]) -> bytes:

@@ -15,6 +15,7 @@ from functools import cached_property
 
 from lifeloop.project.git import Git, ask_git
 from lifeloop.project.git_layout import work_tree_of
+from lifeloop.project.listing import Listing
 from lifeloop.project.locate import NOTEBOOKS
 
 # A larger file that git has no blob for is known by its size and time, and is not read.
@@ -52,24 +53,18 @@ class Content:
             others = stack.enter_context(Git(checkout, *_LIST_UNTRACKED))
             touched = stack.enter_context(Git(checkout, *_LIST_TOUCHED)) if takes_digest else None
             listing = index.output()
-            # Each line is `TAG MODE ID STAGE`, a tab, and a path.
-            lines = (line.partition(b"\t") for line in listing.split(b"\0")[:-1])
-            self._indexed = {path: entry for entry, _, path in lines}
-            self._times = self._times_of(self._indexed) if takes_times else {}
+            self._index = self._counted_part(listing)
+            special = _SPECIAL_ENTRY.findall(b"\0" + listing)
+            self._special = set(filter(self.counts, special))
+            self._times = self._times_of(self._index.paths()) if takes_times else {}
             untracked = others.output().split(b"\0")[:-1]
             if touched:
                 self._touched = touched.output()
-        for path in self._uncounted_among(listing):
-            del self._indexed[path]
-            self._times.pop(path, None)
-        self._special = [
-            path for path in _SPECIAL_ENTRY.findall(b"\0" + listing) if self.counts(path)
-        ]
         self.untracked = {path for path in untracked if self.counts(path) and path[-1:] != b"/"}
         self.submodules = {
             path: Content(folder)
             for path in self._special
-            if _mode_of(self._indexed[path]) == _SUBMODULE
+            if _mode_of(self._index.entry(path)) == _SUBMODULE
             and work_tree_of(folder := self.locate(path)) == folder
         }
         if takes_digest:
@@ -80,25 +75,30 @@ class Content:
             path == name or path.startswith(name + b"/") for name in self._left_out
         )
 
-    def _uncounted_among(self, listing: bytes) -> list[bytes]:
+    def _counted_part(self, listing: bytes) -> Listing:
         """The same as asking `counts` of each tracked path, and much quicker."""
+        index = Listing(listing.split(b"\0")[:-1])
         names = [name for name in (os.fsencode(NOTEBOOKS), *self._left_out) if name in listing]
-        suspects = {path for name in names for path in self._indexed if name in path}
-        return [path for path in suspects if not self.counts(path)]
+        suspects = {path for name in names for path in index.paths(holding=name)}
+        return index.updated({path: None for path in suspects if not self.counts(path)})
 
     def is_tracked(self, name: str) -> bool:
-        return os.fsencode(name) in self._indexed
+        return bool(self._index.entry(os.fsencode(name)))
+
+    def is_sparse(self, path: bytes) -> bool:
+        """Whether git means a tracked file to be absent, as in a sparse checkout."""
+        return path in self._special and self._index.entry(path)[:1] in b"Ss"
 
     def locate(self, path: bytes) -> str:
         return os.path.join(self.checkout, os.fsdecode(path))
 
     @property
     def is_empty(self) -> bool:
-        return not (self._indexed or self.untracked)
+        return not (self._index.lines or self.untracked)
 
     def change_times(self) -> dict[bytes, float | None]:
         """When each file last changed (its ctime), or None if it is missing."""
-        paths = set(self.untracked) if self._times else {*self._indexed, *self.untracked}
+        paths = set(self.untracked) if self._times else {*self._index.paths(), *self.untracked}
         # One that was edited since its time was read must not pass into the digest unnoticed.
         paths.update(filter(self.counts, (self._touched or b"").split(b"\0")[:-1]))
         self._times.update(self._times_of(paths))
@@ -121,32 +121,28 @@ class Content:
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        paths = sorted(self.files)
-        digest.update(b"\0".join(paths))
-        digest.update(b"\0".join(map(self.files.__getitem__, paths)))
-        return digest.hexdigest()
+        return hashlib.sha256(b"\0".join(self.files.lines)).hexdigest()
 
     @cached_property
-    def files(self) -> dict[bytes, bytes]:
-        """For each path, what the index would say of the file as it is now."""
+    def files(self) -> Listing:
+        """What the index would say if every file were added as it is now."""
         if self._touched is None:
             self._touched = ask_git(self.checkout, *_LIST_TOUCHED)
         touched = self._touched.split(b"\0")[:-1]
-        files = dict(self._indexed)
+        entries: dict[bytes, bytes | None] = {}
         to_hash = []
         for path in {*filter(self.counts, touched), *self._special, *self.untracked}:
-            indexed = files.pop(path, b"")
+            indexed = self._index.entry(path)
             if path in self.submodules:
-                files[path] = self.submodules[path].digest.encode()
+                entries[path] = self.submodules[path].digest.encode()
             elif _mode_of(indexed) == _SUBMODULE or (
-                indexed[:1] == b"S" and not self._exists(path)
+                self.is_sparse(path) and not self._exists(path)
             ):
-                files[path] = b"H" + indexed[1:]  # It is not checked out, so the index stands.
+                entries[path] = b"H" + indexed[1:]  # It is not checked out, so the index stands.
             else:
+                entries[path] = None  # Unless it turns out to be there.
                 to_hash.append(path)
-        files.update(self._entries_for(to_hash))
-        return files
+        return self._index.updated(entries | self._entries_for(to_hash))
 
     def _exists(self, path: bytes) -> bool:
         return os.path.lexists(self.locate(path))
@@ -186,7 +182,7 @@ class Content:
 
     def _mode_on_disk(self, path: bytes, mode: int) -> bytes:
         on_disk = _PROGRAM if mode & stat.S_IXUSR else _PLAIN
-        indexed = _mode_of(self._indexed.get(path, b"")) or _PLAIN
+        indexed = _mode_of(self._index.entry(path)) or _PLAIN
         return on_disk if on_disk == indexed or self._modes_matter else indexed
 
     @cached_property

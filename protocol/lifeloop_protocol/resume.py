@@ -9,7 +9,7 @@ from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.identifiers import check_identifiers
 from lifeloop_protocol.method import Method, Params, Project, Result, doc
 
-# In order of importance.
+# In the order in which a brief gives them.
 Kind = Literal[
     "damage",
     "requirement",
@@ -43,12 +43,16 @@ class Resume(Params, frozen=True, kw_only=True):
     thread: Annotated[str | None, doc("The thread whose keys to list; else the project's own.")] = (
         None
     )
-    session_id: Annotated[ForeignId | None, doc("A session id to tell the agent is its own.")] = (
-        None
-    )
+    session_id: Annotated[
+        ForeignId | None, doc("The reader's session, whose own words and focus it gets.")
+    ] = None
     max_chars: Annotated[
         int, Meta(ge=200, le=10**7), doc("The text's budget, in UTF-16 units.")
     ] = 9000
+    max_bytes: Annotated[
+        Annotated[int, Meta(ge=200, le=10**8)] | None, doc("A second budget, in UTF-8 bytes.")
+    ] = None
+    kinds: Annotated[tuple[Kind, ...] | None, doc("Only items of these kinds.")] = None
 
     def __post_init__(self) -> None:
         check_identifiers(goal_id=self.goal_id, agent_id=self.agent_id, thread=self.thread)

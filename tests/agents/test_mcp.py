@@ -13,6 +13,7 @@ from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.project.locate import find_project
 from support.doors import LIFELOOP, Local
 from support.goals import Goal
+from support.hooks import Hooked
 from support.logs import claude, codex, codex_session, write_log
 from support.needs import node_package
 
@@ -134,7 +135,32 @@ def test_an_agent_is_told_after_a_compaction_what_it_was_doing(tmp_path, monkeyp
         Local().call("notebook.requirement.add", text=f"{number:04}" * 250)
     brief = fire("SessionStart", "three")
     assert (
-        len(brief) <= 9000,
+        len(brief) <= 10_000,
         "requirement(s): `lifeloop notebook requirement list`" in brief,
     ) == (True, True)
     assert words in brief
+
+
+@pytest.mark.parametrize("told_by", ["meta", "hook", "variable"])
+def test_a_tool_learns_its_session_from_the_host(state, project, told_by):
+    arguments = {"text": "Never touch billing"}
+    if told_by == "hook":
+        tool = {"tool_name": "mcp__lifeloop__requirement_add", "tool_input": arguments}
+        Hooked("hook").fire("PreToolUse", **tool)
+    server = StdioServerParameters(
+        command=LIFELOOP,
+        args=["mcp", "--state-dir", str(state)],
+        env={"CLAUDE_CODE_SESSION_ID": "variable"},
+        cwd=project,
+    )
+
+    async def add():
+        async with Client(server) as client:
+            daily = [tool.name for tool in (await client.list_tools()).tools if tool.meta]
+            meta = {"sessionId": "meta"} if told_by == "meta" else None
+            return daily, await client.call_tool("requirement_add", arguments, meta=meta)
+
+    daily, added = anyio.run(add)
+    assert json.loads(added.content[0].text)["source"]["session_id"] == told_by
+    assert "step_prove" in daily
+    assert len(daily) < len(TOOLS) / 2

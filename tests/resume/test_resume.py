@@ -49,7 +49,7 @@ def test_the_brief_is_in_order_verbatim_repeatable_and_holds_no_secret(local, bu
     assert (local.call("resume", thread="t"), sorted(project.rglob("*"))) == (brief, before)
 
 
-def test_any_budget_is_kept_by_leaving_out_the_least_important(local, busy):
+def test_any_budget_is_kept_and_says_what_it_left_out(local, busy):
     for number in range(10):
         local.put(f"a-key-with-a-long-name-{number}", b"")
     every = local.call("resume", thread="t")["items"]
@@ -58,7 +58,7 @@ def test_any_budget_is_kept_by_leaving_out_the_least_important(local, busy):
         assert len(brief["text"]) <= budget
         assert len(brief["items"]) + sum(each["count"] for each in brief["omitted"]) == len(every)
         if budget > 1000:
-            assert brief["items"] == every[: len(brief["items"])]
+            assert {"requirement", "focus", "next_action"} <= set(kinds(brief))
             assert all(each["command"] in brief["text"] for each in brief["omitted"])
 
 

@@ -23,6 +23,9 @@ Status = Literal["open", "in_progress", "claimed", "proven"]
 FreeStatus = Annotated[
     Literal["open", "in_progress", "claimed"] | None, doc("Only a proof makes it proven.")
 ]
+OwnSession = Annotated[
+    ForeignId | None, doc("Your own session, so that others do not take this for theirs.")
+]
 Line = Annotated[str, Meta(max_length=2000)]
 Evidence = Annotated[
     tuple[Reference, ...], Meta(min_length=1, max_length=50), doc("Calls that must all succeed.")

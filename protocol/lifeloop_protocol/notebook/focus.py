@@ -17,7 +17,7 @@ from lifeloop_protocol.method import (
     Result,
     doc,
 )
-from lifeloop_protocol.notebook.common import CHANGE, READ, WRITE, InNotebook, Warned
+from lifeloop_protocol.notebook.common import CHANGE, READ, WRITE, InNotebook, OwnSession, Warned
 
 MAX_LEDGER_BYTES = 16_384
 RequirementStatus = Literal["open", "confirmed", "dropped"]
@@ -28,6 +28,7 @@ class SetFocus(InNotebook, frozen=True, kw_only=True):
 
     body: Annotated[str, doc("Markdown. Blank space at its edges and line ends is dropped.")]
     max_chars: Annotated[int, Meta(ge=1, le=65_536), doc("The cap, in UTF-16 units.")] = 4096
+    session_id: OwnSession = None
 
 
 class Source(Params, frozen=True, kw_only=True):

@@ -24,6 +24,7 @@ from lifeloop_protocol.notebook.common import (
     FreeStatus,
     InNotebook,
     Line,
+    OwnSession,
     Status,
     Warned,
 )
@@ -72,6 +73,7 @@ class UpdateStep(InNotebook, frozen=True, kw_only=True):
         Annotated[str, Meta(max_length=4096)] | None,
         doc("The command that alone can prove it; empty to allow any call."),
     ] = None
+    session_id: OwnSession = None
 
 
 class ProveStep(InNotebook, frozen=True, kw_only=True):

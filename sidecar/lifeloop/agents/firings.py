@@ -6,7 +6,6 @@ An empty file's time says it. Nothing is synced, since losing one does no harm.
 import hashlib
 import os
 from contextlib import suppress
-from urllib.parse import quote, unquote
 
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project
@@ -15,7 +14,7 @@ from lifeloop.storage.folder import Folder
 
 def note_firing(context: Context, project: Project, host: str, event_name: str) -> None:
     folder = _folder(context, project, host)
-    path = f"{folder}/{quote(event_name, safe='')}"
+    path = f"{folder}/{event_name.replace('/', '_')}"
     try:
         os.utime(path)
     except FileNotFoundError:
@@ -26,7 +25,7 @@ def note_firing(context: Context, project: Project, host: str, event_name: str) 
 def last_firings(context: Context, project: Project, host: str) -> dict[str, float]:
     """By the host's name for an event, when it last fired, in seconds since the epoch."""
     with suppress(FileNotFoundError), os.scandir(_folder(context, project, host)) as entries:
-        return {unquote(entry.name): entry.stat().st_mtime for entry in entries}
+        return {entry.name: entry.stat().st_mtime for entry in entries}
     return {}
 
 

@@ -1,84 +1,121 @@
 """Answers one hook event. The host's own words end at its dialect: here there are only moments."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from lifeloop.agents.actions import ACTIONS, brief_for
 from lifeloop.agents.firings import note_firing
+from lifeloop.agents.occasion import Occasion
+from lifeloop.agents.scratch import editing
+from lifeloop.agents.session_notes import SessionNotes
 from lifeloop.agents.whereabouts import locate_session
 from lifeloop.core.context import Context
 from lifeloop.evidence.known_transcripts import remember_transcript
-from lifeloop.hosts.catalog import hooks_of
-from lifeloop.hosts.hook_contract import HookEvent, Moment
-from lifeloop.project.locate import Project
-from lifeloop.routing.invoke import call_method
+from lifeloop.hosts.catalog import DEFAULT_HOST, hooks_of
+from lifeloop.hosts.hook_contract import HookDialect
+from lifeloop.hosts.identify import host_of_payload
 from lifeloop_protocol.errors import LifeloopError
 
+# Set by `doctor`, whose trial event must leave no trace.
+TRIAL_VARIABLE = "LIFELOOP_TRIAL"
 # A host may give the end of a session as little as 1.5 s in all.
-LOCK_WAIT_S = 0.4
+END_DEADLINE_S = 1.2
+# A handoff can be written next time, but what the journal misses is lost.
+HANDOFF_WAIT_S = 0.4
+JOURNAL_WAIT_S = 4
+# Hooks of release 0.1.0 name no host, and were given this much.
+_UNKNOWN_HOST_CHARS, _UNKNOWN_HOST_BYTES = 9000, 10_000
 
 
-class _Occasion(Struct, frozen=True):
-    """An event, and where it happened."""
+class Installed(Struct, frozen=True, kw_only=True):
+    """What the hook's own command line says."""
 
-    context: Context
-    event: HookEvent
-    project: Project
-    started_in: Project
+    host: str | None
     spec: str
+    # Whether it is the user's hook, and not the project's.
+    is_users: bool
 
 
-def answer_event(context: Context, host: str, encoded: bytes, spec: str) -> object:
+def answer_event(
+    context: Context,
+    installed: Installed,
+    encoded: bytes,
+    shorten_deadline: Callable[[float], None],
+) -> object:
     """The JSON value to print, or None if there is nothing to say."""
-    dialect = hooks_of(host)
+    host = installed.host or host_of_payload(encoded)
+    dialect = hooks_of(host) if host else _dialect_of_unknown_host()
     event = dialect.read_event(encoded)
     if event is None:
         return None
-    context.patience_s = LOCK_WAIT_S
-    whereabouts = locate_session(context, event)
-    occasion = _Occasion(context, event, whereabouts.now_in, whereabouts.started_in, spec)
-    with suppress(LifeloopError, OSError, ValueError):  # The brief matters more.
+    if event.moment == "session_end":
+        shorten_deadline(END_DEADLINE_S)
+    is_handoff = event.moment in ("before_compaction", "session_end")
+    context.patience_s = HANDOFF_WAIT_S if is_handoff else JOURNAL_WAIT_S
+    is_trial = bool(os.environ.get(TRIAL_VARIABLE))
+    whereabouts = locate_session(context, event, remember=not is_trial)
+    occasion = Occasion(
+        context=context,
+        dialect=dialect,
+        event=event,
+        spec=installed.spec,
+        project=whereabouts.now_in,
+        started_in=whereabouts.started_in,
+        started_at_epoch_s=whereabouts.started_at_epoch_s,
+    )
+    if is_trial:
+        return dialect.add_context(event, brief_for(occasion).text)
+    with _at_best():
+        note_firing(context, occasion.project, host or DEFAULT_HOST, event.name)
+    with _at_best():
         _note_transcript(occasion)
-        note_firing(context, occasion.project, host, event.name)
-    text = _ACTIONS[event.moment](occasion) if event.moment in _ACTIONS else None
-    return None if text is None else dialect.add_context(event, text)
+    return _act_once(occasion, encoded, by_user_hook=installed.is_users)
 
 
-def _note_transcript(occasion: _Occasion) -> None:
+def _act_once(occasion: Occasion, encoded: bytes, *, by_user_hook: bool) -> object:
+    context, event = occasion.context, occasion.event
+    is_due_a_brief = event.wants_brief != "no"
+    if event.session_id:
+        with _at_best(), editing(context, SessionNotes, event.session_id) as notes:
+            if notes.is_echo(encoded, by_user_hook=by_user_hook, now_s=context.clock()):
+                return None
+            occasion = replace(occasion, previous_cwd=notes.move_shell(event))
+            is_due_a_brief = notes.is_due_a_brief(event)
+            if is_due_a_brief:
+                notes.briefed_under = event.context_mark
+    action = ACTIONS.get(event.moment)
+    if not is_due_a_brief:
+        return action(occasion) if action else None
+    try:
+        # Before the action, so that a session's first prompt does not hide the session before it.
+        return occasion.dialect.add_context(event, brief_for(occasion).text)
+    finally:
+        with _at_best():
+            if action:
+                action(occasion)
+
+
+@contextmanager
+def _at_best() -> Iterator[None]:
+    """For what may fail without costing the agent its brief, as on a read-only state folder."""
+    with suppress(LifeloopError, OSError, ValueError):
+        yield
+
+
+def _dialect_of_unknown_host() -> HookDialect:
+    return replace(
+        hooks_of(DEFAULT_HOST),
+        max_context_chars=_UNKNOWN_HOST_CHARS,
+        max_context_bytes=_UNKNOWN_HOST_BYTES,
+    )
+
+
+def _note_transcript(occasion: Occasion) -> None:
     event, project = occasion.event, occasion.project
     if event.session_id and event.transcript:
         path = os.path.join(event.cwd or project.checkout, os.path.expanduser(event.transcript))
         remember_transcript(occasion.context, project, event.session_id, os.path.abspath(path))
-
-
-def _give_brief(occasion: _Occasion) -> str:
-    from lifeloop_protocol.resume import RESUME, Resume
-
-    request = Resume(
-        project=occasion.project.checkout, spec=occasion.spec, session_id=occasion.event.session_id
-    )
-    return call_method(occasion.context, RESUME, request).text
-
-
-def _write_handoff(occasion: _Occasion) -> None:
-    from lifeloop.notebook.brief import has_notebook
-    from lifeloop_protocol.notebook.views import HANDOFF, WriteHandoff
-
-    for project in {occasion.project, occasion.started_in}:
-        if has_notebook(occasion.context, project, occasion.spec):
-            request = WriteHandoff(
-                project=project.checkout,
-                spec=occasion.spec,
-                last_session_id=occasion.event.session_id,
-            )
-            call_method(occasion.context, HANDOFF, request)
-
-
-# What to do at each moment. An action gives the text to add to the model's context, if any.
-_ACTIONS: dict[Moment, Callable[[_Occasion], str | None]] = {
-    "session_start": _give_brief,
-    "before_compaction": _write_handoff,
-    "session_end": _write_handoff,
-}

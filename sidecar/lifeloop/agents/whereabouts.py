@@ -23,9 +23,10 @@ class Whereabouts(Struct, frozen=True):
 
     started_in: Project
     now_in: Project
+    started_at_epoch_s: float
 
 
-def locate_session(context: Context, event: HookEvent) -> Whereabouts:
+def locate_session(context: Context, event: HookEvent, *, remember: bool) -> Whereabouts:
     known = known_session(context, event.session_id) if event.session_id else None
     remembered = None if event.is_new else known
     first = _project_at(remembered.started_in) if remembered else None
@@ -38,9 +39,12 @@ def locate_session(context: Context, event: HookEvent) -> Whereabouts:
     found = Whereabouts(
         started_in=within_home(first) or home,
         now_in=within_home(_project_at(event.cwd or ".")) or within_home(last) or home,
+        started_at_epoch_s=remembered.started_at_epoch_s if remembered else context.clock(),
     )
-    session = KnownSession(found.started_in.checkout, found.now_in.checkout)
-    if event.session_id and session != known:
+    session = KnownSession(
+        found.started_in.checkout, found.now_in.checkout, found.started_at_epoch_s
+    )
+    if remember and event.session_id and session != known:
         with suppress(LifeloopError, OSError, ValueError):  # The brief matters more.
             remember_session(context, event.session_id, session)
     return found

@@ -8,19 +8,15 @@ from codecs import BOM_UTF8
 from collections.abc import Callable
 
 from lifeloop.cli.agent_flags import add_project_flag, read_with_spec
+from lifeloop.cli.hook import hook
 from lifeloop.cli.methods import run_and_print
-from lifeloop.cli.output import print_error, print_json, read_stdin
+from lifeloop.cli.output import read_stdin
 from lifeloop.cli.parser import Parser
 from lifeloop.cli.setup import SETUP_COMMANDS
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
-from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.routing import find_route
 from lifeloop_protocol.errors import LimitExceeded
-from lifeloop_protocol.limits import MIB
-
-HOOK_DEADLINE_S = 20
-MAX_HOOK_EVENT_BYTES = 16 * MIB
 
 
 def serve(arguments: list[str]) -> int:
@@ -86,35 +82,6 @@ def run(arguments: list[str]) -> int:
     from lifeloop.cli.run import run_and_record
 
     return run_and_record(Context(load_settings(given)), command)
-
-
-def hook(arguments: list[str]) -> int:
-    """Answer a coding agent's hook event on stdin: give the brief, or write the handoff."""
-    import signal
-
-    from lifeloop.hosts.catalog import DEFAULT_HOST, HOSTS
-
-    example = """echo '{"hook_event_name": "SessionStart", "cwd": "."}' | lifeloop hook"""
-    parser = Parser(["hook"], description=hook.__doc__, epilog=f"example:\n  {example}")
-    parser.add_argument(
-        "--host", choices=sorted(HOSTS), default=DEFAULT_HOST, help="The agent that sent it."
-    )
-    parser.add_argument(
-        "--user", action="store_true", help="This is the hook that `setup --user` added."
-    )
-    try:
-        context, given = read_with_spec(parser, arguments)
-        signal.alarm(HOOK_DEADLINE_S)
-        from lifeloop.agents.hook import answer_event
-
-        event = read_stdin(MAX_HOOK_EVENT_BYTES)
-        if answer := answer_event(context, given["host"], event, given["spec"]):
-            print_json(answer)
-    except Exception as error:
-        # Whatever it was, the status is 1: a host takes 2 as an order to block the compaction.
-        print_error(as_lifeloop_error(error))
-        return 1
-    return 0
 
 
 def mcp(arguments: list[str]) -> int:

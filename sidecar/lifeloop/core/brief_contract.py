@@ -1,7 +1,7 @@
 """What a family gives to `resume`. Each family's `brief.py` adds its items to one `BriefDraft`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from lifeloop.core.failures import as_lifeloop_error
@@ -37,6 +37,12 @@ class BriefDraft:
         if rank:
             self.ranks[len(self.items)] = rank
         self.items.append(BriefItem(kind=kind, label=printable(label), text=text))
+
+    def keep_only(self, kinds: Collection[Kind]) -> None:
+        kept = [index for index, item in enumerate(self.items) if item.kind in kinds]
+        self.ranks = {new: self.ranks[old] for new, old in enumerate(kept) if old in self.ranks}
+        self.items = [self.items[index] for index in kept]
+        self.unread = Counter({kind: self.unread[kind] for kind in kinds})
 
     def add_damage(self, source: str, problem: str) -> None:
         if sum(item.kind == "damage" for item in self.items) < MAX_DAMAGE_ITEMS:

@@ -16,10 +16,10 @@ from lifeloop_protocol.limits import KIB
 
 
 class KnownSession(Struct, frozen=True):
-    """Two checkouts of one project."""
-
+    # Two checkouts of one project.
     started_in: str
     last_in: str
+    started_at_epoch_s: float
 
 
 def known_session(context: Context, session_id: str) -> KnownSession | None:

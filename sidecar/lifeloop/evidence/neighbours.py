@@ -1,6 +1,7 @@
 """What judging evidence needs from the families above it. The method table hands it down."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -27,8 +28,27 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     output_end: str = ""
 
 
+class EndedCall(Protocol):
+    """A shell call as a hook recorded it."""
+
+    @property
+    def session_id(self) -> str: ...
+    @property
+    def command(self) -> str: ...
+    @property
+    def cwd(self) -> str | None: ...
+    @property
+    def outcome(self) -> str: ...
+    @property
+    def hid_failure(self) -> bool: ...
+    @property
+    def ended_at_epoch_s(self) -> float: ...
+
+
 class Neighbours(Struct, frozen=True):
     # The runs in all of a project's checkouts, the latest first.
     runs: Callable[[Context, Project], list[Run]]
+    # The shell calls that hooks have seen in a checkout since a time.
+    calls: Callable[[Context, Project, float], Sequence[EndedCall]]
     # The files that Lifeloop itself rewrites in a project, which are therefore not its content.
     workbenches: Callable[[Context, Project], list[str]]

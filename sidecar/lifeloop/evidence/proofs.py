@@ -57,6 +57,13 @@ def verify(
     ]
 
 
+def verify_attempt(scene: Scene, attempt: Attempt, command: str) -> Verified:
+    """Judge an attempt that is in hand, and so is the latest, as a proof of one command."""
+    citation = Citation(attempt=attempt, checkout=scene.project.checkout, latest={command: []})
+    reference = Reference(tool_use_id=attempt.call_id)
+    return _Trial(scene, reference, citation, [command]).judge(allow_others=False)
+
+
 class _Trial:
     """The judging of one reference."""
 

@@ -7,9 +7,9 @@ from lifeloop.formats.javascript import collapse, shorten
 MAX_SPAN_UNITS = 200
 
 
-def code_span(text: str) -> str:
-    """The text as code within a line, shortened if it is long."""
-    text = shorten(collapse(text), MAX_SPAN_UNITS)
+def code_span(text: str, *, whole: bool = False) -> str:
+    """The text as code within a line, shortened if it is long unless it must be `whole`."""
+    text = text if whole else shorten(collapse(text), MAX_SPAN_UNITS)
     ticks = _more_ticks_than_in(text, least=1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"{ticks}{text}{ticks}"
 

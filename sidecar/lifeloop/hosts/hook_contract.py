@@ -101,5 +101,7 @@ class HookDialect(Struct, frozen=True, kw_only=True):
     max_context_bytes: int | None = None
     # The session that an MCP call's `_meta` names, if it does.
     session_of_call: Callable[[Mapping[str, Any]], str | None] = lambda meta: None
+    # The `_meta` of an MCP tool that must not be hidden behind the host's tool search.
+    daily_tool_meta: Mapping[str, Any] = {}
     # The variable that names the session to its shell commands, if there is one.
     session_variable: str | None = None

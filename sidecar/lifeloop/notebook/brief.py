@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from contextlib import suppress
+from datetime import datetime
 
 import msgspec
 from msgspec.structs import replace
@@ -9,9 +11,11 @@ from msgspec.structs import replace
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
+from lifeloop.evidence.known_sessions import known_session
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.formats.markdown_text import code_span
 from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.session_focus import read_session_foci
 from lifeloop.notebook.handlers.citing import last_failures
 from lifeloop.notebook.handlers.handoff import MAX_NEXT_ACTIONS
 from lifeloop.notebook.handlers.requirements import project_requirements
@@ -24,10 +28,6 @@ from lifeloop_protocol.notebook.views import Contents
 from lifeloop_protocol.resume import Resume
 
 _REVISION_CHARS = 12
-
-
-def has_notebook(context: Context, project: Project, spec: str) -> bool:
-    return os.path.isdir(_folder(context, project, spec).folder)
 
 
 def add_notebook(
@@ -47,17 +47,18 @@ def add_notebook(
         os.path.lexists(notebook.in_checkout(each).folder) for each in checkouts
     ):
         return
-    for requirement in requirements:
-        if requirement.status != "dropped":
-            label = f"{requirement.requirement_id}, {requirement.status}"
-            draft.add("requirement", label, requirement.text)
+    holding = [each for each in requirements if each.status != "dropped"]
+    for requirement in holding:
+        label = f"{requirement.requirement_id}, {requirement.status}"
+        is_newest = requirement is holding[-1]
+        draft.add("requirement", label, requirement.text, rank=-1 if is_newest else 0)
     read: list[Contents] = []
     for project in checkouts:
         there = notebook.in_checkout(project)
         contents = replace(read_contents(there), path="", warnings=[])
         where = f" in {project.checkout}" if read else ""
         if contents.focus.body and not (read and contents.focus.body == read[0].focus.body):
-            draft.add("focus", f"Now{where}", contents.focus.body)
+            _add_focus(draft, there, contents.focus.body, where, request.session_id)
         plans = [plan for plan in contents.plans if not (read and plan in read[0].plans)]
         plans.sort(key=lambda plan: plan.plan_id != contents.focus.active_plan_id)
         _add_steps(draft, plans, where, _failures(neighbours, there, plans, request.session_id))
@@ -72,6 +73,26 @@ def add_notebook(
 
 def _folder(context: Context, project: Project, spec: str) -> NotebookFolder:
     return NotebookFolder(context, InNotebook(project=project.checkout, spec=spec))
+
+
+def _add_focus(
+    draft: BriefDraft, notebook: NotebookFolder, body: str, where: str, session_id: str | None
+) -> None:
+    """Add the reader's own focus. `body`, the one in the file, may be another session's."""
+    foci = read_session_foci(notebook) if session_id else []
+    own = next((each for each in foci if each.session_id == session_id), None)
+    author = next((each for each in reversed(foci) if each.body == body), None)
+    if own:
+        draft.add("focus", f"Now{where}", own.body, rank=-1)
+        if author is None:
+            draft.add("focus", f"Set since by someone else{where}", body)
+    elif author is None:
+        draft.add("focus", f"Now{where}", body, rank=-1)
+    else:
+        reader = known_session(notebook.context, session_id or "")
+        if reader is None or author.at_epoch_s < reader.started_at_epoch_s:
+            label = f"An earlier session's{where}, set {iso_time(author.at_epoch_s)[:16]}Z"
+            draft.add("focus", label, body, rank=-1)
 
 
 def _add_steps(
@@ -99,7 +120,12 @@ def _add_steps(
                 draft.unread["proven_step"] += 1
             elif actions < MAX_NEXT_ACTIONS:
                 actions += 1
-                draft.add("next_action", f"{label}, {step.status}", step.text)
+                draft.add(
+                    "next_action",
+                    f"{label}, {step.status}",
+                    step.text,
+                    rank=-1 if actions == 1 else 0,
+                )
             else:
                 draft.unread["next_action"] += 1
 
@@ -119,17 +145,23 @@ def _failures(
 ) -> dict[str, float]:
     """When each proven step's command failed, if that is the last that is known of it."""
     proven = [step for plan in plans for step in plan.steps if step.status == "proven"]
-    commands = {command for step in proven for command in _commands_of(step)}
-    if not commands:
+    proven_at: dict[str, float] = {}
+    for step in sorted(proven, key=_proven_at, reverse=True):  # So that the earliest stays.
+        proven_at |= dict.fromkeys(_commands_of(step), _proven_at(step))
+    if not proven_at:
         return {}
     proofs = [proof for step in proven for proof in step.proofs]
     proofs.sort(key=lambda proof: proof.verified_at, reverse=True)
     session_ids = [session_id, *(proof.session_id for proof in proofs)]
     logged = [each for each in session_ids if each and each != RUNS_SESSION_ID]
-    return last_failures(neighbours, notebook, commands, logged)
+    return last_failures(neighbours, notebook, proven_at, logged)
 
 
 def _has_failed_since(step: Step, failures: dict[str, float]) -> bool:
-    times = [failures[command] for command in _commands_of(step) if command in failures]
-    verified_at = max(proof.verified_at for proof in step.proofs)
-    return any(iso_time(failed_at) >= verified_at for failed_at in times)
+    return any(failures.get(command, -1) >= _proven_at(step) for command in _commands_of(step))
+
+
+def _proven_at(step: Step) -> float:
+    with suppress(ValueError):  # The time may have been edited by hand.
+        return datetime.fromisoformat(max(each.verified_at for each in step.proofs)).timestamp()
+    return 0

@@ -1,22 +1,22 @@
 """Lays the brief out within its budget. An item is there whole, or counted as left out."""
 
-from bisect import bisect_right
 from collections import Counter
 from typing import get_args
 
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.formats.javascript import length
 from lifeloop.formats.markdown_text import code_block
+from lifeloop.resume.budget import choose
 from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
 
 # Each kind's heading, and the command that gives all of them.
 _SECTIONS: dict[Kind, tuple[str, str]] = {
     "damage": ("Could not be read", "check"),
     "requirement": ("The user's requirements, word for word", "notebook requirement list{spec}"),
-    "prompt": ("What the user said, word for word", "recall WORDS"),
+    "prompt": ("What the user said, word for word", "journal list"),
     "focus": ("Focus", "notebook show{spec}"),
-    "host_plan": ("The agent's own todo list", "recall WORDS"),
-    "failure": ("Tests that failed last", "recall WORDS"),
+    "host_plan": ("The agent's own todo list", "journal list"),
+    "failure": ("Tests that failed last", "journal list"),
     "turn": ("Unfinished turns", "work goal get{goal}"),
     "lease": (
         "Held todos (claim your own again for its lease)",
@@ -33,26 +33,30 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
 }
 
 
+# These come from a session's journal, and so may be an earlier session's.
+_OF_A_SESSION = ("prompt", "host_plan", "failure")
+
+
 def render_brief(request: Resume, draft: BriefDraft) -> Brief:
-    every = sorted(draft.items, key=lambda item: get_args(Kind).index(item.kind))
-    room = request.max_chars - length(_text(request, draft, [], _omitted(request, draft, [])))
-    # One that could never fit must not push out all that come after it.
-    possible = [
-        item for item in every if length(_line(item)) + len(_SECTIONS[item.kind][0]) + 8 <= room
-    ]
+    def share_of_budget(text: str) -> float:
+        of_bytes = len(text.encode()) / request.max_bytes if request.max_bytes else 0
+        return max(length(text) / request.max_chars, of_bytes)
 
-    def size(items: list[BriefItem]) -> int:
-        return length(_text(request, draft, items, _omitted(request, draft, items)))
+    def text_with(items: list[BriefItem]) -> str:
+        return _text(request, draft, items, _omitted(request, draft, items))
 
-    kept = every
-    if size(every) > request.max_chars:
-        count = bisect_right(
-            range(1, len(possible) + 1), request.max_chars, key=lambda count: size(possible[:count])
+    kept = draft.items
+    if share_of_budget(text_with(kept)) > 1:
+        kept = choose(
+            draft.items,
+            draft.ranks,
+            room=1 - share_of_budget(text_with([])),
+            cost_of_item=lambda item: share_of_budget(f"{_line(item)}\n"),
+            cost_of_heading=lambda kind: share_of_budget(f"\n{_heading(draft, kind)}\n\n"),
         )
-        kept = possible[:count]
-    omitted = _omitted(request, draft, kept)
-    text = _text(request, draft, kept, omitted)
-    if length(text) > request.max_chars:
+    kept = _in_order(kept)
+    omitted, text = _omitted(request, draft, kept), text_with(kept)
+    if share_of_budget(text) > 1:
         left_out = sum(each.count for each in omitted)
         text = f"# Lifeloop brief\n\nLeft out all {left_out} items: raise max_chars.\n"
     return Brief(
@@ -84,6 +88,17 @@ def _omitted(request: Resume, draft: BriefDraft, kept: list[BriefItem]) -> list[
     ]
 
 
+def _in_order(items: list[BriefItem]) -> list[BriefItem]:
+    return sorted(items, key=lambda item: get_args(Kind).index(item.kind))
+
+
+def _heading(draft: BriefDraft, kind: Kind) -> str:
+    title, _ = _SECTIONS[kind]
+    if draft.earlier_session_at and kind in _OF_A_SESSION:
+        return f"## {title}, in an earlier session ({draft.earlier_session_at})"
+    return f"## {title}"
+
+
 def _line(item: BriefItem) -> str:
     if item.text.splitlines() in ([], [item.text]):
         return f"- {item.label}: {item.text}" if item.text else f"- {item.label}"
@@ -98,10 +113,10 @@ def _text(
         lines += ["", f"Your session_id is {request.session_id}; give it to Lifeloop's tools."]
     if not (items or omitted):
         lines += ["", "Nothing is pending. Record the user's requirements word for word, and plan."]
-    for item in items:
+    for item in _in_order(items):
         if item.kind != kind:
             kind = item.kind
-            lines += ["", f"## {_SECTIONS[kind][0]}", ""]
+            lines += ["", _heading(draft, kind), ""]
         lines.append(_line(item))
     if omitted:
         lines += ["", "## Left out", ""]

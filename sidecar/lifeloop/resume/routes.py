@@ -1,6 +1,7 @@
 """`resume`: asks each family for its items, and lays them out."""
 
 from functools import partial
+from typing import get_args
 
 from lifeloop.continuation.brief import add_keys
 from lifeloop.core.binding import AnyRoute, Route
@@ -8,22 +9,27 @@ from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.context import Context
 from lifeloop.evidence.known_sessions import known_session
 from lifeloop.evidence.neighbours import Neighbours
+from lifeloop.journal.brief import add_session
 from lifeloop.notebook.brief import add_notebook
 from lifeloop.project.locate import Project, find_project
 from lifeloop.resume.render import render_brief
 from lifeloop.work.brief import add_goals
-from lifeloop_protocol.resume import RESUME, Brief, Resume
+from lifeloop_protocol.resume import RESUME, Brief, Kind, Resume
 
 
 def resume(neighbours: Neighbours, context: Context, request: Resume) -> Brief:
     project = find_project(request.project)
     draft = BriefDraft(request.thread or project.thread)
+    kinds = set(request.kinds or get_args(Kind))
     with draft.reading("notebook"):
         add_notebook(neighbours, context, draft, _checkouts(context, project, request), request)
+    with draft.reading("journal"):
+        add_session(context, draft, project, request.session_id, kinds=kinds)
     with draft.reading("work"):
         add_goals(context, draft, project, request)
     with draft.reading(f"thread {draft.thread}"):
         add_keys(context, draft)
+    draft.keep_only(kinds)
     return render_brief(request, draft)
 
 

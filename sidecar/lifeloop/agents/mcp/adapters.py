@@ -7,6 +7,7 @@ import base64
 import json
 
 from lifeloop.agents.mcp.tool import JsonObject, Workplace
+from lifeloop.evidence.known_transcripts import remembered_transcript
 from lifeloop.routing.invoke import call_method
 from lifeloop.work.brief import open_goal_ids
 from lifeloop_protocol.errors import GoalAmbiguous, InvalidParams, NotFound, check_limit
@@ -40,6 +41,22 @@ def in_goal_if_named(workplace: Workplace, params: JsonObject) -> None:
 
 def in_thread(workplace: Workplace, params: JsonObject) -> None:
     params["thread"] = workplace.project.thread
+
+
+def in_project(workplace: Workplace, params: JsonObject) -> None:
+    params["project"] = workplace.project.checkout
+
+
+def own_session(workplace: Workplace, params: JsonObject) -> None:
+    if workplace.session_id:
+        params.setdefault("session_id", workplace.session_id)
+
+
+def own_log(workplace: Workplace, params: JsonObject) -> None:
+    """Cite from the caller's own log if one is known, and otherwise from the project's runs."""
+    session_id = workplace.session_id
+    if session_id and remembered_transcript(workplace.context, workplace.project, session_id):
+        params.setdefault("session_id", session_id)
 
 
 def session_as_source(workplace: Workplace, params: JsonObject) -> None:

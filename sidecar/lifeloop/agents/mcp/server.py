@@ -1,5 +1,6 @@
 """Serves the tools over MCP's stdio transport, with the official SDK."""
 
+from contextlib import suppress
 from typing import Any
 
 import anyio
@@ -7,11 +8,16 @@ import anyio.to_thread
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from msgspec.structs import replace
 
+from lifeloop.agents.announcements import announced_session
 from lifeloop.agents.mcp.tool import Workplace
-from lifeloop.agents.mcp.toolbox import call_tool
+from lifeloop.agents.mcp.toolbox import Reply, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
+from lifeloop.hosts.hook_contract import OurToolCall
+from lifeloop.hosts.identify import daily_tool_meta, session_of_call, session_of_shell
 from lifeloop.version import __version__
+from lifeloop_protocol.errors import LifeloopError
 
 _INSTRUCTIONS = (
     "Lifeloop keeps what must outlast your context. Record the user's requirements word for word,"
@@ -31,9 +37,7 @@ async def _serve(workplace: Workplace) -> None:
     async def on_call(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name[:99]!r}")
-        reply = await anyio.to_thread.run_sync(
-            call_tool, workplace, TOOLS[params.name], params.arguments or {}, limiter=in_order
-        )
+        reply = await anyio.to_thread.run_sync(_answer, workplace, params, limiter=in_order)
         content = types.TextContent(text=reply.text)
         return types.CallToolResult(content=[content], is_error=reply.is_error)
 
@@ -48,12 +52,25 @@ async def _serve(workplace: Workplace) -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
+def _answer(workplace: Workplace, params: types.CallToolRequestParams) -> Reply:
+    call = OurToolCall(params.name, params.arguments or {})
+    session_id = session_of_call(params.meta or {})
+    if session_id is None:
+        with suppress(LifeloopError, OSError):  # The call itself will say what is wrong.
+            session_id = announced_session(workplace.context, workplace.project, call)
+    # A variable comes last, since the host may have begun another session since it started us.
+    given = call.arguments.get("session_id")
+    session_id = session_id or (None if given else session_of_shell())
+    return call_tool(replace(workplace, session_id=session_id), TOOLS[call.tool], call.arguments)
+
+
 async def _list_tools(context: Any, params: Any) -> types.ListToolsResult:
     tools = [
         types.Tool(
             name=name,
             description=tool.description(),
             input_schema=tool.input_schema(),
+            _meta=daily_tool_meta() if tool.is_daily else None,
             annotations=types.ToolAnnotations(
                 read_only_hint=tool.route.method.effect == "read",
                 destructive_hint=tool.overwrites,

@@ -20,6 +20,8 @@ class Workplace(Struct, frozen=True):
     context: Context
     project: Project
     spec: str
+    # The session that is calling, if the host has told us.
+    session_id: str | None = None
 
 
 # One step from a model's arguments to a method's params. It changes them in place.
@@ -40,6 +42,8 @@ class Tool(Struct, frozen=True, kw_only=True):
     own_required: tuple[str, ...] = ()
     # Whether it replaces what was there, which a host may want to confirm.
     overwrites: bool = False
+    # Whether it is used so often that a host should not hide it behind a search.
+    is_daily: bool = False
 
     @property
     def route(self) -> AnyRoute:

@@ -7,11 +7,11 @@ from lifeloop_protocol.evidence import Reference
 
 _HELD = "goal_id agent_id todo_id lease operation_id"
 _HOW_TO_CITE = (
-    "Cite a command that you ran: give your session_id, and its start as match."
+    "Cite a command that you ran: give its start as match."
     " Run it on its own: a pipe or a `;` after it hides its status."
 )
 _SESSION = {
-    "session_id": {"type": "string", "description": "Your session_id, from the Lifeloop brief."}
+    "session_id": {"type": "string", "description": "Only if it is asked for; the brief has it."}
 }
 _CITING = schema_of(Reference)["properties"] | _SESSION
 _MATCHES = {
@@ -28,21 +28,27 @@ TOOLS = {
         method_name="resume",
         fields="goal_id agent_id",
         advice="Call this when you are unsure where you were.",
-        to_params=(adapters.in_notebook, adapters.in_goal_if_named),
+        to_params=(adapters.in_notebook, adapters.own_session, adapters.in_goal_if_named),
     ),
     "focus_set": Tool(
         method_name="notebook.focus.set",
-        fields="body",
+        fields="body session_id",
         advice="Keep it short, and current.",
-        to_params=(adapters.in_notebook,),
+        to_params=(
+            adapters.in_notebook,
+            adapters.own_session,
+        ),
+        own_schemas=_SESSION,
         overwrites=True,
+        is_daily=True,
     ),
     "requirement_add": Tool(
         method_name="notebook.requirement.add",
         fields="text session_id",
         advice="Do this at once for each rule or wish that must outlast this context.",
-        to_params=(adapters.in_notebook, adapters.session_as_source),
+        to_params=(adapters.in_notebook, adapters.own_session, adapters.session_as_source),
         own_schemas=_SESSION,
+        is_daily=True,
     ),
     "requirement_update": Tool(
         method_name="notebook.requirement.update",
@@ -55,31 +61,43 @@ TOOLS = {
         fields="title steps",
         advice="Make each step something that a command can prove.",
         to_params=(adapters.in_notebook,),
+        is_daily=True,
     ),
     "step_add": Tool(
         method_name="notebook.step.add",
         fields="plan_id text command",
         advice="Name its command if you know it.",
         to_params=(adapters.in_notebook,),
+        is_daily=True,
     ),
     "step_update": Tool(
         method_name="notebook.step.update",
-        fields="plan_id step status text",
-        advice="Use claimed for work done but not proven.",
-        to_params=(adapters.in_notebook,),
+        fields="plan_id step status text session_id",
+        advice="Use claimed for work done but not proven. A step that is claimed or in progress"
+        " is proven as soon as its command passes.",
+        own_schemas=_SESSION,
+        to_params=(
+            adapters.in_notebook,
+            adapters.own_session,
+        ),
+        is_daily=True,
     ),
     "step_prove": Tool(
         method_name="notebook.step.prove",
         fields=f"plan_id step {CITING_FIELDS}",
         advice=_HOW_TO_CITE,
-        to_params=(adapters.in_notebook, adapters.citing),
+        to_params=(adapters.in_notebook, adapters.own_log, adapters.citing),
         own_schemas=_CITING,
+        is_daily=True,
     ),
     "evidence": Tool(
         method_name="notebook.evidence",
         fields="session_id limit",
         advice="Use it when a proof is refused.",
-        to_params=(adapters.in_notebook,),
+        to_params=(
+            adapters.in_notebook,
+            adapters.own_log,
+        ),
         own_schemas=_SESSION,
     ),
     "todo_add": Tool(
@@ -97,8 +115,8 @@ TOOLS = {
     "todo_complete": Tool(
         method_name="work.todo.complete",
         fields=f"{_HELD} {CITING_FIELDS} matches",
-        advice="Run its commands, then give your session_id to cite the latest call of each.",
-        to_params=(adapters.in_goal, adapters.citing_every_command),
+        advice="Run its commands first: the latest call of each is cited for you.",
+        to_params=(adapters.in_goal, adapters.own_log, adapters.citing_every_command),
         own_schemas=_CITING | _MATCHES,
     ),
     "todo_release": Tool(

@@ -107,5 +107,6 @@ HOOKS = HookDialect(
     add_context=json_hooks.add_context,
     send_back=json_hooks.send_back,
     max_context_chars=10_000,
+    daily_tool_meta={"anthropic/alwaysLoad": True},
     session_variable="CLAUDE_CODE_SESSION_ID",
 )

@@ -8,6 +8,7 @@ from glob import escape, glob
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
+from lifeloop.hosts.claude_code.prompts import typed_words
 from lifeloop.hosts.log_contract import (
     ABSENT,
     Log,
@@ -57,8 +58,6 @@ class _Record(Struct, gc=False, rename="camel"):
     tool_use_result: _Details | str | list[Raw] | None = None
     timestamp: str | None = None
     type: str = ""
-    is_meta: object = False
-    is_compact_summary: object = False
     # Where the shell stood when the record was written.
     cwd: str | None = None
     # A `call-started` record is written at once, and the call's other records some time later.
@@ -89,14 +88,36 @@ def _end(block: _Block, record: _Record, cwd: str | None, is_in_background: bool
     return ToolEnd(block.tool_use_id, outcome, block.content, record.timestamp, cwd, hid_failure)
 
 
-def _is_prompt(record: _Record) -> bool:
-    """Claude Code also files tool results and its own notes under the user's name."""
-    if record.type != "user" or record.is_meta or record.is_compact_summary:
+class _Text(Struct):
+    type: str = ""
+    text: str = ""
+
+
+class _UserMessage(Struct):
+    content: list[_Text] | str
+
+
+class _UserRecord(Struct, rename="camel"):
+    type: str = ""
+    message: _UserMessage | None = None
+    uuid: str | None = None
+    is_meta: object = False
+    is_compact_summary: object = False
+    is_sidechain: object = False
+
+
+def _is_prompt(record: _UserRecord) -> bool:
+    """Claude Code also files tool results, notices and sub-agents' tasks under the user's name."""
+    if record.type != "user" or record.message is None:
         return False
-    if not isinstance(record.message, _Message):
+    if record.is_meta or record.is_compact_summary or record.is_sidechain:
         return False
     content = record.message.content
-    return not isinstance(content, list) or all(block.type != "tool_result" for block in content)
+    if isinstance(content, str):
+        return typed_words(content) is not None
+    if any(block.type == "tool_result" for block in content):
+        return False
+    return any(block.type == "image" or typed_words(block.text) for block in content)
 
 
 def _use(call_id: str, name: str, given: Raw, record: _Record) -> ToolUse:
@@ -134,7 +155,9 @@ class ClaudeLog:
                 yield _use(record.tool_use_id, str(record.name), record.input, record)
 
     def count_prompts(self) -> int:
-        return sum(_is_prompt(record) for record in each_record(self.path, _Record))
+        prompts = filter(_is_prompt, each_record(self.path, _UserRecord))
+        # A resumed session may write its records again.
+        return len({record.uuid or number for number, record in enumerate(prompts)})
 
     def children(self, guard: PathGuard) -> list[Log]:
         if self._is_sub_agent:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from glob import escape, glob
 from typing import Any
@@ -65,8 +66,16 @@ class CodexLog:
                 yield from reader.read(record.payload, record.timestamp)
 
     def count_prompts(self) -> int:
-        items = (record.payload for record in each_record(self.path, _Record))
-        return sum(item is not None and item.type == "user_message" for item in items)
+        """Text that Codex injects has the user's role too, so only its events are counted.
+
+        Some versions write both kinds of event for one prompt.
+        """
+        kinds: Counter[str] = Counter()
+        for record in each_record(self.path, _Record):
+            if payload := record.payload:
+                is_item = payload.type == "item_completed"
+                kinds[payload.item.type if is_item and payload.item else payload.type] += 1
+        return max(kinds["user_message"], kinds["UserMessage"])
 
     def children(self, guard: PathGuard) -> list[Log]:
         if self._sessions is None:

@@ -4,6 +4,7 @@ The frontmatter files proofs by step number, which an inserted line silently shi
 that has a binding follows its step's words, and only one without falls back on the number.
 """
 
+import os
 import re
 from collections import defaultdict
 from typing import Any
@@ -28,12 +29,20 @@ _FILE_NAME = re.compile(r"(?P<plan_id>plan-[0-9]{4})(?:-.*)?\.md", re.DOTALL)
 _STEP = re.compile(r"\d+[.)]\s*\[(?P<status>[^\]]{0,20})\](?!\()\s*(?P<text>.+)", re.DOTALL)
 
 
+class Claim(Struct, frozen=True, omit_defaults=True):
+    """When a step was said to be done, and by which session if that is known."""
+
+    at_epoch_s: float
+    session_id: str | None = None
+
+
 class RememberedStep(Struct, omit_defaults=True):
     """A step as we last wrote it, by which later edits by hand are told."""
 
     text: str
     marked: Status
     command: str | None = None
+    claim: Claim | None = None
 
 
 class PlanOwnFile(OwnFile):
@@ -61,6 +70,7 @@ class StepLine(Struct):
     text: str
     # If set, only a run of this command proves the step.
     command: str | None = None
+    claim: Claim | None = None
     filed_proofs: list[FiledProof] = []
     unsaved_proofs: list[dict[str, Any]] = []
 
@@ -108,6 +118,17 @@ class PlanFile:
             # Even if the step was reworded: fixing a typo must not lift the rule.
             self.steps[new].command = self._own.steps[old].command
         self._attach_proofs(new_index)
+        self._attach_claims(new_index)
+
+    def _attach_claims(self, new_index: dict[int, int]) -> None:
+        """A step keeps its claim while its mark stays. One marked by hand dates from that edit."""
+        remembered = {new: self._own.steps[old] for old, new in new_index.items()}
+        for index, step in enumerate(self.steps):
+            was = remembered.get(index)
+            if was and was.marked == step.marked:
+                step.claim = was.claim
+            elif step.command and step.marked in ("claimed", "proven"):
+                step.claim = Claim(os.path.getmtime(self._path))
 
     def _find_frontmatter(self) -> tuple[int, int]:
         """The indexes of the frontmatter's first line and of the `---` that closes it."""
@@ -237,6 +258,7 @@ class PlanFile:
         step.text = text
 
     def add_proof(self, step: StepLine, proof: Proof) -> None:
+        step.claim = None
         step.unsaved_proofs.append(self._own.bind(proof, step.text, self._notebook.context.clock()))
 
     def texts(self, editor: YamlEditor) -> dict[str, str]:
@@ -250,7 +272,8 @@ class PlanFile:
         texts = {}
         if self._own.bindings or self._own.steps or any(step.command for step in self.steps):
             self._own.steps = [
-                RememberedStep(step.text, step.marked, step.command) for step in self.steps
+                RememberedStep(step.text, step.marked, step.command, step.claim)
+                for step in self.steps
             ]
             texts[self._own_name] = self._own.text()
         for number, step in enumerate(self.steps, 1):

@@ -1,12 +1,13 @@
 """The notebook's side of the evidence package. Logs and git are read before any lock is taken.
 
-That package is imported only by the calls that judge evidence, since it is slow to load.
+Most of that package is imported only by the calls that judge evidence, since it is slow to load.
 """
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from lifeloop.core.context import Context
+from lifeloop.evidence import relapses
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop_protocol.errors import Refusal
@@ -38,13 +39,29 @@ def cite(
 
 
 def last_failures(
-    neighbours: Neighbours, notebook: NotebookFolder, commands: set[str], session_ids: list[str]
+    neighbours: Neighbours,
+    notebook: NotebookFolder,
+    proven_at: dict[str, float],
+    session_ids: list[str],
 ) -> dict[str, float]:
-    """For each command whose latest attempt in the checkout failed, when that was."""
-    from lifeloop.evidence import relapses
+    """For each command whose latest attempt since it was proven failed, when that was."""
+    return relapses.last_failures(
+        notebook.context,
+        neighbours,
+        notebook.project,
+        proven_at,
+        session_ids,
+        open_log=lambda session_id: _sessions(notebook).open(session_id, None),
+    )
 
-    scene = _scene(neighbours, notebook)
-    return relapses.last_failures(scene, _sessions(notebook), commands, session_ids)
+
+def calling_session(context: Context, named: str | None) -> str | None:
+    """The session that a request names, or else that of the agent whose shell ran this command."""
+    if named or context.long_lived:  # A sidecar's variables say nothing of a later request.
+        return named
+    from lifeloop.hosts.identify import session_of_shell
+
+    return session_of_shell()
 
 
 def latest_turn(notebook: NotebookFolder, session_id: str) -> int:

@@ -1,12 +1,15 @@
 """Setting the focus: the free text that says what is being worked on now."""
 
 import re
+from contextlib import suppress
 
 from lifeloop.core.context import Context
 from lifeloop.formats import javascript
 from lifeloop.notebook.files import focus_md
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.session_focus import SessionFocus, save_session_focus
+from lifeloop.notebook.handlers.citing import calling_session
 from lifeloop_protocol.errors import InvalidParams, check_limit
 from lifeloop_protocol.notebook import focus as wire
 
@@ -18,10 +21,14 @@ def set_focus(context: Context, request: wire.SetFocus) -> wire.Focus:
         reason = "body must hold no crewhaus marker, no NUL and no lone carriage return"
         raise InvalidParams(reason, field="body")
     notebook = NotebookFolder(context, request)
+    session_id = calling_session(context, request.session_id)
     with notebook.locked():
         focus = FocusFile(notebook)
         focus.raw_body = body
         notebook.save({focus_md.NAME: focus.text()})
+        if session_id:
+            with suppress(OSError):  # An agent's sandbox may let it write only in the project.
+                save_session_focus(notebook, SessionFocus(session_id, focus.body, context.clock()))
     return wire.Focus(
         body=focus.body, active_plan_id=focus.active_plan_id, warnings=notebook.warnings
     )

@@ -11,13 +11,21 @@ from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.formats.javascript import collapse
+from lifeloop.formats.session_ids import native_id
 from lifeloop.formats.yaml_text import YamlEditor
 from lifeloop.notebook.files import focus_md
 from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder, one_line
-from lifeloop.notebook.files.plan_md import PlanFile, StepLine, new_plan_text, plan_id_of, slug_of
-from lifeloop.notebook.handlers.citing import cite
+from lifeloop.notebook.files.plan_md import (
+    Claim,
+    PlanFile,
+    StepLine,
+    new_plan_text,
+    plan_id_of,
+    slug_of,
+)
+from lifeloop.notebook.handlers.citing import calling_session, cite
 from lifeloop_protocol.errors import NotFound, PreconditionFailed, check_limit
 from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.focus import Focus
@@ -33,7 +41,7 @@ def _file_name_of(notebook: NotebookFolder, plan_id: str | None) -> str | None:
     return next((name for name in notebook.names_in("plans") if plan_id_of(name) == plan_id), None)
 
 
-def _open(notebook: NotebookFolder, plan_id: str | None) -> PlanFile:
+def open_plan(notebook: NotebookFolder, plan_id: str | None) -> PlanFile:
     """Read a plan. `plan_id` is None when the active plan was asked for and there is none."""
     if plan_id and (file_name := _file_name_of(notebook, plan_id)):
         return PlanFile(notebook, plan_id, file_name)
@@ -85,7 +93,7 @@ def _next_id(notebook: NotebookFolder) -> str:
 
 def get_plan(context: Context, request: wire.GetPlan) -> wire.Plan:
     notebook = NotebookFolder(context, request)
-    plan = _open(notebook, request.plan_id or FocusFile(notebook).active_plan_id)
+    plan = open_plan(notebook, request.plan_id or FocusFile(notebook).active_plan_id)
     return replace(plan.as_plan(), warnings=notebook.warnings)
 
 
@@ -95,7 +103,7 @@ def activate_plan(context: Context, request: wire.ActivatePlan) -> Focus:
     with notebook.locked(must_exist=request.plan_id or ""):
         focus = FocusFile(notebook)
         if request.plan_id:
-            _open(notebook, request.plan_id)  # Refuses a plan that is missing or damaged.
+            open_plan(notebook, request.plan_id)  # Refuses a plan that is missing or damaged.
         focus.active_plan_id = request.plan_id
         notebook.save({focus_md.NAME: focus.text()})
     return Focus(body=focus.body, active_plan_id=focus.active_plan_id, warnings=notebook.warnings)
@@ -106,7 +114,7 @@ def add_step(context: Context, request: wire.AddStep) -> wire.Plan:
     notebook = NotebookFolder(context, request)
     editor = YamlEditor()
     with notebook.locked(must_exist=request.plan_id):
-        plan = _open(notebook, request.plan_id)
+        plan = open_plan(notebook, request.plan_id)
         check_limit("max_steps", len(plan.steps) + 1, wire.MAX_STEPS, "The plan")
         command = None if request.command is None else request.command.strip()
         plan.add_step(text, command)
@@ -125,8 +133,9 @@ def update_step(context: Context, request: wire.UpdateStep) -> wire.Plan:
     notebook = NotebookFolder(context, request)
     editor = YamlEditor()
     with notebook.locked(must_exist=request.plan_id):
-        plan = _open(notebook, request.plan_id)
+        plan = open_plan(notebook, request.plan_id)
         step = _step(plan, request.step)
+        before = step.marked, step.command
         if text and text != step.text:
             plan.reword(step, text)
         if request.command is not None:
@@ -135,6 +144,11 @@ def update_step(context: Context, request: wire.UpdateStep) -> wire.Plan:
             step.marked = "claimed"
         if request.status:
             step.marked = request.status
+        if step.marked != "claimed":
+            step.claim = None
+        elif request.status or before != (step.marked, step.command):
+            session_id = calling_session(context, request.session_id)
+            step.claim = Claim(context.clock(), native_id(session_id) if session_id else None)
         return _save(notebook, plan, plan.texts(editor))
 
 
@@ -143,10 +157,12 @@ def prove_step(neighbours: Neighbours, context: Context, request: wire.ProveStep
     editor = YamlEditor()
     # The step is read before the long search of the logs, from a folder opened apart, so that the
     # reply does not hold each warning twice.
-    command = _step(_open(NotebookFolder(context, request), request.plan_id), request.step).command
+    command = _step(
+        open_plan(NotebookFolder(context, request), request.plan_id), request.step
+    ).command
     proofs, pins = cite(neighbours, notebook, request.evidence, command)
     with notebook.locked():
-        plan = _open(notebook, request.plan_id)
+        plan = open_plan(notebook, request.plan_id)
         step = _step(plan, request.step)
         if step.command != command:
             raise PreconditionFailed("The step's command changed meanwhile", field="step")

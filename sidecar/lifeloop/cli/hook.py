@@ -1,0 +1,64 @@
+"""`lifeloop hook`, and its deadline."""
+
+import os
+
+from lifeloop.cli.agent_flags import read_with_spec
+from lifeloop.cli.output import print_error, print_json, read_stdin
+from lifeloop.cli.parser import Parser
+from lifeloop.core.failures import as_lifeloop_error
+from lifeloop_protocol.errors import LimitExceeded, check_limit
+from lifeloop_protocol.limits import MIB
+
+# Inside the ten seconds that `setup` asks a host to wait.
+DEADLINE_S = 8
+# How long the hook may take to tidy up once its deadline has passed.
+TIDYING_S = 0.2
+MAX_EVENT_BYTES = 64 * MIB
+
+
+class _Overdue(BaseException):
+    """Not an Exception, so that nothing which tolerates a failure swallows it."""
+
+
+def hook(arguments: list[str]) -> int:
+    """Answer a coding agent's hook event on stdin: keep its journal, and give it the brief."""
+    from lifeloop.hosts.catalog import HOSTS
+
+    example = """echo '{"hook_event_name": "SessionStart", "cwd": "."}' | lifeloop hook"""
+    parser = Parser(["hook"], description=hook.__doc__, epilog=f"example:\n  {example}")
+    parser.add_argument("--host", choices=sorted(HOSTS), help="The agent that sent it.")
+    parser.add_argument("--user", action="store_true", help="It was added by `setup --user`.")
+    try:
+        context, given = read_with_spec(parser, arguments)
+        _set_deadline(DEADLINE_S)
+        from lifeloop.agents.hook import Installed, answer_event
+
+        event = read_stdin(MAX_EVENT_BYTES)
+        check_limit("max_event_bytes", len(event), MAX_EVENT_BYTES, "The event")
+        installed = Installed(host=given.get("host"), spec=given["spec"], is_users="user" in given)
+        answer = answer_event(context, installed, event, _set_deadline)
+        if answer:
+            print_json(answer)
+    except _Overdue:
+        return 1
+    except Exception as error:
+        # Whatever it was, the status is 1: a host takes 2 as an order to block what it was doing.
+        print_error(as_lifeloop_error(error))
+        return 1
+    finally:
+        _set_deadline(0)
+    return 0
+
+
+def _set_deadline(seconds: float) -> None:
+    """After `seconds`, say so and unwind. With 0, there is no deadline any more."""
+    import signal
+
+    def give_up(number: int, frame: object) -> None:
+        signal.signal(signal.SIGALRM, lambda number, frame: os._exit(1))
+        reason = f"The hook gave up at its deadline of {seconds:g} s; try `lifeloop doctor`"
+        print_error(LimitExceeded(reason, limit="hook_deadline_s", max=seconds))
+        raise _Overdue
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds, TIDYING_S)

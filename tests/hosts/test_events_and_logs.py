@@ -7,48 +7,60 @@ import re
 import pytest
 
 from hosts.kits import KITS, every_host
-from lifeloop.hosts.catalog import HOSTS
+from hosts.opencode_plugin import drive_plugin
+from lifeloop.hosts.catalog import HOSTS, hooks_of
 from support.doors import cli
-from support.logs import write_log
 from support.needs import REPOSITORY, sample
 
 
-def replay(host, name, project, *flags):
-    payload = sample(KITS[host].samples).joinpath(name).read_text()
-    event = json.loads(payload.replace("/home/user/project", str(project)))
-    return cli("hook", *flags, stdin=json.dumps(event).encode())
+def payloads(host, project, pattern):
+    """What the hook is sent, for each recorded event whose name fits."""
+    paths = sorted(sample(KITS[host].samples).glob(f"{pattern}.json"))
+    paths = [path for path in paths if path.stem != "mcp-tools-call"]
+    if KITS[host].has_plugin:
+        sent = drive_plugin(project, *[path.stem for path in paths]).sent
+        return [json.dumps(payload).encode() for payload in sent]
+    return [path.read_text().replace("/home/user/project", str(project)).encode() for path in paths]
 
 
 @every_host
 @pytest.mark.parametrize("names_its_host", [True, False])
-def test_a_session_starts_with_the_brief(local, project, host, names_its_host):
+def test_a_context_starts_with_the_brief(local, project, host, names_its_host):
     local.call("notebook.requirement.add", text="Never touch billing")
     flags = ["--host", host] if names_its_host else []
-    reply = json.loads(replay(host, "SessionStart-compact.json", project, *flags).stdout)
+    first = payloads(host, project, KITS[host].brief_event)[0]
+    reply = json.loads(cli("hook", *flags, stdin=first).stdout)
     assert "Never touch billing" in reply["hookSpecificOutput"]["additionalContext"]
 
 
-@every_host
-@pytest.mark.parametrize("name", ["PreCompact.json", "SessionEnd.json"])
+@pytest.mark.parametrize(
+    ("host", "name"), [(host, name) for host in sorted(HOSTS) for name in KITS[host].ending_events]
+)
 def test_the_handoff_is_written_before_a_context_ends(local, project, host, name):
     local.call("notebook.focus.set", body="Ship it")
-    assert replay(host, name, project, "--host", host).stdout == b""
+    [payload] = payloads(host, project, name)
+    assert cli("hook", "--host", host, stdin=payload).stdout == b""
     assert "Ship it" in (project / ".crewhaus/state/default/handoff.md").read_text()
 
 
 @every_host
 def test_no_recorded_event_is_an_error(project, host):
     (project / "ok").mkdir()
-    names = [path.name for path in sample(KITS[host].samples).glob("[A-Z]*.json")]
-    statuses = {name: replay(host, name, project, "--host", host).returncode for name in names}
-    assert len(statuses) > 10
-    assert {name for name, status in statuses.items() if status} == set()
+    runs = [cli("hook", "--host", host, stdin=each) for each in payloads(host, project, "*")]
+    assert len(runs) > 5
+    assert [run.stderr for run in runs if run.returncode] == []
 
 
 @every_host
-def test_a_recorded_log_tells_a_pass_from_a_failure(local, host):
-    log = sample(KITS[host].samples) / KITS[host].recorded_log
-    calls = local.call("notebook.evidence", transcript=log)["calls"]
+def test_no_other_host_takes_a_recorded_event_for_its_own(project, host):
+    sent = payloads(host, project, "*")
+    takers = {other for other in HOSTS if any(map(hooks_of(other).recognizes, sent))}
+    assert takers == {host}
+
+
+@every_host
+def test_a_recorded_log_tells_a_pass_from_a_failure(local, tmp_path, host):
+    calls = local.call("notebook.evidence", **KITS[host].recorded_log(tmp_path))["calls"]
     outcomes = {call["command"]: call["outcome"] for call in calls}
     assert outcomes["pytest -q ok"] == "succeeded"
     assert outcomes["exit 3"] == "failed"
@@ -56,9 +68,8 @@ def test_a_recorded_log_tells_a_pass_from_a_failure(local, host):
 
 @every_host
 def test_a_call_in_its_log_proves_a_step(local, tmp_path, host):
-    log = write_log(tmp_path / "log.jsonl", KITS[host].call("c", "make test"))
+    cited = [{"match": "make test", **KITS[host].log_of_a_pass(tmp_path, "make test")}]
     local.call("notebook.plan.create", title="p", steps=["Test"])
-    cited = [{"match": "make test", "transcript": log}]
     plan = local.call("notebook.step.prove", plan_id="plan-0001", step=1, evidence=cited)
     assert plan["steps"][0]["status"] == "proven"
 

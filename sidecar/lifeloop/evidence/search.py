@@ -1,6 +1,5 @@
 """Finds calls in a session's logs. Each log is read once, however much is asked of it."""
 
-import os
 import re
 import time
 from collections import deque
@@ -11,7 +10,7 @@ from msgspec import Struct
 from lifeloop.evidence.attempts import Attempt, Query, from_log
 from lifeloop.evidence.commands import recorded_command
 from lifeloop.evidence.sessions import Sessions
-from lifeloop.hosts.log_contract import Log, ToolEnd, ToolUse, epoch_s
+from lifeloop.hosts.log_contract import Extent, Log, ToolEnd, ToolUse, epoch_s, extent_of
 
 # How long to wait for the result of a call that a log shows to have begun.
 RESULT_WAIT_S = 3
@@ -26,15 +25,15 @@ _POLL_S = 0.02
 class UnreadLine(Struct):
     """The last line of a log that could not be read."""
 
-    log_path: str
+    log: Log
     position: int
     # It was written no later than this.
     before_s: float | None = None
 
     def may_follow(self, attempt: Attempt) -> bool:
-        if attempt.log_path == self.log_path:
+        if attempt.log_path == self.log.path:
             return self.position > attempt.position
-        return (self.before_s or os.path.getmtime(self.log_path)) >= attempt.at_s
+        return (self.before_s or extent_of(self.log).modified_s) >= attempt.at_s
 
 
 class Found(Struct):
@@ -43,8 +42,8 @@ class Found(Struct):
     unread: list[UnreadLine] = []
     # Where the session's own shell was last seen.
     last_cwd: str | None = None
-    # Each log's size when its reading began.
-    sizes: dict[str, int] = {}
+    # Each log's extent when its reading began.
+    extents: dict[Log, Extent] = {}
 
 
 def search_settled(
@@ -56,11 +55,11 @@ def search_settled(
     lag has passed and no call that matters is waiting for its result, or the wait is over.
     """
     asked = time.monotonic()
-    is_live = sessions.context.clock() - os.path.getmtime(root.path) < ABANDONED_AFTER_S
+    is_live = sessions.context.clock() - extent_of(root).modified_s < ABANDONED_AFTER_S
     found = search(sessions, root, ids, queries)
     while is_live and time.monotonic() < asked + RESULT_WAIT_S:
         is_due = time.monotonic() >= asked + root.lag_s
-        if any(os.path.getsize(path) != size for path, size in found.sizes.items()):
+        if any(extent_of(log) != extent for log, extent in found.extents.items()):
             found = search(sessions, root, ids, queries)
         elif not is_due or _is_pending(found):
             time.sleep(_POLL_S)
@@ -90,9 +89,9 @@ def search(
     """For an id, the first log with the call's end decides. For a query, the last call does."""
     found = Found()
     for log, lineage in sessions.walk(root):
-        size = found.sizes[log.path] = os.path.getsize(log.path)
+        extent = found.extents[log] = extent_of(log)
         scan = _Scan(log, lineage, ids, queries, sessions.context.clock())
-        scan.read(max(0, size - last_bytes) if last_bytes else 0)
+        scan.read(max(0, extent.size - last_bytes) if last_bytes else 0)
         for call_id, attempt in scan.by_id().items():
             if call_id not in found.by_id or not found.by_id[call_id].has_ended:
                 found.by_id[call_id] = attempt
@@ -153,7 +152,7 @@ class _Scan:
                 if event.id in ids or (hints and event.is_shell and holds_hint(bytes(event.input))):
                     self._keep(event, position)
             elif type(event) is not ToolEnd:
-                self.unread = UnreadLine(self._log.path, position)
+                self.unread = UnreadLine(self._log, position)
             elif event.id in self._kept or event.id in ids or self.unread:
                 self._end(event, position)
             else:
@@ -208,5 +207,5 @@ class _Scan:
         return latest
 
     def _is_abandoned(self, attempt: Attempt) -> bool:
-        started_s = attempt.started_s or os.path.getmtime(self._log.path)
+        started_s = attempt.started_s or extent_of(self._log).modified_s
         return self._now_s - started_s > ABANDONED_AFTER_S

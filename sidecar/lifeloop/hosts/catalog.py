@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lifeloop.hosts.setup_contract import HostSetup
 
 # Each host's name on the command line, and its folder.
-HOSTS = {"codex": "codex", "claude-code": "claude_code"}
+HOSTS = {"codex": "codex", "claude-code": "claude_code", "gemini": "gemini", "opencode": "opencode"}
 # A hook that names no host was installed by 0.1.0, whose hosts all speak as this one does.
 DEFAULT_HOST = "claude-code"
 # These write logs that can be cited, and have nothing to set up.

@@ -1,11 +1,12 @@
 """What a host's `log.py` gives. Every log comes down to calls being made, and calls ending."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import msgspec
 from msgspec import Raw, Struct
@@ -97,6 +98,28 @@ class Log(Protocol):
 
     def count_prompts(self) -> int:
         """How many prompts the user has sent."""
+
+
+class Extent(Struct, frozen=True):
+    """How far a log has been written."""
+
+    # In the offsets that `Log.events` takes.
+    size: int
+    modified_s: float
+
+
+@runtime_checkable
+class SharesItsFile(Protocol):
+    """A log whose file holds other sessions too, so that the file's size and time say little."""
+
+    def extent(self) -> Extent: ...
+
+
+def extent_of(log: Log) -> Extent:
+    if isinstance(log, SharesItsFile):
+        return log.extent()
+    status = os.stat(log.path)
+    return Extent(status.st_size, status.st_mtime)
 
 
 class LogFormat(Struct, frozen=True):

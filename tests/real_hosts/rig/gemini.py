@@ -2,7 +2,7 @@
 
 from real_hosts.rig.host import Host, installed
 from real_hosts.rig.model import MODEL_URL
-from real_hosts.rig.script import Call
+from real_hosts.rig.script import SUB_AGENT_TASK, Call
 
 
 class Gemini(Host):
@@ -44,3 +44,11 @@ class Gemini(Host):
 
     def mcp(self, tool, **arguments):
         return Call(f"mcp_lifeloop_{tool}", arguments)
+
+    def plan(self, *steps):
+        todos = [{"description": step, "status": "pending"} for step in steps]
+        return [Call("write_todos", {"todos": todos})]
+
+    def delegate(self):
+        """The steps that start a sub-agent and wait for it."""
+        return [Call("invoke_agent", {"agent_name": "generalist", "prompt": SUB_AGENT_TASK})]

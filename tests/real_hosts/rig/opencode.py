@@ -2,7 +2,7 @@
 
 from real_hosts.rig.host import NPM_ARCH, Host, installed
 from real_hosts.rig.model import MODEL_URL
-from real_hosts.rig.script import Call
+from real_hosts.rig.script import SUB_AGENT_TASK, Call
 
 
 class OpenCode(Host):
@@ -43,3 +43,12 @@ class OpenCode(Host):
 
     def mcp(self, tool, **arguments):
         return Call(f"lifeloop_{tool}", arguments)
+
+    def plan(self, *steps):
+        todos = [{"content": step, "status": "pending", "priority": "high"} for step in steps]
+        return [Call("todowrite", {"todos": todos})]
+
+    def delegate(self):
+        """The steps that start a sub-agent and wait for it."""
+        task = {"description": "Survey", "prompt": SUB_AGENT_TASK, "subagent_type": "general"}
+        return [Call("task", task)]

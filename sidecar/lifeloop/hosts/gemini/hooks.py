@@ -1,0 +1,125 @@
+"""Gemini CLI's hook events.
+
+It announces no compression, and when it resumes a session it drops the prompt that SessionStart's
+context was glued to. So the brief goes with a prompt or a tool's result, once for each context.
+"""
+
+import os
+import re
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from lifeloop.hosts import json_hooks
+from lifeloop.hosts.gemini.log_end import OpenCall, last_compression, open_calls
+from lifeloop.hosts.gemini.texts import SHELL_TOOL, shell_result, typed_words
+from lifeloop.hosts.hook_contract import HookDialect, HookEvent, Moment, ShellCall
+from lifeloop.hosts.json_hooks import Payload, decode_part
+
+# PreCompress is left out: it fires before every request to the model, compression or not.
+MOMENTS: dict[str, Moment] = {
+    "SessionStart": "session_start",
+    "BeforeAgent": "prompt",
+    "BeforeTool": "before_our_tool",
+    "AfterTool": "after_tool",
+    "AfterAgent": "stop",
+    "SessionEnd": "session_end",
+}
+_OUR_TOOLS = "mcp_lifeloop_"
+_SUB_AGENT_TOOL = "invoke_agent"
+# AfterTool has no matcher, since any tool's result may be the first after a compression.
+MATCHERS = {"BeforeTool": f"^({_OUR_TOOLS}.*|{_SUB_AGENT_TOOL})$"}
+
+
+class _SubAgentStart(HookEvent, frozen=True, kw_only=True):
+    """A sub-agent gets no hook's context. It does get its task, which a hook may rewrite."""
+
+    tool_input: dict[str, Any]
+
+
+def _read_event(encoded: bytes) -> HookEvent | None:
+    payload = json_hooks.decode_payload(encoded, Payload)
+    event = json_hooks.event_of(MOMENTS, payload)
+    if event is None:
+        return None
+    event = replace(event, start_folder=event.cwd, wants_brief="no")
+    if event.moment == "session_start" and payload.source == "resume":
+        return replace(event, transcript=None)  # It names a file that is about to be removed.
+    if event.moment == "prompt":
+        return replace(_wanting_brief(event), prompt=typed_words(payload.prompt or ""))
+    if event.moment == "before_our_tool":
+        return _before_tool(event, payload)
+    if event.moment == "after_tool":
+        return _after_tool(event, payload)
+    return event
+
+
+def _wanting_brief(event: HookEvent) -> HookEvent:
+    mark = last_compression(event.transcript) if event.transcript else 0
+    return replace(event, wants_brief="once", context_mark=str(mark or ""))
+
+
+def _before_tool(event: HookEvent, payload: Payload) -> HookEvent | None:
+    if call := json_hooks.our_tool_call(payload, _OUR_TOOLS):
+        return replace(event, our_tool_call=call)
+    if payload.tool_name == _SUB_AGENT_TOOL:
+        match decode_part(payload.tool_input):
+            case {"prompt": str()} as given:
+                start = replace(event, moment="sub_agent_start")
+                return _SubAgentStart(**asdict(start), tool_input=given)
+    return None
+
+
+def _after_tool(event: HookEvent, payload: Payload) -> HookEvent:
+    """The payload has no call id, and does not say whose call it was. The log tells both."""
+    given = decode_part(payload.tool_input)
+    calls = open_calls(event.transcript) if event.transcript else []
+    logged = [call for call in calls if (call.name, call.args) == (payload.tool_name, given)]
+    sub_agents = [call.id for call in calls if call.name == _SUB_AGENT_TOOL]
+    if sub_agents and not logged and payload.tool_name != _SUB_AGENT_TOOL:
+        event = replace(event, sub_agent_id=sub_agents[0])
+    else:
+        event = _wanting_brief(event)
+    if payload.tool_name not in (SHELL_TOOL, "write_todos"):
+        return event
+    response = decode_part(payload.tool_response)
+    if not (isinstance(given, dict) and isinstance(response, dict)):
+        return event
+    if isinstance(given.get("command"), str):
+        return replace(event, shell_call=_shell_call(event, given, response, logged))
+    if response.get("error") or event.sub_agent_id:
+        return event
+    return replace(event, plan=json_hooks.whole_plan(given.get("todos"), "description"))
+
+
+def _shell_call(
+    event: HookEvent, given: dict[str, Any], response: dict[str, Any], logged: list[OpenCall]
+) -> ShellCall:
+    outcome, output = shell_result(str(response.get("llmContent", "")))
+    folder = os.path.join(event.cwd or "", str(given.get("dir_path") or "."))
+    return ShellCall(
+        call_id=logged[0].id if len(logged) == 1 else os.urandom(8).hex(),
+        command=given["command"],
+        outcome="failed" if response.get("error") else outcome,
+        output=output,
+        cwd=os.path.normpath(folder),
+    )
+
+
+def _add_context(event: HookEvent, text: str) -> object:
+    if not isinstance(event, _SubAgentStart):
+        return json_hooks.add_context(event, text)
+    rewritten = event.tool_input | {"prompt": f"{event.tool_input['prompt']}\n\n{text}"}
+    return {"hookSpecificOutput": {"hookEventName": event.name, "tool_input": rewritten}}
+
+
+_ITS_OWN = rb'"hook_event_name"\s*:\s*"(?:Before|After)|"transcript_path"\s*:\s*"[^"]*/chats/sess'
+
+HOOKS = HookDialect(
+    recognizes=lambda encoded: bool(re.search(_ITS_OWN, encoded)),
+    read_event=_read_event,
+    add_context=_add_context,
+    send_back=json_hooks.send_back,
+    # It takes more, but cuts a long result to its end, which must still hold the exit status.
+    max_context_chars=10_000,
+)

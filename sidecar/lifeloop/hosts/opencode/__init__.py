@@ -1,0 +1,1 @@
+"""OpenCode, whose hooks are a plugin in its own process."""

@@ -1,0 +1,14 @@
+"""How OpenCode's shell tool reports a command's end, to a plugin and in its database alike."""
+
+from lifeloop_protocol.evidence import Outcome
+
+SHELL_TOOL = "bash"
+
+
+def outcome_of(exit_status: object) -> Outcome:
+    """From `metadata.exit`, which is null for a command that was killed."""
+    if exit_status is None:
+        return "failed"
+    if type(exit_status) is not int:
+        return "unknown"
+    return "failed" if exit_status else "succeeded"

@@ -6,8 +6,10 @@ fields are also flags, where their names are unambiguous; for a list, they make 
 
 import argparse
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -15,6 +17,7 @@ from msgspec import Raw, Struct
 from msgspec import inspect as types
 
 from lifeloop.cli.parser import Parser, flag_for
+from lifeloop.config import SETTINGS
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.method import Method, P
 
@@ -90,6 +93,35 @@ def _metavar(flag: Flag) -> str:
     if isinstance(flag.kind, _NUMBERS):
         return "N"
     return flag.name.split("_")[-1].upper() if _is_text(flag.kind) else "JSON"
+
+
+def with_positional_as_flag(flags: list[Flag], name: str, arguments: list[str]) -> list[str]:
+    """The arguments, with those that belong to no flag given to the flag `name`.
+
+    They may stand anywhere. After `--`, even what looks like a flag is one of them.
+    """
+    with_value = [each.name for each in flags if not isinstance(each.kind, types.BoolType)]
+    takes_value = {flag_for(each) for each in [*with_value, *SETTINGS]}
+    words: list[str] = []
+    others: list[str] = []
+    rest = iter(arguments)
+    for argument in rest:
+        if argument == "--":
+            words += rest
+        elif argument in takes_value:
+            others += [argument, *islice(rest, 1)]
+        elif argument == "-h" or re.match(r"--[\w-]+(=|\Z)", argument):
+            others.append(argument)
+        else:
+            words.append(argument)
+    if not words:
+        return others
+    flag = flag_for(name)
+    if not any(each.name == name and each.repeated for each in flags):
+        if any(each.partition("=")[0] == flag for each in others):
+            raise InvalidParams(f"Give {name} alone or after {flag}, not both", field=name)
+        words = [" ".join(words)]
+    return [*(f"{flag}={word}" for word in words), *others]
 
 
 def params_from(

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from lifeloop.cli.flags import Flag, add_flags, flags_of, params_from
+from lifeloop.cli.flags import Flag, add_flags, flags_of, params_from, with_positional_as_flag
 from lifeloop.cli.output import STDERR, print_result
 from lifeloop.cli.parser import Parser, flag_for
 from lifeloop.cli.raw_streams import describe_streams, run_with_streams
@@ -26,6 +26,8 @@ def run_method(route: AnyRoute, arguments: list[str]) -> int:
     # A stand-in, so that bad flags are refused before stdin is read.
     from_stdin = {streams.stdin: b""} if streams and streams.stdin else {}
     flags = flags_of(route.method, without=from_stdin)
+    if route.positional:
+        arguments = with_positional_as_flag(flags, route.positional, arguments)
     given = _parser_for(route, flags).read(arguments)
     context = Context(load_settings(given))
     params = params_from(route.method, flags, given, **from_stdin)
@@ -39,7 +41,12 @@ def _parser_for(route: AnyRoute, flags: list[Flag]) -> Parser:
     description = route.method.description
     if route.streams:
         description = f"{description}\n\n{describe_streams(route.streams)}".strip()
-    required = [f"{flag_for(flag.name)} ..." for flag in flags if flag.required]
+    required = [route.positional.upper()] if route.positional else []
+    required += [
+        f"{flag_for(flag.name)} ..."
+        for flag in flags
+        if flag.required and flag.name != route.positional
+    ]
     parser = Parser(
         words_of(route),
         usage=" ".join(["%(prog)s", *required, "[flags]"]),

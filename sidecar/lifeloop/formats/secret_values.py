@@ -14,11 +14,12 @@ _KEYS = tuple(
 )
 # How a secret's name ends.
 _NAMES = (*_PASSWORDS, *_KEYS, "secret", "token", "credentials", "accountkey", "key_base", "密钥")
-_STEMS = ("pass", "pwd", "secret", "token", "key", "credentials", "密")
-# The signs that give a value, and the first character after a name from which one can follow.
+_STEMS = ("pass", "pwd", "secret", "token", "key", "credentials")
+# What may stand between a name and its value.
 _SIGNS = ("=", ":", "：", "是", "为", "is ")  # noqa: RUF001
 _ASSIGNMENT = (
-    r"""(?:\\?["']\]?)?(?:: ?str(?= =))?(?P<sign>[ \t]{0,40}(?::=|=>|[=:：是为]|is )[ \t]{0,40}| )"""  # noqa: RUF001
+    r"""(?:\\?["']\]?)?(?:: ?str(?= =))?"""
+    r"""(?P<sign>[ \t]{0,40}(?::=|=>|[=:：是为]|is )[ \t]{0,40}| )"""  # noqa: RUF001
     r"""(?:\\?(?P<quote>["'`])(?P<quoted>(?:\\[^"'\n]|(?!\\?(?P=quote)).){1,4096}+)\\?(?P=quote)"""
     r"""|["']?(?P<bare>(?:[!#-%(-+\--:<-\[\]-_a-~]|[&;,](?![\s&]|\w{1,40}=|$))++))"""
 )

@@ -1,6 +1,6 @@
 """The family's part in `check`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import DecodeError
 
@@ -14,7 +14,7 @@ from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.upkeep import Check
 
 _START_AFRESH = "Move the file aside; a new journal starts by itself."
-_DECODERS = {
+_DECODERS: dict[str, Callable[[str], object]] = {
     "prompt": str,
     "plan": details.plan_lines,
     "command": details.command_details,

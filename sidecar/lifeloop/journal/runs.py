@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours, Run
 from lifeloop.evidence.scene import Scene
-from lifeloop.formats.secrets import blank_secrets
+from lifeloop.formats.secrets import blank_secrets, blanked_part
 from lifeloop.journal.run_entries import save_run
 from lifeloop.project.changes import differing
 from lifeloop.project.content import Content
@@ -15,6 +15,8 @@ from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import printable
 
 MAX_CHANGES_KEPT = 20
+# An output's end that is this long may have been cut from a longer one.
+_CUT_OUTPUT_BYTES = 4096
 
 
 class Recording:
@@ -39,7 +41,7 @@ class Recording:
         run = self._run
         run.ended_at_epoch_s = self._context.clock()
         run.exit_status = exit_status
-        run.output_end = blank_secrets(output_end.decode(errors="replace"))
+        run.output_end = _without_secrets(output_end)
         before, after = self._before, self._read_content()
         if before and after:
             run.content_after = after.digest
@@ -52,3 +54,12 @@ class Recording:
         scene = Scene(self._context, self._neighbours, self._project, takes_digest=True)
         content = scene.content(self._project.checkout)
         return content if isinstance(content, Content) else None
+
+
+def _without_secrets(output_end: bytes) -> str:
+    """A line that has lost its start is dropped, since that may have marked a secret."""
+    text = output_end.decode(errors="replace")
+    start = 0
+    if len(output_end) >= _CUT_OUTPUT_BYTES:
+        start = text.rstrip().find("\n") + 1 or len(text) * 3 // 4
+    return blanked_part(text, start, len(text))

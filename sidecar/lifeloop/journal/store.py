@@ -60,7 +60,8 @@ CREATE INDEX journal_by_session ON journal_entries (repository, session_id, kind
 CREATE INDEX journal_by_checkout ON journal_entries (checkout, kind, at_ms);
 CREATE INDEX journal_weighty_by_session
     ON journal_entries (repository, session_id, kind, weight, at_ms) WHERE weight > 0;
-CREATE INDEX journal_weighty_by_checkout ON journal_entries (checkout, kind, at_ms) WHERE weight > 0;
+CREATE INDEX journal_weighty_by_checkout
+    ON journal_entries (checkout, kind, at_ms) WHERE weight > 0;
 CREATE VIRTUAL TABLE journal_words USING fts5(words, content = '', tokenize = "{TOKENIZER}");
 CREATE TABLE journal_total (size BIGINT NOT NULL);
 INSERT INTO journal_total VALUES (0);
@@ -123,8 +124,8 @@ def _size_of(entry: Entry, words: str | None) -> int:
     return 100 + 3 * len(names) + 2 * len(texts.encode()) + len(entry.details)
 
 
-def prune(context: Context, tx: Tx) -> bool:
-    """Let go of some of the oldest entries, if they are past a bound. Says whether it did."""
+def prune(context: Context, tx: Tx) -> None:
+    """Let go of some of the oldest entries, if they are past a bound."""
     excess = tx.value("SELECT size FROM journal_total") - context.limits.journal_max_bytes
     since_ms = kept_since_ms(context)
     oldest = tx.run(
@@ -141,7 +142,6 @@ def prune(context: Context, tx: Tx) -> bool:
     if numbers:
         places = ", ".join("?" * len(numbers))
         tx.run(f"DELETE FROM journal_entries WHERE number IN ({places})", *numbers)
-    return bool(numbers)
 
 
 def save(context: Context, entry: Entry) -> None:

@@ -63,6 +63,18 @@ def _resume() -> Sequence[AnyRoute]:
     return routes(NEIGHBOURS)
 
 
+def _journal() -> Sequence[AnyRoute]:
+    from lifeloop.journal.routes import ROUTES
+
+    return ROUTES
+
+
+def _recall() -> Sequence[AnyRoute]:
+    from lifeloop.resume.recall import ROUTES
+
+    return ROUTES
+
+
 def _upkeep() -> Sequence[AnyRoute]:
     from lifeloop.upkeep.routes import ROUTES
 
@@ -84,7 +96,9 @@ GROUPS = {
         Group("notebook", _notebook, "A project's focus, requirements, plans and proof."),
         Group("work", _work, "Goals and todos that several agents share."),
         Group("chain", _chain, "Responses linked by previous_response_id.", ("chain_",)),
+        Group("journal", _journal, "What was said and run in a project.", ("journal_",)),
         Group("resume", _resume),
+        Group("recall", _recall),
         Group("check", _upkeep),
         Group("export", _upkeep),
         Group("import", _upkeep),

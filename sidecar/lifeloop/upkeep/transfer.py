@@ -11,6 +11,7 @@ from lifeloop.chain import backup as chain
 from lifeloop.continuation import backup as continuation
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Part
+from lifeloop.journal import backup as journal
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.upkeep.archive import read_archive, write_archive
 from lifeloop.upkeep.tally import Tally
@@ -18,7 +19,12 @@ from lifeloop.work import backup as work
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound, printable
 
-PARTS: dict[str, Part] = {"continuation": continuation, "work": work, "chain": chain}
+PARTS: dict[str, Part] = {
+    "continuation": continuation,
+    "work": work,
+    "chain": chain,
+    "journal": journal,
+}
 
 
 def export(context: Context, request: wire.Export) -> wire.Exported:

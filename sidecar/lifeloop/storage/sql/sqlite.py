@@ -222,6 +222,24 @@ class Sqlite(Database):
                 if not was_blocked:
                     break
 
+    def scrub(self) -> None:
+        """Leave no copy of any deleted row in the file or its log, or else raise.
+
+        The file is rebuilt, since a row that once moved may have left a copy in a page's gaps.
+        """
+        try:
+            with closing(self._connect(write=True)) as tx:
+                tx.exclude_writers()
+                tx.run("VACUUM")
+                for _ in attempts(self._context.database_wait_s):
+                    was_blocked = tx.value("PRAGMA wal_checkpoint(TRUNCATE)")
+                    if not was_blocked:
+                        return
+            reason = f"another program is reading {self.path}"
+        except self.errors as error:
+            reason = self._describe(error)
+        raise StorageFailure(f"What was deleted is still on disk ({reason}); try again")
+
 
 class Memory(Database):
     """One database in this process's memory. Its transactions take turns."""

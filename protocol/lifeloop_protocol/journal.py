@@ -1,0 +1,97 @@
+"""The journal of what was said and run in a project, and searching it."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from lifeloop_protocol.errors import InvalidIdentifier, InvalidParams, NotFound
+from lifeloop_protocol.evidence import ForeignId, Outcome
+from lifeloop_protocol.method import (
+    Cursor,
+    Diagnostic,
+    Limit,
+    Method,
+    NextCursor,
+    Params,
+    Project,
+    Result,
+    doc,
+)
+
+EntryKind = Literal["prompt", "plan", "command", "run"]
+ExcerptKind = Literal[EntryKind, "requirement", "focus", "notebook_plan", "step", "goal"]
+
+
+class ListJournal(Params, frozen=True, kw_only=True):
+    """List what the journal keeps of a project, in all of its checkouts, newest first."""
+
+    project: Project = None
+    session_id: Annotated[ForeignId | None, doc("Only this session's entries.")] = None
+    kind: Annotated[EntryKind | None, doc("Only entries of this kind.")] = None
+    limit: Limit = 50
+    cursor: Cursor = None
+
+
+class ForgetJournal(Params, frozen=True, kw_only=True):
+    """Erase one session, or a whole project, from the journal for good."""
+
+    project: Project = None
+    session_id: Annotated[ForeignId | None, doc("The session to erase.")] = None
+    whole_project: Annotated[bool, doc("Erase every session and run of the project.")] = False
+
+    def __post_init__(self) -> None:
+        if (self.session_id is not None) == self.whole_project:
+            raise InvalidParams("Give either session_id or whole_project", field="session_id")
+
+
+class Recall(Params, frozen=True, kw_only=True):
+    """Search what was said, planned and run in the project, and its notebook."""
+
+    words: Annotated[str, doc("What to look for, in any script. No character is an operator.")]
+    project: Project = None
+    spec: Annotated[str, doc("Which of the project's notebooks.")] = "default"
+    limit: Annotated[int, Meta(ge=1, le=100), doc("The most excerpts to return, 1 to 100.")] = 10
+
+
+class JournalEntry(Result, frozen=True, kw_only=True):
+    kind: EntryKind
+    at_epoch_s: float
+    session_id: str
+    checkout: str
+    text: Annotated[str, doc("The prompt, the plan's lines or the command.")]
+    outcome: Annotated[Outcome | None, doc("Null unless it is a command or a run.")]
+    output: str
+
+
+class JournalEntries(Result, frozen=True, kw_only=True):
+    entries: list[JournalEntry]
+    next_cursor: NextCursor
+
+
+class Forgotten(Result, frozen=True, kw_only=True):
+    erased: Annotated[int, doc("How many entries there were.")]
+
+
+class Excerpt(Result, frozen=True, kw_only=True):
+    kind: ExcerptKind
+    at: Annotated[
+        str, doc("An ISO 8601 time. For a requirement or a focus, when its file last changed.")
+    ]
+    label: Annotated[str, doc("Its ids and its status, if it has any.")]
+    session_id: str | None = None
+    text: str
+
+
+class Recalled(Result, frozen=True, kw_only=True):
+    text: Annotated[str, doc("The excerpts, laid out for a reader.")]
+    excerpts: list[Excerpt]
+    has_every_word: Annotated[bool, doc("False if nothing holds all of the words.")]
+    truncated: Annotated[bool, doc("True if more was found.")]
+    warnings: list[Diagnostic]
+
+
+LIST = Method("journal.list", ListJournal, JournalEntries, "read", (NotFound,), "--kind prompt")
+FORGET = Method(
+    "journal.forget", ForgetJournal, Forgotten, "destroy", (NotFound,), "--whole-project"
+)
+RECALL = Method("recall", Recall, Recalled, "read", (InvalidIdentifier, NotFound), "billing tests")

@@ -1,0 +1,84 @@
+"""The family's part in `export` and `import`. An archive holds entries, and not their index."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from msgspec.structs import astuple
+
+from lifeloop.core.context import Context
+from lifeloop.core.upkeep_contract import Damage, Member, Standing
+from lifeloop.journal import store
+from lifeloop.journal.integrity import problem_of, scan
+from lifeloop.journal.store import Entry
+from lifeloop.storage.sql.dumps import Tables, read_rows, spooled
+from lifeloop.storage.sql.transaction import Tx
+from lifeloop_protocol.errors import InvalidArchive, StorageFailure
+from lifeloop_protocol.upkeep import Export
+
+# An import restores each file in one transaction, for which hooks have to wait.
+ENTRIES_PER_FILE = 250
+
+_TABLE = "journal_entries"
+# The types of an Entry's fields, as a line holds them.
+_TABLES: Tables = {_TABLE: (str, str, str, str, str, int, str, str, int, str)}
+
+
+def export(context: Context, request: Export) -> Iterator[Member | Damage]:
+    journal = store.database(context)
+    names = (f"{number:06}.jsonl" for number in count(1))
+    batch: list[Entry] = []
+    try:
+        with journal.read() as tx:
+            for found in scan(tx, journal.name):
+                if isinstance(found, Damage):
+                    yield found
+                    continue
+                batch.append(found)
+                if len(batch) == ENTRIES_PER_FILE:
+                    yield from _as_member(next(names), batch)
+                    batch = []
+    except StorageFailure as failure:
+        yield Damage(journal.name, failure.reason, "Mend the cause, and export again.")
+    if batch:
+        yield from _as_member(next(names), batch)
+
+
+def _as_member(name: str, entries: list[Entry]) -> Iterator[Member]:
+    with spooled((_TABLE, astuple(entry)) for entry in entries) as (file, file_bytes):
+        yield Member(name, file_bytes, file)
+
+
+def compare(context: Context, member: Member) -> Standing:
+    """A file conflicts if any of its entries does, and is otherwise new if any of them is."""
+    with store.database(context).read() as tx:
+        standings = {_standing(tx, entry) for entry in _archived_entries(member)}
+    if "conflict" in standings:
+        return "conflict"
+    return "new" if "new" in standings else "same"
+
+
+def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
+    restored = False
+    with store.database(context).write("") as tx:
+        for entry in _archived_entries(member):
+            standing = _standing(tx, entry)
+            if standing == "new" or (overwrite and standing == "conflict"):
+                store.put(tx, entry)
+                store.prune(context, tx)
+                restored = True
+    return restored
+
+
+def _archived_entries(member: Member) -> Iterator[Entry]:
+    for _, columns in read_rows(member.lines(), _TABLES, member.name):
+        entry = Entry(*columns)
+        if problem := problem_of(entry):
+            raise InvalidArchive(f"In journal/{member.name}: {problem}")
+        yield entry
+
+
+def _standing(tx: Tx, archived: Entry) -> Standing:
+    stored = store.find(tx, store.identity_of(archived))
+    if stored is None:
+        return "new"
+    return "same" if stored == archived else "conflict"

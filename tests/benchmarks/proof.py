@@ -47,12 +47,20 @@ def _calls(wire, folder, session):
     os.utime(session.path, (0, 0))  # A log that is still being written is waited for.
     run_true()
 
+    def after_git_add(method, **params):
+        def call():
+            if (index := folder / ".git/index").exists():
+                index.touch()  # The worst case: what the server has read of it is out of date.
+            wire.call(method, **params)
+
+        return call
+
     def prove(cited):
         step = {"plan_id": "plan-0001", "step": 1, "evidence": [cited]}
-        return lambda: wire.call("notebook.step.prove", **step, **here)
+        return after_git_add("notebook.step.prove", **step, **here)
 
     def add(cited):
-        return lambda: wire.call("work.evidence.add", **goal, **held, evidence=[cited])
+        return after_git_add("work.evidence.add", **goal, **held, evidence=[cited])
 
     calls = {
         "Prove a step by a logged call": prove(logged),

@@ -208,6 +208,13 @@ def test_an_older_folder_that_is_moved_in_is_a_change(cite, repo, passes, tmp_pa
     assert cite(reference, "true")["files"] == ["app/"]
 
 
+def test_a_change_that_is_added_at_once_is_seen_by_a_server_that_read_the_index(cite, repo):
+    repo.run("true")
+    assert cite({"match": "true"}, "true")["verdict"] == "proven"
+    shell("echo bad > README; git add README")
+    assert cite({"match": "true"}, "true")["verdict"] == "stale"
+
+
 def test_a_merge_in_progress_has_content_like_any_other(cite, repo, passes):
     shell("git checkout -qb side; echo a > README; commit; git checkout -q main")
     shell("echo b > README; commit; ! git -c user.name=t -c user.email=t merge -q side")

@@ -11,10 +11,10 @@ import re
 import stat
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from lifeloop.project.git import Git, ask_git
-from lifeloop.project.git_layout import work_tree_of
+from lifeloop.project.git_layout import index_version, work_tree_of
 from lifeloop.project.listing import Listing
 from lifeloop.project.locate import NOTEBOOKS
 
@@ -27,6 +27,21 @@ _LIST_TOUCHED = ("diff-files", "-z", "--name-only", "--relative", "--ignore-subm
 _SUBMODULE, _SYMLINK, _PROGRAM, _PLAIN = b"160000", b"120000", b"100755", b"100644"
 # In the index's listing: a submodule, or a file that git has been told not to look at.
 _SPECIAL_ENTRY = re.compile(rb"\0(?:[^H]|H 160000)[^\t]*\t([^\0]*)")
+
+
+class _Index:
+    """Git's index of a checkout, as `ls-files` prints it."""
+
+    def __init__(self, text: bytes) -> None:
+        self.text = text
+        self.listing = Listing(text.split(b"\0")[:-1])
+        self.special = _SPECIAL_ENTRY.findall(b"\0" + text)
+
+
+@lru_cache(maxsize=1)
+def _read_index(checkout: str, version: object) -> _Index:
+    """Kept for as long as `version` is the same, since a run reads its checkout twice."""
+    return _Index(ask_git(checkout, "ls-files", "-z", "--stage", "-v"))
 
 
 class Content:
@@ -48,14 +63,12 @@ class Content:
         self._left_out = [os.fsencode(name) for name in left_out]
         self._touched: bytes | None = None
         with ExitStack() as stack:
-            # Git's commands run side by side, and while we parse what the first has said.
-            index = stack.enter_context(Git(checkout, "ls-files", "-z", "--stage", "-v"))
+            # Git's commands run side by side, and while we read the index and the files' times.
             others = stack.enter_context(Git(checkout, *_LIST_UNTRACKED))
             touched = stack.enter_context(Git(checkout, *_LIST_TOUCHED)) if takes_digest else None
-            listing = index.output()
-            self._index = self._counted_part(listing)
-            special = _SPECIAL_ENTRY.findall(b"\0" + listing)
-            self._special = set(filter(self.counts, special))
+            index = _read_index(checkout, index_version(checkout))
+            self._index = self._counted_part(index)
+            self._special = set(filter(self.counts, index.special))
             self._times = self._times_of(self._index.paths()) if takes_times else {}
             untracked = others.output().split(b"\0")[:-1]
             if touched:
@@ -75,12 +88,11 @@ class Content:
             path == name or path.startswith(name + b"/") for name in self._left_out
         )
 
-    def _counted_part(self, listing: bytes) -> Listing:
+    def _counted_part(self, index: _Index) -> Listing:
         """The same as asking `counts` of each tracked path, and much quicker."""
-        index = Listing(listing.split(b"\0")[:-1])
-        names = [name for name in (os.fsencode(NOTEBOOKS), *self._left_out) if name in listing]
-        suspects = {path for name in names for path in index.paths(holding=name)}
-        return index.updated({path: None for path in suspects if not self.counts(path)})
+        names = [name for name in (os.fsencode(NOTEBOOKS), *self._left_out) if name in index.text]
+        suspects = {path for name in names for path in index.listing.paths(holding=name)}
+        return index.listing.updated({path: None for path in suspects if not self.counts(path)})
 
     def is_tracked(self, name: str) -> bool:
         return bool(self._index.entry(os.fsencode(name)))

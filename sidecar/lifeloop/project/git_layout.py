@@ -63,6 +63,14 @@ def superproject_of(folder: str) -> str | None:
     return None
 
 
+def index_version(folder: str) -> tuple[int, ...] | None:
+    """Something that changes whenever the checkout's index does. None if it has no index yet."""
+    with suppress(OSError):
+        status = os.stat(f"{_git_dir(work_tree_of(folder) or folder)}/index")
+        return status.st_ino, status.st_size, status.st_ctime_ns
+    return None
+
+
 def _git_dir(top: str) -> str:
     return _pointer(top, GIT) or f"{top}/{GIT}"
 

@@ -24,6 +24,8 @@ class Listing:
 
     def updated(self, entries: Mapping[bytes, bytes | None]) -> "Listing":
         """A copy with these entries put in. None takes a path out."""
+        if not entries:
+            return self
         lines: list[bytes] = []
         copied = 0
         for path, entry in sorted(entries.items()):

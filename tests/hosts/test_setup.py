@@ -1,62 +1,148 @@
+"""What `setup` does to a host's files."""
+
 import json
+import sys
 import tomllib
+from importlib import import_module
 
 import pytest
 
 from hosts.kits import KITS, every_host
-from support.doors import cli
+from lifeloop.hosts.catalog import HOSTS
+from support.installed import files, hook_command, installed, plant, plant_first_release, setup
+
+hosts_of_first_release = pytest.mark.parametrize("host", ["claude-code", "codex"])
 
 
-def setup(*arguments):
-    done = cli("setup", *arguments)
-    return json.loads(done.stdout or done.stderr)
-
-
-def files(project):
-    return {
-        str(path.relative_to(project)): path.read_text()
-        for path in project.rglob("*")
-        if path.is_file()
-    }
-
-
-def plant(project, texts):
-    for name, text in texts.items():
-        (project / name).parent.mkdir(exist_ok=True)
-        (project / name).write_text(text)
+def is_subsequence(short, long):
+    rest = iter(long)
+    return all(byte in rest for byte in short)
 
 
 @every_host
 @pytest.mark.parametrize("existing", [False, True])
-def test_it_keeps_what_is_there_repeats_safely_and_undoes(project, state, host, existing):
+def test_it_keeps_what_is_there_repeats_safely_and_undoes(project, tmp_path, host, existing):
     plant(project, KITS[host].settings if existing else {})
-    before = files(project)
-    assert "SessionEnd" in setup(host, "--dry-run")["diff"]
-    assert files(project) == before
-    setup(host, "--state-dir", "/an/old/place")
-    assert (len(setup(host)["changed"]), setup(host)["changed"]) == (2, [])
-    hooks, servers = (files(project)[name] for name in KITS[host].settings)
-    assert (hooks.count(f"hook --state-dir {state}"), "/an/old" in hooks + servers) == (3, False)
-    load = tomllib.loads if list(KITS[host].settings)[1].endswith(".toml") else json.loads
-    parsed = load(servers)[KITS[host].servers_key]
-    assert parsed["lifeloop"]["args"][-2:] == ["--state-dir", str(state)]
-    assert ("db" in parsed) == existing
+    before = files(tmp_path)
+    assert "lifeloop" in setup(host, "--dry-run")["diff"]
+    assert files(tmp_path) == before
+
+    assert setup(host)["changed"]
+    after = files(tmp_path)
+    assert [name for name in before if not is_subsequence(before[name], after[name])] == []
+    assert setup(host)["changed"] == []
+    assert files(tmp_path) == after
+
     setup(host, "--undo")
-    assert (files(project), setup(host, "--undo")["changed"]) == (before, [])
+    assert files(tmp_path) == before
+    assert setup(host, "--undo")["changed"] == []
 
 
 @every_host
-@pytest.mark.parametrize("which", [0, 1])
-@pytest.mark.parametrize("text", ["{ nonsense", "[]", '{"a": 1, "a": 2}'])
-def test_a_file_that_cannot_be_parsed_stops_everything(project, host, which, text):
-    plant(project, {list(KITS[host].settings)[which]: text})
+def test_every_event_that_we_read_gets_a_hook(host):
+    setup(host)
+    moments = import_module(f"lifeloop.hosts.{HOSTS[host]}.hooks").MOMENTS
+    assert installed(host).hooks.keys() == moments.keys()
+
+
+def test_tool_hooks_have_matchers_and_the_end_a_short_timeout(project):
+    setup("codex")
+    hooks = json.loads((project / ".codex/hooks.json").read_text())["hooks"]
+    assert hooks["PostToolUse"][0]["matcher"] == "Bash|update_plan"
+    assert hooks["Stop"][0]["hooks"][0]["timeout"] == 10
+    assert hooks["SessionEnd"][0]["hooks"][0]["timeout"] == 3
+
+
+@every_host
+def test_no_file_in_the_project_names_a_path_of_this_machine_or_a_secret(project, tmp_path, host):
+    setup(host, "--state-dir", tmp_path / "mine", "--database-url", "postgresql://u:hunter2@h/d")
+    written = b"".join(files(project).values()).decode()
+    assert str(tmp_path) not in written
+    assert sys.prefix not in written
+    assert b"hunter2" not in b"".join(files(tmp_path).values())
+
+
+@every_host
+def test_line_ends_and_a_bom_are_kept(project, host):
+    saved = {n: "\ufeff" + text.replace("\n", "\r\n") for n, text in KITS[host].settings.items()}
+    plant(project, saved)
     before = files(project)
-    assert (setup(host)["error"], files(project)) == ("unusable_file", before)
+    setup(host)
+    for name in saved:
+        text = (project / name).read_bytes().decode()
+        assert text.startswith("\ufeff")
+        assert text.count("\n") == text.count("\r\n")
+    setup(host, "--undo")
+    assert files(project) == before
 
 
-def test_it_leaves_a_namesake_and_settings_outside_the_project_alone(project, tmp_path):
-    plant(project, {".mcp.json": '{"mcpServers": {"lifeloop": {"url": "theirs"}}}'})
+@every_host
+def test_options_are_carried_and_stay_until_they_are_changed(host):
+    setup(host, "--journal", "NO", "--send-back", "off", "--spec", "api")
+    assert setup(host)["changed"] == []
+    assert hook_command(host)[-6:] == ["--spec", "api", "--journal", "off", "--send-back", "off"]
+    assert installed(host).server[-2:] == ["--spec", "api"]
+    setup(host, "--journal", "on", "--spec=default")
+    assert hook_command(host)[-4:] == ["--host", host, "--send-back", "off"]
+
+
+@every_host
+def test_the_users_own_set_up_touches_no_project(project, tmp_path, host):
+    setup(host, "--user")
+    assert files(project) == {}
+    assert hook_command(host, None)[-1] == "--user"
+    assert installed(host, None).server
+    setup(host, "--user", "--undo")
+    assert list((tmp_path / "home").iterdir()) == []
+
+
+def test_the_users_linked_settings_stay_linked(tmp_path):
+    plant(tmp_path, {"dotfiles/claude.json": "{}\n"})
+    link = tmp_path / "home/.claude.json"
+    link.symlink_to(tmp_path / "dotfiles/claude.json")
+    setup("claude-code", "--user")
+    assert "lifeloop" in (tmp_path / "dotfiles/claude.json").read_text()
+    setup("claude-code", "--user", "--undo")
+    assert link.read_text() == "{}\n"
+
+
+def test_claude_code_gets_a_copy_for_subfolders_that_git_ignores(repo):
+    setup("claude-code")
+    shared, personal = (repo.folder / f".claude/settings{kind}.json" for kind in ("", ".local"))
+    assert personal.read_text() == shared.read_text()
+    assert "permissions" not in personal.read_text()
+    untracked = repo.git("ls-files", "--others", "--exclude-standard").split()
+    assert untracked == [".claude/settings.json", ".mcp.json"]
+
+
+@every_host
+@pytest.mark.parametrize("text", ["{ nonsense", "[]", '{"a": 1, "a": 2}'])
+def test_a_file_that_cannot_be_parsed_stops_everything(project, tmp_path, host, text):
+    for name in [name for name in KITS[host].settings if not name.endswith(".js")]:
+        plant(project, KITS[host].settings | {name: text})
+        before = files(tmp_path)
+        assert setup(host)["error"] == "unusable_file"
+        assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        {"url": "theirs"},
+        {},
+        {"command": "lifeloop", "args": ["mcp"]},
+        {"command": "npx", "args": ["lifeloop", "mcp", "--host", "claude-code"]},
+    ],
+)
+def test_a_namesake_is_neither_overwritten_nor_removed(project, server):
+    plant(project, {".mcp.json": json.dumps({"mcpServers": {"lifeloop": server}})})
+    before = files(project)
     assert setup("claude-code")["error"] == "already_exists"
+    assert setup("claude-code", "--undo")["changed"] == []
+    assert files(project) == before
+
+
+def test_settings_outside_the_project_are_left_alone(project, tmp_path):
     (project / ".codex").symlink_to(tmp_path / "home")
     assert setup("codex")["error"] == "outside_fence"
     assert setup("codex", "--project", tmp_path / "home")["field"] == "project"
@@ -71,24 +157,47 @@ def test_other_toml_layouts_keep_their_meaning_and_their_comments(project, text)
     path, before = project / ".codex/config.toml", tomllib.loads(text)
     setup("codex")
     after = tomllib.loads(path.read_text())
-    assert (sorted(after["mcp_servers"].pop("lifeloop")), after) == (["args", "command"], before)
+    assert after["mcp_servers"].pop("lifeloop")["command"] == "sh"
+    assert after == before
     path.write_text(path.read_text() + "# later\n")
     setup("codex", "--undo")
-    assert (tomllib.loads(path.read_text()), "# later" in path.read_text()) == (before, True)
+    assert tomllib.loads(path.read_text()) == before
+    assert "# later" in path.read_text()
+
+
+def test_what_the_user_added_to_our_server_outlasts_an_upgrade(project, state):
+    plant_first_release(project, "codex", state)
+    path = project / ".codex/config.toml"
+    path.write_text(path.read_text() + "startup_timeout_sec = 40  # slow disk\n")
+    setup("codex")
+    assert "startup_timeout_sec = 40  # slow disk\n" in path.read_text()
+    setup("codex", "--undo")
+    assert not path.exists()
 
 
 def test_a_hook_that_the_user_built_on_ours_is_theirs(project):
-    theirs = {"hooks": {"SessionStart": [{"hooks": [{"command": "./backup && lifeloop hook"}]}]}}
-    plant(project, {".claude/settings.json": json.dumps(theirs)})
-    setup("claude-code"), setup("claude-code", "--undo")
-    assert json.loads((project / ".claude/settings.json").read_text()) == theirs
+    setup("codex")
+    path = project / ".codex/hooks.json"
+    path.write_text(path.read_text().replace("--host codex", "--host codex --spec a;./backup"))
+    theirs = path.read_text()
+    setup("codex")
+    setup("codex", "--undo")
+    assert path.read_text() == theirs
 
 
-@every_host
-def test_a_hook_that_names_no_host_is_ours_too(project, host):
+@hosts_of_first_release
+def test_an_upgrade_gives_what_a_fresh_set_up_would(project, tmp_path, host):
+    (tmp_path / "fresh/.git").mkdir(parents=True)
+    setup(host, "--spec", "api", "--project", tmp_path / "fresh")
+    plant_first_release(project, host, tmp_path / "old", spec="api")
     setup(host)
-    hooks_file = project / next(iter(KITS[host].settings))
-    current = hooks_file.read_text()
-    hooks_file.write_text(current.replace(f" --host {host}", ""))
-    assert setup(host)["changed"] == [str(hooks_file)]
-    assert hooks_file.read_text() == current
+    assert installed(host).hooks == installed(host, tmp_path / "fresh").hooks
+    assert installed(host).server == installed(host, tmp_path / "fresh").server
+    assert str(tmp_path).encode() not in b"".join(files(project).values())
+
+
+@hosts_of_first_release
+def test_undo_removes_what_the_first_release_installed(project, state, host):
+    plant_first_release(project, host, state)
+    setup(host, "--undo")
+    assert files(project) == {}

@@ -1,8 +1,15 @@
-"""`lifeloop setup`."""
+"""`lifeloop setup` and `lifeloop doctor`."""
+
+import os
+import sys
+from argparse import SUPPRESS
 
 from lifeloop.cli.agent_flags import add_project_flag, read_with_spec
-from lifeloop.cli.output import print_result
+from lifeloop.cli.output import STDOUT, print_bytes, print_json, print_result
 from lifeloop.cli.parser import Parser
+from lifeloop.config import load_settings
+from lifeloop.core.context import Context
+from lifeloop.version import __version__
 
 
 def setup(arguments: list[str]) -> int:
@@ -38,4 +45,39 @@ def setup(arguments: list[str]) -> int:
     return 0
 
 
-SETUP_COMMANDS = (setup,)
+def doctor(arguments: list[str]) -> int:
+    """Check the path from a coding agent to Lifeloop, and say how to mend each fault."""
+    from lifeloop.hosts.catalog import HOSTS
+    from lifeloop.project.locate import find_project
+
+    description = f"{doctor.__doc__} It exits 0 when all is well, and otherwise 1."
+    parser = Parser(["doctor"], description=description, epilog="example:\n  lifeloop doctor")
+    parser.add_argument(
+        "host",
+        nargs="?",
+        default=None,
+        choices=sorted(HOSTS),
+        help="By default, each one set up.",
+    )
+    parser.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
+    # How one doctor asks which Lifeloop, and which state folder, a host's commands would get.
+    parser.add_argument("--probe", help=SUPPRESS)
+    add_project_flag(parser)
+    parser.add_settings()
+    given = parser.read(arguments)
+    context = Context(load_settings(given))
+    if "probe" in given:
+        state_dir = context.settings.state_dir
+        print_json({"version": __version__, "interpreter": sys.executable, "state_dir": state_dir})
+        return 0
+    from lifeloop.agents.doctor import examine
+
+    report = examine(context, find_project(given.get("project")), given["host"])
+    if "json" not in given and os.isatty(STDOUT):
+        print_bytes(report.as_text().encode())
+    else:
+        print_json(report)
+    return 0 if report.ok else 1
+
+
+SETUP_COMMANDS = (setup, doctor)

@@ -42,6 +42,9 @@ class HostSetup(Struct, frozen=True, kw_only=True):
     project_files: Callable[[str], list[SettingsFile]]
     # Those that cover every project. Their paths are absolute too.
     user_files: Callable[[], list[SettingsFile]]
+    # From a repository's main checkout: uncommitted files there that the host also reads from
+    # subfolders and worktrees. They get a copy of the project's hooks.
+    personal_files: Callable[[str], list[SettingsFile]] = lambda checkout: []
     # What the user must still do by hand.
     next_steps: tuple[str, ...]
     # From a folder, an event there that the hook answers with the brief. `doctor` sends it.

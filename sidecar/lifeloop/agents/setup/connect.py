@@ -6,11 +6,13 @@ Invariant: every file is parsed before any is written, and only what is ours eve
 import os
 from contextlib import suppress
 from importlib.util import find_spec
+from itertools import chain
 
 from msgspec import Struct
 
 from lifeloop.agents.setup import launcher
 from lifeloop.agents.setup.edits import EditedFile, save
+from lifeloop.agents.setup.git_exclude import keep_out_of_git
 from lifeloop.agents.setup.scope import Scope
 from lifeloop.config import Settings, variable_for
 from lifeloop.core.extras import install_command
@@ -35,11 +37,11 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 class Outcome(Struct):
-    # The host's files.
+    # The host's settings. In a project, they are fit to commit.
     changed: list[str]
     diff: str | None
     next_steps: list[str]
-    # The files that name this machine's paths. They are outside every project.
+    # The launcher, its record, and the host's files that are never committed.
     changed_on_this_machine: list[str]
 
 
@@ -52,21 +54,26 @@ def set_up(request: Request) -> Outcome:
             field="project",
         )
     scope = Scope(request.host, request.project)
+    personal = Scope(request.host, request.project, personal=True)
     record = launcher.open_record(request.host, request.project)
     if request.undo:
-        hosts_files = scope.plan(None)
+        commands = None
         own_files = [] if _is_used_by_another_checkout(scope) else launcher.forget(record)
         next_steps = ["Restart the host. Your notebook and goals were left as they are."]
     else:
-        state_dir = _state_dir(request, scope, record)
-        hosts_files = scope.plan(scope.commands(_options(request, scope)))
+        state_dir = _state_dir(request, [scope, personal], record)
+        commands = scope.commands(_options(request, [scope, personal]))
         own_files = launcher.remember(record, state_dir)
-        next_steps = _next_steps(request, state_dir)
+        next_steps = _next_steps(request, state_dir, has_personal_copy=personal.has_files)
+    hosts_files = scope.plan(commands)
+    if request.project and (copies := personal.plan(commands)):
+        own_files += [keep_out_of_git(request.project, copies), *copies]
     own_files = [file for file in own_files if file.new != file.old]
     # Ours first: should only some be written, an upgraded hook still finds its state folder.
     files = own_files + hosts_files
     if not request.dry_run:
-        save(files, keep_folders={home, request.project.checkout if request.project else home})
+        top = request.project.checkout if request.project else home
+        save(files, keep_folders={home, top, f"{top}/.git"})
     return Outcome(
         changed=[file.path for file in hosts_files],
         diff="".join(file.diff() for file in hosts_files + own_files) if request.dry_run else None,
@@ -75,9 +82,9 @@ def set_up(request: Request) -> Outcome:
     )
 
 
-def _options(request: Request, scope: Scope) -> dict[str, str]:
+def _options(request: Request, scopes: list[Scope]) -> dict[str, str]:
     switches = {"journal": request.settings.keeps_journal, "send_back": request.settings.sends_back}
-    options = scope.shared_options()
+    options = next((scope.shared_options() for scope in scopes if scope.is_set_up), {})
     for name in request.flags.keys() & {"spec", *SHARED_SETTINGS}:
         options[name] = request.flags[name].strip()
         if name in switches:
@@ -85,21 +92,24 @@ def _options(request: Request, scope: Scope) -> dict[str, str]:
     return {name: value for name, value in options.items() if value != _DEFAULT_OPTIONS.get(name)}
 
 
-def _state_dir(request: Request, scope: Scope, record: EditedFile) -> str:
+def _state_dir(request: Request, scopes: list[Scope], record: EditedFile) -> str:
     """The one that was asked for, else the one that the hooks use now, else the default."""
     state_dir = request.settings.state_dir
     if "state_dir" not in request.flags and not os.environ.get(variable_for("state_dir")):
         state_dir = (
-            _spelled_out_state_dir(scope) or launcher.recorded_state_dir(record) or state_dir
+            _spelled_out_state_dir(scopes)
+            or launcher.recorded_state_dir(record)
+            or launcher.recorded_state_dir(launcher.open_record(request.host, None))
+            or state_dir
         )
     if printable(state_dir) != state_dir:
         raise InvalidParams(f"A shell would not take {state_dir!r} literally", field="state_dir")
     return state_dir
 
 
-def _spelled_out_state_dir(scope: Scope) -> str | None:
+def _spelled_out_state_dir(scopes: list[Scope]) -> str | None:
     """The one in commands that 0.1.0 wrote, unless it wrote them on somebody else's machine."""
-    for command in scope.our_commands():
+    for command in chain.from_iterable(scope.our_commands() for scope in scopes):
         folder = command.options.get("state_dir")
         if folder and (os.path.isdir(folder) or os.path.exists(command.interpreter or "")):
             return folder
@@ -115,7 +125,7 @@ def _is_used_by_another_checkout(scope: Scope) -> bool:
     return False
 
 
-def _next_steps(request: Request, state_dir: str) -> list[str]:
+def _next_steps(request: Request, state_dir: str, *, has_personal_copy: bool) -> list[str]:
     setup, steps = setup_of(request.host), []
     if not find_spec("mcp"):
         steps.append(f"Install the MCP server's extra. {install_command('mcp')}")
@@ -132,6 +142,6 @@ def _next_steps(request: Request, state_dir: str) -> list[str]:
     steps += setup.next_steps
     if request.project:
         steps.append("Commit the settings, so that clones and new worktrees have them too.")
-    if request.project and not setup.looks_upward:
+    if request.project and not (setup.looks_upward or has_personal_copy):
         steps.append(f"If you start it in subfolders, run `lifeloop setup {request.host} --user`.")
     return steps

@@ -14,16 +14,26 @@ from lifeloop.storage.files import resolve_inside
 class Scope:
     """Reads the host's files for a project, or with none, for the user. It writes nothing."""
 
-    def __init__(self, host: str, project: Project | None) -> None:
+    def __init__(self, host: str, project: Project | None, *, personal: bool = False) -> None:
+        """With `personal`, the files are those of the project that are never committed."""
         self.host, self.project = host, project
         setup = setup_of(host)
-        self._parts = setup.project_files(project.checkout) if project else setup.user_files()
+        if not personal:
+            self._parts = setup.project_files(project.checkout) if project else setup.user_files()
+        elif project and os.path.isdir(f"{project.checkout}/.git"):
+            self._parts = setup.personal_files(project.checkout)
+        else:
+            self._parts = []
         self.hooks: dict[str, list[str]] = {}
         self.server: list[str] | None = None
         for part in self._parts:
             found = self._open(part.path).parse(part.read)
             self.hooks |= found.hooks
             self.server = found.server or self.server
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self._parts)
 
     @property
     def is_set_up(self) -> bool:

@@ -18,6 +18,11 @@ def _project_files(checkout: str) -> list[SettingsFile]:
     ]
 
 
+def _personal_files(checkout: str) -> list[SettingsFile]:
+    # Claude Code runs a command once, however many files name it.
+    return [settings_file(f"{checkout}/.claude/settings.local.json", JSON, _HOOKS)]
+
+
 def _user_files() -> list[SettingsFile]:
     moved, home = os.environ.get("CLAUDE_CONFIG_DIR"), os.path.expanduser("~")
     return [
@@ -28,6 +33,7 @@ def _user_files() -> list[SettingsFile]:
 
 SETUP = HostSetup(
     project_files=_project_files,
+    personal_files=_personal_files,
     user_files=_user_files,
     next_steps=("Restart Claude Code, and approve the lifeloop MCP server if asked.",),
     looks_upward=False,

@@ -75,7 +75,7 @@ def test_a_removed_venv_gives_way_to_the_path_and_keeps_the_state_folder(project
 def test_subfolders_and_worktrees_share_a_state_folder_and_clones_do_not(repo, tmp_path, state):
     setup("codex", "--state-dir", tmp_path / "chosen")
     repo.commit()
-    worktree = repo.worktree(tmp_path / "a worktree").folder
+    worktree = repo.worktree(tmp_path / "my trees/one").folder
     repo.git("clone", "-q", ".", "clone")
     assert state_dir(repo.folder / "app") == str(tmp_path / "chosen")
     assert state_dir(worktree / "app") == str(tmp_path / "chosen")

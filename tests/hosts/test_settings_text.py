@@ -60,7 +60,7 @@ def test_strict_json_stays_strict(old, new, indent):
 def test_adding_and_removing_gives_back_the_same_bytes(text):
     added = JSONC.change(lambda settings: settings.update(ours={"x": [1]}), text)
     assert JSONC.load(added)["ours"] == {"x": [1]}
-    assert JSONC.change(lambda settings: settings.pop("ours"), added) == text
+    assert JSONC.change(lambda settings: settings.pop("ours", None), added) == text
 
 
 def test_a_comment_is_refused_where_the_host_would_refuse_it():
@@ -73,4 +73,4 @@ def test_a_toml_table_comes_and_goes_without_a_trace(text):
     syntax = toml_syntax("ours", keys=("x",))
     added = syntax.change(lambda settings: settings.update(ours={"x": 1}), text)
     assert added.startswith(text)
-    assert syntax.change(lambda settings: settings.pop("ours"), added) == text
+    assert syntax.change(lambda settings: settings.pop("ours", None), added) == text

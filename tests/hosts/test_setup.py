@@ -145,6 +145,7 @@ def test_a_namesake_is_neither_overwritten_nor_removed(project, server):
 def test_settings_outside_the_project_are_left_alone(project, tmp_path):
     (project / ".codex").symlink_to(tmp_path / "home")
     assert setup("codex")["error"] == "outside_fence"
+    (tmp_path / "home/.git").mkdir()
     assert setup("codex", "--project", tmp_path / "home")["field"] == "project"
 
 

@@ -164,3 +164,8 @@ def test_a_tool_learns_its_session_from_the_host(state, project, told_by):
     assert json.loads(added.content[0].text)["source"]["session_id"] == told_by
     assert "step_prove" in daily
     assert len(daily) < len(TOOLS) / 2
+
+
+def test_recall_finds_what_the_user_said(call):
+    Hooked().says("Never touch billing")
+    assert "Never touch billing" in str(call("recall", words="billing"))

@@ -1,5 +1,6 @@
 """`lifeloop hook`, and its deadline."""
 
+import gc
 import os
 
 from lifeloop.cli.agent_flags import read_with_spec
@@ -22,6 +23,7 @@ class _Overdue(BaseException):
 
 def hook(arguments: list[str]) -> int:
     """Answer a coding agent's hook event on stdin: keep its journal, and give it the brief."""
+    gc.disable()  # Collecting while modules load takes a tenth of this short process's time.
     from lifeloop.hosts.catalog import HOSTS
 
     example = """echo '{"hook_event_name": "SessionStart", "cwd": "."}' | lifeloop hook"""

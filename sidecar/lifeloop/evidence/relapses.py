@@ -1,7 +1,7 @@
 """Which proven commands have failed since. It reads little, so that a hook can afford it.
 
 It looks at the checkout's runs, at the calls that hooks have recorded, and at the end of the log of
-any session that has no hooks. Nothing is parsed unless one of those failed and looks like a command.
+any session without hooks. Nothing is parsed unless one of those failed and looks like a command.
 """
 
 import os
@@ -74,7 +74,7 @@ def last_failures(
 
 
 def _tells_of(project: Project, ending: _Ending, command: str) -> bool:
-    """Whether it shows the command to pass or fail in this checkout. A hidden status shows neither."""
+    """Whether it shows the command to pass or fail in this checkout."""
     from lifeloop.evidence import commands
 
     line = commands.Line(ending.line, ending.cwd)

@@ -1,14 +1,13 @@
 """YAML that people edit. libyaml reads it quickly, and ruamel.yaml rewrites it, comments and all.
 
 Every scalar is read as text, so that a title such as `no`, `12:30` or `1e3` stays what it says.
+Each library is imported on first use, since loading it takes longer than most commands do.
 """
 
 import io
 import re
 from collections import Counter
 from typing import Any
-
-import yaml
 
 from lifeloop.formats.javascript import well_formed
 from lifeloop.storage.files import unusable
@@ -29,6 +28,10 @@ def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
 
     `path` and `first_line` say where the text stands, for the error if it is bad.
     """
+    if not text:
+        return None
+    import yaml
+
     text = text.translate(_HIDE)
     try:
         try:
@@ -45,6 +48,8 @@ def _build(text: str, loader: Any) -> Any:
 
     The library's own builder recurses, and overflows the C stack on deep nesting.
     """
+    import yaml
+
     documents: list[Any] = []
     # For each collection that is still open, its members so far and the event that opened it.
     members = [documents]
@@ -85,7 +90,9 @@ def _as_mapping(members: list[Any], opening: Any) -> dict[str | int, Any]:
     return dict(zip(keys, members[1::2], strict=True))
 
 
-def _problem(problem: str, event: Any) -> yaml.YAMLError:
+def _problem(problem: str, event: Any) -> Exception:
+    import yaml
+
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 

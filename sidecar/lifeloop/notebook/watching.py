@@ -17,8 +17,7 @@ from lifeloop.core.context import Context
 from lifeloop.evidence.key_words import could_run
 from lifeloop.hosts.hook_contract import ShellCall
 from lifeloop.project.locate import Project
-from lifeloop.storage.files import read_text
-from lifeloop_protocol.errors import Refusal
+from lifeloop.storage.folder import Folder
 from lifeloop_protocol.notebook.common import MAX_FILE_BYTES, InNotebook
 
 if TYPE_CHECKING:
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from lifeloop.notebook.handlers.unasked import UnprovenClaim
 
 _OWN_SUFFIX = ".lifeloop.json"
-_UNDER_WAY = r"(?im)\[\s*(?:claimed|in.progress)\s*\](.*)"
 
 
 class SeenCall(Struct, frozen=True):
@@ -47,6 +45,26 @@ class _Steps(Struct):
     steps: list[_Step] = []
 
 
+class _Plan(Struct):
+    """A plan's steps as we last wrote them, and the folder that holds its files."""
+
+    plan_id: str
+    steps: list[_Step]
+    folder: Folder
+    names: list[str]
+
+    def may_have(self, texts: set[str], *, marked: str) -> bool:
+        """Whether the file now has one of these steps so marked, or one reworded by hand."""
+        names = [
+            name for name in self.names if name.startswith(self.plan_id) and name.endswith(".md")
+        ]
+        pattern = rf"(?i)\[\s*(?:{marked})\s*\](.*)"
+        found = {
+            text.strip() for name in names for text in re.findall(pattern, _read(self.folder, name))
+        }
+        return bool(found & texts or found - {step.text for step in self.steps})
+
+
 def has_notebook(project: Project, spec: str) -> bool:
     return os.path.isdir(_folder(project, spec))
 
@@ -54,13 +72,12 @@ def has_notebook(project: Project, spec: str) -> bool:
 def plans_awaiting(project: Project, spec: str, line: str) -> list[str]:
     """The plans that may have a step under way whose command is in this line."""
     plan_ids = []
-    for plan_id, steps in _steps_with_commands(project, spec):
-        awaited = {step.text for step in steps if step.command and could_run(line, step.command)}
-        if awaited:
-            under_way = _texts_under_way(project, spec, plan_id)
-            reworded = under_way - {step.text for step in steps}
-            if reworded or awaited & under_way:
-                plan_ids.append(plan_id)
+    for plan in _plans_with_commands(project, spec):
+        awaited = {
+            step.text for step in plan.steps if step.command and could_run(line, step.command)
+        }
+        if awaited and plan.may_have(awaited, marked="claimed|in.progress"):
+            plan_ids.append(plan.plan_id)
     return plan_ids
 
 
@@ -85,12 +102,15 @@ def prove_by(
 
 def unproven_claims(context: Context, project: Project, spec: str) -> "list[UnprovenClaim]":
     """The steps that name a command, and that read as claimed."""
-    plan_ids = [
-        plan_id
-        for plan_id, steps in _steps_with_commands(project, spec)
-        if any(step.command and step.marked != "proven" for step in steps)
-        or _texts_under_way(project, spec, plan_id)
-    ]
+    plan_ids = []
+    for plan in _plans_with_commands(project, spec):
+        steps = [step for step in plan.steps if step.command]
+        # One that was marked proven by hand has no proof, and so is only claimed.
+        unproven = {step.text for step in steps if step.marked != "proven"}
+        if plan.may_have({step.text for step in steps}, marked="claimed") or plan.may_have(
+            unproven, marked="proven"
+        ):
+            plan_ids.append(plan.plan_id)
     if not plan_ids:
         return []
     from lifeloop.notebook.handlers.unasked import claims_in
@@ -102,31 +122,20 @@ def _folder(project: Project, spec: str) -> str:
     return f"{project.notebooks_root}/state/{spec}"
 
 
-def _names(project: Project, spec: str) -> list[str]:
-    with suppress(OSError):
-        return sorted(os.listdir(f"{_folder(project, spec)}/plans"))
-    return []
+def _plans_with_commands(project: Project, spec: str) -> Iterator[_Plan]:
+    with suppress(OSError), Folder(f"{_folder(project, spec)}/plans", follow=True) as folder:
+        names = sorted(folder.names())
+        for name in names:
+            if name.endswith(_OWN_SUFFIX):
+                with suppress(msgspec.DecodeError):
+                    steps = msgspec.json.decode(_read(folder, name), type=_Steps).steps
+                    if any(step.command for step in steps):
+                        yield _Plan(name.removesuffix(_OWN_SUFFIX), steps, folder, names)
 
 
-def _read(project: Project, spec: str, name: str) -> str:
-    with suppress(Refusal):  # The brief and `check` report a file that cannot be read.
-        return read_text(f"{_folder(project, spec)}/plans/{name}", MAX_FILE_BYTES) or ""
+def _read(folder: Folder, name: str) -> str:
+    with suppress(OSError):  # The brief and `check` report a file that cannot be read.
+        descriptor, _ = folder.open_file(name)
+        with open(descriptor, "rb") as file:
+            return file.read(MAX_FILE_BYTES).decode("utf-8-sig", errors="replace")
     return ""
-
-
-def _steps_with_commands(project: Project, spec: str) -> Iterator[tuple[str, list[_Step]]]:
-    """Each plan in which some step names a command, with its steps as we last wrote them."""
-    for name in _names(project, spec):
-        if name.endswith(_OWN_SUFFIX):
-            with suppress(msgspec.DecodeError):
-                steps = msgspec.json.decode(_read(project, spec, name), type=_Steps).steps
-                if any(step.command for step in steps):
-                    yield name.removesuffix(_OWN_SUFFIX), steps
-
-
-def _texts_under_way(project: Project, spec: str, plan_id: str) -> set[str]:
-    names = [
-        name for name in _names(project, spec) if name.startswith(plan_id) and name.endswith(".md")
-    ]
-    texts = (_read(project, spec, name) for name in names)
-    return {found.strip() for text in texts for found in re.findall(_UNDER_WAY, text)}

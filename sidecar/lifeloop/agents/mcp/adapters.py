@@ -43,10 +43,6 @@ def in_thread(workplace: Workplace, params: JsonObject) -> None:
     params["thread"] = workplace.project.thread
 
 
-def in_project(workplace: Workplace, params: JsonObject) -> None:
-    params["project"] = workplace.project.checkout
-
-
 def own_session(workplace: Workplace, params: JsonObject) -> None:
     if workplace.session_id:
         params.setdefault("session_id", workplace.session_id)

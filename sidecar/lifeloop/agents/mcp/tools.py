@@ -30,6 +30,13 @@ TOOLS = {
         advice="Call this when you are unsure where you were.",
         to_params=(adapters.in_notebook, adapters.own_session, adapters.in_goal_if_named),
     ),
+    "recall": Tool(
+        method_name="recall",
+        fields="words limit",
+        advice="Use it before you ask the user something that they may have told you already.",
+        to_params=(adapters.in_notebook,),
+        is_daily=True,
+    ),
     "focus_set": Tool(
         method_name="notebook.focus.set",
         fields="body session_id",

@@ -67,17 +67,21 @@ def _is_secret(name: str, found: re.Match[str]) -> bool:
         return is_password and sign == "=" and name.isupper() and not value.isdigit()
     if found["quoted"]:
         return is_password or " " not in value or name.isupper()
-    if sign == "=" and name.isupper():  # An environment variable, whose value is never code.
-        return True
+    after = found.string[found.end() : found.end() + 3]
+    ends_line = after[:1] in ("", "\r", "\n")
+    if sign == "=" and (name.isupper() or is_password):
+        # As in a shell, unless it is a call, or one of a call's keyword arguments.
+        is_call = value.endswith(("(", "()", "[", ")")) or (after[:1] == "," and not name.isupper())
+        names_itself = not name.isupper() and value.endswith(name)
+        return not ((is_call or names_itself) and _is_code(value))
     if _is_code(value):
         return False
+    if sign.strip() == "is":  # A sentence more often describes a secret than gives it.
+        return _looks_random(value) and "-" not in value
     if _looks_random(value) or len(value) >= 20:
         return True
     # A plain word. In a sentence, more would follow.
-    ends_line = found.string[found.end() : found.end() + 1] in ("", "\r", "\n")
-    if sign in ("=", " "):
-        return is_password and (sign == "=" or ends_line) and not value.endswith(")")
-    return is_password and ends_line and sign.strip() in (":", "=") and value.isalpha()
+    return is_password and value.isalpha() and (ends_line or after == " --")
 
 
 def _stands_for_one(value: str) -> bool:
@@ -87,7 +91,8 @@ def _stands_for_one(value: str) -> bool:
     if value.startswith("$"):
         return value[1:].isidentifier() and (value.isupper() or value.islower())
     if value.startswith("/"):
-        return value.count("/") > 1 and value.split("/")[1].isalpha() and "+" not in value
+        top = value.split("/")[1]
+        return top.isalpha() and (top.islower() or top.istitle()) and "+" not in value
     return not value.strip("*xX.…") or value.rstrip(".):").lower() in _PLAIN_WORDS
 
 
@@ -98,7 +103,7 @@ def _is_code(value: str) -> bool:
     parts = name.replace("::", ".").replace("->", ".").replace("?.", ".").split(".")
     if not all(part.isidentifier() for part in parts):
         return False
-    if value[len(name) :].startswith(("(", "[", "<")):
+    if value[len(name) :].startswith(("(", "[", "<", ")")):
         return True
     if any(char.isdigit() for char in name):
         return False

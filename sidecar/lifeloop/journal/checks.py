@@ -26,6 +26,7 @@ _TASK_RUNNERS = {
     *("cargo", "mvn", "mvnw", "gradle", "gradlew", "dotnet", "swift", "mix", "bazel", "sbt", "zig"),
     *("ruff", "biome", "playwright", "manage.py", "rails", "composer", "flutter", "dart", "meson"),
 }
+_SCRIPTED = {"make", "gmake", "just", "task", "rake", "npm", "pnpm", "yarn", "bun", "composer"}
 _TASKS = {"check", "lint", "typecheck", "clippy", "vet", "verify", "build"}
 _TEST_TASKS = {"test", "tests", "spec", "nextest", "unittest"}
 # These run the command that follows their own arguments.
@@ -108,7 +109,8 @@ def check_in(words: list[str], folder: str) -> Check | None:
             return _check(program, arguments, folder, is_test=program in _TEST_PROGRAMS)
         if program in _TASK_RUNNERS and (check := _task(program, arguments, folder)):
             return check
-        if _is_test_script(word) and (not is_wrapped or not words[at - 1].startswith("-")):
+        is_options_value = at > 0 and words[at - 1].startswith("-") and words[at - 1] != "--"
+        if _is_test_script(word) and not is_options_value:
             return _check(os.path.normpath(word), arguments, folder, is_test=True)
         is_wrapped = is_wrapped or program in _WRAPPERS
         if not is_wrapped or word in _NOT_RUNNING or words[at - 1 : at + 1] == ["command", "-v"]:
@@ -163,6 +165,9 @@ def _check(name: str, arguments: list[str], folder: str, *, is_test: bool) -> Ch
 def covers(wide: Check, narrow: Check) -> bool:
     """Whether `wide` checks all that `narrow` does."""
     if wide.name != narrow.name or not set(wide.options) <= set(narrow.options):
+        return False
+    # Each folder may have a Makefile or a package.json of its own.
+    if wide.name.partition(" ")[0] in _SCRIPTED and wide.folder != narrow.folder:
         return False
     return all(
         any(

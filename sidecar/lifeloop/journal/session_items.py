@@ -1,6 +1,7 @@
 """Chooses what a brief says of a session. Every query here is bounded, and walks an index."""
 
 from collections.abc import Collection
+from functools import cache, partial
 
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.clock import iso_time
@@ -143,28 +144,28 @@ def _add_plan(draft: BriefDraft, session: _Session) -> None:
 def _add_failures(draft: BriefDraft, sessions: list[_Session]) -> None:
     """Add each failed check, the newest first, unless it has been run again since."""
     results = [(session, entry) for session in sessions for entry in session.checks()]
-    # By checkout: the checks that ran later than the one being looked at.
+    passes_in = cache(partial(_passes_in, sessions[0].tx))
+    # By checkout: the checks that these sessions ran later than the one being looked at.
     later: dict[str, set[Check]] = {}
-    failures = []
-    for session, entry in results:
-        verdict = _verdict_in(entry)
-        ran_since = later.setdefault(entry.checkout, set())
-        if not verdict.passed and not _is_covered(verdict, ran_since):
-            failures.append((session, entry, verdict))
-        ran_since.update(verdict.checks)
     shown = 0
-    for session, entry, verdict in failures:
-        if shown == MAX_FAILURES:
+    for session, entry in results:
+        verdict = _verdict_in(entry.details)
+        ran_since = later.setdefault(entry.checkout, set())
+        may_stand = not (verdict.passed or ran_since.issuperset(verdict.checks))
+        if may_stand and shown == MAX_FAILURES:
             draft.unread["failure"] += 1
-        elif not _is_covered(verdict, _passed_since(session.tx, entry)):
-            label = session.label(f"{code_span(entry.text)} failed")
-            text = "\n".join(verdict.failing_lines or entry.output.strip().splitlines()[-3:])
-            draft.add("failure", label, _ends_of(text), rank=shown or -1)
-            shown += 1
+        elif may_stand:
+            passed_since = {check for at, check in passes_in(entry.checkout) if at > entry.at_ms}
+            if not _is_covered(verdict, ran_since | passed_since):
+                label = session.label(f"{code_span(entry.text)} failed")
+                text = "\n".join(verdict.failing_lines or entry.output.strip().splitlines()[-3:])
+                draft.add("failure", label, _ends_of(text), rank=shown or -1)
+                shown += 1
+        ran_since.update(verdict.checks)
 
 
-def _verdict_in(entry: Entry) -> Verdict:
-    return details.command_details(entry.details).verdict or Verdict((), passed=True)
+def _verdict_in(about: str) -> Verdict:
+    return details.command_details(about).verdict or Verdict((), passed=True)
 
 
 def _is_covered(verdict: Verdict, others: set[Check]) -> bool:
@@ -175,12 +176,12 @@ def _is_covered(verdict: Verdict, others: set[Check]) -> bool:
     return all(any(covers(other, check) for other in others) for check in verdict.checks)
 
 
-def _passed_since(tx: Tx, failure: Entry) -> set[Check]:
-    """What any session has passed in the same checkout: the files are the same for all."""
-    later = tx.column(
-        "SELECT DISTINCT details FROM (SELECT details FROM journal_entries WHERE checkout = ?"
-        f" AND kind = 'command' AND weight > 0 AND at_ms > ? ORDER BY {_NEWEST_FIRST} LIMIT ?)",
-        *(failure.checkout, failure.at_ms, MAX_CHECKS_READ),
+def _passes_in(tx: Tx, checkout: str) -> list[tuple[int, Check]]:
+    """What any session has lately passed in a checkout, and when. They share its files."""
+    rows = tx.run(
+        "SELECT at_ms, details FROM journal_entries WHERE checkout = ? AND kind = 'command'"
+        f" AND weight > 0 ORDER BY {_NEWEST_FIRST} LIMIT ?",
+        *(checkout, MAX_CHECKS_READ),
     )
-    verdicts = (details.command_details(each).verdict for each in later)
-    return {check for each in verdicts if each and each.passed for check in each.checks}
+    verdicts = [(at_ms, _verdict_in(about)) for at_ms, about in rows]
+    return [(at_ms, check) for at_ms, each in verdicts if each.passed for check in each.checks]

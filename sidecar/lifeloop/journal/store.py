@@ -63,6 +63,8 @@ CREATE INDEX journal_weighty_by_session
 CREATE INDEX journal_weighty_by_checkout
     ON journal_entries (checkout, kind, at_ms) WHERE weight > 0;
 CREATE VIRTUAL TABLE journal_words USING fts5(words, content = '', tokenize = "{TOKENIZER}");
+-- Merging early sheds the words of pruned entries sooner.
+INSERT INTO journal_words (journal_words, rank) VALUES ('automerge', 2);
 CREATE TABLE journal_total (size BIGINT NOT NULL);
 INSERT INTO journal_total VALUES (0);
 CREATE TRIGGER journal_added AFTER INSERT ON journal_entries BEGIN
@@ -121,7 +123,7 @@ def _size_of(entry: Entry, words: str | None) -> int:
     """About how many bytes an entry adds to the file, counting its copies in the indexes."""
     names = f"{entry.repository}{entry.session_id}{entry.key}{entry.checkout}"
     texts = f"{entry.text}{entry.output}{words or ''}"
-    return 100 + 3 * len(names) + 2 * len(texts.encode()) + len(entry.details)
+    return 100 + 3 * len(names) + 3 * len(texts.encode()) + len(entry.details)
 
 
 def prune(context: Context, tx: Tx) -> None:

@@ -18,6 +18,10 @@ _NAMING_STARTS = (
     *("FAILED ", "FAIL ", "FAIL:", "FAIL\t", "--- FAIL:", "not ok ", "rspec ./", "(fail) "),
     *("✕ ", "✖ ", "✗ ", "\u00d7 ", "● "),
 )
+_COMPLAINING_STARTS = (
+    *("error[", "error: could not compile", "error: test failed", "FAILED (", "make: ***"),
+    *("npm error", "BUILD FAIL"),
+)
 _COUNTED = ("failed", "failing", "failure", "failures", "error", "errors")
 _SIGNS_OF_PASSING = ("passed", "passing", "\nok", "\nOK", ": ok", "PASS", "Success", "fail 0")
 
@@ -75,7 +79,7 @@ def _complains(line: str) -> bool:
     """Whether it is a compiler's error, or a summary such as `2 failed, 7 passed`."""
     if "fail" not in line and "rror" not in line and "FAIL" not in line:
         return False
-    if line.startswith(("error:", "error[", "FAILED (", "make: ***", "npm error", "BUILD FAIL")):
+    if line.startswith(_COMPLAINING_STARTS):
         return True
     if ": error" in line:
         return True

@@ -1,0 +1,135 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lifeloop.formats.secrets import BLANK, blank_secrets, blanked_ends, blanked_part
+
+RANDOM = "Zq7Lm2Xv9Rt4Bn8Kw3Yh6Jd1Fs5Gc0PaUeIoT2x"
+KEY_LINES = "\n".join([RANDOM + "AbCdEfGhIjKlMnOpQrStUvW+/"] * 25) + "\nQ9w=="
+BEGIN, END = "-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----"
+PREFIXES = ["sk-", "sk-ant-api03-", "ghp_", "github_pat_", "glpat-", "xoxb-", "AIza", "sk_live_"]
+
+# Each is a text with `§` for the secret, and the secret.
+SECRETS = [
+    *(("use § here", prefix + RANDOM) for prefix in [*PREFIXES, "npm_", "hf_", "pypi-Ag"]),
+    ("令牌§在这里", "ghp_" + RANDOM),
+    ('"line\\n§"', "ghp_" + RANDOM),
+    ("id §.", "AKIA" + RANDOM[:16].upper()),
+    ("cookie §;", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"),
+    ("postgres://ada:§@db/app", "hunter2"),
+    ("https://ada:§@host/@scope/x", "p@ss"),
+    ("redis://:§@cache:6379", "ab/cd"),
+    ("curl -H 'Authorization: Bearer §' host", "abcdefghij"),
+    ("curl -s -u ada:§ host", "hunter2"),
+    ("mysql -u root -p§ app", "hunter2"),
+    ("DB_PASSWORD=§ make test", "swordfish"),
+    ("export PGPASSWORD='§'", "two words"),
+    ("DB_PASS=§", "swordfish"),
+    ("AWS_SECRET_ACCESS_KEY=§", "wJal/K7MDENG+bPx" + RANDOM),
+    ("aws_secret_access_key = §\n", RANDOM),
+    ('{"api_key": "§", "n": 1}', RANDOM),
+    ('{\\"password\\": \\"§\\"}', "hunter2"),
+    ("clientSecret: '§',", RANDOM),
+    ('password = "§"', "swordfish"),
+    ('password: str = "§"', "swordfish"),
+    ('os.environ["API_TOKEN"] = "§"', RANDOM),
+    ("  password: §\n  port: 5", "swordfish"),
+    ("password=§ and more", "correct_horse_battery"),
+    ("password=§", "MyPassword"),
+    ("PASSWORD=§", "a&b;c(d)!"),
+    ("Server=db;Pwd=§;Database=app", "hunter2"),
+    ("https://host/?access_token=§&page=2", RANDOM),
+    ("deploy --token § --force", RANDOM),
+    ("login --password=§", "swordfish"),
+    ("login --password § --user ada", "swordfish"),
+    ("my password is § by the way", "hunter2"),
+    ("数据库密码是§不要外传", "hunter2"),
+    ("İ password=§", "hunter2"),
+    (f"{BEGIN}§{END}\nthanks", f"\n{KEY_LINES}\n"),
+    (f'"{BEGIN}§{END}"', f"\n{KEY_LINES}\n".replace("\n", "\\n")),
+    (f"{BEGIN}§\nand then it stops", f"\n{KEY_LINES[:230]}"),
+    (f"§{END}", f"{KEY_LINES}\n"),
+]
+ORDINARY = [
+    "password = input()",
+    'password = getpass.getpass("Password: ")',
+    "connect(user=user, password=password)",
+    "connect(password=args.password, token=self._token)",
+    "connect(password=db_password)",
+    "connect(password=pw2)",
+    "self.password=password",
+    "def login(password: str, token: Optional[str] = None):",
+    "    password: SecretStr",
+    "token = tokens[0]",
+    "token = next_token",
+    'token = "("',
+    "if password == other:",
+    'API_KEY = os.environ["API_KEY"]',
+    'API_KEY=os.getenv("API_KEY")',
+    "SECRET_KEY = settings.SECRET_KEY",
+    "export TOKEN=$GITHUB_TOKEN",
+    "token: ${{ secrets.GITHUB_TOKEN }}",
+    "the token expired",
+    "The token is expired, and the password is wrong.",
+    "the password is stored in the vault",
+    "the token is base64-encoded",
+    "the password is SHA-256 hashed",
+    "Error: invalid password: authentication failed",
+    "SyntaxError: Unexpected token: identifier",
+    "max_tokens=4096 max_token=100000",
+    "--- PASS: TestExport (0.00s)",
+    "PWD=/home/ada/project OLDPWD=/tmp",
+    "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+    "550e8400-e29b-41d4-a716-446655440000",
+    "task-runner-for-the-whole-project-v2 sk-learn-compatible-estimator",
+    "http://localhost:8080/users/ada@example.org git@github.com:a/b.git",
+    "postgres://ada:${PASSWORD}@db/app",
+    "docker login --password-stdin",
+    "add a --password flag to the command",
+    "pytest tests/test_token.py::test_password -k token",
+    "FAILED tests/test_auth.py::test_token::test_expiry - assert 1 == 2",
+    "mkdir -p build && mysql -p app",
+    f"it starts with {BEGIN} and so on",
+    "密码是必填项",
+]
+
+
+@pytest.mark.parametrize(("text", "secret"), SECRETS, ids=lambda text: ascii(text[:30]))
+def test_a_secret_is_blanked_and_nothing_else(text, secret):
+    assert blank_secrets(text.replace("§", secret)) == text.replace("§", BLANK)
+
+
+@pytest.mark.parametrize("text", [text for text, _ in SECRETS], ids=ascii)
+def test_blanking_twice_changes_nothing(text):
+    assert blank_secrets(text.replace("§", BLANK)) == text.replace("§", BLANK)
+
+
+@pytest.mark.parametrize("text", ORDINARY, ids=ascii)
+def test_prose_and_code_stay_word_for_word(text):
+    assert blank_secrets(text) == text
+
+
+@given(st.sampled_from(SECRETS), st.data())
+def test_no_cut_leaves_a_piece_of_a_secret(case, data):
+    before, after = case[0].split("§")
+    secret = case[1]
+    text = before + secret + after
+    cut = len(before) + data.draw(st.integers(1, len(secret) - 1))
+    assert blanked_part(text, 0, cut) == before + BLANK
+    assert blanked_part(text, cut, len(text)) == BLANK + after
+
+
+def test_a_key_longer_than_the_margin_does_not_leak_from_a_long_text():
+    kept = blanked_ends(f"start\n{BEGIN}\n{KEY_LINES[:-5] * 50}{END}\nend", 2000)
+    assert RANDOM[:8] not in kept
+    assert kept.endswith("\nend")
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["sk-", "eyJ", "://a:@", "://a:", "password=", "token='", "pwd ", "curl ", "bearer ", BEGIN],
+)
+def test_a_repeated_hint_is_no_trap(unit):
+    """In quadratic time, this would run into the suite's timeout."""
+    text = "start " + unit * (200_000 // len(unit))
+    assert blank_secrets(text).startswith("start ")

@@ -68,7 +68,7 @@ class JournalEntries(Result, frozen=True, kw_only=True):
     next_cursor: NextCursor
 
 
-class Forgotten(Result, frozen=True, kw_only=True):
+class ErasedEntries(Result, frozen=True, kw_only=True):
     erased: Annotated[int, doc("How many entries there were.")]
 
 
@@ -92,6 +92,6 @@ class Recalled(Result, frozen=True, kw_only=True):
 
 LIST = Method("journal.list", ListJournal, JournalEntries, "read", (NotFound,), "--kind prompt")
 FORGET = Method(
-    "journal.forget", ForgetJournal, Forgotten, "destroy", (NotFound,), "--whole-project"
+    "journal.forget", ForgetJournal, ErasedEntries, "destroy", (NotFound,), "--whole-project"
 )
 RECALL = Method("recall", Recall, Recalled, "read", (InvalidIdentifier, NotFound), "billing tests")

@@ -67,12 +67,12 @@ def outcome_of(entry: Entry) -> Outcome | None:
     return None
 
 
-def forget(context: Context, request: wire.ForgetJournal) -> wire.Forgotten:
+def forget(context: Context, request: wire.ForgetJournal) -> wire.ErasedEntries:
     """The file is scrubbed even if nothing is found, which finishes a call that was cut short."""
     repository = printable(find_project(request.project).repository)
     journal = store.database(context)
     if not journal.exists():
-        return wire.Forgotten(erased=0)
+        return wire.ErasedEntries(erased=0)
     with journal.write("") as tx:
         erased = tx.run(
             "DELETE FROM journal_entries"
@@ -82,4 +82,4 @@ def forget(context: Context, request: wire.ForgetJournal) -> wire.Forgotten:
         # Until its parts are merged, the index only marks a word as deleted.
         tx.run("INSERT INTO journal_words (journal_words) VALUES ('optimize')")
     journal.scrub()
-    return wire.Forgotten(erased=erased)
+    return wire.ErasedEntries(erased=erased)

@@ -52,3 +52,6 @@ class Gemini(Host):
     def delegate(self):
         """The steps that start a sub-agent and wait for it."""
         return [Call("invoke_agent", {"agent_name": "generalist", "prompt": SUB_AGENT_TASK})]
+
+    def shell_in(self, folder, command):
+        return [Call("run_shell_command", {"command": command, "dir_path": folder})]

@@ -52,3 +52,6 @@ class OpenCode(Host):
         """The steps that start a sub-agent and wait for it."""
         task = {"description": "Survey", "prompt": SUB_AGENT_TASK, "subagent_type": "general"}
         return [Call("task", task)]
+
+    def shell_in(self, folder, command):
+        return [Call("bash", {"command": command, "description": "Run", "workdir": folder})]

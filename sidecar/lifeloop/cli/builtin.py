@@ -8,6 +8,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable
 
 from lifeloop.cli.agent_flags import add_project_flag, read_with_spec
+from lifeloop.cli.fields import add_field_flag
 from lifeloop.cli.hook import hook
 from lifeloop.cli.methods import run_and_print
 from lifeloop.cli.output import read_stdin
@@ -45,6 +46,7 @@ def call(arguments: list[str]) -> int:
     )
     parser.add_argument("method", metavar="METHOD", help="A name such as sidecar.info.")
     parser.add_argument("params", metavar="JSON", nargs="?", help="Params, or - to read stdin.")
+    add_field_flag(parser)
     parser.add_settings(show_all=True)
     given = parser.read(arguments)
     context = Context(load_settings(given))
@@ -56,7 +58,7 @@ def call(arguments: list[str]) -> int:
         if len(encoded) > most:
             raise LimitExceeded("The params are too large", limit="max_frame_bytes", max=most)
     params = route.method.decode(encoded.removeprefix(BOM_UTF8).strip())
-    return run_and_print(context, route, params, readable=False)
+    return run_and_print(context, route, params, readable=False, field=given.get("field"))
 
 
 def run(arguments: list[str]) -> int:
@@ -107,6 +109,14 @@ def mcp(arguments: list[str]) -> int:
     return 0
 
 
+def completion(arguments: list[str]) -> int:
+    """Print a script that makes your shell complete Lifeloop's commands and flags."""
+    from lifeloop.cli.completion import run_completion
+
+    return run_completion(arguments, completion.__doc__ or "", OWN_COMMANDS)
+
+
 OWN_COMMANDS: dict[str, Callable[[list[str]], int]] = {
-    command.__name__: command for command in (serve, call, run, *SETUP_COMMANDS, hook, mcp)
+    command.__name__: command
+    for command in (serve, call, run, *SETUP_COMMANDS, hook, mcp, completion)
 }

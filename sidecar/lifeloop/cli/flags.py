@@ -101,7 +101,7 @@ def with_positional_as_flag(flags: list[Flag], name: str, arguments: list[str]) 
     They may stand anywhere. After `--`, even what looks like a flag is one of them.
     """
     with_value = [each.name for each in flags if not isinstance(each.kind, types.BoolType)]
-    takes_value = {flag_for(each) for each in [*with_value, *SETTINGS]}
+    takes_value = {flag_for(each) for each in [*with_value, *SETTINGS, "field"]}
     words: list[str] = []
     others: list[str] = []
     rest = iter(arguments)

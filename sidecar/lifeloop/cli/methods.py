@@ -3,14 +3,16 @@
 import os
 from typing import Any
 
+from lifeloop.cli.fields import add_field_flag, check_field, print_field
 from lifeloop.cli.flags import Flag, add_flags, flags_of, params_from, with_positional_as_flag
-from lifeloop.cli.output import STDERR, print_result
+from lifeloop.cli.output import STDERR, STDOUT, print_json, print_result
 from lifeloop.cli.parser import Parser, flag_for
 from lifeloop.cli.raw_streams import describe_streams, run_with_streams
 from lifeloop.config import load_settings
 from lifeloop.core.binding import AnyRoute
 from lifeloop.core.context import Context
 from lifeloop.routing.invoke import invoke
+from lifeloop_protocol.errors import InvalidParams
 
 
 def words_of(route: AnyRoute) -> list[str]:
@@ -26,22 +28,42 @@ def run_method(route: AnyRoute, arguments: list[str]) -> int:
     # A stand-in, so that bad flags are refused before stdin is read.
     from_stdin = {streams.stdin: b""} if streams and streams.stdin else {}
     flags = flags_of(route.method, without=from_stdin)
+    for flag in flags:
+        flag.required &= flag.name != route.users_name
     if route.positional:
         arguments = with_positional_as_flag(flags, route.positional, arguments)
     given = _parser_for(route, flags).read(arguments)
+    if route.users_name and route.users_name not in given:
+        given[route.users_name] = _users_name(route.users_name)
     context = Context(load_settings(given))
     params = params_from(route.method, flags, given, **from_stdin)
     if streams:
         run_with_streams(context, route, streams, params)
         return 0
-    return run_and_print(context, route, params, readable="json" not in given)
+    return run_and_print(
+        context, route, params, readable="json" not in given, field=given.get("field")
+    )
+
+
+def _users_name(field: str) -> str:
+    from lifeloop.hosts.identify import session_of_shell
+    from lifeloop.project.user import user_name
+
+    # An agent must not come to act in its user's name merely by leaving a flag out.
+    if session_of_shell():
+        raise InvalidParams(f"In an agent's shell, {flag_for(field)} must be given", field=field)
+    return user_name()
 
 
 def _parser_for(route: AnyRoute, flags: list[Flag]) -> Parser:
     description = route.method.description
     if route.streams:
         description = f"{description}\n\n{describe_streams(route.streams)}".strip()
-    required = [route.positional.upper()] if route.positional else []
+    required = [
+        flag.name.upper() if flag.required else f"[{flag.name.upper()}]"
+        for flag in flags
+        if flag.name == route.positional
+    ]
     required += [
         f"{flag_for(flag.name)} ..."
         for flag in flags
@@ -56,12 +78,17 @@ def _parser_for(route: AnyRoute, flags: list[Flag]) -> Parser:
     add_flags(parser, flags)
     if not route.streams:
         parser.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
+        add_field_flag(parser)
     parser.add_settings()
     return parser
 
 
-def run_and_print(context: Context, route: AnyRoute, params: Any, *, readable: bool) -> int:
-    """Gives the exit status. With `readable`, a look-up on a terminal is laid out for a person."""
+def run_and_print(
+    context: Context, route: AnyRoute, params: Any, *, readable: bool, field: str | None = None
+) -> int:
+    """Gives the exit status. With `readable`, what goes to a terminal is laid out for a person."""
+    if field is not None:
+        check_field(route.method.result, field)
     if os.isatty(STDERR):
         from lifeloop.cli.progress import showing_progress
 
@@ -69,6 +96,17 @@ def run_and_print(context: Context, route: AnyRoute, params: Any, *, readable: b
             result = invoke(context, route, params)
     else:
         result = invoke(context, route, params)
-    print_result(result, readable=readable and route.method.effect == "read", prose=route.prose)
     # A verdict that a script can branch on, as `lifeloop check` gives.
-    return 0 if getattr(result, "ok", True) else 1
+    is_ok = getattr(result, "ok", True)
+    has_changed = route.method.effect != "read" and not getattr(params, "dry_run", False)
+    if field is not None:
+        print_field(result, field)
+        for warning in getattr(result, "warnings", ()):
+            print_json(warning, STDERR)
+    elif readable and has_changed and is_ok and os.isatty(STDOUT):
+        from lifeloop.cli.one_line import print_one_line
+
+        print_one_line(words_of(route), result)
+    else:
+        print_result(result, readable=readable, prose=route.prose)
+    return 0 if is_ok else 1

@@ -15,6 +15,17 @@ from lifeloop_protocol.errors import InvalidParams, printable
 MAX_HELP_COLUMNS = 100
 
 
+# Given as an argument, it makes a command stop and hand over its parser. No shell can pass a NUL.
+HAND_OVER = "--hand-over=\0"
+
+
+class ParserHandedOver(BaseException):
+    """Not an Exception, so that no command takes it for a failure."""
+
+    def __init__(self, parser: "Parser") -> None:
+        self.parser = parser
+
+
 def flag_for(field: str) -> str:
     return "--" + field.replace("_", "-")
 
@@ -26,6 +37,7 @@ class Parser(argparse.ArgumentParser):
         self._words = words
         # By each of its spellings, whether a flag takes one value.
         self._takes_value: dict[str, bool] = {}
+        self.arguments: list[argparse.Action] = []
         columns = os.get_terminal_size(STDOUT).columns if os.isatty(STDOUT) else 0
         self._width = min(columns or MAX_HELP_COLUMNS, MAX_HELP_COLUMNS) - 2
         super().__init__(
@@ -43,6 +55,7 @@ class Parser(argparse.ArgumentParser):
         return self._noted(super().add_argument(*names, **details))
 
     def _noted(self, action: argparse.Action) -> argparse.Action:
+        self.arguments.append(action)
         self._takes_value |= dict.fromkeys(action.option_strings, action.nargs is None)
         return action
 
@@ -65,6 +78,8 @@ class Parser(argparse.ArgumentParser):
 
     def read(self, arguments: Sequence[str]) -> dict[str, Any]:
         """Parse, taking `--key -x` as a value: keys and text may begin with a dash."""
+        if HAND_OVER in arguments:
+            raise ParserHandedOver(self)
         joined: list[str] = []
         for argument in arguments:
             if joined and self._takes_value.get(joined[-1]) and argument not in self._takes_value:

@@ -44,6 +44,8 @@ class Route(Struct, Generic[P, R], frozen=True):
     # The param that may also be given on the command line without its flag. Several words are a
     # list's items, or else are joined by spaces.
     positional: str | None = None
+    # The param that, on the command line, is the user's own name unless it is given.
+    users_name: str | None = None
 
 
 AnyRoute = Route[Any, Any]

@@ -38,9 +38,11 @@ def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
         write_route(todo_methods.RELEASE, leases.release),
         write_route(todo_methods.HAND_OVER, leases.hand_over),
         handler_route(evidence_methods.COMPLETE, partial(evidence.complete, neighbours)),
-        handler_route(todo_methods.SIGN_OFF, partial(evidence.sign_off, neighbours)),
+        handler_route(
+            todo_methods.SIGN_OFF, partial(evidence.sign_off, neighbours), by_operator=True
+        ),
         write_route(todo_methods.CREATE_GATE, gates.create_gate),
-        write_route(todo_methods.DECIDE_GATE, gates.decide_gate),
+        write_route(todo_methods.DECIDE_GATE, gates.decide_gate, by_operator=True),
         handler_route(evidence_methods.ADD_EVIDENCE, partial(evidence.add_evidence, neighbours)),
         write_route(evidence_methods.OBSERVE, acceptance.observe),
         handler_route(
@@ -53,7 +55,7 @@ def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
         read_route(journal_methods.RECOVER_TURN, turns.recover),
         write_route(journal_methods.SPEND, turns.spend),
         write_route(journal_methods.ADD_RUN, runs.add_run),
-        write_route(journal_methods.REWARD_RUN, runs.reward_run),
+        write_route(journal_methods.REWARD_RUN, runs.reward_run, by_operator=True),
         read_route(journal_methods.LIST_RUNS, listings.list_runs),
         read_route(journal_methods.LIST_EVENTS, listings.list_events),
         handler_route(goal_methods.GET_RECEIPT, goal_handlers.get_receipt),

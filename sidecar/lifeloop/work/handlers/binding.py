@@ -19,9 +19,28 @@ from lifeloop_protocol.work.common import InGoal
 G = TypeVar("G", bound=InGoal)
 
 
-def handler_route(method: Method[P, R], handler: Callable[[Context, P], R]) -> Route[P, R]:
-    """The route of a handler that opens its own transactions."""
-    return Route(method, handler, _subject)
+def handler_route(
+    method: Method[P, R], handler: Callable[[Context, P], R], *, by_operator: bool = False
+) -> Route[P, R]:
+    """The route of a handler that opens its own transactions.
+
+    `by_operator` marks a person's verb, whose operator on the command line is the user.
+    """
+    return Route(
+        method,
+        handler,
+        _subject,
+        positional=_main_field(method),
+        users_name="operator_id" if by_operator else None,
+    )
+
+
+def _main_field(method: Method[P, R]) -> str | None:
+    """What a method is chiefly about: the id of its noun, or else a path, a todo or a text."""
+    noun = method.name.split(".")[1]
+    own_id = [] if method.name.endswith(".list") else [f"{noun}_id"]
+    fields = method.params.__struct_fields__
+    return next((name for name in [*own_id, "path", "todo_id", "text"] if name in fields), None)
 
 
 def read_route(method: Method[G, R], view: Callable[[GoalTx, G], R]) -> Route[G, R]:
@@ -34,13 +53,15 @@ def read_route(method: Method[G, R], view: Callable[[GoalTx, G], R]) -> Route[G,
     return handler_route(method, handler)
 
 
-def write_route(method: Method[W, C], rule: Rule[W, C], changes: Changes = "todos") -> Route[W, C]:
+def write_route(
+    method: Method[W, C], rule: Rule[W, C], changes: Changes = "todos", *, by_operator: bool = False
+) -> Route[W, C]:
     """The route of a method that changes one goal, and needs nothing from outside it."""
 
     def handler(context: Context, request: W) -> C:
         return write(context, method, request, rule, changes)
 
-    return handler_route(method, handler)
+    return handler_route(method, handler, by_operator=by_operator)
 
 
 def write(

@@ -93,6 +93,8 @@ class StoredGoal(Struct, kw_only=True):
     # The digest of the backup that it was last restored from.
     restored_sha256: str | None = None
     moved: Moved | None = None
+    # Whether an agent that claims is thereby registered, as on a goal made from a plan file.
+    enrols_by_claim: bool = False
 
     def authority(self, database_kind: Kind) -> Authority:
         """Where the truth about its todos is kept, given where this row was found."""
@@ -110,6 +112,8 @@ class HeldLease(Struct):
     # The fencing number: the revision that granted it, so a later lease has a larger one.
     fence: int
     expires_at: float
+    # When its holder was last known to be at work. An older lease does not say.
+    seen_at: float | None = None
 
 
 class StoredTodo(Struct, kw_only=True, omit_defaults=True):
@@ -140,6 +144,10 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     # Where the work is being done: where it was claimed, or where evidence last came from.
     checkout: str | None = None
     finished_commit: str | None = None
+    # On a gate that is an agent's question: who asked. The answer is the gate's note.
+    asked_by: str | None = None
+    # Whether all that is left is a sign-off, so that it waits for a person and not for an agent.
+    awaits_sign_off: bool = False
     # How many of its blockers are unfinished. The column is the truth, and fills this in.
     waiting: int = 0
 

@@ -1,0 +1,98 @@
+"""The command line as a person types it."""
+
+import json
+import subprocess
+
+import pytest
+
+from support.doors import cli
+from support.needs import program
+from support.terminal import on_terminal
+
+
+def out(*arguments):
+    return cli(*arguments).stdout.decode()
+
+
+@pytest.fixture(autouse=True)
+def _goal(monkeypatch):
+    monkeypatch.setenv("LOGNAME", "Ann Lee")
+    cli("work", "goal", "create", "tides", "--objective", "o")
+
+
+def test_the_main_id_is_positional_and_the_operator_is_the_user():
+    assert out("work", "gate", "create", "May we?", "--field", "gate_id") == "gate_1\n"
+    cli("work", "gate", "decide", "gate_1", "--decision", "approve", "--note", "Yes")
+    assert out("work", "todo", "get", "--field", "finished_by", "gate_1") == "Ann_Lee\n"
+
+
+def test_an_agent_does_not_become_the_operator_by_default(monkeypatch):
+    cli("work", "gate", "create", "May we?")
+    monkeypatch.setenv("LIFELOOP_SESSION_ID", "s")
+    refused = cli("work", "gate", "decide", "gate_1", "--decision", "approve")
+    assert json.loads(refused.stderr)["field"] == "operator_id"
+
+
+def test_a_write_answers_in_one_line_on_a_terminal():
+    assert on_terminal("work", "todo", "add", "Parse \x1b[2J") == "Todo add: todo_1, open\r\n"
+    cli("work", "agent", "register", "ada")
+    claimed = on_terminal("work", "todo", "claim", "--agent-id", "ada")
+    assert claimed.startswith("Todo claim: todo_1, ada, lease ")
+    assert claimed.endswith('"Parse \\x1b[2J"\r\n')
+    assert json.loads(on_terminal("work", "todo", "add", "x", "--json"))["todo_id"] == "todo_2"
+
+
+@pytest.mark.parametrize(
+    ("field", "printed"),
+    [
+        ("todos.text", "One\nTwo\n"),
+        ("todos.1.todo_id", "todo_2\n"),
+        ("todos.9.text", ""),
+        ("todos.0.holder.agent_id", ""),
+        ("revision", "3\n"),
+    ],
+)
+def test_one_field_is_printed_bare(field, printed):
+    for text in ("One", "Two"):
+        cli("work", "todo", "add", text)
+    assert out("work", "todo", "list", "--field", field) == printed
+    assert out("call", "work.todo.list", "--field", field) == printed
+
+
+def test_a_mistyped_field_is_refused_before_anything_is_written():
+    assert cli("work", "todo", "add", "One", "--field", "todoid").returncode == 2
+    assert out("work", "todo", "list", "--field", "todos") == ""
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("wo", "work"),
+        ("work gate ''", "create decide"),
+        ("work gate decide gate_1 --dec", "--decision"),
+        ("work gate decide --decision ''", "approve reject"),
+        ("setup cl", "claude-code"),
+        ("hook --host cod", "codex"),
+    ],
+)
+def test_bash_completes_commands_flags_and_choices(line, offered):
+    script = f"""eval "$(lifeloop completion bash)"
+        COMP_WORDS=(lifeloop {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _lifeloop; echo "${{COMPREPLY[*]}}" """
+    assert subprocess.check_output([program("bash"), "-c", script], text=True) == f"{offered}\n"
+
+
+def test_fish_completes_a_flags_choices():
+    script = (
+        "lifeloop completion fish | source; complete -C 'lifeloop work gate decide --decision r'"
+    )
+    assert subprocess.check_output([program("fish"), "-c", script], text=True) == "reject\n"
+
+
+def test_zsh_offers_a_flags_choices():
+    # Outside its line editor zsh has no compadd, so this one prints what it is offered.
+    script = """compdef() { : }; compadd() { shift; print -l -- "$@" }
+        eval "$(lifeloop completion zsh)"
+        words=(lifeloop work gate decide --decision ''); CURRENT=6; _lifeloop"""
+    offered = subprocess.check_output([program("zsh"), "-fc", script], text=True)
+    assert offered == "approve\nreject\n"

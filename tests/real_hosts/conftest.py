@@ -30,5 +30,5 @@ def test_the_code_is_good():
 
 
 def test_the_service_is_up():
-    assert not os.path.exists(os.path.expanduser("~/outage"))
+    assert not Path(os.environ["TMPDIR"], "outage").exists()
 """

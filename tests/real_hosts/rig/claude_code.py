@@ -27,6 +27,18 @@ class ClaudeCode(Host):
     def shell(self, command):
         return Call("Bash", {"command": command})
 
+    def shell_in(self, folder, command):
+        """The steps that run a command in a folder which its line does not name."""
+        return [self.shell(f"cd {folder}"), self.shell(command)]
+
+    def tools_at_hand(self, request):
+        """Lifeloop's tools that the model is shown without a search."""
+        return {name.removeprefix("mcp__lifeloop__") for name in request.tools}
+
+    def latest_session_id(self):
+        logs = self.machine.home.glob(".claude/projects/*/*.jsonl")
+        return max(logs, key=lambda log: log.stat().st_mtime).stem
+
     def mcp(self, tool, **arguments):
         return Call(f"mcp__lifeloop__{tool}", arguments)
 

@@ -1,6 +1,7 @@
 """Drives Codex, whose models call tools either one by one or from a script."""
 
 import json
+import re
 
 import tomlkit
 
@@ -35,6 +36,8 @@ class Codex(Host):
             "mcp_optional_startup_grace_ms": 30_000,
             "check_for_update_on_startup": False,
             "sandbox_mode": "workspace-write",
+            # The scratch HOME is under /tmp, and the sandbox must guard it as it does a real one.
+            "sandbox_workspace_write": {"exclude_slash_tmp": True},
             "model_providers": {"mock": provider},
             "analytics": {"enabled": False},
             "tools": {"update_plan": {"enabled": True}},
@@ -69,6 +72,21 @@ class Codex(Host):
         # A login shell would reset the PATH, and a command that outlasts its yield is left running.
         return Call("exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000})
 
+    def shell_in(self, folder, command):
+        """The steps that run a command in a folder which its line does not name."""
+        call = self.shell(command)
+        call.arguments["workdir"] = str(self.machine.project / folder)
+        return [call]
+
+    def tools_at_hand(self, request):
+        """Lifeloop's tools that the model is shown without a search."""
+        return set(request.tools)
+
+    def latest_session_id(self):
+        # A log's name starts with its time.
+        with max(self.machine.home.glob(".codex/sessions/**/*.jsonl")).open() as log:
+            return json.loads(log.readline())["payload"]["id"]
+
     def mcp(self, tool, **arguments):
         return Call(tool, arguments, namespace="mcp__lifeloop")
 
@@ -93,6 +111,10 @@ class CodexInScriptMode(Codex):
             function = "__".join(filter(None, [call.namespace, call.tool]))
             lines.append(f"text(await tools.{function}({json.dumps(call.arguments)}));")
         return Reply([Call("exec", "\n".join(lines))])
+
+    def tools_at_hand(self, request):
+        definitions = [message["tools"] for message in request.messages if "tools" in message]
+        return set(re.findall(r"mcp__lifeloop__(\w+)", json.dumps(definitions)))
 
     def delegate(self):
         # By default it would inherit the whole conversation, the brief included.

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from real_hosts.rig.script import SUB_AGENT_TASK
 
+_BRIEF_HEADING = "# Lifeloop brief"
 _ASKS_FOR_A_SUMMARY = re.compile(
     "create a detailed summary"  # Claude Code
     "|CONTEXT CHECKPOINT COMPACTION"  # Codex
@@ -46,12 +47,20 @@ class Request(Struct):
         return _text_of([system, [message for message in self.messages if "tools" not in message]])
 
     @property
+    def briefs(self):
+        """Each of Lifeloop's briefs, from its heading to the end of the text that holds it."""
+        texts = _texts_in(self.body)
+        return [brief for text in texts for brief in text.split(_BRIEF_HEADING)[1:]]
+
+    @property
     def tools(self):
         """The names of the tools that the model can call without searching for them."""
         offered = [self.body.get("tools"), [message.get("tools") for message in self.messages]]
+        # How Claude Code offers the tools of a server that was late to connect.
+        added = [part for part in _objects_in(self.messages) if part.get("type") == "tool_addition"]
         return [
             tool["name"]
-            for tool in _objects_in(offered)
+            for tool in _objects_in([offered, added])
             if isinstance(tool.get("name"), str) and not tool.get("defer_loading")
         ]
 
@@ -87,9 +96,15 @@ def _objects_in(value):
             yield from _objects_in(member)
 
 
-def _text_of(value):
+def _texts_in(value):
     if isinstance(value, dict):
         value = [member for key, member in value.items() if key not in ("type", "role")]
     if isinstance(value, list):
-        return "\n".join(filter(None, map(_text_of, value)))
-    return value if isinstance(value, str) else ""
+        for member in value:
+            yield from _texts_in(member)
+    elif isinstance(value, str):
+        yield value
+
+
+def _text_of(value):
+    return "\n".join(_texts_in(value))

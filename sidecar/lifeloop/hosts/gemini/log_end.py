@@ -1,7 +1,6 @@
 """What a hook needs from the end of a log of any size: its last compression, and its open calls."""
 
 import os
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -42,9 +41,9 @@ def last_compression(path: str) -> int:
     with suppress(OSError, ValueError, LifeloopError), open_regular(path) as file:
         size = file.seek(0, os.SEEK_END)
         start = max(0, size - 4 * _UNMARKED_BYTES)
-        noted = re.fullmatch(r"(\d+) (\d+)", read_text(bookmark, 64) or "")
-        if noted and int(noted[1]) <= size:
-            searched, found = int(noted[1]), int(noted[2])
+        noted = [int(word) for word in (read_text(bookmark, 64) or "").split() if word.isdecimal()]
+        if len(noted) == 2 and noted[0] <= size:
+            searched, found = noted
             start = max(0, searched - len(_COMPRESSION), size - _MAX_SEARCH_BYTES)
         file.seek(start)
         if (at := file.read(size - start).rfind(_COMPRESSION)) >= 0:

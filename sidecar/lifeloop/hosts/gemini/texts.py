@@ -1,4 +1,7 @@
-"""Reads what Gemini CLI tells only as text: a prompt's own words, and how a command ended."""
+"""Reads what Gemini CLI tells only as text: a prompt's own words, and how a command ended.
+
+The patterns are compiled only when used, since the host waits for every hook.
+"""
 
 import re
 
@@ -7,31 +10,31 @@ from lifeloop_protocol.evidence import Outcome
 SHELL_TOOL = "run_shell_command"
 
 # Hooks' context goes before the user's words, and the files that they name with @ go after.
-_HOOK_CONTEXT = re.compile(r"(?:\s*<hook_context>[^<]*</hook_context>)+\s*")
+_HOOK_CONTEXT = r"(?:\s*<hook_context>[^<]*</hook_context>)+\s*"
 _ATTACHED_FILES = "\n--- Content from referenced files ---"
 # The first is our own reason for sending the agent back, which returns as a prompt.
-_NOT_TYPED = re.compile(
+_NOT_TYPED = (
     r"Lifeloop:|<session_context>|<state_snapshot>|Please continue\.$|System: Potential loop"
     r"|Here is (?:a summary of changes in )?the user's editor context"
 )
 
-_OPENING = re.compile(r"(?:<untrusted_context[^>]*>\n)?(?:Output: )?")
+_OPENING = r"(?:<untrusted_context[^>]*>\n)?(?:Output: )?"
 # The host escapes this in a command's own output, so the first one is the host's.
 _CLOSING = "\n</untrusted_context>"
-_CLOSING_LINES = re.compile(
+_CLOSING_LINES = (
     r"(?P<failure>(?:\nExit Code: -?\d+)?(?:\nSignal: \w+)?)"
     r"(?:\nBackground PIDs: [\d, ]+)?\nProcess Group PGID: \d+$"
 )
 _CLOSING_LINES_CHARS = 4096
-_CANCELLED = re.compile(r"Command was (?:automatically )?cancelled")
+_CANCELLED = r"Command was (?:automatically )?cancelled"
 
 
 def typed_words(text: str) -> str | None:
     """The user's own words in a prompt, or None if there are none."""
-    if context := _HOOK_CONTEXT.match(text):
+    if context := re.match(_HOOK_CONTEXT, text):
         text = text[context.end() :]
     text = text.partition(_ATTACHED_FILES)[0]
-    return text if text.strip() and not _NOT_TYPED.match(text) else None
+    return text if text.strip() and not re.match(_NOT_TYPED, text) else None
 
 
 def shell_result(text: str) -> tuple[Outcome, str]:
@@ -40,10 +43,10 @@ def shell_result(text: str) -> tuple[Outcome, str]:
     Success has no line of its own: it is the host's last line, with no status above it. A result
     without that line was cancelled, sent to the background, or summarized by a model.
     """
-    text = _OPENING.sub("", text.partition(_CLOSING)[0], count=1)
-    closing = _CLOSING_LINES.search(text, max(0, len(text) - _CLOSING_LINES_CHARS))
+    text = re.sub(_OPENING, "", text.partition(_CLOSING)[0], count=1)
+    closing = re.compile(_CLOSING_LINES).search(text, max(0, len(text) - _CLOSING_LINES_CHARS))
     if closing is None:
-        return "failed" if _CANCELLED.match(text) else "unknown", text
+        return "failed" if re.match(_CANCELLED, text) else "unknown", text
     if closing["failure"]:
         return "failed", text[: closing.end("failure")]
     return "succeeded", text[: closing.start()]

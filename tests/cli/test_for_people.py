@@ -83,9 +83,8 @@ def test_bash_completes_commands_flags_and_choices(line, offered):
 
 
 def test_fish_completes_a_flags_choices():
-    script = (
-        "lifeloop completion fish | source; complete -C 'lifeloop work gate decide --decision r'"
-    )
+    script = """lifeloop completion fish | source
+        complete -C 'lifeloop work gate decide --decision r' """
     assert subprocess.check_output([program("fish"), "-c", script], text=True) == "reject\n"
 
 

@@ -176,6 +176,14 @@ class TodoWritten(Committed, frozen=True, kw_only=True):
     evidence_ids: list[str] = []
 
 
+class Answer(Result, frozen=True, kw_only=True):
+    gate_id: str
+    question: str
+    decision: Literal["approve", "reject"]
+    note: Annotated[str | None, doc("What the operator answered.")]
+    operator_id: str
+
+
 class Leased(Committed, frozen=True, kw_only=True):
     todo_id: str
     agent_id: str

@@ -8,7 +8,7 @@ from lifeloop_protocol.work.acceptance import EvidenceCheck
 from lifeloop_protocol.work.common import READ, AgentId, Checkout, InGoal, Revision, TodoId
 from lifeloop_protocol.work.goals import Authority
 from lifeloop_protocol.work.journal import Event, Run
-from lifeloop_protocol.work.todos import Holder, Priority, Role, State, Todo
+from lifeloop_protocol.work.todos import Answer, Holder, Priority, Role, State, Todo
 
 
 class GetStatus(InGoal, frozen=True, kw_only=True):
@@ -92,6 +92,7 @@ class Review(Projection, frozen=True, kw_only=True):
     evidence: list[EvidenceCheck]
     runs: Annotated[list[Run], doc("Newest first.")]
     truncated: Annotated[bool, doc("True if there are older runs.")]
+    answers: Annotated[list[Answer], doc("The decided gates that held it.")] = []
 
 
 class Edge(Result, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from lifeloop.work.handlers.gathering import Gatherer
 from lifeloop.work.rules import acceptance, applying, leases
 from lifeloop.work.rules.facts import Facts
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.views import summaries
+from lifeloop.work.views.review import review as review_view
 from lifeloop_protocol.method import Diagnostic, Method
 from lifeloop_protocol.work import acceptance as wire
 from lifeloop_protocol.work import todos
@@ -92,7 +92,7 @@ def check_evidence(
 def review(neighbours: Neighbours, context: Context, request: GetReview) -> Review:
     def attempt(facts: Facts) -> Review:
         with reading(context, request.goal_id) as goal:
-            return summaries.review(goal, request, facts)
+            return review_view(goal, request, facts)
 
     return Gatherer(neighbours, context, request.project).run(attempt)
 

@@ -95,6 +95,8 @@ class StoredGoal(Struct, kw_only=True):
     moved: Moved | None = None
     # Whether an agent that claims is thereby registered, as on a goal made from a plan file.
     enrols_by_claim: bool = False
+    # What must pass before the goal as a whole is done.
+    commands: tuple[str, ...] = ()
 
     def authority(self, database_kind: Kind) -> Authority:
         """Where the truth about its todos is kept, given where this row was found."""

@@ -7,15 +7,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from lifeloop.work.rules import applying
-from lifeloop.work.rules.facts import Facts
 from lifeloop.work.rules.leases import claimable
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
-from lifeloop.work.views.listings import describe_run, describe_todo, holder_of
+from lifeloop.work.views.listings import holder_of
 from lifeloop_protocol.work import views as wire
 from lifeloop_protocol.work.goals import Agent
-from lifeloop_protocol.work.journal import Run
 
 # With ids of 64 characters, these keep a status under 16 KB.
 STATUS_CARDS = 8
@@ -24,7 +21,6 @@ OBJECTIVE_BYTES = 1000
 MAX_DIAGNOSTICS = 3
 
 VIEW_CARDS = 20
-REVIEW_RUNS = 20
 
 
 def status(goal: GoalTx, request: wire.GetStatus) -> wire.GoalStatus:
@@ -52,22 +48,6 @@ def agent_view(goal: GoalTx, request: wire.GetAgentView) -> wire.AgentView:
         leased=leased[:VIEW_CARDS],
         ready=ready[:VIEW_CARDS],
         truncated=max(len(leased), len(ready)) > VIEW_CARDS,
-    )
-
-
-def review(goal: GoalTx, request: wire.GetReview, facts: Facts) -> wire.Review:
-    todo = goal.todo(request.todo_id)
-    checkout = facts.worked_in(goal, todo)
-    checks = applying.check_all(goal, todo, facts, checkout)
-    runs = goal.records(Run, about=todo.todo_id, limit=REVIEW_RUNS + 1, newest_first=True)
-    return wire.Review(
-        **projection_fields(goal),
-        todo=describe_todo(goal, todo),
-        unmet_commands=applying.unmet_commands(todo, checks),
-        unmet_sign_offs=applying.unmet_sign_offs(todo, facts, checkout),
-        evidence=checks,
-        runs=[describe_run(goal, run) for run in runs[:REVIEW_RUNS]],
-        truncated=len(runs) > REVIEW_RUNS,
     )
 
 

@@ -1,32 +1,23 @@
-"""The family's methods, each bound to the rule, view or handler that answers it."""
+"""The methods by which agents and people get todos done."""
 
 from functools import partial
 
 from lifeloop.core.binding import AnyRoute
 from lifeloop.evidence.neighbours import Neighbours
-from lifeloop.work.handlers import evidence, on_demand
+from lifeloop.work.handlers import evidence
 from lifeloop.work.handlers import goals as goal_handlers
 from lifeloop.work.handlers.binding import handler_route, read_route, write_route
 from lifeloop.work.rules import acceptance, gates, leases, members, runs, todos, turns
-from lifeloop.work.rules import goals as goal_rules
-from lifeloop.work.views import graph, listings, summaries
+from lifeloop.work.views import listings
 from lifeloop_protocol.work import acceptance as evidence_methods
 from lifeloop_protocol.work import goals as goal_methods
 from lifeloop_protocol.work import journal as journal_methods
 from lifeloop_protocol.work import todos as todo_methods
-from lifeloop_protocol.work import views as view_methods
 
 
 def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
     return (
-        handler_route(goal_methods.CREATE_GOAL, goal_handlers.create_goal),
-        write_route(goal_methods.UPDATE_GOAL, goal_handlers.update_goal, changes="settings"),
-        write_route(goal_methods.CLOSE_GOAL, goal_rules.close_goal, changes="settings"),
-        write_route(goal_methods.REOPEN_GOAL, goal_rules.reopen_goal, changes="status"),
-        handler_route(goal_methods.GET_GOAL, goal_handlers.get_goal),
-        handler_route(goal_methods.LIST_GOALS, goal_handlers.list_goals),
         write_route(goal_methods.REGISTER_AGENT, members.register_agent, changes="settings"),
-        read_route(view_methods.AGENT_VIEW, summaries.agent_view),
         write_route(todo_methods.ADD, todos.add_todo),
         write_route(todo_methods.UPDATE, todos.update_todo),
         write_route(todo_methods.SUPERSEDE, todos.supersede_todo),
@@ -59,12 +50,4 @@ def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
         read_route(journal_methods.LIST_RUNS, listings.list_runs),
         read_route(journal_methods.LIST_EVENTS, listings.list_events),
         handler_route(goal_methods.GET_RECEIPT, goal_handlers.get_receipt),
-        read_route(view_methods.STATUS, summaries.status),
-        handler_route(view_methods.REVIEW, partial(evidence.review, neighbours)),
-        read_route(view_methods.GRAPH, graph.graph),
-        handler_route(view_methods.FRESHNESS, on_demand.freshness),
-        handler_route(view_methods.WORKBENCH, on_demand.render_workbench),
-        handler_route(view_methods.READ_MARKDOWN, on_demand.read_markdown),
-        handler_route(goal_methods.PREVIEW_CUTOVER, on_demand.preview_cutover),
-        handler_route(goal_methods.APPLY_CUTOVER, on_demand.apply_cutover),
     )

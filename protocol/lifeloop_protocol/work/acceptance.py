@@ -65,7 +65,7 @@ class WithEvidence(Holding, frozen=True, kw_only=True):
 
 
 class Complete(WithEvidence, frozen=True, kw_only=True):
-    """Finish a todo. Its dependencies, gates and criteria must all be met."""
+    """Finish a todo. Its dependencies, gates and criteria must be met, and no effect in doubt."""
 
 
 class AddEvidence(WithEvidence, frozen=True, kw_only=True):
@@ -143,7 +143,14 @@ COMPLETE = Method(
     Complete,
     TodoWritten,
     "write",
-    (*HOLDING, errors.NotReady, errors.Gated, errors.CriteriaUnmet, errors.EvidenceRejected),
+    (
+        *HOLDING,
+        errors.NotReady,
+        errors.Gated,
+        errors.CriteriaUnmet,
+        errors.EvidenceRejected,
+        errors.PreconditionFailed,
+    ),
     HELD_FLAGS,
 )
 ADD_EVIDENCE = Method(

@@ -61,6 +61,17 @@ class Checkpoint(_InPhase, frozen=True, kw_only=True):
     result: Annotated[Private, doc("What it produced. Private.")] = {}
 
 
+class ReadBack(Holding, frozen=True, kw_only=True):
+    """Record whether an effect in doubt happened, having asked the system that it was aimed at.
+
+    The todo's holder does this, whoever's turn it was. Another agent's turn ends thereby.
+    """
+
+    turn_id: TurnId
+    happened: Annotated[bool, doc("If so, its phase is checkpointed; if not, try it again.")]
+    result: Annotated[Private, doc("The checkpoint, if it happened. Private.")] = {}
+
+
 class EndTurn(Write, frozen=True, kw_only=True):
     """End a turn unfinished, which frees its agent's lane."""
 
@@ -203,6 +214,14 @@ BEGIN_TURN = Method(
 )
 INTEND = Method("work.turn.intend", Intend, TurnWritten, "write", _IN_ORDER, _PHASE)
 CHECKPOINT = Method("work.turn.checkpoint", Checkpoint, TurnWritten, "write", _IN_ORDER, _PHASE)
+READ_BACK = Method(
+    "work.turn.read_back",
+    ReadBack,
+    TurnWritten,
+    "write",
+    _IN_ORDER,
+    f"{HELD_FLAGS} --turn-id turn_5 --happened",
+)
 END_TURN = Method(
     "work.turn.end",
     EndTurn,

@@ -35,6 +35,8 @@ Note = Annotated[Text | None, doc("For whoever works on it next.")]
 Ttl = Annotated[LeaseTtl | None, doc("Seconds until the lease expires; else the goal's policy.")]
 Waiver = Annotated[Name | None, doc("The operator who allows this, if it drops a criterion.")]
 
+Overseer = Annotated[Name | None, doc("The person who does this; never a registered agent.")]
+
 
 class _TodoFields(Write, frozen=True, kw_only=True):
     priority: Annotated[Priority | None, doc("P0 comes first; at first P1.")] = None
@@ -91,6 +93,38 @@ class SupersedeTodo(Write, frozen=True, kw_only=True):
     operator_id: Waiver = None
 
 
+class ReopenTodo(Write, frozen=True, kw_only=True):
+    """Take up again a todo that is done, cancelled, set aside or waiting for a sign-off.
+
+    Its unfinished dependents wait again, and lose their leases. Its old evidence and sign-offs no
+    longer count. Only an operator can reopen a gate.
+    """
+
+    todo_id: TodoId
+    note: Note = None
+    operator_id: Overseer = None
+
+
+class AssignTodo(Write, frozen=True, kw_only=True):
+    """Keep a todo for one agent, whose next claim gets it. Any other holder loses its lease."""
+
+    todo_id: TodoId
+    agent_id: Annotated[Name | None, doc("Who is to do it. If left out, anyone may again.")] = None
+    note: Note = None
+    operator_id: Overseer = None
+
+
+class CancelTodo(Write, frozen=True, kw_only=True):
+    """Drop a todo, so that nothing waits for it. Its status becomes superseded, by nothing.
+
+    Only an operator can cancel a gate, or a todo that has criteria.
+    """
+
+    todo_id: TodoId
+    note: Annotated[Text | None, doc("The reason.")] = None
+    operator_id: Overseer = None
+
+
 class ListTodos(InGoal, frozen=True, kw_only=True):
     """List todos and gates, oldest first."""
 
@@ -145,6 +179,15 @@ class HandOver(Holding, frozen=True, kw_only=True):
     ttl_s: Ttl = None
 
 
+class Ask(Holding, frozen=True, kw_only=True):
+    """Park a todo that you hold behind a question for a person. That ends your lease.
+
+    The question is a gate. Once it is approved, the answer comes with the todo's next claim.
+    """
+
+    text: Annotated[Text, doc("The question.")]
+
+
 class SignOff(Write, frozen=True, kw_only=True):
     """As an operator, declare that one of a todo's sign_offs holds for the files as they are."""
 
@@ -194,6 +237,7 @@ class Leased(Committed, frozen=True, kw_only=True):
     note: str | None
     commands: tuple[str, ...]
     sign_offs: tuple[str, ...]
+    answers: Annotated[list[Answer], doc("The latest decided gates that held it.")] = []
 
 
 class GateWritten(Committed, frozen=True, kw_only=True):
@@ -204,6 +248,7 @@ class Holder(Result, frozen=True, kw_only=True):
     agent_id: str
     fence: int
     expires_at_epoch_s: float
+    seen_at_epoch_s: Annotated[float | None, doc("When it last claimed or renewed.")] = None
 
 
 class Todo(Result, frozen=True, kw_only=True):
@@ -224,6 +269,10 @@ class Todo(Result, frozen=True, kw_only=True):
     note: str | None
     superseded_by: str | None
     finished_by: Annotated[str | None, doc("Who completed it, or last decided the gate.")]
+    assigned_to: Annotated[str | None, doc("The one agent that may claim it next.")] = None
+    asked_by: Annotated[str | None, doc("On a gate that is an agent's question: who asked.")] = None
+    awaits_sign_off: Annotated[bool, doc("The work is finished but for a sign-off.")] = False
+    cancelled: Annotated[bool, doc("It is superseded, and nothing replaces it.")] = False
 
 
 class TodoPage(Result, frozen=True, kw_only=True):
@@ -261,6 +310,23 @@ SUPERSEDE = Method(
     _EDITING,
     "--todo-id todo_1 --by-todo-id todo_2",
 )
+REOPEN = Method("work.todo.reopen", ReopenTodo, TodoWritten, "write", _EDITING, "--todo-id todo_1")
+ASSIGN = Method(
+    "work.todo.assign",
+    AssignTodo,
+    TodoWritten,
+    "write",
+    (*WRITE, errors.PreconditionFailed, errors.NotPermitted),
+    "--todo-id todo_1 --agent-id bo",
+)
+CANCEL = Method(
+    "work.todo.cancel",
+    CancelTodo,
+    TodoWritten,
+    "write",
+    (*WRITE, errors.PreconditionFailed, errors.NotPermitted),
+    "--todo-id todo_1",
+)
 LIST = Method("work.todo.list", ListTodos, TodoPage, "read", READ, "--state leased")
 READY = Method("work.todo.ready", ListReady, TodoPage, "read", READ, "--agent-id ada")
 CLAIM = Method(
@@ -280,6 +346,9 @@ HAND_OVER = Method(
     "write",
     (*HOLDING, *_STARTING),
     f"{HELD_FLAGS} --to-agent-id bo",
+)
+ASK = Method(
+    "work.todo.ask", Ask, GateWritten, "write", HOLDING, f"{HELD_FLAGS} --text 'Metres or feet?'"
 )
 SIGN_OFF = Method(
     "work.todo.sign_off",

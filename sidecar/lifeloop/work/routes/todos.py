@@ -7,7 +7,7 @@ from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.work.handlers import evidence
 from lifeloop.work.handlers import goals as goal_handlers
 from lifeloop.work.handlers.binding import handler_route, read_route, write_route
-from lifeloop.work.rules import acceptance, gates, leases, members, runs, todos, turns
+from lifeloop.work.rules import acceptance, gates, leases, members, oversight, runs, todos, turns
 from lifeloop.work.views import listings
 from lifeloop_protocol.work import acceptance as evidence_methods
 from lifeloop_protocol.work import goals as goal_methods
@@ -21,6 +21,9 @@ def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
         write_route(todo_methods.ADD, todos.add_todo),
         write_route(todo_methods.UPDATE, todos.update_todo),
         write_route(todo_methods.SUPERSEDE, todos.supersede_todo),
+        write_route(todo_methods.REOPEN, oversight.reopen, by_operator=True),
+        write_route(todo_methods.ASSIGN, oversight.assign, by_operator=True),
+        write_route(todo_methods.CANCEL, oversight.cancel, by_operator=True),
         read_route(evidence_methods.GET_TODO, listings.get_todo),
         read_route(todo_methods.LIST, listings.list_todos),
         read_route(todo_methods.READY, listings.list_ready),
@@ -28,6 +31,7 @@ def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
         write_route(todo_methods.RENEW, leases.renew),
         write_route(todo_methods.RELEASE, leases.release),
         write_route(todo_methods.HAND_OVER, leases.hand_over),
+        write_route(todo_methods.ASK, gates.ask),
         handler_route(evidence_methods.COMPLETE, partial(evidence.complete, neighbours)),
         handler_route(
             todo_methods.SIGN_OFF, partial(evidence.sign_off, neighbours), by_operator=True
@@ -42,6 +46,7 @@ def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
         write_route(journal_methods.BEGIN_TURN, turns.begin),
         write_route(journal_methods.INTEND, turns.intend),
         write_route(journal_methods.CHECKPOINT, turns.checkpoint),
+        write_route(journal_methods.READ_BACK, turns.read_back),
         write_route(journal_methods.END_TURN, turns.end),
         read_route(journal_methods.RECOVER_TURN, turns.recover),
         write_route(journal_methods.SPEND, turns.spend),

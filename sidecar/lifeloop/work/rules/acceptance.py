@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from lifeloop.work.rules import applying, leases
+from lifeloop.work.rules import applying, effects, leases
 from lifeloop.work.rules.dependencies import require_unblocked
 from lifeloop.work.rules.facts import Facts, Files
 from lifeloop.work.rules.members import check_operator
@@ -32,6 +32,7 @@ def add_evidence(goal: GoalTx, request: wire.AddEvidence, facts: Facts) -> TodoW
 def complete(goal: GoalTx, request: wire.Complete, facts: Facts) -> TodoWritten:
     """Record the request's evidence, and finish the todo if all its criteria are then met."""
     todo = leases.held_todo(goal, request)
+    effects.require_none_in_doubt(goal, todo)
     todo.checkout = facts.worked_in(goal, todo)
     evidence_ids, warnings = _record_evidence(goal, todo, todo.checkout, request, facts)
     require_unblocked(goal, todo)

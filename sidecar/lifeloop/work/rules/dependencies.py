@@ -36,6 +36,9 @@ def add_blockers(
         blockers = [blocker for blocker in blockers if blocker.todo_id not in present]
         _refuse_cycle(goal, todo.todo_id, {blocker.todo_id for blocker in blockers})
     for blocker in blockers:
+        if blocker.is_cancelled:
+            reason = f"{blocker.todo_id} was cancelled; reopen it to depend on it"
+            raise PreconditionFailed(reason, field="depends_on")
         if blocker.status == "superseded":
             reason = f"{blocker.todo_id} was superseded by {blocker.superseded_by}; depend on that"
             raise PreconditionFailed(reason, field="depends_on")

@@ -5,22 +5,26 @@ one at the same time.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
+from lifeloop.work.rules import assignments, effects
+from lifeloop.work.rules.answers import answers_for
 from lifeloop.work.rules.dependencies import require_unblocked
 from lifeloop.work.rules.facts import Facts
+from lifeloop.work.rules.members import admit_agent
 from lifeloop.work.rules.replies import save_and_reply
 from lifeloop.work.rules.write_scopes import overlap
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import HeldLease, StoredTodo
 from lifeloop_protocol.errors import LeaseConflict, LeaseLost, NothingReady, NotPermitted, NotReady
 from lifeloop_protocol.work import todos as wire
-from lifeloop_protocol.work.goals import Agent
 
 
 def claim(goal: GoalTx, request: wire.Claim, facts: Facts) -> wire.Leased:
     """Lease the todo that the request names, or else the best that the agent could claim."""
-    goal.get(Agent, request.agent_id)
+    admit_agent(goal, request.agent_id)
     if request.todo_id:
         todo = goal.todo_to_change(request.todo_id)
         lease = todo.live_lease(goal.now)
@@ -28,7 +32,7 @@ def claim(goal: GoalTx, request: wire.Claim, facts: Facts) -> wire.Leased:
             reason = f"{lease.agent_id} holds {todo.todo_id}"
             raise LeaseConflict(reason, todo_id=todo.todo_id, agent_id=lease.agent_id)
         _require_startable(goal, todo, request.agent_id)
-    elif best := next(claimable(goal, request.agent_id), None):
+    elif best := next(in_claiming_order(goal, request.agent_id), None):
         todo = best
         goal.judge_revision(todo.revision, todo.todo_id)
     else:
@@ -59,7 +63,7 @@ def release(goal: GoalTx, request: wire.Release) -> wire.TodoWritten:
 
 def hand_over(goal: GoalTx, request: wire.HandOver) -> wire.Leased:
     todo = held_todo(goal, request)
-    goal.get(Agent, request.to_agent_id, "to_agent_id")
+    admit_agent(goal, request.to_agent_id, "to_agent_id")
     _require_startable(goal, todo, request.to_agent_id)
     if request.note:
         todo.note = request.note
@@ -82,8 +86,10 @@ def require_lease(goal: GoalTx, todo: StoredTodo, agent_id: str, token: str) -> 
     if lease and lease.agent_id == agent_id and lease.token == token:
         return lease
     if todo.status != "open":
-        raise LeaseLost(f"{todo.todo_id} is {todo.status}", todo_id=todo.todo_id)
+        raise LeaseLost(f"{todo.todo_id} is {todo.status_word}", todo_id=todo.todo_id)
     why = f"{lease.agent_id} holds another" if lease else "it has expired or was ended"
+    if todo.assigned_to:
+        why = f"it was assigned to {todo.assigned_to}"
     raise LeaseLost(
         f"That is not {agent_id}'s live lease on {todo.todo_id}: {why}", todo_id=todo.todo_id
     )
@@ -91,11 +97,27 @@ def require_lease(goal: GoalTx, todo: StoredTodo, agent_id: str, token: str) -> 
 
 def claimable(goal: GoalTx, agent_id: str | None, after_rank: int = 0) -> Iterator[StoredTodo]:
     """The todos that this agent, or with None some agent, could claim now. The best is first."""
+    return _free_for(goal, agent_id, goal.in_state("ready", after_rank))
+
+
+def in_claiming_order(goal: GoalTx, agent_id: str | None) -> Iterator[StoredTodo]:
+    """The same todos in the order that claims take them: first those assigned to the agent."""
+    if agent_id:
+        yield from _free_for(goal, agent_id, assignments.ready_for(goal, agent_id))
+    yield from (todo for todo in claimable(goal, agent_id) if not (agent_id and todo.assigned_to))
+
+
+def _free_for(
+    goal: GoalTx, agent_id: str | None, ready: Iterable[StoredTodo]
+) -> Iterator[StoredTodo]:
+    """Those of the ready todos whose write scopes are free, and that are for this agent."""
     if goal.stored.status != "open":
         return
     leased = None  # Read only once a todo with write scopes turns up.
     is_taken: dict[tuple[str, ...], bool] = {(): False}  # Many todos share their scopes.
-    for todo in goal.in_state("ready", after_rank):
+    for todo in ready:
+        if agent_id and todo.assigned_to not in (None, agent_id):
+            continue
         scopes = todo.write_scopes
         if scopes not in is_taken:
             if leased is None:
@@ -120,7 +142,10 @@ def _require_startable(goal: GoalTx, todo: StoredTodo, agent_id: str) -> None:
     if todo.role == "user" or agent_id in todo.excluded_agent_ids:
         raise NotPermitted(f"{todo.todo_id} is not for {agent_id} to do", field="agent_id")
     if todo.status != "open":
-        raise NotReady(f"{todo.todo_id} is {todo.status}")
+        raise NotReady(f"{todo.todo_id} is {todo.status_word}")
+    if todo.assigned_to not in (None, agent_id):
+        reason = f"{todo.todo_id} is assigned to {todo.assigned_to}"
+        raise LeaseConflict(reason, todo_id=todo.todo_id, agent_id=todo.assigned_to)
     require_unblocked(goal, todo)
     refuse_overlap(goal, todo)
 
@@ -140,7 +165,12 @@ def _grant(goal: GoalTx, todo: StoredTodo, agent_id: str, ttl_s: int | None) -> 
         fence=goal.revision,
         expires_at=_expiry(goal, ttl_s),
     )
-    return _save_leased(goal, todo, lease)
+    assignments.keep_for(goal, todo, None)
+    return replace(
+        _save_leased(goal, todo, lease),
+        answers=answers_for(goal, todo),
+        warnings=effects.warnings_for(goal, todo),
+    )
 
 
 def _expiry(goal: GoalTx, ttl_s: int | None) -> float:
@@ -148,6 +178,7 @@ def _expiry(goal: GoalTx, ttl_s: int | None) -> float:
 
 
 def _save_leased(goal: GoalTx, todo: StoredTodo, lease: HeldLease) -> wire.Leased:
+    lease.seen_at = goal.now
     todo.lease = lease
     goal.save_todo(todo)
     return wire.Leased(

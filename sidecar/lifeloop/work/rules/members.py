@@ -22,6 +22,21 @@ def register_agent(goal: GoalTx, request: wire.RegisterAgent) -> wire.AgentWritt
     return wire.AgentWritten(agent_id=agent.agent_id, revision=goal.revision)
 
 
+def admit_agent(goal: GoalTx, agent_id: str, field: str = "agent_id") -> None:
+    """Refuse an unknown agent, unless the goal enrols by claim, and so registers it now."""
+    if not goal.stored.enrols_by_claim:
+        goal.get(wire.Agent, agent_id, field)
+    elif goal.find(wire.Agent, agent_id) is None:
+        register_agent(goal, wire.RegisterAgent(agent_id=agent_id))
+
+
+def agent_or_newcomer(goal: GoalTx, agent_id: str) -> wire.Agent:
+    """The agent that a read is for. Where a claim would enrol it, it need not be registered."""
+    if goal.stored.enrols_by_claim:
+        return goal.find(wire.Agent, agent_id) or wire.Agent(agent_id=agent_id)
+    return goal.get(wire.Agent, agent_id)
+
+
 def check_operator(goal: GoalTx, operator_id: str) -> None:
     """Refuse a name that may not decide: an agent's, or one that the goal's list leaves out."""
     if goal.find(wire.Agent, operator_id):

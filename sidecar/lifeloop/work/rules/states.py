@@ -1,8 +1,9 @@
-"""How a todo's status may change: one table of moves, and the one function that makes them.
+"""How a todo's status may change: one table of moves, and the one way back from its end.
 
 Who may make a move, and when, is for the rule that asks for it to decide.
 """
 
+from lifeloop.work.rules.assignments import keep_for
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
 from lifeloop_protocol.errors import PreconditionFailed
@@ -19,16 +20,31 @@ MOVES: dict[TodoStatus, set[TodoStatus]] = {
 
 
 def is_finished(todo: StoredTodo) -> bool:
-    """Whether its status is final."""
+    """Whether its status is final, unless someone reopens it."""
     return not MOVES[todo.status]
 
 
 def set_status(goal: GoalTx, todo: StoredTodo, status: TodoStatus) -> None:
     """Move a todo to a status, with all that follows from it. The caller saves `todo`."""
     if status not in MOVES[todo.status]:
-        raise PreconditionFailed(f"{todo.todo_id} is {todo.status}", field="todo_id")
+        raise PreconditionFailed(f"{todo.todo_id} is {todo.status_word}", field="todo_id")
     todo.status = status
     if status != "open":
         todo.lease = None
+    if is_finished(todo):
+        keep_for(goal, todo, None)
+        todo.awaits_sign_off = False
     if status == "done":
         goal.unblock_dependents(todo.todo_id)
+
+
+def open_again(goal: GoalTx, todo: StoredTodo) -> None:
+    """Make a todo open whatever it was, and count it as unfinished again. The caller saves it."""
+    if todo.status == "done":
+        for dependent in map(goal.todo, goal.dependent_ids(todo.todo_id)):
+            dependent.waiting += 1
+            goal.save_todo(dependent, changed=False)
+    todo.status = "open"
+    todo.is_cancelled = False
+    todo.finished_by = None
+    todo.finished_commit = None

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from lifeloop.work.rules import dependencies, leases
+from lifeloop.work.rules import assignments, dependencies, leases
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.rules.replies import save_and_reply
 from lifeloop.work.rules.states import is_finished, set_status
@@ -40,6 +40,8 @@ def update_todo(goal: GoalTx, request: wire.UpdateTodo) -> wire.TodoWritten:
         dependencies.require_unblocked(goal, todo)
     if request.status:
         set_status(goal, todo, request.status)
+    if todo.assigned_to in todo.excluded_agent_ids:
+        assignments.keep_for(goal, todo, None)
     _reconsider_lease(goal, todo)
     return save_and_reply(goal, todo)
 
@@ -89,14 +91,25 @@ def require_editable(todo: StoredTodo) -> None:
     if todo.is_gate:
         raise NotPermitted(f"{todo.todo_id} is a gate, which only work.gate.decide changes")
     if is_finished(todo):
-        raise PreconditionFailed(f"{todo.todo_id} is {todo.status}", field="todo_id")
+        raise PreconditionFailed(f"{todo.todo_id} is {todo.status_word}", field="todo_id")
 
 
 def _reword(goal: GoalTx, todo: StoredTodo, text: str) -> None:
     """Change the text, which voids the sign-offs and the evidence given for the old one."""
     todo.text = text
+    void_acceptance(goal, todo)
+
+
+def void_acceptance(goal: GoalTx, todo: StoredTodo) -> None:
+    """Let none of the todo's evidence and sign-offs so far count. The caller saves it."""
     todo.reworded_revision = goal.revision
     todo.sign_offs = dict.fromkeys(todo.sign_offs)
+    todo.awaits_sign_off = False
+
+
+def require_waiver_of_all(goal: GoalTx, todo: StoredTodo, operator_id: str | None) -> None:
+    """Refuse to drop a todo with criteria without an operator."""
+    _require_waiver(goal, _criteria(todo), operator_id)
 
 
 def _set_fields(todo: StoredTodo, request: wire.AddTodo | wire.UpdateTodo) -> None:

@@ -10,8 +10,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from lifeloop.core.clock import milliseconds
-from lifeloop.work.rules import leases
+from lifeloop.work.rules import effects, leases
 from lifeloop.work.rules.dependencies import require_unblocked
+from lifeloop.work.rules.states import is_finished
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import Spending
 from lifeloop_protocol import errors
@@ -26,7 +27,7 @@ _REASONS: dict[_Action, str] = {
     "reuse_result": "The turn is committed. Use its checkpoints, and repeat nothing.",
     "read_back": "An effect was intended and its outcome is unknown. Ask its owner whether it"
     " happened: checkpoint if so, and otherwise intend again with read_back. If the turn has"
-    " ended or is another's, begin a new one with read_back.",
+    " ended or is another's, say what you found with work.turn.read_back.",
     "continue": "The phases before this one are done, and no effect is in doubt.",
     "begin_again": "The turn was ended unfinished. Its checkpoints stand; begin a new turn.",
 }
@@ -58,9 +59,7 @@ def begin(goal: GoalTx, request: wire.BeginTurn) -> wire.TurnWritten:
 
 def _settle_effects_in_doubt(goal: GoalTx, todo_id: str, *, read_back: bool) -> None:
     """Clear the intents that earlier turns left on a todo, or refuse if they were not read back."""
-    for earlier in goal.records(wire.Turn, about=todo_id):
-        if earlier.intent is None:
-            continue
+    for earlier in effects.in_doubt_on(goal, todo_id):
         if not read_back:
             reason = f"{earlier.turn_id} left an effect in doubt; recover it, and read that back"
             raise errors.PreconditionFailed(reason, field="read_back", turn_id=earlier.turn_id)
@@ -68,14 +67,40 @@ def _settle_effects_in_doubt(goal: GoalTx, todo_id: str, *, read_back: bool) -> 
         _save(goal, replace(earlier, status=status, intent=None))
 
 
+def effects_in_doubt(goal: GoalTx) -> list[wire.Turn]:
+    """The turns on the goal's unfinished todos whose intent has no checkpoint, oldest first."""
+    return [turn for turn in goal.turns_with_intent() if not is_finished(goal.todo(turn.todo_id))]
+
+
+def read_back(goal: GoalTx, request: wire.ReadBack) -> wire.TurnWritten:
+    """Settle an effect in doubt. It needs no turn of the holder's own, and so no quota."""
+    check_private(request.result, "result")
+    todo = leases.held_todo(goal, request)
+    turn = goal.get(wire.Turn, request.turn_id)
+    if turn.todo_id != todo.todo_id or turn.intent is None:
+        reason = f"{turn.turn_id} has left no effect on {todo.todo_id} in doubt"
+        raise errors.PreconditionFailed(reason, field="turn_id")
+    checkpoints = [*turn.checkpoints, request.result] if request.happened else turn.checkpoints
+    status = turn.status
+    if len(checkpoints) == len(turn.phases):
+        status = "committed"
+    elif status == "running" and turn.agent_id != request.agent_id:
+        status = "stopped"
+    return _save(goal, replace(turn, checkpoints=checkpoints, intent=None, status=status))
+
+
 def intend(goal: GoalTx, request: wire.Intend) -> wire.TurnWritten:
     """Record the outside effect that the present phase is about to have."""
     check_private(request.intent, "intent")
     turn = _turn_at_phase(goal, request)
-    require_unblocked(goal, goal.todo(turn.todo_id))
+    todo = goal.todo(turn.todo_id)
+    require_unblocked(goal, todo)
     if turn.intent is not None and not request.read_back:
         reason = "An earlier intent's outcome is unknown; read it back before repeating the effect"
         raise errors.PreconditionFailed(reason, field="read_back")
+    if todo.lease:
+        todo.lease.intending_turn_id = turn.turn_id
+        goal.save_todo(todo, changed=False)
     return _save(goal, replace(turn, intent=request.intent))
 
 

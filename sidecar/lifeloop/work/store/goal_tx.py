@@ -12,7 +12,7 @@ from lifeloop.work.store.schema import RECORD_KINDS, StoredGoal, StoredReceipt, 
 from lifeloop_protocol.errors import NotFound, RevisionConflict
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.goals import Agent, Authority
-from lifeloop_protocol.work.journal import Event
+from lifeloop_protocol.work.journal import Event, Turn
 from lifeloop_protocol.work.todos import State
 
 T = TypeVar("T")
@@ -216,6 +216,15 @@ class GoalTx:
         query = "SELECT blocker_id FROM work_edges WHERE goal_id = ? AND todo_id = ? ORDER BY 1"
         return self.tx.column(query, self.id, todo_id)
 
+    def gates_of(self, todo_id: str) -> list[StoredTodo]:
+        """The gates that the todo depends on, decided or not, oldest first."""
+        blockers = self._select_todos(
+            "todo_id IN (SELECT blocker_id FROM work_edges WHERE goal_id = ? AND todo_id = ?)",
+            self.id,
+            todo_id,
+        )
+        return sorted((each for each in blockers if each.is_gate), key=lambda gate: gate.number)
+
     def dependent_ids(self, blocker_id: str) -> list[str]:
         """What depends on the todo."""
         query = "SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ? ORDER BY 1"
@@ -274,6 +283,25 @@ class GoalTx:
             number or self.revision,
             _encode(record),
         )
+
+    def delete(self, record_type: type, record_id: str) -> None:
+        query = "DELETE FROM work_records WHERE goal_id = ? AND kind = ? AND record_id = ?"
+        self.tx.run(query, self.id, RECORD_KINDS[record_type], record_id)
+
+    def turns_with_intent(self) -> list[Turn]:
+        """The turns whose intent has no checkpoint, oldest first.
+
+        `intent` is a turn's last field, so the database can pass over the others undecoded.
+        """
+        bodies = self.tx.column(
+            "SELECT body FROM work_records WHERE goal_id = ? AND kind = ?"
+            " AND substr(body, length(body) - 4) != ? ORDER BY number",
+            self.id,
+            RECORD_KINDS[Turn],
+            b"null}",
+        )
+        turns = (msgspec.json.decode(body, type=Turn) for body in bodies)
+        return [turn for turn in turns if turn.intent is not None]
 
     def records(
         self,

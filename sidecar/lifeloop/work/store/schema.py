@@ -116,6 +116,8 @@ class HeldLease(Struct):
     expires_at: float
     # When its holder was last known to be at work. An older lease does not say.
     seen_at: float | None = None
+    # The turn that last recorded an intent under this very lease.
+    intending_turn_id: str | None = None
 
 
 class StoredTodo(Struct, kw_only=True, omit_defaults=True):
@@ -131,6 +133,7 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     # Changed only by `rules.states.set_status`.
     status: TodoStatus = "open"
     revision: int = 0
+    # When it was last reworded or reopened. No evidence from before that applies.
     reworded_revision: int = 0
     lease: HeldLease | None = None
     write_scopes: tuple[str, ...] = ()
@@ -150,6 +153,12 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     asked_by: str | None = None
     # Whether all that is left is a sign-off, so that it waits for a person and not for an agent.
     awaits_sign_off: bool = False
+    # The one agent that may claim it next. Changed only by `rules.assignments.keep_for`.
+    assigned_to: str | None = None
+    # A cancelled todo's status is `superseded`, since released clients could not read a new one.
+    is_cancelled: bool = False
+    # If it is cancelled: the todos that depended on it, and will again if it is reopened.
+    released_ids: tuple[str, ...] = ()
     # How many of its blockers are unfinished. The column is the truth, and fills this in.
     waiting: int = 0
 
@@ -167,7 +176,14 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
             return "gate" if self.is_gate else "user"
         if self.live_lease(now):
             return "leased"
+        if self.awaits_sign_off:
+            return "user"
         return "waiting" if self.waiting else "ready"
+
+    @property
+    def status_word(self) -> str:
+        """Its status, as a message names it."""
+        return "cancelled" if self.is_cancelled else self.status
 
     @property
     def rank(self) -> int:
@@ -189,9 +205,16 @@ class Spending(Struct):
     slots: int
 
 
+class Assignment(Struct):
+    """Files an assigned todo under its agent, so that a claim finds it without a search."""
+
+    todo_id: str
+
+
 # What `work_records` holds, and the name of each in its `kind` column.
 RECORD_KINDS: dict[type, str] = {
     Agent: "agent",
+    Assignment: "assignment",
     Evidence: "evidence",
     Observation: "observation",
     Reward: "reward",

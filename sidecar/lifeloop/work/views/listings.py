@@ -6,12 +6,12 @@ from msgspec.structs import asdict, replace
 
 from lifeloop.core.paging import number_of, numbered_page
 from lifeloop.work.rules.leases import claimable
+from lifeloop.work.rules.members import agent_or_newcomer
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
 from lifeloop_protocol.work import journal
 from lifeloop_protocol.work import todos as wire
 from lifeloop_protocol.work.acceptance import Evidence, GetTodo, TodoDetail
-from lifeloop_protocol.work.goals import Agent
 
 
 def get_todo(goal: GoalTx, request: GetTodo) -> TodoDetail:
@@ -29,7 +29,7 @@ def list_todos(goal: GoalTx, request: wire.ListTodos) -> wire.TodoPage:
 
 def list_ready(goal: GoalTx, request: wire.ListReady) -> wire.TodoPage:
     if request.agent_id:
-        goal.get(Agent, request.agent_id)
+        agent_or_newcomer(goal, request.agent_id)
     ready = claimable(goal, request.agent_id, number_of(request.cursor))
     page, cursor = numbered_page(ready, request.limit, lambda todo: todo.rank)
     return _todo_page(goal, page, cursor)
@@ -68,6 +68,10 @@ def describe_todo(goal: GoalTx, todo: StoredTodo) -> wire.Todo:
         note=todo.note,
         superseded_by=todo.superseded_by,
         finished_by=todo.finished_by,
+        assigned_to=todo.assigned_to,
+        asked_by=todo.asked_by,
+        awaits_sign_off=todo.awaits_sign_off,
+        cancelled=todo.is_cancelled,
     )
 
 
@@ -81,7 +85,10 @@ def holder_of(goal: GoalTx, todo: StoredTodo) -> wire.Holder | None:
     """What anyone may know of a todo's live lease: all but its token."""
     if lease := todo.live_lease(goal.now):
         return wire.Holder(
-            agent_id=lease.agent_id, fence=lease.fence, expires_at_epoch_s=lease.expires_at
+            agent_id=lease.agent_id,
+            fence=lease.fence,
+            expires_at_epoch_s=lease.expires_at,
+            seen_at_epoch_s=lease.seen_at,
         )
     return None
 

@@ -1,6 +1,7 @@
 """All that a reviewer needs to judge one todo."""
 
 from lifeloop.work.rules import applying
+from lifeloop.work.rules.answers import answers_for
 from lifeloop.work.rules.facts import Facts
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.views.listings import describe_run, describe_todo
@@ -24,4 +25,5 @@ def review(goal: GoalTx, request: wire.GetReview, facts: Facts) -> wire.Review:
         evidence=checks,
         runs=[describe_run(goal, run) for run in runs[:REVIEW_RUNS]],
         truncated=len(runs) > REVIEW_RUNS,
+        answers=answers_for(goal, todo),
     )

@@ -1,0 +1,150 @@
+"""A person's verbs: reopening, assigning and cancelling a todo.
+
+Each may pull work from under an agent, and each warns of whom and what it touched.
+"""
+
+from msgspec.structs import replace
+
+from lifeloop.work.rules import assignments, dependencies, effects, todos
+from lifeloop.work.rules.members import admit_agent, check_operator
+from lifeloop.work.rules.replies import save_and_reply
+from lifeloop.work.rules.states import is_finished, open_again, set_status
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import StoredTodo
+from lifeloop_protocol.errors import NotPermitted, PreconditionFailed
+from lifeloop_protocol.method import Diagnostic
+from lifeloop_protocol.work import todos as wire
+
+
+def reopen(goal: GoalTx, request: wire.ReopenTodo) -> wire.TodoWritten:
+    todo = goal.todo_to_change(request.todo_id)
+    _check_overseer(goal, todo, request.operator_id)
+    if todo.status == "superseded" and not todo.is_cancelled:
+        reason = f"{todo.todo_id} was superseded by {todo.superseded_by}; work on that"
+        raise PreconditionFailed(reason, field="todo_id")
+    if todo.status == "open" and not todo.awaits_sign_off:
+        raise PreconditionFailed(f"{todo.todo_id} is open already", field="todo_id")
+    was_finished = is_finished(todo)
+    if was_finished or todo.awaits_sign_off:
+        todos.void_acceptance(goal, todo)
+    warnings = _end_leases(goal, [todo])
+    open_again(goal, todo)
+    _take_back_dependents(goal, todo)
+    if was_finished:
+        warnings += _stop_dependents(goal, todo)
+    return _reply(goal, todo, request.note, warnings)
+
+
+def _take_back_dependents(goal: GoalTx, todo: StoredTodo) -> None:
+    """Make the todos that its cancellation released depend on it again."""
+    for dependent in map(goal.todo, todo.released_ids):
+        dependencies.add_blockers(goal, dependent, [todo])
+        goal.save_todo(dependent, changed=False)
+    todo.released_ids = ()
+
+
+def _stop_dependents(goal: GoalTx, todo: StoredTodo) -> list[Diagnostic]:
+    """End the work that builds on a reopened todo. What is done stays so, for a person to judge."""
+    dependents = [goal.todo(todo_id) for todo_id in goal.dependent_ids(todo.todo_id)]
+    unfinished = [each for each in dependents if not is_finished(each)]
+    warnings = _end_leases(goal, unfinished)
+    for dependent in unfinished:
+        goal.save_todo(dependent)
+    if done_ids := [each.todo_id for each in dependents if each.status == "done"]:
+        message = f"Built on {todo.todo_id}, and still done: {_listed(done_ids)}"
+        warnings.append(Diagnostic(warning="dependents_done", message=message))
+    return warnings
+
+
+def assign(goal: GoalTx, request: wire.AssignTodo) -> wire.TodoWritten:
+    todo = goal.todo_to_change(request.todo_id)
+    todos.require_editable(todo)
+    agent_id = request.agent_id
+    warnings = []
+    if agent_id is None:
+        if todo.assigned_to is None:
+            reason = f"{todo.todo_id} is assigned to nobody. Say who is to do it"
+            raise PreconditionFailed(reason, field="agent_id")
+        assignments.keep_for(goal, todo, None)
+    else:
+        admit_agent(goal, agent_id)
+        warnings = _give_to(goal, todo, agent_id)
+    # Last, so that an operator cannot enrol their own name and be an operator no more.
+    _check_overseer(goal, todo, request.operator_id)
+    return _reply(goal, todo, request.note, warnings)
+
+
+def _give_to(goal: GoalTx, todo: StoredTodo, agent_id: str) -> list[Diagnostic]:
+    if todo.role == "user" or agent_id in todo.excluded_agent_ids:
+        raise NotPermitted(f"{todo.todo_id} is not for {agent_id} to do", field="agent_id")
+    lease = todo.live_lease(goal.now)
+    if lease and lease.agent_id == agent_id:
+        return []
+    assignments.keep_for(goal, todo, agent_id)
+    todo.awaits_sign_off = False
+    return _end_leases(goal, [todo]) + effects.warnings_for(goal, todo)
+
+
+def cancel(goal: GoalTx, request: wire.CancelTodo) -> wire.TodoWritten:
+    todo = goal.todo_to_change(request.todo_id)
+    _check_overseer(goal, todo, request.operator_id)
+    if is_finished(todo):
+        raise PreconditionFailed(f"{todo.todo_id} is {todo.status_word}", field="todo_id")
+    todos.require_waiver_of_all(goal, todo, request.operator_id)
+    warnings = _end_leases(goal, [todo]) + effects.warnings_for(goal, todo)
+    _drop(goal, todo)
+    if todo.released_ids:
+        message = f"No longer waiting for {todo.todo_id}: {_listed(todo.released_ids)}"
+        warnings.append(Diagnostic(warning="dependents_released", message=message))
+    reply = _reply(goal, todo, request.note, warnings)
+    # A question about this todo alone needs no answer now, but a rejection is an operator's word.
+    for gate in goal.gates_of(todo.todo_id):
+        is_unanswered = gate.asked_by and gate.status == "open"
+        if is_unanswered and goal.dependent_ids(gate.todo_id) == [todo.todo_id]:
+            _drop(goal, gate)
+            goal.save_todo(gate)
+    return reply
+
+
+def _drop(goal: GoalTx, todo: StoredTodo) -> None:
+    """Retire a todo with no replacement, and release its dependents. The caller saves `todo`."""
+    todo.released_ids = tuple(goal.dependent_ids(todo.todo_id))
+    for dependent in map(goal.todo, todo.released_ids):
+        dependencies.remove_blocker(goal, dependent, todo)
+        goal.save_todo(dependent)
+    set_status(goal, todo, "superseded")
+    todo.is_cancelled = True
+
+
+def _check_overseer(goal: GoalTx, todo: StoredTodo, operator_id: str | None) -> None:
+    if operator_id:
+        check_operator(goal, operator_id)
+    elif todo.is_gate:
+        reason = f"{todo.todo_id} is a gate, which only an operator changes"
+        raise NotPermitted(reason, field="operator_id")
+
+
+def _end_leases(goal: GoalTx, affected: list[StoredTodo]) -> list[Diagnostic]:
+    """Take the leases off these todos, and say who lost one. The caller saves them."""
+    lost = []
+    for todo in affected:
+        if lease := todo.live_lease(goal.now):
+            lost.append(f"{lease.agent_id} on {todo.todo_id}")
+        todo.lease = None
+    if not lost:
+        return []
+    return [Diagnostic(warning="lease_ended", message=f"Ended the lease of {_listed(lost)}")]
+
+
+def _listed(names: list[str] | tuple[str, ...]) -> str:
+    shown = ", ".join(names[: dependencies.MAX_LISTED])
+    more = len(names) - dependencies.MAX_LISTED
+    return f"{shown} and {more} more" if more > 0 else shown
+
+
+def _reply(
+    goal: GoalTx, todo: StoredTodo, note: str | None, warnings: list[Diagnostic]
+) -> wire.TodoWritten:
+    if note:
+        todo.note = note
+    return replace(save_and_reply(goal, todo), warnings=warnings)

@@ -10,6 +10,8 @@ from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.journal.runs import Recording
 from lifeloop.routing.neighbours import NEIGHBOURS
 
+_IN_A_SANDBOX = "In an agent's sandbox, run the command by itself: the hook will see it."
+
 
 def run_and_record(context: Context, command: Sequence[str]) -> int:
     recording = None
@@ -28,5 +30,5 @@ def _warning_of_failure() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        reason = as_lifeloop_error(error).reason
-        print_json({"warning": "run_not_recorded", "message": reason}, STDERR)
+        message = f"{as_lifeloop_error(error).reason}. {_IN_A_SANDBOX}"
+        print_json({"warning": "run_not_recorded", "message": message}, STDERR)

@@ -12,8 +12,10 @@ _ALWAYS_GIVEN = ("HOME", "PATH", "SHELL", "LANG", "TERM", "TMPDIR")
 _ASKED_FOR = ("XDG_STATE_HOME", "LIFELOOP_STATE_DIR", "LIFELOOP_DATABASE_URL")
 
 _HOOKS = HookGroups(MOMENTS, MATCHERS)
-_SERVER = ServerTable("mcp_servers", extras={"env_vars": list(_ASKED_FOR)})
-_TOML = toml_syntax("mcp_servers.lifeloop", keys=("command", "args", "env_vars"))
+# A model that calls tools from a script would otherwise have to search for ours.
+_EXTRAS = {"env_vars": list(_ASKED_FOR), "omit_tools_from": ["deferred"]}
+_SERVER = ServerTable("mcp_servers", extras=_EXTRAS)
+_TOML = toml_syntax("mcp_servers.lifeloop", keys=("command", "args", *_EXTRAS))
 
 
 def _files_in(folder: str) -> list[SettingsFile]:

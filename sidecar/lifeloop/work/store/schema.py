@@ -11,6 +11,7 @@ from msgspec import Struct
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
 from lifeloop.storage.sql.transaction import Kind, Schema
+from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.work.acceptance import Evidence, Observation
 from lifeloop_protocol.work.goals import Agent, Authority
 from lifeloop_protocol.work.journal import Reward, Run, Turn
@@ -97,6 +98,9 @@ class StoredGoal(Struct, kw_only=True):
     enrols_by_claim: bool = False
     # What must pass before the goal as a whole is done.
     commands: tuple[str, ...] = ()
+    # How those were met when it was closed: the proofs, and the operator who waived the rest.
+    proofs: tuple[Proof, ...] = ()
+    waived_by: str | None = None
 
     def authority(self, database_kind: Kind) -> Authority:
         """Where the truth about its todos is kept, given where this row was found."""
@@ -118,6 +122,25 @@ class HeldLease(Struct):
     seen_at: float | None = None
     # The turn that last recorded an intent under this very lease.
     intending_turn_id: str | None = None
+
+
+class Planned(Struct, kw_only=True, omit_defaults=True):
+    """What a plan file last said of a todo, so that a load can tell what the file has changed."""
+
+    # The file, relative to its checkout.
+    source: str
+    # Its place among the file's items; None once it has left the file.
+    place: int | None = None
+    # The headings and the items that it stands under, from the outermost.
+    under: tuple[str, ...] = ()
+    label: str | None = None
+    text: str
+    is_ticked: bool = False
+    priority: Priority | None = None
+    blocker_ids: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    write_scopes: tuple[str, ...] = ()
+    note: str | None = None
 
 
 class StoredTodo(Struct, kw_only=True, omit_defaults=True):
@@ -159,6 +182,7 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     is_cancelled: bool = False
     # If it is cancelled: the todos that depended on it, and will again if it is reopened.
     released_ids: tuple[str, ...] = ()
+    planned: Planned | None = None
     # How many of its blockers are unfinished. The column is the truth, and fills this in.
     waiting: int = 0
 

@@ -4,7 +4,13 @@ A one-shot command loads all the family's routes, and most commands need none of
 """
 
 from lifeloop.core.context import Context
-from lifeloop_protocol.work import goals, views
+from lifeloop_protocol.work import goals, plans, views
+
+
+def load_plan(context: Context, request: plans.LoadPlan) -> plans.PlanLoaded:
+    from lifeloop.work.handlers import plans as plan_handlers
+
+    return plan_handlers.load_plan(context, request)
 
 
 def render_workbench(context: Context, request: views.RenderWorkbench) -> views.Workbench:

@@ -1,0 +1,139 @@
+"""Loads a plan file: reads it, chooses or creates its goal, and commits it once.
+
+A dry run is the same load rolled back, so the two cannot disagree. A load that changes nothing is
+rolled back too, and so makes no revision.
+"""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from contextlib import closing
+from itertools import count
+
+from msgspec.structs import replace
+
+from lifeloop.core.context import Context
+from lifeloop.project.locate import Project, find_project
+from lifeloop.storage.sql.sqlite import in_memory
+from lifeloop.work.access.commit import make_revision, replay
+from lifeloop.work.access.locate import MAX_CHOICES, every_goal, nearest_goals, reading_database
+from lifeloop.work.handlers.binding import write
+from lifeloop.work.handlers.paths import storable_path, storable_project
+from lifeloop.work.plan.checklist import read_checklist
+from lifeloop.work.plan.items import MAX_TEXT_CHARS
+from lifeloop.work.plan.loading import Load
+from lifeloop.work.plan.preview import preview_of
+from lifeloop.work.plan.remarks import Remarks
+from lifeloop.work.rules.members import check_operator
+from lifeloop.work.store.goal_tx import GoalTx, receipts_of
+from lifeloop.work.store.schema import SCHEMA, StoredGoal, databases
+from lifeloop_protocol.errors import AlreadyExists, GoalAmbiguous
+from lifeloop_protocol.work.plans import LOAD_PLAN, MAX_LISTED_CHANGES, LoadPlan, PlanLoaded
+
+MAX_SLUG_CHARS = 48
+
+
+class _RollBack(Exception):
+    """Ends a load's transaction without a commit, and carries its result out."""
+
+    def __init__(self, result: PlanLoaded) -> None:
+        self.result = result
+
+
+def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
+    if first_result := _first_result(context, request):
+        return first_result
+    path = storable_path(request.path, "path")
+    remarks = Remarks(path)
+    checklist = read_checklist(path, remarks)
+    project = storable_project(request.project)
+    objective = (checklist.title or os.path.basename(path))[:MAX_TEXT_CHARS]
+    goals = {each.stored.goal_id: each.stored for each in every_goal(context)}
+    blank = StoredGoal(
+        goal_id=request.goal_id or _goal_id_for(goals, project, checklist.title or ""),
+        origin=os.urandom(16).hex(),
+        objective=objective,
+        project=storable_path(project.repository, "project"),
+        enrols_by_claim=True,
+    )
+    # The same in every checkout of a project.
+    source = os.path.relpath(os.path.realpath(path), find_project(os.path.dirname(path)).checkout)
+    owned_paths = project.owned_paths()
+
+    def rule(goal: GoalTx, named: LoadPlan) -> PlanLoaded:
+        if not request.goal_id and goal.stored.project not in owned_paths:
+            raise AlreadyExists(f"Another project has just made goal {goal.id}", field="goal_id")
+        goal.judge_goal_revision()
+        if request.operator_id:
+            check_operator(goal, request.operator_id)
+        load = Load(goal, source, request.operator_id, remarks)
+        load.run(checklist.items)
+        result = _reply(goal, load, len(checklist.items), remarks, is_new=goal.stored is blank)
+        if request.dry_run or not (load.has_written or request.operation_id):
+            raise _RollBack(replace(result, revision=goal.revision - 1))
+        return result
+
+    named = replace(request, goal_id=blank.goal_id)
+    try:
+        if request.dry_run and blank.goal_id not in goals:  # Not even a database is created.
+            with closing(in_memory(SCHEMA, context.clock)) as tx:
+                tx.begin("")
+                make_revision(GoalTx(tx, blank, "sqlite"), LOAD_PLAN, named, rule)
+        return write(context, LOAD_PLAN, named, rule, if_missing=blank)
+    except _RollBack as rolled_back:
+        result = rolled_back.result
+        return replace(result, preview=preview_of(result)) if request.dry_run else result
+
+
+def _first_result(context: Context, request: LoadPlan) -> PlanLoaded | None:
+    """The stored result, if this is a retry. It succeeds even if the file has changed or gone."""
+    if not request.operation_id:
+        return None
+    with databases(context).current.read() as tx:
+        receipts = receipts_of(tx, request.operation_id)
+    owned_paths = None if request.goal_id else find_project(request.project).owned_paths()
+    for goal_id, receipt in receipts.items():
+        if receipt.method == LOAD_PLAN.name and request.goal_id in (None, goal_id):
+            with reading_database(context, goal_id) as goal:
+                if owned_paths is None or goal.stored.project in owned_paths:
+                    return replay(goal, LOAD_PLAN, request)
+    return None
+
+
+def _goal_id_for(goals: dict[str, StoredGoal], project: Project, title: str) -> str:
+    """The project's open goal, or else the one that is named after the title, or is to be."""
+    owned_paths = project.owned_paths()
+    slug = _slug(title) or _slug(os.path.basename(project.repository)) or "plan"
+    names = (f"{slug}-{number}" if number > 1 else slug for number in count(1))
+    own_id = next(name for name in names if name not in goals or goals[name].project in owned_paths)
+    open_goals = [goal for goal in goals.values() if goal.status == "open"]
+    choices = [goal.goal_id for goal in nearest_goals(open_goals, project)]
+    if own_id in choices or not choices:
+        return own_id
+    if len(choices) == 1:
+        return choices[0]
+    reason = f"{len(choices)} open goals belong to {project.checkout}"
+    raise GoalAmbiguous(reason, choices=choices[:MAX_CHOICES], truncated=len(choices) > MAX_CHOICES)
+
+
+def _slug(title: str) -> str:
+    plain = unicodedata.normalize("NFKD", title.casefold()).encode("ascii", "ignore").decode()
+    return "-".join(re.findall("[a-z0-9]+", plain))[:MAX_SLUG_CHARS].rstrip("-")
+
+
+def _reply(goal: GoalTx, load: Load, items: int, remarks: Remarks, *, is_new: bool) -> PlanLoaded:
+    actions = Counter(change.action for change in load.changes)
+    return PlanLoaded(
+        revision=goal.revision,
+        warnings=remarks.warnings(),
+        goal_id=goal.id,
+        goal_created=is_new,
+        counts={
+            "added": actions["added"],
+            "updated": actions["updated"],
+            "unchanged": items - len(load.changes),
+        },
+        changes=load.changes[:MAX_LISTED_CHANGES],
+        truncated=len(load.changes) > MAX_LISTED_CHANGES,
+    )

@@ -1,0 +1,1 @@
+"""Plan files: Markdown checklists that people write, and that are loaded as todos."""

@@ -1,0 +1,290 @@
+"""Brings a goal's todos into line with a plan's items.
+
+Theory of operation
+
+A todo remembers what the file last said of it, as `planned`. A load applies only the difference
+between that and what the file says now, so whatever was changed elsewhere in the meantime stands.
+A difference that is not applied is warned of and left out of `planned`, so the next load meets it
+again.
+
+The graph is worked out in memory and searched once for cycles, which keeps a load linear.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+from msgspec.structs import replace
+
+from lifeloop.work.plan.items import MAX_COMMANDS, MAX_SCOPES, Item, wording
+from lifeloop.work.plan.matching import Matching
+from lifeloop.work.plan.ordering import Blockers, blockers_of_items, find_cycles
+from lifeloop.work.plan.remarks import Remarks, quoted
+from lifeloop.work.rules.effects import in_doubt_on
+from lifeloop.work.rules.states import is_finished, set_status
+from lifeloop.work.rules.todos import new_todo, update_todo
+from lifeloop.work.store.edges import blocker_ids_by_todo
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import Planned, StoredTodo
+from lifeloop_protocol.errors import BadRequest, Refusal
+from lifeloop_protocol.work.plans import PlanChange
+from lifeloop_protocol.work.todos import UpdateTodo
+
+MAX_IDS_NAMED = 10
+
+
+class Load:
+    """One load of one file, inside its transaction."""
+
+    def __init__(self, goal: GoalTx, source: str, operator_id: str | None, remarks: Remarks):
+        self.changes: list[PlanChange] = []
+        self.has_written = False
+        self._goal = goal
+        self._source = source
+        self._operator_id = operator_id
+        self._remarks = remarks
+        self._todos = {todo.todo_id: todo for todo in goal.by_age()}
+        self._stored_graph = blocker_ids_by_todo(goal)
+        self._graph = defaultdict(set, self._stored_graph)
+        # The line of each edge that the file adds.
+        self._added_on: dict[tuple[str, str], int] = {}
+        # What is changed about each item, in words.
+        self._details: dict[Item, list[str]] = defaultdict(list)
+
+    def run(self, items: list[Item]) -> None:
+        matching = Matching(items, list(self._todos.values()), self._source)
+        todo_of = {item: matching.todo_of.get(item) or self._new_todo(item) for item in items}
+        blockers = blockers_of_items(todo_of, self._todos, self._remarks)
+        planned = {}
+        for place, (item, todo) in enumerate(todo_of.items()):
+            planned[item] = self._as_planned(item, place, blockers[item])
+            if item in matching.todo_of:
+                self._merge(item, todo, planned[item], blockers[item])
+            else:
+                self._fill_in(item, todo, blockers[item])
+        find_cycles(self._graph, self._added_on, self._todos, self._remarks)
+        self._remarks.refuse_mistakes()
+        for item, todo in todo_of.items():
+            self._save(item, todo.todo_id, planned[item], is_new=item not in matching.todo_of)
+        for todo in matching.missing():
+            self._note_missing(todo)
+
+    def _new_todo(self, item: Item) -> StoredTodo:
+        todo = new_todo(self._goal, item.text, "agent")
+        self._todos[todo.todo_id] = todo
+        return todo
+
+    def _as_planned(self, item: Item, place: int, blockers: Blockers) -> Planned:
+        return Planned(
+            source=self._source,
+            place=place,
+            under=item.under,
+            label=item.label,
+            text=item.text,
+            is_ticked=item.is_ticked,
+            priority=item.priority,
+            blocker_ids=tuple(sorted(blockers)),
+            commands=tuple(item.commands),
+            write_scopes=tuple(item.write_scopes),
+            note=item.note,
+        )
+
+    def _fill_in(self, item: Item, todo: StoredTodo, blockers: Blockers) -> None:
+        """Give a new todo all that its item says."""
+        todo.priority = item.priority or todo.priority
+        todo.commands = tuple(item.commands)
+        todo.write_scopes = tuple(item.write_scopes)
+        todo.note = item.note
+        details = self._details[item]
+        if item.is_ticked:
+            set_status(self._goal, todo, "done")
+            details.append("done")
+            if item.commands:
+                message = f"{todo.todo_id} is added as done, so its checks are not proven"
+                self._remarks.warn("unchecked", item.line, message)
+        if item.priority:
+            details.append(item.priority)
+        self._merge_blockers(item, todo, (), blockers)
+        details += (f"check: {command}" for command in item.commands)
+        if item.write_scopes:
+            details.append(f"files: {', '.join(item.write_scopes)}")
+
+    def _merge(self, item: Item, todo: StoredTodo, now: Planned, blockers: Blockers) -> None:
+        """Apply what the file has changed about a todo, and take out of `now` what cannot be."""
+        before = todo.planned or Planned(source=self._source, text=todo.text)
+        if is_finished(todo):
+            self._leave_finished(item, todo, before, now)
+            return
+        self._merge_blockers(item, todo, before.blocker_ids, blockers)
+        if edits := self._edits(item, todo, before, now):
+            request = UpdateTodo(todo_id=todo.todo_id, operator_id=self._operator_id, **edits)
+            try:
+                update_todo(self._goal, request)
+            except (Refusal, BadRequest) as refusal:
+                self._remarks.mistake(item.line, refusal.reason)
+            todo = self._todos[todo.todo_id] = self._goal.todo(todo.todo_id)
+        if item.is_ticked and not before.is_ticked:
+            now.is_ticked = self._tick(item, todo)
+
+    def _leave_finished(self, item: Item, todo: StoredTodo, before: Planned, now: Planned) -> None:
+        """A finished todo is never changed. If it is reopened, the next load catches up."""
+        name = f"{todo.todo_id} is {todo.status}"
+        if wording(item.text) != wording(before.text) and not (item.is_ticked or item.label):
+            message = f"This is taken for {quoted(before.text)}, and {name}"
+            self._remarks.warn("finished", item.line, f"{message}; if it is new, give it an 'id:'")
+            now.text = before.text
+        elif not item.is_ticked and (before.is_ticked or before.place is None):
+            message = f"{name}, and stays so; `lifeloop work todo reopen` opens it again"
+            self._remarks.warn("finished", item.line, message)
+        elif set(item.commands) - {*before.commands, *todo.commands}:
+            self._remarks.warn("finished", item.line, f"{name}, so it gets no new check")
+        now.priority, now.blocker_ids, now.note = before.priority, before.blocker_ids, before.note
+        now.commands, now.write_scopes = before.commands, before.write_scopes
+
+    def _edits(self, item: Item, todo: StoredTodo, before: Planned, now: Planned) -> dict[str, Any]:
+        """The fields of the `todo.update` that the file's changes amount to."""
+        edits: dict[str, Any] = {}
+        details = self._details[item]
+        if item.text not in (before.text, todo.text):
+            edits["text"] = item.text
+            details.append(f"was {quoted(todo.text)}")
+        # With its priority taken out of the file, a todo goes back to the usual one.
+        was, wanted = before.priority or "P1", item.priority or "P1"
+        is_for_file_to_say = todo.priority == was or item.priority is not None
+        if item.priority != before.priority and is_for_file_to_say and wanted != todo.priority:
+            edits["priority"] = wanted
+            details.append(f"{wanted}, was {todo.priority}")
+        if (commands := self._merged_commands(item, todo, before, now)) != todo.commands:
+            edits["commands"] = commands
+            details += (f"check: {each}" for each in commands if each not in todo.commands)
+            details += (f"check dropped: {each}" for each in todo.commands if each not in commands)
+        scopes = _merged(todo.write_scopes, before.write_scopes, now.write_scopes)
+        if scopes != todo.write_scopes:
+            edits["write_scopes"] = scopes
+            details.append(f"files: {', '.join(scopes) or 'none'}")
+        if len(commands) > MAX_COMMANDS or len(scopes) > MAX_SCOPES:
+            message = f"{todo.todo_id} would have over {MAX_COMMANDS} checks or {MAX_SCOPES} files"
+            self._remarks.mistake(item.line, message)
+        if item.note not in (before.note, todo.note):
+            if todo.note in (before.note, None):
+                details.append("note")
+            else:
+                message = f"{todo.todo_id} keeps the note that someone left on it, not the file's"
+                self._remarks.warn("note_kept", item.line, message)
+        return edits
+
+    def _merged_commands(
+        self, item: Item, todo: StoredTodo, before: Planned, now: Planned
+    ) -> tuple[str, ...]:
+        """An agent can edit the file too, so a check that has left it goes only by an operator."""
+        if not self._operator_id:
+            for command in before.commands:
+                if command in todo.commands and command not in item.commands:
+                    now.commands += (command,)
+                    message = f"{todo.todo_id} keeps the check {quoted(command)}"
+                    cure = "to drop it, load with --operator-id YOU"
+                    self._remarks.warn("check_kept", item.line, f"{message}; {cure}")
+        return _merged(todo.commands, before.commands, now.commands)
+
+    def _merge_blockers(
+        self, item: Item, todo: StoredTodo, before: tuple[str, ...], blockers: Blockers
+    ) -> None:
+        present = self._graph[todo.todo_id]
+        was = {self._successor(todo_id) for todo_id in before}
+        wanted = {self._successor(todo_id): line for todo_id, line in blockers.items()}
+        added, removed = set(), set()
+        for blocker_id in wanted.keys() - was - present - {todo.todo_id}:
+            if self._todos[blocker_id].status == "superseded":
+                message = f"{blocker_id} will never be done, so nothing waits for it"
+                self._remarks.warn("finished", wanted[blocker_id], message)
+            else:
+                added.add(blocker_id)
+                self._added_on[todo.todo_id, blocker_id] = wanted[blocker_id]
+        for blocker_id in (was - wanted.keys()) & present:
+            if not self._todos[blocker_id].is_gate:  # No edit removes a gate.
+                removed.add(blocker_id)
+        self._graph[todo.todo_id] = (present | added) - removed
+        for words, todo_ids in (("after", added), ("no longer after", removed)):
+            if todo_ids:
+                self._details[item].append(f"{words}: {self._named(todo_ids)}")
+
+    def _successor(self, todo_id: str) -> str:
+        """The todo that has taken over from this one, or else itself."""
+        seen = {todo_id}
+        while (later := self._todos[todo_id].superseded_by) in self._todos and later not in seen:
+            seen.add(todo_id := later)
+        return todo_id
+
+    def _named(self, todo_ids: set[str]) -> str:
+        first = sorted(todo_ids, key=lambda todo_id: self._todos[todo_id].number)[:MAX_IDS_NAMED]
+        more = len(todo_ids) - len(first)
+        return ", ".join(first) + (f" and {more} more" if more else "")
+
+    def _tick(self, item: Item, todo: StoredTodo) -> bool:
+        """Finish a todo whose item was ticked, unless that would get round a rule."""
+        blockers = (self._todos[todo_id] for todo_id in sorted(self._graph[todo.todo_id]))
+        has_criteria = bool(todo.commands or todo.sign_offs)
+        if lease := todo.live_lease(self._goal.now):
+            obstacle = f"{lease.agent_id} is working on it"
+        elif gate := next((b for b in blockers if b.is_gate and b.status != "done"), None):
+            obstacle = f"it waits for {gate.todo_id}"
+        elif in_doubt_on(self._goal, todo.todo_id):
+            obstacle = "an outside effect is in doubt, and must be read back"
+        elif has_criteria and not self._operator_id:
+            obstacle = "a tick proves no check; to waive them, load with --operator-id YOU"
+        else:
+            set_status(self._goal, todo, "done")
+            todo.finished_by = self._operator_id
+            self._details[item].append("done, with its checks waived" if has_criteria else "done")
+            return True
+        self._remarks.warn("not_ticked", item.line, f"{todo.todo_id} is not done: {obstacle}")
+        return False
+
+    def _save(self, item: Item, todo_id: str, planned: Planned, *, is_new: bool) -> None:
+        todo, details = self._todos[todo_id], self._details[item]
+        if not details and todo.planned == planned:
+            return
+        if todo.note in (todo.planned and todo.planned.note, None) and not is_finished(todo):
+            todo.note = planned.note
+        todo.planned = planned
+        blocker_ids, stored_ids = self._graph[todo_id], self._stored_graph[todo_id]
+        for blocker_id in stored_ids - blocker_ids:
+            self._goal.unlink(todo_id, blocker_id)
+        if added_ids := blocker_ids - stored_ids:
+            self._goal.link(todo_id, added_ids)
+        self._write(todo, changed=is_new or bool(details))
+        if is_new or details:
+            self.changes.append(
+                PlanChange(
+                    action="added" if is_new else "updated",
+                    todo_id=todo_id,
+                    line=item.line,
+                    text=todo.text,
+                    details=details,
+                )
+            )
+
+    def _note_missing(self, todo: StoredTodo) -> None:
+        """A todo outlives its item, since a line is deleted more lightly than work is given up."""
+        if not is_finished(todo):
+            message = (
+                f"{todo.todo_id}, {quoted(todo.text)}, is no longer in the file, and stays."
+                f" Cancel it, or if it was reworded, put 'id: {todo.todo_id}' under its item"
+            )
+            self._remarks.warn("not_in_plan", None, message)
+        if todo.planned and todo.planned.place is not None:
+            todo.planned = replace(todo.planned, place=None)
+            self._write(todo, changed=False)
+
+    def _write(self, todo: StoredTodo, *, changed: bool) -> None:
+        blocker_ids = self._graph[todo.todo_id]
+        todo.waiting = sum(self._todos[todo_id].status != "done" for todo_id in blocker_ids)
+        self._goal.save_todo(todo, changed=changed)
+        self.has_written = True
+
+
+def _merged(
+    present: tuple[str, ...], before: tuple[str, ...], now: tuple[str, ...]
+) -> tuple[str, ...]:
+    """A todo's list, with what the file has added to its own and without what it has taken out."""
+    kept = [each for each in present if each in now or each not in before]
+    return (*kept, *(each for each in now if each not in before and each not in present))

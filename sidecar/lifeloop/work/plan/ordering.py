@@ -1,0 +1,142 @@
+"""What each item of a plan waits for: what its `after:` names, and the items nested in it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from difflib import get_close_matches
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from lifeloop.storage.files import unusable
+from lifeloop.work.plan.items import Item, wording
+from lifeloop.work.plan.remarks import Remarks, quoted
+from lifeloop.work.store.schema import StoredTodo
+
+MAX_DEPENDENCIES = 200_000
+# Each of these costs a pass over the whole plan.
+MAX_SUGGESTIONS = 5
+MAX_CYCLES = 10
+
+# The ids that an item waits for, each with the line that says so.
+Blockers = dict[str, int]
+_QUOTES = "\"'“”"
+_ONE_OF_SEVERAL = re.compile(r'\s*("[^"]+"|“[^“”]+”|[^,;]+)')
+
+
+def blockers_of_items(
+    todo_of: Mapping[Item, StoredTodo], todos: Mapping[str, StoredTodo], remarks: Remarks
+) -> dict[Item, Blockers]:
+    """An item waits for what it names, for what the items around it name, and for those in it."""
+    names = _Names(todo_of, todos, remarks)
+    named = {item: names.named_by(item) for item in todo_of}
+    blockers = {item: dict(named[item]) for item in todo_of}
+    inside: dict[Item, set[str]] = defaultdict(set)
+    for item, todo in todo_of.items():
+        if item.parent:
+            blockers[item.parent].setdefault(todo.todo_id, item.line)
+        for outer in _around(item):
+            inside[outer].add(todo.todo_id)
+    total = 0
+    for item in todo_of:
+        for outer in _around(item):
+            for todo_id in named[outer].keys() - inside[outer]:
+                blockers[item].setdefault(todo_id, named[outer][todo_id])
+        total += len(blockers[item])
+        if total > MAX_DEPENDENCIES:
+            raise unusable(remarks.path, f"A plan has at most {MAX_DEPENDENCIES} waits", item.line)
+    return blockers
+
+
+def _around(item: Item) -> list[Item]:
+    return [item.parent, *_around(item.parent)] if item.parent else []
+
+
+class _Names:
+    """Finds the todo that an `after:` means."""
+
+    def __init__(
+        self, todo_of: Mapping[Item, StoredTodo], todos: Mapping[str, StoredTodo], remarks: Remarks
+    ) -> None:
+        self._todo_of = todo_of
+        self._remarks = remarks
+        self._suggestions_left = MAX_SUGGESTIONS
+        self._lines = {todo.todo_id: item.line for item, todo in todo_of.items()}
+        self._by_id = {todo_id.casefold(): todo_id for todo_id in todos}
+        self._in_section: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
+        self._in_file: dict[str, list[str]] = defaultdict(list)
+        self._in_goal: dict[str, list[str]] = defaultdict(list)
+        for item, todo in todo_of.items():
+            words = wording(item.text)
+            self._in_section[item.under, words].append(todo.todo_id)
+            self._in_file[words].append(todo.todo_id)
+            if item.label:
+                self._by_id[item.label.casefold()] = todo.todo_id
+        for todo in todos.values():
+            self._in_goal[wording(todo.text)].append(todo.todo_id)
+
+    def named_by(self, item: Item) -> Blockers:
+        blockers: Blockers = {}
+        for value, line in item.after:
+            # A text may itself hold commas, so it is a list only if it names nothing as a whole.
+            is_one = self._meanings(value, item)
+            for name in [value] if is_one else _ONE_OF_SEVERAL.findall(value) or [value]:
+                meanings = self._meanings(name, item)
+                if len(meanings) != 1:
+                    self._remarks.mistake(line, self._complaint(name, meanings))
+                elif meanings[0] == self._todo_of[item].todo_id:
+                    self._remarks.mistake(line, "This item would wait for itself")
+                else:
+                    blockers.setdefault(meanings[0], line)
+        return blockers
+
+    def _meanings(self, name: str, item: Item) -> list[str]:
+        """The todos that a name could mean, looking near the item first."""
+        unadorned = re.sub(r"(?i)^\[P\d\]", "", name.strip(_QUOTES))
+        for words in (wording(name), wording(unadorned)):
+            if words in self._by_id:
+                return [self._by_id[words]]
+            nearby = self._in_section.get((item.under, words))
+            is_itself = nearby == [self._todo_of[item].todo_id]
+            anywhere = self._in_file.get(words) or self._in_goal.get(words)
+            if found := anywhere if is_itself else nearby or anywhere:
+                return found
+        return []
+
+    def _complaint(self, name: str, meanings: list[str]) -> str:
+        if meanings:
+            places = (
+                f"line {self._lines[todo_id]}" if todo_id in self._lines else todo_id
+                for todo_id in meanings[:5]
+            )
+            return f"{quoted(name)} could be {' or '.join(places)}; name one by an 'id:'"
+        complaint = f"No item or todo is called {quoted(name)}"
+        if self._suggestions_left:
+            self._suggestions_left -= 1
+            words = wording(name)
+            close = [each for each in self._in_file if each.startswith(words)]
+            for each in close[:1] or get_close_matches(words, list(self._in_file)[:2000], 1):
+                complaint += f"; is it the one on line {self._lines[self._in_file[each][0]]}?"
+        return complaint
+
+
+def find_cycles(
+    graph: Mapping[str, set[str]],
+    added_on: Mapping[tuple[str, str], int],
+    todos: Mapping[str, StoredTodo],
+    remarks: Remarks,
+) -> None:
+    """Report the circles in `graph`. `added_on` has the line of each edge that the file adds."""
+    remaining = dict(graph)
+    for _ in range(MAX_CYCLES):
+        try:
+            TopologicalSorter(remaining).prepare()
+        except CycleError as error:
+            circle: list[str] = error.args[1][::-1]  # Each waits for the next.
+        else:
+            return
+        todo_id, blocker_id = max(pairwise(circle), key=lambda edge: added_on.get(edge, 0))
+        remaining[todo_id] = remaining[todo_id] - {blocker_id}
+        names = [quoted(todos[each].text) for each in circle]
+        shown = names if len(names) <= 6 else [*names[:4], "…", names[-1]]
+        message = f"These would wait in a circle: {' after '.join(shown)}"
+        remarks.mistake(added_on.get((todo_id, blocker_id), 1), message)

@@ -31,7 +31,7 @@ Reason = Literal[
     "commit_unknown",
     "content_changed",
     "unchecked",
-    "todo_reworded",
+    "todo_reworded",  # Or reopened.
     "goal_redirected",
     "window_passed",
 ]

@@ -189,7 +189,10 @@ class Ask(Holding, frozen=True, kw_only=True):
 
 
 class SignOff(Write, frozen=True, kw_only=True):
-    """As an operator, declare that one of a todo's sign_offs holds for the files as they are."""
+    """As an operator, declare that one of a todo's sign_offs holds for the files as they are.
+
+    The last one completes a todo that was waiting only for it, unless an agent still holds it.
+    """
 
     todo_id: TodoId
     operator_id: OperatorId
@@ -205,7 +208,7 @@ class CreateGate(Write, frozen=True, kw_only=True):
 
 
 class DecideGate(Write, frozen=True, kw_only=True):
-    """As an operator, approve or reject a gate. Only approval is final."""
+    """As an operator, approve or reject a gate. A rejected one can still be approved."""
 
     gate_id: Annotated[Name, doc("Such as gate_3.")]
     operator_id: OperatorId

@@ -17,7 +17,8 @@ goal happen one after another, and a rule never has to think about a race. The s
 
 Whatever raises rolls all of it back. So a rule may write first and refuse later, a refusal leaves
 no receipt, and a change never exists without its receipt or its event. A caller that lost its reply
-sends the request again, and it takes effect exactly once.
+sends the request again, and it takes effect exactly once. The one thing that outlives a refusal is
+an offer of finished work (`rules/offers.py`), through `note_aside`.
 
 What follows a commit, such as rendering the workbench, is in `handlers/binding.py`.
 """
@@ -72,6 +73,12 @@ def commit(
             _require_writable(goal, changes)
             result = make_revision(goal, method, request, rule)
     return result, goal.stored
+
+
+def note_aside(context: Context, goal_id: str, note: Callable[[GoalTx], None]) -> None:
+    """Save what a refusal brought to light. That makes no revision, event or receipt."""
+    with databases(context).current.write(goal_id) as tx:
+        note(require_goal(find_goal(context, tx, goal_id), goal_id))
 
 
 def replay(goal: GoalTx, method: Method[W, C], request: W) -> C | None:

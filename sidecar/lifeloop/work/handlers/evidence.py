@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.project.git_layout import work_tree_of
-from lifeloop.work.access.commit import C, W
+from lifeloop.work.access.commit import C, W, note_aside
 from lifeloop.work.access.locate import reading
 from lifeloop.work.handlers.binding import write
 from lifeloop.work.handlers.gathering import Gatherer
 from lifeloop.work.rules import acceptance, applying, leases
 from lifeloop.work.rules.facts import Facts
+from lifeloop.work.rules.offers import Offered
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.views.review import review as review_view
 from lifeloop_protocol.method import Diagnostic, Method
@@ -71,7 +72,11 @@ def complete(neighbours: Neighbours, context: Context, request: wire.Complete) -
     gatherer = Gatherer(neighbours, context, request.project, request.evidence)
     if gatherer.facts.caller:  # Nearly always the one fact needed, so this spares a round.
         gatherer.read_tip(gatherer.facts.caller.checkout)
-    return _write(context, gatherer, wire.COMPLETE, request, acceptance.complete)
+    try:
+        return _write(context, gatherer, wire.COMPLETE, request, acceptance.complete)
+    except Offered as offered:
+        note_aside(context, offered.goal_id, offered.note)
+        raise offered.refusal from None
 
 
 def sign_off(neighbours: Neighbours, context: Context, request: todos.SignOff) -> todos.TodoWritten:

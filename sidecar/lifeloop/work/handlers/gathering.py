@@ -60,6 +60,8 @@ class Gatherer:
                 self._read_files(self._scene(needed.checkout), needed.checkout)
             except asked.CitedNeeded as needed:
                 self._verify(needed.checkout, needed.commands)
+            except asked.SequelNeeded as needed:
+                self._read_sequel(needed.checkout, needed.passed)
 
     def _caller(self) -> Caller:
         project = storable_project(self._named_folder)
@@ -99,6 +101,12 @@ class Gatherer:
             self.facts.contents[checkout] = Files()
         else:
             self.facts.contents[checkout] = Files(problem=printable(content.why))
+
+    def _read_sequel(self, checkout: str, passed: asked.Pass) -> None:
+        from lifeloop.work.handlers.later_failures import has_failed_since
+
+        has_failed = has_failed_since(self._scene(checkout), self._neighbours, passed)
+        self.facts.failed_since[checkout, passed.key] = has_failed
 
     def _verify(self, checkout: str, commands: tuple[str, ...]) -> None:
         from lifeloop.evidence.proofs import verify

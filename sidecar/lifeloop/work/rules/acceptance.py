@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from lifeloop.work.rules import applying, effects, leases
+from lifeloop.work.rules import applying, effects, leases, offers
 from lifeloop.work.rules.dependencies import require_unblocked
-from lifeloop.work.rules.facts import Facts, Files
+from lifeloop.work.rules.facts import Facts, Files, Tip
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.rules.replies import save_and_reply
 from lifeloop.work.rules.states import set_status
@@ -26,6 +26,10 @@ def add_evidence(goal: GoalTx, request: wire.AddEvidence, facts: Facts) -> TodoW
         raise InvalidParams("Give some evidence", field="evidence")
     todo.checkout = facts.worked_in(goal, todo)
     evidence_ids, warnings = _record_evidence(goal, todo, todo.checkout, request, facts)
+    # Without commands, evidence does not say that the work is finished.
+    could_be_offered = todo.commands and applying.unmet_sign_offs(todo, facts, todo.checkout)
+    if could_be_offered and _commands_are_met(goal, todo, facts, todo.checkout):
+        offers.offer(todo, request.agent_id)
     return replace(save_and_reply(goal, todo, evidence_ids), warnings=warnings)
 
 
@@ -33,20 +37,33 @@ def complete(goal: GoalTx, request: wire.Complete, facts: Facts) -> TodoWritten:
     """Record the request's evidence, and finish the todo if all its criteria are then met."""
     todo = leases.held_todo(goal, request)
     effects.require_none_in_doubt(goal, todo)
+    todo.stop_awaiting_sign_off()  # An earlier offer's evidence does not count here.
     todo.checkout = facts.worked_in(goal, todo)
     evidence_ids, warnings = _record_evidence(goal, todo, todo.checkout, request, facts)
     require_unblocked(goal, todo)
     checks = applying.check_all(goal, todo, facts, todo.checkout) if todo.commands else []
-    commands = applying.unmet_commands(todo, checks, evidence_ids)
+    commands = applying.unmet_commands(todo, checks, facts, todo.checkout, evidence_ids)
     sign_offs = applying.unmet_sign_offs(todo, facts, todo.checkout)
-    if commands or sign_offs:
+    if commands.every:
         raise _criteria_unmet(todo, commands, sign_offs, checks, warnings)
+    if sign_offs:
+        refusal = _criteria_unmet(todo, commands, sign_offs, checks, warnings)
+        raise offers.Offered(goal, todo, request.agent_id, evidence_ids, refusal)
     if todo.commands and not warnings:
         warnings = _unchecked(todo.checkout, facts.files(todo.checkout))
-    set_status(goal, todo, "done")
-    todo.finished_by = request.agent_id
-    todo.finished_commit = facts.tip(todo.checkout).commit
+    _finish(goal, todo, request.agent_id, facts.tip(todo.checkout))
     return replace(save_and_reply(goal, todo, evidence_ids), warnings=warnings)
+
+
+def _finish(goal: GoalTx, todo: StoredTodo, agent_id: str | None, tip: Tip) -> None:
+    set_status(goal, todo, "done")
+    todo.finished_by = agent_id
+    todo.finished_commit = tip.commit
+
+
+def _commands_are_met(goal: GoalTx, todo: StoredTodo, facts: Facts, checkout: str) -> bool:
+    checks = applying.check_all(goal, todo, facts, checkout) if todo.commands else []
+    return not applying.unmet_commands(todo, checks, facts, checkout).every
 
 
 def sign_off(goal: GoalTx, request: SignOff, facts: Facts) -> TodoWritten:
@@ -61,7 +78,33 @@ def sign_off(goal: GoalTx, request: SignOff, facts: Facts) -> TodoWritten:
     files = facts.files(checkout)
     todo.sign_offs[chosen[0]] = request.operator_id
     todo.signed_content[chosen[0]] = files.digest
-    return replace(save_and_reply(goal, todo), warnings=_unchecked(checkout, files))
+    evidence_ids, warnings = [], _unchecked(checkout, files)
+    if todo.awaits_sign_off and not applying.unmet_sign_offs(todo, facts, checkout):
+        # An agent that still holds the todo completes it itself.
+        if not todo.live_lease(goal.now):
+            evidence_ids = offers.record_offered_evidence(goal, todo)
+            warnings += _finish_offered(goal, todo, facts, checkout)
+        todo.stop_awaiting_sign_off()
+    return replace(save_and_reply(goal, todo, evidence_ids), warnings=warnings)
+
+
+def _finish_offered(
+    goal: GoalTx, todo: StoredTodo, facts: Facts, checkout: str
+) -> list[Diagnostic]:
+    """Complete a signed-off todo for the agent that has left it, or say why an agent must."""
+    if todo.status != "open":
+        obstacle = f"it is {todo.status}"
+    elif todo.waiting:
+        obstacle = "it waits for another todo or a gate"
+    elif effects.in_doubt_on(goal, todo.todo_id):
+        obstacle = "an effect is in doubt"
+    elif not _commands_are_met(goal, todo, facts, checkout):
+        obstacle = "its commands must pass again"
+    else:
+        _finish(goal, todo, todo.offered_by, facts.tip(checkout))
+        return []
+    message = f"{todo.todo_id} is signed off, but goes back to the agents: {obstacle}"
+    return [Diagnostic(warning="not_completed", message=message)]
 
 
 def observe(goal: GoalTx, request: wire.Observe) -> wire.EvidenceWritten:
@@ -127,16 +170,22 @@ def _unchecked(checkout: str, files: Files) -> list[Diagnostic]:
 
 def _criteria_unmet(
     todo: StoredTodo,
-    commands: list[str],
+    unmet: applying.UnmetCommands,
     sign_offs: list[str],
     checks: list[wire.EvidenceCheck],
     warnings: list[Diagnostic],
 ) -> CriteriaUnmet:
     """Says what is wanted, what ran, why that does not count, and what to run."""
+    commands = unmet.every
     sentences = [f"{todo.todo_id} still needs: {'; '.join(commands + sign_offs)}"]
     if any(todo.sign_offs[statement] for statement in sign_offs):
         sentences.append(f"The files in {todo.checkout} are not those that were signed off")
-    if commands:
+    sentences += (f"`{command}` passed, but has failed since" for command in unmet.failed_since)
+    if not commands:
+        sentences.append(
+            "It now waits for a person. If you release it, their sign-off completes it"
+        )
+    else:
         sentences.append(f"Run `{' && '.join(commands)}` in {todo.checkout}, and cite it")
         sentences += (each.message for each in warnings if each.warning == "wrong_command")
     ran = []

@@ -5,7 +5,9 @@
 
 from collections.abc import Collection
 
-from lifeloop.work.rules.facts import Facts
+from msgspec import Struct
+
+from lifeloop.work.rules.facts import Facts, Pass
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
 from lifeloop_protocol.work import acceptance as wire
@@ -32,6 +34,7 @@ def check_all(
 ) -> list[wire.EvidenceCheck]:
     """Judge each piece of a todo's evidence, oldest first, by `checkout` or else by `commit`."""
     recorded = goal.records(wire.Evidence, about=todo.todo_id)
+    recorded += todo.offered_evidence
     superseded_by = {evidence.supersedes: evidence.evidence_id for evidence in recorded}
     checks = []
     for evidence in recorded:
@@ -52,18 +55,35 @@ def check_all(
     return checks
 
 
+class UnmetCommands(Struct):
+    every: list[str]
+    # Those among them that evidence would prove, had they not failed since.
+    failed_since: list[str]
+
+
 def unmet_commands(
-    todo: StoredTodo, checks: list[wire.EvidenceCheck], just_recorded: Collection[str] = ()
-) -> list[str]:
+    todo: StoredTodo,
+    checks: list[wire.EvidenceCheck],
+    facts: Facts,
+    checkout: str,
+    just_recorded: Collection[str] = (),
+) -> UnmetCommands:
     """The commands that no evidence proves any longer. Finished work stays finished."""
+    unmet = UnmetCommands([], [])
     if todo.status == "done":
-        return []
-    proofs = [check.evidence.proof for check in checks if _counts(check, just_recorded)]
-    return [
-        command
-        for command in todo.commands
-        if not any(proof and proof.proves(command) for proof in proofs)
-    ]
+        return unmet
+    newest_first = [check.evidence for check in reversed(checks) if _counts(check, just_recorded)]
+    for command in todo.commands:
+        passes = [
+            Pass(command, each.proof, each.recorded_at_epoch_s)
+            for each in newest_first
+            if each.proof and each.proof.proves(command)
+        ]
+        if all(facts.has_failed_since(checkout, each) for each in passes):
+            unmet.every.append(command)
+            if passes:
+                unmet.failed_since.append(command)
+    return unmet
 
 
 def unmet_sign_offs(todo: StoredTodo, facts: Facts, checkout: str) -> list[str]:

@@ -17,7 +17,7 @@ def in_doubt_on(goal: GoalTx, todo_id: str) -> list[Turn]:
 
 def warnings_for(goal: GoalTx, todo: StoredTodo) -> list[Diagnostic]:
     return [
-        Diagnostic(warning="effect_in_doubt", message=_advice(turn))
+        Diagnostic(warning="effect_in_doubt", message=advice(turn))
         for turn in in_doubt_on(goal, todo.todo_id)
     ]
 
@@ -26,7 +26,7 @@ def require_none_in_doubt(goal: GoalTx, todo: StoredTodo) -> None:
     """Refuse to let an agent complete a todo before its effects have been read back."""
     for turn in in_doubt_on(goal, todo.todo_id):
         if not _is_writing_back(turn, todo):
-            raise PreconditionFailed(_advice(turn), field="read_back", turn_id=turn.turn_id)
+            raise PreconditionFailed(advice(turn), field="read_back", turn_id=turn.turn_id)
 
 
 def _is_writing_back(turn: Turn, todo: StoredTodo) -> bool:
@@ -43,7 +43,7 @@ def _phase_of(turn: Turn) -> str:
     return turn.phases[len(turn.checkpoints)]
 
 
-def _advice(turn: Turn) -> str:
+def advice(turn: Turn) -> str:
     """What to do about it. The intent itself is private, and is not quoted."""
     return (
         f"{turn.agent_id} left an effect on {turn.todo_id} in doubt, in phase {_phase_of(turn)} of"

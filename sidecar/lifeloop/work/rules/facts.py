@@ -45,6 +45,19 @@ class Cited(Struct, frozen=True):
     warnings: list[Diagnostic]
 
 
+class Pass(Struct, frozen=True):
+    """A command's success, as a piece of evidence has it."""
+
+    command: str
+    proof: Proof
+    recorded_at_s: float
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """What stays the same when the request that records it runs again."""
+        return self.command, self.proof.session_id, self.proof.tool_use_id
+
+
 class FactNeeded(Exception):
     def __init__(self, checkout: str, commands: tuple[str, ...] = ()) -> None:
         self.checkout = checkout
@@ -64,12 +77,21 @@ class FilesNeeded(FactNeeded): ...
 class CitedNeeded(FactNeeded): ...
 
 
+class SequelNeeded(FactNeeded):
+    """Whether a command has failed since it passed."""
+
+    def __init__(self, checkout: str, passed: Pass) -> None:
+        super().__init__(checkout)
+        self.passed = passed
+
+
 class Facts:
     def __init__(self, caller: Caller | None) -> None:
         self.caller = caller
         self.tips: dict[str, Tip] = {}
         self.contents: dict[str, Files] = {}
         self.verified: dict[tuple[str, tuple[str, ...]], Cited] = {}
+        self.failed_since: dict[tuple[str, tuple[str, str, str]], bool] = {}
 
     def tip(self, checkout: str) -> Tip:
         if checkout not in self.tips:
@@ -85,6 +107,11 @@ class Facts:
         if (checkout, commands) not in self.verified:
             raise CitedNeeded(checkout, commands)
         return self.verified[checkout, commands]
+
+    def has_failed_since(self, checkout: str, passed: Pass) -> bool:
+        if (checkout, passed.key) not in self.failed_since:
+            raise SequelNeeded(checkout, passed)
+        return self.failed_since[checkout, passed.key]
 
     def callers_checkout(self, goal: GoalTx) -> str | None:
         """The caller's checkout, if it named one or is in one of the goal's project."""

@@ -27,7 +27,7 @@ def ask(goal: GoalTx, request: wire.Ask) -> wire.GateWritten:
     goal.save_todo(gate)
     dependencies.add_blockers(goal, todo, [gate], one_end_is_new=True)
     todo.lease = None
-    todo.awaits_sign_off = False
+    todo.stop_awaiting_sign_off()
     goal.save_todo(todo)
     return wire.GateWritten(gate_id=gate.todo_id, revision=goal.revision)
 

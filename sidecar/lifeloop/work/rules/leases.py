@@ -19,6 +19,7 @@ from lifeloop.work.rules.write_scopes import overlap
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import HeldLease, StoredTodo
 from lifeloop_protocol.errors import LeaseConflict, LeaseLost, NothingReady, NotPermitted, NotReady
+from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import todos as wire
 
 
@@ -64,6 +65,7 @@ def release(goal: GoalTx, request: wire.Release) -> wire.TodoWritten:
 def hand_over(goal: GoalTx, request: wire.HandOver) -> wire.Leased:
     todo = held_todo(goal, request)
     admit_agent(goal, request.to_agent_id, "to_agent_id")
+    todo.stop_awaiting_sign_off()
     _require_startable(goal, todo, request.to_agent_id)
     if request.note:
         todo.note = request.note
@@ -146,6 +148,8 @@ def _require_startable(goal: GoalTx, todo: StoredTodo, agent_id: str) -> None:
     if todo.assigned_to not in (None, agent_id):
         reason = f"{todo.todo_id} is assigned to {todo.assigned_to}"
         raise LeaseConflict(reason, todo_id=todo.todo_id, agent_id=todo.assigned_to)
+    if todo.awaits_sign_off and agent_id != todo.offered_by:
+        raise NotReady(f"{todo.offered_by} has finished {todo.todo_id}, which waits for a sign-off")
     require_unblocked(goal, todo)
     refuse_overlap(goal, todo)
 
@@ -169,8 +173,16 @@ def _grant(goal: GoalTx, todo: StoredTodo, agent_id: str, ttl_s: int | None) -> 
     return replace(
         _save_leased(goal, todo, lease),
         answers=answers_for(goal, todo),
-        warnings=effects.warnings_for(goal, todo),
+        warnings=effects.warnings_for(goal, todo) + _if_signed_off(todo),
     )
+
+
+def _if_signed_off(todo: StoredTodo) -> list[Diagnostic]:
+    """A warning against redoing work that a person has accepted."""
+    if not (todo.sign_offs and all(todo.sign_offs.values())):
+        return []
+    message = f"{todo.todo_id} is signed off. Try completing it first: a changed file voids that"
+    return [Diagnostic(warning="signed_off", message=message)]
 
 
 def _expiry(goal: GoalTx, ttl_s: int | None) -> float:

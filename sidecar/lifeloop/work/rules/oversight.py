@@ -49,6 +49,7 @@ def _stop_dependents(goal: GoalTx, todo: StoredTodo) -> list[Diagnostic]:
     unfinished = [each for each in dependents if not is_finished(each)]
     warnings = _end_leases(goal, unfinished)
     for dependent in unfinished:
+        dependent.stop_awaiting_sign_off()
         goal.save_todo(dependent)
     if done_ids := [each.todo_id for each in dependents if each.status == "done"]:
         message = f"Built on {todo.todo_id}, and still done: {_listed(done_ids)}"
@@ -81,7 +82,7 @@ def _give_to(goal: GoalTx, todo: StoredTodo, agent_id: str) -> list[Diagnostic]:
     if lease and lease.agent_id == agent_id:
         return []
     assignments.keep_for(goal, todo, agent_id)
-    todo.awaits_sign_off = False
+    todo.stop_awaiting_sign_off()
     return _end_leases(goal, [todo]) + effects.warnings_for(goal, todo)
 
 

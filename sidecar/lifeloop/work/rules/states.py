@@ -33,7 +33,7 @@ def set_status(goal: GoalTx, todo: StoredTodo, status: TodoStatus) -> None:
         todo.lease = None
     if is_finished(todo):
         keep_for(goal, todo, None)
-        todo.awaits_sign_off = False
+        todo.stop_awaiting_sign_off()
     if status == "done":
         goal.unblock_dependents(todo.todo_id)
 

@@ -32,6 +32,8 @@ def update_todo(goal: GoalTx, request: wire.UpdateTodo) -> wire.TodoWritten:
     criteria_before = _criteria(todo)
     _set_fields(todo, request)
     _require_waiver(goal, criteria_before - _criteria(todo), request.operator_id)
+    if _criteria(todo) != criteria_before:
+        todo.stop_awaiting_sign_off()
     if request.depends_on is not None:
         _replace_dependencies(goal, todo, request.depends_on)
     if request.status == "done":
@@ -104,7 +106,7 @@ def void_acceptance(goal: GoalTx, todo: StoredTodo) -> None:
     """Let none of the todo's evidence and sign-offs so far count. The caller saves it."""
     todo.reworded_revision = goal.revision
     todo.sign_offs = dict.fromkeys(todo.sign_offs)
-    todo.awaits_sign_off = False
+    todo.stop_awaiting_sign_off()
 
 
 def require_waiver_of_all(goal: GoalTx, todo: StoredTodo, operator_id: str | None) -> None:

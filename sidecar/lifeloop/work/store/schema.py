@@ -176,6 +176,9 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     asked_by: str | None = None
     # Whether all that is left is a sign-off, so that it waits for a person and not for an agent.
     awaits_sign_off: bool = False
+    # While it does: who finished the work, and the evidence that came with the refused completion.
+    offered_by: str | None = None
+    offered_evidence: tuple[Evidence, ...] = ()
     # The one agent that may claim it next. Changed only by `rules.assignments.keep_for`.
     assigned_to: str | None = None
     # A cancelled todo's status is `superseded`, since released clients could not read a new one.
@@ -203,6 +206,11 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
         if self.awaits_sign_off:
             return "user"
         return "waiting" if self.waiting else "ready"
+
+    def stop_awaiting_sign_off(self) -> None:
+        self.awaits_sign_off = False
+        self.offered_by = None
+        self.offered_evidence = ()
 
     @property
     def status_word(self) -> str:

@@ -20,7 +20,7 @@ def review(goal: GoalTx, request: wire.GetReview, facts: Facts) -> wire.Review:
     return wire.Review(
         **projection_fields(goal),
         todo=describe_todo(goal, todo),
-        unmet_commands=applying.unmet_commands(todo, checks),
+        unmet_commands=applying.unmet_commands(todo, checks, facts, checkout).every,
         unmet_sign_offs=applying.unmet_sign_offs(todo, facts, checkout),
         evidence=checks,
         runs=[describe_run(goal, run) for run in runs[:REVIEW_RUNS]],

@@ -1,9 +1,12 @@
 """A person reopens, assigns and cancels; an agent asks; a newcomer enrols by claiming."""
 
+import json
+
 import pytest
 
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import databases
+from support.doors import Local, cli
 from support.goals import Goal
 
 
@@ -181,3 +184,39 @@ def test_a_holder_is_seen_when_it_claims_and_renews(local, goal):
     goal("todo.renew", **held)
     renewed_at = todo(goal, "todo_1")["holder"]["seen_at_epoch_s"]
     assert renewed_at - claimed_at == pytest.approx(60)
+
+
+def test_a_persons_commands_need_only_the_id(monkeypatch):
+    monkeypatch.setenv("LOGNAME", "ann")
+
+    def work(*arguments):
+        done = cli("work", *arguments)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    work("goal", "create", "g", "--objective", "o")
+    work("agent", "register", "bo")
+    work("todo", "add", "Parse", "--commands", "make")
+    work("todo", "cancel", "todo_1")
+    work("todo", "reopen", "todo_1")
+    work("todo", "assign", "todo_1", "--agent-id", "bo")
+    events = work("event", "list")["events"][-3:]
+    assert [event["ids"]["operator_id"] for event in events] == ["ann"] * 3
+
+
+def test_a_backup_keeps_assignments_offers_and_cancellations(tmp_path):
+    goal = Goal(Local())
+    goal("goal.create", objective="o")
+    goal("agent.register", agent_id="ada")
+    offered, dropped = goal.add(sign_offs=["Fine"]), goal.add()
+    dependent, assigned = goal.add(depends_on=[dropped]), goal.add()
+    goal.refusal("todo.complete", **goal.claim(offered))
+    goal("todo.cancel", todo_id=dropped)
+    goal("todo.assign", todo_id=assigned, agent_id="ada")
+    goal.door.call("export", path=str(tmp_path / "backup.tar"))
+    copy = Goal(Local(state_dir=str(tmp_path / "copy")))
+    copy.door.call("import", path=str(tmp_path / "backup.tar"))
+    assert copy.claim()["todo_id"] == assigned
+    assert copy("todo.sign_off", todo_id=offered, operator_id="ann")["status"] == "done"
+    copy("todo.reopen", todo_id=dropped)
+    assert todo(copy, dependent)["state"] == "waiting"

@@ -209,7 +209,7 @@ class Rules(RuleBasedStateMachine):
         assert {
             todo["todo_id"] for todo in listed["todos"] if todo["status"] == "done"
         } == self.done
-        cancelled = {todo["todo_id"] for todo in listed["todos"] if todo["cancelled"]}
+        cancelled = {todo["todo_id"] for todo in listed["todos"] if todo.get("cancelled")}
         assert cancelled == self.cancelled.keys() | self.withdrawn
 
 

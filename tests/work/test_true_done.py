@@ -163,3 +163,12 @@ def test_a_sign_off_does_not_complete_work_whose_files_have_changed(goal, repo, 
 def test_reopening_sends_offered_work_back(goal, offered):
     goal("todo.reopen", todo_id="todo_1", note="The axis is wrong")
     assert goal("todo.claim", agent_id="bo")["note"] == "The axis is wrong"
+
+
+def test_dropping_a_todo_warns_of_its_effect_in_doubt(goal):
+    replaced, cancelled, new = goal.add(), goal.add(), goal.add()
+    intend(goal, goal.claim(replaced))
+    intend(goal, goal.claim(cancelled, "bo"))
+    superseding = goal("todo.supersede", todo_id=replaced, by_todo_id=new)
+    assert warning_names(superseding) == ["effect_in_doubt"]
+    assert "effect_in_doubt" in warning_names(goal("todo.cancel", todo_id=cancelled))

@@ -254,7 +254,7 @@ class Holder(Result, frozen=True, kw_only=True):
     seen_at_epoch_s: Annotated[float | None, doc("When it last claimed or renewed.")] = None
 
 
-class Todo(Result, frozen=True, kw_only=True):
+class Todo(Result, frozen=True, kw_only=True, omit_defaults=True):
     todo_id: str
     text: str
     role: Role

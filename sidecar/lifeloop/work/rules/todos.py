@@ -2,7 +2,9 @@
 
 import posixpath
 
-from lifeloop.work.rules import assignments, dependencies, leases
+from msgspec.structs import replace
+
+from lifeloop.work.rules import assignments, dependencies, effects, leases
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.rules.replies import save_and_reply
 from lifeloop.work.rules.states import is_finished, set_status
@@ -72,7 +74,7 @@ def supersede_todo(goal: GoalTx, request: wire.SupersedeTodo) -> wire.TodoWritte
 
     set_status(goal, old, "superseded")
     old.superseded_by = new.todo_id
-    return save_and_reply(goal, old)
+    return replace(save_and_reply(goal, old), warnings=effects.warnings_for(goal, old))
 
 
 def new_todo(goal: GoalTx, text: str, role: wire.Role, *, is_gate: bool = False) -> StoredTodo:

@@ -101,6 +101,9 @@ def test_a_cutover_keeps_ids_prose_and_gates_and_is_safe_to_repeat(legacy, path)
     assert legacy("cutover.apply", plan_sha256=plan["plan_sha256"]) == first | {"replayed": True}
     assert path.with_name(plan["backup"].rpartition("/")[2]).read_bytes() == original
     after = legacy("todo.list")["todos"]
+    deferred = next(todo for todo in before if todo["status"] == "deferred")
+    deferred.update(status="open", state="ready")  # What it was deferred for is done.
+    assert legacy("status")["counts"] == plan["counts"]
     assert [todo | {"revision": 0} for todo in after] == [todo | {"revision": 0} for todo in before]
     prose = [
         line
@@ -108,7 +111,7 @@ def test_a_cutover_keeps_ids_prose_and_gates_and_is_safe_to_repeat(legacy, path)
         if not re.match(r"- \[|  <!--|## .*Todo", line)
     ]
     assert [line for line in prose if line not in path.read_text()] == []
-    assert path.read_text().count("Review the parser") == 1
+    assert path.read_text().count("] Review the parser") == 1
     legacy("agent.register", agent_id="bo")
     assert legacy.refusal("todo.claim", agent_id="bo", todo_id="todo_cbc1143c4428") == "gated"
     legacy("gate.decide", gate_id="todo_5e3445eee2fe", operator_id="ann", decision="approve")
@@ -157,3 +160,74 @@ def test_what_loopx_holds_back_is_not_ready_here(local, path):
     )
     Goal(local)("goal.create", objective="o", markdown=path)
     assert Goal(local).ready() == ["new"]
+
+
+def cut_over(local, path, text):
+    """The goal after its cutover, and the preview's warnings."""
+    path.write_text("---\n---\n## Next Action\n## Agent Todo\n" + text)
+    goal = Goal(local)
+    goal("goal.create", objective="o", markdown=path)
+    goal("agent.register", agent_id="ada")
+    plan = goal("cutover.preview")
+    goal("cutover.apply", plan_sha256=plan["plan_sha256"])
+    return goal, plan["warnings"]
+
+
+def test_a_cutover_keeps_validation_commands_as_criteria(local, path):
+    goal, warnings = cut_over(
+        local,
+        path,
+        "- [ ] A <!-- loopx:todo todo_id=a validation_command=make%20test -->\n"
+        "- [ ] B <!-- loopx:todo todo_id=b"
+        " validation_command_argv=%5B%22pytest%22%2C%22-k%22%2C%22a%20b%22%5D -->\n",
+    )
+    assert warnings == []
+    assert goal("todo.get", todo_id="a")["commands"] == ["make test"]
+    assert goal("todo.get", todo_id="b")["commands"] == ["pytest -k 'a b'"]
+    assert goal.refusal("todo.complete", **goal.claim("a")) == "criteria_unmet"
+
+
+def test_a_validation_command_that_cannot_be_read_stops_a_cutover(legacy, path):
+    path.write_text(
+        "## Agent Todo\n- [ ] A <!-- loopx:todo todo_id=a validation_command_argv=[ -->"
+    )
+    plan = legacy("cutover.preview")
+    assert legacy.refusal("cutover.apply", plan_sha256=plan["plan_sha256"]) == "unusable_file"
+
+
+def test_a_todo_deferred_until_another_is_done_wakes_then(local, path):
+    goal, _ = cut_over(
+        local,
+        path,
+        "- [-] Later <!-- loopx:todo todo_id=later resume_when=todo_done:old -->\n"
+        "- [x] Old <!-- loopx:todo todo_id=old superseded_by=newer -->\n"
+        "- [x] Newer <!-- loopx:todo todo_id=newer superseded_by=newest -->\n"
+        "- [ ] Newest <!-- loopx:todo todo_id=newest -->\n"
+        "- [-] Never <!-- loopx:todo todo_id=never resume_when=todo_done:absent -->\n",
+    )
+    assert goal.ready() == ["newest"]
+    goal.finish("newest")
+    assert goal.ready() == ["later"]
+
+
+def test_the_preview_lists_what_is_not_carried(local, path):
+    goal, warnings = cut_over(
+        local,
+        path,
+        "- [-] A <!-- loopx:todo todo_id=a resume_when=pr_merged:7 -->\n"
+        "- [ ] B <!-- loopx:todo todo_id=b task_class=continuous_monitor cadence=daily -->\n"
+        "## User Todo\n- [ ] C <!-- loopx:todo todo_id=c validation_command=true -->\n",
+    )
+    assert {each["warning"] for each in warnings} == {"not_carried"}
+    assert [(each["line"], each["message"].split(": ")[0]) for each in warnings] == [
+        (5, "a loses resume_when=pr_merged:7"),
+        (6, "b loses task_class=continuous_monitor"),
+        (8, "c loses its validation command, true"),
+        (None, "Only the backup keeps"),
+    ]
+    assert warnings[-1]["message"].endswith("cadence")
+    assert goal("todo.get", todo_id="a")["status"] == "deferred"
+
+
+def test_closing_a_markdown_goal_warns_of_the_files_unfinished_todos(legacy):
+    assert [each["warning"] for each in legacy("goal.close")["warnings"]] == ["unfinished_todos"]

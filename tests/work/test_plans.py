@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from support.goals import Goal
@@ -268,3 +270,37 @@ def test_nesting_is_read_up_to_its_limit_and_refused_past_it(local, plan):
     assert plan.load("".join(lines[:16]))["counts"]["added"] == 16
     plan.path.write_text("".join(lines))
     assert local.refusal("work.plan.load", path=plan.path)["line"] == 17
+
+
+def test_an_agent_enrols_by_claiming(plan):
+    plan.load(PLAN)
+    assert plan.claim(agent_id="newcomer")["todo_id"] == "todo_2"
+
+
+def test_a_load_undoes_no_reopening_and_no_cancellation(plan):
+    text = "- [x] One\n- [ ] Two\n- [ ] Three\n  - after: Two\n"
+    plan.load(text)
+    plan("todo.reopen", todo_id="todo_1")
+    plan("todo.cancel", todo_id="todo_2")
+    assert plan.load(text)["changes"] == []
+    assert plan.warnings(text + "- [ ] Four\n  - after: Two\n") == ["finished"]
+    assert plan.column("state") == ["ready", "superseded", "ready", "ready"]
+
+
+def test_after_any_edits_the_goal_says_what_the_file_says(plan):
+    chance, ticked = random.Random(16), set()
+    for _ in range(12):
+        order = chance.sample(range(10), 10)
+        ticked |= {chance.choice(order)} if chance.random() < 0.5 else set()
+        waits = {name: chance.sample(order[:place], place // 3) for place, name in enumerate(order)}
+        lines = []
+        for name in chance.sample(order, 10):
+            lines.append(f"- [{'x' if name in ticked else ' '}] Job {name}")
+            lines += (f"  - after: Job {other}" for other in waits[name])
+        plan.load("\n".join(lines))
+        expected = {
+            f"Job {name}": "waiting" if set(waits[name]) - ticked else "ready" for name in order
+        } | {f"Job {name}": "done" for name in ticked}
+        assert sorted(zip(plan.column("text"), plan.column("state"), strict=True)) == sorted(
+            expected.items()
+        )

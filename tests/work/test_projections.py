@@ -1,4 +1,5 @@
 import re
+from datetime import datetime
 
 import msgspec
 
@@ -77,3 +78,30 @@ def test_a_failed_render_leaves_the_commit_standing_and_can_be_repaired(goal, pr
     path.write_text(good)
     assert goal("workbench")["revision"] == added["revision"]
     assert "Survives" in path.read_text()
+
+
+def test_every_projection_says_its_format_and_when_it_was_made(local, goal):
+    goal("goal.update", workbench="STATE.md")
+    calls = {"agent.view": {"agent_id": "ada"}, "review": {"todo_id": goal.add()}}
+    for method in ("status", "graph", "workbench", *calls):
+        local.now += 1000
+        projection = goal(method, **calls.get(method, {}))
+        assert projection["schema_version"] == "lifeloop.projection.v1"
+        assert abs(datetime.fromisoformat(projection["generated_at"]).timestamp() - local.now) < 1
+
+
+def test_the_workbench_shows_the_next_action_and_the_progress(goal, project):
+    def section(heading):
+        text = (project / "STATE.md").read_text()
+        return text.partition(f"\n## {heading}\n\n")[2].partition("\n\n")[0].splitlines()
+
+    goal("goal.update", workbench="STATE.md")
+    first, second = goal.add("Parse"), goal.add("Print")
+    goal.finish(first)
+    goal("run.add", agent_id="ada", todo_id=second, summary=NASTY, next_action="Order paper")
+    assert section("Next Action") == ["- From ada's last run: Order paper", "- Claim todo_2: Print"]
+    counts, run = section("Progress")
+    assert counts == "- 1 of 2 done; 1 ready."
+    assert "&lt;script&gt;" in run
+    goal.finish(second)
+    assert section("Next Action") == ["- Everything is finished. Close the goal."]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from lifeloop_protocol import errors
-from lifeloop_protocol.evidence import ForeignId
+from lifeloop_protocol.evidence import Command, ForeignId, Proof, Reference
 from lifeloop_protocol.identifiers import RULE
 from lifeloop_protocol.method import (
     Cursor,
@@ -43,6 +43,10 @@ class _Settings(Write, frozen=True, kw_only=True):
         Annotated[tuple[Name, ...], Meta(max_length=100)] | None,
         doc("Only these may decide; at first, anyone who is not an agent."),
     ] = None
+    commands: Annotated[
+        Annotated[tuple[Command, ...], Meta(max_length=20)] | None,
+        doc("The goal's own criteria: commands that need a proof before it is closed."),
+    ] = None
 
 
 class CreateGoal(_Settings, frozen=True, kw_only=True):
@@ -61,10 +65,28 @@ class UpdateGoal(_Settings, frozen=True, kw_only=True):
 
     objective: Annotated[Text | None, doc("What is to be achieved.")] = None
     project: Annotated[Path | None, doc("A folder in the goal's new project.")] = None
+    operator_id: Annotated[
+        Name | None, doc("The operator who allows this, if it drops a command.")
+    ] = None
 
 
 class CloseGoal(Write, frozen=True, kw_only=True):
-    """Close a goal. It stays readable, and refuses changes."""
+    """Close a goal. It stays readable, and refuses changes.
+
+    Each of its own commands needs a proof. Live leases and unfinished todos are warned of.
+    """
+
+    evidence: Annotated[
+        tuple[Reference, ...],
+        Meta(max_length=50),
+        doc("The calls that prove its commands; else the latest `lifeloop run` of each."),
+    ] = ()
+    project: Annotated[
+        Path | None, doc("The checkout that they are judged by; else yours, or the goal's.")
+    ] = None
+    operator_id: Annotated[
+        Name | None, doc("The operator who closes it even though a command has no proof.")
+    ] = None
 
 
 class ReopenGoal(Write, frozen=True, kw_only=True):
@@ -151,6 +173,9 @@ class Goal(GoalSummary, frozen=True, kw_only=True):
     quota_slots: int
     operator_ids: tuple[str, ...]
     agents: list[Agent]
+    commands: tuple[str, ...] = ()
+    proofs: Annotated[tuple[Proof, ...], doc("Of its commands, once it is closed.")] = ()
+    waived_by: Annotated[str | None, doc("The operator who closed it without them all.")] = None
 
 
 class GoalPage(Result, frozen=True, kw_only=True):
@@ -195,7 +220,14 @@ UPDATE_GOAL = Method(
     (*WRITE, errors.NotPermitted),
     f"{_ID} --lease-ttl-s 600",
 )
-CLOSE_GOAL = Method("work.goal.close", CloseGoal, GoalWritten, "write", WRITE, _ID)
+CLOSE_GOAL = Method(
+    "work.goal.close",
+    CloseGoal,
+    GoalWritten,
+    "write",
+    (*WRITE, errors.CriteriaUnmet, errors.EvidenceRejected, errors.NotPermitted),
+    _ID,
+)
 REOPEN_GOAL = Method("work.goal.reopen", ReopenGoal, GoalWritten, "write", WRITE, _ID)
 GET_GOAL = Method("work.goal.get", GetGoal, Goal, "read", READ, _ID)
 LIST_GOALS = Method("work.goal.list", ListGoals, GoalPage, "read", example="--project .")

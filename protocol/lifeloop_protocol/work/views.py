@@ -10,6 +10,8 @@ from lifeloop_protocol.work.goals import Authority
 from lifeloop_protocol.work.journal import Event, Run
 from lifeloop_protocol.work.todos import Answer, Holder, Priority, Role, State, Todo
 
+SCHEMA_VERSION = "lifeloop.projection.v1"
+
 
 class GetStatus(InGoal, frozen=True, kw_only=True):
     """Summarize a goal in under 16 KB: counts, and the first few ready, leased and gated."""
@@ -58,6 +60,12 @@ class Projection(Result, frozen=True, kw_only=True):
     projection_is_writable: bool = False
     write_apis: tuple[str, ...] = ("work.goal", "work.todo", "work.gate", "work.turn", "work.run")
     warnings: Annotated[list[Diagnostic], doc("The first few, for a Markdown source.")] = []
+    schema_version: Annotated[str, doc("Its format. Fields are added under one version.")] = (
+        SCHEMA_VERSION
+    )
+    generated_at: Annotated[
+        str | None, doc("When it was made, in ISO 8601. What it shows may be older.")
+    ] = None
 
 
 class Card(Result, frozen=True, kw_only=True):
@@ -83,6 +91,7 @@ class AgentView(Projection, frozen=True, kw_only=True):
     leased: list[Card]
     ready: list[Card]
     truncated: bool
+    write_api: bool = False
 
 
 class Review(Projection, frozen=True, kw_only=True):
@@ -106,6 +115,7 @@ class Graph(Projection, frozen=True, kw_only=True):
     edges: list[Edge]
     mermaid: str
     truncated: bool
+    write_api: bool = False
 
 
 class Workbench(Projection, frozen=True, kw_only=True):

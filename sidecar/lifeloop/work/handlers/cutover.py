@@ -4,17 +4,22 @@ This module brings a Markdown goal's todos into the database, and backs the file
 that names a database to go `to` is a move, and is passed on to `move.py`.
 """
 
+from contextlib import closing
+
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.storage.files import open_regular, unusable, write_files
-from lifeloop.work.access.locate import choose_goal_id, reading, reading_database
+from lifeloop.storage.sql.sqlite import in_memory
+from lifeloop.work.access.locate import choose_goal_id, reading_database
 from lifeloop.work.handlers import move
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.loopx.as_todos import load_todos
+from lifeloop.work.loopx.as_todos import load_todos, wake_deferred
 from lifeloop.work.loopx.document import Document, read_document
+from lifeloop.work.loopx.losses import losses
 from lifeloop.work.rules.goals import goal_written
 from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import SCHEMA
 from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.work import goals as wire
 
@@ -26,16 +31,20 @@ def preview(context: Context, request: wire.PreviewCutover) -> wire.CutoverPlan:
     if request.to:
         return move.preview(context, choose_goal_id(context, request.goal_id), request.to)
     with reading_database(context, request.goal_id) as goal:
-        document = _source_document(goal)  # First, so that a later edit only makes the plan stale.
-    with reading(context, goal.id) as goal:
+        document = _source_document(goal)
+    with closing(in_memory(SCHEMA, context.clock)) as tx:
+        tx.begin("")
+        rehearsal = GoalTx(tx, goal.stored, goal.database_kind)
+        load_todos(rehearsal, document)
+        wake_deferred(rehearsal, document)
         return wire.CutoverPlan(
             goal_id=goal.id,
             source="markdown",
             target=goal.database_kind,
             plan_sha256=document.sha256,
-            counts=goal.counts(),
+            counts=rehearsal.counts(),
             backup=_backup_path(document),
-            warnings=goal.diagnostics,
+            warnings=[*document.diagnostics, *losses(document)],
         )
 
 
@@ -53,6 +62,7 @@ def _import_todos(goal: GoalTx, request: wire.ApplyCutover) -> wire.GoalWritten:
     if document.sha256 != request.plan_sha256:
         raise PreconditionFailed("The file has changed since the preview", field="plan_sha256")
     load_todos(goal, document)
+    wake_deferred(goal, document)
     _refuse_losses(document, keep_generated_ids=request.keep_generated_ids)
     goal.judge_goal_revision()  # The last refusal comes before the backup, which cannot roll back.
     with open_regular(document.path) as file:

@@ -65,6 +65,9 @@ def get_goal(context: Context, request: wire.GetGoal) -> wire.Goal:
             quota_slots=stored.quota_slots,
             operator_ids=stored.operator_ids,
             agents=goal.records(wire.Agent),
+            commands=stored.commands,
+            proofs=stored.proofs,
+            waived_by=stored.waived_by,
         )
 
 

@@ -1,9 +1,10 @@
-"""The handlers that need Markdown or a second database, each loaded when it is first called.
+"""The handlers that are seldom needed or slow to load, each loaded when it is first called.
 
 A one-shot command loads all the family's routes, and most commands need none of these.
 """
 
 from lifeloop.core.context import Context
+from lifeloop.evidence.neighbours import Neighbours
 from lifeloop_protocol.work import goals, plans, views
 
 
@@ -11,6 +12,14 @@ def load_plan(context: Context, request: plans.LoadPlan) -> plans.PlanLoaded:
     from lifeloop.work.handlers import plans as plan_handlers
 
     return plan_handlers.load_plan(context, request)
+
+
+def close_goal(
+    neighbours: Neighbours, context: Context, request: goals.CloseGoal
+) -> goals.GoalWritten:
+    from lifeloop.work.handlers import closing
+
+    return closing.close_goal(neighbours, context, request)
 
 
 def render_workbench(context: Context, request: views.RenderWorkbench) -> views.Workbench:

@@ -1,8 +1,10 @@
 """LoopX's Markdown todos as ours: for reading a Markdown goal, and for its cutover."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
+import msgspec
 from msgspec import Struct
 
 from lifeloop.work.loopx.document import Document, listed
@@ -14,7 +16,18 @@ from lifeloop_protocol.errors import DependencyCycle
 from lifeloop_protocol.work.views import MarkdownTodo
 
 # What has no field of its own here is kept in the todo's note.
-_NOTED = ("note", "reason", "evidence", "claimed_by", "resume_when", "blocks_agent", "bound_agent")
+NOTED_KEYS = (
+    "note",
+    "reason",
+    "evidence",
+    "claimed_by",
+    "resume_when",
+    "blocks_agent",
+    "bound_agent",
+    "validation_label",
+    "validation_timeout_seconds",
+)
+MAX_COMMAND_CHARS = 4096
 
 
 class _Dependency(Struct):
@@ -27,9 +40,7 @@ class _Dependency(Struct):
 
 def load_todos(goal: GoalTx, document: Document) -> None:
     """Save a document's todos into a goal that has none. What is amiss becomes a diagnostic."""
-    sources: dict[str, MarkdownTodo] = {}
-    for source in document.todos + document.archived:
-        sources.setdefault(source.todo_id, source)  # Of two with one id, the first counts.
+    sources = _by_id(document)
     todos = {
         source.todo_id: _stored_todo(source, number)
         for number, source in enumerate(sources.values(), 1)
@@ -39,6 +50,8 @@ def load_todos(goal: GoalTx, document: Document) -> None:
             message = "It is archived but open, so it is deferred"
             document.warn("archived_open", message, source.line)
             set_status(goal, todos[source.todo_id], "deferred")
+    for source in sources.values():
+        _take_validator(document, source, todos[source.todo_id])
     for dependency in _dependencies(sources):
         _link(goal, document, todos, dependency)
     for source, scope in _undecidable(sources):
@@ -51,11 +64,77 @@ def load_todos(goal: GoalTx, document: Document) -> None:
     goal.diagnostics = document.diagnostics
 
 
+def wake_deferred(goal: GoalTx, document: Document) -> None:
+    """Open each loaded todo that was deferred only until another is done.
+
+    Its dependency holds it from now on, and lets it go with nobody having to notice. This is for a
+    cutover alone: while the file is the authority, a todo is deferred for as long as it says so.
+    """
+    sources = _by_id(document)
+    open_gates = _open_gates_by_scope(sources)
+    for source in document.todos:
+        if source.status == "deferred" and _last_successor(sources, awaited_id(source)) in sources:
+            todo = goal.todo(source.todo_id)
+            if todo.status == "deferred" and not todo.is_gate:
+                scopes = listed(source.metadata, "required_decision_scopes")
+                is_decidable = all(open_gates[scope] for scope in scopes)
+                if not is_decidable:
+                    message = "No open gate decides what it requires, so it is blocked"
+                    document.warn("unknown_dependency", message, source.line)
+                set_status(goal, todo, "open" if is_decidable else "blocked")
+                goal.save_todo(todo)
+
+
+def awaited_id(source: MarkdownTodo) -> str | None:
+    """The todo that its `resume_when` names, if that is the kind of condition it has."""
+    condition, _, todo_id = (source.resume_when or "").partition(":")
+    return todo_id if condition == "todo_done" else None
+
+
+def validator_of(source: MarkdownTodo) -> str | None:
+    """Its validation command as a shell line. It is empty if it is there but cannot be read."""
+    if line := source.metadata.get("validation_command", "").strip():
+        return line
+    if not (arguments := source.metadata.get("validation_command_argv")):
+        return None
+    try:
+        return shlex.join(msgspec.json.decode(arguments, type=list[str]))
+    except msgspec.DecodeError:
+        return ""
+
+
+def _take_validator(document: Document, source: MarkdownTodo, todo: StoredTodo) -> None:
+    command = validator_of(source)
+    if command is None or todo.role == "user":
+        return
+    if 0 < len(command) <= MAX_COMMAND_CHARS:
+        todo.commands = (command,)
+    elif todo.status != "done":
+        message = f"A validator is a line or a JSON list, of up to {MAX_COMMAND_CHARS} characters"
+        document.warn("unreadable_line", message, source.line)
+
+
+def _by_id(document: Document) -> dict[str, MarkdownTodo]:
+    sources: dict[str, MarkdownTodo] = {}
+    for source in document.todos + document.archived:
+        sources.setdefault(source.todo_id, source)  # Of two with one id, the first counts.
+    return sources
+
+
+def _last_successor(sources: dict[str, MarkdownTodo], todo_id: str | None) -> str | None:
+    """The todo that has taken over from this one, or else itself."""
+    seen = set()
+    while todo_id in sources and todo_id not in seen and sources[todo_id].superseded_by:
+        seen.add(todo_id)
+        todo_id = sources[todo_id].superseded_by
+    return todo_id
+
+
 def _stored_todo(source: MarkdownTodo, number: int) -> StoredTodo:
     metadata = source.metadata
     is_gate = source.task_class == "user_gate"
     was_rejected = is_gate and metadata.get("decision_outcome", "approve") != "approve"
-    note = "; ".join(f"{key}: {metadata[key]}" for key in _NOTED if key in metadata)
+    note = "; ".join(f"{key}: {metadata[key]}" for key in NOTED_KEYS if key in metadata)
     return StoredTodo(
         todo_id=source.todo_id,
         number=number,
@@ -111,10 +190,8 @@ def _dependencies(sources: dict[str, MarkdownTodo]) -> Iterator[_Dependency]:
     for source in sources.values():
         if source.unblocks_todo_id:
             yield _Dependency(source.unblocks_todo_id, source.todo_id, source.line)
-        condition, _, awaited_id = (source.resume_when or "").partition(":")
-        if condition == "todo_done":
-            replacement_id = sources[awaited_id].superseded_by if awaited_id in sources else None
-            yield _Dependency(source.todo_id, replacement_id or awaited_id, source.line)
+        if (blocker_id := _last_successor(sources, awaited_id(source))) is not None:
+            yield _Dependency(source.todo_id, blocker_id, source.line)
         for scope in listed(source.metadata, "required_decision_scopes"):
             for gate in open_gates[scope]:
                 yield _Dependency(source.todo_id, gate.todo_id, source.line)

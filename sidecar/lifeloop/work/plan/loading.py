@@ -127,7 +127,7 @@ class Load:
 
     def _leave_finished(self, item: Item, todo: StoredTodo, before: Planned, now: Planned) -> None:
         """A finished todo is never changed. If it is reopened, the next load catches up."""
-        name = f"{todo.todo_id} is {todo.status}"
+        name = f"{todo.todo_id} is {todo.status_word}"
         if wording(item.text) != wording(before.text) and not (item.is_ticked or item.label):
             message = f"This is taken for {quoted(before.text)}, and {name}"
             self._remarks.warn("finished", item.line, f"{message}; if it is new, give it an 'id:'")

@@ -6,4 +6,4 @@ from lifeloop.work.routes import goals, todos, views
 
 
 def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
-    return (*goals.routes(), *todos.routes(neighbours), *views.routes(neighbours))
+    return (*goals.routes(neighbours), *todos.routes(neighbours), *views.routes(neighbours))

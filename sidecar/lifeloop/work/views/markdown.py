@@ -4,13 +4,16 @@ import re
 from itertools import islice
 from urllib.parse import quote
 
+from lifeloop.core.clock import iso_time
 from lifeloop.work.rules.states import is_finished
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.views import headlines
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.work.todos import State
+from lifeloop_protocol.work.views import SCHEMA_VERSION
 
-# Every commit renders, so the work that takes must not grow with the goal.
+# Every commit renders, so only so many todos are read, however large the goal.
 MAX_ITEMS_PER_STATE = 100
 
 # The first and the last line of a region.
@@ -31,15 +34,16 @@ _STATES_IN_ORDER: tuple[State, ...] = (
     "done",
     "superseded",
 )
-_HEADINGS = ("User Todo", "Agent Todo", "Completed Work Archive")
+_HEADINGS = ("Next Action", "User Todo", "Agent Todo", "Progress", "Completed Work Archive")
 _CHECKBOXES = {"done": "x", "superseded": "x", "deferred": "-"}
 
 
 def region(goal: GoalTx) -> str:
     """The goal and its todos as Markdown, from the begin marker to the end marker."""
     source = f"goal_id={goal.id} revision={goal.revision}"
+    stamp = f"schema_version={SCHEMA_VERSION} generated_at={iso_time(goal.now)}"
     lines = [
-        f"<!-- lifeloop:work {source} projection_is_writable=false -->",
+        f"<!-- lifeloop:work {source} {stamp} projection_is_writable=false -->",
         f"\n## Goal\n\n> {_escaped(goal.stored.objective)}\n",
         f"The goal is {goal.stored.status}. This is generated: edits between the markers are lost.",
     ]
@@ -50,6 +54,8 @@ def region(goal: GoalTx) -> str:
             lines.append(f"Only the first {MAX_ITEMS_PER_STATE} {state} todos are shown.")
         for todo in todos[:MAX_ITEMS_PER_STATE]:
             sections[_heading_for(todo)].append(_item(goal, todo))
+    sections["Next Action"] = [f"- {_escaped(line)}" for line in headlines.next_actions(goal)]
+    sections["Progress"] = [f"- {_escaped(line)}" for line in headlines.progress(goal)]
     for heading, items in sections.items():
         lines.append(f"\n## {heading}\n")
         lines += items or ["None."]

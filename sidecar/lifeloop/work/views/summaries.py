@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from lifeloop.core.clock import iso_time
 from lifeloop.work.rules.leases import claimable
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
@@ -75,6 +76,8 @@ def projection_fields(goal: GoalTx) -> dict[str, Any]:
         "revision": goal.revision,
         "source_of_truth": goal.authority,
         "warnings": diagnostics,
+        "schema_version": wire.SCHEMA_VERSION,
+        "generated_at": iso_time(goal.now),
     }
 
 

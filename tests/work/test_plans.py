@@ -304,3 +304,7 @@ def test_after_any_edits_the_goal_says_what_the_file_says(plan):
         assert sorted(zip(plan.column("text"), plan.column("state"), strict=True)) == sorted(
             expected.items()
         )
+
+
+def test_prose_in_a_section_without_items_is_no_detail(plan):
+    assert plan.warnings("- [ ] One\n\n## Notes\n\n- Files: all are in src\n") == []

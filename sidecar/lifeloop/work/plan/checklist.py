@@ -30,7 +30,7 @@ _PARSER = MarkdownIt("commonmark", {"maxNesting": _MAX_TOKEN_LEVEL + 4}).disable
 )
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(?=\w[\w-]*:).*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _LOOKS_LISTED = re.compile(
-    r"\s*(?:[-*+•]|\d+[.)])?\s*\[[ xX]\](?!\()|\s*[-*+•]\s*(?:after|check|files):", re.IGNORECASE
+    r"\s*+(?:[-*+•]|\d+[.)])?\s*+\[[ xX]\](?!\()|\s*[-*+•]\s*(?:after|check|files):", re.IGNORECASE
 )
 _COMMENT = re.compile(r"(?<!`)<!--(?:(?!<!--).)*?-->")
 
@@ -81,6 +81,7 @@ class _Reader:
         # The headings in force below the title, by their tags, h1 to h6.
         self._headings: dict[str, str] = {}
         self._bullets: list[_Bullet] = []
+        self._section_has_items = False
 
     @property
     def _item(self) -> Item | None:
@@ -106,6 +107,7 @@ class _Reader:
                 self._read_verbatim(token, line)
 
     def _read_heading(self, tag: str, written: str) -> None:
+        self._section_has_items = False
         words = " ".join(written.split())
         if self.title is None and not self.items and words:
             self.title = words
@@ -140,7 +142,7 @@ class _Reader:
         elif detail := items.detail_in(written):
             if bullet.item:
                 items.add_detail(bullet.item, *detail, line, self._remarks)
-            elif self.items:
+            elif self._section_has_items:
                 self._remarks.mistake(line, f"'{detail[0]}:' is under no item; indent it under one")
         elif bullet.item:
             bullet.item.notes.append(written)
@@ -156,6 +158,7 @@ class _Reader:
         bullet.item = items.read_item(written, line, under, bullet.item, self._remarks)
         bullet.words = bullet.item.text[:MAX_UNDER_CHARS]
         self.items.append(bullet.item)
+        self._section_has_items = True
 
     def _read_verbatim(self, token: Token, first_line: int) -> None:
         """Code under an item is part of its note. Items that it hides by accident are mistakes."""

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -18,7 +19,7 @@ MAX_SCOPES = 50
 MAX_SCOPE_CHARS = 255
 
 # The mark may be a wrong one. A bracket that starts a link, or holds a number, is no checkbox.
-CHECKBOX = re.compile(r"\[\s*(?P<mark>[^\]\s\d]?)\s*\](?!\(|\[(?![Pp]\d))")
+CHECKBOX = re.compile(r"\[\s*+(?P<mark>[^\]\s\d]?)\s*+\](?!\(|\[(?![Pp]\d))")
 _PRIORITY = re.compile(r"^[*_]{0,2}\[(P\d+)\](?!\()[*_]{0,2}:?|(?<= )\[(P\d+)\]$", re.IGNORECASE)
 _DETAIL = re.compile(r"(?P<bold>\*\*|__|)(?P<key>[a-z][a-z -]{1,11}?)(?P=bold) ?:", re.I)
 _BOLD_DETAIL = re.compile(r"(\*\*|__)(?P<key>[a-z][a-z -]{1,11}?) ?:\1", re.IGNORECASE)
@@ -94,6 +95,7 @@ def detail_in(written: str) -> tuple[str, str] | None:
     return (key, written[found.end() :].strip()) if _key_meant(key) else None
 
 
+@lru_cache(maxsize=1024)
 def _key_meant(key: str) -> str | None:
     if key in _KEYS:
         return key

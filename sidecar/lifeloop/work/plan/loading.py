@@ -111,10 +111,11 @@ class Load:
     def _merge(self, item: Item, todo: StoredTodo, now: Planned, blockers: Blockers) -> None:
         """Apply what the file has changed about a todo, and take out of `now` what cannot be."""
         before = todo.planned or Planned(source=self._source, text=todo.text)
+        # Even for a finished todo, whose old waits could otherwise close a circle with new ones.
+        self._merge_blockers(item, todo, before.blocker_ids, blockers)
         if is_finished(todo):
             self._leave_finished(item, todo, before, now)
             return
-        self._merge_blockers(item, todo, before.blocker_ids, blockers)
         if edits := self._edits(item, todo, before, now):
             request = UpdateTodo(todo_id=todo.todo_id, operator_id=self._operator_id, **edits)
             try:
@@ -126,7 +127,7 @@ class Load:
             now.is_ticked = self._tick(item, todo)
 
     def _leave_finished(self, item: Item, todo: StoredTodo, before: Planned, now: Planned) -> None:
-        """A finished todo is never changed. If it is reopened, the next load catches up."""
+        """A finished todo stays as it was finished. If it is reopened, the next load catches up."""
         name = f"{todo.todo_id} is {todo.status_word}"
         if wording(item.text) != wording(before.text) and not (item.is_ticked or item.label):
             message = f"This is taken for {quoted(before.text)}, and {name}"
@@ -137,7 +138,7 @@ class Load:
             self._remarks.warn("finished", item.line, message)
         elif set(item.commands) - {*before.commands, *todo.commands}:
             self._remarks.warn("finished", item.line, f"{name}, so it gets no new check")
-        now.priority, now.blocker_ids, now.note = before.priority, before.blocker_ids, before.note
+        now.priority, now.note = before.priority, before.note
         now.commands, now.write_scopes = before.commands, before.write_scopes
 
     def _edits(self, item: Item, todo: StoredTodo, before: Planned, now: Planned) -> dict[str, Any]:

@@ -4,7 +4,17 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SECTIONS = ["continuation", "upkeep", "notebook", "proof", "work", "chain", "hook", "postgresql"]
+SECTIONS = [
+    "continuation",
+    "upkeep",
+    "notebook",
+    "proof",
+    "work",
+    "board",
+    "chain",
+    "hook",
+    "postgresql",
+]
 
 parser = argparse.ArgumentParser("tests/benchmarks/run")
 parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)} (default: all)")

@@ -109,6 +109,13 @@ def mcp(arguments: list[str]) -> int:
     return 0
 
 
+def board(arguments: list[str]) -> int:
+    """Watch and steer the project's work on a live screen. Piped, print it as JSON."""
+    from lifeloop.cli.board import run_board
+
+    return run_board(arguments, board.__doc__ or "")
+
+
 def completion(arguments: list[str]) -> int:
     """Print a script that makes your shell complete Lifeloop's commands and flags."""
     from lifeloop.cli.completion import run_completion
@@ -118,5 +125,5 @@ def completion(arguments: list[str]) -> int:
 
 OWN_COMMANDS: dict[str, Callable[[list[str]], int]] = {
     command.__name__: command
-    for command in (serve, call, run, *SETUP_COMMANDS, hook, mcp, completion)
+    for command in (serve, call, run, board, *SETUP_COMMANDS, hook, mcp, completion)
 }

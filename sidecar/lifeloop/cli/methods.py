@@ -34,7 +34,7 @@ def run_method(route: AnyRoute, arguments: list[str]) -> int:
         arguments = with_positional_as_flag(flags, route.positional, arguments)
     given = _parser_for(route, flags).read(arguments)
     if route.users_name and route.users_name not in given:
-        given[route.users_name] = _users_name(route.users_name)
+        given[route.users_name] = users_name(route.users_name)
     context = Context(load_settings(given))
     params = params_from(route.method, flags, given, **from_stdin)
     if streams:
@@ -45,7 +45,8 @@ def run_method(route: AnyRoute, arguments: list[str]) -> int:
     )
 
 
-def _users_name(field: str) -> str:
+def users_name(field: str) -> str:
+    """The name in which a person acts if they leave out the flag for `field`."""
     from lifeloop.hosts.identify import session_of_shell
     from lifeloop.project.user import user_name
 

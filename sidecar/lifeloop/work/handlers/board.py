@@ -1,0 +1,134 @@
+"""`work.board`: puts the boards of a project's goals together.
+
+A screen asks several times a second, so the usual answer must cost next to nothing. The stamp is a
+digest of all that a board depends on and that is quick to read, and an equal one ends the request.
+It is taken before the board is read: a commit in between then costs one more reading, and is never
+missed.
+"""
+
+import hashlib
+import os
+from itertools import chain
+from typing import get_args
+
+from lifeloop.core.context import Context
+from lifeloop.evidence.neighbours import Neighbours
+from lifeloop.project.locate import Project, find_project
+from lifeloop.work.access.locate import ListedGoal, every_goal, reading
+from lifeloop.work.handlers.failed_checks import failed_checks
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import databases
+from lifeloop.work.views.board import PLACES, FailedCheck, GoalBoard, goal_board, is_quiet
+from lifeloop_protocol.errors import NotFound, Refusal, StorageFailure
+from lifeloop_protocol.method import Diagnostic
+from lifeloop_protocol.work.board import Board, BoardItem, GetBoard, Group
+
+MAX_GOALS_LISTED = 100
+MAX_WARNINGS = 10
+# No stamp holds for longer, since spent quota comes back as time passes.
+STAMP_LIFE_S = 60
+# A database's file changes a moment before its commit can be read.
+SETTLING_S = 0.5
+
+
+def board(neighbours: Neighbours, context: Context, request: GetBoard) -> Board:
+    project = find_project(request.project)
+    goals = _chosen_goals(context, project, request.goal_id)
+    stamp, now = _stamp(context, goals, request)
+    if stamp == request.unless_stamp:
+        return Board(generated_at_epoch_s=now, stamp=stamp, unchanged=True)
+
+    boards: list[GoalBoard] = []
+    warnings: list[Diagnostic] = []
+    for listed in goals:
+        goal_id = listed.stored.goal_id
+        try:
+            failed = _failed_checks_or_warn(context, neighbours, listed, warnings)
+            with reading(context, goal_id) as goal:
+                boards.append(goal_board(goal, request, failed))
+        except Refusal as refusal:
+            if request.goal_id:
+                raise
+            message = f"Goal {goal_id} is left out: {refusal}"
+            warnings.append(Diagnostic(warning="goal_unread", message=message))
+
+    groups: tuple[Group, ...] = get_args(Group)
+    lists = {group: _merged(boards, group)[: request.limit] for group in groups}
+    return Board(
+        needs_you=lists["needs_you"],
+        suspect=lists["suspect"],
+        working=lists["working"],
+        ready=lists["ready"],
+        waiting=lists["waiting"],
+        finished=lists["finished"],
+        counts={group: sum(each.counts.get(group, 0) for each in boards) for group in groups},
+        goals=[each.progress for each in boards[:MAX_GOALS_LISTED]],
+        goal_count=len(boards),
+        generated_at_epoch_s=now,
+        stamp=stamp,
+        warnings=warnings[:MAX_WARNINGS],
+    )
+
+
+def _chosen_goals(context: Context, project: Project, goal_id: str | None) -> list[ListedGoal]:
+    """The goal that is named, open or not; or else the project's open ones."""
+    goals = every_goal(context)
+    if goal_id is None:
+        owned = project.owned_paths()
+        return [
+            each for each in goals if each.stored.status == "open" and each.stored.project in owned
+        ]
+    if named := [each for each in goals if each.stored.goal_id == goal_id]:
+        return named
+    raise NotFound(f"There is no goal {goal_id}", field="goal_id")
+
+
+def _failed_checks_or_warn(
+    context: Context, neighbours: Neighbours, listed: ListedGoal, warnings: list[Diagnostic]
+) -> dict[str, FailedCheck]:
+    """A journal that cannot be read must not hide the work."""
+    if not os.path.isdir(listed.stored.project):  # The goal may be from another machine.
+        return {}
+    project = find_project(listed.stored.project)
+    try:
+        return failed_checks(context, neighbours, project, listed.stored.goal_id)
+    except StorageFailure as failure:
+        message = f"Failed checks are left out: {failure.reason}"
+        warnings.append(Diagnostic(warning="journal_unread", message=message))
+        return {}
+
+
+def _merged(boards: list[GoalBoard], group: Group) -> list[BoardItem]:
+    """One group's items from every goal. Among equals, each goal's own order is kept."""
+    items = list(chain.from_iterable(each.items.get(group, ()) for each in boards))
+    if group != "finished":
+        items.sort(key=lambda item: (PLACES[item.why], item.priority))
+    return items
+
+
+def _stamp(context: Context, goals: list[ListedGoal], request: GetBoard) -> tuple[str, float]:
+    """The stamp, and the database's time."""
+    parts: list[object] = [request.limit, request.matching, request.include_finished]
+    with databases(context).current.read() as tx:
+        now = tx.now
+        for listed in goals:
+            goal = GoalTx(tx, listed.stored, listed.database_kind)
+            parts.append(listed.stored)
+            # A lease goes quiet and runs out, and its work is offered, all without a new revision.
+            parts += [
+                (todo.lease, todo.awaits_sign_off, is_quiet(goal, todo, request.quiet_s))
+                for todo in goal.leased()
+            ]
+    journal = f"{context.settings.state_dir}/journal.db"
+    markdown = [each.stored.workbench or "" for each in goals if each.stored.is_markdown]
+    parts += [_file_stamp(context, path) for path in (journal, f"{journal}-wal", *markdown)]
+    parts.append(now // STAMP_LIFE_S)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32], now
+
+
+def _file_stamp(context: Context, path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, context.clock() - status.st_mtime > SETTLING_S

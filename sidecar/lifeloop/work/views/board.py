@@ -1,0 +1,269 @@
+"""One goal's part of the board: which group each todo is in, and why.
+
+Invariant: a todo is in exactly one group. Every todo is judged, so the counts are true, but only
+the first few of each group are put into words.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from heapq import nsmallest
+
+from msgspec import Struct
+
+from lifeloop.core.clock import milliseconds
+from lifeloop.work.rules import turns
+from lifeloop.work.rules.write_scopes import overlap
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import Spending, StoredTodo
+from lifeloop.work.views.listings import holder_of
+from lifeloop_protocol.work.board import BoardItem, GetBoard, GoalProgress, Group, Why
+from lifeloop_protocol.work.goals import Agent
+
+MAX_TEXT_CHARS = 300
+MAX_IDS_NAMED = 5
+
+# For each cause, its group and its precedence there. Equals go by priority and age.
+PLACES: dict[Why, tuple[Group, int]] = {
+    "question": ("needs_you", 0),
+    "gate": ("needs_you", 1),
+    "sign_off": ("needs_you", 2),
+    "user_todo": ("needs_you", 3),
+    "effect_in_doubt": ("suspect", 0),
+    "check_failed": ("suspect", 1),
+    "holder_quiet": ("suspect", 2),
+    "lease_lapsed": ("suspect", 2),
+    "gate_rejected": ("suspect", 3),
+    "leased": ("working", 0),
+    "ready": ("ready", 0),
+    "blocked": ("waiting", 0),
+    "dependency": ("waiting", 1),
+    "write_scope": ("waiting", 1),
+    "deferred": ("waiting", 2),
+    "done": ("finished", 0),
+    "retired": ("finished", 0),
+}
+
+
+class FailedCheck(Struct, frozen=True):
+    """A command that proved a todo, and whose latest attempt since then has failed."""
+
+    command: str
+    checkout: str
+    proven_revision: int
+    # How many earlier todos it proved too.
+    others: int
+
+
+class GoalBoard(Struct):
+    progress: GoalProgress
+    counts: dict[Group, int]
+    items: dict[Group, list[BoardItem]]
+
+
+def goal_board(goal: GoalTx, request: GetBoard, failed: Mapping[str, FailedCheck]) -> GoalBoard:
+    """The first items of each group, and the counts. `failed` is by the id of the todo."""
+    judge = _Judge(goal, request.quiet_s, failed)
+    words = (request.matching or "").casefold().split()
+    placed: dict[Group, list[tuple[int, int, str, Why]]] = defaultdict(list)
+    for todo in judge.todos.values():
+        if words and not _has_words(todo, words):
+            continue
+        why = judge.why(todo)
+        group, precedence = PLACES[why]
+        order = -todo.revision if group == "finished" else todo.rank
+        placed[group].append((precedence, order, todo.todo_id, why))
+    items = {
+        group: [judge.item(todo_id, why) for *_, todo_id, why in nsmallest(request.limit, entries)]
+        for group, entries in placed.items()
+        if group != "finished" or request.include_finished
+    }
+    counts = {group: len(entries) for group, entries in placed.items()}
+    return GoalBoard(_progress(goal, judge.todos), counts, items)
+
+
+def last_seen(goal: GoalTx, todo: StoredTodo) -> float | None:
+    """When the holder of its lease, live or lapsed, was last known to be at work."""
+    if todo.lease is None:
+        return None
+    if todo.lease.seen_at is not None:
+        return todo.lease.seen_at
+    # A lease from an older release does not say, so the todo's last change stands in.
+    changes = goal.events(todo.revision - 1, 1)
+    return changes[0].recorded_at_epoch_s if changes else None
+
+
+def is_quiet(goal: GoalTx, todo: StoredTodo, quiet_s: int) -> bool:
+    """Whether its holder has been unseen for that long."""
+    seen_at = last_seen(goal, todo)
+    return seen_at is not None and goal.now - seen_at >= quiet_s
+
+
+def _has_words(todo: StoredTodo, words: list[str]) -> bool:
+    holder = todo.lease.agent_id if todo.lease else todo.finished_by or ""
+    searched = f"{todo.todo_id} {holder} {todo.text}".casefold()
+    return all(word in searched for word in words)
+
+
+def _progress(goal: GoalTx, todos: Mapping[str, StoredTodo]) -> GoalProgress:
+    statuses = [todo.status for todo in todos.values() if not todo.is_gate]
+    spent = goal.records(Spending, after=milliseconds(goal.now - turns.QUOTA_WINDOW_S))
+    return GoalProgress(
+        goal_id=goal.id,
+        objective=_shortened(goal.stored.objective),
+        revision=goal.revision,
+        done=statuses.count("done"),
+        total=len(statuses) - statuses.count("superseded"),
+        quota_slots=goal.stored.quota_slots,
+        slots_left=max(0, goal.stored.quota_slots - sum(each.slots for each in spent)),
+        agent_ids=[agent.agent_id for agent in goal.records(Agent)],
+    )
+
+
+class _Judge:
+    """Knows enough of one goal to say why each todo is where it is."""
+
+    def __init__(self, goal: GoalTx, quiet_s: int, failed: Mapping[str, FailedCheck]) -> None:
+        self.todos = {todo.todo_id: todo for todo in goal.by_age()}
+        self._goal = goal
+        self._quiet_s = quiet_s
+        self._failed = failed
+        self._in_doubt = {turn.todo_id: turn for turn in turns.effects_in_doubt(goal)}
+        self._scoped_leases = [todo for todo in goal.leased() if todo.write_scopes]
+        self._rivals: dict[tuple[str, ...], StoredTodo | None] = {(): None}
+
+    def why(self, todo: StoredTodo) -> Why:
+        """The gravest cause that applies."""
+        if todo.todo_id in self._in_doubt:
+            return "effect_in_doubt"
+        if todo.status == "superseded":
+            return "retired"
+        failed = self._failed.get(todo.todo_id)
+        # Once the todo has been reopened, the failure is in hand.
+        if failed and failed.proven_revision >= todo.reworded_revision:
+            return "check_failed"
+        if todo.is_gate and todo.status == "blocked":
+            return "gate_rejected"
+        if todo.status != "open":
+            return todo.status
+        if todo.is_gate:
+            return "question" if todo.asked_by else "gate"
+        if todo.awaits_sign_off:
+            return "sign_off"
+        if todo.live_lease(self._goal.now):
+            return "holder_quiet" if is_quiet(self._goal, todo, self._quiet_s) else "leased"
+        if todo.waiting:
+            return "dependency"
+        if todo.role == "user":
+            return "user_todo"
+        if todo.lease:
+            return "lease_lapsed"
+        return "write_scope" if self._rival(todo) else "ready"
+
+    def _rival(self, todo: StoredTodo) -> StoredTodo | None:
+        """A leased todo that could write the same files."""
+        scopes = todo.write_scopes
+        if scopes not in self._rivals:  # Many todos share their scopes.
+            rivals = (each for each in self._scoped_leases if overlap(scopes, each.write_scopes))
+            self._rivals[scopes] = next(rivals, None)
+        return self._rivals[scopes]
+
+    def item(self, todo_id: str, why: Why) -> BoardItem:
+        goal, todo = self._goal, self.todos[todo_id]
+        waits_on = self._waits_on(todo, why)
+        return BoardItem(
+            goal_id=goal.id,
+            goal_revision=goal.revision,
+            todo_id=todo_id,
+            text=_shortened(todo.text),
+            priority=todo.priority,
+            state=todo.state(goal.now),
+            why=why,
+            reason=_shortened(self._reason(todo, why, waits_on)),
+            holder=holder_of(goal, todo),
+            assigned_to=todo.assigned_to,
+            checkout=todo.checkout,
+            seen_at_epoch_s=last_seen(goal, todo),
+            waits_on=waits_on[:MAX_IDS_NAMED],
+            sign_offs=_to_sign_off(todo),
+        )
+
+    def _waits_on(self, todo: StoredTodo, why: Why) -> list[str]:
+        if why == "write_scope" and (rival := self._rival(todo)):
+            return [rival.todo_id]
+        if not todo.waiting:
+            return []
+        blockers = [self.todos[each] for each in self._goal.blocker_ids(todo.todo_id)]
+        blockers.sort(key=lambda blocker: (not blocker.is_gate, blocker.number))
+        return [blocker.todo_id for blocker in blockers if blocker.status != "done"]
+
+    def _reason(self, todo: StoredTodo, why: Why, waits_on: list[str]) -> str:
+        """The cause in words. What matters most comes first, since a screen may cut the end."""
+        holder = todo.lease.agent_id if todo.lease else ""
+        note = f": {todo.note}" if todo.note else ""
+        assigned = f"; assigned to {todo.assigned_to}" if todo.assigned_to else ""
+        match why:
+            case "question":
+                return f"{todo.asked_by} asks{self._holding(todo)}"
+            case "gate":
+                return f"to approve{self._holding(todo)}"
+            case "sign_off":
+                return f"to sign off: {'; '.join(_to_sign_off(todo))}"
+            case "user_todo":
+                return "yours to do"
+            case "effect_in_doubt":
+                turn = self._in_doubt[todo.todo_id]
+                return (
+                    f"effect in doubt: {turn.agent_id} began it in {turn.turn_id}, and nobody has"
+                    " recorded whether it happened"
+                )
+            case "check_failed":
+                return _failure_in_words(self._failed[todo.todo_id])
+            case "holder_quiet":
+                return f"{holder} has gone quiet"
+            case "lease_lapsed":
+                return f"{holder}'s lease ran out"
+            case "gate_rejected":
+                return f"rejected by {todo.finished_by or 'an operator'}{note}{self._holding(todo)}"
+            case "leased":
+                return f"{holder} in {os.path.basename(todo.checkout)}" if todo.checkout else holder
+            case "ready":
+                return f"assigned to {todo.assigned_to}" if todo.assigned_to else "free to claim"
+            case "dependency":
+                return f"after {_some(waits_on)}{assigned}"
+            case "write_scope":
+                return f"same files as {waits_on[0]}{assigned}"
+            case "blocked" | "deferred":
+                return f"{why}{note}"
+            case "done":
+                by = f" by {todo.finished_by}" if todo.finished_by else ""
+                return f"approved{by}{note}" if todo.is_gate else f"done{by}"
+            case "retired":
+                return f"superseded by {todo.superseded_by}" if todo.superseded_by else "cancelled"
+
+    def _holding(self, gate: StoredTodo) -> str:
+        held = self._goal.dependent_ids(gate.todo_id)
+        return f"; holds {_some(held)}" if held else ""
+
+
+def _to_sign_off(todo: StoredTodo) -> list[str]:
+    if todo.status in ("done", "superseded"):
+        return []
+    unsigned = [statement for statement, signer in todo.sign_offs.items() if not signer]
+    # If it waits though all are signed, they were signed for other files.
+    return list(todo.sign_offs) if todo.awaits_sign_off and not unsigned else unsigned
+
+
+def _failure_in_words(check: FailedCheck) -> str:
+    words = f"now fails: {check.command}, in {os.path.basename(check.checkout)}"
+    return f"{words}; it also proved {check.others} more" if check.others else words
+
+
+def _some(ids: list[str]) -> str:
+    named = ", ".join(ids[:MAX_IDS_NAMED])
+    rest = len(ids) - MAX_IDS_NAMED
+    return f"{named} and {rest:,} more" if rest > 0 else named
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_TEXT_CHARS else f"{text[:MAX_TEXT_CHARS]}…"

@@ -166,6 +166,7 @@ def test_a_tool_learns_its_session_from_the_host(state, project, told_by):
     assert len(daily) < len(TOOLS) / 2
 
 
-def test_recall_finds_what_the_user_said(call):
+def test_recall_finds_what_the_user_said(local, project):
     Hooked().says("Never touch billing")
-    assert "Never touch billing" in str(call("recall", words="billing"))
+    workplace = Workplace(local.context, find_project(str(project)), "default")
+    assert "Never touch billing" in call_tool(workplace, TOOLS["recall"], {"words": "billing"}).text

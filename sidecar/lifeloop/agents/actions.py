@@ -32,6 +32,7 @@ def brief_for(occasion: Occasion, kinds: "tuple[Kind, ...] | None" = None) -> "B
         project=occasion.project.checkout,
         spec=occasion.spec,
         session_id=occasion.event.session_id,
+        agent_id=occasion.agent_id,
         kinds=kinds,
         max_chars=occasion.dialect.max_context_chars,
         max_bytes=occasion.dialect.max_context_bytes,

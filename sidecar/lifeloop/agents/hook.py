@@ -11,7 +11,7 @@ from lifeloop.agents.actions import ACTIONS, brief_for
 from lifeloop.agents.firings import note_firing
 from lifeloop.agents.occasion import Occasion
 from lifeloop.agents.scratch import editing
-from lifeloop.agents.session_notes import SessionNotes
+from lifeloop.agents.session_notes import HeldLease, SessionNotes
 from lifeloop.agents.whereabouts import locate_session
 from lifeloop.core.context import Context
 from lifeloop.evidence.known_transcripts import remember_transcript
@@ -24,8 +24,8 @@ from lifeloop_protocol.errors import LifeloopError
 TRIAL_VARIABLE = "LIFELOOP_TRIAL"
 # A host may give the end of a session as little as 1.5 s in all.
 END_DEADLINE_S = 1.2
-# A handoff can be written next time, but what the journal misses is lost.
-HANDOFF_WAIT_S = 0.4
+# A handoff or a renewal can be made next time, but what the journal misses is lost.
+HANDOFF_WAIT_S = RENEWAL_WAIT_S = 0.4
 JOURNAL_WAIT_S = 4
 # Hooks of release 0.1.0 name no host, and were given this much.
 _UNKNOWN_HOST_CHARS, _UNKNOWN_HOST_BYTES = 9000, 10_000
@@ -79,14 +79,31 @@ def answer_event(
 def _act_once(occasion: Occasion, encoded: bytes, *, by_user_hook: bool) -> object:
     context, event = occasion.context, occasion.event
     is_due_a_brief = event.wants_brief != "no"
+    due_leases: list[HeldLease] = []
     if event.session_id:
         with _at_best(), editing(context, SessionNotes, event.session_id) as notes:
             if notes.is_echo(encoded, by_user_hook=by_user_hook, now_s=context.clock()):
                 return None
-            occasion = replace(occasion, previous_cwd=notes.move_shell(event))
+            previous_cwd = notes.move_shell(event)
+            occasion = replace(occasion, previous_cwd=previous_cwd, agent_id=notes.agent_id)
             is_due_a_brief = notes.is_due_a_brief(event)
             if is_due_a_brief:
                 notes.briefed_under = event.context_mark
+            if event.moment != "session_end":
+                due_leases = notes.take_due_leases(context.clock())
+    try:
+        return _act(occasion, is_due_a_brief=is_due_a_brief)
+    finally:  # Last, so that a busy goal cannot cost the journal an entry.
+        if event.session_id and due_leases:
+            from lifeloop.agents.held_leases import renew_leases
+
+            context.patience_s = RENEWAL_WAIT_S
+            with _at_best():
+                renew_leases(context, event.session_id, due_leases)
+
+
+def _act(occasion: Occasion, *, is_due_a_brief: bool) -> object:
+    event = occasion.event
     action = ACTIONS.get(event.moment)
     if not is_due_a_brief:
         return action(occasion) if action else None

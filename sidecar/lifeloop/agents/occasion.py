@@ -18,6 +18,8 @@ class Occasion(Struct, frozen=True, kw_only=True):
     started_at_epoch_s: float
     # Where the shell was before this event, if that is known.
     previous_cwd: str | None = None
+    # The name under which the session works on the project's goals, if it does.
+    agent_id: str | None = None
 
     @property
     def checkouts(self) -> list[Project]:

@@ -17,6 +17,16 @@ class _Answered(Struct, frozen=True):
     at_s: float
 
 
+class HeldLease(Struct, kw_only=True):
+    goal_id: str
+    todo_id: str
+    agent_id: str
+    token: str
+    ttl_s: int | None
+    renew_every_s: float
+    renewed_at_s: float
+
+
 class SessionNotes(Struct):
     answered: list[_Answered] = []
     # The `context_mark` under which the brief was last given.
@@ -25,6 +35,9 @@ class SessionNotes(Struct):
     folders: dict[str, str] = {}
     # The claims that the agent has been sent back for.
     reminded_of: list[str] = []
+    # The leases that it took, and the name under which it took the last.
+    leases: list[HeldLease] = []
+    agent_id: str | None = None
 
     def is_echo(self, encoded: bytes, *, by_user_hook: bool, now_s: float) -> bool:
         """Whether the other of the user's hook and the project's has taken this very event."""
@@ -42,6 +55,13 @@ class SessionNotes(Struct):
         if event.wants_brief == "once":
             return self.briefed_under != event.context_mark
         return event.wants_brief == "always"
+
+    def take_due_leases(self, now_s: float) -> list[HeldLease]:
+        """Those that it is time to renew. No other hook will be given them."""
+        due = [each for each in self.leases if now_s - each.renewed_at_s >= each.renew_every_s]
+        for each in due:
+            each.renewed_at_s = now_s
+        return due
 
     def move_shell(self, event: HookEvent) -> str | None:
         """Note where the shell is now, and give where it was before."""

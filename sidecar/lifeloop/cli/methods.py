@@ -1,6 +1,7 @@
 """Runs a method of the table as a command. Method `a.b_c` is `lifeloop a b-c`."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from lifeloop.cli.fields import add_field_flag, check_field, print_field
@@ -12,7 +13,7 @@ from lifeloop.config import load_settings
 from lifeloop.core.binding import AnyRoute
 from lifeloop.core.context import Context
 from lifeloop.routing.invoke import invoke
-from lifeloop_protocol.errors import InvalidParams
+from lifeloop_protocol.errors import InvalidParams, LifeloopError
 
 
 def words_of(route: AnyRoute) -> list[str]:
@@ -97,6 +98,11 @@ def run_and_print(
             result = invoke(context, route, params)
     else:
         result = invoke(context, route, params)
+    if route.method.name == "work.todo.claim":
+        from lifeloop.cli.session_leases import note_claim
+
+        with suppress(LifeloopError):  # The claim is made, and its lease must be printed.
+            note_claim(context, params, result)
     # A verdict that a script can branch on, as `lifeloop check` gives.
     is_ok = getattr(result, "ok", True)
     has_changed = route.method.effect != "read" and not getattr(params, "dry_run", False)

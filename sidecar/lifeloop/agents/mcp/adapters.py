@@ -4,13 +4,13 @@ Invariant: a model cannot name a folder, a tenant, a transcript or another proje
 """
 
 import base64
-import json
 
+from lifeloop.agents.held_leases import agent_name
 from lifeloop.agents.mcp.tool import JsonObject, Workplace
 from lifeloop.evidence.known_transcripts import remembered_transcript
-from lifeloop.routing.invoke import call_method
 from lifeloop.work.brief import open_goal_ids
 from lifeloop_protocol.errors import GoalAmbiguous, InvalidParams, NotFound, check_limit
+from lifeloop_protocol.work.acceptance import GET_TODO
 from lifeloop_protocol.work.views import REVIEW
 
 MAX_TEXT_BYTES = 16_000
@@ -37,6 +37,19 @@ def in_goal(workplace: Workplace, params: JsonObject) -> None:
 def in_goal_if_named(workplace: Workplace, params: JsonObject) -> None:
     if "goal_id" in params:
         in_goal(workplace, params)
+
+
+def own_name(workplace: Workplace, params: JsonObject) -> None:
+    params.setdefault("agent_id", agent_name(workplace.session_id or workplace.server_id))
+
+
+def as_holder(workplace: Workplace, params: JsonObject) -> None:
+    """Act as whoever holds the todo. The lease's token still has to be the right one."""
+    if "agent_id" not in params:
+        asked = {field: params.get(field) for field in ("goal_id", "todo_id")}
+        if holder := workplace.call(GET_TODO, asked).holder:
+            params["agent_id"] = holder.agent_id
+    own_name(workplace, params)
 
 
 def in_thread(workplace: Workplace, params: JsonObject) -> None:
@@ -75,7 +88,7 @@ def citing_every_command(workplace: Workplace, params: JsonObject) -> None:
     """Given a session and no call, cite there each command that the todo still needs."""
     if "session_id" in params and not params.keys() & {"match", "matches", "tool_use_id"}:
         asked = {field: params.get(field) for field in ("goal_id", "todo_id")}
-        review = call_method(workplace.context, REVIEW, REVIEW.decode(json.dumps(asked).encode()))
+        review = workplace.call(REVIEW, asked)
         params["matches"] = review.unmet_commands
     citing(workplace, params)
 

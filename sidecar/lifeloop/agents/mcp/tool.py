@@ -1,15 +1,19 @@
 """What an MCP tool is: a method of the table, with only the fields that a model may set."""
 
+import json
+import os
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from lifeloop.core.binding import AnyRoute
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project
 from lifeloop.routing import find_route
+from lifeloop.routing.invoke import call_method
+from lifeloop_protocol.method import Method, P, R
 
 JsonObject = dict[str, Any]
 
@@ -22,6 +26,12 @@ class Workplace(Struct, frozen=True):
     spec: str
     # The session that is calling, if the host has told us.
     session_id: str | None = None
+    # Stands in for the session in an agent's name, where the host tells none.
+    server_id: str = field(default_factory=lambda: os.urandom(8).hex())
+
+    def call(self, method: Method[P, R], params: JsonObject) -> R:
+        """Run a method on a model's arguments, which are checked as any request's are."""
+        return call_method(self.context, method, method.decode(json.dumps(params).encode()))
 
 
 # One step from a model's arguments to a method's params. It changes them in place.
@@ -35,6 +45,10 @@ class Tool(Struct, frozen=True, kw_only=True):
     # Added to the method's summary, for a model.
     advice: str
     to_params: tuple[Adapter, ...]
+    # For a tool that takes more than one call of its method. It gives the result.
+    run: Callable[[Workplace, JsonObject], Any] | None = None
+    # In place of the method's summary, if that would mislead.
+    summary: str | None = None
     # By default the reply is the result as JSON, or its prose if it has any.
     to_text: Callable[[Any], str] | None = None
     # Schemas for the arguments that are not the method's own params, and which must be given.
@@ -50,12 +64,12 @@ class Tool(Struct, frozen=True, kw_only=True):
         return find_route(self.method_name)
 
     def description(self) -> str:
-        return f"{self.route.method.summary} {self.advice}"
+        return f"{self.summary or self.route.method.summary} {self.advice}"
 
     def input_schema(self) -> JsonObject:
         params = schema_of(self.route.method.params)
         known = params["properties"] | self.own_schemas
-        required = {*params["required"], *self.own_required}
+        required = {*params["required"], *self.own_required} - {"agent_id"}  # A session has one.
         names = self.fields.split()
         return {
             "type": "object",

@@ -1,13 +1,10 @@
 """Runs one tool call, and words its reply for a model."""
 
-import json
-
 import msgspec
 from msgspec import Struct
 
 from lifeloop.agents.mcp.tool import JsonObject, Tool, Workplace
 from lifeloop.core.failures import as_lifeloop_error
-from lifeloop.routing.invoke import invoke
 from lifeloop_protocol.errors import InvalidParams
 
 MAX_REPLY_CHARS = 20_000
@@ -36,7 +33,7 @@ def _run(workplace: Workplace, tool: Tool, arguments: JsonObject) -> str:
     for adapt in tool.to_params:
         adapt(workplace, params)
     route = tool.route
-    result = invoke(workplace.context, route, route.method.decode(json.dumps(params).encode()))
+    result = tool.run(workplace, params) if tool.run else workplace.call(route.method, params)
     if tool.to_text:
         return tool.to_text(result)
     if route.prose:

@@ -1,11 +1,13 @@
 """The tools that a model is offered."""
 
-from lifeloop.agents.mcp import adapters
+from lifeloop.agents.mcp import adapters, todo_calls
 from lifeloop.agents.mcp.adapters import CITING_FIELDS, MAX_TEXT_BYTES
 from lifeloop.agents.mcp.tool import Tool, schema_of
 from lifeloop_protocol.evidence import Reference
 
-_HELD = "goal_id agent_id todo_id lease operation_id"
+_LEASE = "goal_id agent_id todo_id lease"
+_HELD = f"{_LEASE} operation_id"
+_AS_HOLDER = (adapters.in_goal, adapters.as_holder)
 _HOW_TO_CITE = (
     "Cite a command that you ran: give its start as match."
     " Run it on its own: a pipe or a `;` after it hides its status."
@@ -22,6 +24,14 @@ _MATCHES = {
     }
 }
 _TEXT = {"text": {"type": "string", "description": f"Any text, up to {MAX_TEXT_BYTES} bytes."}}
+_NOTE = {"note": {"type": "string", "description": "What blocks it."}}
+_EFFECT = {
+    "stage": {"type": "string", "enum": list(todo_calls.STAGES)},
+    "text": {
+        "type": "string",
+        "description": "What you will do, and how to check on it; afterwards, what you found.",
+    },
+}
 
 TOOLS = {
     "resume": Tool(
@@ -116,21 +126,58 @@ TOOLS = {
     "todo_claim": Tool(
         method_name="work.todo.claim",
         fields="goal_id agent_id todo_id ttl_s operation_id",
-        advice="Claim your own again to extend it, or if you lost its lease.",
+        advice="Leave agent_id out: your session names you. The lease is renewed while you work;"
+        " claim your own again if you lost its token.",
+        to_params=(adapters.in_goal, adapters.own_name),
+        run=todo_calls.claim,
+    ),
+    "todo_get": Tool(
+        method_name="work.review",
+        fields="goal_id todo_id",
+        summary="Read a todo: its criteria, evidence, answers and outside effects.",
+        advice="It needs no lease.",
         to_params=(adapters.in_goal,),
+        run=todo_calls.read,
+    ),
+    "todo_ask": Tool(
+        method_name="work.todo.ask",
+        fields=f"{_HELD} text",
+        advice="Then claim another. The answer comes with this todo's next claim.",
+        to_params=_AS_HOLDER,
+    ),
+    "todo_block": Tool(
+        method_name="work.todo.release",
+        fields=f"{_LEASE} note",
+        summary="Set aside a todo that you hold and nobody can do now.",
+        advice="It stays blocked until a person reopens it. For a question, use todo_ask.",
+        to_params=_AS_HOLDER,
+        run=todo_calls.block,
+        own_schemas=_NOTE,
+        own_required=("note",),
+    ),
+    "todo_effect": Tool(
+        method_name="work.turn.read_back",
+        fields=f"{_LEASE} stage text",
+        summary="Journal an outside effect that must not happen twice, such as a payment or mail.",
+        advice="Call it with about_to first, and afterwards with happened or did_not_happen."
+        " Those two also read back an effect that another agent left in doubt.",
+        to_params=_AS_HOLDER,
+        run=todo_calls.journal_effect,
+        own_schemas=_EFFECT,
+        own_required=("stage", "text"),
     ),
     "todo_complete": Tool(
         method_name="work.todo.complete",
         fields=f"{_HELD} {CITING_FIELDS} matches",
         advice="Run its commands first: the latest call of each is cited for you.",
-        to_params=(adapters.in_goal, adapters.own_log, adapters.citing_every_command),
+        to_params=(*_AS_HOLDER, adapters.own_log, adapters.citing_every_command),
         own_schemas=_CITING | _MATCHES,
     ),
     "todo_release": Tool(
         method_name="work.todo.release",
         fields=f"{_HELD} note",
         advice="Say in the note where you got to.",
-        to_params=(adapters.in_goal,),
+        to_params=_AS_HOLDER,
     ),
     "state_put": Tool(
         method_name="continuation.put",

@@ -42,6 +42,16 @@ def test_a_write_answers_in_one_line_on_a_terminal():
     assert json.loads(on_terminal("work", "todo", "add", "x", "--json"))["todo_id"] == "todo_2"
 
 
+def test_a_cancelled_todo_is_called_cancelled():
+    cli("work", "todo", "add", "One")
+    assert on_terminal("work", "todo", "cancel", "todo_1") == "Todo cancel: todo_1, cancelled\r\n"
+
+
+def test_a_plans_mistakes_get_a_line_each_on_a_terminal(project):
+    (project / "plan.md").write_text("- [ ] One\n  - after: Nothing\n")
+    assert "\r\nLine 2: " in on_terminal("work", "plan", "load", "plan.md")
+
+
 @pytest.mark.parametrize(
     ("field", "printed"),
     [

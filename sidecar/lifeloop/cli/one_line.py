@@ -16,6 +16,8 @@ _LEFT_OUT = {"created_at", "fence", "revision", "slug", "updated_at", "warnings"
 
 def print_one_line(words: list[str], result: Struct) -> None:
     fields = {name: value for name, value in asdict(result).items() if name not in _LEFT_OUT}
+    if words[-1] == "cancel":  # On the wire its status is superseded, which would puzzle a person.
+        fields["status"] = "cancelled"
     phrases = filter(None, (_phrase(name, value) for name, value in fields.items()))
     command = " ".join(words[-2:]).capitalize()
     print_bytes(printable(f"{command}: {', '.join(phrases) or 'done'}").encode() + b"\n")
@@ -33,6 +35,8 @@ def _phrase(name: str, value: Any) -> str:
         return f"{label} {time.strftime('%Y-%m-%d %H:%M', time.localtime(value))}"
     if isinstance(value, dict):
         return ", ".join(f"{count} {kind}" for kind, count in value.items())
+    if name == "answers":
+        return ", ".join(f"answer {_phrase('note', each.note) or each.decision}" for each in value)
     if isinstance(value, list | tuple):
         return " ".join(value[:5]) if name.endswith("_ids") else f"{label}: {len(value)}"
     if name == "status" or name.endswith("_id"):

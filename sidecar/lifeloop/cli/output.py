@@ -5,7 +5,7 @@ import os
 import msgspec
 
 from lifeloop.storage.folder import write_all
-from lifeloop_protocol.errors import LifeloopError
+from lifeloop_protocol.errors import LifeloopError, printable
 from lifeloop_protocol.limits import MIB
 
 STDIN, STDOUT, STDERR = 0, 1, 2
@@ -36,9 +36,12 @@ def print_json(value: object, stream: int = STDOUT) -> None:
 def print_result(result: object, *, readable: bool, prose: str | None = None) -> None:
     """Print JSON, or if `readable` and on a terminal, a view of the result or of its `prose`."""
     if readable and os.isatty(STDOUT):
-        from lifeloop.cli.readable import print_view
+        from lifeloop.cli.readable import print_prose, print_view
 
-        print_view({prose: getattr(result, prose)} if prose else result)
+        if prose:
+            print_prose(getattr(result, prose))
+        else:
+            print_view(result)
     else:
         print_json(result)
 
@@ -46,4 +49,6 @@ def print_result(result: object, *, readable: bool, prose: str | None = None) ->
 def print_error(error: LifeloopError) -> None:
     print_json(error.envelope, STDERR)
     if os.isatty(STDERR):
-        print_bytes(f"{error.next_step}\n".encode(), STDERR)
+        mistakes = error.envelope.get("mistakes", ())
+        lines = [printable(f"Line {each['line']}: {each['message']}") for each in mistakes]
+        print_bytes("\n".join([*lines, error.next_step, ""]).encode(), STDERR)

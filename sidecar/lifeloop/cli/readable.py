@@ -21,6 +21,10 @@ def print_view(result: object) -> None:
     Console().print(_fields(msgspec.json.decode(msgspec.json.encode(result))))
 
 
+def print_prose(text: str) -> None:
+    Console().print(Text("\n".join(map(printable, text.rstrip("\n").split("\n")))))
+
+
 def _fields(record: dict[str, Any]) -> RenderableType:
     parts: list[RenderableType] = []
     for name, value in record.items():

@@ -8,12 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
-from lifeloop.work.rules.leases import claimable
+from lifeloop.work.rules.leases import claimable, in_claiming_order
+from lifeloop.work.rules.members import agent_or_newcomer
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
 from lifeloop.work.views.listings import holder_of
 from lifeloop_protocol.work import views as wire
-from lifeloop_protocol.work.goals import Agent
 
 # With ids of 64 characters, these keep a status under 16 KB.
 STATUS_CARDS = 8
@@ -37,11 +37,11 @@ def status(goal: GoalTx, request: wire.GetStatus) -> wire.GoalStatus:
 
 
 def agent_view(goal: GoalTx, request: wire.GetAgentView) -> wire.AgentView:
-    agent = goal.get(Agent, request.agent_id)
+    agent = agent_or_newcomer(goal, request.agent_id)
     mine = (todo for todo in goal.leased() if todo.lease and todo.lease.agent_id == agent.agent_id)
     # One card too many tells whether a list was cut.
     leased = cards(goal, mine, VIEW_CARDS + 1)
-    ready = cards(goal, claimable(goal, agent.agent_id), VIEW_CARDS + 1)
+    ready = cards(goal, in_claiming_order(goal, agent.agent_id), VIEW_CARDS + 1)
     return wire.AgentView(
         **projection_fields(goal),
         agent_id=agent.agent_id,

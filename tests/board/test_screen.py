@@ -182,6 +182,17 @@ async def test_when_the_selected_row_goes_no_other_takes_the_key(goal, local):
     assert stored(goal, "gate_2")["status"] == "open"
 
 
+async def test_an_answer_typed_at_the_wrong_row_is_never_taken_for_keys(goal, local):
+    goal("gate.create", text="Delete it all?")
+    goal.add(role="user")
+    async with looking_at(local) as person:
+        await person.press("down", "a", *"ky0")
+        await person.sees("todo_2 is no open question or gate to answer")
+        await person.press("enter")
+        assert person.selected == "todo_2"
+    assert stored(goal, "gate_1")["status"] == "open"
+
+
 async def test_a_todo_that_changes_while_the_person_types_is_left_alone(goal, local):
     goal.add("Spare")
     async with looking_at(local) as person:
@@ -205,7 +216,7 @@ async def test_the_detail_shows_evidence_and_history_as_they_come(goal, local):
 async def test_a_lease_that_lapses_is_followed(goal, local):
     goal.claim(goal.add(), ttl_s=5)
     async with looking_at(local) as person:
-        await person.sees("ada, seen just now, in project")
+        await person.sees("ada just now, in project")
         local.now += 5
         await person.sees("ada's lease ran out")
 

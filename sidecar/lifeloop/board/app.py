@@ -23,7 +23,7 @@ from lifeloop.board.listing import HEADINGS, Listing, Progress
 from lifeloop.board.pane import Pane
 from lifeloop.board.prompt import Prompt
 from lifeloop.board.selection import Selection
-from lifeloop.board.verbs import Act, Question, Verbs
+from lifeloop.board.verbs import ALWAYS_ASKING, Act, Question, Verbs
 from lifeloop.board.wording import plain, trouble
 from lifeloop.client import Client, ClientError, OutcomeUnknown
 from lifeloop_protocol.errors import LifeloopError
@@ -182,12 +182,15 @@ class BoardApp(App[None]):
     # Keys that write.
 
     def action_verb(self, name: str, *arguments: str) -> None:
-        item = self.selection.item
-        if item is None:
-            self._say("Nothing is selected. Press ↓ or ↑ first.", BAD)
-            return
-        verb = getattr(Verbs(self.board, item, self._operator_id), name)
-        self._take_step(lambda: verb(*arguments))
+        if item := self.selection.item:
+            verb = getattr(Verbs(self.board, item, self._operator_id), name)
+            self._take_step(lambda: verb(*arguments))
+        else:
+            self._say("Nothing is selected. Choose a row with ↓ or ↑ first.", BAD)
+        if name in ALWAYS_ASKING and not self._prompt.is_asking:
+            # The person may be typing their line already, and its letters must not act as keys.
+            self._prompt.ask("Press enter or esc to go on.", lambda text: self._say(""))
+            self._draw()
 
     def _take_step(self, next_step: Callable[[], Act | Question]) -> None:
         try:

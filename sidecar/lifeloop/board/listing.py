@@ -151,9 +151,10 @@ def reason_of(item: BoardItem, board: Board) -> str:
     if not (item.holder and item.seen_at_epoch_s and item.why in ("leased", "holder_quiet")):
         return plain(item.reason)
     seen = ago(item.seen_at_epoch_s, board.generated_at_epoch_s)
-    who = item.holder.agent_id if item.why == "leased" else f"{item.holder.agent_id} is quiet"
     where = f", in {plain(os.path.basename(item.checkout))}" if item.checkout else ""
-    return f"{who}, seen {seen}{where}"
+    if item.why == "holder_quiet":
+        return f"{item.holder.agent_id} quiet since {seen}{where}"
+    return f"{item.holder.agent_id} {seen}{where}"
 
 
 def share_rows(sizes: Mapping[Group, int], rows: int, selected: Group | None) -> dict[Group, int]:

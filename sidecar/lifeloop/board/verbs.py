@@ -15,6 +15,9 @@ from lifeloop_protocol.work import todos
 from lifeloop_protocol.work.board import Board, BoardItem
 from lifeloop_protocol.work.common import Write
 
+# The verbs after whose key a person expects to type a line.
+ALWAYS_ASKING = ("answer", "reject", "assign", "reopen", "cancel")
+
 
 class Act(Struct, frozen=True):
     """A write, and what to say once it is done."""

@@ -99,7 +99,9 @@ class Board(Result, frozen=True, kw_only=True):
     counts: Annotated[dict[str, int], doc("How many each group has. Its list may be cut.")] = {}
     goals: Annotated[list[GoalProgress], doc("The first 100, by id.")] = []
     goal_count: int = 0
-    generated_at_epoch_s: float
+    schema_version: Annotated[str, doc("As in every projection.")]
+    generated_at: Annotated[str, doc("In ISO 8601.")]
+    generated_at_epoch_s: Annotated[float, doc("The same, to compare with the items' times.")]
     stamp: Annotated[str, doc("For unless_stamp. It changes at least once a minute.")]
     unchanged: Annotated[bool, doc("True if unless_stamp holds. The rest is then empty.")] = False
     warnings: Annotated[list[Diagnostic], doc("What could not be read, and is left out.")] = []

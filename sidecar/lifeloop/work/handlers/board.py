@@ -11,6 +11,9 @@ import os
 from itertools import chain
 from typing import get_args
 
+from msgspec.structs import replace
+
+from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.project.locate import Project, find_project
@@ -22,6 +25,7 @@ from lifeloop.work.views.board import PLACES, FailedCheck, GoalBoard, goal_board
 from lifeloop_protocol.errors import NotFound, Refusal, StorageFailure
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.board import Board, BoardItem, GetBoard, Group
+from lifeloop_protocol.work.views import SCHEMA_VERSION
 
 MAX_GOALS_LISTED = 100
 MAX_WARNINGS = 10
@@ -35,8 +39,14 @@ def board(neighbours: Neighbours, context: Context, request: GetBoard) -> Board:
     project = find_project(request.project)
     goals = _chosen_goals(context, project, request.goal_id)
     stamp, now = _stamp(context, goals, request)
+    empty = Board(
+        schema_version=SCHEMA_VERSION,
+        generated_at=iso_time(now),
+        generated_at_epoch_s=now,
+        stamp=stamp,
+    )
     if stamp == request.unless_stamp:
-        return Board(generated_at_epoch_s=now, stamp=stamp, unchanged=True)
+        return replace(empty, unchanged=True)
 
     boards: list[GoalBoard] = []
     warnings: list[Diagnostic] = []
@@ -54,7 +64,8 @@ def board(neighbours: Neighbours, context: Context, request: GetBoard) -> Board:
 
     groups: tuple[Group, ...] = get_args(Group)
     lists = {group: _merged(boards, group)[: request.limit] for group in groups}
-    return Board(
+    return replace(
+        empty,
         needs_you=lists["needs_you"],
         suspect=lists["suspect"],
         working=lists["working"],
@@ -64,8 +75,6 @@ def board(neighbours: Neighbours, context: Context, request: GetBoard) -> Board:
         counts={group: sum(each.counts.get(group, 0) for each in boards) for group in groups},
         goals=[each.progress for each in boards[:MAX_GOALS_LISTED]],
         goal_count=len(boards),
-        generated_at_epoch_s=now,
-        stamp=stamp,
         warnings=warnings[:MAX_WARNINGS],
     )
 

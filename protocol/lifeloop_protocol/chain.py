@@ -251,6 +251,7 @@ _STORING = (
     errors.NativeReferencesUnprotected,
     errors.IncompleteNotEligible,
     errors.RecordNotEligible,
+    errors.LineageMismatch,
     errors.ChainDepthExceeded,
 )
 _HELLO = """'{"role": "user", "content": "Hello"}'"""
@@ -270,7 +271,12 @@ MATERIALIZE = Method(
     _ONE,
 )
 RESOLVE = Method(
-    "chain.resolve", Resolve, Resolved, "read", _WALK, f'{_SCOPE} --request "$(cat body.json)"'
+    "chain.resolve",
+    Resolve,
+    Resolved,
+    "read",
+    (*_WALK, errors.LineageMismatch),
+    f'{_SCOPE} --request "$(cat body.json)"',
 )
 RECORD = Method(
     "chain.record",

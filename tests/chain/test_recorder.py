@@ -17,10 +17,6 @@ def delta(kind, text, index=0, **more):
     return {"type": f"response.{kind}.delta", "output_index": index, "delta": text, **more}
 
 
-def added(index, **item):
-    return {"type": "response.output_item.added", "output_index": index, "item": item}
-
-
 def events_of(name):
     lines = sample(f"responses/{name}.sse").read_text().splitlines()
     return [json.loads(line[5:]) for line in lines if line.startswith("data: {")]
@@ -59,40 +55,6 @@ def test_a_stream_cut_anywhere_keeps_what_came(chains, name):
         texts = [part["text"] for item in items for part in item.get("content", ())]
         texts += [item.get("arguments", "") for item in items]
         assert "".join(texts) == "".join(each.get("delta", "") for each in events[:count])
-
-
-def test_interleaved_partial_items_of_every_kind(chains):
-    response_id = chains.reserve(allow_incomplete=True)
-    events = [
-        added(0, type="reasoning", summary=[], encrypted_content="provisional"),
-        added(1, type="function_call", call_id="a", arguments=""),
-        added(2, type="shell_call", action={"commands": []}),
-        delta("function_call_arguments", '{"x"', 1),
-        delta("reasoning_summary_text", "hm", 0, summary_index=0),
-        "not an event",
-        {"type": "response.new_kind.delta", "delta": [1]},
-        delta("shell_call_command", "ls", 2, command_index=0),
-        delta("function_call_arguments", ":", 1),
-        delta("refusal", "No", 3),
-        delta("shell_call_output_content", {"stdout": "a", "stderr": None}, 4),
-    ]
-    assert record(chains, response_id, *events, CUT) == ("stored", None)
-    assert [
-        item | {"status": item["status"]} for item in chains("get", response_id)["output_items"]
-    ] == [
-        item | {"status": "incomplete"}
-        for item in [
-            {"type": "reasoning", "summary": [{"type": "summary_text", "text": "hm"}]},
-            {"type": "function_call", "call_id": "a", "arguments": '{"x":'},
-            {"type": "shell_call", "action": {"commands": ["ls"]}},
-            {
-                "type": "message",
-                "role": "assistant",
-                "content": [{"type": "refusal", "refusal": "No"}],
-            },
-            {"type": "shell_call_output", "output": [{"stdout": "a"}]},
-        ]
-    ]
 
 
 def test_what_follows_the_end_is_ignored_and_nothing_deletes_a_stored_turn(chains, limited):

@@ -1,3 +1,7 @@
+import pytest
+
+from lifeloop.chain.placement import Stores
+from lifeloop.chain.queries import LOCK
 from support.chains import NOT_FOUND, SCOPE, Chains, said
 
 
@@ -54,9 +58,86 @@ def test_lineage(chains):
     rerouted = bound | {"route_selector": "r", "profile_id": "p"}
     for lineages, expected in [((a, b), b), ((bound, b), bound), ((bound, rerouted), rerouted)]:
         assert chains("materialize", chain_of(*lineages))["lineage"] == expected
-    mixed = chain_of(bound, b, bound | {"model": "m2"})
+
+
+BOUND = {"model": "m", "route_selector": "fast", "provider_bound": True}
+
+
+@pytest.mark.parametrize("field", ["model", "provider_id", "candidate_key"])
+@pytest.mark.parametrize("mode", ["persistent", "connection_local"])
+def test_a_turn_bound_to_another_backend_is_refused_at_its_commit(chains, field, mode):
+    tip = chains.turn("b", after=chains.turn("a", lineage=BOUND), lineage={"model": "free"})
+    reserved, other = chains.reserve(mode=mode), BOUND | {field: "other"}
+    refusal = chains.refusal("commit", reserved, previous_response_id=tip, lineage=other)
+    assert refusal == "lineage_mismatch"
+    assert chains("commit", reserved, previous_response_id=tip, lineage=BOUND)["chain_depth"] == 3
+
+
+def test_another_model_is_refused_before_it_runs_only_on_a_bound_chain(chains):
+    bound = {"previous_response_id": chains.turn("b", after=chains.turn("a", lineage=BOUND))}
+    free = {"previous_response_id": chains.turn("a", lineage={"model": "m"})}
+    assert chains.refusal("resolve", request=bound | {"model": "m2"}) == "lineage_mismatch"
+    assert chains("resolve", request=bound | {"model": "m"})["request"]["model"] == "m"
+    assert chains("resolve", request=bound | {"model": "fast"})["request"]["model"] == "fast"
+    assert chains("resolve", request=free | {"model": "m2"})["request"]["model"] == "m2"
+
+
+def test_a_mixed_chain_that_is_already_stored_does_not_resolve(local, chains):
+    mixed = chains.turn("b", after=chains.turn("a", lineage=BOUND), lineage=BOUND)
+    with local.context.shared(Stores).persistent.write(LOCK) as tx:
+        head = tx.value("SELECT head FROM chain_records WHERE depth = 2").replace(b'"m"', b'"n"')
+        tx.run("UPDATE chain_records SET head = ? WHERE depth = 2", head)
     assert chains.refusal("materialize", mixed) == "lineage_mismatch"
     assert chains.refusal("resolve", request={"previous_response_id": mixed}) == NOT_FOUND
+
+
+def test_a_commit_onto_a_broken_chain_is_refused(chains):
+    root = chains.turn("a")
+    tip = chains.turn("b", after=root)
+    chains("delete", root)
+    assert chains.refusal("commit", chains.reserve(), previous_response_id=tip) == NOT_FOUND
+
+
+@pytest.mark.parametrize("mode", ["persistent", "connection_local"])
+@pytest.mark.parametrize("walk", ["resolve", "materialize"])
+def test_a_turn_whose_parent_expires_while_the_model_runs_is_kept(local, chains, mode, walk):
+    brief = {"ttl_s": 60, "mode": mode}
+    parent = chains.turn("b", after=chains.turn("a", policy=brief), policy=brief)
+    sibling = chains.turn("x", after=parent, policy=brief)
+    if walk == "resolve":
+        chains("resolve", request={"previous_response_id": parent})
+    else:
+        chains("materialize", parent, new_input=[said("c")])
+    chains("delete", sibling)
+    local.now += 600
+    child = chains.turn("c", after=parent, policy={"mode": mode})
+    assert chains.refusal("resolve", request={"previous_response_id": parent}) == NOT_FOUND
+    local.now += 7200
+    chains.reserve(mode=mode)
+    assert chains.texts(child) == ["a", "b", "c"]
+
+
+def test_an_expired_parent_is_held_only_for_an_hour_after_it_was_resolved(local, chains):
+    resolved, unresolved = (chains.turn("a", policy={"ttl_s": 60}) for _ in range(2))
+    reserved = chains.reserve()
+    chains("resolve", request={"previous_response_id": resolved})
+    local.now += 60
+    assert chains.refusal("commit", reserved, previous_response_id=unresolved) == NOT_FOUND
+    local.now += 3540
+    assert chains.refusal("commit", reserved, previous_response_id=resolved) == NOT_FOUND
+    chains.reserve()
+    assert local.call("check")["checked"].get("chain", 0) == 0
+
+
+def test_a_consumed_compaction_trigger_is_not_replayed(chains):
+    trigger = {"type": "compaction_trigger"}
+    compacted = {"type": "compaction", "encrypted_content": "gAAA"}
+    about_it = said("compaction_trigger")
+    tip = chains.turn(input_items=[about_it, trigger], output_items=[compacted])
+    resolved = chains("resolve", request={"previous_response_id": tip, "input": [trigger]})
+    assert resolved["request"]["input"] == [about_it, compacted, trigger]
+    assert chains("materialize", tip)["items"] == [about_it, compacted]
+    assert chains("get", tip)["input_items"] == [about_it, trigger]
 
 
 def test_requirements_are_merged_and_native_ones_listed_newest_first(chains):

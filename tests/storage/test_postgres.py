@@ -55,7 +55,10 @@ def test_concurrent_first_starts_make_the_schema_once_and_a_newer_one_is_refused
         partial(Goal(door, f"g{n}"), "goal.create", objective="o") for n, door in enumerate(doors)
     ]
     together(*starts, *(Chains(door).reserve for door in doors))
-    assert (postgres.sql("SELECT records FROM chain_usage", url), state.exists()) == ([(8,)], False)
+    assert (postgres.sql("SELECT sum(records) FROM chain_usage", url), state.exists()) == (
+        [(8,)],
+        False,
+    )
     postgres.sql("UPDATE lifeloop_schema SET version = 99", url)
     for door in (doors[0], Local(database_url=url)):
         assert door.refusal("work.goal.list")["schema_version"] == 99

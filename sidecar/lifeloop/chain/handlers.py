@@ -7,6 +7,7 @@ turns the reservation into a stored turn, which never changes.
 import base64
 import hashlib
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
 import msgspec
@@ -14,20 +15,15 @@ from msgspec.structs import replace
 
 from lifeloop.chain.items import Item, join_items, merged, read_items, requirements_of, split_items
 from lifeloop.chain.placement import Stores, is_response_id, require_committed, scope_key
-from lifeloop.chain.queries import LOCK, NEVER, Record, RecordDetails, Table, referred_to
+from lifeloop.chain.queries import NEVER, Record, RecordDetails, Table, referred_to, scope_lock
+from lifeloop.chain.room import RECLAIM_PER_RESERVE, limit_exceeded, make_room, write_in_scope
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.transaction import Database
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
-from lifeloop_protocol.limits import MIB
 
 RESERVATION_S = 24 * 3600
-# More than the one record that a turn adds, so that expired ones cannot pile up.
-RECLAIM_PER_RESERVE = 8
-RECLAIM_WHEN_FULL = 2000
-MEMORY_MAX_RECORDS = 10_000
-MEMORY_MAX_BYTES = 256 * MIB
 
 
 def reserve(context: Context, request: wire.Reserve) -> wire.Reserved:
@@ -38,12 +34,14 @@ def reserve(context: Context, request: wire.Reserve) -> wire.Reserved:
     database = stores.for_policy(request.policy)
     key = stores.checked_key(request.scope)
     response_id = "resp_" + base64.urlsafe_b64encode(os.urandom(16)).decode().rstrip("=")
-    with database.write(LOCK) as tx:
-        table = Table(tx)
+
+    def save_reservation(table: Table) -> None:
         table.reclaim(RECLAIM_PER_RESERVE)
         record = _reservation(context, table, key, response_id, request.policy)
-        _make_room(context, table, record, is_new=True)
+        make_room(context, table, record, is_new=True)
         table.save(record)
+
+    write_in_scope(database, key, save_reservation)
     return wire.Reserved(response_id=response_id)
 
 
@@ -63,44 +61,6 @@ def _reservation(
     )
 
 
-def _make_room(context: Context, table: Table, record: Record, *, is_new: bool) -> None:
-    """Free enough space to save `record`, or refuse. It is new unless it fills a reservation."""
-    most_records = context.limits.chain_max_records
-    most_bytes = context.limits.chain_max_bytes
-    if record.is_connection_local:
-        most_records = min(most_records, MEMORY_MAX_RECORDS)
-        most_bytes = min(most_bytes, MEMORY_MAX_BYTES)
-
-    def shortage() -> errors.StorageLimitExceeded | None:
-        usage = table.usage()
-        if is_new and usage.records >= most_records:
-            return _full("chain_max_records", most_records)
-        if record.size and usage.size + record.size > most_bytes:
-            return _full("chain_max_bytes", most_bytes)
-        return None
-
-    if not shortage():
-        return
-    for _ in range(RECLAIM_WHEN_FULL // RECLAIM_PER_RESERVE):
-        if not shortage():
-            return
-        more_may_wait = table.reclaim(RECLAIM_PER_RESERVE)
-        if not more_may_wait:
-            break
-    if record.is_connection_local:
-        # Memory is a cache: a connection gives up its own oldest turns, and never another's.
-        for oldest in table.ids_in_memory(record.scope, only_committed=True):
-            if not shortage():
-                return
-            table.remove(oldest)
-    if refusal := shortage():
-        raise refusal
-
-
-def _full(limit: str, most: int) -> errors.StorageLimitExceeded:
-    return errors.StorageLimitExceeded(f"It would pass {limit}", limit=limit, max=most)
-
-
 def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
     """Store a finished turn under its reserved id. Sending the same turn again is a retry."""
     if request.status in ("in_progress", "queued"):
@@ -111,8 +71,8 @@ def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
     outputs = read_items(request.output_items, "output_items")
     digest = _digest(request, inputs, outputs)
     database = _destination(stores, key, request)
-    with database.write(LOCK) as tx, ExitStack() as stack:
-        table = Table(tx)
+
+    def save_turn(table: Table) -> wire.Stored:
         existing = table.live(key, request.response_id)
         if existing and existing.is_committed:
             if existing.details.sha256 != digest:
@@ -131,24 +91,27 @@ def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
         if request.policy and request.policy.ttl_s not in (None, record.details.policy.ttl_s):
             reason = "The reservation fixed ttl_s; expires_at_epoch_s can shorten it"
             raise errors.InvalidPolicy(reason, field="ttl_s")
-        tables = [table]
-        if (
-            record.is_connection_local
-        ):  # It may build on the database, but never the other way round.
-            tables.append(Table(stack.enter_context(stores.persistent.read())))
-        _link(context, tables, record, request.previous_response_id)
-        if any(item.is_reference for item in inputs):
-            inputs = _dereferenced(context, tables, record, inputs)
-        _fill(record, request, digest, inputs + outputs)
-        input_json = join_items(inputs)
+        own_inputs = inputs
+        with ExitStack() as stack:
+            tables = [table]
+            # A turn in memory may build on the database, but never the other way round.
+            if record.is_connection_local:
+                tables.append(Table(stack.enter_context(stores.persistent.read())))
+            _link(context, tables, record, request.previous_response_id)
+            _check_lineage(tables, record, request.lineage)
+            if any(item.is_reference for item in inputs):
+                own_inputs = _dereferenced(context, tables, record, inputs)
+        items = own_inputs + outputs
+        _fill(record, request, digest, items)
+        input_json = join_items(own_inputs)
         output_json = join_items(outputs)
         record.size = len(input_json) + len(output_json) + len(msgspec.json.encode(record.details))
         _check_size(context, record.size)
-        _make_room(context, table, record, is_new=existing is None)
-        table.save(
-            record, input_json, output_json, inputs + outputs, was_reserved=existing is not None
-        )
-    return wire.Stored(response_id=record.response_id, chain_depth=record.depth)
+        make_room(context, table, record, is_new=existing is None)
+        table.save(record, input_json, output_json, items, was_reserved=existing is not None)
+        return wire.Stored(response_id=record.response_id, chain_depth=record.depth)
+
+    return write_in_scope(database, key, save_turn)
 
 
 def _destination(stores: Stores, key: str, request: wire.CommitResponse) -> Database:
@@ -189,15 +152,45 @@ def _check_eligible(request: wire.CommitResponse, record: Record) -> None:
 
 
 def _link(context: Context, tables: list[Table], record: Record, parent_id: str | None) -> None:
-    """Give a record its parent and its depth. The parent must be a live, stored turn."""
+    """Give a record its parent and its depth. The parent must be the end of an unbroken chain."""
     record.depth = 1
     if parent_id:
         if not is_response_id(parent_id):
             raise errors.PreviousResponseNotFound
-        parent = next(filter(None, (each.live(record.scope, parent_id) for each in tables)), None)
+        parents = (table.live_or_held(record.scope, parent_id) for table in tables)
         record.parent_id = parent_id
-        record.depth = require_committed(parent).depth + 1
+        record.depth = require_committed(next(filter(None, parents), None)).depth + 1
     check_chain_depth(context, record.depth)
+    missing = record.parent_id
+    for table in tables:
+        if missing:
+            missing = table.first_missing(record.scope, missing, record.depth)
+    if missing:
+        raise errors.PreviousResponseNotFound
+
+
+def _ancestors(tables: list[Table], record: Record) -> Iterator[Record]:
+    """The turns before a record, newest first."""
+    parent_id = record.parent_id
+    for table in tables:
+        for ancestor in table.ancestry(record.scope, parent_id or "", record.depth):
+            yield ancestor
+            parent_id = ancestor.parent_id
+
+
+def _check_lineage(tables: list[Table], record: Record, lineage: wire.Lineage | None) -> None:
+    """Refuse a turn that is bound to another backend than its chain: no walk would accept it."""
+    if lineage is None or not lineage.provider_bound:
+        return
+    for ancestor in _ancestors(tables, record):
+        earlier = ancestor.details.lineage
+        if earlier.provider_bound and backend_of(earlier) != backend_of(lineage):
+            raise errors.LineageMismatch
+
+
+def backend_of(lineage: wire.Lineage) -> tuple[str, str, str]:
+    """What must stay the same along a chain that is bound to a provider."""
+    return lineage.provider_id, lineage.model, lineage.candidate_key
 
 
 def check_chain_depth(context: Context, depth: int) -> None:
@@ -207,7 +200,7 @@ def check_chain_depth(context: Context, depth: int) -> None:
 
 def _check_size(context: Context, size: int) -> None:
     if size > context.limits.chain_max_record_bytes:
-        raise _full("chain_max_record_bytes", context.limits.chain_max_record_bytes)
+        raise limit_exceeded("chain_max_record_bytes", context.limits.chain_max_record_bytes)
 
 
 def _dereferenced(
@@ -217,12 +210,7 @@ def _dereferenced(
 
     A reference that leads nowhere is kept as it came.
     """
-    in_chain = set()
-    parent_id = record.parent_id
-    for table in tables:
-        for ancestor in table.ancestry(record.scope, parent_id or "", record.depth):
-            in_chain.add(ancestor.response_id)
-            parent_id = ancestor.parent_id
+    in_chain = {ancestor.response_id for ancestor in _ancestors(tables, record)}
     resolved = []
     size = 0
     for item in items:
@@ -292,17 +280,19 @@ def remove(context: Context, scope: wire.Scope, response_id: str, *, only_reserv
     stores = context.shared(Stores)
     key = stores.checked_key(scope, response_id)
     database = stores.holding(key, response_id)
-    with database.write(LOCK) as tx:
-        table = Table(tx)
+
+    def remove_record(table: Table) -> bool:
         record = table.find(response_id)  # Even if expired: a child may be keeping its content.
         if record is None or record.scope != key:
             return False
-        if only_reserved and record.is_committed:
-            return True
-        table.remove(response_id)
-    if record.is_committed:
+        if not (only_reserved and record.is_committed):
+            table.remove(response_id)
+        return record.is_committed
+
+    was_stored = write_in_scope(database, key, remove_record)
+    if was_stored and not only_reserved:
         database.erase_deleted()
-    return record.is_committed
+    return was_stored
 
 
 def close(context: Context, request: wire.CloseConnection) -> wire.Forgotten:
@@ -310,7 +300,7 @@ def close(context: Context, request: wire.CloseConnection) -> wire.Forgotten:
     stores = context.shared(Stores)
     key = scope_key(request.scope)
     if stores.memory:
-        with stores.memory.write(LOCK) as tx:
+        with stores.memory.write(scope_lock(key)) as tx:
             table = Table(tx)
             for response_id in table.ids_in_memory(key):
                 table.remove(response_id)

@@ -70,6 +70,7 @@ class Item:
             self._outline = _Outline(type="unknown")
         self.id = self._outline.id
         self.is_reference = self._outline.is_reference
+        self.is_compaction_trigger = self._outline.type == "compaction_trigger"
 
     def needs(self) -> Iterator[str | ExtensionType]:
         """The capabilities and extensions that a backend must have to be sent this item."""

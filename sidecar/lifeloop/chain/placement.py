@@ -9,7 +9,7 @@ from functools import lru_cache
 import msgspec
 from msgspec.structs import astuple
 
-from lifeloop.chain.queries import SCHEMA, Record, Table
+from lifeloop.chain.queries import SCHEMA, SERVER_SCHEMA, Record, Table
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
 from lifeloop.storage.sql.sqlite import Memory
@@ -44,7 +44,7 @@ class Stores:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self.databases = Databases(context, SCHEMA)
+        self.databases = Databases(context, SCHEMA, SERVER_SCHEMA)
         self.persistent = self.databases.current
         # Made when the first connection-local record comes.
         self.memory: Database | None = None

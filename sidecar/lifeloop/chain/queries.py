@@ -1,7 +1,8 @@
 """Reads and changes the stored records, inside one transaction. No rule about turns is here.
 
 An expired record stays while it has a child, and is looked at again when a child goes. So a live
-turn keeps its whole history, and nothing is ever counted or copied along a chain.
+turn keeps its whole history, and nothing is ever counted or copied along a chain. A record also
+stays while it is held, for a turn that was begun from it and is not yet committed.
 """
 
 import hashlib
@@ -14,11 +15,12 @@ from msgspec import Struct
 
 from lifeloop.chain.items import Item, split_items
 from lifeloop.core.clock import milliseconds
-from lifeloop.storage.sql.transaction import Row, Schema, Tx
+from lifeloop.storage.sql.transaction import PartLock, Row, Schema, Tx
 from lifeloop_protocol import chain as wire
 
 # A depth of 0 is a reservation. Times are in milliseconds. `head` holds a RecordDetails as JSON.
-# `review_at` is when `reclaim` should next look at the record.
+# `review_at` is when `reclaim` should next look at the record: its expiry, the end of its hold,
+# or NEVER once it has expired and only a child keeps it.
 _VERSION_1 = """
 CREATE TABLE chain_records (
     response_id TEXT PRIMARY KEY, scope TEXT NOT NULL, parent_id TEXT, depth BIGINT NOT NULL,
@@ -32,10 +34,19 @@ CREATE INDEX chain_items_by_response ON chain_items (response_id);
 CREATE TABLE chain_usage (records BIGINT NOT NULL, bytes BIGINT NOT NULL);
 INSERT INTO chain_usage VALUES (0, 0);
 """
+USAGE_SLOTS = 64
+# PostgreSQL counts usage in several rows, so that overlapping writes each have their own. The lock
+# is LOCK, by its number: it waits out any write of version 1, which would add to every row.
+_SERVER_VERSION_2 = """
+SELECT pg_advisory_xact_lock(21234997474584161);
+ALTER TABLE chain_usage ADD COLUMN slot BIGINT PRIMARY KEY DEFAULT 0;
+INSERT INTO chain_usage SELECT 0, 0, generate_series(1, 63);
+"""
 SCHEMA = Schema("chain", (_VERSION_1,))
+SERVER_SCHEMA = Schema("chain", (_VERSION_1, _SERVER_VERSION_2))
 # As a time: later than any other.
 NEVER = 2**53
-# Usage is one row, so every write to the family takes this one lock.
+# The lock on the whole store. Most writes take only their `scope_lock`.
 LOCK = "chain"
 
 _COLUMNS = "response_id, scope, parent_id, depth, expires_at, size, head"
@@ -47,6 +58,24 @@ WITH RECURSIVE walk (response_id, parent_id, step) AS (
     JOIN chain_records AS record ON record.response_id = walk.parent_id WHERE step < ?)
 SELECT {} FROM walk JOIN chain_records AS record ON record.response_id = walk.response_id
 """
+_OLDEST_PARENT = """
+WITH RECURSIVE walk (parent_id, step) AS (
+    SELECT parent_id, 1 FROM chain_records WHERE response_id = ? AND scope = ?
+    UNION ALL
+    SELECT record.parent_id, step + 1 FROM walk
+    JOIN chain_records AS record ON record.response_id = walk.parent_id
+    WHERE scope = ? AND step < ?)
+SELECT parent_id FROM walk ORDER BY step DESC LIMIT 1
+"""
+
+
+class NeedsWholeStore(Exception):
+    """A write cannot be made beside others, and must start again under `LOCK`."""
+
+
+def scope_lock(scope: str) -> PartLock:
+    """The lock that a write must have to change any record of a scope."""
+    return PartLock(LOCK, scope)
 
 
 class RecordDetails(Struct, kw_only=True, omit_defaults=True):
@@ -119,8 +148,11 @@ def _item_key(scope: str, item_id: str) -> str:
 class Table:
     """One store's records, for the length of one transaction."""
 
-    def __init__(self, tx: Tx) -> None:
+    def __init__(self, tx: Tx, *, is_alone: bool = True) -> None:
         self.tx = tx
+        # False if writes to other scopes may be under way.
+        self.is_alone = is_alone
+        self._usage_slot: int | None = None
         self.now = milliseconds(tx.now)
         self._items: dict[str, dict[str | None, Item]] = {}
 
@@ -136,6 +168,23 @@ class Table:
         query += " AND scope = ? AND expires_at > ?"
         rows = self.tx.run(query, response_id, scope, self.now).fetchall()
         return _record(rows[0]) if rows else None
+
+    def live_or_held(self, scope: str, response_id: str) -> Record | None:
+        """As `live`, or else the record if it has expired while it is held."""
+        query = f"SELECT {_COLUMNS} FROM chain_records WHERE response_id = ? AND scope = ?"
+        query += " AND (expires_at > ? OR (review_at > ? AND review_at < ?))"
+        rows = self.tx.run(query, response_id, scope, self.now, self.now, NEVER).fetchall()
+        return _record(rows[0]) if rows else None
+
+    def hold(self, scope: str, response_id: str, until: int) -> bool:
+        """Keep a record from being reclaimed before a time. False if it is gone already."""
+        query = "UPDATE chain_records SET review_at = ? WHERE response_id = ? AND scope = ?"
+        return bool(self.tx.run(query, until, response_id, scope).rowcount)
+
+    def first_missing(self, scope: str, response_id: str, most: int) -> str | None:
+        """The id at which the way back from a record leaves this store; None if it never does."""
+        rows = self.tx.run(_OLDEST_PARENT, response_id, scope, scope, most).fetchall()
+        return rows[0][0] if rows else response_id
 
     def ancestry(self, scope: str, response_id: str, most: int) -> list[Record]:
         """A record and its ancestors, newest first: `most` at most, and none past the scope."""
@@ -172,7 +221,17 @@ class Table:
 
     def usage(self) -> Usage:
         """The running totals, which every write keeps up to date."""
-        return Usage(*self.tx.run("SELECT records, bytes FROM chain_usage").fetchall()[0])
+        query = "SELECT sum(records), sum(bytes) FROM chain_usage"
+        return Usage(*map(int, self.tx.run(query).fetchall()[0]))
+
+    def usage_slot(self) -> int | None:
+        """The row that this write counts in, and has to itself. None where there is only one."""
+        if self.tx.writes_overlap and self._usage_slot is None:
+            query = "SELECT slot FROM chain_usage LIMIT 1 FOR UPDATE SKIP LOCKED"
+            self._usage_slot = self.tx.value(query)
+            if self._usage_slot is None:
+                raise NeedsWholeStore
+        return self._usage_slot
 
     def recounted_usage(self) -> Usage:
         """What `usage` should be, added up from every record."""
@@ -183,10 +242,12 @@ class Table:
         query = "SELECT count(*) FROM chain_records WHERE depth > 0 AND expires_at > ?"
         return int(self.tx.value(query, self.now))
 
-    def _add_usage(self, records: int, size: int) -> None:
-        self.tx.run(
-            "UPDATE chain_usage SET records = records + ?, bytes = bytes + ?", records, size
-        )
+    def _add_usage(self, slot: int | None, records: int, size: int) -> None:
+        update = "UPDATE chain_usage SET records = records + ?, bytes = bytes + ?"
+        if slot is None:
+            self.tx.run(update, records, size)
+        else:
+            self.tx.run(f"{update} WHERE slot = ?", records, size, slot)
 
     def save(
         self,
@@ -198,6 +259,7 @@ class Table:
         was_reserved: bool = False,
     ) -> None:
         """Store a record, in place of its reservation if any, and index `items` by their ids."""
+        slot = self.usage_slot()
         with self.tx.together():
             self.tx.run(
                 "INSERT INTO chain_records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -216,7 +278,7 @@ class Table:
                 input_items,
                 output_items,
             )
-            self._add_usage(0 if was_reserved else 1, record.size)
+            self._add_usage(slot, 0 if was_reserved else 1, record.size)
         keys = {
             _item_key(record.scope, item.id) for item in items if item.id and not item.is_reference
         }
@@ -233,20 +295,32 @@ class Table:
         [(parent_id, size)] = rows
         self.tx.run("DELETE FROM chain_records WHERE response_id = ?", response_id)
         self.tx.run("DELETE FROM chain_items WHERE response_id = ?", response_id)
-        self._add_usage(-1, -size)
+        self._add_usage(self.usage_slot(), -1, -size)
         self.tx.run(
             "UPDATE chain_records SET review_at = expires_at"
-            " WHERE response_id = ? AND review_at != expires_at",
+            " WHERE response_id = ? AND review_at = ? AND review_at != expires_at",
             parent_id,
+            NEVER,
         )
 
     def reclaim(self, most: int) -> bool:
         """Look at up to `most` expired records, and delete the childless. True if more may wait."""
-        query = "SELECT response_id FROM chain_records WHERE review_at <= ?"
+        query = "SELECT response_id, scope FROM chain_records WHERE review_at <= ?"
         query += " ORDER BY review_at LIMIT 1"
-        for _ in range(most):
-            if (due := self.tx.value(query, self.now)) is None:
+        locked_scopes: set[str] = set()
+        looked_at = 0
+        while looked_at < most:
+            rows = self.tx.run(query, self.now).fetchall()
+            if not rows:
                 return False
+            [(due, scope)] = rows
+            if not self.is_alone and scope not in locked_scopes:
+                # Waiting for another scope could deadlock, so a busy one is left to a later sweep.
+                if len(locked_scopes) == most or not self.tx.try_lock(scope_lock(scope)):
+                    return True
+                locked_scopes.add(scope)
+                continue  # Its last write may have changed what is due.
+            looked_at += 1
             if self.tx.value("SELECT 1 FROM chain_records WHERE parent_id = ? LIMIT 1", due):
                 self.tx.run(
                     "UPDATE chain_records SET review_at = ? WHERE response_id = ?", NEVER, due

@@ -3,20 +3,25 @@
 Every bound is checked on the records, which are small, before any of their items are read.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
 
-from lifeloop.chain.handlers import check_chain_depth
+from lifeloop.chain.handlers import backend_of, check_chain_depth
 from lifeloop.chain.items import Item, compact, merged, read_items, requirements_of, split_items
 from lifeloop.chain.placement import Reader, Stores, reading, require_committed, scope_key
 from lifeloop.chain.queries import Record, Table, referred_to
+from lifeloop.chain.room import write_in_scope
 from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
 from lifeloop_protocol.errors import InvalidParams, PreviousResponseNotFound
 from lifeloop_protocol.method import invalid_params
+
+# How long a turn that was begun has to be committed, should its parent expire meanwhile.
+HOLD_S = 3600
 
 
 class _Stretch(NamedTuple):
@@ -30,6 +35,8 @@ class _Stretch(NamedTuple):
 class _Turn(NamedTuple):
     inputs: list[Raw]
     outputs: list[Raw]
+    # False for nearly all, which saves looking into each item.
+    may_have_trigger: bool
 
 
 class _Walk:
@@ -105,7 +112,7 @@ class _Walk:
         if (lineage := record.details.lineage).provider_bound:
             if self._pinned is None:
                 self._pinned = lineage
-            elif _backend(lineage) != _backend(self._pinned):
+            elif backend_of(lineage) != backend_of(self._pinned):
                 raise errors.LineageMismatch
         self.records.append(record)
 
@@ -128,10 +135,19 @@ class _Walk:
     def turns(self) -> list[_Turn]:
         """Read the items of the records that were gathered, oldest turn first."""
         return [
-            _Turn(split_items(stored.input_items), split_items(stored.output_items))
+            _Turn(
+                split_items(stored.input_items),
+                split_items(stored.output_items),
+                b"compaction_trigger" in stored.input_items,
+            )
             for stretch in reversed(self._stretches)
             for stored in stretch.table.turn_items(stretch.newest_id, stretch.length)
         ]
+
+    @property
+    def now(self) -> int:
+        """The time at which the chain's newest turn was found live."""
+        return self._stretches[0].table.now
 
     def summary(self) -> dict[str, Any]:
         """The fields that the results of `materialize` and `resolve` share."""
@@ -147,14 +163,43 @@ class _Walk:
         }
 
 
-def _history(turns: list[_Turn]) -> list[Raw]:
-    """The conversation in order: each turn's input, and then its output."""
-    return [item for turn in turns for item in turn.inputs + turn.outputs]
+def _conversation(turns: list[_Turn], new_input: list[Item]) -> list[Raw]:
+    """Each turn's input and then its output, and last the new input.
+
+    A compaction trigger is valid only as the last item, so a stored one is spent by what follows.
+    """
+    items = []
+    for turn in turns:
+        is_last = turn is turns[-1] and not turn.outputs and not new_input
+        if turn.may_have_trigger and not is_last:
+            items += [raw for raw in turn.inputs if not Item(bytes(raw)).is_compaction_trigger]
+        else:
+            items += turn.inputs
+        items += turn.outputs
+    return items + [Raw(item.encoded) for item in new_input]
 
 
-def _backend(lineage: wire.Lineage) -> tuple[str, str, str]:
-    """What must stay the same along a chain that is bound to a provider."""
-    return lineage.provider_id, lineage.model, lineage.candidate_key
+def _hold_if_expiring(context: Context, parent: Record, now: int) -> None:
+    """Keep a parent that will soon expire, so that the turn now begun can still be committed."""
+    until = now + HOLD_S * 1000
+    if parent.expires_at >= until:
+        return
+    database = context.shared(Stores).holding(parent.scope, parent.response_id)
+
+    def hold(table: Table) -> None:
+        if not table.hold(parent.scope, parent.response_id, until):
+            raise PreviousResponseNotFound
+
+    # A store that cannot be written to can still be read.
+    with suppress(errors.StorageFailure, OSError):
+        write_in_scope(database, parent.scope, hold)
+
+
+def _check_model(model: object, lineage: wire.Lineage) -> None:
+    """Refuse a request for another model than its chain is bound to, by name or by route."""
+    is_bound = lineage.provider_bound and lineage.model
+    if is_bound and model and model not in (lineage.model, lineage.route_selector):
+        raise errors.LineageMismatch(f"The chain is bound to the model {lineage.model!r}")
 
 
 def _follow(context: Context, walk: _Walk, scope: wire.Scope, response_id: str) -> None:
@@ -174,9 +219,11 @@ def materialize(context: Context, request: wire.Materialize) -> wire.Materialize
         _follow(context, walk, request.scope, request.response_id)
         walk.add_new_input()
         turns = walk.turns()
+    if new_input:
+        _hold_if_expiring(context, walk.records[0], walk.now)
     return wire.Materialized(
         **walk.summary(),
-        items=_history(turns) + [Raw(item.encoded) for item in walk.new_input],
+        items=_conversation(turns, walk.new_input),
         input_items=[item for turn in turns for item in turn.inputs] if request.split else None,
         output_items=[item for turn in turns for item in turn.outputs] if request.split else None,
     )
@@ -200,11 +247,14 @@ def resolve(context: Context, request: wire.Resolve) -> wire.Resolved:
                 raise PreviousResponseNotFound from None
         check_chain_depth(context, len(walk.records) + 1)  # Now, and not after the model has run.
         walk.add_new_input()
-        history = _history(walk.turns())
+        conversation = _conversation(walk.turns(), walk.new_input)
     new_input = [Raw(item.encoded) for item in walk.new_input]
     summary = walk.summary()
+    _check_model(_field(body, "model", Any), summary["lineage"])
+    if parent_id:
+        _hold_if_expiring(context, walk.records[0], walk.now)
     body.pop("previous_response_id", None)
-    body["input"] = Raw(msgspec.json.encode(history + new_input))
+    body["input"] = Raw(msgspec.json.encode(conversation))
     if summary["lineage"].model and not _field(body, "model", Any):
         body["model"] = Raw(msgspec.json.encode(summary["lineage"].model))
     return wire.Resolved(

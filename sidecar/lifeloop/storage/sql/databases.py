@@ -12,7 +12,10 @@ class Databases:
     fall back to the local one.
     """
 
-    def __init__(self, context: Context, schema: Schema) -> None:
+    def __init__(
+        self, context: Context, schema: Schema, server_schema: Schema | None = None
+    ) -> None:
+        """`server_schema` is for a family whose tables differ on PostgreSQL."""
         self.local = Sqlite(context, schema)
         self.current: Database = self.local
         if url := context.settings.database_url:
@@ -22,7 +25,7 @@ class Databases:
             require_extra("postgres")
             from lifeloop.storage.sql.postgres import Postgres
 
-            self.current = Postgres(context, schema, url)
+            self.current = Postgres(context, server_schema or schema, url)
 
     @property
     def every(self) -> list[Database]:

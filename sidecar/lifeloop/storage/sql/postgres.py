@@ -24,7 +24,7 @@ from lifeloop.config import without_secrets
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.postgres_dialect import split_script, translate
-from lifeloop.storage.sql.transaction import Database, Row, Schema, Tx
+from lifeloop.storage.sql.transaction import Database, Lock, PartLock, Row, Schema, Tx
 from lifeloop_protocol.errors import InvalidParams, StorageFailure
 
 CONNECT_WAIT_S = 3
@@ -47,11 +47,22 @@ WHERE current_setting('synchronous_commit') = 'off'
 """
 
 
-def _begin_write_sql(lock: str) -> str:
-    """The statements that start a write and wait for its lock, which the server knows by number."""
-    number = int.from_bytes(hashlib.sha256(f"lifeloop/{lock}".encode()).digest()[:7])
+def _lock_number(*names: str) -> int:
+    """The number that the server knows a lock by."""
+    return int.from_bytes(hashlib.sha256("/".join(("lifeloop", *names)).encode()).digest()[:7])
+
+
+def _begin_write_sql(lock: Lock, *within: str) -> str:
+    """The statements that start a write and wait for its lock, whose name is `within` a family."""
+    if isinstance(lock, PartLock):
+        wait = (
+            f"SELECT pg_advisory_xact_lock_shared({_lock_number(*within, lock.whole)});"
+            f" SELECT pg_advisory_xact_lock({_lock_number(*within, *lock)})"
+        )
+    else:
+        wait = f"SELECT pg_advisory_xact_lock({_lock_number(*within, lock)})"
     # Read committed, so that what follows the lock sees what its last holder wrote.
-    return f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({number})"
+    return f"BEGIN ISOLATION LEVEL READ COMMITTED; {wait}"
 
 
 class _Watchdog:
@@ -85,6 +96,8 @@ class _Write(Struct):
 
 class PostgresTx(Tx):
     """A connection to PostgreSQL. Its cursors must be raw ones, to which a `%` is only text."""
+
+    writes_overlap = True
 
     def __init__(self, connection: psycopg.Connection[Any], schema: Schema) -> None:
         self._connection = connection
@@ -127,14 +140,18 @@ class PostgresTx(Tx):
         self.migrate(self._schema)
         self.script("COMMIT")
 
-    def begin(self, lock: str | None) -> None:
+    def begin(self, lock: Lock | None) -> None:
         if lock is None:
             start = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
         else:
-            start = _begin_write_sql(f"{self._schema.family}/{lock}")
+            start = _begin_write_sql(lock, self._schema.family)
         now, version = self.script(f"{start}; {self._time_and_version_sql}").fetchone()
         self._schema.check(version or 0)
         self.now = round(now, 3)
+
+    def try_lock(self, lock: PartLock) -> bool:
+        number = _lock_number(self._schema.family, *lock)
+        return bool(self.value("SELECT pg_try_advisory_xact_lock(?)", number))
 
     def run(self, sql: str, *arguments: object) -> Any:
         if self._held_writes is not None:

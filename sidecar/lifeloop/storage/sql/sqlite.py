@@ -12,7 +12,7 @@ from lifeloop.core.clock import Clock, attempts
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Folder
 from lifeloop.storage.locks import acquire, unlock
-from lifeloop.storage.sql.transaction import Database, Row, Schema, Tx
+from lifeloop.storage.sql.transaction import Database, Lock, Row, Schema, Tx
 from lifeloop_protocol.errors import StorageFailure
 
 # fullfsync is for macOS, where a plain sync leaves the data in the drive's cache.
@@ -56,7 +56,7 @@ class SqliteTx(Tx):
         for pragma in (*_PRAGMAS, "journal_mode = WAL"):
             self._patiently(self.value, f"PRAGMA {pragma}")
 
-    def begin(self, lock: str | None) -> None:
+    def begin(self, lock: Lock | None) -> None:
         version = self._begin_read() if lock is None else self._begin_write()
         self._schema.check(version)
         if version < len(self._schema.migrations):
@@ -260,7 +260,7 @@ class Memory(Database):
         return str(error)
 
     @contextmanager
-    def _transaction(self, lock: str | None) -> Iterator[Tx]:
+    def _transaction(self, lock: Lock | None) -> Iterator[Tx]:
         with self._turn:
             self._tx.begin(lock)
             try:

@@ -8,7 +8,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import DecodeError, Struct
 
@@ -17,6 +17,16 @@ from lifeloop_protocol.errors import StorageFailure
 Kind = Literal["sqlite", "postgresql"]
 # Its columns by position, so that it can be unpacked.
 Row = Sequence[Any]
+
+
+class PartLock(NamedTuple):
+    """A lock on one part of a whole. It excludes that part and the whole, but no other part."""
+
+    whole: str
+    part: str
+
+
+Lock = str | PartLock
 
 
 class Schema(Struct, frozen=True):
@@ -46,9 +56,11 @@ class Tx(ABC):
     now = 0.0
     # Whether the connection may be kept for a later transaction.
     reusable = True
+    # Whether writes under different locks run at the same time.
+    writes_overlap = False
 
     @abstractmethod
-    def begin(self, lock: str | None) -> None:
+    def begin(self, lock: Lock | None) -> None:
         """Start a write under `lock`, or with none a read."""
 
     @abstractmethod
@@ -77,6 +89,10 @@ class Tx(ABC):
         They must be to different tables, and none may need another's effect or give a result.
         """
         yield
+
+    def try_lock(self, lock: PartLock) -> bool:
+        """In a write to one part, take another part's lock as well, if that needs no wait."""
+        return True
 
     def end(self, *, commit: bool) -> None:
         self.run("COMMIT" if commit else "ROLLBACK")
@@ -149,7 +165,7 @@ class Database(ABC):
         """A transaction that sees one snapshot."""
         return self._transaction(None)
 
-    def write(self, lock: str) -> AbstractContextManager[Tx]:
+    def write(self, lock: Lock) -> AbstractContextManager[Tx]:
         """A transaction that excludes other writes under `lock`; on SQLite, all other writes."""
         return self._transaction(lock)
 
@@ -160,7 +176,7 @@ class Database(ABC):
             return str(tx.value(query, self.schema.family))
 
     @contextmanager
-    def _transaction(self, lock: str | None) -> Iterator[Tx]:
+    def _transaction(self, lock: Lock | None) -> Iterator[Tx]:
         """Commit if the block ends well, else roll back. A driver's error is a `StorageFailure`."""
         tx = None
         # Only a connection that is known to be outside any transaction is used again.
@@ -189,7 +205,7 @@ class Database(ABC):
             elif tx:
                 tx.close()
 
-    def _begin(self, lock: str | None) -> Tx:
+    def _begin(self, lock: Lock | None) -> Tx:
         """Start a transaction on an idle connection, or else on a new one."""
         idle = self._take_idle()
         tx = idle or self._connect(write=lock is not None)

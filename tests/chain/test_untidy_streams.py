@@ -1,0 +1,127 @@
+"""Streams as real backends send them: unnumbered, misnumbered, repeated or cut."""
+
+from itertools import product
+
+import pytest
+from openai.types.responses import ResponseInputItem
+from pydantic import TypeAdapter
+
+INPUT_ITEM = TypeAdapter(ResponseInputItem)
+A = {"type": "function_call", "id": "fc_a", "call_id": "a", "name": "f", "arguments": '{"n":1}'}
+B = A | {"id": "fc_b", "call_id": "b", "arguments": '{"n":2}'}
+TEXT = {"type": "output_text", "text": "Hi", "annotations": []}
+MESSAGE = {"type": "message", "id": "msg_1", "role": "assistant", "content": [TEXT]}
+
+
+def event(kind, **fields):
+    return {"type": f"response.{kind}", **fields}
+
+
+def without(item, *fields):
+    return {name: value for name, value in item.items() if name not in fields}
+
+
+@pytest.fixture
+def stored(chains):
+    """The output that is stored for some events. A stream without an end counts as cut."""
+
+    def output_of(events):
+        response_id = chains.reserve(allow_incomplete=True)
+        chains("record", response_id, events=events, input_items=[], finalize=True)
+        return chains("get", response_id)["output_items"]
+
+    return output_of
+
+
+@pytest.mark.parametrize("indexes", [(None, None), (0, 0), (0, 1), (1, 2)])
+def test_parallel_calls_are_stored_once_each_however_they_are_labelled(stored, indexes):
+    for hidden, is_listed, repeats in product([(), ("id",), ("call_id",)], [True, False], [1, 2]):
+        calls = [without(call, *hidden) for call in (A, B)]
+        begun, finished = [], []
+        for call, index in zip(calls, indexes, strict=True):
+            begun += [
+                event("output_item.added", output_index=index, item=call | {"arguments": ""}),
+                event("function_call_arguments.delta", output_index=index, delta=call["arguments"]),
+            ]
+            finished += [event("output_item.done", output_index=index, item=call)] * repeats
+        end = event("completed", response={"output": calls if is_listed else []})
+        assert stored([*begun, *finished, end]) == calls
+
+
+def test_interleaved_deltas_find_their_call_by_either_id(stored):
+    events = [event("output_item.added", item=call | {"arguments": ""}) for call in (A, B)]
+    for item_id, text in [("fc_a", "1"), ("b", "2"), ("a", "3"), ("fc_b", "4")]:
+        events.append(event("function_call_arguments.delta", item_id=item_id, delta=text))
+    assert [call["arguments"] for call in stored(events)] == ["13", "24"]
+
+
+def test_an_item_whose_id_changes_on_the_way_is_stored_once(stored):
+    events = [
+        event("output_item.added", output_index=0, item=MESSAGE | {"id": "x", "content": []}),
+        event("output_text.delta", output_index=0, item_id="y", delta="Hi"),
+        event("output_item.done", output_index=0, item=MESSAGE),
+        event("completed", response={"output": [MESSAGE | {"id": "z"}]}),
+    ]
+    assert stored(events) == [MESSAGE]
+
+
+def test_the_terminal_event_gives_the_order_and_drops_what_was_only_announced(stored):
+    events = [
+        event("output_item.added", item=B),
+        event("output_item.done", item=A),
+        event("completed", response={"output": [MESSAGE, A]}),
+    ]
+    assert stored(events) == [MESSAGE, A]
+
+
+def test_text_that_came_whole_before_the_cut_is_kept(stored):
+    [message] = stored([event("output_text.done", item_id="msg_1", text="Hi")])
+    assert message["content"] == [TEXT]
+
+
+CALL = {"id": "i", "call_id": "c", "name": "f"}
+# An announcement, the kind of delta that follows it, and whether the item is then kept.
+CUT_ITEMS = [
+    ({"type": "message", "id": "i", "role": "assistant", "content": []}, "output_text", True),
+    ({"type": "message", "id": "i", "role": "assistant", "content": []}, None, False),
+    (None, "output_text", True),
+    (None, "refusal", True),
+    (None, "reasoning_text", True),
+    (None, "function_call_arguments", False),
+    ({"type": "reasoning", "id": "i", "encrypted_content": "early"}, "reasoning_text", True),
+    ({"type": "reasoning", "id": "i", "summary": []}, "reasoning_summary_text", False),
+    ({"type": "reasoning", "id": "i", "summary": [], "encrypted_content": "early"}, None, False),
+    ({"type": "compaction", "id": "i", "encrypted_content": "early"}, None, False),
+    ({"type": "function_call", **CALL}, "function_call_arguments", True),
+    ({"type": "function_call", **CALL}, None, True),
+    ({"type": "custom_tool_call", "status": "in_progress", **CALL}, "custom_tool_call_input", True),
+    ({"type": "mcp_call", "id": "i", "name": "f", "server_label": "s"}, "mcp_call_arguments", True),
+    (
+        {"type": "code_interpreter_call", "id": "i", "container_id": "c"},
+        "code_interpreter_call_code",
+        True,
+    ),
+    ({"type": "shell_call", "call_id": "c", "action": {}}, "shell_call_command", True),
+    ({"type": "shell_call", "call_id": "c", "action": {"commands": []}}, None, False),
+    ({"type": "shell_call_output", "call_id": "c"}, "shell_call_output_content", False),
+    ({"type": "web_search_call", "id": "i", "status": "in_progress"}, None, False),
+    ({"type": "image_generation_call", "id": "i", "status": "in_progress"}, None, False),
+    ({"type": "mcp_list_tools", "id": "i", "server_label": "s", "tools": []}, None, False),
+]
+
+
+@pytest.mark.parametrize(("announced", "delta", "is_kept"), CUT_ITEMS)
+def test_a_cut_item_is_valid_input_or_is_left_out(stored, announced, delta, is_kept):
+    events = ["not an event", event("new_kind.delta", delta=[1])]
+    if announced:
+        events.append(event("output_item.added", output_index=0, item=announced))
+    if delta:
+        place = {"output_index": 0, "content_index": 1}
+        events += [event(f"{delta}.delta", delta=text, **place) for text in ("so ", "far")]
+    items = stored(events)
+    assert len(items) == is_kept
+    for item in items:
+        assert INPUT_ITEM.validate_python(item).model_extra == {}
+        assert item.get("status", "incomplete") == "incomplete"
+        assert "encrypted_content" not in item
+        assert ("so far" in str(item)) == bool(delta)

@@ -12,6 +12,7 @@ SECTIONS = [
     "work",
     "board",
     "chain",
+    "proxy",
     "hook",
     "postgresql",
 ]

@@ -116,6 +116,13 @@ def board(arguments: list[str]) -> int:
     return run_board(arguments, board.__doc__ or "")
 
 
+def proxy(arguments: list[str]) -> int:
+    """Give a stateless Responses API backend a durable previous_response_id."""
+    from lifeloop.cli.proxy import run_proxy
+
+    return run_proxy(arguments, proxy.__doc__ or "")
+
+
 def completion(arguments: list[str]) -> int:
     """Print a script that makes your shell complete Lifeloop's commands and flags."""
     from lifeloop.cli.completion import run_completion
@@ -125,5 +132,5 @@ def completion(arguments: list[str]) -> int:
 
 OWN_COMMANDS: dict[str, Callable[[list[str]], int]] = {
     command.__name__: command
-    for command in (serve, call, run, board, *SETUP_COMMANDS, hook, mcp, completion)
+    for command in (serve, call, run, board, proxy, *SETUP_COMMANDS, hook, mcp, completion)
 }

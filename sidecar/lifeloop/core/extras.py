@@ -6,7 +6,11 @@ from importlib.util import find_spec
 
 from lifeloop_protocol.errors import MissingExtra
 
-_MODULES = {"mcp": "mcp", "postgres": "psycopg"}
+_MODULES = {
+    "mcp": ("mcp",),
+    "postgres": ("psycopg",),
+    "proxy": ("httpx", "httpx_sse", "starlette", "uvicorn"),
+}
 
 
 def install_command(extra: str) -> str:
@@ -15,5 +19,5 @@ def install_command(extra: str) -> str:
 
 
 def require_extra(extra: str) -> None:
-    if not find_spec(_MODULES[extra]):
+    if not all(map(find_spec, _MODULES[extra])):
         raise MissingExtra(f"This needs the {extra} extra. {install_command(extra)}", extra=extra)

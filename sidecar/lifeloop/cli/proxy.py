@@ -1,0 +1,105 @@
+"""The flags of `lifeloop proxy`."""
+
+import os
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from lifeloop.cli.output import print_bytes
+from lifeloop.cli.parser import Parser
+from lifeloop.config import SETTINGS, load_settings, variable_for
+from lifeloop.core.extras import require_extra
+from lifeloop.proxy import options
+
+MAX_TIMEOUT_S = 86_400
+
+
+def run_proxy(arguments: list[str], summary: str) -> int:
+    given = _parser(summary).read(arguments)
+    settings = load_settings(given)
+    require_extra("proxy")
+    from lifeloop.proxy.server import serve
+
+    # The sidecar that the proxy starts reads them there, where `ps` shows no password.
+    os.environ.update({variable_for(name): given[name] for name in SETTINGS if name in given})
+    chosen = options.Options(
+        backend_url=given["backend"],
+        host=given["host"],
+        port=given["port"],
+        backend_timeout_s=given["backend_timeout_s"],
+        client_timeout_s=given["client_timeout_s"],
+        max_request_bytes=given["max_request_bytes"],
+        max_turn_bytes=settings.limits.chain_max_record_bytes,
+    )
+    serve(chosen, lambda base_url: print_bytes(f"{base_url}\n".encode()))
+    return 0
+
+
+def _parser(summary: str) -> Parser:
+    parser = Parser(
+        ["proxy"],
+        description=f"{summary} Its first line of output is the base URL to give a client.",
+        epilog="example:\n  lifeloop proxy --backend http://127.0.0.1:8080/v1",
+    )
+    parser.add_argument(
+        "--backend", metavar="URL", type=_base_url, required=True, help="The backend's base URL."
+    )
+    parser.add_argument(
+        "--host",
+        type=_host,
+        default=options.DEFAULT_HOST,
+        help="The address to listen on (default: %(default)s).",
+    )
+
+    def add_number(flag: str, least: int, most: int, default: int, meaning: str) -> None:
+        help_text = f"{meaning} (default: {default})."
+        parser.add_argument(
+            flag, metavar="N", type=_between(least, most), default=default, help=help_text
+        )
+
+    add_number("--port", 0, 65535, options.DEFAULT_PORT, "The port; 0 picks a free one")
+    add_number(
+        "--backend-timeout-s",
+        1,
+        MAX_TIMEOUT_S,
+        options.DEFAULT_BACKEND_TIMEOUT_S,
+        "How long the backend may be silent",
+    )
+    add_number(
+        "--client-timeout-s",
+        1,
+        MAX_TIMEOUT_S,
+        options.DEFAULT_CLIENT_TIMEOUT_S,
+        "How long a client may take to send, or to read on",
+    )
+    most_bytes = options.MAX_BODY_BYTES
+    add_number("--max-request-bytes", 1, most_bytes, most_bytes, "The largest request to accept")
+    parser.add_settings(show_all=True)
+    return parser
+
+
+def _between(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not (text.strip().isdecimal() and least <= int(text) <= most):
+            raise ArgumentTypeError(f"must be a whole number from {least} to {most}")
+        return int(text)
+
+    return number
+
+
+def _host(text: str) -> str:
+    # To a socket, a blank means every address, which an unset shell variable must not ask for.
+    if not (host := text.strip().strip("[]")):
+        raise ArgumentTypeError("must be an address, such as 127.0.0.1")
+    return host
+
+
+def _base_url(text: str) -> str:
+    with suppress(ValueError):
+        url = urlsplit(text.strip())
+        if "@" in url.netloc:
+            raise ArgumentTypeError("must hold no credentials, since each caller's key is sent on")
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return url.geturl()
+    raise ArgumentTypeError("must be a URL such as http://127.0.0.1:8080/v1")

@@ -1,0 +1,80 @@
+"""The proxy's own errors, in the shape that OpenAI gives its own."""
+
+from typing import Any
+
+import httpx
+import msgspec
+from starlette.responses import Response
+
+from lifeloop.client import ClientError
+from lifeloop_protocol import errors
+
+
+class ApiError(Exception):
+    """What a client is told when its request cannot be served."""
+
+    def __init__(
+        self, status: int, code: str | None, message: str, *, param: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.fields = {
+            "message": message,
+            "type": "invalid_request_error" if status < 500 else "server_error",
+            "param": param,
+            "code": code,
+        }
+
+    def response(self) -> Response:
+        response = json_response({"error": self.fields}, self.status)
+        if self.status == 507:
+            # OpenAI's clients repeat a 5xx unless told not to, and each try may run the model.
+            response.headers["x-should-retry"] = "false"
+        return response
+
+
+# Whatever `as_api_error` can explain. Anything else is a bug.
+EXPECTED = (ApiError, errors.LifeloopError, ClientError, httpx.HTTPError)
+
+
+def json_response(value: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")
+
+
+def unsupported(param: str | None, message: str) -> ApiError:
+    return ApiError(400, "unsupported_parameter", message, param=param)
+
+
+def bad_backend(what_it_did: str) -> ApiError:
+    return ApiError(502, "backend_error", f"The backend {what_it_did}.")
+
+
+def response_not_found(response_id: str) -> ApiError:
+    return ApiError(404, None, f"Response with id '{response_id}' not found.")
+
+
+def previous_not_found(response_id: str | None) -> ApiError:
+    message = f"Previous response with id '{response_id}' not found."
+    return ApiError(400, "previous_response_not_found", message, param="previous_response_id")
+
+
+def as_api_error(problem: Exception) -> ApiError:
+    """One of the `EXPECTED` exceptions, as the client should hear of it."""
+    match problem:
+        case ApiError():
+            return problem
+        case httpx.TimeoutException():
+            return ApiError(504, "backend_timeout", "The backend did not answer in time.")
+        case httpx.ConnectError():
+            return bad_backend(f"cannot be reached: {problem}")
+        case httpx.HTTPError():
+            # Only the kind: the text may quote a header, and so a key.
+            return bad_backend(f"broke off its answer ({type(problem).__name__})")
+        case errors.StorageLimitExceeded():
+            return ApiError(507, problem.name, f"The response cannot be stored. {problem}")
+        case errors.Locked():
+            return ApiError(503, "storage_error", f"The store is busy. {problem}")
+        case errors.Refusal() | errors.BadRequest():
+            return ApiError(400, problem.name, str(problem))
+        case _:
+            return ApiError(500, "storage_error", f"The store failed: {problem}")

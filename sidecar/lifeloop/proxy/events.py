@@ -1,0 +1,155 @@
+"""A backend's event stream, relayed to the client as it arrives.
+
+Invariants: the turn is stored before its last event is sent; and a stream that does not reach its
+last event ends in an error.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, suppress
+
+import anyio
+import msgspec
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from httpx_sse import ServerSentEvent
+from msgspec import Raw, Struct
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from lifeloop.proxy.errors import EXPECTED, ApiError, as_api_error, bad_backend
+from lifeloop.proxy.store import Fields, raw
+from lifeloop.proxy.turn import Turn, read_response
+
+# With this many unsent, the backend is read no faster than the client reads.
+MAX_WAITING_EVENTS = 128
+# A comment this often keeps load balancers from closing the stream while a model thinks.
+HEARTBEAT_S = 15
+LINGER_S = 1
+
+_STORED_ENDINGS = ("response.completed", "response.incomplete")
+_FAILED = "response.failed"
+
+
+class _Event(Struct):
+    """The little that we read of an event."""
+
+    type: str = ""
+    sequence_number: int | None = None
+    response: Fields | None = None
+    response_id: Raw = Raw()
+
+
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+class EventStream(Response):
+    """One task reads the backend and another writes to the client, so a burst is one write."""
+
+    def __init__(
+        self, events: AsyncIterator[ServerSentEvent], turn: Turn, cleanup: AsyncExitStack
+    ) -> None:
+        self.raw_headers = [(b"content-type", b"text/event-stream; charset=utf-8")]
+        self._events = events
+        self._turn = turn
+        self._cleanup = cleanup
+        # The latest that the client has seen, from which a failure is told.
+        self._response = turn.as_ours({"object": raw("response"), "output": raw([])})
+        self._next_number = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        inlet, outlet = anyio.create_memory_object_stream[bytes](MAX_WAITING_EVENTS)
+        with inlet, outlet:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_write_frames, outlet, send)
+                with inlet:
+                    await self._read_frames(inlet)
+
+    async def _linger(self) -> None:
+        """Read what follows the last event, since only then can the connection be used again."""
+        with anyio.move_on_after(LINGER_S), suppress(*EXPECTED):
+            async for _ in self._events:
+                pass
+
+    async def _read_frames(self, frames: MemoryObjectSendStream[bytes]) -> None:
+        try:
+            await self._relay(frames)
+        except EXPECTED as problem:
+            await self._turn.release()
+            await frames.send(self._failure(as_api_error(problem)))
+
+    async def _relay(self, frames: MemoryObjectSendStream[bytes]) -> None:
+        has_failed = False
+        async for message in self._events:
+            if message.data == "[DONE]":
+                break
+            if not message.data:
+                continue
+            event, data = self._rewritten(message.data)
+            if event.type in _STORED_ENDINGS:
+                if has_failed:
+                    raise bad_backend("reported an error, and then a finished response")
+                await self._turn.finish(event.type, self._response)
+            elif event.type == _FAILED:
+                await self._turn.release()
+            frame = _frame(event.type, data)
+            try:
+                frames.send_nowait(frame)  # `send` would let the writer run after every event.
+            except anyio.WouldBlock:
+                await frames.send(frame)
+            if event.type in (*_STORED_ENDINGS, _FAILED):
+                self._cleanup.push_async_callback(self._linger)
+                return
+            if event.type == "error":
+                has_failed = True
+            else:
+                await self._turn.note(data)
+        raise bad_backend("ended its stream before the response was finished")
+
+    def _rewritten(self, text: str) -> tuple[_Event, bytes]:
+        """An event, and its JSON on one line with our id in place of the backend's."""
+        data = text.replace("\n", " ").encode()
+        try:
+            event = _decode_event(data)
+        except (msgspec.DecodeError, RecursionError):
+            raise bad_backend("sent an event that cannot be read") from None
+        ours = {}
+        if event.response is not None:
+            self._response = self._turn.as_ours(event.response)
+            ours["response"] = raw(self._response)
+        elif event.type in _STORED_ENDINGS:
+            raise bad_backend("ended its stream without the response")
+        if event.response_id:
+            ours["response_id"] = raw(self._turn.id)
+        self._next_number = (event.sequence_number or self._next_number) + 1
+        return event, msgspec.json.encode(read_response(data) | ours) if ours else data
+
+    def _failure(self, error: ApiError) -> bytes:
+        """The two events that end a broken stream."""
+        number = self._next_number
+        # OpenAI's types have the fields at the top, but its clients raise only on `error`.
+        alarm = error.fields | {"type": "error", "sequence_number": number, "error": error.fields}
+        cause = {"code": "server_error", "message": str(error)}
+        response = self._response | {"status": raw("failed"), "error": raw(cause)}
+        ending = {"type": _FAILED, "sequence_number": number + 1, "response": response}
+        encode = msgspec.json.encode
+        return _frame("error", encode(alarm)) + _frame(_FAILED, encode(ending))
+
+
+def _frame(name: str, data: bytes) -> bytes:
+    if name and name.isprintable():
+        return b"event: %b\ndata: %b\n\n" % (name.encode(), data)
+    return b"data: %b\n\n" % data
+
+
+async def _write_frames(frames: MemoryObjectReceiveStream[bytes], send: Send) -> None:
+    with suppress(anyio.EndOfStream):
+        while True:
+            burst = []
+            with anyio.move_on_after(HEARTBEAT_S):
+                burst.append(await frames.receive())
+            burst += [
+                frames.receive_nowait() for _ in range(frames.statistics().current_buffer_used)
+            ]
+            body = b"".join(burst) or b": waiting\n\n"
+            await send({"type": "http.response.body", "body": body, "more_body": True})
+    await send({"type": "http.response.body"})

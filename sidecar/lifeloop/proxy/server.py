@@ -1,0 +1,113 @@
+"""The proxy's life: check the store, listen, say where, and serve until a signal."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from typing import Any
+
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from lifeloop.client import AsyncClient
+from lifeloop.proxy.app import Proxy
+from lifeloop.proxy.backend import Backend
+from lifeloop.proxy.gate import Gate
+from lifeloop.proxy.options import Options, is_loopback
+from lifeloop_protocol import chain
+from lifeloop_protocol.errors import InvalidParams, PreviousResponseNotFound
+
+# How long open requests may go on after a signal.
+SHUTDOWN_WAIT_S = 5
+
+
+def serve(options: Options, announce: Callable[[str], None]) -> None:
+    """Run the proxy. `announce` gets its base URL, once a request to it would be answered."""
+    with _listen(options.host, options.port) as listener:
+        asyncio.run(_serve(listener, options, announce))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = f"Cannot listen on {host}, port {port}: {error.strerror}"
+        raise InvalidParams(reason, field="port") from None
+    # Connections inherit this. Without it, a small event can wait 40 ms for company.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def _serve(
+    listener: socket.socket, options: Options, announce: Callable[[str], None]
+) -> None:
+    address, port = listener.getsockname()[:2]
+    async with AsyncClient() as sidecar, aclosing(Backend(options)) as backend:
+        await _check_store(sidecar)
+        application = Proxy(sidecar, backend, options).application()
+        config = uvicorn.Config(
+            Gate(application, options, local_only=is_loopback(address)),
+            http=_with_header_deadline(options.client_timeout_s),
+            ws="none",
+            lifespan="off",
+            log_level="warning",
+            access_log=False,
+            # The backend's own are passed on.
+            server_header=False,
+            date_header=False,
+            timeout_graceful_shutdown=2 * SHUTDOWN_WAIT_S,
+        )
+        announce(
+            f"http://[{address}]:{port}/v1" if ":" in address else f"http://{address}:{port}/v1"
+        )
+        await _Server(config, backend).serve([listener])
+
+
+class _Server(uvicorn.Server):
+    """Ends late requests by leaving the backend, so that each gets its error and frees its id."""
+
+    def __init__(self, config: uvicorn.Config, backend: Backend) -> None:
+        super().__init__(config)
+        self._backend = backend
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        stopping = asyncio.create_task(super().shutdown(sockets))
+        await asyncio.wait([stopping], timeout=SHUTDOWN_WAIT_S)
+        await self._backend.aclose()
+        await stopping
+
+
+async def _check_store(sidecar: AsyncClient) -> None:
+    """Look up an id that cannot exist, so that a store which does not open stops us now."""
+    nothing = chain.GetResponse(scope=chain.Scope(principal_id="-"), response_id="resp_" + "A" * 22)
+    with suppress(PreviousResponseNotFound):
+        await sidecar.call(chain.GET, nothing)
+
+
+def _with_header_deadline(wait_s: float) -> type[H11Protocol]:
+    """uvicorn's HTTP, which by itself would wait for ever for a request's headers."""
+
+    class Protocol(H11Protocol):
+        def connection_made(self, transport: Any) -> None:
+            super().connection_made(transport)
+            self._expect_request()
+
+        def on_response_complete(self) -> None:
+            self._expect_request()
+            super().on_response_complete()
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            self._deadline.cancel()
+            super().connection_lost(exc)
+
+        def _expect_request(self) -> None:
+            if hasattr(self, "_deadline"):
+                self._deadline.cancel()
+            self._deadline: asyncio.TimerHandle = self.loop.call_later(wait_s, self._close_if_idle)
+
+        def _close_if_idle(self) -> None:
+            if self.cycle is None or self.cycle.response_complete:
+                self.transport.abort()
+
+    return Protocol

@@ -144,3 +144,27 @@ def test_a_brief_shows_the_sessions_own_lease(goal):
     brief = Hooked("s1").first_brief
     assert f"held by {agent_name('s1')}" in brief
     assert agent_name("s2") not in brief
+
+
+def test_a_renewal_by_activity_makes_no_expected_revision_stale(goal):
+    claimed = Model("s1", seconds_ago=600).claim()
+    Hooked("s1", start=False).runs("ls")
+    assert expiry(goal) > claimed["expires_at_epoch_s"]
+    assert goal("todo.cancel", todo_id="todo_1", expected_revision=claimed["revision"])
+
+
+def test_activity_never_shortens_a_lease(goal):
+    model = Model("s1", seconds_ago=600)
+    model.claim()
+    long = goal("todo.renew", agent_id=agent_name("s1"), ttl_s=80_000, **model.held)
+    Hooked("s1", start=False).runs("ls")
+    assert expiry(goal) == long["expires_at_epoch_s"]
+
+
+def test_a_completion_refused_for_an_effect_names_the_tools_that_settle_it(goal):
+    model = Model("s1")
+    model.claim()
+    model.does("effect", stage="about_to", text="Mail invoice 7")
+    reason = model.does("complete")["reason"]
+    assert "todo_effect" in reason
+    assert "work.turn" not in reason

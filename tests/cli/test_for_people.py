@@ -105,3 +105,20 @@ def test_zsh_offers_a_flags_choices():
         words=(lifeloop work gate decide --decision ''); CURRENT=6; _lifeloop"""
     offered = subprocess.check_output([program("zsh"), "-fc", script], text=True)
     assert offered == "approve\nreject\n"
+
+
+def test_a_persons_verb_says_what_came_of_it():
+    cli("work", "agent", "register", "ada")
+    cli("work", "todo", "add", "One", "--sign-offs", "Fine")
+    cli("work", "gate", "create", "May we?")
+    assigned = on_terminal("work", "todo", "assign", "todo_1", "--agent-id", "ada")
+    assert assigned == "Todo assign: todo_1, for ada\r\n"
+    decided = on_terminal("work", "gate", "decide", "gate_2", "--decision", "reject")
+    assert decided == "Gate decide: gate_2, rejected\r\n"
+    assert "todo_1, signed, not yet done" in on_terminal("work", "todo", "sign-off", "todo_1")
+
+
+def test_a_user_whose_login_name_is_an_agents_is_told_the_way_out():
+    cli("work", "agent", "register", "Ann_Lee")
+    cli("work", "todo", "add", "One")
+    assert "--operator-id" in json.loads(cli("work", "todo", "cancel", "todo_1").stderr)["reason"]

@@ -220,3 +220,21 @@ def test_a_backup_keeps_assignments_offers_and_cancellations(tmp_path):
     assert copy("todo.sign_off", todo_id=offered, operator_id="ann")["status"] == "done"
     copy("todo.reopen", todo_id=dropped)
     assert todo(copy, dependent)["state"] == "waiting"
+
+
+def test_cancelling_and_reopening_gets_round_no_question(local, goal):
+    todo_id = goal.add()
+    gate_id = goal("todo.ask", **goal.claim(), text="May I?")["gate_id"]
+    goal("todo.cancel", todo_id=todo_id)
+    goal("todo.reopen", todo_id=todo_id)
+    assert goal.refusal("todo.claim", agent_id="ada", todo_id=todo_id) == "gated"
+    goal("gate.decide", gate_id=gate_id, operator_id="ann", decision="approve")
+    assert goal.ready() == [todo_id]
+    assert local.call("check")["ok"]
+
+
+def test_assigning_to_a_name_that_the_goal_has_not_seen_warns(local, project):
+    (project / "plan.md").write_text("- [ ] One\n- [ ] Two\n")
+    goal = Goal(local, local.call("work.plan.load", path="plan.md")["goal_id"])
+    assert "boo" in warned(goal("todo.assign", todo_id="todo_1", agent_id="boo"))["new_agent"]
+    assert warned(goal("todo.assign", todo_id="todo_2", agent_id="boo")) == {}

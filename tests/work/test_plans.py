@@ -308,3 +308,47 @@ def test_after_any_edits_the_goal_says_what_the_file_says(plan):
 
 def test_prose_in_a_section_without_items_is_no_detail(plan):
     assert plan.warnings("- [ ] One\n\n## Notes\n\n- Files: all are in src\n") == []
+
+
+FIRST_FILE = """\
+# Shop
+- [ ] Write tests
+  - after: Build the payment API
+- [ ] Build the payment API
+- [ ] Go live
+"""
+
+
+def test_a_second_file_rewords_and_unlinks_nothing_of_the_first(plan):
+    plan.load(FIRST_FILE)
+    first, plan.path = plan.path, plan.path.with_name("NEXT.md")
+    second = "# Shop\n- [ ] Write tests\n- [ ] Build the refund API\n"
+    assert plan.warnings(second) == ["in_other_plan"]
+    assert plan.column("text")[1:] == ["Build the payment API", "Go live", "Build the refund API"]
+    assert plan.column("depends_on")[0] == ["todo_2"]
+    assert plan.load(second)["changes"] == []
+    plan.path = first
+    assert plan.load(FIRST_FILE)["changes"] == []
+
+
+def test_the_same_words_under_another_files_title_are_other_work(plan):
+    plan.load(FIRST_FILE)
+    plan.path = plan.path.with_name("NEXT.md")
+    plan.load("# Blog\n- [ ] Write tests\n")
+    assert plan.column("text").count("Write tests") == 2
+
+
+def test_an_id_moves_one_todo_to_another_file(plan):
+    plan.load(FIRST_FILE)
+    plan.path = plan.path.with_name("NEXT.md")
+    assert plan.warnings("# Shop\n- [ ] [P0] Go live\n  - id: todo_3\n") == []
+    assert plan.column("priority") == ["P1", "P1", "P0"]
+
+
+def test_a_later_note_does_not_hide_the_plans_instructions(plan):
+    plan.load("- [ ] Print\n  - Use thick paper.\n")
+    plan("todo.release", **plan.claim(), note="Out of ink")
+    claimed = plan("todo.claim", agent_id="bo")
+    assert claimed["note"] == "Out of ink"
+    assert claimed["plan_note"] == "Use thick paper."
+    assert plan("review", todo_id="todo_1")["todo"]["plan_note"] == "Use thick paper."

@@ -230,6 +230,9 @@ class Answer(Result, frozen=True, kw_only=True):
     operator_id: str
 
 
+PlanNote = Annotated[str | None, doc("What its plan file says, if a later note replaced that.")]
+
+
 class Leased(Committed, frozen=True, kw_only=True):
     todo_id: str
     agent_id: str
@@ -241,6 +244,7 @@ class Leased(Committed, frozen=True, kw_only=True):
     commands: tuple[str, ...]
     sign_offs: tuple[str, ...]
     answers: Annotated[list[Answer], doc("The latest decided gates that held it.")] = []
+    plan_note: PlanNote = None
 
 
 class GateWritten(Committed, frozen=True, kw_only=True):
@@ -276,6 +280,7 @@ class Todo(Result, frozen=True, kw_only=True, omit_defaults=True):
     asked_by: Annotated[str | None, doc("On a gate that is an agent's question: who asked.")] = None
     awaits_sign_off: Annotated[bool, doc("The work is finished but for a sign-off.")] = False
     cancelled: Annotated[bool, doc("It is superseded, and nothing replaces it.")] = False
+    plan_note: PlanNote = None
 
 
 class TodoPage(Result, frozen=True, kw_only=True):

@@ -13,7 +13,7 @@ from lifeloop.config import load_settings
 from lifeloop.core.binding import AnyRoute
 from lifeloop.core.context import Context
 from lifeloop.routing.invoke import invoke
-from lifeloop_protocol.errors import InvalidParams, LifeloopError
+from lifeloop_protocol.errors import InvalidParams, LifeloopError, NotPermitted
 
 
 def words_of(route: AnyRoute) -> list[str]:
@@ -34,16 +34,23 @@ def run_method(route: AnyRoute, arguments: list[str]) -> int:
     if route.positional:
         arguments = with_positional_as_flag(flags, route.positional, arguments)
     given = _parser_for(route, flags).read(arguments)
-    if route.users_name and route.users_name not in given:
-        given[route.users_name] = users_name(route.users_name)
+    assumed = None if route.users_name in given else route.users_name
+    if assumed:
+        given[assumed] = users_name(assumed)
     context = Context(load_settings(given))
     params = params_from(route.method, flags, given, **from_stdin)
     if streams:
         run_with_streams(context, route, streams, params)
         return 0
-    return run_and_print(
-        context, route, params, readable="json" not in given, field=given.get("field")
-    )
+    try:
+        return run_and_print(
+            context, route, params, readable="json" not in given, field=given.get("field")
+        )
+    except NotPermitted as refusal:
+        if assumed and refusal.fields.get("field") == assumed:
+            reason = f"{refusal.reason}. That is your login name; {flag_for(assumed)} gives another"
+            raise NotPermitted(reason, **refusal.fields) from refusal
+        raise
 
 
 def users_name(field: str) -> str:
@@ -113,7 +120,7 @@ def run_and_print(
     elif readable and has_changed and is_ok and os.isatty(STDOUT):
         from lifeloop.cli.one_line import print_one_line
 
-        print_one_line(words_of(route), result)
+        print_one_line(words_of(route), params, result)
     else:
         print_result(result, readable=readable, prose=route.prose)
     return 0 if is_ok else 1

@@ -11,18 +11,32 @@ from lifeloop_protocol.errors import printable
 
 MAX_TEXT_CHARS = 60
 # For programs, or of no news to whoever has just made the call.
-_LEFT_OUT = {"created_at", "fence", "revision", "slug", "updated_at", "warnings"}
+_LEFT_OUT = {"changes", "created_at", "fence", "revision", "slug", "updated_at", "warnings"}
 
 
-def print_one_line(words: list[str], result: Struct) -> None:
+def print_one_line(words: list[str], params: Any, result: Struct) -> None:
     fields = {name: value for name, value in asdict(result).items() if name not in _LEFT_OUT}
-    if words[-1] == "cancel":  # On the wire its status is superseded, which would puzzle a person.
-        fields["status"] = "cancelled"
+    if outcome := _outcome(words[-2:], params, result):
+        fields["status"] = outcome
     phrases = filter(None, (_phrase(name, value) for name, value in fields.items()))
     command = " ".join(words[-2:]).capitalize()
     print_bytes(printable(f"{command}: {', '.join(phrases) or 'done'}").encode() + b"\n")
     for warning in getattr(result, "warnings", ()):
         print_bytes(f"Warning: {printable(warning.message)}\n".encode(), STDERR)
+
+
+def _outcome(command: list[str], params: Any, result: Any) -> str | None:
+    """What came of a person's verb, where the status on the wire would not tell them."""
+    match command:
+        case ["todo", "cancel"]:
+            return "cancelled"
+        case ["todo", "assign"]:
+            return f"for {params.agent_id or 'any agent'}"
+        case ["todo", "sign-off"] if result.status != "done":
+            return "signed, not yet done"
+        case ["gate", "decide"]:
+            return "approved" if params.decision == "approve" else "rejected"
+    return None
 
 
 def _phrase(name: str, value: Any) -> str:
@@ -41,7 +55,7 @@ def _phrase(name: str, value: Any) -> str:
         return " ".join(value[:5]) if name.endswith("_ids") else f"{label}: {len(value)}"
     if name == "status" or name.endswith("_id"):
         return str(value)
-    if name in ("body", "note", "text", "title"):
+    if name in ("body", "note", "plan_note", "text", "title"):
         text = " ".join(value.split())
         return f'"{text}"' if len(text) <= MAX_TEXT_CHARS else f'"{text[:MAX_TEXT_CHARS]}…"'
     return f"{label} {value}"

@@ -1,8 +1,11 @@
-"""What an agent's hooks and tools need to know, beyond what the methods tell."""
+"""What an agent's hooks and tools need of work, beyond what the methods offer."""
 
 from lifeloop.core.context import Context
 from lifeloop.work.access.locate import choose_goal_id, reading
+from lifeloop.work.handlers.binding import write
+from lifeloop.work.rules import leases
 from lifeloop_protocol.work.journal import Turn
+from lifeloop_protocol.work.todos import RENEW, Renew
 
 
 def turns_on(context: Context, goal_id: str, todo_id: str) -> list[Turn]:
@@ -14,3 +17,8 @@ def turns_on(context: Context, goal_id: str, todo_id: str) -> list[Turn]:
 def chosen_goal_id(context: Context, goal_id: str | None) -> str:
     """The goal that a request with this `goal_id` is about."""
     return choose_goal_id(context, goal_id)
+
+
+def keep_alive(context: Context, request: Renew) -> None:
+    """Renew the lease of an agent that was seen at work."""
+    write(context, RENEW, request, leases.keep_alive)

@@ -1,4 +1,4 @@
-"""The todo tools that take several calls: claiming, reading, blocking, and outside effects."""
+"""The todo tools that take several calls, or word a reply for a model."""
 
 import msgspec
 
@@ -6,15 +6,15 @@ from lifeloop.agents.held_leases import note_lease
 from lifeloop.agents.mcp.tool import JsonObject, Workplace
 from lifeloop.work.watching import turns_on
 from lifeloop_protocol.errors import InvalidParams, PreconditionFailed
-from lifeloop_protocol.work import journal, todos
+from lifeloop_protocol.work import acceptance, journal, todos
 from lifeloop_protocol.work.views import AGENT_VIEW, REVIEW
 
 STAGES = ("about_to", "happened", "did_not_happen")
 # To a model, an effect is one thing. To the turn journal, it is a turn of this one phase.
 _PHASE = "effect"
 _IN_DOUBT = (
-    "An outside effect is in doubt; see effects. Do not repeat it. Find out whether it happened,"
-    " and say so with todo_effect."
+    "An outside effect is in doubt; todo_get lists it under effects. Do not repeat it. Find out"
+    " whether it happened, and say so with todo_effect."
 )
 
 
@@ -28,6 +28,15 @@ def claim(workplace: Workplace, params: JsonObject) -> JsonObject:
         if warning["warning"] == "effect_in_doubt":  # Its own advice names methods, not tools.
             warning["message"] = _IN_DOUBT
     return reply
+
+
+def complete(workplace: Workplace, params: JsonObject) -> todos.TodoWritten:
+    try:
+        return workplace.call(acceptance.COMPLETE, params)
+    except PreconditionFailed as refusal:
+        if refusal.fields.get("field") == "read_back":  # Its advice names methods, not tools.
+            raise PreconditionFailed(_IN_DOUBT, **refusal.fields) from refusal
+        raise
 
 
 def read(workplace: Workplace, params: JsonObject) -> JsonObject:

@@ -171,6 +171,7 @@ TOOLS = {
         fields=f"{_HELD} {CITING_FIELDS} matches",
         advice="Run its commands first: the latest call of each is cited for you.",
         to_params=(*_AS_HOLDER, adapters.own_log, adapters.citing_every_command),
+        run=todo_calls.complete,
         own_schemas=_CITING | _MATCHES,
     ),
     "todo_release": Tool(

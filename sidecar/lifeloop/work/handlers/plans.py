@@ -57,8 +57,9 @@ def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
         project=storable_path(project.repository, "project"),
         enrols_by_claim=True,
     )
+    checkout = find_project(os.path.dirname(path)).checkout
     # The same in every checkout of a project.
-    source = os.path.relpath(os.path.realpath(path), find_project(os.path.dirname(path)).checkout)
+    source = os.path.relpath(os.path.realpath(path), checkout)
     owned_paths = project.owned_paths()
 
     def rule(goal: GoalTx, named: LoadPlan) -> PlanLoaded:
@@ -68,7 +69,7 @@ def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
         if request.operator_id:
             check_operator(goal, request.operator_id)
         load = Load(goal, source, request.operator_id, remarks)
-        load.run(checklist.items)
+        load.run(checklist.items, checkout)
         result = _reply(goal, load, len(checklist.items), remarks, is_new=goal.stored is blank)
         if request.dry_run or not (load.has_written or request.operation_id):
             raise _RollBack(replace(result, revision=goal.revision - 1))

@@ -16,7 +16,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from lifeloop.work.plan.items import MAX_COMMANDS, MAX_SCOPES, Item, wording
-from lifeloop.work.plan.matching import Matching
+from lifeloop.work.plan.matching import Matching, find_other_plans
 from lifeloop.work.plan.ordering import Blockers, blockers_of_items, find_cycles
 from lifeloop.work.plan.remarks import Remarks, quoted
 from lifeloop.work.rules.effects import in_doubt_on
@@ -50,12 +50,17 @@ class Load:
         # What is changed about each item, in words.
         self._details: dict[Item, list[str]] = defaultdict(list)
 
-    def run(self, items: list[Item]) -> None:
-        matching = Matching(items, list(self._todos.values()), self._source)
+    def run(self, items: list[Item], checkout: str) -> None:
+        todos = list(self._todos.values())
+        other_plans = find_other_plans(items, todos, checkout) - {self._source}
+        matching = Matching(items, todos, self._source, other_plans)
         todo_of = {item: matching.todo_of.get(item) or self._new_todo(item) for item in items}
         blockers = blockers_of_items(todo_of, self._todos, self._remarks)
         planned = {}
         for place, (item, todo) in enumerate(todo_of.items()):
+            if item in matching.borrowed:
+                self._note_borrowed(item, todo)
+                continue
             planned[item] = self._as_planned(item, place, blockers[item])
             if item in matching.todo_of:
                 self._merge(item, todo, planned[item], blockers[item])
@@ -63,8 +68,8 @@ class Load:
                 self._fill_in(item, todo, blockers[item])
         find_cycles(self._graph, self._added_on, self._todos, self._remarks)
         self._remarks.refuse_mistakes()
-        for item, todo in todo_of.items():
-            self._save(item, todo.todo_id, planned[item], is_new=item not in matching.todo_of)
+        for item, now in planned.items():
+            self._save(item, todo_of[item].todo_id, now, is_new=item not in matching.todo_of)
         for todo in matching.missing():
             self._note_missing(todo)
 
@@ -263,6 +268,14 @@ class Load:
                     details=details,
                 )
             )
+
+    def _note_borrowed(self, item: Item, todo: StoredTodo) -> None:
+        assert todo.planned
+        message = (
+            f"This is taken for {todo.todo_id}, which only {todo.planned.source} changes."
+            f" If it is new, give it an 'id:'; to move it here, put 'id: {todo.todo_id}' under it"
+        )
+        self._remarks.warn("in_other_plan", item.line, message)
 
     def _note_missing(self, todo: StoredTodo) -> None:
         """A todo outlives its item, since a line is deleted more lightly than work is given up."""

@@ -2,11 +2,12 @@
 
 The surest signs are tried first: an `id:`, the same words in the same place, the same words
 anywhere, and last similar words. A finished todo needs more than the others, since new work that
-was taken for it would never be done.
+was taken for it would never be done. The todos of another plan file are left to that file.
 """
 
+import os
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 
 from lifeloop.work.plan.items import Item, wording
@@ -27,17 +28,26 @@ MAX_PAIRS = 40_000
 class Matching:
     """Pairs a file's items with a goal's todos."""
 
-    def __init__(self, listed: list[Item], todos: list[StoredTodo], source: str) -> None:
+    def __init__(
+        self, listed: list[Item], todos: list[StoredTodo], source: str, other_plans: set[str]
+    ) -> None:
         self.todo_of: dict[Item, StoredTodo] = {}
+        # The items that repeat one of another plan, under the same title and headings.
+        self.borrowed: set[Item] = set()
         self._items = listed
         self._free = {todo.todo_id: todo for todo in todos if not todo.is_gate}
         self._sources = {source}
 
         self._pair_equal(lambda item: item.label and item.label.casefold(), self._own_label)
         self._pair_equal(lambda item: item.label, lambda todo: todo.todo_id)
+        others = [todo for todo in self._free.values() if _source(todo) in other_plans]
+        for todo in others:
+            del self._free[todo.todo_id]
         self._pair_equal(lambda item: (item.under, wording(item.text)), _place_and_words)
-        # A file that shares items with this one is its earlier name.
+        # Any other file that shares items with this one is its earlier name.
         self._sources |= {todo.planned.source for todo in self.todo_of.values() if todo.planned}
+        self._sources -= other_plans
+        self._borrow(others)
         self._pair_equal(lambda item: wording(item.text), self._own_words, self._may_have_moved)
         self._pair_equal(lambda item: wording(item.text), _present_words, _is_same_work)
         self._pair_reworded()
@@ -45,6 +55,14 @@ class Matching:
     def missing(self) -> list[StoredTodo]:
         """The todos that came from this file, and are no longer in it."""
         return [todo for todo in self._free.values() if self._is_own(todo)]
+
+    def _borrow(self, others: list[StoredTodo]) -> None:
+        by_place_and_words = {_place_and_words(todo): todo for todo in others}
+        for item in self._unpaired():
+            key = (item.under, wording(item.text))
+            if not item.label and key in by_place_and_words:
+                self.todo_of[item] = by_place_and_words[key]
+                self.borrowed.add(item)
 
     def _is_own(self, todo: StoredTodo) -> bool:
         return todo.planned is not None and todo.planned.source in self._sources
@@ -118,6 +136,26 @@ class Matching:
                 place = known
 
 
+def find_other_plans(listed: list[Item], todos: list[StoredTodo], checkout: str) -> set[str]:
+    """The files that the goal's todos came from and that are plans of their own.
+
+    A file that is gone, or most of whose items are listed here, may be this one by an earlier name.
+    """
+    words = {wording(item.text) for item in listed}
+    total: Counter[str] = Counter()
+    shared: Counter[str] = Counter()
+    for todo in todos:
+        if todo.planned:
+            is_in_file = todo.planned.place is not None
+            total[todo.planned.source] += is_in_file
+            shared[todo.planned.source] += is_in_file and wording(todo.planned.text) in words
+    return {
+        source
+        for source in total
+        if 2 * shared[source] <= total[source] and os.path.exists(os.path.join(checkout, source))
+    }
+
+
 def _is_rewording(item: Item, todo: StoredTodo, likeness: float, distance: int) -> bool:
     assert todo.planned
     if item.label and (todo.planned.label or is_finished(todo)):
@@ -138,6 +176,10 @@ def _is_rewording(item: Item, todo: StoredTodo, likeness: float, distance: int) 
 def _is_same_work(item: Item, todo: StoredTodo) -> bool:
     """Whether pairing them could hide no work: the todo is still to do, or the item is not."""
     return item.is_ticked or not is_finished(todo)
+
+
+def _source(todo: StoredTodo) -> str | None:
+    return todo.planned.source if todo.planned else None
 
 
 def _place(todo: StoredTodo) -> int | None:

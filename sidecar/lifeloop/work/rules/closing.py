@@ -63,6 +63,7 @@ def loose_ends(goal: GoalTx) -> list[Diagnostic]:
         if state not in ("done", "superseded")
     ]
     if left:
-        message = f"Unfinished todos: {', '.join(left)}. `work goal reopen` opens the goal again"
+        undo = f"`lifeloop work goal reopen {goal.id}` opens the goal again"
+        message = f"Unfinished todos: {', '.join(left)}. {undo}"
         warnings.append(Diagnostic(warning="unfinished_todos", message=message))
     return warnings

@@ -54,6 +54,17 @@ def renew(goal: GoalTx, request: wire.Renew) -> wire.Leased:
     return _save_leased(goal, todo, lease)
 
 
+def keep_alive(goal: GoalTx, request: wire.Renew) -> wire.Leased:
+    """Renew for an agent that was seen at work, and did not ask.
+
+    So this never shortens the lease, and makes nobody's `expected_revision` of the todo stale.
+    """
+    todo = goal.todo_to_change(request.todo_id)
+    lease = require_lease(goal, todo, request.agent_id, request.lease)
+    lease.expires_at = max(lease.expires_at, _expiry(goal, request.ttl_s))
+    return _save_leased(goal, todo, lease, changed=False)
+
+
 def release(goal: GoalTx, request: wire.Release) -> wire.TodoWritten:
     todo = held_todo(goal, request)
     todo.lease = None
@@ -189,10 +200,12 @@ def _expiry(goal: GoalTx, ttl_s: int | None) -> float:
     return round(goal.now + (ttl_s or goal.stored.lease_ttl_s), 3)
 
 
-def _save_leased(goal: GoalTx, todo: StoredTodo, lease: HeldLease) -> wire.Leased:
+def _save_leased(
+    goal: GoalTx, todo: StoredTodo, lease: HeldLease, *, changed: bool = True
+) -> wire.Leased:
     lease.seen_at = goal.now
     todo.lease = lease
-    goal.save_todo(todo)
+    goal.save_todo(todo, changed=changed)
     return wire.Leased(
         revision=goal.revision,
         todo_id=todo.todo_id,
@@ -202,6 +215,7 @@ def _save_leased(goal: GoalTx, todo: StoredTodo, lease: HeldLease) -> wire.Lease
         expires_at_epoch_s=lease.expires_at,
         text=todo.text,
         note=todo.note,
+        plan_note=todo.plan_note,
         commands=todo.commands,
         sign_offs=tuple(todo.sign_offs),
     )

@@ -14,6 +14,7 @@ from lifeloop.work.store.schema import StoredTodo
 from lifeloop_protocol.errors import NotPermitted, PreconditionFailed
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import todos as wire
+from lifeloop_protocol.work.goals import Agent
 
 
 def reopen(goal: GoalTx, request: wire.ReopenTodo) -> wire.TodoWritten:
@@ -30,6 +31,7 @@ def reopen(goal: GoalTx, request: wire.ReopenTodo) -> wire.TodoWritten:
     warnings = _end_leases(goal, [todo])
     open_again(goal, todo)
     _take_back_dependents(goal, todo)
+    _ask_again(goal, todo)
     if was_finished:
         warnings += _stop_dependents(goal, todo)
     return _reply(goal, todo, request.note, warnings)
@@ -41,6 +43,17 @@ def _take_back_dependents(goal: GoalTx, todo: StoredTodo) -> None:
         dependencies.add_blockers(goal, dependent, [todo])
         goal.save_todo(dependent, changed=False)
     todo.released_ids = ()
+
+
+def _ask_again(goal: GoalTx, todo: StoredTodo) -> None:
+    """Bring back the questions that were cancelled with the todo. The caller saves `todo`."""
+    for gate in map(goal.todo, todo.dropped_question_ids):
+        if gate.is_cancelled:
+            open_again(goal, gate)
+            gate.released_ids = ()
+            goal.save_todo(gate)
+            dependencies.add_blockers(goal, todo, [gate])
+    todo.dropped_question_ids = ()
 
 
 def _stop_dependents(goal: GoalTx, todo: StoredTodo) -> list[Diagnostic]:
@@ -68,8 +81,12 @@ def assign(goal: GoalTx, request: wire.AssignTodo) -> wire.TodoWritten:
             raise PreconditionFailed(reason, field="agent_id")
         assignments.keep_for(goal, todo, None)
     else:
+        is_new = goal.find(Agent, agent_id) is None
         admit_agent(goal, agent_id)
         warnings = _give_to(goal, todo, agent_id)
+        if is_new:  # A mistyped name would keep the todo from every real agent.
+            message = f"{agent_id} is new to this goal. Only a claim in that name gets the todo"
+            warnings.append(Diagnostic(warning="new_agent", message=message))
     # Last, so that an operator cannot enrol their own name and be an operator no more.
     _check_overseer(goal, todo, request.operator_id)
     return _reply(goal, todo, request.note, warnings)
@@ -97,13 +114,19 @@ def cancel(goal: GoalTx, request: wire.CancelTodo) -> wire.TodoWritten:
     if todo.released_ids:
         message = f"No longer waiting for {todo.todo_id}: {_listed(todo.released_ids)}"
         warnings.append(Diagnostic(warning="dependents_released", message=message))
-    reply = _reply(goal, todo, request.note, warnings)
     # A question about this todo alone needs no answer now, but a rejection is an operator's word.
-    for gate in goal.gates_of(todo.todo_id):
-        is_unanswered = gate.asked_by and gate.status == "open"
-        if is_unanswered and goal.dependent_ids(gate.todo_id) == [todo.todo_id]:
-            _drop(goal, gate)
-            goal.save_todo(gate)
+    questions = [
+        gate
+        for gate in goal.gates_of(todo.todo_id)
+        if gate.asked_by
+        and gate.status == "open"
+        and goal.dependent_ids(gate.todo_id) == [todo.todo_id]
+    ]
+    todo.dropped_question_ids = tuple(gate.todo_id for gate in questions)
+    reply = _reply(goal, todo, request.note, warnings)
+    for gate in questions:
+        _drop(goal, gate)
+        goal.save_todo(gate)
     return reply
 
 

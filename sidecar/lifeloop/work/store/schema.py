@@ -185,6 +185,8 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     is_cancelled: bool = False
     # If it is cancelled: the todos that depended on it, and will again if it is reopened.
     released_ids: tuple[str, ...] = ()
+    # If it is cancelled: the unanswered questions that went with it, and will come back with it.
+    dropped_question_ids: tuple[str, ...] = ()
     planned: Planned | None = None
     # How many of its blockers are unfinished. The column is the truth, and fills this in.
     waiting: int = 0
@@ -211,6 +213,11 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
         self.awaits_sign_off = False
         self.offered_by = None
         self.offered_evidence = ()
+
+    @property
+    def plan_note(self) -> str | None:
+        """What its plan file says of it, unless `note` still says the same."""
+        return self.planned.note if self.planned and self.planned.note != self.note else None
 
     @property
     def status_word(self) -> str:

@@ -72,6 +72,7 @@ def describe_todo(goal: GoalTx, todo: StoredTodo) -> wire.Todo:
         asked_by=todo.asked_by,
         awaits_sign_off=todo.awaits_sign_off,
         cancelled=todo.is_cancelled,
+        plan_note=todo.plan_note,
     )
 
 

@@ -268,3 +268,19 @@ async def test_an_outage_is_said_until_it_ends(goal, local, project):
         goal.add("Back")
         await person.sees("Back")
         assert "Out of date" not in person.text
+
+
+async def test_the_detail_shows_the_plans_note_beside_a_later_one(goal, local, project):
+    (project / "plan.md").write_text("- [ ] Print\n  - Use thick paper.\n")
+    goal("plan.load", path="plan.md")
+    goal("todo.release", **goal.claim(), note="Out of ink")
+    async with looking_at(local) as person:
+        await person.sees("Out of ink")
+        await person.sees("Use thick paper.")
+
+
+async def test_a_person_under_an_agents_name_is_told_the_way_out(goal, local):
+    goal("gate.create", text="May we?")
+    async with looking_at(local, operator_id="ada") as person:
+        await person.press("y")
+        await person.sees("--operator-id")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from lifeloop.agents.scratch import editing
 from lifeloop.agents.session_notes import MAX_REMEMBERED, HeldLease, SessionNotes
 from lifeloop.core.context import Context
+from lifeloop.routing.invoke import invoke
 from lifeloop_protocol.errors import GoalClosed, LeaseLost, LifeloopError, NotFound, WrongAuthority
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def note_lease(
 
 def renew_leases(context: Context, session_id: str, due: list[HeldLease]) -> None:
     """Renew each, and forget those that are over. One that has expired is never taken back."""
-    from lifeloop.work.watching import keep_alive
+    from lifeloop.work.watching import KEEP_ALIVE
     from lifeloop_protocol.work.todos import Renew
 
     for held in due:
@@ -59,7 +60,7 @@ def renew_leases(context: Context, session_id: str, due: list[HeldLease]) -> Non
             ttl_s=held.ttl_s,
         )
         try:
-            keep_alive(context, request)
+            invoke(context, KEEP_ALIVE, request)
         except (LeaseLost, NotFound, GoalClosed, WrongAuthority):
             with editing(context, SessionNotes, session_id) as notes:
                 notes.leases = [each for each in notes.leases if each.token != held.token]

@@ -26,7 +26,7 @@ from lifeloop.board.selection import Selection
 from lifeloop.board.verbs import ALWAYS_ASKING, Act, Question, Verbs
 from lifeloop.board.wording import plain, trouble
 from lifeloop.client import Client, ClientError, OutcomeUnknown
-from lifeloop_protocol.errors import LifeloopError
+from lifeloop_protocol.errors import LifeloopError, NotPermitted
 from lifeloop_protocol.work.board import MAX_MATCHING_CHARS, Board, GetBoard
 
 Page = Literal["detail", "help"]
@@ -215,7 +215,7 @@ class BoardApp(App[None]):
             written = await asyncio.to_thread(self._client.call, act.method, act.params)
         except (LifeloopError, ClientError) as error:
             verdict = "Unsure" if isinstance(error, OutcomeUnknown) else "Not done"
-            self._say(f"{verdict}: {trouble(error)}", BAD)
+            self._say(f"{verdict}: {trouble(error)}{_way_out(error)}", BAD)
         else:
             warnings = [f"{warning.message.rstrip('.')}." for warning in written.warnings]
             colour = HEADINGS["needs_you"][1] if warnings else GOOD
@@ -256,3 +256,10 @@ class BoardApp(App[None]):
         if self.board.goal_count and not self._enlarged:
             hints += [("enter", "detail"), ("f", "finished"), ("/", "find")]
         return hints
+
+
+def _way_out(error: Exception) -> str:
+    """Advice for a person whose name may not act, as when an agent has the same one."""
+    if isinstance(error, NotPermitted) and error.fields.get("field") == "operator_id":
+        return ". Start the board with --operator-id NAME"
+    return ""

@@ -77,8 +77,8 @@ def _evidence(check: EvidenceCheck, now_s: float) -> Text:
 
 
 def _notes(review: Review, now_s: float) -> Iterator[Text]:
-    if review.todo.note:
-        yield Text(plain(review.todo.note))
+    for note in filter(None, (review.todo.note, review.todo.plan_note)):
+        yield Text(plain(note))
     for answer in review.answers:
         reply = answer.note or answer.decision
         yield Text(plain(f"{answer.question} {answer.operator_id}: {reply}"))

@@ -2,10 +2,13 @@
 
 from lifeloop.core.context import Context
 from lifeloop.work.access.locate import choose_goal_id, reading
-from lifeloop.work.handlers.binding import write
+from lifeloop.work.handlers.binding import write_route
 from lifeloop.work.rules import leases
 from lifeloop_protocol.work.journal import Turn
-from lifeloop_protocol.work.todos import RENEW, Renew
+from lifeloop_protocol.work.todos import RENEW
+
+# Renews the lease of an agent that was seen at work. It is in no table, so only hooks reach it.
+KEEP_ALIVE = write_route(RENEW, leases.keep_alive)
 
 
 def turns_on(context: Context, goal_id: str, todo_id: str) -> list[Turn]:
@@ -17,8 +20,3 @@ def turns_on(context: Context, goal_id: str, todo_id: str) -> list[Turn]:
 def chosen_goal_id(context: Context, goal_id: str | None) -> str:
     """The goal that a request with this `goal_id` is about."""
     return choose_goal_id(context, goal_id)
-
-
-def keep_alive(context: Context, request: Renew) -> None:
-    """Renew the lease of an agent that was seen at work."""
-    write(context, RENEW, request, leases.keep_alive)

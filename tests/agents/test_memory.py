@@ -178,3 +178,53 @@ def test_only_typed_prompts_count_as_turns(local, tmp_path, records):
     Hooked("s", start=False).fire("SessionStart", transcript_path=log)
     added = local.call("notebook.requirement.add", text="x", source={"session_id": "s"})
     assert added["source"]["turn"] == 2
+
+
+def test_a_session_that_only_went_on_tells_its_own_work_from_the_earlier_ones():
+    earlier = Hooked("earlier")
+    earlier.says("Add an export")
+    earlier.runs("make test", failed=True)
+    later = Hooked("later")
+    later.says("go on")
+    todos = [{"content": "Parse", "status": "pending"}]
+    later.fire("PostToolUse", tool_name="TodoWrite", tool_input={"todos": todos})
+    later.runs("pytest", failed=True)
+    brief = later.brief()
+    assert "## The agent's own todo list\n\n- pending, this session: Parse" in brief
+    assert "## Tests that failed last, in this session and an earlier one (20" in brief
+    assert "`pytest` failed, this session" in brief
+    assert "`make test` failed, earlier session" in brief
+
+
+def test_a_session_that_only_went_on_does_not_adopt_one_that_began_beside_it():
+    Hooked("earlier").says("Add an export")
+    later = Hooked("later")
+    later.says("go on")
+    Hooked("beside").says("Delete the export")
+    brief = later.brief()
+    assert "Add an export" in brief
+    assert "Delete the export" not in brief
+
+
+def test_a_prompt_that_starts_with_a_path_is_no_command_of_the_host():
+    session = Hooked()
+    session.says("/config/app.yaml must never change")
+    assert "/config/app.yaml must never change" in session.brief()
+
+
+def test_long_prompts_do_not_push_out_the_newest_requirement(local):
+    session = Hooked("s1", "--host", "codex")
+    session.says("一" * 1200)
+    session.says("二" * 1200)
+    local.call("notebook.requirement.add", text="三" * 1300)
+    assert "三" * 1300 in session.brief()
+
+
+def test_geminis_echo_of_another_hooks_reason_is_not_kept_as_the_users(local):
+    session = Hooked("s1", "--host", "gemini", start=False)
+    for typed, reasons in [("Add an export", ["Lint first", "Lint again"]), ("Now import", [])]:
+        for prompt in (typed, *reasons):
+            session.fire("BeforeAgent", prompt=prompt)
+            session.fire("AfterAgent", prompt=typed)
+    texts = [entry["text"] for entry in local.call("journal.list")["entries"]]
+    assert texts == ["Now import", "Add an export"]

@@ -202,3 +202,22 @@ def test_undo_removes_what_the_first_release_installed(project, state, host):
     plant_first_release(project, host, state)
     setup(host, "--undo")
     assert files(project) == {}
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        ("claude-code", ".claude/settings.json", '{\n  "hooks": {},\n  "model": "x"\n}\n'),
+        ("claude-code", ".claude/settings.local.json", '{"hooks": {"Stop": []}}'),
+        ("claude-code", ".mcp.json", '{"mcpServers": {}}\n'),
+        ("codex", ".codex/hooks.json", "{}\n"),
+        ("gemini", ".gemini/settings.json", '{"hooks": {}, "mcpServers": {}} // mine\n'),
+        ("opencode", "opencode.json", '{"mcp": {}}'),
+    ],
+)
+def test_undo_leaves_what_was_empty_before(project, host, name, text):
+    plant(project, {name: text})
+    setup(host)
+    setup(host)
+    setup(host, "--undo")
+    assert (project / name).read_text() == text

@@ -7,6 +7,7 @@ sure to need it, because the host waits for every prompt and every command.
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from lifeloop.agents.session_notes import MAX_REMEMBERED, SessionNotes
 from lifeloop.hosts.hook_contract import Moment, ShellCall
 from lifeloop.notebook import watching
 from lifeloop.routing.invoke import call_method
+from lifeloop_protocol.errors import LifeloopError
 
 if TYPE_CHECKING:
     from lifeloop_protocol.resume import Brief, Kind
@@ -97,6 +99,18 @@ def _brief_sub_agent(occasion: Occasion) -> object:
     return occasion.dialect.add_context(occasion.event, brief.text) if brief.items else None
 
 
+def _end_turn(occasion: Occasion) -> object:
+    event = occasion.event
+    if event.session_id and event.turn_began_with:
+        from lifeloop.journal.recording import retract_stop_reason
+
+        with suppress(LifeloopError, OSError):  # A damaged journal need not cost the reminder.
+            retract_stop_reason(
+                occasion.context, occasion.project, event.session_id, event.turn_began_with
+            )
+    return _send_back_if_unproven(occasion)
+
+
 def _send_back_if_unproven(occasion: Occasion) -> object:
     """Refuse a stop, once for each step that this session has claimed and not proven."""
     context, event = occasion.context, occasion.event
@@ -145,7 +159,7 @@ ACTIONS: dict[Moment, Callable[[Occasion], object]] = {
     "before_our_tool": _announce_call,
     "after_tool": _record_tool,
     "sub_agent_start": _brief_sub_agent,
-    "stop": _send_back_if_unproven,
+    "stop": _end_turn,
     "before_compaction": _write_handoff,
     "session_end": _write_handoff,
 }

@@ -5,6 +5,7 @@ The same names fill ordinary code and prose, so the value decides: `password = i
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 _PASSWORDS = ("password", "passwd", "passphrase", "pwd", "_pass", "密码")
 _KEYS = tuple(
@@ -21,13 +22,24 @@ _ASSIGNMENT = (
     r"""(?:\\?["']\]?)?(?:: ?str(?= =))?"""
     r"""(?P<sign>[ \t]{0,40}(?::=|=>|[=:：是为]|is )[ \t]{0,40}| )"""  # noqa: RUF001
     r"""(?:\\?(?P<quote>["'`])(?P<quoted>(?:\\[^"'\n]|(?!\\?(?P=quote)).){1,4096}+)\\?(?P=quote)"""
-    r"""|["']?(?P<bare>(?:[!#-%(-+\--:<-\[\]-_a-~]|[&;,](?![\s&]|\w{1,40}=|$))++))"""
+    r"""|["']?(?P<bare>(?:[!#-%(-+\--:<-\[\]-_a-~\xc0-\u04ff]|'(?=\w)"""
+    r"""|[&;,](?![\s&]|\w{1,40}=|$))++))"""
 )
+# A looser name, such as `STRIPE_KEY` or `TOKEN_2`, and a long value after it in almost any syntax.
+_NEAR_A_NAME = (
+    r"(?P<name>(?:pass(?:word|wd)?|secret|token|key|auth(?:orization)?|cookie: \w{1,32}|sig)"
+    r"(?:[_-][a-z0-9]{1,12}){0,2}\d?)"
+    r"""(?: is)?(?P<sign>[\s"'`*:=,]{1,12}+)(?:base64:)?(?P<value>[\w+/-]{16,}+=*)"""
+)
+_LONG_WORD_CHARS = 16
+# The share of neighbours that differ in kind: about 0.45 in random text, and 0.2 in camel case.
+_MIN_JUMBLE = 0.28
 # What stands for a secret, or describes one.
 _PLAIN_WORDS = frozenset(
     "none null nil true false undefined yes no str string bytes text int bool boolean any "  # noqa: SIM905
     "optional required missing invalid incorrect expired empty unset hidden denied changed "
-    "rejected accepted correct wrong unknown default redacted value".split()
+    "rejected accepted correct wrong unknown default redacted value broken "
+    "identifier same-origin".split()
 )
 _MIN_PASSWORD_CHARS = 4
 _MIN_TOKEN_CHARS = 8
@@ -50,11 +62,39 @@ def assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
             found = re.compile(_ASSIGNMENT).match(text, at)
             if found is None or (found["sign"] == " " and not is_flag):
                 continue
-            if _is_secret(text[start:at], found):
+            if _is_secret(text[start:at], found) and not _is_working_folder(found):
                 yield found.span("quoted" if found["quoted"] else "bare")
             elif len(found[0]) < 200:  # It may hold another assignment, and is cheap to read again.
                 continue
             at = found.end()
+
+
+def generated_secrets(text: str) -> Iterator[tuple[int, int]]:
+    """The same for values that a machine plainly made up, for which a vaguer name is enough."""
+    if all(len(word) < _LONG_WORD_CHARS for word in text.split()):
+        return
+    for found in re.finditer(_NEAR_A_NAME, text, re.ASCII | re.IGNORECASE):
+        value = found["value"]
+        is_variable = found["name"].isupper() and "=" in found["sign"]
+        # In one letter case, it could as well be a commit or a digest.
+        has_both_cases = not (value.islower() or value.isupper())
+        if (is_variable or has_both_cases) and _is_jumbled(value):
+            yield found.span("value")
+
+
+def _is_jumbled(value: str) -> bool:
+    """Whether digits, capitals and small letters alternate more than they do in a name."""
+    jumps = sum(
+        one.isdigit() != other.isdigit() or (one.islower() and other.isupper())
+        for one, other in pairwise(value)
+        if one.isalnum() and other.isalnum()
+    )
+    return any(map(str.isdigit, value)) and jumps >= _MIN_JUMBLE * len(value)
+
+
+def _is_working_folder(found: re.Match[str]) -> bool:
+    before = found.string[max(0, found.start() - 4) : found.start()]
+    return before.endswith("PWD") and before != "_PWD" and found[0].startswith("=/")
 
 
 def _is_secret(name: str, found: re.Match[str]) -> bool:
@@ -62,6 +102,10 @@ def _is_secret(name: str, found: re.Match[str]) -> bool:
     sign = found["sign"]
     is_password = name.lower() in _PASSWORDS
     if _stands_for_one(value) or (name == "_pass" and not _looks_random(value)):
+        return False
+    if name.lower() in value.lower().split():  # A form's label, such as "Your password".
+        return False
+    if value.isdigit() and name in ("token", "_pass"):  # A count.
         return False
     if len(value) < (_MIN_PASSWORD_CHARS if is_password else _MIN_TOKEN_CHARS):
         return is_password and sign == "=" and name.isupper() and not value.isdigit()
@@ -103,7 +147,7 @@ def _is_code(value: str) -> bool:
     parts = name.replace("::", ".").replace("->", ".").replace("?.", ".").split(".")
     if not all(part.isidentifier() for part in parts):
         return False
-    if value[len(name) :].startswith(("(", "[", "<", ")")):
+    if value[len(name) :].startswith(("(", "[", "<", ")")) or name.startswith(("self.", "this.")):
         return True
     if any(char.isdigit() for char in name):
         return False

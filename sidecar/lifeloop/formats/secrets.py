@@ -27,10 +27,15 @@ _TOKENS = (
     (("pypi-Ag", "hvs.", "AGE-SECRET-"), r"(?:pypi-Ag|hvs\.|AGE-SECRET-KEY-)[\w-]{24,}"),
     (("SG.",), r"SG\.[\w-]{16,64}+\.[\w-]{16,}"),
     (("eyJ",), r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    ((":AA",), r"\d{8,12}:AA[\w-]{30,}"),
+    (("/api/webhooks/",), r"(?<=/api/webhooks/)\d{1,24}/[\w-]{30,}"),
     (("hooks.slack.com",), r"(?<=hooks\.slack\.com/services/)[\w/]{20,}"),
 )
-# A token starts a word. In quoted text, the `n` of `\n` is no part of that word.
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+# A token starts a word. An escape before it, such as `\n` or `%3D`, is no part of that word.
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_COLOUR = r"\x1b\[[0-9;]{0,32}[mK]"
+# Some more of one command, which may go on in the next line.
+_SAME_COMMAND = r"(?:\\\r?\n|[^\n|;&]){0,256}?"
 
 # Secrets that are known by their place: lower-case hints, and a pattern whose group is the secret.
 _PLACES = (
@@ -39,16 +44,38 @@ _PLACES = (
         r"://[^\s:/@\[\"']{0,256}+:(?!\d*+[/?#,])"
         r"([^\s@\"']{1,1024}+(?:@[^\s@/\"']{0,64}+(?=@)){0,4})@(?!sha256:)",
     ),
+    # An e-mail address as the user, and a token in the user's place.
+    (("://",), r"://[\w.+-]{1,64}+@[\w.-]{1,128}+:([^\s@/\"']{1,256}+)@(?!sha256:)"),
+    (("://",), r"://(?=[A-Za-z]{0,40}\d)([A-Za-z0-9]{20,256}+)@"),
     (
         ("authorization",),
-        r"(?i)authorization[\\\"']{0,2} ?[:=] ?[\\\"']{0,2}(?:bearer|basic|token) ([\w.~+/=-]{8,})",
+        r"(?i)authorization[\\\"']{0,2} ?[:=] ?[\\\"']{0,2}(?:bearer|basic|token) "
+        r"(?!(?-i:[a-z]++ [a-z]++ |authentication|YOUR_))([\w.~+/=-]{8,})",
     ),
     (("bearer ",), r"(?i)bearer (?=[\w.~+/=-]{0,40}\d)([\w.~+/=-]{16,})"),
-    (("curl ",), r"curl .{0,512}?(?<= )(?:-u ?|--user[ =])[\"']?[^\s:]{0,128}+:([^\s\"']+)"),
-    (("mysql", "mariadb"), r"(?:mysql|mariadb)[^\n|;&]{0,256}? -p[\"']?([^\s\"']+)"),
+    (
+        ("curl ",),
+        r"curl (?:\\\r?\n|.){0,512}?(?<=\s)(?:-u ?|--user[ =])[\"']?[^\s:]{0,128}+:([^\s\"']+)",
+    ),
+    (
+        ("mysql", "mariadb"),
+        # Not the ports of `docker run`, nor the options of `find`.
+        rf"(?:mysql|mariadb){_SAME_COMMAND} -p(?!\d+:\d|(?:rint[0f]?|ath|rune|erm)\b)"
+        r"[\"']?([^\s\"']+)",
+    ),
+    ((" login ",), rf"(?:docker|podman|az|oc) login\b{_SAME_COMMAND} -p [\"']?([^\s\"']+)"),
+    (("redis-cli",), rf"redis-cli{_SAME_COMMAND} -a [\"']?([^\s\"']+)"),
+    (
+        ("password '", "identified by '"),
+        r"(?:PASSWORD|(?i:(?:with|encrypted|login) password|identified by)) '([^'\n]{1,256})'",
+    ),
+    (("</password>",), r"(?i)<password>([^<\s]{1,256})</password>"),
     (("sshpass",), r"sshpass -p ?[\"']?([^\s\"']+)"),
 )
-_NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "credential", "密码", "密钥")
+_NAME_HINTS = (
+    *("pass", "pwd", "secret", "token", "key", "credential", "auth", "cookie", "sig"),
+    *("密码", "密钥"),
+)
 _KEY_HEADER = r"-----(BEGIN|END) [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----"
 # What stands between a key's first and last lines, also when it is quoted in JSON or in a diff.
 _KEY_BODY = (
@@ -75,7 +102,7 @@ def blanked_part(text: str, start: int, end: int) -> str:
     """`text[start:end]` without its secrets, even those of which it holds only a piece."""
     offset = max(0, start - CUT_MARGIN_CHARS)
     around = text[offset : end + CUT_MARGIN_CHARS]
-    spans = [(offset + first, offset + last) for first, last in _secrets_in(around)]
+    spans = [(offset + first, offset + last) for first, last in _secrets_in_coloured(around)]
     pieces: list[str] = []
     at = start
     for first, last in sorted([*spans, *_private_keys(text)]):
@@ -85,6 +112,17 @@ def blanked_part(text: str, start: int, end: int) -> str:
             pieces += [text[at:first], BLANK]
         at = last
     return "".join([*pieces, text[at:end]])
+
+
+def _secrets_in_coloured(text: str) -> Iterator[_Span]:
+    """A terminal's colour codes may stand anywhere, so the search is made without them."""
+    if "\x1b" not in text:
+        yield from _secrets_in(text)
+        return
+    in_codes = {at for code in re.finditer(_COLOUR, text) for at in range(*code.span())}
+    places = [at for at in range(len(text)) if at not in in_codes]
+    for first, last in _secrets_in(re.sub(_COLOUR, "", text)):
+        yield places[first], places[last - 1] + 1
 
 
 def _secrets_in(text: str) -> Iterator[_Span]:
@@ -100,14 +138,15 @@ def _secrets_in(text: str) -> Iterator[_Span]:
                 if not found[1].startswith(("${", "{", "<", BLANK)) and not _is_variable(found[1]):
                     yield found.span(1)
     if any(hint in lowered for hint in _NAME_HINTS):
-        from lifeloop.formats.secret_values import assigned_secrets
+        from lifeloop.formats.secret_values import assigned_secrets, generated_secrets
 
         yield from assigned_secrets(text)
+        yield from generated_secrets(text)
 
 
 def _is_words(token: str) -> bool:
     """Whether it is a name such as `sk-learn-compatible-estimator`, and no random string."""
-    words = token.split("-")
+    words = [word for word in token.split("-") if not (word.isdigit() and len(word) < 7)]
     return all(word.isalpha() and word.islower() and len(word) < 16 for word in words)
 
 

@@ -86,6 +86,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     our_tool_call: OurToolCall | None = None
     # At a stop: whether a hook has sent the agent back already in this turn.
     was_sent_back: bool = False
+    # At a stop, for a host that passes off hooks' reasons as prompts: what began the turn.
+    turn_began_with: str | None = None
 
 
 class HookDialect(Struct, frozen=True, kw_only=True):

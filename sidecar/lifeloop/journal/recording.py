@@ -35,6 +35,23 @@ def record_prompt(context: Context, project: Project, session_id: str, text: str
     store.save(context, Entry(*place, kept, weight=weight_of(kept)))
 
 
+def retract_stop_reason(
+    context: Context, project: Project, session_id: str, turn_began_with: str
+) -> None:
+    """Remove a prompt that came after the one which began the turn: a hook wrote it."""
+    journal = store.database(context)
+    if not (context.settings.keeps_journal and journal.exists()):
+        return
+    prompts = place_of(context, project, session_id, "prompt", "")[:3]
+    with journal.read() as tx:
+        query = f"{store.OF_SESSION} ORDER BY at_ms DESC, number DESC LIMIT 2"
+        latest = store.select(tx, query, *prompts)
+    typed = kept_text(turn_began_with, MAX_PROMPT_CHARS)
+    if [entry.text == typed for entry in latest] == [False, True]:
+        with journal.write("") as tx:
+            store.remove(tx, latest[0])
+
+
 def record_plan(context: Context, project: Project, session_id: str, change: PlanChange) -> None:
     """Bring the session's one plan up to date."""
     if not context.settings.keeps_journal:

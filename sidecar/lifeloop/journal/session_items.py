@@ -4,10 +4,12 @@ from collections.abc import Collection
 from functools import cache, partial
 
 from lifeloop.core.brief_contract import BriefDraft
-from lifeloop.core.clock import iso_time
+from lifeloop.core.clock import iso_time, milliseconds
 from lifeloop.core.context import Context
+from lifeloop.evidence.known_sessions import known_session
 from lifeloop.formats.markdown_text import code_span
 from lifeloop.journal import details, store
+from lifeloop.journal.brief import OF_EARLIER_SESSION, OF_THIS_SESSION
 from lifeloop.journal.details import Check, Verdict
 from lifeloop.journal.store import OF_SESSION, Entry, EntryKind
 from lifeloop.project.locate import Project
@@ -23,22 +25,21 @@ MAX_CHECKS_READ = 200
 
 _OLDEST_FIRST = "at_ms, number"
 _NEWEST_FIRST = "at_ms DESC, number DESC"
+_END_OF_TIME_MS = 2**62
 _PLAN_RANKS = {"in_progress": 1, "pending": 2, "completed": 3}
 
 
 class _Session:
     """One session's entries that have not expired."""
 
-    def __init__(
-        self, tx: Tx, project: Project, session_id: str, since_ms: int, *, is_earlier: bool = False
-    ) -> None:
+    def __init__(self, tx: Tx, project: Project, session_id: str, since_ms: int) -> None:
         self.tx = tx
         self.since_ms = since_ms
         self._name = printable(project.repository), session_id
-        self._label_end = ", earlier session" if is_earlier else ""
+        self.label_end = ""
 
     def label(self, text: str) -> str:
-        return text + self._label_end
+        return text + self.label_end
 
     def entries(self, kind: EntryKind, condition: str, order: str, limit: int) -> list[Entry]:
         query = f"{OF_SESSION} AND at_ms >= ? AND {condition} ORDER BY {order} LIMIT ?"
@@ -78,8 +79,12 @@ def add_items(
         own = _Session(tx, project, printable(session_id or ""), since_ms)
         speaker = own
         if not own.prompts("weight", 1):
-            speaker = _last_speaker(tx, project, since_ms) or own
+            # One that first spoke after this one began is beside it, and not before it.
+            known = known_session(context, session_id) if session_id else None
+            until_ms = milliseconds(known.started_at_epoch_s) if known else _END_OF_TIME_MS
+            speaker = _last_speaker(tx, project, since_ms, until_ms) or own
         if speaker is not own:
+            own.label_end, speaker.label_end = OF_THIS_SESSION, OF_EARLIER_SESSION
             draft.earlier_session_at = speaker.last_active()
         if "prompt" in kinds:
             _add_prompts(draft, speaker)
@@ -90,13 +95,13 @@ def add_items(
             _add_failures(draft, list(dict.fromkeys([own, speaker])))
 
 
-def _last_speaker(tx: Tx, project: Project, since_ms: int) -> _Session | None:
+def _last_speaker(tx: Tx, project: Project, since_ms: int, until_ms: int) -> _Session | None:
     session_id = tx.value(
         "SELECT session_id FROM journal_entries WHERE checkout = ? AND kind = 'prompt'"
-        f" AND weight > 0 AND at_ms >= ? ORDER BY {_NEWEST_FIRST} LIMIT 1",
-        *(printable(project.checkout), since_ms),
+        f" AND weight > 0 AND at_ms BETWEEN ? AND ? ORDER BY {_NEWEST_FIRST} LIMIT 1",
+        *(printable(project.checkout), since_ms, until_ms),
     )
-    return _Session(tx, project, session_id, since_ms, is_earlier=True) if session_id else None
+    return _Session(tx, project, session_id, since_ms) if session_id else None
 
 
 def _add_prompts(draft: BriefDraft, session: _Session) -> None:

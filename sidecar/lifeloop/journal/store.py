@@ -109,9 +109,13 @@ def identity_of(entry: Entry) -> tuple[str, ...]:
     return entry.repository, entry.session_id, entry.kind, entry.key
 
 
+def remove(tx: Tx, entry: Entry) -> None:
+    tx.run(f"DELETE FROM journal_entries WHERE {OF_SESSION} AND key = ?", *identity_of(entry))
+
+
 def put(tx: Tx, entry: Entry) -> None:
     """Add an entry, in place of any with the same identity."""
-    tx.run(f"DELETE FROM journal_entries WHERE {OF_SESSION} AND key = ?", *identity_of(entry))
+    remove(tx, entry)
     plain = f"{entry.text} {entry.output}"
     words = None if plain.isascii() else searchable(plain)
     row = (*astuple(entry), words, _size_of(entry, words))

@@ -1,8 +1,9 @@
 """Shares a budget out among the kinds of item, so that no kind pushes the others out.
 
-Items of negative rank go in first, the smallest first. Then the kinds take turns: the next item is
-always of the kind that would have had least for its weight. An item is in whole or not at all, and
-one that does not fit is passed over for those that do.
+Items of negative rank go in first, the smallest first, though the notebook's may be several times
+the size of the journal's and still precede them. Then the kinds take turns: the next item is always
+of the kind that would have had least for its weight. An item is in whole or not at all, and one
+that does not fit is passed over for those that do.
 """
 
 from collections import defaultdict
@@ -18,6 +19,8 @@ _WEIGHTS: dict[Kind, float] = {
     "proven_step": 0.5,
     "key": 0.5,
 }
+# The same among items of negative rank. What was noted on purpose must not yield to a pasted log.
+_ESSENTIAL_WEIGHTS: dict[Kind, float] = {"requirement": 6, "focus": 6, "next_action": 6}
 
 
 def choose(
@@ -36,10 +39,10 @@ def choose(
         if costs[index] > room:
             continue
         used[kind] += costs[index]
-        is_essential = ranks.get(index, 0) < 0
-        turns[index] = (
-            (False, costs[index]) if is_essential else (True, used[kind] / _WEIGHTS.get(kind, 1))
-        )
+        if ranks.get(index, 0) < 0:
+            turns[index] = False, costs[index] / _ESSENTIAL_WEIGHTS.get(kind, 1)
+        else:
+            turns[index] = True, used[kind] / _WEIGHTS.get(kind, 1)
     chosen, headed = set(), set()
     for index in sorted(turns, key=lambda index: turns[index]):
         kind = items[index].kind

@@ -6,6 +6,7 @@ from typing import get_args
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.formats.javascript import length
 from lifeloop.formats.markdown_text import code_block
+from lifeloop.journal.brief import OF_EARLIER_SESSION
 from lifeloop.resume.budget import choose
 from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
 
@@ -31,10 +32,6 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
     "key": ("Saved keys", "continuation list --thread {thread}"),
     "goal": ("Goals", "work goal list --project ."),
 }
-
-
-# These come from a session's journal, and so may be an earlier session's.
-_OF_A_SESSION = ("prompt", "host_plan", "failure")
 
 
 def render_brief(request: Resume, draft: BriefDraft) -> Brief:
@@ -94,9 +91,13 @@ def _in_order(items: list[BriefItem]) -> list[BriefItem]:
 
 def _heading(draft: BriefDraft, kind: Kind) -> str:
     title, _ = _SECTIONS[kind]
-    if draft.earlier_session_at and kind in _OF_A_SESSION:
-        return f"## {title}, in an earlier session ({draft.earlier_session_at})"
-    return f"## {title}"
+    are_earlier = [
+        item.label.endswith(OF_EARLIER_SESSION) for item in draft.items if item.kind == kind
+    ]
+    if not (draft.earlier_session_at and any(are_earlier)):
+        return f"## {title}"
+    whose = "an earlier session" if all(are_earlier) else "this session and an earlier one"
+    return f"## {title}, in {whose} ({draft.earlier_session_at})"
 
 
 def _line(item: BriefItem) -> str:

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from lifeloop.agents.setup import launcher
 from lifeloop.agents.setup.edits import EditedFile, save
+from lifeloop.agents.setup.empty_places import keep_empty, with_newly_filled
 from lifeloop.agents.setup.git_exclude import keep_out_of_git
 from lifeloop.agents.setup.scope import Scope
 from lifeloop.config import Settings, variable_for
@@ -56,17 +57,19 @@ def set_up(request: Request) -> Outcome:
     scope = Scope(request.host, request.project)
     personal = Scope(request.host, request.project, personal=True)
     record = launcher.open_record(request.host, request.project)
+    commands = None if request.undo else scope.commands(_options(request, [scope, personal]))
+    hosts_files, copies = scope.plan(commands), personal.plan(commands)
+    empty_places = launcher.recorded_empty_places(record)
     if request.undo:
-        commands = None
+        keep_empty(empty_places, hosts_files + copies)
         own_files = [] if _is_used_by_another_checkout(scope) else launcher.forget(record)
         next_steps = ["Restart the host. Your notebook and goals were left as they are."]
     else:
         state_dir = _state_dir(request, [scope, personal], record)
-        commands = scope.commands(_options(request, [scope, personal]))
-        own_files = launcher.remember(record, state_dir)
+        empty_places = with_newly_filled(empty_places, hosts_files + copies)
+        own_files = launcher.remember(record, state_dir, empty_places)
         next_steps = _next_steps(request, state_dir, has_personal_copy=personal.has_files)
-    hosts_files = scope.plan(commands)
-    if request.project and (copies := personal.plan(commands)):
+    if request.project and copies:
         own_files += [keep_out_of_git(request.project, copies), *copies]
     own_files = [file for file in own_files if file.new != file.old]
     # Ours first: should only some be written, an upgraded hook still finds its state folder.

@@ -5,19 +5,24 @@ that `setup` left for the host and the project, or else the one for the host and
 only the shell's own commands, so it costs next to no time.
 """
 
+import json
 import os
 import shlex
 import sys
 from contextlib import suppress
 from glob import escape, iglob
 
+import msgspec
+
 from lifeloop.agents.setup.edits import EditedFile
+from lifeloop.agents.setup.empty_places import EmptyPlaces
 from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.hosts.command_lines import LAUNCHER, MACHINE_FOLDER
 from lifeloop.project.locate import Project
 
 _HEADING = "# Written by `lifeloop setup`, and read by the hooks and servers that it installs.\n"
 _STATE_LINE = 'set -- "$@" --state-dir '
+_EMPTY_LINE = "# Empty before: "
 _FIND_RECORD = """\
 # The arguments begin `hook --host NAME` or `mcp --host NAME`.
 lifeloop_record=$(
@@ -60,9 +65,19 @@ def recorded_state_dir(record: EditedFile) -> str | None:
     return None
 
 
-def remember(record: EditedFile, state_dir: str) -> list[EditedFile]:
+def recorded_empty_places(record: EditedFile) -> EmptyPlaces:
+    with suppress(ValueError):
+        line = record.old.partition(_EMPTY_LINE)[2].partition("\n")[0]
+        return msgspec.convert(json.loads(line), EmptyPlaces)
+    return {}
+
+
+def remember(record: EditedFile, state_dir: str, empty_places: EmptyPlaces) -> list[EditedFile]:
     """The record and the launcher, as they should be."""
-    record.new = f"{_HEADING}{_STATE_LINE}{shlex.quote(state_dir)}\n{_run_this_installation()}"
+    record.new = _HEADING
+    if empty_places:
+        record.new += f"{_EMPTY_LINE}{json.dumps(empty_places)}\n"
+    record.new += f"{_STATE_LINE}{shlex.quote(state_dir)}\n{_run_this_installation()}"
     start_folders = "".join(
         f"    ({host}) start=${{{variable}:-.}} ;;\n"
         for host in sorted(HOSTS)

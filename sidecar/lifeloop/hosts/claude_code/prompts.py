@@ -14,7 +14,7 @@ _COMMAND_PART = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL
 # The host answers these itself, so they are no prompt.
 _OWN_COMMANDS = re.compile(
     r"/(?:clear|compact|config|context|cost|effort|exit|help|hooks|login|mcp|model|permissions"
-    r"|plugin|rename|resume|status|usage)\b"
+    r"|plugin|rename|resume|status|usage)(?!\S)"
 )
 
 

@@ -51,6 +51,8 @@ def _read_event(encoded: bytes) -> HookEvent | None:
         return _before_tool(event, payload)
     if event.moment == "after_tool":
         return _after_tool(event, payload)
+    if event.moment == "stop":
+        return replace(event, turn_began_with=typed_words(payload.prompt or ""))
     return event
 
 

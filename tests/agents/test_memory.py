@@ -228,3 +228,12 @@ def test_geminis_echo_of_another_hooks_reason_is_not_kept_as_the_users(local):
             session.fire("AfterAgent", prompt=typed)
     texts = [entry["text"] for entry in local.call("journal.list")["entries"]]
     assert texts == ["Now import", "Add an export"]
+
+
+def test_a_plain_brief_does_not_wait_for_what_only_writing_needs(local, monkeypatch):
+    local.call("notebook.requirement.add", text="Never touch billing")
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = cli("hook", "--host", "claude-code", stdin=b'{"hook_event_name": "SessionStart"}')
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert "lifeloop.notebook.brief" in imported
+    assert imported & {"json", "lifeloop.notebook.handlers.handoff"} == set()

@@ -1,6 +1,5 @@
 """Text as JavaScript treats it, since the notebook's format is defined by a JavaScript program."""
 
-import json
 import re
 from decimal import Decimal
 from typing import Any
@@ -48,6 +47,8 @@ def stringify(value: Any) -> str:
         return "[" + ",".join(map(stringify, value)) + "]"
     if isinstance(value, float):
         return _number(value)
+    import json  # Not at the top: the brief does without it, and must start quickly.
+
     encoded = json.dumps(value, ensure_ascii=False)
     return encoded.encode(errors="backslashreplace").decode()
 

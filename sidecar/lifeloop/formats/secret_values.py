@@ -71,7 +71,8 @@ def assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
 
 def generated_secrets(text: str) -> Iterator[tuple[int, int]]:
     """The same for values that a machine plainly made up, for which a vaguer name is enough."""
-    if all(len(word) < _LONG_WORD_CHARS for word in text.split()):
+    long_words = "".join(word for word in text.split() if len(word) >= _LONG_WORD_CHARS)
+    if not any(digit in long_words for digit in "0123456789"):  # Spares compiling the pattern.
         return
     for found in re.finditer(_NEAR_A_NAME, text, re.ASCII | re.IGNORECASE):
         value = found["value"]

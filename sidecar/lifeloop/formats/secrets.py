@@ -119,9 +119,12 @@ def _secrets_in_coloured(text: str) -> Iterator[_Span]:
     if "\x1b" not in text:
         yield from _secrets_in(text)
         return
+    spans = list(_secrets_in(re.sub(_COLOUR, "", text)))
+    if not spans:
+        return
     in_codes = {at for code in re.finditer(_COLOUR, text) for at in range(*code.span())}
     places = [at for at in range(len(text)) if at not in in_codes]
-    for first, last in _secrets_in(re.sub(_COLOUR, "", text)):
+    for first, last in spans:
         yield places[first], places[last - 1] + 1
 
 

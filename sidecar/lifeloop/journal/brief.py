@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from lifeloop_protocol.resume import Kind
 
 MAX_LATEST_COMMANDS = 200
-# How an item's label ends in a brief that draws on an earlier session.
-OF_EARLIER_SESSION, OF_THIS_SESSION = ", earlier session", ", this session"
 
 
 class RecordedCall(Struct, frozen=True, kw_only=True):

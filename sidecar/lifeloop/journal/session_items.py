@@ -8,8 +8,8 @@ from lifeloop.core.clock import iso_time, milliseconds
 from lifeloop.core.context import Context
 from lifeloop.evidence.known_sessions import known_session
 from lifeloop.formats.markdown_text import code_span
+from lifeloop.formats.session_labels import OF_EARLIER_SESSION, OF_THIS_SESSION
 from lifeloop.journal import details, store
-from lifeloop.journal.brief import OF_EARLIER_SESSION, OF_THIS_SESSION
 from lifeloop.journal.details import Check, Verdict
 from lifeloop.journal.store import OF_SESSION, Entry, EntryKind
 from lifeloop.project.locate import Project

@@ -17,9 +17,8 @@ from lifeloop.formats.markdown_text import code_span
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.session_focus import read_session_foci
 from lifeloop.notebook.handlers.citing import last_failures
-from lifeloop.notebook.handlers.handoff import MAX_NEXT_ACTIONS
 from lifeloop.notebook.handlers.requirements import project_requirements
-from lifeloop.notebook.handlers.show import read_contents
+from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
 from lifeloop.project.locate import Project
 from lifeloop_protocol.evidence import RUNS_SESSION_ID, Proof
 from lifeloop_protocol.notebook.common import InNotebook

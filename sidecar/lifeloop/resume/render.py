@@ -6,7 +6,7 @@ from typing import get_args
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.formats.javascript import length
 from lifeloop.formats.markdown_text import code_block
-from lifeloop.journal.brief import OF_EARLIER_SESSION
+from lifeloop.formats.session_labels import OF_EARLIER_SESSION
 from lifeloop.resume.budget import choose
 from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
 

@@ -3,7 +3,6 @@
 Lines that we do not understand stay where they are.
 """
 
-import json
 import re
 from typing import cast
 
@@ -45,6 +44,8 @@ class RequirementLine(Struct):
     turn: int = 0
 
     def __str__(self) -> str:
+        import json  # Not at the top: the brief does without it, and must start quickly.
+
         text = json.dumps(self.text, ensure_ascii=False)
         # JSON leaves these bare, but some readers take them for controls or line breaks.
         text = re.sub("[\x7f-\x9f\u2028\u2029]", lambda char: f"\\u{ord(char[0]):04x}", text)
@@ -99,12 +100,20 @@ class Ledger:
         return "\n".join(map(str, lines)).strip("\n")
 
 
+def _unquoted(quoted: str) -> str:
+    if "\\" not in quoted:
+        return quoted[1:-1]
+    import json  # Most briefs do without it, and they must start quickly.
+
+    return str(json.loads(quoted, strict=False))
+
+
 def _read_requirement(line: str) -> RequirementLine | None:
     found = _REQUIREMENT.fullmatch(line)
     if not found:
         return None
     try:
-        text = well_formed(json.loads(found["quoted_text"], strict=False))
+        text = well_formed(_unquoted(found["quoted_text"]))
     except ValueError:
         return None
     return RequirementLine(

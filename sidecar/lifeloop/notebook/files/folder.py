@@ -4,7 +4,6 @@ Invariant: every path comes from `path` or `shared_path`, and so stays inside th
 root, wherever its symlinks lead.
 """
 
-import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -135,6 +134,8 @@ class NotebookFolder:
 
     def retention_with(self, session_ids: Iterable[str]) -> dict[str, str]:
         """`retention.json` with these sessions pinned, as path and text. Empty if all are."""
+        import json  # Not at the top: the brief does without it, and must start quickly.
+
         path = self.shared_path("retention.json")
         try:
             retention = json.loads(read_text(path, MAX_FILE_BYTES) or '{"version": 1}')

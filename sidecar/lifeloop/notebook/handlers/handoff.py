@@ -14,7 +14,7 @@ from lifeloop.formats.markdown_text import code_span
 from lifeloop.notebook.files import archive_md
 from lifeloop.notebook.files.focus_md import NONE, RequirementLine
 from lifeloop.notebook.files.folder import NotebookFolder
-from lifeloop.notebook.handlers.show import read_contents
+from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
 from lifeloop.storage.files import unusable
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.evidence import Proof
@@ -26,7 +26,6 @@ from lifeloop_protocol.notebook.plans import Plan, Step
 
 NAME = "handoff.md"
 MARKER = "<!-- crewhaus:handoff -->"
-MAX_NEXT_ACTIONS = 5
 # In order of urgency.
 _ACTIONS = {
     "claimed": "Verify or redo: {text} ({plan_id} step {number} is claimed but unproven)",

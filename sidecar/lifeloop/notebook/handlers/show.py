@@ -13,6 +13,9 @@ from lifeloop_protocol.notebook import views as wire
 from lifeloop_protocol.notebook.focus import Focus
 from lifeloop_protocol.notebook.plans import Plan
 
+# How many the handoff and the brief name.
+MAX_NEXT_ACTIONS = 5
+
 
 def show(context: Context, request: wire.Show) -> wire.Contents:
     return read_contents(NotebookFolder(context, request), request)

@@ -31,7 +31,7 @@ def test_one_key_cannot_read_continue_or_delete_anothers_turns(client):
         with pytest.raises(openai.NotFoundError):
             call(anns.id)
     for call in (eves.create, eves.compact, eves.input_tokens.count):
-        with pytest.raises(openai.BadRequestError, match="previous_response_not_found"):
+        with pytest.raises(openai.BadRequestError, match=r"Previous response .* not found"):
             call(**ASK, previous_response_id=anns.id)
     with pytest.raises(openai.BadRequestError):
         eves.create(model="m", input=[{"type": "item_reference", "id": anns.output[0].id}])
@@ -100,7 +100,7 @@ def test_a_request_is_limited_whether_or_not_it_gives_its_length(start, backend)
 def test_a_turn_that_could_not_be_stored_never_reaches_the_model(start, backend):
     proxy = start("--chain-max-record-bytes", "2000", "--chain-max-depth", "1")
     first = proxy.client.responses.create(**ASK)
-    with pytest.raises(openai.BadRequestError, match="chain_depth_exceeded"):
+    with pytest.raises(openai.BadRequestError, match="too deep to store"):
         proxy.client.responses.create(**ASK, previous_response_id=first.id)
     assert proxy.http.post("responses", json={"input": "x" * 2001}).status_code == 413
     assert len(backend.seen) == 1

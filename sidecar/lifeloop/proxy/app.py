@@ -1,5 +1,7 @@
 """The proxy's routes."""
 
+from typing import Literal
+
 import msgspec
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -27,13 +29,17 @@ from lifeloop.proxy.events import EventStream
 from lifeloop.proxy.listing import page_of
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.question import resolve
-from lifeloop.proxy.store import Store, raw
-from lifeloop.proxy.turn import Turn, read_response
+from lifeloop.proxy.store import Fields, Store, raw
+from lifeloop.proxy.turn import Turn
 
 _ANY_METHOD = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-# The last event that a stream would have had, by the status of a response that came whole.
-_ENDINGS = {b'"completed"': "response.completed", b'"incomplete"': "response.incomplete"}
-_FAILURES = (b'"failed"', b'"cancelled"')
+
+
+class _Outcome(msgspec.Struct):
+    """The little that we read of a response that came whole."""
+
+    status: Literal["completed", "incomplete", "failed", "cancelled"] = "completed"
+    output: list[Fields] | None = None
 
 
 class Proxy:
@@ -115,14 +121,18 @@ class Proxy:
 
 async def _whole_response(encoded: bytes, turn: Turn) -> Response:
     """Store a response that was not streamed, and give it to the client."""
-    response = turn.as_ours(read_response(encoded))
-    status = bytes(response.get("status", b'"completed"'))
-    if status in _FAILURES:
+    unfinished = bad_backend("answered with something other than a finished response")
+    try:
+        outcome = msgspec.json.decode(encoded, type=_Outcome)
+        response = turn.as_ours(msgspec.json.decode(encoded, type=Fields))
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise unfinished from None
+    if outcome.status in ("failed", "cancelled"):
         await turn.release()
-    elif status in _ENDINGS and bytes(response.get("output", b"")).startswith(b"["):
-        await turn.finish(_ENDINGS[status], response)
+    elif outcome.output is None:
+        raise unfinished
     else:
-        raise bad_backend("answered with something other than a finished response")
+        await turn.finish(f"response.{outcome.status}", response)
     return json_response(response)
 
 

@@ -1,13 +1,14 @@
 """The way to the backend: a client's request sent on, and the answer read within limits."""
 
 from collections.abc import AsyncIterator, Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import cast
 
 import httpx
 from httpx_sse import EventSource, ServerSentEvent
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Send
 
 from lifeloop.proxy.errors import ApiError, bad_backend
 from lifeloop.proxy.options import MAX_BODY_BYTES, Options, is_loopback
@@ -92,9 +93,16 @@ def _passable(headers: Iterable[Header], *, but: Iterable[bytes] = ()) -> list[H
     return [(name.lower(), value) for name, value in headers if name.lower() not in dropped]
 
 
+class _Relayed(StreamingResponse):
+    async def stream_response(self, send: Send) -> None:
+        # If the backend breaks off, so do we: the server then drops the client's connection.
+        with suppress(httpx.HTTPError):
+            await super().stream_response(send)
+
+
 def relayed(answer: httpx.Response) -> Response:
     """The backend's answer for the client: its status, headers and bytes, as they arrive."""
-    response = StreamingResponse(answer.aiter_raw(), answer.status_code)
+    response = _Relayed(answer.aiter_raw(), answer.status_code)
     response.raw_headers = _passable(answer.headers.raw)
     return response
 

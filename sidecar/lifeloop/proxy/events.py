@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 from lifeloop.proxy.errors import EXPECTED, ApiError, as_api_error, bad_backend
 from lifeloop.proxy.store import Fields, raw
-from lifeloop.proxy.turn import Turn, read_response
+from lifeloop.proxy.turn import Turn
 
 # With this many unsent, the backend is read no faster than the client reads.
 MAX_WAITING_EVENTS = 128
@@ -121,7 +121,9 @@ class EventStream(Response):
         if event.response_id:
             ours["response_id"] = raw(self._turn.id)
         self._next_number = (event.sequence_number or self._next_number) + 1
-        return event, msgspec.json.encode(read_response(data) | ours) if ours else data
+        if ours:
+            data = msgspec.json.encode(msgspec.json.decode(data, type=Fields) | ours)
+        return event, data
 
     def _failure(self, error: ApiError) -> bytes:
         """The two events that end a broken stream."""

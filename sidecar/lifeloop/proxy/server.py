@@ -48,7 +48,7 @@ async def _serve(
         application = Proxy(sidecar, backend, options).application()
         config = uvicorn.Config(
             Gate(application, options, local_only=is_loopback(address)),
-            http=_with_header_deadline(options.client_timeout_s),
+            http=_with_deadlines(options.client_timeout_s),
             ws="none",
             lifespan="off",
             log_level="warning",
@@ -85,29 +85,32 @@ async def _check_store(sidecar: AsyncClient) -> None:
         await sidecar.call(chain.GET, nothing)
 
 
-def _with_header_deadline(wait_s: float) -> type[H11Protocol]:
-    """uvicorn's HTTP, which by itself would wait for ever for a request's headers."""
+def _with_deadlines(wait_s: float) -> type[H11Protocol]:
+    """uvicorn's HTTP, which by itself waits for ever for headers, and to send its last bytes."""
 
     class Protocol(H11Protocol):
+        _check: asyncio.TimerHandle
+
         def connection_made(self, transport: Any) -> None:
             super().connection_made(transport)
-            self._expect_request()
+            self._check_later()
 
         def on_response_complete(self) -> None:
-            self._expect_request()
+            self._check.cancel()
+            self._check_later()
             super().on_response_complete()
 
         def connection_lost(self, exc: Exception | None) -> None:
-            self._deadline.cancel()
+            self._check.cancel()
             super().connection_lost(exc)
 
-        def _expect_request(self) -> None:
-            if hasattr(self, "_deadline"):
-                self._deadline.cancel()
-            self._deadline: asyncio.TimerHandle = self.loop.call_later(wait_s, self._close_if_idle)
+        def _check_later(self) -> None:
+            self._check = self.loop.call_later(wait_s, self._drop_unless_serving)
 
-        def _close_if_idle(self) -> None:
-            if self.cycle is None or self.cycle.response_complete:
+        def _drop_unless_serving(self) -> None:
+            if self.cycle is None or self.cycle.response_complete or self.transport.is_closing():
                 self.transport.abort()
+            else:
+                self._check_later()
 
     return Protocol

@@ -9,7 +9,6 @@ import secrets
 from contextlib import suppress
 
 import anyio
-import msgspec
 from msgspec import Raw
 
 from lifeloop.proxy.errors import EXPECTED, bad_backend, previous_not_found
@@ -128,11 +127,3 @@ class Turn:
         if kind and kind in _FAULTS_OF_THE_STORE:
             return kind(**fields)
         return bad_backend("gave a response that cannot be stored")
-
-
-def read_response(encoded: bytes | Raw) -> Fields:
-    """A response object from the backend."""
-    try:
-        return msgspec.json.decode(encoded, type=Fields)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise bad_backend("sent a response that is not a JSON object") from None

@@ -31,6 +31,8 @@ class Rules(RuleBasedStateMachine):
         # Each assigned todo's agent, and each cancelled todo's former dependents.
         self.assigned, self.cancelled = {}, {}
         self.questions, self.withdrawn = set(), set()
+        # The questions that were withdrawn with each cancelled todo.
+        self.withdrawn_with = {}
 
     def attempt(self, allowed, method, **params):
         params["operation_id"] = uuid4().hex
@@ -176,7 +178,8 @@ class Rules(RuleBasedStateMachine):
             self.cancelled[todo_id] = self.dependents(todo_id)
             for dependent in self.cancelled[todo_id]:
                 self.blockers[dependent].remove(todo_id)
-            self.withdrawn |= (self.blockers[todo_id] & self.questions) - self.done
+            self.withdrawn_with[todo_id] = (self.blockers[todo_id] & self.questions) - self.done
+            self.withdrawn |= self.withdrawn_with[todo_id]
             self.blockers[todo_id] -= self.withdrawn
 
     @rule(number=picks)
@@ -187,6 +190,9 @@ class Rules(RuleBasedStateMachine):
         allowed = not self.unfinished(todo_id) and not makes_cycle
         if self.attempt(allowed, "todo.reopen", todo_id=todo_id):
             self.done.discard(todo_id)
+            asked_again = self.withdrawn_with.pop(todo_id, set())
+            self.withdrawn -= asked_again
+            self.blockers[todo_id] |= asked_again
             for dependent in self.cancelled.pop(todo_id, ()):
                 self.blockers[dependent].add(todo_id)
             for dependent in self.dependents(todo_id):

@@ -52,7 +52,6 @@ class Running(NamedTuple):
 @contextmanager
 def running_litellm(direct_url):
     """One worker on loopback, with no database."""
-    backend = {"api_base": direct_url, "api_key": "dummy"}
     models = [
         {
             "model_name": name,

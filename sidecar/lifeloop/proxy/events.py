@@ -11,11 +11,12 @@ import anyio
 import msgspec
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from httpx_sse import ServerSentEvent
-from msgspec import Raw, Struct
+from msgspec import Raw
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from lifeloop.proxy.errors import EXPECTED, ApiError, as_api_error, bad_backend
+from lifeloop.proxy.positions import Positioned, Positions
 from lifeloop.proxy.store import Fields, raw
 from lifeloop.proxy.turn import Turn
 
@@ -29,10 +30,9 @@ _STORED_ENDINGS = ("response.completed", "response.incomplete")
 _FAILED = "response.failed"
 
 
-class _Event(Struct):
+class _Event(Positioned):
     """The little that we read of an event."""
 
-    type: str = ""
     sequence_number: int | None = None
     response: Fields | None = None
     response_id: Raw = Raw()
@@ -54,6 +54,7 @@ class EventStream(Response):
         # The latest that the client has seen, from which a failure is told.
         self._response = turn.as_ours({"object": raw("response"), "output": raw([])})
         self._next_number = 0
+        self._positions = Positions()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -106,13 +107,13 @@ class EventStream(Response):
         raise bad_backend("ended its stream before the response was finished")
 
     def _rewritten(self, text: str) -> tuple[_Event, bytes]:
-        """An event, and its JSON on one line with our id in place of the backend's."""
+        """An event, and its JSON on one line with our id, and any index that it lacked."""
         data = text.replace("\n", " ").encode()
         try:
             event = _decode_event(data)
         except (msgspec.DecodeError, RecursionError):
             raise bad_backend("sent an event that cannot be read") from None
-        ours = {}
+        ours = {name: raw(index) for name, index in self._positions.missing_from(event).items()}
         if event.response is not None:
             self._response = self._turn.as_ours(event.response)
             ours["response"] = raw(self._response)

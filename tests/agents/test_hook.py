@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 
 from support.doors import LIFELOOP, cli, wait_until
+from support.hooks import Hooked
 from support.logs import claude, write_log
 
 
@@ -82,3 +83,9 @@ def test_the_hook_does_not_queue_for_a_lock_that_keeps_changing_hands(local, pro
         wait_until(has_ended)
         assert process.returncode == 1
         assert json.loads(process.stderr.read())["error"] == "locked"
+
+
+def test_a_hook_closes_the_journal_so_that_its_log_does_not_grow(state):
+    Hooked().says("Never touch billing")
+    assert (state / "journal.db").exists()
+    assert not (state / "journal.db-wal").exists()

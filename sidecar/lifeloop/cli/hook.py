@@ -41,6 +41,9 @@ def hook(arguments: list[str]) -> int:
         answer = answer_event(context, installed, event, _set_deadline)
         if answer:
             print_json(answer)
+        # Python's last collections, as it exits, are slow too. They would also close the databases.
+        context.close()
+        gc.freeze()
     except _Overdue:
         return 1
     except Exception as error:

@@ -24,6 +24,7 @@ class Context:
         self.patience_s: float | None = None
         # False in a one-shot command, whose memory ends with its one request.
         self.long_lived = False
+        self.closers: list[Callable[[], None]] = []
         self._shared: dict[object, Any] = {}
 
     @property
@@ -36,3 +37,8 @@ class Context:
         if value is None:
             value = self._shared.setdefault(build, build(self))
         return value
+
+    def close(self) -> None:
+        """Close what was kept open for later requests."""
+        while self.closers:
+            self.closers.pop()()

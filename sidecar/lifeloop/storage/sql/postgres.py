@@ -216,6 +216,7 @@ class Postgres(Database):
         super().__init__(schema)
         self._context = context
         self.name = without_secrets(url)
+        context.closers.append(self.close_idle)
         try:
             self._options: dict[str, Any] = (
                 _DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}

@@ -158,6 +158,7 @@ class Sqlite(Database):
         self._folder = context.settings.state_dir
         self.path = f"{self._folder}/{schema.family}.db"
         self.name = self.path
+        context.closers.append(self.close_idle)
 
     def exists(self) -> bool:
         """Whether the file is there. Being unable to look is an error, and not a no."""

@@ -217,10 +217,13 @@ class Database(ABC):
             if not cut_while_idle:
                 raise
             # The server has restarted. Nothing was done yet, so starting afresh is safe.
-            while stale := self._take_idle():
-                stale.close()
+            self.close_idle()
             return self._begin(lock)
         return tx
+
+    def close_idle(self) -> None:
+        while idle := self._take_idle():
+            idle.close()
 
     def _take_idle(self) -> Tx | None:
         try:

@@ -217,7 +217,9 @@ def test_a_backup_keeps_assignments_offers_and_cancellations(tmp_path):
     copy = Goal(Local(state_dir=str(tmp_path / "copy")))
     copy.door.call("import", path=str(tmp_path / "backup.tar"))
     assert copy.claim()["todo_id"] == assigned
-    assert copy("todo.sign_off", todo_id=offered, operator_id="ann")["status"] == "done"
+    assert (
+        copy("todo.sign_off", todo_id=offered, operator_id="ann", complete=True)["status"] == "done"
+    )
     copy("todo.reopen", todo_id=dropped)
     assert todo(copy, dependent)["state"] == "waiting"
 

@@ -116,7 +116,7 @@ def offered(goal, repo, outage):
 
 
 def sign(goal):
-    return goal("todo.sign_off", todo_id="todo_1", operator_id="ann")
+    return goal("todo.sign_off", todo_id="todo_1", operator_id="ann", complete=True)
 
 
 @pytest.mark.parametrize("how", ["released", "expired"])
@@ -172,3 +172,20 @@ def test_dropping_a_todo_warns_of_its_effect_in_doubt(goal):
     superseding = goal("todo.supersede", todo_id=replaced, by_todo_id=new)
     assert warning_names(superseding) == ["effect_in_doubt"]
     assert "effect_in_doubt" in warning_names(goal("todo.cancel", todo_id=cancelled))
+
+
+def test_a_plain_sign_off_leaves_the_completion_to_an_agent(goal):
+    held = goal.claim(goal.add(sign_offs=["It reads well"]))
+    assert goal.refusal("todo.complete", **held) == "criteria_unmet"
+    goal("todo.release", **held)
+    goal("todo.sign_off", todo_id=held["todo_id"], operator_id="ann")
+    assert goal.finish(held["todo_id"])["status"] == "done"
+
+
+def test_a_claim_warns_of_what_another_agent_has_done(goal):
+    held = goal.claim(goal.add())
+    turn_id = goal("turn.begin", **held, phases=["mail"])["turn_id"]
+    goal("turn.checkpoint", turn_id=turn_id, lease=held["lease"], phase="mail")
+    goal("todo.release", **held)
+    (warning,) = goal("todo.claim", agent_id="bo", todo_id=held["todo_id"])["warnings"]
+    assert warning["message"].startswith(f"ada has done mail in {turn_id}.")

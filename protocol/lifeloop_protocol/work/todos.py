@@ -189,15 +189,15 @@ class Ask(Holding, frozen=True, kw_only=True):
 
 
 class SignOff(Write, frozen=True, kw_only=True):
-    """As an operator, declare that one of a todo's sign_offs holds for the files as they are.
-
-    The last one completes a todo that was waiting only for it, unless an agent still holds it.
-    """
+    """As an operator, declare that one of a todo's sign_offs holds for the files as they are."""
 
     todo_id: TodoId
     operator_id: OperatorId
     statement: Annotated[Text | None, doc("Which one, if it has several.")] = None
     project: Checkout = None
+    complete: Annotated[
+        bool, doc("Also complete it, if it waited only for this and no agent holds it.")
+    ] = False
 
 
 class CreateGate(Write, frozen=True, kw_only=True):

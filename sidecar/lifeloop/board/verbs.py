@@ -112,7 +112,9 @@ class Verbs:
         def then(number: str) -> Act:
             if number not in numbered:
                 raise InvalidParams(f"type one of these numbers: {', '.join(numbered)}.")
-            signing = todos.SignOff(**self._common, todo_id=self._id, statement=numbered[number])
+            signing = todos.SignOff(
+                **self._common, todo_id=self._id, statement=numbered[number], complete=True
+            )
             return Act(todos.SIGN_OFF, signing, f"Signed off {self._id}: {numbered[number]}")
 
         if len(statements) == 1 and self._item.why == "sign_off":

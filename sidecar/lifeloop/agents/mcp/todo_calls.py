@@ -16,6 +16,11 @@ _IN_DOUBT = (
     "An outside effect is in doubt; todo_get lists it under effects. Do not repeat it. Find out"
     " whether it happened, and say so with todo_effect."
 )
+# These warnings' own advice names methods, which a model cannot call.
+_IN_TOOLS_TERMS = {
+    "effect_in_doubt": _IN_DOUBT,
+    "effect_recorded": "Another agent has done part of this; see effects. Do not repeat it.",
+}
 
 
 def claim(workplace: Workplace, params: JsonObject) -> JsonObject:
@@ -25,8 +30,7 @@ def claim(workplace: Workplace, params: JsonObject) -> JsonObject:
         note_lease(workplace.context, workplace.session_id, goal_id, leased, params.get("ttl_s"))
     reply = _with_effects(workplace, goal_id, leased.todo_id, leased)
     for warning in reply["warnings"]:
-        if warning["warning"] == "effect_in_doubt":  # Its own advice names methods, not tools.
-            warning["message"] = _IN_DOUBT
+        warning["message"] = _IN_TOOLS_TERMS.get(warning["warning"], warning["message"])
     return reply
 
 
@@ -50,9 +54,10 @@ def _with_effects(workplace: Workplace, goal_id: str, todo_id: str, result: obje
     for turn in turns_on(workplace.context, goal_id, todo_id):
         if turn.intent is not None:
             effects.append({"outcome": "unknown", "by": turn.agent_id, "intent": turn.intent})
-        elif turn.phases == (_PHASE,) and turn.checkpoints:
-            done = turn.checkpoints[0]
-            effects.append({"outcome": "happened", "by": turn.agent_id, "result": done})
+        effects += [
+            {"outcome": "happened", "by": turn.agent_id, "phase": phase, "result": done}
+            for phase, done in zip(turn.phases, turn.checkpoints, strict=False)
+        ]
     reply: JsonObject = msgspec.to_builtins(result)
     return reply | {"effects": effects} if effects else reply
 

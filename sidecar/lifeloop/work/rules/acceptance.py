@@ -81,7 +81,7 @@ def sign_off(goal: GoalTx, request: SignOff, facts: Facts) -> TodoWritten:
     evidence_ids, warnings = [], _unchecked(checkout, files)
     if todo.awaits_sign_off and not applying.unmet_sign_offs(todo, facts, checkout):
         # An agent that still holds the todo completes it itself.
-        if not todo.live_lease(goal.now):
+        if request.complete and not todo.live_lease(goal.now):
             evidence_ids = offers.record_offered_evidence(goal, todo)
             warnings += _finish_offered(goal, todo, facts, checkout)
         todo.stop_awaiting_sign_off()

@@ -9,6 +9,8 @@ from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.journal import Turn
 
+MAX_RECORDED_NAMED = 10
+
 
 def in_doubt_on(goal: GoalTx, todo_id: str) -> list[Turn]:
     """The turns, by any agent, that have left an effect on this todo in doubt."""
@@ -20,6 +22,19 @@ def warnings_for(goal: GoalTx, todo: StoredTodo) -> list[Diagnostic]:
         Diagnostic(warning="effect_in_doubt", message=advice(turn))
         for turn in in_doubt_on(goal, todo.todo_id)
     ]
+
+
+def recorded_by_others(goal: GoalTx, todo: StoredTodo, agent_id: str) -> list[Diagnostic]:
+    """Warnings of what other agents have done for the todo, lest its new holder do it again."""
+    return [
+        Diagnostic(
+            warning="effect_recorded",
+            message=f"{turn.agent_id} has done {', '.join(turn.phases[: len(turn.checkpoints)])}"
+            f" in {turn.turn_id}. Do not repeat it; work.turn.recover has the checkpoints",
+        )
+        for turn in goal.records(Turn, about=todo.todo_id)
+        if turn.checkpoints and turn.agent_id != agent_id
+    ][-MAX_RECORDED_NAMED:]
 
 
 def require_none_in_doubt(goal: GoalTx, todo: StoredTodo) -> None:

@@ -184,7 +184,11 @@ def _grant(goal: GoalTx, todo: StoredTodo, agent_id: str, ttl_s: int | None) -> 
     return replace(
         _save_leased(goal, todo, lease),
         answers=answers_for(goal, todo),
-        warnings=effects.warnings_for(goal, todo) + _if_signed_off(todo),
+        warnings=[
+            *effects.warnings_for(goal, todo),
+            *effects.recorded_by_others(goal, todo, agent_id),
+            *_if_signed_off(todo),
+        ],
     )
 
 

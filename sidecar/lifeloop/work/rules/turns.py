@@ -42,7 +42,7 @@ def begin(goal: GoalTx, request: wire.BeginTurn) -> wire.TurnWritten:
     if agent.turn_id:
         raise errors.LaneBusy(f"{agent.agent_id} is running a turn", turn_id=agent.turn_id)
     _settle_effects_in_doubt(goal, todo.todo_id, read_back=request.read_back)
-    if _slots_left(goal) <= 0:
+    if slots_left(goal) == 0:
         raise errors.QuotaExhausted(f"All {goal.stored.quota_slots} slots are spent")
     turn = wire.Turn(
         turn_id=f"turn_{goal.revision}",
@@ -194,12 +194,10 @@ def spend(goal: GoalTx, request: wire.Spend) -> wire.Spent:
     if goal.find(Spending, turn.turn_id):
         raise errors.AlreadyExists(f"{turn.turn_id} has spent its quota", field="turn_id")
     goal.put(Spending(request.slots), turn.turn_id, number=milliseconds(goal.now))
-    return wire.Spent(
-        revision=goal.revision, turn_id=turn.turn_id, slots_left=max(0, _slots_left(goal))
-    )
+    return wire.Spent(revision=goal.revision, turn_id=turn.turn_id, slots_left=slots_left(goal))
 
 
-def _slots_left(goal: GoalTx) -> int:
-    """What the window's spending leaves of the quota. It is negative if that was overdrawn."""
+def slots_left(goal: GoalTx) -> int:
+    """What the window's spending leaves of the quota. It is 0 if that was overdrawn."""
     recent = goal.records(Spending, after=milliseconds(goal.now - QUOTA_WINDOW_S))
-    return goal.stored.quota_slots - sum(each.slots for each in recent)
+    return max(0, goal.stored.quota_slots - sum(each.slots for each in recent))

@@ -11,11 +11,10 @@ from heapq import nsmallest
 
 from msgspec import Struct
 
-from lifeloop.core.clock import milliseconds
 from lifeloop.work.rules import turns
 from lifeloop.work.rules.write_scopes import overlap
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import Spending, StoredTodo
+from lifeloop.work.store.schema import StoredTodo
 from lifeloop.work.views.listings import holder_of
 from lifeloop_protocol.work.board import BoardItem, GetBoard, GoalProgress, Group, Why
 from lifeloop_protocol.work.goals import Agent
@@ -107,7 +106,6 @@ def _has_words(todo: StoredTodo, words: list[str]) -> bool:
 
 def _progress(goal: GoalTx, todos: Mapping[str, StoredTodo]) -> GoalProgress:
     statuses = [todo.status for todo in todos.values() if not todo.is_gate]
-    spent = goal.records(Spending, after=milliseconds(goal.now - turns.QUOTA_WINDOW_S))
     return GoalProgress(
         goal_id=goal.id,
         objective=_shortened(goal.stored.objective),
@@ -115,7 +113,7 @@ def _progress(goal: GoalTx, todos: Mapping[str, StoredTodo]) -> GoalProgress:
         done=statuses.count("done"),
         total=len(statuses) - statuses.count("superseded"),
         quota_slots=goal.stored.quota_slots,
-        slots_left=max(0, goal.stored.quota_slots - sum(each.slots for each in spent)),
+        slots_left=turns.slots_left(goal),
         agent_ids=[agent.agent_id for agent in goal.records(Agent)],
     )
 

@@ -7,8 +7,10 @@ from glob import glob
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
+from lifeloop.notebook.cures import cure_for, cure_for_file
 from lifeloop.notebook.files.archive_md import read_archive
 from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.plan_md import OWN_SUFFIX
 from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import LifeloopError
@@ -20,8 +22,6 @@ _PLACES = ("state/*", "state/*/sessions/*", "tenants/*/state/*", "tenants/*/stat
 _SCOPE = re.compile(
     r"(?:tenants/(?P<tenant_id>[^/]+)/)?state/(?P<spec>[^/]+)(?:/sessions/(?P<session_scope>.+))?"
 )
-_NEXT_STEPS = {"unproven": "Prove it again, or mark it claimed."}
-_MEND = "Mend it by hand, or move it aside."
 
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
@@ -41,11 +41,23 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
                 read_archive(notebook)
             with notebook.tolerating_damage():
                 notebook.retention_with([])  # Only to read the file.
+            with notebook.tolerating_damage():
+                _warn_of_lost_plans(notebook)
         except (LifeloopError, OSError) as error:
-            yield Damage(f"{root}/{place}", str(error), _MEND)
+            yield Damage(f"{root}/{place}", str(error), cure_for_file(f"{root}/{place}"))
             continue
-        for each in notebook.warnings:
+        for each in dict.fromkeys(notebook.warnings):
             where = f"{each.path}:{each.line}" if each.line else str(each.path)
-            yield Damage(where, each.message, _NEXT_STEPS.get(each.warning, _MEND))
+            yield Damage(where, each.message, cure_for(each))
         if not notebook.warnings:
             yield None
+
+
+def _warn_of_lost_plans(notebook: NotebookFolder) -> None:
+    """Name each plan of which only our own file is left. One that was set aside is not lost."""
+    names = notebook.names_in("plans")
+    present = {name[: len("plan-0000")] for name in names if OWN_SUFFIX not in name}
+    for name in names:
+        plan_id = name.removesuffix(OWN_SUFFIX)
+        if plan_id != name and plan_id not in present:
+            notebook.warn("missing_file", f"The file of {plan_id} is gone", f"plans/{name}")

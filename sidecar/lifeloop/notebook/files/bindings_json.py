@@ -2,6 +2,8 @@
 
 The other files are shared with the TypeScript package, and hold only what it keeps. A binding, in
 a file of our own, ties one of their proofs to the exact words of its step or goal.
+
+A field that we do not know is refused: it may be a damaged one, and a write would drop it.
 """
 
 import re
@@ -23,7 +25,7 @@ OWN_FORMAT = "lifeloop.notebook.v1"
 NOTEBOOK_FILE = "lifeloop.json"
 
 
-class StoredProof(Struct, rename="camel"):
+class StoredProof(Struct, rename="camel", omit_defaults=True):
     """A proof as the shared files hold it."""
 
     tool_use_id: str
@@ -32,6 +34,8 @@ class StoredProof(Struct, rename="camel"):
     input_hash: str
     result_digest: str
     verified_at: str
+    # Set on those that we wrote, which count only with their binding.
+    lifeloop: str | None = None
 
     @property
     def key(self) -> str:
@@ -39,7 +43,7 @@ class StoredProof(Struct, rename="camel"):
         return f"{self.session_id} {self.tool_use_id} {self.verified_at}"
 
 
-class Binding(Struct, omit_defaults=True):
+class Binding(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """What the shared files omit of a proof: the words proved, the real session, the command."""
 
     text: str
@@ -48,7 +52,7 @@ class Binding(Struct, omit_defaults=True):
     satisfies: tuple[str, ...] | None = None
 
 
-class OwnFile(Struct):
+class OwnFile(Struct, forbid_unknown_fields=True):
     """What the notebook's own file and each plan's have in common."""
 
     format: str = OWN_FORMAT
@@ -67,21 +71,23 @@ class OwnFile(Struct):
         One that another program wrote has no binding, and is taken at its word.
         """
         binding = self.bindings.get(stored.key)
-        return binding is None or binding.text == text
+        return binding.text == text if binding else not stored.lifeloop
 
     def as_proof(self, stored: StoredProof) -> Proof:
         """A stored proof as a reply gives it, completed from its binding."""
         binding = self.bindings.get(stored.key)
+        fields = asdict(stored)
+        del fields["lifeloop"]
         if binding is None:
-            return Proof(**asdict(stored), command=None)
-        fields = asdict(stored) | {"session_id": binding.session_id}
+            return Proof(**fields, command=None)
+        fields["session_id"] = binding.session_id
         return Proof(**fields, command=binding.command, satisfies=binding.satisfies)
 
     def bind(self, proof: Proof, text: str, now: float) -> dict[str, Any]:
         """Tie a new proof to `text`, and give it in the form that the shared files hold."""
         fields = asdict(proof) | {"session_id": native_id(proof.session_id)}
         del fields["command"], fields["satisfies"]
-        stored = StoredProof(**fields)
+        stored = StoredProof(**fields, lifeloop="bound")
         while stored.key in self.bindings:  # One call may prove two things in one millisecond.
             now += 0.001
             stored.verified_at = iso_time(now)

@@ -129,10 +129,8 @@ class FocusFile:
     """The file, parsed. Change `raw_body`, `active_plan_id` or `ledger`, and save `text()`."""
 
     def __init__(self, notebook: NotebookFolder) -> None:
-        text = notebook.read(NAME) or ""
-        if not text.strip(WHITESPACE):
-            text = MARKER
-        elif not text.lstrip(WHITESPACE).startswith(MARKER):
+        text = notebook.read(NAME) or MARKER
+        if not text.lstrip(WHITESPACE).startswith(MARKER):
             problem = f"It does not begin with {MARKER}, so it is not ours"
             raise unusable(notebook.path(NAME), problem, 1)
         sections = _split_sections(text.replace(MARKER, "", 1).split("\n"))

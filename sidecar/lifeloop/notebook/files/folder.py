@@ -71,11 +71,11 @@ class NotebookFolder:
         return resolve_inside(self.root, f"{self.folder}/{name}")
 
     def read(self, name: str) -> str | None:
-        """A file's text, or None if there is no such file."""
-        return read_text(self.path(name), MAX_FILE_BYTES)
+        """A file's text, or None if there is no such file. One that was wiped is refused."""
+        return _read_unless_wiped(self.path(name))
 
     def read_json(self, name: str, kind: type[T]) -> T:
-        """A JSON file as a `kind`. A missing or empty file gives the defaults."""
+        """A JSON file as a `kind`. A missing file gives the defaults."""
         try:
             return msgspec.json.decode(self.read(name) or "{}", type=kind)
         except (msgspec.DecodeError, RecursionError) as error:
@@ -138,7 +138,7 @@ class NotebookFolder:
 
         path = self.shared_path("retention.json")
         try:
-            retention = json.loads(read_text(path, MAX_FILE_BYTES) or '{"version": 1}')
+            retention = json.loads(_read_unless_wiped(path) or '{"version": 1}')
         except (ValueError, RecursionError) as error:
             raise unusable(path, str(error), getattr(error, "lineno", None)) from None
         if not (isinstance(retention, dict) and isinstance(retention.setdefault("pins", []), list)):
@@ -149,6 +149,18 @@ class NotebookFolder:
             return {}
         pins += new
         return {path: json.dumps(retention, indent=2) + "\n"}
+
+
+def _read_unless_wiped(path: str) -> str | None:
+    """No program writes these files empty or with zeros in them, but a crash leaves them so."""
+    text = read_text(path, MAX_FILE_BYTES)
+    if text is None:
+        return None
+    if not text.strip(WHITESPACE + "\0"):
+        raise unusable(path, "The file is empty or all zeros, so what it held is lost")
+    if (at := text.find("\0\0")) >= 0:
+        raise unusable(path, "Part of the file is zeros", text.count("\n", 0, at) + 1)
+    return text
 
 
 def one_line(text: str, field: str) -> str:

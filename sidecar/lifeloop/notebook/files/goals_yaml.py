@@ -45,7 +45,7 @@ def read_goals(notebook: NotebookFolder, own: NotebookOwnFile | None) -> list[No
             notebook.warn("unreadable_line", message, NAME)
             continue
         goals.append(goal)
-        if goal.status != read_status(fields["status"]):
+        if own and goal.status != read_status(fields["status"]):
             message = f"{goal.goal_id} is marked proven, but no proof is of these words"
             notebook.warn("unproven", message, NAME)
     return goals

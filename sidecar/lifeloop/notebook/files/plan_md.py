@@ -23,20 +23,23 @@ from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.common import Status
 
 NO_STEPS = "_no steps yet_"
+OWN_SUFFIX = ".lifeloop.json"
+# The frontmatter says when the plan has a file of our own, so that the loss of it is noticed.
+_OWN_KEY = "lifeloop"
 _MAX_SLUG_CHARS = 40
 _FILE_NAME = re.compile(r"(?P<plan_id>plan-[0-9]{4})(?:-.*)?\.md", re.DOTALL)
 # Such as `1. [open] Write the tests`, but not a link, such as `1. [docs](...)`.
 _STEP = re.compile(r"\d+[.)]\s*\[(?P<status>[^\]]{0,20})\](?!\()\s*(?P<text>.+)", re.DOTALL)
 
 
-class Claim(Struct, frozen=True, omit_defaults=True):
+class Claim(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """When a step was said to be done, and by which session if that is known."""
 
     at_epoch_s: float
     session_id: str | None = None
 
 
-class RememberedStep(Struct, omit_defaults=True):
+class RememberedStep(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """A step as we last wrote it, by which later edits by hand are told."""
 
     text: str
@@ -98,19 +101,16 @@ class PlanFile:
         self.plan_id = plan_id
         self.file_name = file_name
         self._name = f"plans/{file_name}"
-        self._own_name = f"plans/{plan_id}.lifeloop.json"
+        self._own_name = f"plans/{plan_id}{OWN_SUFFIX}"
         self._path = notebook.path(self._name)
-        if new_text:
-            self._own = PlanOwnFile()
-            self._lines = new_text.split("\n")
-        else:
-            self._own = notebook.read_json(self._own_name, PlanOwnFile)
-            self._lines = (notebook.read(self._name) or "").split("\n")
+        self._lines = (new_text or notebook.read(self._name) or "").split("\n")
         self._front_start, self._front_end = self._find_frontmatter()
         self._front = read_yaml(self._frontmatter(), self._path, self._front_start + 1)
         if not isinstance(self._front, dict) or self._field("id").lower() != plan_id:
             problem = f"The frontmatter must say id: {plan_id}"
             raise unusable(self._path, problem, self._front_start + 1)
+        # After the plan, since a writer saves the two in the other order.
+        self._own = PlanOwnFile() if new_text else self._read_own()
         self.steps = self._read_steps()
         self._dropped_proofs: list[FiledProof] = []
         new_index = realign(self._own.steps, self.steps)
@@ -119,6 +119,13 @@ class PlanFile:
             self.steps[new].command = self._own.steps[old].command
         self._attach_proofs(new_index)
         self._attach_claims(new_index)
+
+    def _read_own(self) -> PlanOwnFile:
+        own = self._notebook.read_json(self._own_name, PlanOwnFile)
+        if _OWN_KEY in self._front and not own.steps:
+            problem = f"The commands and proofs of {self.file_name} were kept here, and are gone"
+            raise unusable(self._notebook.path(self._own_name), problem)
+        return own
 
     def _attach_claims(self, new_index: dict[int, int]) -> None:
         """A step keeps its claim while its mark stays. One marked by hand dates from that edit."""
@@ -189,6 +196,8 @@ class PlanFile:
             for index, value in enumerate(values):
                 if stored := read_proof(value):
                     binding = self._own.bindings.get(stored.key)
+                    if stored.lifeloop and not binding:
+                        continue  # Nothing says any more which words it proved.
                     proved_text = binding.text if binding else None
                     groups[int(under), proved_text].append(FiledProof(stored, under, index))
         return groups
@@ -276,6 +285,10 @@ class PlanFile:
                 for step in self.steps
             ]
             texts[self._own_name] = self._own.text()
+        if self._own.steps:
+            front[_OWN_KEY] = quoted(f"needs its {OWN_SUFFIX}")
+        else:
+            front.pop(_OWN_KEY, None)
         for number, step in enumerate(self.steps, 1):
             self._lines[step.line] = f"{number}. [{step.marked}] {step.text}"
         body = "\n".join(self._lines[self._front_end + 1 :]).rstrip("\n")

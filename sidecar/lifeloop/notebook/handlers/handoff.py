@@ -15,11 +15,11 @@ from lifeloop.notebook.files import archive_md
 from lifeloop.notebook.files.focus_md import NONE, RequirementLine
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
-from lifeloop.storage.files import unusable
+from lifeloop.storage.files import read_text, unusable
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook import views as wire
-from lifeloop_protocol.notebook.common import Status
+from lifeloop_protocol.notebook.common import MAX_FILE_BYTES, Status
 from lifeloop_protocol.notebook.focus import Requirement
 from lifeloop_protocol.notebook.goals import NotebookGoal
 from lifeloop_protocol.notebook.plans import Plan, Step
@@ -41,7 +41,8 @@ def write_handoff(context: Context, request: wire.WriteHandoff) -> wire.Handoff:
         text = _render(notebook, request.last_session_id)
     else:
         with notebook.locked():
-            existing = (notebook.read(NAME) or "").lstrip(WHITESPACE)
+            existing = read_text(notebook.path(NAME), MAX_FILE_BYTES) or ""
+            existing = existing.lstrip(WHITESPACE + "\0")  # A wiped one is simply written again.
             if existing and not existing.startswith(MARKER):
                 problem = f"It does not begin with {MARKER}, so it is not ours"
                 raise unusable(notebook.path(NAME), problem, 1)

@@ -73,7 +73,18 @@ class Method(Struct, Generic[P, R], frozen=True):
                     raise
                 return msgspec.json.decode(b"{}", type=self.params)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise invalid_params(error) from None
+            refusal = invalid_params(error)
+            if str(error).startswith("Invalid enum value"):
+                refusal = _with_choices(refusal, self.params)
+            raise refusal from None
+
+
+def _with_choices(refusal: InvalidParams, params: type) -> InvalidParams:
+    """The refusal of a value, with the values that its field takes and the field's description."""
+    from lifeloop_protocol._choices import advice_on  # Slow to load, and only for a mistake.
+
+    field = refusal.fields["field"]
+    return InvalidParams(f"{refusal.reason}. {advice_on(params, field)}", field=field)
 
 
 def invalid_params(error: Exception, field: str = "") -> InvalidParams:

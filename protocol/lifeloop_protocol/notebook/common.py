@@ -21,7 +21,8 @@ from lifeloop_protocol.method import (
 MAX_FILE_BYTES = 4 * 2**20
 Status = Literal["open", "in_progress", "claimed", "proven"]
 FreeStatus = Annotated[
-    Literal["open", "in_progress", "claimed"] | None, doc("Only a proof makes it proven.")
+    Literal["open", "in_progress", "claimed"] | None,
+    doc("The new status. To be proven takes a proof: cite a call with the prove method."),
 ]
 OwnSession = Annotated[
     ForeignId | None, doc("Your own session, so that others do not take this for theirs.")

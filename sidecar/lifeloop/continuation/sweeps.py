@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from lifeloop.continuation.tree import Tree
 from lifeloop.core.context import Context
+from lifeloop.core.paging import cursor_after, name_of
 from lifeloop.storage.folder import Folder
 from lifeloop_protocol import continuation as wire
 from lifeloop_protocol.identifiers import is_identifier
@@ -16,10 +17,10 @@ def list_threads(context: Context, request: wire.Threads) -> wire.ThreadPage:
     tree = context.shared(Tree)
     names = tree.thread_names()
     threads: list[wire.ThreadSummary] = []
-    after_cursor = names[bisect_right(names, request.cursor or "") :]
+    after_cursor = names[bisect_right(names, name_of(request.cursor, names)) :]
     for thread, folder in _folders(tree, after_cursor):
         if len(threads) == request.limit:
-            return wire.ThreadPage(threads=threads, next_cursor=threads[-1].thread)
+            return wire.ThreadPage(threads=threads, next_cursor=cursor_after(threads[-1].thread))
         threads.append(_summarize(context, thread, folder))
     return wire.ThreadPage(threads=threads, next_cursor=None)
 

@@ -3,12 +3,13 @@
 import re
 
 from lifeloop.core.context import Context
+from lifeloop.core.paging import bad_cursor
 from lifeloop.journal import details, store
 from lifeloop.journal.run_entries import decode_run
 from lifeloop.journal.store import Entry
 from lifeloop.project.locate import find_project
 from lifeloop_protocol import journal as wire
-from lifeloop_protocol.errors import InvalidParams, printable
+from lifeloop_protocol.errors import printable
 from lifeloop_protocol.evidence import Outcome
 
 
@@ -42,7 +43,7 @@ def _position_of(cursor: str | None) -> tuple[int, int]:
         return 2**62, 0
     found = re.fullmatch("([0-9]{1,18})-([0-9]{1,18})", cursor)
     if found is None:
-        raise InvalidParams("cursor must be a next_cursor of this method", field="cursor")
+        raise bad_cursor()
     return int(found[1]), int(found[2])
 
 

@@ -170,3 +170,28 @@ def test_recall_finds_what_the_user_said(local, project):
     Hooked().says("Never touch billing")
     workplace = Workplace(local.context, find_project(str(project)), "default")
     assert "Never touch billing" in call_tool(workplace, TOOLS["recall"], {"words": "billing"}).text
+
+
+def test_every_argument_has_one_plain_type():
+    for tool in TOOLS.values():
+        for schema in tool.input_schema()["properties"].values():
+            assert schema.get("items", schema)["type"] in {"string", "integer", "boolean"}
+            assert "anyOf" not in schema
+
+
+def test_an_array_may_come_as_a_string_of_json(call):
+    plan = call("plan_create", title='["Not a list"]', steps=' ["Parse", "Print"]')
+    assert plan["title"] == '["Not a list"]'
+    assert [step["text"] for step in plan["steps"]] == ["Parse", "Print"]
+    assert call("plan_create", title="t", steps="[Parse")["field"] == "steps"
+
+
+def test_a_long_entry_is_read_in_pieces_that_say_so(local, project):
+    found = find_project(str(project))
+    workplace = Workplace(local.context, found, "default")
+    text = "a" + "é" * 12_000
+    local.put("k", text.encode(), thread=found.thread)
+    first, _, notice = call_tool(workplace, TOOLS["state_get"], {"key": "k"}).text.partition("\n")
+    assert "offset 15999" in notice
+    rest = call_tool(workplace, TOOLS["state_get"], {"key": "k", "offset": 15999}).text
+    assert first + rest == text

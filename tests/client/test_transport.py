@@ -54,3 +54,22 @@ def test_only_the_async_client_imports_anyio():
 def test_the_client_imports_nothing_else_of_lifeloop():
     loaded = modules_after("from lifeloop.client import *")
     assert {name.split(".")[1] for name in loaded if name.startswith("lifeloop.")} == {"client"}
+
+
+class OverBudget(errors.Refusal):
+    """As a later release might add."""
+
+    name, code = "over_budget", 9000
+    next_step = "Ask for more."
+
+
+def test_a_refusal_that_is_newer_than_the_client_is_still_a_refusal(client, monkeypatch):
+    def refuse(*given):
+        raise OverBudget("It costs 7", cost=7)
+
+    monkeypatch.setattr("lifeloop.continuation.handlers._open_live", refuse)
+    with pytest.raises(errors.Refusal) as caught:
+        client.get("t", "k")
+    assert caught.value.envelope == {"error": "over_budget", "cost": 7, "reason": "It costs 7"}
+    assert caught.value.code == 9000
+    assert str(caught.value) == "It costs 7. Ask for more."

@@ -20,7 +20,6 @@ from lifeloop.client.errors import ClientError, NoReply, OutcomeUnknown
 from lifeloop.client.process import spawn
 from lifeloop.client.transport import Ended, Reply, Transport
 from lifeloop_protocol import continuation as wire
-from lifeloop_protocol.errors import ERRORS, InternalError
 from lifeloop_protocol.method import Method, P, R
 
 DEFAULT_TIMEOUT_S = 30
@@ -93,9 +92,7 @@ class Client:
         """Call any method. Its errors are raised as the classes in `lifeloop_protocol.errors`."""
         reply = self._exchange(method, params, self._timeout_s if timeout_s is None else timeout_s)
         if reply.error:
-            fields = reply.error.data
-            error_class = ERRORS.get(fields.pop("error"), InternalError)
-            raise error_class(**fields)
+            raise reply.error.as_exception()
         return msgspec.json.decode(reply.result, type=method.result)
 
     def put(

@@ -11,10 +11,12 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from itertools import count
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec import Raw, Struct
+
+from lifeloop_protocol.errors import ERRORS, BadRequest, LifeloopError, Refusal
 
 EXIT_WAIT_S = 5
 # How long a sidecar whose output has ended may take to exit by itself, with its own status.
@@ -24,7 +26,22 @@ LAST_WAIT_S = 0.5
 class ErrorBody(Struct):
     """A JSON-RPC error. Its `data` is the envelope."""
 
+    code: int
+    message: str
     data: dict[str, Any]
+
+    def as_exception(self) -> LifeloopError:
+        fields = dict(self.data)
+        name = fields.pop("error")
+        if name in ERRORS:
+            return ERRORS[name](**fields)
+        # A newer sidecar's. Its code says whose fault it was, and its message what to do.
+        base = Refusal if self.code > 0 else BadRequest
+        next_step = self.message.removeprefix(f"{fields.get('reason', '').rstrip('.')}. ")
+        unknown = type(
+            base.__name__, (base,), {"name": name, "code": self.code, "next_step": next_step}
+        )
+        return cast(LifeloopError, unknown(**fields))
 
 
 class Reply(Struct):

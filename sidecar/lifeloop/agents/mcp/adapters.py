@@ -100,7 +100,3 @@ def text_as_blob(workplace: Workplace, params: JsonObject) -> None:
     encoded = text.encode(errors="replace")
     check_limit("max_text_bytes", len(encoded), MAX_TEXT_BYTES, "The text")
     params.update(blob=base64.b64encode(encoded).decode(), client_id="mcp")
-
-
-def at_most_a_text(workplace: Workplace, params: JsonObject) -> None:
-    params["length"] = MAX_TEXT_BYTES

@@ -73,7 +73,7 @@ class Tool(Struct, frozen=True, kw_only=True):
         names = self.fields.split()
         return {
             "type": "object",
-            "properties": {name: _without_patterns(known[name]) for name in names},
+            "properties": {name: _portable(known[name]) for name in names},
             "required": [name for name in names if name in required],
             "additionalProperties": False,
         }
@@ -84,10 +84,21 @@ def schema_of(struct: type) -> JsonObject:
     return dict(components[struct.__name__])
 
 
-def _without_patterns(schema: Any) -> Any:
-    """Hosts disagree on the dialect of a pattern. The method still checks it."""
-    if isinstance(schema, dict):
-        return {key: _without_patterns(value) for key, value in schema.items() if key != "pattern"}
-    if isinstance(schema, list):
-        return [_without_patterns(each) for each in schema]
-    return schema
+def _portable(schema: JsonObject) -> JsonObject:
+    """A field's schema in the plain form that every host accepts. The method still checks it.
+
+    Gemini refuses a whole request over one schema with no `type`, and hosts disagree on the
+    dialect of a pattern.
+    """
+    # An optional field is `anyOf` its type and null. A model can leave it out instead.
+    merged = schema | next(iter(schema.get("anyOf", ())), {})
+    plain = {
+        key: value
+        for key, value in merged.items()
+        if key not in ("anyOf", "pattern") and value is not None
+    }
+    if "enum" in plain:
+        plain["type"] = "string"
+    if "items" in plain:
+        plain["items"] = _portable(plain["items"])
+    return plain

@@ -1,5 +1,7 @@
 """Runs one tool call, and words its reply for a model."""
 
+from contextlib import suppress
+
 import msgspec
 from msgspec import Struct
 
@@ -30,6 +32,7 @@ def _run(workplace: Workplace, tool: Tool, arguments: JsonObject) -> str:
     if unknown := arguments.keys() - fields:
         raise InvalidParams(f"This tool takes only {', '.join(fields)}", field=min(unknown)[:99])
     params = {field: value for field, value in arguments.items() if value is not None}
+    _unquote_arrays(tool, params)
     for adapt in tool.to_params:
         adapt(workplace, params)
     route = tool.route
@@ -39,6 +42,16 @@ def _run(workplace: Workplace, tool: Tool, arguments: JsonObject) -> str:
     if route.prose:
         return str(getattr(result, route.prose))
     return _within_limit(msgspec.to_builtins(result))
+
+
+def _unquote_arrays(tool: Tool, params: JsonObject) -> None:
+    """Some hosts send an array as a string that holds its JSON, which the model cannot mend."""
+    for field, value in params.items():
+        if not (isinstance(value, str) and value.lstrip().startswith("[")):
+            continue
+        if tool.input_schema()["properties"][field]["type"] == "array":
+            with suppress(msgspec.DecodeError, RecursionError):  # The method will name the field.
+                params[field] = msgspec.json.decode(value)
 
 
 def _within_limit(result: JsonObject) -> str:

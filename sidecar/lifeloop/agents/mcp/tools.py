@@ -1,6 +1,6 @@
 """The tools that a model is offered."""
 
-from lifeloop.agents.mcp import adapters, todo_calls
+from lifeloop.agents.mcp import adapters, saved_text, todo_calls
 from lifeloop.agents.mcp.adapters import CITING_FIELDS, MAX_TEXT_BYTES
 from lifeloop.agents.mcp.tool import Tool, schema_of
 from lifeloop_protocol.evidence import Reference
@@ -191,9 +191,10 @@ TOOLS = {
     ),
     "state_get": Tool(
         method_name="continuation.get",
-        fields="key",
+        fields="key offset",
         advice="Here it is the text that state_put saved.",
-        to_params=(adapters.in_thread, adapters.at_most_a_text),
-        to_text=lambda entry: entry.blob.decode(errors="replace"),
+        to_params=(adapters.in_thread,),
+        run=saved_text.read_piece,
+        to_text=str,
     ),
 }

@@ -1,10 +1,13 @@
 """What the store does with files that it did not write."""
 
 import os
+import random
 
 import pytest
 
-from support.doors import Local
+from lifeloop.continuation.checksum import ATTRIBUTE, BLOCK_BYTES
+from lifeloop.continuation.entry_file import SCHEMA_VERSION, Metadata
+from support.doors import Local, cli
 
 DAMAGE = {
     "corrupt": lambda path: path.write_bytes(b"\0\0\0\2{]"),
@@ -90,3 +93,82 @@ def test_files_and_folders_are_private(thread, state):
 def test_the_longest_names_work(local):
     local.put("k" * 255, b"v", thread="t" * 255, client_id="c" * 255)
     assert local.get("k" * 255, thread="t" * 255) == b"v"
+
+
+def change_last_byte(path):
+    content = path.read_bytes()
+    path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+
+
+DAMAGE_TO_A_BLOB = {
+    "cut": lambda path: os.truncate(path, path.stat().st_size - 1),
+    "longer": lambda path: path.write_bytes(path.read_bytes() + b"\n"),
+    "changed": change_last_byte,
+}
+
+
+@pytest.mark.parametrize("size", [1, 5000, BLOCK_BYTES, BLOCK_BYTES + 1])
+@pytest.mark.parametrize("kind", DAMAGE_TO_A_BLOB)
+def test_a_damaged_blob_is_never_served_or_exported(local, thread, kind, size):
+    local.put("bad", b"x" * size)
+    DAMAGE_TO_A_BLOB[kind](thread / "bad")
+    for method in ("get", "stat"):
+        refusal = local.refusal(f"continuation.{method}", thread="t", key="bad")
+        assert refusal["error"] == "storage_failure"
+        assert str(thread / "bad") in refusal["reason"]
+    assert [problem["where"] for problem in local.call("check")["problems"]] == [
+        str(thread / "bad")
+    ]
+    exported = local.call("export", path="backup.tar")
+    assert exported["problem_count"] == 1
+    assert exported["exported"] == {"continuation": 1}
+
+
+def test_a_range_is_checked_by_the_blocks_that_it_touches(local, thread):
+    blob = random.Random(1).randbytes(2 * BLOCK_BYTES + 10)
+    local.put("k", blob)
+    change_last_byte(thread / "k")
+    start = BLOCK_BYTES - 3
+    assert local.get("k", offset=start, length=6) == blob[start : start + 6]
+    refusal = local.refusal(
+        "continuation.get", thread="t", key="k", offset=2 * BLOCK_BYTES, length=1
+    )
+    assert refusal["error"] == "storage_failure"
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_another_programs_write_is_not_damage(local, thread, in_place):
+    header = Metadata(SCHEMA_VERSION, "other", int(local.now)).header()
+    if not in_place:
+        (thread / "good").unlink()
+    (thread / "good").write_bytes(header + b"theirs")
+    assert local.get("good") == b"theirs"
+    assert local.call("check")["ok"]
+
+
+def test_an_imported_entry_gets_a_checksum(local, thread):
+    blob = random.Random(2).randbytes(BLOCK_BYTES + 10)
+    local.put("k", blob)
+    os.removexattr(thread / "k", ATTRIBUTE)
+    local.call("export", path="backup.tar")
+    local.call("continuation.drop_thread", thread="t")
+    local.call("import", path="backup.tar")
+    assert local.get("k") == blob
+    change_last_byte(thread / "k")
+    assert not local.call("check")["ok"]
+
+
+@pytest.mark.parametrize("kind", ["cut", "changed"])
+def test_the_cure_for_a_damaged_entry_works_and_keeps_newer_ones(local, thread, project, kind):
+    local.put("bad", b"saved")
+    cli("export", "--path", "BACKUP")
+    local.put("good", b"newer")
+    DAMAGE_TO_A_BLOB[kind](thread / "bad")
+    [problem] = local.call("check")["problems"]
+    advice, _, command = problem["next_step"].partition(": lifeloop ")
+    assert advice.startswith("Move it out of the state folder")
+    os.rename(problem["where"], project / "aside")
+    assert cli(*command.split()).returncode == 0
+    assert local.get("bad") == b"saved"
+    assert local.get("good") == b"newer"
+    assert local.call("check")["ok"]

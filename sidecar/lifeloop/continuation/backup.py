@@ -1,19 +1,22 @@
 """The family's part in `export` and `import`. An archive holds entry files unchanged."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import zip_longest
 
+from lifeloop.continuation.checksum import BLOCK_BYTES
 from lifeloop.continuation.entry_file import (
     LENGTH_BYTES,
     CorruptEntry,
     header_length,
     parse_metadata,
+    write_entry,
 )
 from lifeloop.continuation.scan import as_member, scan_entries
 from lifeloop.continuation.tree import Tree
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
-from lifeloop.storage.folder import Folder
+from lifeloop.storage.folder import Draft, Folder
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Export
@@ -76,7 +79,15 @@ def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
                     raise AlreadyExists
 
     try:
-        tree.write(thread, key, member.chunks, None if overwrite else keep_a_newer_put)
+        tree.write(thread, key, partial(_copy, member), None if overwrite else keep_a_newer_put)
     except (AlreadyExists, CorruptEntry):
         return False
     return True
+
+
+def _copy(member: Member, draft: Draft) -> None:
+    file = member.content
+    file.seek(0)
+    length = file.read(LENGTH_BYTES)
+    header = length + file.read(int.from_bytes(length, "big"))
+    write_entry(draft, header, iter(lambda: file.read(BLOCK_BYTES), b""))

@@ -5,14 +5,15 @@ Invariant: an entry file is never changed in place, so an open one is one whole 
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Self
 
 import msgspec
 from msgspec import Meta, Struct
 
-from lifeloop.storage.folder import Folder
-from lifeloop_protocol.limits import BLOB_CEILING_BYTES, KIB, MAX_U64, MIB, Limits
+from lifeloop.continuation.checksum import BLOCK_BYTES, Checksum, saved_checksum
+from lifeloop.storage.folder import Draft, Folder
+from lifeloop_protocol.limits import BLOB_CEILING_BYTES, KIB, MAX_U64, Limits
 
 SCHEMA_VERSION = "lifeloop.continuation.v0.1"
 LENGTH_BYTES = 4
@@ -93,44 +94,80 @@ def _check_version(metadata: _Versioned) -> None:
         )
 
 
+def blocks_of(blob: bytes) -> Iterator[memoryview]:
+    view = memoryview(blob)
+    return (view[start : start + BLOCK_BYTES] for start in range(0, len(blob), BLOCK_BYTES))
+
+
+def write_entry(draft: Draft, header: bytes, blocks: Iterable[bytes | memoryview]) -> None:
+    """Fill a draft with an entry, and give it its checksum."""
+    checksum = Checksum()
+    draft.write(header)
+    for block in blocks:
+        draft.write(block)
+        checksum.add(block)
+    checksum.save(draft.descriptor, header)
+
+
 class EntryFile:
     """An open entry, with its metadata read and its blob not."""
 
     def __init__(self, folder: Folder, key: str) -> None:
         self.descriptor, self.file_bytes = folder.open_file(key)
+        self._folder_path, self._key = folder.path, key
         try:
-            start = self._first_bytes = os.pread(self.descriptor, _FIRST_READ_BYTES, 0)
-            self._blob_start = header_length(start, self.file_bytes)
-            if self._blob_start > len(start):
-                start = self._read(0, self._blob_start)
-            self.metadata = parse_metadata(start[LENGTH_BYTES : self._blob_start])
+            self._first_bytes = os.pread(self.descriptor, _FIRST_READ_BYTES, 0)
+            self._blob_start = header_length(self._first_bytes, self.file_bytes)
+            self.blob_bytes = self.file_bytes - self._blob_start
+            header = self._read(0, self._blob_start)
+            self.metadata = parse_metadata(header[LENGTH_BYTES:])
+            self._checksum = written = saved_checksum(self.descriptor, header)
+            if written and written.blob_bytes != self.blob_bytes:
+                raise CorruptEntry(
+                    f"The blob has {self.blob_bytes} bytes, but {written.blob_bytes} were written"
+                )
         except OSError as error:
-            os.close(self.descriptor)
-            error.filename = f"{folder.path}/{key}"
+            self.__exit__(OSError, error, None)
             raise
-        self.blob_bytes = self.file_bytes - self._blob_start
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         os.close(self.descriptor)
+        if isinstance(error, OSError) and error.filename is None:
+            error.filename = f"{self._folder_path}/{self._key}"
 
     def blob(self, offset: int = 0, length: int | None = None) -> bytes:
-        """The blob, or as much of the given range as lies inside it."""
-        available = self.blob_bytes - offset
-        wanted = available if length is None else min(length, available)
-        return self._read(self._blob_start + offset, wanted) if wanted > 0 else b""
+        """The blob, or as much of the given range as lies inside it, checked where it can be."""
+        end = self.blob_bytes if length is None else min(offset + length, self.blob_bytes)
+        if offset >= end:
+            return b""
+        if self._checksum is None:
+            return self._read(self._blob_start + offset, end - offset)
+        # Only whole blocks can be checked.
+        first = offset - offset % BLOCK_BYTES
+        last = min(end + -end % BLOCK_BYTES, self.blob_bytes)
+        data = self._read(self._blob_start + first, last - first)
+        for start in range(0, len(data), BLOCK_BYTES):
+            if not self._checksum.matches(first + start, data[start : start + BLOCK_BYTES]):
+                raise CorruptEntry("The blob differs from what was written: its checksum fails")
+        return data[offset - first : end - first]
 
-    def chunks(self) -> Iterator[bytes]:
-        return (self.blob(offset, MIB) for offset in range(0, self.blob_bytes, MIB))
+    def blocks(self) -> Iterator[bytes]:
+        return (self.blob(start, BLOCK_BYTES) for start in range(0, self.blob_bytes, BLOCK_BYTES))
+
+    def verify(self) -> None:
+        """Read the blob through, which finds a changed byte or a bad sector."""
+        for _ in self.blocks():
+            pass
 
     def sha256(self) -> str:
         import hashlib  # Slow to load, and a plain get never needs it.
 
         digest = hashlib.sha256()
-        for chunk in self.chunks():
-            digest.update(chunk)
+        for block in self.blocks():
+            digest.update(block)
         return digest.hexdigest()
 
     def _read(self, position: int, length: int) -> bytes:

@@ -5,7 +5,13 @@ An expired entry reads as absent, but its file stays until it is replaced, dropp
 
 import stat
 
-from lifeloop.continuation.entry_file import SCHEMA_VERSION, EntryFile, Metadata
+from lifeloop.continuation.entry_file import (
+    SCHEMA_VERSION,
+    EntryFile,
+    Metadata,
+    blocks_of,
+    write_entry,
+)
 from lifeloop.continuation.tree import Tree
 from lifeloop.core.context import Context
 from lifeloop.core.failures import describe
@@ -45,7 +51,10 @@ def put(context: Context, request: wire.Put) -> wire.Written:
     now = int(context.clock())
     header = Metadata(SCHEMA_VERSION, request.client_id or "unknown", now, request.ttl_s).header()
     tree.write(
-        request.thread, request.key, lambda: (header, request.blob), guard if guarded else None
+        request.thread,
+        request.key,
+        lambda draft: write_entry(draft, header, blocks_of(request.blob)),
+        guard if guarded else None,
     )
     return wire.Written(written_at_epoch_s=now)
 

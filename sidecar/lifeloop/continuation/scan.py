@@ -10,6 +10,10 @@ from lifeloop.storage.folder import Folder, NotAFile
 from lifeloop_protocol.identifiers import RULE, is_identifier
 
 _RENAME = "Rename it, or move it out of the state folder."
+_SET_ASIDE = (
+    "Move it out of the state folder. If you have a backup, then bring back what is missing:"
+    " lifeloop import --path BACKUP --on-conflict skip"
+)
 _MEND_ACCESS = "Check its owner, its permissions and the disk."
 
 
@@ -29,14 +33,21 @@ def scan_entries(tree: Tree, threads: Sequence[str] = ()) -> Iterator[Member | D
         try:
             with Folder(f"{tree.root}/{thread}") as folder:
                 for key, entry in tree.entries(folder):
-                    if isinstance(entry, OSError):
-                        yield as_damage(tree, f"{thread}/{key}", entry)
-                    else:
-                        yield as_member(f"{thread}/{key}", entry)
+                    yield _examine(tree, f"{thread}/{key}", entry)
         except FileNotFoundError:  # Dropped since it was listed.
             continue
         except OSError as error:
-            yield as_damage(tree, thread, error)
+            yield _as_damage(tree, thread, error)
+
+
+def _examine(tree: Tree, name: str, entry: EntryFile | OSError) -> Member | Damage:
+    if isinstance(entry, OSError):
+        return _as_damage(tree, name, entry)
+    try:
+        entry.verify()
+    except OSError as error:
+        return _as_damage(tree, name, error)
+    return as_member(name, entry)
 
 
 def as_member(name: str, entry: EntryFile) -> Member:
@@ -44,18 +55,13 @@ def as_member(name: str, entry: EntryFile) -> Member:
     return Member(name, entry.file_bytes, FileIO(entry.descriptor, closefd=False))
 
 
-def as_damage(tree: Tree, name: str, error: OSError) -> Damage:
+def _as_damage(tree: Tree, name: str, error: OSError) -> Damage:
     """A failure to read `thread` or `thread/key`, with the step that mends it."""
-    thread, _, key = name.partition("/")
+    key = name.partition("/")[2]
     if key and not is_identifier(key):
         next_step = _RENAME
-    elif isinstance(error, NotADirectoryError):
-        next_step = f"Remove it: lifeloop continuation drop-thread --thread {thread}"
-    elif isinstance(error, CorruptEntry | NotAFile):
-        next_step = (
-            "Import it from a backup, or remove it:"
-            f" lifeloop continuation drop --thread {thread} --key {key}"
-        )
+    elif isinstance(error, CorruptEntry | NotAFile | NotADirectoryError):
+        next_step = _SET_ASIDE
     else:
         next_step = _MEND_ACCESS
     return Damage(f"{tree.root}/{name}", error.strerror or "", next_step)

@@ -8,7 +8,7 @@ On a disk that ignores case, a name counts as present only under its exact spell
 
 import errno
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 
 from lifeloop.continuation.entry_file import EntryFile
@@ -91,7 +91,7 @@ class Tree:
         self,
         thread: str,
         key: str,
-        content: Callable[[], Iterable[bytes]],
+        fill: Callable[[Draft], None],
         guard: Callable[[Folder], None] | None = None,
     ) -> None:
         """Replace an entry durably. `guard` runs with the thread locked, and raises to refuse."""
@@ -102,8 +102,7 @@ class Tree:
                 if folder.status(key) is None:
                     folder.sync_own_name()
                 with Draft(folder) as draft:
-                    for chunk in content():
-                        draft.write(chunk)
+                    fill(draft)
                     draft.sync()
                     # Whoever checks something first, a guard or a spelling, must be alone.
                     with self.lock(folder, shared=self._case_matters and guard is None):

@@ -200,7 +200,7 @@ class Draft:
                 self._folder.remove(self._name)
         os.close(self.descriptor)
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         write_all(self.descriptor, data)
 
     def sync(self) -> None:

@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 from lifeloop.client import Client
-from lifeloop.storage.sql import postgres as backend
+from lifeloop.storage.sql import postgres_connection
 from lifeloop.work.store.schema import databases
 from lifeloop_protocol.sidecar import INFO, GetInfo
 from support.chains import Chains
@@ -130,7 +130,7 @@ def test_a_dead_server_is_a_failure_and_never_a_fallback_and_is_found_again(
 def test_a_frozen_server_fails_at_a_deadline_and_holds_up_no_local_family(
     postgres, goal, url, spawn, monkeypatch
 ):
-    monkeypatch.setattr(backend, "REPLY_WAIT_S", 0.5)
+    monkeypatch.setattr(postgres_connection, "REPLY_WAIT_S", 0.5)
     sidecar = spawn("--database-url", url)
     Goal(sidecar).add()
     postgres.signal_all(signal.SIGSTOP)

@@ -9,12 +9,13 @@ import tempfile
 from contextlib import contextmanager, suppress
 from glob import glob
 from pathlib import Path
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import psycopg
 
 from support.doors import Local, wait_until
-from support.needs import need
+from support.needs import need, program
 
 PASSWORD = "s3cret-pass"
 # Found before the built-in one, since the schema comes first on the search path.
@@ -31,6 +32,15 @@ def server_program(name):
     )
     need(found, "a PostgreSQL server")
     return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def role_of(url):
+    return urlsplit(url).username
 
 
 class Server:
@@ -56,8 +66,7 @@ class Server:
         subprocess.run(
             [initdb, "-D", self._data, *flags], check=True, capture_output=True, **self._as_user
         )
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"postgresql://lifeloop:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         self._process = None
 
@@ -106,6 +115,47 @@ class Server:
         yield f"{self.url}?options=-csearch_path%3D{name},pg_catalog"
         ours = "FROM pg_stat_activity WHERE application_name = 'lifeloop'"
         self.sql(f"SELECT pg_terminate_backend(pid) {ours}")
+
+    @contextmanager
+    def database(self, *, is_owned=True):
+        """The URL of a fresh database, as a fresh role of the same name that is no superuser."""
+        name = f"test_{uuid4().hex}"
+        self.sql(f"CREATE ROLE {name} LOGIN PASSWORD '{PASSWORD}'")
+        self.sql(f"CREATE DATABASE {name}" + (f" OWNER {name}" if is_owned else ""))
+        yield f"postgresql://{name}:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+        self.sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+    def as_administrator(self, url):
+        return self.url.removesuffix("/postgres") + urlsplit(url).path
+
+
+@contextmanager
+def pgbouncer(url, mode):
+    """The same URL through a PgBouncer on loopback, whose sizes are the default ones."""
+    server, port = urlsplit(url), free_port()
+    with tempfile.TemporaryDirectory(prefix="lifeloop-pgbouncer-") as folder:
+        Path(folder, "users").write_text(f'"{server.username}" "{server.password}"\n')
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = scram-sha-256\nauth_file = users\npool_mode = {mode}\n"
+        )
+        as_user = {"user": "postgres"} if os.geteuid() == 0 else {}  # It refuses to run as root.
+        if as_user:
+            shutil.chown(folder, "postgres")
+        command = [program("pgbouncer"), "--quiet", "pgbouncer.ini"]
+        pooled = url.replace(f":{server.port}/", f":{port}/")
+
+        def answers():
+            with suppress(psycopg.OperationalError), psycopg.connect(pooled):
+                return True
+
+        with subprocess.Popen(command, cwd=folder, **as_user) as process:
+            try:
+                wait_until(answers)
+                yield pooled
+            finally:
+                process.kill()
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from lifeloop_protocol.errors import MissingExtra
 
 _MODULES = {
     "mcp": ("mcp",),
-    "postgres": ("psycopg",),
+    "postgres": ("psycopg", "psycopg_pool"),
     "proxy": ("httpx", "httpx_sse", "starlette", "uvicorn"),
 }
 

@@ -1,50 +1,47 @@
 """PostgreSQL, for several machines. A write locks one name, and time is the server's.
 
-Invariants: no message holds the password, and no call outlasts its deadline, even to a server that
-has frozen with the connection open.
+Invariants: no message holds the password; and no setting, lock or cursor outlives its transaction,
+since a pooler may give the session to another client then.
 """
 
 import hashlib
 import os
-import socket
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from typing import Any
+from urllib.parse import quote
 
 import psycopg
 from msgspec import Struct
-from psycopg.conninfo import conninfo_to_dict
-from psycopg.sql import Literal
 
 from lifeloop.config import without_secrets
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
+from lifeloop.storage.sql.postgres_connection import REPLY_WAIT_S, Connection
+from lifeloop.storage.sql.postgres_cures import cure_for
 from lifeloop.storage.sql.postgres_dialect import split_script, translate
+from lifeloop.storage.sql.postgres_home import Survey, home_marker, identifier, literal, survey
+from lifeloop.storage.sql.postgres_lending import open_connections
 from lifeloop.storage.sql.transaction import Database, Lock, PartLock, Row, Schema, Tx
-from lifeloop_protocol.errors import InvalidParams, StorageFailure
+from lifeloop_protocol.errors import StorageFailure
 
-CONNECT_WAIT_S = 3
-REPLY_WAIT_S = 10
 # A machine that dies in a transaction must not keep its lock.
 ABANDONED_AFTER_S = 30
-WATCH_INTERVAL_S = 0.25
 ROWS_PER_PIPELINE = 1000
 ROWS_PER_FETCH = 200
-# Connection options that the URL may override.
-_DEFAULTS = {"connect_timeout": CONNECT_WAIT_S, "fallback_application_name": "lifeloop"}
-# Run on each new connection. A server that is set to acknowledge before it syncs is overruled.
-_SESSION = """
-SET lock_timeout = {lock_wait_ms};
-SET statement_timeout = '{reply_wait_s}s';
-SET idle_in_transaction_session_timeout = '{abandoned_s}s';
-SET jit = off;
-SELECT set_config('synchronous_commit', 'on', false)
-WHERE current_setting('synchronous_commit') = 'off'
-"""
+_SETTINGS = (
+    f"SET LOCAL statement_timeout = '{REPLY_WAIT_S}s';"
+    f" SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER_S}s';"
+    " SET LOCAL jit = off"
+)
+# A server that is set to acknowledge before it syncs is overruled.
+_SYNC = (
+    "CASE current_setting('synchronous_commit') WHEN 'off'"
+    " THEN set_config('synchronous_commit', 'on', true) END"
+)
 
 
 def _lock_number(*names: str) -> int:
@@ -52,8 +49,11 @@ def _lock_number(*names: str) -> int:
     return int.from_bytes(hashlib.sha256("/".join(("lifeloop", *names)).encode()).digest()[:7])
 
 
-def _begin_write_sql(lock: Lock, *within: str) -> str:
-    """The statements that start a write and wait for its lock, whose name is `within` a family."""
+def _begin_sql(lock: Lock | None, lock_wait_s: float, *within: str) -> str:
+    """The statements that start a read, or a write under a lock whose name is `within` a family."""
+    settings = f"{_SETTINGS}; SET LOCAL lock_timeout = {milliseconds(lock_wait_s)}"
+    if lock is None:
+        return f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {settings}"
     if isinstance(lock, PartLock):
         wait = (
             f"SELECT pg_advisory_xact_lock_shared({_lock_number(*within, lock.whole)});"
@@ -62,29 +62,17 @@ def _begin_write_sql(lock: Lock, *within: str) -> str:
     else:
         wait = f"SELECT pg_advisory_xact_lock({_lock_number(*within, lock)})"
     # Read committed, so that what follows the lock sees what its last holder wrote.
-    return f"BEGIN ISOLATION LEVEL READ COMMITTED; {wait}"
-
-
-class _Watchdog:
-    """Cuts the socket of a call that is overdue, which makes the call fail."""
-
-    def __init__(self) -> None:
-        self.deadlines: dict[socket.socket, float] = {}
-        threading.Thread(target=self._watch_forever, daemon=True).start()
-
-    def _watch_forever(self) -> None:
-        while True:
-            time.sleep(WATCH_INTERVAL_S)
-            for connection, deadline in self.deadlines.copy().items():
-                if time.monotonic() > deadline:
-                    with suppress(OSError):
-                        connection.shutdown(socket.SHUT_RDWR)
+    return f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; {wait}, {_SYNC}"
 
 
 @cache
-def _watchdog() -> _Watchdog:
-    """The process's watchdog, started on first use."""
-    return _Watchdog()
+def _circumstances_sql(family: str) -> str:
+    """Asks for the time, the version of the family's tables, and whether writes are refused."""
+    return (
+        "SELECT date_part('epoch', clock_timestamp()),"
+        f" (SELECT version FROM lifeloop_schema WHERE family = {literal(family)}),"
+        " current_setting('transaction_read_only') = 'on'"
+    )
 
 
 class _Write(Struct):
@@ -95,59 +83,83 @@ class _Write(Struct):
 
 
 class PostgresTx(Tx):
-    """A connection to PostgreSQL. Its cursors must be raw ones, to which a `%` is only text."""
+    """One transaction, on a connection that it borrows as it begins and gives back as it closes."""
 
     writes_overlap = True
+    reusable = False
 
-    def __init__(self, connection: psycopg.Connection[Any], schema: Schema) -> None:
-        self._connection = connection
-        self._schema = schema
-        self._deadlines = _watchdog().deadlines
-        # A copy of the descriptor, so that the watchdog never cuts one that has been reused.
-        self._socket = socket.socket(fileno=os.dup(connection.fileno()))
-        self._cursors_by_sql: dict[str, psycopg.Cursor[Any]] = {}
+    def __init__(self, context: Context, database: "Postgres") -> None:
+        self._context = context
+        self._database = database
+        self._schema = database.schema
+        self._borrowed: Connection | None = None
         # A list while inside `together`.
         self._held_writes: list[_Write] | None = None
-        # A script cannot take arguments, so the driver quotes the family's name.
-        self._time_and_version_sql = (
-            "SELECT date_part('epoch', clock_timestamp()), (SELECT version FROM lifeloop_schema"
-            f" WHERE family = {Literal(schema.family).as_string(connection)})"
-        )
 
-    def _in_time(self, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """Make a call to the server, which the watchdog ends if it takes too long."""
-        self._deadlines[self._socket] = time.monotonic() + REPLY_WAIT_S
-        try:
-            return call(*arguments, **options)
-        finally:
-            del self._deadlines[self._socket]
-
-    def script(self, statements: str) -> Any:
-        """Run untranslated statements in one round trip, and give the last one's cursor."""
-        cursor = self._in_time(self._connection.execute, statements, prepare=False)
-        while cursor.nextset():
-            pass
-        return cursor
-
-    def prepare(self) -> None:
-        """Migrate the family's tables, if they are missing or old."""
-        if self.value("SELECT to_regclass('lifeloop_schema') IS NOT NULL"):
-            query = "SELECT version FROM lifeloop_schema WHERE family = ?"
-            version = self.value(query, self._schema.family) or 0
-            if version >= len(self._schema.migrations):
-                return
-        self.script(_begin_write_sql("schema"))
-        self.migrate(self._schema)
-        self.script("COMMIT")
+    @property
+    def _connection(self) -> Connection:
+        assert self._borrowed, "The transaction is not open"
+        return self._borrowed
 
     def begin(self, lock: Lock | None) -> None:
-        if lock is None:
-            start = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        else:
-            start = _begin_write_sql(lock, self._schema.family)
-        now, version = self.script(f"{start}; {self._time_and_version_sql}").fetchone()
+        connections = self._database.connections
+        started_at = time.monotonic()
+        while True:
+            connection = self._borrowed = connections.borrow()
+            is_old = connection.opened_at < started_at
+            try:
+                is_read_only = self._begin(lock)
+                if not (is_old and is_read_only and lock is not None):
+                    return
+            except psycopg.Error:
+                if not (is_old and connection.broken):
+                    raise
+            # Since this connection and the other idle ones were made, the server has restarted or
+            # may have handed over to another. Nothing is written yet, so starting afresh is safe.
+            self.close()
+            connections.discard_idle()
+
+    def _begin(self, lock: Lock | None) -> bool:
+        """Take the settings, the lock and the time in one round trip. True if it cannot write."""
+        family = self._schema.family
+        search_paths = self._connection.search_paths
+        if family not in search_paths:
+            search_paths[family] = self._prepare_tables()
+        now, version, is_read_only = self._connection.script(
+            f"{_begin_sql(lock, self._context.database_wait_s, family)};"
+            f" SET LOCAL search_path = {search_paths[family]}; {_circumstances_sql(family)}"
+        ).fetchone()
         self._schema.check(version or 0)
         self.now = round(now, 3)
+        return bool(is_read_only)
+
+    def _prepare_tables(self) -> str:
+        """Find the family's tables, migrate them if need be, and give the search path to them."""
+        connection = self._connection
+        if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
+            raise StorageFailure(f"{self._database.name} must be created with the encoding UTF8")
+        self._database.role = connection.info.user
+        found = self._survey()
+        if found.home.version >= len(self._schema.migrations) and not found.is_undecided:
+            return found.search_path
+        connection.script(_begin_sql("schema", self._context.database_wait_s))
+        found = self._survey()  # Another first start may have held the lock before us.
+        connection.script(f"SET LOCAL search_path = {found.search_path}")
+        self.migrate(self._schema)
+        if found.is_undecided:
+            self.run("INSERT INTO lifeloop_schema VALUES (?, 0, '')", home_marker(self._schema))
+        connection.script("COMMIT")
+        return found.search_path
+
+    def _survey(self) -> Survey:
+        found = survey(self._connection, self._schema)
+        self._database.last_survey = found
+        return found
+
+    def survey_afresh(self) -> Survey:
+        """Where the family's tables are now, along the user's whole search path."""
+        self._connection.script("SET LOCAL search_path TO DEFAULT")
+        return self._survey()
 
     def try_lock(self, lock: PartLock) -> bool:
         number = _lock_number(self._schema.family, *lock)
@@ -157,12 +169,7 @@ class PostgresTx(Tx):
         if self._held_writes is not None:
             self._held_writes.append(_Write(sql, arguments))
             return None
-        # A cursor that runs the same statement again skips most of its set-up.
-        cursor = self._cursors_by_sql.pop(sql, None) or self._connection.cursor(binary=True)
-        self._in_time(cursor.execute, translate(sql), arguments)
-        if cursor.rowcount <= 1:  # A kept cursor holds on to its rows, so keep only small ones.
-            self._cursors_by_sql[sql] = cursor
-        return cursor
+        return self._connection.statement(translate(sql), arguments)
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -180,34 +187,37 @@ class PostgresTx(Tx):
         self.run(f"WITH {', '.join(clauses)} SELECT", *arguments)
 
     def run_many(self, sql: str, rows: Iterable[Row]) -> None:
+        connection = self._connection
         remaining = iter(rows)
         while batch := list(islice(remaining, ROWS_PER_PIPELINE)):
             if len(batch) > 2:
-                self._in_time(self._connection.cursor().executemany, translate(sql), batch)
+                connection.in_time(connection.cursor().executemany, translate(sql), batch)
             else:  # Setting up the pipeline would cost more than the round trips.
                 for row in batch:
                     self.run(sql, *row)
 
     def stream(self, sql: str, *arguments: object) -> Iterator[Row]:
+        connection = self._connection
         name = f"rows_{os.urandom(8).hex()}"
         declaration = f"DECLARE {name} CURSOR FOR ".encode() + translate(sql)
-        self._in_time(self._connection.execute, declaration, arguments)
-        while rows := self.script(f"FETCH {ROWS_PER_FETCH} FROM {name}").fetchall():
+        connection.in_time(connection.execute, declaration, arguments)
+        while True:
+            rows = self._connection.script(f"FETCH {ROWS_PER_FETCH} FROM {name}").fetchall()
             yield from rows
+            if len(rows) < ROWS_PER_FETCH:
+                return
 
     def split(self, script: str) -> Iterator[str]:
         return split_script(script)
 
-    def was_cut(self) -> bool:
-        return self._connection.broken
-
     def close(self) -> None:
-        self._socket.close()
-        self._connection.close()
+        connection, self._borrowed = self._borrowed, None
+        if connection:
+            self._database.connections.give_back(connection)
 
 
 class Postgres(Database):
-    """A family's tables on the server at `url`. The first connection creates them."""
+    """A family's tables on the server at `url`. The first transaction creates them."""
 
     kind = "postgresql"
     errors = psycopg.Error
@@ -216,36 +226,35 @@ class Postgres(Database):
         super().__init__(schema)
         self._context = context
         self.name = without_secrets(url)
-        context.closers.append(self.close_idle)
-        try:
-            self._options: dict[str, Any] = (
-                _DEFAULTS | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
-            )
-        except (psycopg.Error, ValueError):  # Its message would quote the URL.
-            raise InvalidParams(
-                "database_url is not one that libpq can read", field="database_url"
-            ) from None
+        self.connections = context.shared(open_connections)
+        # What a cure has to name, as far as it has been learnt.
+        self.role: str | None = None
+        self.last_survey: Survey | None = None
 
     def _connect(self, *, write: bool) -> Tx:
-        connection = psycopg.connect(
-            autocommit=True, cursor_factory=psycopg.RawCursor, **self._options
-        )
-        tx = PostgresTx(connection, self.schema)
-        try:
-            if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
-                raise StorageFailure(f"{self.name} must be created with the encoding UTF8")
-            tx.script(
-                _SESSION.format(
-                    lock_wait_ms=milliseconds(self._context.database_wait_s),
-                    reply_wait_s=REPLY_WAIT_S,
-                    abandoned_s=ABANDONED_AFTER_S,
-                )
-            )
-            tx.prepare()
-        except BaseException:
-            tx.close()
-            raise
-        return tx
+        return PostgresTx(self._context, self)
 
     def _describe(self, error: Exception) -> str:
-        return f"{self.name}: {' '.join(str(error).split())}"
+        home = self.last_survey and self.last_survey.home.name
+        cure = cure_for(
+            error,
+            role=identifier(self.role) if self.role else "ROLE",
+            schema=identifier(home) if home else "SCHEMA",
+        )
+        # The server's primary message leaves out its quotation of our SQL.
+        cause = (isinstance(error, psycopg.Error) and error.diag.message_primary) or str(error)
+        return f"{self.name}: {' '.join(cause.split()).rstrip('.')}. {cure}".rstrip()
+
+    def damage(self) -> list[str]:
+        """Rows that are hidden, because the family has rows in an earlier schema as well."""
+        with self.read() as tx:
+            assert isinstance(tx, PostgresTx)
+            found = tx.survey_afresh()
+        return [
+            f"The {self.schema.family} tables in the schema {found.home.name} hide those in"
+            f" {other.name}, which also hold rows. Nothing is damaged: reach them with"
+            f" options={quote(f'-csearch_path={identifier(other.name)}')} in the URL, move out what"
+            f" you need, then take {other.name} off the search path"
+            for other in found.others
+            if other.has_rows
+        ]

@@ -1,0 +1,125 @@
+"""One connection to PostgreSQL.
+
+Invariant: no call outlasts its deadline, even to a server that has frozen with the connection open.
+"""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any, Self
+
+import psycopg
+from psycopg.pq import TransactionStatus
+
+REPLY_WAIT_S = 10
+WATCH_INTERVAL_S = 0.25
+
+
+class NoReply(psycopg.OperationalError):
+    """A call reached its deadline."""
+
+
+class _Watchdog:
+    """Cuts the socket of a call that is overdue, which makes the call fail."""
+
+    def __init__(self) -> None:
+        self.deadlines: dict[socket.socket, float] = {}
+        threading.Thread(target=self._watch_forever, daemon=True).start()
+
+    def _watch_forever(self) -> None:
+        while True:
+            time.sleep(WATCH_INTERVAL_S)
+            for connection, deadline in self.deadlines.copy().items():
+                if time.monotonic() > deadline:
+                    with suppress(OSError):
+                        connection.shutdown(socket.SHUT_RDWR)
+
+
+@cache
+def _watchdog() -> _Watchdog:
+    """The process's watchdog, started on first use."""
+    return _Watchdog()
+
+
+class Connection(psycopg.Connection[Any]):
+    """The driver's connection, with deadlines. Its cursors are raw ones, to which `%` is text."""
+
+    # When connecting began, on the monotonic clock.
+    opened_at: float
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # For each family whose tables have been found, the search path that leads to them alone.
+        self.search_paths: dict[str, str] = {}
+        self._has_failed = False
+        self._cursors_by_sql: dict[bytes, psycopg.Cursor[Any]] = {}
+        # A copy of the descriptor, so that the watchdog never cuts one that has been reused.
+        self._socket = socket.socket(fileno=os.dup(self.fileno()))
+
+    @classmethod
+    def connect(cls, conninfo: str = "", **options: Any) -> Self:
+        opened_at = time.monotonic()
+        connection = super().connect(
+            conninfo,
+            autocommit=True,
+            cursor_factory=psycopg.RawCursor,
+            prepare_threshold=None,
+            **options,
+        )
+        connection.opened_at = opened_at
+        return connection
+
+    def prepare_statements_if_direct(self, server_process_id: int) -> None:
+        """Spare the server planning each statement anew, unless a pooler stands between.
+
+        A pooler may give each transaction another server process, which lacks what we prepared. For
+        that very reason it greets us with a process id of its own making.
+        """
+        if server_process_id == self.info.backend_pid:
+            self.prepare_threshold = 5
+
+    @property
+    def is_reusable(self) -> bool:
+        """Whether it is outside any transaction, and has never failed.
+
+        After a failure, a new connection may find another server, or the tables somewhere else.
+        """
+        return not self._has_failed and self.pgconn.transaction_status == TransactionStatus.IDLE
+
+    def in_time(self, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """Make a call to the server, which the watchdog ends if it takes too long."""
+        deadlines = _watchdog().deadlines
+        deadline = deadlines[self._socket] = time.monotonic() + REPLY_WAIT_S
+        try:
+            return call(*arguments, **options)
+        except psycopg.Error:
+            self._has_failed = True
+            if self.broken and time.monotonic() > deadline:
+                raise NoReply(f"no reply came within {REPLY_WAIT_S:g} s") from None
+            raise
+        finally:
+            del deadlines[self._socket]
+
+    def script(self, statements: str) -> Any:
+        """Run statements without arguments in one round trip, and give the last one's cursor."""
+        cursor = self.in_time(self.execute, statements, prepare=False)
+        while cursor.nextset():
+            pass
+        return cursor
+
+    def statement(self, sql: bytes, arguments: tuple[object, ...]) -> Any:
+        """Run one statement, and give its cursor."""
+        # A cursor that runs the same statement again skips most of its set-up.
+        cursor = self._cursors_by_sql.pop(sql, None) or self.cursor(binary=True)
+        self.in_time(cursor.execute, sql, arguments)
+        if cursor.rowcount <= 1:  # A kept cursor holds on to its rows, so keep only small ones.
+            self._cursors_by_sql[sql] = cursor
+        return cursor
+
+    def close(self) -> None:
+        self._socket.close()
+        super().close()

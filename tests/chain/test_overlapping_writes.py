@@ -61,7 +61,8 @@ def test_a_sweep_leaves_a_busy_scope_for_later(local, chains, database, impatien
 
 
 @on_postgresql
-def test_no_more_writes_overlap_than_the_limits_allow_for(database, impatient):
+def test_no_more_writes_overlap_than_the_limits_allow_for(database, impatient, monkeypatch):
+    monkeypatch.setattr("lifeloop.storage.sql.postgres_pool.MAX_CONNECTIONS", USAGE_SLOTS)
     with ExitStack() as stack:
         writes = [database.write(scope_lock(str(number))) for number in range(USAGE_SLOTS)]
         slots = {Table(stack.enter_context(write)).usage_slot() for write in writes}

@@ -55,7 +55,7 @@ def burst(url, stack):
 
     def call(number):
         if number % 3 == 0:
-            return Chains(doors[number % 2]).reserve()
+            return Chains(doors[number % 2], {"tenant_id": str(number)}).reserve()
         goal = goals[number % len(goals)]
         return goal.goal_id, goal.add()
 

@@ -246,15 +246,16 @@ class Postgres(Database):
         return f"{self.name}: {' '.join(cause.split()).rstrip('.')}. {cure}".rstrip()
 
     def damage(self) -> list[str]:
-        """Rows that are hidden, because the family has rows in an earlier schema as well."""
+        """None that we can tell. But rows that another schema hides are a failure to read all."""
         with self.read() as tx:
             assert isinstance(tx, PostgresTx)
             found = tx.survey_afresh()
-        return [
-            f"The {self.schema.family} tables in the schema {found.home.name} hide those in"
-            f" {other.name}, which also hold rows. Nothing is damaged: reach them with"
-            f" options={quote(f'-csearch_path={identifier(other.name)}')} in the URL, move out what"
-            f" you need, then take {other.name} off the search path"
-            for other in found.others
-            if other.has_rows
-        ]
+        if hidden := [other.name for other in found.others if other.has_rows]:
+            options = quote(f"-csearch_path={identifier(hidden[0])}")
+            raise StorageFailure(
+                f"The {self.schema.family} tables in the schema {found.home.name} hide those in"
+                f" {hidden[0]}, which also hold rows. Nothing is damaged: reach them with"
+                f" options={options} in the URL, move out what you need, then take {hidden[0]} off"
+                " the search path."
+            )
+        return []

@@ -15,7 +15,7 @@ from support.backend import RunningProxy, ScriptedBackend
 from support.chains import Chains
 from support.doors import ClientDoor, Local, OneShot, cli, together
 from support.goals import Goal
-from support.postgres import pgbouncer, role_of
+from support.postgres import PGBOUNCER_POOL_SIZE, pgbouncer, role_of
 
 CALLS = 600
 AT_ONCE = 64
@@ -67,8 +67,8 @@ def test_every_call_of_a_burst_succeeds_and_no_session_keeps_anything(url):
     with ExitStack() as stack:
         assert len(set(burst(url, stack))) == CALLS
         assert OneShot("--database-url", url).call("check")["ok"]
-        # Each open transaction holds another of PgBouncer's 20 sessions.
-        for _ in range(20):
+        # Each open transaction holds another of PgBouncer's sessions.
+        for _ in range(PGBOUNCER_POOL_SIZE):
             other_client = stack.enter_context(psycopg.connect(url))
             assert other_client.execute(SESSION_STATE).fetchall() == []
 

@@ -5,15 +5,16 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from subprocess import PIPE
 
+import psycopg
 import pytest
 
-from lifeloop.storage.sql import postgres_pool
+from lifeloop.storage.sql import postgres_connection, postgres_pool
 from lifeloop.storage.sql.postgres_pool import MAX_CONNECTIONS
 from lifeloop.work.store.schema import databases
 from support.chains import Chains
 from support.doors import Local, OneShot, Sidecar, cli, together, wait_until
 from support.goals import Goal
-from support.postgres import PASSWORD, free_port, role_of
+from support.postgres import PASSWORD, PGBOUNCER_POOL_SIZE, free_port, pgbouncer, role_of
 
 
 @pytest.fixture
@@ -26,8 +27,7 @@ def url(postgres):
 def door(url):
     door = Local(database_url=url)
     Goal(door)("goal.create", objective="o")
-    yield door
-    door.context.close()
+    return door
 
 
 def connection_count(postgres, url):
@@ -105,6 +105,16 @@ def test_a_write_after_a_restart_succeeds_at_once(postgres, url, door, stop):
         getattr(postgres, stop)()
         postgres.start()
     assert len(set(together(*[Goal(door).add] * 12))) == 12
+
+
+def test_a_pooler_with_no_connection_to_spare_is_named(url, monkeypatch):
+    with pgbouncer(url, "transaction") as pooled, ExitStack() as stack:
+        for _ in range(PGBOUNCER_POOL_SIZE):
+            stack.enter_context(psycopg.connect(pooled)).execute("SELECT 1")
+        monkeypatch.setattr(postgres_connection, "REPLY_WAIT_S", 0.2)
+        reason = Local(database_url=pooled).refusal("work.goal.list")["reason"]
+    assert "no reply came within 0.2 s" in reason
+    assert "its pooler has no connection to spare" in reason
 
 
 def test_a_sidecar_exits_quietly_while_the_server_is_frozen(postgres, url):

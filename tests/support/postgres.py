@@ -18,6 +18,8 @@ from support.doors import Local, wait_until
 from support.needs import need, program
 
 PASSWORD = "s3cret-pass"
+# Its default_pool_size.
+PGBOUNCER_POOL_SIZE = 20
 # Found before the built-in one, since the schema comes first on the search path.
 _MOVABLE_CLOCK = """
 CREATE TABLE {0}.clock AS SELECT 1800000000::float8 AS now;

@@ -18,6 +18,7 @@ class MemoryTransport(Transport):
     """To a real `Connection` in this process. Only the pipes are replaced."""
 
     def __init__(self, context):
+        self.context = context
         self._client_end, self._server_end = memory_pair()
         self._connection = Connection(context, self._server_end)
         self._status = None
@@ -50,9 +51,11 @@ class MemoryTransport(Transport):
 
 
 def close_memory_transports():
-    """End every connection in memory, and so its threads."""
+    """End every connection in memory, and so its threads and its context's."""
     while _open_in_memory:
-        _open_in_memory.pop().close()
+        transport = _open_in_memory.pop()
+        transport.close()
+        transport.context.close()
 
 
 class SharedPipesTransport(ProcessTransport):

@@ -5,7 +5,7 @@ from typing import get_args
 
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.formats.javascript import length
-from lifeloop.formats.markdown_text import code_block
+from lifeloop.formats.markdown_text import code_block, inline, verbatim
 from lifeloop.formats.session_labels import OF_EARLIER_SESSION
 from lifeloop.resume.budget import choose
 from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
@@ -101,9 +101,10 @@ def _heading(draft: BriefDraft, kind: Kind) -> str:
 
 
 def _line(item: BriefItem) -> str:
+    label = inline(" ".join(item.label.splitlines()))
     if item.text.splitlines() in ([], [item.text]):
-        return f"- {item.label}: {item.text}" if item.text else f"- {item.label}"
-    return f"- {item.label}:\n{code_block(item.text)}"
+        return f"- {label}: {verbatim(item.text)}" if item.text else f"- {label}"
+    return f"- {label}:\n{code_block(item.text)}"
 
 
 def _text(
@@ -111,7 +112,8 @@ def _text(
 ) -> str:
     lines, kind = ["# Lifeloop brief"], None
     if request.session_id:
-        lines += ["", f"Your session_id is {request.session_id}; give it to Lifeloop's tools."]
+        session_id = verbatim(request.session_id)
+        lines += ["", f"Your session_id is {session_id}; give it to Lifeloop's tools."]
     if not (items or omitted):
         lines += ["", "Nothing is pending. Record the user's requirements word for word, and plan."]
     for item in _in_order(items):

@@ -44,7 +44,7 @@ def region(goal: GoalTx) -> str:
     stamp = f"schema_version={SCHEMA_VERSION} generated_at={iso_time(goal.now)}"
     lines = [
         f"<!-- lifeloop:work {source} {stamp} projection_is_writable=false -->",
-        f"\n## Goal\n\n> {_escaped(goal.stored.objective)}\n",
+        f"\n## Goal\n\n> {_at_line_start(goal.stored.objective)}\n",
         f"The goal is {goal.stored.status}. This is generated: edits between the markers are lost.",
     ]
     sections: dict[str, list[str]] = {heading: [] for heading in _HEADINGS}
@@ -86,6 +86,11 @@ def _item(goal: GoalTx, todo: StoredTodo) -> str:
     pairs = " ".join(f"{key}={quote(value)}" for key, value in metadata.items())
     checkbox = _CHECKBOXES.get(todo.status, " ")
     return f"- [{checkbox}] [{todo.priority}] {_escaped(todo.text)}\n  <!-- loopx:todo {pairs} -->"
+
+
+def _at_line_start(text: str) -> str:
+    """As `_escaped`, where the text's first characters could also begin a list or a rule."""
+    return re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+](?: |-|$)))", r"\1\\", _escaped(text))
 
 
 def _escaped(text: str) -> str:

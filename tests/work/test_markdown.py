@@ -231,3 +231,23 @@ def test_the_preview_lists_what_is_not_carried(local, path):
 
 def test_closing_a_markdown_goal_warns_of_the_files_unfinished_todos(legacy):
     assert [each["warning"] for each in legacy("goal.close")["warnings"]] == ["unfinished_todos"]
+
+
+@pytest.mark.parametrize(
+    ("line", "warning"),
+    [
+        ("1. [ ] Parse", "unreadable_line"),
+        (r"- \[ \] Parse", "unreadable_line"),
+        ("- **[x]** Parse", "unreadable_line"),
+        ("- [done] Parse", "unreadable_line"),
+        ("[ ] Parse", "unreadable_line"),
+        ("<<<<<<< HEAD", "unreadable_line"),
+        ("<!-- loopx:todo todo_id=a -->", "unreadable_line"),
+        ("- Parse", "not_a_todo"),
+        ("## Agnet Todo\n- [ ] Parse", "not_a_todo"),
+    ],
+)
+def test_what_only_looks_like_a_todo_is_warned_of(local, path, line, warning):
+    path.write_text(f"---\nstatus: active\n---\n## Next Action\n## Agent Todo\n{line}\n")
+    read = local.call("work.markdown.read", path=path)
+    assert [each["warning"] for each in read["diagnostics"]] == [warning]

@@ -39,6 +39,8 @@ SAVED_AS = {
     "blank lines": lambda text: text.replace("\n- ", "\n\n- ").replace("\n  - ", "\n\n  - "),
     "tabs": lambda text: text.replace("\n  - ", "\n\t- "),
     "details without bullets": lambda text: text.replace("- check", "check"),
+    "escaped boxes": lambda text: text.replace("[ ]", r"\[ \]").replace("[P0]", r"\[P0\]"),
+    "bold boxes": lambda text: text.replace("[x]", "**[x]**"),
     "front matter": lambda text: "---\ntitle: x\n---\n" + text,
     "stars and cases": lambda text: (
         text.replace("- [", "* [")
@@ -352,3 +354,14 @@ def test_a_later_note_does_not_hide_the_plans_instructions(plan):
     assert claimed["note"] == "Out of ink"
     assert claimed["plan_note"] == "Use thick paper."
     assert plan("review", todo_id="todo_1")["todo"]["plan_note"] == "Use thick paper."
+
+
+@pytest.mark.parametrize("line", ["- [done] Print", "- `[ ]` Print", "- ☐ Print", ">>>>>>> topic"])
+def test_what_is_nearly_an_item_is_a_mistake(plan, line):
+    assert list(plan.mistakes(f"# Tides\n- [ ] Parse\n{line}\n")) == [3]
+
+
+def test_a_bare_bullet_among_items_is_warned_of(plan):
+    text = "# Tides\n- Prose\n\nThen:\n- [ ] Parse\n- Print\n- Group\n  - [ ] Draw\n"
+    warnings = plan.load(text)["warnings"]
+    assert [(each["warning"], each["line"]) for each in warnings] == [("no_checkbox", 6)]

@@ -44,7 +44,7 @@ def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
 
 
 def _build(text: str, loader: Any) -> Any:
-    """Build the first document's value from the parser's events.
+    """Build the one document's value from the parser's events.
 
     The library's own builder recurses, and overflows the C stack on deep nesting.
     """
@@ -78,6 +78,8 @@ def _build(text: str, loader: Any) -> Any:
         if event.anchor:
             anchors[event.anchor] = value
         members[-1].append(value)
+        if len(documents) > 1 and documents[-1] is not None:
+            raise _problem("a --- line above this begins a second document", event)
     return documents[0] if documents else None
 
 

@@ -10,6 +10,8 @@ from lifeloop_protocol.method import Diagnostic
 _BY_WARNING = {
     "unproven": "Prove it again, or mark it claimed.",
     "unreadable_line": "Mend that line by hand.",
+    "duplicate_id": "Give the one on this line an id that no other has.",
+    "merge_conflict": "Keep the lines that you want, and delete git's marker lines.",
 }
 
 
@@ -18,7 +20,10 @@ def cure_for(problem: Diagnostic) -> str:
     if problem.warning == "missing_file":
         return f"Put the plan back from git or a backup. Or {_set_aside(path)}."
     if problem.warning == "ignored_file":
-        return f"Give it a name and an id that no other plan has. Or {_set_aside(path)}."
+        return (
+            "Give it a number that no other plan has, in its name and its `id:`. If it has a"
+            f" `lifeloop:` line, renumber its {OWN_SUFFIX} too. Or {_set_aside(path)}."
+        )
     return _BY_WARNING.get(problem.warning) or cure_for_file(path)
 
 

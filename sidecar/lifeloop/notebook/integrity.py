@@ -8,9 +8,9 @@ from glob import glob
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
 from lifeloop.notebook.cures import cure_for, cure_for_file
-from lifeloop.notebook.files.archive_md import read_archive
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.plan_md import OWN_SUFFIX
+from lifeloop.notebook.handlers.requirements import requirements_in
 from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import LifeloopError
@@ -37,8 +37,7 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
                 context, InNotebook(project=project.checkout, **scope.groupdict())
             )
             read_contents(notebook)
-            with notebook.tolerating_damage():
-                read_archive(notebook)
+            requirements_in(notebook)
             with notebook.tolerating_damage():
                 notebook.retention_with([])  # Only to read the file.
             with notebook.tolerating_damage():

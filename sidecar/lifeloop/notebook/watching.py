@@ -58,7 +58,7 @@ class _Plan(Struct):
         names = [
             name for name in self.names if name.startswith(self.plan_id) and name.endswith(".md")
         ]
-        pattern = rf"(?i)\[\s*(?:{marked})\s*\](.*)"
+        pattern = rf"(?i)\[[\s*_`]*(?:{marked})[\s*_`\\]*\](.*)"
         found = {
             text.strip() for name in names for text in re.findall(pattern, _read(self.folder, name))
         }
@@ -76,7 +76,7 @@ def plans_awaiting(project: Project, spec: str, line: str) -> list[str]:
         awaited = {
             step.text for step in plan.steps if step.command and could_run(line, step.command)
         }
-        if awaited and plan.may_have(awaited, marked="claimed|in.progress"):
+        if awaited and plan.may_have(awaited, marked="claimed|x|in.{1,2}progress"):
             plan_ids.append(plan.plan_id)
     return plan_ids
 
@@ -107,7 +107,7 @@ def unproven_claims(context: Context, project: Project, spec: str) -> "list[Unpr
         steps = [step for step in plan.steps if step.command]
         # One that was marked proven by hand has no proof, and so is only claimed.
         unproven = {step.text for step in steps if step.marked != "proven"}
-        if plan.may_have({step.text for step in steps}, marked="claimed") or plan.may_have(
+        if plan.may_have({step.text for step in steps}, marked="claimed|x") or plan.may_have(
             unproven, marked="proven"
         ):
             plan_ids.append(plan.plan_id)

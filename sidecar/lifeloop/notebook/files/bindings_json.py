@@ -104,6 +104,8 @@ class NotebookOwnFile(OwnFile):
     # From a session's id as the ledger holds it to the id that the caller gave.
     session_ids: dict[str, str] = {}
     last_requirement: int = 0
+    # Lines that look out of place in a focus, but that were set as part of the present one.
+    focus_lookalikes: list[str] = []
 
     @classmethod
     def read(cls, notebook: NotebookFolder) -> Self:

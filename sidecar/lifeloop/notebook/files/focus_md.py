@@ -1,187 +1,167 @@
 """`focus.md`: the focus, the active plan's id and the requirements ledger.
 
-Lines that we do not understand stay where they are.
+A marker comment opens each of the last two sections. People and formatters remove, misspell and
+move those, so a section is also found by its heading, and below the focus a line is known by its
+own shape. The focus is the one part that a write replaces. All other lines are kept.
 """
 
 import re
-from typing import cast
 
-from msgspec import Struct
-
-from lifeloop.formats.javascript import WHITESPACE, well_formed
+from lifeloop.formats.javascript import WHITESPACE
+from lifeloop.formats.markdown_lines import CONFLICT_MARKER
+from lifeloop.notebook.files.bindings_json import NotebookOwnFile
+from lifeloop.notebook.files.conflicts import Conflict
 from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.ledger import BEGINS_WITH_ID, NONE, TELLTALE, Ledger, NumberedLines
 from lifeloop.storage.files import unusable
-from lifeloop_protocol.notebook.focus import RequirementStatus
 
 NAME = "focus.md"
 MARKER = "<!-- crewhaus:focus -->"
-TRUNCATED = "[ledger truncated]"
-NONE = "_none_"
 _ACTIVE_PLAN_MARKER = "<!-- crewhaus:active-plan -->"
 _LEDGER_MARKER = "<!-- crewhaus:requirements -->"
 _HEADINGS = {_ACTIVE_PLAN_MARKER: "## Active plan", _LEDGER_MARKER: "## Requirements"}
-_REQUIREMENT = re.compile(
-    r"[-*]\s+(?P<id>REQ-\d{3,9})\s+\[\s*(?P<status>open|confirmed|dropped)\s*\]"
-    r'\s+(?P<quoted_text>"(?:[^"\\]|\\.)*+")'
-    r"(?:\s+\(user,\s*(?P<session_id>\S+),\s*turn\s+(?P<turn>\d{1,15})\))?",
-    re.IGNORECASE | re.ASCII,
-)
-_MEANT_AS_REQUIREMENT = re.compile(r"[-*]\s+REQ-(?P<number>\d{1,9})", re.IGNORECASE | re.ASCII)
-_INDENTED = re.compile(r"[ \t]+\S")
+_ANY_MARKER = re.compile(r"\s*+<!--\s*crewhaus:", re.IGNORECASE)
+_PLAN_ID = re.compile(r"\W*(?P<plan_id>plan-[0-9]{4})\W*", re.IGNORECASE)
 _FOCUS_HEADING = re.compile(r"\A\s*# Focus[ \t]*(\n|\Z)", re.IGNORECASE)
 _TRAILING_SPACE = re.compile(r"(?<![ \t])[ \t]+$", re.MULTILINE)
-# The TypeScript package erases a requirement that has no session, so this stands for none.
-NO_SESSION = "sess_" + "0" * 16
+_STRAY = "This looks like a requirement, but is in the focus: move it under ## Requirements"
 
 
-class RequirementLine(Struct):
-    """One requirement in a ledger. `str` gives its line."""
-
-    requirement_id: str
-    status: RequirementStatus
-    text: str
-    session_id: str = NO_SESSION
-    turn: int = 0
-
-    def __str__(self) -> str:
-        import json  # Not at the top: the brief does without it, and must start quickly.
-
-        text = json.dumps(self.text, ensure_ascii=False)
-        # JSON leaves these bare, but some readers take them for controls or line breaks.
-        text = re.sub("[\x7f-\x9f\u2028\u2029]", lambda char: f"\\u{ord(char[0]):04x}", text)
-        source = f"(user, {self.session_id}, turn {self.turn})"
-        return f"- {self.requirement_id} [{self.status}] {text} {source}"
+def lookalikes(body: str) -> list[str]:
+    """The lines of a focus that could be taken for a misplaced requirement or for a conflict."""
+    return [line.strip() for line in body.split("\n") if _is_lookalike(line)]
 
 
-class Ledger:
-    """Requirement lines among any others, as in the last section of `focus.md` or the archive."""
-
-    def __init__(
-        self, notebook: NotebookFolder, name: str, lines: list[str], first_line: int
-    ) -> None:
-        self.lines: list[RequirementLine | str] = []
-        # Unreadable requirements count too, so that mending one never doubles an id.
-        self.highest_number = 0
-        for number, line in enumerate(lines, first_line):
-            trimmed = line.strip(WHITESPACE)
-            requirement = _read_requirement(trimmed)
-            if meant := _MEANT_AS_REQUIREMENT.match(trimmed):
-                self.highest_number = max(self.highest_number, int(meant["number"]))
-                if requirement is None:
-                    message = 'Not read as a requirement: write - REQ-001 [open] "text"'
-                    notebook.warn("unreadable_line", message, name, number)
-            if requirement:
-                self.lines.append(requirement)
-            elif trimmed == TRUNCATED:
-                self.lines.append(TRUNCATED)
-            elif trimmed != NONE:
-                self.lines.append(line)
-
-    @property
-    def requirements(self) -> list[RequirementLine]:
-        return [line for line in self.lines if isinstance(line, RequirementLine)]
-
-    def append(self, requirement: RequirementLine) -> None:
-        """Add a requirement after the last one, so that notes below the ledger stay below it."""
-        ours = [
-            at
-            for at, line in enumerate(self.lines)
-            if isinstance(line, RequirementLine) or line == TRUNCATED
-        ]
-        at = 0
-        if ours:
-            at = ours[-1] + 1
-            while at < len(self.lines) and _INDENTED.match(str(self.lines[at])):
-                at += 1  # Past the last requirement's own notes.
-        self.lines.insert(at, requirement)
-
-    def text(self) -> str:
-        lines = self.lines if self.requirements else [NONE, *self.lines]
-        return "\n".join(map(str, lines)).strip("\n")
-
-
-def _unquoted(quoted: str) -> str:
-    if "\\" not in quoted:
-        return quoted[1:-1]
-    import json  # Most briefs do without it, and they must start quickly.
-
-    return str(json.loads(quoted, strict=False))
-
-
-def _read_requirement(line: str) -> RequirementLine | None:
-    found = _REQUIREMENT.fullmatch(line)
-    if not found:
-        return None
-    try:
-        text = well_formed(_unquoted(found["quoted_text"]))
-    except ValueError:
-        return None
-    return RequirementLine(
-        requirement_id=found["id"].upper(),
-        status=cast(RequirementStatus, found["status"].lower()),
-        text=text,
-        session_id=found["session_id"] or NO_SESSION,
-        turn=int(found["turn"] or 0),
-    )
+def _is_lookalike(line: str) -> bool:
+    return bool(TELLTALE.search(line) or CONFLICT_MARKER.match(line))
 
 
 class FocusFile:
-    """The file, parsed. Change `raw_body`, `active_plan_id` or `ledger`, and save `text()`."""
+    """The file, parsed. Change the body, `active_plan_id` or `ledger`, and save `text()`."""
 
     def __init__(self, notebook: NotebookFolder) -> None:
-        text = notebook.read(NAME) or MARKER
+        self._notebook = notebook
+        stored = notebook.read(NAME)
+        text = stored or MARKER
         if not text.lstrip(WHITESPACE).startswith(MARKER):
             problem = f"It does not begin with {MARKER}, so it is not ours"
             raise unusable(notebook.path(NAME), problem, 1)
-        sections = _split_sections(text.replace(MARKER, "", 1).split("\n"))
-        self.raw_body = _FOCUS_HEADING.sub("", "\n".join(sections[MARKER].lines))
+        lines = list(enumerate(text.replace(MARKER, "", 1).split("\n"), 1))
+        sections = self._split_sections(lines)
+        self._raw_body = _FOCUS_HEADING.sub("", "\n".join(line for _, line in sections[MARKER]))
         self.active_plan_id: str | None = None
-        self._active_plan_notes = []
-        for line in sections.get(_ACTIVE_PLAN_MARKER, _Section()).lines:
-            trimmed = line.strip(WHITESPACE).lower()
-            if re.fullmatch(r"plan-[0-9]{4}", trimmed) and not self.active_plan_id:
-                self.active_plan_id = trimmed
-            elif trimmed != NONE:
-                self._active_plan_notes.append(line)
-        ledger = sections.get(_LEDGER_MARKER, _Section())
-        self.ledger = Ledger(notebook, NAME, ledger.lines, ledger.first_line)
+        self._active_plan_notes: list[str] = []
+        self.ledger = Ledger(notebook, NAME, self._read_active_plan(sections))
+        suspects = self._unexplained_lookalikes(sections[MARKER])
+        self._conflict = Conflict(notebook, NAME, suspects + sections.get(_ACTIVE_PLAN_MARKER, []))
+        self._stray_lines = [number for number, line in suspects if TELLTALE.search(line)]
+        for number in self._stray_lines:
+            notebook.warn("unreadable_line", _STRAY, NAME, number)
+        if stored and _LEDGER_MARKER not in sections and not self.ledger.requirements:
+            self._refuse_if_cut_short(self._stray_lines[0] if self._stray_lines else len(lines))
+
+    def _split_sections(self, lines: NumberedLines) -> dict[str, NumberedLines]:
+        """The file's sections by the marker of each, without their markers and headings."""
+        openers = {}
+        for marker in _HEADINGS:
+            squeezed = _squeezed(marker)
+            if number := next((at for at, line in lines if _squeezed(line) == squeezed), None):
+                openers[number] = marker
+            elif number := _last_heading(lines, _HEADINGS[marker]):
+                openers[number] = marker
+                message = f"The line {marker} is missing below this heading"
+                self._notebook.warn("unreadable_line", message, NAME, number)
+        current: NumberedLines = []
+        sections = {MARKER: current}
+        for number, line in lines:
+            if number in openers:
+                if _ANY_MARKER.match(line):
+                    self._drop_heading_above(current, openers[number])
+                current = sections[openers[number]] = []
+                continue
+            current.append((number, line))
+            if _ANY_MARKER.match(line):
+                message = "This marker is misspelt or doubled: correct it, or delete it"
+                self._notebook.warn("unreadable_line", message, NAME, number)
+        return sections
+
+    def _drop_heading_above(self, lines: NumberedLines, marker: str) -> None:
+        """A heading stands above its marker, and so was taken for part of the section before."""
+        while lines and not lines[-1][1].strip():
+            lines.pop()
+        if lines and any(_is_heading(lines[-1][1], each) for each in _HEADINGS.values()):
+            number, heading = lines.pop()
+            if not _is_heading(heading, _HEADINGS[marker]):
+                message = f"The marker below this heading belongs under {_HEADINGS[marker]}"
+                self._notebook.warn("unreadable_line", message, NAME, number)
+
+    def _read_active_plan(self, sections: dict[str, NumberedLines]) -> NumberedLines:
+        """Take the active plan's id and its notes, and give the lines that are the ledger's."""
+        ledger = []
+        for marker in _HEADINGS:
+            in_ledger = marker == _LEDGER_MARKER
+            for number, line in sections.get(marker, []):
+                in_ledger = in_ledger or bool(BEGINS_WITH_ID.match(line) or TELLTALE.search(line))
+                if not self.active_plan_id and (found := _PLAN_ID.fullmatch(line)):
+                    self.active_plan_id = found["plan_id"].lower()
+                elif in_ledger:
+                    ledger.append((number, line))
+                elif line.strip(WHITESPACE).lower() != NONE:
+                    self._active_plan_notes.append(line)
+        return sorted(ledger)
+
+    def _unexplained_lookalikes(self, body: NumberedLines) -> NumberedLines:
+        """Those that were not set as part of the focus, and are not copies of a ledger's line."""
+        found = [(number, line) for number, line in body if _is_lookalike(line)]
+        if not found:
+            return []
+        explained = set(map(str, self.ledger.requirements))
+        with self._notebook.tolerating_damage():
+            explained.update(NotebookOwnFile.read(self._notebook).focus_lookalikes)
+        return [(number, line) for number, line in found if line.strip() not in explained]
+
+    def _refuse_if_cut_short(self, line: int) -> None:
+        """A file begun by hand may lack a ledger, but not one that has held requirements."""
+        if NotebookOwnFile.read(self._notebook).last_requirement:
+            problem = f"It ends without the ledger, which begins with {_LEDGER_MARKER}"
+            raise unusable(self._notebook.path(NAME), problem, line)
 
     @property
     def body(self) -> str:
         """The focus as a reply gives it, without blank space around it or at its lines' ends."""
-        return _TRAILING_SPACE.sub("", self.raw_body).strip(WHITESPACE)
+        return _TRAILING_SPACE.sub("", self._raw_body).strip(WHITESPACE)
+
+    def replace_body(self, body: str) -> None:
+        """Refused if a requirement that has strayed into the old focus would go with it."""
+        if self._stray_lines:
+            raise unusable(self._notebook.path(NAME), _STRAY, self._stray_lines[0])
+        self._raw_body = body
 
     def text(self) -> str:
+        """What to write. Refused during a merge."""
+        self._conflict.refuse_write()
         active_plan = "\n".join([self.active_plan_id or NONE, *self._active_plan_notes]).rstrip()
         return (
-            f"{MARKER}\n# Focus\n\n{self.raw_body.strip(WHITESPACE)}\n\n"
+            f"{MARKER}\n# Focus\n\n{self._raw_body.strip(WHITESPACE)}\n\n"
             f"{_HEADINGS[_ACTIVE_PLAN_MARKER]}\n{_ACTIVE_PLAN_MARKER}\n{active_plan}\n\n"
             f"{_HEADINGS[_LEDGER_MARKER]}\n{_LEDGER_MARKER}\n{self.ledger.text()}\n"
         )
 
 
-class _Section(Struct):
-    lines: list[str] = []
-    first_line: int = 1
+def _squeezed(line: str) -> str:
+    return "".join(line.split()).strip(WHITESPACE).lower()
 
 
-def _split_sections(lines: list[str]) -> dict[str, _Section]:
-    """The file's sections by the marker that opens each, without their markers and headings."""
-    current = _Section()
-    sections = {MARKER: current}
-    for number, line in enumerate(lines, 1):
-        marker = line.strip(WHITESPACE)
-        if marker in _HEADINGS and marker not in sections:
-            # A heading stands above its marker, and so was taken for part of the section before.
-            _drop_last_heading(current.lines, _HEADINGS[marker])
-            current = sections[marker] = _Section(first_line=number + 1)
-        else:
-            current.lines.append(line)
-    return sections
+def _is_heading(line: str, heading: str) -> bool:
+    return line.lstrip().startswith("#") and _squeezed(line).strip("#") == _squeezed(heading)[2:]
 
 
-def _drop_last_heading(lines: list[str], heading: str) -> None:
-    while lines and not lines[-1].strip():
-        lines.pop()
-    if lines and lines[-1].strip().lower() == heading.lower():
-        lines.pop()
+def _last_heading(lines: NumberedLines, heading: str) -> int | None:
+    """The number of the last line with this heading, unless prose follows it, as in a focus."""
+    number = next((at for at, line in reversed(lines) if _is_heading(line, heading)), None)
+    if number is None:
+        return None
+    below = (line.strip() for _, line in lines[number:] if "<!--" not in line[:9])
+    first = next(filter(None, below), NONE)
+    is_ours = first == NONE or _PLAN_ID.fullmatch(first) or BEGINS_WITH_ID.match(first)
+    return number if is_ours or "ledger truncated" in first else None

@@ -5,6 +5,7 @@ A goal that we cannot read is reported, and stays in the file.
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -26,6 +27,7 @@ from lifeloop_protocol.notebook.goals import NotebookGoal
 NAME = "goals.yaml"
 MAX_GOAL_NUMBER = 9999
 _GOAL_ID = re.compile(r"goal-(?P<number>[0-9]{4})", re.IGNORECASE)
+_ID_LINE = re.compile(r"""[\s{-]*+id:\s*+["']?(?P<goal_id>goal-[0-9]{4})\b""", re.IGNORECASE)
 
 # One goal's mapping in the editor's document. A change to it is written by `GoalsFile.save`.
 EditableGoal = dict[str, Any]
@@ -38,7 +40,10 @@ def read_goals(notebook: NotebookFolder, own: NotebookOwnFile | None) -> list[No
     counts.
     """
     goals = []
-    for position, fields in enumerate(_parse(notebook, notebook.read(NAME) or ""), 1):
+    text = notebook.read(NAME) or ""
+    entries = _parse(notebook, text)
+    _warn_of_ids(notebook, text, entries)
+    for position, fields in enumerate(entries, 1):
         goal = _as_goal(fields, own)
         if goal is None:
             message = f"Goal {position} lacks an id, a title or a status"
@@ -49,6 +54,36 @@ def read_goals(notebook: NotebookFolder, own: NotebookOwnFile | None) -> list[No
             message = f"{goal.goal_id} is marked proven, but no proof is of these words"
             notebook.warn("unproven", message, NAME)
     return goals
+
+
+def _warn_of_ids(notebook: NotebookFolder, text: str, entries: list[Any]) -> None:
+    """Warn of an id that two goals share, and of a goal that has slipped out of the list."""
+    counts = Counter(map(_id_of, entries))
+    id_lines = _id_lines(text)
+    for goal_id, count in counts.items():
+        if goal_id and count > 1:
+            lines = id_lines[goal_id]
+            notebook.warn(
+                "duplicate_id", _shared_id(goal_id, lines), NAME, max(lines, default=None)
+            )
+    for goal_id, lines in id_lines.items():
+        if len(lines) > counts[goal_id]:
+            message = f"{goal_id} is not read, since it is no item of the list under goals:"
+            notebook.warn("unreadable_line", message, NAME, lines[-1])
+
+
+def _id_lines(text: str) -> defaultdict[str, list[int]]:
+    """By goal id, the numbers of the lines that give it."""
+    lines = defaultdict(list)
+    for number, line in enumerate(text.split("\n"), 1):
+        if found := _ID_LINE.match(line):
+            lines[found["goal_id"].lower()].append(number)
+    return lines
+
+
+def _shared_id(goal_id: str, lines: list[int]) -> str:
+    places = " and ".join(f"{NAME}:{line}" for line in lines) or NAME
+    return f"{goal_id} is the id of more than one goal, at {places}"
 
 
 def plain_number(value: str | float) -> int | float | None:
@@ -72,6 +107,7 @@ class GoalsFile:
         self._own = NotebookOwnFile.read(notebook)
         text = notebook.read(NAME) or ""
         self._plain_goals = _parse(notebook, text)
+        self._id_lines = _id_lines(text)
         if read_yaml(text, NAME) is None:  # Empty, or only comments.
             text += "\nversion: 1\ngoals:\n"
         self._document = editor.load(text.lstrip("\n"), notebook.path(NAME))
@@ -80,13 +116,19 @@ class GoalsFile:
 
     def add(self) -> EditableGoal:
         """Append a goal that has nothing yet but the next id."""
-        number = max(map(_id_number, self._plain_goals), default=0) + 1
+        ids = map(_GOAL_ID.fullmatch, [*map(_id_of, self._plain_goals), *self._id_lines])
+        number = max((int(found["number"]) for found in ids if found), default=0) + 1
         check_limit("max_goals", number, MAX_GOAL_NUMBER, "The next goal's number")
         editable = {"id": quoted(f"goal-{number:04}")}
         self._document["goals"].append(editable)
         return editable
 
     def find(self, goal_id: str) -> tuple[NotebookGoal, EditableGoal]:
+        """The goal with this id. An id that two share is refused."""
+        if list(map(_id_of, self._plain_goals)).count(goal_id) > 1:
+            lines = self._id_lines[goal_id]
+            problem = _shared_id(goal_id, lines)
+            raise unusable(self._notebook.path(NAME), problem, max(lines, default=None))
         for fields, editable in zip(self._plain_goals, self._document["goals"], strict=True):
             goal = _as_goal(fields, self._own)
             if goal and goal.goal_id == goal_id:
@@ -95,8 +137,11 @@ class GoalsFile:
 
     def add_proofs(self, editable: EditableGoal, title: str, proofs: list[Proof]) -> None:
         """File proofs under a goal, each bound to the title that it proves."""
-        if not isinstance(editable.get("proofs"), list):
+        if not editable.get("proofs"):
             editable["proofs"] = []
+        elif not isinstance(editable["proofs"], list):
+            line = max(self._id_lines[editable["id"].lower()], default=None)
+            raise unusable(self._notebook.path(NAME), "This goal's proofs must be a list", line)
         for proof in proofs:
             stored = self._own.bind(proof, title, self._notebook.context.clock())
             editable["proofs"].append(quoted(stored))
@@ -132,12 +177,12 @@ def _parse(notebook: NotebookFolder, text: str) -> list[Any]:
     raise unusable(notebook.path(NAME), "Expected a list under goals:", 1)
 
 
-def _id_number(fields: Any) -> int:
-    """The number in a goal's id, even if the rest is unreadable; 0 if it has no such id."""
+def _id_of(fields: Any) -> str:
+    """A goal's id, even if the rest is unreadable; empty if it has none."""
     match fields:
-        case {"id": str(goal_id)} if found := _GOAL_ID.fullmatch(goal_id):
-            return int(found["number"])
-    return 0
+        case {"id": str(goal_id)}:
+            return goal_id.lower()
+    return ""
 
 
 def _as_goal(fields: Any, own: NotebookOwnFile | None) -> NotebookGoal | None:

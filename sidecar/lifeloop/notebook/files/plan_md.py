@@ -7,6 +7,7 @@ that has a binding follows its step's words, and only one without falls back on 
 import os
 import re
 from collections import defaultdict
+from itertools import zip_longest
 from typing import Any
 
 from msgspec import Struct
@@ -14,9 +15,11 @@ from msgspec import Struct
 from lifeloop.core.clock import iso_time
 from lifeloop.formats.javascript import WHITESPACE, collapse
 from lifeloop.formats.yaml_text import YamlEditor, quoted, read_yaml
-from lifeloop.notebook.files.bindings_json import OwnFile, StoredProof, read_proof, read_status
+from lifeloop.notebook.files.bindings_json import OwnFile, StoredProof, read_proof
+from lifeloop.notebook.files.conflicts import Conflict
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.realign import realign
+from lifeloop.notebook.files.step_lines import find_steps
 from lifeloop.storage.files import unusable
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook import plans as wire
@@ -28,8 +31,6 @@ OWN_SUFFIX = ".lifeloop.json"
 _OWN_KEY = "lifeloop"
 _MAX_SLUG_CHARS = 40
 _FILE_NAME = re.compile(r"(?P<plan_id>plan-[0-9]{4})(?:-.*)?\.md", re.DOTALL)
-# Such as `1. [open] Write the tests`, but not a link, such as `1. [docs](...)`.
-_STEP = re.compile(r"\d+[.)]\s*\[(?P<status>[^\]]{0,20})\](?!\()\s*(?P<text>.+)", re.DOTALL)
 
 
 class Claim(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -111,6 +112,8 @@ class PlanFile:
             raise unusable(self._path, problem, self._front_start + 1)
         # After the plan, since a writer saves the two in the other order.
         self._own = PlanOwnFile() if new_text else self._read_own()
+        self._conflict = Conflict(notebook, self._name, enumerate(self._lines, 1))
+        self._wrapped_lines: set[int] = set()
         self.steps = self._read_steps()
         self._dropped_proofs: list[FiledProof] = []
         new_index = realign(self._own.steps, self.steps)
@@ -154,21 +157,30 @@ class PlanFile:
         return value.strip(WHITESPACE) if isinstance(value, str) else ""
 
     def _read_steps(self) -> list[StepLine]:
-        steps: list[StepLine] = []
-        for at, line in enumerate(self._lines[self._front_end :], self._front_end):
-            if not (found := _STEP.fullmatch(line.strip(WHITESPACE))):
-                continue
-            if status := read_status(found["status"]):
-                steps.append(StepLine(at, status, collapse(found["text"])))
-            else:
-                marked = found["status"]
-                message = (
-                    f"Not read as a step: [{marked}] is not open, in_progress, claimed or proven"
-                )
-                self._notebook.warn("unreadable_line", message, self._name, at + 1)
+        def warn(at: int, message: str) -> None:
+            self._notebook.warn("unreadable_line", message, self._name, at + 1)
+
+        steps = [StepLine(*found) for found in find_steps(self._lines, self._front_end + 1, warn)]
         if len(steps) > wire.MAX_STEPS:
             raise unusable(self._path, f"A plan holds at most {wire.MAX_STEPS} steps")
+        remembered = {step.text for step in self._own.steps}
+        for step, following in zip_longest(steps, steps[1:]):
+            if remembered and step.text not in remembered:
+                self._unwrap(step, following.line if following else len(self._lines), remembered)
         return steps
+
+    def _unwrap(self, step: StepLine, end: int, remembered: set[str]) -> None:
+        """Rejoin a step that a formatter has wrapped. Only its old words tell that from a note."""
+        longest = max(map(len, remembered))
+        text = step.text
+        for at in range(step.line + 1, end):
+            text = collapse(f"{text} {self._lines[at]}")
+            if not self._lines[at].strip() or len(text) > longest:
+                return
+            if text in remembered:
+                step.text = text
+                self._wrapped_lines.update(range(step.line + 1, at + 1))
+                return
 
     def _attach_proofs(self, new_index: dict[int, int]) -> None:
         """Give each step the proofs that are of its words. The rest stay in the file, unused."""
@@ -275,6 +287,7 @@ class PlanFile:
 
         Our own comes first, since after a crash bindings without their proofs are harmless.
         """
+        self._conflict.refuse_write()
         front = editor.load(self._frontmatter(), self._path, self._front_start + 1)
         front["updatedAt"] = quoted(iso_time(self._notebook.context.clock()))
         self._refile_proofs(front)
@@ -291,7 +304,8 @@ class PlanFile:
             front.pop(_OWN_KEY, None)
         for number, step in enumerate(self.steps, 1):
             self._lines[step.line] = f"{number}. [{step.marked}] {step.text}"
-        body = "\n".join(self._lines[self._front_end + 1 :]).rstrip("\n")
+        lines = [line for at, line in enumerate(self._lines) if at not in self._wrapped_lines]
+        body = "\n".join(lines[self._front_end + 1 :]).rstrip("\n")
         texts[self._name] = f"---\n{editor.dump(front)}---\n{body}\n"
         return texts
 

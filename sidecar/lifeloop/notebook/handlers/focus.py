@@ -6,6 +6,7 @@ from contextlib import suppress
 from lifeloop.core.context import Context
 from lifeloop.formats import javascript
 from lifeloop.notebook.files import focus_md
+from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE, NotebookOwnFile
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.session_focus import SessionFocus, save_session_focus
@@ -24,8 +25,13 @@ def set_focus(context: Context, request: wire.SetFocus) -> wire.Focus:
     session_id = calling_session(context, request.session_id)
     with notebook.locked():
         focus = FocusFile(notebook)
-        focus.raw_body = body
-        notebook.save({focus_md.NAME: focus.text()})
+        focus.replace_body(body)
+        texts = {}
+        if lookalikes := focus_md.lookalikes(body):
+            own = NotebookOwnFile.read(notebook)
+            own.focus_lookalikes = lookalikes
+            texts[NOTEBOOK_FILE] = own.text()
+        notebook.save(texts | {focus_md.NAME: focus.text()})
         if session_id:
             with suppress(OSError):  # An agent's sandbox may let it write only in the project.
                 save_session_focus(notebook, SessionFocus(session_id, focus.body, context.clock()))

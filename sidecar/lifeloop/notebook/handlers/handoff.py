@@ -10,10 +10,10 @@ from collections.abc import Iterable
 
 from lifeloop.core.context import Context
 from lifeloop.formats.javascript import WHITESPACE, collapse
-from lifeloop.formats.markdown_text import code_span
+from lifeloop.formats.markdown_text import code_block, code_span, inline
 from lifeloop.notebook.files import archive_md
-from lifeloop.notebook.files.focus_md import NONE, RequirementLine
 from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.ledger import NONE, RequirementLine
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
 from lifeloop.storage.files import read_text, unusable
 from lifeloop_protocol.errors import printable
@@ -33,6 +33,9 @@ _ACTIONS = {
     "open": "Do: {text} ({plan_id} step {number})",
 }
 _COULD_BE_STRUCTURE = re.compile(r"^ {0,3}(#|<|```|~~~|[=-]+$)", re.MULTILINE)
+_HTML_OR_IMAGE = re.compile(r"<[A-Za-z/!?]|!\[")
+_LINK_DEFINITION = re.compile(r"^[ \t>*+\d.)-]*+\[(?:[^\[\]\\]|\\[\s\S])*+\]:", re.MULTILINE)
+_PLAIN_ID = re.compile(r"\w[\w.:/@-]*")
 
 
 def write_handoff(context: Context, request: wire.WriteHandoff) -> wire.Handoff:
@@ -72,7 +75,7 @@ def _render(notebook: NotebookFolder, last_session_id: str | None) -> str:
         "Evicted requirements": _evicted(notebook, contents),
         "Next actions": _next_actions(active) or [NONE],
         "Warnings": _warnings(notebook),
-        "Last session": [last_session_id or "_unknown_"],
+        "Last session": [_session(last_session_id) if last_session_id else "_unknown_"],
     }
     parts = [
         f"\n## {heading}\n\n" + "\n".join(lines) + "\n"
@@ -83,8 +86,18 @@ def _render(notebook: NotebookFolder, last_session_id: str | None) -> str:
 
 
 def _quoted_if_structured(body: str) -> str:
-    """The focus, made a quotation if anything in it could pass for one of our sections."""
+    """The focus, made a quotation if anything in it could pass for one of our sections.
+
+    If a renderer could hide any of it, or of what follows, it is quoted as code.
+    """
+    has_markup = any(inline(line) != line for line in body.split("\n"))
+    if (has_markup and _HTML_OR_IMAGE.search(body)) or _LINK_DEFINITION.search(body):
+        body = code_block(body)
     return re.sub(r"(?m)^", "> ", body) if _COULD_BE_STRUCTURE.search(body) else body
+
+
+def _session(session_id: str) -> str:
+    return session_id if _PLAIN_ID.fullmatch(session_id) else code_span(session_id, whole=True)
 
 
 def _active_plan(plan: Plan | None) -> list[str]:
@@ -98,7 +111,7 @@ def _next_actions(plan: Plan | None) -> list[str]:
     if plan is None:
         return []
     actions = [
-        wording.format(text=step.text, plan_id=plan.plan_id, number=step.step)
+        wording.format(text=inline(step.text), plan_id=plan.plan_id, number=step.step)
         for status, wording in _ACTIONS.items()
         for step in plan.steps
         if step.status == status
@@ -108,16 +121,18 @@ def _next_actions(plan: Plan | None) -> list[str]:
 
 def _warnings(notebook: NotebookFolder) -> list[str]:
     """What is wrong with the files, in words that are the same on any machine and at any time."""
-    return [
-        f"- {os.path.basename(each.path or '')}: {each.message.replace(notebook.root, '.')}"
-        for each in notebook.warnings
+    lines = [
+        f"{os.path.basename(each.path or '')}: {each.message.replace(notebook.root, '.')}"
+        for each in dict.fromkeys(notebook.warnings)
         if each.warning != "lock_stolen"
     ]
+    return [f"- {inline(collapse(line))}" for line in lines]
 
 
 def _summary(plan: Plan) -> str:
     proven = sum(step.status == "proven" for step in plan.steps)
-    return f"{plan.plan_id} — {collapse(plan.title)} ({proven}/{len(plan.steps)} steps proven)"
+    title = inline(collapse(plan.title))
+    return f"{plan.plan_id} — {title} ({proven}/{len(plan.steps)} steps proven)"
 
 
 def _status(status: Status) -> str:
@@ -125,7 +140,7 @@ def _status(status: Status) -> str:
 
 
 def _step(step: Step) -> str:
-    line = f"{step.step}. {_status(step.status)} {step.text}"
+    line = f"{step.step}. {_status(step.status)} {inline(step.text)}"
     if step.status == "proven":
         cited = ", ".join(map(_proof, step.proofs))
         line += f" — proof: {collapse(cited)}"
@@ -133,7 +148,7 @@ def _step(step: Step) -> str:
 
 
 def _proof(proof: Proof) -> str:
-    call = f"{proof.tool_use_id} ({proof.session_id})"
+    call = inline(collapse(f"{proof.tool_use_id} ({proof.session_id})"))
     return f"{call} {code_span(proof.command)}" if proof.command else call
 
 
@@ -142,7 +157,7 @@ def _goal(goal: NotebookGoal) -> str:
     if goal.target is not None:
         unit = f" {goal.unit}" if goal.unit else ""
         line += f" ({goal.current or 0}/{goal.target}{unit})"
-    return collapse(line)
+    return inline(collapse(line))
 
 
 def _requirements(requirements: Iterable[Requirement], status: str) -> list[str]:
@@ -154,7 +169,7 @@ def _requirement(requirement: Requirement) -> str:
     if requirement.source:
         line.session_id = requirement.source.session_id
         line.turn = requirement.source.turn
-    return str(line)
+    return inline(str(line))
 
 
 def _evicted(notebook: NotebookFolder, contents: wire.Contents) -> list[str]:

@@ -26,6 +26,7 @@ from lifeloop.notebook.files.plan_md import (
     slug_of,
 )
 from lifeloop.notebook.handlers.citing import calling_session, cite
+from lifeloop.storage.files import unusable
 from lifeloop_protocol.errors import NotFound, PreconditionFailed, check_limit
 from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.focus import Focus
@@ -35,17 +36,25 @@ MAX_PLAN_NUMBER = 9999
 _NUMBERED = re.compile(r"plan-(?P<number>[0-9]{4})\b")
 
 
-def _file_name_of(notebook: NotebookFolder, plan_id: str | None) -> str | None:
-    if not plan_id:
-        return None
-    return next((name for name in notebook.names_in("plans") if plan_id_of(name) == plan_id), None)
+def _file_names_of(notebook: NotebookFolder, plan_id: str | None) -> list[str]:
+    """One name, or none. After a git merge there may be more."""
+    return [name for name in notebook.names_in("plans") if plan_id and plan_id_of(name) == plan_id]
 
 
-def open_plan(notebook: NotebookFolder, plan_id: str | None) -> PlanFile:
-    """Read a plan. `plan_id` is None when the active plan was asked for and there is none."""
-    if plan_id and (file_name := _file_name_of(notebook, plan_id)):
-        return PlanFile(notebook, plan_id, file_name)
-    raise NotFound(f"There is no {plan_id or 'active plan'}", field="plan_id")
+def open_plan(notebook: NotebookFolder, plan_id: str | None, *, to_read: bool = False) -> PlanFile:
+    """Read a plan. `plan_id` is None when the active plan was asked for and there is none.
+
+    An id that two files share is refused, unless the plan is wanted only `to_read`.
+    """
+    names = _file_names_of(notebook, plan_id)
+    if not (plan_id and names):
+        raise NotFound(f"There is no {plan_id or 'active plan'}", field="plan_id")
+    if len(names) > 1:
+        problem = f"{plan_id} is the id of more than one plan: {' and '.join(names)}"
+        if not to_read:
+            raise unusable(notebook.path(f"plans/{names[-1]}"), problem)
+        notebook.warn("ignored_file", problem, f"plans/{names[-1]}")
+    return PlanFile(notebook, plan_id, names[0])
 
 
 def _save(
@@ -54,7 +63,11 @@ def _save(
     """Write the files and read the plan back, so that the reply is what the next reader sees."""
     notebook.save(texts, pins)
     # Reading back warns of these again, with their new line numbers.
-    notebook.warnings[:] = [each for each in notebook.warnings if each.warning != "unreadable_line"]
+    notebook.warnings[:] = [
+        each
+        for each in notebook.warnings
+        if each.warning != "unreadable_line" or not (each.path or "").endswith(plan.file_name)
+    ]
     saved = PlanFile(notebook, plan.plan_id, plan.file_name).as_plan()
     return replace(saved, warnings=notebook.warnings)
 
@@ -73,7 +86,7 @@ def create_plan(context: Context, request: wire.CreatePlan) -> wire.Plan:
         for step in steps:
             plan.add_step(step, None)
         texts = plan.texts(editor)
-        if not _file_name_of(notebook, focus.active_plan_id):
+        if not _file_names_of(notebook, focus.active_plan_id):
             focus.active_plan_id = plan_id
             texts[focus_md.NAME] = focus.text()
         return _save(notebook, plan, texts)
@@ -93,7 +106,7 @@ def _next_id(notebook: NotebookFolder) -> str:
 
 def get_plan(context: Context, request: wire.GetPlan) -> wire.Plan:
     notebook = NotebookFolder(context, request)
-    plan = open_plan(notebook, request.plan_id or FocusFile(notebook).active_plan_id)
+    plan = open_plan(notebook, request.plan_id or FocusFile(notebook).active_plan_id, to_read=True)
     return replace(plan.as_plan(), warnings=notebook.warnings)
 
 

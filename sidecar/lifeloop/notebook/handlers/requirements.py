@@ -8,6 +8,8 @@ them along when it is removed. A worktree's own ledger is read too: git may have
 and release 0.1.0 wrote there.
 """
 
+from collections import Counter
+
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
@@ -15,11 +17,13 @@ from lifeloop.core.paging import page_of
 from lifeloop.formats.javascript import WHITESPACE
 from lifeloop.formats.session_ids import native_id
 from lifeloop.notebook.files import archive_md, focus_md
-from lifeloop.notebook.files.archive_md import read_archive, read_evicted
+from lifeloop.notebook.files.archive_md import only_archived, read_archive
 from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE, NotebookOwnFile
-from lifeloop.notebook.files.focus_md import NO_SESSION, TRUNCATED, FocusFile, RequirementLine
+from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.ledger import NO_SESSION, TRUNCATED, RequirementLine
 from lifeloop.notebook.handlers.citing import latest_turn
+from lifeloop.storage.files import unusable
 from lifeloop_protocol.errors import AlreadyExists, InvalidParams, NotFound, check_limit, printable
 from lifeloop_protocol.notebook import focus as wire
 
@@ -71,8 +75,9 @@ def update_requirement(context: Context, request: wire.UpdateRequirement) -> wir
 def list_requirements(context: Context, request: wire.ListRequirements) -> wire.RequirementPage:
     """A page of the ledger and the archive together, in order of id."""
     notebook = NotebookFolder(context, request)
-    every = sorted(project_requirements(notebook), key=_page_key)
-    page, cursor = page_of(every, request, _page_key)
+    by_key = _by_page_key(project_requirements(notebook))
+    keys, cursor = page_of(sorted(by_key), request, str)
+    page = [by_key[key] for key in keys]
     return wire.RequirementPage(requirements=page, next_cursor=cursor, warnings=notebook.warnings)
 
 
@@ -83,7 +88,7 @@ def project_requirements(notebook: NotebookFolder) -> list[wire.Requirement]:
         there = notebook.in_checkout(project)
         known = {(each.requirement_id, each.text) for each in found}
         checkout = printable(project.checkout) if project.is_worktree else None
-        for each in _requirements_in(there):
+        for each in requirements_in(there):
             if (each.requirement_id, each.text) not in known:
                 found.append(replace(each, checkout=checkout))
         notebook.warnings[:] = dict.fromkeys([*notebook.warnings, *there.warnings])
@@ -106,7 +111,7 @@ def _keeper_of(
     holders = {each.checkout for each in strays if each.requirement_id == requirement_id}
     if printable(project.checkout) in holders:
         return notebook
-    if holders and all(each.requirement_id != requirement_id for each in _requirements_in(main)):
+    if holders and all(each.requirement_id != requirement_id for each in requirements_in(main)):
         worktrees = (
             each for each in project.every_checkout() if printable(each.checkout) in holders
         )
@@ -114,7 +119,7 @@ def _keeper_of(
     return main
 
 
-def _requirements_in(notebook: NotebookFolder) -> list[wire.Requirement]:
+def requirements_in(notebook: NotebookFolder) -> list[wire.Requirement]:
     """One folder's archive, and then its ledger."""
     own = NotebookOwnFile()
     with notebook.tolerating_damage():
@@ -124,9 +129,24 @@ def _requirements_in(notebook: NotebookFolder) -> list[wire.Requirement]:
         in_ledger = FocusFile(notebook).ledger.requirements
     evicted = []
     with notebook.tolerating_damage():
-        evicted = read_evicted(notebook, {line.requirement_id for line in in_ledger})
+        evicted = only_archived(read_archive(notebook), in_ledger)
+    warn_of_shared_ids(notebook, evicted + in_ledger)
     every = [as_requirement(line, own, evicted=True) for line in evicted]
     return every + [as_requirement(line, own) for line in in_ledger]
+
+
+def warn_of_shared_ids(notebook: NotebookFolder, lines: list[RequirementLine]) -> None:
+    """Two branches may each have given out the same id, and git merges both lines."""
+    firsts: dict[str, RequirementLine] = {}
+    for line in lines:
+        first = firsts.setdefault(line.requirement_id, line)
+        if first is not line:
+            notebook.warn("duplicate_id", _shared_id([first, line]), *line.place)
+
+
+def _shared_id(twins: list[RequirementLine]) -> str:
+    places = " and ".join(f"{name}:{number}" for name, number in (each.place for each in twins))
+    return f"{twins[0].requirement_id} is the id of more than one requirement, at {places}"
 
 
 def as_requirement(
@@ -155,8 +175,14 @@ class _Requirements:
         self._archive = read_archive(notebook)
 
     def find(self, requirement_id: str | None) -> RequirementLine | None:
-        lines = self._ledger.requirements + self._archive.requirements
-        return next((line for line in lines if line.requirement_id == requirement_id), None)
+        """The requirement with this id, if there is one. An id that two share is refused."""
+        in_ledger = self._ledger.requirements
+        lines = only_archived(self._archive, in_ledger) + in_ledger
+        found = [line for line in lines if line.requirement_id == requirement_id]
+        if len(found) > 1:
+            name, number = found[-1].place
+            raise unusable(self._notebook.path(name), _shared_id(found), number)
+        return found[0] if found else None
 
     def add(self, request: wire.AddRequirement, highest_elsewhere: int) -> RequirementLine:
         """Append an open requirement, under the given id or else the next that was never used."""
@@ -215,9 +241,15 @@ def _line_bytes(line: RequirementLine) -> int:
     return len(f"{line}\n".encode())
 
 
-def _page_key(requirement: wire.Requirement) -> str:
-    """Two checkouts may have given one id to different words."""
-    return _padded_number(requirement) + (requirement.checkout or "")
+def _by_page_key(requirements: list[wire.Requirement]) -> dict[str, wire.Requirement]:
+    """Each under a key of its own, though two checkouts or a merge may have doubled an id."""
+    by_key = {}
+    seen: Counter[str] = Counter()
+    for requirement in requirements:
+        key = _padded_number(requirement) + (requirement.checkout or "")
+        by_key[f"{key} {seen[key]}" if seen[key] else key] = requirement
+        seen[key] += 1
+    return by_key
 
 
 def _padded_number(requirement: wire.Requirement) -> str:

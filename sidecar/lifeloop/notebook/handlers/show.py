@@ -3,11 +3,16 @@
 from lifeloop.core.context import Context
 from lifeloop.core.paging import Paged, page_of
 from lifeloop.notebook.files.bindings_json import NotebookOwnFile
-from lifeloop.notebook.files.focus_md import TRUNCATED, FocusFile
+from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.goals_yaml import read_goals
+from lifeloop.notebook.files.ledger import TRUNCATED
 from lifeloop.notebook.files.plan_md import PlanFile, plan_id_of
-from lifeloop.notebook.handlers.requirements import as_requirement, project_requirements
+from lifeloop.notebook.handlers.requirements import (
+    as_requirement,
+    project_requirements,
+    warn_of_shared_ids,
+)
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.notebook import views as wire
 from lifeloop_protocol.notebook.focus import Focus
@@ -37,6 +42,7 @@ def read_contents(notebook: NotebookFolder, paging: Paged | None = None) -> wire
             as_requirement(line, own or NotebookOwnFile()) for line in file.ledger.requirements
         ]
         ledger_truncated = TRUNCATED in file.ledger.lines
+        warn_of_shared_ids(notebook, file.ledger.requirements)
     if len(notebook.project.every_checkout()) > 1:
         every = project_requirements(notebook)
         requirements = [each for each in every if not each.evicted]
@@ -62,7 +68,7 @@ def read_contents(notebook: NotebookFolder, paging: Paged | None = None) -> wire
         goals=goals,
         path=printable(notebook.folder),
         next_cursor=cursor,
-        warnings=notebook.warnings,
+        warnings=list(dict.fromkeys(notebook.warnings)),
     )
 
 

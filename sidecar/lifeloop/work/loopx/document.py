@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from lifeloop.formats.markdown_lines import BOX, BULLET, CONFLICT_MARKER, hidden_lines
 from lifeloop.storage.files import read_text, warning
 from lifeloop_protocol.errors import NotFound, RetiredEventSource, printable
 from lifeloop_protocol.identifiers import is_identifier
@@ -32,8 +33,9 @@ _HEADING = re.compile(r" {0,3}#{1,2}\s+(?P<title>.*)")
 _ITEM = re.compile(r"\s*[-*+]\s*\[(?P<checkbox>[^\]]?| +)\](?!\()\s*(?P<text>.*)")
 _PRIORITY = re.compile(r"\[(?P<priority>P[0-4])\]\s*", re.IGNORECASE)
 _METADATA = re.compile(r"<!--\s*loopx:todo\s(.*?)-->")
-_CODE_BLOCK_START = re.compile(r"\s*(?P<delimiter>`{3,}(?!.*`)|~{3,})")
-_COMMENT_END = "-->"
+# A box that LoopX does not read, with or without a bullet: `1. [ ]`, `- \[x\]`, `- [done]`.
+_OTHER_BOX = re.compile(rf"[\s>]*+{BULLET}?\s*+{BOX}")
+_BULLET = re.compile(rf"{BULLET}\s+(?!(?:none|n/a)\b|\[)", re.IGNORECASE)
 
 
 class _Item(Struct):
@@ -100,19 +102,13 @@ class Document:
             start = lines.index("---", start + 1) + 1
         else:
             self.warn("missing_section", "There is no frontmatter", 1)
-        closer = None  # What ends the code block or comment that is being skipped.
-        opened_on = 0
-        for number, line in enumerate(lines[start:], start + 1):
-            if closer:
-                if _closes(line, closer):
-                    closer = None
-            elif closer := _closer_of(line):
-                opened_on = number
-            else:
-                yield number, line
-        if closer:
-            message = f"Nothing after this is read: no {closer} closes it"
-            self.warn("unreadable_line", message, opened_on)
+        hidden, unclosed_at = hidden_lines(lines, start)
+        for at, line in enumerate(lines[start:], start):
+            if at not in hidden:
+                yield at + 1, line
+        if unclosed_at is not None:
+            message = "Nothing after this is read, since it is never closed"
+            self.warn("unreadable_line", message, unclosed_at + 1)
 
     def _items(self) -> list[_Item]:
         """The items of the todo sections. The headings and the objective are noted on the way."""
@@ -130,6 +126,9 @@ class Document:
                 self._headings.append(heading.lower())
                 if section:
                     self.todo_headings.append(number)
+            elif CONFLICT_MARKER.match(line):
+                self.warn("unreadable_line", "A git merge is unfinished here", number)
+                item = None
             elif heading.lower() == "objective":
                 self._objective.append(line.lstrip("> "))
             elif section and (found := _ITEM.fullmatch(line)):
@@ -137,11 +136,24 @@ class Document:
                 item = _Item(section, heading, index, number, found["checkbox"].strip().lower())
                 items.append(item)
                 self._extend(item, number, found["text"])
+            elif section and _has_other_box(line):
+                self.warn("unreadable_line", "Not read as a todo: write - [ ] Text", number)
+                item = None
             elif item and (line[:1].isspace() or _METADATA.match(line)):
                 self._extend(item, number, line)
             elif line:
+                self._warn_if_like_a_todo(number, line, section)
                 item = None
         return items
+
+    def _warn_if_like_a_todo(self, number: int, line: str, section: str | None) -> None:
+        """A line that no item took. It may well be prose, unless it has a todo's metadata."""
+        if _METADATA.match(line.lstrip()):
+            self.warn("unreadable_line", "This metadata is under no todo that was read", number)
+        elif section and _BULLET.match(line):
+            self.warn("not_a_todo", "Taken for prose: a todo is written - [ ] Text", number)
+        elif _ITEM.fullmatch(line) or _has_other_box(line):
+            self.warn("not_a_todo", "Not read, since it is under no heading of todos", number)
 
     def _extend(self, item: _Item, number: int, line: str) -> None:
         """Add a line's words and metadata to an item."""
@@ -195,19 +207,9 @@ class Document:
         )
 
 
-def _closer_of(line: str) -> str | None:
-    """If the line opens a code block or a comment that spans lines, the text that will close it."""
-    if code_block := _CODE_BLOCK_START.match(line):
-        return code_block["delimiter"]
-    if line.lstrip().startswith("<!--") and _COMMENT_END not in line:
-        return _COMMENT_END
-    return None
-
-
-def _closes(line: str, closer: str) -> bool:
-    if closer == _COMMENT_END:
-        return closer in line
-    return line.lstrip().startswith(closer)
+def _has_other_box(line: str) -> bool:
+    box = _OTHER_BOX.match(line)
+    return box is not None and box["mark"].strip().lower() in (*_CHECKBOXES, *_STATUSES, "todo")
 
 
 def _section_of(heading: str) -> str | None:

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from msgspec import Struct
 
+from lifeloop.formats.markdown_lines import CONFLICT_MARKER
 from lifeloop.storage.files import read_text, unusable
 from lifeloop.work.plan import items
 from lifeloop.work.plan.items import CHECKBOX, Item, wording
@@ -30,7 +31,9 @@ _PARSER = MarkdownIt("commonmark", {"maxNesting": _MAX_TOKEN_LEVEL + 4}).disable
 )
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(?=\w[\w-]*:).*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _LOOKS_LISTED = re.compile(
-    r"\s*+(?:[-*+•]|\d+[.)])?\s*+\[[ xX]\](?!\()|\s*[-*+•]\s*(?:after|check|files):", re.IGNORECASE
+    r"\s*+(?:[-*+•]|\d+[.)])?\s*+[*_`]{0,3}(?:\\?\[[ xX]\\?\](?!\()|[☐☑☒])"
+    r"|\s*[-*+•]\s*(?:after|check|files):",
+    re.IGNORECASE,
 )
 _COMMENT = re.compile(r"(?<!`)<!--(?:(?!<!--).)*?-->")
 
@@ -49,6 +52,17 @@ class _Bullet(Struct):
     # Its words, once they have been read, if it is to be named in `Item.under`.
     words: str | None = None
     is_begun: bool = False
+    line: int = 0
+    # How many items the file had before this began.
+    items_before: int = 0
+
+
+class _List(Struct):
+    """A list that the reader is inside."""
+
+    has_items: bool = False
+    # The lines of its bullets that are neither an item, nor in one, nor around one.
+    bare_lines: list[int] = []
 
 
 def read_checklist(path: str, remarks: Remarks) -> Checklist:
@@ -61,6 +75,9 @@ def read_checklist(path: str, remarks: Remarks) -> Checklist:
     text = text.replace("\N{NO-BREAK SPACE}", " ")
     if front_matter := _FRONT_MATTER.match(text):
         text = "\n" * front_matter[0].count("\n") + text[front_matter.end() :]
+    for line, written in enumerate(text.split("\n"), 1):
+        if CONFLICT_MARKER.match(written):
+            remarks.mistake(line, "A git merge is unfinished here")
     reader = _Reader(remarks)
     reader.read(_PARSER.parse(text))
     if not reader.items and not remarks.mistakes:
@@ -81,6 +98,7 @@ class _Reader:
         # The headings in force below the title, by their tags, h1 to h6.
         self._headings: dict[str, str] = {}
         self._bullets: list[_Bullet] = []
+        self._lists: list[_List] = []
         self._section_has_items = False
 
     @property
@@ -94,9 +112,15 @@ class _Reader:
             if token.level > _MAX_TOKEN_LEVEL:
                 raise unusable(self._remarks.path, f"Lists nest at most {MAX_DEPTH} deep", line)
             if token.type == "list_item_open":
-                self._bullets.append(_Bullet(self._item))
+                self._bullets.append(_Bullet(self._item, line=line, items_before=len(self.items)))
             elif token.type == "list_item_close":
-                self._bullets.pop()
+                bullet = self._bullets.pop()
+                if bullet.words and not bullet.item and bullet.items_before == len(self.items):
+                    self._lists[-1].bare_lines.append(bullet.line)
+            elif token.type.endswith("_list_open"):
+                self._lists.append(_List())
+            elif token.type.endswith("_list_close"):
+                self._warn_of_bare_bullets(self._lists.pop())
             elif token.type == "inline":
                 opener = tokens[index - 1]
                 if opener.type == "heading_open" and not self._bullets:
@@ -105,6 +129,11 @@ class _Reader:
                     self._read_paragraph(_COMMENT.sub("", token.content).split("\n"), line)
             elif token.type in ("fence", "code_block", "html_block"):
                 self._read_verbatim(token, line)
+
+    def _warn_of_bare_bullets(self, closed: _List) -> None:
+        if closed.has_items:
+            for line in closed.bare_lines:
+                self._remarks.warn("no_checkbox", line, "This has no [ ], so it is not a todo")
 
     def _read_heading(self, tag: str, written: str) -> None:
         self._section_has_items = False
@@ -139,6 +168,8 @@ class _Reader:
         is_first, bullet.is_begun = not bullet.is_begun, True
         if is_first and CHECKBOX.match(written):
             self._add_item(bullet, written, line)
+        elif is_first and _LOOKS_LISTED.match(written):
+            self._remarks.mistake(line, "A checkbox is a plain [ ] or [x], right after the bullet")
         elif detail := items.detail_in(written):
             if bullet.item:
                 items.add_detail(bullet.item, *detail, line, self._remarks)
@@ -158,7 +189,7 @@ class _Reader:
         bullet.item = items.read_item(written, line, under, bullet.item, self._remarks)
         bullet.words = bullet.item.text[:MAX_UNDER_CHARS]
         self.items.append(bullet.item)
-        self._section_has_items = True
+        self._section_has_items = self._lists[-1].has_items = True
 
     def _read_verbatim(self, token: Token, first_line: int) -> None:
         """Code under an item is part of its note. Items that it hides by accident are mistakes."""

@@ -19,8 +19,15 @@ MAX_SCOPES = 50
 MAX_SCOPE_CHARS = 255
 
 # The mark may be a wrong one. A bracket that starts a link, or holds a number, is no checkbox.
-CHECKBOX = re.compile(r"\[\s*+(?P<mark>[^\]\s\d]?)\s*+\](?!\(|\[(?![Pp]\d))")
-_PRIORITY = re.compile(r"^[*_]{0,2}\[(P\d+)\](?!\()[*_]{0,2}:?|(?<= )\[(P\d+)\]$", re.IGNORECASE)
+# Formatters escape the brackets, and people emphasise them.
+CHECKBOX = re.compile(
+    r"(?P<emphasis>[*_]{0,3})\\?\[\s*+"
+    r"(?P<mark>[^\]\s\d\\]?|(?i:open|todo|done|claimed|proven|blocked|in.{1,2}progress))"
+    r"\s*+\\?\](?!\(|\[(?![Pp]\d))(?P=emphasis)"
+)
+_PRIORITY = re.compile(
+    r"^[*_]{0,2}\\?\[(P\d+)\\?\](?!\()[*_]{0,2}:?|(?<= )\\?\[(P\d+)\\?\]$", re.IGNORECASE
+)
 _DETAIL = re.compile(r"(?P<bold>\*\*|__|)(?P<key>[a-z][a-z -]{1,11}?)(?P=bold) ?:", re.I)
 _BOLD_DETAIL = re.compile(r"(\*\*|__)(?P<key>[a-z][a-z -]{1,11}?) ?:\1", re.IGNORECASE)
 _KEYS = ("after", "check", "files", "id")

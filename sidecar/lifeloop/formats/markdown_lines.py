@@ -1,0 +1,43 @@
+"""What the line-by-line readers of Markdown share: the forms in which people write an item."""
+
+import re
+from collections.abc import Sequence
+
+BULLET = r"(?:[-*+•]|\d{1,9}[.)])"
+# Such as `[x]` or `[open]`, also escaped or emphasised. A bracket that starts a link is no box.
+BOX = r"(?P<emphasis>[*_`]{0,3})\\?\[(?P<mark>[^\]]{0,20}?)\\?\](?!\()(?P=emphasis)"
+HEADING = re.compile(r" {0,3}(?P<level>#{1,6})\s++(?P<title>.*)")
+# The `=======` between the two sides of a conflict is not here, since it also underlines headings.
+CONFLICT_MARKER = re.compile(r"(?:<{7}|>{7})(?: |$)")
+_FENCE = re.compile(r"\s*+(?P<delimiter>`{3,}+(?!.*`)|~{3,})")
+_COMMENT_END = "-->"
+
+
+def hidden_lines(lines: Sequence[str], start: int) -> tuple[set[int], int | None]:
+    """The indexes from `start` that lie in a code block or in a comment that spans lines.
+
+    With them comes the index of the line that opens one which is never closed, if any does.
+    """
+    hidden = set()
+    closer, opened_at = None, 0
+    for at, line in enumerate(lines[start:], start):
+        if closer:
+            hidden.add(at)
+            if _closes(line, closer):
+                closer = None
+        elif closer := _closer_of(line):
+            hidden.add(at)
+            opened_at = at
+    return hidden, opened_at if closer else None
+
+
+def _closer_of(line: str) -> str | None:
+    if fence := _FENCE.match(line):
+        return fence["delimiter"]
+    if line.lstrip().startswith("<!--") and _COMMENT_END not in line:
+        return _COMMENT_END
+    return None
+
+
+def _closes(line: str, closer: str) -> bool:
+    return closer in line if closer == _COMMENT_END else line.lstrip().startswith(closer)

@@ -1,0 +1,151 @@
+"""The lines that hold requirements, in `focus.md` and in its archive.
+
+Invariant: a line that looks like a requirement is read or warned of, and every line is kept.
+"""
+
+import re
+from typing import cast, get_args
+
+from msgspec import Struct
+
+from lifeloop.formats.javascript import WHITESPACE, well_formed
+from lifeloop.formats.markdown_lines import BOX, BULLET, HEADING
+from lifeloop.notebook.files.conflicts import Conflict
+from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop_protocol.notebook.focus import RequirementStatus
+
+TRUNCATED = "[ledger truncated]"
+NONE = "_none_"
+# The TypeScript package erases a requirement that has no session, so this stands for none.
+NO_SESSION = "sess_" + "0" * 16
+_REQUIREMENT = re.compile(
+    rf"{BULLET}\s+(?P<id>REQ-\d{{3,9}})\s+{BOX}"
+    r'\s+(?P<quoted_text>"(?:[^"\\]|\\.)*+")'
+    r"(?:\s+\(user,\s*(?P<session_id>\S+),\s*turn\s+(?P<turn>\d{1,15})\))?",
+    re.IGNORECASE | re.ASCII,
+)
+# Begins with an id, after nothing but bullets, boxes and other marks.
+BEGINS_WITH_ID = re.compile(r"[\W\d_x]*+REQ\W?(?P<number>\d{1,9})", re.IGNORECASE | re.ASCII)
+# Parts of a requirement's line that prose does not have.
+TELLTALE = re.compile(r'REQ-\d+\W{1,6}\w{1,12}\\?\]\W{1,4}["“]|\(user, \S{1,255}, turn \d', re.I)
+_LIST_ITEM = re.compile(rf"{BULLET}\s")
+_INDENTED = re.compile(r"[ \t]+\S")
+_ENDS_WITH_TURN = re.compile(r"\d\)\s*$")
+
+NumberedLines = list[tuple[int, str]]
+
+
+class RequirementLine(Struct):
+    """One requirement in a ledger. `str` gives its line."""
+
+    requirement_id: str
+    status: RequirementStatus
+    text: str
+    session_id: str = NO_SESSION
+    turn: int = 0
+    # Where it was read, as a file's name and a line's number.
+    place: tuple[str, int] = ("", 0)
+
+    def __str__(self) -> str:
+        import json  # Not at the top: the brief does without it, and must start quickly.
+
+        text = json.dumps(self.text, ensure_ascii=False)
+        # JSON leaves these bare, but some readers take them for controls or line breaks.
+        text = re.sub("[\x7f-\x9f\u2028\u2029]", lambda char: f"\\u{ord(char[0]):04x}", text)
+        source = f"(user, {self.session_id}, turn {self.turn})"
+        return f"- {self.requirement_id} [{self.status}] {text} {source}"
+
+
+class Ledger:
+    """Requirement lines among any others, as in the last section of `focus.md` or the archive."""
+
+    def __init__(self, notebook: NotebookFolder, name: str, lines: NumberedLines) -> None:
+        self.lines: list[RequirementLine | str] = []
+        # Unreadable requirements count too, so that mending one never doubles an id.
+        self.highest_number = 0
+        self._conflict = Conflict(notebook, name, lines)
+        in_notes = False  # Under a heading of someone's own, a list is just a list.
+        for number, line in _unwrapped(lines):
+            trimmed = line.strip(WHITESPACE)
+            in_notes = in_notes or bool(HEADING.match(line))
+            if with_id := BEGINS_WITH_ID.match(trimmed):
+                self.highest_number = max(self.highest_number, int(with_id["number"]))
+            if requirement := _read_requirement(trimmed):
+                requirement.place = name, number
+                self.lines.append(requirement)
+            elif trimmed.replace("\\", "") == TRUNCATED:
+                self.lines.append(TRUNCATED)
+            elif trimmed != NONE:
+                self.lines.append(line)
+                is_listed = not in_notes and _LIST_ITEM.match(line)
+                is_note = _INDENTED.match(line) and not _LIST_ITEM.match(trimmed)
+                if is_listed or (with_id and not is_note) or TELLTALE.search(line):
+                    message = 'Not read as a requirement: write - REQ-001 [open] "text"'
+                    notebook.warn("unreadable_line", message, name, number)
+
+    @property
+    def requirements(self) -> list[RequirementLine]:
+        return [line for line in self.lines if isinstance(line, RequirementLine)]
+
+    def append(self, requirement: RequirementLine) -> None:
+        """Add a requirement after the last one, so that notes below the ledger stay below it."""
+        ours = [
+            at
+            for at, line in enumerate(self.lines)
+            if isinstance(line, RequirementLine) or line == TRUNCATED
+        ]
+        at = 0
+        if ours:
+            at = ours[-1] + 1
+            while at < len(self.lines) and _INDENTED.match(str(self.lines[at])):
+                at += 1  # Past the last requirement's own notes.
+        self.lines.insert(at, requirement)
+
+    def text(self) -> str:
+        """What to write. Refused during a merge."""
+        self._conflict.refuse_write()
+        lines = self.lines if self.requirements else [NONE, *self.lines]
+        return "\n".join(map(str, lines)).strip("\n")
+
+
+def _unquoted(quoted: str) -> str:
+    if "\\" not in quoted:
+        return quoted[1:-1]
+    import json  # Most briefs do without it, and they must start quickly.
+
+    return str(json.loads(quoted, strict=False))
+
+
+def _read_requirement(line: str) -> RequirementLine | None:
+    found = _REQUIREMENT.fullmatch(line)
+    status = found["mark"].strip().lower() if found else None
+    if not found or status not in get_args(RequirementStatus):
+        return None
+    try:
+        text = well_formed(_unquoted(found["quoted_text"]))
+    except ValueError:
+        return None
+    return RequirementLine(
+        requirement_id=found["id"].upper(),
+        status=cast(RequirementStatus, status),
+        text=text,
+        session_id=found["session_id"] or NO_SESSION,
+        turn=int(found["turn"] or 0),
+    )
+
+
+def _unwrapped(lines: NumberedLines) -> NumberedLines:
+    """The lines, with each requirement that a formatter has wrapped made one line again."""
+    result: NumberedLines = []
+    start = None  # Where in `result` the item begins that an indented line would continue.
+    for number, line in lines:
+        result.append((number, line))
+        if start is None or not _INDENTED.match(line):
+            start = len(result) - 1 if _LIST_ITEM.match(line) else None
+        if start is not None and _ENDS_WITH_TURN.search(line):
+            parts = result[start:]
+            joined = " ".join(part.strip() for _, part in parts)
+            if len(parts) > 1 and _read_requirement(joined):
+                result[start:] = [(parts[0][0], joined)]
+            start = None
+    return result

@@ -134,7 +134,7 @@ def test_what_only_looks_like_a_step_is_warned_of(local, plan, line):
 
 
 def test_lists_in_notes_are_not_steps(local, plan):
-    notes = "Ship\n   1. Pack\n   - Post\n\n```\n1. Code\n```\n\n---\n\n## Notes\n\n1. One\n- Two"
+    notes = "Ship\n   1. Pack\n   - a [x]\n\n```\n1. Code\n```\n\n---\n\n## Notes\n\n1. One\n- Two"
     edit(plan, {"Ship": notes})
     assert len(steps(local)) == 3
     assert places(local) == []

@@ -18,7 +18,7 @@ _ITEM = re.compile(
     re.DOTALL,
 )
 # A box near the start of a line, as when an item's number is lost or mistyped.
-_EARLY_BOX = re.compile(rf".{{0,8}}?{BOX}")
+_EARLY_BOX = re.compile(rf"[\W\d]{{0,8}}?{BOX}")
 _CRAMPED = re.compile(r"\d{1,9}[.)][^\W\d]")
 _RULE = re.compile(r"[-*\s]{3,}")
 _CHECKBOXES: dict[str, Status] = {"": "open", "x": "claimed"}

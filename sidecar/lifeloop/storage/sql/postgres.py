@@ -243,7 +243,10 @@ class Postgres(Database):
         )
         # The server's primary message leaves out its quotation of our SQL.
         cause = (isinstance(error, psycopg.Error) and error.diag.message_primary) or str(error)
-        return f"{self.name}: {' '.join(cause.split()).rstrip('.')}. {cure}".rstrip()
+        sentence = " ".join(cause.split())
+        if not sentence.endswith((".", "?")):
+            sentence += "."
+        return f"{self.name}: {sentence} {cure}".rstrip()
 
     def damage(self) -> list[str]:
         """None that we can tell. But rows that another schema hides are a failure to read all."""

@@ -67,10 +67,13 @@ class Exported(_Problems, frozen=True, kw_only=True):
     exported: Annotated[dict[str, int], doc("How many things each family gave.")]
 
 
-class Imported(Result, frozen=True, kw_only=True):
+class Imported(Result, frozen=True, kw_only=True, omit_defaults=True):
     imported: int
     unchanged: Annotated[int, doc("Already stored, just as in the archive.")]
     skipped: Annotated[int, doc("Conflicts in which the stored one was kept.")]
+    kept_aside: Annotated[
+        tuple[str, ...] | None, doc("Where each damaged database that was overwritten is kept.")
+    ] = None
 
 
 CHECK = Method("check", Check, CheckReport, "read")

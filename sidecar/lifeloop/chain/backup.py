@@ -9,14 +9,17 @@ from itertools import count
 
 from msgspec import Raw
 
+from lifeloop.chain.checksum import is_intact
 from lifeloop.chain.full_rows import FullRow, find_row, scan_rows
 from lifeloop.chain.placement import Stores
 from lifeloop.chain.queries import LOCK, Table
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
+from lifeloop.storage.sql.cures import rescue
 from lifeloop.storage.sql.dumps import Tables, read_rows, spooled
+from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Tx
-from lifeloop_protocol.errors import InvalidArchive, StorageFailure
+from lifeloop_protocol.errors import InvalidArchive
 from lifeloop_protocol.limits import MIB
 from lifeloop_protocol.upkeep import Export
 
@@ -28,19 +31,24 @@ _TABLE = "chain_records"
 _TABLES: Tables = {_TABLE: (str, str, str, int, int, int, Raw, Raw, Raw)}
 
 
+def local_database(context: Context) -> Sqlite:
+    return context.shared(Stores).databases.local
+
+
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
-    database = context.shared(Stores).databases.local
     names = (f"{number:06}.jsonl" for number in count(1))
-    try:
-        with database.read() as tx:
-            for batch in _batches(scan_rows(database, tx)):
-                if isinstance(batch, Damage):
-                    yield batch
-                else:
-                    with spooled((_TABLE, row) for row in batch) as (file, file_bytes):
-                        yield Member(next(names), file_bytes, file)
-    except StorageFailure as failure:
-        yield Damage(database.name, failure.reason, "Mend the cause, and export again.")
+    database = local_database(context)
+    for batch in _batches(rescue(database, _stored_rows(database))):
+        if isinstance(batch, Damage):
+            yield batch
+        else:
+            with spooled((_TABLE, row) for row in batch) as (file, file_bytes):
+                yield Member(next(names), file_bytes, file)
+
+
+def _stored_rows(database: Sqlite) -> Iterator[FullRow | Damage]:
+    with database.read() as tx:
+        yield from scan_rows(database, tx)
 
 
 def _batches(rows: Iterable[FullRow | Damage]) -> Iterator[list[FullRow] | Damage]:
@@ -63,7 +71,7 @@ def _batches(rows: Iterable[FullRow | Damage]) -> Iterator[list[FullRow] | Damag
 
 def compare(context: Context, member: Member) -> Standing:
     """A file conflicts if any of its turns does, and is otherwise new if any of them is."""
-    with context.shared(Stores).databases.local.read() as tx:
+    with local_database(context).read() as tx:
         standings = {_standing(tx, row) for row in _archived_rows(member)}
     if "conflict" in standings:
         return "conflict"
@@ -72,7 +80,7 @@ def compare(context: Context, member: Member) -> Standing:
 
 def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
     restored = False
-    with context.shared(Stores).databases.local.write(LOCK) as tx:
+    with local_database(context).write(LOCK) as tx:
         table = Table(tx)
         for row in _archived_rows(member):
             standing = _standing(tx, row)
@@ -95,4 +103,6 @@ def _standing(tx: Tx, archived: FullRow) -> Standing:
     stored = find_row(tx, archived.response_id)
     if stored is None:
         return "new"
-    return "same" if stored == archived else "conflict"
+    # An archive of release 0.1.0 has no checksums, and its turns get them as they are restored.
+    is_same = is_intact(stored) and stored.without_checksum() == archived.without_checksum()
+    return "same" if is_same else "conflict"

@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lifeloop.chain.checksum import head_without_checksum, is_intact
 from lifeloop.chain.items import Item, read_items, split_items
 from lifeloop.chain.placement import is_response_id
-from lifeloop.chain.queries import NEVER, Record, decode_details
+from lifeloop.chain.queries import NEVER, TURN_COLUMNS, Record, decode_details
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.storage.sql.transaction import Database, Tx
+from lifeloop.storage.sql.cures import restore_cure
+from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Tx
 from lifeloop_protocol.errors import LifeloopError
 
-_SELECT_TURN = """
-SELECT response_id, scope, coalesce(parent_id, ''), depth, expires_at, size,
-    head, input_items, output_items
-FROM chain_records WHERE response_id = ? AND depth > 0
+_SELECT_TURN = f"""
+SELECT {TURN_COLUMNS} FROM chain_records AS record WHERE response_id = ? AND depth > 0
 """
-_RESTORE = "Import it from a backup with --on-conflict overwrite, or delete it."
 
 
 class FullRow(NamedTuple):
@@ -46,8 +45,13 @@ class FullRow(NamedTuple):
     def items(self) -> list[Item]:
         return read_items(split_items(self.input_items) + split_items(self.output_items), "items")
 
+    def without_checksum(self) -> "FullRow":
+        return self._replace(details=head_without_checksum(self.details))
+
     def problem(self) -> str | None:
         """What is wrong with the row, or None if it is sound."""
+        if not is_intact(self):
+            return "It does not match its checksum"
         try:
             details = decode_details(self.details)
             items = self.items()
@@ -77,8 +81,10 @@ def scan_rows(database: Database, tx: Tx) -> Iterator[FullRow | Damage]:
     """
     order = "SELECT response_id FROM chain_records WHERE depth > 0 ORDER BY depth DESC, 1"
     for (response_id,) in tx.stream(order):
-        row = FullRow(*tx.run(_SELECT_TURN, response_id).fetchall()[0])
+        row = find_row(tx, response_id)
+        if row is None:
+            raise DamagedDatabase(f"The index of {database.name} lacks {response_id}")
         if problem := row.problem():
-            yield Damage(f"{database.name}, {response_id}", problem, _RESTORE)
+            yield Damage(f"{database.name}, {response_id}", problem, restore_cure(database))
         else:
             yield row

@@ -13,10 +13,12 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from lifeloop.chain.checksum import head_with_checksum, is_intact
 from lifeloop.chain.items import Item, split_items
 from lifeloop.core.clock import milliseconds
 from lifeloop.storage.sql.transaction import PartLock, Row, Schema, Tx
 from lifeloop_protocol import chain as wire
+from lifeloop_protocol.errors import StorageFailure
 
 # A depth of 0 is a reservation. Times are in milliseconds. `head` holds a RecordDetails as JSON.
 # `review_at` is when `reclaim` should next look at the record: its expiry, the end of its hold,
@@ -50,6 +52,10 @@ NEVER = 2**53
 LOCK = "chain"
 
 _COLUMNS = "response_id, scope, parent_id, depth, expires_at, size, head"
+# What a turn's checksum covers, in its order.
+TURN_COLUMNS = """record.response_id, scope, coalesce(record.parent_id, ''), depth, expires_at,
+    size, head, input_items, output_items
+"""
 _ANCESTRY = """
 WITH RECURSIVE walk (response_id, parent_id, step) AS (
     SELECT response_id, parent_id, 1 FROM chain_records WHERE response_id = ?
@@ -195,9 +201,14 @@ class Table:
 
     def turn_items(self, response_id: str, count: int = 1) -> list[TurnItems]:
         """The items of `count` turns, oldest first: a record's ancestors', and last its own."""
-        query = _ANCESTRY.format("step, input_items, output_items")
-        rows = self.tx.run(query, response_id, count).fetchall()
-        return [TurnItems(inputs, outputs) for _step, inputs, outputs in sorted(rows, reverse=True)]
+        query = _ANCESTRY.format(f"step, {TURN_COLUMNS}")
+        turns = []
+        for row in sorted(self.tx.run(query, response_id, count).fetchall(), reverse=True):
+            columns = row[1:]
+            if not is_intact(columns):
+                raise StorageFailure(f"The turn {columns[0]} is damaged; run `lifeloop check`")
+            turns.append(TurnItems(*columns[-2:]))
+        return turns
 
     def holders_of(self, scope: str, item_id: str) -> list[tuple[str, bool]]:
         """The records with such an item, deepest first, and whether each is live."""
@@ -259,6 +270,11 @@ class Table:
         was_reserved: bool = False,
     ) -> None:
         """Store a record, in place of its reservation if any, and index `items` by their ids."""
+        head = msgspec.json.encode(record.details)
+        if record.is_committed:
+            ids = (record.response_id, record.scope, record.parent_id or "")
+            numbers = (record.depth, record.expires_at, record.size)
+            head = head_with_checksum((*ids, *numbers, head, input_items, output_items))
         slot = self.usage_slot()
         with self.tx.together():
             self.tx.run(
@@ -274,7 +290,7 @@ class Table:
                 record.expires_at,
                 record.expires_at,  # As review_at.
                 record.size,
-                msgspec.json.encode(record.details),
+                head,
                 input_items,
                 output_items,
             )

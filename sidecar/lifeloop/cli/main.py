@@ -1,6 +1,7 @@
 """The `lifeloop` command's entry point, and how it ends: an error is one line and a status."""
 
 import os
+import signal
 import sys
 
 # The first two promise that nothing changed. After a failure, a write may have taken effect.
@@ -9,12 +10,19 @@ EXIT_REFUSED, EXIT_USAGE, EXIT_FAILED = 1, 2, 3
 EXIT_INTERRUPTED, EXIT_NO_READER = 130, 141
 
 
+class _Terminated(BaseException):
+    """SIGTERM came. Not an Exception, so that nothing which tolerates a failure swallows it."""
+
+
 def main() -> int:
     if os.name == "nt":
         sys.exit("lifeloop: Windows is not supported yet; it runs under WSL.")
     try:
         _fill_closed_streams()
-        return _run()
+        return _run_and_close()
+    except _Terminated:
+        signal.raise_signal(signal.SIGTERM)
+        return EXIT_FAILED
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:
@@ -27,6 +35,23 @@ def _fill_closed_streams() -> None:
         if stream is None:
             # A closed stdin must fail to read, or a put would store an empty blob.
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+def _run_and_close() -> int:
+    """Run the command, and close its databases, also on SIGTERM."""
+    from lifeloop.core.context import closing_contexts
+
+    with closing_contexts() as contexts:
+
+        def terminate(number: int, frame: object) -> None:
+            signal.signal(number, signal.SIG_DFL)
+            if any(context.closers for context in contexts):
+                raise _Terminated
+            signal.raise_signal(number)
+
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, terminate)
+        return _run()
 
 
 def _run() -> int:

@@ -1,12 +1,15 @@
 """What a handler is given besides its params. One context lives as long as one connection."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from lifeloop.config import Settings
 from lifeloop.core.clock import Clock, system_clock
 
 T = TypeVar("T")
+_to_close: "ContextVar[list[Context] | None]" = ContextVar("to_close", default=None)
 
 
 def _no_progress(label: str) -> None:
@@ -26,6 +29,8 @@ class Context:
         self.long_lived = False
         self.closers: list[Callable[[], None]] = []
         self._shared: dict[object, Any] = {}
+        if (contexts := _to_close.get()) is not None:
+            contexts.append(self)
 
     @property
     def database_wait_s(self) -> float:
@@ -42,3 +47,19 @@ class Context:
         """Close what was kept open for later requests."""
         while self.closers:
             self.closers.pop()()
+
+
+@contextmanager
+def closing_contexts() -> Iterator[list[Context]]:
+    """Gather every context that the block makes, and close them all however it ends.
+
+    Python's own exit may not close a database, which leaves its latest writes in its log.
+    """
+    contexts: list[Context] = []
+    token = _to_close.set(contexts)
+    try:
+        yield contexts
+    finally:
+        _to_close.reset(token)
+        for context in contexts:
+            context.close()

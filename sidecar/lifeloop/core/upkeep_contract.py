@@ -18,6 +18,8 @@ class Damage(Struct, frozen=True):
     where: str
     problem: str
     next_step: str
+    # Whether it is in a database's own structure, so that no row can be mended in place.
+    is_whole_file: bool = False
 
 
 class Readable(Protocol):

@@ -10,9 +10,13 @@ from lifeloop.core.upkeep_contract import Damage, Member, Standing
 from lifeloop.journal import store
 from lifeloop.journal.integrity import problem_of, scan
 from lifeloop.journal.store import Entry
+from lifeloop.storage.sql.cures import (
+    rescue,
+)
 from lifeloop.storage.sql.dumps import Tables, read_rows, spooled
+from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Tx
-from lifeloop_protocol.errors import InvalidArchive, StorageFailure
+from lifeloop_protocol.errors import InvalidArchive
 from lifeloop_protocol.upkeep import Export
 
 # An import restores each file in one transaction, for which hooks have to wait.
@@ -23,24 +27,29 @@ _TABLE = "journal_entries"
 _TABLES: Tables = {_TABLE: (str, str, str, str, str, int, str, str, int, str)}
 
 
+def local_database(context: Context) -> Sqlite:
+    return store.database(context)
+
+
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
     journal = store.database(context)
     names = (f"{number:06}.jsonl" for number in count(1))
     batch: list[Entry] = []
-    try:
-        with journal.read() as tx:
-            for found in scan(tx, journal.name):
-                if isinstance(found, Damage):
-                    yield found
-                    continue
-                batch.append(found)
-                if len(batch) == ENTRIES_PER_FILE:
-                    yield from _as_member(next(names), batch)
-                    batch = []
-    except StorageFailure as failure:
-        yield Damage(journal.name, failure.reason, "Mend the cause, and export again.")
+    for found in rescue(journal, _stored_entries(journal)):
+        if isinstance(found, Damage):
+            yield found
+            continue
+        batch.append(found)
+        if len(batch) == ENTRIES_PER_FILE:
+            yield from _as_member(next(names), batch)
+            batch = []
     if batch:
         yield from _as_member(next(names), batch)
+
+
+def _stored_entries(journal: Sqlite) -> Iterator[Entry | Damage]:
+    with journal.read() as tx:
+        yield from scan(tx, journal)
 
 
 def _as_member(name: str, entries: list[Entry]) -> Iterator[Member]:

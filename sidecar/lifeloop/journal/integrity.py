@@ -3,17 +3,24 @@
 from collections.abc import Callable, Iterator
 
 from msgspec import DecodeError
+from msgspec.structs import astuple
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
 from lifeloop.journal import details, store
 from lifeloop.journal.run_entries import decode_run
 from lifeloop.journal.store import Entry
+from lifeloop.storage.sql.cures import (
+    failure_as_damage,
+    file_damage,
+    rebuild_cure,
+    restore_cure,
+)
+from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Tx
 from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.upkeep import Check
 
-_START_AFRESH = "Move the file aside; a new journal starts by itself."
 _DECODERS: dict[str, Callable[[str], object]] = {
     "prompt": str,
     "plan": details.plan_lines,
@@ -24,31 +31,34 @@ _DECODERS: dict[str, Callable[[str], object]] = {
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
     journal = store.database(context)
+    if damages := list(file_damage(journal)):
+        yield from damages
+        return
     try:
-        for problem in journal.damage():
-            yield Damage(journal.name, problem, _START_AFRESH)
         with journal.read() as tx:
-            for found in scan(tx, journal.name):
+            for found in scan(tx, journal):
                 yield found if isinstance(found, Damage) else None
             indexed = tx.value("SELECT count(*) FROM journal_words")
             if indexed != tx.value("SELECT count(*) FROM journal_entries"):
-                yield Damage(journal.name, "The search index is out of step", _START_AFRESH)
+                yield Damage(journal.name, "The search index is out of step", rebuild_cure(journal))
     except StorageFailure as failure:
-        yield Damage(journal.name, failure.reason, _START_AFRESH)
+        yield failure_as_damage(journal, failure)
 
 
-def scan(tx: Tx, file_name: str) -> Iterator[Entry | Damage]:
+def scan(tx: Tx, journal: Sqlite) -> Iterator[Entry | Damage]:
     """Every entry or its damage, in the order of writing."""
     for row in tx.stream(f"SELECT {store.COLUMNS} FROM journal_entries ORDER BY number"):
         entry = Entry(*row)
         if problem := problem_of(entry):
-            where = f"{file_name}, session {entry.session_id} of {entry.repository}"
-            yield Damage(where, problem, "Erase the session with `lifeloop journal forget`.")
+            where = f"{journal.name}, session {entry.session_id} of {entry.repository}"
+            yield Damage(where, problem, restore_cure(journal))
         else:
             yield entry
 
 
 def problem_of(entry: Entry) -> str | None:
+    if any(isinstance(value, bytes) for value in astuple(entry)):
+        return "An entry holds bytes in place of text"
     if entry.kind not in _DECODERS:
         return f"An entry has the unknown kind {entry.kind!r}"
     if not all(isinstance(each, int) and 0 <= each < 2**47 for each in (entry.at_ms, entry.weight)):

@@ -78,7 +78,8 @@ CREATE TRIGGER journal_removed AFTER DELETE ON journal_entries BEGIN
     UPDATE journal_total SET size = size - old.size;
 END;
 """
-SCHEMA = Schema("journal", (_VERSION_1,))
+# `recall` needs AS MATERIALIZED.
+SCHEMA = Schema("journal", (_VERSION_1,), min_sqlite=(3, 35, 0))
 
 
 def database(context: Context) -> Sqlite:

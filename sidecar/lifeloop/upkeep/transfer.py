@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from msgspec.structs import replace
@@ -14,6 +16,7 @@ from lifeloop.core.upkeep_contract import Damage, Member, Part
 from lifeloop.journal import backup as journal
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.upkeep.archive import read_archive, write_archive
+from lifeloop.upkeep.salvage import Salvage
 from lifeloop.upkeep.tally import Tally
 from lifeloop.work import backup as work
 from lifeloop_protocol import upkeep as wire
@@ -67,9 +70,13 @@ def import_(context: Context, request: wire.Import) -> wire.Imported:
     if not os.path.isfile(path):
         raise NotFound(f"There is no file at {path}", field="path")
     with open(path, "rb") as file:
-        _verify(context, file, refuse_conflicts=request.on_conflict == "refuse")
-        outcomes: Counter[str] = Counter()
         overwrite = request.on_conflict == "overwrite"
+        kept_aside = []
+        if overwrite:
+            kept_aside = _verify_and_make_way(context, file)
+        else:
+            _verify(context, file, refuse_conflicts=request.on_conflict == "refuse")
+        outcomes: Counter[str] = Counter()
         for family, member in _by_family(file):
             context.progress("Imported")
             part = PARTS[family]
@@ -80,8 +87,27 @@ def import_(context: Context, request: wire.Import) -> wire.Imported:
             else:
                 outcomes["skipped"] += 1
     return wire.Imported(
-        imported=outcomes["imported"], unchanged=outcomes["unchanged"], skipped=outcomes["skipped"]
+        imported=outcomes["imported"],
+        unchanged=outcomes["unchanged"],
+        skipped=outcomes["skipped"],
+        kept_aside=tuple(kept_aside) or None,
     )
+
+
+def _verify_and_make_way(context: Context, file: BinaryIO) -> list[str]:
+    """Verify the archive, and then keep aside each damaged file that it is about to overwrite."""
+    salvages: dict[str, Salvage] = {}
+    with (
+        TemporaryDirectory() as nowhere,
+        closing(Context(replace(context.settings, state_dir=nowhere), context.clock)) as blank,
+    ):
+        for family, member in _by_family(file):
+            context.progress("Verified")
+            if family not in salvages:
+                salvages[family] = Salvage(context, family, PARTS[family])
+            # What will go into a new file is compared with an empty store.
+            PARTS[family].compare(blank if salvages[family].needs_new_file else context, member)
+    return [printable(path) for each in salvages.values() if (path := each.keep_aside())]
 
 
 def _verify(context: Context, file: BinaryIO, *, refuse_conflicts: bool) -> None:

@@ -6,10 +6,17 @@ An archive holds one file for each goal: its rows as JSON lines, with the goal's
 from collections.abc import Iterator
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
+from lifeloop.storage.sql.cures import (
+    failure_as_damage,
+    rescue,
+)
 from lifeloop.storage.sql.dumps import read_rows, spooled
-from lifeloop.storage.sql.transaction import Row
+from lifeloop.storage.sql.sqlite import Sqlite
+from lifeloop.storage.sql.transaction import DamagedDatabase, Row
 from lifeloop.work.store.damage import first_damage
 from lifeloop.work.store.goal_tx import GoalTx, goal_ids
 from lifeloop.work.store.rows import (
@@ -21,28 +28,38 @@ from lifeloop.work.store.rows import (
     rows_of,
 )
 from lifeloop.work.store.schema import StoredGoal, databases
-from lifeloop_protocol.errors import InvalidArchive, StorageFailure, WrongAuthority
+from lifeloop_protocol.errors import InvalidArchive, WrongAuthority
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Export
 
 _SUFFIX = ".jsonl"
 
 
+def local_database(context: Context) -> Sqlite:
+    return databases(context).local
+
+
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
     """Each goal as a member of the archive, or the damage that keeps it out."""
-    database = databases(context).local
-    try:
-        with database.read() as tx:
-            listed = goal_ids(tx)
-        for goal_id in listed:
+    database = local_database(context)
+    return rescue(database, _stored_goals(database))
+
+
+def _stored_goals(database: Sqlite) -> Iterator[Member | Damage]:
+    with database.read() as tx:
+        listed = goal_ids(tx)
+    for goal_id in listed:
+        try:
             with database.read() as tx:
                 if damage := first_damage(database, tx, goal_id):
                     yield damage
                     continue
                 with spooled(rows_of(tx, goal_id)) as (file, size):
                     yield Member(goal_id + _SUFFIX, size, file)
-    except StorageFailure as failure:
-        yield Damage(database.name, failure.reason, "Mend the cause, and export again.")
+        except DamagedDatabase as failure:  # The next goal may lie in sound pages.
+            yield replace(
+                failure_as_damage(database, failure), where=f"{database.name}, goal {goal_id}"
+            )
 
 
 def compare(context: Context, member: Member) -> Standing:
@@ -54,10 +71,12 @@ def compare(context: Context, member: Member) -> Standing:
     with databases(context).local.read() as tx:
         try:
             goal = GoalTx.load(tx, goal_id, "sqlite")
-        except ValueError:  # Ours is damaged.
+        except (ValueError, TypeError):  # Ours is damaged.
             return "conflict"
         if goal is None:
             return "new"
+        if first_damage(local_database(context), tx, goal_id):
+            return "conflict"
         # A restore changes the rows, so what was only just restored is known by its digest.
         stored = goal.stored
         if stored.restored_sha256 == digest and stored.revision == stored.epoch_start:
@@ -119,7 +138,7 @@ def _refuse_a_second_writer(context: Context, archived: StoredGoal) -> None:
         return
     for database in databases(context).every:
         goal = None
-        with database.read() as tx, suppress(ValueError):  # A damaged one is there to be replaced.
+        with database.read() as tx, suppress(ValueError, TypeError):  # Ours is damaged.
             goal = GoalTx.load(tx, archived.goal_id, database.kind)
         if goal and goal.stored.origin == archived.origin and goal.authority == "postgresql":
             raise WrongAuthority(

@@ -4,9 +4,13 @@ from collections.abc import Iterator
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
+from lifeloop.storage.sql.cures import (
+    failure_as_damage,
+    file_damage,
+)
 from lifeloop.storage.sql.transaction import Database
 from lifeloop.work.access.locate import reading, require_goal
-from lifeloop.work.store.damage import RESTORE_ADVICE, first_damage
+from lifeloop.work.store.damage import first_damage
 from lifeloop.work.store.goal_tx import GoalTx, goal_ids
 from lifeloop.work.store.schema import databases
 from lifeloop_protocol.errors import LifeloopError, StorageFailure
@@ -16,15 +20,16 @@ from lifeloop_protocol.upkeep import Check
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
     """What is wrong in each database, and None for each goal that is sound."""
     for database in databases(context).every:
+        if damages := list(file_damage(database)):
+            yield from damages
+            continue
         try:
-            for problem in database.damage():
-                yield Damage(database.name, problem, f"Move the file aside. {RESTORE_ADVICE}")
             with database.read() as tx:
                 listed = goal_ids(tx)
             for goal_id in listed:
                 yield _check_goal(context, database, goal_id)
         except StorageFailure as failure:
-            yield Damage(database.name, failure.reason, "Mend the cause, or restore a backup.")
+            yield failure_as_damage(database, failure)
 
 
 def _check_goal(context: Context, database: Database, goal_id: str) -> Damage | None:

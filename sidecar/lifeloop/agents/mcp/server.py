@@ -1,10 +1,12 @@
 """Serves the tools over MCP's stdio transport, with the official SDK."""
 
+import signal
 from contextlib import suppress
 from typing import Any
 
 import anyio
 import anyio.to_thread
+from anyio.abc import TaskStatus
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -18,6 +20,9 @@ from lifeloop.hosts.hook_contract import OurToolCall
 from lifeloop.hosts.identify import daily_tool_meta, session_of_call, session_of_shell
 from lifeloop.version import __version__
 from lifeloop_protocol.errors import LifeloopError
+
+# How long a call may go on running after a signal.
+SIGNAL_GRACE_S = 5
 
 _INSTRUCTIONS = (
     "Lifeloop keeps what must outlast your context. Record the user's requirements word for word,"
@@ -48,8 +53,29 @@ async def _serve(workplace: Workplace) -> None:
         on_list_tools=_list_tools,
         on_call_tool=on_call,
     )
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+    async with anyio.create_task_group() as watchers:
+        await watchers.start(_end_on_signal, workplace, in_order)
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+        workplace.context.close()  # While signals are held: a host may send one right away.
+        watchers.cancel_scope.cancel()
+
+
+async def _end_on_signal(
+    workplace: Workplace, in_order: anyio.CapacityLimiter, *, task_status: TaskStatus[None]
+) -> None:
+    """Let the running call finish, close the databases, and die of the signal.
+
+    There is no gentler way out, since the SDK's read of stdin cannot be cancelled.
+    """
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        task_status.started()
+        number = await anext(signals)
+        with anyio.move_on_after(SIGNAL_GRACE_S):
+            await in_order.acquire()
+        workplace.context.close()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
 
 
 def _answer(workplace: Workplace, params: types.CallToolRequestParams) -> Reply:

@@ -5,14 +5,15 @@ import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 from lifeloop.core.clock import Clock, attempts
 from lifeloop.core.context import Context
-from lifeloop.storage.folder import Folder
-from lifeloop.storage.locks import acquire, unlock
-from lifeloop.storage.sql.transaction import Database, Lock, Row, Schema, Tx
+from lifeloop.storage.folder import Folder, sync
+from lifeloop.storage.locks import acquire
+from lifeloop.storage.sql.sqlite_files import DatabaseFiles, Hold
+from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Lock, Row, Schema, Tx
 from lifeloop_protocol.errors import StorageFailure
 
 # fullfsync is for macOS, where a plain sync leaves the data in the drive's cache.
@@ -23,38 +24,36 @@ _PRAGMAS = (
     "secure_delete = ON",
     "journal_size_limit = 16777216",
 )
-# Closing any descriptor of a file drops the whole process's POSIX locks on it, so no thread may
-# connect while another still has the new file open.
-_creating = threading.Lock()
+# A plain error is among them, since our SQL meets one when a table's definition has changed.
+_SIGNS_OF_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def _require_version(schema: Schema) -> None:
+    if sqlite3.sqlite_version_info < schema.min_sqlite:
+        needed = ".".join(map(str, schema.min_sqlite))
+        raise StorageFailure(
+            f"The {schema.family} database needs SQLite {needed} or newer, and this Python has"
+            f" {sqlite3.sqlite_version}; install Lifeloop with a Python that has a newer one"
+        )
+
+
+def _address(path: str, option: str) -> str:
+    """A file's URI. It is quoted by hand, since urllib is slow to import."""
+    quoted = path.replace("%", "%25").replace("?", "%3F").replace("#", "%23")
+    return f"file://{quoted}?{option}"
 
 
 class SqliteTx(Tx):
-    """A connection to SQLite.
+    """A connection to SQLite."""
 
-    A write also holds `flock` on `lock_file`, through its commit and so its checkpoint. Before
-    version 3.51.3, a checkpoint that races another connection's write can corrupt the file.
-    """
-
-    def __init__(
-        self, address: str, schema: Schema, clock: Clock, wait_s: float = 0, lock_file: str = ""
-    ) -> None:
+    def __init__(self, address: str, schema: Schema, clock: Clock, wait_s: float = 0) -> None:
+        _require_version(schema)
         self._schema = schema
         self._clock = clock
         self._wait_s = wait_s
-        self._lock_file = lock_file
-        self._lock: int | None = None
         self._connection = sqlite3.connect(
-            address,
-            timeout=0,
-            isolation_level=None,
-            check_same_thread=False,
-            uri=address.startswith("file:"),
+            address, timeout=0, isolation_level=None, check_same_thread=False, uri=True
         )
-
-    def prepare(self) -> None:
-        """Set up a new connection to a file."""
-        for pragma in (*_PRAGMAS, "journal_mode = WAL"):
-            self._patiently(self.value, f"PRAGMA {pragma}")
 
     def begin(self, lock: Lock | None) -> None:
         version = self._begin_read() if lock is None else self._begin_write()
@@ -68,24 +67,10 @@ class SqliteTx(Tx):
             self.begin(lock)
         self.now = round(self._clock(), 3)
 
-    def exclude_writers(self) -> None:
-        """Take our own lock, which `end` and `close` release."""
-        if not self._lock_file:  # Nobody else can write to this database.
-            return
-        if self._lock is None:
-            self._lock = os.open(self._lock_file, os.O_RDONLY | os.O_CREAT, 0o600)
-        acquire(self._lock, self._lock_file, self._wait_s)
-
-    def end(self, *, commit: bool) -> None:
-        super().end(commit=commit)
-        if self._lock is not None:
-            unlock(self._lock)
-
     def _begin_read(self) -> Any:
         return self._patiently(self._try_begin, "BEGIN")
 
     def _begin_write(self) -> Any:
-        self.exclude_writers()
         return self._patiently(self._try_begin, "BEGIN IMMEDIATE")
 
     def _try_begin(self, statement: str) -> Any:
@@ -132,10 +117,68 @@ class SqliteTx(Tx):
         if script[start:].strip():
             yield script[start:]
 
+    def copy_to(self, path: str) -> None:
+        """Copy the database, page for page, into an empty file."""
+        with closing(sqlite3.connect(path)) as copy:
+            self._connection.backup(copy)
+
     def close(self) -> None:
         self._connection.close()
+
+
+class FileTx(SqliteTx):
+    """A connection to a file that others share. Open it in one of the files' turns.
+
+    A write also holds `flock` on the lock file, through its commit and so its checkpoint. Before
+    version 3.51.3, a checkpoint that races another connection's write can corrupt the file.
+    """
+
+    def __init__(self, files: DatabaseFiles, schema: Schema, clock: Clock, wait_s: float) -> None:
+        self._files = files
+        self._lock: int | None = None
+        inode = os.stat(files.path).st_ino
+        # With this mode, a file that has just been deleted is not made again, empty.
+        super().__init__(_address(files.path, "mode=rw"), schema, clock, wait_s)
+        try:
+            # The last of these is a read, which opens the log.
+            for pragma in (*_PRAGMAS, "journal_mode = WAL", "user_version"):
+                self._patiently(self.value, f"PRAGMA {pragma}")
+            self.hold = Hold(files)
+            if self.hold.inodes.database != inode:
+                raise self._replaced()
+        except BaseException:
+            super().close()
+            raise
+
+    def _replaced(self) -> StorageFailure:
+        return StorageFailure(f"{self._files.path} was moved, replaced or deleted during the call")
+
+    def exclude_writers(self) -> None:
+        """Take our own lock, which `end` and `close` release."""
+        # Opened for each write, so that it is the file that others find under that name.
+        self._lock = os.open(self._files.write_lock, os.O_RDONLY | os.O_CREAT, 0o600)
+        acquire(self._lock, self._files.write_lock, self._wait_s)
+
+    def _admit_writers(self) -> None:
         if self._lock is not None:
-            os.close(self._lock)
+            lock, self._lock = self._lock, None
+            os.close(lock)
+
+    def _begin_write(self) -> Any:
+        self.exclude_writers()
+        return super()._begin_write()
+
+    def end(self, *, commit: bool) -> None:
+        has_written = commit and self._lock is not None
+        super().end(commit=commit)
+        self._admit_writers()
+        if has_written and not self.hold.is_current():
+            raise self._replaced()
+
+    def close(self) -> None:
+        self._admit_writers()
+        with self.hold.releasing(self._wait_s):
+            super().close()
 
 
 def in_memory(schema: Schema, clock: Clock) -> SqliteTx:
@@ -155,67 +198,119 @@ class Sqlite(Database):
     def __init__(self, context: Context, schema: Schema) -> None:
         super().__init__(schema)
         self._context = context
-        self._folder = context.settings.state_dir
-        self.path = f"{self._folder}/{schema.family}.db"
-        self.name = self.path
+        self.name = f"{context.settings.state_dir}/{schema.family}.db"
+        self.files = DatabaseFiles(self.name)
         context.closers.append(self.close_idle)
 
     def exists(self) -> bool:
         """Whether the file is there. Being unable to look is an error, and not a no."""
-        try:
-            os.stat(self.path)
-        except FileNotFoundError:
-            return False
-        return True
+        return self.files.exists()
+
+    def _take_idle(self) -> Tx | None:
+        """An idle connection to the files that the path names now. Others are closed."""
+        while idle := super()._take_idle():
+            with suppress(OSError):  # Connecting afresh reports it.
+                if isinstance(idle, FileTx) and idle.hold.is_current():
+                    return idle
+            idle.close()
+        return None
 
     def _connect(self, *, write: bool) -> SqliteTx:
-        clock = self._context.clock
-        wait_s = self._context.database_wait_s
-        with _creating:
-            if not self.exists():
-                if not write:
-                    return in_memory(self.schema, clock)
-                self._create()
-        if not write and self._is_frozen():
+        if write:
+            return self._connect_to_file(create=True)
+        if not self.exists():
+            return in_memory(self.schema, self._context.clock)
+        if self._is_frozen():
             return self._connect_frozen()
-        tx = SqliteTx(self.path, self.schema, clock, wait_s, f"{self.path}-lock")
-        try:
-            tx.prepare()
-        except BaseException:
-            tx.close()
-            raise
-        return tx
+        return self._connect_to_file(create=False)
+
+    def _connect_to_file(self, *, create: bool) -> FileTx:
+        wait_s = self._context.database_wait_s
+        with ExitStack() as stack:
+            if create:
+                stack.enter_context(Folder.make(self.files.folder, follow=True))
+            folder = stack.enter_context(self.files.turn(wait_s))
+            self.files.clear_foreign_log()
+            if create and not os.path.lexists(self.name):
+                self._create(folder)
+            self.files.refuse_if_emptied()
+            self.files.refuse_if_log_is_lost()
+            return FileTx(self.files, self.schema, self._context.clock, wait_s)
 
     def _is_frozen(self) -> bool:
         """Whether the folder is read-only, with all of the database in its one file."""
-        return not os.access(self._folder, os.W_OK) and not os.path.exists(f"{self.path}-wal")
+        return not os.access(self.files.folder, os.W_OK) and not os.path.exists(self.files.log)
 
     def _connect_frozen(self) -> SqliteTx:
         """Open the file as immutable, the only way that creates no WAL files beside it."""
-        from urllib.parse import quote  # Rarely needed, and slow to import.
-
-        address = f"file:{quote(os.fsencode(self.path))}?immutable=1"
-        tx = SqliteTx(address, self.schema, self._context.clock)
+        self.files.refuse_if_emptied()
+        tx = SqliteTx(_address(self.name, "immutable=1"), self.schema, self._context.clock)
         tx.reusable = False
         return tx
 
-    def _create(self) -> None:
-        """Create the empty file, durably. SQLite would make it readable by everyone."""
-        with Folder.make(self._folder, follow=True) as folder:
-            folder.sync_own_name()
-            with suppress(FileExistsError):
-                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-            folder.sync()
+    def _create(self, folder: Folder) -> None:
+        """Create the file, durably. It is filled before it is named, so an empty one is damage."""
+        folder.sync_own_name()
+        self.files.set_aside(self.files.unused_name("replaced"))  # An earlier database's log.
+        draft = f"{self.name}-new"
+        # SQLite would make it readable by everyone.
+        with open(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600), "wb") as file:
+            address = _address(draft, "mode=rw")
+            with closing(SqliteTx(address, self.schema, self._context.clock)) as tx:
+                for pragma in ("synchronous = OFF", "journal_mode = OFF", "journal_mode = WAL"):
+                    tx.value(f"PRAGMA {pragma}")
+            sync(file.fileno())
+        os.rename(draft, self.name)
+        folder.sync()
 
     def _describe(self, error: Exception) -> str:
-        return f"{error}: {self.path}"
+        return f"{error}: {self.name}"
+
+    def _failure(self, error: Exception) -> StorageFailure:
+        # Python's own error for stored text that is not UTF-8 has no code.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if code in _SIGNS_OF_DAMAGE and "no such module" not in str(error):
+            return DamagedDatabase(self._describe(error))
+        return super()._failure(error)
+
+    @contextmanager
+    def _transaction(self, lock: Lock | None) -> Iterator[Tx]:
+        try:
+            with super()._transaction(lock) as tx:
+                yield tx
+        except UnicodeDecodeError as error:
+            # SQLite's message quotes the damage, which Python then fails to decode.
+            if not error.object.startswith(b"malformed database schema"):
+                raise
+            raise DamagedDatabase(f"malformed database schema: {self.name}") from None
 
     def damage(self) -> list[str]:
         with self.read() as tx:
+            tx.run("PRAGMA shrink_memory")  # Or cached pages would vouch for those on disk.
             return [each for each in tx.column("PRAGMA integrity_check(20)") if each != "ok"]
 
+    def move_aside(self) -> str:
+        """Keep the file under another name, which is given. The next write starts a new one."""
+        with self.files.turn(self._context.database_wait_s) as folder:
+            kept_path = self.files.unused_name("damaged")
+            self.files.set_aside(kept_path)
+            folder.sync()
+        return kept_path
+
+    def copy_aside(self) -> str:
+        """Keep a copy of the file under another name, which is given."""
+        kept_path = self.files.unused_name("damaged")
+        os.close(os.open(kept_path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        with self.read() as tx:
+            assert isinstance(tx, SqliteTx)
+            tx.copy_to(kept_path)
+        return kept_path
+
     def erase_deleted(self) -> None:
-        with suppress(self.errors, StorageFailure), closing(self._connect(write=True)) as tx:
+        with (
+            suppress(self.errors, StorageFailure),
+            closing(self._connect_to_file(create=True)) as tx,
+        ):
             tx.exclude_writers()
             # A reader can hold this up. Then a later checkpoint overwrites them.
             for _ in attempts(0.1):
@@ -229,14 +324,14 @@ class Sqlite(Database):
         The file is rebuilt, since a row that once moved may have left a copy in a page's gaps.
         """
         try:
-            with closing(self._connect(write=True)) as tx:
+            with closing(self._connect_to_file(create=True)) as tx:
                 tx.exclude_writers()
                 tx.run("VACUUM")
                 for _ in attempts(self._context.database_wait_s):
                     was_blocked = tx.value("PRAGMA wal_checkpoint(TRUNCATE)")
                     if not was_blocked:
                         return
-            reason = f"another program is reading {self.path}"
+            reason = f"another program is reading {self.name}"
         except self.errors as error:
             reason = self._describe(error)
         raise StorageFailure(f"What was deleted is still on disk ({reason}); try again")

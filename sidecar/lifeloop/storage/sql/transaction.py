@@ -19,6 +19,10 @@ Kind = Literal["sqlite", "postgresql"]
 Row = Sequence[Any]
 
 
+class DamagedDatabase(StorageFailure):
+    """What is stored is at fault, and not the disk, a lock or a setting."""
+
+
 class PartLock(NamedTuple):
     """A lock on one part of a whole. It excludes that part and the whole, but no other part."""
 
@@ -35,6 +39,8 @@ class Schema(Struct, frozen=True):
     family: str
     # Version n is the first n of these. A released one never changes; add another.
     migrations: tuple[str, ...]
+    # The oldest SQLite that runs the family's SQL. Every family needs its ON CONFLICT clause.
+    min_sqlite: tuple[int, int, int] = (3, 24, 0)
 
     def check(self, version: int) -> None:
         """Refuse a database that a later release has migrated."""
@@ -154,6 +160,10 @@ class Database(ABC):
     def _describe(self, error: Exception) -> str:
         """A driver's error in words, naming the database."""
 
+    def _failure(self, error: Exception) -> StorageFailure:
+        """What to raise for a driver's error."""
+        return StorageFailure(self._describe(error))
+
     def damage(self) -> list[str]:
         """What the database itself finds wrong, if it can tell."""
         return []
@@ -194,7 +204,7 @@ class Database(ABC):
             ended_cleanly = True
         except self.errors as error:
             ended_cleanly = False
-            raise StorageFailure(self._describe(error)) from None
+            raise self._failure(error) from None
         except DecodeError as error:
             raise StorageFailure(
                 f"The {self.schema.family} database holds a damaged row ({error})"

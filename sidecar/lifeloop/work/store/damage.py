@@ -1,10 +1,14 @@
 """Finds damage in a goal's rows, for `check` to report and for `export` to leave out."""
 
 from lifeloop.core.upkeep_contract import Damage
+from lifeloop.storage.sql.cures import (
+    restore_cure,
+)
 from lifeloop.storage.sql.transaction import Database, Tx
-from lifeloop.work.store.rows import body_of, rows_of
+from lifeloop.work.store.rows import body_of, by_column, rows_of
 
-RESTORE_ADVICE = "Import it from a backup, with --on-conflict overwrite."
+# The columns that a row's body repeats.
+_ALSO_IN_BODY = {"work_goals": ("goal_id",), "work_todos": ("todo_id", "number")}
 
 # A todo whose `waiting` is not the number of its unfinished blockers.
 _MISCOUNTED_TODO = """
@@ -18,12 +22,24 @@ SELECT todo_id FROM work_todos AS todo WHERE goal_id = ? AND waiting != (
 
 def first_damage(database: Database, tx: Tx, goal_id: str) -> Damage | None:
     """The first thing wrong with a goal's rows, or None if they are sound."""
-    where = f"{database.name}, goal {goal_id}"
+    if problem := _first_problem(tx, goal_id):
+        return Damage(f"{database.name}, goal {goal_id}", problem, restore_cure(database))
+    return None
+
+
+def _first_problem(tx: Tx, goal_id: str) -> str | None:
+    has_own_row = False
     for table, row in rows_of(tx, goal_id):
         try:
-            body_of(table, row)
+            body = body_of(table, row)
         except (ValueError, TypeError) as error:
-            return Damage(where, f"A row of {table} is damaged ({error})", RESTORE_ADVICE)
+            return f"A row of {table} is damaged ({error})"
+        columns = by_column(table, row)
+        if any(getattr(body, name) != columns[name] for name in _ALSO_IN_BODY.get(table, ())):
+            return f"A row of {table} disagrees with its own key"
+        has_own_row |= table == "work_goals"
+    if not has_own_row:
+        return "Its own row cannot be found"
     if todo_id := tx.value(_MISCOUNTED_TODO, goal_id):
-        return Damage(where, f"{todo_id} disagrees with its dependencies", RESTORE_ADVICE)
+        return f"{todo_id} disagrees with its dependencies"
     return None

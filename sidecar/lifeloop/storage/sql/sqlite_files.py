@@ -1,0 +1,194 @@
+"""The files of one SQLite database, which a person may move, delete or replace while it is open.
+
+Theory of operation
+
+SQLite finds a database's log (`-wal`) and the log's index (`-shm`) by name, and never looks at the
+names again. Left alone, it would write on into a deleted file, and would apply one database's log
+to another that has taken its name. So:
+
+- A connection remembers which three files it opened, and is used only while the names give those.
+- It also holds a shared lock on `-open`, which lists them. While that lock is held, the inodes are
+  in use, so the list is true. Nothing is ever concluded from a list that nobody holds.
+- Opening, closing, creating and setting aside take turns, under the lock on the state folder. Of
+  several that close together one is therefore last, and SQLite has it fold the log into the file.
+
+SQLite itself neither folds nor deletes a log on closing a database that has lost its name.
+
+Invariant: nothing here opens the database or the index, since closing any descriptor of a file
+drops the whole process's POSIX locks on it.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from typing import NamedTuple
+
+import msgspec
+
+from lifeloop.storage.folder import Folder
+from lifeloop.storage.locks import try_lock
+from lifeloop.storage.sql.transaction import DamagedDatabase
+from lifeloop_protocol.errors import StorageFailure
+
+# SQLite's smallest page. It would take a file of no bytes, or of one, for a new database.
+_MIN_DATABASE_BYTES = 512
+# Closing without its turn loses nothing, so a process that is ending does not wait long for it.
+_CLOSING_WAIT_S = 2
+
+
+class Inodes(NamedTuple):
+    """Which files a database's names give. None where there is no file."""
+
+    database: int | None
+    log: int | None
+    log_index: int | None
+
+
+def _status(path: str) -> os.stat_result | None:
+    """Being unable to look is an error, and not a None."""
+    try:
+        return os.stat(path)
+    except FileNotFoundError:
+        return None
+
+
+def _inode(path: str) -> int | None:
+    status = _status(path)
+    return status.st_ino if status else None
+
+
+class DatabaseFiles:
+    """A database's path, and those of the files beside it."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.folder = os.path.dirname(path)
+        self.log = f"{path}-wal"
+        self.log_index = f"{path}-shm"
+        self.write_lock = f"{path}-lock"
+        self.open_list = f"{path}-open"
+
+    def exists(self) -> bool:
+        return _status(self.path) is not None
+
+    def inodes(self) -> Inodes:
+        """A database that has been cut to nothing counts as gone."""
+        status = _status(self.path)
+        database = status.st_ino if status and status.st_size >= _MIN_DATABASE_BYTES else None
+        return Inodes(database, _inode(self.log), _inode(self.log_index))
+
+    @contextmanager
+    def turn(self, wait_s: float) -> Iterator[Folder]:
+        """Keep every other process and thread from opening or closing a database here."""
+        with Folder(self.folder, follow=True) as folder, folder.lock(wait_s):
+            yield folder
+
+    def refuse_if_emptied(self) -> None:
+        size = os.stat(self.path).st_size
+        # Release 0.1.0 began with an empty file, and made the lock file only once that was filled.
+        was_never_filled = size == 0 and not os.path.exists(self.write_lock)
+        if size < _MIN_DATABASE_BYTES and not was_never_filled:
+            raise DamagedDatabase(f"The database has been cut to {size} bytes: {self.path}")
+
+    def _held_open(self) -> Inodes | None:
+        """The files that connections have open under these names, if any has."""
+        with suppress(FileNotFoundError, msgspec.DecodeError), open(self.open_list, "rb") as file:
+            if not try_lock(file.fileno()):
+                return msgspec.json.decode(file.read(), type=Inodes)
+        return None
+
+    def clear_foreign_log(self) -> None:
+        """If the database was replaced while open, take away its log. Call this in a `turn`."""
+        held = self._held_open()
+        if held is None or held.database == _inode(self.path):
+            return
+        if held.log == _inode(self.log):
+            self._keep_log(self.unused_name("replaced"))
+        if held.log_index == _inode(self.log_index):
+            _remove(self.log_index)
+        _remove(self.open_list)
+
+    def refuse_if_log_is_lost(self) -> None:
+        """Refuse to start a second log while a connection has one that lost its name.
+
+        Closing that connection folds its log into the file, so nothing is lost by waiting.
+        """
+        held = self._held_open()
+        if held and held != self.inodes():
+            raise StorageFailure(
+                f"The log of {self.path} was removed or replaced under a running sidecar, which"
+                " still has it; stop that sidecar, and try again"
+            )
+
+    def unused_name(self, reason: str) -> str:
+        """A path beside the database to keep it under, such as `work.db.damaged-1`."""
+        paths = (f"{self.path}.{reason}-{number}" for number in count(1))
+        return next(
+            path for path in paths if not (os.path.lexists(path) or os.path.lexists(f"{path}-wal"))
+        )
+
+    def set_aside(self, kept_path: str) -> None:
+        """Free the database's names, keeping whatever holds data. Call this in a `turn`."""
+        _rename(self.path, kept_path)
+        self._keep_log(kept_path)
+        _remove(self.log_index)
+        _remove(self.open_list)
+
+    def _keep_log(self, kept_path: str) -> None:
+        _rename(self.log, f"{kept_path}-wal")
+
+
+class Hold:
+    """One connection's hold on the files that it has just opened. Take it in the same `turn`."""
+
+    def __init__(self, files: DatabaseFiles) -> None:
+        self._descriptor: int | None = None
+        self._files = files
+        self.inodes = files.inodes()
+        with suppress(OSError):  # A full or read-only disk can still be read.
+            self._descriptor = os.open(files.open_list, os.O_RDWR | os.O_CREAT, 0o600)
+            if try_lock(self._descriptor):
+                os.ftruncate(self._descriptor, 0)
+            try_lock(self._descriptor, shared=True)
+            os.write(self._descriptor, msgspec.json.encode(self.inodes))
+
+    def is_current(self) -> bool:
+        """Whether the names still give the files that were opened."""
+        return self._files.inodes() == self.inodes
+
+    @contextmanager
+    def releasing(self, wait_s: float) -> Iterator[None]:
+        """Give the block, which closes the connection, a turn if one can be had."""
+        with ExitStack() as stack:
+            stack.callback(self._let_go)
+            with suppress(OSError, StorageFailure):
+                stack.enter_context(self._files.turn(min(wait_s, _CLOSING_WAIT_S)))
+                stack.callback(self._leave_list)
+                self._files.clear_foreign_log()
+            yield
+
+    def _leave_list(self) -> None:
+        """Let go, and remove the list if nobody else holds it."""
+        self._let_go()
+        with suppress(OSError), open(self._files.open_list, "rb") as file:
+            if try_lock(file.fileno()):
+                os.unlink(self._files.open_list)
+
+    def _let_go(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    # A connection that is collected closes itself, and the list must not outlive it.
+    __del__ = _let_go
+
+
+def _rename(path: str, new_path: str) -> None:
+    if os.path.lexists(path):
+        os.rename(path, new_path)  # noqa: TID251
+
+
+def _remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)

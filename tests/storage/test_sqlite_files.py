@@ -78,7 +78,7 @@ def test_a_restored_folder_never_gives_two_live_leases(spawn, state, tmp_path):
     earlier("status")
     restore_folder(state / "work.db", backup)
     earlier.claim(todo_id)
-    assert goal.refusal("todo.claim", todo_id=todo_id, agent_id="bob") == "lease_held"
+    assert goal.refusal("todo.claim", todo_id=todo_id, agent_id="bob") == "lease_conflict"
 
 
 @pytest.mark.parametrize("swap", [delete_folder, delete_file, restore_folder, restore_file])
@@ -160,7 +160,7 @@ def end_by_eof(sidecar):
 
 
 def end_by_request(sidecar):
-    sidecar.call("sidecar.shutdown")
+    sidecar.call("shutdown")
 
 
 def end_by_signal(sidecar):

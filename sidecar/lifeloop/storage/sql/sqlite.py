@@ -287,7 +287,20 @@ class Sqlite(Database):
     def damage(self) -> list[str]:
         with self.read() as tx:
             tx.run("PRAGMA shrink_memory")  # Or cached pages would vouch for those on disk.
-            return [each for each in tx.column("PRAGMA integrity_check(20)") if each != "ok"]
+            problems = [each for each in tx.column("PRAGMA integrity_check(20)") if each != "ok"]
+            return problems or self._changed_tables(tx)
+
+    def _changed_tables(self, tx: Tx) -> list[str]:
+        """SQLite does not notice a changed byte that leaves a table's definition valid."""
+        with closing(in_memory(self.schema, self._context.clock)) as model:
+            model.begin(None)
+            tables = model.column("SELECT name FROM sqlite_master WHERE type = 'table'")
+            query = "SELECT name FROM pragma_table_info(?)"
+            return [
+                f"The table {table} is missing, or has other columns than it should"
+                for table in tables
+                if tx.column(query, table) != model.column(query, table)
+            ]
 
     def move_aside(self) -> str:
         """Keep the file under another name, which is given. The next write starts a new one."""

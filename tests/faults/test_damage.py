@@ -73,7 +73,7 @@ UNDETECTABLE = {
     "journal.db-wal": set(HARMS),
     "focus.md": {changed, cut, deleted},
     "plan.md": {changed, cut},
-    "plan.lifeloop.json": {changed, deleted},
+    "plan.lifeloop.json": {changed},
     "goals.yaml": {changed, cut, deleted},
 }
 

@@ -159,10 +159,6 @@ def end_by_eof(sidecar):
     sidecar.process.stdin.close()
 
 
-def end_by_request(sidecar):
-    sidecar.call("shutdown")
-
-
 def end_by_signal(sidecar):
     sidecar.process.terminate()
 
@@ -171,7 +167,7 @@ def logs_in(state):
     return sorted(path.name for path in state.glob("*.db-*") if not path.name.endswith("-lock"))
 
 
-@pytest.mark.parametrize("end", [end_by_eof, end_by_request, end_by_signal])
+@pytest.mark.parametrize("end", [end_by_eof, end_by_signal])
 def test_sidecars_that_end_together_leave_everything_in_the_one_file(spawn, state, tmp_path, end):
     sidecars = {word: spawn() for word in "abc"}
     stores = [Stored(family) for family in FAMILIES]

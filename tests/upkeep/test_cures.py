@@ -37,11 +37,15 @@ def _misspelled(match):
     return b"x" + match[0][1:]
 
 
+def with_a_garbled_schema(path):
+    path.write_bytes(path.read_bytes().replace(b"CREATE TABLE", b"CREATE T\xffBLE"))
+
+
 def with_a_bad_row(path):
     tamper(path, BAD_ROWS[path.stem])
 
 
-HARMS = [emptied, halved, overwritten, with_a_renamed_column, with_a_bad_row]
+HARMS = [emptied, halved, overwritten, with_a_renamed_column, with_a_garbled_schema, with_a_bad_row]
 
 
 @pytest.fixture

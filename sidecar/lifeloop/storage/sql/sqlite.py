@@ -97,7 +97,11 @@ class SqliteTx(Tx):
         )
 
     def run(self, sql: str, *arguments: object) -> sqlite3.Cursor:
-        return self._connection.execute(sql, arguments)
+        try:
+            return self._connection.execute(sql, arguments)
+        except UnicodeDecodeError as error:
+            # SQLite's message quotes damaged bytes, on which Python then chokes.
+            raise sqlite3.DatabaseError(error.object.decode(errors="replace")) from None
 
     def run_many(self, sql: str, rows: Iterable[Row]) -> None:
         self._connection.executemany(sql, rows)
@@ -267,22 +271,11 @@ class Sqlite(Database):
         return f"{error}: {self.name}"
 
     def _failure(self, error: Exception) -> StorageFailure:
-        # Python's own error for stored text that is not UTF-8 has no code.
+        # An error about stored text that is not UTF-8 has no code.
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code in _SIGNS_OF_DAMAGE and "no such module" not in str(error):
             return DamagedDatabase(self._describe(error))
         return super()._failure(error)
-
-    @contextmanager
-    def _transaction(self, lock: Lock | None) -> Iterator[Tx]:
-        try:
-            with super()._transaction(lock) as tx:
-                yield tx
-        except UnicodeDecodeError as error:
-            # SQLite's message quotes the damage, which Python then fails to decode.
-            if not error.object.startswith(b"malformed database schema"):
-                raise
-            raise DamagedDatabase(f"malformed database schema: {self.name}") from None
 
     def damage(self) -> list[str]:
         with self.read() as tx:

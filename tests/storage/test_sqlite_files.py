@@ -260,9 +260,17 @@ def test_a_folder_may_have_any_name(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("version", "family", "needed"), [((3, 23, 1), "work", "3.24"), ((3, 34, 1), "journal", "3.35")]
+    ("version", "family", "needed"), [((3, 24, 0), "work", "3.25"), ((3, 34, 1), "journal", "3.35")]
 )
 def test_an_old_sqlite_is_refused_by_name(local, monkeypatch, version, family, needed):
+    Stored(family).add(OneShot(), "word")
     monkeypatch.setattr(sqlite3, "sqlite_version_info", version)
     problems = {each["family"]: each["problem"] for each in local.call("check")["problems"]}
     assert f"needs SQLite {needed}" in problems[family]
+
+
+def test_a_sqlite_too_old_for_the_journal_still_serves_the_rest(local, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    Stored("work").add(local, "word")
+    assert local.call("check")["ok"]
+    assert local.call("export", path="backup.tar")["ok"]

@@ -33,6 +33,8 @@ def local_database(context: Context) -> Sqlite:
 
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
     journal = store.database(context)
+    if not journal.exists():
+        return
     names = (f"{number:06}.jsonl" for number in count(1))
     batch: list[Entry] = []
     for found in rescue(journal, _stored_entries(journal)):

@@ -31,6 +31,8 @@ _DECODERS: dict[str, Callable[[str], object]] = {
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
     journal = store.database(context)
+    if not journal.exists():  # Then a SQLite that is too old for it is no problem either.
+        return
     if damages := list(file_damage(journal)):
         yield from damages
         return

@@ -39,8 +39,9 @@ class Schema(Struct, frozen=True):
     family: str
     # Version n is the first n of these. A released one never changes; add another.
     migrations: tuple[str, ...]
-    # The oldest SQLite that runs the family's SQL. Every family needs its ON CONFLICT clause.
-    min_sqlite: tuple[int, int, int] = (3, 24, 0)
+    # The oldest SQLite that runs the family's SQL. ON CONFLICT came in 3.24, but there it
+    # fails on a table with a second unique index.
+    min_sqlite: tuple[int, int, int] = (3, 25, 0)
 
     def check(self, version: int) -> None:
         """Refuse a database that a later release has migrated."""

@@ -21,6 +21,7 @@ class MemoryTransport(Transport):
         self.context = context
         self._client_end, self._server_end = memory_pair()
         self._connection = Connection(context, self._server_end)
+        self._context = context
         self._status = None
         self._server = threading.Thread(target=self._serve, daemon=True)
         self._server.start()
@@ -29,6 +30,7 @@ class MemoryTransport(Transport):
 
     def _serve(self):
         self._status = 0 if self._connection.run() else 1
+        self._context.close()
         self._server_end.close()
 
     def exit_status(self):

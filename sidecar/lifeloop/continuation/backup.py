@@ -5,6 +5,7 @@ from functools import partial
 from itertools import zip_longest
 
 from lifeloop.continuation.checksum import BLOCK_BYTES
+from lifeloop.continuation.commit import Write, commit
 from lifeloop.continuation.entry_file import (
     LENGTH_BYTES,
     CorruptEntry,
@@ -78,11 +79,11 @@ def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
                 if not entry.metadata.expired(context.clock()):
                     raise AlreadyExists
 
-    try:
-        tree.write(thread, key, partial(_copy, member), None if overwrite else keep_a_newer_put)
-    except (AlreadyExists, CorruptEntry):
-        return False
-    return True
+    write = Write(thread, key, partial(_copy, member), None if overwrite else keep_a_newer_put)
+    commit(context, [write])
+    if write.error and not isinstance(write.error, AlreadyExists | CorruptEntry):
+        raise write.error
+    return not write.error
 
 
 def _copy(member: Member, draft: Draft) -> None:

@@ -4,7 +4,9 @@ An expired entry reads as absent, but its file stays until it is replaced, dropp
 """
 
 import stat
+from functools import partial
 
+from lifeloop.continuation.commit import Write, commit
 from lifeloop.continuation.entry_file import (
     SCHEMA_VERSION,
     EntryFile,
@@ -28,35 +30,49 @@ from lifeloop_protocol.errors import (
 
 def put(context: Context, request: wire.Put) -> wire.Written:
     """Store a blob durably, if the request's conditions hold."""
-    if len(request.blob) > context.limits.max_blob_bytes:
-        raise BlobTooLarge(max_bytes=context.limits.max_blob_bytes)
-    tree = context.shared(Tree)
+    (outcome,) = put_together(context, [request])
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
-    def guard(folder: Folder | None) -> None:
-        """Raise unless the conditions hold. `folder` is None if the thread does not exist."""
-        entry = tree.open_entry(folder, request.key) if folder else None
-        if entry is None:
-            _check_hash(None, request.if_sha256)
-            return
-        with entry:
-            live = _if_live(context, entry)
-            _check_owner(live, request.require_client_id)
-            _check_hash(live, request.if_sha256)
-        if live and request.if_absent:
-            raise PreconditionFailed("The entry exists", field="if_absent")
 
-    guarded = request.if_absent or request.if_sha256 or request.require_client_id
-    if guarded and not tree.holds_thread(request.thread):
-        guard(None)  # Refuse now, so that no folder is made for nothing.
+def put_together(context: Context, requests: list[wire.Put]) -> list[wire.Written | Exception]:
+    """Store blobs under different keys with one wait for the disk, and say how each fared."""
     now = int(context.clock())
+    writes = [_as_write(context, request, now) for request in requests]
+    commit(context, writes)
+    written = wire.Written(written_at_epoch_s=now)
+    return [write.error or written for write in writes]
+
+
+def _as_write(context: Context, request: wire.Put, now: int) -> Write:
+    """The write that a put asks for. It has its error already if it can be refused at once."""
     header = Metadata(SCHEMA_VERSION, request.client_id or "unknown", now, request.ttl_s).header()
-    tree.write(
+    write = Write(
         request.thread,
         request.key,
         lambda draft: write_entry(draft, header, blocks_of(request.blob)),
-        guard if guarded else None,
     )
-    return wire.Written(written_at_epoch_s=now)
+    if len(request.blob) > context.limits.max_blob_bytes:
+        write.error = BlobTooLarge(max_bytes=context.limits.max_blob_bytes)
+    elif request.if_sha256 and not context.shared(Tree).holds_thread(request.thread):
+        write.error = _absent()  # Refused now, so that no folder is made for nothing.
+    elif request.if_absent or request.if_sha256 or request.require_client_id:
+        write.guard = partial(_check_conditions, context, request)
+    return write
+
+
+def _check_conditions(context: Context, request: wire.Put, folder: Folder) -> None:
+    entry = context.shared(Tree).open_entry(folder, request.key)
+    if entry is None:
+        _check_hash(None, request.if_sha256)
+        return
+    with entry:
+        live = _if_live(context, entry)
+        _check_owner(live, request.require_client_id)
+        _check_hash(live, request.if_sha256)
+    if live and request.if_absent:
+        raise PreconditionFailed("The entry exists", field="if_absent")
 
 
 def get(context: Context, request: wire.Get) -> wire.Entry:
@@ -194,6 +210,10 @@ def _check_hash(entry: EntryFile | None, sha256: str | None) -> None:
     if sha256 is None:
         return
     if entry is None:
-        raise PreconditionFailed("The entry is absent or has expired", field="if_sha256")
+        raise _absent()
     if entry.sha256() != sha256.lower():
         raise PreconditionFailed("The blob has changed", field="if_sha256")
+
+
+def _absent() -> PreconditionFailed:
+    return PreconditionFailed("The entry is absent or has expired", field="if_sha256")

@@ -21,7 +21,13 @@ _SKIPPED = ("skipped", "entry_skipped")
 
 # The specification fixes what the first five commands read and print.
 ROUTES = (
-    Route(wire.PUT, handlers.put, _entry, streams=Streams(stdin="blob")),
+    Route(
+        wire.PUT,
+        handlers.put,
+        _entry,
+        together=handlers.put_together,
+        streams=Streams(stdin="blob"),
+    ),
     Route(wire.GET, handlers.get, _entry, inline=True, streams=Streams(stdout="blob")),
     Route(wire.DROP, handlers.drop, _entry, streams=Streams()),
     Route(wire.LIST, handlers.list_keys, _thread, streams=Streams(warnings=_SKIPPED)),

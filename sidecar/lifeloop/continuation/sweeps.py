@@ -29,7 +29,7 @@ def _summarize(context: Context, thread: str, folder: Folder) -> wire.ThreadSumm
     live = expired = damaged = size = 0
     newest = None
     now = context.clock()
-    for _, entry in context.shared(Tree).entries(folder):
+    for _, entry in context.shared(Tree).entries(folder, folder.names()):
         context.progress("Reading entries")
         if isinstance(entry, OSError):
             damaged += 1
@@ -56,7 +56,7 @@ def collect_garbage(context: Context, request: wire.Gc) -> wire.Collected:
     expired_entries = temporary_files = empty_threads = freed_bytes = 0
     for _, folder in _folders(tree, tree.thread_names()):
         names = folder.names()
-        expired_sizes = list(_collect_expired(context, folder, request.dry_run))
+        expired_sizes = list(_collect_expired(context, folder, names, request.dry_run))
         draft_sizes = list(_collect_drafts(folder, names, request.dry_run))
         expired_entries += len(expired_sizes)
         temporary_files += len(draft_sizes)
@@ -75,10 +75,12 @@ def collect_garbage(context: Context, request: wire.Gc) -> wire.Collected:
     )
 
 
-def _collect_expired(context: Context, folder: Folder, dry_run: bool) -> Iterator[int]:
+def _collect_expired(
+    context: Context, folder: Folder, names: list[str], dry_run: bool
+) -> Iterator[int]:
     """Remove a thread's expired entries, and give the size of each."""
     tree = context.shared(Tree)
-    for key, entry in tree.entries(folder):
+    for key, entry in tree.entries(folder, names):
         context.progress("Reading entries")
         if isinstance(entry, OSError) or not entry.metadata.expired(context.clock()):
             continue

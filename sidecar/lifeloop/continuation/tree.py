@@ -8,14 +8,13 @@ On a disk that ignores case, a name counts as present only under its exact spell
 
 import errno
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 
 from lifeloop.continuation.entry_file import EntryFile
-from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
-from lifeloop.storage.folder import Draft, Folder
-from lifeloop_protocol.errors import InvalidIdentifier, StorageFailure
+from lifeloop.storage.folder import Folder
+from lifeloop_protocol.errors import InvalidIdentifier
 from lifeloop_protocol.identifiers import RULE, is_identifier
 
 
@@ -24,8 +23,8 @@ class Tree:
 
     def __init__(self, context: Context) -> None:
         self.root = os.path.join(context.settings.state_dir, "continuation")
-        self._lock_wait_s = context.limits.lock_wait_s
-        self._case_matters = False  # Until the disk has shown that it does.
+        self.lock_wait_s = context.limits.lock_wait_s
+        self.case_matters = False  # Until the disk has shown that it does.
 
     def thread_names(self) -> list[str]:
         """Every thread's name, sorted. Names of our own start with a dot, and are left out."""
@@ -40,7 +39,7 @@ class Tree:
             folder = Folder(f"{self.root}/{thread}")
         except FileNotFoundError:
             return None
-        if self._case_matters or self._is_spelled(self.root, thread, folder.descriptor):
+        if self.case_matters or self._is_spelled(self.root, thread, folder.descriptor):
             return folder
         with folder:  # Closes it.
             return None
@@ -55,7 +54,7 @@ class Tree:
             if self.holds(folder, key):
                 raise
             return None
-        if self._case_matters or self._is_spelled(folder.path, key, entry.descriptor):
+        if self.case_matters or self._is_spelled(folder.path, key, entry.descriptor):
             return entry
         with entry:  # Closes it.
             return None
@@ -67,9 +66,11 @@ class Tree:
     def holds_thread(self, thread: str) -> bool:
         return os.path.lexists(f"{self.root}/{thread}") and self._is_spelled(self.root, thread)
 
-    def entries(self, folder: Folder) -> Iterator[tuple[str, EntryFile | OSError]]:
-        """Each key in order, with its open entry or what is wrong with it."""
-        for key in sorted(folder.names()):
+    def entries(
+        self, folder: Folder, names: list[str] | None = None
+    ) -> Iterator[tuple[str, EntryFile | OSError]]:
+        """Each key with its open entry or what is wrong with it: of `names`, or all in order."""
+        for key in sorted(folder.names()) if names is None else names:
             if key.startswith("."):
                 continue
             try:
@@ -85,36 +86,7 @@ class Tree:
                     yield key, entry
 
     def lock(self, folder: Folder, *, shared: bool = False) -> AbstractContextManager[None]:
-        return folder.lock(self._lock_wait_s, shared=shared)
-
-    def write(
-        self,
-        thread: str,
-        key: str,
-        fill: Callable[[Draft], None],
-        guard: Callable[[Folder], None] | None = None,
-    ) -> None:
-        """Replace an entry durably. `guard` runs with the thread locked, and raises to refuse."""
-        for _ in attempts(self._lock_wait_s):
-            # A thread can be dropped under us until our draft is in it. Then we make it again.
-            with suppress(FileNotFoundError), Folder.make(f"{self.root}/{thread}") as folder:
-                self.check_case(self.root, thread, "thread", folder.descriptor)
-                if folder.status(key) is None:
-                    folder.sync_own_name()
-                with Draft(folder) as draft:
-                    fill(draft)
-                    draft.sync()
-                    # Whoever checks something first, a guard or a spelling, must be alone.
-                    with self.lock(folder, shared=self._case_matters and guard is None):
-                        self.check_case(folder.path, key, "key")
-                        if guard:
-                            guard(folder)
-                        draft.publish(key)
-                folder.sync()
-                return
-        raise StorageFailure(
-            f"Could not create {self.root}/{thread}; is a symlink above it broken?"
-        )
+        return folder.lock(self.lock_wait_s, shared=shared)
 
     def remove_if_empty(self, folder: Folder) -> bool:
         """Remove a thread's folder, unless it holds something, such as a live writer's draft."""
@@ -141,7 +113,7 @@ class Tree:
 
     def _is_spelled(self, parent: str, name: str, descriptor: int | None = None) -> bool:
         """Whether `name`, if it opens, opens itself and not a twin in another case."""
-        if self._case_matters or name.swapcase() == name:
+        if self.case_matters or name.swapcase() == name:
             return True
         if os.path.lexists(f"{parent}/{name.swapcase()}"):
             return name in os.listdir(parent)
@@ -150,5 +122,5 @@ class Tree:
             if descriptor is not None:
                 there = os.lstat(f"{parent}/{name}")
                 if os.path.samestat(there, os.fstat(descriptor)):
-                    self._case_matters = True
+                    self.case_matters = True
         return True

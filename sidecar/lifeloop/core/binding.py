@@ -1,6 +1,6 @@
 """How a family binds a method to its handler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic
 
 from msgspec import Struct
@@ -11,6 +11,9 @@ from lifeloop_protocol.method import Method, P, R
 # What a request touches, from the general to the particular, such as a family, a thread and a key.
 # It includes all that it prefixes, so the empty subject is everything.
 Subject = tuple[str, ...]
+
+# Each write of a group holds a file or two open until the group ends.
+MAX_TOGETHER = 64
 
 
 def everything(params: object) -> Subject:
@@ -38,6 +41,9 @@ class Route(Struct, Generic[P, R], frozen=True):
     # Runs without a worker thread. Nothing else in the sidecar moves meanwhile, so such a handler
     # must never write or wait.
     inline: bool = False
+    # Does what `handler` does for up to MAX_TOGETHER requests with different subjects, sooner than
+    # it would one by one. Gives each one's result, or what `handler` would have raised.
+    together: Callable[[Context, list[P]], Sequence[R | Exception]] | None = None
     streams: Streams | None = None
     # The result's field that is already laid out for a reader, who is then shown nothing else.
     prose: str | None = None

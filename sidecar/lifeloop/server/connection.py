@@ -31,7 +31,7 @@ from lifeloop.core.context import Context
 from lifeloop.server.channel import Channel
 from lifeloop.server.ordering import INLINE, Job, Ordering
 from lifeloop.server.outbox import Outbox
-from lifeloop.server.replies import answer, answer_batch
+from lifeloop.server.replies import answer, answer_batch, answer_group
 from lifeloop.server.requests import Routed, read_frame
 from lifeloop_protocol.framing import DetectedFraming, Frame
 
@@ -64,8 +64,8 @@ class Connection:
         self._unanswered_bytes = 0
         self._ordering = Ordering()
 
-        # A worker takes any lane's job from here. None tells it to end.
-        self._for_workers: SimpleQueue[Job | None] = SimpleQueue()
+        # A worker takes any lane's next group of jobs from here. None tells it to end.
+        self._for_workers: SimpleQueue[list[Job] | None] = SimpleQueue()
         self._running_by_lane: Counter[str] = Counter()
         self._idle_workers = 0
         self.outbox = Outbox(channel, self._lock)
@@ -125,8 +125,8 @@ class Connection:
         ready_inline = self._ordering.ready[INLINE]
         while outbox.queued_bytes < self._limits.reply_budget_bytes:
             if ready_inline:
-                job = ready_inline.popleft()
-                self._finish(job, self._run_job(job))
+                jobs = [ready_inline.popleft()]
+                self._finish(jobs, self._run(jobs))
             elif self._backlog and len(pending) < self._limits.max_pending_requests:
                 self._admit(*self._backlog.popleft())
             else:
@@ -160,28 +160,32 @@ class Connection:
                     self._idle_workers -= 1
                 else:
                     _start_thread(self._run_jobs_until_end)
-                self._for_workers.put(ready.popleft())
+                self._for_workers.put(self._ordering.take_group(lane))
 
     def _run_jobs_until_end(self) -> None:
         """A worker thread."""
-        while job := self._for_workers.get():
-            reply = self._run_job(job)
+        while jobs := self._for_workers.get():
+            replies = self._run(jobs)
             with self._lock:
-                self._running_by_lane[job.lane] -= 1
+                self._running_by_lane[jobs[0].lane] -= 1
                 self._idle_workers += 1
-                self._finish(job, reply)
+                self._finish(jobs, replies)
                 self._advance()
-            del job, reply  # An idle worker must not keep a large reply alive.
+            del jobs, replies  # An idle worker must not keep a large reply alive.
 
-    def _run_job(self, job: Job) -> bytes | None:
-        content = job.take_content()
-        if isinstance(content, list):
-            return answer_batch(self._context, content)
-        return answer(self._context, content)
+    def _run(self, jobs: list[Job]) -> list[bytes | None]:
+        messages = []
+        for job in jobs:
+            content = job.take_content()
+            if isinstance(content, list):  # A batch is never in company.
+                return [answer_batch(self._context, content)]
+            messages.append(content)
+        return answer_group(self._context, messages)
 
-    def _finish(self, job: Job, reply: bytes | None) -> None:
-        self._ordering.finish(job)
-        self._reply(reply, job.request_bytes)
+    def _finish(self, jobs: list[Job], replies: list[bytes | None]) -> None:
+        for job, reply in zip(jobs, replies, strict=True):
+            self._ordering.finish(job)
+            self._reply(reply, job.request_bytes)
 
     def _reply(self, reply: bytes | None, request_bytes: int) -> None:
         """Count a request as answered. A notification has no reply to queue."""

@@ -16,13 +16,17 @@ earlier ones, so they cannot deadlock.
 Ready jobs queue in lanes: one for each first word of a method's name, one for batches, and
 `INLINE`. A lane says nothing about order. It has its own share of the workers, so a family that is
 stuck takes none from another.
+
+Ready jobs never conflict, so those of a route that can run `together` go to one worker as a group.
+Nobody waits for a group to fill: it is whatever is ready when a worker is free.
 """
 
 from collections import defaultdict, deque
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from lifeloop.core.binding import Subject
+from lifeloop.core.binding import MAX_TOGETHER, AnyRoute, Subject
 from lifeloop.server.requests import Message, Routed
 
 # Jobs in this lane need no worker. They run on whichever thread finds them ready.
@@ -46,7 +50,15 @@ _BATCH_MEMORY = Touch(("batch replies",), writes=True)
 class Job:
     """One frame's content, a message or a batch, from when it is decoded until it is answered."""
 
-    __slots__ = ("_content", "blockers", "followers", "lane", "request_bytes", "touches")
+    __slots__ = (
+        "_content",
+        "blockers",
+        "followers",
+        "grouped_by",
+        "lane",
+        "request_bytes",
+        "touches",
+    )
 
     def __init__(self, content: Message | list[Message], request_bytes: int) -> None:
         self._content = content
@@ -56,6 +68,7 @@ class Job:
         # A rejected request touches nothing, and only needs its reply.
         self.touches: list[Touch] = []
         self.lane = INLINE
+        self.grouped_by = _grouped_by(content)
         if isinstance(content, Routed):
             self.touches = [_touch_of(content)]
             if not content.route.inline:
@@ -79,6 +92,27 @@ class Job:
                 if mine.subject[: len(theirs.subject)] == theirs.subject[: len(mine.subject)]:
                     return True
         return False
+
+
+def _grouped_by(content: Message | list[Message]) -> AnyRoute | None:
+    """The route of a request that can run together with others of that route."""
+    return content.route if isinstance(content, Routed) and content.route.together else None
+
+
+def groups_in(batch: list[Message]) -> Iterator[list[Message]]:
+    """A batch in order, with neighbours in one group where they can run together."""
+    group: list[Message] = []
+    subjects: set[Subject] = set()
+    for message in batch:
+        route = _grouped_by(message)
+        subject = _touch_of(message).subject if isinstance(message, Routed) else ()
+        joins = group and route and route is _grouped_by(group[0]) and subject not in subjects
+        if group and (not joins or len(group) == MAX_TOGETHER):
+            yield group
+            group, subjects = [], set()
+        group.append(message)
+        subjects.add(subject)
+    yield group
 
 
 def _touch_of(request: Routed) -> Touch:
@@ -116,6 +150,17 @@ class Ordering:
         self.pending[job] = None
         if not job.blockers:
             self.ready[job.lane].append(job)
+
+    def take_group(self, lane: str) -> list[Job]:
+        """A lane's first ready job, and the others that can run together with it."""
+        ready = self.ready[lane]
+        group = [ready.popleft()]
+        if route := group[0].grouped_by:
+            for _ in range(len(ready)):
+                job = ready.popleft()
+                joins = job.grouped_by is route and len(group) < MAX_TOGETHER
+                (group if joins else ready).append(job)
+        return group
 
     def finish(self, job: Job) -> None:
         """Forget a job, and make ready those that waited for it alone."""

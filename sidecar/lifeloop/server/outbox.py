@@ -5,10 +5,13 @@ from collections import deque
 from collections.abc import Callable
 
 from lifeloop.server.channel import SMALL_WRITE_BYTES, Channel
-from lifeloop_protocol.limits import MIB
+from lifeloop_protocol.limits import KIB, MIB
 
 # A large reply goes in slices, so that its progress shows and it is never copied whole.
 SLICE_BYTES = MIB
+# Waking the client costs more than a get, so replies that are ready together go out this many at a
+# time. Up to this much is also written without the writer thread.
+BURST_BYTES = 32 * KIB
 
 
 class Outbox:
@@ -31,7 +34,7 @@ class Outbox:
         """Queue one frame, given in two parts so that a large payload need not be copied."""
         first, second = parts
         size = len(first) + len(second)
-        if self.queued_bytes + size > SMALL_WRITE_BYTES:
+        if self.queued_bytes + size > BURST_BYTES:
             self.flush()  # The client can be reading these while we work on the next.
         if not self.closed:
             self._parts += parts
@@ -42,13 +45,19 @@ class Outbox:
         if not self._parts or self._writer_is_busy:
             return
         # Skipping the writer thread halves the time of a get.
-        if self.queued_bytes <= SMALL_WRITE_BYTES and self._channel.has_room():
+        if self.queued_bytes <= BURST_BYTES:
             data = b"".join(self._parts)
             self._parts.clear()
-            self._record_write(len(data), self._channel.write(data))
-        else:
-            self._writer_is_busy = True
-            self._wake_writer.notify()
+            while data and self._channel.has_room():
+                piece, data = data[:SMALL_WRITE_BYTES], data[SMALL_WRITE_BYTES:]
+                self._record_write(len(piece), self._channel.write(piece))
+                if self.closed:
+                    return
+            if not data:
+                return
+            self._parts.append(data)
+        self._writer_is_busy = True
+        self._wake_writer.notify()
 
     def close(self) -> None:
         """Drop what is queued and whatever comes later, and let the writer thread end."""

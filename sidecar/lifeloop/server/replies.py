@@ -14,7 +14,8 @@ from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
-from lifeloop.routing.invoke import invoke
+from lifeloop.routing.invoke import invoke, run_together
+from lifeloop.server.ordering import groups_in
 from lifeloop.server.request_ids import RequestId
 from lifeloop.server.requests import Message, Rejected, Routed
 from lifeloop_protocol.errors import InternalError, LifeloopError, LimitExceeded
@@ -54,17 +55,30 @@ def answer(context: Context, message: Message) -> bytes | None:
         return _reject(Rejected(message.id, as_lifeloop_error(problem)))
 
 
+def answer_group(context: Context, group: list[Message]) -> list[bytes | None]:
+    """Run one message, or several that `ordering` found can share their work. Gives each reply."""
+    requests = [message for message in group if isinstance(message, Routed)]
+    if len(requests) > 1:
+        routes = run_together(context, requests[0].route, [each.params for each in requests])
+        group = [
+            Routed(each.id, route, each.params)
+            for each, route in zip(requests, routes, strict=True)
+        ]
+    return [answer(context, message) for message in group]
+
+
 def answer_batch(context: Context, messages: list[Message]) -> bytes | None:
     """Run a batch in order. Its one reply is held whole, so reads stop at the reply budget."""
     budget = context.limits.reply_budget_bytes
     parts: list[bytes] = []
     size = 0
-    for message in messages:
-        if size > budget and isinstance(message, Routed) and message.route.method.effect == "read":
+    for group in groups_in(messages):
+        first = group[0]
+        if size > budget and isinstance(first, Routed) and first.route.method.effect == "read":
             reason = "The batch's replies are too large, so this request did not run"
             too_large = LimitExceeded(reason, limit="reply_budget_bytes", max=budget)
-            message = Rejected(message.id, too_large)
-        if reply := answer(context, message):
+            group = [Rejected(first.id, too_large)]
+        for reply in filter(None, answer_group(context, group)):
             parts += [b"," if parts else b"[", reply]
             size += len(reply)
     if not parts:  # It held only notifications.

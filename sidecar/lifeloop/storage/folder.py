@@ -11,6 +11,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Self
 
 from lifeloop.storage.locks import acquire, try_lock, unlock
@@ -38,6 +39,17 @@ def write_all(descriptor: int, data: bytes | memoryview) -> None:
     view = memoryview(data)
     while view:
         view = view[os.write(descriptor, view) :]
+
+
+@cache
+def allow_open_files(count: int) -> None:
+    """Raise this process's limit on open files, as far as it may. On macOS it starts at 256."""
+    import resource  # Most commands never need it.
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = count if hard == resource.RLIM_INFINITY else min(count, hard)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 class NotAFile(OSError):
@@ -84,7 +96,12 @@ class Folder:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         os.close(self.descriptor)
-        if isinstance(error, OSError):  # Calls by descriptor report a bare name, or none.
+        if error:
+            self.place_error(error)
+
+    def place_error(self, error: BaseException) -> None:
+        """Give an error its whole path. Calls by descriptor report a bare name, or none."""
+        if isinstance(error, OSError):
             name = error.filename if isinstance(error.filename, str) else ""
             error.filename = os.path.join(self.path, name) if name else self.path
 
@@ -200,8 +217,18 @@ class Draft:
                 self._folder.remove(self._name)
         os.close(self.descriptor)
 
+    def empty(self) -> None:
+        """Free the room of a draft that will never be published."""
+        with suppress(OSError):
+            os.ftruncate(self.descriptor, 0)
+
     def write(self, data: bytes | memoryview) -> None:
         write_all(self.descriptor, data)
+
+    def start_sync(self) -> None:
+        """Have the disk begin on the draft without waiting, so that `sync` finds less to do."""
+        if sys.platform == "linux":
+            os.posix_fadvise(self.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
     def sync(self) -> None:
         sync(self.descriptor)

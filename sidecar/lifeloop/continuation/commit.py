@@ -1,0 +1,140 @@
+"""Writes entries durably. Those that are written together share their waiting.
+
+Theory of operation. A write takes four steps, and a group takes each step for all of its writes
+before the next:
+
+1. Fill a draft. In company, also ask the disk to start on it.
+2. Sync the draft. The disk has been working on all of them at once, so only the first waits long.
+3. Rename it, with its thread locked and its guard satisfied.
+4. Sync its folder, once for all that were renamed there.
+
+A write that fails keeps its error and leaves the group, and the others go on. A lone write is a
+group of one. No two writes of a group may name the same entry.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from itertools import groupby
+
+from lifeloop.continuation.tree import Tree
+from lifeloop.core.clock import attempts
+from lifeloop.core.context import Context
+from lifeloop.storage.disposal import Disposal
+from lifeloop.storage.folder import Draft, Folder, allow_open_files
+from lifeloop_protocol.errors import StorageFailure
+
+# Enough for all the groups that can run at once, at three files a write.
+_OPEN_FILES = 4096
+
+
+class Write:
+    """One entry on its way to disk. `guard` runs with the thread locked, and raises to refuse."""
+
+    def __init__(
+        self,
+        thread: str,
+        key: str,
+        fill: Callable[[Draft], None],
+        guard: Callable[[Folder], None] | None = None,
+    ) -> None:
+        self.thread = thread
+        self.key = key
+        self.fill = fill
+        self.guard = guard
+        self.error: Exception | None = None
+
+
+def commit(context: Context, writes: Sequence[Write]) -> None:
+    """Make each write durable, or else set its `error`. One that has an error is passed over."""
+    if len(writes) > 1:
+        allow_open_files(_OPEN_FILES)
+    tree = context.shared(Tree)
+    waiting = [write for write in writes if not write.error]
+    for _ in attempts(tree.lock_wait_s):
+        with ExitStack() as opened:
+            _Group(context, opened).write_all(waiting)
+        # A thread can be dropped under us until our draft is in it. Then we make it again.
+        waiting = [write for write in waiting if isinstance(write.error, FileNotFoundError)]
+        if not waiting:
+            return
+        for write in waiting:
+            write.error = None
+    for write in waiting:
+        reason = f"Could not create {tree.root}/{write.thread}; is a symlink above it broken?"
+        write.error = StorageFailure(reason)
+
+
+class _Group:
+    """One attempt at some writes. `opened` closes its folders, and removes unpublished drafts."""
+
+    def __init__(self, context: Context, opened: ExitStack) -> None:
+        self._tree = context.shared(Tree)
+        self._disposal = context.shared(Disposal)
+        self._replaced: list[int] = []
+        opened.callback(self._disposal.release, self._replaced)
+        self._opened = opened
+        self._folders: dict[str, Folder] = {}
+        self._threads_known_on_disk: set[str] = set()
+        # The writes that have not failed.
+        self._drafts: dict[Write, Draft] = {}
+
+    def write_all(self, writes: list[Write]) -> None:
+        for write in writes:
+            self._try([write], self._fill, write, len(writes) > 1)
+        for write, draft in list(self._drafts.items()):
+            self._try([write], draft.sync)
+        # In the order given, so that a kill leaves no write without those before it.
+        for thread, run in groupby(list(self._drafts), lambda write: write.thread):
+            neighbours = list(run)
+            self._try(neighbours, self._publish_all, self._folders[thread], neighbours)
+        for thread, folder in self._folders.items():
+            if published := [write for write in self._drafts if write.thread == thread]:
+                self._try(published, folder.sync)
+
+    def _try(self, touched: list[Write], step: Callable[..., None], *arguments: object) -> None:
+        """Take a step. If it fails, so do the writes that it touches."""
+        try:
+            step(*arguments)
+        except Exception as error:
+            if folder := self._folders.get(touched[0].thread):
+                folder.place_error(error)
+            for write in touched:
+                write.error = error
+                self._drafts.pop(write, None)
+
+    def _fill(self, write: Write, in_company: bool) -> None:
+        folder = self._folders.get(write.thread) or self._open_folder(write.thread)
+        # Whoever made the folder may not have synced its name, unless an entry is there already.
+        if write.thread not in self._threads_known_on_disk:
+            if folder.status(write.key) is None:
+                folder.sync_own_name()
+            self._threads_known_on_disk.add(write.thread)
+        draft = self._drafts[write] = self._opened.enter_context(Draft(folder))
+        try:
+            write.fill(draft)
+        except OSError:
+            draft.empty()  # On a full disk, the others need its room.
+            raise
+        if in_company:
+            draft.start_sync()
+
+    def _open_folder(self, thread: str) -> Folder:
+        tree = self._tree
+        folder = self._opened.enter_context(Folder.make(f"{tree.root}/{thread}"))
+        tree.check_case(tree.root, thread, "thread", folder.descriptor)
+        self._folders[thread] = folder
+        return folder
+
+    def _publish_all(self, folder: Folder, writes: list[Write]) -> None:
+        # Whoever checks something first, a guard or a spelling, must be alone.
+        shared = self._tree.case_matters and not any(write.guard for write in writes)
+        with self._tree.lock(folder, shared=shared):
+            for write in writes:
+                self._try([write], self._publish, folder, write)
+
+    def _publish(self, folder: Folder, write: Write) -> None:
+        self._tree.check_case(folder.path, write.key, "key")
+        if write.guard:
+            write.guard(folder)
+        self._disposal.hold(folder, write.key, self._replaced)
+        self._drafts[write].publish(write.key)

@@ -98,7 +98,8 @@ def beside_peers(scratch, stack):
         "Redis": lambda: redis_pipeline(server, "set", BLOB),
     }
     puts = pipelined(ours, "continuation.put", blob=BLOB)
-    compare("Pipelined put, 64 keys", puts, peers, 3, per=64)
+    # Long turns, so that freeing the last replaced files hardly spills into the next contender's.
+    compare("Pipelined put, 64 keys", puts, peers, 15, per=64)
     peers = {
         "floor": pipelined(floor, "continuation.get"),
         "Redis": lambda: redis_pipeline(server, "get"),

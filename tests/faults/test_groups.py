@@ -120,3 +120,25 @@ def test_a_disk_copied_at_a_groups_replies_holds_all_of_it(spawn, tmp_path, way)
     with mounted(tmp_path / "after", "-o", "loop", copy) as after:
         store = Local(state_dir=after / "state")
         assert [store.get(f"k{n}", f"t{n % 3}") for n in range(100)] == [b"new"] * 100
+
+
+def test_an_import_shares_its_syncs_and_is_on_disk_at_its_reply(spawn, local, tmp_path):
+    for number in range(150):
+        local.put(f"k{number}", b"%d" % number, f"t{number // 100}")
+    local.call("export", path="backup.tar")
+    image, copy, trace = (
+        disk_image(tmp_path / "disk", "mkfs.ext4"),
+        tmp_path / "copy",
+        tmp_path / "trace",
+    )
+    with mounted(tmp_path / "live", "-o", "loop,commit=600", image) as live:
+        tracing = strace("-y", "-e", "trace=fsync", output=trace)
+        sidecar = spawn("--state-dir", live / "state", prefix=tracing)
+        assert sidecar.call("import", path="backup.tar")["imported"] == 150
+        shutil.copyfile(image, copy)
+        sidecar.kill()
+    assert len(re.findall(r"fsync\(\d+<[^>]*/t[01]>", trace.read_text())) == 4
+    assert subprocess.run([program("e2fsck"), "-fy", copy], capture_output=True).returncode < 4
+    with mounted(tmp_path / "after", "-o", "loop", copy) as after:
+        store = Local(state_dir=after / "state")
+        assert [int(store.get(f"k{n}", f"t{n // 100}")) for n in range(150)] == [*range(150)]

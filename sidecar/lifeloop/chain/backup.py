@@ -78,7 +78,11 @@ def compare(context: Context, member: Member) -> Standing:
     return "new" if "new" in standings else "same"
 
 
-def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
+def restore(context: Context, members: Iterable[Member], *, overwrite: bool) -> int:
+    return sum(_restore_one(context, member, overwrite) for member in members)
+
+
+def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
     restored = False
     with local_database(context).write(LOCK) as tx:
         table = Table(tx)

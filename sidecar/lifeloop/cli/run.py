@@ -21,6 +21,7 @@ def run_and_record(context: Context, command: Sequence[str]) -> int:
     if recording:
         with _warning_of_failure():
             recording.finish(ended.status, ended.output_end)
+    context.close()  # We may be about to die of the command's signal.
     return end_as(ended.status)
 
 

@@ -1,8 +1,10 @@
 """The family's part in `export` and `import`. An archive holds entry files unchanged."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from lifeloop.continuation.checksum import BLOCK_BYTES
 from lifeloop.continuation.commit import Write, commit
@@ -15,12 +17,15 @@ from lifeloop.continuation.entry_file import (
 )
 from lifeloop.continuation.scan import as_member, scan_entries
 from lifeloop.continuation.tree import Tree
+from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Export
+
+_GROUPS_AT_ONCE = 3
 
 
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
@@ -68,22 +73,40 @@ def _checked_thread_and_key(member: Member) -> tuple[str, str]:
     return thread, key
 
 
-def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
-    thread, _, key = member.name.partition("/")
+def restore(context: Context, members: Iterable[Member], *, overwrite: bool) -> int:
+    """Write the entries in groups, several at once, since a disk serves waiting syncs together."""
     tree = context.shared(Tree)
 
-    def keep_a_newer_put(folder: Folder) -> None:
+    def keep_a_newer_put(key: str, folder: Folder) -> None:
         """Refuse to replace a live entry, even one that was put since `compare` looked."""
         if entry := tree.open_entry(folder, key):
             with entry:
                 if not entry.metadata.expired(context.clock()):
                     raise AlreadyExists
 
-    write = Write(thread, key, partial(_copy, member), None if overwrite else keep_a_newer_put)
-    commit(context, [write])
-    if write.error and not isinstance(write.error, AlreadyExists | CorruptEntry):
-        raise write.error
-    return not write.error
+    def as_write(member: Member) -> Write:
+        thread, _, key = member.name.partition("/")
+        guard = None if overwrite else partial(keep_a_newer_put, key)
+        return Write(thread, key, partial(_copy, member), guard)
+
+    writes = map(as_write, members)
+    written = 0
+    with ThreadPoolExecutor(_GROUPS_AT_ONCE) as pool:
+        running: deque[Future[int]] = deque()
+        while group := list(islice(writes, MAX_TOGETHER)):
+            if len(running) == _GROUPS_AT_ONCE:
+                written += running.popleft().result()
+            running.append(pool.submit(_write_group, context, group))
+        return written + sum(each.result() for each in running)
+
+
+def _write_group(context: Context, writes: list[Write]) -> int:
+    """Count the writes that were made. Those that met an entry which is to stay are not."""
+    commit(context, writes)
+    for write in writes:
+        if write.error and not isinstance(write.error, AlreadyExists | CorruptEntry):
+            raise write.error
+    return sum(not write.error for write in writes)
 
 
 def _copy(member: Member, draft: Draft) -> None:

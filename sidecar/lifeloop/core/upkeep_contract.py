@@ -39,7 +39,7 @@ class Member(Struct, frozen=True):
 
     def chunks(self) -> Iterator[bytes]:
         self.content.seek(0)
-        return iter(lambda: self.content.read(2**20), b"")
+        return iter(lambda: self.content.read(min(self.size, 2**20)), b"")
 
     def lines(self) -> Iterator[bytes]:
         self.content.seek(0)
@@ -65,8 +65,8 @@ class Part(Protocol):
         Raises InvalidArchive for a member that could not be restored.
         """
 
-    def restore(self, context: Context, member: Member, *, overwrite: bool) -> bool:
-        """Store a member, and say whether any of it was written.
+    def restore(self, context: Context, members: Iterable[Member], *, overwrite: bool) -> int:
+        """Store members that `compare` has passed, and count those of which any part was written.
 
         Without `overwrite`, what is stored already is kept.
         """

@@ -1,6 +1,6 @@
 """The family's part in `export` and `import`. An archive holds entries, and not their index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 
 from msgspec.structs import astuple
@@ -68,7 +68,11 @@ def compare(context: Context, member: Member) -> Standing:
     return "new" if "new" in standings else "same"
 
 
-def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
+def restore(context: Context, members: Iterable[Member], *, overwrite: bool) -> int:
+    return sum(_restore_one(context, member, overwrite) for member in members)
+
+
+def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
     restored = False
     with store.database(context).write("") as tx:
         for entry in _archived_entries(member):

@@ -7,9 +7,10 @@ until its family has checked it.
 
 import hashlib
 import io
+import os
 import tarfile
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -56,27 +57,65 @@ def write_archive(file: BinaryIO, members: Iterable[Member], now: float) -> None
     file.write(bytes(2 * tarfile.BLOCKSIZE))  # Two empty blocks end a tar.
 
 
-def read_archive(file: BinaryIO) -> Iterator[Member]:
+class Place(NamedTuple):
+    """Where a member lies in an archive. With it, the member can be read again at once."""
+
+    name: str
+    start: int
+    size: int
+
+    def open(self, file: BinaryIO) -> Member:
+        """The member. Any number can be open together, on any threads."""
+        return Member(self.name, self.size, io.BufferedReader(_Content(file, self)))
+
+
+class _Content(io.RawIOBase):
+    """One member's bytes, as a file of their own."""
+
+    def __init__(self, archive: BinaryIO, place: Place) -> None:
+        self._descriptor = archive.fileno()
+        self._place = place
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        self._position = offset + (0, self._position, self._place.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any, /) -> int:
+        wanted = max(0, min(len(buffer), self._place.size - self._position))
+        data = os.pread(self._descriptor, wanted, self._place.start + self._position)
+        if wanted and not data:
+            raise InvalidArchive(f"The archive is cut short, inside {self._place.name!r}")
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def read_archive(file: BinaryIO) -> Iterator[tuple[Place, Member]]:
     """Each member. The archive is known to be whole only once this ends without an error."""
     digest = hashlib.sha256()
-    members = _members(file)
-    for member in members:
+    places = _places(file)
+    for place in places:
+        member = place.open(file)
         if member.name == MANIFEST:
             _verify_manifest(member, digest.hexdigest())
-            if extra := next(members, None):
+            if extra := next(places, None):
                 raise InvalidArchive(f"{extra.name!r} was added after the manifest")
             return
         digest.update(_name_and_size(member))
-        try:
-            for chunk in member.chunks():
-                digest.update(chunk)
-        except tarfile.TarError:
-            break
-        yield member
+        for chunk in member.chunks():
+            digest.update(chunk)
+        yield place, member
     raise InvalidArchive("The archive has no manifest: it is cut short, or is not an export")
 
 
-def _members(file: BinaryIO) -> Iterator[Member]:
+def _places(file: BinaryIO) -> Iterator[Place]:
     """The tar's files from its start. Anything but a plain file with a relative name is refused."""
     start = 0
     try:
@@ -88,25 +127,24 @@ def _members(file: BinaryIO) -> Iterator[Member]:
                     info = tar.next()
                     if info is None:
                         return
-                    yield _as_member(tar, info)
+                    yield _place_of(info)
                     start = info.offset_data + info.size + -info.size % tarfile.BLOCKSIZE
     except tarfile.TarError as error:
         raise InvalidArchive(f"The file is not a whole, uncompressed tar ({error})") from None
 
 
-def _as_member(tar: tarfile.TarFile, info: tarfile.TarInfo) -> Member:
+def _place_of(info: tarfile.TarInfo) -> Place:
     if info.name.startswith("/") or ".." in info.name.split("/"):
         raise InvalidArchive(f"The path {info.name!r} leaves the state folder")
-    content = tar.extractfile(info) if info.type == tarfile.REGTYPE else None
-    if content is None or info.issparse():
+    if info.type != tarfile.REGTYPE or info.issparse() or info.size < 0:
         raise InvalidArchive(f"{info.name!r} is not a plain file")
-    return Member(info.name, info.size, content)
+    return Place(info.name, info.offset_data, info.size)
 
 
 def _verify_manifest(member: Member, sha256: str) -> None:
     try:
         manifest = msgspec.json.decode(member.content.read(64 * KIB), type=_Manifest)
-    except (msgspec.DecodeError, UnicodeError, RecursionError, tarfile.TarError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InvalidArchive(f"The manifest is corrupt ({error})") from None
     if manifest.format != FORMAT:
         raise InvalidArchive(f"Unknown format {manifest.format!r}; this Lifeloop reads {FORMAT}")

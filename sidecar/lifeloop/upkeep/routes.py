@@ -2,7 +2,8 @@
 
 from lifeloop.core.binding import Route
 from lifeloop.upkeep.check import check
-from lifeloop.upkeep.transfer import export, import_
+from lifeloop.upkeep.importing import import_
+from lifeloop.upkeep.transfer import export
 from lifeloop_protocol import upkeep as wire
 
 ROUTES = (Route(wire.CHECK, check), Route(wire.EXPORT, export), Route(wire.IMPORT, import_))

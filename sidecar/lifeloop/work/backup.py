@@ -3,7 +3,8 @@
 An archive holds one file for each goal: its rows as JSON lines, with the goal's own row first.
 """
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from lifeloop.storage.sql.cures import (
     failure_as_damage,
     rescue,
 )
-from lifeloop.storage.sql.dumps import read_rows, spooled
+from lifeloop.storage.sql.dumps import as_line, read_rows, spooled
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import DamagedDatabase, Row
 from lifeloop.work.store.damage import first_damage
@@ -66,8 +67,7 @@ def compare(context: Context, member: Member) -> Standing:
     """Say whether an archived goal is new, the same as ours, or in conflict with it."""
     goal_id = member.name.removesuffix(_SUFFIX)
     digest = digest_of(_archived_rows(member))
-    table, first_row = next(_archived_rows(member))
-    _refuse_a_second_writer(context, body_of(table, first_row))
+    _refuse_a_second_writer(context, member)
     with databases(context).local.read() as tx:
         try:
             goal = GoalTx.load(tx, goal_id, "sqlite")
@@ -84,18 +84,25 @@ def compare(context: Context, member: Member) -> Standing:
         return "same" if digest_of(rows_of(tx, goal_id)) == digest else "conflict"
 
 
-def restore(context: Context, member: Member, *, overwrite: bool) -> bool:
+def restore(context: Context, members: Iterable[Member], *, overwrite: bool) -> int:
+    return sum(_restore_one(context, member, overwrite) for member in members)
+
+
+def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
     """Put an archived goal into the state folder. Gives False if ours is there, and is to stay."""
     goal_id = member.name.removesuffix(_SUFFIX)
-    digest = digest_of(_archived_rows(member))
+    digest = hashlib.sha256()
+    _refuse_a_second_writer(context, member)
     with databases(context).local.write(goal_id) as tx:
         our_revision = tx.value("SELECT max(revision) FROM work_events WHERE goal_id = ?", goal_id)
         if our_revision and not overwrite:
             return False
-        goal = replace_goal(tx, goal_id, "sqlite", _archived_rows(member))
+        goal = replace_goal(
+            tx, goal_id, "sqlite", _digesting(_archived_rows(member), digest.update)
+        )
         # The revision of a copy that a move left behind must stay behind the real goal's.
         if not goal.stored.moved:
-            _start_epoch(goal, our_revision or 0, digest)
+            _start_epoch(goal, our_revision or 0, digest.hexdigest())
     return True
 
 
@@ -132,8 +139,9 @@ def _archived_rows(member: Member) -> Iterator[tuple[str, Row]]:
         raise InvalidArchive(f"work/{member.name} is empty")
 
 
-def _refuse_a_second_writer(context: Context, archived: StoredGoal) -> None:
+def _refuse_a_second_writer(context: Context, member: Member) -> None:
     """Refuse a backup from before a move, which would revive the goal beside the moved one."""
+    archived: StoredGoal = body_of(*next(_archived_rows(member)))
     if archived.moved:
         return
     for database in databases(context).every:
@@ -146,3 +154,12 @@ def _refuse_a_second_writer(context: Context, archived: StoredGoal) -> None:
                 " import into a new state folder",
                 authority="postgresql",
             )
+
+
+def _digesting(
+    rows: Iterable[tuple[str, Row]], update: Callable[[bytes], None]
+) -> Iterator[tuple[str, Row]]:
+    """The rows, each passed to `update` on its way, in the form that `digest_of` takes."""
+    for table, row in rows:
+        update(as_line(table, row))
+        yield table, row

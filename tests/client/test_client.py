@@ -3,13 +3,14 @@ import os
 import signal
 import subprocess
 import sys
-from collections import Counter
+import threading
 
 import anyio
 import pytest
 
 from lifeloop.client import AsyncClient, Client, ClientError, NoReply, OutcomeUnknown
 from lifeloop_protocol import errors
+from lifeloop_protocol.continuation import PUT, Put
 from lifeloop_protocol.notebook.focus import SET_FOCUS, SetFocus
 from lifeloop_protocol.sidecar import INFO, GetInfo
 from support.doors import LIFELOOP, together, wait_until
@@ -121,25 +122,60 @@ def test_a_command_that_cannot_start_is_named():
         client.list("t")
 
 
-def test_a_call_that_waits_out_its_timeout_for_a_thread_is_never_sent():
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_a_thousand_pending_calls_take_no_threads(backend):
     async def main():
-        outcomes = Counter()
-
-        async def put(client):
-            with pytest.raises(ClientError) as caught:
-                await client.put("t", "k", b"")
-            outcomes[caught.type] += 1
-
-        async with AsyncClient(timeout_s=1) as client:
+        async with AsyncClient() as client:
+            await client.put("t", "k", b"v")
             pid = (await client.call(INFO, GetInfo(), timeout_s=float("inf"))).pid
+            threads_before, blobs = threading.active_count(), []
+
+            async def get():
+                blobs.append((await client.get("t", "k")).blob)
+
             os.kill(pid, signal.SIGSTOP)
             async with anyio.create_task_group() as tasks:
-                for _ in range(200):
-                    tasks.start_soon(put, client)
-            os.kill(pid, signal.SIGKILL)
-        return outcomes
+                for _ in range(1000):
+                    tasks.start_soon(get)
+                await anyio.wait_all_tasks_blocked()
+                threads_while_pending = threading.active_count()
+                os.kill(pid, signal.SIGCONT)
+        assert threads_while_pending <= threads_before
+        assert blobs == [b"v"] * 1000
 
-    assert anyio.run(main)[NoReply] > 50
+    anyio.run(main, backend=backend)
+
+
+@pytest.mark.parametrize("backend", ["asyncio", "trio"])
+def test_an_async_call_that_times_out_or_is_cancelled_unsent_is_withdrawn(backend):
+    async def main():
+        async with AsyncClient() as client:
+            pid = (await client.call(INFO, GetInfo())).pid
+            os.kill(pid, signal.SIGSTOP)
+            with pytest.raises(OutcomeUnknown):  # It fills the pipe.
+                await client.call(
+                    PUT, Put(thread="t", key="sent", blob=bytes(2**20)), timeout_s=0.5
+                )
+            with pytest.raises(NoReply):
+                await client.call(PUT, Put(thread="t", key="late", blob=b""), timeout_s=0.1)
+            with anyio.move_on_after(0.1):
+                await client.put("t", "cancelled", b"")
+            os.kill(pid, signal.SIGCONT)
+            return [entry.key for entry in (await client.list("t")).keys]
+
+    assert anyio.run(main, backend=backend) == ["sent"]
+
+
+def test_the_async_client_replaces_a_dead_sidecar_and_never_resends_a_write(local):
+    async def main():
+        async with AsyncClient(command=[*injecting("fsync", "signal=KILL"), LIFELOOP]) as client:
+            with pytest.raises(OutcomeUnknown):
+                await client.put("t", "k", b"new")
+            return (await client.get("t", "k")).blob
+
+    local.put("k", b"old")
+    assert anyio.run(main) == b"old"
+    assert local.call("continuation.gc")["temporary_files"] == 1
 
 
 def test_a_restarted_sidecar_works_on_the_project_that_the_client_was_built_in(project, tmp_path):

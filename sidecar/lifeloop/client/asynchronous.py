@@ -1,33 +1,37 @@
-"""The client for asyncio and trio. Each call is the blocking client's, made in a worker thread."""
+"""The client for asyncio and trio. A pending call is a waiting task, and takes no thread."""
 
+import asyncio
 import os
-import time
-from collections.abc import Callable, Coroutine
-from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import wraps
+from importlib import import_module
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 
 import anyio
+import anyio.lowlevel
 import anyio.to_thread
 
-from lifeloop.client.blocking import Client, Options, called_at
+from lifeloop.client.blocking import Client
+from lifeloop.client.call import Call
+from lifeloop.client.link import Link, Options
+from lifeloop.client.transport import Reply
 from lifeloop_protocol.method import Method, P, R
 
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 
-MAX_CALLS_IN_FLIGHT = 64
-
 
 def _awaitable(
-    blocking: Callable[Concatenate[Client, Arguments], T],
+    short_form: Callable[Concatenate[Client, Arguments], T],
 ) -> "Callable[Concatenate[AsyncClient, Arguments], Coroutine[Any, Any, T]]":
-    """A method of `Client` as one of `AsyncClient`, with the same signature."""
+    """A short form of `Client` as one of `AsyncClient`, with the same signature."""
 
-    @wraps(blocking)
-    async def method(
-        self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> T:
-        return await self._in_thread(partial(blocking, self._client, *args, **kwargs))
+    @wraps(short_form)
+    async def method(self: Any, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> T:
+        # A short form only returns `self.call(...)`, which here is a coroutine.
+        return await cast(Awaitable[T], short_form(self, *args, **kwargs))
 
     return method
 
@@ -38,21 +42,7 @@ class AsyncClient:
     def __init__(
         self, state_dir: str | os.PathLike[str] | None = None, **options: Unpack[Options]
     ) -> None:
-        self._client = Client(state_dir, **options)
-        # Our own, so that a stuck sidecar takes none of the host's threads.
-        self._threads: anyio.CapacityLimiter | None = None
-
-    async def _in_thread(self, call: Callable[[], T]) -> T:
-        if self._threads is None:  # Made here, since a limiter may need a running event loop.
-            self._threads = anyio.CapacityLimiter(MAX_CALLS_IN_FLIGHT)
-        now = time.monotonic()
-
-        def timed() -> T:
-            called_at.set(now)
-            return call()
-
-        # A cancelled task stops waiting at once. Its request may still take effect.
-        return await anyio.to_thread.run_sync(timed, abandon_on_cancel=True, limiter=self._threads)
+        self._link = Link(state_dir, options)
 
     async def __aenter__(self) -> Self:
         return self
@@ -63,14 +53,16 @@ class AsyncClient:
     async def aclose(self) -> None:
         """Let the sidecar finish what it was sent, and see that it has exited."""
         with anyio.CancelScope(shield=True):
-            # Its own limiter, since calls that wait on a stuck sidecar may hold every other thread.
-            await anyio.to_thread.run_sync(self._client.close, limiter=anyio.CapacityLimiter(1))
+            # Its own limiter, since the host's threads may all be taken.
+            await anyio.to_thread.run_sync(self._link.close, limiter=anyio.CapacityLimiter(1))
 
     async def call(self, method: Method[P, R], params: P, *, timeout_s: float | None = None) -> R:
         """Call any method. Its errors are raised as the classes in `lifeloop_protocol.errors`."""
-        return await self._in_thread(
-            partial(self._client.call, method, params, timeout_s=timeout_s)
-        )
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        call = Call(self._link, method, params, timeout_s)
+        for future in call.attempts():
+            await _wait(future, call.remaining_s())
+        return call.result()
 
     put = _awaitable(Client.put)
     get = _awaitable(Client.get)
@@ -82,8 +74,33 @@ class AsyncClient:
     gc = _awaitable(Client.gc)
 
 
+async def _wait(future: Future[Reply], wait_s: float) -> None:
+    """Wait until the transport's reader has settled a future, or until the time is up."""
+    settled = anyio.Event()
+    call_soon = _way_into_this_loop()
+
+    def wake(_: object) -> None:
+        with suppress(RuntimeError):  # The loop has ended.
+            call_soon(settled.set)
+
+    future.add_done_callback(wake)
+    try:
+        with anyio.move_on_after(wait_s):
+            await settled.wait()
+    except anyio.get_cancelled_exc_class():
+        future.cancel()  # Withdraws the request, unless it has been sent.
+        raise
+
+
+def _way_into_this_loop() -> Callable[[Callable[[], None]], object]:
+    """How another thread has the running loop call a function. anyio's own way would block it."""
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop().call_soon_threadsafe
+    return import_module("trio").lowlevel.current_trio_token().run_sync_soon  # type: ignore[no-any-return]
+
+
 def async_client_over(client: Client) -> AsyncClient:
-    """An async client that makes its calls through `client`, and closes it. Not public."""
+    """An async client that shares the sidecar of `client`, and closes it. Not public."""
     wrapper = AsyncClient()
-    wrapper._client = client  # noqa: SLF001
+    wrapper._link = client._link  # noqa: SLF001
     return wrapper

@@ -60,6 +60,7 @@ class Ended(Exception):
 
 
 class _Unsent(Struct):
+    request_id: int
     line: bytes
     future: Future[Reply]
 
@@ -95,7 +96,7 @@ class Transport(ABC):
             if self._ended:
                 raise Ended(sent=False)
             self._unanswered[request_id] = future
-            self._unsent.put(_Unsent(line, future))
+            self._unsent.put(_Unsent(request_id, line, future))
         return future
 
     def is_alive(self) -> bool:
@@ -139,6 +140,9 @@ class Transport(ABC):
                 while request := self._unsent.get():
                     if request.future.set_running_or_notify_cancel():
                         self._write_line(request.line)
+                    else:
+                        self._unanswered.pop(request.request_id, None)
+                    del request  # An idle writer must not keep a large request alive.
             finally:
                 self._end_input()
 
@@ -160,6 +164,6 @@ class Transport(ABC):
         self._release()
         # Once the writer has ended, a future that is not running was surely never sent.
         self._writer.join(EXIT_WAIT_S)
-        for future in self._unanswered.values():
+        for future in list(self._unanswered.values()):
             with suppress(InvalidStateError):  # Its caller withdrew it.
                 future.set_exception(Ended(sent=future.running()))

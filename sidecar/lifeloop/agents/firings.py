@@ -8,6 +8,7 @@ import os
 from contextlib import suppress
 
 from lifeloop.core.context import Context
+from lifeloop.evidence.expiry import KEEP_S, sweep
 from lifeloop.project.locate import Project
 from lifeloop.storage.folder import Folder
 
@@ -20,11 +21,20 @@ def note_firing(context: Context, project: Project, host: str, event_name: str) 
     except FileNotFoundError:
         with Folder.make(folder):
             os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+        sweep(context, "fired", is_needed=lambda each: _has_fired_lately(context, each))
 
 
 def last_firings(context: Context, project: Project, host: str) -> dict[str, float]:
     """By the host's name for an event, when it last fired, in seconds since the epoch."""
-    with suppress(FileNotFoundError), os.scandir(_folder(context, project, host)) as entries:
+    return _firings_in(_folder(context, project, host))
+
+
+def _has_fired_lately(context: Context, folder: str) -> bool:
+    return any(context.clock() - at_s <= KEEP_S for at_s in _firings_in(folder).values())
+
+
+def _firings_in(folder: str) -> dict[str, float]:
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         return {entry.name: entry.stat().st_mtime for entry in entries}
     return {}
 

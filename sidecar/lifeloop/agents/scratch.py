@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.core.context import Context
+from lifeloop.evidence.expiry import sweep
 from lifeloop.storage.folder import Folder
 from lifeloop.storage.locks import acquire
 
@@ -37,3 +38,5 @@ def editing(context: Context, kind: type[Note], about: str) -> Iterator[Note]:
             file.seek(0)
             file.write(after)
             file.truncate()
+    if not before:
+        sweep(context, "notes")

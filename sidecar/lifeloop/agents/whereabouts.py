@@ -11,7 +11,12 @@ from contextlib import suppress
 from msgspec import Struct
 
 from lifeloop.core.context import Context
-from lifeloop.evidence.known_sessions import KnownSession, known_session, remember_session
+from lifeloop.evidence.known_sessions import (
+    KnownSession,
+    known_session,
+    remember_session,
+    renew_session,
+)
 from lifeloop.hosts.hook_contract import HookEvent
 from lifeloop.project.git_layout import superproject_of
 from lifeloop.project.locate import Project, find_project
@@ -47,6 +52,8 @@ def locate_session(context: Context, event: HookEvent, *, remember: bool) -> Whe
     if remember and event.session_id and session != known:
         with suppress(LifeloopError, OSError, ValueError):  # The brief matters more.
             remember_session(context, event.session_id, session)
+    elif remember and event.session_id:
+        renew_session(context, event.session_id)
     return found
 
 

@@ -10,9 +10,12 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.core.context import Context
+from lifeloop.evidence.expiry import renew, sweep
 from lifeloop.storage.files import read_text, write_files
 from lifeloop_protocol.errors import UnusableFile
 from lifeloop_protocol.limits import KIB
+
+_FOLDER = "sessions"
 
 
 class KnownSession(Struct, frozen=True):
@@ -31,8 +34,14 @@ def known_session(context: Context, session_id: str) -> KnownSession | None:
 
 def remember_session(context: Context, session_id: str, session: KnownSession) -> None:
     write_files({_path(context, session_id): msgspec.json.encode(session).decode()})
+    sweep(context, _FOLDER)
+
+
+def renew_session(context: Context, session_id: str) -> None:
+    """Keep a session that is still going from being forgotten."""
+    renew(_path(context, session_id))
 
 
 def _path(context: Context, session_id: str) -> str:
     name = hashlib.sha256(session_id.encode()).hexdigest()[:32]
-    return f"{context.settings.state_dir}/sessions/{name}"
+    return f"{context.settings.state_dir}/{_FOLDER}/{name}"

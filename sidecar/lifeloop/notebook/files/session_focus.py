@@ -10,6 +10,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
+from lifeloop.evidence.expiry import sweep
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.storage.files import read_text, write_files
 from lifeloop_protocol.errors import UnusableFile
@@ -36,6 +37,7 @@ def save_session_focus(notebook: NotebookFolder, focus: SessionFocus) -> None:
     """The caller holds the notebook's lock."""
     others = [each for each in read_session_foci(notebook) if each.session_id != focus.session_id]
     write_files({_path(notebook): msgspec.json.encode([*others, focus][-MAX_SESSIONS:]).decode()})
+    sweep(notebook.context, "focus")
 
 
 def _path(notebook: NotebookFolder) -> str:

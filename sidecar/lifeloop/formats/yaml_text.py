@@ -1,4 +1,7 @@
-"""YAML that people edit. libyaml reads it quickly, and ruamel.yaml rewrites it, comments and all.
+"""YAML that people edit: read it, or change it and keep its comments.
+
+`yaml_layout` does both for a text in the plain layout, which nearly every file is. Any other is
+read by libyaml, and rewritten by ruamel.yaml.
 
 Every scalar is read as text, so that a title such as `no`, `12:30` or `1e3` stays what it says.
 Each library is imported on first use, since loading it takes longer than most commands do.
@@ -10,6 +13,7 @@ from collections import Counter
 from typing import Any
 
 from lifeloop.formats.javascript import well_formed
+from lifeloop.formats.yaml_layout import NULLS, dump_plain, header_of, load_plain, read_plain
 from lifeloop.storage.files import unusable
 
 MAX_DEPTH = 32
@@ -20,7 +24,6 @@ _UNHIDE = {hidden: original for original, hidden in _HIDE.items()}
 _COMMENT = re.compile(r"^[ \t]*+(#.*\S)", re.MULTILINE)
 # Comments and the `---` at the top of a file, which ruamel.yaml does not write back.
 _PREAMBLE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+---[ \t]*\n")
-_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
@@ -30,6 +33,10 @@ def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
     """
     if not text:
         return None
+    return read_plain(text) or _read_with_library(text, path, first_line)
+
+
+def _read_with_library(text: str, path: str, first_line: int) -> Any:
     import yaml
 
     text = text.translate(_HIDE)
@@ -64,7 +71,7 @@ def _build(text: str, loader: Any) -> Any:
             openings.append(event)
             continue
         if isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in _NULLS
+            is_null = not event.style and event.value in NULLS
             value = None if is_null else well_formed(event.value).translate(_UNHIDE)
         elif isinstance(event, yaml.CollectionEndEvent):
             value = members.pop()
@@ -105,62 +112,74 @@ def _explain(error: Exception, path: str, first_line: int) -> Exception:
     return unusable(path, f"Bad YAML: {problem}", first_line + (mark.line if mark else 0))
 
 
-class YamlEditor:
-    """Changes one document and keeps its comments: `load` it, change the result, `dump` that.
+class YamlDocument:
+    """A text to change, with its comments kept: change `data`, and then take `text()`."""
 
-    An editor is slow to build, so build it before taking a lock.
-    """
-
-    def __init__(self) -> None:
-        from ruamel.yaml import YAML
-        from ruamel.yaml.constructor import RoundTripConstructor
-        from ruamel.yaml.nodes import ScalarNode
-        from ruamel.yaml.representer import RoundTripRepresenter
-
-        class Verbatim(str):
-            """A bare time, which the library would otherwise rewrite in its own way."""
-
-        # Subclasses, because the library keeps what is added below on the class itself.
-        class Constructor(RoundTripConstructor):
-            pass
-
-        class Representer(RoundTripRepresenter):
-            pass
-
-        tag = "tag:yaml.org,2002:timestamp"
-        Constructor.add_constructor(tag, lambda _, node: Verbatim(node.value))
-        Representer.add_representer(Verbatim, lambda _, value: ScalarNode(tag, str(value)))
-        self._preamble = ""
-        self._comments: list[str] = []
-        self._yaml = YAML()
-        self._yaml.Constructor = Constructor
-        self._yaml.Representer = Representer
-        self._yaml.preserve_quotes = True
-        self._yaml.width = 10**6
-        self._yaml.indent(mapping=2, sequence=4, offset=2)
-
-    def load(self, text: str, path: str, first_line: int = 1) -> Any:
+    def __init__(self, text: str, path: str, first_line: int = 1) -> None:
+        self._comments = _COMMENT.findall(text) if "#" in text else []
+        self._library = None
+        self._preamble = header_of(text)
+        self.data: Any = load_plain(text)
+        if self.data is not None:
+            return
+        self._library = _round_trip_library()
         found = _PREAMBLE.match(text)
         self._preamble = found[0] if found else ""
-        self._comments = _COMMENT.findall(text)
         try:
-            return self._yaml.load(text.translate(_HIDE))
+            self.data = self._library.load(text.translate(_HIDE))
         except Exception as error:  # Odd tags and numbers escape the library as any type at all.
             raise _explain(error, path, first_line) from None
 
-    def dump(self, data: Any) -> str:
-        stream = io.StringIO()
-        self._yaml.dump(data, stream)
-        text = self._preamble + stream.getvalue().translate(_UNHIDE)
-        # The library hangs a comment on the value before it, and drops it when that value goes.
+    def quoted(self, value: Any) -> Any:
+        """A new value with its strings in double quotes, so that none is taken for a number."""
+        if self._library is None:
+            return value  # The plain layout writes no new string otherwise.
+        from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+        if isinstance(value, dict):
+            return {key: self.quoted(member) for key, member in value.items()}
+        return DoubleQuotedScalarString(value) if isinstance(value, str) else value
+
+    def text(self) -> str:
+        text = self._preamble + self._dump()
+        if not self._comments:
+            return text
+        # A comment hangs on the value before it, and is dropped when that value goes.
         lost = Counter(self._comments) - Counter(_COMMENT.findall(text))
         return text + "".join(f"{comment}\n" for comment in lost.elements())
 
+    def _dump(self) -> str:
+        if self._library is None:
+            return dump_plain(self.data)
+        stream = io.StringIO()
+        self._library.dump(self.data, stream)
+        return stream.getvalue().translate(_UNHIDE)
 
-def quoted(value: Any) -> Any:
-    """Mark a value's strings for double quotes, so that no reader takes one for a number."""
-    from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-    if isinstance(value, dict):
-        return {key: quoted(member) for key, member in value.items()}
-    return DoubleQuotedScalarString(value) if isinstance(value, str) else value
+def _round_trip_library() -> Any:
+    """ruamel.yaml, set up to write the plain layout and to change as little as it can."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.constructor import RoundTripConstructor
+    from ruamel.yaml.nodes import ScalarNode
+    from ruamel.yaml.representer import RoundTripRepresenter
+
+    class Verbatim(str):
+        """A bare time, which the library would otherwise rewrite in its own way."""
+
+    # Subclasses, because the library keeps what is added below on the class itself.
+    class Constructor(RoundTripConstructor):
+        pass
+
+    class Representer(RoundTripRepresenter):
+        pass
+
+    tag = "tag:yaml.org,2002:timestamp"
+    Constructor.add_constructor(tag, lambda _, node: Verbatim(node.value))
+    Representer.add_representer(Verbatim, lambda _, value: ScalarNode(tag, str(value)))
+    library = YAML()
+    library.Constructor = Constructor
+    library.Representer = Representer
+    library.preserve_quotes = True
+    library.width = 10**6
+    library.indent(mapping=2, sequence=4, offset=2)
+    return library

@@ -6,7 +6,6 @@ a file of our own, ties one of their proofs to the exact words of its step or go
 A field that we do not know is refused: it may be a damaged one, and a write would drop it.
 """
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, Self, cast, get_args
@@ -23,6 +22,7 @@ from lifeloop_protocol.notebook.common import Status
 
 OWN_FORMAT = "lifeloop.notebook.v1"
 NOTEBOOK_FILE = "lifeloop.json"
+_STATUSES = get_args(Status)
 
 
 class StoredProof(Struct, rename="camel", omit_defaults=True):
@@ -123,8 +123,8 @@ def read_status(text: object) -> Status | None:
     """A status as a person may type it, such as `In progress`, or None if it is not one."""
     if not isinstance(text, str):
         return None
-    status = re.sub(r"[ -]", "_", text.strip().lower())
-    return cast(Status, status) if status in get_args(Status) else None
+    status = text.strip().lower().replace(" ", "_").replace("-", "_")
+    return cast(Status, status) if status in _STATUSES else None
 
 
 def new_proofs(cited: Iterable[Proof], held: Iterable[Proof]) -> list[Proof]:

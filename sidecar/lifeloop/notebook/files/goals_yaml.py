@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from lifeloop.core.clock import iso_time
-from lifeloop.formats.yaml_text import YamlEditor, quoted, read_yaml
+from lifeloop.formats.yaml_text import YamlDocument, read_yaml
 from lifeloop.notebook.files.bindings_json import (
     NOTEBOOK_FILE,
     NotebookOwnFile,
@@ -29,7 +29,7 @@ MAX_GOAL_NUMBER = 9999
 _GOAL_ID = re.compile(r"goal-(?P<number>[0-9]{4})", re.IGNORECASE)
 _ID_LINE = re.compile(r"""[\s{-]*+id:\s*+["']?(?P<goal_id>goal-[0-9]{4})\b""", re.IGNORECASE)
 
-# One goal's mapping in the editor's document. A change to it is written by `GoalsFile.save`.
+# One goal's mapping in the YAML document. A change to it is written by `GoalsFile.save`.
 EditableGoal = dict[str, Any]
 
 
@@ -97,30 +97,29 @@ def plain_number(value: str | float) -> int | float | None:
 class GoalsFile:
     """The file, read under the lock in order to change one goal.
 
-    It is held twice, in the same order: as plain values to read, and as the editor's document,
+    It is held twice, in the same order: as plain values to read, and as a document,
     which keeps the comments, to change.
     """
 
-    def __init__(self, notebook: NotebookFolder, editor: YamlEditor) -> None:
+    def __init__(self, notebook: NotebookFolder) -> None:
         self._notebook = notebook
-        self._editor = editor
         self._own = NotebookOwnFile.read(notebook)
         text = notebook.read(NAME) or ""
         self._plain_goals = _parse(notebook, text)
         self._id_lines = _id_lines(text)
-        if read_yaml(text, NAME) is None:  # Empty, or only comments.
+        if not self._plain_goals and read_yaml(text, NAME) is None:  # Empty, or only comments.
             text += "\nversion: 1\ngoals:\n"
-        self._document = editor.load(text.lstrip("\n"), notebook.path(NAME))
+        self._document = YamlDocument(text.lstrip("\n"), notebook.path(NAME))
         if not self._plain_goals:
-            self._document["goals"] = []
+            self._document.data["goals"] = []
 
     def add(self) -> EditableGoal:
         """Append a goal that has nothing yet but the next id."""
         ids = map(_GOAL_ID.fullmatch, [*map(_id_of, self._plain_goals), *self._id_lines])
         number = max((int(found["number"]) for found in ids if found), default=0) + 1
         check_limit("max_goals", number, MAX_GOAL_NUMBER, "The next goal's number")
-        editable = {"id": quoted(f"goal-{number:04}")}
-        self._document["goals"].append(editable)
+        editable = {"id": self._document.quoted(f"goal-{number:04}")}
+        self._document.data["goals"].append(editable)
         return editable
 
     def find(self, goal_id: str) -> tuple[NotebookGoal, EditableGoal]:
@@ -129,9 +128,8 @@ class GoalsFile:
             lines = self._id_lines[goal_id]
             problem = _shared_id(goal_id, lines)
             raise unusable(self._notebook.path(NAME), problem, max(lines, default=None))
-        for fields, editable in zip(self._plain_goals, self._document["goals"], strict=True):
-            goal = _as_goal(fields, self._own)
-            if goal and goal.goal_id == goal_id:
+        for fields, editable in zip(self._plain_goals, self._document.data["goals"], strict=True):
+            if _id_of(fields) == goal_id and (goal := _as_goal(fields, self._own)):
                 return goal, editable
         raise NotFound(f"There is no {goal_id}", field="goal_id")
 
@@ -144,7 +142,7 @@ class GoalsFile:
             raise unusable(self._notebook.path(NAME), "This goal's proofs must be a list", line)
         for proof in proofs:
             stored = self._own.bind(proof, title, self._notebook.context.clock())
-            editable["proofs"].append(quoted(stored))
+            editable["proofs"].append(self._document.quoted(stored))
 
     def save(
         self, editable: EditableGoal, changes: dict[str, object], pins: Sequence[str] = ()
@@ -155,16 +153,23 @@ class GoalsFile:
         """
         now = iso_time(self._notebook.context.clock())
         for key, value in (changes | {"updatedAt": now}).items():
-            if value is not None and value != editable.get(key):
-                editable[key] = quoted(value)
+            if value is not None and not _says(editable.get(key), value):
+                editable[key] = self._document.quoted(value)
         texts = {}
         if pins:  # Only proofs change our own file.
             texts[NOTEBOOK_FILE] = self._own.text()
-        texts[NAME] = self._editor.dump(self._document)
+        texts[NAME] = self._document.text()
         self._notebook.save(texts, pins)
         self._plain_goals = _parse(self._notebook, texts[NAME])
         goal, _ = self.find(editable["id"].lower())
         return goal
+
+
+def _says(held: object, value: object) -> bool:
+    """Whether the file has this value already, so that its spelling can stay."""
+    if isinstance(held, str) and not isinstance(value, str):
+        return plain_number(held) == value
+    return held == value
 
 
 def _parse(notebook: NotebookFolder, text: str) -> list[Any]:

@@ -6,6 +6,7 @@ Invariant: a line that looks like a requirement is read or warned of, and every 
 import re
 from typing import cast, get_args
 
+import msgspec
 from msgspec import Struct
 
 from lifeloop.formats.javascript import WHITESPACE, well_formed
@@ -18,6 +19,7 @@ TRUNCATED = "[ledger truncated]"
 NONE = "_none_"
 # The TypeScript package erases a requirement that has no session, so this stands for none.
 NO_SESSION = "sess_" + "0" * 16
+_STATUSES = get_args(RequirementStatus)
 _REQUIREMENT = re.compile(
     rf"{BULLET}\s+(?P<id>REQ-\d{{3,9}})\s+{BOX}"
     r'\s+(?P<quoted_text>"(?:[^"\\]|\\.)*+")'
@@ -47,9 +49,7 @@ class RequirementLine(Struct):
     place: tuple[str, int] = ("", 0)
 
     def __str__(self) -> str:
-        import json  # Not at the top: the brief does without it, and must start quickly.
-
-        text = json.dumps(self.text, ensure_ascii=False)
+        text = msgspec.json.encode(self.text).decode()
         # JSON leaves these bare, but some readers take them for controls or line breaks.
         text = re.sub("[\x7f-\x9f\u2028\u2029]", lambda char: f"\\u{ord(char[0]):04x}", text)
         source = f"(user, {self.session_id}, turn {self.turn})"
@@ -119,7 +119,7 @@ def _unquoted(quoted: str) -> str:
 def _read_requirement(line: str) -> RequirementLine | None:
     found = _REQUIREMENT.fullmatch(line)
     status = found["mark"].strip().lower() if found else None
-    if not found or status not in get_args(RequirementStatus):
+    if not found or status not in _STATUSES:
         return None
     try:
         text = well_formed(_unquoted(found["quoted_text"]))

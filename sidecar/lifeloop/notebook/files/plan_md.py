@@ -14,10 +14,11 @@ from msgspec import Struct
 
 from lifeloop.core.clock import iso_time
 from lifeloop.formats.javascript import WHITESPACE, collapse
-from lifeloop.formats.yaml_text import YamlEditor, quoted, read_yaml
+from lifeloop.formats.yaml_layout import dump_plain
+from lifeloop.formats.yaml_text import YamlDocument, read_yaml
 from lifeloop.notebook.files.bindings_json import OwnFile, StoredProof, read_proof
 from lifeloop.notebook.files.conflicts import Conflict
-from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.folder import NotebookFolder, read_unless_wiped
 from lifeloop.notebook.files.realign import realign
 from lifeloop.notebook.files.step_lines import find_steps
 from lifeloop.storage.files import unusable
@@ -104,7 +105,7 @@ class PlanFile:
         self._name = f"plans/{file_name}"
         self._own_name = f"plans/{plan_id}{OWN_SUFFIX}"
         self._path = notebook.path(self._name)
-        self._lines = (new_text or notebook.read(self._name) or "").split("\n")
+        self._lines = (new_text or read_unless_wiped(self._path) or "").split("\n")
         self._front_start, self._front_end = self._find_frontmatter()
         self._front = read_yaml(self._frontmatter(), self._path, self._front_start + 1)
         if not isinstance(self._front, dict) or self._field("id").lower() != plan_id:
@@ -164,14 +165,15 @@ class PlanFile:
         if len(steps) > wire.MAX_STEPS:
             raise unusable(self._path, f"A plan holds at most {wire.MAX_STEPS} steps")
         remembered = {step.text for step in self._own.steps}
+        longest = max(map(len, remembered), default=0)
         for step, following in zip_longest(steps, steps[1:]):
             if remembered and step.text not in remembered:
-                self._unwrap(step, following.line if following else len(self._lines), remembered)
+                end = following.line if following else len(self._lines)
+                self._unwrap(step, end, remembered, longest)
         return steps
 
-    def _unwrap(self, step: StepLine, end: int, remembered: set[str]) -> None:
+    def _unwrap(self, step: StepLine, end: int, remembered: set[str], longest: int) -> None:
         """Rejoin a step that a formatter has wrapped. Only its old words tell that from a note."""
-        longest = max(map(len, remembered))
         text = step.text
         for at in range(step.line + 1, end):
             text = collapse(f"{text} {self._lines[at]}")
@@ -259,17 +261,16 @@ class PlanFile:
 
     def add_step(self, text: str, command: str | None) -> None:
         """Add an open step after the last, so that notes below the list stay below it."""
-        trimmed = [line.strip() for line in self._lines]
+        lines = self._lines
         if self.steps:
             at = self.steps[-1].line + 1
-            while at < len(trimmed) and trimmed[at] and self._lines[at][0] in " \t":
+            while at < len(lines) and lines[at].strip() and lines[at][0] in " \t":
                 at += 1  # Past the last step's own indented notes.
-        elif NO_STEPS in trimmed[self._front_end :]:
-            at = trimmed.index(NO_STEPS, self._front_end)
-            del self._lines[at]
         else:
-            at = len(trimmed)
-        self._lines.insert(at, "")  # `texts` fills it in.
+            body = range(self._front_end, len(lines))
+            at = next((at for at in body if lines[at].strip() == NO_STEPS), len(lines))
+            del lines[at : at + 1]
+        lines.insert(at, "")  # `texts` fills it in.
         self.steps.append(StepLine(at, "open", text, command))
 
     def reword(self, step: StepLine, text: str) -> None:
@@ -282,15 +283,16 @@ class PlanFile:
         step.claim = None
         step.unsaved_proofs.append(self._own.bind(proof, step.text, self._notebook.context.clock()))
 
-    def texts(self, editor: YamlEditor) -> dict[str, str]:
+    def texts(self) -> dict[str, str]:
         """The files to save, by name.
 
         Our own comes first, since after a crash bindings without their proofs are harmless.
         """
         self._conflict.refuse_write()
-        front = editor.load(self._frontmatter(), self._path, self._front_start + 1)
-        front["updatedAt"] = quoted(iso_time(self._notebook.context.clock()))
-        self._refile_proofs(front)
+        document = YamlDocument(self._frontmatter(), self._path, self._front_start + 1)
+        front = document.data
+        front["updatedAt"] = document.quoted(iso_time(self._notebook.context.clock()))
+        self._refile_proofs(document)
         texts = {}
         if self._own.bindings or self._own.steps or any(step.command for step in self.steps):
             self._own.steps = [
@@ -299,20 +301,21 @@ class PlanFile:
             ]
             texts[self._own_name] = self._own.text()
         if self._own.steps:
-            front[_OWN_KEY] = quoted(f"needs its {OWN_SUFFIX}")
+            front[_OWN_KEY] = document.quoted(f"needs its {OWN_SUFFIX}")
         else:
             front.pop(_OWN_KEY, None)
         for number, step in enumerate(self.steps, 1):
             self._lines[step.line] = f"{number}. [{step.marked}] {step.text}"
         lines = [line for at, line in enumerate(self._lines) if at not in self._wrapped_lines]
         body = "\n".join(lines[self._front_end + 1 :]).rstrip("\n")
-        texts[self._name] = f"---\n{editor.dump(front)}---\n{body}\n"
+        texts[self._name] = f"---\n{document.text()}---\n{body}\n"
         return texts
 
-    def _refile_proofs(self, front: Any) -> None:
+    def _refile_proofs(self, document: YamlDocument) -> None:
         """Put each proof under its step's present number, where the other program looks."""
+        front = document.data
         by_number = front.get("proofs") or {}
-        # The same lists by text, since the editor reads an unquoted key as a number.
+        # The same lists by text, since the document may read an unquoted key as a number.
         lists = {str(under): values for under, values in by_number.items()}
         leaving = list(self._dropped_proofs)
         arriving = {}
@@ -320,7 +323,7 @@ class PlanFile:
             misfiled = [filed for filed in step.filed_proofs if int(filed.under) != number]
             leaving += misfiled
             values = [lists[filed.under][filed.index] for filed in misfiled]
-            values += map(quoted, step.unsaved_proofs)
+            values += map(document.quoted, step.unsaved_proofs)
             if values:
                 arriving[str(number)] = values
         # From the end, so that each index is still right when its turn comes.
@@ -328,7 +331,7 @@ class PlanFile:
             del lists[filed.under][filed.index]
         for under, values in arriving.items():
             if lists.get(under) is None:
-                by_number[quoted(under)] = lists[under] = []
+                by_number[document.quoted(under)] = lists[under] = []
             lists[under] += values
         for under in [under for under, values in by_number.items() if not values]:
             del by_number[under]
@@ -338,7 +341,7 @@ class PlanFile:
             front.pop("proofs", None)
 
 
-def new_plan_text(editor: YamlEditor, plan_id: str, title: str, now: str) -> str:
+def new_plan_text(plan_id: str, title: str, now: str) -> str:
     """The file of a plan that has no steps yet."""
     front = {"id": plan_id, "slug": slug_of(title), "title": title, "createdAt": now}
-    return f"---\n{editor.dump(quoted(front))}---\n\n# {title}\n\n## Steps\n\n{NO_STEPS}\n"
+    return f"---\n{dump_plain(front)}---\n\n# {title}\n\n## Steps\n\n{NO_STEPS}\n"

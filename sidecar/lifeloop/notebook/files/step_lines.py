@@ -38,6 +38,8 @@ def find_steps(
     step_indent = None
     for at, line in enumerate(lines[start:], start):
         trimmed = line.strip(WHITESPACE)
+        if not trimmed:
+            continue
         indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
         is_nested = step_indent is not None and indent >= step_indent + _NESTING_INDENT
         is_listed = at in listing and not is_nested

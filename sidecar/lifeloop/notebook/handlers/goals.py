@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours
-from lifeloop.formats.yaml_text import YamlEditor
 from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.folder import NotebookFolder, one_line
 from lifeloop.notebook.files.goals_yaml import GoalsFile, plain_number
@@ -16,9 +15,8 @@ from lifeloop_protocol.notebook import goals as wire
 def create_goal(context: Context, request: wire.CreateNotebookGoal) -> wire.NotebookGoal:
     fields = {"title": one_line(request.title, "title"), "status": "open", **_measure(request)}
     notebook = NotebookFolder(context, request)
-    editor = YamlEditor()
     with notebook.locked():
-        goals = GoalsFile(notebook, editor)
+        goals = GoalsFile(notebook)
         saved = goals.save(goals.add(), fields | {"createdAt": iso_time(context.clock())})
     return replace(saved, warnings=notebook.warnings)
 
@@ -27,9 +25,8 @@ def update_goal(context: Context, request: wire.UpdateNotebookGoal) -> wire.Note
     """Change a goal. A new title drops its proofs, which were of the old words."""
     title = None if request.title is None else one_line(request.title, "title")
     notebook = NotebookFolder(context, request)
-    editor = YamlEditor()
     with notebook.locked(must_exist=request.goal_id):
-        goals = GoalsFile(notebook, editor)
+        goals = GoalsFile(notebook)
         goal, editable = goals.find(request.goal_id)
         status = goal.status
         if title and title != goal.title:
@@ -45,10 +42,9 @@ def prove_goal(
     neighbours: Neighbours, context: Context, request: wire.ProveNotebookGoal
 ) -> wire.NotebookGoal:
     notebook = NotebookFolder(context, request)
-    editor = YamlEditor()
     proofs, pins = cite(neighbours, notebook, request.evidence)
     with notebook.locked(must_exist=request.goal_id):
-        goals = GoalsFile(notebook, editor)
+        goals = GoalsFile(notebook)
         goal, editable = goals.find(request.goal_id)
         goals.add_proofs(editable, goal.title, new_proofs(proofs, goal.proofs))
         saved = goals.save(editable, {"status": "proven"}, pins)

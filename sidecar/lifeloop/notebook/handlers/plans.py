@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from glob import escape, glob
 
 from msgspec.structs import replace
 
@@ -12,7 +11,6 @@ from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.formats.javascript import collapse
 from lifeloop.formats.session_ids import native_id
-from lifeloop.formats.yaml_text import YamlEditor
 from lifeloop.notebook.files import focus_md
 from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.focus_md import FocusFile
@@ -77,15 +75,14 @@ def create_plan(context: Context, request: wire.CreatePlan) -> wire.Plan:
     title = one_line(request.title, "title")
     steps = [collapse(one_line(text, "steps")) for text in request.steps]
     notebook = NotebookFolder(context, request)
-    editor = YamlEditor()
     with notebook.locked():
         focus = FocusFile(notebook)
         plan_id = _next_id(notebook)
-        text = new_plan_text(editor, plan_id, title, iso_time(context.clock()))
+        text = new_plan_text(plan_id, title, iso_time(context.clock()))
         plan = PlanFile(notebook, plan_id, f"{plan_id}-{slug_of(title)}.md", text)
         for step in steps:
             plan.add_step(step, None)
-        texts = plan.texts(editor)
+        texts = plan.texts()
         if not _file_names_of(notebook, focus.active_plan_id):
             focus.active_plan_id = plan_id
             texts[focus_md.NAME] = focus.text()
@@ -94,14 +91,21 @@ def create_plan(context: Context, request: wire.CreatePlan) -> wire.Plan:
 
 def _next_id(notebook: NotebookFolder) -> str:
     """The id for a new plan: past those in the trash too, so that a restore never doubles one."""
-    trashed = glob(
-        f"{escape(notebook.root)}/trash/*/{escape(notebook.path_from_root)}/plans/plan-*"
-    )
-    names = notebook.names_in("plans") + [os.path.basename(path) for path in trashed]
+    names = notebook.names_in("plans")
+    trash = f"{notebook.root}/trash"
+    for snapshot_id in _names_if_any(trash):
+        names += _names_if_any(f"{trash}/{snapshot_id}/{notebook.path_from_root}/plans")
     numbers = [int(found["number"]) for found in map(_NUMBERED.match, names) if found]
     number = max(numbers, default=0) + 1
     check_limit("max_plans", number, MAX_PLAN_NUMBER, "The next plan's number")
     return f"plan-{number:04}"
+
+
+def _names_if_any(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
 
 
 def get_plan(context: Context, request: wire.GetPlan) -> wire.Plan:
@@ -125,13 +129,12 @@ def activate_plan(context: Context, request: wire.ActivatePlan) -> Focus:
 def add_step(context: Context, request: wire.AddStep) -> wire.Plan:
     text = collapse(one_line(request.text, "text"))
     notebook = NotebookFolder(context, request)
-    editor = YamlEditor()
     with notebook.locked(must_exist=request.plan_id):
         plan = open_plan(notebook, request.plan_id)
         check_limit("max_steps", len(plan.steps) + 1, wire.MAX_STEPS, "The plan")
         command = None if request.command is None else request.command.strip()
         plan.add_step(text, command)
-        return _save(notebook, plan, plan.texts(editor))
+        return _save(notebook, plan, plan.texts())
 
 
 def _step(plan: PlanFile, number: int) -> StepLine:
@@ -144,7 +147,6 @@ def update_step(context: Context, request: wire.UpdateStep) -> wire.Plan:
     """Change a step. If its new words or command leave it no proof, it is only claimed."""
     text = None if request.text is None else collapse(one_line(request.text, "text"))
     notebook = NotebookFolder(context, request)
-    editor = YamlEditor()
     with notebook.locked(must_exist=request.plan_id):
         plan = open_plan(notebook, request.plan_id)
         step = _step(plan, request.step)
@@ -162,12 +164,11 @@ def update_step(context: Context, request: wire.UpdateStep) -> wire.Plan:
         elif request.status or before != (step.marked, step.command):
             session_id = calling_session(context, request.session_id)
             step.claim = Claim(context.clock(), native_id(session_id) if session_id else None)
-        return _save(notebook, plan, plan.texts(editor))
+        return _save(notebook, plan, plan.texts())
 
 
 def prove_step(neighbours: Neighbours, context: Context, request: wire.ProveStep) -> wire.Plan:
     notebook = NotebookFolder(context, request)
-    editor = YamlEditor()
     # The step is read before the long search of the logs, from a folder opened apart, so that the
     # reply does not hold each warning twice.
     command = _step(
@@ -182,4 +183,4 @@ def prove_step(neighbours: Neighbours, context: Context, request: wire.ProveStep
         for proof in new_proofs(proofs, plan.proofs(step)):
             plan.add_proof(step, proof)
         step.marked = "proven"
-        return _save(notebook, plan, plan.texts(editor), pins)
+        return _save(notebook, plan, plan.texts(), pins)

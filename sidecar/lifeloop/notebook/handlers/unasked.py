@@ -9,7 +9,6 @@ from msgspec import Struct
 from lifeloop.core.context import Context
 from lifeloop.formats.markdown_text import code_span
 from lifeloop.formats.session_ids import native_id
-from lifeloop.formats.yaml_text import YamlEditor
 from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.plan_md import Claim, PlanFile, StepLine
@@ -75,7 +74,6 @@ def prove_steps(
         proofs = {command: proof for command in commands if (proof := proof_of(command))}
         if not proofs:
             return
-        editor = YamlEditor()
         with notebook.locked():
             plan = open_plan(notebook, plan_id)
             for step in _under_way(plan):
@@ -83,7 +81,7 @@ def prove_steps(
                     for proof in new_proofs([proofs[step.command]], plan.proofs(step)):
                         plan.add_proof(step, proof)
                     step.marked = "proven"
-            notebook.save(plan.texts(editor))
+            notebook.save(plan.texts())
 
 
 def _is_claimed(plan: PlanFile, step: StepLine) -> bool:

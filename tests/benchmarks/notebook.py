@@ -1,9 +1,12 @@
 import json
 import os
 import random
+from importlib.util import find_spec
+
+import yaml
 
 from benchmarks.measure import Wire, compare, row
-from support.logs import SESSION, claude, native
+from support.logs import SESSION, claude, native, native_log
 
 LOG_BYTES = 100_000_000
 
@@ -48,6 +51,90 @@ def proving(scratch, name, call):
         row("Peak memory for both", f"{wire.peak_mib():.0f} MiB")
 
 
+def rewriting(path):
+    """By library, a call that loads and dumps the file's YAML. ryaml joins in if installed."""
+
+    def with_libyaml(text):
+        return yaml.dump(yaml.load(text, yaml.CSafeLoader), Dumper=yaml.CSafeDumper)
+
+    def with_ryaml(text):
+        import ryaml
+
+        return ryaml.dumps(ryaml.loads(text))
+
+    def rewrite(through):
+        text = path.read_text().removeprefix("---\n").partition("\n---\n")[0]
+        with open("rewritten.yaml", "w") as file:
+            file.write(through(text))
+            file.flush()
+            os.fsync(file.fileno())
+
+    libraries = {"PyYAML in C": lambda: rewrite(with_libyaml)}
+    if find_spec("ryaml"):
+        libraries["ryaml"] = lambda: rewrite(with_ryaml)
+    return libraries
+
+
+def cite(numbers):
+    return [{"session_id": SESSION, "tool_use_id": f"c{number}"} for number in numbers]
+
+
+def calling(wire, method, **params):
+    return lambda: wire.call(f"notebook.{method}", **params)
+
+
+def changing_a_plan(wire, state, proofs):
+    plan = {"spec": f"proofs{proofs}", "plan_id": "plan-0001"}
+    steps = [f"Step {number}" for number in range(proofs // 10)]
+    wire.call("notebook.plan.create", title="p", steps=steps, spec=plan["spec"])
+    for at in range(len(steps)):
+        evidence = cite(range(10 * at, 10 * at + 10))
+        wire.call("notebook.step.prove", step=at + 1, evidence=evidence, **plan)
+    libraries = rewriting(state / plan["spec"] / "plans/plan-0001-p.md")
+    for method, params in {
+        "step.update": {"step": 1, "status": "claimed"},
+        "step.prove": {"step": 1, "evidence": cite([0])},
+        "step.add": {"text": "More"},
+    }.items():
+        change = calling(wire, method, **params, **plan)
+        compare(f"`{method}` with {proofs:,} proofs", change, libraries, 1, rounds=7)
+
+
+def changing_goals(wire, state, goals):
+    spec = f"goals{goals}"
+    for number in range(goals):
+        wire.call("notebook.goal.create", title=f"Goal {number}", spec=spec)
+    libraries = rewriting(state / spec / "goals.yaml")
+    for method, params in {
+        "goal.update": {"goal_id": f"goal-{goals:04}", "current": 3},
+        "goal.prove": {"goal_id": f"goal-{goals:04}", "evidence": cite([0])},
+        "goal.create": {"title": "More"},
+    }.items():
+        change = calling(wire, method, spec=spec, **params)
+        compare(f"`{method}` among {goals}", change, libraries, 1, rounds=7)
+
+
+def adding_a_requirement(wire, state, archived):
+    """A call that adds one beside this many, which are written straight to the archive."""
+    spec = f"archive{archived}"
+    (state / spec).mkdir()
+    lines = [f'- REQ-{n:03} [open] "Requirement {n}"\n' for n in range(1, archived + 1)]
+    (state / spec / "requirements-archive.md").write_text("".join(lines))
+    return calling(wire, "requirement.add", text="More", spec=spec)
+
+
+def growth(scratch):
+    state = scratch / ".crewhaus/state"
+    native_log(*(native(f"c{number}", "make test") for number in range(1000)))
+    with Wire() as wire:
+        for proofs in (100, 1000):
+            changing_a_plan(wire, state, proofs)
+        for goals in (30, 300):
+            changing_goals(wire, state, goals)
+        few, many = (adding_a_requirement(wire, state, count) for count in (300, 3000))
+        compare("`requirement.add` beside 3,000 archived", many, {"beside 300": few}, 1)
+
+
 def run(scratch):
     proving(scratch, "session log", native)
     proving(scratch, "Claude Code transcript", claude)
@@ -61,3 +148,4 @@ def run(scratch):
             return lambda: wire.call("notebook.step.update", spec=spec, **step)
 
         compare("Change a step beside 500 plans", change("s500"), {"beside 5": change("s5")}, 20)
+    growth(scratch)

@@ -235,13 +235,15 @@ class Recording(Result, frozen=True, kw_only=True):
 
 _SCOPE = "--principal-id ann"
 _ONE = f"{_SCOPE} --response-id resp_..."
-_LOOKUP = (errors.PreviousResponseNotFound, errors.StoreClosed)
+_LOOKUP = (errors.PreviousResponseNotFound, errors.StoreClosed, errors.MissingExtra)
 _WALK = (
-    errors.PreviousResponseNotFound,
+    *_LOOKUP,
     errors.NotFound,
     errors.ChainDepthExceeded,
     errors.MaterializedItemsExceeded,
     errors.MaterializedSizeExceeded,
+    errors.CycleDetected,
+    errors.LineageMismatch,
 )
 _ROOM = (*_LOOKUP, errors.InvalidPolicy, errors.StorageLimitExceeded)
 _STORING = (
@@ -261,13 +263,20 @@ COMMIT = Method(
     "chain.commit", CommitResponse, Stored, "write", _STORING, f"{_ONE} --input-items {_HELLO}"
 )
 GET = Method("chain.get", GetResponse, ResponseRecord, "read", _LOOKUP, _ONE)
-DELETE = Method("chain.delete", DeleteResponse, Forgotten, "destroy", (errors.StoreClosed,), _ONE)
+DELETE = Method(
+    "chain.delete",
+    DeleteResponse,
+    Forgotten,
+    "destroy",
+    (errors.StoreClosed, errors.MissingExtra),
+    _ONE,
+)
 MATERIALIZE = Method(
     "chain.materialize",
     Materialize,
     Materialized,
     "read",
-    (*_WALK, errors.CycleDetected, errors.LineageMismatch),
+    _WALK,
     _ONE,
 )
 RESOLVE = Method(
@@ -275,7 +284,7 @@ RESOLVE = Method(
     Resolve,
     Resolved,
     "read",
-    (*_WALK, errors.LineageMismatch),
+    _WALK,
     f'{_SCOPE} --request "$(cat body.json)"',
 )
 RECORD = Method(
@@ -283,9 +292,15 @@ RECORD = Method(
     RecordEvents,
     Recording,
     "write",
-    example=f"{_ONE} --input-items {_HELLO} --events JSON",
+    (errors.MissingExtra,),
+    f"{_ONE} --input-items {_HELLO} --events JSON",
 )
-RELEASE = Method("chain.release", ReleaseResponse, Recording, "write", example=_ONE)
+RELEASE = Method("chain.release", ReleaseResponse, Recording, "write", (errors.MissingExtra,), _ONE)
 CLOSE = Method(
-    "chain.close", CloseConnection, Forgotten, "destroy", example="--connection-id socket-1"
+    "chain.close",
+    CloseConnection,
+    Forgotten,
+    "destroy",
+    (errors.MissingExtra,),
+    "--connection-id socket-1",
 )

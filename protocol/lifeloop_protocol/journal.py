@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from lifeloop_protocol.errors import InvalidIdentifier, InvalidParams, NotFound
+from lifeloop_protocol.errors import InvalidIdentifier, InvalidParams, NotFound, OutsideFence
 from lifeloop_protocol.evidence import ForeignId, Outcome
 from lifeloop_protocol.method import (
     Cursor,
@@ -94,4 +94,6 @@ LIST = Method("journal.list", ListJournal, JournalEntries, "read", (NotFound,), 
 FORGET = Method(
     "journal.forget", ForgetJournal, ErasedEntries, "destroy", (NotFound,), "--whole-project"
 )
-RECALL = Method("recall", Recall, Recalled, "read", (InvalidIdentifier, NotFound), "billing tests")
+RECALL = Method(
+    "recall", Recall, Recalled, "read", (InvalidIdentifier, NotFound, OutsideFence), "billing tests"
+)

@@ -26,6 +26,7 @@ def describe_methods(methods: Sequence[Method[Any, Any]], version: str) -> OpenR
         _describe(method, schemas.pop(params["$ref"].removeprefix(_SCHEMAS)), result)
         for method, params, result in zip(methods, references[::2], references[1::2], strict=True)
     ]
+    error_details, error_schemas = _detail_errors()
     return OpenRpc(
         openrpc=OPENRPC_VERSION,
         info={
@@ -36,13 +37,40 @@ def describe_methods(methods: Sequence[Method[Any, Any]], version: str) -> OpenR
         },
         methods=described,
         components={
-            "schemas": schemas,
+            "schemas": schemas | error_schemas,
             "errors": {
                 name: {"code": error.code, "message": error.next_step, "data": {"error": name}}
                 for name, error in errors.ERRORS.items()
             },
+            # Apart from the errors, since OpenRPC allows no extension inside an error object.
+            "x-errors": error_details,
         },
     )
+
+
+def _detail_errors() -> tuple[dict[str, Any], dict[str, Any]]:
+    """Each error's kind and fields by its name, and the schemas that those fields refer to."""
+    from lifeloop_protocol._error_fields import FIELDS  # `sidecar.info` and help need none of it.
+
+    shapes = [FIELDS[error] for error in errors.ERRORS.values()]
+    _, schemas = msgspec.json.schema_components(shapes, ref_template=_SCHEMAS + "{name}")
+    inlined = {shape: schemas.pop(shape.__name__) for shape in set(shapes)}
+    details = {
+        name: {
+            "x-kind": _kind_of(error),
+            "x-fields": {
+                key: inlined[FIELDS[error]][key] for key in ("type", "properties", "required")
+            },
+        }
+        for name, error in errors.ERRORS.items()
+    }
+    return details, schemas
+
+
+def _kind_of(error: type[errors.LifeloopError]) -> str:
+    if issubclass(error, errors.Refusal):
+        return "refusal"
+    return "bad_request" if issubclass(error, errors.BadRequest) else "failure"
 
 
 def _describe(

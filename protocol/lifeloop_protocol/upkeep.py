@@ -6,6 +6,7 @@ from lifeloop_protocol.errors import (
     AlreadyExists,
     InvalidArchive,
     InvalidIdentifier,
+    MissingExtra,
     NotFound,
     WrongAuthority,
 )
@@ -76,13 +77,13 @@ class Imported(Result, frozen=True, kw_only=True, omit_defaults=True):
     ] = None
 
 
-CHECK = Method("check", Check, CheckReport, "read")
+CHECK = Method("check", Check, CheckReport, "read", (NotFound, MissingExtra))
 EXPORT = Method(
     "export",
     Export,
     Exported,
     "write",
-    (InvalidIdentifier, NotFound, AlreadyExists),
+    (InvalidIdentifier, NotFound, AlreadyExists, MissingExtra),
     "--path backup.tar",
 )
 IMPORT = Method(
@@ -90,6 +91,6 @@ IMPORT = Method(
     Import,
     Imported,
     "write",
-    (NotFound, InvalidArchive, AlreadyExists, WrongAuthority),
+    (NotFound, InvalidArchive, AlreadyExists, WrongAuthority, MissingExtra),
     "--path backup.tar --on-conflict skip",
 )

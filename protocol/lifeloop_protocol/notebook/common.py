@@ -58,8 +58,8 @@ class Warned(Result, frozen=True, kw_only=True):
     warnings: list[Diagnostic] = []
 
 
-READ = (errors.InvalidIdentifier, errors.OutsideFence)
+READ = (errors.InvalidIdentifier, errors.OutsideFence, errors.NotFound)
 WRITE = (*READ, errors.UnusableFile, errors.Locked)
-CHANGE = (*WRITE, errors.NotFound)
-PROVE = (*CHANGE, errors.EvidenceRejected)
+CHANGE = WRITE  # Programs written for 0.1.0 may import this name.
+PROVE = (*WRITE, errors.EvidenceRejected)
 CITING_FLAGS = "--match 'make test' --transcript session.jsonl"

@@ -17,7 +17,7 @@ from lifeloop_protocol.method import (
     Result,
     doc,
 )
-from lifeloop_protocol.notebook.common import CHANGE, READ, WRITE, InNotebook, OwnSession, Warned
+from lifeloop_protocol.notebook.common import READ, WRITE, InNotebook, OwnSession, Warned
 
 MAX_LEDGER_BYTES = 16_384
 RequirementStatus = Literal["open", "confirmed", "dropped"]
@@ -104,7 +104,7 @@ UPDATE_REQUIREMENT = Method(
     UpdateRequirement,
     Requirement,
     "write",
-    CHANGE,
+    WRITE,
     "--requirement-id REQ-001 --status confirmed",
 )
 LIST_REQUIREMENTS = Method(

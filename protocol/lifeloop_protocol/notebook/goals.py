@@ -12,7 +12,6 @@ from lifeloop_protocol.method import (
     doc,
 )
 from lifeloop_protocol.notebook.common import (
-    CHANGE,
     CITING_FLAGS,
     PROVE,
     WRITE,
@@ -80,7 +79,7 @@ UPDATE_GOAL = Method(
     UpdateNotebookGoal,
     NotebookGoal,
     "write",
-    CHANGE,
+    WRITE,
     "--goal-id goal-0001 --current 4",
 )
 PROVE_GOAL = Method(

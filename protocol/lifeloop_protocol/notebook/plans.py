@@ -15,7 +15,6 @@ from lifeloop_protocol.method import (
     doc,
 )
 from lifeloop_protocol.notebook.common import (
-    CHANGE,
     CITING_FLAGS,
     PROVE,
     READ,
@@ -110,23 +109,26 @@ CREATE_PLAN = Method(
     WRITE,
     "--title 'CSV export' --steps Parse --steps Export",
 )
-GET_PLAN = Method(
-    "notebook.plan.get", GetPlan, Plan, "read", (*READ, errors.NotFound, errors.UnusableFile)
-)
+GET_PLAN = Method("notebook.plan.get", GetPlan, Plan, "read", (*READ, errors.UnusableFile))
 ACTIVATE_PLAN = Method(
-    "notebook.plan.activate", ActivatePlan, Focus, "write", CHANGE, "--plan-id plan-0002"
+    "notebook.plan.activate", ActivatePlan, Focus, "write", WRITE, "--plan-id plan-0002"
 )
 ADD_STEP = Method(
     "notebook.step.add",
     AddStep,
     Plan,
     "write",
-    CHANGE,
+    WRITE,
     "--plan-id plan-0001 --text 'Pass the tests' --command 'make test'",
 )
 UPDATE_STEP = Method(
-    "notebook.step.update", UpdateStep, Plan, "write", CHANGE, f"{_STEP} --status claimed"
+    "notebook.step.update", UpdateStep, Plan, "write", WRITE, f"{_STEP} --status claimed"
 )
 PROVE_STEP = Method(
-    "notebook.step.prove", ProveStep, Plan, "write", PROVE, f"{_STEP} {CITING_FLAGS}"
+    "notebook.step.prove",
+    ProveStep,
+    Plan,
+    "write",
+    (*PROVE, errors.PreconditionFailed),
+    f"{_STEP} {CITING_FLAGS}",
 )

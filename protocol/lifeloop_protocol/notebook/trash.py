@@ -11,7 +11,7 @@ from lifeloop_protocol.method import (
     Result,
     doc,
 )
-from lifeloop_protocol.notebook.common import CHANGE, READ, WRITE, InNotebook, Warned
+from lifeloop_protocol.notebook.common import READ, WRITE, InNotebook, Warned
 
 
 class Clear(InNotebook, frozen=True, kw_only=True):
@@ -61,7 +61,7 @@ RESTORE = Method(
     RestoreTrash,
     Snapshot,
     "write",
-    (*CHANGE, errors.AlreadyExists),
+    (*WRITE, errors.AlreadyExists),
     "--snapshot-id 2026-03-02T09-00-31",
 )
 PURGE = Method("notebook.trash.purge", PurgeTrash, Purged, "destroy", READ)

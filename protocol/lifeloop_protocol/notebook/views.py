@@ -79,7 +79,7 @@ EVIDENCE = Method(
     ListCalls,
     RecentCalls,
     "read",
-    (*READ, errors.NotFound, errors.UnusableFile),
+    (*READ, errors.UnusableFile),
     "--transcript session.jsonl",
 )
 HANDOFF = Method("notebook.handoff", WriteHandoff, Handoff, "write", WRITE)

@@ -9,7 +9,7 @@ from lifeloop_protocol.evidence import Command, ForeignId, Proof, SessionId, Tra
 from lifeloop_protocol.identifiers import check_identifiers
 from lifeloop_protocol.method import Method, Params, Result, doc
 from lifeloop_protocol.work.common import (
-    READ,
+    READ_TODOS,
     WRITE,
     AgentId,
     Checkout,
@@ -137,7 +137,7 @@ class EvidenceCheck(Result, frozen=True, kw_only=True):
     observation: Annotated[Observation | None, doc("The latest one, fresh or not.")]
 
 
-GET_TODO = Method("work.todo.get", GetTodo, TodoDetail, "read", READ, "--todo-id todo_1")
+GET_TODO = Method("work.todo.get", GetTodo, TodoDetail, "read", READ_TODOS, "--todo-id todo_1")
 COMPLETE = Method(
     "work.todo.complete",
     Complete,
@@ -170,5 +170,10 @@ OBSERVE = Method(
     "--agent-id bo --evidence-id evidence_9_1 --summary 'CI run 41 passed' --confirms",
 )
 CHECK_EVIDENCE = Method(
-    "work.evidence.check", CheckEvidence, EvidenceCheck, "read", READ, "--evidence-id evidence_9_1"
+    "work.evidence.check",
+    CheckEvidence,
+    EvidenceCheck,
+    "read",
+    READ_TODOS,
+    "--evidence-id evidence_9_1",
 )

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from lifeloop_protocol import errors
 from lifeloop_protocol.method import Diagnostic, Limit, Method, Project, Result, doc
-from lifeloop_protocol.work.common import READ, InGoal, TodoId
+from lifeloop_protocol.work.common import READ_TODOS, InGoal, TodoId
 from lifeloop_protocol.work.journal import Event
 from lifeloop_protocol.work.todos import Holder, Priority, State
 
@@ -117,7 +116,7 @@ BOARD = Method(
     GetBoard,
     Board,
     "read",
-    (*READ, errors.UnusableFile, errors.RetiredEventSource),
+    READ_TODOS,
     "--limit 10",
 )
-HISTORY = Method("work.history", GetHistory, History, "read", READ, "--todo-id todo_1")
+HISTORY = Method("work.history", GetHistory, History, "read", READ_TODOS, "--todo-id todo_1")

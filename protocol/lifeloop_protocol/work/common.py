@@ -63,5 +63,13 @@ def check_private(value: Private | None, field: str) -> None:
     check_depth(encoded, field)
 
 
-READ = (errors.InvalidIdentifier, errors.NotFound, errors.GoalAmbiguous, errors.WrongAuthority)
+READ = (
+    errors.InvalidIdentifier,
+    errors.NotFound,
+    errors.GoalAmbiguous,
+    errors.WrongAuthority,
+    errors.MissingExtra,
+)
+# A goal's todos may be in a Markdown file.
+READ_TODOS = (*READ, errors.UnusableFile, errors.RetiredEventSource)
 WRITE = (*READ, errors.GoalClosed, errors.RevisionConflict, errors.OperationMismatch)

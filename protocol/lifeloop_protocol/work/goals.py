@@ -225,12 +225,19 @@ CLOSE_GOAL = Method(
     CloseGoal,
     GoalWritten,
     "write",
-    (*WRITE, errors.CriteriaUnmet, errors.EvidenceRejected, errors.NotPermitted),
+    (*WRITE, *_LEGACY, errors.CriteriaUnmet, errors.EvidenceRejected, errors.NotPermitted),
     _ID,
 )
 REOPEN_GOAL = Method("work.goal.reopen", ReopenGoal, GoalWritten, "write", WRITE, _ID)
 GET_GOAL = Method("work.goal.get", GetGoal, Goal, "read", READ, _ID)
-LIST_GOALS = Method("work.goal.list", ListGoals, GoalPage, "read", example="--project .")
+LIST_GOALS = Method(
+    "work.goal.list",
+    ListGoals,
+    GoalPage,
+    "read",
+    (errors.NotFound, errors.MissingExtra),
+    "--project .",
+)
 REGISTER_AGENT = Method(
     "work.agent.register",
     RegisterAgent,

@@ -7,7 +7,7 @@ from msgspec import Meta
 from lifeloop_protocol import errors
 from lifeloop_protocol.method import Cursor, Limit, Method, NextCursor, Result, doc
 from lifeloop_protocol.work.common import (
-    READ,
+    READ_TODOS,
     WRITE,
     AgentId,
     Committed,
@@ -203,16 +203,17 @@ class EventPage(Result, frozen=True, kw_only=True):
 
 _PHASE = "--turn-id turn_5 --lease LEASE --phase execute"
 _IN_ORDER = (*HOLDING, errors.PreconditionFailed)
+_UNBLOCKED = (*_IN_ORDER, errors.NotReady, errors.Gated)
 
 BEGIN_TURN = Method(
     "work.turn.begin",
     BeginTurn,
     TurnWritten,
     "write",
-    (*_IN_ORDER, errors.LaneBusy, errors.QuotaExhausted),
+    (*_UNBLOCKED, errors.LaneBusy, errors.QuotaExhausted),
     HELD_FLAGS,
 )
-INTEND = Method("work.turn.intend", Intend, TurnWritten, "write", _IN_ORDER, _PHASE)
+INTEND = Method("work.turn.intend", Intend, TurnWritten, "write", _UNBLOCKED, _PHASE)
 CHECKPOINT = Method("work.turn.checkpoint", Checkpoint, TurnWritten, "write", _IN_ORDER, _PHASE)
 READ_BACK = Method(
     "work.turn.read_back",
@@ -230,7 +231,9 @@ END_TURN = Method(
     (*WRITE, errors.PreconditionFailed),
     "--turn-id turn_5",
 )
-RECOVER_TURN = Method("work.turn.recover", RecoverTurn, Recovery, "read", READ, "--turn-id turn_5")
+RECOVER_TURN = Method(
+    "work.turn.recover", RecoverTurn, Recovery, "read", READ_TODOS, "--turn-id turn_5"
+)
 SPEND = Method(
     "work.turn.spend",
     Spend,
@@ -250,5 +253,5 @@ REWARD_RUN = Method(
     (*WRITE, errors.NotPermitted),
     "--run-id run_15 --operator-id ann --rating positive",
 )
-LIST_RUNS = Method("work.run.list", ListRuns, RunPage, "read", READ)
-LIST_EVENTS = Method("work.event.list", ListEvents, EventPage, "read", READ)
+LIST_RUNS = Method("work.run.list", ListRuns, RunPage, "read", READ_TODOS)
+LIST_EVENTS = Method("work.event.list", ListEvents, EventPage, "read", READ_TODOS)

@@ -8,7 +8,7 @@ from lifeloop_protocol import errors
 from lifeloop_protocol.evidence import Command
 from lifeloop_protocol.method import Cursor, Limit, Method, NextCursor, Path, Result, doc
 from lifeloop_protocol.work.common import (
-    READ,
+    READ_TODOS,
     WRITE,
     AgentId,
     Checkout,
@@ -307,7 +307,7 @@ UPDATE = Method(
     UpdateTodo,
     TodoWritten,
     "write",
-    (*_EDITING, errors.LeaseConflict),
+    (*_EDITING, errors.LeaseConflict, errors.NotReady, errors.Gated),
     "--todo-id todo_1 --priority P0",
 )
 SUPERSEDE = Method(
@@ -315,7 +315,7 @@ SUPERSEDE = Method(
     SupersedeTodo,
     TodoWritten,
     "write",
-    _EDITING,
+    (*_EDITING, errors.NotReady, errors.Gated),
     "--todo-id todo_1 --by-todo-id todo_2",
 )
 REOPEN = Method("work.todo.reopen", ReopenTodo, TodoWritten, "write", _EDITING, "--todo-id todo_1")
@@ -335,8 +335,8 @@ CANCEL = Method(
     (*WRITE, errors.PreconditionFailed, errors.NotPermitted),
     "--todo-id todo_1",
 )
-LIST = Method("work.todo.list", ListTodos, TodoPage, "read", READ, "--state leased")
-READY = Method("work.todo.ready", ListReady, TodoPage, "read", READ, "--agent-id ada")
+LIST = Method("work.todo.list", ListTodos, TodoPage, "read", READ_TODOS, "--state leased")
+READY = Method("work.todo.ready", ListReady, TodoPage, "read", READ_TODOS, "--agent-id ada")
 CLAIM = Method(
     "work.todo.claim",
     Claim,

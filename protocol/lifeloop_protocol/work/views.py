@@ -5,7 +5,15 @@ from typing import Annotated, Literal
 from lifeloop_protocol import errors
 from lifeloop_protocol.method import Diagnostic, Limit, Method, Params, Path, Result, doc
 from lifeloop_protocol.work.acceptance import EvidenceCheck
-from lifeloop_protocol.work.common import READ, AgentId, Checkout, InGoal, Revision, TodoId
+from lifeloop_protocol.work.common import (
+    READ,
+    READ_TODOS,
+    AgentId,
+    Checkout,
+    InGoal,
+    Revision,
+    TodoId,
+)
 from lifeloop_protocol.work.goals import Authority
 from lifeloop_protocol.work.journal import Event, Run
 from lifeloop_protocol.work.todos import Answer, Holder, Priority, Role, State, Todo
@@ -157,14 +165,16 @@ class MarkdownTodos(Result, frozen=True, kw_only=True):
 
 _FILE = (errors.UnusableFile, errors.RetiredEventSource)
 
-STATUS = Method("work.status", GetStatus, GoalStatus, "read", (*READ, *_FILE), "--goal-id tides")
-AGENT_VIEW = Method("work.agent.view", GetAgentView, AgentView, "read", READ, "--agent-id ada")
-REVIEW = Method("work.review", GetReview, Review, "read", READ, "--todo-id todo_1")
-GRAPH = Method("work.graph", GetGraph, Graph, "read", READ)
+STATUS = Method("work.status", GetStatus, GoalStatus, "read", READ_TODOS, "--goal-id tides")
+AGENT_VIEW = Method(
+    "work.agent.view", GetAgentView, AgentView, "read", READ_TODOS, "--agent-id ada"
+)
+REVIEW = Method("work.review", GetReview, Review, "read", READ_TODOS, "--todo-id todo_1")
+GRAPH = Method("work.graph", GetGraph, Graph, "read", READ_TODOS)
 WORKBENCH = Method(
     "work.workbench", RenderWorkbench, Workbench, "write", (*READ, errors.UnusableFile)
 )
-FRESHNESS = Method("work.freshness", GetFreshness, Freshness, "read", READ, "--revision 12")
+FRESHNESS = Method("work.freshness", GetFreshness, Freshness, "read", READ_TODOS, "--revision 12")
 READ_MARKDOWN = Method(
     "work.markdown.read",
     ReadMarkdown,

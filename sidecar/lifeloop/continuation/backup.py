@@ -82,7 +82,7 @@ def restore(context: Context, members: Iterable[Member], *, overwrite: bool) -> 
         if entry := tree.open_entry(folder, key):
             with entry:
                 if not entry.metadata.expired(context.clock()):
-                    raise AlreadyExists
+                    raise AlreadyExists("A live entry has this key")
 
     def as_write(member: Member) -> Write:
         thread, _, key = member.name.partition("/")

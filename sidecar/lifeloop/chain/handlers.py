@@ -9,13 +9,16 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
 from lifeloop.chain.items import Item, join_items, merged, read_items, requirements_of, split_items
 from lifeloop.chain.placement import Stores, is_response_id, require_committed, scope_key
-from lifeloop.chain.queries import NEVER, Record, RecordDetails, Table, referred_to, scope_lock
+from lifeloop.chain.queries import NEVER, Record, RecordDetails, Table, scope_lock
+from lifeloop.chain.references import referred_to
+from lifeloop.chain.tracing import Backend, Traces, backend_of
 from lifeloop.chain.room import RECLAIM_PER_RESERVE, limit_exceeded, make_room, write_in_scope
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
@@ -91,16 +94,14 @@ def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
         if request.policy and request.policy.ttl_s not in (None, record.details.policy.ttl_s):
             reason = "The reservation fixed ttl_s; expires_at_epoch_s can shorten it"
             raise errors.InvalidPolicy(reason, field="ttl_s")
-        own_inputs = inputs
         with ExitStack() as stack:
             tables = [table]
             # A turn in memory may build on the database, but never the other way round.
             if record.is_connection_local:
                 tables.append(Table(stack.enter_context(stores.persistent.read())))
             _link(context, tables, record, request.previous_response_id)
-            _check_lineage(tables, record, request.lineage)
-            if any(item.is_reference for item in inputs):
-                own_inputs = _dereferenced(context, tables, record, inputs)
+            _check_lineage(request.lineage, _trace_chain(context, tables, record))
+            own_inputs = _dereferenced(context, tables, record, inputs)
         items = own_inputs + outputs
         _fill(record, request, digest, items)
         input_json = join_items(own_inputs)
@@ -152,7 +153,7 @@ def _check_eligible(request: wire.CommitResponse, record: Record) -> None:
 
 
 def _link(context: Context, tables: list[Table], record: Record, parent_id: str | None) -> None:
-    """Give a record its parent and its depth. The parent must be the end of an unbroken chain."""
+    """Give a record its parent and its depth."""
     record.depth = 1
     if parent_id:
         if not is_response_id(parent_id):
@@ -161,12 +162,21 @@ def _link(context: Context, tables: list[Table], record: Record, parent_id: str 
         record.parent_id = parent_id
         record.depth = require_committed(next(filter(None, parents), None)).depth + 1
     check_chain_depth(context, record.depth)
+
+
+def _trace_chain(context: Context, tables: list[Table], record: Record) -> set[Backend]:
+    """What the turns before a record are bound to. Raises if one of them is missing."""
+    traces = context.shared(Traces)
+    traces.forget(record.scope, record.response_id)
+    backends: set[Backend] = set()
     missing = record.parent_id
     for table in tables:
         if missing:
-            missing = table.first_missing(record.scope, missing, record.depth)
+            missing, bound_to = traces.trace(table, record.scope, missing, record.depth)
+            backends |= bound_to
     if missing:
         raise errors.PreviousResponseNotFound
+    return backends
 
 
 def _ancestors(tables: list[Table], record: Record) -> Iterator[Record]:
@@ -178,19 +188,10 @@ def _ancestors(tables: list[Table], record: Record) -> Iterator[Record]:
             parent_id = ancestor.parent_id
 
 
-def _check_lineage(tables: list[Table], record: Record, lineage: wire.Lineage | None) -> None:
+def _check_lineage(lineage: wire.Lineage | None, chain_backends: set[Backend]) -> None:
     """Refuse a turn that is bound to another backend than its chain: no walk would accept it."""
-    if lineage is None or not lineage.provider_bound:
-        return
-    for ancestor in _ancestors(tables, record):
-        earlier = ancestor.details.lineage
-        if earlier.provider_bound and backend_of(earlier) != backend_of(lineage):
-            raise errors.LineageMismatch
-
-
-def backend_of(lineage: wire.Lineage) -> tuple[str, str, str]:
-    """What must stay the same along a chain that is bound to a provider."""
-    return lineage.provider_id, lineage.model, lineage.candidate_key
+    if lineage and lineage.provider_bound and chain_backends - {backend_of(lineage)}:
+        raise errors.LineageMismatch
 
 
 def check_chain_depth(context: Context, depth: int) -> None:
@@ -210,15 +211,16 @@ def _dereferenced(
 
     A reference that leads nowhere is kept as it came.
     """
-    in_chain = {ancestor.response_id for ancestor in _ancestors(tables, record)}
-    resolved = []
-    size = 0
-    for item in items:
-        if item.is_reference:
-            item = referred_to(item, tables, record.scope, in_chain) or item
-        resolved.append(item)
-        size += len(item.encoded)
-        _check_size(context, size)  # As it grows: a few short references may stand for much.
+
+    def chain_ids() -> set[str]:
+        return {ancestor.response_id for ancestor in _ancestors(tables, record)}
+
+    check_size = partial(_check_size, context)
+    targets = referred_to(items, tables, record.scope, chain_ids, check_size)
+    if not targets:
+        return items
+    resolved = [targets.get(item.id, item) if item.is_reference else item for item in items]
+    check_size(sum(len(item.encoded) for item in resolved))  # Before any of it is copied.
     return resolved
 
 

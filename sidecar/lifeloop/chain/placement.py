@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -9,7 +10,7 @@ from functools import lru_cache
 import msgspec
 from msgspec.structs import astuple
 
-from lifeloop.chain.queries import SCHEMA, SERVER_SCHEMA, Record, Table
+from lifeloop.chain.queries import MEMORY_SCHEMA, SCHEMA, SERVER_SCHEMA, Record, Table
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
 from lifeloop.storage.sql.sqlite import Memory
@@ -49,7 +50,7 @@ class Stores:
         # Made when the first connection-local record comes.
         self.memory: Database | None = None
         # The keys of closed connections' scopes, as a set that keeps its order.
-        self._closed: dict[str, None] = {}
+        self._closed: OrderedDict[str, None] = OrderedDict()
 
     def for_policy(self, policy: Policy) -> Database:
         """The store that a policy asks for. Raises InvalidPolicy for one that cannot be kept."""
@@ -89,8 +90,8 @@ class Stores:
     def close(self, key: str) -> None:
         """Refuse this scope from now on."""
         self._closed[key] = None
-        for oldest in list(self._closed)[:-MAX_CLOSED_REMEMBERED]:
-            self._closed.pop(oldest, None)
+        if len(self._closed) > MAX_CLOSED_REMEMBERED:
+            self._closed.popitem(last=False)
 
 
 def require_committed(record: Record | None) -> Record:
@@ -101,7 +102,7 @@ def require_committed(record: Record | None) -> Record:
 
 
 def _memory(context: Context) -> Database:
-    return Memory(context, SCHEMA)
+    return Memory(context, MEMORY_SCHEMA)
 
 
 class Reader:

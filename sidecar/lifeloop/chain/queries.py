@@ -6,6 +6,7 @@ stays while it is held, for a turn that was begun from it and is not yet committ
 """
 
 import hashlib
+import os
 from collections.abc import Iterable
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -14,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.chain.checksum import head_with_checksum, is_intact
-from lifeloop.chain.items import Item, split_items
+from lifeloop.chain.items import Item
 from lifeloop.core.clock import milliseconds
 from lifeloop.storage.sql.transaction import PartLock, Row, Schema, Tx
 from lifeloop_protocol import chain as wire
@@ -22,7 +23,8 @@ from lifeloop_protocol.errors import StorageFailure
 
 # A depth of 0 is a reservation. Times are in milliseconds. `head` holds a RecordDetails as JSON.
 # `review_at` is when `reclaim` should next look at the record: its expiry, the end of its hold,
-# or NEVER once it has expired and only a child keeps it.
+# or NEVER once it has expired and only a child keeps it. `chain_items` finds a turn by a key: that
+# of an item in it, or that of the break which took its parent.
 _VERSION_1 = """
 CREATE TABLE chain_records (
     response_id TEXT PRIMARY KEY, scope TEXT NOT NULL, parent_id TEXT, depth BIGINT NOT NULL,
@@ -46,6 +48,10 @@ INSERT INTO chain_usage SELECT 0, 0, generate_series(1, 63);
 """
 SCHEMA = Schema("chain", (_VERSION_1,))
 SERVER_SCHEMA = Schema("chain", (_VERSION_1, _SERVER_VERSION_2))
+# Only in memory are records looked up by their scope.
+MEMORY_SCHEMA = Schema(
+    "chain", (_VERSION_1, "CREATE INDEX chain_records_by_scope ON chain_records (scope)")
+)
 # As a time: later than any other.
 NEVER = 2**53
 # The lock on the whole store. Most writes take only their `scope_lock`.
@@ -63,15 +69,6 @@ WITH RECURSIVE walk (response_id, parent_id, step) AS (
     SELECT record.response_id, record.parent_id, step + 1 FROM walk
     JOIN chain_records AS record ON record.response_id = walk.parent_id WHERE step < ?)
 SELECT {} FROM walk JOIN chain_records AS record ON record.response_id = walk.response_id
-"""
-_OLDEST_PARENT = """
-WITH RECURSIVE walk (parent_id, step) AS (
-    SELECT parent_id, 1 FROM chain_records WHERE response_id = ? AND scope = ?
-    UNION ALL
-    SELECT record.parent_id, step + 1 FROM walk
-    JOIN chain_records AS record ON record.response_id = walk.parent_id
-    WHERE scope = ? AND step < ?)
-SELECT parent_id FROM walk ORDER BY step DESC LIMIT 1
 """
 
 
@@ -160,7 +157,6 @@ class Table:
         self.is_alone = is_alone
         self._usage_slot: int | None = None
         self.now = milliseconds(tx.now)
-        self._items: dict[str, dict[str | None, Item]] = {}
 
     def find(self, response_id: str) -> Record | None:
         """The record with this id, in any scope, and whether or not it has expired."""
@@ -187,10 +183,24 @@ class Table:
         query = "UPDATE chain_records SET review_at = ? WHERE response_id = ? AND scope = ?"
         return bool(self.tx.run(query, until, response_id, scope).rowcount)
 
-    def first_missing(self, scope: str, response_id: str, most: int) -> str | None:
-        """The id at which the way back from a record leaves this store; None if it never does."""
-        rows = self.tx.run(_OLDEST_PARENT, response_id, scope, scope, most).fetchall()
-        return rows[0][0] if rows else response_id
+    def latest_break(self, scope: str) -> str | None:
+        """The key of the scope's latest removal of a turn whose children are still stored."""
+        query = "SELECT max(item_key) FROM chain_items WHERE item_key BETWEEN ? AND ?"
+        key: str | None = self.tx.value(query, f"{scope}/", f"{scope}/~")
+        return key
+
+    def _note_break(self, scope: str, removed_id: str) -> None:
+        """File a removed turn's children under a new key, which goes when the last of them does.
+
+        Its number makes it the scope's latest. Numbers recur, so its end is random.
+        """
+        latest = self.latest_break(scope)
+        number = int(latest.split("/")[-2]) + 1 if latest else 1
+        self.tx.run(
+            "INSERT INTO chain_items SELECT ?, response_id FROM chain_records WHERE parent_id = ?",
+            f"{scope}/{number:016}/{os.urandom(8).hex()}",
+            removed_id,
+        )
 
     def ancestry(self, scope: str, response_id: str, most: int) -> list[Record]:
         """A record and its ancestors, newest first: `most` at most, and none past the scope."""
@@ -219,16 +229,6 @@ class Table:
             _item_key(scope, item_id),
         ).fetchall()
         return [(response_id, expires_at > self.now) for response_id, expires_at in rows]
-
-    def item(self, response_id: str, item_id: str) -> Item | None:
-        """The item with this id in a stored turn. A mere reference to it does not count."""
-        if response_id not in self._items:
-            [turn] = self.turn_items(response_id)
-            encoded = split_items(turn.input_items) + split_items(turn.output_items)
-            items = (Item(bytes(raw)) for raw in encoded)
-            # One record at a time: references mostly come in runs, and records are large.
-            self._items = {response_id: {item.id: item for item in items if not item.is_reference}}
-        return self._items[response_id].get(item_id)
 
     def usage(self) -> Usage:
         """The running totals, which every write keeps up to date."""
@@ -304,11 +304,18 @@ class Table:
 
     def remove(self, response_id: str) -> None:
         """Delete a record if it exists, and have `reclaim` look again at the parent it kept."""
-        query = "SELECT parent_id, size FROM chain_records WHERE response_id = ?"
-        rows = self.tx.run(query, response_id).fetchall()
+        rows = self.tx.run(
+            "SELECT scope, parent_id, size,"
+            " EXISTS (SELECT 1 FROM chain_records WHERE parent_id = ?)"
+            " FROM chain_records WHERE response_id = ?",
+            response_id,
+            response_id,
+        ).fetchall()
         if not rows:
             return
-        [(parent_id, size)] = rows
+        [(scope, parent_id, size, has_children)] = rows
+        if has_children:
+            self._note_break(scope, response_id)
         self.tx.run("DELETE FROM chain_records WHERE response_id = ?", response_id)
         self.tx.run("DELETE FROM chain_items WHERE response_id = ?", response_id)
         self._add_usage(self.usage_slot(), -1, -size)
@@ -345,31 +352,13 @@ class Table:
                 self.remove(due)
         return True
 
-    def ids_in_memory(self, scope: str, *, only_committed: bool = False) -> list[str]:
-        """A scope's ids, oldest first. For the store in memory alone: only SQLite has a rowid."""
-        query = "SELECT response_id, depth FROM chain_records WHERE scope = ? ORDER BY rowid"
-        rows = self.tx.run(query, scope).fetchall()
-        return [response_id for response_id, depth in rows if depth > 0 or not only_committed]
+    def ids_in_memory(self, scope: str) -> list[str]:
+        """A scope's ids, newest first. For the store in memory alone: only SQLite has a rowid."""
+        query = "SELECT response_id FROM chain_records WHERE scope = ? ORDER BY rowid DESC"
+        return self.tx.column(query, scope)
 
-
-def referred_to(
-    reference: Item, tables: Iterable[Table], scope: str, in_chain: set[str]
-) -> Item | None:
-    """The item that a reference names, or None.
-
-    Some backends reuse ids, so a turn of the chain itself is preferred to any other live turn.
-    """
-    item_id = reference.id or ""
-    holders = [
-        (table, response_id)
-        for table in tables
-        for response_id, is_live in table.holders_of(scope, item_id)
-        if is_live or response_id in in_chain
-    ]
-    if not holders:
-        return None
-    holders_in_chain = [
-        (table, response_id) for table, response_id in holders if response_id in in_chain
-    ]
-    table, response_id = (holders_in_chain or holders)[0]
-    return table.item(response_id, item_id)
+    def oldest_turn_in_memory(self, scope: str) -> str | None:
+        """The id of the scope's oldest stored turn. For the store in memory alone."""
+        query = "SELECT response_id FROM chain_records WHERE scope = ? AND depth > 0"
+        response_id: str | None = self.tx.value(f"{query} ORDER BY rowid LIMIT 1", scope)
+        return response_id

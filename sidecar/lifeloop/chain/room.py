@@ -66,9 +66,7 @@ def make_room(context: Context, table: Table, record: Record, *, is_new: bool) -
             break
     if record.is_connection_local:
         # Memory is a cache: a connection gives up its own oldest turns, and never another's.
-        for oldest in table.ids_in_memory(record.scope, only_committed=True):
-            if not shortage():
-                return
+        while shortage() and (oldest := table.oldest_turn_in_memory(record.scope)):
             table.remove(oldest)
     if refusal := shortage():
         raise refusal

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from lifeloop.chain.handlers import backend_of, check_chain_depth
+from lifeloop.chain.handlers import check_chain_depth
 from lifeloop.chain.items import Item, compact, merged, read_items, requirements_of, split_items
 from lifeloop.chain.placement import Reader, Stores, reading, require_committed, scope_key
-from lifeloop.chain.queries import Record, Table, referred_to
+from lifeloop.chain.queries import Record, Table
+from lifeloop.chain.references import referred_to
+from lifeloop.chain.tracing import backend_of
 from lifeloop.chain.room import write_in_scope
 from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
@@ -118,10 +120,16 @@ class _Walk:
 
     def add_new_input(self) -> None:
         """Replace each reference in the new input with its item, and count it all."""
-        in_chain = {record.response_id for record in self.records}
+        targets = referred_to(
+            self.new_input,
+            self._reader.tables(),
+            self._key,
+            chain_ids=lambda: {record.response_id for record in self.records},
+            check_size=self._check_bytes,
+        )
         for index, item in enumerate(self.new_input):
             if item.is_reference:
-                target = referred_to(item, self._reader.tables(), self._key, in_chain)
+                target = targets.get(item.id)
                 if target is None:
                     raise errors.NotFound(
                         f"New item {index} refers to no item in this scope", field="new_input"

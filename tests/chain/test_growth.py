@@ -53,7 +53,7 @@ def commit_refusal(chains, parent_id, policy=None, **fields):
 def test_a_commit_reads_as_much_at_any_depth(chains, reads, fields):
     root = chains.turn(output_items=[said("a") | {"id": "msg_0"}])
     costs = []
-    for length in (4, 40):
+    for length in (5, 50):
         tip = chain_of(chains, length, root, **fields)[-1]
         reads.clear()
         chains.turn("b", after=tip, **fields)
@@ -134,6 +134,13 @@ def test_references_that_alternate_read_each_turn_and_look_up_each_id_once(chain
     assert [item["content"] for item in items] == ids * 2
     assert cost["turn_items"] == 2
     assert cost["holders_of"] == 20
+
+
+def test_a_reused_id_is_still_found_far_back_in_its_own_chain(chains):
+    root = chains.turn(output_items=[said("ours") | {"id": "msg_0"}])
+    chain_of(chains, 3, output_items=[said("theirs") | {"id": "msg_0"}])
+    stored = chains.turn(after=chain_of(chains, 8, root)[-1], input_items=[{"id": "msg_0"}])
+    assert chains.texts(stored)[-1] == "ours"
 
 
 def test_closing_a_scope_takes_as_many_steps_however_much_memory_holds(local, chains):

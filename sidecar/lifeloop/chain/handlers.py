@@ -7,7 +7,6 @@ turns the reservation into a stored turn, which never changes.
 import base64
 import hashlib
 import os
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -18,8 +17,8 @@ from lifeloop.chain.items import Item, join_items, merged, read_items, requireme
 from lifeloop.chain.placement import Stores, is_response_id, require_committed, scope_key
 from lifeloop.chain.queries import NEVER, Record, RecordDetails, Table, scope_lock
 from lifeloop.chain.references import referred_to
-from lifeloop.chain.tracing import Backend, Traces, backend_of
 from lifeloop.chain.room import RECLAIM_PER_RESERVE, limit_exceeded, make_room, write_in_scope
+from lifeloop.chain.tracing import Backend, Traces, backend_of
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.transaction import Database
@@ -179,13 +178,15 @@ def _trace_chain(context: Context, tables: list[Table], record: Record) -> set[B
     return backends
 
 
-def _ancestors(tables: list[Table], record: Record) -> Iterator[Record]:
-    """The turns before a record, newest first."""
+def _ancestor_ids(tables: list[Table], record: Record, most: int) -> list[str]:
+    """The ids of up to `most` turns before a record, newest first."""
+    ids = []
     parent_id = record.parent_id
     for table in tables:
-        for ancestor in table.ancestry(record.scope, parent_id or "", record.depth):
-            yield ancestor
+        for ancestor in table.ancestry(record.scope, parent_id or "", min(most, record.depth)):
+            ids.append(ancestor.response_id)
             parent_id = ancestor.parent_id
+    return ids[:most]
 
 
 def _check_lineage(lineage: wire.Lineage | None, chain_backends: set[Backend]) -> None:
@@ -211,10 +212,7 @@ def _dereferenced(
 
     A reference that leads nowhere is kept as it came.
     """
-
-    def chain_ids() -> set[str]:
-        return {ancestor.response_id for ancestor in _ancestors(tables, record)}
-
+    chain_ids = partial(_ancestor_ids, tables, record)
     check_size = partial(_check_size, context)
     targets = referred_to(items, tables, record.scope, chain_ids, check_size)
     if not targets:

@@ -220,15 +220,21 @@ class Table:
             turns.append(TurnItems(*columns[-2:]))
         return turns
 
-    def holders_of(self, scope: str, item_id: str) -> list[tuple[str, bool]]:
-        """The records with such an item, deepest first, and whether each is live."""
+    def holders_of(self, scope: str, item_id: str, most: int) -> list[tuple[str, bool]]:
+        """Any `most` of the records with such an item, deepest first, and whether each is live."""
         rows = self.tx.run(
-            "SELECT record.response_id, expires_at FROM chain_items AS item"
+            "SELECT -depth, record.response_id, expires_at FROM chain_items AS item"
             " JOIN chain_records AS record ON record.response_id = item.response_id"
-            " WHERE item_key = ? ORDER BY depth DESC, record.response_id",
+            " WHERE item_key = ? LIMIT ?",
             _item_key(scope, item_id),
+            most,
         ).fetchall()
-        return [(response_id, expires_at > self.now) for response_id, expires_at in rows]
+        return [(response_id, expires_at > self.now) for _, response_id, expires_at in sorted(rows)]
+
+    def holds(self, scope: str, item_id: str, response_id: str) -> bool:
+        """Whether a record has such an item."""
+        query = "SELECT 1 FROM chain_items WHERE item_key = ? AND response_id = ?"
+        return bool(self.tx.value(query, _item_key(scope, item_id), response_id))
 
     def usage(self) -> Usage:
         """The running totals, which every write keeps up to date."""

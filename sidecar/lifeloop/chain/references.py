@@ -9,28 +9,31 @@ from lifeloop.chain.queries import Table
 
 # A turn that has a wanted item: its store, and its id.
 _Holder = tuple[Table, str]
+# Gives the ids of the referring chain's newest turns, up to a number, newest first.
+ChainIds = Callable[[int], list[str]]
+
+_NEAREST_TURNS = 4
+_ALL = 2**31 - 1
 
 
 def referred_to(
     items: list[Item],
     tables: Iterable[Table],
     scope: str,
-    chain_ids: Callable[[], set[str]],
+    chain_ids: ChainIds,
     check_size: Callable[[int], None],
 ) -> dict[str | None, Item]:
     """The items that the references among `items` name, by id. What is not found is left out.
 
-    `chain_ids` gives the turns of the referring chain, and is called only if they matter.
     `check_size` is told the bytes found so far, since a few short references may stand for much.
     """
     item_ids = dict.fromkeys(item.id for item in items if item.is_reference and item.id)
     if not item_ids:
         return {}
-    tables = list(tables)
-    chain_ids = cache(chain_ids)
+    search = _Search(list(tables), scope, chain_ids)
     wanted: dict[_Holder, set[str]] = defaultdict(set)
     for item_id in item_ids:
-        if holder := _best_holder(item_id, tables, scope, chain_ids):
+        if holder := search.best_holder(item_id):
             wanted[holder].add(item_id)
 
     found: dict[str | None, Item] = {}
@@ -39,29 +42,42 @@ def referred_to(
         its_items = {item.id: item for item in _own_items(table, response_id) if item.id in its_ids}
         size += sum(len(item.encoded) for item in its_items.values())
         check_size(size)
-        found |= its_items
+        found.update(its_items.items())
     return found
 
 
-def _best_holder(
-    item_id: str, tables: list[Table], scope: str, chain_ids: Callable[[], set[str]]
-) -> _Holder | None:
-    """The turn to take an item from.
+class _Search:
+    """Chooses the turn to take each item from, and reads no more of the chain than that needs."""
 
-    Some backends reuse ids, so a turn of the chain itself is preferred to any other live turn.
-    """
-    holders = {
-        (table, response_id): is_live
-        for table in tables
-        for response_id, is_live in table.holders_of(scope, item_id)
-    }
-    live = [holder for holder, is_live in holders.items() if is_live]
-    has_no_rival = len(holders) == len(live) == 1
-    if not has_no_rival:
+    def __init__(self, tables: list[Table], scope: str, chain_ids: ChainIds) -> None:
+        self._tables = tables
+        self._scope = scope
+        self._nearest_ids = cache(lambda: chain_ids(_NEAREST_TURNS))
+        self._all_ids = cache(lambda: set(chain_ids(_ALL)))
+
+    def best_holder(self, item_id: str) -> _Holder | None:
+        """Some backends reuse ids, so the chain's own turn is preferred to any other live turn."""
+        some = self._holders(item_id, most=2)
+        if len(some) < 2 and all(some.values()):
+            return next(iter(some), None)
+        # An id that is reused, or referred to in every turn, has many holders, and one is near.
+        for response_id in self._nearest_ids():
+            for table in self._tables:
+                if table.holds(self._scope, item_id, response_id):
+                    return table, response_id
+        holders = self._holders(item_id, most=_ALL)
         for table, response_id in holders:
-            if response_id in chain_ids():
+            if response_id in self._all_ids():
                 return table, response_id
-    return live[0] if live else None
+        return next((holder for holder, is_live in holders.items() if is_live), None)
+
+    def _holders(self, item_id: str, *, most: int) -> dict[_Holder, bool]:
+        """Up to `most` of each store's turns with such an item, and whether each is live."""
+        return {
+            (table, response_id): is_live
+            for table in self._tables
+            for response_id, is_live in table.holders_of(self._scope, item_id, most)
+        }
 
 
 def _own_items(table: Table, response_id: str) -> list[Item]:

@@ -14,8 +14,8 @@ from lifeloop.chain.items import Item, compact, merged, read_items, requirements
 from lifeloop.chain.placement import Reader, Stores, reading, require_committed, scope_key
 from lifeloop.chain.queries import Record, Table
 from lifeloop.chain.references import referred_to
-from lifeloop.chain.tracing import backend_of
 from lifeloop.chain.room import write_in_scope
+from lifeloop.chain.tracing import backend_of
 from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
@@ -124,7 +124,7 @@ class _Walk:
             self.new_input,
             self._reader.tables(),
             self._key,
-            chain_ids=lambda: {record.response_id for record in self.records},
+            chain_ids=lambda most: [record.response_id for record in self.records[:most]],
             check_size=self._check_bytes,
         )
         for index, item in enumerate(self.new_input):

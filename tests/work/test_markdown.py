@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from lifeloop.work.loopx.document import Document
 from support.goals import Goal
 from support.needs import sample
 
@@ -251,3 +252,13 @@ def test_what_only_looks_like_a_todo_is_warned_of(local, path, line, warning):
     path.write_text(f"---\nstatus: active\n---\n## Next Action\n## Agent Todo\n{line}\n")
     read = local.call("work.markdown.read", path=path)
     assert [each["warning"] for each in read["diagnostics"]] == [warning]
+
+
+def test_a_preview_parses_the_file_once(local, project, monkeypatch):
+    (project / "STATE.md").write_text("## Agent Todo\n\n- [ ] Parse\n")
+    local.call("work.goal.create", goal_id="once", objective="o", markdown="STATE.md")
+    parsed = []
+    parse = Document.__init__
+    monkeypatch.setattr(Document, "__init__", lambda *given: parsed.append(parse(*given)))
+    assert local.call("work.cutover.preview", goal_id="once")["counts"] == {"ready": 1}
+    assert len(parsed) == 1

@@ -95,6 +95,16 @@ class ReopenGoal(Write, frozen=True, kw_only=True):
     goal_id: Annotated[str, doc("The closed goal.")]
 
 
+class ArchiveGoal(InGoal, frozen=True, kw_only=True):
+    """Export a closed goal to a file, then remove it with its history and receipts.
+
+    `import` restores it, and no other goal can take its id. It is safe to repeat.
+    """
+
+    goal_id: Annotated[str, doc("The closed goal.")]
+    path: Annotated[Path, doc("The file to write. It must not exist.")]
+
+
 class GetGoal(InGoal, frozen=True, kw_only=True):
     """Read a goal's registry entry and its agents."""
 
@@ -144,6 +154,14 @@ class ApplyCutover(Write, frozen=True, kw_only=True):
 
 class GoalWritten(Committed, frozen=True, kw_only=True):
     goal_id: str
+
+
+class GoalArchived(Result, frozen=True, kw_only=True):
+    goal_id: Annotated[str, doc("The goal that was removed.")]
+    revision: Annotated[int, doc("Its last revision.")]
+    path: Annotated[str, doc("The file that now holds it.")]
+    workbench: Annotated[str | None, doc("Its Markdown file, if any, which is left as it is.")]
+    replayed: Annotated[bool, doc("True if an earlier call had archived it to this file.")]
 
 
 class AgentWritten(Committed, frozen=True, kw_only=True):
@@ -229,6 +247,20 @@ CLOSE_GOAL = Method(
     _ID,
 )
 REOPEN_GOAL = Method("work.goal.reopen", ReopenGoal, GoalWritten, "write", WRITE, _ID)
+ARCHIVE_GOAL = Method(
+    "work.goal.archive",
+    ArchiveGoal,
+    GoalArchived,
+    "destroy",
+    (
+        errors.InvalidIdentifier,
+        errors.NotFound,
+        errors.WrongAuthority,
+        errors.PreconditionFailed,
+        errors.AlreadyExists,
+    ),
+    f"{_ID} --path tides.tar",
+)
 GET_GOAL = Method("work.goal.get", GetGoal, Goal, "read", READ, _ID)
 LIST_GOALS = Method(
     "work.goal.list",

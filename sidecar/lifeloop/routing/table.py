@@ -44,9 +44,10 @@ def _notebook() -> Sequence[AnyRoute]:
 @cache
 def _work() -> Sequence[AnyRoute]:
     from lifeloop.routing.neighbours import NEIGHBOURS
+    from lifeloop.upkeep import work_routes
     from lifeloop.work.routes import routes
 
-    return routes(NEIGHBOURS)
+    return (*routes(NEIGHBOURS), *work_routes.ROUTES)
 
 
 def _chain() -> Sequence[AnyRoute]:

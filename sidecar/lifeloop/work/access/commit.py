@@ -31,6 +31,7 @@ import msgspec
 
 from lifeloop.core.context import Context
 from lifeloop.work.access.locate import choose_goal_id, find_goal, require_goal
+from lifeloop.work.access.retired_ids import refuse_retired_id
 from lifeloop.work.store.goal_tx import GoalTx, receipts_of
 from lifeloop.work.store.schema import StoredGoal, StoredReceipt, databases
 from lifeloop_protocol import errors
@@ -66,6 +67,7 @@ def commit(
     with database.write(goal_id) as tx:
         found = find_goal(context, tx, goal_id)
         if found is None and if_missing:
+            refuse_retired_id(context, tx, goal_id)
             found = GoalTx(tx, if_missing, database.kind)
         goal = require_goal(found, goal_id)
         result = replay(goal, method, request)

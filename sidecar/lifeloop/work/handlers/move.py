@@ -20,6 +20,8 @@ a repeat finds the receipt in the target and replays it.
 The marked copy stays in the source. It is the only thing that a move ever replaces, when the goal
 comes back. If a move was cut off and an unrelated goal has since taken its id in the target, it can
 never finish: the marker is removed, and the goal lives on in the source.
+
+A goal that was archived from the target keeps its id there, against all but its own restored self.
 """
 
 import hashlib
@@ -30,9 +32,10 @@ from lifeloop.storage.sql.transaction import Database, Kind, Tx
 from lifeloop.work.access.commit import make_revision, replay
 from lifeloop.work.access.locate import require_goal
 from lifeloop.work.rules.goals import goal_written
+from lifeloop.work.store.archived import Archived, find_archived
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.rows import replace_goal, rows_of
-from lifeloop.work.store.schema import Moved, databases
+from lifeloop.work.store.schema import Moved, StoredGoal, databases
 from lifeloop_protocol.errors import (
     AlreadyExists,
     InvalidParams,
@@ -50,8 +53,8 @@ def preview(context: Context, goal_id: str, to: Kind) -> wire.CutoverPlan:
     with source.read() as source_tx, target.read() as target_tx:
         goal = _load(source, source_tx, goal_id)
         occupant = GoalTx.load(target_tx, goal_id, to)
-        if occupant and not _may_replace(occupant, goal):
-            raise _id_is_taken(target, goal_id)
+        if rival := _rival(target_tx, occupant, goal):
+            raise _id_is_taken(target, rival)
         counts = Counter(table.removeprefix("work_") for table, _ in rows_of(source_tx, goal_id))
         warnings = [
             Diagnostic(warning="lease_ends", message=f"{todo.todo_id} must be claimed again")
@@ -79,14 +82,14 @@ def apply(context: Context, goal_id: str, to: Kind, request: wire.ApplyCutover) 
         with source.write(goal_id) as source_tx:
             goal = _load(source, source_tx, goal_id)
             _require_as_planned(goal, marker)
-            has_room = occupant is None or _may_replace(occupant, goal)
-            if has_room:
+            rival = _rival(target_tx, occupant, goal)
+            if rival is None:
                 _mark_as_moved(goal, marker, request)
             # A later copy of the same goal means that the move did finish, so its marker stays.
-            elif goal.stored.moved and occupant and occupant.stored.origin != goal.stored.origin:
+            elif goal.stored.moved and rival.origin != goal.stored.origin:
                 _abandon_move(goal)
-        if not has_room:  # Only now, so that an abandoned move is committed.
-            raise _id_is_taken(target, goal_id)
+        if rival:  # Only now, so that an abandoned move is committed.
+            raise _id_is_taken(target, rival)
 
         with source.read() as source_tx:
             copy = replace_goal(target_tx, goal_id, to, rows_of(source_tx, goal_id))
@@ -125,6 +128,14 @@ def _require_as_planned(goal: GoalTx, marker: Moved) -> None:
         raise PreconditionFailed("The goal has changed since the preview", field="plan_sha256")
 
 
+def _rival(target_tx: Tx, occupant: GoalTx | None, goal: GoalTx) -> StoredGoal | Archived | None:
+    """What keeps the goal from taking its id in the target, if anything does."""
+    if occupant:
+        return None if _may_replace(occupant, goal) else occupant.stored
+    archived = find_archived(target_tx, goal.id)
+    return None if archived and archived.is_restored_as(goal.stored) else archived
+
+
 def _may_replace(occupant: GoalTx, goal: GoalTx) -> bool:
     """Whether what has the goal's id in the target is only what an earlier move left of it."""
     return (
@@ -134,8 +145,10 @@ def _may_replace(occupant: GoalTx, goal: GoalTx) -> bool:
     )
 
 
-def _id_is_taken(target: Database, goal_id: str) -> AlreadyExists:
-    return AlreadyExists(f"{target.name} already has a goal {goal_id}", field="goal_id")
+def _id_is_taken(target: Database, rival: StoredGoal | Archived) -> AlreadyExists:
+    if isinstance(rival, Archived):
+        return rival.refusal()
+    return AlreadyExists(f"{target.name} already has a goal {rival.goal_id}", field="goal_id")
 
 
 def _mark_as_moved(goal: GoalTx, marker: Moved, request: wire.ApplyCutover) -> None:

@@ -1,4 +1,4 @@
-"""Writes protocol/openrpc.json and docs/methods.md from the method table. Run it after a change."""
+"""Writes openrpc.json, the TypeScript types and docs/methods.md. Run it after a method changes."""
 
 import json
 import sys
@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from generate_typescript import typescript_for
 from lifeloop.routing import all_routes
 from lifeloop.version import __version__
 from lifeloop_protocol.openrpc import describe_methods
@@ -129,6 +130,7 @@ def generated_files() -> dict[Path, str]:
     document = json.loads(msgspec.json.encode(describe_methods(methods, __version__)))
     return {
         REPOSITORY / "protocol/openrpc.json": json.dumps(document, indent=1) + "\n",
+        REPOSITORY / "protocol/typescript/src/methods.ts": typescript_for(document),
         REPOSITORY / "docs/methods.md": _reference(document),
     }
 

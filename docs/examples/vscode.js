@@ -1,28 +1,23 @@
-// npm install vscode-jsonrpc && node vscode.js
-const { spawn } = require("node:child_process");
-const rpc = require("vscode-jsonrpc/node");
-
-function start() {
-  const child = spawn("lifeloop", ["serve"], { stdio: ["pipe", "pipe", "inherit"] });
-  const connection = rpc.createMessageConnection(child.stdout, child.stdin);
-  connection.listen();
-  return { child, connection };
-}
+// In a project that has installed the package in protocol/typescript: node vscode.js
+const { Client, Refusal } = require("lifeloop-sidecar");
 
 async function main() {
-  const entry = { thread: "chat-7", key: "draft" };
-  const first = start();
-  const blob = Buffer.from("half a thought").toString("base64");
-  await first.connection.sendRequest("continuation.put", { ...entry, blob });
-  first.child.kill("SIGKILL");
+  // An extension makes its client in `activate`, and closes it in `deactivate`.
+  const client = new Client({ command: ["lifeloop"] });
+  await client.put("chat-7", "draft", Buffer.from("half a thought"));
 
-  const { child, connection } = start();
-  const stored = await connection.sendRequest("continuation.get", entry);
-  console.log(Buffer.from(stored.blob, "base64").toString());
-  await connection
-    .sendRequest("continuation.get", { ...entry, key: "absent" })
-    .catch((refusal) => console.log(refusal.data.error));
-  child.stdin.end();
+  const { pid } = await client.call("sidecar.info");
+  process.kill(pid, "SIGKILL");
+
+  const { blob } = await client.get("chat-7", "draft"); // From a new sidecar.
+  console.log(Buffer.from(blob).toString());
+  try {
+    await client.get("chat-7", "absent");
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    console.log(error.error);
+  }
+  await client.close();
 }
 
 main();

@@ -15,7 +15,10 @@ def lines(*command):
 
 def test_vscode_jsonrpc(monkeypatch):
     monkeypatch.setenv("NODE_PATH", str(node_package("vscode-jsonrpc").parent))
-    assert lines("node", EXAMPLES / "vscode.js") == ["half a thought", "not_found"]
+    assert lines("node", REPOSITORY / "tests/examples/vscode_jsonrpc.js") == [
+        "half a thought",
+        "not_found",
+    ]
 
 
 def test_emacs():

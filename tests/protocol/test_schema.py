@@ -6,7 +6,8 @@ from lifeloop_protocol.errors import ERRORS
 from support.needs import REPOSITORY, node_package
 
 
-def test_the_generated_files_are_fresh():
+def test_the_generated_files_are_fresh(monkeypatch):
+    monkeypatch.syspath_prepend(REPOSITORY / "protocol")
     generated = runpy.run_path(REPOSITORY / "protocol/generate.py")["generated_files"]()
     stale = [path.name for path, text in generated.items() if path.read_text() != text]
     assert stale == [], "run `python protocol/generate.py`"

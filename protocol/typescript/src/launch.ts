@@ -1,0 +1,65 @@
+/** How a sidecar is started, and what to tell a person if it cannot be. */
+
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, resolve } from "node:path";
+import { NoReply } from "./errors.js";
+
+export interface ClientOptions {
+  /** The program and its first arguments; `serve` is added. By default `["lifeloop"]`. */
+  command?: readonly string[];
+  /** The folder that the sidecar works in; by default the one in which the client is built. */
+  cwd?: string;
+  /** Where state is kept; by default the user's state folder. */
+  stateDir?: string;
+  /** The largest blob to accept; by default 16 MiB. */
+  maxBlobBytes?: number;
+  /** A PostgreSQL database for work and chains; by default SQLite in the state folder. */
+  databaseUrl?: string;
+  /** How long each call may take; by default 30,000. */
+  timeoutMs?: number;
+}
+
+export interface Launch {
+  program: string;
+  args: string[];
+  cwd: string;
+  /** Added to our own environment. */
+  env: NodeJS.ProcessEnv;
+}
+
+/** Paths are fixed now, so that a sidecar which is started later works on the same project. */
+export function launchFor(options: ClientOptions): Launch {
+  const [program = "lifeloop", ...args] = options.command ?? [];
+  args.push("serve");
+  if (options.stateDir !== undefined) {
+    args.push("--state-dir", absolute(options.stateDir));
+  }
+  if (options.maxBlobBytes !== undefined) {
+    args.push("--max-blob-bytes", String(options.maxBlobBytes));
+  }
+  return {
+    program: program === basename(program) ? program : absolute(program),
+    args,
+    cwd: absolute(options.cwd ?? "."),
+    // In the environment, where `ps` does not show its password.
+    env: options.databaseUrl === undefined ? {} : { LIFELOOP_DATABASE_URL: options.databaseUrl },
+  };
+}
+
+function absolute(path: string): string {
+  return resolve(path.replace(/^~(?=$|[/\\])/, homedir));
+}
+
+export function cannotStart({ program, cwd }: Launch, cause: NodeJS.ErrnoException): NoReply {
+  let reason = cause.message;
+  if (!existsSync(cwd)) {
+    reason = `there is no folder ${cwd}`;
+  } else if (cause.code === "ENOENT") {
+    reason =
+      `${program} was not found. To install it, with Python 3.11 or newer, run` +
+      " `pipx install .` in Lifeloop Sidecar's source folder. If it is installed but not on" +
+      " the PATH, give its path as the option `command`";
+  }
+  return new NoReply(`cannot start the sidecar: ${reason}`, { cause });
+}

@@ -1,0 +1,4526 @@
+// Generated from openrpc.json by protocol/generate.py. Do not edit.
+
+/** Each method's params, result and refusals. */
+export interface Methods {
+  /** Store a blob, replacing any earlier one. It is on disk before the reply. */
+  "continuation.put": {
+    params: ContinuationPutParams;
+    result: Written;
+    refusal:
+      | "invalid_identifier"
+      | "client_id_mismatch"
+      | "precondition_failed"
+      | "blob_too_large"
+      | "limit_exceeded";
+  };
+  /** Read a blob, or a piece of one, and its metadata. */
+  "continuation.get": {
+    params: ContinuationGetParams;
+    result: Entry;
+    refusal:
+      | "invalid_identifier"
+      | "client_id_mismatch"
+      | "precondition_failed"
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /** Remove an entry. Without if_sha256, dropping an absent one succeeds. */
+  "continuation.drop": {
+    params: ContinuationDropParams;
+    result: Done;
+    refusal:
+      | "invalid_identifier"
+      | "client_id_mismatch"
+      | "precondition_failed"
+      | "limit_exceeded";
+  };
+  /** List a thread's live entries by key, passing over damaged ones. */
+  "continuation.list": {
+    params: ContinuationListParams;
+    result: Listing;
+    refusal:
+      | "invalid_identifier"
+      | "limit_exceeded";
+  };
+  /** Remove a thread and everything in it. */
+  "continuation.drop_thread": {
+    params: ContinuationDropThreadParams;
+    result: ThreadDropped;
+    refusal:
+      | "invalid_identifier"
+      | "limit_exceeded";
+  };
+  /** Read an entry's metadata, size and SHA-256, without its blob. */
+  "continuation.stat": {
+    params: ContinuationStatParams;
+    result: EntryStat;
+    refusal:
+      | "invalid_identifier"
+      | "client_id_mismatch"
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /** List the threads by name, with what each holds on disk. */
+  "continuation.threads": {
+    params: ContinuationThreadsParams;
+    result: ThreadPage;
+    refusal:
+      | "limit_exceeded";
+  };
+  /** Remove expired entries, abandoned temporary files and empty threads. */
+  "continuation.gc": {
+    params: ContinuationGcParams;
+    result: Collected;
+    refusal:
+      | "limit_exceeded";
+  };
+  /** Read the focus, requirements, plans and goals. Paging applies to the plans. */
+  "notebook.show": {
+    params: NotebookShowParams;
+    result: Contents;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /** Say what is being worked on now, replacing the earlier focus. */
+  "notebook.focus.set": {
+    params: NotebookFocusSetParams;
+    result: Focus;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** Record something that the user asked for, in their exact words. */
+  "notebook.requirement.add": {
+    params: NotebookRequirementAddParams;
+    result: Requirement;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "already_exists"
+      | "limit_exceeded";
+  };
+  /** Confirm, drop or reopen a requirement. Its text never changes. */
+  "notebook.requirement.update": {
+    params: NotebookRequirementUpdateParams;
+    result: Requirement;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** List every requirement, oldest first, including those evicted from the ledger. */
+  "notebook.requirement.list": {
+    params: NotebookRequirementListParams;
+    result: RequirementPage;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /** Create a plan. It becomes the active one if there is none. */
+  "notebook.plan.create": {
+    params: NotebookPlanCreateParams;
+    result: Plan;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** Read one plan. */
+  "notebook.plan.get": {
+    params: NotebookPlanGetParams;
+    result: Plan;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "limit_exceeded";
+  };
+  /** Choose the active plan, from which the next actions come. */
+  "notebook.plan.activate": {
+    params: NotebookPlanActivateParams;
+    result: Focus;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** Add a step at the end of a plan. */
+  "notebook.step.add": {
+    params: NotebookStepAddParams;
+    result: Plan;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** Change a step. Rewording a proven one makes it claimed. */
+  "notebook.step.update": {
+    params: NotebookStepUpdateParams;
+    result: Plan;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** Mark a step proven, if the session's log shows that the cited calls succeeded. */
+  "notebook.step.prove": {
+    params: NotebookStepProveParams;
+    result: Plan;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "evidence_rejected"
+      | "precondition_failed"
+      | "limit_exceeded";
+  };
+  /** Create a measurable goal. */
+  "notebook.goal.create": {
+    params: NotebookGoalCreateParams;
+    result: NotebookGoal;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** Change a goal. Rewording a proven one makes it claimed. */
+  "notebook.goal.update": {
+    params: NotebookGoalUpdateParams;
+    result: NotebookGoal;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** Mark a goal proven, if the session's log shows that the cited calls succeeded. */
+  "notebook.goal.prove": {
+    params: NotebookGoalProveParams;
+    result: NotebookGoal;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "evidence_rejected"
+      | "limit_exceeded";
+  };
+  /** List a session's recent tool calls, or with no session the project's runs, newest first. */
+  "notebook.evidence": {
+    params: NotebookEvidenceParams;
+    result: RecentCalls;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "limit_exceeded";
+  };
+  /** Write handoff.md for whoever comes next. The same state gives the same bytes. */
+  "notebook.handoff": {
+    params: NotebookHandoffParams;
+    result: Handoff;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** Move part of the notebook to the trash, from which it can be restored. */
+  "notebook.clear": {
+    params: NotebookClearParams;
+    result: Snapshot;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "limit_exceeded";
+  };
+  /** List what was cleared from any of the project's notebooks, oldest first. */
+  "notebook.trash.list": {
+    params: NotebookTrashListParams;
+    result: TrashPage;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /** Put a snapshot back. If anything is in the way, nothing moves. */
+  "notebook.trash.restore": {
+    params: NotebookTrashRestoreParams;
+    result: Snapshot;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "unusable_file"
+      | "locked"
+      | "already_exists"
+      | "limit_exceeded";
+  };
+  /** Delete, for good, the snapshots that are more than seven days old. */
+  "notebook.trash.purge": {
+    params: NotebookTrashPurgeParams;
+    result: Purged;
+    refusal:
+      | "invalid_identifier"
+      | "outside_fence"
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /** Register a goal for a project. */
+  "work.goal.create": {
+    params: WorkGoalCreateParams;
+    result: GoalWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "already_exists"
+      | "limit_exceeded";
+  };
+  /** Change a goal's direction, project or policy. */
+  "work.goal.update": {
+    params: WorkGoalUpdateParams;
+    result: GoalWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /**
+   * Close a goal. It stays readable, and refuses changes. Each of its own commands needs a
+   * proof. Live leases and unfinished todos are warned of.
+   */
+  "work.goal.close": {
+    params: WorkGoalCloseParams;
+    result: GoalWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "criteria_unmet"
+      | "evidence_rejected"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /** Open a closed goal again. */
+  "work.goal.reopen": {
+    params: WorkGoalReopenParams;
+    result: GoalWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "limit_exceeded";
+  };
+  /** Read a goal's registry entry and its agents. */
+  "work.goal.get": {
+    params: WorkGoalGetParams;
+    result: Goal;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /** List the goals by id. */
+  "work.goal.list": {
+    params: WorkGoalListParams;
+    result: GoalPage;
+    refusal:
+      | "not_found"
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /**
+   * Load a Markdown checklist as todos, all at once or not at all. If there is no goal, the
+   * file's heading becomes one. Loading again adds and updates, and undoes no progress. Under
+   * an item, the bullets after:, check: and files: give what it waits for, the commands that
+   * must pass, and the files that it changes.
+   */
+  "work.plan.load": {
+    params: WorkPlanLoadParams;
+    result: PlanLoaded;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "unusable_file"
+      | "not_permitted"
+      | "already_exists"
+      | "limit_exceeded";
+  };
+  /** Write the generated region of the goal's workbench file again. This repairs a failed one. */
+  "work.workbench": {
+    params: WorkWorkbenchParams;
+    result: Workbench;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "limit_exceeded";
+  };
+  /** Read the todos in a LoopX ACTIVE_GOAL_STATE.md. */
+  "work.markdown.read": {
+    params: WorkMarkdownReadParams;
+    result: MarkdownTodos;
+    refusal:
+      | "not_found"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Show what moving a goal's authority would do. Changes nothing. */
+  "work.cutover.preview": {
+    params: WorkCutoverPreviewParams;
+    result: CutoverPlan;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "precondition_failed"
+      | "already_exists"
+      | "limit_exceeded";
+  };
+  /** Move a goal's authority, as previewed. It is safe to repeat. */
+  "work.cutover.apply": {
+    params: WorkCutoverApplyParams;
+    result: GoalWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "precondition_failed"
+      | "already_exists"
+      | "limit_exceeded";
+  };
+  /** Let an agent work on a goal. Registering it again updates its route. */
+  "work.agent.register": {
+    params: WorkAgentRegisterParams;
+    result: AgentWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /** Add a todo to a goal. */
+  "work.todo.add": {
+    params: WorkTodoAddParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "limit_exceeded";
+  };
+  /**
+   * Change an unfinished todo. A list replaces the old one, except that gates stay. Rewording
+   * it voids its sign-offs and evidence. Blocking or deferring it ends its lease.
+   */
+  "work.todo.update": {
+    params: WorkTodoUpdateParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "dependency_cycle"
+      | "lease_conflict"
+      | "not_ready"
+      | "gated"
+      | "limit_exceeded";
+  };
+  /** Retire a todo in favour of another, which takes over its dependents and its gates. */
+  "work.todo.supersede": {
+    params: WorkTodoSupersedeParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "dependency_cycle"
+      | "not_ready"
+      | "gated"
+      | "limit_exceeded";
+  };
+  /**
+   * Take up again a todo that is done, cancelled, set aside or waiting for a sign-off. Its
+   * unfinished dependents wait again, and lose their leases. Its old evidence and sign-offs no
+   * longer count. Only an operator can reopen a gate.
+   */
+  "work.todo.reopen": {
+    params: WorkTodoReopenParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "dependency_cycle"
+      | "limit_exceeded";
+  };
+  /** Keep a todo for one agent, whose next claim gets it. Any other holder loses its lease. */
+  "work.todo.assign": {
+    params: WorkTodoAssignParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /**
+   * Drop a todo, so that nothing waits for it. Its status becomes superseded, by nothing. Only
+   * an operator can cancel a gate, or a todo that has criteria.
+   */
+  "work.todo.cancel": {
+    params: WorkTodoCancelParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /** Read a todo or a gate, with its evidence. */
+  "work.todo.get": {
+    params: WorkTodoGetParams;
+    result: TodoDetail;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** List todos and gates, oldest first. */
+  "work.todo.list": {
+    params: WorkTodoListParams;
+    result: TodoPage;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** List what could be claimed now, best first. */
+  "work.todo.ready": {
+    params: WorkTodoReadyParams;
+    result: TodoPage;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /**
+   * Take a todo, or the best ready one, and get its lease. Claiming a todo that you already
+   * hold gives a new lease, and ends the old one.
+   */
+  "work.todo.claim": {
+    params: WorkTodoClaimParams;
+    result: Leased;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "nothing_ready"
+      | "not_ready"
+      | "gated"
+      | "not_permitted"
+      | "lease_conflict"
+      | "limit_exceeded";
+  };
+  /** Extend a lease that has not expired. */
+  "work.todo.renew": {
+    params: WorkTodoRenewParams;
+    result: Leased;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "limit_exceeded";
+  };
+  /** Give a todo back unfinished. */
+  "work.todo.release": {
+    params: WorkTodoReleaseParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "limit_exceeded";
+  };
+  /** Pass a todo to another agent, under a new lease. */
+  "work.todo.hand_over": {
+    params: WorkTodoHandOverParams;
+    result: Leased;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "not_ready"
+      | "gated"
+      | "not_permitted"
+      | "lease_conflict"
+      | "limit_exceeded";
+  };
+  /**
+   * Park a todo that you hold behind a question for a person. That ends your lease. The
+   * question is a gate. Once it is approved, the answer comes with the todo's next claim.
+   */
+  "work.todo.ask": {
+    params: WorkTodoAskParams;
+    result: GateWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "limit_exceeded";
+  };
+  /** Finish a todo. Its dependencies, gates and criteria must be met, and no effect in doubt. */
+  "work.todo.complete": {
+    params: WorkTodoCompleteParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "not_ready"
+      | "gated"
+      | "criteria_unmet"
+      | "evidence_rejected"
+      | "precondition_failed"
+      | "limit_exceeded";
+  };
+  /** As an operator, declare that one of a todo's sign_offs holds for the files as they are. */
+  "work.todo.sign_off": {
+    params: WorkTodoSignOffParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /** Hold todos until an operator approves. Later todos can name the gate in depends_on. */
+  "work.gate.create": {
+    params: WorkGateCreateParams;
+    result: GateWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /** As an operator, approve or reject a gate. A rejected one can still be approved. */
+  "work.gate.decide": {
+    params: WorkGateDecideParams;
+    result: GateWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /** Record evidence for a todo that you hold, without finishing it. */
+  "work.evidence.add": {
+    params: WorkEvidenceAddParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "evidence_rejected"
+      | "limit_exceeded";
+  };
+  /** Record that an outside system was read again, and whether it bears the evidence out. */
+  "work.evidence.observe": {
+    params: WorkEvidenceObserveParams;
+    result: EvidenceWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "limit_exceeded";
+  };
+  /** Ask who recorded evidence, whether it still applies, and whether it was freshly observed. */
+  "work.evidence.check": {
+    params: WorkEvidenceCheckParams;
+    result: EvidenceCheck;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Start a turn on a todo that you hold. An agent runs one turn at a time. */
+  "work.turn.begin": {
+    params: WorkTurnBeginParams;
+    result: TurnWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "precondition_failed"
+      | "not_ready"
+      | "gated"
+      | "lane_busy"
+      | "quota_exhausted"
+      | "limit_exceeded";
+  };
+  /** Before an outside effect, record what is about to be done. */
+  "work.turn.intend": {
+    params: WorkTurnIntendParams;
+    result: TurnWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "precondition_failed"
+      | "not_ready"
+      | "gated"
+      | "limit_exceeded";
+  };
+  /** Record that a phase is done. The last one commits the turn. */
+  "work.turn.checkpoint": {
+    params: WorkTurnCheckpointParams;
+    result: TurnWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "precondition_failed"
+      | "limit_exceeded";
+  };
+  /**
+   * Record whether an effect in doubt happened, having asked the system that it was aimed at.
+   * The todo's holder does this, whoever's turn it was. Another agent's turn ends thereby.
+   */
+  "work.turn.read_back": {
+    params: WorkTurnReadBackParams;
+    result: TurnWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "lease_lost"
+      | "precondition_failed"
+      | "limit_exceeded";
+  };
+  /** End a turn unfinished, which frees its agent's lane. */
+  "work.turn.end": {
+    params: WorkTurnEndParams;
+    result: TurnWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "limit_exceeded";
+  };
+  /** After a crash, learn what to do about a turn. */
+  "work.turn.recover": {
+    params: WorkTurnRecoverParams;
+    result: Recovery;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Spend the goal's quota on a committed turn, once. */
+  "work.turn.spend": {
+    params: WorkTurnSpendParams;
+    result: Spent;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "already_exists"
+      | "limit_exceeded";
+  };
+  /** Append to the run history what happened in one round. */
+  "work.run.add": {
+    params: WorkRunAddParams;
+    result: RunWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "limit_exceeded";
+  };
+  /** As an operator, append a judgement of a run. It authorizes nothing. */
+  "work.run.reward": {
+    params: WorkRunRewardParams;
+    result: RunWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /** List the run history with its rewards, oldest first. */
+  "work.run.list": {
+    params: WorkRunListParams;
+    result: RunPage;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** List the rollout events, one for each revision, oldest first. */
+  "work.event.list": {
+    params: WorkEventListParams;
+    result: EventPage;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Learn whether an operation was committed, and what it returned. */
+  "work.receipt.get": {
+    params: WorkReceiptGetParams;
+    result: Receipt;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /** Show one agent its turn, its leases and what it could claim. */
+  "work.agent.view": {
+    params: WorkAgentViewParams;
+    result: AgentView;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Summarize a goal in under 16 KB: counts, and the first few ready, leased and gated. */
+  "work.status": {
+    params: WorkStatusParams;
+    result: GoalStatus;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Gather what a reviewer needs for one todo: criteria, checked evidence and recent runs. */
+  "work.review": {
+    params: WorkReviewParams;
+    result: Review;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Give the task graph, as data and as Mermaid. Unfinished todos come first. */
+  "work.graph": {
+    params: WorkGraphParams;
+    result: Graph;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Say whether a projection is behind the goal, and what has changed since. */
+  "work.freshness": {
+    params: WorkFreshnessParams;
+    result: Freshness;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Group a project's work as needs_you, suspect, working, ready and waiting. */
+  "work.board": {
+    params: WorkBoardParams;
+    result: Board;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** List the events that name a todo or a gate, the latest first. */
+  "work.history": {
+    params: WorkHistoryParams;
+    result: History;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
+  /** Get a new response id, before the model runs. */
+  "chain.reserve": {
+    params: ChainReserveParams;
+    result: Reserved;
+    refusal:
+      | "previous_response_not_found"
+      | "store_closed"
+      | "missing_extra"
+      | "invalid_policy"
+      | "storage_limit_exceeded"
+      | "limit_exceeded";
+  };
+  /** Store a finished turn under its reserved id. Repeating it changes nothing. */
+  "chain.commit": {
+    params: ChainCommitParams;
+    result: Stored;
+    refusal:
+      | "previous_response_not_found"
+      | "store_closed"
+      | "missing_extra"
+      | "invalid_policy"
+      | "storage_limit_exceeded"
+      | "record_not_ready"
+      | "already_exists"
+      | "native_references_unprotected"
+      | "incomplete_not_eligible"
+      | "record_not_eligible"
+      | "lineage_mismatch"
+      | "chain_depth_exceeded"
+      | "limit_exceeded";
+  };
+  /** Read one stored turn. */
+  "chain.get": {
+    params: ChainGetParams;
+    result: ResponseRecord;
+    refusal:
+      | "previous_response_not_found"
+      | "store_closed"
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /** Erase a turn or a reservation. Chains through it are then not found. */
+  "chain.delete": {
+    params: ChainDeleteParams;
+    result: Forgotten;
+    refusal:
+      | "store_closed"
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /** Give the whole conversation that ends in a response, oldest first, then the new input. */
+  "chain.materialize": {
+    params: ChainMaterializeParams;
+    result: Materialized;
+    refusal:
+      | "previous_response_not_found"
+      | "store_closed"
+      | "missing_extra"
+      | "not_found"
+      | "chain_depth_exceeded"
+      | "materialized_items_exceeded"
+      | "materialized_size_exceeded"
+      | "cycle_detected"
+      | "lineage_mismatch"
+      | "limit_exceeded";
+  };
+  /** Turn a Responses API request with previous_response_id into a self-contained one. */
+  "chain.resolve": {
+    params: ChainResolveParams;
+    result: Resolved;
+    refusal:
+      | "previous_response_not_found"
+      | "store_closed"
+      | "missing_extra"
+      | "not_found"
+      | "chain_depth_exceeded"
+      | "materialized_items_exceeded"
+      | "materialized_size_exceeded"
+      | "cycle_detected"
+      | "lineage_mismatch"
+      | "limit_exceeded";
+  };
+  /**
+   * Feed in a response's stream events; the terminal one stores the turn. The first call
+   * describes the turn, and needs input_items. A problem with storing is reported in
+   * storage_error, and is never this call's own error.
+   */
+  "chain.record": {
+    params: ChainRecordParams;
+    result: Recording;
+    refusal:
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /** Stop recording, and give the reservation up. A turn that is already stored stays. */
+  "chain.release": {
+    params: ChainReleaseParams;
+    result: Recording;
+    refusal:
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /** Forget a scope's connection_local turns. If it has a connection_id, it then stays closed. */
+  "chain.close": {
+    params: ChainCloseParams;
+    result: Forgotten;
+    refusal:
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /** List what the journal keeps of a project, in all of its checkouts, newest first. */
+  "journal.list": {
+    params: JournalListParams;
+    result: JournalEntries;
+    refusal:
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /** Erase one session, or a whole project, from the journal for good. */
+  "journal.forget": {
+    params: JournalForgetParams;
+    result: ErasedEntries;
+    refusal:
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /**
+   * Say what the user asked for, what was being done, what is proven and what comes next. It
+   * calls no model and writes nothing. The same state gives the same bytes.
+   */
+  "resume": {
+    params: ResumeParams;
+    result: Brief;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /** Search what was said, planned and run in the project, and its notebook. */
+  "recall": {
+    params: RecallParams;
+    result: Recalled;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "outside_fence"
+      | "limit_exceeded";
+  };
+  /** Read every store and name what is damaged. Changes nothing; the CLI exits 1 on damage. */
+  "check": {
+    params: CheckParams;
+    result: CheckReport;
+    refusal:
+      | "not_found"
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /**
+   * Set aside what is damaged in the state folder, and keep all that is sound. A goal, turn or
+   * entry that cannot be read is left out whole, unless the backup holds it.
+   */
+  "repair": {
+    params: RepairParams;
+    result: Repaired;
+    refusal:
+      | "not_found"
+      | "invalid_archive"
+      | "wrong_authority"
+      | "limit_exceeded";
+  };
+  /** Back up the state folder, or chosen threads, to a tar file. Sidecars may keep running. */
+  "export": {
+    params: ExportParams;
+    result: Exported;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "already_exists"
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /** Restore an export. All of it is verified before anything is written. */
+  "import": {
+    params: ImportParams;
+    result: Imported;
+    refusal:
+      | "not_found"
+      | "invalid_archive"
+      | "already_exists"
+      | "wrong_authority"
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /** Report the version, and the settings and limits in force. */
+  "sidecar.info": {
+    params: SidecarInfoParams;
+    result: Info;
+    refusal:
+      | "limit_exceeded";
+  };
+  /** Describe every method as an OpenRPC document. */
+  "rpc.discover": {
+    params: RpcDiscoverParams;
+    result: OpenRpc;
+    refusal:
+      | "limit_exceeded";
+  };
+}
+
+export type MethodName = keyof Methods;
+export type Params<Name extends MethodName> = Methods[Name]["params"];
+export type Result<Name extends MethodName> = Methods[Name]["result"];
+
+/** What each error's envelope holds besides its name. */
+export interface ErrorFields {
+  /** Send one UTF-8 JSON value in each frame. */
+  parse_error: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Send an object with "jsonrpc": "2.0", a method, and an id if you want a reply. */
+  invalid_request: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Call rpc.discover, or run `lifeloop --help`, to see the methods. */
+  method_not_found: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Correct the field; rpc.discover and --help describe each one. */
+  invalid_params: {
+    /** The param at fault, such as todo_id or evidence[0].match. */
+    field?: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** It is absent or has expired. Check the name, or list what is there. */
+  not_found: {
+    /** The ids of open goals, any of which can be goal_id. */
+    choices?: string[];
+    /** The param that names what is missing. */
+    field?: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason?: string;
+  };
+  /** Choose another name; names are never rewritten. */
+  invalid_identifier: {
+    /** The param at fault, such as todo_id or evidence[0].match. */
+    field: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Another client wrote this entry. Use your own key, or omit require_client_id. */
+  client_id_mismatch: {
+    [field: string]: never;
+  };
+  /** The blob is larger than max_bytes. Split it, or raise --max-blob-bytes. */
+  blob_too_large: {
+    /** The largest blob that this sidecar stores. */
+    max_bytes: number;
+  };
+  /** Send less at a time; `limit` names the limit and `max` gives it. */
+  limit_exceeded: {
+    /** The name of the limit, which ends in what it counts. */
+    limit: string;
+    /** The most that the limit allows. */
+    max: number;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Read it again, and decide afresh. */
+  precondition_failed: {
+    /** The param at fault, such as todo_id or evidence[0].match. */
+    field?: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** The turn that left an effect in doubt, if one did. */
+    turn_id?: string;
+  };
+  /** Choose another name, or remove what is in the way. */
+  already_exists: {
+    /** How many things in the archive differ from what is stored. */
+    conflict_count?: number;
+    /** The param at fault, such as todo_id or evidence[0].match. */
+    field?: string;
+    /** The file that keeps a snapshot from being restored. */
+    path?: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Import a whole, unedited file that `lifeloop export` wrote. */
+  invalid_archive: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Mend the file at `path`, or move it aside. It was left as it is. */
+  unusable_file: {
+    /** Where the fault is, from 1; null if it is on no one line. */
+    line: number | null;
+    /** For a plan file, its first mistakes, in the file's order. */
+    mistakes?: Mistake[];
+    /** The file that cannot be read or changed. */
+    path: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Try again. If it persists, see whether process `pid` is stuck. */
+  locked: {
+    /** The process that holds the lock; null if that is unknown. */
+    pid: number | null;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Run the action to success, then cite it; notebook.evidence lists the calls. */
+  evidence_rejected: {
+    /** If the verdict is stale, a few files that have changed since. */
+    files?: string[];
+    /** The call's shell command; null if there is none. */
+    ran: string | null;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** A command line whose success would count; null if none is known. */
+    run_instead: string | null;
+    /** The cited call; null if a match found none. */
+    tool_use_id: string | null;
+    /** Why the call proves nothing, as a stable name. */
+    verdict: "error_result" | "masked_status" | "missing" | "stale" | "unknown_log" | "wrong_command";
+    /** The command that needs a proof; null if none is known. */
+    wanted: string | null;
+  };
+  /** Keep the file, and any symlink on the way to it, inside that folder. */
+  outside_fence: {
+    /** The path that leads out of the folder it must stay in. */
+    path: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Give goal_id; `choices` lists the open goals. */
+  goal_ambiguous: {
+    /** The ids of open goals, any of which can be goal_id. */
+    choices: string[];
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** True if more goals are open than choices lists. */
+    truncated?: boolean;
+  };
+  /** Choose another goal, or reopen this one. */
+  goal_closed: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Read it again, and decide afresh. */
+  revision_conflict: {
+    /** The goal's revision now. */
+    current: number;
+    /** The expected_revision that the request gave. */
+    expected: number;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** To retry, send the very same request. For a new one, use a new operation_id. */
+  operation_mismatch: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Ask again later; work.status shows what the rest are waiting for. */
+  nothing_ready: {
+    /** How many todos and gates are in each state that has any. */
+    counts: Record<string, number>;
+  };
+  /** Wait for what it needs, or take something from work.todo.ready. */
+  not_ready: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** The ids of the first unfinished todos that it depends on. */
+    waits_on?: string[];
+  };
+  /** Ask an operator to approve the gates in `gate_ids`. */
+  gated: {
+    /** The first of the gates that are not yet approved. */
+    gate_ids: string[];
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Take other work, or wait until `agent_id` is done with `todo_id`. */
+  lease_conflict: {
+    /** The agent that holds that todo, or is assigned to it. */
+    agent_id: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** The todo in the way: this one, or one with overlapping scopes. */
+    todo_id: string;
+  };
+  /** Stop working on it. If it is still open and free, claim it again. */
+  lease_lost: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** The todo that the agent does not hold under this lease. */
+    todo_id: string;
+  };
+  /** Leave this to someone who may do it. */
+  not_permitted: {
+    /** The param at fault, such as todo_id or evidence[0].match. */
+    field?: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Cite a successful call of each of `commands`, and get each of `sign_offs`. */
+  criteria_unmet: {
+    /** The required commands that still lack a proof. */
+    commands: string[];
+    /** Commands that were cited, and did not meet the criteria. */
+    ran: string[];
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** The statements that an operator must still sign off. */
+    sign_offs: string[];
+  };
+  /** Leave out a dependency, so that nothing waits on itself. */
+  dependency_cycle: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** The todo that would come to wait on itself. */
+    todo_id: string;
+  };
+  /** Finish or end the turn `turn_id`; work.turn.recover says where it stands. */
+  lane_busy: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** The turn that the agent is already running. */
+    turn_id: string;
+  };
+  /** Wait for older spending to pass 24 hours, or raise the goal's quota_slots. */
+  quota_exhausted: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Use the store that `authority` names, or move the goal with work.cutover.preview. */
+  wrong_authority: {
+    /** The store that holds the goal's truth. */
+    authority: "markdown" | "postgresql" | "sqlite";
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Carry what you need from that file into the Markdown, then move the file aside. */
+  legacy_todo_event_source_retired: {
+    /** The old log of todo events, which is never read. */
+    path: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** The previous response was not found. Send the whole conversation instead. */
+  previous_response_not_found: {
+    [field: string]: never;
+  };
+  /** Compact the conversation, and start a new chain with it. */
+  chain_depth_exceeded: {
+    /** The most turns that the chain may have. */
+    max: number;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** The stored chain is damaged. Delete its last record, and start a new one. */
+  cycle_detected: {
+    [field: string]: never;
+  };
+  /** Its turns are bound to different providers. Start a new chain. */
+  lineage_mismatch: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason?: string;
+  };
+  /** Raise bounds.max_bytes, or compact the conversation. */
+  materialized_size_exceeded: {
+    /** The most bytes that the conversation may have. */
+    max: number;
+  };
+  /** Raise bounds.max_items, or compact the conversation. */
+  materialized_items_exceeded: {
+    /** The most items that the conversation may have. */
+    max: number;
+  };
+  /** Commit the response when it has ended. */
+  record_not_ready: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason?: string;
+  };
+  /** Correct the policy, and reserve again. */
+  invalid_policy: {
+    /** The param at fault, such as todo_id or evidence[0].match. */
+    field: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Delete records, shorten their ttl_s, or raise the setting that `limit` names. */
+  storage_limit_exceeded: {
+    /** The name of the limit, which ends in what it counts. */
+    limit: string;
+    /** The most that the limit allows. */
+    max?: number;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Continue from the turn before, or reserve with allow_incomplete. */
+  incomplete_not_eligible: {
+    [field: string]: never;
+  };
+  /** A failed response is never stored. Continue from the turn before. */
+  record_not_eligible: {
+    [field: string]: never;
+  };
+  /** Leave the native references out, or reserve as connection_local. */
+  native_references_unprotected: {
+    [field: string]: never;
+  };
+  /** That connection was closed. Use a new connection_id. */
+  store_closed: {
+    [field: string]: never;
+  };
+  /** Install it, and try again. */
+  missing_extra: {
+    /** The optional part of the package to install, such as postgres. */
+    extra: string;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** This is a bug in Lifeloop. Please report it with the sidecar's stderr. */
+  internal_error: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Fix the cause, then read before you retry: a write may have taken effect. */
+  storage_failure: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason?: string;
+    /** The database's version, if a later release has migrated it. */
+    schema_version?: number;
+  };
+}
+
+export type RefusalName =
+  | "not_found"
+  | "invalid_identifier"
+  | "client_id_mismatch"
+  | "blob_too_large"
+  | "limit_exceeded"
+  | "precondition_failed"
+  | "already_exists"
+  | "invalid_archive"
+  | "unusable_file"
+  | "locked"
+  | "evidence_rejected"
+  | "outside_fence"
+  | "goal_ambiguous"
+  | "goal_closed"
+  | "revision_conflict"
+  | "operation_mismatch"
+  | "nothing_ready"
+  | "not_ready"
+  | "gated"
+  | "lease_conflict"
+  | "lease_lost"
+  | "not_permitted"
+  | "criteria_unmet"
+  | "dependency_cycle"
+  | "lane_busy"
+  | "quota_exhausted"
+  | "wrong_authority"
+  | "legacy_todo_event_source_retired"
+  | "previous_response_not_found"
+  | "chain_depth_exceeded"
+  | "cycle_detected"
+  | "lineage_mismatch"
+  | "materialized_size_exceeded"
+  | "materialized_items_exceeded"
+  | "record_not_ready"
+  | "invalid_policy"
+  | "storage_limit_exceeded"
+  | "incomplete_not_eligible"
+  | "record_not_eligible"
+  | "native_references_unprotected"
+  | "store_closed"
+  | "missing_extra";
+
+/** The params of `continuation.put`. */
+export interface ContinuationPutParams {
+  /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
+  thread: string;
+  /** The entry's name, under the same rule as the thread's. */
+  key: string;
+  /** Any bytes, in base64. */
+  blob: Uint8Array;
+  /** Who is writing; `unknown` if left out. */
+  client_id?: string | null;
+  /** Seconds until reads stop seeing the entry. */
+  ttl_s?: number | null;
+  /** Refuse unless the entry is live and its blob has this SHA-256, in hex. */
+  if_sha256?: string | null;
+  /** Refuse if a live entry has this key. Default: `false`. */
+  if_absent?: boolean;
+  /** Refuse if another client wrote the entry. */
+  require_client_id?: string | null;
+}
+
+/** The params of `continuation.get`. */
+export interface ContinuationGetParams {
+  /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
+  thread: string;
+  /** The entry's name, under the same rule as the thread's. */
+  key: string;
+  /** Refuse if another client wrote the entry. */
+  require_client_id?: string | null;
+  /** The first byte to read. Default: `0`. */
+  offset?: number;
+  /** The most bytes to read. */
+  length?: number | null;
+  /** Refuse unless the entry is live and its blob has this SHA-256, in hex. */
+  if_sha256?: string | null;
+}
+
+/** The params of `continuation.drop`. */
+export interface ContinuationDropParams {
+  /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
+  thread: string;
+  /** The entry's name, under the same rule as the thread's. */
+  key: string;
+  /** Refuse if another client wrote the entry. */
+  require_client_id?: string | null;
+  /** Refuse unless the entry is live and its blob has this SHA-256, in hex. */
+  if_sha256?: string | null;
+}
+
+/** The params of `continuation.list`. */
+export interface ContinuationListParams {
+  /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
+  thread: string;
+}
+
+/** The params of `continuation.drop_thread`. */
+export interface ContinuationDropThreadParams {
+  /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
+  thread: string;
+}
+
+/** The params of `continuation.stat`. */
+export interface ContinuationStatParams {
+  /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
+  thread: string;
+  /** The entry's name, under the same rule as the thread's. */
+  key: string;
+  /** Refuse if another client wrote the entry. */
+  require_client_id?: string | null;
+}
+
+/** The params of `continuation.threads`. */
+export interface ContinuationThreadsParams {
+  /** The most items to return, 1 to 1000. Default: `100`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `continuation.gc`. */
+export interface ContinuationGcParams {
+  /** Count what would go, and remove nothing. Default: `false`. */
+  dry_run?: boolean;
+}
+
+/** The params of `notebook.show`. */
+export interface NotebookShowParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The most items to return, 1 to 1000. Default: `1000`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `notebook.focus.set`. */
+export interface NotebookFocusSetParams {
+  /** Markdown. Blank space at its edges and line ends is dropped. */
+  body: string;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The cap, in UTF-16 units. Default: `4096`. */
+  max_chars?: number;
+  /** Your own session, so that others do not take this for theirs. */
+  session_id?: string | null;
+}
+
+/** The params of `notebook.requirement.add`. */
+export interface NotebookRequirementAddParams {
+  /** The user's words, verbatim. Never a paraphrase. */
+  text: string;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** Where the user said it. */
+  source?: Source | null;
+  /** Open, if new and left out. */
+  status?: "confirmed" | "dropped" | "open" | null;
+  /** Choose the id. If it exists, the text must be identical. */
+  requirement_id?: string | null;
+}
+
+/** The params of `notebook.requirement.update`. */
+export interface NotebookRequirementUpdateParams {
+  /** Such as REQ-001. */
+  requirement_id: string;
+  /** The new status. */
+  status: "confirmed" | "dropped" | "open";
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+}
+
+/** The params of `notebook.requirement.list`. */
+export interface NotebookRequirementListParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The most items to return, 1 to 1000. Default: `100`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `notebook.plan.create`. */
+export interface NotebookPlanCreateParams {
+  /** One line. */
+  title: string;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** One line each. */
+  steps?: string[];
+}
+
+/** The params of `notebook.plan.get`. */
+export interface NotebookPlanGetParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** Such as plan-0001; the active plan if left out. */
+  plan_id?: string | null;
+}
+
+/** The params of `notebook.plan.activate`. */
+export interface NotebookPlanActivateParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** Such as plan-0001; none if left out. */
+  plan_id?: string | null;
+}
+
+/** The params of `notebook.step.add`. */
+export interface NotebookStepAddParams {
+  /** Such as plan-0001. */
+  plan_id: string;
+  /** One line. */
+  text: string;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The command that alone can prove it. */
+  command?: string | null;
+}
+
+/** The params of `notebook.step.update`. */
+export interface NotebookStepUpdateParams {
+  /** Such as plan-0001. */
+  plan_id: string;
+  /** The step's place in its plan, from 1. */
+  step: number;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The new status. To be proven takes a proof: cite a call with the prove method. */
+  status?: "claimed" | "in_progress" | "open" | null;
+  /** One line. */
+  text?: string | null;
+  /** The command that alone can prove it; empty to allow any call. */
+  command?: string | null;
+  /** Your own session, so that others do not take this for theirs. */
+  session_id?: string | null;
+}
+
+/** The params of `notebook.step.prove`. */
+export interface NotebookStepProveParams {
+  /** Such as plan-0001. */
+  plan_id: string;
+  /** The step's place in its plan, from 1. */
+  step: number;
+  /** Calls that must all succeed. */
+  evidence: Reference[];
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+}
+
+/** The params of `notebook.goal.create`. */
+export interface NotebookGoalCreateParams {
+  /** One line. */
+  title: string;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The amount to reach; reaching it proves nothing. */
+  target?: number | null;
+  /** The amount so far. */
+  current?: number | null;
+  /** What the amounts count. */
+  unit?: string | null;
+}
+
+/** The params of `notebook.goal.update`. */
+export interface NotebookGoalUpdateParams {
+  /** Such as goal-0001. */
+  goal_id: string;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The amount to reach; reaching it proves nothing. */
+  target?: number | null;
+  /** The amount so far. */
+  current?: number | null;
+  /** What the amounts count. */
+  unit?: string | null;
+  /** One line. */
+  title?: string | null;
+  /** The new status. To be proven takes a proof: cite a call with the prove method. */
+  status?: "claimed" | "in_progress" | "open" | null;
+}
+
+/** The params of `notebook.goal.prove`. */
+export interface NotebookGoalProveParams {
+  /** Such as goal-0001. */
+  goal_id: string;
+  /** Calls that must all succeed. */
+  evidence: Reference[];
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+}
+
+/** The params of `notebook.evidence`. */
+export interface NotebookEvidenceParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The session whose log holds the call; with no transcript either, a `lifeloop run`. */
+  session_id?: string | null;
+  /** The session's log file, if Lifeloop does not know it. */
+  transcript?: string | null;
+  /** The most items to return, 1 to 1000. Default: `20`. */
+  limit?: number;
+}
+
+/** The params of `notebook.handoff`. */
+export interface NotebookHandoffParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The session that is ending. */
+  last_session_id?: string | null;
+  /** Return the text, and write nothing. Default: `false`. */
+  dry_run?: boolean;
+}
+
+/** The params of `notebook.clear`. */
+export interface NotebookClearParams {
+  /** The focus includes the requirements. */
+  part: "all" | "focus" | "goals" | "plans";
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+}
+
+/** The params of `notebook.trash.list`. */
+export interface NotebookTrashListParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+  /** The most items to return, 1 to 1000. Default: `100`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `notebook.trash.restore`. */
+export interface NotebookTrashRestoreParams {
+  /** Such as 2026-03-02T09-00-31. */
+  snapshot_id: string;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+}
+
+/** The params of `notebook.trash.purge`. */
+export interface NotebookTrashPurgeParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Use this session's own notebook. */
+  session_scope?: string | null;
+  /** Keep to this tenant's folder. */
+  tenant_id?: string | null;
+}
+
+/** The params of `work.goal.create`. */
+export interface WorkGoalCreateParams {
+  /** Its exact name: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
+  goal_id: string;
+  /** What is to be achieved. */
+  objective: string;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The longer-term direction. */
+  vision?: string | null;
+  /** A Markdown file to keep up to date. */
+  workbench?: string | null;
+  /** A lease's life; at first 2,700. */
+  lease_ttl_s?: number | null;
+  /** Slots for 24 hours; at first 1,440. */
+  quota_slots?: number | null;
+  /** Only these may decide; at first, anyone who is not an agent. */
+  operator_ids?: string[] | null;
+  /** The goal's own criteria: commands that need a proof before it is closed. */
+  commands?: string[] | null;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Read the todos from this ACTIVE_GOAL_STATE.md, until a cutover. */
+  markdown?: string | null;
+}
+
+/** The params of `work.goal.update`. */
+export interface WorkGoalUpdateParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The longer-term direction. */
+  vision?: string | null;
+  /** A Markdown file to keep up to date. */
+  workbench?: string | null;
+  /** A lease's life; at first 2,700. */
+  lease_ttl_s?: number | null;
+  /** Slots for 24 hours; at first 1,440. */
+  quota_slots?: number | null;
+  /** Only these may decide; at first, anyone who is not an agent. */
+  operator_ids?: string[] | null;
+  /** The goal's own criteria: commands that need a proof before it is closed. */
+  commands?: string[] | null;
+  /** What is to be achieved. */
+  objective?: string | null;
+  /** A folder in the goal's new project. */
+  project?: string | null;
+  /** The operator who allows this, if it drops a command. */
+  operator_id?: string | null;
+}
+
+/** The params of `work.goal.close`. */
+export interface WorkGoalCloseParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The calls that prove its commands; else the latest `lifeloop run` of each. */
+  evidence?: Reference[];
+  /** The checkout that they are judged by; else yours, or the goal's. */
+  project?: string | null;
+  /** The operator who closes it even though a command has no proof. */
+  operator_id?: string | null;
+}
+
+/** The params of `work.goal.reopen`. */
+export interface WorkGoalReopenParams {
+  /** The closed goal. */
+  goal_id: string;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+}
+
+/** The params of `work.goal.get`. */
+export interface WorkGoalGetParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+}
+
+/** The params of `work.goal.list`. */
+export interface WorkGoalListParams {
+  /** Only the goals of the project around this folder. */
+  project?: string | null;
+  /** The most items to return, 1 to 1000. Default: `100`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `work.plan.load`. */
+export interface WorkPlanLoadParams {
+  /** The file. */
+  path: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Show what would change, and change nothing. Default: `false`. */
+  dry_run?: boolean;
+  /** The operator who lets the file drop a check, or tick a todo past one. */
+  operator_id?: string | null;
+}
+
+/** The params of `work.workbench`. */
+export interface WorkWorkbenchParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+}
+
+/** The params of `work.markdown.read`. */
+export interface WorkMarkdownReadParams {
+  /** The file. */
+  path: string;
+}
+
+/** The params of `work.cutover.preview`. */
+export interface WorkCutoverPreviewParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** The database to move a goal to. Leave it out to move a goal in from its Markdown. */
+  to?: "postgresql" | "sqlite" | null;
+}
+
+/** The params of `work.cutover.apply`. */
+export interface WorkCutoverApplyParams {
+  /** From the preview. */
+  plan_sha256: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The database to move a goal to. Leave it out to move a goal in from its Markdown. */
+  to?: "postgresql" | "sqlite" | null;
+  /** Make the ids generated for Markdown todos permanent, instead of refusing. Default: `false`. */
+  keep_generated_ids?: boolean;
+}
+
+/** The params of `work.agent.register`. */
+export interface WorkAgentRegisterParams {
+  /** The agent's name. */
+  agent_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The runtime or host that runs it. It is recorded, and never launched. */
+  route?: string | null;
+  /** Refuse if the name is taken. Default: `false`. */
+  if_absent?: boolean;
+}
+
+/** The params of `work.todo.add`. */
+export interface WorkTodoAddParams {
+  /** What is to be done. */
+  text: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** P0 comes first; at first P1. */
+  priority?: "P0" | "P1" | "P2" | "P3" | "P4" | null;
+  /** Todos and gates that must be done first. */
+  depends_on?: string[] | null;
+  /** Paths or globs that it changes. Overlapping todos are never leased at once. */
+  write_scopes?: string[] | null;
+  /** Who may not claim it. */
+  excluded_agent_ids?: string[] | null;
+  /** Criteria: commands, each met by a verified call of it on the present files. */
+  commands?: string[] | null;
+  /** Criteria: statements, each met by an operator's sign-off. */
+  sign_offs?: string[] | null;
+  /** For whoever works on it next. */
+  note?: string | null;
+  /** Who does it. A user's todo is never claimed. Default: `"agent"`. */
+  role?: "agent" | "user";
+}
+
+/** The params of `work.todo.update`. */
+export interface WorkTodoUpdateParams {
+  /** Such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** P0 comes first; at first P1. */
+  priority?: "P0" | "P1" | "P2" | "P3" | "P4" | null;
+  /** Todos and gates that must be done first. */
+  depends_on?: string[] | null;
+  /** Paths or globs that it changes. Overlapping todos are never leased at once. */
+  write_scopes?: string[] | null;
+  /** Who may not claim it. */
+  excluded_agent_ids?: string[] | null;
+  /** Criteria: commands, each met by a verified call of it on the present files. */
+  commands?: string[] | null;
+  /** Criteria: statements, each met by an operator's sign-off. */
+  sign_offs?: string[] | null;
+  /** For whoever works on it next. */
+  note?: string | null;
+  /** What is to be done. */
+  text?: string | null;
+  /** Only a user's todo can be set to done; an agent's is completed. */
+  status?: "blocked" | "deferred" | "done" | "open" | null;
+  /** The operator who allows this, if it drops a criterion. */
+  operator_id?: string | null;
+}
+
+/** The params of `work.todo.supersede`. */
+export interface WorkTodoSupersedeParams {
+  /** Such as todo_7. */
+  todo_id: string;
+  /** Its replacement. */
+  by_todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The operator who allows this, if it drops a criterion. */
+  operator_id?: string | null;
+}
+
+/** The params of `work.todo.reopen`. */
+export interface WorkTodoReopenParams {
+  /** Such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** For whoever works on it next. */
+  note?: string | null;
+  /** The person who does this; never a registered agent. */
+  operator_id?: string | null;
+}
+
+/** The params of `work.todo.assign`. */
+export interface WorkTodoAssignParams {
+  /** Such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** Who is to do it. If left out, anyone may again. */
+  agent_id?: string | null;
+  /** For whoever works on it next. */
+  note?: string | null;
+  /** The person who does this; never a registered agent. */
+  operator_id?: string | null;
+}
+
+/** The params of `work.todo.cancel`. */
+export interface WorkTodoCancelParams {
+  /** Such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The reason. */
+  note?: string | null;
+  /** The person who does this; never a registered agent. */
+  operator_id?: string | null;
+}
+
+/** The params of `work.todo.get`. */
+export interface WorkTodoGetParams {
+  /** Such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+}
+
+/** The params of `work.todo.list`. */
+export interface WorkTodoListParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Only those in this state. */
+  state?: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting" | null;
+  /** The most items to return, 1 to 1000. Default: `100`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `work.todo.ready`. */
+export interface WorkTodoReadyParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Leave out what this agent may not claim. */
+  agent_id?: string | null;
+  /** The most items to return, 1 to 1000. Default: `20`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `work.todo.claim`. */
+export interface WorkTodoClaimParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The best ready todo, if left out. */
+  todo_id?: string | null;
+  /** Seconds until the lease expires; else the goal's policy. */
+  ttl_s?: number | null;
+  /** Your checkout; the working folder's if left out. */
+  project?: string | null;
+}
+
+/** The params of `work.todo.renew`. */
+export interface WorkTodoRenewParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** Such as todo_7. */
+  todo_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** Seconds until the lease expires; else the goal's policy. */
+  ttl_s?: number | null;
+}
+
+/** The params of `work.todo.release`. */
+export interface WorkTodoReleaseParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** Such as todo_7. */
+  todo_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** For whoever works on it next. */
+  note?: string | null;
+}
+
+/** The params of `work.todo.hand_over`. */
+export interface WorkTodoHandOverParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** Such as todo_7. */
+  todo_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** Who takes it over. */
+  to_agent_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** For whoever works on it next. */
+  note?: string | null;
+  /** Seconds until the lease expires; else the goal's policy. */
+  ttl_s?: number | null;
+}
+
+/** The params of `work.todo.ask`. */
+export interface WorkTodoAskParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** Such as todo_7. */
+  todo_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** The question. */
+  text: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+}
+
+/** The params of `work.todo.complete`. */
+export interface WorkTodoCompleteParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** Such as todo_7. */
+  todo_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** What shows it. */
+  evidence?: Finding[];
+  /** Where the work is done; else your worktree, or where the todo was claimed. */
+  project?: string | null;
+}
+
+/** The params of `work.todo.sign_off`. */
+export interface WorkTodoSignOffParams {
+  /** Such as todo_7. */
+  todo_id: string;
+  /** The person deciding; never a registered agent. */
+  operator_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** Which one, if it has several. */
+  statement?: string | null;
+  /** Where the work is done; else your worktree, or where the todo was claimed. */
+  project?: string | null;
+  /** Also complete it, if it waited only for this and no agent holds it. Default: `false`. */
+  complete?: boolean;
+}
+
+/** The params of `work.gate.create`. */
+export interface WorkGateCreateParams {
+  /** The question for the operator. */
+  text: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The todos to hold. */
+  todo_ids?: string[];
+}
+
+/** The params of `work.gate.decide`. */
+export interface WorkGateDecideParams {
+  /** Such as gate_3. */
+  gate_id: string;
+  /** The person deciding; never a registered agent. */
+  operator_id: string;
+  /** A rejection keeps the todos held. */
+  decision: "approve" | "reject";
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The reason. */
+  note?: string | null;
+}
+
+/** The params of `work.evidence.add`. */
+export interface WorkEvidenceAddParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** Such as todo_7. */
+  todo_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** What shows it. */
+  evidence?: Finding[];
+  /** Where the work is done; else your worktree, or where the todo was claimed. */
+  project?: string | null;
+}
+
+/** The params of `work.evidence.observe`. */
+export interface WorkEvidenceObserveParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** Such as evidence_9_1. */
+  evidence_id: string;
+  /** What was read, and what it said. */
+  summary: string;
+  /** Whether it agrees with the evidence. */
+  confirms: boolean;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+}
+
+/** The params of `work.evidence.check`. */
+export interface WorkEvidenceCheckParams {
+  /** Such as evidence_9_1. */
+  evidence_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** A commit to judge by, in place of the files. */
+  commit?: string | null;
+  /** Where the work is done; else your worktree, or where the todo was claimed. */
+  project?: string | null;
+  /** The oldest a fresh observation is. Default: `300`. */
+  fresh_s?: number;
+}
+
+/** The params of `work.turn.begin`. */
+export interface WorkTurnBeginParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** Such as todo_7. */
+  todo_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** Its phases, in order. Default: `["execute", "validate", "write_back"]`. */
+  phases?: string[];
+  /**
+   * You read back an effect that an earlier turn left in doubt. That ends the turn. Default:
+   * `false`.
+   */
+  read_back?: boolean;
+}
+
+/** The params of `work.turn.intend`. */
+export interface WorkTurnIntendParams {
+  /** Such as turn_12. */
+  turn_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** The turn's next phase. */
+  phase: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** Enough to read the effect back later. Private. */
+  intent?: Record<string, unknown>;
+  /** You read the earlier intent's effect back, and it had not happened. Default: `false`. */
+  read_back?: boolean;
+}
+
+/** The params of `work.turn.checkpoint`. */
+export interface WorkTurnCheckpointParams {
+  /** Such as turn_12. */
+  turn_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** The turn's next phase. */
+  phase: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** What it produced. Private. */
+  result?: Record<string, unknown>;
+}
+
+/** The params of `work.turn.read_back`. */
+export interface WorkTurnReadBackParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** Such as todo_7. */
+  todo_id: string;
+  /** What the claim returned. */
+  lease: string;
+  /** Such as turn_12. */
+  turn_id: string;
+  /** If so, its phase is checkpointed; if not, try it again. */
+  happened: boolean;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The checkpoint, if it happened. Private. */
+  result?: Record<string, unknown>;
+}
+
+/** The params of `work.turn.end`. */
+export interface WorkTurnEndParams {
+  /** Such as turn_12. */
+  turn_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** Why it ends. Default: `"stopped"`. */
+  status?: "failed" | "stopped";
+}
+
+/** The params of `work.turn.recover`. */
+export interface WorkTurnRecoverParams {
+  /** Such as turn_12. */
+  turn_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+}
+
+/** The params of `work.turn.spend`. */
+export interface WorkTurnSpendParams {
+  /** Such as turn_12. */
+  turn_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** How much it cost. Default: `1`. */
+  slots?: number;
+}
+
+/** The params of `work.run.add`. */
+export interface WorkRunAddParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** What happened. Public. */
+  summary: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** How it went. Default: `"progress"`. */
+  outcome?: "blocked" | "failed" | "no_progress" | "progress";
+  /** The todo that it concerned. */
+  todo_id?: string | null;
+  /** The turn that it was part of. */
+  turn_id?: string | null;
+  /** What should follow. Public. */
+  next_action?: string | null;
+  /** Never shown in a projection. */
+  private?: Record<string, unknown> | null;
+}
+
+/** The params of `work.run.reward`. */
+export interface WorkRunRewardParams {
+  /** Such as run_15. */
+  run_id: string;
+  /** The person deciding; never a registered agent. */
+  operator_id: string;
+  /** The judgement. */
+  rating: "mixed" | "negative" | "neutral" | "positive";
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** The reason. */
+  note?: string | null;
+}
+
+/** The params of `work.run.list`. */
+export interface WorkRunListParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Include each run's private field. Default: `false`. */
+  include_private?: boolean;
+  /** The most items to return, 1 to 1000. Default: `100`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `work.event.list`. */
+export interface WorkEventListParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** The most items to return, 1 to 1000. Default: `100`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `work.receipt.get`. */
+export interface WorkReceiptGetParams {
+  /** The id that the write carried. */
+  operation_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+}
+
+/** The params of `work.agent.view`. */
+export interface WorkAgentViewParams {
+  /** A registered agent. Names are asserted, not authenticated. */
+  agent_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+}
+
+/** The params of `work.status`. */
+export interface WorkStatusParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+}
+
+/** The params of `work.review`. */
+export interface WorkReviewParams {
+  /** Such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Where the work is done; else your worktree, or where the todo was claimed. */
+  project?: string | null;
+}
+
+/** The params of `work.graph`. */
+export interface WorkGraphParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** The most items to return, 1 to 1000. Default: `200`. */
+  limit?: number;
+}
+
+/** The params of `work.freshness`. */
+export interface WorkFreshnessParams {
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** The projection's; else the workbench's. */
+  revision?: number | null;
+  /** The most items to return, 1 to 1000. Default: `100`. */
+  limit?: number;
+}
+
+/** The params of `work.board`. */
+export interface WorkBoardParams {
+  /** By default, all of the project's open goals. */
+  goal_id?: string | null;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** The most items to return, 1 to 1000. Default: `50`. */
+  limit?: number;
+  /** Only items whose text, id or holder has each of these words, in any letter case. */
+  matching?: string | null;
+  /** Also list what is finished, the latest first. Default: `false`. */
+  include_finished?: boolean;
+  /** A holder that is unseen for this long has gone quiet. Default: `600`. */
+  quiet_s?: number;
+  /** The stamp of the board that you have. If it still holds, the reply is `unchanged`. */
+  unless_stamp?: string | null;
+}
+
+/** The params of `work.history`. */
+export interface WorkHistoryParams {
+  /** Such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** The most items to return, 1 to 1000. Default: `50`. */
+  limit?: number;
+}
+
+/** The params of `chain.reserve`. */
+export interface ChainReserveParams {
+  /** Whose records these are. */
+  scope: Scope;
+  /** How the response is to be kept. */
+  policy?: Policy;
+}
+
+/** The params of `chain.commit`. */
+export interface ChainCommitParams {
+  /** Whose records these are. */
+  scope: Scope;
+  /** What chain.reserve returned. */
+  response_id: string;
+  /** The turn before, if any. */
+  previous_response_id?: string | null;
+  /** What produced it. */
+  lineage?: Lineage | null;
+  /** Beyond what its items imply. */
+  requirements?: Requirements | null;
+  /** What holds for one backend and model alone. */
+  native_requirements?: NativeRequirement[];
+  /** The provider's own handles; connection_local only. */
+  native_references?: NativeReference[];
+  /** Can only shorten the policy's ttl_s. */
+  expires_at_epoch_s?: number | null;
+  /** This turn's own input, without the history. */
+  input_items?: unknown[];
+  /** What the model produced. */
+  output_items?: unknown[];
+  /** The response's status. Default: `"completed"`. */
+  status?: "cancelled" | "completed" | "failed" | "in_progress" | "incomplete" | "queued";
+  /** If it is steered, it is always kept. */
+  incomplete_reason?: string | null;
+  /** A connection_local turn may bring its own id and policy, unreserved. */
+  policy?: Policy | null;
+}
+
+/** The params of `chain.get`. */
+export interface ChainGetParams {
+  /** Whose records these are. */
+  scope: Scope;
+  /** What chain.reserve returned. */
+  response_id: string;
+}
+
+/** The params of `chain.delete`. */
+export interface ChainDeleteParams {
+  /** Whose records these are. */
+  scope: Scope;
+  /** What chain.reserve returned. */
+  response_id: string;
+}
+
+/** The params of `chain.materialize`. */
+export interface ChainMaterializeParams {
+  /** Whose records these are. */
+  scope: Scope;
+  /** What chain.reserve returned. */
+  response_id: string;
+  /** Items to put at the end. */
+  new_input?: unknown[];
+  /** The most to give. */
+  bounds?: Bounds;
+  /** Also give the stored input and output items apart. Default: `false`. */
+  split?: boolean;
+}
+
+/** The params of `chain.resolve`. */
+export interface ChainResolveParams {
+  /** Whose records these are. */
+  scope: Scope;
+  /** The request's body. */
+  request: Record<string, unknown>;
+  /** The most to give. */
+  bounds?: Bounds;
+}
+
+/** The params of `chain.record`. */
+export interface ChainRecordParams {
+  /** Whose records these are. */
+  scope: Scope;
+  /** What chain.reserve returned. */
+  response_id: string;
+  /** The turn before, if any. */
+  previous_response_id?: string | null;
+  /** What produced it. */
+  lineage?: Lineage | null;
+  /** Beyond what its items imply. */
+  requirements?: Requirements | null;
+  /** What holds for one backend and model alone. */
+  native_requirements?: NativeRequirement[];
+  /** The provider's own handles; connection_local only. */
+  native_references?: NativeReference[];
+  /** Can only shorten the policy's ttl_s. */
+  expires_at_epoch_s?: number | null;
+  /** Responses API stream events, as they came. */
+  events?: unknown[];
+  /** This turn's own input, without the history. */
+  input_items?: unknown[] | null;
+  /** The stream was cut: store what came, as incomplete. Default: `false`. */
+  finalize?: boolean;
+}
+
+/** The params of `chain.release`. */
+export interface ChainReleaseParams {
+  /** Whose records these are. */
+  scope: Scope;
+  /** What chain.reserve returned. */
+  response_id: string;
+}
+
+/** The params of `chain.close`. */
+export interface ChainCloseParams {
+  /** Whose records these are. */
+  scope: Scope;
+}
+
+/** The params of `journal.list`. */
+export interface JournalListParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Only this session's entries. */
+  session_id?: string | null;
+  /** Only entries of this kind. */
+  kind?: "command" | "plan" | "prompt" | "run" | null;
+  /** The most items to return, 1 to 1000. Default: `50`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `journal.forget`. */
+export interface JournalForgetParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** The session to erase. */
+  session_id?: string | null;
+  /** Erase every session and run of the project. Default: `false`. */
+  whole_project?: boolean;
+}
+
+/** The params of `resume`. */
+export interface ResumeParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** Only this goal; else the project's open ones. */
+  goal_id?: string | null;
+  /** Only this agent's turns, leases and ready todos. */
+  agent_id?: string | null;
+  /** The thread whose keys to list; else the project's own. */
+  thread?: string | null;
+  /** The reader's session, whose own words and focus it gets. */
+  session_id?: string | null;
+  /** The text's budget, in UTF-16 units. Default: `9000`. */
+  max_chars?: number;
+  /** A second budget, in UTF-8 bytes. */
+  max_bytes?: number | null;
+  /** Only items of these kinds. */
+  kinds?: ("claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn")[] | null;
+}
+
+/** The params of `recall`. */
+export interface RecallParams {
+  /** What to look for, in any script. No character is an operator. */
+  words: string;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Which of the project's notebooks. Default: `"default"`. */
+  spec?: string;
+  /** The most excerpts to return, 1 to 100. Default: `10`. */
+  limit?: number;
+}
+
+/** The params of `check`. */
+export interface CheckParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+}
+
+/** The params of `repair`. */
+export interface RepairParams {
+  /** An export from which to fill the gaps. */
+  path?: string | null;
+}
+
+/** The params of `export`. */
+export interface ExportParams {
+  /** The file to write. */
+  path: string;
+  /** Export these continuation threads alone. */
+  threads?: string[];
+  /** Replace the file if it exists. Default: `false`. */
+  overwrite?: boolean;
+}
+
+/** The params of `import`. */
+export interface ImportParams {
+  /** The file to read. */
+  path: string;
+  /** What to do when something different is already stored under a name. Default: `"refuse"`. */
+  on_conflict?: "overwrite" | "refuse" | "skip";
+}
+
+/** The params of `sidecar.info`. */
+export interface SidecarInfoParams {
+  [field: string]: never;
+}
+
+/** The params of `rpc.discover`. */
+export interface RpcDiscoverParams {
+  [field: string]: never;
+}
+
+export interface Agent {
+  agent_id: string;
+  route?: string | null;
+  /** The turn running in its lane. */
+  turn_id?: string | null;
+}
+
+export interface AgentView {
+  goal_id: string;
+  /** The revision of the source that was read. */
+  revision: number;
+  source_of_truth: "markdown" | "postgresql" | "sqlite";
+  /** Default: `false`. */
+  projection_is_writable?: boolean;
+  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  write_apis?: string[];
+  /** The first few, for a Markdown source. */
+  warnings?: Diagnostic[];
+  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
+  schema_version?: string;
+  /** When it was made, in ISO 8601. What it shows may be older. */
+  generated_at?: string | null;
+  agent_id: string;
+  turn_id: string | null;
+  leased: Card[];
+  ready: Card[];
+  truncated: boolean;
+  /** Default: `false`. */
+  write_api?: boolean;
+}
+
+export interface AgentWritten {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  agent_id: string;
+}
+
+export interface Answer {
+  gate_id: string;
+  question: string;
+  decision: "approve" | "reject";
+  /** What the operator answered. */
+  note: string | null;
+  operator_id: string;
+}
+
+export interface Attribution {
+  session_id: string;
+  turn: number;
+}
+
+export interface Board {
+  /** Questions, gates, sign-offs and users' todos. */
+  needs_you?: BoardItem[];
+  /** What may have gone wrong. */
+  suspect?: BoardItem[];
+  working?: BoardItem[];
+  ready?: BoardItem[];
+  waiting?: BoardItem[];
+  /** Empty without include_finished. */
+  finished?: BoardItem[];
+  /** How many each group has. Its list may be cut. */
+  counts?: Record<string, number>;
+  /** The first 100, by id. */
+  goals?: GoalProgress[];
+  /** Default: `0`. */
+  goal_count?: number;
+  /** As in every projection. */
+  schema_version: string;
+  /** In ISO 8601. */
+  generated_at: string;
+  /** The same, to compare with the items' times. */
+  generated_at_epoch_s: number;
+  /** For unless_stamp. It changes at least once a minute. */
+  stamp: string;
+  /** True if unless_stamp holds. The rest is then empty. Default: `false`. */
+  unchanged?: boolean;
+  /** What could not be read, and is left out. */
+  warnings?: Diagnostic[];
+}
+
+export interface BoardItem {
+  goal_id: string;
+  /** For expected_revision, in a write about this item. */
+  goal_revision: number;
+  /** A todo's id, or a gate's. */
+  todo_id: string;
+  /** Shortened; work.todo.get has all of it. */
+  text: string;
+  priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  state: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting";
+  /** Why it is in its group. */
+  why: "blocked" | "check_failed" | "deferred" | "dependency" | "done" | "effect_in_doubt" | "gate" | "gate_rejected" | "holder_quiet" | "lease_lapsed" | "leased" | "question" | "ready" | "retired" | "sign_off" | "user_todo" | "write_scope";
+  /** The same, in words for a person. */
+  reason: string;
+  holder: Holder | null;
+  assigned_to: string | null;
+  /** Where it is, or was, worked on. */
+  checkout: string | null;
+  /** When its holder was last seen at work. */
+  seen_at_epoch_s: number | null;
+  /** The first few todos and gates that keep it waiting. */
+  waits_on: string[];
+  /** The statements that are still to be signed off. */
+  sign_offs: string[];
+}
+
+/** Zero or less means the default. */
+export interface Bounds {
+  /** By default, whatever was stored. Default: `0`. */
+  max_chain_depth?: number;
+  /** By default 100000. Default: `0`. */
+  max_items?: number;
+  /** By default 64 MiB. Default: `0`. */
+  max_bytes?: number;
+}
+
+export interface Brief {
+  text: string;
+  /** Just those in the text. */
+  items: BriefItem[];
+  omitted: Omitted[];
+  /** A digest of what was read; null if nothing was. */
+  notebook_revision: string | null;
+  goal_revisions: Record<string, number>;
+  thread: string;
+}
+
+export interface BriefItem {
+  kind: "claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn";
+  /** Its ids and its status. */
+  label: string;
+  text: string;
+}
+
+export interface Card {
+  todo_id: string;
+  /** Shortened; work.todo.get has all of it. */
+  text: string;
+  priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  state: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting";
+  holder: Holder | null;
+}
+
+export interface CheckReport {
+  /** False if there are problems. The CLI then exits 1. */
+  ok: boolean;
+  problem_count: number;
+  /** The first 1000 of problem_count. */
+  problems: Problem[];
+  /** How many sound things each family holds. */
+  checked: Record<string, number>;
+}
+
+export interface Collected {
+  dry_run: boolean;
+  expired_entries: number;
+  temporary_files: number;
+  empty_threads: number;
+  freed_bytes: number;
+}
+
+export interface Contents {
+  warnings?: Diagnostic[];
+  focus: Focus;
+  requirements: Requirement[];
+  /** See notebook.requirement.list for the evicted ones. */
+  ledger_truncated: boolean;
+  plans: Plan[];
+  goals: NotebookGoal[];
+  /** The notebook's folder. */
+  path: string;
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
+export interface CutoverPlan {
+  goal_id: string;
+  source: "markdown" | "postgresql" | "sqlite";
+  target: "markdown" | "postgresql" | "sqlite";
+  plan_sha256: string;
+  /** What would move. */
+  counts: Record<string, number>;
+  /** Where the Markdown would be copied first. */
+  backup: string | null;
+  warnings: Diagnostic[];
+}
+
+/** Something wrong that did not stop the call. */
+export interface Diagnostic {
+  /** A stable name, such as lock_stolen. */
+  warning: string;
+  message: string;
+  path?: string | null;
+  line?: number | null;
+}
+
+export interface Dialect {
+  kind?: string;
+  dialect?: string;
+  implementor?: string;
+}
+
+export interface Done {
+  /** Default: `"ok"`. */
+  status?: "ok";
+}
+
+export interface Edge {
+  todo_id: string;
+  kind: "depends_on" | "superseded_by";
+  other_todo_id: string;
+}
+
+export interface Entry {
+  blob: Uint8Array;
+  client_id: string;
+  written_at_epoch_s: number;
+  ttl_s: number | null;
+}
+
+export interface EntryStat {
+  client_id: string;
+  written_at_epoch_s: number;
+  ttl_s: number | null;
+  size_bytes: number;
+  sha256: string;
+}
+
+export interface ErasedEntries {
+  /** How many entries there were. */
+  erased: number;
+}
+
+/** A timeline entry. It holds ids alone, so it is never private and cannot rebuild a todo. */
+export interface Event {
+  revision: number;
+  /** The method that committed, such as todo.claim. */
+  kind: string;
+  recorded_at_epoch_s: number;
+  /** Join keys, such as todo_id and agent_id. */
+  ids: Record<string, string>;
+}
+
+export interface EventPage {
+  events: Event[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
+export interface Evidence {
+  evidence_id: string;
+  todo_id: string;
+  producer_id: string;
+  revision: number;
+  recorded_at_epoch_s: number;
+  project: string;
+  commit: string | null;
+  expires_at_epoch_s: number | null;
+  summary: string | null;
+  proof: Proof | null;
+  supersedes: string | null;
+  /** A digest of the checkout's files at the time. */
+  content?: string | null;
+}
+
+export interface EvidenceCheck {
+  /** Lineage: who recorded it, when and at what. */
+  evidence: Evidence;
+  /** Lineage: the later evidence that replaced it. */
+  superseded_by: string | null;
+  /** Null if the checkout cannot be compared with its past. */
+  applies: boolean | null;
+  /** Why it does not apply, or may not. */
+  reasons: ("commit_moved" | "commit_unknown" | "content_changed" | "goal_redirected" | "todo_reworded" | "unchecked" | "window_passed")[];
+  freshly_observed: boolean;
+  /** The latest one, fresh or not. */
+  observation: Observation | null;
+}
+
+export interface EvidenceWritten {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  evidence_id: string;
+}
+
+export interface Excerpt {
+  kind: "command" | "focus" | "goal" | "notebook_plan" | "plan" | "prompt" | "requirement" | "run" | "step";
+  /** An ISO 8601 time. For a requirement or a focus, when its file last changed. */
+  at: string;
+  /** Its ids and its status, if it has any. */
+  label: string;
+  session_id?: string | null;
+  text: string;
+}
+
+/** What is damaged is left out of the export, and named in problems. */
+export interface Exported {
+  /** False if there are problems. The CLI then exits 1. */
+  ok: boolean;
+  problem_count: number;
+  /** The first 1000 of problem_count. */
+  problems: Problem[];
+  path: string;
+  /** How many things each family gave. */
+  exported: Record<string, number>;
+}
+
+export interface ExtensionType {
+  namespace?: string;
+  type?: string;
+  implementor?: string;
+}
+
+/** One piece of evidence: a summary, a tool call to verify, or both. */
+export interface Finding {
+  /** What was seen. On its own it meets no criterion. */
+  summary?: string | null;
+  /** A call to verify, by its id. */
+  tool_use_id?: string | null;
+  /** Or the latest call with a command that starts with this. */
+  match?: string | null;
+  /** The session whose log holds the call; with no transcript either, a `lifeloop run`. */
+  session_id?: string | null;
+  /** The session's log file, if Lifeloop does not know it. */
+  transcript?: string | null;
+  /** What it was seen at; else the project's HEAD. */
+  commit?: string | null;
+  /** How long it applies. */
+  ttl_s?: number | null;
+  /** The evidence_id that it replaces. */
+  supersedes?: string | null;
+}
+
+export interface Focus {
+  warnings?: Diagnostic[];
+  body: string;
+  active_plan_id: string | null;
+}
+
+export interface Forgotten {
+  /** Default: `"ok"`. */
+  status?: "ok";
+}
+
+export interface Freshness {
+  behind: boolean;
+  /** The goal's revision now. */
+  revision: number;
+  /** What was committed since, oldest first. */
+  events: Event[];
+  /** True if the events do not tell all that changed. */
+  truncated: boolean;
+  /** A lease runs out without a new revision. */
+  expired_leases: number;
+}
+
+export interface GateWritten {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  gate_id: string;
+}
+
+export interface Goal {
+  goal_id: string;
+  objective: string;
+  status: "closed" | "open";
+  project: string;
+  authority: "markdown" | "postgresql" | "sqlite";
+  /** False if its authority is not the database in use. */
+  usable: boolean;
+  revision: number;
+  vision: string | null;
+  workbench: string | null;
+  lease_ttl_s: number;
+  quota_slots: number;
+  operator_ids: string[];
+  agents: Agent[];
+  commands?: string[];
+  /** Of its commands, once it is closed. */
+  proofs?: Proof[];
+  /** The operator who closed it without them all. */
+  waived_by?: string | null;
+}
+
+export interface GoalPage {
+  goals: GoalSummary[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
+export interface GoalProgress {
+  goal_id: string;
+  /** Shortened. */
+  objective: string;
+  revision: number;
+  done: number;
+  /** Its todos, without gates and those superseded or cancelled. */
+  total: number;
+  quota_slots: number;
+  slots_left: number;
+  agent_ids: string[];
+}
+
+export interface GoalStatus {
+  goal_id: string;
+  /** The revision of the source that was read. */
+  revision: number;
+  source_of_truth: "markdown" | "postgresql" | "sqlite";
+  /** Default: `false`. */
+  projection_is_writable?: boolean;
+  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  write_apis?: string[];
+  /** The first few, for a Markdown source. */
+  warnings?: Diagnostic[];
+  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
+  schema_version?: string;
+  /** When it was made, in ISO 8601. What it shows may be older. */
+  generated_at?: string | null;
+  objective: string;
+  status: "closed" | "open";
+  /** Todos and gates in each state. The lists are cut. */
+  counts: Record<string, number>;
+  ready: Card[];
+  leased: Card[];
+  gates: Card[];
+}
+
+export interface GoalSummary {
+  goal_id: string;
+  objective: string;
+  status: "closed" | "open";
+  project: string;
+  authority: "markdown" | "postgresql" | "sqlite";
+  /** False if its authority is not the database in use. */
+  usable: boolean;
+}
+
+export interface GoalWritten {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  goal_id: string;
+}
+
+export interface Graph {
+  goal_id: string;
+  /** The revision of the source that was read. */
+  revision: number;
+  source_of_truth: "markdown" | "postgresql" | "sqlite";
+  /** Default: `false`. */
+  projection_is_writable?: boolean;
+  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  write_apis?: string[];
+  /** The first few, for a Markdown source. */
+  warnings?: Diagnostic[];
+  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
+  schema_version?: string;
+  /** When it was made, in ISO 8601. What it shows may be older. */
+  generated_at?: string | null;
+  nodes: Card[];
+  edges: Edge[];
+  mermaid: string;
+  truncated: boolean;
+  /** Default: `false`. */
+  write_api?: boolean;
+}
+
+export interface Handoff {
+  warnings?: Diagnostic[];
+  text: string;
+  path: string;
+}
+
+export interface History {
+  events: Event[];
+  /** True if there are older ones. */
+  truncated: boolean;
+}
+
+export interface Holder {
+  agent_id: string;
+  fence: number;
+  expires_at_epoch_s: number;
+  /** When it last claimed or renewed. */
+  seen_at_epoch_s?: number | null;
+}
+
+export interface Imported {
+  imported: number;
+  /** Already stored, just as in the archive. */
+  unchanged: number;
+  /** Conflicts in which the stored one was kept. */
+  skipped: number;
+  /** Where each damaged database that was overwritten is kept. */
+  kept_aside?: string[] | null;
+}
+
+export interface Info {
+  version: string;
+  pid: number;
+  settings: SettingsInForce;
+  limits: Limits;
+}
+
+export interface JournalEntries {
+  entries: JournalEntry[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
+export interface JournalEntry {
+  kind: "command" | "plan" | "prompt" | "run";
+  at_epoch_s: number;
+  session_id: string;
+  checkout: string;
+  /** The prompt, the plan's lines or the command. */
+  text: string;
+  /** Null unless it is a command or a run. */
+  outcome: "failed" | "succeeded" | "unknown" | null;
+  output: string;
+}
+
+export interface Leased {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  todo_id: string;
+  agent_id: string;
+  lease: string;
+  /** Larger with every new lease of the goal. */
+  fence: number;
+  expires_at_epoch_s: number;
+  text: string;
+  note: string | null;
+  commands: string[];
+  sign_offs: string[];
+  /** The latest decided gates that held it. */
+  answers?: Answer[];
+  /** What its plan file says, if a later note replaced that. */
+  plan_note?: string | null;
+}
+
+/** The limits in force. */
+export interface Limits {
+  /** Default: `16777216`. */
+  max_blob_bytes?: number;
+  /** Default: `45787824`. */
+  max_frame_bytes?: number;
+  /** Default: `65536`. */
+  max_metadata_bytes?: number;
+  /** Default: `1000`. */
+  max_batch_requests?: number;
+  /** Default: `256`. */
+  max_pending_requests?: number;
+  /** Default: `33554432`. */
+  request_budget_bytes?: number;
+  /** Default: `33554432`. */
+  reply_budget_bytes?: number;
+  /** Default: `5`. */
+  lock_wait_s?: number;
+  /** Default: `2592000`. */
+  chain_ttl_s?: number;
+  /** Default: `1024`. */
+  chain_max_depth?: number;
+  /** Default: `1000000`. */
+  chain_max_records?: number;
+  /** Default: `8589934592`. */
+  chain_max_bytes?: number;
+  /** Default: `16777216`. */
+  chain_max_record_bytes?: number;
+  /** Default: `7776000`. */
+  journal_ttl_s?: number;
+  /** Default: `268435456`. */
+  journal_max_bytes?: number;
+}
+
+export interface Lineage {
+  /** The wire profile. */
+  profile_id?: string;
+  /** The model that answered. */
+  model?: string;
+  /** The route that chose it. */
+  route_selector?: string;
+  /** The turn makes sense to this provider alone. Default: `false`. */
+  provider_bound?: boolean;
+  /** The provider. */
+  provider_id?: string;
+  /** The account or deployment there. */
+  candidate_key?: string;
+}
+
+export interface ListedCall {
+  tool_use_id: string;
+  session_id: string;
+  tool_name: string;
+  /** Cut after 500 characters. */
+  command: string | null;
+  outcome: "failed" | "succeeded" | "unknown";
+}
+
+export interface ListedKey {
+  key: string;
+  client_id: string;
+  written_at_epoch_s: number;
+  ttl_s: number | null;
+}
+
+export interface Listing {
+  thread: string;
+  keys: ListedKey[];
+  /** Damaged entries; absent if none. */
+  skipped?: SkippedKey[];
+}
+
+export interface MarkdownTodo {
+  todo_id: string;
+  role: "agent" | "user";
+  text: string;
+  status: "blocked" | "deferred" | "done" | "open";
+  priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  line: number;
+  id_is_generated: boolean;
+  task_class: string;
+  claimed_by: string | null;
+  superseded_by: string | null;
+  unblocks_todo_id: string | null;
+  resume_when: string | null;
+  excluded_agents: string[];
+  required_write_scopes: string[];
+  /** Every key in its comments, decoded. */
+  metadata: Record<string, string>;
+}
+
+export interface MarkdownTodos {
+  objective: string | null;
+  todos: MarkdownTodo[];
+  archived_todos: MarkdownTodo[];
+  diagnostics: Diagnostic[];
+}
+
+export interface Materialized {
+  /** How many stored turns it holds. */
+  chain_depth: number;
+  total_bytes: number;
+  /** The newest that is provider-bound, else the newest. */
+  lineage: Lineage;
+  requirements: Requirements;
+  /** Newest first. */
+  native_requirements: NativeRequirement[];
+  items: unknown[];
+  input_items?: unknown[] | null;
+  output_items?: unknown[] | null;
+}
+
+/** Damage that is no longer in the store. */
+export interface Mended {
+  /** The family that stored it. */
+  family: string;
+  /** The file, and the thing in it if only that was damaged. */
+  where: string;
+  /** What was wrong. */
+  problem: string;
+}
+
+/** One thing that is wrong in a plan file. */
+export interface Mistake {
+  /** Where it is in the file, counting from 1. */
+  line: number;
+  /** What is wrong there, in words for a person. */
+  message: string;
+}
+
+export interface NativeReference {
+  provider?: string;
+  kind?: string;
+  id?: string;
+  opaque?: Uint8Array;
+}
+
+export interface NativeRequirement {
+  backend_id?: string;
+  model?: string;
+  kind?: string;
+  dialect?: string;
+  implementor?: string;
+}
+
+export interface NotebookGoal {
+  warnings?: Diagnostic[];
+  goal_id: string;
+  title: string;
+  status: "claimed" | "in_progress" | "open" | "proven";
+  target: number | number | null;
+  current: number | number | null;
+  unit: string | null;
+  proofs: Proof[];
+  created_at: string;
+  updated_at: string;
+}
+
+export interface Observation {
+  agent_id: string;
+  summary: string;
+  confirms: boolean;
+  observed_at_epoch_s: number;
+}
+
+export interface Omitted {
+  kind: "claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn";
+  count: number;
+  /** How to get them. */
+  command: string;
+}
+
+export interface OpenRpc {
+  openrpc: string;
+  info: Record<string, unknown>;
+  methods: Record<string, unknown>[];
+  components: Record<string, unknown>;
+}
+
+export interface Plan {
+  warnings?: Diagnostic[];
+  plan_id: string;
+  title: string;
+  steps: Step[];
+  slug: string;
+  created_at: string;
+  updated_at: string;
+}
+
+export interface PlanChange {
+  action: "added" | "updated";
+  todo_id: string;
+  line: number;
+  text: string;
+  /** What is set or changed, in words. */
+  details: string[];
+}
+
+export interface PlanLoaded {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  goal_id: string;
+  goal_created: boolean;
+  /** How many items were added, updated and unchanged. */
+  counts: Record<string, number>;
+  /** The first 1,000, in the file's order. */
+  changes: PlanChange[];
+  truncated: boolean;
+  /** On a dry run, all this laid out for a person. */
+  preview?: string | null;
+}
+
+export interface Policy {
+  /** persistent, the default, or connection_local. */
+  mode?: string | null;
+  /** Seconds from the reservation; 0 is for ever. Else the chain_ttl_s setting. */
+  ttl_s?: number | null;
+  /** Store the response even if it is cut short. Default: `false`. */
+  allow_incomplete?: boolean;
+  /** The most input and deltas that a recorder gathers. Default: `0`. */
+  max_record_bytes?: number;
+}
+
+export interface Problem {
+  family: string;
+  where: string;
+  problem: string;
+  next_step: string;
+}
+
+/** An excerpt of a call that succeeded, frozen so that it outlives the log. */
+export interface Proof {
+  tool_use_id: string;
+  session_id: string;
+  tool_name: string;
+  input_hash: string;
+  /** The start of the output. */
+  result_digest: string;
+  /** An ISO 8601 time, as the notebook's files hold it. */
+  verified_at: string;
+  /** The shell command, if Lifeloop recorded one. */
+  command?: string | null;
+  /** The commands that it proves. Null on an older proof, which proves just its own. */
+  satisfies?: string[] | null;
+}
+
+export interface Purged {
+  purged: string[];
+  kept_count: number;
+}
+
+export interface Recalled {
+  /** The excerpts, laid out for a reader. */
+  text: string;
+  excerpts: Excerpt[];
+  /** False if nothing holds all of the words. */
+  has_every_word: boolean;
+  /** True if more was found. */
+  truncated: boolean;
+  warnings: Diagnostic[];
+}
+
+export interface Receipt {
+  operation_id: string;
+  method: string;
+  request_sha256: string;
+  revision: number;
+  /** The first result, without its lease. */
+  result: Record<string, unknown>;
+}
+
+export interface RecentCalls {
+  calls: ListedCall[];
+  /** True if there are older calls. */
+  truncated: boolean;
+}
+
+export interface Recording {
+  state: "recording" | "released" | "stored";
+  /** Why it is not stored: an envelope. */
+  storage_error?: Record<string, unknown> | null;
+}
+
+export interface Recovery {
+  action: "begin_again" | "continue" | "read_back" | "reuse_result";
+  phase: string | null;
+  reason: string;
+  /** The agent must claim the todo before it goes on. */
+  needs_claim: boolean;
+  turn: Turn;
+}
+
+/** One tool call: give tool_use_id or match. */
+export interface Reference {
+  /** The call's id. */
+  tool_use_id?: string | null;
+  /** The latest call with a command that starts with this. */
+  match?: string | null;
+  /** The session whose log holds the call; with no transcript either, a `lifeloop run`. */
+  session_id?: string | null;
+  /** The session's log file, if Lifeloop does not know it. */
+  transcript?: string | null;
+}
+
+/** What a repair found and did. All is empty if there was nothing for it to mend. */
+export interface Repaired {
+  /** The first 1000 things that were damaged. */
+  damage: Mended[];
+  /** Where the damaged files are now. */
+  kept_aside: string[];
+  /** How many of the backup's files filled a gap. */
+  restored: number;
+}
+
+export interface Requirement {
+  warnings?: Diagnostic[];
+  requirement_id: string;
+  status: "confirmed" | "dropped" | "open";
+  text: string;
+  source: Attribution | null;
+  /** True if it has moved from the ledger to the archive. Default: `false`. */
+  evicted?: boolean;
+  /** The worktree whose own ledger holds it, if one does. */
+  checkout?: string | null;
+}
+
+export interface RequirementPage {
+  warnings?: Diagnostic[];
+  requirements: Requirement[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
+/** What a backend must support to take the conversation. An empty set is left out. */
+export interface Requirements {
+  /** Such as tools or vision. */
+  capabilities?: string[];
+  /** Dialects of items. */
+  item_dialects?: Dialect[];
+  /** Dialects of reasoning. */
+  reasoning_dialects?: Dialect[];
+  /** Dialects of compaction. */
+  compaction_dialects?: Dialect[];
+  /** Vendors' own kinds. */
+  extension_types?: ExtensionType[];
+}
+
+export interface Reserved {
+  response_id: string;
+}
+
+export interface Resolved {
+  /** How many stored turns it holds. */
+  chain_depth: number;
+  total_bytes: number;
+  /** The newest that is provider-bound, else the newest. */
+  lineage: Lineage;
+  requirements: Requirements;
+  /** Newest first. */
+  native_requirements: NativeRequirement[];
+  /** Ready for a stateless backend. */
+  request: Record<string, unknown>;
+  /** Pass this on to the commit or the recorder. */
+  previous_response_id: string | null;
+  /** This turn's own input; pass it on too. */
+  input_items: unknown[];
+}
+
+export interface ResponseRecord {
+  response_id: string;
+  chain_depth: number;
+  previous_response_id: string | null;
+  status: "completed" | "incomplete";
+  input_items: unknown[];
+  output_items: unknown[];
+  policy: Policy;
+  expires_at_epoch_s: number | null;
+  size_bytes: number;
+  lineage: Lineage;
+  requirements: Requirements;
+  native_requirements: NativeRequirement[];
+  native_references: NativeReference[];
+}
+
+export interface Review {
+  goal_id: string;
+  /** The revision of the source that was read. */
+  revision: number;
+  source_of_truth: "markdown" | "postgresql" | "sqlite";
+  /** Default: `false`. */
+  projection_is_writable?: boolean;
+  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  write_apis?: string[];
+  /** The first few, for a Markdown source. */
+  warnings?: Diagnostic[];
+  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
+  schema_version?: string;
+  /** When it was made, in ISO 8601. What it shows may be older. */
+  generated_at?: string | null;
+  todo: Todo;
+  unmet_commands: string[];
+  /** Not given, or given for other files. */
+  unmet_sign_offs?: string[];
+  evidence: EvidenceCheck[];
+  /** Newest first. */
+  runs: Run[];
+  /** True if there are older runs. */
+  truncated: boolean;
+  /** The decided gates that held it. */
+  answers?: Answer[];
+}
+
+export interface Reward {
+  operator_id: string;
+  rating: "mixed" | "negative" | "neutral" | "positive";
+  note: string | null;
+  recorded_at_epoch_s: number;
+}
+
+export interface Run {
+  run_id: string;
+  revision: number;
+  recorded_at_epoch_s: number;
+  agent_id: string;
+  summary: string;
+  outcome: "blocked" | "failed" | "no_progress" | "progress";
+  todo_id: string | null;
+  turn_id: string | null;
+  next_action: string | null;
+  rewards: Reward[];
+  private?: Record<string, unknown> | null;
+}
+
+export interface RunPage {
+  runs: Run[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
+export interface RunWritten {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  run_id: string;
+}
+
+/** Whose records these are. All four must match exactly, and one must be given. */
+export interface Scope {
+  /** Take the scope from authentication. */
+  tenant_id?: string | null;
+  /** The user or key. */
+  principal_id?: string | null;
+  /** Narrows the scope to a session. */
+  session_id?: string | null;
+  /** Narrows the scope to a connection. */
+  connection_id?: string | null;
+}
+
+export interface SettingsInForce {
+  state_dir: string;
+  max_blob_bytes: number;
+  /** Without its password or parameters. */
+  database_url: string | null;
+}
+
+export interface SkippedKey {
+  key: string;
+  reason: string;
+}
+
+export interface Snapshot {
+  warnings?: Diagnostic[];
+  /** Null if there was nothing to clear. */
+  snapshot_id: string | null;
+  files: string[];
+}
+
+export interface Source {
+  /** The session in which the user said it. */
+  session_id: string;
+  /** The turn; else the latest in the session's log. */
+  turn?: number | null;
+}
+
+export interface Spent {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  turn_id: string;
+  slots_left: number;
+}
+
+export interface Step {
+  step: number;
+  status: "claimed" | "in_progress" | "open" | "proven";
+  text: string;
+  proofs: Proof[];
+  /** The command that must prove it; absent if any may. */
+  command?: string | null;
+}
+
+export interface Stored {
+  response_id: string;
+  chain_depth: number;
+}
+
+export interface ThreadDropped {
+  /** Default: `"ok"`. */
+  status?: "ok";
+  /** Entry files removed, expired and corrupt ones included. */
+  dropped_count: number;
+}
+
+export interface ThreadPage {
+  threads: ThreadSummary[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
+export interface ThreadSummary {
+  thread: string;
+  /** Live entries: those that continuation.list shows. */
+  entry_count: number;
+  expired_count: number;
+  damaged_count: number;
+  /** The live entries' blobs, added up. */
+  size_bytes: number;
+  /** The newest write, live or expired. */
+  last_written_at_epoch_s: number | null;
+}
+
+export interface Todo {
+  todo_id: string;
+  text: string;
+  role: "agent" | "user";
+  priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  status: "blocked" | "deferred" | "done" | "open" | "superseded";
+  /** What the status means right now. */
+  state: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting";
+  /** The goal's revision when this last changed. */
+  revision: number;
+  depends_on: string[];
+  holder: Holder | null;
+  write_scopes: string[];
+  excluded_agent_ids: string[];
+  commands: string[];
+  sign_offs: string[];
+  /** The operator of each that is signed off. */
+  signed_off_by: Record<string, string>;
+  note: string | null;
+  superseded_by: string | null;
+  /** Who completed it, or last decided the gate. */
+  finished_by: string | null;
+  /** The one agent that may claim it next. */
+  assigned_to?: string | null;
+  /** On a gate that is an agent's question: who asked. */
+  asked_by?: string | null;
+  /** The work is finished but for a sign-off. Default: `false`. */
+  awaits_sign_off?: boolean;
+  /** It is superseded, and nothing replaces it. Default: `false`. */
+  cancelled?: boolean;
+  /** What its plan file says, if a later note replaced that. */
+  plan_note?: string | null;
+}
+
+export interface TodoDetail {
+  todo_id: string;
+  text: string;
+  role: "agent" | "user";
+  priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  status: "blocked" | "deferred" | "done" | "open" | "superseded";
+  /** What the status means right now. */
+  state: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting";
+  /** The goal's revision when this last changed. */
+  revision: number;
+  depends_on: string[];
+  holder: Holder | null;
+  write_scopes: string[];
+  excluded_agent_ids: string[];
+  commands: string[];
+  sign_offs: string[];
+  /** The operator of each that is signed off. */
+  signed_off_by: Record<string, string>;
+  note: string | null;
+  superseded_by: string | null;
+  /** Who completed it, or last decided the gate. */
+  finished_by: string | null;
+  /** The one agent that may claim it next. */
+  assigned_to?: string | null;
+  /** On a gate that is an agent's question: who asked. */
+  asked_by?: string | null;
+  /** The work is finished but for a sign-off. Default: `false`. */
+  awaits_sign_off?: boolean;
+  /** It is superseded, and nothing replaces it. Default: `false`. */
+  cancelled?: boolean;
+  /** What its plan file says, if a later note replaced that. */
+  plan_note?: string | null;
+  evidence: Evidence[];
+}
+
+export interface TodoPage {
+  revision: number;
+  todos: Todo[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
+export interface TodoWritten {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  todo_id: string;
+  status: "blocked" | "deferred" | "done" | "open" | "superseded";
+  evidence_ids?: string[];
+}
+
+export interface TrashPage {
+  snapshots: Snapshot[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
+export interface Turn {
+  turn_id: string;
+  agent_id: string;
+  todo_id: string;
+  status: "committed" | "failed" | "running" | "stopped";
+  phases: string[];
+  /** The results of the phases done, in order. */
+  checkpoints: Record<string, unknown>[];
+  /** An effect of the next phase, outcome unknown. */
+  intent: Record<string, unknown> | null;
+}
+
+export interface TurnWritten {
+  revision: number;
+  /** True if this is the stored result of an earlier call. Default: `false`. */
+  replayed?: boolean;
+  warnings?: Diagnostic[];
+  turn_id: string;
+  status: "committed" | "failed" | "running" | "stopped";
+  next_phase: string | null;
+}
+
+export interface Workbench {
+  goal_id: string;
+  /** The revision of the source that was read. */
+  revision: number;
+  source_of_truth: "markdown" | "postgresql" | "sqlite";
+  /** Default: `false`. */
+  projection_is_writable?: boolean;
+  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  write_apis?: string[];
+  /** The first few, for a Markdown source. */
+  warnings?: Diagnostic[];
+  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
+  schema_version?: string;
+  /** When it was made, in ISO 8601. What it shows may be older. */
+  generated_at?: string | null;
+  path: string;
+}
+
+export interface Written {
+  /** Default: `"ok"`. */
+  status?: "ok";
+  written_at_epoch_s: number;
+}
+
+/** @internal Whether each method is safe to repeat, and where its bytes are. */
+export const METHODS: Record<
+  MethodName,
+  { isRead: boolean; paramsBytes?: string[][]; resultBytes?: string[][] }
+> = {
+  "continuation.put": { isRead: false, paramsBytes: [["blob"]] },
+  "continuation.get": { isRead: true, resultBytes: [["blob"]] },
+  "continuation.drop": { isRead: false },
+  "continuation.list": { isRead: true },
+  "continuation.drop_thread": { isRead: false },
+  "continuation.stat": { isRead: true },
+  "continuation.threads": { isRead: true },
+  "continuation.gc": { isRead: false },
+  "notebook.show": { isRead: true },
+  "notebook.focus.set": { isRead: false },
+  "notebook.requirement.add": { isRead: false },
+  "notebook.requirement.update": { isRead: false },
+  "notebook.requirement.list": { isRead: true },
+  "notebook.plan.create": { isRead: false },
+  "notebook.plan.get": { isRead: true },
+  "notebook.plan.activate": { isRead: false },
+  "notebook.step.add": { isRead: false },
+  "notebook.step.update": { isRead: false },
+  "notebook.step.prove": { isRead: false },
+  "notebook.goal.create": { isRead: false },
+  "notebook.goal.update": { isRead: false },
+  "notebook.goal.prove": { isRead: false },
+  "notebook.evidence": { isRead: true },
+  "notebook.handoff": { isRead: false },
+  "notebook.clear": { isRead: false },
+  "notebook.trash.list": { isRead: true },
+  "notebook.trash.restore": { isRead: false },
+  "notebook.trash.purge": { isRead: false },
+  "work.goal.create": { isRead: false },
+  "work.goal.update": { isRead: false },
+  "work.goal.close": { isRead: false },
+  "work.goal.reopen": { isRead: false },
+  "work.goal.get": { isRead: true },
+  "work.goal.list": { isRead: true },
+  "work.plan.load": { isRead: false },
+  "work.workbench": { isRead: false },
+  "work.markdown.read": { isRead: true },
+  "work.cutover.preview": { isRead: true },
+  "work.cutover.apply": { isRead: false },
+  "work.agent.register": { isRead: false },
+  "work.todo.add": { isRead: false },
+  "work.todo.update": { isRead: false },
+  "work.todo.supersede": { isRead: false },
+  "work.todo.reopen": { isRead: false },
+  "work.todo.assign": { isRead: false },
+  "work.todo.cancel": { isRead: false },
+  "work.todo.get": { isRead: true },
+  "work.todo.list": { isRead: true },
+  "work.todo.ready": { isRead: true },
+  "work.todo.claim": { isRead: false },
+  "work.todo.renew": { isRead: false },
+  "work.todo.release": { isRead: false },
+  "work.todo.hand_over": { isRead: false },
+  "work.todo.ask": { isRead: false },
+  "work.todo.complete": { isRead: false },
+  "work.todo.sign_off": { isRead: false },
+  "work.gate.create": { isRead: false },
+  "work.gate.decide": { isRead: false },
+  "work.evidence.add": { isRead: false },
+  "work.evidence.observe": { isRead: false },
+  "work.evidence.check": { isRead: true },
+  "work.turn.begin": { isRead: false },
+  "work.turn.intend": { isRead: false },
+  "work.turn.checkpoint": { isRead: false },
+  "work.turn.read_back": { isRead: false },
+  "work.turn.end": { isRead: false },
+  "work.turn.recover": { isRead: true },
+  "work.turn.spend": { isRead: false },
+  "work.run.add": { isRead: false },
+  "work.run.reward": { isRead: false },
+  "work.run.list": { isRead: true },
+  "work.event.list": { isRead: true },
+  "work.receipt.get": { isRead: true },
+  "work.agent.view": { isRead: true },
+  "work.status": { isRead: true },
+  "work.review": { isRead: true },
+  "work.graph": { isRead: true },
+  "work.freshness": { isRead: true },
+  "work.board": { isRead: true },
+  "work.history": { isRead: true },
+  "chain.reserve": { isRead: false },
+  "chain.commit": { isRead: false, paramsBytes: [["native_references", "opaque"]] },
+  "chain.get": { isRead: true, resultBytes: [["native_references", "opaque"]] },
+  "chain.delete": { isRead: false },
+  "chain.materialize": { isRead: true },
+  "chain.resolve": { isRead: true },
+  "chain.record": { isRead: false, paramsBytes: [["native_references", "opaque"]] },
+  "chain.release": { isRead: false },
+  "chain.close": { isRead: false },
+  "journal.list": { isRead: true },
+  "journal.forget": { isRead: false },
+  "resume": { isRead: true },
+  "recall": { isRead: true },
+  "check": { isRead: true },
+  "repair": { isRead: false },
+  "export": { isRead: false },
+  "import": { isRead: false },
+  "sidecar.info": { isRead: true },
+  "rpc.discover": { isRead: true },
+};

@@ -1,0 +1,133 @@
+/** Sidecars that are missing, killed or stuck, and hosts that end. */
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { test } from "node:test";
+import { ClientError, NoReply, OutcomeUnknown } from "lifeloop-sidecar";
+import { connect, isGone, pidOf, scratch, until } from "./support.mjs";
+
+const MORE_THAN_A_PIPE_HOLDS = Buffer.alloc(4 * 2 ** 20);
+
+test("a missing program is named, with how to install it", async (t) => {
+  const client = connect(t, { command: ["no-such-lifeloop"] });
+  const failure = await client.put("t", "k", Buffer.alloc(0)).catch((error) => error);
+  assert.ok(failure instanceof NoReply);
+  assert.match(failure.message, /no-such-lifeloop was not found.*pipx install/);
+});
+
+test("a missing folder is not taken for a missing program", async (t) => {
+  await assert.rejects(connect(t, { cwd: "gone" }).list("t"), /there is no folder .*gone/);
+});
+
+test("a program that is no sidecar gives no reply", async (t) => {
+  const client = connect(t, { command: ["sh", "-c", "echo hello; exec sleep 600"] });
+  await assert.rejects(client.list("t"), NoReply);
+});
+
+test("a dead sidecar is replaced, for a read and for a write", async (t) => {
+  const client = connect(t);
+  const pid = await pidOf(client);
+  process.kill(pid, "SIGKILL");
+  while (!isGone(pid)) {
+    // Node gets no turn in which to hear of the death.
+  }
+  await client.put("t", "k", Buffer.from("v"));
+  process.kill(await pidOf(client), "SIGKILL");
+  assert.equal(String((await client.get("t", "k")).blob), "v");
+});
+
+test("a write that is killed midway is reported, and never resent", async (t) => {
+  const place = scratch(t);
+  const first = connect(t, place);
+  await first.put("t", "k", Buffer.from("old"));
+  const killedAtItsSync = "strace -D -f -qq -o /dev/null -e inject=fsync:signal=KILL lifeloop";
+  const client = connect(t, { ...place, command: killedAtItsSync.split(" ") });
+  await assert.rejects(client.put("t", "k", Buffer.from("new")), OutcomeUnknown);
+  assert.equal(String((await client.get("t", "k")).blob), "old");
+  assert.equal((await first.gc()).temporary_files, 1); // Each attempt would leave one.
+});
+
+test("of many writes around a kill, each acknowledged one is stored", async (t) => {
+  const client = connect(t);
+  const pid = await pidOf(client);
+  const keys = Array.from({ length: 1000 }, (_, number) => `k${number}`);
+  const puts = keys.map((key) => client.put("t", key, Buffer.alloc(20_000)));
+  const settled = Promise.allSettled(puts);
+  await puts[20];
+  process.kill(pid, "SIGKILL");
+  const outcomes = await settled;
+  const stored = new Set((await client.list("t")).keys.map((entry) => entry.key));
+  for (const [number, { reason }] of outcomes.entries()) {
+    assert.ok(reason ? reason instanceof OutcomeUnknown : stored.has(keys[number]));
+  }
+  assert.ok(outcomes.some(({ reason }) => reason));
+});
+
+test("a stuck sidecar times out, and does not outlive the client", async (t) => {
+  const client = connect(t, { timeoutMs: 300 });
+  const pid = await pidOf(client);
+  process.kill(pid, "SIGSTOP");
+  await assert.rejects(client.get("t", "k"), NoReply);
+  await assert.rejects(client.put("t", "k", MORE_THAN_A_PIPE_HOLDS), OutcomeUnknown);
+  await assert.rejects(client.put("t", "k", Buffer.alloc(0)), NoReply);
+  await client.close();
+  assert.ok(isGone(pid));
+});
+
+test("an aborted call says whether it was sent, and one that was not never is", async (t) => {
+  const client = connect(t);
+  const pid = await pidOf(client);
+  process.kill(pid, "SIGSTOP");
+  const signal = AbortSignal.timeout(500);
+  const [sent, unsent] = await Promise.allSettled([
+    client.put("t", "sent", MORE_THAN_A_PIPE_HOLDS, { signal }),
+    client.put("t", "unsent", Buffer.alloc(0), { signal }),
+  ]);
+  assert.ok(sent.reason instanceof OutcomeUnknown);
+  assert.ok(unsent.reason instanceof NoReply);
+  assert.equal(unsent.reason.cause, signal.reason);
+  await assert.rejects(client.put("t", "too-late", Buffer.alloc(0), { signal }), NoReply);
+  process.kill(pid, "SIGCONT");
+  assert.deepEqual(
+    (await client.list("t")).keys.map((entry) => entry.key),
+    ["sent"],
+  );
+});
+
+test("closing lets the calls that were made finish, and refuses later ones", async (t) => {
+  const client = connect(t);
+  const puts = Array.from({ length: 200 }, (_, n) => client.put("t", `k${n}`, Buffer.alloc(9999)));
+  await client.close();
+  assert.equal((await Promise.all(puts)).length, 200);
+  await assert.rejects(client.list("t"), ClientError);
+});
+
+/** Run a host that prints its sidecar's pid and then runs `ending`. */
+function host(t, ending, flags = []) {
+  const program = `
+    const { Client } = require("lifeloop-sidecar");
+    let client = new Client(${JSON.stringify(scratch(t))});
+    client.call("sidecar.info").then(({ pid }) => { console.log(pid); ${ending} });`;
+  const stdio = ["ignore", "pipe", "ignore"];
+  const cwd = new URL(".", import.meta.url); // Where `require` finds the package.
+  return spawnSync(process.execPath, [...flags, "-e", program], { cwd, stdio, timeout: 25_000 });
+}
+
+test("an idle client does not keep Node alive, and its sidecar ends with it", async (t) => {
+  const ended = host(t, "");
+  assert.equal(ended.status, 0);
+  await until(() => isGone(Number(ended.stdout)));
+});
+
+test("a killed host leaves no sidecar", async (t) => {
+  const ended = host(t, `process.kill(process.pid, "SIGKILL")`);
+  assert.equal(ended.signal, "SIGKILL");
+  await until(() => isGone(Number(ended.stdout)));
+});
+
+test("a forgotten client leaves no sidecar", (t) => {
+  const waitForItsEnd = `
+    client = undefined;
+    setInterval(() => { gc(); try { process.kill(pid, 0) } catch { process.exit(0) } }, 20);`;
+  assert.equal(host(t, waitForItsEnd, ["--expose-gc"]).status, 0);
+});

@@ -77,6 +77,41 @@ class Imported(Result, frozen=True, kw_only=True, omit_defaults=True):
     ] = None
 
 
+class Repair(Params, frozen=True, kw_only=True):
+    """Set aside what is damaged in the state folder, and keep all that is sound.
+
+    A goal, turn or entry that cannot be read is left out whole, unless the backup holds it.
+    """
+
+    path: Annotated[Path | None, doc("An export from which to fill the gaps.")] = None
+
+
+class Mended(Result, frozen=True, kw_only=True):
+    """Damage that is no longer in the store."""
+
+    family: Annotated[str, doc("The family that stored it.")]
+    where: Annotated[str, doc("The file, and the thing in it if only that was damaged.")]
+    problem: Annotated[str, doc("What was wrong.")]
+
+
+class Repaired(Result, frozen=True, kw_only=True):
+    """What a repair found and did. All is empty if there was nothing for it to mend."""
+
+    damage: Annotated[
+        list[Mended], doc(f"The first {MAX_PROBLEMS_LISTED} things that were damaged.")
+    ]
+    kept_aside: Annotated[list[str], doc("Where the damaged files are now.")]
+    restored: Annotated[int, doc("How many of the backup's files filled a gap.")]
+
+
+REPAIR = Method(
+    "repair",
+    Repair,
+    Repaired,
+    "write",
+    (NotFound, InvalidArchive, WrongAuthority),
+    "--path backup.tar",
+)
 CHECK = Method("check", Check, CheckReport, "read", (NotFound, MissingExtra))
 EXPORT = Method(
     "export",

@@ -159,16 +159,15 @@ def test_an_imported_entry_gets_a_checksum(local, thread):
 
 
 @pytest.mark.parametrize("kind", ["cut", "changed"])
-def test_the_cure_for_a_damaged_entry_works_and_keeps_newer_ones(local, thread, project, kind):
+def test_the_cure_for_a_damaged_entry_works_and_keeps_newer_ones(local, thread, kind):
     local.put("bad", b"saved")
     cli("export", "--path", "BACKUP")
     local.put("good", b"newer")
     DAMAGE_TO_A_BLOB[kind](thread / "bad")
     [problem] = local.call("check")["problems"]
-    advice, _, command = problem["next_step"].partition(": lifeloop ")
-    assert advice.startswith("Move it out of the state folder")
-    os.rename(problem["where"], project / "aside")
-    assert cli(*command.split()).returncode == 0
+    damaged = (thread / "bad").read_bytes()
+    assert cli(*problem["next_step"].split("`")[1].split()[1:]).returncode == 0
+    assert (thread.parents[1] / "continuation.damaged-1/t/bad").read_bytes() == damaged
     assert local.get("bad") == b"saved"
     assert local.get("good") == b"newer"
     assert local.call("check")["ok"]

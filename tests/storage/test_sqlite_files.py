@@ -14,7 +14,7 @@ from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Schema
 from lifeloop_protocol.errors import StorageFailure
 from support.doors import LIFELOOP, OneShot, cli, request, wait_until
-from support.faults import RENAME, injecting
+from support.faults import injecting
 from support.goals import Goal
 from support.stores import FAMILIES, Present, Stored
 
@@ -64,6 +64,10 @@ def test_calls_use_the_file_that_the_path_names_now(
     stored.add(sidecar, "new")
     sidecar.kill()
     assert stored.words(Present()) == left | {"new"}
+    # The log of a file that went without it is named, since it holds "undone".
+    for problem in Present().call("check")["problems"]:
+        assert problem["where"].endswith(".replaced-1-wal")
+        os.remove(problem["where"])
     assert Present().call("check")["ok"]
 
 
@@ -163,11 +167,15 @@ def end_by_signal(sidecar):
     sidecar.process.terminate()
 
 
+def end_by_hang_up(sidecar):
+    sidecar.process.send_signal(signal.SIGHUP)
+
+
 def logs_in(state):
     return sorted(path.name for path in state.glob("*.db-*") if not path.name.endswith("-lock"))
 
 
-@pytest.mark.parametrize("end", [end_by_eof, end_by_signal])
+@pytest.mark.parametrize("end", [end_by_eof, end_by_signal, end_by_hang_up])
 def test_sidecars_that_end_together_leave_everything_in_the_one_file(spawn, state, tmp_path, end):
     sidecars = {word: spawn() for word in "abc"}
     stores = [Stored(family) for family in FAMILIES]
@@ -238,7 +246,7 @@ def test_an_emptied_file_is_never_taken_for_a_new_one(state, size):
 
 
 def test_a_kill_during_creation_is_no_damage(local, state):
-    killing = injecting(RENAME, "signal=KILL")
+    killing = injecting("link,linkat", "signal=KILL")
     cli("work", "goal", "create", "--goal-id", "g", "--objective", "o", prefix=killing)
     assert os.listdir(state) == ["work.db-new"]
     assert local.call("check")["ok"]

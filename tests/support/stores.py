@@ -36,7 +36,7 @@ class Stored:
 
     def words(self, door):
         if self.family == "work":
-            return {goal["objective"] for goal in door.call("work.goal.list")["goals"]}
+            return {goal["objective"] for goal in door.call("work.goal.list", limit=1000)["goals"]}
         if self.family == "journal":
             found = door.call("recall", words="true")["excerpts"]
             return {excerpt["text"].split()[-1] for excerpt in found}

@@ -122,7 +122,7 @@ def test_check_names_damage_and_its_cure_and_changes_nothing(local, state):
     assert files(state) == before
     partial = cli("export", "--path", "b.tar")
     assert (partial.returncode, json.loads(partial.stdout)["problems"]) == (1, [problem])
-    Path(problem["where"]).rename("aside")
+    cli("repair")
     assert cli("check").returncode == 0
 
 

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
+import threading
 
 import pytest
 
-from support.doors import OneShot
+from support.doors import OneShot, allowing, together
 from support.stores import FAMILIES, Present, Stored, tamper
 
 BAD_ROWS = {
@@ -70,19 +72,26 @@ def backed_up(family):
     return stored
 
 
-def follow_cure(number):
+def follow_cure(*, with_backup=True):
+    """Run the cure as a person would who gave `check` the state folder by its flag."""
     cure = OneShot().call("check")["problems"][0]["next_step"]
-    command = re.findall("`(.*?)`", cure)[number]
-    subprocess.run(command, shell=True, check=True, capture_output=True, timeout=60)
+    (command,) = re.findall("`(.*?)`", cure)
+    command = command if with_backup else command.removesuffix(" --path BACKUP")
+    elsewhere = os.environ | {"LIFELOOP_STATE_DIR": "elsewhere"}
+    subprocess.run(command, shell=True, check=True, capture_output=True, timeout=60, env=elsewhere)
 
 
 @pytest.mark.parametrize("harm", HARMS)
 @pytest.mark.parametrize("family", FAMILIES)
-def test_importing_a_backup_cures(local, state, family, harm):
+@pytest.mark.parametrize("way", ["repair", "import"])
+def test_a_backup_cures(local, state, family, harm, way):
     stored = backed_up(family)
     harm(state / f"{family}.db")
     assert not OneShot().call("export", path="partial.tar")["ok"]
-    follow_cure(0)
+    if way == "repair":
+        follow_cure()
+    else:
+        OneShot().call("import", path="BACKUP", on_conflict="overwrite")
     assert local.call("check")["ok"]
     assert stored.words(local) == {"harmed", "spared"}
     assert (state / f"{family}.db.damaged-1").exists()
@@ -94,7 +103,7 @@ def test_without_a_backup_what_can_be_read_is_kept(local, state, family, harm, l
     stored = backed_up(family)
     harm(state / f"{family}.db")
     damaged = (state / f"{family}.db").read_bytes()
-    follow_cure(1)
+    follow_cure(with_backup=False)
     assert local.call("check")["ok"]
     assert stored.words(local) == left
     assert (state / f"{family}.db.damaged-1").read_bytes() == damaged
@@ -111,7 +120,7 @@ def test_a_wrong_total_or_index_is_rebuilt_under_a_running_sidecar(state, sideca
     stored = backed_up(family)
     stored.words(sidecar)
     tamper(state / f"{family}.db", sql)
-    follow_cure(0)
+    follow_cure(with_backup=False)
     assert sidecar.call("check")["ok"]
     assert stored.words(sidecar) == {"harmed", "spared"}
 
@@ -133,3 +142,99 @@ def test_a_newer_schema_is_not_damage_to_be_overwritten(local, state):
     assert "backup" not in local.call("check")["problems"][0]["next_step"]
     assert "upgrade" in local.refusal("import", path="BACKUP", on_conflict="overwrite")["reason"]
     assert list(state.glob("*damaged*")) == []
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_cure_keeps_what_is_newer_than_the_backup(local, state, family):
+    local.put("changed", b"old")
+    local.put("dropped", b"old")
+    stored = backed_up(family)
+    stored.add(local, "newer")
+    local.put("changed", b"new")
+    local.call("continuation.drop", thread="t", key="dropped")
+    local.context.close()
+    with_a_bad_row(state / f"{family}.db")
+    follow_cure()
+    assert stored.words(local) == {"harmed", "spared", "newer"}
+    assert local.get("changed") == b"new"
+    assert local.get("dropped") is None
+
+
+def test_a_bad_backup_repairs_nothing(local, state, project):
+    backed_up("work")
+    overwritten(state / "work.db")
+    os.truncate("BACKUP", 2048)
+    assert local.refusal("repair", path="BACKUP")["error"] == "invalid_archive"
+    assert list(state.glob("*damaged*")) == []
+
+
+def test_no_write_is_acknowledged_and_lost_during_a_repair(state, sidecar):
+    stored = backed_up("work")
+    with_a_bad_row(state / "work.db")
+    acknowledged, repaired = set(), threading.Event()
+
+    def write():
+        while not repaired.is_set() and len(acknowledged) < 990:
+            with allowing("storage_failure"):
+                stored.add(sidecar, word := f"w{len(acknowledged)}-{os.urandom(4).hex()}")
+                acknowledged.add(word)
+
+    def repair():
+        try:
+            OneShot().call("repair", path="BACKUP")
+        finally:
+            repaired.set()
+
+    together(write, repair)
+    assert acknowledged
+    assert stored.words(sidecar) >= acknowledged | {"harmed", "spared"}
+
+
+@pytest.mark.parametrize(
+    "harm", [emptied, halved, lambda path: path.write_bytes(bytes(path.stat().st_size))]
+)
+def test_no_write_is_acknowledged_into_a_harmed_log(state, sidecar, harm):
+    stored = backed_up("work")
+    stored.add(sidecar, "logged")
+    harm(state / "work.db-wal")
+    assert (
+        sidecar.refusal("work.goal.create", goal_id="g", objective="o")["error"]
+        == "storage_failure"
+    )
+
+
+def test_a_file_that_is_moved_while_in_use_takes_its_last_writes_along(
+    spawn, local, state, project
+):
+    stored, sidecar = backed_up("work"), spawn()
+    stored.add(sidecar, "logged")
+    (state / "work.db").rename(project / "moved")
+    sidecar.finish()
+    (project / "moved").rename(state / "work.db")
+    assert stored.words(local) == {"harmed", "spared", "logged"}
+
+
+def test_writes_left_behind_by_a_replaced_file_are_named_and_can_be_had(
+    spawn, local, state, project
+):
+    stored, sidecar = backed_up("work"), spawn()
+    stored.add(sidecar, "logged")
+    shutil.copy(state / "work.db", project / "copy")
+    (project / "copy").rename(state / "work.db")
+    sidecar.finish()
+    (problem,) = OneShot().call("check")["problems"]
+    os.rename(problem["where"], state / "work.db-wal")
+    assert stored.words(local) == {"harmed", "spared", "logged"}
+    assert local.call("check")["ok"]
+
+
+def test_a_database_that_another_program_creates_meanwhile_is_never_replaced(
+    local, state, monkeypatch
+):
+    stored = backed_up("work")
+    (state / "work.db").rename("theirs")
+    monkeypatch.setattr(
+        "lifeloop.storage.sql.sqlite.sync", lambda _: os.rename("theirs", state / "work.db")
+    )
+    stored.add(local, "ours")
+    assert stored.words(local) == {"harmed", "spared", "ours"}

@@ -11,7 +11,7 @@ EXIT_INTERRUPTED, EXIT_NO_READER = 130, 141
 
 
 class _Terminated(BaseException):
-    """SIGTERM came. Not an Exception, so that nothing which tolerates a failure swallows it."""
+    """A signal came. Not an Exception, so that nothing which tolerates a failure swallows it."""
 
 
 def main() -> int:
@@ -20,8 +20,8 @@ def main() -> int:
     try:
         _fill_closed_streams()
         return _run_and_close()
-    except _Terminated:
-        signal.raise_signal(signal.SIGTERM)
+    except _Terminated as terminated:
+        signal.raise_signal(terminated.args[0])
         return EXIT_FAILED
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
@@ -38,7 +38,7 @@ def _fill_closed_streams() -> None:
 
 
 def _run_and_close() -> int:
-    """Run the command, and close its databases, also on SIGTERM."""
+    """Run the command, and close its databases, also on SIGTERM or a hang-up."""
     from lifeloop.core.context import closing_contexts
 
     with closing_contexts() as contexts:
@@ -46,11 +46,12 @@ def _run_and_close() -> int:
         def terminate(number: int, frame: object) -> None:
             signal.signal(number, signal.SIG_DFL)
             if any(context.closers for context in contexts):
-                raise _Terminated
+                raise _Terminated(number)
             signal.raise_signal(number)
 
-        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-            signal.signal(signal.SIGTERM, terminate)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, terminate)
         return _run()
 
 

@@ -20,7 +20,7 @@ from lifeloop.continuation.tree import Tree
 from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
-from lifeloop.storage.folder import Draft, Folder
+from lifeloop.storage.folder import Draft, Folder, NotAFile
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Export
@@ -115,3 +115,22 @@ def _copy(member: Member, draft: Draft) -> None:
     length = file.read(LENGTH_BYTES)
     header = length + file.read(int.from_bytes(length, "big"))
     write_entry(draft, header, iter(lambda: file.read(BLOCK_BYTES), b""))
+
+
+def set_aside(context: Context, name: str, kept_in: str) -> bool:
+    """Move a damaged entry under the folder `kept_in`. False if it has been mended meanwhile."""
+    thread, _, key = name.partition("/")
+    tree = context.shared(Tree)
+    folder = tree.open_thread(thread)
+    if folder is None:
+        return False
+    with folder, tree.lock(folder):
+        try:
+            if entry := tree.open_entry(folder, key):
+                with entry:
+                    entry.verify()
+        except (CorruptEntry, NotAFile):
+            with Folder.make(f"{kept_in}/{thread}") as target:
+                folder.move(key, target)
+            return True
+    return False

@@ -1,19 +1,17 @@
 """Visits every stored entry for `check` and `export`, and says what to do about a damaged one."""
 
+import os
 from collections.abc import Iterator, Sequence
 from io import FileIO
 
 from lifeloop.continuation.entry_file import CorruptEntry, EntryFile
 from lifeloop.continuation.tree import Tree
-from lifeloop.core.upkeep_contract import Damage, Member
+from lifeloop.core.upkeep_contract import Damage, Member, repair_advice
 from lifeloop.storage.folder import Folder, NotAFile
 from lifeloop_protocol.identifiers import RULE, is_identifier
 
 _RENAME = "Rename it, or move it out of the state folder."
-_SET_ASIDE = (
-    "Move it out of the state folder. If you have a backup, then bring back what is missing:"
-    " lifeloop import --path BACKUP --on-conflict skip"
-)
+_MOVE_OUT = "Move it out of the state folder."
 _MEND_ACCESS = "Check its owner, its permissions and the disk."
 
 
@@ -60,8 +58,10 @@ def _as_damage(tree: Tree, name: str, error: OSError) -> Damage:
     key = name.partition("/")[2]
     if key and not is_identifier(key):
         next_step = _RENAME
-    elif isinstance(error, CorruptEntry | NotAFile | NotADirectoryError):
-        next_step = _SET_ASIDE
+    elif isinstance(error, CorruptEntry | NotAFile):
+        next_step = repair_advice(os.path.dirname(tree.root))
+    elif isinstance(error, NotADirectoryError):
+        next_step = _MOVE_OUT
     else:
         next_step = _MEND_ACCESS
     return Damage(f"{tree.root}/{name}", error.strerror or "", next_step)

@@ -1,5 +1,6 @@
 """What a family gives to `check`, `export` and `import`."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from typing import Literal, Protocol
 
@@ -20,6 +21,14 @@ class Damage(Struct, frozen=True):
     next_step: str
     # Whether it is in a database's own structure, so that no row can be mended in place.
     is_whole_file: bool = False
+
+
+def repair_advice(state_dir: str) -> str:
+    """The next step for the damage that `repair` mends, and by which it knows that damage."""
+    return (
+        f"Run `lifeloop repair --state-dir {shlex.quote(state_dir)} --path BACKUP`, or without"
+        " --path if you have no backup. It keeps the damaged file aside, and all that is sound."
+    )
 
 
 class Readable(Protocol):

@@ -13,8 +13,8 @@ from lifeloop.journal.store import Entry
 from lifeloop.storage.sql.cures import (
     failure_as_damage,
     file_damage,
-    rebuild_cure,
-    restore_cure,
+    repair_cure,
+    stray_logs,
 )
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Tx
@@ -31,6 +31,7 @@ _DECODERS: dict[str, Callable[[str], object]] = {
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
     journal = store.database(context)
+    yield from stray_logs(journal)
     if not journal.exists():  # Then a SQLite that is too old for it is no problem either.
         return
     if damages := list(file_damage(journal)):
@@ -42,7 +43,7 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
                 yield found if isinstance(found, Damage) else None
             indexed = tx.value("SELECT count(*) FROM journal_words")
             if indexed != tx.value("SELECT count(*) FROM journal_entries"):
-                yield Damage(journal.name, "The search index is out of step", rebuild_cure(journal))
+                yield Damage(journal.name, "The search index is out of step", repair_cure(journal))
     except StorageFailure as failure:
         yield failure_as_damage(journal, failure)
 
@@ -53,7 +54,7 @@ def scan(tx: Tx, journal: Sqlite) -> Iterator[Entry | Damage]:
         entry = Entry(*row)
         if problem := problem_of(entry):
             where = f"{journal.name}, session {entry.session_id} of {entry.repository}"
-            yield Damage(where, problem, restore_cure(journal))
+            yield Damage(where, problem, repair_cure(journal))
         else:
             yield entry
 

@@ -101,6 +101,7 @@ GROUPS = {
         Group("resume", _resume),
         Group("recall", _recall),
         Group("check", _upkeep),
+        Group("repair", _upkeep),
         Group("export", _upkeep),
         Group("import", _upkeep),
         Group("sidecar", _about),

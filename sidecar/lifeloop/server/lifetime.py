@@ -53,7 +53,9 @@ async def _run_watched(connection: Connection, parent_pid: int) -> bool:
 
 async def _stop_on_signal(connection: Connection) -> None:
     """Stop at the first signal. Give up at a second, or when the grace has run out."""
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+    # A hang-up that `nohup` has had ignored stays so.
+    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, *hang_up) as signals:
         await anext(signals)
         connection.stop()
         with anyio.move_on_after(SIGNAL_GRACE_S):

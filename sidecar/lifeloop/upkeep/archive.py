@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.core.upkeep_contract import Member
-from lifeloop_protocol.errors import InvalidArchive
+from lifeloop_protocol.errors import InvalidArchive, NotFound
 from lifeloop_protocol.limits import KIB
 
 FORMAT = "lifeloop.export.v1"
@@ -95,6 +95,13 @@ class _Content(io.RawIOBase):
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+
+def open_archive(path: str) -> BinaryIO:
+    path = os.path.expanduser(path)
+    if not os.path.isfile(path):
+        raise NotFound(f"There is no file at {path}", field="path")
+    return open(path, "rb")
 
 
 def read_archive(file: BinaryIO) -> Iterator[tuple[Place, Member]]:

@@ -17,14 +17,13 @@ from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Member, Standing
-from lifeloop.upkeep.archive import Place, read_archive
+from lifeloop.upkeep.archive import Place, open_archive, read_archive
 from lifeloop.upkeep.salvage import Salvage
 from lifeloop.upkeep.transfer import PARTS
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import (
     AlreadyExists,
     InvalidArchive,
-    NotFound,
     StorageFailure,
     printable,
 )
@@ -32,10 +31,7 @@ from lifeloop_protocol.limits import MIB
 
 
 def import_(context: Context, request: wire.Import) -> wire.Imported:
-    path = os.path.expanduser(request.path)
-    if not os.path.isfile(path):
-        raise NotFound(f"There is no file at {path}", field="path")
-    with open(path, "rb") as file, ExitStack() as scratch:
+    with open_archive(request.path) as file, ExitStack() as scratch:
         job = _Import(context, file, scratch, overwrite=request.on_conflict == "overwrite")
         job.verify()
         if job.standings["conflict"] and request.on_conflict == "refuse":

@@ -3,7 +3,13 @@
 from lifeloop.core.binding import Route
 from lifeloop.upkeep.check import check
 from lifeloop.upkeep.importing import import_
+from lifeloop.upkeep.repair import repair
 from lifeloop.upkeep.transfer import export
 from lifeloop_protocol import upkeep as wire
 
-ROUTES = (Route(wire.CHECK, check), Route(wire.EXPORT, export), Route(wire.IMPORT, import_))
+ROUTES = (
+    Route(wire.CHECK, check),
+    Route(wire.EXPORT, export),
+    Route(wire.IMPORT, import_),
+    Route(wire.REPAIR, repair),
+)

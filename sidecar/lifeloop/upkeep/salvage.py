@@ -10,7 +10,7 @@ from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.work import backup as work
 from lifeloop_protocol.upkeep import Export
 
-_DATABASES: dict[str, Callable[[Context], Sqlite]] = {
+DATABASES: dict[str, Callable[[Context], Sqlite]] = {
     "work": work.local_database,
     "chain": chain.local_database,
     "journal": journal.local_database,
@@ -21,7 +21,7 @@ class Salvage:
     """What is damaged in one family's SQLite file, if it has one. Looking changes nothing."""
 
     def __init__(self, context: Context, family: str, part: Part) -> None:
-        self._database = _DATABASES[family](context) if family in _DATABASES else None
+        self._database = DATABASES[family](context) if family in DATABASES else None
         self._has_damage = False
         # If so, the import starts a new file. Otherwise it replaces rows, and the rest stay.
         self.needs_new_file = False

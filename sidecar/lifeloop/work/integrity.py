@@ -7,6 +7,7 @@ from lifeloop.core.upkeep_contract import Damage
 from lifeloop.storage.sql.cures import (
     failure_as_damage,
     file_damage,
+    stray_logs,
 )
 from lifeloop.storage.sql.transaction import Database
 from lifeloop.work.access.locate import reading, require_goal
@@ -20,6 +21,7 @@ from lifeloop_protocol.upkeep import Check
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
     """What is wrong in each database, and None for each goal that is sound."""
     for database in databases(context).every:
+        yield from stray_logs(database)
         if damages := list(file_damage(database)):
             yield from damages
             continue

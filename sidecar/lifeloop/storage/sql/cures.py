@@ -1,10 +1,9 @@
 """What `check` and `export` tell a person to do about a database. Tests run these commands."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from lifeloop.core.upkeep_contract import Damage
+from lifeloop.core.upkeep_contract import Damage, repair_advice
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database
 from lifeloop_protocol.errors import StorageFailure
@@ -14,33 +13,9 @@ T = TypeVar("T")
 _ON_A_SERVER = "Restore the database from the server's own backup."
 
 
-def restore_cure(database: Database) -> str:
-    """The cure for data that is lost, be it one row or the whole file."""
-    if not isinstance(database, Sqlite):
-        return _ON_A_SERVER
-    return (
-        "Restore a backup, which keeps the damaged file aside:"
-        " `lifeloop import --path BACKUP --on-conflict overwrite`."
-        f" If no backup holds it, keep what can still be read: `{_rebuilding(database)}`."
-    )
-
-
-def rebuild_cure(database: Database) -> str:
-    """The cure for an index or a total that disagrees with sound rows."""
-    if not isinstance(database, Sqlite):
-        return _ON_A_SERVER
-    return f"Rebuild the file from its rows: `{_rebuilding(database)}`."
-
-
-def _rebuilding(database: Sqlite) -> str:
-    kept_path = database.files.unused_name("damaged")
-    archive = shlex.quote(f"{kept_path}.tar")
-    state = f"--state-dir {shlex.quote(database.files.folder)}"
-    return (
-        f"lifeloop export {state} --path {archive};"
-        f" mv {shlex.quote(database.name)} {shlex.quote(kept_path)};"
-        f" lifeloop import {state} --path {archive} --on-conflict skip"
-    )
+def repair_cure(database: Database) -> str:
+    """The cure for any damage inside a database, be it one row or the whole file."""
+    return repair_advice(database.files.folder) if isinstance(database, Sqlite) else _ON_A_SERVER
 
 
 def file_damage(database: Database) -> Iterator[Damage]:
@@ -51,7 +26,7 @@ def file_damage(database: Database) -> Iterator[Damage]:
         yield failure_as_damage(database, failure)
         return
     for problem in problems:
-        yield Damage(database.name, problem, restore_cure(database), is_whole_file=True)
+        yield Damage(database.name, problem, repair_cure(database), is_whole_file=True)
 
 
 def rescue(database: Database, reading: Iterable[T | Damage]) -> Iterator[T | Damage]:
@@ -68,5 +43,17 @@ def rescue(database: Database, reading: Iterable[T | Damage]) -> Iterator[T | Da
 def failure_as_damage(database: Database, failure: StorageFailure) -> Damage:
     """A failure to read. A backup is no cure for a held lock, a permission or a newer schema."""
     if isinstance(failure, DamagedDatabase):
-        return Damage(database.name, failure.reason, restore_cure(database), is_whole_file=True)
+        return Damage(database.name, failure.reason, repair_cure(database), is_whole_file=True)
     return Damage(database.name, failure.reason, "Mend the cause, and run this again.")
+
+
+def stray_logs(database: Database) -> Iterator[Damage]:
+    """Acknowledged writes that may have been left behind when a file was swapped."""
+    for path in database.files.stray_logs() if isinstance(database, Sqlite) else []:
+        yield Damage(
+            path,
+            f"{database.name} was moved, replaced or deleted in use, and left these writes",
+            "If that was meant, or the same file is back, remove this log. Otherwise stop the"
+            " sidecars, put the old database back, and move this log to"
+            f" {database.name}-wal.",
+        )

@@ -170,18 +170,27 @@ class FileTx(SqliteTx):
 
     def _begin_write(self) -> Any:
         self.exclude_writers()
+        self.hold.refuse_if_log_is_harmed()
         return super()._begin_write()
 
     def end(self, *, commit: bool) -> None:
         has_written = commit and self._lock is not None
         super().end(commit=commit)
-        self._admit_writers()
-        if has_written and not self.hold.is_current():
-            raise self._replaced()
+        try:
+            if has_written and not self.hold.is_current():
+                raise self._replaced()
+            if has_written:
+                self.hold.refuse_if_log_is_harmed()
+        finally:
+            self._admit_writers()
 
     def close(self) -> None:
         self._admit_writers()
         with self.hold.releasing(self._wait_s):
+            with suppress(OSError, sqlite3.Error):
+                if self.hold.has_lost_its_name():
+                    self._connection.rollback()
+                    self.run("PRAGMA wal_checkpoint(PASSIVE)")
             super().close()
 
 
@@ -255,8 +264,9 @@ class Sqlite(Database):
     def _create(self, folder: Folder) -> None:
         """Create the file, durably. It is filled before it is named, so an empty one is damage."""
         folder.sync_own_name()
-        self.files.set_aside(self.files.unused_name("replaced"))  # An earlier database's log.
+        self.files.clear_orphaned_log()
         draft = f"{self.name}-new"
+        folder.remove(os.path.basename(draft))  # A killed creator's, which may be linked elsewhere.
         # SQLite would make it readable by everyone.
         with open(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600), "wb") as file:
             address = _address(draft, "mode=rw")
@@ -264,7 +274,13 @@ class Sqlite(Database):
                 for pragma in ("synchronous = OFF", "journal_mode = OFF", "journal_mode = WAL"):
                     tx.value(f"PRAGMA {pragma}")
             sync(file.fileno())
-        os.rename(draft, self.name)
+        try:
+            os.link(draft, self.name)
+        except FileExistsError:  # Release 0.1.0, which takes no turns, has just made one.
+            pass
+        except OSError:  # This disk has no links.
+            os.rename(draft, self.name)
+        folder.remove(os.path.basename(draft))
         folder.sync()
 
     def _describe(self, error: Exception) -> str:
@@ -279,6 +295,7 @@ class Sqlite(Database):
 
     def damage(self) -> list[str]:
         with self.read() as tx:
+            self.files.log_start()
             tx.run("PRAGMA shrink_memory")  # Or cached pages would vouch for those on disk.
             problems = [each for each in tx.column("PRAGMA integrity_check(20)") if each != "ok"]
             return problems or self._changed_tables(tx)
@@ -300,6 +317,27 @@ class Sqlite(Database):
         with self.files.turn(self._context.database_wait_s) as folder:
             kept_path = self.files.unused_name("damaged")
             self.files.set_aside(kept_path)
+            folder.sync()
+        return kept_path
+
+    @contextmanager
+    def without_writers(self) -> Iterator[None]:
+        """Keep every writer waiting, even if the file cannot be opened as a database."""
+        lock = os.open(self.files.write_lock, os.O_RDONLY | os.O_CREAT, 0o600)
+        try:
+            acquire(lock, self.files.write_lock, self._context.database_wait_s)
+            yield
+        finally:
+            os.close(lock)
+
+    def replace_with(self, other: "Sqlite") -> str:
+        """Take the closed file of `other`, if it has one. Ours is kept under the name given."""
+        self.close_idle()
+        with self.files.turn(self._context.database_wait_s) as folder:
+            kept_path = self.files.unused_name("damaged")
+            self.files.set_aside(kept_path)
+            if other.exists():
+                os.rename(other.name, self.name)
             folder.sync()
         return kept_path
 

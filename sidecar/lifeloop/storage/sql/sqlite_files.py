@@ -12,13 +12,15 @@ to another that has taken its name. So:
 - Opening, closing, creating and setting aside take turns, under the lock on the state folder. Of
   several that close together one is therefore last, and SQLite has it fold the log into the file.
 
-SQLite itself neither folds nor deletes a log on closing a database that has lost its name.
+SQLite itself neither folds nor deletes a log on closing a database that has lost its name. We fold
+it, so that a file which was moved holds everything, and keep the log aside in case it was deleted.
 
 Invariant: nothing here opens the database or the index, since closing any descriptor of a file
 drops the whole process's POSIX locks on it.
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -33,6 +35,9 @@ from lifeloop_protocol.errors import StorageFailure
 
 # SQLite's smallest page. It would take a file of no bytes, or of one, for a new database.
 _MIN_DATABASE_BYTES = 512
+# How SQLite's log begins, and the length of its header, which changes when the log starts over.
+_LOG_MAGIC = b"\x37\x7f\x06"
+_LOG_HEADER_BYTES = 32
 # Closing without its turn loses nothing, so a process that is ending does not wait long for it.
 _CLOSING_WAIT_S = 2
 
@@ -121,6 +126,38 @@ class DatabaseFiles:
                 " still has it; stop that sidecar, and try again"
             )
 
+    def log_start(self) -> tuple[bytes, int]:
+        """The log's header and its size. Raises if it has bytes and is no log."""
+        try:
+            with open(self.log, "rb", buffering=0) as log:
+                header, size = log.read(_LOG_HEADER_BYTES), log.seek(0, os.SEEK_END)
+        except FileNotFoundError:
+            return b"", 0
+        if header and not header.startswith(_LOG_MAGIC):
+            raise self.harmed_log()
+        return header, size
+
+    def harmed_log(self) -> DamagedDatabase:
+        return DamagedDatabase(f"The log of the latest writes was cut or overwritten: {self.log}")
+
+    def stray_logs(self) -> list[str]:
+        """The logs, not empty, of databases that lost this name while they were in use."""
+        kept = re.compile(re.escape(os.path.basename(self.path)) + r"\.replaced-\d+-wal")
+        with suppress(OSError), os.scandir(self.folder) as files:
+            return sorted(
+                each.path for each in files if kept.fullmatch(each.name) and each.stat().st_size
+            )
+        return []
+
+    def clear_orphaned_log(self) -> None:
+        """Take away a log that has no database, before one is created. Call this in a `turn`."""
+        # In this order, since release 0.1.0 takes no turns, and makes its database before its log.
+        has_log = os.path.lexists(self.log) or os.path.lexists(self.log_index)
+        if has_log and not os.path.lexists(self.path):
+            self._keep_log(self.unused_name("replaced"))
+            _remove(self.log_index)
+            _remove(self.open_list)
+
     def unused_name(self, reason: str) -> str:
         """A path beside the database to keep it under, such as `work.db.damaged-1`."""
         paths = (f"{self.path}.{reason}-{number}" for number in count(1))
@@ -146,6 +183,7 @@ class Hold:
         self._descriptor: int | None = None
         self._files = files
         self.inodes = files.inodes()
+        self._log_start = (b"", 0)
         with suppress(OSError):  # A full or read-only disk can still be read.
             self._descriptor = os.open(files.open_list, os.O_RDWR | os.O_CREAT, 0o600)
             if try_lock(self._descriptor):
@@ -156,6 +194,17 @@ class Hold:
     def is_current(self) -> bool:
         """Whether the names still give the files that were opened."""
         return self._files.inodes() == self.inodes
+
+    def has_lost_its_name(self) -> bool:
+        """Whether the database that was opened is now elsewhere, or nowhere."""
+        return _inode(self._files.path) != self.inodes.database
+
+    def refuse_if_log_is_harmed(self) -> None:
+        """Call this with writers excluded. SQLite would write on into a log that is useless."""
+        header_before, size_before = self._log_start
+        header, size = self._log_start = self._files.log_start()
+        if header == header_before and size < size_before:
+            raise self._files.harmed_log()
 
     @contextmanager
     def releasing(self, wait_s: float) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 from lifeloop.core.upkeep_contract import Damage
 from lifeloop.storage.sql.cures import (
-    restore_cure,
+    repair_cure,
 )
 from lifeloop.storage.sql.transaction import Database, Tx
 from lifeloop.work.store.rows import body_of, by_column, rows_of
@@ -23,7 +23,7 @@ SELECT todo_id FROM work_todos AS todo WHERE goal_id = ? AND waiting != (
 def first_damage(database: Database, tx: Tx, goal_id: str) -> Damage | None:
     """The first thing wrong with a goal's rows, or None if they are sound."""
     if problem := _first_problem(tx, goal_id):
-        return Damage(f"{database.name}, goal {goal_id}", problem, restore_cure(database))
+        return Damage(f"{database.name}, goal {goal_id}", problem, repair_cure(database))
     return None
 
 

@@ -1,0 +1,96 @@
+"""`repair`: takes what is damaged out of the state folder, and fills the gaps from a backup.
+
+Invariants: nothing sound is replaced by an older copy, and nothing damaged is erased.
+
+A damaged database is rebuilt beside itself, from its sound rows and then from the backup, and the
+new file takes its name last. Writers wait meanwhile, so none is acknowledged and left behind.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from itertools import count
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from lifeloop.continuation import backup as continuation
+from lifeloop.core.context import Context
+from lifeloop.core.upkeep_contract import Damage, Member, repair_advice
+from lifeloop.upkeep.archive import open_archive, read_archive
+from lifeloop.upkeep.check import CHECKED
+from lifeloop.upkeep.salvage import DATABASES
+from lifeloop.upkeep.tally import Tally
+from lifeloop.upkeep.transfer import PARTS
+from lifeloop_protocol import upkeep as wire
+from lifeloop_protocol.errors import printable
+
+
+def repair(context: Context, request: wire.Repair) -> wire.Repaired:
+    advice = repair_advice(context.settings.state_dir)
+    tally = Tally(context, "Checked")
+    damaged: dict[str, list[Damage]] = {}
+    for family in PARTS:
+        for found in CHECKED[family].check(context, wire.Check()):
+            if found is None:
+                tally.add_sound(family)
+            elif found.next_step == advice:
+                damaged.setdefault(family, []).append(found)
+                tally.add_damage(family, found)
+    root = f"{context.settings.state_dir}/continuation/"
+    entries = {found.where.removeprefix(root) for found in damaged.get("continuation", [])}
+    databases = [family for family in DATABASES if family in damaged]
+
+    # The backup is verified whole before anything is moved.
+    backed_up: dict[str, list[Member]] = {family: [] for family in PARTS}
+    with ExitStack() as stack:
+        if request.path:
+            file = stack.enter_context(open_archive(request.path))
+            for place, member in read_archive(file):
+                family, _, name = place.name.partition("/")
+                if family in databases or (family == "continuation" and name in entries):
+                    backed_up[family].append(replace(member, name=name))
+        kept_aside, restored = _repair_entries(context, entries, backed_up["continuation"])
+        for family in databases:
+            kept_path, from_backup = _rebuild(context, family, backed_up[family])
+            kept_aside.append(kept_path)
+            restored += from_backup
+    return wire.Repaired(
+        damage=[
+            wire.Mended(family=each.family, where=each.where, problem=each.problem)
+            for each in tally.problems
+        ],
+        kept_aside=list(map(printable, kept_aside)),
+        restored=restored,
+    )
+
+
+def _repair_entries(
+    context: Context, names: set[str], backed_up: list[Member]
+) -> tuple[list[str], int]:
+    """Where the damaged entries are kept, and how many of them the backup gave back."""
+    for member in backed_up:
+        continuation.compare(context, member)  # Refuses one that is no entry.
+    folders = (f"{context.settings.state_dir}/continuation.damaged-{number}" for number in count(1))
+    kept_in = next(folder for folder in folders if not os.path.lexists(folder))
+    moved = [name for name in sorted(names) if continuation.set_aside(context, name, kept_in)]
+    return [kept_in] if moved else [], continuation.restore(context, backed_up, overwrite=False)
+
+
+def _rebuild(context: Context, family: str, backed_up: list[Member]) -> tuple[str, int]:
+    """Where the damaged database is kept, and how many members the backup added to the new one."""
+    part, database = PARTS[family], DATABASES[family](context)
+    with TemporaryDirectory(prefix=".repair-", dir=context.settings.state_dir) as workshop:
+        fresh = Context(replace(context.settings, state_dir=workshop), context.clock)
+        with closing(fresh), database.without_writers():
+            part.restore(fresh, _sound_members(context, family), overwrite=False)
+            missing = [member for member in backed_up if part.compare(fresh, member) != "same"]
+            restored = part.restore(fresh, missing, overwrite=False)
+            fresh.close()
+            return database.replace_with(DATABASES[family](fresh)), restored
+
+
+def _sound_members(context: Context, family: str) -> Iterator[Member]:
+    for found in PARTS[family].export(context, wire.Export(path="unwritten")):
+        if isinstance(found, Member):
+            yield found

@@ -1166,6 +1166,21 @@ export interface Methods {
       | "legacy_todo_event_source_retired"
       | "limit_exceeded";
   };
+  /**
+   * Export a closed goal to a file, then remove it with its history and receipts. `import`
+   * restores it, and no other goal can take its id. It is safe to repeat.
+   */
+  "work.goal.archive": {
+    params: WorkGoalArchiveParams;
+    result: GoalArchived;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "wrong_authority"
+      | "precondition_failed"
+      | "already_exists"
+      | "limit_exceeded";
+  };
   /** Get a new response id, before the model runs. */
   "chain.reserve": {
     params: ChainReserveParams;
@@ -2979,6 +2994,14 @@ export interface WorkHistoryParams {
   limit?: number;
 }
 
+/** The params of `work.goal.archive`. */
+export interface WorkGoalArchiveParams {
+  /** The closed goal. */
+  goal_id: string;
+  /** The file to write. It must not exist. */
+  path: string;
+}
+
 /** The params of `chain.reserve`. */
 export interface ChainReserveParams {
   /** Whose records these are. */
@@ -3584,6 +3607,19 @@ export interface Goal {
   proofs?: Proof[];
   /** The operator who closed it without them all. */
   waived_by?: string | null;
+}
+
+export interface GoalArchived {
+  /** The goal that was removed. */
+  goal_id: string;
+  /** Its last revision. */
+  revision: number;
+  /** The file that now holds it. */
+  path: string;
+  /** Its Markdown file, if any, which is left as it is. */
+  workbench: string | null;
+  /** True if an earlier call had archived it to this file. */
+  replayed: boolean;
 }
 
 export interface GoalPage {
@@ -4504,6 +4540,7 @@ export const METHODS: Record<
   "work.freshness": { isRead: true },
   "work.board": { isRead: true },
   "work.history": { isRead: true },
+  "work.goal.archive": { isRead: false },
   "chain.reserve": { isRead: false },
   "chain.commit": { isRead: false, paramsBytes: [["native_references", "opaque"]] },
   "chain.get": { isRead: true, resultBytes: [["native_references", "opaque"]] },

@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 
 from lifeloop.routing import all_routes
+from lifeloop_conformance.doors import Cli, Sidecar
 from lifeloop_conformance.fixtures import SHIPPED, load_suites
+from lifeloop_conformance.main import main
 from support.doors import LIFELOOP
+from support.envelopes import check_envelope
 
 SUITES = dict(load_suites(SHIPPED))
 
@@ -17,10 +20,22 @@ def conformance(*arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+def checking_errors(call):
+    def checked(door, method, params):
+        outcome = call(door, method, params)
+        if outcome.kind == "error":
+            check_envelope(method, outcome.value)
+        return outcome
+
+    return checked
+
+
 @pytest.mark.parametrize("suite", SUITES)
-def test_we_conform(suite):
-    done = conformance("--match", f"{suite}/", "--", LIFELOOP)
-    assert done.returncode == 0, done.stdout
+def test_we_conform_and_every_error_is_as_declared(suite, monkeypatch, capsys):
+    for door in (Cli, Sidecar):
+        monkeypatch.setattr(door, "call", checking_errors(door.call))
+    monkeypatch.setattr(sys, "argv", ["conformance", "--match", f"{suite}/", "--", LIFELOOP])
+    assert main() == 0, capsys.readouterr().out
 
 
 def test_every_method_has_a_fixture():

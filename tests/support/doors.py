@@ -18,6 +18,7 @@ from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.method import Method
+from support.envelopes import check_envelope
 from support.raw import RawProcess
 from support.transports import MemoryTransport, SharedPipesTransport
 
@@ -101,6 +102,7 @@ class ClientDoor(Door):
         try:
             result = self.client.call(untyped, Raw(json.dumps(params, default=str)))
         except LifeloopError as error:
+            check_envelope(method, error.envelope)
             raise Refused(error.envelope, str(error)) from None
         return json.loads(bytes(result))
 
@@ -124,7 +126,9 @@ class OneShot(Door):
         encoded = json.dumps(params, default=str).encode()
         done = cli("call", method, "-", *self.flags, stdin=encoded, prefix=self.prefix)
         if not done.stdout:
-            raise Refused(json.loads(done.stderr), "")
+            envelope = json.loads(done.stderr)
+            check_envelope(method, envelope)
+            raise Refused(envelope, "")
         return json.loads(done.stdout)
 
 

@@ -6,7 +6,46 @@ from msgspec import Meta, Raw
 
 from lifeloop_protocol import errors
 from lifeloop_protocol.limits import MIB
-from lifeloop_protocol.method import Method, Params, Result, doc
+from lifeloop_protocol.method import Method, Ok, Params, Result, doc
+
+__all__ = [
+    "CLOSE",
+    "COMMIT",
+    "DEFAULT_MAX_BYTES",
+    "DEFAULT_MAX_ITEMS",
+    "DELETE",
+    "GET",
+    "MATERIALIZE",
+    "RECORD",
+    "RELEASE",
+    "RESERVE",
+    "RESOLVE",
+    "Bounds",
+    "CloseConnection",
+    "CommitResponse",
+    "DeleteResponse",
+    "Dialect",
+    "ExtensionType",
+    "Forgotten",
+    "GetResponse",
+    "Lineage",
+    "Materialize",
+    "Materialized",
+    "NativeReference",
+    "NativeRequirement",
+    "Policy",
+    "RecordEvents",
+    "Recording",
+    "ReleaseResponse",
+    "Requirements",
+    "Reserve",
+    "Reserved",
+    "Resolve",
+    "Resolved",
+    "ResponseRecord",
+    "Scope",
+    "Stored",
+]
 
 DEFAULT_MAX_ITEMS = 100_000
 DEFAULT_MAX_BYTES = 64 * MIB
@@ -14,18 +53,25 @@ DEFAULT_MAX_BYTES = 64 * MIB
 Label = Annotated[str, Meta(max_length=1024)]
 Items = Annotated[list[Raw], Meta(max_length=1_000_000)]
 ResponseId = Annotated[str, doc("What chain.reserve returned.")]
+DialectKind = Annotated[Label, doc("What sort of item it concerns, such as reasoning.")]
+DialectName = Annotated[Label, doc("Your name for the form that the item is in.")]
+Implementor = Annotated[Label, doc("Your name for whoever defines or produces that form.")]
 
 
 class Scope(Params, frozen=True, kw_only=True):
     """Whose records these are. All four must match exactly, and one must be given."""
 
-    tenant_id: Annotated[Label | None, doc("Take the scope from authentication.")] = None
-    principal_id: Annotated[Label | None, doc("The user or key.")] = None
+    tenant_id: Annotated[
+        Label | None, doc("The customer or organization, which should come from authentication.")
+    ] = None
+    principal_id: Annotated[Label | None, doc("The user or API key that made the request.")] = None
     session_id: Annotated[Label | None, doc("Narrows the scope to a session.")] = None
     connection_id: Annotated[Label | None, doc("Narrows the scope to a connection.")] = None
 
 
 class Policy(Params, frozen=True, kw_only=True):
+    """Where a response is kept, and for how long."""
+
     mode: Annotated[Label | None, doc("persistent, the default, or connection_local.")] = None
     ttl_s: Annotated[
         Annotated[int, Meta(le=10**10)] | None,
@@ -36,57 +82,87 @@ class Policy(Params, frozen=True, kw_only=True):
 
 
 class Bounds(Params, frozen=True, kw_only=True):
-    """Zero or less means the default."""
+    """The most that a conversation may hold. Zero or less means the default."""
 
-    max_chain_depth: Annotated[int, doc("By default, whatever was stored.")] = 0
-    max_items: Annotated[int, doc(f"By default {DEFAULT_MAX_ITEMS}.")] = 0
-    max_bytes: Annotated[int, Meta(le=1024 * MIB), doc("By default 64 MiB.")] = 0
+    max_chain_depth: Annotated[
+        int, doc("The most turns; by default, however many were stored.")
+    ] = 0
+    max_items: Annotated[int, doc(f"The most items; by default {DEFAULT_MAX_ITEMS}.")] = 0
+    max_bytes: Annotated[
+        int, Meta(le=1024 * MIB), doc("The most that its turns may add up to; by default 64 MiB.")
+    ] = 0
 
 
 class Lineage(Params, frozen=True, kw_only=True):
-    profile_id: Annotated[Label, doc("The wire profile.")] = ""
+    """Which model and provider produced a turn. A label that was not given is empty."""
+
+    profile_id: Annotated[
+        Label, doc("Your name for the wire protocol that the turn was made in.")
+    ] = ""
     model: Annotated[Label, doc("The model that answered.")] = ""
-    route_selector: Annotated[Label, doc("The route that chose it.")] = ""
+    route_selector: Annotated[
+        Label, doc("The name that the client asked for, which chose the model.")
+    ] = ""
     provider_bound: Annotated[bool, doc("The turn makes sense to this provider alone.")] = False
-    provider_id: Annotated[Label, doc("The provider.")] = ""
+    provider_id: Annotated[Label, doc("Your name for the backend that answered.")] = ""
     candidate_key: Annotated[Label, doc("The account or deployment there.")] = ""
 
 
 class Dialect(Params, frozen=True, kw_only=True):
-    kind: Label = ""
-    dialect: Label = ""
-    implementor: Label = ""
+    """A provider's own form of an item, which another backend may not understand."""
+
+    kind: DialectKind = ""
+    dialect: DialectName = ""
+    implementor: Implementor = ""
 
 
 class ExtensionType(Params, frozen=True, kw_only=True):
-    namespace: Label = ""
-    type: Label = ""
-    implementor: Label = ""
+    """A vendor's own kind of item, written `namespace:type`."""
+
+    namespace: Annotated[Label, doc("The vendor's prefix, before the colon.")] = ""
+    type: Annotated[Label, doc("The kind of item, after the colon.")] = ""
+    implementor: Implementor = ""
 
 
 class Requirements(Params, frozen=True, kw_only=True):
     """What a backend must support to take the conversation. An empty set is left out."""
 
-    capabilities: Annotated[tuple[Label, ...], doc("Such as tools or vision.")] = ()
-    item_dialects: Annotated[tuple[Dialect, ...], doc("Dialects of items.")] = ()
-    reasoning_dialects: Annotated[tuple[Dialect, ...], doc("Dialects of reasoning.")] = ()
-    compaction_dialects: Annotated[tuple[Dialect, ...], doc("Dialects of compaction.")] = ()
-    extension_types: Annotated[tuple[ExtensionType, ...], doc("Vendors' own kinds.")] = ()
+    capabilities: Annotated[
+        tuple[Label, ...], doc("Features that it uses, such as tools or vision.")
+    ] = ()
+    item_dialects: Annotated[
+        tuple[Dialect, ...], doc("Providers' own forms in which its ordinary items are written.")
+    ] = ()
+    reasoning_dialects: Annotated[
+        tuple[Dialect, ...], doc("Providers' own forms in which its reasoning is written.")
+    ] = ()
+    compaction_dialects: Annotated[
+        tuple[Dialect, ...], doc("Providers' own forms in which its compacted history is written.")
+    ] = ()
+    extension_types: Annotated[
+        tuple[ExtensionType, ...], doc("Vendors' own kinds of item that it holds.")
+    ] = ()
 
 
 class NativeRequirement(Params, frozen=True, kw_only=True):
-    backend_id: Label = ""
-    model: Label = ""
-    kind: Label = ""
-    dialect: Label = ""
-    implementor: Label = ""
+    """Something in a turn that only one backend and model can take back."""
+
+    backend_id: Annotated[Label, doc("Your name for the one backend that can take it.")] = ""
+    model: Annotated[Label, doc("The one model that can take it.")] = ""
+    kind: DialectKind = ""
+    dialect: DialectName = ""
+    implementor: Implementor = ""
 
 
 class NativeReference(Params, frozen=True, kw_only=True):
-    provider: Label = ""
-    kind: Label = ""
-    id: Label = ""
-    opaque: bytes = b""
+    """A provider's private handle on a turn. It is never written to disk."""
+
+    provider: Annotated[Label, doc("Your name for the backend that issued it.")] = ""
+    kind: Annotated[Label, doc("What it is a handle on, in the provider's terms.")] = ""
+    id: Annotated[Label, doc("The provider's own identifier, never to be shown to a client.")] = ""
+    opaque: Annotated[bytes, doc("Any further bytes that the provider needs back, in base64.")] = (
+        b""
+    )
 
     def __repr__(self) -> str:
         return "[REDACTED_NATIVE_REF]"
@@ -128,9 +204,11 @@ class CommitResponse(TurnFields, frozen=True, kw_only=True):
     output_items: Annotated[Items, doc("What the model produced.")] = []
     status: Annotated[
         Literal["completed", "incomplete", "failed", "cancelled", "in_progress", "queued"],
-        doc("The response's status."),
+        doc("How the response ended. A failed, cancelled or unfinished one is refused."),
     ] = "completed"
-    incomplete_reason: Annotated[Label | None, doc("If it is steered, it is always kept.")] = None
+    incomplete_reason: Annotated[
+        Label | None, doc("Why it was cut short. If that is `steered`, it is always kept.")
+    ] = None
     policy: Annotated[
         Policy | None, doc("A connection_local turn may bring its own id and policy, unreserved.")
     ] = None
@@ -155,7 +233,9 @@ class Materialize(_OneResponse, frozen=True, kw_only=True):
 class Resolve(InScope, frozen=True, kw_only=True):
     """Turn a Responses API request with previous_response_id into a self-contained one."""
 
-    request: Annotated[dict[str, Raw], doc("The request's body.")]
+    request: Annotated[
+        dict[str, Raw], doc("The body of the Responses API request, as the client sent it.")
+    ]
     bounds: Annotated[Bounds, doc("The most to give.")] = Bounds()
 
 
@@ -180,57 +260,103 @@ class CloseConnection(InScope, frozen=True, kw_only=True):
 
 
 class Reserved(Result, frozen=True, kw_only=True):
-    response_id: str
+    """An id that is set aside for a response."""
+
+    response_id: Annotated[str, doc("The id to give the client, and to commit the turn under.")]
 
 
 class Stored(Result, frozen=True, kw_only=True):
-    response_id: str
-    chain_depth: int
+    """A turn that is now stored."""
+
+    response_id: Annotated[str, doc("The id that a later turn gives as previous_response_id.")]
+    chain_depth: Annotated[int, doc("Its place in its chain; the first turn is 1.")]
 
 
 class Forgotten(Result, frozen=True, kw_only=True):
-    status: Literal["ok"] = "ok"
+    """Says that what was named is gone, whether or not it was there."""
+
+    status: Ok = "ok"
 
 
 class ResponseRecord(Stored, frozen=True, kw_only=True):
-    previous_response_id: str | None
-    status: Literal["completed", "incomplete"]
-    input_items: list[Raw]
-    output_items: list[Raw]
-    policy: Policy
-    expires_at_epoch_s: float | None
-    size_bytes: int
-    lineage: Lineage
-    requirements: Requirements
-    native_requirements: tuple[NativeRequirement, ...]
-    native_references: tuple[NativeReference, ...]
+    """One stored turn, without those before it."""
+
+    previous_response_id: Annotated[
+        str | None, doc("The turn before; null for the first of a chain.")
+    ]
+    status: Annotated[
+        Literal["completed", "incomplete"], doc("Whether the model finished, or was cut short.")
+    ]
+    input_items: Annotated[list[Raw], doc("This turn's own input, without the history.")]
+    output_items: Annotated[list[Raw], doc("What the model produced.")]
+    policy: Annotated[Policy, doc("Where it is kept, and for how long.")]
+    expires_at_epoch_s: Annotated[
+        float | None, doc("When it stops resolving, in Unix seconds; null for never.")
+    ]
+    size_bytes: Annotated[int, doc("What it counts for against the storage limits.")]
+    lineage: Annotated[Lineage, doc("What produced it.")]
+    requirements: Annotated[Requirements, doc("What a backend must support to take it.")]
+    native_requirements: Annotated[
+        tuple[NativeRequirement, ...], doc("What in it holds for one backend and model alone.")
+    ]
+    native_references: Annotated[
+        tuple[NativeReference, ...],
+        doc("The provider's own handles; empty unless it is connection_local."),
+    ]
 
 
 class Trajectory(Result, frozen=True, kw_only=True):
+    """What is known of a whole conversation."""
+
     chain_depth: Annotated[int, doc("How many stored turns it holds.")]
-    total_bytes: int
-    lineage: Annotated[Lineage, doc("The newest that is provider-bound, else the newest.")]
-    requirements: Requirements
-    native_requirements: Annotated[list[NativeRequirement], doc("Newest first.")]
+    total_bytes: Annotated[
+        int, doc("The size of its stored turns and the new input, which max_bytes bounds.")
+    ]
+    lineage: Annotated[
+        Lineage, doc("That of the newest turn that is provider-bound, else of the newest.")
+    ]
+    requirements: Annotated[Requirements, doc("What a backend must support to take all of it.")]
+    native_requirements: Annotated[
+        list[NativeRequirement], doc("What holds for one backend and model alone, newest first.")
+    ]
 
 
 class Materialized(Trajectory, frozen=True, kw_only=True, omit_defaults=True):
-    items: list[Raw]
-    input_items: list[Raw] | None = None
-    output_items: list[Raw] | None = None
+    """A whole conversation, ready to send to a model."""
+
+    items: Annotated[
+        list[Raw], doc("Each turn's input and output, oldest first, and then the new input.")
+    ]
+    input_items: Annotated[
+        list[Raw] | None, doc("The stored turns' input alone; absent without split.")
+    ] = None
+    output_items: Annotated[
+        list[Raw] | None, doc("The stored turns' output alone; absent without split.")
+    ] = None
 
 
 class Resolved(Trajectory, frozen=True, kw_only=True):
-    request: Annotated[dict[str, Raw], doc("Ready for a stateless backend.")]
+    """A request that needs no previous_response_id, and what to store its turn with."""
+
+    request: Annotated[
+        dict[str, Raw],
+        doc("The body with the history in its input, ready for a stateless backend."),
+    ]
     previous_response_id: Annotated[str | None, doc("Pass this on to the commit or the recorder.")]
     input_items: Annotated[list[Raw], doc("This turn's own input; pass it on too.")]
 
 
 class Recording(Result, frozen=True, kw_only=True):
-    state: Literal["recording", "stored", "released"]
-    storage_error: Annotated[dict[str, Any] | None, doc("Why it is not stored: an envelope.")] = (
-        None
-    )
+    """Where the recording of a stream stands."""
+
+    state: Annotated[
+        Literal["recording", "stored", "released"],
+        doc("recording wants more events, stored is final, and released will never be stored."),
+    ]
+    storage_error: Annotated[
+        dict[str, Any] | None,
+        doc("The envelope of the error that kept it from being stored, if one did."),
+    ] = None
 
 
 _SCOPE = "--principal-id ann"

@@ -1,6 +1,6 @@
 """Opaque blobs, kept by thread and key."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -14,7 +14,37 @@ from lifeloop_protocol.errors import (
 )
 from lifeloop_protocol.identifiers import RULE, check_identifiers
 from lifeloop_protocol.limits import MAX_U64
-from lifeloop_protocol.method import Cursor, Limit, Method, NextCursor, Params, Result, doc
+from lifeloop_protocol.method import Cursor, Limit, Method, NextCursor, Ok, Params, Result, doc
+
+__all__ = [
+    "DROP",
+    "DROP_THREAD",
+    "GC",
+    "GET",
+    "LIST",
+    "PUT",
+    "STAT",
+    "THREADS",
+    "Collected",
+    "Done",
+    "Drop",
+    "DropThread",
+    "Entry",
+    "EntryStat",
+    "Gc",
+    "Get",
+    "List",
+    "ListedKey",
+    "Listing",
+    "Put",
+    "SkippedKey",
+    "Stat",
+    "ThreadDropped",
+    "ThreadPage",
+    "ThreadSummary",
+    "Threads",
+    "Written",
+]
 
 Thread = Annotated[str, doc(f"The thread that holds the entries: {RULE}.")]
 Key = Annotated[str, doc("The entry's name, under the same rule as the thread's.")]
@@ -24,6 +54,11 @@ IfSha256 = Annotated[
     Annotated[str, Meta(pattern="^[0-9a-fA-F]{64}$", max_length=64)] | None,
     doc("Refuse unless the entry is live and its blob has this SHA-256, in hex."),
 ]
+
+# Fields of results.
+Writer = Annotated[str, doc("Who wrote the entry; `unknown` if they gave no client_id.")]
+WrittenAt = Annotated[int, doc("When the entry was last written, in Unix seconds.")]
+Lifetime = Annotated[int | None, doc("Seconds from that write until it expires; null for never.")]
 
 
 class Put(Params, frozen=True, kw_only=True):
@@ -109,70 +144,100 @@ class Gc(Params, frozen=True, kw_only=True):
 
 
 class Done(Result, frozen=True, kw_only=True):
-    status: Literal["ok"] = "ok"
+    """Says that the change is on disk."""
+
+    status: Ok = "ok"
 
 
 class Written(Done, frozen=True, kw_only=True):
-    written_at_epoch_s: int
+    """Says that the blob is on disk."""
+
+    written_at_epoch_s: WrittenAt
 
 
 class ThreadDropped(Done, frozen=True, kw_only=True):
+    """Says that the thread is gone."""
+
     dropped_count: Annotated[int, doc("Entry files removed, expired and corrupt ones included.")]
 
 
 class Entry(Result, frozen=True, kw_only=True):
-    blob: bytes
-    client_id: str
-    written_at_epoch_s: int
-    ttl_s: int | None
+    """A stored blob, with who wrote it and when."""
+
+    blob: Annotated[
+        bytes, doc("The stored bytes, or the piece that was asked for; base64 on the wire.")
+    ]
+    client_id: Writer
+    written_at_epoch_s: WrittenAt
+    ttl_s: Lifetime
 
 
 class EntryStat(Result, frozen=True, kw_only=True):
-    client_id: str
-    written_at_epoch_s: int
-    ttl_s: int | None
-    size_bytes: int
-    sha256: str
+    """What is known of an entry, without its blob."""
+
+    client_id: Writer
+    written_at_epoch_s: WrittenAt
+    ttl_s: Lifetime
+    size_bytes: Annotated[int, doc("The length of the whole blob.")]
+    sha256: Annotated[str, doc("The blob's digest in hex, which if_sha256 takes.")]
 
 
 class ListedKey(Result, frozen=True, kw_only=True):
-    key: str
-    client_id: str
-    written_at_epoch_s: int
-    ttl_s: int | None
+    """One live entry of a thread."""
+
+    key: Annotated[str, doc("The entry's name in its thread.")]
+    client_id: Writer
+    written_at_epoch_s: WrittenAt
+    ttl_s: Lifetime
 
 
 class SkippedKey(Result, frozen=True, kw_only=True):
-    key: str
-    reason: str
+    """An entry that could not be read."""
+
+    key: Annotated[str, doc("The entry's name in its thread.")]
+    reason: Annotated[str, doc("What is wrong with its file.")]
 
 
 class Listing(Result, frozen=True, kw_only=True, omit_defaults=True):
-    thread: str
-    keys: list[ListedKey]
+    """The entries of one thread."""
+
+    thread: Annotated[str, doc("The thread that was asked for.")]
+    keys: Annotated[
+        list[ListedKey], doc("Its live entries, sorted by key; empty if there is no such thread.")
+    ]
     skipped: Annotated[tuple[SkippedKey, ...], doc("Damaged entries; absent if none.")] = ()
 
 
 class ThreadSummary(Result, frozen=True, kw_only=True):
-    thread: str
+    """What one thread holds on disk."""
+
+    thread: Annotated[str, doc("Its name, which the other continuation methods take.")]
     entry_count: Annotated[int, doc("Live entries: those that continuation.list shows.")]
-    expired_count: int
-    damaged_count: int
+    expired_count: Annotated[
+        int, doc("Entries past their ttl_s, which continuation.gc would remove.")
+    ]
+    damaged_count: Annotated[int, doc("Entries whose files cannot be read.")]
     size_bytes: Annotated[int, doc("The live entries' blobs, added up.")]
-    last_written_at_epoch_s: Annotated[int | None, doc("The newest write, live or expired.")]
+    last_written_at_epoch_s: Annotated[
+        int | None, doc("The newest write, live or expired, in Unix seconds; null if none.")
+    ]
 
 
 class ThreadPage(Result, frozen=True, kw_only=True):
-    threads: list[ThreadSummary]
+    """One page of the threads."""
+
+    threads: Annotated[list[ThreadSummary], doc("Those on this page, sorted by name.")]
     next_cursor: NextCursor
 
 
 class Collected(Result, frozen=True, kw_only=True):
-    dry_run: bool
-    expired_entries: int
-    temporary_files: int
-    empty_threads: int
-    freed_bytes: int
+    """What a sweep removed, or on a dry run would remove."""
+
+    dry_run: Annotated[bool, doc("True if this only counted, and removed nothing.")]
+    expired_entries: Annotated[int, doc("How many entries were past their ttl_s.")]
+    temporary_files: Annotated[int, doc("How many files were left by writes that never finished.")]
+    empty_threads: Annotated[int, doc("How many threads had nothing left in them.")]
+    freed_bytes: Annotated[int, doc("The sizes of those files, added up.")]
 
 
 _ENTRY = "--thread chat-7 --key draft"

@@ -7,6 +7,8 @@ from msgspec import Meta
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.method import Params, Path, Result, doc
 
+__all__ = ["MAX_LOG_LINE_BYTES", "RUNS_SESSION_ID", "Outcome", "Proof", "Reference"]
+
 MAX_LOG_LINE_BYTES = 16 * 2**20
 # The session_id of a proof that cites a `lifeloop run`.
 RUNS_SESSION_ID = "lifeloop-run"
@@ -25,7 +27,9 @@ Outcome = Literal["succeeded", "failed", "unknown"]
 class Reference(Params, frozen=True, kw_only=True):
     """One tool call: give tool_use_id or match."""
 
-    tool_use_id: Annotated[ForeignId | None, doc("The call's id.")] = None
+    tool_use_id: Annotated[
+        ForeignId | None, doc("The call's id, as notebook.evidence lists it.")
+    ] = None
     match: Annotated[
         Command | None, doc("The latest call with a command that starts with this.")
     ] = None
@@ -40,10 +44,14 @@ class Reference(Params, frozen=True, kw_only=True):
 class Proof(Result, frozen=True, kw_only=True):
     """An excerpt of a call that succeeded, frozen so that it outlives the log."""
 
-    tool_use_id: str
-    session_id: str
-    tool_name: str
-    input_hash: str
+    tool_use_id: Annotated[
+        str, doc("The call's id in its session's log, or the id of a `lifeloop run`.")
+    ]
+    session_id: Annotated[
+        str, doc("The session that made the call; lifeloop-run for a `lifeloop run`.")
+    ]
+    tool_name: Annotated[str, doc("The tool that was called, as its host names it, such as Bash.")]
+    input_hash: Annotated[str, doc("`sha256:` and the hex digest of the call's input as JSON.")]
     result_digest: Annotated[str, doc("The start of the output.")]
     verified_at: Annotated[str, doc("An ISO 8601 time, as the notebook's files hold it.")]
     command: Annotated[str | None, doc("The shell command, if Lifeloop recorded one.")] = None

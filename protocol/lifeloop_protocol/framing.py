@@ -9,6 +9,8 @@ from codecs import BOM_UTF8
 
 from msgspec import Struct
 
+__all__: list[str] = []  # All of this is for Lifeloop's own use.
+
 # How much of each end of an unusable frame is kept, so that its id can be recovered.
 END_BYTES = 4096
 MAX_HEADER_LINE_BYTES = 8192

@@ -4,6 +4,8 @@ import re
 
 from lifeloop_protocol.errors import InvalidIdentifier
 
+__all__: list[str] = []  # All of this is for Lifeloop's own use.
+
 RULE = "1 to 255 of A-Z a-z 0-9 . _ - with no leading dot"
 
 is_identifier = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9._-]{0,254}").fullmatch

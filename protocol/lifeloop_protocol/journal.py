@@ -18,6 +18,22 @@ from lifeloop_protocol.method import (
     doc,
 )
 
+__all__ = [
+    "FORGET",
+    "LIST",
+    "RECALL",
+    "EntryKind",
+    "ErasedEntries",
+    "Excerpt",
+    "ExcerptKind",
+    "ForgetJournal",
+    "JournalEntries",
+    "JournalEntry",
+    "ListJournal",
+    "Recall",
+    "Recalled",
+]
+
 EntryKind = Literal["prompt", "plan", "command", "run"]
 ExcerptKind = Literal[EntryKind, "requirement", "focus", "notebook_plan", "step", "goal"]
 
@@ -54,40 +70,60 @@ class Recall(Params, frozen=True, kw_only=True):
 
 
 class JournalEntry(Result, frozen=True, kw_only=True):
-    kind: EntryKind
-    at_epoch_s: float
-    session_id: str
-    checkout: str
+    """One thing that was said or run."""
+
+    kind: Annotated[
+        EntryKind,
+        doc("A user's prompt, a host's plan, an agent's shell command, or a `lifeloop run`."),
+    ]
+    at_epoch_s: Annotated[float, doc("When it was recorded, in Unix seconds.")]
+    session_id: Annotated[
+        str, doc("The session that it belongs to; lifeloop-run for a `lifeloop run`.")
+    ]
+    checkout: Annotated[str, doc("The folder of the checkout in which it happened.")]
     text: Annotated[str, doc("The prompt, the plan's lines or the command.")]
-    outcome: Annotated[Outcome | None, doc("Null unless it is a command or a run.")]
-    output: str
+    outcome: Annotated[Outcome | None, doc("How it ended; null unless it is a command or a run.")]
+    output: Annotated[str, doc("What was kept of a command's or a run's output; otherwise empty.")]
 
 
 class JournalEntries(Result, frozen=True, kw_only=True):
-    entries: list[JournalEntry]
+    """One page of the journal."""
+
+    entries: Annotated[list[JournalEntry], doc("Those on this page, newest first.")]
     next_cursor: NextCursor
 
 
 class ErasedEntries(Result, frozen=True, kw_only=True):
+    """What was erased from the journal."""
+
     erased: Annotated[int, doc("How many entries there were.")]
 
 
 class Excerpt(Result, frozen=True, kw_only=True):
-    kind: ExcerptKind
+    """One text that a search found."""
+
+    kind: Annotated[
+        ExcerptKind,
+        doc("What sort of journal entry, or which part of the notebook, it comes from."),
+    ]
     at: Annotated[
         str, doc("An ISO 8601 time. For a requirement or a focus, when its file last changed.")
     ]
     label: Annotated[str, doc("Its ids and its status, if it has any.")]
-    session_id: str | None = None
-    text: str
+    session_id: Annotated[
+        str | None, doc("The session of a journal entry; null for what comes from the notebook.")
+    ] = None
+    text: Annotated[str, doc("The passage that holds the words.")]
 
 
 class Recalled(Result, frozen=True, kw_only=True):
+    """What a search found."""
+
     text: Annotated[str, doc("The excerpts, laid out for a reader.")]
-    excerpts: list[Excerpt]
+    excerpts: Annotated[list[Excerpt], doc("The same as data, the best matches first.")]
     has_every_word: Annotated[bool, doc("False if nothing holds all of the words.")]
     truncated: Annotated[bool, doc("True if more was found.")]
-    warnings: list[Diagnostic]
+    warnings: Annotated[list[Diagnostic], doc("What could not be read, and so was not searched.")]
 
 
 LIST = Method("journal.list", ListJournal, JournalEntries, "read", (NotFound,), "--kind prompt")

@@ -1,6 +1,10 @@
 """The bounds on the wire and on the stores, with its unit in its name."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+__all__ = ["DEFAULT_MAX_BLOB_BYTES", "Limits"]
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -17,20 +21,50 @@ def frame_bytes_for(blob_bytes: int) -> int:
 
 
 class Limits(Struct, frozen=True, kw_only=True):
-    """The limits in force."""
+    """The bounds in force. Sizes are in bytes, and times in seconds."""
 
-    max_blob_bytes: int = DEFAULT_MAX_BLOB_BYTES
-    max_frame_bytes: int = frame_bytes_for(DEFAULT_MAX_BLOB_BYTES)
-    max_metadata_bytes: int = 64 * KIB
-    max_batch_requests: int = 1000
-    max_pending_requests: int = 256
-    request_budget_bytes: int = 32 * MIB
-    reply_budget_bytes: int = 32 * MIB
-    lock_wait_s: int = 5
-    chain_ttl_s: int = 30 * 86_400
-    chain_max_depth: int = 1024
-    chain_max_records: int = 1_000_000
-    chain_max_bytes: int = 8192 * MIB
-    chain_max_record_bytes: int = 16 * MIB
-    journal_ttl_s: int = 90 * 86_400
-    journal_max_bytes: int = 256 * MIB
+    max_blob_bytes: Annotated[
+        int, Meta(description="The largest blob that continuation.put stores.")
+    ] = DEFAULT_MAX_BLOB_BYTES
+    max_frame_bytes: Annotated[
+        int, Meta(description="The largest request or batch, as it is sent.")
+    ] = frame_bytes_for(DEFAULT_MAX_BLOB_BYTES)
+    max_metadata_bytes: Annotated[
+        int, Meta(description="The largest header that a continuation entry's file may have.")
+    ] = 64 * KIB
+    max_batch_requests: Annotated[
+        int, Meta(description="The most requests in one JSON-RPC batch.")
+    ] = 1000
+    max_pending_requests: Annotated[
+        int, Meta(description="The most requests at work at once; further ones wait their turn.")
+    ] = 256
+    request_budget_bytes: Annotated[
+        int, Meta(description="With this much unanswered, the sidecar stops reading.")
+    ] = 32 * MIB
+    reply_budget_bytes: Annotated[
+        int, Meta(description="With this much unread by the host, no further request starts.")
+    ] = 32 * MIB
+    lock_wait_s: Annotated[
+        int, Meta(description="How long a call waits for another process's lock.")
+    ] = 5
+    chain_ttl_s: Annotated[
+        int, Meta(description="How long a response is kept by default; 0 is for ever.")
+    ] = 30 * 86_400
+    chain_max_depth: Annotated[
+        int, Meta(description="The most turns in one chain of responses.")
+    ] = 1024
+    chain_max_records: Annotated[
+        int, Meta(description="The most responses and reservations, over all scopes.")
+    ] = 1_000_000
+    chain_max_bytes: Annotated[
+        int, Meta(description="The most that stored responses may add up to, over all scopes.")
+    ] = 8192 * MIB
+    chain_max_record_bytes: Annotated[
+        int, Meta(description="The largest single turn that is stored.")
+    ] = 16 * MIB
+    journal_ttl_s: Annotated[
+        int, Meta(description="How long a journal entry is kept; 0 is for ever.")
+    ] = 90 * 86_400
+    journal_max_bytes: Annotated[int, Meta(description="About how large the journal may grow.")] = (
+        256 * MIB
+    )

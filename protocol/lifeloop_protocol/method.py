@@ -8,6 +8,8 @@ from msgspec import Meta, Struct
 
 from lifeloop_protocol.errors import InvalidParams, LifeloopError, printable
 
+__all__ = ["Diagnostic", "Effect", "Method"]
+
 
 def doc(description: str) -> Meta:
     return Meta(description=description)
@@ -30,15 +32,21 @@ Project = Annotated[Path | None, doc("A folder in the project; the working one i
 Limit = Annotated[int, Meta(ge=1, le=1000), doc("The most items to return, 1 to 1000.")]
 Cursor = Annotated[str | None, doc("The next_cursor of the page before.")]
 NextCursor = Annotated[str | None, doc("Pass this as cursor for more; null on the last page.")]
+Ok = Annotated[Literal["ok"], doc("Always ok; a failure is an error instead.")]
 
 
 class Diagnostic(Result, frozen=True, kw_only=True):
     """Something wrong that did not stop the call."""
 
     warning: Annotated[str, doc("A stable name, such as lock_stolen.")]
-    message: str
-    path: str | None = None
-    line: int | None = None
+    message: Annotated[str, doc("What happened, in words for a person.")]
+    path: Annotated[str | None, doc("The file that it concerns, if any.")] = None
+    line: Annotated[
+        int | None, doc("The line of that file, counting from 1, if one is at fault.")
+    ] = None
+
+
+Warnings = Annotated[list[Diagnostic], doc("What was amiss, but did not stop the call.")]
 
 
 class Method(Struct, Generic[P, R], frozen=True):

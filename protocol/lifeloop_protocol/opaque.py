@@ -5,6 +5,8 @@ from itertools import accumulate
 
 from lifeloop_protocol.errors import check_limit
 
+__all__ = ["MAX_JSON_DEPTH"]
+
 # Far enough below Python's recursion limit that whatever is accepted can also be sent back.
 MAX_JSON_DEPTH = 128
 # Group 1 is the digits of half a surrogate pair. Other escapes match too, in order to be skipped.

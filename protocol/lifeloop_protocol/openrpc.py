@@ -9,6 +9,8 @@ from lifeloop_protocol import errors
 from lifeloop_protocol.method import Method
 from lifeloop_protocol.sidecar import OpenRpc
 
+__all__: list[str] = []  # All of this is for Lifeloop's own use.
+
 OPENRPC_VERSION = "1.3.2"
 _SCHEMAS = "#/components/schemas/"
 _ANY_METHOD_ERRORS: tuple[type[errors.LifeloopError], ...] = (

@@ -9,6 +9,8 @@ from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.identifiers import check_identifiers
 from lifeloop_protocol.method import Method, Params, Project, Result, doc
 
+__all__ = ["RESUME", "Brief", "BriefItem", "Kind", "Omitted", "Resume"]
+
 # In the order in which a brief gives them.
 Kind = Literal[
     "damage",
@@ -59,24 +61,32 @@ class Resume(Params, frozen=True, kw_only=True):
 
 
 class BriefItem(Result, frozen=True, kw_only=True):
-    kind: Kind
+    """One thing that a returning agent should know."""
+
+    kind: Annotated[Kind, doc("What sort of thing it is, which decides its place in the brief.")]
     label: Annotated[str, doc("Its ids and its status.")]
-    text: str
+    text: Annotated[str, doc("Its own words, such as a requirement's or a todo's.")]
 
 
 class Omitted(Result, frozen=True, kw_only=True):
-    kind: Kind
-    count: int
-    command: Annotated[str, doc("How to get them.")]
+    """The items of one kind that did not fit the budget."""
+
+    kind: Annotated[Kind, doc("What sort of items they are.")]
+    count: Annotated[int, doc("How many were left out.")]
+    command: Annotated[str, doc("A command line that shows them.")]
 
 
 class Brief(Result, frozen=True, kw_only=True):
-    text: str
-    items: Annotated[list[BriefItem], doc("Just those in the text.")]
-    omitted: list[Omitted]
+    """Where an agent was, within a budget."""
+
+    text: Annotated[str, doc("The whole brief, laid out to put in a model's context.")]
+    items: Annotated[list[BriefItem], doc("The items that are in the text, as data.")]
+    omitted: Annotated[list[Omitted], doc("What was left out to keep within the budget.")]
     notebook_revision: Annotated[str | None, doc("A digest of what was read; null if nothing was.")]
-    goal_revisions: dict[str, int]
-    thread: str
+    goal_revisions: Annotated[
+        dict[str, int], doc("The revision at which each work goal was read, by goal_id.")
+    ]
+    thread: Annotated[str, doc("The continuation thread whose keys it lists.")]
 
 
 RESUME = Method("resume", Resume, Brief, "read", (InvalidIdentifier, NotFound), "--agent-id ada")

@@ -13,6 +13,20 @@ from lifeloop_protocol.errors import (
 from lifeloop_protocol.identifiers import check_identifiers
 from lifeloop_protocol.method import Method, Params, Path, Project, Result, doc
 
+__all__ = [
+    "CHECK",
+    "EXPORT",
+    "IMPORT",
+    "MAX_PROBLEMS_LISTED",
+    "Check",
+    "CheckReport",
+    "Export",
+    "Exported",
+    "Import",
+    "Imported",
+    "Problem",
+]
+
 MAX_PROBLEMS_LISTED = 1000
 
 
@@ -45,33 +59,39 @@ class Import(Params, frozen=True, kw_only=True):
 
 
 class Problem(Result, frozen=True, kw_only=True):
-    family: str
-    where: str
-    problem: str
-    next_step: str
+    """One piece of damage, and its cure."""
+
+    family: Annotated[str, doc("Whose store it is in, such as continuation or work.")]
+    where: Annotated[str, doc("The file, database or record that is damaged.")]
+    problem: Annotated[str, doc("What is wrong there, in words for a person.")]
+    next_step: Annotated[str, doc("What to do about it.")]
 
 
 class _Problems(Result, frozen=True, kw_only=True):
     ok: Annotated[bool, doc("False if there are problems. The CLI then exits 1.")]
-    problem_count: int
+    problem_count: Annotated[int, doc("How many problems were found, listed or not.")]
     problems: Annotated[list[Problem], doc(f"The first {MAX_PROBLEMS_LISTED} of problem_count.")]
 
 
 class CheckReport(_Problems, frozen=True, kw_only=True):
+    """What reading every store found."""
+
     checked: Annotated[dict[str, int], doc("How many sound things each family holds.")]
 
 
 class Exported(_Problems, frozen=True, kw_only=True):
-    """What is damaged is left out of the export, and named in problems."""
+    """A backup that is on disk. What is damaged is left out, and named in problems."""
 
-    path: str
+    path: Annotated[str, doc("The archive's absolute path.")]
     exported: Annotated[dict[str, int], doc("How many things each family gave.")]
 
 
 class Imported(Result, frozen=True, kw_only=True, omit_defaults=True):
-    imported: int
-    unchanged: Annotated[int, doc("Already stored, just as in the archive.")]
-    skipped: Annotated[int, doc("Conflicts in which the stored one was kept.")]
+    """What became of the things in an archive."""
+
+    imported: Annotated[int, doc("How many things were written.")]
+    unchanged: Annotated[int, doc("How many were already stored, just as in the archive.")]
+    skipped: Annotated[int, doc("How many were conflicts in which the stored one was kept.")]
     kept_aside: Annotated[
         tuple[str, ...] | None, doc("Where each damaged database that was overwritten is kept.")
     ] = None

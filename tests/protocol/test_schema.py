@@ -2,6 +2,8 @@ import json
 import runpy
 import subprocess
 
+from lifeloop.cli.flags import flags_of
+from lifeloop_protocol import chain
 from lifeloop_protocol.errors import ERRORS
 from support.needs import REPOSITORY, node_package
 
@@ -28,6 +30,24 @@ def test_every_method_and_param_is_described(local):
     methods = local.call("rpc.discover")["methods"]
     described = methods + [param for method in methods for param in method["params"]]
     assert [each["name"] for each in described if not each["description"]] == []
+
+
+def test_every_struct_and_field_is_described(local):
+    components = local.call("rpc.discover")["components"]
+    structs = components["schemas"]
+    errors = {name: error["x-fields"] for name, error in components["x-errors"].items()}
+    fields = {
+        f"{name}.{field}": schema
+        for name, owner in [*structs.items(), *errors.items()]
+        for field, schema in owner["properties"].items()
+    }
+    assert [name for name, each in (structs | fields).items() if not each.get("description")] == []
+
+
+def test_a_described_field_of_a_json_only_param_is_no_flag():
+    names = {flag.name for flag in flags_of(chain.COMMIT)}
+    assert {"native_requirements", "native_references", "model"} <= names
+    assert names & {"backend_id", "dialect", "id", "opaque"} == set()
 
 
 def test_every_error_has_its_own_code_and_a_next_step():

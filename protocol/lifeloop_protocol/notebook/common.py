@@ -8,15 +8,18 @@ from msgspec import Meta
 from lifeloop_protocol import errors
 from lifeloop_protocol.evidence import (
     ForeignId,
+    Proof,
     Reference,
 )
 from lifeloop_protocol.method import (
-    Diagnostic,
     Params,
     Project,
     Result,
+    Warnings,
     doc,
 )
+
+__all__ = ["MAX_FILE_BYTES", "Status"]
 
 MAX_FILE_BYTES = 4 * 2**20
 Status = Literal["open", "in_progress", "claimed", "proven"]
@@ -30,6 +33,14 @@ OwnSession = Annotated[
 Line = Annotated[str, Meta(max_length=2000)]
 Evidence = Annotated[
     tuple[Reference, ...], Meta(min_length=1, max_length=50), doc("Calls that must all succeed.")
+]
+Progress = Annotated[
+    Status, doc("How far it has come: claimed is said to be done, proven is shown to be.")
+]
+Proofs = Annotated[list[Proof], doc("The verified calls that were cited for it.")]
+CreatedAt = Annotated[str, doc("When it was made, in ISO 8601; empty if its file does not say.")]
+UpdatedAt = Annotated[
+    str, doc("When it last changed, in ISO 8601; empty if its file does not say.")
 ]
 _NAME_RULES = {
     "spec": (r"(?!\.+\Z)[A-Za-z0-9_.-]{1,255}", "made of A-Z a-z 0-9 _ . - and not only dots"),
@@ -55,7 +66,9 @@ class InNotebook(Params, frozen=True, kw_only=True):
 
 
 class Warned(Result, frozen=True, kw_only=True):
-    warnings: list[Diagnostic] = []
+    """The base of a reply that may carry warnings."""
+
+    warnings: Warnings = []
 
 
 READ = (errors.InvalidIdentifier, errors.OutsideFence, errors.NotFound)

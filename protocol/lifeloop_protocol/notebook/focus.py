@@ -19,6 +19,24 @@ from lifeloop_protocol.method import (
 )
 from lifeloop_protocol.notebook.common import READ, WRITE, InNotebook, OwnSession, Warned
 
+__all__ = [
+    "ADD_REQUIREMENT",
+    "LIST_REQUIREMENTS",
+    "MAX_LEDGER_BYTES",
+    "SET_FOCUS",
+    "UPDATE_REQUIREMENT",
+    "AddRequirement",
+    "Attribution",
+    "Focus",
+    "ListRequirements",
+    "Requirement",
+    "RequirementPage",
+    "RequirementStatus",
+    "SetFocus",
+    "Source",
+    "UpdateRequirement",
+]
+
 MAX_LEDGER_BYTES = 16_384
 RequirementStatus = Literal["open", "confirmed", "dropped"]
 
@@ -32,6 +50,8 @@ class SetFocus(InNotebook, frozen=True, kw_only=True):
 
 
 class Source(Params, frozen=True, kw_only=True):
+    """Where in a session the user said something."""
+
     session_id: Annotated[ForeignId, doc("The session in which the user said it.")]
     turn: Annotated[
         Annotated[int, Meta(ge=0, le=10**9)] | None,
@@ -53,8 +73,10 @@ class AddRequirement(InNotebook, frozen=True, kw_only=True):
 class UpdateRequirement(InNotebook, frozen=True, kw_only=True):
     """Confirm, drop or reopen a requirement. Its text never changes."""
 
-    requirement_id: Annotated[str, doc("Such as REQ-001.")]
-    status: Annotated[RequirementStatus, doc("The new status.")]
+    requirement_id: Annotated[str, doc("The requirement to change, such as REQ-001.")]
+    status: Annotated[
+        RequirementStatus, doc("Whether it is still open, is confirmed, or no longer applies.")
+    ]
 
 
 class ListRequirements(InNotebook, frozen=True, kw_only=True):
@@ -65,20 +87,34 @@ class ListRequirements(InNotebook, frozen=True, kw_only=True):
 
 
 class Focus(Warned, frozen=True, kw_only=True, omit_defaults=True):
-    body: str
-    active_plan_id: str | None
+    """What is being worked on now."""
+
+    body: Annotated[str, doc("The focus as Markdown; empty if none is set.")]
+    active_plan_id: Annotated[
+        str | None, doc("The plan from which the next actions come; null if there is none.")
+    ]
 
 
 class Attribution(Result, frozen=True, kw_only=True):
-    session_id: str
-    turn: int
+    """Where the user said something."""
+
+    session_id: Annotated[str, doc("The session in which the user said it.")]
+    turn: Annotated[
+        int, doc("How many prompts the user had sent in that session; 0 if that is unknown.")
+    ]
 
 
 class Requirement(Warned, frozen=True, kw_only=True, omit_defaults=True):
-    requirement_id: str
-    status: RequirementStatus
-    text: str
-    source: Attribution | None
+    """Something that the user asked for."""
+
+    requirement_id: Annotated[str, doc("Its name in the ledger, such as REQ-001.")]
+    status: Annotated[
+        RequirementStatus, doc("Whether it is still open, is confirmed, or no longer applies.")
+    ]
+    text: Annotated[str, doc("The user's words, verbatim.")]
+    source: Annotated[
+        Attribution | None, doc("Where the user said it; null if that was not recorded.")
+    ]
     evicted: Annotated[bool, doc("True if it has moved from the ledger to the archive.")] = False
     checkout: Annotated[str | None, doc("The worktree whose own ledger holds it, if one does.")] = (
         None
@@ -86,7 +122,9 @@ class Requirement(Warned, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class RequirementPage(Warned, frozen=True, kw_only=True):
-    requirements: list[Requirement]
+    """One page of the requirements."""
+
+    requirements: Annotated[list[Requirement], doc("Those on this page, oldest first.")]
     next_cursor: NextCursor
 
 

@@ -4,9 +4,6 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from lifeloop_protocol.evidence import (
-    Proof,
-)
 from lifeloop_protocol.method import (
     Method,
     doc,
@@ -15,15 +12,28 @@ from lifeloop_protocol.notebook.common import (
     CITING_FLAGS,
     PROVE,
     WRITE,
+    CreatedAt,
     Evidence,
     FreeStatus,
     InNotebook,
     Line,
-    Status,
+    Progress,
+    Proofs,
+    UpdatedAt,
     Warned,
 )
 
-GoalId = Annotated[str, doc("Such as goal-0001.")]
+__all__ = [
+    "CREATE_GOAL",
+    "PROVE_GOAL",
+    "UPDATE_GOAL",
+    "CreateNotebookGoal",
+    "NotebookGoal",
+    "ProveNotebookGoal",
+    "UpdateNotebookGoal",
+]
+
+GoalId = Annotated[str, doc("The goal concerned, such as goal-0001.")]
 Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]
 
 
@@ -36,14 +46,14 @@ class _Measured(InNotebook, frozen=True, kw_only=True):
 class CreateNotebookGoal(_Measured, frozen=True, kw_only=True):
     """Create a measurable goal."""
 
-    title: Annotated[Line, doc("One line.")]
+    title: Annotated[Line, doc("What is to be reached, in one line.")]
 
 
 class UpdateNotebookGoal(_Measured, frozen=True, kw_only=True):
     """Change a goal. Rewording a proven one makes it claimed."""
 
     goal_id: GoalId
-    title: Annotated[Line | None, doc("One line.")] = None
+    title: Annotated[Line | None, doc("New wording for what is to be reached, in one line.")] = None
     status: FreeStatus = None
 
 
@@ -55,15 +65,17 @@ class ProveNotebookGoal(InNotebook, frozen=True, kw_only=True):
 
 
 class NotebookGoal(Warned, frozen=True, kw_only=True, omit_defaults=True):
-    goal_id: str
-    title: str
-    status: Status
-    target: int | float | None
-    current: int | float | None
-    unit: str | None
-    proofs: list[Proof]
-    created_at: str
-    updated_at: str
+    """A measurable goal in the notebook, which is not a goal of the work family."""
+
+    goal_id: Annotated[str, doc("Its name in the notebook, such as goal-0001.")]
+    title: Annotated[str, doc("What is to be reached, in one line.")]
+    status: Progress
+    target: Annotated[int | float | None, doc("The amount to reach; null if none is set.")]
+    current: Annotated[int | float | None, doc("The amount so far; null if none is set.")]
+    unit: Annotated[str | None, doc("What the amounts count; null if that is not said.")]
+    proofs: Proofs
+    created_at: CreatedAt
+    updated_at: UpdatedAt
 
 
 CREATE_GOAL = Method(

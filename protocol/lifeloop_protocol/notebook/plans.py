@@ -7,7 +7,6 @@ from msgspec import Meta
 from lifeloop_protocol import errors
 from lifeloop_protocol.evidence import (
     Command,
-    Proof,
 )
 from lifeloop_protocol.method import (
     Method,
@@ -19,26 +18,51 @@ from lifeloop_protocol.notebook.common import (
     PROVE,
     READ,
     WRITE,
+    CreatedAt,
     Evidence,
     FreeStatus,
     InNotebook,
     Line,
     OwnSession,
-    Status,
+    Progress,
+    Proofs,
+    UpdatedAt,
     Warned,
 )
 from lifeloop_protocol.notebook.focus import Focus
 
+__all__ = [
+    "ACTIVATE_PLAN",
+    "ADD_STEP",
+    "CREATE_PLAN",
+    "GET_PLAN",
+    "MAX_STEPS",
+    "PROVE_STEP",
+    "UPDATE_STEP",
+    "ActivatePlan",
+    "AddStep",
+    "CreatePlan",
+    "GetPlan",
+    "Plan",
+    "ProveStep",
+    "Step",
+    "UpdateStep",
+]
+
 MAX_STEPS = 1000
-PlanId = Annotated[str, doc("Such as plan-0001.")]
+PlanId = Annotated[str, doc("The plan concerned, such as plan-0001.")]
 StepNumber = Annotated[int, Meta(ge=1), doc("The step's place in its plan, from 1.")]
 
 
 class CreatePlan(InNotebook, frozen=True, kw_only=True):
     """Create a plan. It becomes the active one if there is none."""
 
-    title: Annotated[Line, doc("One line.")]
-    steps: Annotated[tuple[Line, ...], Meta(max_length=MAX_STEPS), doc("One line each.")] = ()
+    title: Annotated[Line, doc("What the plan is for, in one line.")]
+    steps: Annotated[
+        tuple[Line, ...],
+        Meta(max_length=MAX_STEPS),
+        doc("What is to be done, in order, one line each."),
+    ] = ()
 
 
 class GetPlan(InNotebook, frozen=True, kw_only=True):
@@ -57,7 +81,7 @@ class AddStep(InNotebook, frozen=True, kw_only=True):
     """Add a step at the end of a plan."""
 
     plan_id: PlanId
-    text: Annotated[Line, doc("One line.")]
+    text: Annotated[Line, doc("What is to be done, in one line.")]
     command: Annotated[Command | None, doc("The command that alone can prove it.")] = None
 
 
@@ -67,7 +91,7 @@ class UpdateStep(InNotebook, frozen=True, kw_only=True):
     plan_id: PlanId
     step: StepNumber
     status: FreeStatus = None
-    text: Annotated[Line | None, doc("One line.")] = None
+    text: Annotated[Line | None, doc("New wording for what is to be done, in one line.")] = None
     command: Annotated[
         Annotated[str, Meta(max_length=4096)] | None,
         doc("The command that alone can prove it; empty to allow any call."),
@@ -84,20 +108,24 @@ class ProveStep(InNotebook, frozen=True, kw_only=True):
 
 
 class Step(Result, frozen=True, kw_only=True, omit_defaults=True):
-    step: int
-    status: Status
-    text: str
-    proofs: list[Proof]
+    """One thing to do in a plan."""
+
+    step: Annotated[int, doc("Its place in the plan, counting from 1.")]
+    status: Progress
+    text: Annotated[str, doc("What is to be done, in one line.")]
+    proofs: Proofs
     command: Annotated[str | None, doc("The command that must prove it; absent if any may.")] = None
 
 
 class Plan(Warned, frozen=True, kw_only=True, omit_defaults=True):
-    plan_id: str
-    title: str
-    steps: list[Step]
-    slug: str
-    created_at: str
-    updated_at: str
+    """An ordered list of steps, kept as a Markdown file."""
+
+    plan_id: Annotated[str, doc("Its name in the notebook, such as plan-0001.")]
+    title: Annotated[str, doc("What the plan is for, in one line.")]
+    steps: Annotated[list[Step], doc("What is to be done, in order.")]
+    slug: Annotated[str, doc("The short form of its title that is in its file's name.")]
+    created_at: CreatedAt
+    updated_at: UpdatedAt
 
 
 _STEP = "--plan-id plan-0001 --step 1"

@@ -13,12 +13,27 @@ from lifeloop_protocol.method import (
 )
 from lifeloop_protocol.notebook.common import READ, WRITE, InNotebook, Warned
 
+__all__ = [
+    "CLEAR",
+    "LIST_TRASH",
+    "PURGE",
+    "RESTORE",
+    "Clear",
+    "ListTrash",
+    "PurgeTrash",
+    "Purged",
+    "RestoreTrash",
+    "Snapshot",
+    "TrashPage",
+]
+
 
 class Clear(InNotebook, frozen=True, kw_only=True):
     """Move part of the notebook to the trash, from which it can be restored."""
 
     part: Annotated[
-        Literal["focus", "plans", "goals", "all"], doc("The focus includes the requirements.")
+        Literal["focus", "plans", "goals", "all"],
+        doc("What to clear; the focus includes the requirements."),
     ]
 
 
@@ -32,7 +47,7 @@ class ListTrash(InNotebook, frozen=True, kw_only=True):
 class RestoreTrash(InNotebook, frozen=True, kw_only=True):
     """Put a snapshot back. If anything is in the way, nothing moves."""
 
-    snapshot_id: Annotated[str, doc("Such as 2026-03-02T09-00-31.")]
+    snapshot_id: Annotated[str, doc("The snapshot to put back, such as 2026-03-02T09-00-31.")]
 
 
 class PurgeTrash(InNotebook, frozen=True, kw_only=True):
@@ -40,18 +55,28 @@ class PurgeTrash(InNotebook, frozen=True, kw_only=True):
 
 
 class Snapshot(Warned, frozen=True, kw_only=True, omit_defaults=True):
-    snapshot_id: Annotated[str | None, doc("Null if there was nothing to clear.")]
-    files: list[str]
+    """The files that one clearing moved to the trash."""
+
+    snapshot_id: Annotated[
+        str | None, doc("What notebook.trash.restore takes; null if there was nothing to clear.")
+    ]
+    files: Annotated[
+        list[str], doc("Their paths, relative to the `.crewhaus/` folder or the tenant's.")
+    ]
 
 
 class TrashPage(Result, frozen=True, kw_only=True):
-    snapshots: list[Snapshot]
+    """One page of the trash."""
+
+    snapshots: Annotated[list[Snapshot], doc("Those on this page, oldest first.")]
     next_cursor: NextCursor
 
 
 class Purged(Result, frozen=True, kw_only=True):
-    purged: list[str]
-    kept_count: int
+    """What emptying the trash deleted."""
+
+    purged: Annotated[list[str], doc("The ids of the snapshots that are now gone.")]
+    kept_count: Annotated[int, doc("How many snapshots were too recent to delete.")]
 
 
 CLEAR = Method("notebook.clear", Clear, Snapshot, "destroy", WRITE, "--part plans")

@@ -1,5 +1,7 @@
 """Completing a todo, and the evidence for it."""
 
+from __future__ import annotations
+
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -16,11 +18,35 @@ from lifeloop_protocol.work.common import (
     Committed,
     InGoal,
     Name,
+    RecordedAt,
+    RevisionRecorded,
     Text,
     TodoId,
     Write,
 )
 from lifeloop_protocol.work.todos import HELD_FLAGS, HOLDING, Holding, Todo, TodoWritten
+
+__all__ = [
+    "ADD_EVIDENCE",
+    "CHECK_EVIDENCE",
+    "COMPLETE",
+    "DEFAULT_FRESH_S",
+    "GET_TODO",
+    "MAX_EVIDENCE_PER_TODO",
+    "OBSERVE",
+    "AddEvidence",
+    "CheckEvidence",
+    "Complete",
+    "Evidence",
+    "EvidenceCheck",
+    "EvidenceWritten",
+    "Finding",
+    "GetTodo",
+    "Observation",
+    "Observe",
+    "Reason",
+    "TodoDetail",
+]
 
 DEFAULT_FRESH_S = 300
 MAX_EVIDENCE_PER_TODO = 200
@@ -48,9 +74,10 @@ class Finding(Params, frozen=True, kw_only=True):
     session_id: SessionId = None
     transcript: Transcript = None
     commit: Annotated[Commit | None, doc("What it was seen at; else the project's HEAD.")] = None
-    ttl_s: Annotated[Annotated[int, Meta(ge=1, le=10**9)] | None, doc("How long it applies.")] = (
-        None
-    )
+    ttl_s: Annotated[
+        Annotated[int, Meta(ge=1, le=10**9)] | None,
+        doc("Seconds for which it applies; no limit if left out."),
+    ] = None
     supersedes: Annotated[Name | None, doc("The evidence_id that it replaces.")] = None
 
     def __post_init__(self) -> None:
@@ -76,7 +103,7 @@ class Observe(Write, frozen=True, kw_only=True):
     """Record that an outside system was read again, and whether it bears the evidence out."""
 
     agent_id: AgentId
-    evidence_id: Annotated[Name, doc("Such as evidence_9_1.")]
+    evidence_id: Annotated[Name, doc("The evidence that was checked again, such as evidence_9_1.")]
     summary: Annotated[Text, doc("What was read, and what it said.")]
     confirms: Annotated[bool, doc("Whether it agrees with the evidence.")]
 
@@ -84,12 +111,14 @@ class Observe(Write, frozen=True, kw_only=True):
 class CheckEvidence(InGoal, frozen=True, kw_only=True):
     """Ask who recorded evidence, whether it still applies, and whether it was freshly observed."""
 
-    evidence_id: Annotated[Name, doc("Such as evidence_9_1.")]
+    evidence_id: Annotated[Name, doc("The evidence to judge, such as evidence_9_1.")]
     commit: Annotated[Commit | None, doc("A commit to judge by, in place of the files.")] = None
     project: Checkout = None
-    fresh_s: Annotated[int, Meta(ge=0, le=10**9), doc("The oldest a fresh observation is.")] = (
-        DEFAULT_FRESH_S
-    )
+    fresh_s: Annotated[
+        int,
+        Meta(ge=0, le=10**9),
+        doc("How many seconds old an observation may be, and count as fresh."),
+    ] = DEFAULT_FRESH_S
 
 
 class GetTodo(InGoal, frozen=True, kw_only=True):
@@ -99,42 +128,70 @@ class GetTodo(InGoal, frozen=True, kw_only=True):
 
 
 class EvidenceWritten(Committed, frozen=True, kw_only=True):
-    evidence_id: str
+    """An observation of evidence, which is on disk."""
+
+    evidence_id: Annotated[str, doc("The evidence that was observed.")]
 
 
 class Evidence(Result, frozen=True, kw_only=True):
-    evidence_id: str
-    todo_id: str
-    producer_id: str
-    revision: int
-    recorded_at_epoch_s: float
-    project: str
-    commit: str | None
-    expires_at_epoch_s: float | None
-    summary: str | None
-    proof: Proof | None
-    supersedes: str | None
+    """Something that an agent recorded to show that a todo is done."""
+
+    evidence_id: Annotated[str, doc("Its id, such as evidence_9_1, for work.evidence.check.")]
+    todo_id: Annotated[str, doc("The todo that it speaks for.")]
+    producer_id: Annotated[str, doc("The agent that recorded it.")]
+    revision: RevisionRecorded
+    recorded_at_epoch_s: RecordedAt
+    project: Annotated[str, doc("The folder of the checkout that it is about.")]
+    commit: Annotated[
+        str | None, doc("The git commit that it was seen at; null if there was none.")
+    ]
+    expires_at_epoch_s: Annotated[
+        float | None, doc("When it stops applying, in Unix seconds; null if it has no ttl_s.")
+    ]
+    summary: Annotated[
+        str | None, doc("What the agent says that it saw; null if it only cited a call.")
+    ]
+    proof: Annotated[
+        Proof | None, doc("The verified call; null for a bare summary, which meets no criterion.")
+    ]
+    supersedes: Annotated[str | None, doc("The earlier evidence that it replaces, if any.")]
     content: Annotated[str | None, doc("A digest of the checkout's files at the time.")] = None
 
 
 class TodoDetail(Todo, frozen=True, kw_only=True):
-    evidence: list[Evidence]
+    """A todo or a gate, with its evidence."""
+
+    evidence: Annotated[
+        list[Evidence],
+        doc("All that was recorded for it, oldest first, whether or not it still applies."),
+    ]
 
 
 class Observation(Result, frozen=True, kw_only=True):
-    agent_id: str
-    summary: str
-    confirms: bool
-    observed_at_epoch_s: float
+    """A later reading of the outside system that evidence speaks of."""
+
+    agent_id: Annotated[str, doc("The agent that did the reading.")]
+    summary: Annotated[str, doc("What was read, and what it said.")]
+    confirms: Annotated[bool, doc("Whether it agrees with the evidence.")]
+    observed_at_epoch_s: RecordedAt
 
 
 class EvidenceCheck(Result, frozen=True, kw_only=True):
-    evidence: Annotated[Evidence, doc("Lineage: who recorded it, when and at what.")]
-    superseded_by: Annotated[str | None, doc("Lineage: the later evidence that replaced it.")]
-    applies: Annotated[bool | None, doc("Null if the checkout cannot be compared with its past.")]
+    """Where a piece of evidence came from, and whether it can still be relied on."""
+
+    evidence: Annotated[Evidence, doc("The evidence itself: who recorded it, when and at what.")]
+    superseded_by: Annotated[str | None, doc("The later evidence that replaced it, if any.")]
+    applies: Annotated[
+        bool | None,
+        doc("Whether it still holds; null if the checkout cannot be compared with its past."),
+    ]
     reasons: Annotated[list[Reason], doc("Why it does not apply, or may not.")]
-    freshly_observed: bool
-    observation: Annotated[Observation | None, doc("The latest one, fresh or not.")]
+    freshly_observed: Annotated[
+        bool, doc("True if it was observed within fresh_s, whether or not that confirmed it.")
+    ]
+    observation: Annotated[
+        Observation | None, doc("The latest one, fresh or not; null if there is none.")
+    ]
 
 
 GET_TODO = Method("work.todo.get", GetTodo, TodoDetail, "read", READ_TODOS, "--todo-id todo_1")

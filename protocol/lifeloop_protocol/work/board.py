@@ -1,13 +1,43 @@
 """The board: a project's work, grouped by what a person should do about it."""
 
+from __future__ import annotations
+
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from lifeloop_protocol.method import Diagnostic, Limit, Method, Project, Result, doc
-from lifeloop_protocol.work.common import READ_TODOS, InGoal, TodoId
+from lifeloop_protocol.work.common import (
+    READ_TODOS,
+    InGoal,
+    QuotaSlots,
+    ReturnedGoalId,
+    RevisionRead,
+    ShortObjective,
+    SlotsLeft,
+    TodoId,
+)
 from lifeloop_protocol.work.journal import Event
-from lifeloop_protocol.work.todos import Holder, Priority, State
+from lifeloop_protocol.work.todos import (
+    HeldBy,
+    ShortText,
+    StateNow,
+    Urgency,
+)
+
+__all__ = [
+    "BOARD",
+    "HISTORY",
+    "MAX_MATCHING_CHARS",
+    "Board",
+    "BoardItem",
+    "GetBoard",
+    "GetHistory",
+    "GoalProgress",
+    "Group",
+    "History",
+    "Why",
+]
 
 MAX_MATCHING_CHARS = 200
 
@@ -61,53 +91,75 @@ class GetHistory(InGoal, frozen=True, kw_only=True):
 
 
 class BoardItem(Result, frozen=True, kw_only=True):
-    goal_id: str
+    """A todo or a gate, with why it stands where it does."""
+
+    goal_id: ReturnedGoalId
     goal_revision: Annotated[int, doc("For expected_revision, in a write about this item.")]
     todo_id: Annotated[str, doc("A todo's id, or a gate's.")]
-    text: Annotated[str, doc("Shortened; work.todo.get has all of it.")]
-    priority: Priority
-    state: State
+    text: ShortText
+    priority: Urgency
+    state: StateNow
     why: Annotated[Why, doc("Why it is in its group.")]
     reason: Annotated[str, doc("The same, in words for a person.")]
-    holder: Holder | None
-    assigned_to: str | None
-    checkout: Annotated[str | None, doc("Where it is, or was, worked on.")]
-    seen_at_epoch_s: Annotated[float | None, doc("When its holder was last seen at work.")]
+    holder: HeldBy
+    assigned_to: Annotated[
+        str | None, doc("The one agent that may claim it next; null if any may.")
+    ]
+    checkout: Annotated[
+        str | None, doc("The folder where it is, or was, worked on; null if it never was.")
+    ]
+    seen_at_epoch_s: Annotated[
+        float | None,
+        doc("When its holder was last seen at work, in Unix seconds, if that is known."),
+    ]
     waits_on: Annotated[list[str], doc("The first few todos and gates that keep it waiting.")]
     sign_offs: Annotated[list[str], doc("The statements that are still to be signed off.")]
 
 
 class GoalProgress(Result, frozen=True, kw_only=True):
-    goal_id: str
-    objective: Annotated[str, doc("Shortened.")]
-    revision: int
-    done: int
+    """How far one goal has come."""
+
+    goal_id: ReturnedGoalId
+    objective: ShortObjective
+    revision: RevisionRead
+    done: Annotated[int, doc("How many of total are done.")]
     total: Annotated[int, doc("Its todos, without gates and those superseded or cancelled.")]
-    quota_slots: int
-    slots_left: int
-    agent_ids: list[str]
+    quota_slots: QuotaSlots
+    slots_left: SlotsLeft
+    agent_ids: Annotated[list[str], doc("The agents that are registered on it.")]
 
 
 class Board(Result, frozen=True, kw_only=True):
+    """A project's todos and gates, grouped by what a person should do about them."""
+
     needs_you: Annotated[list[BoardItem], doc("Questions, gates, sign-offs and users' todos.")] = []
     suspect: Annotated[list[BoardItem], doc("What may have gone wrong.")] = []
-    working: list[BoardItem] = []
-    ready: list[BoardItem] = []
-    waiting: list[BoardItem] = []
-    finished: Annotated[list[BoardItem], doc("Empty without include_finished.")] = []
+    working: Annotated[
+        list[BoardItem], doc("What agents hold, and show no sign of trouble with.")
+    ] = []
+    ready: Annotated[list[BoardItem], doc("What an agent could claim now.")] = []
+    waiting: Annotated[list[BoardItem], doc("What waits for other work, or is set aside.")] = []
+    finished: Annotated[
+        list[BoardItem],
+        doc("What is done or retired, the latest first; empty without include_finished."),
+    ] = []
     counts: Annotated[dict[str, int], doc("How many each group has. Its list may be cut.")] = {}
-    goals: Annotated[list[GoalProgress], doc("The first 100, by id.")] = []
-    goal_count: int = 0
-    schema_version: Annotated[str, doc("As in every projection.")]
-    generated_at: Annotated[str, doc("In ISO 8601.")]
-    generated_at_epoch_s: Annotated[float, doc("The same, to compare with the items' times.")]
+    goals: Annotated[list[GoalProgress], doc("The progress of the first 100 goals, by id.")] = []
+    goal_count: Annotated[int, doc("How many goals the board covers, listed or not.")] = 0
+    schema_version: Annotated[str, doc("Its format. Fields are added under one version.")]
+    generated_at: Annotated[str, doc("When it was made, in ISO 8601.")]
+    generated_at_epoch_s: Annotated[
+        float, doc("The same in Unix seconds, to compare with the items' times.")
+    ]
     stamp: Annotated[str, doc("For unless_stamp. It changes at least once a minute.")]
     unchanged: Annotated[bool, doc("True if unless_stamp holds. The rest is then empty.")] = False
     warnings: Annotated[list[Diagnostic], doc("What could not be read, and is left out.")] = []
 
 
 class History(Result, frozen=True, kw_only=True):
-    events: list[Event]
+    """What has happened to one todo or gate."""
+
+    events: Annotated[list[Event], doc("The writes that name it, the latest first.")]
     truncated: Annotated[bool, doc("True if there are older ones.")]
 
 

@@ -1,6 +1,8 @@
 """What every request and every reply of the family has."""
 
-from typing import Annotated, Any
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -8,22 +10,37 @@ from msgspec import Meta
 from lifeloop_protocol import errors
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.identifiers import check_identifiers
-from lifeloop_protocol.method import Diagnostic, Params, Path, Result, doc
+from lifeloop_protocol.method import Params, Path, Result, Warnings, doc
 from lifeloop_protocol.opaque import check_depth
+
+__all__ = ["MAX_PRIVATE_BYTES", "Private"]
 
 MAX_PRIVATE_BYTES = 256 * 1024
 
 Name = Annotated[str, Meta(max_length=64)]
 AgentId = Annotated[Name, doc("A registered agent. Names are asserted, not authenticated.")]
 OperatorId = Annotated[Name, doc("The person deciding; never a registered agent.")]
-TodoId = Annotated[Name, doc("Such as todo_7.")]
-Lease = Annotated[str, Meta(max_length=128), doc("What the claim returned.")]
+TodoId = Annotated[Name, doc("The todo concerned, such as todo_7.")]
+Lease = Annotated[str, Meta(max_length=128), doc("The token that the claim returned.")]
 Text = Annotated[str, Meta(max_length=4000, pattern=r"\S")]
 Revision = Annotated[int, Meta(ge=0, le=2**53)]
 Checkout = Annotated[
     Path | None, doc("Where the work is done; else your worktree, or where the todo was claimed.")
 ]
 Private = dict[str, Any]
+
+# Fields of results.
+ReturnedGoalId = Annotated[str, doc("The goal's name, as other calls take it.")]
+ReturnedTodoId = Annotated[str, doc("The todo's or gate's name in its goal, such as todo_7.")]
+RevisionRead = Annotated[int, doc("The goal's revision when this was read.")]
+RevisionRecorded = Annotated[int, doc("The goal's revision at which it was recorded.")]
+RecordedAt = Annotated[float, doc("When it was recorded, in Unix seconds.")]
+OpenOrClosed = Annotated[
+    Literal["open", "closed"], doc("A closed goal can be read, and refuses changes.")
+]
+ShortObjective = Annotated[str, doc("What is to be achieved, shortened; work.goal.get has it all.")]
+QuotaSlots = Annotated[int, doc("How many slots its turns may spend in any 24 hours.")]
+SlotsLeft = Annotated[int, doc("What the last 24 hours leave of the quota; at 0, no turn begins.")]
 
 _IDENTIFIERS = {"goal_id", "agent_id", "to_agent_id", "operator_id", "todo_id", "by_todo_id"}
 _IDENTIFIERS |= {"gate_id", "turn_id", "run_id", "evidence_id", "phase"}
@@ -52,9 +69,11 @@ class Write(InGoal, frozen=True, kw_only=True):
 
 
 class Committed(Result, frozen=True, kw_only=True):
-    revision: int
+    """The base of every write's reply."""
+
+    revision: Annotated[int, doc("The goal's revision that this write made; every write adds one.")]
     replayed: Annotated[bool, doc("True if this is the stored result of an earlier call.")] = False
-    warnings: list[Diagnostic] = []
+    warnings: Warnings = []
 
 
 def check_private(value: Private | None, field: str) -> None:

@@ -1,5 +1,7 @@
 """The registry: goals, their agents, and where each goal's truth is kept."""
 
+from __future__ import annotations
+
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -19,7 +21,56 @@ from lifeloop_protocol.method import (
     Result,
     doc,
 )
-from lifeloop_protocol.work.common import READ, WRITE, Committed, InGoal, Name, Text, Write
+from lifeloop_protocol.work.common import (
+    READ,
+    WRITE,
+    Committed,
+    InGoal,
+    Name,
+    OpenOrClosed,
+    QuotaSlots,
+    ReturnedGoalId,
+    RevisionRead,
+    Text,
+    Write,
+)
+
+__all__ = [
+    "APPLY_CUTOVER",
+    "ARCHIVE_GOAL",
+    "CLOSE_GOAL",
+    "CREATE_GOAL",
+    "GET_GOAL",
+    "GET_RECEIPT",
+    "LIST_GOALS",
+    "MAX_AGENTS",
+    "MAX_LEASE_TTL_S",
+    "PREVIEW_CUTOVER",
+    "REGISTER_AGENT",
+    "REOPEN_GOAL",
+    "UPDATE_GOAL",
+    "Agent",
+    "AgentWritten",
+    "ApplyCutover",
+    "ArchiveGoal",
+    "Authority",
+    "CloseGoal",
+    "CreateGoal",
+    "CutoverPlan",
+    "GetGoal",
+    "GetReceipt",
+    "Goal",
+    "GoalArchived",
+    "GoalPage",
+    "GoalSummary",
+    "GoalWritten",
+    "ListGoals",
+    "PreviewCutover",
+    "Receipt",
+    "RegisterAgent",
+    "ReopenGoal",
+    "UpdateGoal",
+]
 
 MAX_LEASE_TTL_S = 86_400
 MAX_AGENTS = 1000
@@ -35,7 +86,9 @@ Target = Annotated[
 class _Settings(Write, frozen=True, kw_only=True):
     vision: Annotated[Text | None, doc("The longer-term direction.")] = None
     workbench: Annotated[Path | None, doc("A Markdown file to keep up to date.")] = None
-    lease_ttl_s: Annotated[LeaseTtl | None, doc("A lease's life; at first 2,700.")] = None
+    lease_ttl_s: Annotated[
+        LeaseTtl | None, doc("Seconds that a lease lasts by default; at first 2,700.")
+    ] = None
     quota_slots: Annotated[
         Annotated[int, Meta(ge=0, le=100_000)] | None, doc("Slots for 24 hours; at first 1,440.")
     ] = None
@@ -120,7 +173,7 @@ class ListGoals(Params, frozen=True, kw_only=True):
 class RegisterAgent(Write, frozen=True, kw_only=True):
     """Let an agent work on a goal. Registering it again updates its route."""
 
-    agent_id: Annotated[Name, doc("The agent's name.")]
+    agent_id: Annotated[Name, doc("The name under which it will claim todos.")]
     route: Annotated[
         Annotated[str, Meta(max_length=255)] | None,
         doc("The runtime or host that runs it. It is recorded, and never launched."),
@@ -153,10 +206,14 @@ class ApplyCutover(Write, frozen=True, kw_only=True):
 
 
 class GoalWritten(Committed, frozen=True, kw_only=True):
-    goal_id: str
+    """A change to a goal, which is on disk."""
+
+    goal_id: ReturnedGoalId
 
 
 class GoalArchived(Result, frozen=True, kw_only=True):
+    """A closed goal that is now in a file, and out of the database."""
+
     goal_id: Annotated[str, doc("The goal that was removed.")]
     revision: Annotated[int, doc("Its last revision.")]
     path: Annotated[str, doc("The file that now holds it.")]
@@ -165,58 +222,89 @@ class GoalArchived(Result, frozen=True, kw_only=True):
 
 
 class AgentWritten(Committed, frozen=True, kw_only=True):
-    agent_id: str
+    """An agent's registration, which is on disk."""
+
+    agent_id: Annotated[str, doc("The name under which it can now claim todos.")]
 
 
 class Agent(Result, frozen=True, kw_only=True):
-    agent_id: str
-    route: str | None = None
-    turn_id: Annotated[str | None, doc("The turn running in its lane.")] = None
+    """An agent that may work on a goal."""
+
+    agent_id: Annotated[str, doc("The name under which it claims todos.")]
+    route: Annotated[str | None, doc("The runtime or host that runs it, if that was recorded.")] = (
+        None
+    )
+    turn_id: Annotated[str | None, doc("The turn that it is running; null if none.")] = None
 
 
 class GoalSummary(Result, frozen=True, kw_only=True):
-    goal_id: str
-    objective: str
-    status: Literal["open", "closed"]
-    project: str
-    authority: Authority
+    """A goal as a list shows it."""
+
+    goal_id: ReturnedGoalId
+    objective: Annotated[str, doc("What is to be achieved.")]
+    status: OpenOrClosed
+    project: Annotated[str, doc("The folder of the project that it belongs to.")]
+    authority: Annotated[Authority, doc("The kind of store that holds the truth about its todos.")]
     usable: Annotated[bool, doc("False if its authority is not the database in use.")]
 
 
 class Goal(GoalSummary, frozen=True, kw_only=True):
-    revision: int
-    vision: str | None
-    workbench: str | None
-    lease_ttl_s: int
-    quota_slots: int
-    operator_ids: tuple[str, ...]
-    agents: list[Agent]
-    commands: tuple[str, ...] = ()
-    proofs: Annotated[tuple[Proof, ...], doc("Of its commands, once it is closed.")] = ()
+    """A goal with its policy and its agents, but without its todos."""
+
+    revision: RevisionRead
+    vision: Annotated[str | None, doc("The longer-term direction, if one is set.")]
+    workbench: Annotated[
+        str | None, doc("The Markdown file that summarizes it or holds its todos, if any.")
+    ]
+    lease_ttl_s: Annotated[int, doc("Seconds that a lease lasts, unless its claim says otherwise.")]
+    quota_slots: QuotaSlots
+    operator_ids: Annotated[
+        tuple[str, ...], doc("The people who may decide; if empty, anyone who is not an agent.")
+    ]
+    agents: Annotated[list[Agent], doc("The agents that are registered on it.")]
+    commands: Annotated[
+        tuple[str, ...], doc("The commands that need a proof before it is closed.")
+    ] = ()
+    proofs: Annotated[
+        tuple[Proof, ...], doc("The calls that proved its commands, once it is closed.")
+    ] = ()
     waived_by: Annotated[str | None, doc("The operator who closed it without them all.")] = None
 
 
 class GoalPage(Result, frozen=True, kw_only=True):
-    goals: list[GoalSummary]
+    """One page of the goals."""
+
+    goals: Annotated[list[GoalSummary], doc("Those on this page, sorted by id.")]
     next_cursor: NextCursor
 
 
 class Receipt(Result, frozen=True, kw_only=True):
-    operation_id: str
-    method: str
-    request_sha256: str
-    revision: int
+    """The record that a write with an operation_id was committed."""
+
+    operation_id: Annotated[str, doc("The id that the write carried.")]
+    method: Annotated[str, doc("The method that was called, such as work.todo.claim.")]
+    request_sha256: Annotated[
+        str, doc("A hex digest of its params, which tells a retry from a reused id.")
+    ]
+    revision: Annotated[int, doc("The goal's revision that the write made.")]
     result: Annotated[dict[str, Any], doc("The first result, without its lease.")]
 
 
 class CutoverPlan(Result, frozen=True, kw_only=True):
-    goal_id: str
-    source: Authority
-    target: Authority
-    plan_sha256: str
-    counts: Annotated[dict[str, int], doc("What would move.")]
-    backup: Annotated[str | None, doc("Where the Markdown would be copied first.")]
-    warnings: list[Diagnostic]
+    """What moving a goal to another store would do."""
+
+    goal_id: ReturnedGoalId
+    source: Annotated[Authority, doc("The kind of store that holds it now.")]
+    target: Annotated[Authority, doc("The kind of store that would hold it.")]
+    plan_sha256: Annotated[
+        str, doc("Give this to work.cutover.apply, which refuses if the source has changed.")
+    ]
+    counts: Annotated[dict[str, int], doc("How many things of each kind would move.")]
+    backup: Annotated[
+        str | None,
+        doc("Where the Markdown would be copied first; null for a move between databases."),
+    ]
+    warnings: Annotated[list[Diagnostic], doc("What would be lost or changed on the way.")]
 
 
 _ID = "--goal-id tides"
@@ -258,6 +346,7 @@ ARCHIVE_GOAL = Method(
         errors.WrongAuthority,
         errors.PreconditionFailed,
         errors.AlreadyExists,
+        errors.MissingExtra,
     ),
     f"{_ID} --path tides.tar",
 )

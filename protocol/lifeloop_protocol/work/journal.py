@@ -1,5 +1,7 @@
 """The turn journal, run history, rewards, quota and rollout events."""
 
+from __future__ import annotations
+
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -16,17 +18,68 @@ from lifeloop_protocol.work.common import (
     Name,
     OperatorId,
     Private,
+    RecordedAt,
+    RevisionRecorded,
+    SlotsLeft,
     Text,
     Write,
 )
 from lifeloop_protocol.work.todos import HELD_FLAGS, HOLDING, Holding
 
+__all__ = [
+    "ADD_RUN",
+    "BEGIN_TURN",
+    "CHECKPOINT",
+    "END_TURN",
+    "INTEND",
+    "LIST_EVENTS",
+    "LIST_RUNS",
+    "MAX_REWARDS_PER_RUN",
+    "READ_BACK",
+    "RECOVER_TURN",
+    "REWARD_RUN",
+    "SPEND",
+    "AddRun",
+    "BeginTurn",
+    "Checkpoint",
+    "EndTurn",
+    "Event",
+    "EventPage",
+    "Intend",
+    "ListEvents",
+    "ListRuns",
+    "Rating",
+    "ReadBack",
+    "RecoverTurn",
+    "Recovery",
+    "Reward",
+    "RewardRun",
+    "Run",
+    "RunOutcome",
+    "RunPage",
+    "RunWritten",
+    "Spend",
+    "Spent",
+    "Turn",
+    "TurnStatus",
+    "TurnWritten",
+]
+
 MAX_REWARDS_PER_RUN = 100
 
-TurnId = Annotated[Name, doc("Such as turn_12.")]
+TurnId = Annotated[Name, doc("The turn concerned, such as turn_12.")]
 TurnStatus = Literal["running", "committed", "stopped", "failed"]
 RunOutcome = Literal["progress", "no_progress", "blocked", "failed"]
 Rating = Literal["positive", "negative", "mixed", "neutral"]
+Judgement = Annotated[Rating, doc("What the operator thinks of the run.")]
+ReturnedTurnId = Annotated[str, doc("The turn's name in its goal, such as turn_12.")]
+ReturnedRunId = Annotated[str, doc("The run's name in its goal, such as run_15.")]
+TurnStanding = Annotated[
+    TurnStatus, doc("It is committed once every phase is done; stopped and failed end it early.")
+]
+NextPhase = Annotated[
+    str | None, doc("The first phase that is not done; null once the turn is committed.")
+]
 
 
 class BeginTurn(Holding, frozen=True, kw_only=True):
@@ -107,9 +160,9 @@ class AddRun(Write, frozen=True, kw_only=True):
 class RewardRun(Write, frozen=True, kw_only=True):
     """As an operator, append a judgement of a run. It authorizes nothing."""
 
-    run_id: Annotated[Name, doc("Such as run_15.")]
+    run_id: Annotated[Name, doc("The run to judge, such as run_15.")]
     operator_id: OperatorId
-    rating: Annotated[Rating, doc("The judgement.")]
+    rating: Judgement
     note: Annotated[Text | None, doc("The reason.")] = None
 
 
@@ -129,75 +182,102 @@ class ListEvents(InGoal, frozen=True, kw_only=True):
 
 
 class TurnWritten(Committed, frozen=True, kw_only=True):
-    turn_id: str
-    status: TurnStatus
-    next_phase: str | None
+    """A change to a turn, which is on disk."""
+
+    turn_id: ReturnedTurnId
+    status: TurnStanding
+    next_phase: NextPhase
 
 
 class Turn(Result, frozen=True, kw_only=True):
-    turn_id: str
-    agent_id: str
-    todo_id: str
-    status: TurnStatus
-    phases: tuple[str, ...]
+    """One agent's attempt at a todo, in phases that survive a crash."""
+
+    turn_id: ReturnedTurnId
+    agent_id: Annotated[str, doc("The agent that began it.")]
+    todo_id: Annotated[str, doc("The todo that it works on.")]
+    status: TurnStanding
+    phases: Annotated[tuple[str, ...], doc("The names of all its phases, in order.")]
     checkpoints: Annotated[list[Private], doc("The results of the phases done, in order.")]
-    intent: Annotated[Private | None, doc("An effect of the next phase, outcome unknown.")]
+    intent: Annotated[
+        Private | None,
+        doc("An effect of the next phase whose outcome is unknown; null if there is none."),
+    ]
 
 
 class Recovery(Result, frozen=True, kw_only=True):
-    action: Literal["reuse_result", "continue", "read_back", "begin_again"]
-    phase: str | None
-    reason: str
+    """What to do about a turn after a crash."""
+
+    action: Annotated[
+        Literal["reuse_result", "continue", "read_back", "begin_again"],
+        doc("Use its result, go on from phase, check an effect in doubt, or begin a new turn."),
+    ]
+    phase: NextPhase
+    reason: Annotated[str, doc("The same advice, in words for an agent or a person.")]
     needs_claim: Annotated[bool, doc("The agent must claim the todo before it goes on.")]
-    turn: Turn
+    turn: Annotated[Turn, doc("The turn as it is stored, with its checkpoints and its intent.")]
 
 
 class Spent(Committed, frozen=True, kw_only=True):
-    turn_id: str
-    slots_left: int
+    """A charge to the goal's quota, which is on disk."""
+
+    turn_id: ReturnedTurnId
+    slots_left: SlotsLeft
 
 
 class RunWritten(Committed, frozen=True, kw_only=True):
-    run_id: str
+    """A run or a reward, which is on disk."""
+
+    run_id: ReturnedRunId
 
 
 class Reward(Result, frozen=True, kw_only=True):
-    operator_id: str
-    rating: Rating
-    note: str | None
-    recorded_at_epoch_s: float
+    """An operator's judgement of a run."""
+
+    operator_id: Annotated[str, doc("The person who judged.")]
+    rating: Judgement
+    note: Annotated[str | None, doc("Their reason, if they gave one.")]
+    recorded_at_epoch_s: RecordedAt
 
 
 class Run(Result, frozen=True, kw_only=True, omit_defaults=True):
-    run_id: str
-    revision: int
-    recorded_at_epoch_s: float
-    agent_id: str
-    summary: str
-    outcome: RunOutcome
-    todo_id: str | None
-    turn_id: str | None
-    next_action: str | None
-    rewards: list[Reward]
-    private: Private | None = None
+    """An agent's account of one round of work."""
+
+    run_id: ReturnedRunId
+    revision: RevisionRecorded
+    recorded_at_epoch_s: RecordedAt
+    agent_id: Annotated[str, doc("The agent that gave the account.")]
+    summary: Annotated[str, doc("What happened, in the agent's words.")]
+    outcome: Annotated[RunOutcome, doc("How the agent says that it went.")]
+    todo_id: Annotated[str | None, doc("The todo that it concerned, if any.")]
+    turn_id: Annotated[str | None, doc("The turn that it was part of, if any.")]
+    next_action: Annotated[str | None, doc("What the agent said should follow, if anything.")]
+    rewards: Annotated[list[Reward], doc("Operators' judgements of it, oldest first.")]
+    private: Annotated[
+        Private | None,
+        doc("What the agent kept out of projections; absent without include_private."),
+    ] = None
 
 
 class RunPage(Result, frozen=True, kw_only=True):
-    runs: list[Run]
+    """One page of a goal's runs."""
+
+    runs: Annotated[list[Run], doc("Those on this page, oldest first.")]
     next_cursor: NextCursor
 
 
 class Event(Result, frozen=True, kw_only=True):
     """A timeline entry. It holds ids alone, so it is never private and cannot rebuild a todo."""
 
-    revision: int
+    revision: Annotated[int, doc("The goal's revision that the write made.")]
     kind: Annotated[str, doc("The method that committed, such as todo.claim.")]
-    recorded_at_epoch_s: float
+    recorded_at_epoch_s: RecordedAt
     ids: Annotated[dict[str, str], doc("Join keys, such as todo_id and agent_id.")]
 
 
 class EventPage(Result, frozen=True, kw_only=True):
-    events: list[Event]
+    """One page of a goal's timeline."""
+
+    events: Annotated[list[Event], doc("Those on this page, oldest first.")]
     next_cursor: NextCursor
 
 

@@ -1,10 +1,22 @@
 """Plan files: a Markdown checklist, loaded as a goal's todos."""
 
+from __future__ import annotations
+
 from typing import Annotated, Literal
 
 from lifeloop_protocol import errors
 from lifeloop_protocol.method import Method, Path, Project, Result, doc
-from lifeloop_protocol.work.common import WRITE, Committed, Name, Write
+from lifeloop_protocol.work.common import (
+    WRITE,
+    Committed,
+    Name,
+    ReturnedGoalId,
+    ReturnedTodoId,
+    Write,
+)
+from lifeloop_protocol.work.todos import FullText
+
+__all__ = ["LOAD_PLAN", "MAX_LISTED_CHANGES", "LoadPlan", "PlanChange", "PlanLoaded"]
 
 MAX_LISTED_CHANGES = 1000
 
@@ -17,7 +29,7 @@ class LoadPlan(Write, frozen=True, kw_only=True):
     commands that must pass, and the files that it changes.
     """
 
-    path: Annotated[Path, doc("The file.")]
+    path: Annotated[Path, doc("The Markdown file that holds the checklist.")]
     project: Project = None
     dry_run: Annotated[bool, doc("Show what would change, and change nothing.")] = False
     operator_id: Annotated[
@@ -26,19 +38,26 @@ class LoadPlan(Write, frozen=True, kw_only=True):
 
 
 class PlanChange(Result, frozen=True, kw_only=True):
-    action: Literal["added", "updated"]
-    todo_id: str
-    line: int
-    text: str
+    """What loading a plan file does to one todo."""
+
+    action: Annotated[
+        Literal["added", "updated"],
+        doc("Whether the item is a new todo, or changes one that was loaded before."),
+    ]
+    todo_id: ReturnedTodoId
+    line: Annotated[int, doc("Where the item is in the file, counting from 1.")]
+    text: FullText
     details: Annotated[list[str], doc("What is set or changed, in words.")]
 
 
 class PlanLoaded(Committed, frozen=True, kw_only=True):
-    goal_id: str
-    goal_created: bool
+    """What loading a plan file changed, or on a dry run would change."""
+
+    goal_id: ReturnedGoalId
+    goal_created: Annotated[bool, doc("True if the goal is new, made for this file.")]
     counts: Annotated[dict[str, int], doc("How many items were added, updated and unchanged.")]
     changes: Annotated[list[PlanChange], doc("The first 1,000, in the file's order.")]
-    truncated: bool
+    truncated: Annotated[bool, doc("True if there are more changes than are listed.")]
     preview: Annotated[str | None, doc("On a dry run, all this laid out for a person.")] = None
 
 

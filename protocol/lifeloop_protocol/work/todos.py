@@ -1,5 +1,7 @@
 """Todos, their leases and their gates."""
 
+from __future__ import annotations
+
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -17,11 +19,59 @@ from lifeloop_protocol.work.common import (
     Lease,
     Name,
     OperatorId,
+    ReturnedTodoId,
+    RevisionRead,
     Text,
     TodoId,
     Write,
 )
 from lifeloop_protocol.work.goals import LeaseTtl
+
+__all__ = [
+    "ADD",
+    "ASK",
+    "ASSIGN",
+    "CANCEL",
+    "CLAIM",
+    "CREATE_GATE",
+    "DECIDE_GATE",
+    "HAND_OVER",
+    "LIST",
+    "READY",
+    "RELEASE",
+    "RENEW",
+    "REOPEN",
+    "SIGN_OFF",
+    "SUPERSEDE",
+    "UPDATE",
+    "AddTodo",
+    "Answer",
+    "Ask",
+    "AssignTodo",
+    "CancelTodo",
+    "Claim",
+    "CreateGate",
+    "DecideGate",
+    "GateWritten",
+    "HandOver",
+    "Holder",
+    "Leased",
+    "ListReady",
+    "ListTodos",
+    "Priority",
+    "Release",
+    "Renew",
+    "ReopenTodo",
+    "Role",
+    "SignOff",
+    "State",
+    "SupersedeTodo",
+    "Todo",
+    "TodoPage",
+    "TodoStatus",
+    "TodoWritten",
+    "UpdateTodo",
+]
 
 Role = Literal["agent", "user"]
 Priority = Literal["P0", "P1", "P2", "P3", "P4"]
@@ -36,6 +86,26 @@ Ttl = Annotated[LeaseTtl | None, doc("Seconds until the lease expires; else the 
 Waiver = Annotated[Name | None, doc("The operator who allows this, if it drops a criterion.")]
 
 Overseer = Annotated[Name | None, doc("The person who does this; never a registered agent.")]
+
+# Fields of results.
+FullText = Annotated[str, doc("What is to be done or, for a gate, decided.")]
+ShortText = Annotated[str, doc("What is to be done, shortened; work.todo.get has all of it.")]
+DoneBy = Annotated[Role, doc("Who does it. A user's todo is never claimed.")]
+Urgency = Annotated[Priority, doc("How soon it is wanted; P0 comes first.")]
+StateNow = Annotated[
+    State, doc("Where it stands right now, given its lease and what it waits for.")
+]
+LatestNote = Annotated[str | None, doc("The latest words left for whoever works on it, if any.")]
+RequiredCommands = Annotated[
+    tuple[str, ...], doc("The commands that need a proof before it can be completed.")
+]
+RequiredSignOffs = Annotated[
+    tuple[str, ...], doc("The statements that an operator must sign off before it is done.")
+]
+Fence = Annotated[
+    int, doc("Larger with every new lease of the goal, so it tells the later holder.")
+]
+LeaseEnd = Annotated[float, doc("When the lease ends unless it is renewed, in Unix seconds.")]
 
 
 class _TodoFields(Write, frozen=True, kw_only=True):
@@ -210,71 +280,104 @@ class CreateGate(Write, frozen=True, kw_only=True):
 class DecideGate(Write, frozen=True, kw_only=True):
     """As an operator, approve or reject a gate. A rejected one can still be approved."""
 
-    gate_id: Annotated[Name, doc("Such as gate_3.")]
+    gate_id: Annotated[Name, doc("The gate to decide, such as gate_3.")]
     operator_id: OperatorId
     decision: Annotated[Literal["approve", "reject"], doc("A rejection keeps the todos held.")]
     note: Annotated[Text | None, doc("The reason.")] = None
 
 
 class TodoWritten(Committed, frozen=True, kw_only=True):
-    todo_id: str
-    status: TodoStatus
-    evidence_ids: list[str] = []
+    """A change to a todo, which is on disk."""
+
+    todo_id: ReturnedTodoId
+    status: Annotated[TodoStatus, doc("Where the todo stands after this write.")]
+    evidence_ids: Annotated[
+        list[str], doc("The ids of the evidence that this call recorded, if any.")
+    ] = []
 
 
 class Answer(Result, frozen=True, kw_only=True):
-    gate_id: str
-    question: str
-    decision: Literal["approve", "reject"]
-    note: Annotated[str | None, doc("What the operator answered.")]
-    operator_id: str
+    """An operator's decision on a gate that held a todo."""
+
+    gate_id: Annotated[str, doc("The gate that was decided, such as gate_3.")]
+    question: Annotated[str, doc("What the gate asked.")]
+    decision: Annotated[
+        Literal["approve", "reject"],
+        doc("An approval frees the todo, and a rejection keeps it held."),
+    ]
+    note: Annotated[str | None, doc("What the operator answered; null if they gave no words.")]
+    operator_id: Annotated[str, doc("The person who decided.")]
 
 
 PlanNote = Annotated[str | None, doc("What its plan file says, if a later note replaced that.")]
 
 
 class Leased(Committed, frozen=True, kw_only=True):
-    todo_id: str
-    agent_id: str
-    lease: str
-    fence: Annotated[int, doc("Larger with every new lease of the goal.")]
-    expires_at_epoch_s: float
-    text: str
-    note: str | None
-    commands: tuple[str, ...]
-    sign_offs: tuple[str, ...]
+    """A todo that an agent now holds, with what it needs in order to do it."""
+
+    todo_id: ReturnedTodoId
+    agent_id: Annotated[str, doc("The agent that holds it now.")]
+    lease: Annotated[
+        str, doc("The token that each later write about this todo needs. No read shows it.")
+    ]
+    fence: Fence
+    expires_at_epoch_s: LeaseEnd
+    text: FullText
+    note: LatestNote
+    commands: RequiredCommands
+    sign_offs: RequiredSignOffs
     answers: Annotated[list[Answer], doc("The latest decided gates that held it.")] = []
     plan_note: PlanNote = None
 
 
 class GateWritten(Committed, frozen=True, kw_only=True):
-    gate_id: str
+    """A change to a gate, which is on disk."""
+
+    gate_id: Annotated[str, doc("Its id, such as gate_3, for work.gate.decide and depends_on.")]
 
 
 class Holder(Result, frozen=True, kw_only=True):
-    agent_id: str
-    fence: int
-    expires_at_epoch_s: float
-    seen_at_epoch_s: Annotated[float | None, doc("When it last claimed or renewed.")] = None
+    """The agent that has a live lease on a todo."""
+
+    agent_id: Annotated[str, doc("The name under which it claimed, or was handed, the todo.")]
+    fence: Fence
+    expires_at_epoch_s: LeaseEnd
+    seen_at_epoch_s: Annotated[
+        float | None, doc("When it last claimed or renewed, in Unix seconds, if that is known.")
+    ] = None
+
+
+HeldBy = Annotated[Holder | None, doc("Who has a live lease on it; null if nobody has.")]
 
 
 class Todo(Result, frozen=True, kw_only=True, omit_defaults=True):
-    todo_id: str
-    text: str
-    role: Role
-    priority: Priority
-    status: TodoStatus
-    state: Annotated[State, doc("What the status means right now.")]
+    """A piece of work in a goal, or a gate that waits for a person's decision."""
+
+    todo_id: ReturnedTodoId
+    text: FullText
+    role: DoneBy
+    priority: Urgency
+    status: Annotated[
+        TodoStatus, doc("What it was last set to; state tells the kinds of open apart.")
+    ]
+    state: StateNow
     revision: Annotated[int, doc("The goal's revision when this last changed.")]
-    depends_on: list[str]
-    holder: Holder | None
-    write_scopes: tuple[str, ...]
-    excluded_agent_ids: tuple[str, ...]
-    commands: tuple[str, ...]
-    sign_offs: tuple[str, ...]
-    signed_off_by: Annotated[dict[str, str], doc("The operator of each that is signed off.")]
-    note: str | None
-    superseded_by: str | None
+    depends_on: Annotated[
+        list[str], doc("The todos and gates that must be done first, finished or not.")
+    ]
+    holder: HeldBy
+    write_scopes: Annotated[
+        tuple[str, ...],
+        doc("Paths or globs that it changes. Overlapping todos are never leased at once."),
+    ]
+    excluded_agent_ids: Annotated[tuple[str, ...], doc("The agents that may not claim it.")]
+    commands: RequiredCommands
+    sign_offs: RequiredSignOffs
+    signed_off_by: Annotated[
+        dict[str, str], doc("For each statement that is signed off, the operator who did so.")
+    ]
+    note: LatestNote
+    superseded_by: Annotated[str | None, doc("The todo that replaced it, if one did.")]
     finished_by: Annotated[str | None, doc("Who completed it, or last decided the gate.")]
     assigned_to: Annotated[str | None, doc("The one agent that may claim it next.")] = None
     asked_by: Annotated[str | None, doc("On a gate that is an agent's question: who asked.")] = None
@@ -284,8 +387,10 @@ class Todo(Result, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class TodoPage(Result, frozen=True, kw_only=True):
-    revision: int
-    todos: list[Todo]
+    """One page of a goal's todos."""
+
+    revision: RevisionRead
+    todos: Annotated[list[Todo], doc("Those on this page, in the method's order.")]
     next_cursor: NextCursor
 
 

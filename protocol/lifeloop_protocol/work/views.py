@@ -1,5 +1,7 @@
 """Projections, which summarize a goal and can never change it; and LoopX's Markdown."""
 
+from __future__ import annotations
+
 from typing import Annotated, Literal
 
 from lifeloop_protocol import errors
@@ -11,14 +13,56 @@ from lifeloop_protocol.work.common import (
     AgentId,
     Checkout,
     InGoal,
+    OpenOrClosed,
+    ReturnedGoalId,
+    ReturnedTodoId,
     Revision,
+    ShortObjective,
     TodoId,
 )
 from lifeloop_protocol.work.goals import Authority
 from lifeloop_protocol.work.journal import Event, Run
-from lifeloop_protocol.work.todos import Answer, Holder, Priority, Role, State, Todo
+from lifeloop_protocol.work.todos import (
+    Answer,
+    DoneBy,
+    FullText,
+    HeldBy,
+    ShortText,
+    StateNow,
+    Todo,
+    Urgency,
+)
+
+__all__ = [
+    "AGENT_VIEW",
+    "FRESHNESS",
+    "GRAPH",
+    "READ_MARKDOWN",
+    "REVIEW",
+    "SCHEMA_VERSION",
+    "STATUS",
+    "WORKBENCH",
+    "AgentView",
+    "Card",
+    "Edge",
+    "Freshness",
+    "GetAgentView",
+    "GetFreshness",
+    "GetGraph",
+    "GetReview",
+    "GetStatus",
+    "GoalStatus",
+    "Graph",
+    "MarkdownTodo",
+    "MarkdownTodos",
+    "ReadMarkdown",
+    "RenderWorkbench",
+    "Review",
+    "Workbench",
+]
 
 SCHEMA_VERSION = "lifeloop.projection.v1"
+NoWriteApi = Annotated[bool, doc("Always false: having read this gives no right to write.")]
 
 
 class GetStatus(InGoal, frozen=True, kw_only=True):
@@ -58,15 +102,23 @@ class GetFreshness(InGoal, frozen=True, kw_only=True):
 class ReadMarkdown(Params, frozen=True, kw_only=True):
     """Read the todos in a LoopX ACTIVE_GOAL_STATE.md."""
 
-    path: Annotated[Path, doc("The file.")]
+    path: Annotated[Path, doc("The Markdown file to read, which need not belong to a goal.")]
 
 
 class Projection(Result, frozen=True, kw_only=True):
-    goal_id: str
+    """The base of every summary of a goal, which says what it was made from."""
+
+    goal_id: ReturnedGoalId
     revision: Annotated[int, doc("The revision of the source that was read.")]
-    source_of_truth: Authority
-    projection_is_writable: bool = False
-    write_apis: tuple[str, ...] = ("work.goal", "work.todo", "work.gate", "work.turn", "work.run")
+    source_of_truth: Annotated[
+        Authority, doc("The kind of store that the goal's todos were read from.")
+    ]
+    projection_is_writable: Annotated[
+        bool, doc("Always false: editing a summary never changes the goal.")
+    ] = False
+    write_apis: Annotated[
+        tuple[str, ...], doc("The groups of methods that do change the goal.")
+    ] = ("work.goal", "work.todo", "work.gate", "work.turn", "work.run")
     warnings: Annotated[list[Diagnostic], doc("The first few, for a Markdown source.")] = []
     schema_version: Annotated[str, doc("Its format. Fields are added under one version.")] = (
         SCHEMA_VERSION
@@ -77,90 +129,137 @@ class Projection(Result, frozen=True, kw_only=True):
 
 
 class Card(Result, frozen=True, kw_only=True):
-    todo_id: str
-    text: Annotated[str, doc("Shortened; work.todo.get has all of it.")]
-    priority: Priority
-    state: State
-    holder: Holder | None
+    """A todo or a gate in short."""
+
+    todo_id: ReturnedTodoId
+    text: ShortText
+    priority: Urgency
+    state: StateNow
+    holder: HeldBy
 
 
 class GoalStatus(Projection, frozen=True, kw_only=True):
-    objective: str
-    status: Literal["open", "closed"]
+    """A goal at a glance, in under 16 KB."""
+
+    objective: ShortObjective
+    status: OpenOrClosed
     counts: Annotated[dict[str, int], doc("Todos and gates in each state. The lists are cut.")]
-    ready: list[Card]
-    leased: list[Card]
-    gates: list[Card]
+    ready: Annotated[list[Card], doc("The first few todos that could be claimed now, best first.")]
+    leased: Annotated[list[Card], doc("The first few todos that agents hold.")]
+    gates: Annotated[list[Card], doc("The first few gates that wait for a decision.")]
 
 
 class AgentView(Projection, frozen=True, kw_only=True):
-    agent_id: str
-    turn_id: str | None
-    leased: list[Card]
-    ready: list[Card]
-    truncated: bool
-    write_api: bool = False
+    """A goal as one agent needs to see it."""
+
+    agent_id: Annotated[str, doc("The agent that it was made for.")]
+    turn_id: Annotated[str | None, doc("The turn that the agent is running; null if none.")]
+    leased: Annotated[list[Card], doc("The first 20 todos that the agent holds.")]
+    ready: Annotated[list[Card], doc("The first 20 todos that it could claim, best first.")]
+    truncated: Annotated[bool, doc("True if leased or ready was cut.")]
+    write_api: NoWriteApi = False
 
 
 class Review(Projection, frozen=True, kw_only=True):
-    todo: Todo
-    unmet_commands: list[str]
-    unmet_sign_offs: Annotated[list[str], doc("Not given, or given for other files.")] = []
-    evidence: list[EvidenceCheck]
-    runs: Annotated[list[Run], doc("Newest first.")]
+    """What a reviewer needs in order to judge one todo."""
+
+    todo: Annotated[Todo, doc("The todo under review, with its criteria.")]
+    unmet_commands: Annotated[
+        list[str], doc("Its required commands that have no proof which still applies.")
+    ]
+    unmet_sign_offs: Annotated[
+        list[str], doc("Its statements that are not signed off, or were for other files.")
+    ] = []
+    evidence: Annotated[
+        list[EvidenceCheck],
+        doc("Each piece of its evidence with whether it still applies, oldest first."),
+    ]
+    runs: Annotated[list[Run], doc("The latest 20 runs that concern it, newest first.")]
     truncated: Annotated[bool, doc("True if there are older runs.")]
     answers: Annotated[list[Answer], doc("The decided gates that held it.")] = []
 
 
 class Edge(Result, frozen=True, kw_only=True):
-    todo_id: str
-    kind: Literal["depends_on", "superseded_by"]
-    other_todo_id: str
+    """A link from one todo to another."""
+
+    todo_id: Annotated[str, doc("The todo that waits, or that was replaced.")]
+    kind: Annotated[
+        Literal["depends_on", "superseded_by"],
+        doc("Whether it waits for the other, or was replaced by it."),
+    ]
+    other_todo_id: Annotated[str, doc("The todo or gate that it waits for, or its replacement.")]
 
 
 class Graph(Projection, frozen=True, kw_only=True):
-    nodes: list[Card]
-    edges: list[Edge]
-    mermaid: str
-    truncated: bool
-    write_api: bool = False
+    """A goal's todos and the links between them."""
+
+    nodes: Annotated[list[Card], doc("The todos and gates that are drawn, oldest first.")]
+    edges: Annotated[list[Edge], doc("The links that have both ends among the nodes.")]
+    mermaid: Annotated[str, doc("The same graph as the source of a Mermaid flowchart.")]
+    truncated: Annotated[bool, doc("True if some todos or links were left out.")]
+    write_api: NoWriteApi = False
 
 
 class Workbench(Projection, frozen=True, kw_only=True):
-    path: str
+    """Says that the goal's Markdown summary was written again."""
+
+    path: Annotated[str, doc("The file that holds the summary.")]
 
 
 class Freshness(Result, frozen=True, kw_only=True):
-    behind: bool
+    """Whether a summary of a goal is out of date."""
+
+    behind: Annotated[bool, doc("True if the summary's revision is not the goal's present one.")]
     revision: Annotated[int, doc("The goal's revision now.")]
     events: Annotated[list[Event], doc("What was committed since, oldest first.")]
     truncated: Annotated[bool, doc("True if the events do not tell all that changed.")]
-    expired_leases: Annotated[int, doc("A lease runs out without a new revision.")]
+    expired_leases: Annotated[
+        int, doc("How many leases have run out, which makes no new revision.")
+    ]
 
 
 class MarkdownTodo(Result, frozen=True, kw_only=True):
-    todo_id: str
-    role: Role
-    text: str
-    status: Literal["open", "blocked", "deferred", "done"]
-    priority: Priority
-    line: int
-    id_is_generated: bool
-    task_class: str
-    claimed_by: str | None
-    superseded_by: str | None
-    unblocks_todo_id: str | None
-    resume_when: str | None
-    excluded_agents: list[str]
-    required_write_scopes: list[str]
+    """A todo as a LoopX Markdown file states it."""
+
+    todo_id: Annotated[str, doc("The id in its comment, or else one that was generated.")]
+    role: DoneBy
+    text: FullText
+    status: Annotated[
+        Literal["open", "blocked", "deferred", "done"],
+        doc("Where it stands, by its checkbox and its comment."),
+    ]
+    priority: Urgency
+    line: Annotated[int, doc("Where it begins in the file, counting from 1.")]
+    id_is_generated: Annotated[
+        bool, doc("True if the file gives no usable id, so this one changes if the todo moves.")
+    ]
+    task_class: Annotated[str, doc("LoopX's name for its sort of work; user_gate makes it a gate.")]
+    claimed_by: Annotated[
+        str | None, doc("The agent that the file says has it, which is no lease.")
+    ]
+    superseded_by: Annotated[str | None, doc("The todo that replaced it, if one did.")]
+    unblocks_todo_id: Annotated[str | None, doc("The todo that waits for this one, if any.")]
+    resume_when: Annotated[
+        str | None, doc("The condition for taking it up again, such as todo_done:ID, if any.")
+    ]
+    excluded_agents: Annotated[list[str], doc("The agents that may not take it.")]
+    required_write_scopes: Annotated[list[str], doc("The paths or globs that it changes.")]
     metadata: Annotated[dict[str, str], doc("Every key in its comments, decoded.")]
 
 
 class MarkdownTodos(Result, frozen=True, kw_only=True):
-    objective: str | None
-    todos: list[MarkdownTodo]
-    archived_todos: list[MarkdownTodo]
-    diagnostics: list[Diagnostic]
+    """What a LoopX Markdown file holds."""
+
+    objective: Annotated[
+        str | None, doc("The text under its Objective heading; null if there is none.")
+    ]
+    todos: Annotated[
+        list[MarkdownTodo], doc("The items of its user and agent sections, in the file's order.")
+    ]
+    archived_todos: Annotated[
+        list[MarkdownTodo], doc("The items of its archive of completed work.")
+    ]
+    diagnostics: Annotated[list[Diagnostic], doc("What was amiss in the file, by line.")]
 
 
 _FILE = (errors.UnusableFile, errors.RetiredEventSource)

@@ -1,7 +1,7 @@
 """A method's params as flags, and flags as its params.
 
-A list is a repeated flag, and a struct or anything deeper is JSON. A nested struct's described
-fields are also flags, where their names are unambiguous; for a list, they make one more item.
+A list is a repeated flag, and a struct or anything deeper is JSON. A nested struct's fields are
+also flags, where their names are unambiguous; for a list, they make one more item.
 """
 
 import argparse
@@ -23,6 +23,9 @@ from lifeloop_protocol.method import Method, P
 
 _LISTS = (types.ListType, types.VarTupleType)
 _NUMBERS = (types.IntType, types.FloatType)
+# Params whose fields are never flags. Theirs would be cryptic, such as --id, and one would make
+# the lineage's --model ambiguous.
+_JSON_ONLY = ("native_requirements", "native_references")
 
 
 class Flag(Struct):
@@ -39,7 +42,8 @@ class Flag(Struct):
 
 def flags_of(method: Method[Any, Any], without: Collection[str] = ()) -> list[Flag]:
     top = _flags(types.type_info(method.params), None)
-    nested = [child for flag in top for child in _flags(flag.kind, flag.name) if child.help]
+    parents = [flag for flag in top if flag.name not in _JSON_ONLY]
+    nested = [child for flag in parents for child in _flags(flag.kind, flag.name)]
     uses = Counter(flag.name for flag in top + nested)
     flags = top + [flag for flag in nested if uses[flag.name] == 1]
     return [flag for flag in flags if flag.name not in without]

@@ -156,3 +156,12 @@ def test_closing_a_scope_takes_as_many_steps_however_much_memory_holds(local, ch
     among_few = steps_to_close()
     chain_of(chains, 36, policy=IN_MEMORY)
     assert 0 < steps_to_close() <= among_few * 2
+
+
+@pytest.mark.parametrize("on_each_database", ["sqlite"], indirect=True)
+def test_a_commit_is_refused_once_a_repair_has_dropped_a_turn_of_its_chain(local, chains):
+    tip = chain_of(chains, 6)[-1]
+    with local.context.shared(Stores).persistent.write("") as tx:
+        tx.run("UPDATE chain_records SET input_items = ? WHERE depth = 2", b"[]")
+    Local().call("repair")
+    assert commit_refusal(chains, tip) == NOT_FOUND

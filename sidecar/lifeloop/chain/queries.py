@@ -127,6 +127,15 @@ class TurnItems(NamedTuple):
     output_items: bytes
 
 
+class Epoch(NamedTuple):
+    """What changes whenever a chain of one scope may have lost a turn."""
+
+    # A repair makes a new store, without the turns that were damaged.
+    store_id: str
+    # The key of the latest removal of a turn whose children are still stored.
+    latest_break: str | None
+
+
 class Usage(NamedTuple):
     """How much a store holds, reservations and expired records included."""
 
@@ -183,18 +192,20 @@ class Table:
         query = "UPDATE chain_records SET review_at = ? WHERE response_id = ? AND scope = ?"
         return bool(self.tx.run(query, until, response_id, scope).rowcount)
 
-    def latest_break(self, scope: str) -> str | None:
-        """The key of the scope's latest removal of a turn whose children are still stored."""
-        query = "SELECT max(item_key) FROM chain_items WHERE item_key BETWEEN ? AND ?"
-        key: str | None = self.tx.value(query, f"{scope}/", f"{scope}/~")
-        return key
+    def epoch(self, scope: str) -> Epoch:
+        query = (
+            "SELECT store_id,"
+            " (SELECT max(item_key) FROM chain_items WHERE item_key BETWEEN ? AND ?)"
+            " FROM lifeloop_schema WHERE family = 'chain'"
+        )
+        return Epoch(*self.tx.run(query, f"{scope}/", f"{scope}/~").fetchall()[0])
 
     def _note_break(self, scope: str, removed_id: str) -> None:
         """File a removed turn's children under a new key, which goes when the last of them does.
 
         Its number makes it the scope's latest. Numbers recur, so its end is random.
         """
-        latest = self.latest_break(scope)
+        latest = self.epoch(scope).latest_break
         number = int(latest.split("/")[-2]) + 1 if latest else 1
         self.tx.run(
             "INSERT INTO chain_items SELECT ?, response_id FROM chain_records WHERE parent_id = ?",

@@ -3,17 +3,16 @@
 Theory of operation
 
 A stored turn never changes, so what lies behind it changes only if a turn with children is removed.
-That is a break, and the removal notes it in the store (`Table.latest_break`), where every process
-sees it. So the outcome of a walk is remembered, with the scope's latest break at the time. While
-that is still the latest, a later walk stops at the first turn that it knows: usually the second.
-After a break, each chain of that scope is walked whole once more.
+That is a break, and it changes the scope's `Epoch`, which is stored, so every process sees it. The
+outcome of a walk is remembered with the epoch at the time. While that lasts, a later walk stops at
+the first turn that it knows: usually the second. In a new epoch, each chain is walked whole again.
 """
 
 import threading
 from collections import OrderedDict
 from typing import NamedTuple
 
-from lifeloop.chain.queries import Table
+from lifeloop.chain.queries import Epoch, Table
 from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
 
@@ -40,7 +39,7 @@ class Trace(NamedTuple):
 
 class _Known(NamedTuple):
     trace: Trace
-    latest_break: str | None
+    epoch: Epoch
 
 
 class Traces:
@@ -52,7 +51,7 @@ class Traces:
 
     def trace(self, table: Table, scope: str, response_id: str, most: int) -> Trace:
         """Go back from a turn, itself included. Give up after `most` turns, as in a cycle."""
-        latest_break = table.latest_break(scope)
+        epoch = table.epoch(scope)
         backends: set[Backend] = set()
         wanted: str | None = response_id
         batch = _FIRST_BATCH
@@ -63,7 +62,7 @@ class Traces:
             for record in records:
                 most -= 1
                 known = self._known.get((scope, record.response_id))
-                if known and known.latest_break == latest_break:
+                if known and known.epoch == epoch:
                     backends |= known.trace.backends
                     wanted = known.trace.first_missing
                     break
@@ -73,7 +72,7 @@ class Traces:
             batch *= _BATCH_GROWTH
         trace = Trace(wanted, frozenset(backends))
         if wanted != response_id:  # Or else the turn is not in this store.
-            self._remember(scope, response_id, _Known(trace, latest_break))
+            self._remember(scope, response_id, _Known(trace, epoch))
         return trace
 
     def _remember(self, scope: str, response_id: str, known: _Known) -> None:

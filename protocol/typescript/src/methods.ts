@@ -1179,6 +1179,7 @@ export interface Methods {
       | "wrong_authority"
       | "precondition_failed"
       | "already_exists"
+      | "missing_extra"
       | "limit_exceeded";
   };
   /** Get a new response id, before the model runs. */
@@ -1905,9 +1906,9 @@ export interface NotebookRequirementAddParams {
 
 /** The params of `notebook.requirement.update`. */
 export interface NotebookRequirementUpdateParams {
-  /** Such as REQ-001. */
+  /** The requirement to change, such as REQ-001. */
   requirement_id: string;
-  /** The new status. */
+  /** Whether it is still open, is confirmed, or no longer applies. */
   status: "confirmed" | "dropped" | "open";
   /** A folder in the project; the working one if left out. */
   project?: string | null;
@@ -1937,7 +1938,7 @@ export interface NotebookRequirementListParams {
 
 /** The params of `notebook.plan.create`. */
 export interface NotebookPlanCreateParams {
-  /** One line. */
+  /** What the plan is for, in one line. */
   title: string;
   /** A folder in the project; the working one if left out. */
   project?: string | null;
@@ -1947,7 +1948,7 @@ export interface NotebookPlanCreateParams {
   session_scope?: string | null;
   /** Keep to this tenant's folder. */
   tenant_id?: string | null;
-  /** One line each. */
+  /** What is to be done, in order, one line each. */
   steps?: string[];
 }
 
@@ -1981,9 +1982,9 @@ export interface NotebookPlanActivateParams {
 
 /** The params of `notebook.step.add`. */
 export interface NotebookStepAddParams {
-  /** Such as plan-0001. */
+  /** The plan concerned, such as plan-0001. */
   plan_id: string;
-  /** One line. */
+  /** What is to be done, in one line. */
   text: string;
   /** A folder in the project; the working one if left out. */
   project?: string | null;
@@ -1999,7 +2000,7 @@ export interface NotebookStepAddParams {
 
 /** The params of `notebook.step.update`. */
 export interface NotebookStepUpdateParams {
-  /** Such as plan-0001. */
+  /** The plan concerned, such as plan-0001. */
   plan_id: string;
   /** The step's place in its plan, from 1. */
   step: number;
@@ -2013,7 +2014,7 @@ export interface NotebookStepUpdateParams {
   tenant_id?: string | null;
   /** The new status. To be proven takes a proof: cite a call with the prove method. */
   status?: "claimed" | "in_progress" | "open" | null;
-  /** One line. */
+  /** New wording for what is to be done, in one line. */
   text?: string | null;
   /** The command that alone can prove it; empty to allow any call. */
   command?: string | null;
@@ -2023,7 +2024,7 @@ export interface NotebookStepUpdateParams {
 
 /** The params of `notebook.step.prove`. */
 export interface NotebookStepProveParams {
-  /** Such as plan-0001. */
+  /** The plan concerned, such as plan-0001. */
   plan_id: string;
   /** The step's place in its plan, from 1. */
   step: number;
@@ -2041,7 +2042,7 @@ export interface NotebookStepProveParams {
 
 /** The params of `notebook.goal.create`. */
 export interface NotebookGoalCreateParams {
-  /** One line. */
+  /** What is to be reached, in one line. */
   title: string;
   /** A folder in the project; the working one if left out. */
   project?: string | null;
@@ -2061,7 +2062,7 @@ export interface NotebookGoalCreateParams {
 
 /** The params of `notebook.goal.update`. */
 export interface NotebookGoalUpdateParams {
-  /** Such as goal-0001. */
+  /** The goal concerned, such as goal-0001. */
   goal_id: string;
   /** A folder in the project; the working one if left out. */
   project?: string | null;
@@ -2077,7 +2078,7 @@ export interface NotebookGoalUpdateParams {
   current?: number | null;
   /** What the amounts count. */
   unit?: string | null;
-  /** One line. */
+  /** New wording for what is to be reached, in one line. */
   title?: string | null;
   /** The new status. To be proven takes a proof: cite a call with the prove method. */
   status?: "claimed" | "in_progress" | "open" | null;
@@ -2085,7 +2086,7 @@ export interface NotebookGoalUpdateParams {
 
 /** The params of `notebook.goal.prove`. */
 export interface NotebookGoalProveParams {
-  /** Such as goal-0001. */
+  /** The goal concerned, such as goal-0001. */
   goal_id: string;
   /** Calls that must all succeed. */
   evidence: Reference[];
@@ -2135,7 +2136,7 @@ export interface NotebookHandoffParams {
 
 /** The params of `notebook.clear`. */
 export interface NotebookClearParams {
-  /** The focus includes the requirements. */
+  /** What to clear; the focus includes the requirements. */
   part: "all" | "focus" | "goals" | "plans";
   /** A folder in the project; the working one if left out. */
   project?: string | null;
@@ -2165,7 +2166,7 @@ export interface NotebookTrashListParams {
 
 /** The params of `notebook.trash.restore`. */
 export interface NotebookTrashRestoreParams {
-  /** Such as 2026-03-02T09-00-31. */
+  /** The snapshot to put back, such as 2026-03-02T09-00-31. */
   snapshot_id: string;
   /** A folder in the project; the working one if left out. */
   project?: string | null;
@@ -2203,7 +2204,7 @@ export interface WorkGoalCreateParams {
   vision?: string | null;
   /** A Markdown file to keep up to date. */
   workbench?: string | null;
-  /** A lease's life; at first 2,700. */
+  /** Seconds that a lease lasts by default; at first 2,700. */
   lease_ttl_s?: number | null;
   /** Slots for 24 hours; at first 1,440. */
   quota_slots?: number | null;
@@ -2229,7 +2230,7 @@ export interface WorkGoalUpdateParams {
   vision?: string | null;
   /** A Markdown file to keep up to date. */
   workbench?: string | null;
-  /** A lease's life; at first 2,700. */
+  /** Seconds that a lease lasts by default; at first 2,700. */
   lease_ttl_s?: number | null;
   /** Slots for 24 hours; at first 1,440. */
   quota_slots?: number | null;
@@ -2289,7 +2290,7 @@ export interface WorkGoalListParams {
 
 /** The params of `work.plan.load`. */
 export interface WorkPlanLoadParams {
-  /** The file. */
+  /** The Markdown file that holds the checklist. */
   path: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2313,7 +2314,7 @@ export interface WorkWorkbenchParams {
 
 /** The params of `work.markdown.read`. */
 export interface WorkMarkdownReadParams {
-  /** The file. */
+  /** The Markdown file to read, which need not belong to a goal. */
   path: string;
 }
 
@@ -2343,7 +2344,7 @@ export interface WorkCutoverApplyParams {
 
 /** The params of `work.agent.register`. */
 export interface WorkAgentRegisterParams {
-  /** The agent's name. */
+  /** The name under which it will claim todos. */
   agent_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2387,7 +2388,7 @@ export interface WorkTodoAddParams {
 
 /** The params of `work.todo.update`. */
 export interface WorkTodoUpdateParams {
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2419,7 +2420,7 @@ export interface WorkTodoUpdateParams {
 
 /** The params of `work.todo.supersede`. */
 export interface WorkTodoSupersedeParams {
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
   /** Its replacement. */
   by_todo_id: string;
@@ -2435,7 +2436,7 @@ export interface WorkTodoSupersedeParams {
 
 /** The params of `work.todo.reopen`. */
 export interface WorkTodoReopenParams {
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2451,7 +2452,7 @@ export interface WorkTodoReopenParams {
 
 /** The params of `work.todo.assign`. */
 export interface WorkTodoAssignParams {
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2469,7 +2470,7 @@ export interface WorkTodoAssignParams {
 
 /** The params of `work.todo.cancel`. */
 export interface WorkTodoCancelParams {
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2485,7 +2486,7 @@ export interface WorkTodoCancelParams {
 
 /** The params of `work.todo.get`. */
 export interface WorkTodoGetParams {
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2537,9 +2538,9 @@ export interface WorkTodoClaimParams {
 export interface WorkTodoRenewParams {
   /** A registered agent. Names are asserted, not authenticated. */
   agent_id: string;
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2555,9 +2556,9 @@ export interface WorkTodoRenewParams {
 export interface WorkTodoReleaseParams {
   /** A registered agent. Names are asserted, not authenticated. */
   agent_id: string;
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2573,9 +2574,9 @@ export interface WorkTodoReleaseParams {
 export interface WorkTodoHandOverParams {
   /** A registered agent. Names are asserted, not authenticated. */
   agent_id: string;
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
   /** Who takes it over. */
   to_agent_id: string;
@@ -2595,9 +2596,9 @@ export interface WorkTodoHandOverParams {
 export interface WorkTodoAskParams {
   /** A registered agent. Names are asserted, not authenticated. */
   agent_id: string;
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
   /** The question. */
   text: string;
@@ -2613,9 +2614,9 @@ export interface WorkTodoAskParams {
 export interface WorkTodoCompleteParams {
   /** A registered agent. Names are asserted, not authenticated. */
   agent_id: string;
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2631,7 +2632,7 @@ export interface WorkTodoCompleteParams {
 
 /** The params of `work.todo.sign_off`. */
 export interface WorkTodoSignOffParams {
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
   /** The person deciding; never a registered agent. */
   operator_id: string;
@@ -2665,7 +2666,7 @@ export interface WorkGateCreateParams {
 
 /** The params of `work.gate.decide`. */
 export interface WorkGateDecideParams {
-  /** Such as gate_3. */
+  /** The gate to decide, such as gate_3. */
   gate_id: string;
   /** The person deciding; never a registered agent. */
   operator_id: string;
@@ -2685,9 +2686,9 @@ export interface WorkGateDecideParams {
 export interface WorkEvidenceAddParams {
   /** A registered agent. Names are asserted, not authenticated. */
   agent_id: string;
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2705,7 +2706,7 @@ export interface WorkEvidenceAddParams {
 export interface WorkEvidenceObserveParams {
   /** A registered agent. Names are asserted, not authenticated. */
   agent_id: string;
-  /** Such as evidence_9_1. */
+  /** The evidence that was checked again, such as evidence_9_1. */
   evidence_id: string;
   /** What was read, and what it said. */
   summary: string;
@@ -2721,7 +2722,7 @@ export interface WorkEvidenceObserveParams {
 
 /** The params of `work.evidence.check`. */
 export interface WorkEvidenceCheckParams {
-  /** Such as evidence_9_1. */
+  /** The evidence to judge, such as evidence_9_1. */
   evidence_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2729,7 +2730,7 @@ export interface WorkEvidenceCheckParams {
   commit?: string | null;
   /** Where the work is done; else your worktree, or where the todo was claimed. */
   project?: string | null;
-  /** The oldest a fresh observation is. Default: `300`. */
+  /** How many seconds old an observation may be, and count as fresh. Default: `300`. */
   fresh_s?: number;
 }
 
@@ -2737,9 +2738,9 @@ export interface WorkEvidenceCheckParams {
 export interface WorkTurnBeginParams {
   /** A registered agent. Names are asserted, not authenticated. */
   agent_id: string;
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2758,9 +2759,9 @@ export interface WorkTurnBeginParams {
 
 /** The params of `work.turn.intend`. */
 export interface WorkTurnIntendParams {
-  /** Such as turn_12. */
+  /** The turn concerned, such as turn_12. */
   turn_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
   /** The turn's next phase. */
   phase: string;
@@ -2778,9 +2779,9 @@ export interface WorkTurnIntendParams {
 
 /** The params of `work.turn.checkpoint`. */
 export interface WorkTurnCheckpointParams {
-  /** Such as turn_12. */
+  /** The turn concerned, such as turn_12. */
   turn_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
   /** The turn's next phase. */
   phase: string;
@@ -2798,11 +2799,11 @@ export interface WorkTurnCheckpointParams {
 export interface WorkTurnReadBackParams {
   /** A registered agent. Names are asserted, not authenticated. */
   agent_id: string;
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
-  /** What the claim returned. */
+  /** The token that the claim returned. */
   lease: string;
-  /** Such as turn_12. */
+  /** The turn concerned, such as turn_12. */
   turn_id: string;
   /** If so, its phase is checkpointed; if not, try it again. */
   happened: boolean;
@@ -2818,7 +2819,7 @@ export interface WorkTurnReadBackParams {
 
 /** The params of `work.turn.end`. */
 export interface WorkTurnEndParams {
-  /** Such as turn_12. */
+  /** The turn concerned, such as turn_12. */
   turn_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2832,7 +2833,7 @@ export interface WorkTurnEndParams {
 
 /** The params of `work.turn.recover`. */
 export interface WorkTurnRecoverParams {
-  /** Such as turn_12. */
+  /** The turn concerned, such as turn_12. */
   turn_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2840,7 +2841,7 @@ export interface WorkTurnRecoverParams {
 
 /** The params of `work.turn.spend`. */
 export interface WorkTurnSpendParams {
-  /** Such as turn_12. */
+  /** The turn concerned, such as turn_12. */
   turn_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2878,11 +2879,11 @@ export interface WorkRunAddParams {
 
 /** The params of `work.run.reward`. */
 export interface WorkRunRewardParams {
-  /** Such as run_15. */
+  /** The run to judge, such as run_15. */
   run_id: string;
   /** The person deciding; never a registered agent. */
   operator_id: string;
-  /** The judgement. */
+  /** What the operator thinks of the run. */
   rating: "mixed" | "negative" | "neutral" | "positive";
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2940,7 +2941,7 @@ export interface WorkStatusParams {
 
 /** The params of `work.review`. */
 export interface WorkReviewParams {
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2986,7 +2987,7 @@ export interface WorkBoardParams {
 
 /** The params of `work.history`. */
 export interface WorkHistoryParams {
-  /** Such as todo_7. */
+  /** The todo concerned, such as todo_7. */
   todo_id: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -3032,9 +3033,12 @@ export interface ChainCommitParams {
   input_items?: unknown[];
   /** What the model produced. */
   output_items?: unknown[];
-  /** The response's status. Default: `"completed"`. */
+  /**
+   * How the response ended. A failed, cancelled or unfinished one is refused. Default:
+   * `"completed"`.
+   */
   status?: "cancelled" | "completed" | "failed" | "in_progress" | "incomplete" | "queued";
-  /** If it is steered, it is always kept. */
+  /** Why it was cut short. If that is `steered`, it is always kept. */
   incomplete_reason?: string | null;
   /** A connection_local turn may bring its own id and policy, unreserved. */
   policy?: Policy | null;
@@ -3074,7 +3078,7 @@ export interface ChainMaterializeParams {
 export interface ChainResolveParams {
   /** Whose records these are. */
   scope: Scope;
-  /** The request's body. */
+  /** The body of the Responses API request, as the client sent it. */
   request: Record<string, unknown>;
   /** The most to give. */
   bounds?: Bounds;
@@ -3218,21 +3222,30 @@ export interface RpcDiscoverParams {
   [field: string]: never;
 }
 
+/** An agent that may work on a goal. */
 export interface Agent {
+  /** The name under which it claims todos. */
   agent_id: string;
+  /** The runtime or host that runs it, if that was recorded. */
   route?: string | null;
-  /** The turn running in its lane. */
+  /** The turn that it is running; null if none. */
   turn_id?: string | null;
 }
 
+/** A goal as one agent needs to see it. */
 export interface AgentView {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
   /** The revision of the source that was read. */
   revision: number;
+  /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Default: `false`. */
+  /** Always false: editing a summary never changes the goal. Default: `false`. */
   projection_is_writable?: boolean;
-  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  /**
+   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
+   * "work.gate", "work.turn", "work.run"]`.
+   */
   write_apis?: string[];
   /** The first few, for a Markdown source. */
   warnings?: Diagnostic[];
@@ -3240,58 +3253,79 @@ export interface AgentView {
   schema_version?: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
   generated_at?: string | null;
+  /** The agent that it was made for. */
   agent_id: string;
+  /** The turn that the agent is running; null if none. */
   turn_id: string | null;
+  /** The first 20 todos that the agent holds. */
   leased: Card[];
+  /** The first 20 todos that it could claim, best first. */
   ready: Card[];
+  /** True if leased or ready was cut. */
   truncated: boolean;
-  /** Default: `false`. */
+  /** Always false: having read this gives no right to write. Default: `false`. */
   write_api?: boolean;
 }
 
+/** An agent's registration, which is on disk. */
 export interface AgentWritten {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The name under which it can now claim todos. */
   agent_id: string;
 }
 
+/** An operator's decision on a gate that held a todo. */
 export interface Answer {
+  /** The gate that was decided, such as gate_3. */
   gate_id: string;
+  /** What the gate asked. */
   question: string;
+  /** An approval frees the todo, and a rejection keeps it held. */
   decision: "approve" | "reject";
-  /** What the operator answered. */
+  /** What the operator answered; null if they gave no words. */
   note: string | null;
+  /** The person who decided. */
   operator_id: string;
 }
 
+/** Where the user said something. */
 export interface Attribution {
+  /** The session in which the user said it. */
   session_id: string;
+  /** How many prompts the user had sent in that session; 0 if that is unknown. */
   turn: number;
 }
 
+/** A project's todos and gates, grouped by what a person should do about them. */
 export interface Board {
   /** Questions, gates, sign-offs and users' todos. */
   needs_you?: BoardItem[];
   /** What may have gone wrong. */
   suspect?: BoardItem[];
+  /** What agents hold, and show no sign of trouble with. */
   working?: BoardItem[];
+  /** What an agent could claim now. */
   ready?: BoardItem[];
+  /** What waits for other work, or is set aside. */
   waiting?: BoardItem[];
-  /** Empty without include_finished. */
+  /** What is done or retired, the latest first; empty without include_finished. */
   finished?: BoardItem[];
   /** How many each group has. Its list may be cut. */
   counts?: Record<string, number>;
-  /** The first 100, by id. */
+  /** The progress of the first 100 goals, by id. */
   goals?: GoalProgress[];
-  /** Default: `0`. */
+  /** How many goals the board covers, listed or not. Default: `0`. */
   goal_count?: number;
-  /** As in every projection. */
+  /** Its format. Fields are added under one version. */
   schema_version: string;
-  /** In ISO 8601. */
+  /** When it was made, in ISO 8601. */
   generated_at: string;
-  /** The same, to compare with the items' times. */
+  /** The same in Unix seconds, to compare with the items' times. */
   generated_at_epoch_s: number;
   /** For unless_stamp. It changes at least once a minute. */
   stamp: string;
@@ -3301,25 +3335,31 @@ export interface Board {
   warnings?: Diagnostic[];
 }
 
+/** A todo or a gate, with why it stands where it does. */
 export interface BoardItem {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
   /** For expected_revision, in a write about this item. */
   goal_revision: number;
   /** A todo's id, or a gate's. */
   todo_id: string;
-  /** Shortened; work.todo.get has all of it. */
+  /** What is to be done, shortened; work.todo.get has all of it. */
   text: string;
+  /** How soon it is wanted; P0 comes first. */
   priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  /** Where it stands right now, given its lease and what it waits for. */
   state: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting";
   /** Why it is in its group. */
   why: "blocked" | "check_failed" | "deferred" | "dependency" | "done" | "effect_in_doubt" | "gate" | "gate_rejected" | "holder_quiet" | "lease_lapsed" | "leased" | "question" | "ready" | "retired" | "sign_off" | "user_todo" | "write_scope";
   /** The same, in words for a person. */
   reason: string;
+  /** Who has a live lease on it; null if nobody has. */
   holder: Holder | null;
+  /** The one agent that may claim it next; null if any may. */
   assigned_to: string | null;
-  /** Where it is, or was, worked on. */
+  /** The folder where it is, or was, worked on; null if it never was. */
   checkout: string | null;
-  /** When its holder was last seen at work. */
+  /** When its holder was last seen at work, in Unix seconds, if that is known. */
   seen_at_epoch_s: number | null;
   /** The first few todos and gates that keep it waiting. */
   waits_on: string[];
@@ -3327,46 +3367,61 @@ export interface BoardItem {
   sign_offs: string[];
 }
 
-/** Zero or less means the default. */
+/** The most that a conversation may hold. Zero or less means the default. */
 export interface Bounds {
-  /** By default, whatever was stored. Default: `0`. */
+  /** The most turns; by default, however many were stored. Default: `0`. */
   max_chain_depth?: number;
-  /** By default 100000. Default: `0`. */
+  /** The most items; by default 100000. Default: `0`. */
   max_items?: number;
-  /** By default 64 MiB. Default: `0`. */
+  /** The most that its turns may add up to; by default 64 MiB. Default: `0`. */
   max_bytes?: number;
 }
 
+/** Where an agent was, within a budget. */
 export interface Brief {
+  /** The whole brief, laid out to put in a model's context. */
   text: string;
-  /** Just those in the text. */
+  /** The items that are in the text, as data. */
   items: BriefItem[];
+  /** What was left out to keep within the budget. */
   omitted: Omitted[];
   /** A digest of what was read; null if nothing was. */
   notebook_revision: string | null;
+  /** The revision at which each work goal was read, by goal_id. */
   goal_revisions: Record<string, number>;
+  /** The continuation thread whose keys it lists. */
   thread: string;
 }
 
+/** One thing that a returning agent should know. */
 export interface BriefItem {
+  /** What sort of thing it is, which decides its place in the brief. */
   kind: "claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn";
   /** Its ids and its status. */
   label: string;
+  /** Its own words, such as a requirement's or a todo's. */
   text: string;
 }
 
+/** A todo or a gate in short. */
 export interface Card {
+  /** The todo's or gate's name in its goal, such as todo_7. */
   todo_id: string;
-  /** Shortened; work.todo.get has all of it. */
+  /** What is to be done, shortened; work.todo.get has all of it. */
   text: string;
+  /** How soon it is wanted; P0 comes first. */
   priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  /** Where it stands right now, given its lease and what it waits for. */
   state: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting";
+  /** Who has a live lease on it; null if nobody has. */
   holder: Holder | null;
 }
 
+/** What reading every store found. */
 export interface CheckReport {
   /** False if there are problems. The CLI then exits 1. */
   ok: boolean;
+  /** How many problems were found, listed or not. */
   problem_count: number;
   /** The first 1000 of problem_count. */
   problems: Problem[];
@@ -3374,21 +3429,33 @@ export interface CheckReport {
   checked: Record<string, number>;
 }
 
+/** What a sweep removed, or on a dry run would remove. */
 export interface Collected {
+  /** True if this only counted, and removed nothing. */
   dry_run: boolean;
+  /** How many entries were past their ttl_s. */
   expired_entries: number;
+  /** How many files were left by writes that never finished. */
   temporary_files: number;
+  /** How many threads had nothing left in them. */
   empty_threads: number;
+  /** The sizes of those files, added up. */
   freed_bytes: number;
 }
 
+/** Everything in a notebook, with one page of its plans. */
 export interface Contents {
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** What is being worked on now. */
   focus: Focus;
+  /** What the user asked for, without those evicted from the ledger. */
   requirements: Requirement[];
-  /** See notebook.requirement.list for the evicted ones. */
+  /** True if some were evicted; notebook.requirement.list has them all. */
   ledger_truncated: boolean;
+  /** Those on this page, with their steps. */
   plans: Plan[];
+  /** All of the notebook's measurable goals. */
   goals: NotebookGoal[];
   /** The notebook's folder. */
   path: string;
@@ -3396,15 +3463,21 @@ export interface Contents {
   next_cursor: string | null;
 }
 
+/** What moving a goal to another store would do. */
 export interface CutoverPlan {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
+  /** The kind of store that holds it now. */
   source: "markdown" | "postgresql" | "sqlite";
+  /** The kind of store that would hold it. */
   target: "markdown" | "postgresql" | "sqlite";
+  /** Give this to work.cutover.apply, which refuses if the source has changed. */
   plan_sha256: string;
-  /** What would move. */
+  /** How many things of each kind would move. */
   counts: Record<string, number>;
-  /** Where the Markdown would be copied first. */
+  /** Where the Markdown would be copied first; null for a move between databases. */
   backup: string | null;
+  /** What would be lost or changed on the way. */
   warnings: Diagnostic[];
 }
 
@@ -3412,43 +3485,67 @@ export interface CutoverPlan {
 export interface Diagnostic {
   /** A stable name, such as lock_stolen. */
   warning: string;
+  /** What happened, in words for a person. */
   message: string;
+  /** The file that it concerns, if any. */
   path?: string | null;
+  /** The line of that file, counting from 1, if one is at fault. */
   line?: number | null;
 }
 
+/** A provider's own form of an item, which another backend may not understand. */
 export interface Dialect {
+  /** What sort of item it concerns, such as reasoning. */
   kind?: string;
+  /** Your name for the form that the item is in. */
   dialect?: string;
+  /** Your name for whoever defines or produces that form. */
   implementor?: string;
 }
 
+/** Says that the change is on disk. */
 export interface Done {
-  /** Default: `"ok"`. */
+  /** Always ok; a failure is an error instead. Default: `"ok"`. */
   status?: "ok";
 }
 
+/** A link from one todo to another. */
 export interface Edge {
+  /** The todo that waits, or that was replaced. */
   todo_id: string;
+  /** Whether it waits for the other, or was replaced by it. */
   kind: "depends_on" | "superseded_by";
+  /** The todo or gate that it waits for, or its replacement. */
   other_todo_id: string;
 }
 
+/** A stored blob, with who wrote it and when. */
 export interface Entry {
+  /** The stored bytes, or the piece that was asked for; base64 on the wire. */
   blob: Uint8Array;
+  /** Who wrote the entry; `unknown` if they gave no client_id. */
   client_id: string;
+  /** When the entry was last written, in Unix seconds. */
   written_at_epoch_s: number;
+  /** Seconds from that write until it expires; null for never. */
   ttl_s: number | null;
 }
 
+/** What is known of an entry, without its blob. */
 export interface EntryStat {
+  /** Who wrote the entry; `unknown` if they gave no client_id. */
   client_id: string;
+  /** When the entry was last written, in Unix seconds. */
   written_at_epoch_s: number;
+  /** Seconds from that write until it expires; null for never. */
   ttl_s: number | null;
+  /** The length of the whole blob. */
   size_bytes: number;
+  /** The blob's digest in hex, which if_sha256 takes. */
   sha256: string;
 }
 
+/** What was erased from the journal. */
 export interface ErasedEntries {
   /** How many entries there were. */
   erased: number;
@@ -3456,83 +3553,115 @@ export interface ErasedEntries {
 
 /** A timeline entry. It holds ids alone, so it is never private and cannot rebuild a todo. */
 export interface Event {
+  /** The goal's revision that the write made. */
   revision: number;
   /** The method that committed, such as todo.claim. */
   kind: string;
+  /** When it was recorded, in Unix seconds. */
   recorded_at_epoch_s: number;
   /** Join keys, such as todo_id and agent_id. */
   ids: Record<string, string>;
 }
 
+/** One page of a goal's timeline. */
 export interface EventPage {
+  /** Those on this page, oldest first. */
   events: Event[];
   /** Pass this as cursor for more; null on the last page. */
   next_cursor: string | null;
 }
 
+/** Something that an agent recorded to show that a todo is done. */
 export interface Evidence {
+  /** Its id, such as evidence_9_1, for work.evidence.check. */
   evidence_id: string;
+  /** The todo that it speaks for. */
   todo_id: string;
+  /** The agent that recorded it. */
   producer_id: string;
+  /** The goal's revision at which it was recorded. */
   revision: number;
+  /** When it was recorded, in Unix seconds. */
   recorded_at_epoch_s: number;
+  /** The folder of the checkout that it is about. */
   project: string;
+  /** The git commit that it was seen at; null if there was none. */
   commit: string | null;
+  /** When it stops applying, in Unix seconds; null if it has no ttl_s. */
   expires_at_epoch_s: number | null;
+  /** What the agent says that it saw; null if it only cited a call. */
   summary: string | null;
+  /** The verified call; null for a bare summary, which meets no criterion. */
   proof: Proof | null;
+  /** The earlier evidence that it replaces, if any. */
   supersedes: string | null;
   /** A digest of the checkout's files at the time. */
   content?: string | null;
 }
 
+/** Where a piece of evidence came from, and whether it can still be relied on. */
 export interface EvidenceCheck {
-  /** Lineage: who recorded it, when and at what. */
+  /** The evidence itself: who recorded it, when and at what. */
   evidence: Evidence;
-  /** Lineage: the later evidence that replaced it. */
+  /** The later evidence that replaced it, if any. */
   superseded_by: string | null;
-  /** Null if the checkout cannot be compared with its past. */
+  /** Whether it still holds; null if the checkout cannot be compared with its past. */
   applies: boolean | null;
   /** Why it does not apply, or may not. */
   reasons: ("commit_moved" | "commit_unknown" | "content_changed" | "goal_redirected" | "todo_reworded" | "unchecked" | "window_passed")[];
+  /** True if it was observed within fresh_s, whether or not that confirmed it. */
   freshly_observed: boolean;
-  /** The latest one, fresh or not. */
+  /** The latest one, fresh or not; null if there is none. */
   observation: Observation | null;
 }
 
+/** An observation of evidence, which is on disk. */
 export interface EvidenceWritten {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The evidence that was observed. */
   evidence_id: string;
 }
 
+/** One text that a search found. */
 export interface Excerpt {
+  /** What sort of journal entry, or which part of the notebook, it comes from. */
   kind: "command" | "focus" | "goal" | "notebook_plan" | "plan" | "prompt" | "requirement" | "run" | "step";
   /** An ISO 8601 time. For a requirement or a focus, when its file last changed. */
   at: string;
   /** Its ids and its status, if it has any. */
   label: string;
+  /** The session of a journal entry; null for what comes from the notebook. */
   session_id?: string | null;
+  /** The passage that holds the words. */
   text: string;
 }
 
-/** What is damaged is left out of the export, and named in problems. */
+/** A backup that is on disk. What is damaged is left out, and named in problems. */
 export interface Exported {
   /** False if there are problems. The CLI then exits 1. */
   ok: boolean;
+  /** How many problems were found, listed or not. */
   problem_count: number;
   /** The first 1000 of problem_count. */
   problems: Problem[];
+  /** The archive's absolute path. */
   path: string;
   /** How many things each family gave. */
   exported: Record<string, number>;
 }
 
+/** A vendor's own kind of item, written `namespace:type`. */
 export interface ExtensionType {
+  /** The vendor's prefix, before the colon. */
   namespace?: string;
+  /** The kind of item, after the colon. */
   type?: string;
+  /** Your name for whoever defines or produces that form. */
   implementor?: string;
 }
 
@@ -3550,24 +3679,31 @@ export interface Finding {
   transcript?: string | null;
   /** What it was seen at; else the project's HEAD. */
   commit?: string | null;
-  /** How long it applies. */
+  /** Seconds for which it applies; no limit if left out. */
   ttl_s?: number | null;
   /** The evidence_id that it replaces. */
   supersedes?: string | null;
 }
 
+/** What is being worked on now. */
 export interface Focus {
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The focus as Markdown; empty if none is set. */
   body: string;
+  /** The plan from which the next actions come; null if there is none. */
   active_plan_id: string | null;
 }
 
+/** Says that what was named is gone, whether or not it was there. */
 export interface Forgotten {
-  /** Default: `"ok"`. */
+  /** Always ok; a failure is an error instead. Default: `"ok"`. */
   status?: "ok";
 }
 
+/** Whether a summary of a goal is out of date. */
 export interface Freshness {
+  /** True if the summary's revision is not the goal's present one. */
   behind: boolean;
   /** The goal's revision now. */
   revision: number;
@@ -3575,40 +3711,59 @@ export interface Freshness {
   events: Event[];
   /** True if the events do not tell all that changed. */
   truncated: boolean;
-  /** A lease runs out without a new revision. */
+  /** How many leases have run out, which makes no new revision. */
   expired_leases: number;
 }
 
+/** A change to a gate, which is on disk. */
 export interface GateWritten {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** Its id, such as gate_3, for work.gate.decide and depends_on. */
   gate_id: string;
 }
 
+/** A goal with its policy and its agents, but without its todos. */
 export interface Goal {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
+  /** What is to be achieved. */
   objective: string;
+  /** A closed goal can be read, and refuses changes. */
   status: "closed" | "open";
+  /** The folder of the project that it belongs to. */
   project: string;
+  /** The kind of store that holds the truth about its todos. */
   authority: "markdown" | "postgresql" | "sqlite";
   /** False if its authority is not the database in use. */
   usable: boolean;
+  /** The goal's revision when this was read. */
   revision: number;
+  /** The longer-term direction, if one is set. */
   vision: string | null;
+  /** The Markdown file that summarizes it or holds its todos, if any. */
   workbench: string | null;
+  /** Seconds that a lease lasts, unless its claim says otherwise. */
   lease_ttl_s: number;
+  /** How many slots its turns may spend in any 24 hours. */
   quota_slots: number;
+  /** The people who may decide; if empty, anyone who is not an agent. */
   operator_ids: string[];
+  /** The agents that are registered on it. */
   agents: Agent[];
+  /** The commands that need a proof before it is closed. */
   commands?: string[];
-  /** Of its commands, once it is closed. */
+  /** The calls that proved its commands, once it is closed. */
   proofs?: Proof[];
   /** The operator who closed it without them all. */
   waived_by?: string | null;
 }
 
+/** A closed goal that is now in a file, and out of the database. */
 export interface GoalArchived {
   /** The goal that was removed. */
   goal_id: string;
@@ -3622,33 +3777,48 @@ export interface GoalArchived {
   replayed: boolean;
 }
 
+/** One page of the goals. */
 export interface GoalPage {
+  /** Those on this page, sorted by id. */
   goals: GoalSummary[];
   /** Pass this as cursor for more; null on the last page. */
   next_cursor: string | null;
 }
 
+/** How far one goal has come. */
 export interface GoalProgress {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
-  /** Shortened. */
+  /** What is to be achieved, shortened; work.goal.get has it all. */
   objective: string;
+  /** The goal's revision when this was read. */
   revision: number;
+  /** How many of total are done. */
   done: number;
   /** Its todos, without gates and those superseded or cancelled. */
   total: number;
+  /** How many slots its turns may spend in any 24 hours. */
   quota_slots: number;
+  /** What the last 24 hours leave of the quota; at 0, no turn begins. */
   slots_left: number;
+  /** The agents that are registered on it. */
   agent_ids: string[];
 }
 
+/** A goal at a glance, in under 16 KB. */
 export interface GoalStatus {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
   /** The revision of the source that was read. */
   revision: number;
+  /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Default: `false`. */
+  /** Always false: editing a summary never changes the goal. Default: `false`. */
   projection_is_writable?: boolean;
-  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  /**
+   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
+   * "work.gate", "work.turn", "work.run"]`.
+   */
   write_apis?: string[];
   /** The first few, for a Markdown source. */
   warnings?: Diagnostic[];
@@ -3656,41 +3826,62 @@ export interface GoalStatus {
   schema_version?: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
   generated_at?: string | null;
+  /** What is to be achieved, shortened; work.goal.get has it all. */
   objective: string;
+  /** A closed goal can be read, and refuses changes. */
   status: "closed" | "open";
   /** Todos and gates in each state. The lists are cut. */
   counts: Record<string, number>;
+  /** The first few todos that could be claimed now, best first. */
   ready: Card[];
+  /** The first few todos that agents hold. */
   leased: Card[];
+  /** The first few gates that wait for a decision. */
   gates: Card[];
 }
 
+/** A goal as a list shows it. */
 export interface GoalSummary {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
+  /** What is to be achieved. */
   objective: string;
+  /** A closed goal can be read, and refuses changes. */
   status: "closed" | "open";
+  /** The folder of the project that it belongs to. */
   project: string;
+  /** The kind of store that holds the truth about its todos. */
   authority: "markdown" | "postgresql" | "sqlite";
   /** False if its authority is not the database in use. */
   usable: boolean;
 }
 
+/** A change to a goal, which is on disk. */
 export interface GoalWritten {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The goal's name, as other calls take it. */
   goal_id: string;
 }
 
+/** A goal's todos and the links between them. */
 export interface Graph {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
   /** The revision of the source that was read. */
   revision: number;
+  /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Default: `false`. */
+  /** Always false: editing a summary never changes the goal. Default: `false`. */
   projection_is_writable?: boolean;
-  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  /**
+   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
+   * "work.gate", "work.turn", "work.run"]`.
+   */
   write_apis?: string[];
   /** The first few, for a Markdown source. */
   warnings?: Diagnostic[];
@@ -3698,83 +3889,123 @@ export interface Graph {
   schema_version?: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
   generated_at?: string | null;
+  /** The todos and gates that are drawn, oldest first. */
   nodes: Card[];
+  /** The links that have both ends among the nodes. */
   edges: Edge[];
+  /** The same graph as the source of a Mermaid flowchart. */
   mermaid: string;
+  /** True if some todos or links were left out. */
   truncated: boolean;
-  /** Default: `false`. */
+  /** Always false: having read this gives no right to write. Default: `false`. */
   write_api?: boolean;
 }
 
+/** A summary of the notebook for whoever comes next. */
 export interface Handoff {
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The Markdown of handoff.md. */
   text: string;
+  /** Where that file is, or on a dry run would be. */
   path: string;
 }
 
+/** What has happened to one todo or gate. */
 export interface History {
+  /** The writes that name it, the latest first. */
   events: Event[];
   /** True if there are older ones. */
   truncated: boolean;
 }
 
+/** The agent that has a live lease on a todo. */
 export interface Holder {
+  /** The name under which it claimed, or was handed, the todo. */
   agent_id: string;
+  /** Larger with every new lease of the goal, so it tells the later holder. */
   fence: number;
+  /** When the lease ends unless it is renewed, in Unix seconds. */
   expires_at_epoch_s: number;
-  /** When it last claimed or renewed. */
+  /** When it last claimed or renewed, in Unix seconds, if that is known. */
   seen_at_epoch_s?: number | null;
 }
 
+/** What became of the things in an archive. */
 export interface Imported {
+  /** How many things were written. */
   imported: number;
-  /** Already stored, just as in the archive. */
+  /** How many were already stored, just as in the archive. */
   unchanged: number;
-  /** Conflicts in which the stored one was kept. */
+  /** How many were conflicts in which the stored one was kept. */
   skipped: number;
   /** Where each damaged database that was overwritten is kept. */
   kept_aside?: string[] | null;
 }
 
+/** Which sidecar is answering, and how it is set up. */
 export interface Info {
+  /** The release of Lifeloop Sidecar, such as 0.1.0. */
   version: string;
+  /** The id of the process that answered. */
   pid: number;
+  /** Where it stores things. */
   settings: SettingsInForce;
+  /** The bounds that it holds requests and stores to. */
   limits: Limits;
 }
 
+/** One page of the journal. */
 export interface JournalEntries {
+  /** Those on this page, newest first. */
   entries: JournalEntry[];
   /** Pass this as cursor for more; null on the last page. */
   next_cursor: string | null;
 }
 
+/** One thing that was said or run. */
 export interface JournalEntry {
+  /** A user's prompt, a host's plan, an agent's shell command, or a `lifeloop run`. */
   kind: "command" | "plan" | "prompt" | "run";
+  /** When it was recorded, in Unix seconds. */
   at_epoch_s: number;
+  /** The session that it belongs to; lifeloop-run for a `lifeloop run`. */
   session_id: string;
+  /** The folder of the checkout in which it happened. */
   checkout: string;
   /** The prompt, the plan's lines or the command. */
   text: string;
-  /** Null unless it is a command or a run. */
+  /** How it ended; null unless it is a command or a run. */
   outcome: "failed" | "succeeded" | "unknown" | null;
+  /** What was kept of a command's or a run's output; otherwise empty. */
   output: string;
 }
 
+/** A todo that an agent now holds, with what it needs in order to do it. */
 export interface Leased {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The todo's or gate's name in its goal, such as todo_7. */
   todo_id: string;
+  /** The agent that holds it now. */
   agent_id: string;
+  /** The token that each later write about this todo needs. No read shows it. */
   lease: string;
-  /** Larger with every new lease of the goal. */
+  /** Larger with every new lease of the goal, so it tells the later holder. */
   fence: number;
+  /** When the lease ends unless it is renewed, in Unix seconds. */
   expires_at_epoch_s: number;
+  /** What is to be done or, for a gate, decided. */
   text: string;
+  /** The latest words left for whoever works on it, if any. */
   note: string | null;
+  /** The commands that need a proof before it can be completed. */
   commands: string[];
+  /** The statements that an operator must sign off before it is done. */
   sign_offs: string[];
   /** The latest decided gates that held it. */
   answers?: Answer[];
@@ -3782,115 +4013,155 @@ export interface Leased {
   plan_note?: string | null;
 }
 
-/** The limits in force. */
+/** The bounds in force. Sizes are in bytes, and times in seconds. */
 export interface Limits {
-  /** Default: `16777216`. */
+  /** The largest blob that continuation.put stores. Default: `16777216`. */
   max_blob_bytes?: number;
-  /** Default: `45787824`. */
+  /** The largest request or batch, as it is sent. Default: `45787824`. */
   max_frame_bytes?: number;
-  /** Default: `65536`. */
+  /** The largest header that a continuation entry's file may have. Default: `65536`. */
   max_metadata_bytes?: number;
-  /** Default: `1000`. */
+  /** The most requests in one JSON-RPC batch. Default: `1000`. */
   max_batch_requests?: number;
-  /** Default: `256`. */
+  /** The most requests at work at once; further ones wait their turn. Default: `256`. */
   max_pending_requests?: number;
-  /** Default: `33554432`. */
+  /** With this much unanswered, the sidecar stops reading. Default: `33554432`. */
   request_budget_bytes?: number;
-  /** Default: `33554432`. */
+  /** With this much unread by the host, no further request starts. Default: `33554432`. */
   reply_budget_bytes?: number;
-  /** Default: `5`. */
+  /** How long a call waits for another process's lock. Default: `5`. */
   lock_wait_s?: number;
-  /** Default: `2592000`. */
+  /** How long a response is kept by default; 0 is for ever. Default: `2592000`. */
   chain_ttl_s?: number;
-  /** Default: `1024`. */
+  /** The most turns in one chain of responses. Default: `1024`. */
   chain_max_depth?: number;
-  /** Default: `1000000`. */
+  /** The most responses and reservations, over all scopes. Default: `1000000`. */
   chain_max_records?: number;
-  /** Default: `8589934592`. */
+  /** The most that stored responses may add up to, over all scopes. Default: `8589934592`. */
   chain_max_bytes?: number;
-  /** Default: `16777216`. */
+  /** The largest single turn that is stored. Default: `16777216`. */
   chain_max_record_bytes?: number;
-  /** Default: `7776000`. */
+  /** How long a journal entry is kept; 0 is for ever. Default: `7776000`. */
   journal_ttl_s?: number;
-  /** Default: `268435456`. */
+  /** About how large the journal may grow. Default: `268435456`. */
   journal_max_bytes?: number;
 }
 
+/** Which model and provider produced a turn. A label that was not given is empty. */
 export interface Lineage {
-  /** The wire profile. */
+  /** Your name for the wire protocol that the turn was made in. */
   profile_id?: string;
   /** The model that answered. */
   model?: string;
-  /** The route that chose it. */
+  /** The name that the client asked for, which chose the model. */
   route_selector?: string;
   /** The turn makes sense to this provider alone. Default: `false`. */
   provider_bound?: boolean;
-  /** The provider. */
+  /** Your name for the backend that answered. */
   provider_id?: string;
   /** The account or deployment there. */
   candidate_key?: string;
 }
 
+/** A tool call that could be cited as evidence. */
 export interface ListedCall {
+  /** The id by which to cite it. */
   tool_use_id: string;
+  /** The session that made it; lifeloop-run for a `lifeloop run`. */
   session_id: string;
+  /** The tool that was called, as its host names it, such as Bash. */
   tool_name: string;
-  /** Cut after 500 characters. */
+  /** Its shell command, cut after 500 characters; null if it ran none. */
   command: string | null;
+  /** How it ended. Only one that succeeded can prove anything. */
   outcome: "failed" | "succeeded" | "unknown";
 }
 
+/** One live entry of a thread. */
 export interface ListedKey {
+  /** The entry's name in its thread. */
   key: string;
+  /** Who wrote the entry; `unknown` if they gave no client_id. */
   client_id: string;
+  /** When the entry was last written, in Unix seconds. */
   written_at_epoch_s: number;
+  /** Seconds from that write until it expires; null for never. */
   ttl_s: number | null;
 }
 
+/** The entries of one thread. */
 export interface Listing {
+  /** The thread that was asked for. */
   thread: string;
+  /** Its live entries, sorted by key; empty if there is no such thread. */
   keys: ListedKey[];
   /** Damaged entries; absent if none. */
   skipped?: SkippedKey[];
 }
 
+/** A todo as a LoopX Markdown file states it. */
 export interface MarkdownTodo {
+  /** The id in its comment, or else one that was generated. */
   todo_id: string;
+  /** Who does it. A user's todo is never claimed. */
   role: "agent" | "user";
+  /** What is to be done or, for a gate, decided. */
   text: string;
+  /** Where it stands, by its checkbox and its comment. */
   status: "blocked" | "deferred" | "done" | "open";
+  /** How soon it is wanted; P0 comes first. */
   priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  /** Where it begins in the file, counting from 1. */
   line: number;
+  /** True if the file gives no usable id, so this one changes if the todo moves. */
   id_is_generated: boolean;
+  /** LoopX's name for its sort of work; user_gate makes it a gate. */
   task_class: string;
+  /** The agent that the file says has it, which is no lease. */
   claimed_by: string | null;
+  /** The todo that replaced it, if one did. */
   superseded_by: string | null;
+  /** The todo that waits for this one, if any. */
   unblocks_todo_id: string | null;
+  /** The condition for taking it up again, such as todo_done:ID, if any. */
   resume_when: string | null;
+  /** The agents that may not take it. */
   excluded_agents: string[];
+  /** The paths or globs that it changes. */
   required_write_scopes: string[];
   /** Every key in its comments, decoded. */
   metadata: Record<string, string>;
 }
 
+/** What a LoopX Markdown file holds. */
 export interface MarkdownTodos {
+  /** The text under its Objective heading; null if there is none. */
   objective: string | null;
+  /** The items of its user and agent sections, in the file's order. */
   todos: MarkdownTodo[];
+  /** The items of its archive of completed work. */
   archived_todos: MarkdownTodo[];
+  /** What was amiss in the file, by line. */
   diagnostics: Diagnostic[];
 }
 
+/** A whole conversation, ready to send to a model. */
 export interface Materialized {
   /** How many stored turns it holds. */
   chain_depth: number;
+  /** The size of its stored turns and the new input, which max_bytes bounds. */
   total_bytes: number;
-  /** The newest that is provider-bound, else the newest. */
+  /** That of the newest turn that is provider-bound, else of the newest. */
   lineage: Lineage;
+  /** What a backend must support to take all of it. */
   requirements: Requirements;
-  /** Newest first. */
+  /** What holds for one backend and model alone, newest first. */
   native_requirements: NativeRequirement[];
+  /** Each turn's input and output, oldest first, and then the new input. */
   items: unknown[];
+  /** The stored turns' input alone; absent without split. */
   input_items?: unknown[] | null;
+  /** The stored turns' output alone; absent without split. */
   output_items?: unknown[] | null;
 }
 
@@ -3912,90 +4183,145 @@ export interface Mistake {
   message: string;
 }
 
+/** A provider's private handle on a turn. It is never written to disk. */
 export interface NativeReference {
+  /** Your name for the backend that issued it. */
   provider?: string;
+  /** What it is a handle on, in the provider's terms. */
   kind?: string;
+  /** The provider's own identifier, never to be shown to a client. */
   id?: string;
+  /** Any further bytes that the provider needs back, in base64. */
   opaque?: Uint8Array;
 }
 
+/** Something in a turn that only one backend and model can take back. */
 export interface NativeRequirement {
+  /** Your name for the one backend that can take it. */
   backend_id?: string;
+  /** The one model that can take it. */
   model?: string;
+  /** What sort of item it concerns, such as reasoning. */
   kind?: string;
+  /** Your name for the form that the item is in. */
   dialect?: string;
+  /** Your name for whoever defines or produces that form. */
   implementor?: string;
 }
 
+/** A measurable goal in the notebook, which is not a goal of the work family. */
 export interface NotebookGoal {
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** Its name in the notebook, such as goal-0001. */
   goal_id: string;
+  /** What is to be reached, in one line. */
   title: string;
+  /** How far it has come: claimed is said to be done, proven is shown to be. */
   status: "claimed" | "in_progress" | "open" | "proven";
+  /** The amount to reach; null if none is set. */
   target: number | number | null;
+  /** The amount so far; null if none is set. */
   current: number | number | null;
+  /** What the amounts count; null if that is not said. */
   unit: string | null;
+  /** The verified calls that were cited for it. */
   proofs: Proof[];
+  /** When it was made, in ISO 8601; empty if its file does not say. */
   created_at: string;
+  /** When it last changed, in ISO 8601; empty if its file does not say. */
   updated_at: string;
 }
 
+/** A later reading of the outside system that evidence speaks of. */
 export interface Observation {
+  /** The agent that did the reading. */
   agent_id: string;
+  /** What was read, and what it said. */
   summary: string;
+  /** Whether it agrees with the evidence. */
   confirms: boolean;
+  /** When it was recorded, in Unix seconds. */
   observed_at_epoch_s: number;
 }
 
+/** The items of one kind that did not fit the budget. */
 export interface Omitted {
+  /** What sort of items they are. */
   kind: "claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn";
+  /** How many were left out. */
   count: number;
-  /** How to get them. */
+  /** A command line that shows them. */
   command: string;
 }
 
+/** Every method, type and error, as an OpenRPC document. */
 export interface OpenRpc {
+  /** The version of the OpenRPC specification that it follows. */
   openrpc: string;
+  /** The product's title, release and conventions. */
   info: Record<string, unknown>;
+  /** Each method with its params, result and errors. */
   methods: Record<string, unknown>[];
+  /** The schemas and errors that the methods refer to. */
   components: Record<string, unknown>;
 }
 
+/** An ordered list of steps, kept as a Markdown file. */
 export interface Plan {
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** Its name in the notebook, such as plan-0001. */
   plan_id: string;
+  /** What the plan is for, in one line. */
   title: string;
+  /** What is to be done, in order. */
   steps: Step[];
+  /** The short form of its title that is in its file's name. */
   slug: string;
+  /** When it was made, in ISO 8601; empty if its file does not say. */
   created_at: string;
+  /** When it last changed, in ISO 8601; empty if its file does not say. */
   updated_at: string;
 }
 
+/** What loading a plan file does to one todo. */
 export interface PlanChange {
+  /** Whether the item is a new todo, or changes one that was loaded before. */
   action: "added" | "updated";
+  /** The todo's or gate's name in its goal, such as todo_7. */
   todo_id: string;
+  /** Where the item is in the file, counting from 1. */
   line: number;
+  /** What is to be done or, for a gate, decided. */
   text: string;
   /** What is set or changed, in words. */
   details: string[];
 }
 
+/** What loading a plan file changed, or on a dry run would change. */
 export interface PlanLoaded {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The goal's name, as other calls take it. */
   goal_id: string;
+  /** True if the goal is new, made for this file. */
   goal_created: boolean;
   /** How many items were added, updated and unchanged. */
   counts: Record<string, number>;
   /** The first 1,000, in the file's order. */
   changes: PlanChange[];
+  /** True if there are more changes than are listed. */
   truncated: boolean;
   /** On a dry run, all this laid out for a person. */
   preview?: string | null;
 }
 
+/** Where a response is kept, and for how long. */
 export interface Policy {
   /** persistent, the default, or connection_local. */
   mode?: string | null;
@@ -4007,18 +4333,27 @@ export interface Policy {
   max_record_bytes?: number;
 }
 
+/** One piece of damage, and its cure. */
 export interface Problem {
+  /** Whose store it is in, such as continuation or work. */
   family: string;
+  /** The file, database or record that is damaged. */
   where: string;
+  /** What is wrong there, in words for a person. */
   problem: string;
+  /** What to do about it. */
   next_step: string;
 }
 
 /** An excerpt of a call that succeeded, frozen so that it outlives the log. */
 export interface Proof {
+  /** The call's id in its session's log, or the id of a `lifeloop run`. */
   tool_use_id: string;
+  /** The session that made the call; lifeloop-run for a `lifeloop run`. */
   session_id: string;
+  /** The tool that was called, as its host names it, such as Bash. */
   tool_name: string;
+  /** `sha256:` and the hex digest of the call's input as JSON. */
   input_hash: string;
   /** The start of the output. */
   result_digest: string;
@@ -4030,55 +4365,75 @@ export interface Proof {
   satisfies?: string[] | null;
 }
 
+/** What emptying the trash deleted. */
 export interface Purged {
+  /** The ids of the snapshots that are now gone. */
   purged: string[];
+  /** How many snapshots were too recent to delete. */
   kept_count: number;
 }
 
+/** What a search found. */
 export interface Recalled {
   /** The excerpts, laid out for a reader. */
   text: string;
+  /** The same as data, the best matches first. */
   excerpts: Excerpt[];
   /** False if nothing holds all of the words. */
   has_every_word: boolean;
   /** True if more was found. */
   truncated: boolean;
+  /** What could not be read, and so was not searched. */
   warnings: Diagnostic[];
 }
 
+/** The record that a write with an operation_id was committed. */
 export interface Receipt {
+  /** The id that the write carried. */
   operation_id: string;
+  /** The method that was called, such as work.todo.claim. */
   method: string;
+  /** A hex digest of its params, which tells a retry from a reused id. */
   request_sha256: string;
+  /** The goal's revision that the write made. */
   revision: number;
   /** The first result, without its lease. */
   result: Record<string, unknown>;
 }
 
+/** The latest tool calls of a session, or runs of a project. */
 export interface RecentCalls {
+  /** As many as limit allows, newest first. */
   calls: ListedCall[];
   /** True if there are older calls. */
   truncated: boolean;
 }
 
+/** Where the recording of a stream stands. */
 export interface Recording {
+  /** recording wants more events, stored is final, and released will never be stored. */
   state: "recording" | "released" | "stored";
-  /** Why it is not stored: an envelope. */
+  /** The envelope of the error that kept it from being stored, if one did. */
   storage_error?: Record<string, unknown> | null;
 }
 
+/** What to do about a turn after a crash. */
 export interface Recovery {
+  /** Use its result, go on from phase, check an effect in doubt, or begin a new turn. */
   action: "begin_again" | "continue" | "read_back" | "reuse_result";
+  /** The first phase that is not done; null once the turn is committed. */
   phase: string | null;
+  /** The same advice, in words for an agent or a person. */
   reason: string;
   /** The agent must claim the todo before it goes on. */
   needs_claim: boolean;
+  /** The turn as it is stored, with its checkpoints and its intent. */
   turn: Turn;
 }
 
 /** One tool call: give tool_use_id or match. */
 export interface Reference {
-  /** The call's id. */
+  /** The call's id, as notebook.evidence lists it. */
   tool_use_id?: string | null;
   /** The latest call with a command that starts with this. */
   match?: string | null;
@@ -4098,11 +4453,17 @@ export interface Repaired {
   restored: number;
 }
 
+/** Something that the user asked for. */
 export interface Requirement {
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** Its name in the ledger, such as REQ-001. */
   requirement_id: string;
+  /** Whether it is still open, is confirmed, or no longer applies. */
   status: "confirmed" | "dropped" | "open";
+  /** The user's words, verbatim. */
   text: string;
+  /** Where the user said it; null if that was not recorded. */
   source: Attribution | null;
   /** True if it has moved from the ledger to the archive. Default: `false`. */
   evicted?: boolean;
@@ -4110,8 +4471,11 @@ export interface Requirement {
   checkout?: string | null;
 }
 
+/** One page of the requirements. */
 export interface RequirementPage {
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** Those on this page, oldest first. */
   requirements: Requirement[];
   /** Pass this as cursor for more; null on the last page. */
   next_cursor: string | null;
@@ -4119,32 +4483,37 @@ export interface RequirementPage {
 
 /** What a backend must support to take the conversation. An empty set is left out. */
 export interface Requirements {
-  /** Such as tools or vision. */
+  /** Features that it uses, such as tools or vision. */
   capabilities?: string[];
-  /** Dialects of items. */
+  /** Providers' own forms in which its ordinary items are written. */
   item_dialects?: Dialect[];
-  /** Dialects of reasoning. */
+  /** Providers' own forms in which its reasoning is written. */
   reasoning_dialects?: Dialect[];
-  /** Dialects of compaction. */
+  /** Providers' own forms in which its compacted history is written. */
   compaction_dialects?: Dialect[];
-  /** Vendors' own kinds. */
+  /** Vendors' own kinds of item that it holds. */
   extension_types?: ExtensionType[];
 }
 
+/** An id that is set aside for a response. */
 export interface Reserved {
+  /** The id to give the client, and to commit the turn under. */
   response_id: string;
 }
 
+/** A request that needs no previous_response_id, and what to store its turn with. */
 export interface Resolved {
   /** How many stored turns it holds. */
   chain_depth: number;
+  /** The size of its stored turns and the new input, which max_bytes bounds. */
   total_bytes: number;
-  /** The newest that is provider-bound, else the newest. */
+  /** That of the newest turn that is provider-bound, else of the newest. */
   lineage: Lineage;
+  /** What a backend must support to take all of it. */
   requirements: Requirements;
-  /** Newest first. */
+  /** What holds for one backend and model alone, newest first. */
   native_requirements: NativeRequirement[];
-  /** Ready for a stateless backend. */
+  /** The body with the history in its input, ready for a stateless backend. */
   request: Record<string, unknown>;
   /** Pass this on to the commit or the recorder. */
   previous_response_id: string | null;
@@ -4152,30 +4521,50 @@ export interface Resolved {
   input_items: unknown[];
 }
 
+/** One stored turn, without those before it. */
 export interface ResponseRecord {
+  /** The id that a later turn gives as previous_response_id. */
   response_id: string;
+  /** Its place in its chain; the first turn is 1. */
   chain_depth: number;
+  /** The turn before; null for the first of a chain. */
   previous_response_id: string | null;
+  /** Whether the model finished, or was cut short. */
   status: "completed" | "incomplete";
+  /** This turn's own input, without the history. */
   input_items: unknown[];
+  /** What the model produced. */
   output_items: unknown[];
+  /** Where it is kept, and for how long. */
   policy: Policy;
+  /** When it stops resolving, in Unix seconds; null for never. */
   expires_at_epoch_s: number | null;
+  /** What it counts for against the storage limits. */
   size_bytes: number;
+  /** What produced it. */
   lineage: Lineage;
+  /** What a backend must support to take it. */
   requirements: Requirements;
+  /** What in it holds for one backend and model alone. */
   native_requirements: NativeRequirement[];
+  /** The provider's own handles; empty unless it is connection_local. */
   native_references: NativeReference[];
 }
 
+/** What a reviewer needs in order to judge one todo. */
 export interface Review {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
   /** The revision of the source that was read. */
   revision: number;
+  /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Default: `false`. */
+  /** Always false: editing a summary never changes the goal. Default: `false`. */
   projection_is_writable?: boolean;
-  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  /**
+   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
+   * "work.gate", "work.turn", "work.run"]`.
+   */
   write_apis?: string[];
   /** The first few, for a Markdown source. */
   warnings?: Diagnostic[];
@@ -4183,12 +4572,15 @@ export interface Review {
   schema_version?: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
   generated_at?: string | null;
+  /** The todo under review, with its criteria. */
   todo: Todo;
+  /** Its required commands that have no proof which still applies. */
   unmet_commands: string[];
-  /** Not given, or given for other files. */
+  /** Its statements that are not signed off, or were for other files. */
   unmet_sign_offs?: string[];
+  /** Each piece of its evidence with whether it still applies, oldest first. */
   evidence: EvidenceCheck[];
-  /** Newest first. */
+  /** The latest 20 runs that concern it, newest first. */
   runs: Run[];
   /** True if there are older runs. */
   truncated: boolean;
@@ -4196,46 +4588,69 @@ export interface Review {
   answers?: Answer[];
 }
 
+/** An operator's judgement of a run. */
 export interface Reward {
+  /** The person who judged. */
   operator_id: string;
+  /** What the operator thinks of the run. */
   rating: "mixed" | "negative" | "neutral" | "positive";
+  /** Their reason, if they gave one. */
   note: string | null;
+  /** When it was recorded, in Unix seconds. */
   recorded_at_epoch_s: number;
 }
 
+/** An agent's account of one round of work. */
 export interface Run {
+  /** The run's name in its goal, such as run_15. */
   run_id: string;
+  /** The goal's revision at which it was recorded. */
   revision: number;
+  /** When it was recorded, in Unix seconds. */
   recorded_at_epoch_s: number;
+  /** The agent that gave the account. */
   agent_id: string;
+  /** What happened, in the agent's words. */
   summary: string;
+  /** How the agent says that it went. */
   outcome: "blocked" | "failed" | "no_progress" | "progress";
+  /** The todo that it concerned, if any. */
   todo_id: string | null;
+  /** The turn that it was part of, if any. */
   turn_id: string | null;
+  /** What the agent said should follow, if anything. */
   next_action: string | null;
+  /** Operators' judgements of it, oldest first. */
   rewards: Reward[];
+  /** What the agent kept out of projections; absent without include_private. */
   private?: Record<string, unknown> | null;
 }
 
+/** One page of a goal's runs. */
 export interface RunPage {
+  /** Those on this page, oldest first. */
   runs: Run[];
   /** Pass this as cursor for more; null on the last page. */
   next_cursor: string | null;
 }
 
+/** A run or a reward, which is on disk. */
 export interface RunWritten {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The run's name in its goal, such as run_15. */
   run_id: string;
 }
 
 /** Whose records these are. All four must match exactly, and one must be given. */
 export interface Scope {
-  /** Take the scope from authentication. */
+  /** The customer or organization, which should come from authentication. */
   tenant_id?: string | null;
-  /** The user or key. */
+  /** The user or API key that made the request. */
   principal_id?: string | null;
   /** Narrows the scope to a session. */
   session_id?: string | null;
@@ -4243,25 +4658,35 @@ export interface Scope {
   connection_id?: string | null;
 }
 
+/** The settings that flags, variables and defaults came to. */
 export interface SettingsInForce {
+  /** The folder that holds everything but the notebooks. */
   state_dir: string;
+  /** The largest blob that continuation.put stores. */
   max_blob_bytes: number;
-  /** Without its password or parameters. */
+  /** The PostgreSQL URL, without its password or parameters; null on SQLite. */
   database_url: string | null;
 }
 
+/** An entry that could not be read. */
 export interface SkippedKey {
+  /** The entry's name in its thread. */
   key: string;
+  /** What is wrong with its file. */
   reason: string;
 }
 
+/** The files that one clearing moved to the trash. */
 export interface Snapshot {
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
-  /** Null if there was nothing to clear. */
+  /** What notebook.trash.restore takes; null if there was nothing to clear. */
   snapshot_id: string | null;
+  /** Their paths, relative to the `.crewhaus/` folder or the tenant's. */
   files: string[];
 }
 
+/** Where in a session the user said something. */
 export interface Source {
   /** The session in which the user said it. */
   session_id: string;
@@ -4269,73 +4694,107 @@ export interface Source {
   turn?: number | null;
 }
 
+/** A charge to the goal's quota, which is on disk. */
 export interface Spent {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The turn's name in its goal, such as turn_12. */
   turn_id: string;
+  /** What the last 24 hours leave of the quota; at 0, no turn begins. */
   slots_left: number;
 }
 
+/** One thing to do in a plan. */
 export interface Step {
+  /** Its place in the plan, counting from 1. */
   step: number;
+  /** How far it has come: claimed is said to be done, proven is shown to be. */
   status: "claimed" | "in_progress" | "open" | "proven";
+  /** What is to be done, in one line. */
   text: string;
+  /** The verified calls that were cited for it. */
   proofs: Proof[];
   /** The command that must prove it; absent if any may. */
   command?: string | null;
 }
 
+/** A turn that is now stored. */
 export interface Stored {
+  /** The id that a later turn gives as previous_response_id. */
   response_id: string;
+  /** Its place in its chain; the first turn is 1. */
   chain_depth: number;
 }
 
+/** Says that the thread is gone. */
 export interface ThreadDropped {
-  /** Default: `"ok"`. */
+  /** Always ok; a failure is an error instead. Default: `"ok"`. */
   status?: "ok";
   /** Entry files removed, expired and corrupt ones included. */
   dropped_count: number;
 }
 
+/** One page of the threads. */
 export interface ThreadPage {
+  /** Those on this page, sorted by name. */
   threads: ThreadSummary[];
   /** Pass this as cursor for more; null on the last page. */
   next_cursor: string | null;
 }
 
+/** What one thread holds on disk. */
 export interface ThreadSummary {
+  /** Its name, which the other continuation methods take. */
   thread: string;
   /** Live entries: those that continuation.list shows. */
   entry_count: number;
+  /** Entries past their ttl_s, which continuation.gc would remove. */
   expired_count: number;
+  /** Entries whose files cannot be read. */
   damaged_count: number;
   /** The live entries' blobs, added up. */
   size_bytes: number;
-  /** The newest write, live or expired. */
+  /** The newest write, live or expired, in Unix seconds; null if none. */
   last_written_at_epoch_s: number | null;
 }
 
+/** A piece of work in a goal, or a gate that waits for a person's decision. */
 export interface Todo {
+  /** The todo's or gate's name in its goal, such as todo_7. */
   todo_id: string;
+  /** What is to be done or, for a gate, decided. */
   text: string;
+  /** Who does it. A user's todo is never claimed. */
   role: "agent" | "user";
+  /** How soon it is wanted; P0 comes first. */
   priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  /** What it was last set to; state tells the kinds of open apart. */
   status: "blocked" | "deferred" | "done" | "open" | "superseded";
-  /** What the status means right now. */
+  /** Where it stands right now, given its lease and what it waits for. */
   state: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting";
   /** The goal's revision when this last changed. */
   revision: number;
+  /** The todos and gates that must be done first, finished or not. */
   depends_on: string[];
+  /** Who has a live lease on it; null if nobody has. */
   holder: Holder | null;
+  /** Paths or globs that it changes. Overlapping todos are never leased at once. */
   write_scopes: string[];
+  /** The agents that may not claim it. */
   excluded_agent_ids: string[];
+  /** The commands that need a proof before it can be completed. */
   commands: string[];
+  /** The statements that an operator must sign off before it is done. */
   sign_offs: string[];
-  /** The operator of each that is signed off. */
+  /** For each statement that is signed off, the operator who did so. */
   signed_off_by: Record<string, string>;
+  /** The latest words left for whoever works on it, if any. */
   note: string | null;
+  /** The todo that replaced it, if one did. */
   superseded_by: string | null;
   /** Who completed it, or last decided the gate. */
   finished_by: string | null;
@@ -4351,25 +4810,39 @@ export interface Todo {
   plan_note?: string | null;
 }
 
+/** A todo or a gate, with its evidence. */
 export interface TodoDetail {
+  /** The todo's or gate's name in its goal, such as todo_7. */
   todo_id: string;
+  /** What is to be done or, for a gate, decided. */
   text: string;
+  /** Who does it. A user's todo is never claimed. */
   role: "agent" | "user";
+  /** How soon it is wanted; P0 comes first. */
   priority: "P0" | "P1" | "P2" | "P3" | "P4";
+  /** What it was last set to; state tells the kinds of open apart. */
   status: "blocked" | "deferred" | "done" | "open" | "superseded";
-  /** What the status means right now. */
+  /** Where it stands right now, given its lease and what it waits for. */
   state: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting";
   /** The goal's revision when this last changed. */
   revision: number;
+  /** The todos and gates that must be done first, finished or not. */
   depends_on: string[];
+  /** Who has a live lease on it; null if nobody has. */
   holder: Holder | null;
+  /** Paths or globs that it changes. Overlapping todos are never leased at once. */
   write_scopes: string[];
+  /** The agents that may not claim it. */
   excluded_agent_ids: string[];
+  /** The commands that need a proof before it can be completed. */
   commands: string[];
+  /** The statements that an operator must sign off before it is done. */
   sign_offs: string[];
-  /** The operator of each that is signed off. */
+  /** For each statement that is signed off, the operator who did so. */
   signed_off_by: Record<string, string>;
+  /** The latest words left for whoever works on it, if any. */
   note: string | null;
+  /** The todo that replaced it, if one did. */
   superseded_by: string | null;
   /** Who completed it, or last decided the gate. */
   finished_by: string | null;
@@ -4383,62 +4856,92 @@ export interface TodoDetail {
   cancelled?: boolean;
   /** What its plan file says, if a later note replaced that. */
   plan_note?: string | null;
+  /** All that was recorded for it, oldest first, whether or not it still applies. */
   evidence: Evidence[];
 }
 
+/** One page of a goal's todos. */
 export interface TodoPage {
+  /** The goal's revision when this was read. */
   revision: number;
+  /** Those on this page, in the method's order. */
   todos: Todo[];
   /** Pass this as cursor for more; null on the last page. */
   next_cursor: string | null;
 }
 
+/** A change to a todo, which is on disk. */
 export interface TodoWritten {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The todo's or gate's name in its goal, such as todo_7. */
   todo_id: string;
+  /** Where the todo stands after this write. */
   status: "blocked" | "deferred" | "done" | "open" | "superseded";
+  /** The ids of the evidence that this call recorded, if any. */
   evidence_ids?: string[];
 }
 
+/** One page of the trash. */
 export interface TrashPage {
+  /** Those on this page, oldest first. */
   snapshots: Snapshot[];
   /** Pass this as cursor for more; null on the last page. */
   next_cursor: string | null;
 }
 
+/** One agent's attempt at a todo, in phases that survive a crash. */
 export interface Turn {
+  /** The turn's name in its goal, such as turn_12. */
   turn_id: string;
+  /** The agent that began it. */
   agent_id: string;
+  /** The todo that it works on. */
   todo_id: string;
+  /** It is committed once every phase is done; stopped and failed end it early. */
   status: "committed" | "failed" | "running" | "stopped";
+  /** The names of all its phases, in order. */
   phases: string[];
   /** The results of the phases done, in order. */
   checkpoints: Record<string, unknown>[];
-  /** An effect of the next phase, outcome unknown. */
+  /** An effect of the next phase whose outcome is unknown; null if there is none. */
   intent: Record<string, unknown> | null;
 }
 
+/** A change to a turn, which is on disk. */
 export interface TurnWritten {
+  /** The goal's revision that this write made; every write adds one. */
   revision: number;
   /** True if this is the stored result of an earlier call. Default: `false`. */
   replayed?: boolean;
+  /** What was amiss, but did not stop the call. */
   warnings?: Diagnostic[];
+  /** The turn's name in its goal, such as turn_12. */
   turn_id: string;
+  /** It is committed once every phase is done; stopped and failed end it early. */
   status: "committed" | "failed" | "running" | "stopped";
+  /** The first phase that is not done; null once the turn is committed. */
   next_phase: string | null;
 }
 
+/** Says that the goal's Markdown summary was written again. */
 export interface Workbench {
+  /** The goal's name, as other calls take it. */
   goal_id: string;
   /** The revision of the source that was read. */
   revision: number;
+  /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Default: `false`. */
+  /** Always false: editing a summary never changes the goal. Default: `false`. */
   projection_is_writable?: boolean;
-  /** Default: `["work.goal", "work.todo", "work.gate", "work.turn", "work.run"]`. */
+  /**
+   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
+   * "work.gate", "work.turn", "work.run"]`.
+   */
   write_apis?: string[];
   /** The first few, for a Markdown source. */
   warnings?: Diagnostic[];
@@ -4446,12 +4949,15 @@ export interface Workbench {
   schema_version?: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
   generated_at?: string | null;
+  /** The file that holds the summary. */
   path: string;
 }
 
+/** Says that the blob is on disk. */
 export interface Written {
-  /** Default: `"ok"`. */
+  /** Always ok; a failure is an error instead. Default: `"ok"`. */
   status?: "ok";
+  /** When the entry was last written, in Unix seconds. */
   written_at_epoch_s: number;
 }
 

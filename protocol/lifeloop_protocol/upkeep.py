@@ -18,13 +18,17 @@ __all__ = [
     "EXPORT",
     "IMPORT",
     "MAX_PROBLEMS_LISTED",
+    "REPAIR",
     "Check",
     "CheckReport",
     "Export",
     "Exported",
     "Import",
     "Imported",
+    "Mended",
     "Problem",
+    "Repair",
+    "Repaired",
 ]
 
 MAX_PROBLEMS_LISTED = 1000

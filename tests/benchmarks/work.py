@@ -4,8 +4,10 @@ import msgspec
 
 from benchmarks.continuation import put
 from benchmarks.measure import IMPORT_MSGSPEC, Wire, command, compare, medians, one_shot, row, show
+from support.growth import GROWTHS, new_goal
 
 CALLS = 20
+SMALL = 200
 
 
 class Agent:
@@ -57,7 +59,28 @@ def compare_writes(ours, others, title):
             )
 
 
+def compare_growth(growth, small_wire, large_wire):
+    """One row: the call that gains most from ten times as many, among those that are tried."""
+    small = GROWTHS[growth](new_goal(small_wire), SMALL)
+    large = GROWTHS[growth](new_goal(large_wire), 10 * SMALL)
+    both = {"small": small, "large": large}
+    times = medians({(size, name): both[size][name] for name in small for size in both}, 3)
+    worst = max(small, key=lambda name: times["large", name] / times["small", name])
+    row(
+        f"Worst of {len(small)} calls among {10 * SMALL:,} {growth}: {worst}",
+        show(times["large", worst]),
+        f"among {SMALL}: {show(times['small', worst])}",
+        f"{times['large', worst] / times['small', worst]:.2f}",
+    )
+
+
 def run(scratch):
+    for number, growth in enumerate(GROWTHS):
+        with (
+            Wire("--state-dir", f"few{number}") as few,
+            Wire("--state-dir", f"many{number}") as many,
+        ):
+            compare_growth(growth, few, many)
     with Wire() as wire, Wire("--state-dir", "large") as other:
         small, large = Agent(wire, "g", 1000), Agent(other, "g", 10_000)
         compare_writes(small, {"durable put": put(wire)}, "among 1,000")

@@ -1,6 +1,7 @@
 """Finds the command that the arguments name, and runs it."""
 
 from lifeloop.cli.builtin import OWN_COMMANDS
+from lifeloop.cli.collector import collect_as_usual
 from lifeloop.cli.methods import run_method, words_of
 from lifeloop.cli.output import STDERR, print_bytes
 from lifeloop.cli.parser import flag_for
@@ -11,6 +12,7 @@ from lifeloop.version import __version__
 from lifeloop_protocol.errors import InvalidParams
 
 _SETTING_FLAGS = [flag_for(name) for name in SETTINGS]
+_LONG_LIVED = ("serve", "mcp", "proxy", "board")
 
 
 def run_command(arguments: list[str]) -> int:
@@ -28,6 +30,8 @@ def run_command(arguments: list[str]) -> int:
         if flag.startswith("-"):
             break
         words.append(rest.pop(0))
+        if words[0] in _LONG_LIVED:
+            collect_as_usual()
         if words[0] in OWN_COMMANDS:
             return OWN_COMMANDS[words[0]](settings + rest)
         if route := _route_named(words):

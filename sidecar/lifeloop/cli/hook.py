@@ -1,6 +1,5 @@
 """`lifeloop hook`, and its deadline."""
 
-import gc
 import os
 
 from lifeloop.cli.agent_flags import read_with_spec
@@ -23,7 +22,6 @@ class _Overdue(BaseException):
 
 def hook(arguments: list[str]) -> int:
     """Answer a coding agent's hook event on stdin: keep its journal, and give it the brief."""
-    gc.disable()  # Collecting while modules load takes a tenth of this short process's time.
     from lifeloop.hosts.catalog import HOSTS
 
     example = """echo '{"hook_event_name": "SessionStart", "cwd": "."}' | lifeloop hook"""
@@ -41,9 +39,7 @@ def hook(arguments: list[str]) -> int:
         answer = answer_event(context, installed, event, _set_deadline)
         if answer:
             print_json(answer)
-        # Python's last collections, as it exits, are slow too. They would also close the databases.
-        context.close()
-        gc.freeze()
+        context.close()  # Here, so that the deadline covers it.
     except _Overdue:
         return 1
     except Exception as error:

@@ -4,6 +4,8 @@ import os
 import signal
 import sys
 
+from lifeloop.cli import collector
+
 # The first two promise that nothing changed. After a failure, a write may have taken effect.
 EXIT_REFUSED, EXIT_USAGE, EXIT_FAILED = 1, 2, 3
 # What a shell reports for a process ended by SIGINT or SIGPIPE.
@@ -17,6 +19,7 @@ class _Terminated(BaseException):
 def main() -> int:
     if os.name == "nt":
         sys.exit("lifeloop: Windows is not supported yet; it runs under WSL.")
+    collector.collect_seldom()
     try:
         _fill_closed_streams()
         return _run_and_close()
@@ -27,6 +30,8 @@ def main() -> int:
         return EXIT_INTERRUPTED
     except BrokenPipeError:
         return EXIT_NO_READER
+    finally:
+        collector.skip_last_collections()
 
 
 def _fill_closed_streams() -> None:

@@ -5,41 +5,41 @@ only a notebook starts quickly.
 """
 
 import os
-from typing import TYPE_CHECKING
 
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project
 from lifeloop_protocol.resume import Resume
 
-if TYPE_CHECKING:
-    from lifeloop.work.store.schema import StoredGoal
-
 MAX_GOALS = 20
 
 
 def open_goal_ids(context: Context, project: Project, *, own_first: bool = False) -> list[str]:
     """The ids of the project's open goals. With `own_first`, only the likeliest of them."""
-    goals = [goal for goal in _goals_of(context, project) if goal.status == "open"]
-    if goals and own_first:
-        from lifeloop.work.access.locate import nearest_goals
+    if not _may_have_goals(context):
+        return []
+    from lifeloop.work.access.locate import nearest_goals, open_goals_under
 
+    goals = [each.stored for each in open_goals_under(context, project.owned_paths())]
+    if own_first:
         goals = nearest_goals(goals, project)
     return [goal.goal_id for goal in goals]
 
 
 def workbenches_of(context: Context, project: Project) -> list[str]:
-    return [goal.workbench for goal in _goals_of(context, project) if goal.workbench]
-
-
-def _goals_of(context: Context, project: Project) -> "list[StoredGoal]":
-    settings = context.settings
-    if not (settings.database_url or os.path.lexists(f"{settings.state_dir}/work.db")):
+    """The workbench files of the project's goals, open or closed."""
+    if not _may_have_goals(context):
         return []
     from lifeloop.work.access.locate import every_goal
 
     owned = project.owned_paths()
-    return [each.stored for each in every_goal(context) if each.stored.project in owned]
+    goals = (each.stored for each in every_goal(context))
+    return [goal.workbench for goal in goals if goal.workbench and goal.project in owned]
+
+
+def _may_have_goals(context: Context) -> bool:
+    settings = context.settings
+    return bool(settings.database_url) or os.path.lexists(f"{settings.state_dir}/work.db")
 
 
 def add_goals(context: Context, draft: BriefDraft, project: Project, request: Resume) -> None:

@@ -25,7 +25,7 @@ from lifeloop.storage.sql.postgres_cures import cure_for
 from lifeloop.storage.sql.postgres_dialect import split_script, translate
 from lifeloop.storage.sql.postgres_home import Survey, home_marker, identifier, literal, survey
 from lifeloop.storage.sql.postgres_lending import open_connections
-from lifeloop.storage.sql.transaction import Database, Lock, PartLock, Row, Schema, Tx
+from lifeloop.storage.sql.transaction import Database, Lock, PartLock, Query, Row, Schema, Tx
 from lifeloop_protocol.errors import StorageFailure
 
 # A machine that dies in a transaction must not keep its lock.
@@ -37,10 +37,16 @@ _SETTINGS = (
     f" SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER_S}s';"
     " SET LOCAL jit = off"
 )
+_WALK_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;"
 # A server that is set to acknowledge before it syncs is overruled.
 _SYNC = (
     "CASE current_setting('synchronous_commit') WHEN 'off'"
     " THEN set_config('synchronous_commit', 'on', true) END"
+)
+_CANNOT_INDEX_NOW = (
+    psycopg.errors.InsufficientPrivilege,
+    psycopg.errors.LockNotAvailable,
+    psycopg.errors.QueryCanceled,
 )
 
 
@@ -76,15 +82,32 @@ def _circumstances_sql(family: str) -> str:
 
 
 class _Write(Struct):
-    """A statement that `together` is holding back."""
+    """A statement that is held back, to be sent with others."""
 
+    # What it changes, or "" inside `together`, whose caller keeps the tables apart.
+    table: str
     sql: str
     arguments: Row
+
+
+@cache
+def _as_one_write(statements: tuple[str, ...]) -> bytes:
+    """Each write as a clause of one statement. The line break ends any comment in it."""
+    clauses = [f"write_{number} AS ({sql}\n)" for number, sql in enumerate(statements)]
+    return translate(f"WITH {', '.join(clauses)} SELECT")
+
+
+@cache
+def _as_one_read(queries: tuple[str, ...]) -> bytes:
+    """A query of one row, in which each column holds all the rows of one of these."""
+    columns = [f"ARRAY(SELECT found FROM ({sql}\n) AS found)" for sql in queries]
+    return translate(f"SELECT {', '.join(columns)}")
 
 
 class PostgresTx(Tx):
     """One transaction, on a connection that it borrows as it begins and gives back as it closes."""
 
+    kind = "postgresql"
     writes_overlap = True
     reusable = False
 
@@ -93,8 +116,9 @@ class PostgresTx(Tx):
         self._database = database
         self._schema = database.schema
         self._borrowed: Connection | None = None
-        # A list while inside `together`.
-        self._held_writes: list[_Write] | None = None
+        self._held_writes: list[_Write] = []
+        self._is_together = False
+        self._read_ahead: dict[Query, list[Row]] = {}
 
     @property
     def _connection(self) -> Connection:
@@ -124,9 +148,12 @@ class PostgresTx(Tx):
         family = self._schema.family
         search_paths = self._connection.search_paths
         if family not in search_paths:
-            search_paths[family] = self._prepare_tables()
+            search_path = self._prepare_tables()
+            self._add_missing_indexes(search_path)
+            search_paths[family] = search_path
         now, version, is_read_only = self._connection.script(
             f"{_begin_sql(lock, self._context.database_wait_s, family)};"
+            f" {_WALK_INDEXES if self._schema.is_fully_indexed else ''}"
             f" SET LOCAL search_path = {search_paths[family]}; {_circumstances_sql(family)}"
         ).fetchone()
         self._schema.check(version or 0)
@@ -151,6 +178,34 @@ class PostgresTx(Tx):
         connection.script("COMMIT")
         return found.search_path
 
+    def _add_missing_indexes(self, search_path: str) -> None:
+        """Only the tables' owner can, and on a server that takes writes. Others do without."""
+        indexes = self._schema.indexes.get("postgresql")
+        if not indexes:
+            return
+        connection = self._connection
+        assert self._database.last_survey
+        home = literal(f"{identifier(self._database.last_survey.home.name)}.")
+        table = f"to_regclass({home} || 'lifeloop_schema')"
+        owner = f"SELECT relowner FROM pg_class WHERE oid = {table}"
+        missing = connection.script(
+            f"SELECT name FROM unnest(ARRAY[{', '.join(map(literal, indexes))}]) AS name"
+            f" WHERE to_regclass({home} || name) IS NULL AND pg_has_role(({owner}), 'USAGE')"
+            " AND current_setting('transaction_read_only') = 'off'"
+        ).fetchall()
+        begin = _begin_sql("schema", self._context.database_wait_s)
+        # One table's lock at a time, so as not to deadlock with a write.
+        for (name,) in missing:
+            try:
+                connection.script(
+                    f"{begin}; SET LOCAL search_path = {search_path};"
+                    f" CREATE INDEX IF NOT EXISTS {name} ON {indexes[name]}; COMMIT"
+                )
+            except _CANNOT_INDEX_NOW:
+                connection.script("ROLLBACK")
+                connection.forget_failure()
+                return
+
     def _survey(self) -> Survey:
         found = survey(self._connection, self._schema)
         self._database.last_survey = found
@@ -166,31 +221,65 @@ class PostgresTx(Tx):
         return bool(self.value("SELECT pg_try_advisory_xact_lock(?)", number))
 
     def run(self, sql: str, *arguments: object) -> Any:
-        if self._held_writes is not None:
-            self._held_writes.append(_Write(sql, arguments))
-            return None
-        return self._connection.statement(translate(sql), arguments)
+        if self._is_together:
+            return self.write("", sql, *arguments)
+        self._read_ahead.clear()  # It may be a write.
+        return self._statement(translate(sql), arguments)
+
+    def _statement(self, sql: bytes, arguments: Row) -> Any:
+        self._send_held_writes()
+        return self._connection.statement(sql, tuple(arguments))
+
+    def rows(self, query: Query) -> list[Row]:
+        if query in self._read_ahead:
+            return self._read_ahead[query]
+        sql, arguments = query
+        rows: list[Row] = self._statement(translate(sql), arguments).fetchall()
+        return rows
+
+    def read_ahead(self, queries: Iterable[Query]) -> None:
+        wanted = list(queries)
+        sql = _as_one_read(tuple(sql for sql, _ in wanted))
+        arguments = [argument for _, arguments in wanted for argument in arguments]
+        self._read_ahead = dict(
+            zip(wanted, self._statement(sql, arguments).fetchone(), strict=True)
+        )
+
+    def write(self, table: str, sql: str, *arguments: object) -> None:
+        self._read_ahead.clear()
+        # The clauses of one statement do not see each other's effects.
+        if table and any(held.table == table for held in self._held_writes):
+            self._send_held_writes()
+        self._held_writes.append(_Write(table, sql, arguments))
+
+    def _send_held_writes(self) -> None:
+        writes, self._held_writes = self._held_writes, []
+        if writes:
+            arguments = tuple(argument for write in writes for argument in write.arguments)
+            self._connection.statement(_as_one_write(tuple(each.sql for each in writes)), arguments)
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        writes: list[_Write] = []
-        self._held_writes = writes
+        self._send_held_writes()
+        self._is_together = True
         try:
             yield
         finally:
-            self._held_writes = None
-        if not writes:
-            return
-        # Each write is a clause of one statement. The line break ends any comment in it.
-        clauses = [f"write_{number} AS ({write.sql}\n)" for number, write in enumerate(writes)]
-        arguments = [argument for write in writes for argument in write.arguments]
-        self.run(f"WITH {', '.join(clauses)} SELECT", *arguments)
+            self._is_together = False
+        self._send_held_writes()
+
+    def end(self, *, commit: bool) -> None:
+        if not commit:
+            self._held_writes.clear()
+        super().end(commit=commit)
 
     def run_many(self, sql: str, rows: Iterable[Row]) -> None:
         connection = self._connection
         remaining = iter(rows)
         while batch := list(islice(remaining, ROWS_PER_PIPELINE)):
             if len(batch) > 2:
+                self._read_ahead.clear()
+                self._send_held_writes()
                 connection.in_time(connection.cursor().executemany, translate(sql), batch)
             else:  # Setting up the pipeline would cost more than the round trips.
                 for row in batch:
@@ -198,6 +287,7 @@ class PostgresTx(Tx):
 
     def stream(self, sql: str, *arguments: object) -> Iterator[Row]:
         connection = self._connection
+        self._send_held_writes()
         name = f"rows_{os.urandom(8).hex()}"
         declaration = f"DECLARE {name} CURSOR FOR ".encode() + translate(sql)
         connection.in_time(connection.execute, declaration, arguments)

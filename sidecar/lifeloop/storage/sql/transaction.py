@@ -17,6 +17,8 @@ from lifeloop_protocol.errors import StorageFailure
 Kind = Literal["sqlite", "postgresql"]
 # Its columns by position, so that it can be unpacked.
 Row = Sequence[Any]
+# A statement that only reads, and its arguments.
+Query = tuple[str, tuple[object, ...]]
 
 
 class DamagedDatabase(StorageFailure):
@@ -42,6 +44,12 @@ class Schema(Struct, frozen=True):
     # The oldest SQLite that runs the family's SQL. ON CONFLICT came in 3.24, but there it
     # fails on a table with a second unique index.
     min_sqlite: tuple[int, int, int] = (3, 25, 0)
+    # For each kind of database, indexes that are added when missing: by name, what follows `ON`.
+    # No query depends on one for its result, so they need no version, and older releases keep them.
+    indexes: dict[Kind, dict[str, str]] = {}
+    # Whether each query has an index made for it. A server must then walk that, even if its
+    # statistics, or a plan that it has kept, are from when the table was small.
+    is_fully_indexed: bool = False
 
     def check(self, version: int) -> None:
         """Refuse a database that a later release has migrated."""
@@ -59,6 +67,8 @@ class Tx(ABC):
     SQL is written as for SQLite, with `?` for each argument.
     """
 
+    # Whose SQL it speaks, for the little that they do not share.
+    kind: Kind
     # The database's time when this transaction began, in seconds since the epoch.
     now = 0.0
     # Whether the connection may be kept for a later transaction.
@@ -89,6 +99,25 @@ class Tx(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def rows(self, query: Query) -> list[Row]:
+        """All the rows of a query."""
+        sql, arguments = query
+        rows: list[Row] = self.run(sql, *arguments).fetchall()
+        return rows
+
+    def read_ahead(self, queries: Iterable[Query]) -> None:  # noqa: B027
+        """Fetch from a server, in one round trip, what `rows` is about to be asked for.
+
+        The rows are kept until the next write, so a lock must keep others from changing them.
+        """
+
+    def write(self, table: str, sql: str, *arguments: object) -> None:
+        """Run a statement that changes `table`, reads no other, and gives no result.
+
+        A server may get it later, with other writes, but always before the next read or the commit.
+        """
+        self.run(sql, *arguments)
+
     @contextmanager
     def together(self) -> Iterator[None]:
         """Send the block's writes to a server in one round trip.
@@ -103,10 +132,6 @@ class Tx(ABC):
 
     def end(self, *, commit: bool) -> None:
         self.run("COMMIT" if commit else "ROLLBACK")
-
-    def was_cut(self) -> bool:
-        """Whether the connection to the server has been lost."""
-        return False
 
     def value(self, sql: str, *arguments: object) -> Any:
         """The first column of the first row, or None."""
@@ -218,18 +243,12 @@ class Database(ABC):
 
     def _begin(self, lock: Lock | None) -> Tx:
         """Start a transaction on an idle connection, or else on a new one."""
-        idle = self._take_idle()
-        tx = idle or self._connect(write=lock is not None)
+        tx = self._take_idle() or self._connect(write=lock is not None)
         try:
             tx.begin(lock)
-        except BaseException as error:
-            cut_while_idle = idle is not None and isinstance(error, self.errors) and tx.was_cut()
+        except BaseException:
             tx.close()
-            if not cut_while_idle:
-                raise
-            # The server has restarted. Nothing was done yet, so starting afresh is safe.
-            self.close_idle()
-            return self._begin(lock)
+            raise
         return tx
 
     def close_idle(self) -> None:

@@ -23,13 +23,13 @@ an offer of finished work (`rules/offers.py`), through `note_aside`.
 What follows a commit, such as rendering the workbench, is in `handlers/binding.py`.
 """
 
-import hashlib
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
 import msgspec
 
 from lifeloop.core.context import Context
+from lifeloop.work.access.first_reads import first_reads
 from lifeloop.work.access.locate import choose_goal_id, find_goal, require_goal
 from lifeloop.work.access.retired_ids import refuse_retired_id
 from lifeloop.work.store.goal_tx import GoalTx, receipts_of
@@ -65,6 +65,7 @@ def commit(
     goal_id = choose_goal_id(context, goal_id)
     database = databases(context).current
     with database.write(goal_id) as tx:
+        tx.read_ahead(first_reads(tx, goal_id, request))
         found = find_goal(context, tx, goal_id)
         if found is None and if_missing:
             refuse_retired_id(context, tx, goal_id)
@@ -80,7 +81,9 @@ def commit(
 def note_aside(context: Context, goal_id: str, note: Callable[[GoalTx], None]) -> None:
     """Save what a refusal brought to light. That makes no revision, event or receipt."""
     with databases(context).current.write(goal_id) as tx:
-        note(require_goal(find_goal(context, tx, goal_id), goal_id))
+        goal = require_goal(find_goal(context, tx, goal_id), goal_id)
+        note(goal)
+        goal.save_goal()
 
 
 def replay(goal: GoalTx, method: Method[W, C], request: W) -> C | None:
@@ -102,12 +105,11 @@ def make_revision(goal: GoalTx, method: Method[W, C], request: W, rule: Rule[W, 
     goal.expected_revision = request.expected_revision
     result = rule(goal, request)
     goal.judge_goal_revision()
-    with goal.tx.together():
-        goal.save_goal()
-        goal.append_event(method.name.removeprefix("work."), _ids_in(result) | _ids_in(request))
-        if request.operation_id:
-            receipt = StoredReceipt(method.name, _digest(request), msgspec.to_builtins(result))
-            goal.save_receipt(request.operation_id, receipt)
+    goal.save_goal()
+    goal.append_event(method.name.removeprefix("work."), _ids_in(result) | _ids_in(request))
+    if request.operation_id:
+        receipt = StoredReceipt(method.name, _digest(request), msgspec.to_builtins(result))
+        goal.save_receipt(request.operation_id, receipt)
     return result
 
 
@@ -134,6 +136,8 @@ def _digest(request: Write) -> str:
 
     Defaults are left out, so a field that a later version adds changes no digest.
     """
+    import hashlib  # It is slow to load, and most one-shot commands have no operation id.
+
     fields = msgspec.to_builtins(request)
     del fields["operation_id"]
     fields.pop("goal_id", None)

@@ -9,7 +9,7 @@ from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
 from lifeloop.storage.sql.sqlite import in_memory
 from lifeloop.storage.sql.transaction import Database, Kind, Tx
-from lifeloop.work.store.goal_tx import GoalTx, stored_goals
+from lifeloop.work.store.goal_tx import GoalTx, open_goals, stored_goals
 from lifeloop.work.store.schema import SCHEMA, StoredGoal, databases
 from lifeloop_protocol.errors import GoalAmbiguous, NotFound, WrongAuthority
 from lifeloop_protocol.work.goals import Agent
@@ -43,16 +43,51 @@ def _goals_in(database: Database) -> dict[str, ListedGoal]:
         return {stored.goal_id: ListedGoal(stored, database.kind) for stored in stored_goals(tx)}
 
 
+def open_goals_under(context: Context, paths: set[str] | None) -> list[ListedGoal]:
+    """The open ones among `every_goal` that are filed under these paths; with None, all."""
+    stores = databases(context)
+    found = []
+    for database in stores.every:
+        if database is stores.local and not stores.local.exists():
+            continue
+        with database.read() as tx:
+            found += [ListedGoal(stored, database.kind) for stored in open_goals(tx, paths)]
+    if stores.current is not stores.local and stores.local.exists():
+        found = [goal for goal in found if not _is_hidden(context, goal)]
+    return sorted(found, key=lambda goal: goal.stored.goal_id)
+
+
+def _is_hidden(context: Context, goal: ListedGoal) -> bool:
+    shown = listed_goal(context, goal.stored.goal_id)
+    return shown is None or shown.database_kind != goal.database_kind
+
+
+def listed_goal(context: Context, goal_id: str) -> ListedGoal | None:
+    """The one among `every_goal` that has this id, if any has."""
+    listed = None
+    for database in databases(context).every:
+        with database.read() as tx:
+            goal = GoalTx.load(tx, goal_id, database.kind)
+        if goal:
+            listed = ListedGoal(goal.stored, database.kind)
+            if not goal.stored.moved:
+                break
+    return listed
+
+
 def choose_goal_id(context: Context, goal_id: str | None) -> str:
     """The id that the request gave, or else that of the working project's one open goal."""
     if goal_id is not None:
         return goal_id
-    open_goals = [each.stored for each in every_goal(context) if each.stored.status == "open"]
-    if not open_goals:
-        raise NotFound("No goal is open; create one", field="goal_id")
-    # A copy that a move left behind is chosen only in order to say where the goal went.
-    candidates = [goal for goal in open_goals if not goal.moved] or open_goals
     project = find_project(None)
+    own = open_goals_under(context, project.owned_paths())
+    candidates = [each.stored for each in own if not each.stored.moved]
+    if not candidates:  # Other projects' goals matter only to the refusal.
+        every_open = [each.stored for each in open_goals_under(context, None)]
+        if not every_open:
+            raise NotFound("No goal is open; create one", field="goal_id")
+        # A copy that a move left behind is chosen only in order to say where the goal went.
+        candidates = [goal for goal in every_open if not goal.moved] or every_open
     here = [goal.goal_id for goal in nearest_goals(candidates, project)]
     if len(here) == 1:
         return here[0]

@@ -17,7 +17,7 @@ from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.project.locate import Project, find_project
-from lifeloop.work.access.locate import ListedGoal, every_goal, reading
+from lifeloop.work.access.locate import ListedGoal, listed_goal, open_goals_under, reading
 from lifeloop.work.handlers.failed_checks import failed_checks
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import databases
@@ -81,14 +81,10 @@ def board(neighbours: Neighbours, context: Context, request: GetBoard) -> Board:
 
 def _chosen_goals(context: Context, project: Project, goal_id: str | None) -> list[ListedGoal]:
     """The goal that is named, open or not; or else the project's open ones."""
-    goals = every_goal(context)
     if goal_id is None:
-        owned = project.owned_paths()
-        return [
-            each for each in goals if each.stored.status == "open" and each.stored.project in owned
-        ]
-    if named := [each for each in goals if each.stored.goal_id == goal_id]:
-        return named
+        return open_goals_under(context, project.owned_paths())
+    if named := listed_goal(context, goal_id):
+        return [named]
     raise NotFound(f"There is no goal {goal_id}", field="goal_id")
 
 

@@ -5,12 +5,12 @@ one at the same time.
 """
 
 import os
-from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from lifeloop.work.rules import assignments, effects
+from lifeloop.work.rules import effects
 from lifeloop.work.rules.answers import answers_for
+from lifeloop.work.rules.claiming import in_claiming_order
 from lifeloop.work.rules.dependencies import require_unblocked
 from lifeloop.work.rules.facts import Facts
 from lifeloop.work.rules.members import admit_agent
@@ -108,43 +108,10 @@ def require_lease(goal: GoalTx, todo: StoredTodo, agent_id: str, token: str) -> 
     )
 
 
-def claimable(goal: GoalTx, agent_id: str | None, after_rank: int = 0) -> Iterator[StoredTodo]:
-    """The todos that this agent, or with None some agent, could claim now. The best is first."""
-    return _free_for(goal, agent_id, goal.in_state("ready", after_rank))
-
-
-def in_claiming_order(goal: GoalTx, agent_id: str | None) -> Iterator[StoredTodo]:
-    """The same todos in the order that claims take them: first those assigned to the agent."""
-    if agent_id:
-        yield from _free_for(goal, agent_id, assignments.ready_for(goal, agent_id))
-    yield from (todo for todo in claimable(goal, agent_id) if not (agent_id and todo.assigned_to))
-
-
-def _free_for(
-    goal: GoalTx, agent_id: str | None, ready: Iterable[StoredTodo]
-) -> Iterator[StoredTodo]:
-    """Those of the ready todos whose write scopes are free, and that are for this agent."""
-    if goal.stored.status != "open":
-        return
-    leased = None  # Read only once a todo with write scopes turns up.
-    is_taken: dict[tuple[str, ...], bool] = {(): False}  # Many todos share their scopes.
-    for todo in ready:
-        if agent_id and todo.assigned_to not in (None, agent_id):
-            continue
-        scopes = todo.write_scopes
-        if scopes not in is_taken:
-            if leased is None:
-                leased = goal.leased()
-            is_taken[scopes] = any(overlap(scopes, other.write_scopes) for other in leased)
-        if not is_taken[scopes] and agent_id not in todo.excluded_agent_ids:
-            yield todo
-
-
 def refuse_overlap(goal: GoalTx, todo: StoredTodo) -> None:
     """Refuse a lease on a todo that could write the same file as another leased one."""
-    if not todo.write_scopes:
-        return
-    for other in goal.leased():
+    near = [other for scope in todo.write_scopes for other in goal.leased_near(scope)]
+    for other in sorted(near, key=lambda other: other.number):
         is_another = other.todo_id != todo.todo_id
         if is_another and other.lease and overlap(todo.write_scopes, other.write_scopes):
             reason = f"The write scopes of {todo.todo_id} overlap those of {other.todo_id}"
@@ -180,16 +147,15 @@ def _grant(goal: GoalTx, todo: StoredTodo, agent_id: str, ttl_s: int | None) -> 
         fence=goal.revision,
         expires_at=_expiry(goal, ttl_s),
     )
-    assignments.keep_for(goal, todo, None)
-    return replace(
-        _save_leased(goal, todo, lease),
-        answers=answers_for(goal, todo),
-        warnings=[
-            *effects.warnings_for(goal, todo),
-            *effects.recorded_by_others(goal, todo, agent_id),
-            *_if_signed_off(todo),
-        ],
-    )
+    todo.assigned_to = None
+    goal.read_ahead_for_holder(todo.todo_id)
+    answers = answers_for(goal, todo)
+    warnings = [
+        *effects.warnings_for(goal, todo),
+        *effects.recorded_by_others(goal, todo, agent_id),
+        *_if_signed_off(todo),
+    ]
+    return replace(_save_leased(goal, todo, lease), answers=answers, warnings=warnings)
 
 
 def _if_signed_off(todo: StoredTodo) -> list[Diagnostic]:

@@ -5,7 +5,7 @@ Each may pull work from under an agent, and each warns of whom and what it touch
 
 from msgspec.structs import replace
 
-from lifeloop.work.rules import assignments, dependencies, effects, todos
+from lifeloop.work.rules import dependencies, effects, todos
 from lifeloop.work.rules.members import admit_agent, check_operator
 from lifeloop.work.rules.replies import save_and_reply
 from lifeloop.work.rules.states import is_finished, open_again, set_status
@@ -79,7 +79,7 @@ def assign(goal: GoalTx, request: wire.AssignTodo) -> wire.TodoWritten:
         if todo.assigned_to is None:
             reason = f"{todo.todo_id} is assigned to nobody. Say who is to do it"
             raise PreconditionFailed(reason, field="agent_id")
-        assignments.keep_for(goal, todo, None)
+        todo.assigned_to = None
     else:
         is_new = goal.find(Agent, agent_id) is None
         admit_agent(goal, agent_id)
@@ -98,7 +98,7 @@ def _give_to(goal: GoalTx, todo: StoredTodo, agent_id: str) -> list[Diagnostic]:
     lease = todo.live_lease(goal.now)
     if lease and lease.agent_id == agent_id:
         return []
-    assignments.keep_for(goal, todo, agent_id)
+    todo.assigned_to = agent_id
     todo.stop_awaiting_sign_off()
     return _end_leases(goal, [todo]) + effects.warnings_for(goal, todo)
 

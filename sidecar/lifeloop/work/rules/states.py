@@ -3,7 +3,6 @@
 Who may make a move, and when, is for the rule that asks for it to decide.
 """
 
-from lifeloop.work.rules.assignments import keep_for
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
 from lifeloop_protocol.errors import PreconditionFailed
@@ -32,7 +31,7 @@ def set_status(goal: GoalTx, todo: StoredTodo, status: TodoStatus) -> None:
     if status != "open":
         todo.lease = None
     if is_finished(todo):
-        keep_for(goal, todo, None)
+        todo.assigned_to = None
         todo.stop_awaiting_sign_off()
     if status == "done":
         goal.unblock_dependents(todo.todo_id)

@@ -4,7 +4,7 @@ import posixpath
 
 from msgspec.structs import replace
 
-from lifeloop.work.rules import assignments, dependencies, effects, leases
+from lifeloop.work.rules import dependencies, effects, leases
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.rules.replies import save_and_reply
 from lifeloop.work.rules.states import is_finished, set_status
@@ -45,7 +45,7 @@ def update_todo(goal: GoalTx, request: wire.UpdateTodo) -> wire.TodoWritten:
     if request.status:
         set_status(goal, todo, request.status)
     if todo.assigned_to in todo.excluded_agent_ids:
-        assignments.keep_for(goal, todo, None)
+        todo.assigned_to = None
     _reconsider_lease(goal, todo)
     return save_and_reply(goal, todo)
 

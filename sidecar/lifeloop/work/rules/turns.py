@@ -193,11 +193,11 @@ def spend(goal: GoalTx, request: wire.Spend) -> wire.Spent:
     goal.todo_to_change(turn.todo_id)
     if goal.find(Spending, turn.turn_id):
         raise errors.AlreadyExists(f"{turn.turn_id} has spent its quota", field="turn_id")
-    goal.put(Spending(request.slots), turn.turn_id, number=milliseconds(goal.now))
+    goal.spend(turn.turn_id, request.slots)
     return wire.Spent(revision=goal.revision, turn_id=turn.turn_id, slots_left=slots_left(goal))
 
 
 def slots_left(goal: GoalTx) -> int:
     """What the window's spending leaves of the quota. It is 0 if that was overdrawn."""
-    recent = goal.records(Spending, after=milliseconds(goal.now - QUOTA_WINDOW_S))
-    return max(0, goal.stored.quota_slots - sum(each.slots for each in recent))
+    spent = goal.slots_spent_after(milliseconds(goal.now - QUOTA_WINDOW_S))
+    return max(0, goal.stored.quota_slots - spent)

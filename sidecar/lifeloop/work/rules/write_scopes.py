@@ -1,20 +1,27 @@
 """Whether two write scopes could name one file. When in doubt, they could."""
 
-import posixpath
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from itertools import takewhile
+
+from lifeloop.work.store.lanes import path_parts
 
 _WILDCARD = re.compile(r"[*?\[\]]")
 
 
 def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
     """Whether any scope of one todo could name the same file as any of another's."""
-    return any(_paths_meet(_parts(one), _parts(other)) for one in first for other in second)
+    return any(_paths_meet(path_parts(one), path_parts(other)) for one in first for other in second)
 
 
-def _parts(scope: str) -> list[str]:
-    return [part for part in posixpath.normpath(scope).split("/") if part not in ("", ".")]
+def folder_within(scope: str, taken: str) -> list[str] | None:
+    """The parts of the outermost folder around `scope` in which every scope overlaps `taken`."""
+    whole = list(takewhile(lambda part: not _may_span_folders(part), path_parts(taken)))
+    while whole[-1:] == ["*"]:
+        whole.pop()
+    folder = path_parts(scope)[: len(whole)]
+    return folder if len(folder) == len(whole) and _paths_meet(folder, whole) else None
 
 
 def _paths_meet(one: list[str], other: list[str]) -> bool:
@@ -33,8 +40,11 @@ def _may_span_folders(part: str) -> bool:
 
 def _names_meet(one: str, other: str) -> bool:
     """Whether one file name could match both. Two patterns are compared only by their ends."""
-    if not (_WILDCARD.search(one) and _WILDCARD.search(other)):
-        return fnmatchcase(one, other) or fnmatchcase(other, one)
+    # A plain name is never used as a pattern, since compiling one is slow.
+    if not _WILDCARD.search(other):
+        return fnmatchcase(other, one) if _WILDCARD.search(one) else one == other
+    if not _WILDCARD.search(one):
+        return fnmatchcase(one, other)
     my_start, *_, my_end = _WILDCARD.split(one)
     their_start, *_, their_end = _WILDCARD.split(other)
     starts_agree = my_start.startswith(their_start) or their_start.startswith(my_start)

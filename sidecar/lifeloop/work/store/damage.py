@@ -5,6 +5,7 @@ from lifeloop.storage.sql.cures import (
     repair_cure,
 )
 from lifeloop.storage.sql.transaction import Database, Tx
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.rows import body_of, by_column, rows_of
 
 # The columns that a row's body repeats.
@@ -42,4 +43,16 @@ def _first_problem(tx: Tx, goal_id: str) -> str | None:
         return "Its own row cannot be found"
     if todo_id := tx.value(_MISCOUNTED_TODO, goal_id):
         return f"{todo_id} disagrees with its dependencies"
+    return _wrong_total(tx, goal_id)
+
+
+def _wrong_total(tx: Tx, goal_id: str) -> str | None:
+    goal = GoalTx.load(tx, goal_id, tx.kind)
+    if goal is None:
+        return "Its own row cannot be found"
+    counts, spent = goal.stored.saved_counts, goal.stored.spent
+    if counts is not None and counts != goal.count_afresh():
+        return "Its count of todos disagrees with their rows"
+    if spent and spent.slots != goal.sum_spendings(spent.after_ms):
+        return "Its sum of spent quota disagrees with the spendings"
     return None

@@ -1,24 +1,36 @@
-"""One goal inside one transaction. Every query that the rules need is here, and no rule is."""
+"""One goal inside one transaction. All that the rules read or write is here, and no rule is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from heapq import merge
-from typing import Literal, Self, TypeVar
+from itertools import chain, repeat, takewhile
+from typing import Any, Self, TypeVar, get_args
 
 import msgspec
 
 from lifeloop.core.clock import milliseconds
-from lifeloop.storage.sql.transaction import Kind, Tx
-from lifeloop.work.store.schema import RECORD_KINDS, StoredGoal, StoredReceipt, StoredTodo
+from lifeloop.storage.sql.transaction import Kind, Query, Tx
+from lifeloop.work.store import lanes, queries
+from lifeloop.work.store.indexes import EXPRESSIONS, GOAL_KEY, MAX_KEY_BYTES
+from lifeloop.work.store.schema import (
+    RANKS_PER_PRIORITY,
+    RECORD_KINDS,
+    Spending,
+    Spent,
+    StoredGoal,
+    StoredReceipt,
+    StoredTodo,
+)
 from lifeloop_protocol.errors import NotFound, RevisionConflict
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.goals import Agent, Authority
 from lifeloop_protocol.work.journal import Event, Turn
-from lifeloop_protocol.work.todos import State
+from lifeloop_protocol.work.todos import Priority, State
 
 T = TypeVar("T")
 
-_NO_LIMIT = 2**62
-_BATCH_ROWS = 100
+# A claim usually takes the first todo, and a summary shows about twenty.
+_BATCH_SIZES = (1, 24, 200)
 _encode = msgspec.json.Encoder().encode
 _decode_goal = msgspec.json.Decoder(StoredGoal).decode
 _decode_todo = msgspec.json.Decoder(StoredTodo).decode
@@ -35,11 +47,24 @@ def stored_goals(tx: Tx) -> list[StoredGoal]:
     return [_decode_goal(body) for body in bodies]
 
 
+def open_goals(tx: Tx, projects: Iterable[str] | None) -> list[StoredGoal]:
+    """The open goals that are filed under these paths, or with None all, in no order."""
+    sql = EXPRESSIONS[tx.kind]
+    query = f"SELECT body FROM work_goals WHERE {sql.goal_is_open}"
+    if projects is None:
+        return [_decode_goal(body) for body in tx.column(query)]
+    paths = set(projects)
+    # A path that is no text has no goal, so whatever stands in for it matches none below.
+    texts = (path.encode(errors="replace").decode() for path in paths)
+    keys = {(b'"project":%b,"' % _encode(text))[:MAX_KEY_BYTES] for text in texts}
+    bodies = tx.column(f"{query} AND {sql.project_key} IN ({', '.join('?' * len(keys))})", *keys)
+    return [goal for goal in map(_decode_goal, bodies) if goal.project in paths]
+
+
 def receipts_of(tx: Tx, operation_id: str) -> dict[str, StoredReceipt]:
     """The receipts that carry this operation id, by the goal that holds each."""
     rows = tx.run(
-        "SELECT goal_id, body FROM work_receipts"
-        " WHERE goal_id IN (SELECT goal_id FROM work_goals) AND operation_id = ? ORDER BY goal_id",
+        "SELECT goal_id, body FROM work_receipts WHERE operation_id = ? ORDER BY goal_id",
         operation_id,
     ).fetchall()
     return {goal_id: msgspec.json.decode(body, type=StoredReceipt) for goal_id, body in rows}
@@ -61,13 +86,15 @@ class GoalTx:
         self.diagnostics: list[Diagnostic] = []
         # What the write in progress expects, until that has been judged.
         self.expected_revision: int | None = None
+        # The state under which each todo that was read is saved, for `stored.saved_counts`.
+        self._saved_states: dict[str, str] = {}
 
     # The goal itself.
 
     @classmethod
     def load(cls, tx: Tx, goal_id: str, database_kind: Kind) -> Self | None:
-        body = tx.value("SELECT body FROM work_goals WHERE goal_id = ?", goal_id)
-        return None if body is None else cls(tx, _decode_goal(body), database_kind)
+        rows = tx.rows(queries.goal(goal_id))
+        return cls(tx, _decode_goal(rows[0][0]), database_kind) if rows else None
 
     @property
     def revision(self) -> int:
@@ -80,7 +107,11 @@ class GoalTx:
         return self.stored.authority(self.database_kind)
 
     def save_goal(self) -> None:
-        self.tx.run(
+        """Store the goal's row. Whoever saves a todo must call this too, for the counts."""
+        if not self.stored.is_markdown:
+            self.stored.saved_counts = self._saved_counts()
+        self.tx.write(
+            "work_goals",
             "INSERT INTO work_goals VALUES (?, ?)"
             " ON CONFLICT (goal_id) DO UPDATE SET body = excluded.body",
             self.id,
@@ -110,17 +141,20 @@ class GoalTx:
 
     # Todos and gates.
 
-    def _select_todos(self, condition: str, *arguments: object) -> list[StoredTodo]:
-        query = f"SELECT body, waiting FROM work_todos WHERE goal_id = ? AND {condition}"
+    def _select_todos(self, query: Query) -> list[StoredTodo]:
         todos = []
-        for body, waiting in self.tx.run(query, self.id, *arguments).fetchall():
+        for body, waiting, state in self.tx.rows(query):
             todo = _decode_todo(body)
             todo.waiting = waiting
+            self._saved_states[todo.todo_id] = state
             todos.append(todo)
         return todos
 
+    def _column(self, query: Query) -> list[Any]:
+        return [row[0] for row in self.tx.rows(query)]
+
     def find_todo(self, todo_id: str) -> StoredTodo | None:
-        todos = self._select_todos("todo_id = ?", todo_id)
+        todos = self._select_todos(queries.todo(self.id, todo_id))
         return todos[0] if todos else None
 
     def todo(self, todo_id: str, field: str = "todo_id") -> StoredTodo:
@@ -128,6 +162,11 @@ class GoalTx:
         if todo := self.find_todo(todo_id):
             return todo
         raise NotFound(f"Goal {self.id} has no {todo_id}", field=field)
+
+    def read_ahead_for_holder(self, todo_id: str) -> None:
+        """Fetch at once the gates and the turns that a todo's new holder is told of."""
+        gates = queries.blockers(self.tx, self.id, todo_id)
+        self.tx.read_ahead([gates, queries.records(self.id, Turn, todo_id)])
 
     def todo_to_change(self, todo_id: str, field: str = "todo_id") -> StoredTodo:
         """The todo that this write is about, once `expected_revision` has been judged by it."""
@@ -141,13 +180,17 @@ class GoalTx:
             todo.revision = self.revision
         lease = todo.live_lease(self.now)
         rank = milliseconds(lease.expires_at) if lease else todo.rank
-        self.tx.run(
+        state = todo.state(self.now)
+        todo.lane = lanes.lane_of(todo, state)
+        self._count_as(todo.todo_id, state)
+        self.tx.write(
+            "work_todos",
             "INSERT INTO work_todos VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (goal_id, todo_id) DO"
             " UPDATE SET state = excluded.state, rank = excluded.rank, waiting = excluded.waiting,"
             " body = excluded.body",
             self.id,
             todo.todo_id,
-            todo.state(self.now),
+            state,
             rank,
             todo.waiting,
             todo.number,
@@ -156,79 +199,150 @@ class GoalTx:
 
     def leased(self) -> list[StoredTodo]:
         """The todos that have a live lease, the first to expire first."""
-        return self._saved_as_leased(">")
+        return self.first_leased(queries.NO_LIMIT)
+
+    def first_leased(self, limit: int) -> list[StoredTodo]:
+        """The same, but no more than `limit`."""
+        return self._select_todos(
+            queries.in_state(self.id, "leased", milliseconds(self.now), limit)
+        )
+
+    def leased_to(self, agent_id: str | None) -> list[StoredTodo]:
+        """The same, but only this agent's; with None, anyone's."""
+        if agent_id is None:
+            return self.leased()
+        return self._select_todos(queries.held_by(self.tx, self.id, agent_id, self.now))
+
+    def leased_near(self, scope: str) -> list[StoredTodo]:
+        """The todos with a live lease whose write scopes could overlap this one, in no order."""
+        todos = self._select_todos(queries.leased_near(self.tx, self.id, scope))
+        return [todo for todo in todos if todo.live_lease(self.now)]
 
     def lapsed(self) -> list[StoredTodo]:
         """The todos whose lease has run out, and that no write has saved under a new state yet."""
-        return self._saved_as_leased("<=")
+        return self._select_todos(queries.lapsed(self.id, self.now))
 
-    def _saved_as_leased(self, expiry_to_now: Literal[">", "<="]) -> list[StoredTodo]:
-        condition = f"state = 'leased' AND rank {expiry_to_now} ? ORDER BY rank"
-        return self._select_todos(condition, milliseconds(self.now))
-
-    def in_state(self, state: State, after_rank: int = -1) -> Iterator[StoredTodo]:
+    def in_state(self, state: State, after_rank: int = 0) -> Iterator[StoredTodo]:
         """The todos that are in a state now, best first."""
         if state == "leased":
             return iter(self.leased())
+        return self._by_rank(state, partial(queries.in_state, self.id, state), after_rank)
+
+    def ready(self, after_rank: int, unwanted_lanes: set[str]) -> Iterator[StoredTodo]:
+        """The ready todos, best first. Those whose lane begins as an unwanted one may be left out.
+
+        The caller adds to `unwanted_lanes` as it finds out what it cannot use.
+        """
+
+        def batch(after_rank: int, limit: int) -> Query:
+            if unwanted_lanes:
+                return queries.ready_outside(self.tx, self.id, unwanted_lanes, after_rank, limit)
+            return queries.in_state(self.id, "ready", after_rank, limit)
+
+        return self._by_rank("ready", batch, after_rank)
+
+    def ready_assigned_to(self, agent_id: str) -> Iterator[StoredTodo]:
+        """The ready todos that are kept for an agent, best first."""
+        batch = partial(queries.in_lane, self.tx, self.id, lanes.assigned_to(agent_id))
+        return (todo for todo in self._by_rank("ready", batch, 0) if todo.assigned_to == agent_id)
+
+    def with_a_person(self) -> list[StoredTodo]:
+        """The todos that lack only a sign-off, and then the rejected gates, each best first."""
+        todos = self._select_todos(queries.with_a_person(self.tx, self.id))
+        todos += (todo for todo in self.lapsed() if todo.state(self.now) == "user")
+        return sorted(todos, key=lambda todo: (todo.is_gate, todo.rank))
+
+    def _by_rank(
+        self, state: State, batch: Callable[[int, int], Query], after_rank: int
+    ) -> Iterator[StoredTodo]:
+        """The todos that `batch(after_rank, limit)` finds, and the lapsed ones now in `state`."""
         # A lease runs out without a write, so its todo is still saved as leased.
         lapsed = [
             todo
             for todo in self.lapsed()
             if todo.state(self.now) == state and todo.rank > after_rank
         ]
-        saved = self._saved_in_state(state, after_rank)
+        saved = self._in_batches(batch, after_rank)
         if not lapsed:
             return saved
         lapsed.sort(key=lambda todo: todo.rank)
         return merge(saved, lapsed, key=lambda todo: todo.rank)
 
-    def _saved_in_state(self, state: State, after_rank: int) -> Iterator[StoredTodo]:
-        condition = "state = ? AND rank > ? ORDER BY rank LIMIT ?"
-        limit = 1  # A claim usually takes the first.
-        while True:
-            todos = self._select_todos(condition, state, after_rank, limit)
+    def _in_batches(
+        self, batch: Callable[[int, int], Query], after_rank: int
+    ) -> Iterator[StoredTodo]:
+        for limit in chain(_BATCH_SIZES, repeat(_BATCH_SIZES[-1])):
+            todos = self._select_todos(batch(after_rank, limit))
             yield from todos
             if len(todos) < limit:
                 return
             after_rank = todos[-1].rank
-            limit = _BATCH_ROWS
 
     def by_age(self, after_number: int = 0) -> Iterator[StoredTodo]:
         """Every todo and gate, oldest first."""
-        while todos := self._select_todos("number > ? ORDER BY number LIMIT 200", after_number):
+        condition = "number > ? ORDER BY number LIMIT 200"
+        while todos := self._select_todos(queries.todos(self.id, condition, after_number)):
             yield from todos
             after_number = todos[-1].number
 
+    def in_state_by_age(self, state: State, after_number: int) -> Iterator[StoredTodo]:
+        """The todos that are in a state now, oldest first."""
+        if state == "leased":
+            later = (todo for todo in self.leased() if todo.number > after_number)
+            return iter(sorted(later, key=lambda todo: todo.number))
+
+        def of_priority(priority: str) -> Iterator[StoredTodo]:
+            first_rank = int(priority.removeprefix("P")) * RANKS_PER_PRIORITY
+            after_rank = first_rank + after_number
+            return takewhile(
+                lambda todo: todo.priority == priority, self.in_state(state, after_rank)
+            )
+
+        return merge(*map(of_priority, get_args(Priority)), key=lambda todo: todo.number)
+
     def counts(self) -> dict[str, int]:
         """How many todos are in each state now. An empty state is left out."""
-        query = "SELECT state, count(*) FROM work_todos WHERE goal_id = ? GROUP BY state ORDER BY 1"
-        counts = dict(self.tx.run(query, self.id).fetchall())
+        counts = dict(self._saved_counts())
         for todo in self.lapsed():
             state = todo.state(self.now)
-            counts["leased"] -= 1
+            counts["leased"] = counts.get("leased", 0) - 1
             counts[state] = counts.get(state, 0) + 1
         return {state: count for state, count in counts.items() if count}
+
+    def _saved_counts(self) -> dict[str, int]:
+        kept = self.stored.saved_counts
+        if kept is None:
+            return self.count_afresh()
+        return {state: kept[state] for state in sorted(kept) if kept[state]}
+
+    def count_afresh(self) -> dict[str, int]:
+        """How many todos are saved in each state, from their own rows."""
+        query = "SELECT state, count(*) FROM work_todos WHERE goal_id = ? GROUP BY state ORDER BY 1"
+        return dict(self.tx.run(query, self.id).fetchall())
+
+    def _count_as(self, todo_id: str, state: str) -> None:
+        """Note the state that a todo is saved under. One that was never read is new."""
+        before = self._saved_states.get(todo_id)
+        self._saved_states[todo_id] = state
+        if (counts := self.stored.saved_counts) is not None:
+            counts[state] = counts.get(state, 0) + 1
+            if before:
+                counts[before] = counts.get(before, 0) - 1
 
     # Dependencies.
 
     def blocker_ids(self, todo_id: str) -> list[str]:
         """What the todo depends on, finished or not."""
-        query = "SELECT blocker_id FROM work_edges WHERE goal_id = ? AND todo_id = ? ORDER BY 1"
-        return self.tx.column(query, self.id, todo_id)
+        return self._column(queries.blocker_ids(self.id, todo_id))
 
     def gates_of(self, todo_id: str) -> list[StoredTodo]:
         """The gates that the todo depends on, decided or not, oldest first."""
-        blockers = self._select_todos(
-            "todo_id IN (SELECT blocker_id FROM work_edges WHERE goal_id = ? AND todo_id = ?)",
-            self.id,
-            todo_id,
-        )
+        blockers = self._select_todos(queries.blockers(self.tx, self.id, todo_id))
         return sorted((each for each in blockers if each.is_gate), key=lambda gate: gate.number)
 
     def dependent_ids(self, blocker_id: str) -> list[str]:
         """What depends on the todo."""
-        query = "SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ? ORDER BY 1"
-        return self.tx.column(query, self.id, blocker_id)
+        return self._column(queries.dependent_ids(self.id, blocker_id))
 
     def link(self, todo_id: str, blocker_ids: Iterable[str]) -> None:
         rows = [(self.id, todo_id, blocker_id) for blocker_id in blocker_ids]
@@ -240,22 +354,30 @@ class GoalTx:
 
     def unblock_dependents(self, done_id: str) -> None:
         """Count a finished todo off from all that wait for it, without loading any of them."""
+        if not self.dependent_ids(done_id):
+            return
+        dependents = (
+            "WHERE goal_id = ? AND todo_id IN"
+            " (SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ?)"
+        )
+        arguments = (self.id, self.id, done_id)
+        query = f"SELECT todo_id, state, waiting FROM work_todos {dependents}"
+        for todo_id, state, waiting in self.tx.rows((query, arguments)):
+            if state == "waiting" and waiting == 1:
+                self._saved_states[todo_id] = state
+                self._count_as(todo_id, "ready")
         self.tx.run(
             "UPDATE work_todos SET waiting = waiting - 1,"
             " state = CASE WHEN state = 'waiting' AND waiting = 1 THEN 'ready' ELSE state END"
-            " WHERE goal_id = ? AND todo_id IN"
-            " (SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ?)",
-            self.id,
-            self.id,
-            done_id,
+            f" {dependents}",
+            *arguments,
         )
 
     # Records: agents, evidence, turns and whatever else RECORD_KINDS lists.
 
     def find(self, record_type: type[T], record_id: str) -> T | None:
-        query = "SELECT body FROM work_records WHERE goal_id = ? AND kind = ? AND record_id = ?"
-        body = self.tx.value(query, self.id, RECORD_KINDS[record_type], record_id)
-        return None if body is None else msgspec.json.decode(body, type=record_type)
+        bodies = self._column(queries.record(self.id, record_type, record_id))
+        return msgspec.json.decode(bodies[0], type=record_type) if bodies else None
 
     def get(self, record_type: type[T], record_id: str, field: str = "") -> T:
         """The record with this id. If there is none, the refusal blames the request's `field`."""
@@ -273,7 +395,8 @@ class GoalTx:
         `records` lists it under the id that it is `about`, in the order of `number`: by default,
         the revision that added it.
         """
-        self.tx.run(
+        self.tx.write(
+            "work_records",
             "INSERT INTO work_records VALUES (?, ?, ?, ?, ?, ?)"
             " ON CONFLICT (goal_id, kind, record_id) DO UPDATE SET body = excluded.body",
             self.id,
@@ -284,21 +407,13 @@ class GoalTx:
             _encode(record),
         )
 
-    def delete(self, record_type: type, record_id: str) -> None:
-        query = "DELETE FROM work_records WHERE goal_id = ? AND kind = ? AND record_id = ?"
-        self.tx.run(query, self.id, RECORD_KINDS[record_type], record_id)
-
     def turns_with_intent(self) -> list[Turn]:
-        """The turns whose intent has no checkpoint, oldest first.
-
-        `intent` is a turn's last field, so the database can pass over the others undecoded.
-        """
+        """The turns whose intent has no checkpoint, oldest first."""
         bodies = self.tx.column(
-            "SELECT body FROM work_records WHERE goal_id = ? AND kind = ?"
-            " AND substr(body, length(body) - 4) != ? ORDER BY number",
+            "SELECT body FROM work_records"
+            f" WHERE {GOAL_KEY} = ? AND {EXPRESSIONS[self.tx.kind].turn_has_intent}"
+            " ORDER BY number",
             self.id,
-            RECORD_KINDS[Turn],
-            b"null}",
         )
         turns = (msgspec.json.decode(body, type=Turn) for body in bodies)
         return [turn for turn in turns if turn.intent is not None]
@@ -309,26 +424,49 @@ class GoalTx:
         about: str | None = None,
         *,
         after: int = -1,
-        limit: int = _NO_LIMIT,
+        limit: int = queries.NO_LIMIT,
         newest_first: bool = False,
     ) -> list[T]:
         """The records of one type whose number is above `after`, in the order of their numbers."""
-        query = "SELECT body FROM work_records WHERE goal_id = ? AND kind = ? AND number > ?"
-        arguments = [self.id, RECORD_KINDS[record_type], after]
-        if about is not None:
-            query += " AND subject = ?"
-            arguments.append(about)
-        query += f" ORDER BY number {'DESC' if newest_first else 'ASC'}, record_id LIMIT ?"
-        bodies = self.tx.column(query, *arguments, limit)
-        return [msgspec.json.decode(body, type=record_type) for body in bodies]
+        query = queries.records(self.id, record_type, about, after, limit, newest_first)
+        return [msgspec.json.decode(body, type=record_type) for body in self._column(query)]
+
+    # Quota.
+
+    def spend(self, turn_id: str, slots: int) -> None:
+        """Record what a turn has used."""
+        now_ms = milliseconds(self.now)
+        self.put(Spending(slots), turn_id, number=now_ms)
+        if self.stored.spent and now_ms > self.stored.spent.after_ms:
+            self.stored.spent.slots += slots
+
+    def slots_spent_after(self, moment_ms: int) -> int:
+        """The sum of the later spendings. Only those between this moment and the last are read."""
+        known = self.stored.spent or Spent(after_ms=queries.NO_LIMIT, slots=0)
+        if moment_ms < known.after_ms:
+            slots = known.slots + self.sum_spendings(moment_ms, known.after_ms)
+        else:
+            slots = known.slots - self.sum_spendings(known.after_ms, moment_ms)
+        self.stored.spent = Spent(moment_ms, slots)
+        return slots
+
+    def sum_spendings(self, after_ms: int, until_ms: int = queries.NO_LIMIT) -> int:
+        """The slots that were spent between two moments, from the spendings' own rows."""
+        query = f"{queries.bodies_of(Spending)} AND number > ? AND number <= ?"
+        bodies = self.tx.column(query, self.id, after_ms, until_ms)
+        return sum(msgspec.json.decode(body, type=Spending).slots for body in bodies)
 
     # Events and receipts.
 
     def append_event(self, kind: str, ids: dict[str, str]) -> None:
         """Record what made this revision."""
         event = Event(revision=self.revision, kind=kind, recorded_at_epoch_s=self.now, ids=ids)
-        self.tx.run(
-            "INSERT INTO work_events VALUES (?, ?, ?)", self.id, self.revision, _encode(event)
+        self.tx.write(
+            "work_events",
+            "INSERT INTO work_events VALUES (?, ?, ?)",
+            self.id,
+            self.revision,
+            _encode(event),
         )
 
     def events(self, after_revision: int, limit: int) -> list[Event]:
@@ -342,11 +480,14 @@ class GoalTx:
         return [msgspec.json.decode(body, type=Event) for body in bodies]
 
     def receipt(self, operation_id: str) -> StoredReceipt | None:
-        query = "SELECT body FROM work_receipts WHERE goal_id = ? AND operation_id = ?"
-        body = self.tx.value(query, self.id, operation_id)
-        return None if body is None else msgspec.json.decode(body, type=StoredReceipt)
+        bodies = self._column(queries.receipt(self.id, operation_id))
+        return msgspec.json.decode(bodies[0], type=StoredReceipt) if bodies else None
 
     def save_receipt(self, operation_id: str, receipt: StoredReceipt) -> None:
-        self.tx.run(
-            "INSERT INTO work_receipts VALUES (?, ?, ?)", self.id, operation_id, _encode(receipt)
+        self.tx.write(
+            "work_receipts",
+            "INSERT INTO work_receipts VALUES (?, ?, ?)",
+            self.id,
+            operation_id,
+            _encode(receipt),
         )

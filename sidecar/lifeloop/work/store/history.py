@@ -3,22 +3,25 @@
 import msgspec
 
 from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.indexes import EVENT_FIELDS, EXPRESSIONS, GOAL_KEY
+from lifeloop.work.store.queries import among
 from lifeloop_protocol.work.journal import Event
-
-# No index leads from a todo to its events, so the database searches their bytes. Standard SQL's
-# way to do that is not SQLite's.
-_BODY_HOLDS = {"sqlite": "instr(body, ?) > 0", "postgresql": "position(? IN body) > 0"}
 
 
 def events_naming(goal: GoalTx, todo_id: str, limit: int) -> list[Event]:
     """The latest events that have this id as their todo or their gate, the latest first."""
-    holds = _BODY_HOLDS[goal.database_kind]
-    bodies = goal.tx.column(
-        f"SELECT body FROM work_events WHERE goal_id = ? AND ({holds} OR {holds})"
-        " ORDER BY revision DESC LIMIT ?",
-        goal.id,
-        f'"todo_id":"{todo_id}"'.encode(),
-        f'"gate_id":"{todo_id}"'.encode(),
-        limit,
-    )
-    return [msgspec.json.decode(body, type=Event) for body in bodies]
+    sql = EXPRESSIONS[goal.tx.kind]
+    searches = []
+    arguments: list[object] = []
+    for field in EVENT_FIELDS:
+        key, start = sql.event_keys[field], f'"{field}":"{todo_id}"'.encode()
+        searches.append(
+            "SELECT revision FROM work_events"
+            f" WHERE {GOAL_KEY} = ? AND {sql.event_names[field]} AND {key} >= ? AND {key} < ?"
+        )
+        arguments += [goal.id, start, start + b"\xff"]
+    latest = f"{' UNION '.join(searches)} ORDER BY 1 DESC LIMIT ?", (*arguments, limit)
+    every = "SELECT body FROM work_events WHERE goal_id = ?", (goal.id,)
+    rows = goal.tx.rows(among(goal.tx, every, "revision", latest))
+    events = [msgspec.json.decode(body, type=Event) for (body,) in rows]
+    return sorted(events, key=lambda event: event.revision, reverse=True)

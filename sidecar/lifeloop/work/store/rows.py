@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from copy import copy
 from types import NoneType
 from typing import Any
 
@@ -100,7 +101,10 @@ def replace_goal(
     insert_rows(tx, rows)
     goal = GoalTx.load(tx, goal_id, database_kind)
     assert goal  # The rows of a goal begin with its own.
+    counts_before = copy(goal.stored.saved_counts)
     for todo in goal.leased() + goal.lapsed():
         todo.lease = None
         goal.save_todo(todo, changed=False)
+    if goal.stored.saved_counts != counts_before:
+        goal.save_goal()
     return goal

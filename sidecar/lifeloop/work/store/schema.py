@@ -11,6 +11,7 @@ from msgspec import Struct
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
 from lifeloop.storage.sql.transaction import Kind, Schema
+from lifeloop.work.store.indexes import INDEXES
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.work.acceptance import Evidence, Observation
 from lifeloop_protocol.work.goals import Agent, Authority
@@ -44,7 +45,8 @@ CREATE TABLE work_receipts (
     goal_id TEXT, operation_id TEXT, body BYTEA NOT NULL,
     PRIMARY KEY (goal_id, operation_id)) WITHOUT ROWID;
 """
-SCHEMA = Schema("work", (_VERSION_1,))
+SCHEMA = Schema("work", (_VERSION_1,), indexes=INDEXES, is_fully_indexed=True)
+RANKS_PER_PRIORITY = 10**12
 
 
 def databases(context: Context) -> Databases:
@@ -63,6 +65,13 @@ class Moved(Struct):
     # The one database that may receive the goal.
     store_id: str
     plan_sha256: str
+
+
+class Spent(Struct):
+    """The sum of the spendings after a moment."""
+
+    after_ms: int
+    slots: int
 
 
 class StoredGoal(Struct, kw_only=True):
@@ -101,6 +110,11 @@ class StoredGoal(Struct, kw_only=True):
     # How those were met when it was closed: the proofs, and the operator who waived the rest.
     proofs: tuple[Proof, ...] = ()
     waived_by: str | None = None
+    # Totals of other rows, so that a call need not add them up: how many todos are saved in each
+    # state, and the quota used. A release that does not keep them drops them with its first write,
+    # and they are then counted afresh.
+    saved_counts: dict[str, int] | None = None
+    spent: Spent | None = None
 
     def authority(self, database_kind: Kind) -> Authority:
         """Where the truth about its todos is kept, given where this row was found."""
@@ -146,6 +160,8 @@ class Planned(Struct, kw_only=True, omit_defaults=True):
 class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     """A todo, or a gate."""
 
+    # Set as it is saved. An index reads whatever comes before `todo_id`: see `lanes.py`.
+    lane: str | None = None
     todo_id: str
     # Its place in the order of creation.
     number: int
@@ -179,7 +195,7 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     # While it does: who finished the work, and the evidence that came with the refused completion.
     offered_by: str | None = None
     offered_evidence: tuple[Evidence, ...] = ()
-    # The one agent that may claim it next. Changed only by `rules.assignments.keep_for`.
+    # The one agent that may claim it next. That lasts until it does.
     assigned_to: str | None = None
     # A cancelled todo's status is `superseded`, since released clients could not read a new one.
     is_cancelled: bool = False
@@ -227,7 +243,7 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     @property
     def rank(self) -> int:
         """Its place in the queue: by priority, and then by age. The lowest goes first."""
-        return int(self.priority.removeprefix("P")) * 10**12 + self.number
+        return int(self.priority.removeprefix("P")) * RANKS_PER_PRIORITY + self.number
 
 
 class StoredReceipt(Struct):
@@ -244,16 +260,9 @@ class Spending(Struct):
     slots: int
 
 
-class Assignment(Struct):
-    """Files an assigned todo under its agent, so that a claim finds it without a search."""
-
-    todo_id: str
-
-
 # What `work_records` holds, and the name of each in its `kind` column.
 RECORD_KINDS: dict[type, str] = {
     Agent: "agent",
-    Assignment: "assignment",
     Evidence: "evidence",
     Observation: "observation",
     Reward: "reward",

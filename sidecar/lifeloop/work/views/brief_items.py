@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec import Struct
 
 from lifeloop.core.clock import iso_time
-from lifeloop.work.rules import effects, leases, turns
+from lifeloop.work.rules import claiming, effects, turns
 from lifeloop.work.rules.answers import answer_at, answers_for
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
@@ -43,11 +43,12 @@ def goal_brief(goal: GoalTx, agent_id: str | None) -> GoalBrief:
             brief.unread[kind] += total - MAX_TODOS
 
     counts = goal.counts()
-    add_first("ready_todo", leases.in_claiming_order(goal, agent_id), counts.get("ready", 0))
+    add_first("ready_todo", claiming.in_claiming_order(goal, agent_id), counts.get("ready", 0))
     add_first("gate", goal.in_state("gate"), counts.get("gate", 0))
-    to_sign = [todo for todo in goal.in_state("user") if todo.awaits_sign_off]
+    with_a_person = goal.with_a_person()
+    to_sign = [todo for todo in with_a_person if not todo.is_gate]
     add_first("gate", iter(to_sign), len(to_sign))
-    rejected = [todo for todo in goal.in_state("blocked") if todo.is_gate]
+    rejected = [todo for todo in with_a_person if todo.is_gate]
     add_first("gate", iter(rejected), len(rejected))
     return brief
 
@@ -99,8 +100,8 @@ def _left_in_doubt(goal: GoalTx, agent_id: str | None) -> Iterator[BriefItem]:
 
 
 def _leases(goal: GoalTx, agent_id: str | None) -> Iterator[BriefItem]:
-    for todo in goal.leased():
-        if todo.lease and agent_id in (None, todo.lease.agent_id):
+    for todo in goal.leased_to(agent_id):
+        if todo.lease:
             until = iso_time(todo.lease.expires_at)
             label = f"{goal.id} {todo.todo_id}, held by {todo.lease.agent_id} until {until}"
             yield BriefItem(

@@ -1,7 +1,7 @@
 """A goal in a few sentences: what should happen next, and how far it has come."""
 
 from lifeloop.core.clock import iso_time
-from lifeloop.work.rules.leases import claimable
+from lifeloop.work.rules.claiming import claimable
 from lifeloop.work.rules.states import is_finished
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop_protocol.work.journal import Run

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import asdict, replace
 
 from lifeloop.core.paging import number_of, numbered_page
-from lifeloop.work.rules.leases import claimable
+from lifeloop.work.rules.claiming import claimable
 from lifeloop.work.rules.members import agent_or_newcomer
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
@@ -20,9 +20,8 @@ def get_todo(goal: GoalTx, request: GetTodo) -> TodoDetail:
 
 
 def list_todos(goal: GoalTx, request: wire.ListTodos) -> wire.TodoPage:
-    todos = goal.by_age(number_of(request.cursor))
-    if request.state:
-        todos = (todo for todo in todos if todo.state(goal.now) == request.state)
+    after = number_of(request.cursor)
+    todos = goal.in_state_by_age(request.state, after) if request.state else goal.by_age(after)
     page, cursor = numbered_page(todos, request.limit, lambda todo: todo.number)
     return _todo_page(goal, page, cursor)
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
-from lifeloop.work.rules.leases import claimable, in_claiming_order
+from lifeloop.work.rules.claiming import claimable, in_claiming_order
 from lifeloop.work.rules.members import agent_or_newcomer
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
@@ -31,16 +31,15 @@ def status(goal: GoalTx, request: wire.GetStatus) -> wire.GoalStatus:
         status=goal.stored.status,
         counts=goal.counts(),
         ready=cards(goal, claimable(goal, None), STATUS_CARDS),
-        leased=cards(goal, goal.leased(), STATUS_CARDS),
+        leased=cards(goal, goal.first_leased(STATUS_CARDS), STATUS_CARDS),
         gates=cards(goal, goal.in_state("gate"), STATUS_CARDS),
     )
 
 
 def agent_view(goal: GoalTx, request: wire.GetAgentView) -> wire.AgentView:
     agent = agent_or_newcomer(goal, request.agent_id)
-    mine = (todo for todo in goal.leased() if todo.lease and todo.lease.agent_id == agent.agent_id)
     # One card too many tells whether a list was cut.
-    leased = cards(goal, mine, VIEW_CARDS + 1)
+    leased = cards(goal, goal.leased_to(agent.agent_id), VIEW_CARDS + 1)
     ready = cards(goal, in_claiming_order(goal, agent.agent_id), VIEW_CARDS + 1)
     return wire.AgentView(
         **projection_fields(goal),

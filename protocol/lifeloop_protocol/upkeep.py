@@ -133,7 +133,7 @@ REPAIR = Method(
     Repair,
     Repaired,
     "write",
-    (NotFound, InvalidArchive, WrongAuthority),
+    (NotFound, InvalidArchive, WrongAuthority, MissingExtra),
     "--path backup.tar",
 )
 CHECK = Method("check", Check, CheckReport, "read", (NotFound, MissingExtra))

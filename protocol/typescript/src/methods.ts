@@ -1350,6 +1350,7 @@ export interface Methods {
       | "not_found"
       | "invalid_archive"
       | "wrong_authority"
+      | "missing_extra"
       | "limit_exceeded";
   };
   /** Back up the state folder, or chosen threads, to a tar file. Sidecars may keep running. */

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lifeloop.system.paths import abspath, expanduser, join_path
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.limits import (
     BLOB_CEILING_BYTES,
@@ -81,7 +82,7 @@ def load_settings(flags: Mapping[str, str]) -> Settings:
     given = {name: flags.get(name, os.environ.get(variable_for(name)) or None) for name in SETTINGS}
     if given["state_dir"] == "":
         raise InvalidParams("--state-dir must name a folder", field="state_dir")
-    state_dir = os.path.expanduser(given["state_dir"] or _default_state_dir())
+    state_dir = expanduser(given["state_dir"] or _default_state_dir())
     limits = Limits(
         **{name: _number(name, text) for name in _LIMITS if (text := given[name]) is not None}
     )
@@ -89,7 +90,7 @@ def load_settings(flags: Mapping[str, str]) -> Settings:
     largest = max(limits.max_blob_bytes, limits.chain_max_record_bytes, DEFAULT_MAX_BLOB_BYTES)
     limits = replace(limits, max_frame_bytes=frame_bytes_for(largest))
     return Settings(
-        os.path.abspath(state_dir),
+        abspath(state_dir),
         limits,
         _database_url(given["database_url"]),
         keeps_journal=_is_on("journal", given["journal"]),
@@ -124,7 +125,7 @@ def without_secrets(text: str) -> str:
 def _default_state_dir() -> str:
     # The XDG specification says to ignore a relative path.
     if os.path.isabs(home := os.environ.get("XDG_STATE_HOME", "")):
-        return os.path.join(home, "lifeloop")
+        return join_path(home, "lifeloop")
     import platformdirs
 
     return platformdirs.user_state_dir("lifeloop")

@@ -4,7 +4,6 @@ An action gives the JSON value to reply with, if any. Each imports what it needs
 sure to need it, because the host waits for every prompt and every command.
 """
 
-import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +17,7 @@ from lifeloop.agents.session_notes import MAX_REMEMBERED, SessionNotes
 from lifeloop.hosts.hook_contract import Moment, ShellCall
 from lifeloop.notebook import watching
 from lifeloop.routing.invoke import call_method
+from lifeloop.system.paths import abspath
 from lifeloop_protocol.errors import LifeloopError
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _with_its_folder(occasion: Occasion, call: ShellCall) -> ShellCall:
         return call
     if _changes_folder(call.command):
         return replace(call, cwd=occasion.previous_cwd or occasion.project.checkout)
-    return replace(call, cwd=os.path.abspath(occasion.event.cwd or "."))
+    return replace(call, cwd=abspath(occasion.event.cwd or "."))
 
 
 def _prove_steps(occasion: Occasion, session_id: str, call: ShellCall) -> None:

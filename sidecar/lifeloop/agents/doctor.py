@@ -25,6 +25,7 @@ from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.project.git_layout import upward
 from lifeloop.project.locate import Project
 from lifeloop.storage.files import read_text
+from lifeloop.system.paths import expanduser, realpath
 from lifeloop.version import __version__
 from lifeloop_protocol.errors import LifeloopError, printable
 
@@ -78,7 +79,7 @@ class _Examination:
 
     def findings(self, *, was_named: bool) -> Iterator[Finding]:
         scopes: list[Scope] = []
-        is_home = self.project.checkout == os.path.realpath(os.path.expanduser("~"))
+        is_home = self.project.checkout == realpath(expanduser("~"))
         for place in [None] if is_home else [self.project, None]:
             try:
                 scope = Scope(self.host, place)
@@ -177,7 +178,7 @@ class _Examination:
 
     def _state_folder(self, hook: Installation, server: Installation, setup: str) -> Finding:
         shell = self.context.settings.state_dir
-        if len({os.path.realpath(each) for each in (hook.state_dir, server.state_dir, shell)}) > 1:
+        if len({realpath(each) for each in (hook.state_dir, server.state_dir, shell)}) > 1:
             detail = (
                 f"The hook uses {hook.state_dir}, the server {server.state_dir}, and this shell"
                 f" {shell}."

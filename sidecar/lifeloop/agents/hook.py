@@ -18,6 +18,7 @@ from lifeloop.evidence.known_transcripts import remember_transcript
 from lifeloop.hosts.catalog import DEFAULT_HOST, hooks_of
 from lifeloop.hosts.hook_contract import HookDialect
 from lifeloop.hosts.identify import host_of_payload
+from lifeloop.system.paths import abspath, expanduser, join_path
 from lifeloop_protocol.errors import LifeloopError
 
 # Set by `doctor`, whose trial event must leave no trace.
@@ -134,5 +135,5 @@ def _dialect_of_unknown_host() -> HookDialect:
 def _note_transcript(occasion: Occasion) -> None:
     event, project = occasion.event, occasion.project
     if event.session_id and event.transcript:
-        path = os.path.join(event.cwd or project.checkout, os.path.expanduser(event.transcript))
-        remember_transcript(occasion.context, project, event.session_id, os.path.abspath(path))
+        path = join_path(event.cwd or project.checkout, expanduser(event.transcript))
+        remember_transcript(occasion.context, project, event.session_id, abspath(path))

@@ -14,6 +14,7 @@ from contextlib import AbstractContextManager, suppress
 from lifeloop.continuation.entry_file import EntryFile
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Folder
+from lifeloop.system.paths import join_path
 from lifeloop_protocol.errors import InvalidIdentifier
 from lifeloop_protocol.identifiers import RULE, is_identifier
 
@@ -22,7 +23,7 @@ class Tree:
     """Opens and changes threads and entries. A connection's requests share one."""
 
     def __init__(self, context: Context) -> None:
-        self.root = os.path.join(context.settings.state_dir, "continuation")
+        self.root = join_path(context.settings.state_dir, "continuation")
         self.lock_wait_s = context.limits.lock_wait_s
         self.case_matters = False  # Until the disk has shown that it does.
 

@@ -1,7 +1,5 @@
 """Whether the files that an attempt tested are the files that a checkout has now."""
 
-import os
-
 from msgspec import Struct
 
 from lifeloop.evidence.attempts import Attempt
@@ -10,6 +8,7 @@ from lifeloop.evidence.scene import Scene, Unchecked
 from lifeloop.project.changes import changed_since, differing
 from lifeloop.project.content import Content
 from lifeloop.project.git import GitFailed
+from lifeloop.system.paths import join_path
 
 # Logs give whole milliseconds, rounded down.
 _ROUNDING_S = 0.001
@@ -64,9 +63,7 @@ def _by_time(attempt: Attempt, content: Content, *, goes_on: bool) -> Stale | Un
     if attempt.ended_s is None:
         return Unchecked("the log does not say when the call ended")
     changed = changed_since(content, attempt.ended_s + _ROUNDING_S)
-    if files := [
-        name for name in changed if os.path.join(content.checkout, name) != attempt.log_path
-    ]:
+    if files := [name for name in changed if join_path(content.checkout, name) != attempt.log_path]:
         return Stale("files have changed since", files)
     return _changed_by_the_line(attempt, content) if goes_on else None
 

@@ -1,12 +1,11 @@
 """Where a command ran: in which checkout, and in which of its folders."""
 
-import os
-
 from msgspec import Struct
 
 from lifeloop.formats.shell_words import EXPANDS
 from lifeloop.project.git_layout import work_tree_of
 from lifeloop.project.locate import Project, is_within
+from lifeloop.system.paths import expanduser, join_path, normpath, realpath, relpath
 
 _TO_THE_TOP = ("$(git rev-parse --show-toplevel)", "`git rev-parse --show-toplevel`")
 _TO_HERE = ("$PWD", "${PWD}", "$(pwd)", "`pwd`")
@@ -24,20 +23,20 @@ def place_of(project: Project, cwd: str | None, moves: tuple[str, ...]) -> Place
     folder = project.checkout
     # Outside git, nothing says that another folder holds other files.
     if cwd and "\0" not in cwd and (is_within(cwd, folder) or work_tree_of(folder)):
-        folder = os.path.join(folder, cwd)
+        folder = join_path(folder, cwd)
     for move in moves:
         expansion = move[1:].strip('"') if move.startswith(EXPANDS) else None
         if expansion in _TO_HERE:
             continue
         if expansion in _TO_THE_TOP:
-            folder = work_tree_of(os.path.realpath(folder)) or folder
+            folder = work_tree_of(realpath(folder)) or folder
         elif EXPANDS in move.removeprefix(f"{EXPANDS}~"):
             return Place(None, " then ".join(moves).replace(EXPANDS, ""))
         elif move.startswith(EXPANDS):
-            folder = os.path.expanduser(move.removeprefix(EXPANDS))
+            folder = expanduser(move.removeprefix(EXPANDS))
         else:
-            folder = os.path.normpath(os.path.join(folder, move))
-    folder = os.path.realpath(folder)
+            folder = normpath(join_path(folder, move))
+    folder = realpath(folder)
     if holder := project.checkout_holding(folder):
-        return Place(holder.checkout, os.path.relpath(folder, holder.checkout))
+        return Place(holder.checkout, relpath(folder, holder.checkout))
     return Place(None, folder)

@@ -11,6 +11,7 @@ from lifeloop.evidence.neighbours import Neighbours, Run
 from lifeloop.project.content import Content, read_content
 from lifeloop.project.git import GitFailed
 from lifeloop.project.locate import Project, is_within
+from lifeloop.system.paths import realpath, relpath
 from lifeloop_protocol.errors import StorageFailure
 
 
@@ -65,8 +66,8 @@ class Scene:
         ):  # Then a workbench counts as content, which is the safe side.
             paths += self._neighbours.workbenches(self.context, self.project)
         return [
-            os.path.relpath(path, checkout.checkout)
-            for path in map(os.path.realpath, paths)
+            relpath(path, checkout.checkout)
+            for path in map(realpath, paths)
             for checkout in self.project.every_checkout()
             if is_within(path, checkout.checkout)
         ]

@@ -14,6 +14,7 @@ from lifeloop.hosts.catalog import log_formats
 from lifeloop.hosts.log_contract import Log
 from lifeloop.project.locate import Project
 from lifeloop.storage.files import resolve_inside, unusable
+from lifeloop.system.paths import expanduser
 from lifeloop_protocol.errors import NotFound, Refusal, printable
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
@@ -35,7 +36,7 @@ class Sessions(Struct):
         if not transcript:
             session_id = session_id or self.default_session_id
             transcript = self._locate(session_id)
-        path = self._guard(os.path.expanduser(transcript))
+        path = self._guard(expanduser(transcript))
         if not os.path.isfile(path):
             raise NotFound(f"There is no session log at {transcript}", field="transcript")
         session_id = session_id or printable(os.path.basename(path).removesuffix(".jsonl"))

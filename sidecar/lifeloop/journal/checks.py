@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from lifeloop.journal.details import Check
 from lifeloop.project.locate import is_within
+from lifeloop.system.paths import join_path, normpath
 
 _TOKEN = r"""[0-9&]?[<>]+&?|[|&]+|[;\n()]|(?:[^\s|&;()<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"""
 _TEST_PROGRAMS = {
@@ -111,7 +112,7 @@ def check_in(words: list[str], folder: str) -> Check | None:
             return check
         is_options_value = at > 0 and words[at - 1].startswith("-") and words[at - 1] != "--"
         if _is_test_script(word) and not is_options_value:
-            return _check(os.path.normpath(word), arguments, folder, is_test=True)
+            return _check(normpath(word), arguments, folder, is_test=True)
         is_wrapped = is_wrapped or program in _WRAPPERS
         if not is_wrapped or word in _NOT_RUNNING or words[at - 1 : at + 1] == ["command", "-v"]:
             break
@@ -149,7 +150,7 @@ def _check(name: str, arguments: list[str], folder: str, *, is_test: bool) -> Ch
     rest = iter(arguments)
     for word in rest:
         if word in ("-C", "--prefix", "--cwd"):
-            folder = os.path.normpath(os.path.join(folder, next(rest, "")))
+            folder = normpath(join_path(folder, next(rest, "")))
         elif word in _FILTERS_WITH_VALUE or (word == "-p" and name.startswith("cargo")):
             options.append(f"{word}={next(rest, '')}")
         elif word in _COSMETIC_WITH_VALUE:
@@ -158,7 +159,7 @@ def _check(name: str, arguments: list[str], folder: str, *, is_test: bool) -> Ch
             if word != "--" and not word.startswith(_COSMETIC):
                 options.append(word)
         elif word != "run":
-            targets.append(os.path.normpath(os.path.join(folder, word.removesuffix("..."))))
+            targets.append(normpath(join_path(folder, word.removesuffix("..."))))
     return Check(name, folder, tuple(targets), tuple(options), is_test)
 
 

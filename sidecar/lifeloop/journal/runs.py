@@ -12,6 +12,7 @@ from lifeloop.journal.run_entries import save_run
 from lifeloop.project.changes import differing
 from lifeloop.project.content import Content
 from lifeloop.project.locate import find_project
+from lifeloop.system.paths import abspath
 from lifeloop_protocol.errors import printable
 
 MAX_CHANGES_KEPT = 20
@@ -31,7 +32,7 @@ class Recording:
             run_id=f"run-{os.urandom(6).hex()}",
             command=blank_secrets(os.fsencode(shlex.join(arguments)).decode(errors="replace")),
             checkout=printable(self._project.checkout),
-            cwd=printable(os.getcwd()),
+            cwd=printable(abspath(".")),
             started_at_epoch_s=context.clock(),
             content_before=self._before.digest if self._before else None,
         )

@@ -1,12 +1,12 @@
 """Tells whether the checks in a command line passed, from its status and its output."""
 
-import os
 import re
 
 from lifeloop.formats.secrets import blank_secrets
 from lifeloop.hosts.hook_contract import ShellCall
 from lifeloop.journal.checks import check_in, commands_in
 from lifeloop.journal.details import Check, Verdict
+from lifeloop.system.paths import join_path, normpath
 
 MAX_FAILING_LINES = 10
 MAX_LINE_CHARS = 200
@@ -34,7 +34,7 @@ def verdict_of(command: str, call: ShellCall, folder: str) -> Verdict | None:
     is_last = False
     for words, operator in commands_in(command):
         if words[0] in ("cd", "pushd") and len(words) > 1:
-            folder = os.path.normpath(os.path.join(folder, words[-1]))
+            folder = normpath(join_path(folder, words[-1]))
         check = check_in(words, folder)
         is_last = check is not None
         checks += [check] if check else []

@@ -13,6 +13,7 @@ from contextlib import suppress
 from lifeloop.project.content import Content
 from lifeloop.project.git import GitFailed, ask_git
 from lifeloop.project.git_layout import GIT
+from lifeloop.system.paths import join_path
 
 # How far back through the moves of HEAD to look for files that a commit has removed.
 MAX_HEAD_MOVES = 20
@@ -109,7 +110,7 @@ def _lost_an_entry(content: Content, folder: bytes, folders: dict[bytes, float])
     """Whether the folder's last change was a removal: nothing in it is new enough to explain it."""
     with os.scandir(os.fsencode(content.locate(folder))) as entries:
         for entry in entries:
-            if entry.name == os.fsencode(GIT) or os.path.join(folder, entry.name) in folders:
+            if entry.name == os.fsencode(GIT) or join_path(folder, entry.name) in folders:
                 continue  # These were there before, and their times move for other reasons.
             with suppress(FileNotFoundError):
                 if entry.stat(follow_symlinks=False).st_ctime > folders[folder] - _SAME_MOMENT_S:

@@ -17,6 +17,7 @@ from lifeloop.project.git import Git, ask_git
 from lifeloop.project.git_layout import index_version, work_tree_of
 from lifeloop.project.listing import Listing
 from lifeloop.project.locate import NOTEBOOKS
+from lifeloop.system.paths import join_path, relpath
 
 # A larger file that git has no blob for is known by its size and time, and is not read.
 MAX_HASHED_BYTES = 32 * 2**20
@@ -102,7 +103,7 @@ class Content:
         return path in self._special and self._index.entry(path)[:1] in b"Ss"
 
     def locate(self, path: bytes) -> str:
-        return os.path.join(self.checkout, os.fsdecode(path))
+        return join_path(self.checkout, os.fsdecode(path))
 
     @property
     def is_empty(self) -> bool:
@@ -179,7 +180,7 @@ class Content:
         if not paths:
             return []
         top = work_tree_of(self.checkout) or self.checkout
-        prefix = os.fsencode(os.path.relpath(self.checkout, top) + "/").removeprefix(b"./")
+        prefix = os.fsencode(relpath(self.checkout, top) + "/").removeprefix(b"./")
         lines = b"".join(_quoted(prefix + path) + b"\n" for path in paths)
         return ask_git(top, "hash-object", "--stdin-paths", stdin=lines).split()
 

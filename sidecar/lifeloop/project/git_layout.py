@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from lifeloop.system.paths import join_path, realpath
+
 GIT = ".git"
 _MAX_POINTER_BYTES = 65_536
 
@@ -82,14 +84,14 @@ def _main_checkout(shared: str) -> str:
         return parent
     # A submodule's repository lies inside its superproject's, and its settings name its checkout.
     setting = re.search(r"^\s*worktree = (.+)$", _read(f"{shared}/config"), re.MULTILINE)
-    return os.path.realpath(os.path.join(shared, setting[1])) if setting else shared
+    return realpath(join_path(shared, setting[1])) if setting else shared
 
 
 def _pointer(folder: str, name: str) -> str | None:
     """The path that a file holds, if there is such a file and it leads somewhere."""
     target = _read(f"{folder}/{name}").removeprefix("gitdir: ").rstrip("\r\n")
-    path = os.path.join(folder, target)
-    return os.path.realpath(path) if target and os.path.exists(path) else None
+    path = join_path(folder, target)
+    return realpath(path) if target and os.path.exists(path) else None
 
 
 def _read(path: str) -> str:

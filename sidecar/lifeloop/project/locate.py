@@ -9,6 +9,7 @@ import os
 from msgspec import Struct
 
 from lifeloop.project import git_layout
+from lifeloop.system.paths import expanduser, realpath
 from lifeloop_protocol.errors import NotFound
 
 NOTEBOOKS = ".crewhaus"
@@ -62,7 +63,7 @@ def find_project(start: str | None) -> Project:
 
     Its checkout is the nearest folder upward with `.crewhaus/` or `.git`, else `start` itself.
     """
-    first = os.path.realpath(os.path.expanduser(start or "."))
+    first = realpath(expanduser(start or "."))
     if not os.path.isdir(first):
         raise NotFound(f"There is no folder {first}", field="project")
     checkout = next(filter(_is_top, git_layout.upward(first)), first)

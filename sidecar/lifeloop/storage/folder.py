@@ -15,6 +15,7 @@ from functools import cache
 from typing import Self
 
 from lifeloop.storage.locks import acquire, try_lock, unlock
+from lifeloop.system.paths import is_link, join_path
 
 TEMPORARY_PREFIX = ".lifeloop-tmp-"
 # O_NONBLOCK: opening a pipe would otherwise wait for a writer.
@@ -75,7 +76,7 @@ class Folder:
         try:
             self.descriptor = os.open(path, flags)
         except OSError as error:
-            if error.errno in (errno.ELOOP, errno.ENOTDIR) and os.path.islink(path):
+            if error.errno in (errno.ELOOP, errno.ENOTDIR) and is_link(path):
                 raise NotADirectoryError(
                     errno.ENOTDIR, "Found a symlink where a folder should be", path
                 ) from None
@@ -103,7 +104,7 @@ class Folder:
         """Give an error its whole path. Calls by descriptor report a bare name, or none."""
         if isinstance(error, OSError):
             name = error.filename if isinstance(error.filename, str) else ""
-            error.filename = os.path.join(self.path, name) if name else self.path
+            error.filename = join_path(self.path, name) if name else self.path
 
     @contextmanager
     def lock(self, wait_s: float, *, shared: bool = False) -> Iterator[None]:

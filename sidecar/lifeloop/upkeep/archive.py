@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.core.upkeep_contract import Member
+from lifeloop.system.paths import expanduser
 from lifeloop_protocol.errors import InvalidArchive, NotFound
 from lifeloop_protocol.limits import KIB
 
@@ -98,7 +99,7 @@ class _Content(io.RawIOBase):
 
 
 def open_archive(path: str) -> BinaryIO:
-    path = os.path.expanduser(path)
+    path = expanduser(path)
     if not os.path.isfile(path):
         raise NotFound(f"There is no file at {path}", field="path")
     return open(path, "rb")

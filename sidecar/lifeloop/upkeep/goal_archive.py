@@ -8,6 +8,7 @@ import os
 
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Draft, Folder
+from lifeloop.system.paths import expanduser, realpath
 from lifeloop.upkeep.archive import write_archive
 from lifeloop.work import archiving
 from lifeloop_protocol.errors import AlreadyExists, printable
@@ -15,7 +16,7 @@ from lifeloop_protocol.work import goals as wire
 
 
 def archive_goal(context: Context, request: wire.ArchiveGoal) -> wire.GoalArchived:
-    path = os.path.realpath(os.path.expanduser(request.path))
+    path = realpath(expanduser(request.path))
     earlier = archiving.archived_earlier(context, request.goal_id, path)
     archived = earlier or _write_and_remove(context, request.goal_id, path)
     archiving.clear_left_behind(context, archived)

@@ -11,6 +11,7 @@ from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Part
 from lifeloop.journal import backup as journal
 from lifeloop.storage.folder import Draft, Folder
+from lifeloop.system.paths import expanduser, realpath
 from lifeloop.upkeep.archive import write_archive
 from lifeloop.upkeep.tally import Tally
 from lifeloop.work import backup as work
@@ -28,7 +29,7 @@ PARTS: dict[str, Part] = {
 def export(context: Context, request: wire.Export) -> wire.Exported:
     """Write an archive, whole or not at all. What is damaged is left out, and reported."""
     tally = Tally(context, "Exported")
-    path = os.path.realpath(os.path.expanduser(request.path))
+    path = realpath(expanduser(request.path))
     if os.path.exists(path) and not (request.overwrite and os.path.isfile(path)):
         raise AlreadyExists(f"{path} exists; overwrite replaces a plain file", field="path")
     with Folder.make(os.path.dirname(path)) as folder:

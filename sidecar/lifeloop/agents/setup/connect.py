@@ -20,6 +20,7 @@ from lifeloop.core.extras import install_command
 from lifeloop.hosts.catalog import setup_of
 from lifeloop.hosts.command_lines import SHARED_SETTINGS
 from lifeloop.project.locate import Project
+from lifeloop.system.paths import expanduser, realpath
 from lifeloop_protocol.errors import InvalidParams, LifeloopError, printable
 
 # A command line need not say these, and one that did would overrule a teammate's variable.
@@ -47,7 +48,7 @@ class Outcome(Struct):
 
 
 def set_up(request: Request) -> Outcome:
-    home = os.path.realpath(os.path.expanduser("~"))
+    home = realpath(expanduser("~"))
     if request.project and request.project.checkout == home:
         raise InvalidParams(
             "That is your home folder, whose settings cover every project; if you mean that,"

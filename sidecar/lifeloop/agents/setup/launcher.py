@@ -19,6 +19,7 @@ from lifeloop.agents.setup.empty_places import EmptyPlaces
 from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.hosts.command_lines import LAUNCHER, MACHINE_FOLDER
 from lifeloop.project.locate import Project
+from lifeloop.system.paths import expanduser, join_path, normpath, realpath
 
 _HEADING = "# Written by `lifeloop setup`, and read by the hooks and servers that it installs.\n"
 _STATE_LINE = 'set -- "$@" --state-dir '
@@ -50,13 +51,13 @@ lifeloop_record=$(
 
 
 def machine_folder() -> str:
-    return os.path.realpath(os.path.expanduser(MACHINE_FOLDER))
+    return realpath(expanduser(MACHINE_FOLDER))
 
 
 def open_record(host: str, project: Project | None) -> EditedFile:
     """The record for a project, or with none, for the user."""
     folder = f"projects{project.repository}" if project else "user"
-    return EditedFile.open(os.path.normpath(f"{machine_folder()}/{folder}/{host}.sh"))
+    return EditedFile.open(normpath(f"{machine_folder()}/{folder}/{host}.sh"))
 
 
 def recorded_state_dir(record: EditedFile) -> str | None:
@@ -104,12 +105,12 @@ def forget(record: EditedFile) -> list[EditedFile]:
 
 
 def _open_launcher() -> EditedFile:
-    return EditedFile.open(os.path.realpath(os.path.expanduser(LAUNCHER)))
+    return EditedFile.open(realpath(expanduser(LAUNCHER)))
 
 
 def _run_this_installation() -> str:
     """A line that does nothing once Lifeloop has been uninstalled, so that PATH gets its turn."""
-    script = os.path.join(os.path.dirname(sys.executable), "lifeloop")
+    script = join_path(os.path.dirname(sys.executable), "lifeloop")
     sign = shlex.quote(script if os.path.exists(script) else sys.executable)
     # -P keeps the project off sys.path.
     return f'[ -x {sign} ] && exec {shlex.quote(sys.executable)} -P -m lifeloop "$@"\n'

@@ -9,6 +9,7 @@ from lifeloop.hosts.command_lines import SHARED_SETTINGS, OurCommand, command_li
 from lifeloop.hosts.setup_contract import Commands
 from lifeloop.project.locate import Project
 from lifeloop.storage.files import resolve_inside
+from lifeloop.system.paths import is_link, realpath
 
 
 class Scope:
@@ -67,7 +68,7 @@ class Scope:
             opened = self._open(part.path)
             file = files.setdefault(opened.path, opened)
             file.new = file.parse(partial(part.change, commands))
-            if file.old and not file.new and os.path.islink(part.path):
+            if file.old and not file.new and is_link(part.path):
                 # Removing the file would leave the link dangling.
                 file.new = "{}\n" if part.path.endswith((".json", ".jsonc")) else "\n"
         return [file for file in files.values() if file.new != file.old]
@@ -76,4 +77,4 @@ class Scope:
         # A project's links are whatever was cloned. The user's own often lead to their dotfiles.
         if self.project:
             return EditedFile.open(resolve_inside(self.project.checkout, path))
-        return EditedFile.open(os.path.realpath(path))
+        return EditedFile.open(realpath(path))

@@ -6,6 +6,7 @@ from lifeloop.formats.settings_text import JSON
 from lifeloop.hosts.claude_code.hooks import MATCHERS, MOMENTS
 from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
 from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
+from lifeloop.system.paths import expanduser
 
 _HOOKS = HookGroups(MOMENTS, MATCHERS)
 _SERVER = ServerTable("mcpServers")
@@ -24,7 +25,7 @@ def _personal_files(checkout: str) -> list[SettingsFile]:
 
 
 def _user_files() -> list[SettingsFile]:
-    moved, home = os.environ.get("CLAUDE_CONFIG_DIR"), os.path.expanduser("~")
+    moved, home = os.environ.get("CLAUDE_CONFIG_DIR"), expanduser("~")
     return [
         settings_file(f"{moved or f'{home}/.claude'}/settings.json", JSON, _HOOKS),
         settings_file(f"{moved or home}/.claude.json", JSON, _SERVER),

@@ -6,6 +6,7 @@ from lifeloop.formats.settings_text import JSON, toml_syntax
 from lifeloop.hosts.codex.hooks import MATCHERS, MOMENTS
 from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
 from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
+from lifeloop.system.paths import expanduser
 
 # Codex gives a server these variables, and those that the server's `env_vars` names.
 _ALWAYS_GIVEN = ("HOME", "PATH", "SHELL", "LANG", "TERM", "TMPDIR")
@@ -27,7 +28,7 @@ def _files_in(folder: str) -> list[SettingsFile]:
 
 SETUP = HostSetup(
     project_files=lambda checkout: _files_in(f"{checkout}/.codex"),
-    user_files=lambda: _files_in(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")),
+    user_files=lambda: _files_in(os.environ.get("CODEX_HOME") or expanduser("~/.codex")),
     next_steps=(
         "Restart Codex, and trust the project if asked.",
         "Run /hooks there and trust the Lifeloop hooks; until then Codex skips them.",

@@ -15,6 +15,7 @@ from lifeloop.hosts.gemini.log_end import OpenCall, last_compression, open_calls
 from lifeloop.hosts.gemini.texts import SHELL_TOOL, shell_result, typed_words
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, Moment, ShellCall
 from lifeloop.hosts.json_hooks import Payload, decode_part
+from lifeloop.system.paths import join_path, normpath
 
 # PreCompress is left out: it fires before every request to the model, compression or not.
 MOMENTS: dict[str, Moment] = {
@@ -98,13 +99,13 @@ def _shell_call(
     event: HookEvent, given: dict[str, Any], response: dict[str, Any], logged: list[OpenCall]
 ) -> ShellCall:
     outcome, output = shell_result(str(response.get("llmContent", "")))
-    folder = os.path.join(event.cwd or "", str(given.get("dir_path") or "."))
+    folder = join_path(event.cwd or "", str(given.get("dir_path") or "."))
     return ShellCall(
         call_id=logged[0].id if len(logged) == 1 else os.urandom(8).hex(),
         command=given["command"],
         outcome="failed" if response.get("error") else outcome,
         output=output,
-        cwd=os.path.normpath(folder),
+        cwd=normpath(folder),
     )
 
 

@@ -27,6 +27,7 @@ from lifeloop.hosts.log_contract import (
     ToolUse,
 )
 from lifeloop.storage.files import read_text
+from lifeloop.system.paths import join_path
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.evidence import ForeignId, Outcome
 
@@ -120,7 +121,7 @@ class GeminiLog:
     def _folder_of(self, call: _Call) -> str | None:
         with suppress(ValueError, RecursionError):
             if folder := msgspec.json.decode(call.args, type=_ShellArguments).dir_path:
-                return os.path.join(self._start_folder or "", folder)
+                return join_path(self._start_folder or "", folder)
         return self._start_folder
 
     def count_prompts(self) -> int:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.storage.files import open_regular, read_text, write_files
+from lifeloop.system.paths import join_path
 from lifeloop_protocol.errors import LifeloopError
 
 # A compression shows only as a patch that removes rows. Inside a string, the quotes are escaped.
@@ -36,7 +37,7 @@ def last_compression(path: str) -> int:
     been searched and what was found.
     """
     folder, name = os.path.split(path)
-    bookmark = os.path.join(folder, f".{name}.lifeloop")
+    bookmark = join_path(folder, f".{name}.lifeloop")
     searched = found = 0
     with suppress(OSError, ValueError, LifeloopError), open_regular(path) as file:
         size = file.seek(0, os.SEEK_END)

@@ -6,6 +6,7 @@ from lifeloop.formats.settings_text import JSONC
 from lifeloop.hosts.gemini.hooks import MATCHERS, MOMENTS
 from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
 from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
+from lifeloop.system.paths import expanduser
 
 # It shows a hook's name while the hook runs, and without one, the whole command.
 _HOOKS = HookGroups(MOMENTS, MATCHERS, units_per_s=1000, extras={"name": "lifeloop"})
@@ -19,7 +20,7 @@ def _files_under(folder: str) -> list[SettingsFile]:
 
 SETUP = HostSetup(
     project_files=_files_under,
-    user_files=lambda: _files_under(os.environ.get("GEMINI_CLI_HOME") or os.path.expanduser("~")),
+    user_files=lambda: _files_under(os.environ.get("GEMINI_CLI_HOME") or expanduser("~")),
     next_steps=("Restart Gemini CLI, and trust the folder if asked; until then it runs no hook.",),
     trial_event=lambda folder: {"hook_event_name": "BeforeAgent", "cwd": folder},
     looks_upward=False,

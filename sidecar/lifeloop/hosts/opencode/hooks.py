@@ -9,6 +9,7 @@ from lifeloop.hosts import json_hooks
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, Moment, ShellCall
 from lifeloop.hosts.json_hooks import decode_part
 from lifeloop.hosts.opencode.shell import SHELL_TOOL, outcome_of
+from lifeloop.system.paths import expanduser, join_path, normpath
 
 MOMENTS: dict[str, Moment] = {
     "session.start": "session_start",
@@ -50,20 +51,20 @@ def _read_event(encoded: bytes) -> HookEvent | None:
 
 def _database() -> str:
     """Where OpenCode keeps every session. A hook inherits the variables that decide it."""
-    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
-    return os.path.join(data, "opencode", os.environ.get("OPENCODE_DB") or "opencode.db")
+    data = os.environ.get("XDG_DATA_HOME") or expanduser("~/.local/share")
+    return join_path(data, "opencode", os.environ.get("OPENCODE_DB") or "opencode.db")
 
 
 def _shell_call(payload: _Payload) -> ShellCall | None:
     match decode_part(payload.tool_input), decode_part(payload.tool_response):
         case {"command": str(command)} as given, dict(response):
-            folder = os.path.join(payload.cwd or "", str(given.get("workdir") or "."))
+            folder = join_path(payload.cwd or "", str(given.get("workdir") or "."))
             return ShellCall(
                 call_id=payload.tool_use_id or os.urandom(8).hex(),
                 command=command,
                 outcome=outcome_of(response.get("exit", "absent")),
                 output=str(response.get("output", "")),
-                cwd=os.path.normpath(folder),
+                cwd=normpath(folder),
                 duration_s=None if payload.duration_ms is None else payload.duration_ms / 1000,
             )
     return None

@@ -23,6 +23,7 @@ from lifeloop.hosts.log_contract import (
 )
 from lifeloop.hosts.opencode.shell import SHELL_TOOL, outcome_of
 from lifeloop.storage.files import open_regular, unusable
+from lifeloop.system.paths import join_path
 from lifeloop_protocol.errors import NotFound
 from lifeloop_protocol.evidence import MAX_LOG_LINE_BYTES, Outcome
 from lifeloop_protocol.opaque import SURROGATE_ESCAPE
@@ -143,7 +144,7 @@ def _events_of_call(part: _Part, state: _State, directory: str) -> Iterator[LogE
     if is_shell:
         with suppress(ValueError, RecursionError):
             if workdir := msgspec.json.decode(state.input, type=_ShellInput).workdir:
-                directory = os.path.join(directory, workdir)
+                directory = join_path(directory, workdir)
     yield ToolUse(part.call_id, part.tool, state.input, is_shell, times.start, directory)
     if state.status == "error":
         yield ToolEnd(part.call_id, "failed", state.error, times.end)

@@ -11,6 +11,7 @@ from lifeloop.hosts.command_lines import recognise
 from lifeloop.hosts.opencode.hooks import MOMENTS
 from lifeloop.hosts.setup_contract import Commands, HostSetup, Installed, SettingsFile
 from lifeloop.hosts.shared_settings import ServerTable, settings_file
+from lifeloop.system.paths import expanduser
 from lifeloop_protocol.errors import AlreadyExists
 
 # Every release's plugin begins so.
@@ -49,7 +50,7 @@ def _files(plugins_in: str, settings_in: str) -> list[SettingsFile]:
 
 
 def _user_files() -> list[SettingsFile]:
-    folder = f"{os.environ.get('XDG_CONFIG_HOME') or os.path.expanduser('~/.config')}/opencode"
+    folder = f"{os.environ.get('XDG_CONFIG_HOME') or expanduser('~/.config')}/opencode"
     return _files(folder, folder)
 
 

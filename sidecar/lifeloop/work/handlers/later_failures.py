@@ -1,13 +1,12 @@
 """Whether a command that once passed has since failed on the same files."""
 
-import os
-
 from msgspec.structs import replace
 
 from lifeloop.evidence.neighbours import Neighbours, Run
 from lifeloop.evidence.relapses import last_failures
 from lifeloop.evidence.scene import Scene, Unchecked
 from lifeloop.evidence.sessions import Sessions
+from lifeloop.system.paths import join_path, normpath, relpath
 from lifeloop.work.rules.facts import Pass
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
@@ -45,7 +44,7 @@ def _runs_on_these_files(scene: Scene) -> list[Run]:
 
 
 def _same_place(run: Run, checkout: str) -> str:
-    return os.path.normpath(os.path.join(checkout, os.path.relpath(run.cwd, run.checkout)))
+    return normpath(join_path(checkout, relpath(run.cwd, run.checkout)))
 
 
 def _ended_at_s(scene: Scene, neighbours: Neighbours, passed: Pass) -> float:

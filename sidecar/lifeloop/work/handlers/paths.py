@@ -1,8 +1,7 @@
 """The paths in a request, resolved so that they mean the same later and from any folder."""
 
-import os
-
 from lifeloop.project.locate import Project, find_project
+from lifeloop.system.paths import abspath, expanduser
 from lifeloop_protocol.errors import InvalidParams, printable
 
 
@@ -15,7 +14,7 @@ def storable_project(folder: str | None) -> Project:
 
 def storable_path(path: str, field: str) -> str:
     """The absolute form of the path in the request's `field`, if that can be stored."""
-    absolute = os.path.abspath(os.path.expanduser(path))
+    absolute = abspath(expanduser(path))
     _require_printable(absolute, field)
     return absolute
 

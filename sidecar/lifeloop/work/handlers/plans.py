@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
 from lifeloop.storage.sql.sqlite import in_memory
+from lifeloop.system.paths import realpath, relpath
 from lifeloop.work.access.commit import make_revision, replay
 from lifeloop.work.access.locate import MAX_CHOICES, every_goal, nearest_goals, reading_database
 from lifeloop.work.handlers.binding import write
@@ -59,7 +60,7 @@ def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
     )
     checkout = find_project(os.path.dirname(path)).checkout
     # The same in every checkout of a project.
-    source = os.path.relpath(os.path.realpath(path), checkout)
+    source = relpath(realpath(path), checkout)
     owned_paths = project.owned_paths()
 
     def rule(goal: GoalTx, named: LoadPlan) -> PlanLoaded:

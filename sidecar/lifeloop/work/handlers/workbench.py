@@ -5,6 +5,7 @@ import os
 from lifeloop.core.context import Context
 from lifeloop.storage.files import read_text, unusable, write_files
 from lifeloop.storage.folder import Folder
+from lifeloop.system.paths import realpath
 from lifeloop.work.access.locate import reading, reading_database
 from lifeloop.work.loopx.document import MAX_FILE_BYTES, Document
 from lifeloop.work.store.goal_tx import GoalTx
@@ -20,7 +21,7 @@ def render(context: Context, goal_id: str | None) -> wire.Workbench:
         path = _workbench_path(goal)
     # The goal is read again under the lock, so that an older render never replaces a newer one.
     with (
-        Folder(os.path.dirname(os.path.realpath(path))) as folder,
+        Folder(os.path.dirname(realpath(path))) as folder,
         folder.lock(context.limits.lock_wait_s),
     ):
         with reading_database(context, goal.id) as goal:

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from lifeloop.formats.markdown_lines import BOX, BULLET, CONFLICT_MARKER, hidden_lines
 from lifeloop.storage.files import read_text, warning
+from lifeloop.system.paths import abspath, expanduser, join_path
 from lifeloop_protocol.errors import NotFound, RetiredEventSource, printable
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.method import Diagnostic
@@ -236,11 +237,11 @@ def listed(metadata: dict[str, str], key: str) -> list[str]:
 
 def read_document(path: str) -> Document:
     """Parse the file at `path`. Refuse it if LoopX's retired event log may hold other todos."""
-    path = os.path.abspath(os.path.expanduser(path))
+    path = abspath(expanduser(path))
     text = read_text(path, MAX_FILE_BYTES)
     if text is None:
         raise NotFound(f"There is no file {path}", field="path")
-    events = os.path.join(os.path.dirname(path), "events.jsonl")
+    events = join_path(os.path.dirname(path), "events.jsonl")
     if os.path.isfile(events) and os.path.getsize(events):
         reason = f"{events} is a retired source of todos, and is not empty"
         raise RetiredEventSource(reason, path=printable(events))

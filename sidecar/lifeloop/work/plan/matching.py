@@ -10,6 +10,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 
+from lifeloop.system.paths import join_path
 from lifeloop.work.plan.items import Item, wording
 from lifeloop.work.rules.states import is_finished
 from lifeloop.work.store.schema import StoredTodo
@@ -152,7 +153,7 @@ def find_other_plans(listed: list[Item], todos: list[StoredTodo], checkout: str)
     return {
         source
         for source in total
-        if 2 * shared[source] <= total[source] and os.path.exists(os.path.join(checkout, source))
+        if 2 * shared[source] <= total[source] and os.path.exists(join_path(checkout, source))
     }
 
 

@@ -207,7 +207,7 @@ def test_text_round_trips_or_is_refused_and_never_becomes_structure(local, middl
     assert {tuple(each.replace("\ufeff", " ").split()) for each in texts} <= {
         tuple(text.replace("\ufeff", " ").split())
     }
-    assert shown["warnings"] == []
+    assert [each for each in shown["warnings"] if each["warning"] != "ignored_line"] == []
     handoff = local.call("notebook.handoff", dry_run=True, **where)["text"]
     assert handoff.count("\n## Next actions\n") == handoff.count("\n## Active plan\n") == 1
 

@@ -1,5 +1,6 @@
 import re
 
+from lifeloop.notebook.files import ledger
 from support.doors import OneShot, cli
 
 
@@ -10,8 +11,8 @@ def add(local, text, **more):
 def test_evicted_requirements_are_archived_listed_and_mentioned(local, folder):
     for number in range(8):
         add(local, f"{number}" * 3000)
-    ledger = re.findall(r"^- REQ.*", (folder / "focus.md").read_text(), re.MULTILINE)
-    assert (len(ledger), local.call("notebook.show")["ledger_truncated"]) == (5, True)
+    lines = re.findall(r"^- REQ.*", (folder / "focus.md").read_text(), re.MULTILINE)
+    assert (len(lines), local.call("notebook.show")["ledger_truncated"]) == (5, True)
     local.call("notebook.requirement.update", requirement_id="REQ-001", status="dropped")
     first = local.call("notebook.requirement.list", limit=5)
     rest = local.call("notebook.requirement.list", cursor=first["next_cursor"])
@@ -22,6 +23,49 @@ def test_evicted_requirements_are_archived_listed_and_mentioned(local, folder):
         "2 open and 0 confirmed requirement(s) were evicted"
         in local.call("notebook.handoff")["text"]
     )
+
+
+def test_a_change_parses_only_the_archived_line_that_it_names(local, folder, monkeypatch):
+    folder.mkdir(parents=True)
+    archive = folder / "requirements-archive.md"
+    text = "".join(f'- req-{number:03} [open] "Old"\n  A note\n' for number in range(1, 1201))
+    archive.write_text(text)
+    parsed, parse = [], ledger._read_requirement
+    monkeypatch.setattr(
+        ledger, "_read_requirement", lambda line: parsed.append(line) or parse(line)
+    )
+    assert add(local, "New") == "REQ-1201"
+    local.call("notebook.requirement.update", requirement_id="REQ-100", status="dropped")
+    assert [line for line in parsed if "Old" in line] == ['- req-100 [open] "Old"']
+    changed = f'- REQ-100 [dropped] "Old" (user, {ledger.NO_SESSION}, turn 0)'
+    assert archive.read_text() == text.replace('- req-100 [open] "Old"', changed)
+
+
+def test_an_id_that_was_typed_into_the_archive_is_not_given_out(local, folder):
+    add(local, "First")
+    (folder / "requirements-archive.md").write_text('- REQ-002 [open] "Typed"\n- REQ-3 unreadable')
+    assert add(local, "Next") == "REQ-004"
+
+
+def test_an_id_that_the_archive_has_twice_is_refused_by_its_lines(local, folder):
+    folder.mkdir(parents=True)
+    lines = ['- REQ-001 [open] "A"', "  note", '- REQ-002 [open] "REQ-001"', '- REQ-001 [open] "B"']
+    (folder / "requirements-archive.md").write_text("\n".join(lines))
+    refusal = local.refusal("notebook.requirement.update", requirement_id="REQ-001", status="open")
+    assert refusal["reason"].endswith("archive.md:1 and requirements-archive.md:4")
+
+
+def test_a_goal_and_a_step_that_a_run_proved_stay_proven(project):
+    door = OneShot()
+    door.call("notebook.goal.create", title="Green")
+    door.call("notebook.plan.create", title="Plan", steps=["Test"])
+    cli("run", "--", "true")
+    door.call("notebook.goal.prove", goal_id="goal-0001", evidence=[{"match": "true"}])
+    door.call("notebook.step.prove", plan_id="plan-0001", step=1, evidence=[{"match": "true"}])
+    shown = door.call("notebook.show")
+    assert shown["goals"][0]["status"] == "proven"
+    assert shown["plans"][0]["steps"][0]["status"] == "proven"
+    assert shown["warnings"] == []
 
 
 def test_caps_refuse_and_create_nothing(local, project):

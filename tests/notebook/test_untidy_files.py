@@ -44,6 +44,10 @@ def places(local):
     return [each["where"].rpartition("/")[2] for each in local.call("check")["problems"]]
 
 
+def warned(local):
+    return [(each["warning"], each["line"]) for each in local.call("notebook.show")["warnings"]]
+
+
 @pytest.mark.parametrize(
     ("changes", "is_reported"),
     [
@@ -74,16 +78,64 @@ def test_a_write_puts_back_markers_that_were_removed(local, folder):
     assert (folder / "focus.md").read_text() == clean
 
 
-def test_a_requirement_that_strayed_into_the_focus_is_not_replaced_with_it(local, folder):
-    edit(folder / "focus.md", {FIRST: "", "Export\n": f"Export\n{FIRST}"})
-    assert places(local) == ["focus.md:5"]
-    assert local.refusal("notebook.focus.set", body="New")["line"] == 5
-
-
-def test_a_focus_may_quote_a_requirement_or_a_conflict(local):
-    local.call("notebook.focus.set", body='- REQ-009 [open] "Quoted"\n<<<<<<< HEAD')
+@pytest.mark.parametrize(
+    "line", [FIRST.strip(), "- REQ-002 [open] Never use commas", "- REQ-003 Never use commas"]
+)
+def test_a_requirement_in_the_focus_outlasts_that_focus_as_a_note(local, folder, line):
+    edit(folder / "focus.md", {FIRST: "", "Export\n": f"Export\n{line}\n"})
+    assert warned(local) == [("ignored_line", 5)]
+    reply = local.call("notebook.focus.set", body="New")
+    assert reply["body"] == "New"
+    assert [each["message"].endswith(line) for each in reply["warnings"]] == [True]
+    assert (folder / "focus.md").read_text().endswith(f"\nWas in the focus: {line}\n")
+    assert requirements(local) == ["Umlauts"]
     assert places(local) == []
-    assert local.call("notebook.focus.set", body="New")["body"] == "New"
+
+
+def test_a_focus_that_may_have_swallowed_the_ledger_is_not_replaced(local, folder):
+    edit(folder / "focus.md", {ACTIVE: "", LEDGER: "", FIRST: "", "Export\n": f"Export {FIRST}"})
+    assert local.refusal("notebook.focus.set", body="New")["line"] == 4
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'Working on REQ-001 [open] "Semicolons" today',
+        '- REQ-001 [confirmed] "Semicolons"\n- REQ-002 is next',
+        "REQ-1234: a ticket",
+        '```\n- REQ-009 [open] "Quoted"\n```',
+        "<<<<<<< HEAD",
+        "Title\n=======\n>>>>>>> topic",
+        "```\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> topic\n```",
+        "top\n<!--crewhaus:requirements-->\nbottom",
+        "top\n## Active plan\n<!-- CREWHAUS:active-plan -->\nplan-0009",
+        "top\n<!-- crew haus:requirements -->\n## Requirements",
+    ],
+)
+def test_a_focus_may_quote_a_requirement_a_conflict_or_a_loose_marker(local, folder, body):
+    clean = (folder / "focus.md").read_text()
+    local.call("notebook.focus.set", body=body)
+    # Release 0.1.0 writes just the same.
+    assert (folder / "focus.md").read_text() == clean.replace("Export", body)
+    assert local.call("notebook.show")["focus"] == {"body": body, "active_plan_id": "plan-0001"}
+    assert warned(local) == []
+    local.call("notebook.focus.set", body="Export")
+    assert (folder / "focus.md").read_text() == clean
+
+
+def test_a_conflict_within_the_focus_is_named_and_stops_no_write(local, folder):
+    edit(folder / "focus.md", {"Export\n": "<<<<<<< HEAD\nOurs\n=======\nTheirs\n>>>>>>> topic\n"})
+    local.call("notebook.requirement.add", text="New")
+    assert places(local) == ["focus.md:4"]
+    local.call("notebook.focus.set", body="New")
+    assert places(local) == []
+
+
+def test_a_note_under_the_ledger_is_a_warning_and_no_damage(local, folder):
+    edit(folder / "focus.md", {FIRST: f"{FIRST}- remember to ask Ann\n"})
+    assert warned(local) == [("ignored_line", 13)]
+    assert places(local) == []
+    assert "Could not be read" not in local.call("resume")["text"]
 
 
 def test_a_focus_file_cut_before_its_ledger_is_named(local, folder):
@@ -92,7 +144,7 @@ def test_a_focus_file_cut_before_its_ledger_is_named(local, folder):
     assert local.refusal("notebook.focus.set", body="New")["error"] == "unusable_file"
 
 
-@pytest.mark.parametrize("line", ["- Never commas", "REQ-7: No commas", '- **REQ-007** [open] "x"'])
+@pytest.mark.parametrize("line", ["REQ-7: No commas", '- **REQ-007** [open] "x"'])
 def test_what_looks_like_a_requirement_is_warned_of(local, folder, line):
     edit(folder / "focus.md", {FIRST: f"{FIRST}{line}\n"})
     assert places(local) == [f"focus.md:{line_of(folder / 'focus.md', line)}"]
@@ -126,15 +178,40 @@ def test_a_ticked_box_is_a_claim_and_an_unknown_status_keeps_its_place(local, pl
 
 
 @pytest.mark.parametrize(
-    "line", ["- Parse", "[open] Parse", "1 [open] Parse", "> 1. [open] Parse", "1.Parse", "```"]
+    "line", ["[open] Parse", "1 [open] Parse", "> 1. [open] Parse", "### 1. [open] Parse", "```"]
 )
 def test_what_only_looks_like_a_step_is_warned_of(local, plan, line):
     edit(plan, {"1. [open] Parse": line})
     assert places(local) == [f"{plan.name}:{line_of(plan, line)}"]
 
 
+@pytest.mark.parametrize("old", ["1. [open] Parse", "3. [open] Ship"])
+@pytest.mark.parametrize(
+    "start", ["- ", "1.", r"1\. ", "**1. ", "### 1. ", "(1) ", "1.1 ", "1: ", "a. ", "Step 1: "]
+)
+def test_what_may_be_a_step_or_a_note_is_a_warning_and_no_damage(local, plan, old, start):
+    edit(plan, {old: f"{start}Pack"})
+    assert warned(local) == [("ignored_line", line_of(plan, "Pack"))]
+    assert places(local) == []
+
+
+@pytest.mark.parametrize(("heading", "warnings"), [("### Notes", 0), ("### Questions", 1)])
+def test_a_list_under_a_subheading_is_left_as_it_is(local, plan, heading, warnings):
+    notes = f"\n{heading}\n\n1. Ask Bob first\n"
+    edit(plan, {"Ship\n": f"Ship\n{notes}"})
+    local.call("notebook.step.add", **PLAN, text="Rest")
+    assert plan.read_text().endswith(f"4. [open] Rest\n{notes}")
+    assert len(warned(local)) == warnings
+
+
+def test_a_subheading_over_steps_opens_a_phase(local, plan):
+    edit(plan, {"3. [open] Ship": "### Later\n3. [open] Ship\n4. Rest"})
+    assert steps(local)[2:] == [("open", "Ship"), ("open", "Rest")]
+
+
 def test_lists_in_notes_are_not_steps(local, plan):
-    notes = "Ship\n   1. Pack\n   - a [x]\n\n```\n1. Code\n```\n\n---\n\n## Notes\n\n1. One\n- Two"
+    notes = "Ship\n   1. Pack\n   - a [x]\n\n"
+    notes += "```\n1. Code\n<<<<<<< a\n=======\n>>>>>>> b\n```\n\n---\n\n## Notes\n\n1. One\n- Two"
     edit(plan, {"Ship": notes})
     assert len(steps(local)) == 3
     assert places(local) == []
@@ -152,7 +229,7 @@ def test_a_step_that_a_formatter_wrapped_is_still_whole(local, plan):
     ("name", "line", "method", "params"),
     [
         ("focus.md", FIRST, "requirement.add", {"text": "New"}),
-        ("focus.md", "Export\n", "focus.set", {"body": "New"}),
+        ("focus.md", "Export\n\n## Active plan\n" + ACTIVE, "focus.set", {"body": "New"}),
         ("focus.md", "plan-0001\n", "plan.activate", {}),
         (PLAN_FILE, "3. [open] Ship\n", "step.add", PLAN | {"text": "New"}),
     ],

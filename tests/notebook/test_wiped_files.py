@@ -104,6 +104,33 @@ def test_no_damage_to_our_own_file_lifts_a_command(local, folder, evidence, spoi
     assert refusal["path"] == str(folder / OWN_FILE)
 
 
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("{")])
+def test_a_plan_is_read_without_our_own_file_but_nothing_is_proven(local, folder, spoil):
+    spoil(folder / OWN_FILE)
+    plan = local.call("notebook.plan.get")
+    assert [step["status"] for step in plan["steps"]] == ["open", "claimed", "open"]
+    assert [each["path"] for each in plan["warnings"]] == [str(folder / OWN_FILE)]
+    brief = local.call("resume")["text"]
+    assert "Parse" in brief
+    assert brief.count("plan-0001.lifeloop.json") == 1
+
+
+def test_a_plan_without_our_own_file_can_be_changed_once_cured(local, folder):
+    (folder / OWN_FILE).unlink()
+    refusal = local.refusal("notebook.step.add", **PLAN, text="New")
+    assert "delete that plan's `lifeloop:` line" in refusal["reason"]
+    replace_in(folder / PLAN_FILE, "(?m)^lifeloop:.*\n", "")
+    assert len(local.call("notebook.step.add", **PLAN, text="New")["steps"]) == 4
+
+
+@pytest.mark.parametrize("name", ["lifeloop.json", OWN_FILE])
+def test_an_unknown_key_in_our_own_file_survives_a_write(local, folder, name):
+    replace_in(folder / name, '"format"', '"later": [1e999], "format"')
+    method, params = WRITES[name]
+    local.call(f"notebook.{method}", **params)
+    assert '"later":[1e999]' in "".join((folder / name).read_text().split())
+
+
 def test_a_reworded_step_is_not_proven_once_its_binding_is_lost(local, folder, plan):
     (folder / OWN_FILE).unlink()
     replace_in(plan, "lifeloop: .needs.*\n", "")

@@ -31,6 +31,12 @@ def hidden_lines(lines: Sequence[str], start: int) -> tuple[set[int], int | None
     return hidden, opened_at if closer else None
 
 
+def quoted_lines(lines: Sequence[str]) -> set[int]:
+    """The indexes that lie in a code block or a long comment, if that is closed."""
+    hidden, unclosed_at = hidden_lines(lines, 0)
+    return {at for at in hidden if unclosed_at is None or at < unclosed_at}
+
+
 def _closer_of(line: str) -> str | None:
     if fence := _FENCE.match(line):
         return fence["delimiter"]

@@ -26,7 +26,6 @@ _ESCAPE_OF = {character: letter for letter, character in _ESCAPED.items()}
 _ESCAPE = r'\\(?:[0abtnvfre"\\NLP]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})'
 # What is written as an escape, besides the line end, the quote and the backslash.
 _UNPRINTABLE = r"\x00-\t\v-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff"
-_HAS_UNPRINTABLE = re.compile(f"[{_UNPRINTABLE}]").search
 _COMMENT_LINES = r"(?:\n|[ ]*+\#.*+\n)*+"
 _HEADER = re.compile(_COMMENT_LINES)
 # One key and its value. The last branch takes whatever is left of any other text, and has no key.
@@ -73,7 +72,8 @@ def header_of(text: str) -> str:
 
 
 def _members(text: str) -> list[tuple[str, str, str, str]]:
-    if _HAS_UNPRINTABLE(text):
+    # The first test spares most texts the pattern, which is slow to compile.
+    if not text.replace("\n", "").isprintable() and re.search(f"[{_UNPRINTABLE}]", text):
         return []
     return _MEMBER.findall(text.removesuffix("\n") + "\n", len(header_of(text)))
 

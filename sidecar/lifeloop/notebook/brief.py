@@ -14,13 +14,14 @@ from lifeloop.core.context import Context
 from lifeloop.evidence.known_sessions import known_session
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.formats.markdown_text import code_span
-from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
 from lifeloop.notebook.files.session_focus import read_session_foci
 from lifeloop.notebook.handlers.citing import last_failures
 from lifeloop.notebook.handlers.requirements import project_requirements
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
 from lifeloop.project.locate import Project
 from lifeloop_protocol.evidence import RUNS_SESSION_ID, Proof
+from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.notebook.plans import Plan, Step
 from lifeloop_protocol.notebook.views import Contents
@@ -66,8 +67,17 @@ def add_notebook(
     digest = hashlib.sha256(msgspec.json.encode([read, requirements]))
     draft.notebook_revision = digest.hexdigest()[:_REVISION_CHARS]
     for each in dict.fromkeys(notebook.warnings):
-        if each.warning != "unproven":  # Such a step is listed as claimed.
-            draft.add_damage(os.path.relpath(each.path or "", checkouts[0].checkout), each.message)
+        if each.warning not in ("unproven", IGNORED_LINE):  # An unproven step is listed as claimed.
+            _add_damage(draft, each, checkouts[0])
+
+
+def _add_damage(draft: BriefDraft, warning: Diagnostic, project: Project) -> None:
+    """Add a warning under its file's path, without the name that its message may begin with."""
+    path = os.path.relpath(warning.path or "", project.checkout)
+    message = warning.message.removeprefix(os.path.basename(path))
+    if message != warning.message:
+        message = message.partition(": ")[2] or warning.message
+    draft.add_damage(path, f"Line {warning.line}: {message}" if warning.line else message)
 
 
 def _folder(context: Context, project: Project, spec: str) -> NotebookFolder:
@@ -104,29 +114,28 @@ def _add_steps(
     actions = 0
     for plan in plans:
         for step in sorted(plan.steps, key=lambda step: step.status != "in_progress"):
-            label = f"{plan.plan_id} step {step.step}{where}"
-            if step.status == "proven":
-                label += f", proven by {_what_ran(step.proofs[-1])}"
-            elif step.command:
-                label += f", proven only by {code_span(step.command)}"
             if step.status == "claimed":
-                draft.add("claimed_step", label, step.text)
-            elif step.status == "proven" and _has_failed_since(step, failures):
-                draft.add("failing_step", f"{label}, which has failed since", step.text)
+                draft.add("claimed_step", _label(plan, step, where), step.text)
+            elif step.status == "proven" and failures and _has_failed_since(step, failures):
+                label = f"{_label(plan, step, where)}, which has failed since"
+                draft.add("failing_step", label, step.text)
             elif step.status == "proven" and plan is plans[0]:
-                draft.add("proven_step", label, step.text)
+                draft.add("proven_step", _label(plan, step, where), step.text)
             elif step.status == "proven":
                 draft.unread["proven_step"] += 1
             elif actions < MAX_NEXT_ACTIONS:
                 actions += 1
-                draft.add(
-                    "next_action",
-                    f"{label}, {step.status}",
-                    step.text,
-                    rank=-1 if actions == 1 else 0,
-                )
+                label = f"{_label(plan, step, where)}, {step.status}"
+                draft.add("next_action", label, step.text, rank=-1 if actions == 1 else 0)
             else:
                 draft.unread["next_action"] += 1
+
+
+def _label(plan: Plan, step: Step, where: str) -> str:
+    label = f"{plan.plan_id} step {step.step}{where}"
+    if step.status == "proven":
+        return f"{label}, proven by {_what_ran(step.proofs[-1])}"
+    return f"{label}, proven only by {code_span(step.command)}" if step.command else label
 
 
 def _what_ran(proof: Proof) -> str:
@@ -145,8 +154,10 @@ def _failures(
     """When each proven step's command failed, if that is the last that is known of it."""
     proven = [step for plan in plans for step in plan.steps if step.status == "proven"]
     proven_at: dict[str, float] = {}
-    for step in sorted(proven, key=_proven_at, reverse=True):  # So that the earliest stays.
-        proven_at |= dict.fromkeys(_commands_of(step), _proven_at(step))
+    for step in proven:
+        at = _proven_at(step)
+        for command in _commands_of(step):
+            proven_at[command] = min(at, proven_at.get(command, at))
     if not proven_at:
         return {}
     proofs = [proof for step in proven for proof in step.proofs]
@@ -157,7 +168,8 @@ def _failures(
 
 
 def _has_failed_since(step: Step, failures: dict[str, float]) -> bool:
-    return any(failures.get(command, -1) >= _proven_at(step) for command in _commands_of(step))
+    failed = _commands_of(step) & failures.keys()
+    return any(failures[command] >= _proven_at(step) for command in failed)
 
 
 def _proven_at(step: Step) -> float:

@@ -8,7 +8,7 @@ from glob import glob
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
 from lifeloop.notebook.cures import cure_for, cure_for_file
-from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
 from lifeloop.notebook.files.plan_md import OWN_SUFFIX
 from lifeloop.notebook.handlers.requirements import requirements_in
 from lifeloop.notebook.handlers.show import read_contents
@@ -45,10 +45,11 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
         except (LifeloopError, OSError) as error:
             yield Damage(f"{root}/{place}", str(error), cure_for_file(f"{root}/{place}"))
             continue
-        for each in dict.fromkeys(notebook.warnings):
+        problems = [each for each in notebook.warnings if each.warning != IGNORED_LINE]
+        for each in dict.fromkeys(problems):
             where = f"{each.path}:{each.line}" if each.line else str(each.path)
             yield Damage(where, each.message, cure_for(each))
-        if not notebook.warnings:
+        if not problems:
             yield None
 
 

@@ -43,7 +43,8 @@ def render_brief(request: Resume, draft: BriefDraft) -> Brief:
         return _text(request, draft, items, _omitted(request, draft, items))
 
     kept = draft.items
-    if share_of_budget(text_with(kept)) > 1:
+    text = text_with(kept)
+    if share_of_budget(text) > 1:
         kept = choose(
             draft.items,
             draft.ranks,
@@ -51,8 +52,9 @@ def render_brief(request: Resume, draft: BriefDraft) -> Brief:
             cost_of_item=lambda item: share_of_budget(f"{_line(item)}\n"),
             cost_of_heading=lambda kind: share_of_budget(f"\n{_heading(draft, kind)}\n\n"),
         )
+        text = text_with(kept)
     kept = _in_order(kept)
-    omitted, text = _omitted(request, draft, kept), text_with(kept)
+    omitted = _omitted(request, draft, kept)
     if share_of_budget(text) > 1:
         left_out = sum(each.count for each in omitted)
         text = f"# Lifeloop brief\n\nLeft out all {left_out} items: raise max_chars.\n"

@@ -41,8 +41,8 @@ def as_warning(error: LifeloopError) -> Diagnostic:
 
 def open_regular(path: str) -> BinaryIO:
     """Open a file to read. A pipe or a device is an error, and never a wait."""
-    parent, name = os.path.split(os.path.realpath(path))
-    with Folder(parent) as folder:
+    parent, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
+    with Folder(parent or ".", follow=True) as folder:
         return open(folder.open_file(name)[0], "rb")
 
 
@@ -60,7 +60,7 @@ def read_text(path: str, max_bytes: int) -> str | None:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise unusable(path, "The file is not UTF-8; save it again as UTF-8", line) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def write_files(texts: Mapping[str, str]) -> None:

@@ -3,7 +3,8 @@
 The other files are shared with the TypeScript package, and hold only what it keeps. A binding, in
 a file of our own, ties one of their proofs to the exact words of its step or goal.
 
-A field that we do not know is refused: it may be a damaged one, and a write would drop it.
+An unknown key at the top of a file is kept. Deeper down one is refused, since it may be a damaged
+`command`, without which any call would prove the step.
 """
 
 from collections.abc import Iterable
@@ -52,7 +53,7 @@ class Binding(Struct, omit_defaults=True, forbid_unknown_fields=True):
     satisfies: tuple[str, ...] | None = None
 
 
-class OwnFile(Struct, forbid_unknown_fields=True):
+class OwnFile(Struct):
     """What the notebook's own file and each plan's have in common."""
 
     format: str = OWN_FORMAT
@@ -62,8 +63,10 @@ class OwnFile(Struct, forbid_unknown_fields=True):
         if self.format != OWN_FORMAT:
             raise ValueError(f"Unknown format {self.format!r}; this Lifeloop reads {OWN_FORMAT}")
 
-    def text(self) -> str:
-        return msgspec.json.format(msgspec.json.encode(self)).decode() + "\n"
+    def texts(self, notebook: NotebookFolder, name: str) -> dict[str, str]:
+        """The file to save, by name, with the keys of the present one that we do not know."""
+        fields = notebook.read_json(name, dict[str, msgspec.Raw]) | asdict(self)
+        return {name: msgspec.json.format(msgspec.json.encode(fields)).decode() + "\n"}
 
     def proves(self, stored: StoredProof, text: str) -> bool:
         """Whether `stored` is a proof of these words.
@@ -104,8 +107,6 @@ class NotebookOwnFile(OwnFile):
     # From a session's id as the ledger holds it to the id that the caller gave.
     session_ids: dict[str, str] = {}
     last_requirement: int = 0
-    # Lines that look out of place in a focus, but that were set as part of the present one.
-    focus_lookalikes: list[str] = []
 
     @classmethod
     def read(cls, notebook: NotebookFolder) -> Self:

@@ -3,19 +3,30 @@
 A marker comment opens each of the last two sections. People and formatters remove, misspell and
 move those, so a section is also found by its heading, and below the focus a line is known by its
 own shape. The focus is the one part that a write replaces. All other lines are kept.
+
+Invariant: while both markers stand as we write them, no text in the focus can move a section or
+stop a write. A focus cannot hold one of those, since `focus.set` refuses `MARKER_START`.
 """
 
 import re
 
 from lifeloop.formats.javascript import WHITESPACE
-from lifeloop.formats.markdown_lines import CONFLICT_MARKER
+from lifeloop.formats.markdown_lines import BULLET, quoted_lines
 from lifeloop.notebook.files.bindings_json import NotebookOwnFile
-from lifeloop.notebook.files.conflicts import Conflict
-from lifeloop.notebook.files.folder import NotebookFolder
-from lifeloop.notebook.files.ledger import BEGINS_WITH_ID, NONE, TELLTALE, Ledger, NumberedLines
+from lifeloop.notebook.files.conflicts import Conflicts
+from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
+from lifeloop.notebook.files.ledger import (
+    BEGINS_WITH_ID,
+    FROM_FOCUS,
+    NONE,
+    TELLTALE,
+    Ledger,
+    NumberedLines,
+)
 from lifeloop.storage.files import unusable
 
 NAME = "focus.md"
+MARKER_START = "<!-- crewhaus:"
 MARKER = "<!-- crewhaus:focus -->"
 _ACTIVE_PLAN_MARKER = "<!-- crewhaus:active-plan -->"
 _LEDGER_MARKER = "<!-- crewhaus:requirements -->"
@@ -25,15 +36,9 @@ _PLAN_ID = re.compile(r"\W*(?P<plan_id>plan-[0-9]{4})\W*", re.IGNORECASE)
 _FOCUS_HEADING = re.compile(r"\A\s*# Focus[ \t]*(\n|\Z)", re.IGNORECASE)
 _TRAILING_SPACE = re.compile(r"(?<![ \t])[ \t]+$", re.MULTILINE)
 _STRAY = "This looks like a requirement, but is in the focus: move it under ## Requirements"
-
-
-def lookalikes(body: str) -> list[str]:
-    """The lines of a focus that could be taken for a misplaced requirement or for a conflict."""
-    return [line.strip() for line in body.split("\n") if _is_lookalike(line)]
-
-
-def _is_lookalike(line: str) -> bool:
-    return bool(TELLTALE.search(line) or CONFLICT_MARKER.match(line))
+# After an id, the start of a status in brackets.
+_THEN_STATUS = r"\W{1,6}\w{1,12}\\?\]"
+_LISTED_ID = rf"\s*+{BULLET}\s++\W*+REQ-\d{{3}}"
 
 
 class FocusFile:
@@ -47,30 +52,32 @@ class FocusFile:
             problem = f"It does not begin with {MARKER}, so it is not ours"
             raise unusable(notebook.path(NAME), problem, 1)
         lines = list(enumerate(text.replace(MARKER, "", 1).split("\n"), 1))
-        sections = self._split_sections(lines)
+        exact = {line.strip(WHITESPACE): at for at, line in reversed(lines) if MARKER_START in line}
+        self._is_intact = all(marker in exact for marker in _HEADINGS)
+        sections = self._split_sections(lines, exact)
         self._raw_body = _FOCUS_HEADING.sub("", "\n".join(line for _, line in sections[MARKER]))
         self.active_plan_id: str | None = None
         self._active_plan_notes: list[str] = []
         self.ledger = Ledger(notebook, NAME, self._read_active_plan(sections))
-        suspects = self._unexplained_lookalikes(sections[MARKER])
-        self._conflict = Conflict(notebook, NAME, suspects + sections.get(_ACTIVE_PLAN_MARKER, []))
-        self._stray_lines = [number for number, line in suspects if TELLTALE.search(line)]
-        for number in self._stray_lines:
-            notebook.warn("unreadable_line", _STRAY, NAME, number)
+        self._conflicts = Conflicts(notebook, NAME, text)
+        self._last_body_line = max((at for at, _ in sections[MARKER]), default=0)
+        self._strays = self._find_strays(sections[MARKER])
+        for number, _ in self._strays:
+            warning = IGNORED_LINE if self._is_intact else "unreadable_line"
+            notebook.warn(warning, _STRAY, NAME, number)
         if stored and _LEDGER_MARKER not in sections and not self.ledger.requirements:
-            self._refuse_if_cut_short(self._stray_lines[0] if self._stray_lines else len(lines))
+            self._refuse_if_cut_short(self._strays[0][0] if self._strays else len(lines))
 
-    def _split_sections(self, lines: NumberedLines) -> dict[str, NumberedLines]:
-        """The file's sections by the marker of each, without their markers and headings."""
-        openers = {}
-        for marker in _HEADINGS:
-            squeezed = _squeezed(marker)
-            if number := next((at for at, line in lines if _squeezed(line) == squeezed), None):
-                openers[number] = marker
-            elif number := _last_heading(lines, _HEADINGS[marker]):
-                openers[number] = marker
-                message = f"The line {marker} is missing below this heading"
-                self._notebook.warn("unreadable_line", message, NAME, number)
+    def _split_sections(
+        self, lines: NumberedLines, exact: dict[str, int]
+    ) -> dict[str, NumberedLines]:
+        """The file's sections by the marker of each, without their markers and headings.
+
+        `exact` has the line of each marker that is spelt as we write it.
+        """
+        openers = {
+            exact.get(marker) or self._stand_in(lines, marker): marker for marker in _HEADINGS
+        }
         current: NumberedLines = []
         sections = {MARKER: current}
         for number, line in lines:
@@ -80,10 +87,24 @@ class FocusFile:
                 current = sections[openers[number]] = []
                 continue
             current.append((number, line))
-            if _ANY_MARKER.match(line):
+            is_focus_text = self._is_intact and len(sections) == 1 and MARKER_START not in line
+            if not is_focus_text and _ANY_MARKER.match(line):
                 message = "This marker is misspelt or doubled: correct it, or delete it"
                 self._notebook.warn("unreadable_line", message, NAME, number)
         return sections
+
+    def _stand_in(self, lines: NumberedLines, marker: str) -> int:
+        """The line that opens a section in its marker's place, or 0.
+
+        The focus may quote a loose spelling or the heading, so the last of them counts.
+        """
+        squeezed = _squeezed(marker)
+        loose = max((at for at, line in lines if _squeezed(line) == squeezed), default=0)
+        heading = _last_heading(lines, _HEADINGS[marker]) or 0
+        if heading > loose:
+            message = f"The line {marker} is missing below this heading"
+            self._notebook.warn("unreadable_line", message, NAME, heading)
+        return max(loose, heading)
 
     def _drop_heading_above(self, lines: NumberedLines, marker: str) -> None:
         """A heading stands above its marker, and so was taken for part of the section before."""
@@ -101,24 +122,37 @@ class FocusFile:
         for marker in _HEADINGS:
             in_ledger = marker == _LEDGER_MARKER
             for number, line in sections.get(marker, []):
-                in_ledger = in_ledger or bool(BEGINS_WITH_ID.match(line) or TELLTALE.search(line))
                 if not self.active_plan_id and (found := _PLAN_ID.fullmatch(line)):
                     self.active_plan_id = found["plan_id"].lower()
-                elif in_ledger:
+                elif in_ledger or _has_trace_of_requirement(line):
+                    in_ledger = True
                     ledger.append((number, line))
                 elif line.strip(WHITESPACE).lower() != NONE:
                     self._active_plan_notes.append(line)
         return sorted(ledger)
 
-    def _unexplained_lookalikes(self, body: NumberedLines) -> NumberedLines:
-        """Those that were not set as part of the focus, and are not copies of a ledger's line."""
-        found = [(number, line) for number, line in body if _is_lookalike(line)]
-        if not found:
-            return []
-        explained = set(map(str, self.ledger.requirements))
-        with self._notebook.tolerating_damage():
-            explained.update(NotebookOwnFile.read(self._notebook).focus_lookalikes)
-        return [(number, line) for number, line in found if line.strip() not in explained]
+    def _find_strays(self, body: NumberedLines) -> NumberedLines:
+        """The lines of the focus that may be requirements which the ledger lacks."""
+        if not self._is_intact:  # Then the focus may have swallowed any part of the ledger.
+            return [(at, line) for at, line in body if _has_trace_of_requirement(line)]
+        quoted = quoted_lines([line for _, line in body])
+        return [
+            each for at, each in enumerate(body) if at not in quoted and self._is_stray(each[1])
+        ]
+
+    def _is_stray(self, line: str) -> bool:
+        """Whether the whole line is written as a requirement, and is no mention of a known one."""
+        with_id = BEGINS_WITH_ID.match(line)
+        if not with_id:
+            return False
+        number, rest = int(with_id["number"]), line[with_id.end() :].rstrip()
+        if not re.match(_THEN_STATUS, rest):
+            return number > self.ledger.highest_number and bool(re.match(_LISTED_ID, line))
+        return not any(
+            f'"{each.text}"' in rest or rest.endswith(f"] {each.text}") or str(each) in line
+            for each in self.ledger.requirements
+            if each.requirement_id in line
+        )
 
     def _refuse_if_cut_short(self, line: int) -> None:
         """A file begun by hand may lack a ledger, but not one that has held requirements."""
@@ -132,20 +166,34 @@ class FocusFile:
         return _TRAILING_SPACE.sub("", self._raw_body).strip(WHITESPACE)
 
     def replace_body(self, body: str) -> None:
-        """Refused if a requirement that has strayed into the old focus would go with it."""
-        if self._stray_lines:
-            raise unusable(self._notebook.path(NAME), _STRAY, self._stray_lines[0])
+        """Replace the focus. What may be a requirement in the old one moves below the ledger."""
+        if self._strays and not self._is_intact:
+            raise unusable(self._notebook.path(NAME), _STRAY, self._strays[0][0])
+        staying = {line.strip() for line in body.split("\n")}
+        for _, line in self._strays:
+            saved = FROM_FOCUS + line.strip()
+            if line.strip() not in staying and saved not in self.ledger.lines:
+                self.ledger.lines += ["", saved]
+                message = f"Kept below the ledger, since it may be a requirement: {line.strip()}"
+                self._notebook.warn(IGNORED_LINE, message, NAME)
+        self._notebook.warnings[:] = [
+            each for each in self._notebook.warnings if each.message != _STRAY
+        ]
         self._raw_body = body
 
     def text(self) -> str:
-        """What to write. Refused during a merge."""
-        self._conflict.refuse_write()
+        """What to write. Refused during a merge, unless that lies wholly within the focus."""
+        self._conflicts.refuse_write(below_line=self._last_body_line if self._is_intact else 0)
         active_plan = "\n".join([self.active_plan_id or NONE, *self._active_plan_notes]).rstrip()
         return (
             f"{MARKER}\n# Focus\n\n{self._raw_body.strip(WHITESPACE)}\n\n"
             f"{_HEADINGS[_ACTIVE_PLAN_MARKER]}\n{_ACTIVE_PLAN_MARKER}\n{active_plan}\n\n"
             f"{_HEADINGS[_LEDGER_MARKER]}\n{_LEDGER_MARKER}\n{self.ledger.text()}\n"
         )
+
+
+def _has_trace_of_requirement(line: str) -> bool:
+    return bool(line and (BEGINS_WITH_ID.match(line) or re.search(TELLTALE, line)))
 
 
 def _squeezed(line: str) -> str:

@@ -37,6 +37,8 @@ from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.notebook.common import MAX_FILE_BYTES, InNotebook
 
 T = TypeVar("T")
+# The warning for a line that may be just a note. It is no damage, so `check` passes.
+IGNORED_LINE = "ignored_line"
 
 
 class NotebookFolder:
@@ -68,7 +70,12 @@ class NotebookFolder:
 
     def path(self, name: str) -> str:
         """The path of one of this notebook's files."""
-        return resolve_inside(self.root, f"{self.folder}/{name}")
+        path = self.folder  # Resolved already, so only what lies below it needs a look.
+        for part in name.split("/"):
+            path += f"/{part}"
+            if part == ".." or os.path.islink(path):
+                return resolve_inside(self.root, f"{self.folder}/{name}")
+        return path
 
     def read(self, name: str) -> str | None:
         """A file's text, or None if there is no such file. One that was wiped is refused."""
@@ -123,7 +130,8 @@ class NotebookFolder:
         """
         for name, text in texts.items():
             check_limit("max_file_bytes", len(text.encode()), MAX_FILE_BYTES, name)
-        by_path = {self.path(name): text for name, text in texts.items()}
+        # Resolved afresh, since the wait for the lock may have been long.
+        by_path = {resolve_inside(self.root, self.path(name)): text for name, text in texts.items()}
         with ExitStack() as stack:
             if pins:
                 # Every spec shares retention.json, so our own folder's lock is not enough.
@@ -161,7 +169,7 @@ def read_unless_wiped(path: str) -> str | None:
         return None
     if not text.strip(WHITESPACE + "\0"):
         raise unusable(path, "The file is empty or all zeros, so what it held is lost")
-    if (at := text.find("\0\0")) >= 0:
+    if "\0" in text and (at := text.find("\0\0")) >= 0:  # One character is far quicker to seek.
         raise unusable(path, "Part of the file is zeros", text.count("\n", 0, at) + 1)
     return text
 

@@ -104,6 +104,7 @@ class GoalsFile:
     def __init__(self, notebook: NotebookFolder) -> None:
         self._notebook = notebook
         self._own = NotebookOwnFile.read(notebook)
+        self._has_new_bindings = False
         text = notebook.read(NAME) or ""
         self._plain_goals = _parse(notebook, text)
         self._id_lines = _id_lines(text)
@@ -143,6 +144,7 @@ class GoalsFile:
         for proof in proofs:
             stored = self._own.bind(proof, title, self._notebook.context.clock())
             editable["proofs"].append(self._document.quoted(stored))
+            self._has_new_bindings = True
 
     def save(
         self, editable: EditableGoal, changes: dict[str, object], pins: Sequence[str] = ()
@@ -155,9 +157,7 @@ class GoalsFile:
         for key, value in (changes | {"updatedAt": now}).items():
             if value is not None and not _says(editable.get(key), value):
                 editable[key] = self._document.quoted(value)
-        texts = {}
-        if pins:  # Only proofs change our own file.
-            texts[NOTEBOOK_FILE] = self._own.text()
+        texts = self._own.texts(self._notebook, NOTEBOOK_FILE) if self._has_new_bindings else {}
         texts[NAME] = self._document.text()
         self._notebook.save(texts, pins)
         self._plain_goals = _parse(self._notebook, texts[NAME])

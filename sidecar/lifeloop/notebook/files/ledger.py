@@ -11,12 +11,13 @@ from msgspec import Struct
 
 from lifeloop.formats.javascript import WHITESPACE, well_formed
 from lifeloop.formats.markdown_lines import BOX, BULLET, HEADING
-from lifeloop.notebook.files.conflicts import Conflict
-from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
 from lifeloop_protocol.notebook.focus import RequirementStatus
 
 TRUNCATED = "[ledger truncated]"
 NONE = "_none_"
+# Begins a line that was saved from a focus as that was replaced. It is never read as a requirement.
+FROM_FOCUS = "Was in the focus: "
 # The TypeScript package erases a requirement that has no session, so this stands for none.
 NO_SESSION = "sess_" + "0" * 16
 _STATUSES = get_args(RequirementStatus)
@@ -29,7 +30,7 @@ _REQUIREMENT = re.compile(
 # Begins with an id, after nothing but bullets, boxes and other marks.
 BEGINS_WITH_ID = re.compile(r"[\W\d_x]*+REQ\W?(?P<number>\d{1,9})", re.IGNORECASE | re.ASCII)
 # Parts of a requirement's line that prose does not have.
-TELLTALE = re.compile(r'REQ-\d+\W{1,6}\w{1,12}\\?\]\W{1,4}["“]|\(user, \S{1,255}, turn \d', re.I)
+TELLTALE = r'(?i)REQ-\d+\W{1,6}\w{1,12}\\?\]\W{1,4}["“]|\(user, \S{1,255}, turn \d'
 _LIST_ITEM = re.compile(rf"{BULLET}\s")
 _INDENTED = re.compile(r"[ \t]+\S")
 _ENDS_WITH_TURN = re.compile(r"\d\)\s*$")
@@ -63,7 +64,6 @@ class Ledger:
         self.lines: list[RequirementLine | str] = []
         # Unreadable requirements count too, so that mending one never doubles an id.
         self.highest_number = 0
-        self._conflict = Conflict(notebook, name, lines)
         in_notes = False  # Under a heading of someone's own, a list is just a list.
         for number, line in _unwrapped(lines):
             trimmed = line.strip(WHITESPACE)
@@ -77,11 +77,9 @@ class Ledger:
                 self.lines.append(TRUNCATED)
             elif trimmed != NONE:
                 self.lines.append(line)
-                is_listed = not in_notes and _LIST_ITEM.match(line)
-                is_note = _INDENTED.match(line) and not _LIST_ITEM.match(trimmed)
-                if is_listed or (with_id and not is_note) or TELLTALE.search(line):
+                if warning := _warning_for(line, in_notes=in_notes):
                     message = 'Not read as a requirement: write - REQ-001 [open] "text"'
-                    notebook.warn("unreadable_line", message, name, number)
+                    notebook.warn(warning, message, name, number)
 
     @property
     def requirements(self) -> list[RequirementLine]:
@@ -102,10 +100,21 @@ class Ledger:
         self.lines.insert(at, requirement)
 
     def text(self) -> str:
-        """What to write. Refused during a merge."""
-        self._conflict.refuse_write()
         lines = self.lines if self.requirements else [NONE, *self.lines]
         return "\n".join(map(str, lines)).strip("\n")
+
+
+def _warning_for(line: str, *, in_notes: bool) -> str | None:
+    """How to warn of a line that is not a requirement, if it could have been meant as one."""
+    trimmed = line.strip(WHITESPACE)
+    if not trimmed:
+        return None
+    if trimmed.startswith(FROM_FOCUS):
+        return IGNORED_LINE
+    is_note = _INDENTED.match(line) and not _LIST_ITEM.match(trimmed)
+    if (BEGINS_WITH_ID.match(trimmed) and not is_note) or re.search(TELLTALE, line):
+        return "unreadable_line"
+    return IGNORED_LINE if _LIST_ITEM.match(line) and not in_notes else None
 
 
 def _unquoted(quoted: str) -> str:

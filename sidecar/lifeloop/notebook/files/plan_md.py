@@ -17,11 +17,12 @@ from lifeloop.formats.javascript import WHITESPACE, collapse
 from lifeloop.formats.yaml_layout import dump_plain
 from lifeloop.formats.yaml_text import YamlDocument, read_yaml
 from lifeloop.notebook.files.bindings_json import OwnFile, StoredProof, read_proof
-from lifeloop.notebook.files.conflicts import Conflict
+from lifeloop.notebook.files.conflicts import Conflicts
 from lifeloop.notebook.files.folder import NotebookFolder, read_unless_wiped
 from lifeloop.notebook.files.realign import realign
 from lifeloop.notebook.files.step_lines import find_steps
-from lifeloop.storage.files import unusable
+from lifeloop.storage.files import as_warning, unusable
+from lifeloop_protocol.errors import UnusableFile
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.common import Status
@@ -105,15 +106,19 @@ class PlanFile:
         self._name = f"plans/{file_name}"
         self._own_name = f"plans/{plan_id}{OWN_SUFFIX}"
         self._path = notebook.path(self._name)
-        self._lines = (new_text or read_unless_wiped(self._path) or "").split("\n")
+        text = new_text or read_unless_wiped(self._path) or ""
+        self._lines = text.split("\n")
         self._front_start, self._front_end = self._find_frontmatter()
         self._front = read_yaml(self._frontmatter(), self._path, self._front_start + 1)
         if not isinstance(self._front, dict) or self._field("id").lower() != plan_id:
             problem = f"The frontmatter must say id: {plan_id}"
             raise unusable(self._path, problem, self._front_start + 1)
-        # After the plan, since a writer saves the two in the other order.
-        self._own = PlanOwnFile() if new_text else self._read_own()
-        self._conflict = Conflict(notebook, self._name, enumerate(self._lines, 1))
+        self._own = PlanOwnFile()
+        # Set if our own file is lost or damaged. The steps can then be read, but none is proven.
+        self._own_damage: UnusableFile | None = None
+        if not new_text:  # After the plan, since a writer saves the two in the other order.
+            self._read_own()
+        self._conflicts = Conflicts(notebook, self._name, text)
         self._wrapped_lines: set[int] = set()
         self.steps = self._read_steps()
         self._dropped_proofs: list[FiledProof] = []
@@ -121,15 +126,30 @@ class PlanFile:
         for old, new in new_index.items():
             # Even if the step was reworded: fixing a typo must not lift the rule.
             self.steps[new].command = self._own.steps[old].command
-        self._attach_proofs(new_index)
+        if not self._own_damage:
+            self._attach_proofs(new_index)
         self._attach_claims(new_index)
 
-    def _read_own(self) -> PlanOwnFile:
-        own = self._notebook.read_json(self._own_name, PlanOwnFile)
-        if _OWN_KEY in self._front and not own.steps:
-            problem = f"The commands and proofs of {self.file_name} were kept here, and are gone"
-            raise unusable(self._notebook.path(self._own_name), problem)
-        return own
+    def _read_own(self) -> None:
+        try:
+            self._own = self._notebook.read_json(self._own_name, PlanOwnFile)
+        except UnusableFile as error:
+            self._own_damage = error
+        else:
+            if _OWN_KEY in self._front and not self._own.steps:
+                problem = (
+                    f"The commands and proofs of {self.file_name} were kept here, and are gone."
+                    f" Put this file back, or delete that plan's `{_OWN_KEY}:` line"
+                )
+                self._own_damage = unusable(self._notebook.path(self._own_name), problem)
+        if self._own_damage:
+            self._notebook.warnings.append(as_warning(self._own_damage))
+
+    def refuse_change(self) -> None:
+        """Refuse if a write could lose something, or a proof could pass over a step's command."""
+        if self._own_damage:
+            raise self._own_damage
+        self._conflicts.refuse_write()
 
     def _attach_claims(self, new_index: dict[int, int]) -> None:
         """A step keeps its claim while its mark stays. One marked by hand dates from that edit."""
@@ -158,8 +178,8 @@ class PlanFile:
         return value.strip(WHITESPACE) if isinstance(value, str) else ""
 
     def _read_steps(self) -> list[StepLine]:
-        def warn(at: int, message: str) -> None:
-            self._notebook.warn("unreadable_line", message, self._name, at + 1)
+        def warn(warning: str, message: str, at: int) -> None:
+            self._notebook.warn(warning, message, self._name, at + 1)
 
         steps = [StepLine(*found) for found in find_steps(self._lines, self._front_end + 1, warn)]
         if len(steps) > wire.MAX_STEPS:
@@ -243,7 +263,8 @@ class PlanFile:
             if status == "proven" and not proofs:
                 status = "claimed"
                 message = f"Step {number} is marked proven, but no proof is of these words"
-                self._notebook.warn("unproven", message, self._name, step.line + 1)
+                if not self._own_damage:  # That has a warning of its own.
+                    self._notebook.warn("unproven", message, self._name, step.line + 1)
             steps.append(
                 wire.Step(
                     step=number, status=status, text=step.text, proofs=proofs, command=step.command
@@ -288,7 +309,7 @@ class PlanFile:
 
         Our own comes first, since after a crash bindings without their proofs are harmless.
         """
-        self._conflict.refuse_write()
+        self.refuse_change()
         document = YamlDocument(self._frontmatter(), self._path, self._front_start + 1)
         front = document.data
         front["updatedAt"] = document.quoted(iso_time(self._notebook.context.clock()))
@@ -299,7 +320,7 @@ class PlanFile:
                 RememberedStep(step.text, step.marked, step.command, step.claim)
                 for step in self.steps
             ]
-            texts[self._own_name] = self._own.text()
+            texts = self._own.texts(self._notebook, self._own_name)
         if self._own.steps:
             front[_OWN_KEY] = document.quoted(f"needs its {OWN_SUFFIX}")
         else:

@@ -20,6 +20,8 @@ def realign(old_steps: Sequence[Step], new_steps: Sequence[Step]) -> dict[int, i
     Steps are matched by their words. One whose words are gone is taken to have been reworded, and
     maps to the nearest step with new words. If there is none, it is left out.
     """
+    if [step.text for step in old_steps] == [step.text for step in new_steps]:
+        return {index: index for index in range(len(old_steps))}
     old_by_text = _by_text(old_steps)
     new_by_text = _by_text(new_steps)
     new_index: dict[int, int] = {}

@@ -3,59 +3,94 @@
 `1. [open] Parse` is a step wherever it stands, as it is for the TypeScript package. Under
 `## Steps`, so is every other numbered item and every item with a box, whatever it says, so that no
 later step changes its number. What else looks like an item there is warned of.
+
+A subheading there may open a phase or some notes. It is a phase if it has a step of the first kind.
 """
 
 import re
 from collections.abc import Callable, Iterator
+from typing import cast
+
+from msgspec import Struct
 
 from lifeloop.formats.javascript import WHITESPACE, collapse
 from lifeloop.formats.markdown_lines import BOX, BULLET, HEADING, hidden_lines
 from lifeloop.notebook.files.bindings_json import read_status
+from lifeloop.notebook.files.folder import IGNORED_LINE
 from lifeloop_protocol.notebook.common import Status
 
-_ITEM = re.compile(
-    rf"(?P<bullet>{BULLET})(?:\s*+{BOX}\s*+|\s++|$)(?P<text>.*)",
-    re.DOTALL,
-)
+# Most plans need only `_OUR_STEP`, so the other patterns are compiled on first use.
+_ITEM = rf"(?s)(?P<bullet>{BULLET})(?:\s*+{BOX}\s*+|\s++|$)(?P<text>.*)"
+# A step as we write it, which is nearly every one.
+_OUR_STEP = re.compile(r"\d{1,9}\. \[(?P<status>open|in_progress|claimed|proven)\] (?P<text>.+)")
 # A box near the start of a line, as when an item's number is lost or mistyped.
-_EARLY_BOX = re.compile(rf"[\W\d]{{0,8}}?{BOX}")
-_CRAMPED = re.compile(r"\d{1,9}[.)][^\W\d]")
-_RULE = re.compile(r"[-*\s]{3,}")
+_EARLY_BOX = rf"[\W\d]{{0,8}}?{BOX}"
+# Any other way to number a line, such as `**1.`, `### 1.`, `(1)`, `1:`, `Step 1`, `a.` or `iv)`.
+_NUMBERED = r"(?i)[\W_]{0,12}+(?:(?:step\W{0,2})?\d{1,3}(?!\d)|(?:[a-z]|[ivx]{2,4})\\?[.)][*_]*\s)"
+_RULE = r"[-*\s]{3,}"
+_STEPS_HEADING = "## Steps"
+_NOTES_TITLES = ("note", "notes")
 _CHECKBOXES: dict[str, Status] = {"": "open", "x": "claimed"}
 _NOT_READ = "Not read as a step: write 1. [open] Text, or indent it under a step as a note"
 # An item indented by this much more than the step above it is inside that step.
 _NESTING_INDENT = 2
 
 
+class _Section(Struct):
+    """A heading and the lines under it, up to the next heading of any level."""
+
+    level: int
+    title: str
+    indexes: list[int]
+
+
 def find_steps(
-    lines: list[str], start: int, warn: Callable[[int, str], None]
+    lines: list[str], start: int, warn: Callable[[str, str, int], None]
 ) -> Iterator[tuple[int, Status, str]]:
-    """Each step's index, status and words, from `start` on. `warn` is given an index too."""
+    """Each step's index, status and words, from `start` on.
+
+    `warn` is given a warning's name, its message and an index.
+    """
     hidden, unclosed_at = hidden_lines(lines, start)
     if unclosed_at is not None:
-        warn(unclosed_at, "This is never closed, so it may hide steps below")
-    listing = _under_steps_heading(lines, start, hidden)
+        warn("unreadable_line", "This is never closed, so it may hide steps below", unclosed_at)
+    listing, doubtful = _under_steps_heading(lines, start, hidden)
     step_indent = None
     for at, line in enumerate(lines[start:], start):
+        if (ours := _OUR_STEP.fullmatch(line)) and (text := collapse(ours["text"])):
+            yield at, cast(Status, ours["status"]), text
+            step_indent = 0
+            continue
         trimmed = line.strip(WHITESPACE)
-        if not trimmed:
+        if not trimmed or line == _STEPS_HEADING or (at not in listing and line.startswith("# ")):
             continue
         indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
         is_nested = step_indent is not None and indent >= step_indent + _NESTING_INDENT
         is_listed = at in listing and not is_nested
-        item = None if _RULE.fullmatch(trimmed) else _ITEM.fullmatch(trimmed)
+        item = _as_item(trimmed)
         if item and (step := _as_step(item, is_listed=is_listed)):
             status, text = step
             if status is None:
-                warn(at, f"[{item['mark']}] is not open, in_progress, claimed or proven")
+                message = f"[{item['mark']}] is not open, in_progress, claimed or proven"
+                warn("unreadable_line", message, at)
             yield at, status or "open", text
             step_indent = step_indent if is_nested else indent
-        elif at in listing:
-            box = _EARLY_BOX.match(trimmed)
-            if (box and _status_in(box)) or (is_listed and (item or _CRAMPED.match(trimmed))):
-                warn(at, _NOT_READ)
+        elif at in listing and _has_early_status(trimmed):
+            warn("unreadable_line", _NOT_READ, at)
+        elif at in listing or at in doubtful:
+            if not is_nested and (item or re.match(_NUMBERED, trimmed)):
+                warn(IGNORED_LINE, _NOT_READ, at)
         elif at not in hidden and item and item["bullet"][0].isdigit() and item["mark"] is not None:
-            warn(at, _NOT_READ)
+            warn("unreadable_line", _NOT_READ, at)
+
+
+def _as_item(line: str) -> re.Match[str] | None:
+    return None if re.fullmatch(_RULE, line) else re.fullmatch(_ITEM, line)
+
+
+def _has_early_status(line: str) -> bool:
+    box = re.match(_EARLY_BOX, line)
+    return bool(box and _status_in(box))
 
 
 def _as_step(item: re.Match[str], *, is_listed: bool) -> tuple[Status | None, str] | None:
@@ -77,17 +112,44 @@ def _status_in(box: re.Match[str]) -> Status | None:
     return _CHECKBOXES.get(mark) or read_status(mark)
 
 
-def _under_steps_heading(lines: list[str], start: int, hidden: set[int]) -> set[int]:
-    """The indexes of the visible lines under `## Steps`, or of all if there is no such heading."""
-    visible = [at for at in range(start, len(lines)) if at not in hidden]
-    under = set()
-    level = None  # That of the Steps heading, while it is in force.
-    for at in visible:
-        if heading := HEADING.match(lines[at]):
-            if heading["title"].strip("#:* \t").lower() == "steps":
-                level = max(len(heading["level"]), 2)
-            elif level and len(heading["level"]) <= level:
-                level = None
-        if level:
-            under.add(at)
-    return under or set(visible)
+def _under_steps_heading(
+    lines: list[str], start: int, hidden: set[int]
+) -> tuple[set[int], set[int]]:
+    """The indexes of the lines that list steps, and of those that may be either steps or notes.
+
+    In a plan without the heading `## Steps`, its title stands for that.
+    """
+    sections = _sections(lines, start, hidden)
+    has_heading = any(section.title == "steps" for section in sections)
+    listing: set[int] = set()
+    doubtful: set[int] = set()
+    steps_level = None  # That of the Steps heading, while it is in force.
+    for section in sections:
+        level, title, indexes = section.level, section.title, section.indexes
+        if title == "steps" or (not has_heading and level <= 1):
+            steps_level = max(level, 2) if has_heading else 1
+            listing.update(indexes if has_heading else indexes[bool(level) :])
+        elif steps_level is None or level <= steps_level:
+            steps_level = None
+        elif title not in _NOTES_TITLES:
+            is_phase = any(_is_step_anywhere(lines[at]) for at in indexes)
+            (listing if is_phase else doubtful).update(indexes)
+    return listing, doubtful
+
+
+def _is_step_anywhere(line: str) -> bool:
+    item = _as_item(line.strip(WHITESPACE))
+    return bool(item and _as_step(item, is_listed=False))
+
+
+def _sections(lines: list[str], start: int, hidden: set[int]) -> list[_Section]:
+    """The visible lines, divided at each heading. Those above the first have level 0."""
+    sections = [_Section(0, "", [])]
+    for at in range(start, len(lines)):
+        if at in hidden:
+            continue
+        if "#" in lines[at] and (heading := HEADING.match(lines[at])):
+            title = heading["title"].strip("#:* \t").lower()
+            sections.append(_Section(len(heading["level"]), title, []))
+        sections[-1].indexes.append(at)
+    return sections

@@ -1,12 +1,10 @@
 """Setting the focus: the free text that says what is being worked on now."""
 
-import re
 from contextlib import suppress
 
 from lifeloop.core.context import Context
 from lifeloop.formats import javascript
 from lifeloop.notebook.files import focus_md
-from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE, NotebookOwnFile
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.session_focus import SessionFocus, save_session_focus
@@ -18,7 +16,7 @@ from lifeloop_protocol.notebook import focus as wire
 def set_focus(context: Context, request: wire.SetFocus) -> wire.Focus:
     check_limit("max_chars", javascript.length(request.body), request.max_chars, "The focus")
     body = request.body.replace("\r\n", "\n")
-    if re.search(r"<!-- crewhaus:|[\r\0]", body):
+    if any(each in body for each in (focus_md.MARKER_START, "\r", "\0")):
         reason = "body must hold no crewhaus marker, no NUL and no lone carriage return"
         raise InvalidParams(reason, field="body")
     notebook = NotebookFolder(context, request)
@@ -26,12 +24,7 @@ def set_focus(context: Context, request: wire.SetFocus) -> wire.Focus:
     with notebook.locked():
         focus = FocusFile(notebook)
         focus.replace_body(body)
-        texts = {}
-        if lookalikes := focus_md.lookalikes(body):
-            own = NotebookOwnFile.read(notebook)
-            own.focus_lookalikes = lookalikes
-            texts[NOTEBOOK_FILE] = own.text()
-        notebook.save(texts | {focus_md.NAME: focus.text()})
+        notebook.save({focus_md.NAME: focus.text()})
         if session_id:
             with suppress(OSError):  # An agent's sandbox may let it write only in the project.
                 save_session_focus(notebook, SessionFocus(session_id, focus.body, context.clock()))

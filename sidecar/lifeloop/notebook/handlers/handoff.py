@@ -176,7 +176,7 @@ def _evicted(notebook: NotebookFolder, contents: wire.Contents) -> list[str]:
     """A notice of the requirements that still hold but have left the ledger, if there are any."""
     archived = []
     with notebook.tolerating_damage():
-        archived = archive_md.read_archive(notebook.in_checkout(notebook.project.main)).requirements
+        archived = archive_md.read_archive(notebook.in_checkout(notebook.project.main))
     in_ledger = {each.requirement_id for each in contents.requirements}
     counts = Counter(line.status for line in archived if line.requirement_id not in in_ledger)
     if counts["open"] or counts["confirmed"]:

@@ -14,7 +14,7 @@ from lifeloop.formats.session_ids import native_id
 from lifeloop.notebook.files import focus_md
 from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.focus_md import FocusFile
-from lifeloop.notebook.files.folder import NotebookFolder, one_line
+from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder, one_line
 from lifeloop.notebook.files.plan_md import (
     Claim,
     PlanFile,
@@ -64,7 +64,8 @@ def _save(
     notebook.warnings[:] = [
         each
         for each in notebook.warnings
-        if each.warning != "unreadable_line" or not (each.path or "").endswith(plan.file_name)
+        if each.warning not in ("unreadable_line", IGNORED_LINE)
+        or not (each.path or "").endswith(plan.file_name)
     ]
     saved = PlanFile(notebook, plan.plan_id, plan.file_name).as_plan()
     return replace(saved, warnings=notebook.warnings)
@@ -171,9 +172,9 @@ def prove_step(neighbours: Neighbours, context: Context, request: wire.ProveStep
     notebook = NotebookFolder(context, request)
     # The step is read before the long search of the logs, from a folder opened apart, so that the
     # reply does not hold each warning twice.
-    command = _step(
-        open_plan(NotebookFolder(context, request), request.plan_id), request.step
-    ).command
+    plan = open_plan(NotebookFolder(context, request), request.plan_id)
+    plan.refuse_change()
+    command = _step(plan, request.step).command
     proofs, pins = cite(neighbours, notebook, request.evidence, command)
     with notebook.locked():
         plan = open_plan(notebook, request.plan_id)

@@ -8,6 +8,7 @@ them along when it is removed. A worktree's own ledger is read too: git may have
 and release 0.1.0 wrote there.
 """
 
+import os
 from collections import Counter
 
 from msgspec.structs import replace
@@ -16,8 +17,8 @@ from lifeloop.core.context import Context
 from lifeloop.core.paging import page_of
 from lifeloop.formats.javascript import WHITESPACE
 from lifeloop.formats.session_ids import native_id
-from lifeloop.notebook.files import archive_md, focus_md
-from lifeloop.notebook.files.archive_md import only_archived, read_archive
+from lifeloop.notebook.files import focus_md
+from lifeloop.notebook.files.archive_md import ArchiveFile, only_archived, read_archive
 from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE, NotebookOwnFile
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
@@ -48,9 +49,9 @@ def add_requirement(context: Context, request: wire.AddRequirement) -> wire.Requ
     strays = _strays(notebook)
     notebook = _keeper_of(notebook, request.requirement_id, strays)
     with notebook.locked():
-        requirements = _Requirements(notebook)
+        requirements = _Requirements(notebook, request.requirement_id)
         highest_elsewhere = max((int(_padded_number(each)) for each in strays), default=0)
-        line = requirements.find(request.requirement_id)
+        line = requirements.find()
         line = line or requirements.add(request, highest_elsewhere)
         if line.text != request.text:
             reason = f"{line.requirement_id} has other words, and requirements are never reworded"
@@ -64,8 +65,8 @@ def update_requirement(context: Context, request: wire.UpdateRequirement) -> wir
     notebook = NotebookFolder(context, request)
     notebook = _keeper_of(notebook, request.requirement_id, _strays(notebook))
     with notebook.locked(must_exist=request.requirement_id):
-        requirements = _Requirements(notebook)
-        line = requirements.find(request.requirement_id)
+        requirements = _Requirements(notebook, request.requirement_id)
+        line = requirements.find()
         if line is None:
             raise NotFound(f"There is no {request.requirement_id}", field="requirement_id")
         line.status = request.status
@@ -97,7 +98,8 @@ def project_requirements(notebook: NotebookFolder) -> list[wire.Requirement]:
 
 def _strays(notebook: NotebookFolder) -> list[wire.Requirement]:
     """The requirements that only a worktree's own ledger has."""
-    if len(notebook.project.every_checkout()) == 1:
+    worktrees = (each for each in notebook.project.every_checkout() if each.is_worktree)
+    if not any(os.path.lexists(notebook.in_checkout(each).folder) for each in worktrees):
         return []
     apart = NotebookFolder(notebook.context, notebook.request)  # Its warnings are not the reply's.
     return [each for each in project_requirements(apart) if each.checkout]
@@ -165,20 +167,21 @@ def as_requirement(
 
 
 class _Requirements:
-    """The ledger and its archive, read under the lock in order to change them."""
+    """The ledger and its archive, read under the lock in order to change one requirement."""
 
-    def __init__(self, notebook: NotebookFolder) -> None:
+    def __init__(self, notebook: NotebookFolder, requirement_id: str | None) -> None:
+        self._requirement_id = requirement_id
         self._notebook = notebook
         self._own = NotebookOwnFile.read(notebook)
         self._focus = FocusFile(notebook)
         self._ledger = self._focus.ledger
-        self._archive = read_archive(notebook)
+        self._archive = ArchiveFile(notebook, requirement_id)
 
-    def find(self, requirement_id: str | None) -> RequirementLine | None:
-        """The requirement with this id, if there is one. An id that two share is refused."""
+    def find(self) -> RequirementLine | None:
+        """The requirement with that id, if there is one. An id that two share is refused."""
         in_ledger = self._ledger.requirements
-        lines = only_archived(self._archive, in_ledger) + in_ledger
-        found = [line for line in lines if line.requirement_id == requirement_id]
+        lines = only_archived(self._archive.candidates, in_ledger) + in_ledger
+        found = [line for line in lines if line.requirement_id == self._requirement_id]
         if len(found) > 1:
             name, number = found[-1].place
             raise unusable(self._notebook.path(name), _shared_id(found), number)
@@ -187,12 +190,8 @@ class _Requirements:
     def add(self, request: wire.AddRequirement, highest_elsewhere: int) -> RequirementLine:
         """Append an open requirement, under the given id or else the next that was never used."""
         own = self._own
-        highest = max(
-            own.last_requirement,
-            self._ledger.highest_number,
-            self._archive.highest_number,
-            highest_elsewhere,
-        )
+        known = max(own.last_requirement, self._ledger.highest_number, highest_elsewhere)
+        highest = self._archive.last_taken(known)
         if request.requirement_id is None:
             check_limit(
                 "max_requirements",
@@ -214,9 +213,7 @@ class _Requirements:
     def save(self, changed: RequirementLine) -> wire.Requirement:
         """Write the files, and give `changed` as it now stands."""
         self._evict_to_fit()
-        texts = {NOTEBOOK_FILE: self._own.text()}
-        if self._archive.requirements:
-            texts[archive_md.NAME] = self._archive.text() + "\n"
+        texts = self._own.texts(self._notebook, NOTEBOOK_FILE) | self._archive.texts()
         texts[focus_md.NAME] = self._focus.text()  # Last, so that a crash loses no evicted line.
         self._notebook.save(texts)
         evicted = changed not in self._ledger.requirements

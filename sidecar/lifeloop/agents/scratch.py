@@ -27,7 +27,7 @@ def editing(context: Context, kind: type[Note], about: str) -> Iterator[Note]:
     """The note of this kind about something. It is saved when the block ends."""
     name = hashlib.sha256(os.fsencode(f"{kind.__name__} {about}")).hexdigest()[:32]
     with Folder.make(f"{context.settings.state_dir}/notes", follow=True) as folder:
-        descriptor = os.open(name, os.O_RDWR | os.O_CREAT, 0o600, dir_fd=folder.descriptor)
+        descriptor = folder.create(name, exclusive=False)
     with open(descriptor, "r+b") as file:
         acquire(descriptor, f"{folder.path}/{name}", context.database_wait_s)
         before, note = file.read(_MAX_NOTE_BYTES), kind()

@@ -16,7 +16,7 @@ from lifeloop.continuation.entry_file import (
     write_entry,
 )
 from lifeloop.continuation.scan import as_member, scan_entries
-from lifeloop.continuation.tree import Tree
+from lifeloop.continuation.tree import Tree, check_safe_names
 from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
@@ -39,6 +39,7 @@ def export(context: Context, request: Export) -> Iterator[Member | Damage]:
 def compare(context: Context, member: Member) -> Standing:
     """An archived entry conflicts with a different or corrupt one, but not an expired one."""
     thread, key = _checked_thread_and_key(member)
+    check_safe_names(thread=thread, key=key)
     tree = context.shared(Tree)
     folder = tree.open_thread(thread)
     if folder is None:

@@ -10,7 +10,7 @@ ours, but beside a new header. Either way the entry is unchecked, and never call
 import struct
 from zlib import crc32
 
-from lifeloop.storage.attributes import read_attribute, write_attribute
+from lifeloop.system.files import read_attribute, write_attribute
 from lifeloop_protocol.limits import MIB
 
 ATTRIBUTE = "user.lifeloop.crc32"

@@ -16,11 +16,12 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import groupby
 
-from lifeloop.continuation.tree import Tree
+from lifeloop.continuation.tree import Tree, check_safe_names
 from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
 from lifeloop.storage.disposal import Disposal
-from lifeloop.storage.folder import Draft, Folder, allow_open_files
+from lifeloop.storage.folder import Draft, Folder
+from lifeloop.system.files import allow_open_files
 from lifeloop_protocol.errors import StorageFailure
 
 # Enough for all the groups that can run at once, at three files a write.
@@ -103,6 +104,7 @@ class _Group:
                 self._drafts.pop(write, None)
 
     def _fill(self, write: Write, in_company: bool) -> None:
+        check_safe_names(thread=write.thread, key=write.key)
         folder = self._folders.get(write.thread) or self._open_folder(write.thread)
         # Whoever made the folder may not have synced its name, unless an entry is there already.
         if write.thread not in self._threads_known_on_disk:
@@ -121,7 +123,7 @@ class _Group:
     def _open_folder(self, thread: str) -> Folder:
         tree = self._tree
         folder = self._opened.enter_context(Folder.make(f"{tree.root}/{thread}"))
-        tree.check_case(tree.root, thread, "thread", folder.descriptor)
+        tree.check_case(tree.root, thread, "thread", folder.own_status)
         self._folders[thread] = folder
         return folder
 

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from lifeloop.continuation.checksum import BLOCK_BYTES, Checksum, saved_checksum
 from lifeloop.storage.folder import Draft, Folder
+from lifeloop.system.files import read_at
 from lifeloop_protocol.limits import BLOB_CEILING_BYTES, KIB, MAX_U64, Limits
 
 SCHEMA_VERSION = "lifeloop.continuation.v0.1"
@@ -116,7 +117,7 @@ class EntryFile:
         self.descriptor, self.file_bytes = folder.open_file(key)
         self._folder_path, self._key = folder.path, key
         try:
-            self._first_bytes = os.pread(self.descriptor, _FIRST_READ_BYTES, 0)
+            self._first_bytes = read_at(self.descriptor, _FIRST_READ_BYTES, 0)
             self._blob_start = header_length(self._first_bytes, self.file_bytes)
             self.blob_bytes = self.file_bytes - self._blob_start
             header = self._read(0, self._blob_start)
@@ -137,6 +138,9 @@ class EntryFile:
         os.close(self.descriptor)
         if isinstance(error, OSError) and error.filename is None:
             error.filename = f"{self._folder_path}/{self._key}"
+
+    def own_status(self) -> os.stat_result:
+        return os.fstat(self.descriptor)
 
     def blob(self, offset: int = 0, length: int | None = None) -> bytes:
         """The blob, or as much of the given range as lies inside it, checked where it can be."""
@@ -174,9 +178,9 @@ class EntryFile:
         """Exactly `length` bytes of the file, from those read at opening if they reach."""
         if position + length <= len(self._first_bytes):
             return self._first_bytes[position : position + length]
-        data = os.pread(self.descriptor, length, position)
+        data = read_at(self.descriptor, length, position)
         while len(data) < length:
-            more = os.pread(self.descriptor, length - len(data), position + len(data))
+            more = read_at(self.descriptor, length - len(data), position + len(data))
             if not more:
                 raise CorruptEntry("The entry shrank while it was being read")
             data += more

@@ -8,15 +8,29 @@ On a disk that ignores case, a name counts as present only under its exact spell
 
 import errno
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 
 from lifeloop.continuation.entry_file import EntryFile
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Folder
+from lifeloop.system.files import is_safe_name, name_on_disk, status_of
 from lifeloop.system.paths import join_path
 from lifeloop_protocol.errors import InvalidIdentifier
 from lifeloop_protocol.identifiers import RULE, is_identifier
+
+# Gives the status of a file or folder that the caller has open.
+Opened = Callable[[], os.stat_result]
+
+
+def check_safe_names(**names: str) -> None:
+    """Refuse to write a name that stands for a device or another name here. None is ever read."""
+    for field, name in names.items():
+        if not is_safe_name(name):
+            raise InvalidIdentifier(
+                f"On Windows, {field} {name!r} would name a device or lose its last dot",
+                field=field,
+            )
 
 
 class Tree:
@@ -30,7 +44,8 @@ class Tree:
     def thread_names(self) -> list[str]:
         """Every thread's name, sorted. Names of our own start with a dot, and are left out."""
         try:
-            return sorted(name for name in os.listdir(self.root) if not name.startswith("."))
+            with Folder(self.root, follow=True) as root:
+                return sorted(name for name in root.names() if not name.startswith("."))
         except FileNotFoundError:
             return []
 
@@ -40,7 +55,7 @@ class Tree:
             folder = Folder(f"{self.root}/{thread}")
         except FileNotFoundError:
             return None
-        if self.case_matters or self._is_spelled(self.root, thread, folder.descriptor):
+        if self.case_matters or self._is_spelled(self.root, thread, folder.own_status):
             return folder
         with folder:  # Closes it.
             return None
@@ -55,7 +70,7 @@ class Tree:
             if self.holds(folder, key):
                 raise
             return None
-        if self.case_matters or self._is_spelled(folder.path, key, entry.descriptor):
+        if self.case_matters or self._is_spelled(folder.path, key, entry.own_status):
             return entry
         with entry:  # Closes it.
             return None
@@ -65,7 +80,9 @@ class Tree:
         return folder.status(key) is not None and self._is_spelled(folder.path, key)
 
     def holds_thread(self, thread: str) -> bool:
-        return os.path.lexists(f"{self.root}/{thread}") and self._is_spelled(self.root, thread)
+        return status_of(f"{self.root}/{thread}") is not None and self._is_spelled(
+            self.root, thread
+        )
 
     def entries(
         self, folder: Folder, names: list[str] | None = None
@@ -92,7 +109,7 @@ class Tree:
     def remove_if_empty(self, folder: Folder) -> bool:
         """Remove a thread's folder, unless it holds something, such as a live writer's draft."""
         try:
-            os.rmdir(folder.path)
+            folder.remove_itself()
         except OSError as error:
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
                 raise
@@ -101,27 +118,27 @@ class Tree:
             root.sync()
         return True
 
-    def check_case(self, parent: str, name: str, field: str, descriptor: int | None = None) -> None:
+    def check_case(self, parent: str, name: str, field: str, opened: Opened | None = None) -> None:
         """Refuse to write a name that this disk would take for another."""
-        if self._is_spelled(parent, name, descriptor):
+        if self._is_spelled(parent, name, opened):
             return
-        for other in os.listdir(parent):
-            if other != name and other.lower() == name.lower():
-                raise InvalidIdentifier(
-                    f"This disk ignores case, so {field} {name!r} would collide with {other!r}",
-                    field=field,
-                )
+        if (other := name_on_disk(parent, name)) not in (None, name):
+            raise InvalidIdentifier(
+                f"This disk ignores case, so {field} {name!r} would collide with {other!r}",
+                field=field,
+            )
 
-    def _is_spelled(self, parent: str, name: str, descriptor: int | None = None) -> bool:
+    def _is_spelled(self, parent: str, name: str, opened: Opened | None = None) -> bool:
         """Whether `name`, if it opens, opens itself and not a twin in another case."""
         if self.case_matters or name.swapcase() == name:
             return True
-        if os.path.lexists(f"{parent}/{name.swapcase()}"):
-            return name in os.listdir(parent)
+        if status_of(f"{parent}/{name.swapcase()}"):
+            return name_on_disk(parent, name) == name
         # The twin is missing. That proves the disk only if our own file was there throughout.
-        with suppress(FileNotFoundError):
-            if descriptor is not None:
-                there = os.lstat(f"{parent}/{name}")
-                if os.path.samestat(there, os.fstat(descriptor)):
-                    self.case_matters = True
+        if (
+            opened
+            and (there := status_of(f"{parent}/{name}"))
+            and os.path.samestat(there, opened())
+        ):
+            self.case_matters = True
         return True

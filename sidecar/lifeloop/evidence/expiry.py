@@ -45,5 +45,5 @@ def sweep(
                     removals += 1
             if removals == MAX_REMOVALS:
                 return
-        os.close(os.open(marker, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
+        os.close(folder.create(".swept", exclusive=False))
         os.utime(marker, (now_s, now_s))

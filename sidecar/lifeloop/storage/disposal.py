@@ -5,7 +5,6 @@ is held open, the work is put off until it is closed.
 """
 
 import os
-import sys
 import threading
 from contextlib import suppress
 from queue import Full, Queue
@@ -30,9 +29,8 @@ class Disposal:
 
     def hold(self, folder: Folder, name: str, held: list[int]) -> None:
         """Keep whatever has this name from being freed, until `held` is released."""
-        if self._is_running and sys.platform == "linux":
-            with suppress(OSError):
-                held.append(os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder.descriptor))
+        if self._is_running and (descriptor := folder.hold(name)) is not None:
+            held.append(descriptor)
 
     def release(self, held: list[int]) -> None:
         try:

@@ -1,12 +1,12 @@
 """Whole files by path, for those that live in a project and that people also edit."""
 
 import os
-import stat
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import BinaryIO
 
 from lifeloop.storage.folder import Draft, Folder
+from lifeloop.system.files import copy_mode
 from lifeloop_protocol.errors import (
     LifeloopError,
     OutsideFence,
@@ -90,11 +90,11 @@ class _Replacement:
         parent, self.name = os.path.split(os.path.realpath(path))
         self.folder = stack.enter_context(Folder.make(parent))
         self.draft = stack.enter_context(Draft(self.folder))
-        # Kept open, so that it can still be read once it has been replaced.
-        self._old: BinaryIO | None = None
+        self._old: bytes | None = None
         if status := self.folder.status(self.name):
-            self._old = stack.enter_context(open_regular(path))
-            os.fchmod(self.draft.descriptor, stat.S_IMODE(status.st_mode))
+            with open_regular(path) as old:
+                self._old = old.read()
+            copy_mode(status, self.draft.descriptor)
         else:
             self.folder.sync_own_name()
         self.draft.write(text.encode())
@@ -105,7 +105,7 @@ class _Replacement:
             self.folder.remove(self.name)
         else:
             with Draft(self.folder) as draft:
-                draft.write(self._old.read())
+                draft.write(self._old)
                 draft.sync()
                 draft.publish(self.name)
         self.folder.sync()

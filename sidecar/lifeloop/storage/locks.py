@@ -1,33 +1,25 @@
-"""The one lock: `flock`, which the kernel releases when its holder dies.
+"""Waiting for a lock, which the system releases when its holder dies.
 
-A lock belongs to an open descriptor, so each holder opens its own, and closing it unlocks.
+A lock belongs to an open file or folder, so each holder opens its own, and closing it unlocks.
 """
 
-import fcntl
+from collections.abc import Callable
 
 from lifeloop.core.clock import attempts
+from lifeloop.system.files import try_lock
 from lifeloop_protocol.errors import StorageFailure
 
 
-def try_lock(descriptor: int, *, shared: bool = False) -> bool:
-    """Take the lock if it is free, without waiting."""
-    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def acquire(descriptor: int, path: str, wait_s: float) -> None:
+    """Take a file's lock, or fail after `wait_s`."""
+    wait_for_lock(lambda: try_lock(descriptor), path, wait_s)
 
 
-def acquire(descriptor: int, path: str, wait_s: float, *, shared: bool = False) -> None:
-    """Take the lock, or fail after `wait_s`, since a stopped holder would keep it for ever."""
+def wait_for_lock(try_once: Callable[[], bool], path: str, wait_s: float) -> None:
+    """The wait has an end, since a stopped holder would keep its lock for ever."""
     for _ in attempts(wait_s):
-        if try_lock(descriptor, shared=shared):
+        if try_once():
             return
     raise StorageFailure(
         f"Another process held the lock on {path} for {wait_s:g} s; it may be stopped or stuck"
     )
-
-
-def unlock(descriptor: int) -> None:
-    fcntl.flock(descriptor, fcntl.LOCK_UN)

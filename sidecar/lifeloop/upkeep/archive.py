@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.core.upkeep_contract import Member
+from lifeloop.system.files import read_at
 from lifeloop.system.paths import expanduser
 from lifeloop_protocol.errors import InvalidArchive, NotFound
 from lifeloop_protocol.limits import KIB
@@ -90,7 +91,7 @@ class _Content(io.RawIOBase):
 
     def readinto(self, buffer: Any, /) -> int:
         wanted = max(0, min(len(buffer), self._place.size - self._position))
-        data = os.pread(self._descriptor, wanted, self._place.start + self._position)
+        data = read_at(self._descriptor, wanted, self._place.start + self._position)
         if wanted and not data:
             raise InvalidArchive(f"The archive is cut short, inside {self._place.name!r}")
         buffer[: len(data)] = data

@@ -1,6 +1,6 @@
 """The `.lock` file, shared with the TypeScript package.
 
-Among ourselves the real lock is `flock` on the folder, which needs no stealing: whoever holds it
+Among ourselves the real lock is the folder's own, which needs no stealing: whoever holds it
 and finds a `.lock` of ours knows that its writer is dead. The file is for the other program.
 """
 
@@ -16,7 +16,6 @@ from lifeloop.core.clock import attempts, iso_time
 from lifeloop.core.context import Context
 from lifeloop.storage.files import warning
 from lifeloop.storage.folder import Folder, write_all
-from lifeloop.storage.locks import try_lock, unlock
 from lifeloop_protocol.errors import Locked
 from lifeloop_protocol.method import Diagnostic
 
@@ -57,12 +56,11 @@ def _acquire(context: Context, folder: Folder, warnings: list[Diagnostic]) -> in
     last_seen = None
     seen_since = time.monotonic()
     for _ in attempts(context.patience_s or LONGEST_WAIT_S):
-        if try_lock(folder.descriptor):
+        if folder.try_lock():
             _remove_if_dead(context, folder, warnings)
             with suppress(FileExistsError):
-                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-                return os.open(NAME, flags, 0o600, dir_fd=folder.descriptor)
-            unlock(folder.descriptor)
+                return folder.create(NAME, exclusive=True)
+            folder.unlock()
         holder = _read_holder(folder)
         is_foreign = holder is not None and not holder.lifeloop
         wait_s = FOREIGN_WAIT_S if is_foreign else context.limits.lock_wait_s
@@ -76,7 +74,7 @@ def _acquire(context: Context, folder: Folder, warnings: list[Diagnostic]) -> in
 
 
 def _remove_if_dead(context: Context, folder: Folder, warnings: list[Diagnostic]) -> None:
-    """Remove a lock file that is ours, or another program's and stale. Call it with the `flock`."""
+    """Remove a lock file that is ours, or another program's and stale. Hold the folder's lock."""
     status = folder.status(NAME)
     holder = _read_holder(folder)
     if status is None or holder is None:

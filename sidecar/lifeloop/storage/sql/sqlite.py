@@ -10,10 +10,11 @@ from typing import Any
 
 from lifeloop.core.clock import Clock, attempts
 from lifeloop.core.context import Context
-from lifeloop.storage.folder import Folder, sync
+from lifeloop.storage.folder import Folder
 from lifeloop.storage.locks import acquire
 from lifeloop.storage.sql.sqlite_files import DatabaseFiles, Hold
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Lock, Row, Schema, Tx
+from lifeloop.system.files import open_path, rename_path, sync
 from lifeloop_protocol.errors import StorageFailure
 
 # fullfsync is for macOS, where a plain sync leaves the data in the drive's cache.
@@ -40,7 +41,7 @@ def _require_version(schema: Schema) -> None:
 def _address(path: str, option: str) -> str:
     """A file's URI. It is quoted by hand, since urllib is slow to import."""
     quoted = path.replace("%", "%25").replace("?", "%3F").replace("#", "%23")
-    return f"file://{quoted}?{option}"
+    return f"file:///{quoted.removeprefix('/')}?{option}"
 
 
 class SqliteTx(Tx):
@@ -135,7 +136,7 @@ class SqliteTx(Tx):
 class FileTx(SqliteTx):
     """A connection to a file that others share. Open it in one of the files' turns.
 
-    A write also holds `flock` on the lock file, through its commit and so its checkpoint. Before
+    A write also holds the lock file's lock, through its commit and so its checkpoint. Before
     version 3.51.3, a checkpoint that races another connection's write can corrupt the file.
     """
 
@@ -176,7 +177,7 @@ class FileTx(SqliteTx):
     def exclude_writers(self) -> None:
         """Take our own lock, which `end` and `close` release."""
         # Opened for each write, so that it is the file that others find under that name.
-        self._lock = os.open(self._files.write_lock, os.O_RDONLY | os.O_CREAT, 0o600)
+        self._lock = open_path(self._files.write_lock, os.O_RDONLY | os.O_CREAT)
         acquire(self._lock, self._files.write_lock, self._wait_s)
 
     def _admit_writers(self) -> None:
@@ -295,7 +296,7 @@ class Sqlite(Database):
         except FileExistsError:  # Release 0.1.0, which takes no turns, has just made one.
             pass
         except OSError:  # This disk has no links.
-            os.rename(draft, self.name)
+            rename_path(draft, self.name)
         folder.remove(os.path.basename(draft))
         folder.sync()
 
@@ -339,7 +340,7 @@ class Sqlite(Database):
     @contextmanager
     def without_writers(self) -> Iterator[None]:
         """Keep every writer waiting, even if the file cannot be opened as a database."""
-        lock = os.open(self.files.write_lock, os.O_RDONLY | os.O_CREAT, 0o600)
+        lock = open_path(self.files.write_lock, os.O_RDONLY | os.O_CREAT)
         try:
             acquire(lock, self.files.write_lock, self._context.database_wait_s)
             yield
@@ -353,7 +354,7 @@ class Sqlite(Database):
             kept_path = self.files.unused_name("damaged")
             self.files.set_aside(kept_path)
             if other.exists():
-                os.rename(other.name, self.name)
+                rename_path(other.name, self.name)
             folder.sync()
         return kept_path
 

@@ -24,13 +24,13 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 
 from lifeloop.storage.folder import Folder
-from lifeloop.storage.locks import try_lock
 from lifeloop.storage.sql.transaction import DamagedDatabase
+from lifeloop.system.files import open_path, remove_file, rename_path, try_lock, unlock
 from lifeloop_protocol.errors import StorageFailure
 
 # SQLite's smallest page. It would take a file of no bytes, or of one, for a new database.
@@ -96,9 +96,12 @@ class DatabaseFiles:
         if size < _MIN_DATABASE_BYTES and not was_never_filled:
             raise DamagedDatabase(f"The database has been cut to {size} bytes: {self.path}")
 
+    def read_open_list(self) -> BinaryIO:
+        return open(open_path(self.open_list, os.O_RDONLY), "rb")
+
     def _held_open(self) -> Inodes | None:
         """The files that connections have open under these names, if any has."""
-        with suppress(FileNotFoundError, msgspec.DecodeError), open(self.open_list, "rb") as file:
+        with suppress(FileNotFoundError, msgspec.DecodeError), self.read_open_list() as file:
             if not try_lock(file.fileno()):
                 return msgspec.json.decode(file.read(), type=Inodes)
         return None
@@ -129,7 +132,7 @@ class DatabaseFiles:
     def log_start(self) -> tuple[bytes, int]:
         """The log's header and its size. Raises if it has bytes and is no log."""
         try:
-            with open(self.log, "rb", buffering=0) as log:
+            with open(open_path(self.log, os.O_RDONLY), "rb", buffering=0) as log:
                 header, size = log.read(_LOG_HEADER_BYTES), log.seek(0, os.SEEK_END)
         except FileNotFoundError:
             return b"", 0
@@ -145,7 +148,9 @@ class DatabaseFiles:
         kept = re.compile(re.escape(os.path.basename(self.path)) + r"\.replaced-\d+-wal")
         with suppress(OSError), os.scandir(self.folder) as files:
             return sorted(
-                each.path for each in files if kept.fullmatch(each.name) and each.stat().st_size
+                f"{self.folder}/{each.name}"
+                for each in files
+                if kept.fullmatch(each.name) and each.stat().st_size
             )
         return []
 
@@ -185,9 +190,10 @@ class Hold:
         self.inodes = files.inodes()
         self._log_start = (b"", 0)
         with suppress(OSError):  # A full or read-only disk can still be read.
-            self._descriptor = os.open(files.open_list, os.O_RDWR | os.O_CREAT, 0o600)
+            self._descriptor = open_path(files.open_list, os.O_RDWR | os.O_CREAT)
             if try_lock(self._descriptor):
                 os.ftruncate(self._descriptor, 0)
+                unlock(self._descriptor)
             try_lock(self._descriptor, shared=True)
             os.write(self._descriptor, msgspec.json.encode(self.inodes))
 
@@ -220,9 +226,9 @@ class Hold:
     def _leave_list(self) -> None:
         """Let go, and remove the list if nobody else holds it."""
         self._let_go()
-        with suppress(OSError), open(self._files.open_list, "rb") as file:
+        with suppress(OSError), self._files.read_open_list() as file:
             if try_lock(file.fileno()):
-                os.unlink(self._files.open_list)
+                remove_file(self._files.open_list)
 
     def _let_go(self) -> None:
         if self._descriptor is not None:
@@ -235,9 +241,9 @@ class Hold:
 
 def _rename(path: str, new_path: str) -> None:
     if os.path.lexists(path):
-        os.rename(path, new_path)  # noqa: TID251
+        rename_path(path, new_path)
 
 
 def _remove(path: str) -> None:
     with suppress(FileNotFoundError):
-        os.unlink(path)
+        remove_file(path)

@@ -20,6 +20,7 @@ from lifeloop.notebook.handlers.citing import last_failures
 from lifeloop.notebook.handlers.requirements import project_requirements
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
 from lifeloop.project.locate import Project
+from lifeloop.system.paths import relpath
 from lifeloop_protocol.evidence import RUNS_SESSION_ID, Proof
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.notebook.common import InNotebook
@@ -73,7 +74,7 @@ def add_notebook(
 
 def _add_damage(draft: BriefDraft, warning: Diagnostic, project: Project) -> None:
     """Add a warning under its file's path, without the name that its message may begin with."""
-    path = os.path.relpath(warning.path or "", project.checkout)
+    path = relpath(warning.path or "", project.checkout)
     message = warning.message.removeprefix(os.path.basename(path))
     if message != warning.message:
         message = message.partition(": ")[2] or warning.message

@@ -13,6 +13,7 @@ from lifeloop.notebook.files.plan_md import OWN_SUFFIX
 from lifeloop.notebook.handlers.requirements import requirements_in
 from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.project.locate import find_project
+from lifeloop.system.paths import spelled
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.upkeep import Check
@@ -28,7 +29,9 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
     """Read every notebook in the project. Gives each one's damage, or one None if it is sound."""
     project = find_project(request.project)
     root = project.notebooks_root
-    for place in sorted(each for pattern in _PLACES for each in glob(pattern, root_dir=root)):
+    for place in sorted(
+        spelled(each) for pattern in _PLACES for each in glob(pattern, root_dir=root)
+    ):
         scope = _SCOPE.fullmatch(place)
         if not (scope and os.path.isdir(f"{root}/{place}")):
             continue

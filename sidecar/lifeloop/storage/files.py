@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.system.files import copy_mode
+from lifeloop.system.paths import is_link, realpath
 from lifeloop_protocol.errors import (
     LifeloopError,
     OutsideFence,
@@ -18,7 +19,7 @@ from lifeloop_protocol.method import Diagnostic
 
 def resolve_inside(root: str, path: str) -> str:
     """`path` with its symlinks resolved. It is refused unless it stays inside `root`."""
-    real = os.path.realpath(path)
+    real = realpath(path)
     if real != root and not real.startswith(root.rstrip("/") + "/"):
         raise OutsideFence(f"{path} leads outside {root}", path=printable(path))
     return real
@@ -41,7 +42,7 @@ def as_warning(error: LifeloopError) -> Diagnostic:
 
 def open_regular(path: str) -> BinaryIO:
     """Open a file to read. A pipe or a device is an error, and never a wait."""
-    parent, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
+    parent, name = os.path.split(realpath(path) if is_link(path) else path)
     with Folder(parent or ".", follow=True) as folder:
         return open(folder.open_file(name)[0], "rb")
 
@@ -87,7 +88,7 @@ class _Replacement:
     """A file's new text, synced under a temporary name. `stack` closes what this opens."""
 
     def __init__(self, stack: ExitStack, path: str, text: str) -> None:
-        parent, self.name = os.path.split(os.path.realpath(path))
+        parent, self.name = os.path.split(realpath(path))
         self.folder = stack.enter_context(Folder.make(parent))
         self.draft = stack.enter_context(Draft(self.folder))
         self._old: bytes | None = None

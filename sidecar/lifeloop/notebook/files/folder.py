@@ -26,7 +26,10 @@ from lifeloop.storage.files import (
     write_files,
 )
 from lifeloop.storage.folder import Folder
+from lifeloop.system.files import is_safe_name
+from lifeloop.system.paths import is_link, realpath
 from lifeloop_protocol.errors import (
+    InvalidIdentifier,
     InvalidParams,
     NotFound,
     OutsideFence,
@@ -45,11 +48,14 @@ class NotebookFolder:
     """Finds, reads, locks and writes a notebook's files, and gathers warnings for the reply."""
 
     def __init__(self, context: Context, request: InNotebook) -> None:
+        for field, name in {"spec": request.spec, "tenant_id": request.tenant_id}.items():
+            if name and not is_safe_name(name):
+                raise InvalidIdentifier(f"On Windows, no folder can be named {name}", field=field)
         self.context = context
         self.request = request
         self.project = find_project(request.project)
         # Holds every spec's notebook, and the trash and the pins that they share.
-        self.root = os.path.realpath(self.project.notebooks_root)
+        self.root = realpath(self.project.notebooks_root)
         if request.tenant_id:
             self.root += f"/tenants/{request.tenant_id}"
         self.path_from_root = f"state/{request.spec}"
@@ -73,7 +79,7 @@ class NotebookFolder:
         path = self.folder  # Resolved already, so only what lies below it needs a look.
         for part in name.split("/"):
             path += f"/{part}"
-            if part == ".." or os.path.islink(path):
+            if part == ".." or is_link(path):
                 return resolve_inside(self.root, f"{self.folder}/{name}")
         return path
 

@@ -16,6 +16,7 @@ from lifeloop.notebook.files.lock import LONGEST_WAIT_S, locked
 from lifeloop.notebook.files.plan_md import plan_id_of
 from lifeloop.notebook.handlers import handoff
 from lifeloop.storage.folder import TEMPORARY_PREFIX, Folder
+from lifeloop.system.paths import is_link, join_path
 from lifeloop_protocol.errors import AlreadyExists, NotFound, printable
 from lifeloop_protocol.notebook import trash as wire
 
@@ -39,13 +40,13 @@ def _files_under(base: str, name: str) -> list[str]:
 
     A symlink counts as a file, and is not followed. A writer's temporary files are left out.
     """
-    path = os.path.join(base, name)
-    if os.path.islink(path) or os.path.isfile(path):
+    path = join_path(base, name)
+    if is_link(path) or os.path.isfile(path):
         return [] if os.path.basename(name).startswith(TEMPORARY_PREFIX) else [name]
     if not os.path.isdir(path):
         return []
     children = sorted(os.listdir(path))
-    return [file for child in children for file in _files_under(base, os.path.join(name, child))]
+    return [file for child in children for file in _files_under(base, join_path(name, child))]
 
 
 def _move_all(notebook: NotebookFolder, files: list[str], source: str, target: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from lifeloop_protocol import errors
-from lifeloop_protocol.method import Method
+from lifeloop_protocol.method import Method, Result
 from lifeloop_protocol.sidecar import OpenRpc
 
 __all__: list[str] = []  # All of this is for Lifeloop's own use.
@@ -23,6 +23,7 @@ _ANY_METHOD_ERRORS: tuple[type[errors.LifeloopError], ...] = (
 def describe_methods(methods: Sequence[Method[Any, Any]], version: str) -> OpenRpc:
     structs = [struct for method in methods for struct in (method.params, method.result)]
     references, schemas = msgspec.json.schema_components(structs, ref_template=_SCHEMAS + "{name}")
+    _require_what_is_always_sent(Result, schemas)
     described = [
         # Params are listed one by one in their method, so their struct need not be kept.
         _describe(method, schemas.pop(params["$ref"].removeprefix(_SCHEMAS)), result)
@@ -48,6 +49,19 @@ def describe_methods(methods: Sequence[Method[Any, Any]], version: str) -> OpenR
             "x-errors": error_details,
         },
     )
+
+
+def _require_what_is_always_sent(result: type[Result], schemas: dict[str, Any]) -> None:
+    """A result's field with a default is in every reply, unless its struct leaves defaults out."""
+    schema = schemas.get(result.__name__)
+    if (
+        schema
+        and result.__module__.startswith(__package__)
+        and not result.__struct_config__.omit_defaults
+    ):
+        schema["required"] = list(schema["properties"])
+    for subclass in result.__subclasses__():
+        _require_what_is_always_sent(subclass, schemas)
 
 
 def _detail_errors() -> tuple[dict[str, Any], dict[str, Any]]:

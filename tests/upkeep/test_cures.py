@@ -238,3 +238,15 @@ def test_a_database_that_another_program_creates_meanwhile_is_never_replaced(
     )
     stored.add(local, "ours")
     assert stored.words(local) == {"harmed", "spared", "ours"}
+
+
+def test_an_archived_goal_stays_archived_through_a_repair(state, local):
+    stored = backed_up("work")
+    local.call("work.goal.close", goal_id="spared")
+    local.call("work.goal.archive", goal_id="spared", path="spared.tar")
+    local.context.close()
+    with_a_bad_row(state / "work.db")
+    follow_cure()
+    assert stored.words(local) == {"harmed"}
+    refusal = local.refusal("work.goal.create", goal_id="spared", objective="Again")
+    assert refusal["error"] == "already_exists"

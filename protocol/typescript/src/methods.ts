@@ -3228,9 +3228,9 @@ export interface Agent {
   /** The name under which it claims todos. */
   agent_id: string;
   /** The runtime or host that runs it, if that was recorded. */
-  route?: string | null;
+  route: string | null;
   /** The turn that it is running; null if none. */
-  turn_id?: string | null;
+  turn_id: string | null;
 }
 
 /** A goal as one agent needs to see it. */
@@ -3241,19 +3241,16 @@ export interface AgentView {
   revision: number;
   /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Always false: editing a summary never changes the goal. Default: `false`. */
-  projection_is_writable?: boolean;
-  /**
-   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
-   * "work.gate", "work.turn", "work.run"]`.
-   */
-  write_apis?: string[];
+  /** Always false: editing a summary never changes the goal. */
+  projection_is_writable: boolean;
+  /** The groups of methods that do change the goal. */
+  write_apis: string[];
   /** The first few, for a Markdown source. */
-  warnings?: Diagnostic[];
-  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
-  schema_version?: string;
+  warnings: Diagnostic[];
+  /** Its format. Fields are added under one version. */
+  schema_version: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
-  generated_at?: string | null;
+  generated_at: string | null;
   /** The agent that it was made for. */
   agent_id: string;
   /** The turn that the agent is running; null if none. */
@@ -3264,18 +3261,18 @@ export interface AgentView {
   ready: Card[];
   /** True if leased or ready was cut. */
   truncated: boolean;
-  /** Always false: having read this gives no right to write. Default: `false`. */
-  write_api?: boolean;
+  /** Always false: having read this gives no right to write. */
+  write_api: boolean;
 }
 
 /** An agent's registration, which is on disk. */
 export interface AgentWritten {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The name under which it can now claim todos. */
   agent_id: string;
 }
@@ -3305,23 +3302,23 @@ export interface Attribution {
 /** A project's todos and gates, grouped by what a person should do about them. */
 export interface Board {
   /** Questions, gates, sign-offs and users' todos. */
-  needs_you?: BoardItem[];
+  needs_you: BoardItem[];
   /** What may have gone wrong. */
-  suspect?: BoardItem[];
+  suspect: BoardItem[];
   /** What agents hold, and show no sign of trouble with. */
-  working?: BoardItem[];
+  working: BoardItem[];
   /** What an agent could claim now. */
-  ready?: BoardItem[];
+  ready: BoardItem[];
   /** What waits for other work, or is set aside. */
-  waiting?: BoardItem[];
+  waiting: BoardItem[];
   /** What is done or retired, the latest first; empty without include_finished. */
-  finished?: BoardItem[];
+  finished: BoardItem[];
   /** How many each group has. Its list may be cut. */
-  counts?: Record<string, number>;
+  counts: Record<string, number>;
   /** The progress of the first 100 goals, by id. */
-  goals?: GoalProgress[];
-  /** How many goals the board covers, listed or not. Default: `0`. */
-  goal_count?: number;
+  goals: GoalProgress[];
+  /** How many goals the board covers, listed or not. */
+  goal_count: number;
   /** Its format. Fields are added under one version. */
   schema_version: string;
   /** When it was made, in ISO 8601. */
@@ -3330,10 +3327,10 @@ export interface Board {
   generated_at_epoch_s: number;
   /** For unless_stamp. It changes at least once a minute. */
   stamp: string;
-  /** True if unless_stamp holds. The rest is then empty. Default: `false`. */
-  unchanged?: boolean;
+  /** True if unless_stamp holds. The rest is then empty. */
+  unchanged: boolean;
   /** What could not be read, and is left out. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
 }
 
 /** A todo or a gate, with why it stands where it does. */
@@ -3447,7 +3444,7 @@ export interface Collected {
 /** Everything in a notebook, with one page of its plans. */
 export interface Contents {
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** What is being worked on now. */
   focus: Focus;
   /** What the user asked for, without those evicted from the ledger. */
@@ -3489,9 +3486,9 @@ export interface Diagnostic {
   /** What happened, in words for a person. */
   message: string;
   /** The file that it concerns, if any. */
-  path?: string | null;
+  path: string | null;
   /** The line of that file, counting from 1, if one is at fault. */
-  line?: number | null;
+  line: number | null;
 }
 
 /** A provider's own form of an item, which another backend may not understand. */
@@ -3506,8 +3503,8 @@ export interface Dialect {
 
 /** Says that the change is on disk. */
 export interface Done {
-  /** Always ok; a failure is an error instead. Default: `"ok"`. */
-  status?: "ok";
+  /** Always ok; a failure is an error instead. */
+  status: "ok";
 }
 
 /** A link from one todo to another. */
@@ -3597,7 +3594,7 @@ export interface Evidence {
   /** The earlier evidence that it replaces, if any. */
   supersedes: string | null;
   /** A digest of the checkout's files at the time. */
-  content?: string | null;
+  content: string | null;
 }
 
 /** Where a piece of evidence came from, and whether it can still be relied on. */
@@ -3620,10 +3617,10 @@ export interface EvidenceCheck {
 export interface EvidenceWritten {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The evidence that was observed. */
   evidence_id: string;
 }
@@ -3637,7 +3634,7 @@ export interface Excerpt {
   /** Its ids and its status, if it has any. */
   label: string;
   /** The session of a journal entry; null for what comes from the notebook. */
-  session_id?: string | null;
+  session_id: string | null;
   /** The passage that holds the words. */
   text: string;
 }
@@ -3698,8 +3695,8 @@ export interface Focus {
 
 /** Says that what was named is gone, whether or not it was there. */
 export interface Forgotten {
-  /** Always ok; a failure is an error instead. Default: `"ok"`. */
-  status?: "ok";
+  /** Always ok; a failure is an error instead. */
+  status: "ok";
 }
 
 /** Whether a summary of a goal is out of date. */
@@ -3720,10 +3717,10 @@ export interface Freshness {
 export interface GateWritten {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** Its id, such as gate_3, for work.gate.decide and depends_on. */
   gate_id: string;
 }
@@ -3757,11 +3754,11 @@ export interface Goal {
   /** The agents that are registered on it. */
   agents: Agent[];
   /** The commands that need a proof before it is closed. */
-  commands?: string[];
+  commands: string[];
   /** The calls that proved its commands, once it is closed. */
-  proofs?: Proof[];
+  proofs: Proof[];
   /** The operator who closed it without them all. */
-  waived_by?: string | null;
+  waived_by: string | null;
 }
 
 /** A closed goal that is now in a file, and out of the database. */
@@ -3814,19 +3811,16 @@ export interface GoalStatus {
   revision: number;
   /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Always false: editing a summary never changes the goal. Default: `false`. */
-  projection_is_writable?: boolean;
-  /**
-   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
-   * "work.gate", "work.turn", "work.run"]`.
-   */
-  write_apis?: string[];
+  /** Always false: editing a summary never changes the goal. */
+  projection_is_writable: boolean;
+  /** The groups of methods that do change the goal. */
+  write_apis: string[];
   /** The first few, for a Markdown source. */
-  warnings?: Diagnostic[];
-  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
-  schema_version?: string;
+  warnings: Diagnostic[];
+  /** Its format. Fields are added under one version. */
+  schema_version: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
-  generated_at?: string | null;
+  generated_at: string | null;
   /** What is to be achieved, shortened; work.goal.get has it all. */
   objective: string;
   /** A closed goal can be read, and refuses changes. */
@@ -3861,10 +3855,10 @@ export interface GoalSummary {
 export interface GoalWritten {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The goal's name, as other calls take it. */
   goal_id: string;
 }
@@ -3877,19 +3871,16 @@ export interface Graph {
   revision: number;
   /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Always false: editing a summary never changes the goal. Default: `false`. */
-  projection_is_writable?: boolean;
-  /**
-   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
-   * "work.gate", "work.turn", "work.run"]`.
-   */
-  write_apis?: string[];
+  /** Always false: editing a summary never changes the goal. */
+  projection_is_writable: boolean;
+  /** The groups of methods that do change the goal. */
+  write_apis: string[];
   /** The first few, for a Markdown source. */
-  warnings?: Diagnostic[];
-  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
-  schema_version?: string;
+  warnings: Diagnostic[];
+  /** Its format. Fields are added under one version. */
+  schema_version: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
-  generated_at?: string | null;
+  generated_at: string | null;
   /** The todos and gates that are drawn, oldest first. */
   nodes: Card[];
   /** The links that have both ends among the nodes. */
@@ -3898,14 +3889,14 @@ export interface Graph {
   mermaid: string;
   /** True if some todos or links were left out. */
   truncated: boolean;
-  /** Always false: having read this gives no right to write. Default: `false`. */
-  write_api?: boolean;
+  /** Always false: having read this gives no right to write. */
+  write_api: boolean;
 }
 
 /** A summary of the notebook for whoever comes next. */
 export interface Handoff {
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The Markdown of handoff.md. */
   text: string;
   /** Where that file is, or on a dry run would be. */
@@ -3929,7 +3920,7 @@ export interface Holder {
   /** When the lease ends unless it is renewed, in Unix seconds. */
   expires_at_epoch_s: number;
   /** When it last claimed or renewed, in Unix seconds, if that is known. */
-  seen_at_epoch_s?: number | null;
+  seen_at_epoch_s: number | null;
 }
 
 /** What became of the things in an archive. */
@@ -3986,10 +3977,10 @@ export interface JournalEntry {
 export interface Leased {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The todo's or gate's name in its goal, such as todo_7. */
   todo_id: string;
   /** The agent that holds it now. */
@@ -4009,9 +4000,9 @@ export interface Leased {
   /** The statements that an operator must sign off before it is done. */
   sign_offs: string[];
   /** The latest decided gates that held it. */
-  answers?: Answer[];
+  answers: Answer[];
   /** What its plan file says, if a later note replaced that. */
-  plan_note?: string | null;
+  plan_note: string | null;
 }
 
 /** The bounds in force. Sizes are in bytes, and times in seconds. */
@@ -4304,10 +4295,10 @@ export interface PlanChange {
 export interface PlanLoaded {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The goal's name, as other calls take it. */
   goal_id: string;
   /** True if the goal is new, made for this file. */
@@ -4319,7 +4310,7 @@ export interface PlanLoaded {
   /** True if there are more changes than are listed. */
   truncated: boolean;
   /** On a dry run, all this laid out for a person. */
-  preview?: string | null;
+  preview: string | null;
 }
 
 /** Where a response is kept, and for how long. */
@@ -4361,9 +4352,9 @@ export interface Proof {
   /** An ISO 8601 time, as the notebook's files hold it. */
   verified_at: string;
   /** The shell command, if Lifeloop recorded one. */
-  command?: string | null;
+  command: string | null;
   /** The commands that it proves. Null on an older proof, which proves just its own. */
-  satisfies?: string[] | null;
+  satisfies: string[] | null;
 }
 
 /** What emptying the trash deleted. */
@@ -4415,7 +4406,7 @@ export interface Recording {
   /** recording wants more events, stored is final, and released will never be stored. */
   state: "recording" | "released" | "stored";
   /** The envelope of the error that kept it from being stored, if one did. */
-  storage_error?: Record<string, unknown> | null;
+  storage_error: Record<string, unknown> | null;
 }
 
 /** What to do about a turn after a crash. */
@@ -4475,7 +4466,7 @@ export interface Requirement {
 /** One page of the requirements. */
 export interface RequirementPage {
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** Those on this page, oldest first. */
   requirements: Requirement[];
   /** Pass this as cursor for more; null on the last page. */
@@ -4560,25 +4551,22 @@ export interface Review {
   revision: number;
   /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Always false: editing a summary never changes the goal. Default: `false`. */
-  projection_is_writable?: boolean;
-  /**
-   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
-   * "work.gate", "work.turn", "work.run"]`.
-   */
-  write_apis?: string[];
+  /** Always false: editing a summary never changes the goal. */
+  projection_is_writable: boolean;
+  /** The groups of methods that do change the goal. */
+  write_apis: string[];
   /** The first few, for a Markdown source. */
-  warnings?: Diagnostic[];
-  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
-  schema_version?: string;
+  warnings: Diagnostic[];
+  /** Its format. Fields are added under one version. */
+  schema_version: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
-  generated_at?: string | null;
+  generated_at: string | null;
   /** The todo under review, with its criteria. */
   todo: Todo;
   /** Its required commands that have no proof which still applies. */
   unmet_commands: string[];
   /** Its statements that are not signed off, or were for other files. */
-  unmet_sign_offs?: string[];
+  unmet_sign_offs: string[];
   /** Each piece of its evidence with whether it still applies, oldest first. */
   evidence: EvidenceCheck[];
   /** The latest 20 runs that concern it, newest first. */
@@ -4586,7 +4574,7 @@ export interface Review {
   /** True if there are older runs. */
   truncated: boolean;
   /** The decided gates that held it. */
-  answers?: Answer[];
+  answers: Answer[];
 }
 
 /** An operator's judgement of a run. */
@@ -4639,10 +4627,10 @@ export interface RunPage {
 export interface RunWritten {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The run's name in its goal, such as run_15. */
   run_id: string;
 }
@@ -4699,10 +4687,10 @@ export interface Source {
 export interface Spent {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The turn's name in its goal, such as turn_12. */
   turn_id: string;
   /** What the last 24 hours leave of the quota; at 0, no turn begins. */
@@ -4733,8 +4721,8 @@ export interface Stored {
 
 /** Says that the thread is gone. */
 export interface ThreadDropped {
-  /** Always ok; a failure is an error instead. Default: `"ok"`. */
-  status?: "ok";
+  /** Always ok; a failure is an error instead. */
+  status: "ok";
   /** Entry files removed, expired and corrupt ones included. */
   dropped_count: number;
 }
@@ -4875,16 +4863,16 @@ export interface TodoPage {
 export interface TodoWritten {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The todo's or gate's name in its goal, such as todo_7. */
   todo_id: string;
   /** Where the todo stands after this write. */
   status: "blocked" | "deferred" | "done" | "open" | "superseded";
   /** The ids of the evidence that this call recorded, if any. */
-  evidence_ids?: string[];
+  evidence_ids: string[];
 }
 
 /** One page of the trash. */
@@ -4917,10 +4905,10 @@ export interface Turn {
 export interface TurnWritten {
   /** The goal's revision that this write made; every write adds one. */
   revision: number;
-  /** True if this is the stored result of an earlier call. Default: `false`. */
-  replayed?: boolean;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
   /** What was amiss, but did not stop the call. */
-  warnings?: Diagnostic[];
+  warnings: Diagnostic[];
   /** The turn's name in its goal, such as turn_12. */
   turn_id: string;
   /** It is committed once every phase is done; stopped and failed end it early. */
@@ -4937,27 +4925,24 @@ export interface Workbench {
   revision: number;
   /** The kind of store that the goal's todos were read from. */
   source_of_truth: "markdown" | "postgresql" | "sqlite";
-  /** Always false: editing a summary never changes the goal. Default: `false`. */
-  projection_is_writable?: boolean;
-  /**
-   * The groups of methods that do change the goal. Default: `["work.goal", "work.todo",
-   * "work.gate", "work.turn", "work.run"]`.
-   */
-  write_apis?: string[];
+  /** Always false: editing a summary never changes the goal. */
+  projection_is_writable: boolean;
+  /** The groups of methods that do change the goal. */
+  write_apis: string[];
   /** The first few, for a Markdown source. */
-  warnings?: Diagnostic[];
-  /** Its format. Fields are added under one version. Default: `"lifeloop.projection.v1"`. */
-  schema_version?: string;
+  warnings: Diagnostic[];
+  /** Its format. Fields are added under one version. */
+  schema_version: string;
   /** When it was made, in ISO 8601. What it shows may be older. */
-  generated_at?: string | null;
+  generated_at: string | null;
   /** The file that holds the summary. */
   path: string;
 }
 
 /** Says that the blob is on disk. */
 export interface Written {
-  /** Always ok; a failure is an error instead. Default: `"ok"`. */
-  status?: "ok";
+  /** Always ok; a failure is an error instead. */
+  status: "ok";
   /** When the entry was last written, in Unix seconds. */
   written_at_epoch_s: number;
 }

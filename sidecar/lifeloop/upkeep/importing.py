@@ -18,8 +18,8 @@ from msgspec.structs import replace
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Member, Standing
 from lifeloop.upkeep.archive import Place, open_archive, read_archive
+from lifeloop.upkeep.exporting import PARTS
 from lifeloop.upkeep.salvage import Salvage
-from lifeloop.upkeep.transfer import PARTS
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import (
     AlreadyExists,

@@ -19,9 +19,10 @@ from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, repair_advice
 from lifeloop.upkeep.archive import open_archive, read_archive
 from lifeloop.upkeep.check import CHECKED
+from lifeloop.upkeep.exporting import PARTS
 from lifeloop.upkeep.salvage import DATABASES
 from lifeloop.upkeep.tally import Tally
-from lifeloop.upkeep.transfer import PARTS
+from lifeloop.work import backup as work
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import printable
 
@@ -84,7 +85,9 @@ def _rebuild(context: Context, family: str, backed_up: list[Member]) -> tuple[st
         fresh = Context(replace(context.settings, state_dir=workshop), context.clock)
         with closing(fresh), database.without_writers():
             part.restore(fresh, _sound_members(context, family), overwrite=False)
-            missing = [member for member in backed_up if part.compare(fresh, member) != "same"]
+            archived = work.keep_archived(context, fresh) if family == "work" else set()
+            wanted = (member for member in backed_up if member.name not in archived)
+            missing = [member for member in wanted if part.compare(fresh, member) != "same"]
             restored = part.restore(fresh, missing, overwrite=False)
             fresh.close()
             return database.replace_with(DATABASES[family](fresh)), restored

@@ -2,9 +2,9 @@
 
 from lifeloop.core.binding import Route
 from lifeloop.upkeep.check import check
+from lifeloop.upkeep.exporting import export
 from lifeloop.upkeep.importing import import_
 from lifeloop.upkeep.repair import repair
-from lifeloop.upkeep.transfer import export
 from lifeloop_protocol import upkeep as wire
 
 ROUTES = (

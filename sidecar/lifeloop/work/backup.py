@@ -18,6 +18,7 @@ from lifeloop.storage.sql.cures import (
 from lifeloop.storage.sql.dumps import as_line, read_rows, spooled
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import DamagedDatabase, Row
+from lifeloop.work.store.archived import Archived, every_archived, save_archived
 from lifeloop.work.store.damage import first_damage
 from lifeloop.work.store.goal_tx import GoalTx, goal_ids
 from lifeloop.work.store.rows import (
@@ -29,7 +30,7 @@ from lifeloop.work.store.rows import (
     rows_of,
 )
 from lifeloop.work.store.schema import StoredGoal, databases
-from lifeloop_protocol.errors import InvalidArchive, WrongAuthority
+from lifeloop_protocol.errors import InvalidArchive, StorageFailure, WrongAuthority
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Export
 
@@ -104,6 +105,19 @@ def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
         if not goal.stored.moved:
             _start_epoch(goal, our_revision or 0, digest.hexdigest())
     return True
+
+
+def keep_archived(context: Context, rebuilt: Context) -> set[str]:
+    """Retire the same ids in a rebuilt file, and name the members that must not come back."""
+    retired: list[Archived] = []
+    present: list[str] = []
+    with suppress(StorageFailure, ValueError), local_database(context).read() as tx:  # Damaged.
+        present = goal_ids(tx)
+        retired = every_archived(tx)
+    for archived in retired:
+        with local_database(rebuilt).write(archived.goal_id) as tx:
+            save_archived(tx, archived)
+    return {each.goal_id + _SUFFIX for each in retired if each.goal_id not in present}
 
 
 def _start_epoch(goal: GoalTx, replaced_revision: int, digest: str) -> None:

@@ -44,6 +44,13 @@ def find_archived(tx: Tx, goal_id: str) -> Archived | None:
     return None if body is None else msgspec.json.decode(body, type=Archived)
 
 
+def every_archived(tx: Tx) -> list[Archived]:
+    bodies = tx.column(
+        "SELECT body FROM work_records WHERE goal_id = ? AND kind = ?", _NO_GOAL, _KIND
+    )
+    return [msgspec.json.decode(body, type=Archived) for body in bodies]
+
+
 def save_archived(tx: Tx, archived: Archived) -> None:
     tx.run(
         "INSERT INTO work_records VALUES (?, ?, ?, '', 0, ?)"

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import re
-import signal
 import subprocess
 import threading
 import time
@@ -14,6 +13,8 @@ from pathlib import Path
 from typing import IO, Any, Literal, cast
 
 from msgspec import Struct
+
+from lifeloop_conformance.processes import Process
 
 KillPoint = int | Literal["half"]
 
@@ -36,22 +37,22 @@ class Target(Struct):
     scratch: Path
     timeout_s: float
 
-    def spawn(self, arguments: list[str], stderr: int) -> subprocess.Popen[bytes]:
+    def spawn(self, arguments: list[str], stderr: int) -> Process:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("LIFELOOP_")}
-        scratch = {"HOME": str(self.scratch), "XDG_STATE_HOME": str(self.scratch / "state")}
-        return subprocess.Popen(
+        scratch = dict.fromkeys(("HOME", "USERPROFILE"), str(self.scratch))
+        scratch |= dict.fromkeys(("XDG_STATE_HOME", "LOCALAPPDATA"), str(self.scratch / "state"))
+        return Process(
             [*self.command, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
             cwd=self.scratch / "project",
             env=inherited | scratch,
-            start_new_session=True,  # So that a wrapper script's children are killed with it.
         )
 
     @contextmanager
-    def deadline(self, process: subprocess.Popen[bytes]) -> Iterator[None]:
-        timer = threading.Timer(self.timeout_s, _kill, [process])
+    def deadline(self, process: Process) -> Iterator[None]:
+        timer = threading.Timer(self.timeout_s, process.kill_tree)
         timer.start()
         try:
             yield
@@ -59,22 +60,16 @@ class Target(Struct):
             timer.cancel()
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    if process.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-
-
-def _send(process: subprocess.Popen[bytes], data: bytes) -> None:
+def _send(process: Process, data: bytes) -> None:
     stdin = cast(IO[bytes], process.stdin)
-    with suppress(BrokenPipeError):  # The missing reply is the thing to report.
+    with suppress(OSError):  # The missing reply is the thing to report.
         stdin.write(data)
         stdin.flush()
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    _kill(process)
-    with suppress(BrokenPipeError), process:
+def _end(process: Process) -> None:
+    process.kill_tree()
+    with suppress(OSError), process:
         pass
 
 
@@ -93,8 +88,10 @@ class Cli:
         process, stdin = self._start(method, params)
         with self._target.deadline(process):
             stdout, stderr = process.communicate(stdin)
+        if process.was_killed:
+            raise Mismatch("an exit in time", "none")
         if process.returncode < 0:
-            raise Mismatch("an exit in time", f"signal {-process.returncode}")
+            raise Mismatch("an exit", f"signal {-process.returncode}")
         if process.returncode and not stdout:
             return Outcome("error", _json(stderr), process.returncode)
         if method == "continuation.get":
@@ -112,7 +109,7 @@ class Cli:
         with self._target.deadline(process):
             _send(process, stdin[: len(stdin) // 2] if point == "half" else stdin)
             if point != "half":
-                with suppress(BrokenPipeError):
+                with suppress(OSError):
                     cast(IO[bytes], process.stdin).close()
                 time.sleep(point / 1000)
         _end(process)
@@ -120,7 +117,7 @@ class Cli:
     def close(self) -> None:
         """Nothing outlives a call."""
 
-    def _start(self, method: str, params: dict[str, Any]) -> tuple[subprocess.Popen[bytes], bytes]:
+    def _start(self, method: str, params: dict[str, Any]) -> tuple[Process, bytes]:
         arguments = method.replace("_", "-").split(".")
         for name, value in params.items():
             flag = name.replace("_", "-")
@@ -137,7 +134,7 @@ class Sidecar:
     def __init__(self, target: Target, *, headers: bool) -> None:
         self._target = target
         self._headers = headers
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Process | None = None
         self._last_id = 0
 
     def call(self, method: str, params: dict[str, Any]) -> Outcome:
@@ -169,12 +166,12 @@ class Sidecar:
         self.close()
 
     def close(self) -> None:
-        """Always by SIGKILL: nothing may depend on a clean shutdown."""
+        """Always by force: nothing may depend on a clean shutdown."""
         if self._process:
             _end(self._process)
             self._process = None
 
-    def _running(self) -> subprocess.Popen[bytes]:
+    def _running(self) -> Process:
         self._process = self._process or self._target.spawn(["serve"], subprocess.DEVNULL)
         return self._process
 

@@ -41,7 +41,8 @@ def _parser() -> argparse.ArgumentParser:
 def _locate(command: list[str]) -> list[str]:
     """Cases run in scratch folders, so whatever the command names here needs its full path."""
     if len(command) == 1 and not shutil.which(command[0]):
-        command = shlex.split(command[0]) or command
+        # Where a backslash parts the names in a path, it escapes nothing.
+        command = shlex.split(command[0].replace(os.sep, "/")) or command
     program = shutil.which(command[0])
     if program is None:
         raise ValueError(f"cannot find the program {command[0]!r}")

@@ -23,7 +23,9 @@ class Failure(Struct):
 
 
 def replay(case: Case, door: DoorName, command: list[str], timeout_s: float) -> Failure | None:
-    with tempfile.TemporaryDirectory(prefix="lifeloop-conformance-") as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix="lifeloop-conformance-", ignore_cleanup_errors=True
+    ) as scratch:
         run = _Run(Target(command, Path(scratch).resolve(), timeout_s), door)
         with closing(run.open_door()) as opened:
             for number, step in enumerate(case.steps, 1):
@@ -42,8 +44,8 @@ class _Run:
         project = target.scratch / "project"
         (project / ".git").mkdir(parents=True)  # So that no folder above counts as the project.
         self._saved: dict[str, Any] = {
-            "state": str(target.scratch / "state" / "lifeloop"),
-            "project": str(project),
+            "state": (target.scratch / "state" / "lifeloop").as_posix(),
+            "project": project.as_posix(),
         }
 
     def open_door(self) -> Cli | Sidecar:

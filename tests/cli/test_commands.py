@@ -152,15 +152,6 @@ def run_after(preparation, *arguments, stdin=""):
     )
 
 
-def test_windows_is_told_in_one_line():
-    done = run_after("os.name = 'nt'; sys.modules['fcntl'] = None", "--help")
-    assert (done.returncode, done.stderr.count("\n"), "not supported yet" in done.stderr) == (
-        1,
-        1,
-        True,
-    )
-
-
 @pytest.mark.parametrize(
     ("module", "extra", "command"),
     [("mcp", "mcp", "mcp"), ("psycopg", "postgres", "work status --database-url postgresql:///x")],

@@ -4,12 +4,11 @@ Invariant: only a command of the shape that `setup` writes is ever run, and it w
 """
 
 import os
-import signal
 import subprocess  # noqa: TID251
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import IO, Any, cast
 
 import msgspec
@@ -18,6 +17,8 @@ from msgspec import Struct
 from lifeloop.hosts.catalog import setup_of
 from lifeloop.hosts.command_lines import Verb, through_launcher
 from lifeloop.hosts.shared_settings import HOOK_TIMEOUT_S
+from lifeloop.system.processes import ProcessTree
+from lifeloop.system.streams import write_stream
 from lifeloop.version import __version__
 from lifeloop_protocol.limits import MIB
 
@@ -47,7 +48,7 @@ class _Streams(Struct, frozen=True):
     from_it: IO[bytes]
 
     def send(self, value: object) -> None:
-        self.to_it.write(msgspec.json.encode(value) + b"\n")
+        write_stream(self.to_it.fileno(), msgspec.json.encode(value) + b"\n")
 
     def receive(self) -> Any:
         return msgspec.json.decode(self.from_it.readline(MIB), type=dict)
@@ -96,7 +97,7 @@ class Trials(Struct, frozen=True):
         """The command's streams. An answer that is missing or unreadable becomes TrialFailed."""
         with tempfile.TemporaryFile() as stderr:
             try:
-                process = subprocess.Popen(
+                tree = ProcessTree(
                     command,
                     bufsize=0,
                     stdin=subprocess.PIPE,
@@ -104,11 +105,10 @@ class Trials(Struct, frozen=True):
                     stderr=stderr,
                     cwd=self.folder,
                     env=self._environment(verb),
-                    start_new_session=True,
                 )
             except OSError as error:
                 raise TrialFailed(f"{command[0]} cannot be run: {error.strerror}") from None
-            with process, _ended_within(deadline_s, process) as overdue:
+            with tree.root as process, _ended_within(deadline_s, tree) as overdue:
                 try:
                     yield _Streams(cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout))
                 except (BrokenPipeError, msgspec.DecodeError, UnicodeError):
@@ -120,19 +120,13 @@ class Trials(Struct, frozen=True):
 
 
 @contextmanager
-def _ended_within(
-    deadline_s: float, process: "subprocess.Popen[bytes]"
-) -> Iterator[threading.Event]:
+def _ended_within(deadline_s: float, tree: ProcessTree) -> Iterator[threading.Event]:
     """Ends a process and its children at the deadline, which sets the event, or on leaving."""
     overdue = threading.Event()
 
-    def end() -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-
     def end_as_overdue() -> None:
         overdue.set()
-        end()
+        tree.kill()
 
     timer = threading.Timer(deadline_s, end_as_overdue)
     timer.start()
@@ -140,4 +134,4 @@ def _ended_within(
         yield overdue
     finally:
         timer.cancel()
-        end()
+        tree.kill()

@@ -5,7 +5,6 @@ typed straight after `a` reaches the prompt, and is never taken for more command
 """
 
 import asyncio
-import signal
 from collections.abc import Callable
 from typing import ClassVar, Literal
 
@@ -26,6 +25,7 @@ from lifeloop.board.selection import Selection
 from lifeloop.board.verbs import ALWAYS_ASKING, Act, Question, Verbs
 from lifeloop.board.wording import plain, trouble
 from lifeloop.client import Client, ClientError, OutcomeUnknown
+from lifeloop.system.stopping import call_when_terminated
 from lifeloop_protocol.errors import LifeloopError, NotPermitted
 from lifeloop_protocol.work.board import MAX_MATCHING_CHARS, Board, GetBoard
 
@@ -106,7 +106,7 @@ class BoardApp(App[None]):
 
     def on_mount(self) -> None:
         if not self.is_headless:  # Being killed outright would leave the terminal garbled.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+            call_when_terminated(self.exit)
         self._follower.start()
         self._draw()
 

@@ -15,6 +15,7 @@ from lifeloop.config import SETTINGS, load_settings, variable_for
 from lifeloop.core.context import Context
 from lifeloop.project.locate import find_project
 from lifeloop.routing import find_route
+from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.identifiers import check_identifiers
 from lifeloop_protocol.work.board import BOARD, GetBoard
@@ -45,7 +46,7 @@ def run_board(arguments: list[str], description: str) -> int:
 
 
 def _has_terminal() -> bool:
-    return all(map(os.isatty, (STDIN, STDOUT, STDERR))) and os.environ.get("TERM") != "dumb"
+    return all(map(is_terminal, (STDIN, STDOUT, STDERR))) and os.environ.get("TERM") != "dumb"
 
 
 def _open_screen(request: GetBoard, given: dict[str, Any], state_dir: str) -> int:

@@ -17,12 +17,15 @@ from lifeloop.cli.setup import SETUP_COMMANDS
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop.routing import find_route
+from lifeloop.system.signals import end_at_interrupt
 from lifeloop_protocol.errors import LimitExceeded
 
 
 def serve(arguments: list[str]) -> int:
     """Answer JSON-RPC 2.0 on stdin and stdout until the input ends."""
-    parent_pid = os.getppid()  # Before the slow imports, during which the parent might die.
+    from lifeloop.system.host import Host
+
+    host = Host()  # Before the slow imports, during which the host might die.
     parser = Parser(
         ["serve"],
         description=f"{serve.__doc__} Send one JSON value a line, or Content-Length frames.",
@@ -33,7 +36,7 @@ def serve(arguments: list[str]) -> int:
     context = Context(load_settings(parser.read(arguments)))
     from lifeloop.server import lifetime
 
-    return lifetime.serve(context, parent_pid)
+    return lifetime.serve(context, host)
 
 
 def call(arguments: list[str]) -> int:
@@ -88,8 +91,6 @@ def run(arguments: list[str]) -> int:
 
 def mcp(arguments: list[str]) -> int:
     """Offer one project's notebook and todos to a model, as MCP tools on stdio."""
-    import signal
-
     from lifeloop.core.extras import require_extra
     from lifeloop.project.locate import find_project
 
@@ -103,7 +104,7 @@ def mcp(arguments: list[str]) -> int:
     from lifeloop.agents.mcp.tool import Workplace
 
     # The SDK's read of stdin cannot be cancelled, and nothing of ours waits for a shutdown.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    end_at_interrupt()
     os.chdir(project.checkout)  # Work is done where the caller is.
     serve_tools(Workplace(context, project, given["spec"]))
     return 0

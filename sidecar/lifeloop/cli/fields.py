@@ -1,6 +1,5 @@
 """`--field NAME`, which prints one field of a result so that a script needs no JSON parser."""
 
-import os
 from typing import Any
 
 import msgspec
@@ -9,6 +8,7 @@ from msgspec import inspect as types
 
 from lifeloop.cli.output import STDOUT, print_bytes, print_json
 from lifeloop.cli.parser import Parser
+from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import InvalidParams, printable
 
 
@@ -57,7 +57,7 @@ def print_field(result: object, path: str) -> None:
     value = _pick(result, path.split("."))
     for item in value if isinstance(value, list | tuple) else [value]:
         if isinstance(item, str):
-            lines = map(printable, item.split("\n")) if os.isatty(STDOUT) else [item]
+            lines = map(printable, item.split("\n")) if is_terminal(STDOUT) else [item]
             print_bytes("\n".join([*lines, ""]).encode())
         elif item is not None:
             print_json(item)

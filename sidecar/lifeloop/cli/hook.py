@@ -1,11 +1,10 @@
 """`lifeloop hook`, and its deadline."""
 
-import os
-
 from lifeloop.cli.agent_flags import read_with_spec
 from lifeloop.cli.output import print_error, print_json, read_stdin
 from lifeloop.cli.parser import Parser
 from lifeloop.core.failures import as_lifeloop_error
+from lifeloop.system.signals import set_deadline
 from lifeloop_protocol.errors import LimitExceeded, check_limit
 from lifeloop_protocol.limits import MIB
 
@@ -53,13 +52,9 @@ def hook(arguments: list[str]) -> int:
 
 def _set_deadline(seconds: float) -> None:
     """After `seconds`, say so and unwind. With 0, there is no deadline any more."""
-    import signal
 
-    def give_up(number: int, frame: object) -> None:
-        signal.signal(signal.SIGALRM, lambda number, frame: os._exit(1))
+    def say() -> None:
         reason = f"The hook gave up at its deadline of {seconds:g} s; try `lifeloop doctor`"
         print_error(LimitExceeded(reason, limit="hook_deadline_s", max=seconds))
-        raise _Overdue
 
-    signal.signal(signal.SIGALRM, give_up)
-    signal.setitimer(signal.ITIMER_REAL, seconds, TIDYING_S)
+    set_deadline(seconds, TIDYING_S, say, _Overdue)

@@ -1,10 +1,10 @@
 """The `lifeloop` command's entry point, and how it ends: an error is one line and a status."""
 
-import os
-import signal
 import sys
 
 from lifeloop.cli import collector
+from lifeloop.system.signals import die_of, on_termination
+from lifeloop.system.streams import prepare_streams
 
 # The first two promise that nothing changed. After a failure, a write may have taken effect.
 EXIT_REFUSED, EXIT_USAGE, EXIT_FAILED = 1, 2, 3
@@ -17,14 +17,12 @@ class _Terminated(BaseException):
 
 
 def main() -> int:
-    if os.name == "nt":
-        sys.exit("lifeloop: Windows is not supported yet; it runs under WSL.")
     collector.collect_seldom()
     try:
-        _fill_closed_streams()
+        prepare_streams()
         return _run_and_close()
     except _Terminated as terminated:
-        signal.raise_signal(terminated.args[0])
+        die_of(terminated.args[0])
         return EXIT_FAILED
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
@@ -34,29 +32,18 @@ def main() -> int:
         collector.skip_last_collections()
 
 
-def _fill_closed_streams() -> None:
-    """Hold the place of a closed stream, or the first file that we open would take it."""
-    for descriptor, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
-        if stream is None:
-            # A closed stdin must fail to read, or a put would store an empty blob.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-
-
 def _run_and_close() -> int:
     """Run the command, and close its databases, also on SIGTERM or a hang-up."""
     from lifeloop.core.context import closing_contexts
 
     with closing_contexts() as contexts:
 
-        def terminate(number: int, frame: object) -> None:
-            signal.signal(number, signal.SIG_DFL)
+        def terminate(number: int) -> None:
             if any(context.closers for context in contexts):
                 raise _Terminated(number)
-            signal.raise_signal(number)
+            die_of(number)
 
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, terminate)
+        on_termination(terminate)
         return _run()
 
 

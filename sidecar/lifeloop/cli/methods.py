@@ -1,6 +1,5 @@
 """Runs a method of the table as a command. Method `a.b_c` is `lifeloop a b-c`."""
 
-import os
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +12,7 @@ from lifeloop.config import load_settings
 from lifeloop.core.binding import AnyRoute
 from lifeloop.core.context import Context
 from lifeloop.routing.invoke import invoke
+from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import InvalidParams, LifeloopError, NotPermitted
 
 
@@ -98,7 +98,7 @@ def run_and_print(
     """Gives the exit status. With `readable`, what goes to a terminal is laid out for a person."""
     if field is not None:
         check_field(route.method.result, field)
-    if os.isatty(STDERR):
+    if is_terminal(STDERR):
         from lifeloop.cli.progress import showing_progress
 
         with showing_progress(context):
@@ -117,7 +117,7 @@ def run_and_print(
         print_field(result, field)
         for warning in getattr(result, "warnings", ()):
             print_json(warning, STDERR)
-    elif readable and has_changed and is_ok and os.isatty(STDOUT):
+    elif readable and has_changed and is_ok and is_terminal(STDOUT):
         from lifeloop.cli.one_line import print_one_line
 
         print_one_line(words_of(route), params, result)

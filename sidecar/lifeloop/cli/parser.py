@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from lifeloop.cli.output import STDOUT, print_bytes
 from lifeloop.config import SETTINGS, variable_for, without_secrets
 from lifeloop.routing.table import GROUPS
+from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import InvalidParams, printable
 
 MAX_HELP_COLUMNS = 100
@@ -38,7 +39,7 @@ class Parser(argparse.ArgumentParser):
         # By each of its spellings, whether a flag takes one value.
         self._takes_value: dict[str, bool] = {}
         self.arguments: list[argparse.Action] = []
-        columns = os.get_terminal_size(STDOUT).columns if os.isatty(STDOUT) else 0
+        columns = os.get_terminal_size(STDOUT).columns if is_terminal(STDOUT) else 0
         self._width = min(columns or MAX_HELP_COLUMNS, MAX_HELP_COLUMNS) - 2
         super().__init__(
             " ".join(["lifeloop", *words]),

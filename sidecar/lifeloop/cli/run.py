@@ -1,14 +1,20 @@
 """`lifeloop run`: runs a command and records it. Nothing else in Lifeloop runs what it is given."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from lifeloop.cli.output import STDERR, print_json
-from lifeloop.cli.relay import end_as, run_through
+from lifeloop.cli.output import STDERR, print_bytes, print_json
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.journal.runs import Recording
 from lifeloop.routing.neighbours import NEIGHBOURS
+from lifeloop.system.relay import Relay, end_as
+from lifeloop_protocol.limits import KIB
+
+OUTPUT_END_BYTES = 4 * KIB
+# What a shell reports for a program that cannot be run, and for one that is not found.
+CANNOT_RUN, NOT_FOUND = 126, 127
 
 _IN_A_SANDBOX = "In an agent's sandbox, run the command by itself: the hook will see it."
 
@@ -17,12 +23,29 @@ def run_and_record(context: Context, command: Sequence[str]) -> int:
     recording = None
     with _warning_of_failure():
         recording = Recording(context, NEIGHBOURS, command)
-    ended = run_through(command)
+    status, output_end = _run_through(command)
     if recording:
         with _warning_of_failure():
-            recording.finish(ended.status, ended.output_end)
+            recording.finish(status, output_end)
     context.close()  # We may be about to die of the command's signal.
-    return end_as(ended.status)
+    return end_as(status)
+
+
+def _run_through(command: Sequence[str]) -> tuple[int, bytes]:
+    """The command's status, negative for a signal that ended it, and the end of what it printed."""
+    try:
+        relay = Relay(command)
+    except OSError as error:
+        complaint = os.fsencode(f"lifeloop run: {command[0]}: {error.strerror}\n")
+        print_bytes(complaint, STDERR)
+        return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN, complaint
+    output_end = bytearray()
+
+    def keep_end(data: bytes) -> None:
+        output_end.extend(data)
+        del output_end[:-OUTPUT_END_BYTES]
+
+    return relay.wait(keep_end), bytes(output_end)
 
 
 @contextmanager

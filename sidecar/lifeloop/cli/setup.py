@@ -1,6 +1,5 @@
 """`lifeloop setup` and `lifeloop doctor`."""
 
-import os
 import sys
 from argparse import SUPPRESS
 
@@ -9,6 +8,7 @@ from lifeloop.cli.output import STDOUT, print_bytes, print_json, print_result
 from lifeloop.cli.parser import Parser
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
+from lifeloop.system.streams import is_terminal
 from lifeloop.version import __version__
 
 
@@ -73,7 +73,7 @@ def doctor(arguments: list[str]) -> int:
     from lifeloop.agents.doctor import examine
 
     report = examine(context, find_project(given.get("project")), given["host"])
-    if "json" not in given and os.isatty(STDOUT):
+    if "json" not in given and is_terminal(STDOUT):
         print_bytes(report.as_text().encode())
     else:
         print_json(report)

@@ -80,6 +80,6 @@ def _spawner(state_dir: str | os.PathLike[str] | None, options: Options) -> Call
     folder = None
     with suppress(FileNotFoundError):  # The working folder has been removed.
         folder = os.path.abspath(os.path.expanduser(options.get("cwd", ".")))
-        if os.sep in command[0]:
+        if os.path.dirname(command[0]):
             command[0] = os.path.abspath(command[0])
     return partial(spawn, command, variables, folder)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, cast
 
 from lifeloop.client.transport import Transport
+from lifeloop.system.processes import start_apart
 
 
 class ProcessTransport(Transport):
@@ -45,22 +46,31 @@ def spawn(command: Sequence[str], variables: Mapping[str, str], folder: str | No
     """Start a sidecar in a folder, with `variables` added to our environment."""
     if folder and os.path.isdir(folder):
         return _spawn_in(folder, command, variables)
+    import shutil
     import tempfile
 
     # The folder is gone, so the sidecar gets one that is gone too. It can still keep blobs, and
     # cannot mistake another project for the client's.
-    with tempfile.TemporaryDirectory() as doomed:
-        return _spawn_in(doomed, command, variables)
+    doomed = tempfile.mkdtemp()
+    try:
+        transport = _spawn_in(doomed, command, variables)
+        try:
+            os.rmdir(doomed)
+        except OSError:  # Not every system lets a working folder be removed.
+            transport.close()
+            raise FileNotFoundError(f"there is no folder {folder}") from None
+        return transport
+    finally:
+        shutil.rmtree(doomed, ignore_errors=True)
 
 
 def _spawn_in(folder: str, command: Sequence[str], variables: Mapping[str, str]) -> Transport:
-    child = subprocess.Popen(
+    # Apart, so that Ctrl-C reaches the host alone, which may still want to save.
+    child = start_apart(
         command,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         cwd=folder,
         env={**os.environ, **variables},
-        # Its own session, so that Ctrl-C reaches the host alone, which may still want to save.
-        start_new_session=True,
     )
     return ProcessTransport(child)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Self
 
 from lifeloop.project.git_layout import work_tree_of
+from lifeloop.system.processes import start_unseen
 
 GIT_WAIT_S = 30
 # Inside a git hook, these name the hook's repository, which need not be the one that we ask about.
@@ -33,7 +34,7 @@ class Git:
             name: value for name, value in os.environ.items() if name not in _LOCATING_VARIABLES
         }
         try:
-            self._process = subprocess.Popen(
+            self._process = start_unseen(
                 # A file system monitor would be a daemon of our starting.
                 ["git", "--no-optional-locks", "-c", "core.fsmonitor=", "-C", folder, *arguments],
                 stdin=subprocess.PIPE,

@@ -1,11 +1,7 @@
 """What a connection needs of the bytes between it and its client, and a pair held in memory."""
 
-import select
 from queue import SimpleQueue
 from typing import Protocol
-
-# The most that a pipe with any room is sure to take at once.
-SMALL_WRITE_BYTES = select.PIPE_BUF
 
 
 class Channel(Protocol):
@@ -21,7 +17,7 @@ class Channel(Protocol):
         """Write all of `data`, waiting if need be. False if the other side has gone."""
 
     def has_room(self) -> bool:
-        """Whether a write of up to `SMALL_WRITE_BYTES` would return without waiting."""
+        """Whether a write of up to `pipes.SMALL_WRITE_BYTES` is sure not to wait."""
 
 
 class MemoryChannel:

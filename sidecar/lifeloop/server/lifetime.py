@@ -5,8 +5,6 @@ connection has threads of its own.
 """
 
 import logging
-import os
-import signal
 import threading
 
 import anyio
@@ -16,6 +14,8 @@ from lifeloop.core.context import Context
 from lifeloop.server.connection import Connection
 from lifeloop.server.stderr_log import StderrLog
 from lifeloop.server.stdio import StdioChannel
+from lifeloop.system.host import Host
+from lifeloop.system.stopping import stop_signals
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ SIGNAL_GRACE_S = 5
 UNREAD_GRACE_S = 60
 
 
-def serve(context: Context, parent_pid: int) -> int:
+def serve(context: Context, host: Host) -> int:
     """Serve stdio until it ends. The status is 0 if every accepted request was dealt with."""
     logging.basicConfig(handlers=[StderrLog()], format="%(message)s")
     logging.captureWarnings(True)
@@ -39,13 +39,13 @@ def serve(context: Context, parent_pid: int) -> int:
         connection.abandon()
 
     threading.excepthook = give_up
-    return 0 if anyio.run(_run_watched, connection, parent_pid) else 1
+    return 0 if anyio.run(_run_watched, connection, host) else 1
 
 
-async def _run_watched(connection: Connection, parent_pid: int) -> bool:
+async def _run_watched(connection: Connection, host: Host) -> bool:
     async with anyio.create_task_group() as watchers:
         watchers.start_soon(_stop_on_signal, connection)
-        watchers.start_soon(_watch_host, connection, parent_pid)
+        watchers.start_soon(_watch_host, connection, host)
         finished = await anyio.to_thread.run_sync(connection.run)
         watchers.cancel_scope.cancel()
     return finished
@@ -53,9 +53,7 @@ async def _run_watched(connection: Connection, parent_pid: int) -> bool:
 
 async def _stop_on_signal(connection: Connection) -> None:
     """Stop at the first signal. Give up at a second, or when the grace has run out."""
-    # A hang-up that `nohup` has had ignored stays so.
-    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, *hang_up) as signals:
+    with stop_signals() as signals:
         await anext(signals)
         connection.stop()
         with anyio.move_on_after(SIGNAL_GRACE_S):
@@ -63,7 +61,7 @@ async def _stop_on_signal(connection: Connection) -> None:
     connection.abandon()
 
 
-async def _watch_host(connection: Connection, parent_pid: int) -> None:
+async def _watch_host(connection: Connection, host: Host) -> None:
     """Stop when the host dies, and give up on last replies that nobody reads.
 
     A dead host's other children may hold our pipes open, so the end of input is not enough.
@@ -73,7 +71,7 @@ async def _watch_host(connection: Connection, parent_pid: int) -> None:
     unread_s = 0.0
     while unread_s < UNREAD_GRACE_S:
         await anyio.sleep(WATCH_INTERVAL_S)
-        if os.getppid() != parent_pid:
+        if host.is_gone():
             connection.stop()
         is_stuck = outbox.queued_bytes > 0 and outbox.written_bytes == written_before
         if is_stuck and connection.input_ended:

@@ -4,7 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from lifeloop.server.channel import SMALL_WRITE_BYTES, Channel
+from lifeloop.server.channel import Channel
+from lifeloop.system.pipes import SMALL_WRITE_BYTES
 from lifeloop_protocol.limits import KIB, MIB
 
 # A large reply goes in slices, so that its progress shows and it is never copied whole.

@@ -6,10 +6,10 @@ import threading
 import time
 from contextlib import suppress
 
-from lifeloop.server.stdio import STDERR
-from lifeloop.storage.folder import write_all
+from lifeloop.system.streams import write_stream
 from lifeloop_protocol.limits import KIB
 
+STDERR = 2
 MAX_QUEUED_LINES = 256
 MAX_LINE_CHARS = 8 * KIB
 FLUSH_WAIT_S = 0.1
@@ -37,5 +37,5 @@ class StderrLog(logging.Handler):
         while True:
             line = self._lines.get()
             with suppress(OSError):
-                write_all(STDERR, line.encode(errors="backslashreplace"))
+                write_stream(STDERR, line.encode(errors="backslashreplace"))
             self._lines.task_done()

@@ -5,13 +5,10 @@ may have set it, though, so both kinds work.
 """
 
 import os
-import select
 
+from lifeloop.system.pipes import has_room, take_stdio, wait_to_read, wait_to_write
 from lifeloop_protocol.limits import KIB
 
-STDIN = 0
-STDOUT = 1
-STDERR = 2
 READ_BYTES = 64 * KIB
 
 
@@ -22,15 +19,14 @@ class StdioChannel:
     """
 
     def __init__(self) -> None:
-        self._stdout = os.dup(STDOUT)
-        os.dup2(STDERR, STDOUT)
+        self._stdin, self._stdout = take_stdio()
 
     def read(self) -> bytes:
         while True:
             try:
-                return os.read(STDIN, READ_BYTES)
+                return os.read(self._stdin, READ_BYTES)
             except BlockingIOError:
-                select.select((STDIN,), (), ())
+                wait_to_read(self._stdin)
             except OSError:  # A terminal that hung up, or a socket that was reset.
                 return b""
 
@@ -40,7 +36,7 @@ class StdioChannel:
             try:
                 written = os.write(self._stdout, unwritten)
             except BlockingIOError:
-                select.select((), (self._stdout,), (), 1)
+                wait_to_write(self._stdout)
                 continue
             except OSError:
                 return False
@@ -49,5 +45,4 @@ class StdioChannel:
             unwritten = memoryview(unwritten)[written:]
 
     def has_room(self) -> bool:
-        _, writable, _ = select.select((), (self._stdout,), (), 0)
-        return bool(writable)
+        return has_room(self._stdout)

@@ -1,6 +1,5 @@
 """Serves the tools over MCP's stdio transport, with the official SDK."""
 
-import signal
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +17,8 @@ from lifeloop.agents.mcp.toolbox import Reply, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.hosts.hook_contract import OurToolCall
 from lifeloop.hosts.identify import daily_tool_meta, session_of_call, session_of_shell
+from lifeloop.system.signals import die_of
+from lifeloop.system.stopping import stop_signals
 from lifeloop.version import __version__
 from lifeloop_protocol.errors import LifeloopError
 
@@ -68,14 +69,13 @@ async def _end_on_signal(
 
     There is no gentler way out, since the SDK's read of stdin cannot be cancelled.
     """
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+    with stop_signals() as signals:
         task_status.started()
         number = await anext(signals)
         with anyio.move_on_after(SIGNAL_GRACE_S):
             await in_order.acquire()
         workplace.context.close()
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
+        die_of(number)
 
 
 def _answer(workplace: Workplace, params: types.CallToolRequestParams) -> Reply:

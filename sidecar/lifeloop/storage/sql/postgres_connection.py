@@ -3,7 +3,6 @@
 Invariant: no call outlasts its deadline, even to a server that has frozen with the connection open.
 """
 
-import os
 import socket
 import threading
 import time
@@ -58,7 +57,7 @@ class Connection(psycopg.Connection[Any]):
         self._has_failed = False
         self._cursors_by_sql: dict[bytes, psycopg.Cursor[Any]] = {}
         # A copy of the descriptor, so that the watchdog never cuts one that has been reused.
-        self._socket = socket.socket(fileno=os.dup(self.fileno()))
+        self._socket = socket.socket(fileno=socket.dup(self.fileno()))
 
     @classmethod
     def connect(cls, conninfo: str = "", **options: Any) -> Self:

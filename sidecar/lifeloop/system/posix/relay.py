@@ -1,39 +1,31 @@
-"""Runs a command as if we were not there, and keeps the end of what it prints.
+"""Runs a command, as `system.relay` describes it.
 
-Its input is ours. Its output passes through a pipe, or through a terminal of our making if ours is
-one, so that it still prints colours and progress. Signals sent to us are sent on to it.
+Its output passes through a pipe, or through a terminal of our making if ours is one, so that it
+still prints colours and progress. Signals sent to us are sent on to it.
 """
 
 import os
 import select
 import signal
 import subprocess
+import sys
 import termios
 import tty
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from msgspec import Struct
+assert sys.platform != "win32"
 
-from lifeloop.cli.output import STDERR, STDOUT, print_bytes
-from lifeloop_protocol.limits import KIB
+from lifeloop.system.posix.signals import die_of
+from lifeloop.system.posix.streams import write_stream
 
-OUTPUT_END_BYTES = 4 * KIB
-# What a shell reports for a program that cannot be run, and for one that is not found.
-CANNOT_RUN, NOT_FOUND = 126, 127
-
-_READ_BYTES = 64 * KIB
+_STDOUT, _STDERR = 1, 2
+_READ_BYTES = 64 * 1024
 # More than a pipe can hold. Past it, what comes is from a process that the command left running.
 _MAX_READS_AFTER_EXIT = 32
 _EXIT_POLL_S = 0.05
 _PASSED_ON = (signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
-
-
-class Ended(Struct):
-    # As `subprocess` gives it: negative for the signal that ended the command.
-    status: int
-    output_end: bytes
 
 
 class _Outlet:
@@ -57,35 +49,34 @@ class _Outlet:
         """Pass on what is waiting, and give it. Nothing means that this way has closed."""
         with suppress(OSError):  # A terminal ends with EIO, and our own reader may have gone.
             if data := os.read(self.ours, _READ_BYTES):
-                print_bytes(data, self.target)
+                write_stream(self.target, data)
                 return data
         os.close(self.ours)
         return b""
 
 
-def run_through(arguments: Sequence[str]) -> Ended:
-    outlets = [_Outlet(STDOUT)]
-    if not os.path.sameopenfile(STDOUT, STDERR):  # Otherwise one way keeps the two in order.
-        outlets.append(_Outlet(STDERR))
-    try:
+class Relay:
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._outlets = outlets = [_Outlet(_STDOUT)]
+        if not os.path.sameopenfile(_STDOUT, _STDERR):  # Otherwise one way keeps the two in order.
+            outlets.append(_Outlet(_STDERR))
         # Descriptors that we were given stay open for it, as make's job server needs.
-        child = subprocess.Popen(
+        self._child = subprocess.Popen(
             arguments, stdout=outlets[0].theirs, stderr=outlets[-1].theirs, close_fds=False
         )
-    except OSError as error:
-        complaint = os.fsencode(f"lifeloop run: {arguments[0]}: {error.strerror}\n")
-        print_bytes(complaint, STDERR)
-        return Ended(NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN, complaint)
-    for outlet in outlets:
-        os.close(outlet.theirs)
-    _pass_signals_to(child, outlets)
-    output_end = _relay(child, outlets)
-    # The one wait without a deadline: how long the command may take is its user's business.
-    return Ended(child.wait(), output_end)
+        for outlet in outlets:
+            os.close(outlet.theirs)
+        _pass_signals_to(self._child, outlets)
+
+    def wait(self, see: Callable[[bytes], None]) -> int:
+        _relay(self._child, self._outlets, see)
+        # The one wait without a deadline: how long the command may take is its user's business.
+        return self._child.wait()
 
 
-def _relay(child: "subprocess.Popen[bytes]", outlets: list[_Outlet]) -> bytes:
-    output_end = b""
+def _relay(
+    child: "subprocess.Popen[bytes]", outlets: list[_Outlet], see: Callable[[bytes], None]
+) -> None:
     reads_left = _MAX_READS_AFTER_EXIT
     while outlets and reads_left:
         has_exited = child.poll() is not None
@@ -94,12 +85,11 @@ def _relay(child: "subprocess.Popen[bytes]", outlets: list[_Outlet]) -> bytes:
             break
         for outlet in ready:
             if data := outlet.pass_on():
-                output_end = (output_end + data)[-OUTPUT_END_BYTES:]
+                see(data)
             else:
                 outlets.remove(outlet)
         if has_exited:
             reads_left -= 1
-    return output_end
 
 
 def _pass_signals_to(child: "subprocess.Popen[bytes]", outlets: list[_Outlet]) -> None:
@@ -124,10 +114,7 @@ def _is_in_foreground() -> bool:
 
 
 def end_as(status: int) -> int:
-    """Our own exit status. If a signal ended the command, the same one ends us."""
     if status >= 0:
         return status
-    with suppress(OSError):  # SIGKILL has no handler to reset.
-        signal.signal(-status, signal.SIG_DFL)
-    signal.raise_signal(-status)
+    die_of(-status)
     return 128 - status

@@ -1,0 +1,36 @@
+"""The process that started us.
+
+Our parent's id never changes, and may be given to another process, so `psutil` tells processes by
+their start times too. And the parent may be a launcher: `lifeloop.exe` starts a virtual
+environment's `python.exe`, which starts the real one. The host is the first process above those. To
+it, the launcher is the sidecar, so the end of any of them counts.
+"""
+
+import os
+import sys
+from contextlib import suppress
+
+import psutil
+
+assert sys.platform == "win32"
+
+_LAUNCHERS = {"lifeloop.exe", "py.exe", "pyw.exe"}
+
+
+class Host:
+    def __init__(self) -> None:
+        self._watched: list[psutil.Process] = []
+        with suppress(psutil.Error, OSError):  # One that we may not look at is no launcher.
+            process = psutil.Process().parent()
+            while process:
+                self._watched.append(process)
+                process = process.parent() if _is_launcher(process.exe()) else None
+
+    def is_gone(self) -> bool:
+        return not all(process.is_running() for process in self._watched)
+
+
+def _is_launcher(program: str) -> bool:
+    if os.path.basename(program).lower() in _LAUNCHERS:
+        return True
+    return sys.prefix != sys.base_prefix and os.path.samefile(program, sys.executable)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lifeloop_protocol.resume import Brief, Kind
 
 MAX_CLAIMS_NAMED = 10
-_changes_folder = re.compile(r"\b(?:cd|pushd|popd)\b").search
+_changes_folder = re.compile(r"(?i)\b(?:cd|chdir|pushd|popd|sl|(?:set|push|pop)-location)\b").search
 
 
 def brief_for(occasion: Occasion, kinds: "tuple[Kind, ...] | None" = None) -> "Brief":

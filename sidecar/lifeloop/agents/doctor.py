@@ -4,7 +4,6 @@ Invariant: it changes nothing.
 """
 
 import os
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +15,7 @@ from msgspec.structs import replace
 
 from lifeloop.agents.firings import last_firings
 from lifeloop.agents.setup.edits import MAX_SETTINGS_BYTES
-from lifeloop.agents.setup.scope import Scope
+from lifeloop.agents.setup.scope import HOW_TO_GET_SH, Scope
 from lifeloop.agents.trials import Installation, TrialFailed, Trials
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
@@ -25,7 +24,9 @@ from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.project.git_layout import upward
 from lifeloop.project.locate import Project
 from lifeloop.storage.files import read_text
+from lifeloop.system.launchers import FORMS
 from lifeloop.system.paths import expanduser, realpath
+from lifeloop.system.shell import in_turn, quoted, setting
 from lifeloop.version import __version__
 from lifeloop_protocol.errors import LifeloopError, printable
 
@@ -94,8 +95,7 @@ class _Examination:
             yield from self._nothing_is_set_up(was_named=was_named)
             return
         yield from map(self._settings, scopes)
-        # A command of 0.1.0 names its own program, which in a clone could be anything.
-        runnable = [scope for scope in scopes if not _is_from_first_release(scope)]
+        runnable = list(filter(_is_runnable, scopes))
         if runnable:
             yield from self._run(runnable)
         yield from self._reach(scopes)
@@ -123,6 +123,11 @@ class _Examination:
                 " journal, and name one machine's paths."
             )
             return Finding("settings", "fault", detail, mend)
+        if _is_for_another_platform(scope):
+            detail = f"{_owner(scope)} commands were written on Windows, and run only there."
+            return Finding("settings", "fault", detail, mend)
+        if scope.lacks_its_shell:
+            return Finding("settings", "fault", "There is no sh on PATH.", HOW_TO_GET_SH)
         if outdated:
             paths = " and ".join(file.path for file in outdated)
             return Finding("settings", "fault", f"Ours is missing or outdated in {paths}.", mend)
@@ -171,7 +176,9 @@ class _Examination:
             count = self.trials.count_tools(scope.server)
         except TrialFailed as failure:
             detail = f"{_owner(scope)} MCP server did not start; {failure}."
-            mend = f"It needs the mcp extra. {install_command('mcp')} && {_setup_command(scope)}"
+            mend = (
+                f"It needs the mcp extra. {in_turn(install_command('mcp'), _setup_command(scope))}"
+            )
             yield Finding("server", "fault", detail, mend)
         else:
             yield Finding("server", "ok", f"{_owner(scope)} MCP server lists {count} tools.")
@@ -183,10 +190,10 @@ class _Examination:
                 f"The hook uses {hook.state_dir}, the server {server.state_dir}, and this shell"
                 f" {shell}."
             )
-            mend = f"Run `{setup} --state-dir {shlex.quote(shell)}`"
+            mend = f"Run `{setup} --state-dir {quoted(shell)}`"
             if hook.state_dir == server.state_dir:
-                variable = f"LIFELOOP_STATE_DIR={shlex.quote(hook.state_dir)}"
-                mend += f", or keep the hooks' folder with `export {variable}`"
+                variable = setting("LIFELOOP_STATE_DIR", hook.state_dir)
+                mend += f", or keep the hooks' folder with `{variable}`"
             return Finding("state", "fault", detail, f"{mend}.")
         nearest = next(filter(os.path.lexists, upward(shell)), "/")
         if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)):
@@ -227,6 +234,17 @@ class _Examination:
             detail = "The project's hooks and yours carry different options, and either may act."
             mend = f"Give both the same, or run `{command} --user --undo`."
             yield Finding("reach", "note", detail, mend)
+
+
+def _is_runnable(scope: Scope) -> bool:
+    # A command of 0.1.0 names its own program, which in a clone could be anything.
+    return not (
+        _is_from_first_release(scope) or _is_for_another_platform(scope) or scope.lacks_its_shell
+    )
+
+
+def _is_for_another_platform(scope: Scope) -> bool:
+    return any(command.form not in (None, *FORMS) for command in scope.our_commands())
 
 
 def _is_from_first_release(scope: Scope) -> bool:

@@ -1,6 +1,7 @@
 """Answers one hook event. The host's own words end at its dialect: here there are only moments."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -19,6 +20,7 @@ from lifeloop.hosts.catalog import DEFAULT_HOST, hooks_of
 from lifeloop.hosts.hook_contract import HookDialect
 from lifeloop.hosts.identify import host_of_payload
 from lifeloop.system.paths import abspath, expanduser, join_path
+from lifeloop.system.shell import safe_from_the_shell
 from lifeloop_protocol.errors import LifeloopError
 
 # Set by `doctor`, whose trial event must leave no trace.
@@ -48,6 +50,17 @@ def answer_event(
     shorten_deadline: Callable[[float], None],
 ) -> object:
     """The JSON value to print, or None if there is nothing to say."""
+    # PowerShell may put a BOM before what it pipes.
+    reply = _reply_to(context, installed, encoded.removeprefix(BOM_UTF8), shorten_deadline)
+    return safe_from_the_shell(reply) if reply else None
+
+
+def _reply_to(
+    context: Context,
+    installed: Installed,
+    encoded: bytes,
+    shorten_deadline: Callable[[float], None],
+) -> object:
     host = installed.host or host_of_payload(encoded)
     dialect = hooks_of(host) if host else _dialect_of_unknown_host()
     event = dialect.read_event(encoded)

@@ -1,9 +1,9 @@
 """Optional dependencies, and how a user gets them."""
 
-import shlex
 import sys
 from importlib.util import find_spec
 
+from lifeloop.system.shell import as_program
 from lifeloop_protocol.errors import MissingExtra
 
 _MODULES = {
@@ -14,7 +14,7 @@ _MODULES = {
 
 
 def install_command(extra: str) -> str:
-    python = shlex.quote(sys.executable)
+    python = as_program(sys.executable)
     return f"In Lifeloop's source folder, run: {python} -m pip install '.[{extra}]'"
 
 

@@ -1,12 +1,12 @@
 """What a family gives to `check`, `export` and `import`."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from lifeloop.core.context import Context
+from lifeloop.system.shell import quoted
 from lifeloop_protocol.upkeep import Check, Export
 
 # How a member of an archive compares with what is stored under its name.
@@ -26,7 +26,7 @@ class Damage(Struct, frozen=True):
 def repair_advice(state_dir: str) -> str:
     """The next step for the damage that `repair` mends, and by which it knows that damage."""
     return (
-        f"Run `lifeloop repair --state-dir {shlex.quote(state_dir)} --path BACKUP`, or without"
+        f"Run `lifeloop repair --state-dir {quoted(state_dir)} --path BACKUP`, or without"
         " --path if you have no backup. It keeps the damaged file aside, and all that is sound."
     )
 

@@ -146,7 +146,7 @@ class _Finder:
     def _runs_within(self, attempt: Attempt) -> list[Attempt]:
         """The runs that a call made, the latest first."""
         line = attempt.line
-        recorded = commands.recorded_commands(line.text) if line else []
+        recorded = commands.recorded_commands(line) if line else []
         if line is None or not recorded or self._sessions.is_tenant:
             return []
         # Another agent may have run the same command meanwhile, in another worktree.

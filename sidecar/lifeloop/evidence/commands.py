@@ -12,10 +12,14 @@ from typing import Literal
 from msgspec import Struct
 
 from lifeloop.evidence.places import Place, place_of
-from lifeloop.evidence.shell import Part, parts_of
+from lifeloop.evidence.shell import Part, glimpsed_parts, parts_of
 from lifeloop.evidence.wrappers import lifeloop_arguments
+from lifeloop.formats.shell_programs import script_in
 from lifeloop.formats.shell_words import EXPANDS
 from lifeloop.project.locate import Project
+from lifeloop.system.paths import join_path
+from lifeloop.system.powershell import for_powershell
+from lifeloop.system.shell import Shell
 
 # These change how a program talks, and not what it checks.
 _is_harmless_variable = re.compile(
@@ -34,12 +38,31 @@ _is_chore = re.compile(r"awk|column|deactivate|jq|kill|more|nl|popd|rm|sed|tac|x
 # What only a shell can do: operators, expansions, assignments, keywords and built-in commands.
 _needs_a_shell = re.compile(r"[;&|<>()\n$`*?~{\[#]|^\s*(\w+=|(!|\.|cd|source|time)\s)").search
 
+_is_script_or_cmdlet = re.compile(r"(?i:.*\.ps1)|[A-Z][a-z]+-[A-Z]\w+").fullmatch
+_may_set_a_variable = re.compile(r"(?i)env:|environment|\bset\s").search
+
 
 class Line(Struct, frozen=True):
     """A command line, and the folder that it began in if that is known."""
 
     text: str
     cwd: str | None = None
+    shell: Shell = "sh"
+    # A run had no shell. Its words are quoted as for `sh`, and `shell` is its machine's usual one.
+    is_run: bool = False
+
+    @property
+    def written_for(self) -> Shell:
+        return "sh" if self.is_run else self.shell
+
+    @property
+    def parts(self) -> tuple[Part, ...] | None:
+        return parts_of(self.text, self.written_for)
+
+    def parts_meant_by(self, command: str) -> tuple[Part, ...]:
+        """What a command would mean to whoever wrote this line."""
+        parts = parts_of(command, self.shell)
+        return (parts_of(command) if parts is None and self.is_run else parts) or ()
 
 
 class Fit(Struct, frozen=True):
@@ -64,13 +87,44 @@ MASKED = Misfit("masked_status", "the line can succeed even if that command fail
 
 def fit(project: Project, line: Line, wanted: str) -> Fit | Misfit:
     """Whether the success of `line` proves `wanted`, a command for the checkout's top."""
-    parts = parts_of(line.text)
-    wanted_parts = parts_of(wanted) or ()
+    judged = _fit_as_written(project, line, wanted)
+    if judged is _ANOTHER and (script := _windows_script(project, line)):
+        return _fit_as_written(project, script, wanted)
+    return judged
+
+
+def _windows_script(project: Project, line: Line) -> Line | None:
+    """The script, if all that a line does is to give one to PowerShell or cmd."""
+    match line.parts:
+        case (part,) if part.is_decisive and all(map(_is_harmless_variable, part.variables)):
+            script = script_in(part.words)
+            if script and script[1] != "sh" and EXPANDS not in script[0]:
+                place = place_of(project, line.cwd, part.moves)
+                if place.checkout:
+                    return Line(script[0], join_path(place.checkout, place.folder), script[1])
+    return None
+
+
+def _fit_unparsed(project: Project, line: Line, wanted: str) -> Fit | Misfit:
+    """A line that we cannot follow proves a command only by being it, letter for letter."""
+    place = place_of(project, line.cwd, ())
+    # To cmd, what follows `;` is more arguments for the first program.
+    is_misread = line.written_for == "cmd" and ";" in wanted
+    if line.text.strip() == wanted.strip() and place.folder == "." and not is_misread:
+        return Fit(place, goes_on=False)
+    if line.parts is None:
+        seen = {part.words for part in glimpsed_parts(line.text, line.written_for)}
+        needed = {part.words for part in glimpsed_parts(wanted, line.written_for)}
+        if needed and needed <= seen:
+            return MASKED
+    return _ANOTHER
+
+
+def _fit_as_written(project: Project, line: Line, wanted: str) -> Fit | Misfit:
+    parts, wanted_parts = line.parts, line.parts_meant_by(wanted)
     needed = [part for part in wanted_parts if part.is_outermost]
     if parts is None or not needed:
-        place = place_of(project, line.cwd, ())
-        is_same = line.text.strip() == wanted.strip() and place.folder == "."
-        return Fit(place, goes_on=False) if is_same else _ANOTHER
+        return _fit_unparsed(project, line, wanted)
     at = -1
     for need in needed:
         twins = [index for index in range(at + 1, len(parts)) if parts[index].words == need.words]
@@ -116,13 +170,17 @@ def runs(project: Project, line: Line, wanted: str) -> bool:
 
 def matches(project: Project, line: Line, match: str) -> bool:
     """Whether the line, or a command in it, starts with `match`. Calls to Lifeloop never do."""
-    parts = parts_of(line.text)
+    if (script := _windows_script(project, line)) and matches(project, script, match):
+        return True
+    parts = line.parts
     if parts is None:
-        return match.strip() in line.text
+        seen = glimpsed_parts(line.text, line.written_for)
+        naming = [part for part in seen if match.strip() in " ".join(part.words)]
+        return match.strip() in line.text and not (naming and all(map(_is_ours, naming)))
     programs = _programs(parts)
     if programs and line.text.lstrip().startswith(match) and not _is_ours(parts[0]):
         return True
-    targets = _targets(match)
+    targets = _targets(line.parts_meant_by(match))
     return bool(targets) and all(
         any(_is_meant(project, line, part, target) for part in programs) for target in targets
     )
@@ -139,20 +197,24 @@ def _is_meant(project: Project, line: Line, part: Part, target: Part) -> bool:
 
 def hint_of(command: str) -> str:
     """Some text that every line which runs or matches the command must hold. It spares a parse."""
-    words = [word for part in _targets(command) for word in part.words if EXPANDS not in word]
-    return max(re.findall("[A-Za-z0-9_]+", " ".join(words)), key=len, default="")
+    targets = _targets(parts_of(command) or ())
+    words = [word for part in targets for word in part.words if EXPANDS not in word]
+    # Bash drops the backslash of `tests\unit`, which a Windows line keeps.
+    hints = [hint for hint in re.findall("[A-Za-z0-9_]+", " ".join(words)) if hint in command]
+    return max(hints, key=len, default="")
 
 
-def masked_command(text: str, match: str | None) -> str | None:
+def masked_command(project: Project, line: Line, match: str | None) -> str | None:
     """For a call cited for no particular command: what it ran whose failure it would hide.
 
     That is what `match` names, or failing that, the last thing of substance in the line.
     """
-    parts = parts_of(text)
+    line = _windows_script(project, line) or line
+    parts = line.parts
     if parts is None:
-        return text
+        return line.text
     programs = _programs(parts)
-    targets = _targets(match) if match else []
+    targets = _targets(line.parts_meant_by(match)) if match else []
     for target in targets:
         meant = [part for part in programs if _starts_with(part, target)]
         if meant and not meant[-1].is_decisive:
@@ -165,7 +227,7 @@ def masked_command(text: str, match: str | None) -> str | None:
 
 def place_of_line(project: Project, line: Line) -> Place:
     """Where the line ended up."""
-    parts = parts_of(line.text)
+    parts = line.parts
     return place_of(project, line.cwd, parts[-1].moves if parts else ())
 
 
@@ -175,25 +237,48 @@ def may_have_left(project: Project, line: Line, checkout: str) -> bool:
     return place_of(project, line.cwd, ()) != top or place_of_line(project, line) != top
 
 
-def under_lifeloop_run(command: str) -> str:
-    """The command as it is given to `lifeloop run`, which starts no shell of its own."""
-    if _needs_a_shell(command):
-        command = shlex.join(["bash", "-c", command])
+def under_lifeloop_run(command: str, shell: Shell) -> str:
+    """The command as `shell` gives it to `lifeloop run`, which starts no shell of its own."""
+    if shell == "sh":
+        if _needs_a_shell(command):
+            command = shlex.join(["bash", "-c", command])
+    elif _needs_powershell(command):
+        # Only PowerShell 7, which Windows does not come with, knows these operators.
+        program = "pwsh" if "&&" in command or "||" in command else "powershell"
+        command = f"{program} -NoProfile -Command {for_powershell(command)}"
+    else:
+        command = command.lstrip("& ")
     return f"lifeloop run -- {command}"
 
 
-def recorded_command(text: str) -> str | None:
+def _needs_powershell(command: str) -> bool:
+    match parts_of(command, "powershell"):
+        case (part,) if not part.moves:
+            return bool(_is_script_or_cmdlet(part.words[0]))
+    return True
+
+
+def in_folder(folder: str, command: str, shell: Shell) -> str:
+    if shell == "sh":
+        return f"cd {shlex.quote(folder)} && {command}"
+    return f"cd {for_powershell(folder)}; {command}"
+
+
+def recorded_command(line: Line) -> str | None:
     """The last command that a line ran under `lifeloop run`, if any."""
-    recorded = [part for part in parts_of(text) or () if part.is_recorded and part.is_program]
+    parts = glimpsed_parts(line.text, line.written_for)
+    recorded = [part for part in parts if part.is_recorded and part.is_program]
     return _as_line(recorded[-1]) if recorded else None
 
 
-def recorded_commands(text: str) -> list[str]:
+def recorded_commands(line: Line) -> list[str]:
     """The commands that a line ran under `lifeloop run`, as their records name them.
 
     One for which the line set a variable that matters is left out, since a record has none.
     """
-    parts = parts_of(text) or ()
+    if line.parts is None and _may_set_a_variable(line.text):
+        return []
+    parts = glimpsed_parts(line.text, line.written_for)
     return [
         shlex.join(map(_readable, part.words))
         for part in parts
@@ -205,8 +290,8 @@ def _programs(parts: tuple[Part, ...]) -> list[Part]:
     return [part for part in parts if part.is_program and not _is_ours(part)]
 
 
-def _targets(match: str) -> list[Part]:
-    return [part for part in _programs(parts_of(match) or ()) if part.words[0] not in _PREPARING]
+def _targets(parts: tuple[Part, ...]) -> list[Part]:
+    return [part for part in _programs(parts) if part.words[0] not in _PREPARING]
 
 
 def _is_ours(part: Part) -> bool:

@@ -52,7 +52,7 @@ def _listed(use: ToolUse, session_id: str) -> ListedCall:
         tool_use_id=use.id,
         session_id=session_id,
         tool_name=use.name,
-        command=command[:MAX_COMMAND_CHARS] if command else None,
+        command=command.text[:MAX_COMMAND_CHARS] if command and command.text else None,
         outcome="unknown",
     )
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project
+from lifeloop.system.shell import Shell
 
 
 class Run(Struct, kw_only=True, omit_defaults=True):
@@ -26,6 +27,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     # Some of the tracked files that changed while it ran.
     changed_meanwhile: tuple[str, ...] = ()
     output_end: str = ""
+    # The usual one where it ran. The command is quoted as for `sh` all the same.
+    shell: Shell = "sh"
 
 
 class EndedCall(Protocol):
@@ -35,6 +38,8 @@ class EndedCall(Protocol):
     def session_id(self) -> str: ...
     @property
     def command(self) -> str: ...
+    @property
+    def shell(self) -> Shell: ...
     @property
     def cwd(self) -> str | None: ...
     @property

@@ -5,7 +5,8 @@ from msgspec import Struct
 from lifeloop.formats.shell_words import EXPANDS
 from lifeloop.project.git_layout import work_tree_of
 from lifeloop.project.locate import Project, is_within
-from lifeloop.system.paths import expanduser, join_path, normpath, realpath, relpath
+from lifeloop.system.paths import expanduser, join_path, normpath, realpath, relpath, spelled
+from lifeloop.system.shell import from_bash
 
 _TO_THE_TOP = ("$(git rev-parse --show-toplevel)", "`git rev-parse --show-toplevel`")
 _TO_HERE = ("$PWD", "${PWD}", "$(pwd)", "`pwd`")
@@ -21,6 +22,7 @@ class Place(Struct, frozen=True):
 def place_of(project: Project, cwd: str | None, moves: tuple[str, ...]) -> Place:
     """Where `moves` lead from `cwd`. A log that names no folder is taken to be at the top."""
     folder = project.checkout
+    cwd = cwd and spelled(from_bash(cwd))
     # Outside git, nothing says that another folder holds other files.
     if cwd and "\0" not in cwd and (is_within(cwd, folder) or work_tree_of(folder)):
         folder = join_path(folder, cwd)

@@ -6,7 +6,6 @@ they are now. Other evidence is only warned of changed files.
 """
 
 import hashlib
-import shlex
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -22,6 +21,7 @@ from lifeloop.evidence.sessions import Sessions
 from lifeloop.formats import javascript
 from lifeloop.formats.jsonl import load
 from lifeloop.formats.session_ids import is_native_id
+from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.errors import EvidenceRejected, UnusableFile, printable
 from lifeloop_protocol.evidence import Proof, Reference
 from lifeloop_protocol.method import Diagnostic
@@ -126,7 +126,7 @@ class _Trial:
                 self._warn(misfit.verdict, f"This does not prove {_quoted(command)}: {misfit.why}")
         if attempt.line is None:
             return
-        masked = commands.masked_command(attempt.line.text, self._reference.match)
+        masked = commands.masked_command(self._scene.project, attempt.line, self._reference.match)
         if masked or attempt.hid_failure:
             raise self._refusal("masked_status", commands.MASKED.why, masked)
 
@@ -231,16 +231,16 @@ class _Trial:
     def _from_the_top(self, wanted: str) -> str:
         """A line that would prove `wanted` if it were cited in the same way."""
         attempt, checkout = self._citation.attempt, self._citation.checkout
-        command = wanted
-        if self._citation.no_log or self._citation.may_be_outdated or self._citation.is_among_runs:
-            command = commands.under_lifeloop_run(wanted)
         line = attempt.line if attempt else None
+        command, shell = wanted, line.shell if line else USUAL_SHELL
+        if self._citation.no_log or self._citation.may_be_outdated or self._citation.is_among_runs:
+            command = commands.under_lifeloop_run(wanted, shell)
         if (
             wanted in self._fits
             and line
             and commands.may_have_left(self._scene.project, line, checkout)
         ):
-            return f"cd {shlex.quote(printable(checkout))} && {command}"
+            return commands.in_folder(printable(checkout), command, shell)
         return command
 
 

@@ -15,6 +15,7 @@ from lifeloop.core.context import Context
 from lifeloop.evidence.key_words import could_run
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.project.locate import Project
+from lifeloop.system.shell import Shell
 from lifeloop_protocol.errors import Refusal
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class _Ending(Struct, frozen=True):
     cwd: str | None
     at_s: float
     went_wrong: bool
+    shell: Shell
+    is_run: bool = False
 
 
 def last_failures(
@@ -48,12 +51,15 @@ def last_failures(
             call.cwd,
             call.ended_at_epoch_s,
             call.outcome == "failed" or call.hid_failure,
+            call.shell,
         )
         for call in calls
         if call.outcome != "unknown"
     ]
     endings += [
-        _Ending(run.command, run.cwd, run.ended_at_epoch_s, run.exit_status != 0)
+        _Ending(
+            run.command, run.cwd, run.ended_at_epoch_s, run.exit_status != 0, run.shell, is_run=True
+        )
         for run in neighbours.runs(context, project)
         if run.ended_at_epoch_s and run.checkout == project.checkout
     ]
@@ -77,10 +83,10 @@ def _tells_of(project: Project, ending: _Ending, command: str) -> bool:
     """Whether it shows the command to pass or fail in this checkout."""
     from lifeloop.evidence import commands
 
-    line = commands.Line(ending.line, ending.cwd)
+    line = commands.Line(ending.line, ending.cwd, ending.shell, ending.is_run)
     if commands.place_of_line(project, line).checkout not in (None, project.checkout):
         return False
-    if commands.recorded_command(ending.line):  # The run itself is among the endings.
+    if commands.recorded_command(line):  # The run itself is among the endings.
         return False
     if ending.went_wrong:
         return commands.runs(project, line, command)
@@ -98,4 +104,5 @@ def _endings_in(log: "Log") -> Iterator[_Ending]:
             use = uses[event.id]
             if command := use.command():
                 went_wrong = event.outcome == "failed" or event.hid_failure
-                yield _Ending(command, event.cwd or use.cwd, epoch_s(event.at) or 0, went_wrong)
+                at_s = epoch_s(event.at) or 0
+                yield _Ending(command.text, event.cwd or use.cwd, at_s, went_wrong, command.shell)

@@ -73,7 +73,7 @@ def _is_pending(found: Found) -> bool:
     if any(line.before_s is None for line in found.unread):
         return True
     return any(
-        not attempt.has_ended and not (attempt.line and recorded_command(attempt.line.text))
+        not attempt.has_ended and not (attempt.line and recorded_command(attempt.line))
         for attempt in (*found.by_id.values(), *found.latest.values())
     )
 

@@ -14,7 +14,7 @@ from lifeloop.hosts.catalog import log_formats
 from lifeloop.hosts.log_contract import Log
 from lifeloop.project.locate import Project
 from lifeloop.storage.files import resolve_inside, unusable
-from lifeloop.system.paths import expanduser
+from lifeloop.system.paths import expanduser, realpath
 from lifeloop_protocol.errors import NotFound, Refusal, printable
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
@@ -79,7 +79,7 @@ class Sessions(Struct):
                     queue.append((child, (*lineage, child.session_id)))
 
     def _guard(self, path: str) -> str:
-        return resolve_inside(self.root if self.is_tenant else "/", path)
+        return resolve_inside(self.root, path) if self.is_tenant else realpath(path)
 
     def _locate(self, session_id: str | None) -> str:
         if session_id is None:

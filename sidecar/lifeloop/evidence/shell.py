@@ -5,6 +5,8 @@ be 0 only when the part ran and succeeded: both sides of `&&` are, and the left 
 is not. Where the flow cannot be followed, nothing is decisive.
 
 `set -e` is given no credit. Hosts run a line inside their own `&&` list, where Bash ignores it.
+
+Of a line for PowerShell or cmd, only a lone program is understood.
 """
 
 from functools import lru_cache
@@ -14,7 +16,9 @@ from msgspec.structs import replace
 
 from lifeloop.evidence.wrappers import ShellScript, Wrapped, unwrap
 from lifeloop.formats import shell_syntax as syntax
+from lifeloop.formats.shell_windows import PlainCommand, commands_within, plain_command
 from lifeloop.formats.shell_words import EXPANDS
+from lifeloop.system.shell import Shell, from_bash
 
 # Stands for a `cd` that may or may not have happened, or whose target we cannot know.
 SOMEWHERE = EXPANDS + "?"
@@ -67,8 +71,11 @@ class _Position(Struct, frozen=True):
 
 
 @lru_cache(maxsize=64)
-def parts_of(line: str) -> tuple[Part, ...] | None:
+def parts_of(line: str, shell: Shell = "sh") -> tuple[Part, ...] | None:
     """The parts in the order in which they stand, or None if the line cannot be parsed."""
+    if shell != "sh":
+        command = plain_command(line, shell)
+        return (_windows_part(command, is_decisive=True),) if command else None
     script = syntax.parse_script(line)
     if script is None:
         return None
@@ -78,6 +85,32 @@ def parts_of(line: str) -> tuple[Part, ...] | None:
     except RecursionError:
         return None
     return tuple(reader.parts)
+
+
+def glimpsed_parts(line: str, shell: Shell) -> tuple[Part, ...]:
+    """What a line seems to run, even a Windows one that cannot be parsed."""
+    parts = parts_of(line, shell)
+    if parts is None and shell != "sh":
+        return tuple(
+            _windows_part(each, is_decisive=False) for each in commands_within(line, shell)
+        )
+    return parts or ()
+
+
+def _windows_part(command: PlainCommand, *, is_decisive: bool) -> Part:
+    # No other wrapper is looked into: `command`, `time` and `timeout` mean other things there.
+    wrapped = unwrap(command.words)
+    run = wrapped if isinstance(wrapped, Wrapped) and wrapped.is_recorded else None
+    return Part(
+        words=run.words if run else command.words,
+        is_program=True,
+        variables=frozenset(),
+        redirects=frozenset(),
+        moves=command.moves,
+        is_decisive=is_decisive,
+        is_outermost=True,
+        is_recorded=run is not None,
+    )
 
 
 class _Reader:
@@ -234,7 +267,7 @@ def _apply(command: syntax.Simple, shell: _Shell, *, is_certain: bool) -> None:
         case ("export" | "declare" | "typeset" | "unset", *names):
             shell.variables |= {name for name in names if not name.startswith("-")}
         case ("cd" | "pushd", *_, target) if is_certain and not target.startswith("-"):
-            shell.moves += (target,)
+            shell.moves += (from_bash(target),)
         case ("cd" | "pushd" | "popd", *_):
             shell.moves += (SOMEWHERE,)
         case ("set", *flags):

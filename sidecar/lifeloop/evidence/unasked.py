@@ -35,7 +35,8 @@ class Witness:
         call: ShellCall,
     ) -> None:
         self._scene = Scene(context, neighbours, project, takes_digest=False)
-        self._was_recorded = recorded_command(call.command) is not None
+        line = Line(call.command, call.cwd, call.shell)
+        self._was_recorded = recorded_command(line) is not None
         now_s = context.clock()
         # Nobody chose to cite this call, so no secret of its may reach the project's files.
         self._attempt = Attempt(
@@ -43,7 +44,7 @@ class Witness:
             tool_name="shell",
             input=Raw(json.dumps({"command": call.command})),
             output=Raw(json.dumps(blank_secrets(call.output[:_OUTPUT_CHARS]))),
-            line=Line(call.command, call.cwd),
+            line=line,
             outcome=call.outcome,
             has_ended=True,
             hid_failure=call.hid_failure,

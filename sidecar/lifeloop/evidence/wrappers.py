@@ -1,11 +1,11 @@
 """Programs that only run another command, and exit with its status."""
 
-import os
 import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from lifeloop.formats.shell_programs import program_name
 from lifeloop.formats.shell_words import EXPANDS
 
 # For each, a pattern for what may stand between its name and the command, a space after each word.
@@ -41,7 +41,7 @@ class ShellScript(Struct, frozen=True):
 
 def unwrap(words: tuple[str, ...]) -> Wrapped | ShellScript | None:
     """What `words` runs in turn, if it is such a program."""
-    program, arguments = os.path.basename(words[0]), words[1:]
+    program, arguments = program_name(words[0]), words[1:]
     if (ours := lifeloop_arguments(words)) is not None:
         return _lifeloop_run(ours)
     if _is_shell(program):
@@ -59,9 +59,9 @@ def unwrap(words: tuple[str, ...]) -> Wrapped | ShellScript | None:
 def lifeloop_arguments(words: Sequence[str]) -> tuple[str, ...] | None:
     """The arguments, if the program is Lifeloop itself."""
     program, *arguments = words
-    if os.path.basename(program) == "lifeloop":
+    if program_name(program) == "lifeloop":
         return tuple(arguments)
-    if os.path.basename(program).startswith("python"):
+    if program_name(program).startswith("python") or program_name(program) == "py":
         for flags in (["-m", "lifeloop"], ["-P", "-m", "lifeloop"]):
             if arguments[: len(flags)] == flags:
                 return tuple(arguments[len(flags) :])

@@ -3,20 +3,29 @@
 They are committed, so they name no path of one machine. Each first reads the launcher, where
 `setup` has left this machine's interpreter and state folder, and otherwise tries PATH.
 
+Windows has no `sh` unless Git's is on PATH, so it has a second form, for `cmd`. That one means the
+same whether it is started directly, by PowerShell or by cmd. Every platform recognises both.
+
 Invariant: a script that was released is recognised for ever.
 """
 
+import re
+import shlex
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
 
 from lifeloop.config import SETTINGS
+from lifeloop.system.launcher_contract import CMD_LAUNCHER, SH_LAUNCHER, Form
+from lifeloop.system.launchers import USUAL_FORM
+from lifeloop_protocol.errors import InvalidParams
 
 Verb = Literal["hook", "mcp"]
 
 # Under the home folder, and not an XDG one: hosts strip those variables from a server.
 MACHINE_FOLDER = "~/.local/share/lifeloop-sidecar"
-LAUNCHER = f"{MACHINE_FOLDER}/launch.sh"
+LAUNCHER = f"{MACHINE_FOLDER}/{SH_LAUNCHER}"
 
 # No script has a named variable, since some hosts expand those themselves, without quoting.
 _LAUNCH = f"[ -r {LAUNCHER} ] && . {LAUNCHER}"
@@ -26,6 +35,8 @@ _SCRIPTS: dict[Verb, str] = {
     " || exit $(($? != 2))",
     "mcp": f'{_LAUNCH}; exec lifeloop "$@"',
 }
+_BATCH_FILE = f"{MACHINE_FOLDER}/{CMD_LAUNCHER}".replace("~", "%USERPROFILE%").replace("/", "\\")
+_THROUGH_CMD = ["cmd", "/d", "/c", "if", "exist", _BATCH_FILE, _BATCH_FILE]
 # The settings that a hook's command may carry: those that name no path and no secret.
 SHARED_SETTINGS = tuple(name for name in SETTINGS if name not in ("state_dir", "database_url"))
 
@@ -35,35 +46,81 @@ class OurCommand(Struct, frozen=True, kw_only=True):
 
     # By the setting's name, such as `state_dir`.
     options: dict[str, str]
-    # Only 0.1.0 named one.
+    # Only 0.1.0 named an interpreter, and it used no launcher.
     interpreter: str | None = None
+    form: Form | None = None
 
 
-def command_line(verb: Verb, host: str, options: dict[str, str], *, user: bool) -> list[str]:
+def command_line(
+    verb: Verb, host: str, options: dict[str, str], *, user: bool, form: Form
+) -> list[str]:
     flags = [word for name, value in options.items() for word in (_flag(name), value)]
-    return through_launcher(verb, [verb, "--host", host, *(["--user"] if user else []), *flags])
+    return through_launcher(
+        verb, [verb, "--host", host, *(["--user"] if user else []), *flags], form
+    )
 
 
-def through_launcher(verb: Verb, arguments: list[str]) -> list[str]:
+def through_launcher(verb: Verb, arguments: list[str], form: Form = USUAL_FORM) -> list[str]:
     """`lifeloop ARGUMENTS`, found as for `verb`. The launcher takes the third for the host."""
-    return ["sh", "-c", _SCRIPTS[verb], "lifeloop", *arguments]
+    if form == "cmd" and not _are_plain(arguments):
+        raise InvalidParams(f"cmd would not take these literally: {' '.join(arguments)!r}")
+    return [*_start(verb, form), *arguments]
+
+
+def _start(verb: Verb, form: Form) -> list[str]:
+    return _THROUGH_CMD if form == "cmd" else ["sh", "-c", _SCRIPTS[verb], "lifeloop"]
+
+
+def _are_plain(words: list[str]) -> bool:
+    """cmd reads its arguments anew, so any other character could start a command."""
+    return all(re.fullmatch(r"[A-Za-z0-9_.+-]+", word) for word in words)
+
+
+def is_for_cmd(words: list[str]) -> bool:
+    return words[: len(_THROUGH_CMD)] == _THROUGH_CMD
+
+
+def as_line(words: list[str]) -> str:
+    """For a host that gives the command to a shell."""
+    if is_for_cmd(words):
+        return " ".join(f'"{word}"' if word == _BATCH_FILE else word for word in words)
+    return shlex.join(words)
+
+
+def words_of(line: str) -> list[str] | None:
+    """The reverse of `as_line`. Quoted in another way, the same words could mean something else."""
+    with suppress(ValueError):
+        if as_line(words := shlex.split(line)) == line:
+            return words
+    return None
 
 
 def recognise(verb: Verb, words: object) -> OurCommand | None:
     """None unless it has the very shape that we write. One that a user has built on is theirs."""
     if not (isinstance(words, list) and all(isinstance(word, str) for word in words)):
         return None
+    form: Form = "cmd" if is_for_cmd(words) else "sh"
+    start = _start(verb, form)
+    if words[: len(start)] == start:
+        return _launched(verb, form, words[len(start) :])
     match words:
-        case ["sh", "-c", script, "lifeloop", said, "--host", _, *flags] if said == verb:
-            flags = flags[1:] if flags[:1] == ["--user"] else flags
-            options = _options(flags, ("spec", *SHARED_SETTINGS))
-            if script == _SCRIPTS[verb] and options is not None:
-                return OurCommand(options=options)
         case [interpreter, "-P", "-m", "lifeloop", said, *flags] if said == verb:
             required = {"state_dir"} if verb == "hook" else {"state_dir", "project"}
             options = _options(flags, ("spec", "host", *required))
             if options is not None and required <= options.keys():
                 return OurCommand(options=options, interpreter=interpreter)
+    return None
+
+
+def _launched(verb: Verb, form: Form, arguments: list[str]) -> OurCommand | None:
+    if form == "cmd" and not _are_plain(arguments):
+        return None
+    match arguments:
+        case [said, "--host", _, *flags] if said == verb:
+            flags = flags[1:] if flags[:1] == ["--user"] else flags
+            options = _options(flags, ("spec", *SHARED_SETTINGS))
+            if options is not None:
+                return OurCommand(options=options, form=form)
     return None
 
 

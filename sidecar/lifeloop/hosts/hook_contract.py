@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from lifeloop.system.shell import Shell
 from lifeloop_protocol.evidence import Outcome
 
 # The points in a session at which we act.
@@ -27,6 +28,7 @@ class ShellCall(Struct, frozen=True, kw_only=True):
     # The id that the host's log gives it, or else any that is unique in the session.
     call_id: str
     command: str
+    shell: Shell = "sh"
     outcome: Outcome
     output: str = ""
     # The folder that it began in. None if the host tells only where its shell is afterwards.

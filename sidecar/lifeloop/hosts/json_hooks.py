@@ -15,6 +15,8 @@ from lifeloop.hosts.hook_contract import (
     PlanItem,
     PlanStatus,
 )
+from lifeloop.system.paths import spelled
+from lifeloop.system.shell import from_bash
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.method import Path, invalid_params
 
@@ -75,9 +77,9 @@ def event_of(moments: Mapping[str, Moment], payload: Payload) -> HookEvent | Non
     return HookEvent(
         moment=moment,
         name=payload.hook_event_name,
-        cwd=payload.cwd,
+        cwd=payload.cwd and spelled(from_bash(payload.cwd)),
         session_id=payload.session_id,
-        transcript=payload.transcript_path,
+        transcript=payload.transcript_path and spelled(payload.transcript_path),
         is_new=starts and payload.source == "startup",
         sub_agent_id=payload.agent_id,
         # A resumed session still has the brief in its history.

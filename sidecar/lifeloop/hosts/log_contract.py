@@ -12,6 +12,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import Gap
+from lifeloop.formats.shell_programs import script_in
+from lifeloop.system.shell import Shell
 from lifeloop_protocol.evidence import Outcome
 
 ABSENT = Raw()
@@ -20,7 +22,11 @@ Time = float | str | None
 # Checks a path before it is opened, and gives it back with its symlinks resolved.
 PathGuard = Callable[[str], str]
 
-_is_shell_program = re.compile(r"(.*/)?(ba|da|fi|k|z)?sh").fullmatch
+# Codex puts this before a script for PowerShell.
+_ASKING_FOR_UTF8 = (
+    r"\A(try \{ )?\[Console\]::OutputEncoding=\[System\.Text\.Encoding\]::UTF8"
+    r"(?(1) \} catch \{\}|;)\n"
+)
 
 
 class _ShellInput(Struct, gc=False):
@@ -28,6 +34,11 @@ class _ShellInput(Struct, gc=False):
 
 
 _decode_shell_input = msgspec.json.Decoder(_ShellInput).decode
+
+
+class Command(Struct, frozen=True, gc=False):
+    text: str
+    shell: Shell
 
 
 class ToolUse(Struct, gc=False):
@@ -41,8 +52,10 @@ class ToolUse(Struct, gc=False):
     # When it began, and in which folder, if the log says.
     at: Time = None
     cwd: str | None = None
+    # The one that ran it, unless the command is a list of words that says so itself.
+    shell: Shell = "sh"
 
-    def command(self) -> str | None:
+    def command(self) -> Command | None:
         """The command line, if this is a shell call."""
         if not self.is_shell:
             return None
@@ -51,11 +64,9 @@ class ToolUse(Struct, gc=False):
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             return None
         if isinstance(words, str):
-            return words
-        match words:
-            case [program, "-c" | "-lc", script] if _is_shell_program(program):
-                return script
-        return shlex.join(words)
+            return Command(words, self.shell)
+        text, shell = script_in(words) or (shlex.join(words), "sh")
+        return Command(re.sub(_ASKING_FOR_UTF8, "", text) if shell == "powershell" else text, shell)
 
 
 class ToolEnd(Struct, gc=False):

@@ -1,15 +1,13 @@
 """The shapes of settings that several hosts share: groups of hooks, and a table of MCP servers."""
 
-import shlex
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
 from msgspec import Struct
 
 from lifeloop.formats.settings_text import Syntax, member, put
-from lifeloop.hosts.command_lines import recognise
+from lifeloop.hosts.command_lines import as_line, is_for_cmd, recognise, words_of
 from lifeloop.hosts.hook_contract import Moment
 from lifeloop.hosts.setup_contract import Commands, Installed, SettingsFile
 from lifeloop_protocol.errors import AlreadyExists
@@ -45,13 +43,13 @@ class HookGroups(Struct, frozen=True):
     units_per_s: int = 1
     # Further fields of a hook, such as a name.
     extras: Mapping[str, object] = {}
+    # Whether the host starts a hook that has `args` directly, with no shell.
+    takes_args: bool = False
 
     def find(self, settings: Any) -> Installed:
         hooks = member(settings, "hooks", dict)
         found = {
-            event: shlex.split(hook["command"])
-            for event, groups in hooks.items()
-            for _, hook in _our_hooks(groups)
+            event: _words(hook) for event, groups in hooks.items() for _, hook in _our_hooks(groups)
         }
         return Installed(hooks=found)
 
@@ -63,7 +61,7 @@ class HookGroups(Struct, frozen=True):
             ours = _our_hooks(groups)
             if commands and event in wanted:
                 kept = self._place(event, groups)
-                kept["command"] = shlex.join(commands.hook)
+                self._put_command(kept, commands.hook)
                 ours = [(group, hook) for group, hook in ours if hook is not kept]
             for group, hook in ours:
                 group["hooks"] = [other for other in group["hooks"] if other is not hook]
@@ -71,6 +69,13 @@ class HookGroups(Struct, frozen=True):
                     groups.remove(group)
             put(hooks, event, groups)
             put(settings, "hooks", hooks)
+
+    def _put_command(self, hook: Any, words: list[str]) -> None:
+        if self.takes_args and is_for_cmd(words):  # Git Bash would take `/c` for a path.
+            hook["command"], *hook["args"] = words
+        else:
+            hook["command"] = as_line(words)
+            hook.pop("args", None)
 
     def _place(self, event: str, groups: list[Any]) -> Any:
         """Our hook under the right matcher. It is added if there is none."""
@@ -96,16 +101,14 @@ def _our_hooks(groups: object) -> list[tuple[Any, Any]]:
         for group in groups
         if isinstance(group, dict)
         for hook in member(group, "hooks", list)
-        if isinstance(hook, dict) and _is_our_hook(str(hook.get("command")))
+        if isinstance(hook, dict) and recognise("hook", _words(hook))
     ]
 
 
-def _is_our_hook(command: str) -> bool:
-    with suppress(ValueError):
-        words = shlex.split(command)
-        # Quoted in another way, the same words could mean something else to a shell.
-        return shlex.join(words) == command and recognise("hook", words) is not None
-    return False
+def _words(hook: Any) -> Any:
+    if isinstance(hook.get("args"), list):
+        return [hook.get("command"), *hook["args"]]
+    return words_of(str(hook.get("command")))
 
 
 class ServerTable(Struct, frozen=True):

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project
+from lifeloop.system.shell import Shell
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.evidence import Outcome
 
@@ -28,6 +29,7 @@ class RecordedCall(Struct, frozen=True, kw_only=True):
     cwd: str | None
     outcome: Outcome
     hid_failure: bool
+    shell: Shell
     ended_at_epoch_s: float
 
 
@@ -73,6 +75,7 @@ def latest_commands(context: Context, project: Project, since_epoch_s: float) ->
                 cwd=about.cwd,
                 outcome=about.outcome,
                 hid_failure=about.hid_failure,
+                shell=about.shell,
                 ended_at_epoch_s=entry.at_ms / 1000,
             )
             for entry in entries

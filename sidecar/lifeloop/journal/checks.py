@@ -93,7 +93,7 @@ def _script_in(words: list[str]) -> str | None:
 
 
 def _program(word: str) -> str:
-    name = os.path.basename(word).removesuffix(".exe")
+    name = os.path.basename(word).removesuffix(".exe").removesuffix(".cmd").removesuffix(".bat")
     return "python" if name.startswith("python") else name
 
 
@@ -127,7 +127,7 @@ def _is_test_script(word: str) -> bool:
     """Such as `./run_tests.sh`, `scripts/check` and `tests/run`."""
     folder, name = os.path.split(word)
     parts = _name_parts(name)
-    if not (folder or name.endswith((".sh", ".py", ".js"))) or word.endswith("bin/test"):
+    if not (folder or name.endswith((".sh", ".py", ".js", ".ps1"))) or word.endswith("bin/test"):
         return False
     is_named = not {"test", "tests", "runtests", "check", "lint"}.isdisjoint(parts)
     return is_named or (os.path.basename(folder) in _TEST_TASKS and parts[:1] == ["run"])

@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.hosts.hook_contract import PlanStatus
+from lifeloop.system.shell import Shell
 from lifeloop_protocol.evidence import Outcome
 
 
@@ -39,6 +40,7 @@ class CommandDetails(Struct, frozen=True, omit_defaults=True):
     duration_s: float | None = None
     hid_failure: bool = False
     verdict: Verdict | None = None
+    shell: Shell = "sh"
 
 
 def encode(details: object) -> str:

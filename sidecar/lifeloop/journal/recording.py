@@ -89,7 +89,9 @@ def record_command(context: Context, project: Project, session_id: str, call: Sh
 
         verdict = verdict_of(command, call, printable(call.cwd or project.checkout))
     cwd = None if call.cwd is None else printable(call.cwd)
-    about = CommandDetails(call.outcome, cwd, call.duration_s, call.hid_failure, verdict)
+    about = CommandDetails(
+        call.outcome, cwd, call.duration_s, call.hid_failure, verdict, call.shell
+    )
     place = place_of(context, project, session_id, "command", printable(call.call_id))
     output = kept_text(call.output, MAX_OUTPUT_CHARS)
     weight = 1 if verdict else 0

@@ -13,6 +13,7 @@ from lifeloop.project.changes import differing
 from lifeloop.project.content import Content
 from lifeloop.project.locate import find_project
 from lifeloop.system.paths import abspath
+from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.errors import printable
 
 MAX_CHANGES_KEPT = 20
@@ -33,6 +34,7 @@ class Recording:
             command=blank_secrets(os.fsencode(shlex.join(arguments)).decode(errors="replace")),
             checkout=printable(self._project.checkout),
             cwd=printable(abspath(".")),
+            shell=USUAL_SHELL,
             started_at_epoch_s=context.clock(),
             content_before=self._before.digest if self._before else None,
         )

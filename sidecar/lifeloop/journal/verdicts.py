@@ -7,6 +7,7 @@ from lifeloop.hosts.hook_contract import ShellCall
 from lifeloop.journal.checks import check_in, commands_in
 from lifeloop.journal.details import Check, Verdict
 from lifeloop.system.paths import join_path, normpath
+from lifeloop.system.shell import from_bash
 
 MAX_FAILING_LINES = 10
 MAX_LINE_CHARS = 200
@@ -28,13 +29,15 @@ _SIGNS_OF_PASSING = ("passed", "passing", "\nok", "\nOK", ": ok", "PASS", "Succe
 
 def verdict_of(command: str, call: ShellCall, folder: str) -> Verdict | None:
     """None if the line runs no check, or hides how it went. `command` has no secrets."""
+    if call.shell != "sh":
+        command = command.replace("\\", "/")  # There it parts folders, and escapes nothing.
     checks: list[Check] = []
     # The operators from the first check on, but for the line's end.
     operators: list[str] = []
     is_last = False
     for words, operator in commands_in(command):
-        if words[0] in ("cd", "pushd") and len(words) > 1:
-            folder = normpath(join_path(folder, words[-1]))
+        if words[0].lower() in ("cd", "pushd", "set-location") and len(words) > 1:
+            folder = normpath(join_path(folder, from_bash(words[-1])))
         check = check_in(words, folder)
         is_last = check is not None
         checks += [check] if check else []

@@ -13,7 +13,7 @@ from contextlib import suppress
 from lifeloop.project.content import Content
 from lifeloop.project.git import GitFailed, ask_git
 from lifeloop.project.git_layout import GIT
-from lifeloop.system.paths import join_path
+from lifeloop.system.change_times import changed_at_ns, status_of
 
 # How far back through the moves of HEAD to look for files that a commit has removed.
 MAX_HEAD_MOVES = 20
@@ -40,7 +40,9 @@ def _changed_paths(content: Content, epoch_s: float) -> list[bytes]:
     times = content.change_times()
     written = [path for path, changed_at in times.items() if changed_at and changed_at > epoch_s]
     statuses = _folder_statuses(content, times)
-    written += (folder + b"/" for folder in statuses if _was_moved(folder, statuses, epoch_s))
+    written += (
+        folder + b"/" for folder in statuses if _was_moved(content, folder, statuses, epoch_s)
+    )
     folders = {folder: status.st_mtime for folder, status in statuses.items()}
     altered = {folder for folder, altered_at in folders.items() if altered_at > epoch_s}
     if not altered:
@@ -68,16 +70,21 @@ def _folder_statuses(content: Content, paths: Iterable[bytes]) -> dict[bytes, os
     statuses = {}
     for folder in folders:
         with suppress(FileNotFoundError, NotADirectoryError):
-            statuses[folder] = os.lstat(top + folder)
+            statuses[folder] = status_of(top + folder)
     return statuses
 
 
-def _was_moved(folder: bytes, statuses: dict[bytes, os.stat_result], epoch_s: float) -> bool:
+def _was_moved(
+    content: Content, folder: bytes, statuses: dict[bytes, os.stat_result], epoch_s: float
+) -> bool:
     """Moving a folder stamps none of its files: only its own ctime, and its new parent's mtime."""
-    status = statuses[folder]
-    if not folder or status.st_ctime <= max(epoch_s, status.st_mtime):
+    if not folder or statuses[os.path.dirname(folder)].st_mtime <= epoch_s:
         return False
-    return statuses[os.path.dirname(folder)].st_mtime > epoch_s
+    try:
+        changed_ns = changed_at_ns(content.locate(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    return changed_ns > statuses[folder].st_mtime_ns and changed_ns / 1e9 > epoch_s
 
 
 def _nearest(path: bytes, folders: dict[bytes, float]) -> bytes:
@@ -110,9 +117,10 @@ def _lost_an_entry(content: Content, folder: bytes, folders: dict[bytes, float])
     """Whether the folder's last change was a removal: nothing in it is new enough to explain it."""
     with os.scandir(os.fsencode(content.locate(folder))) as entries:
         for entry in entries:
-            if entry.name == os.fsencode(GIT) or join_path(folder, entry.name) in folders:
+            path = (folder + b"/" + entry.name).removeprefix(b"/")
+            if entry.name == os.fsencode(GIT) or path in folders:
                 continue  # These were there before, and their times move for other reasons.
             with suppress(FileNotFoundError):
-                if entry.stat(follow_symlinks=False).st_ctime > folders[folder] - _SAME_MOMENT_S:
+                if changed_at_ns(entry.path) / 1e9 > folders[folder] - _SAME_MOMENT_S:
                     return False
     return True

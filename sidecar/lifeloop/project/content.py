@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from functools import cached_property, lru_cache
 
@@ -17,7 +17,8 @@ from lifeloop.project.git import Git, ask_git
 from lifeloop.project.git_layout import index_version, work_tree_of
 from lifeloop.project.listing import Listing
 from lifeloop.project.locate import NOTEBOOKS
-from lifeloop.system.paths import join_path, relpath
+from lifeloop.system.change_times import change_times, changed_at_ns, status_of, unseen_by_git
+from lifeloop.system.paths import join_path, relpath, spelled
 
 # A larger file that git has no blob for is known by its size and time, and is not read.
 MAX_HASHED_BYTES = 32 * 2**20
@@ -70,7 +71,7 @@ class Content:
             index = _read_index(checkout, index_version(checkout))
             self._index = self._counted_part(index)
             self._special = set(filter(self.counts, index.special))
-            self._times = self._times_of(self._index.paths()) if takes_times else {}
+            self._times = change_times(self.checkout, self._index.paths()) if takes_times else {}
             untracked = others.output().split(b"\0")[:-1]
             if touched:
                 self._touched = touched.output()
@@ -110,27 +111,14 @@ class Content:
         return not (self._index.lines or self.untracked)
 
     def change_times(self) -> dict[bytes, float | None]:
-        """When each file last changed (its ctime), or None if it is missing."""
+        """When each file last changed, or None if it is missing."""
         paths = set(self.untracked) if self._times else {*self._index.paths(), *self.untracked}
         # One that was edited since its time was read must not pass into the digest unnoticed.
         paths.update(filter(self.counts, (self._touched or b"").split(b"\0")[:-1]))
-        self._times.update(self._times_of(paths))
+        self._times.update(change_times(self.checkout, paths))
         for path in self.submodules:
             self._times.pop(path, None)
         return self._times
-
-    def _times_of(self, paths: Iterable[bytes]) -> dict[bytes, float | None]:
-        times: dict[bytes, float | None] = {}
-        top = os.open(self.checkout, os.O_RDONLY)
-        try:
-            for path in paths:
-                try:
-                    times[path] = os.lstat(path, dir_fd=top).st_ctime
-                except (FileNotFoundError, NotADirectoryError):
-                    times[path] = None
-        finally:
-            os.close(top)
-        return times
 
     @cached_property
     def digest(self) -> str:
@@ -142,6 +130,7 @@ class Content:
         if self._touched is None:
             self._touched = ask_git(self.checkout, *_LIST_TOUCHED)
         touched = self._touched.split(b"\0")[:-1]
+        touched += unseen_by_git(self.checkout, self._index.paths)
         entries: dict[bytes, bytes | None] = {}
         to_hash = []
         for path in {*filter(self.counts, touched), *self._special, *self.untracked}:
@@ -164,11 +153,11 @@ class Content:
         entries, modes = {}, {}
         for path in paths:
             with suppress(FileNotFoundError, NotADirectoryError):
-                status = os.lstat(self.locate(path))
+                status = status_of(self.locate(path))
                 if stat.S_ISLNK(status.st_mode):
                     entries[path] = _entry(_SYMLINK, self._id_of_link(path))
                 elif stat.S_ISREG(status.st_mode) and status.st_size > MAX_HASHED_BYTES:
-                    entries[path] = b"%d %d" % (status.st_size, status.st_ctime_ns)
+                    entries[path] = b"%d %d" % (status.st_size, changed_at_ns(self.locate(path)))
                 elif stat.S_ISREG(status.st_mode):
                     modes[path] = self._mode_on_disk(path, status.st_mode)
         for (path, mode), blob_id in zip(modes.items(), self._ids_of(list(modes)), strict=True):
@@ -185,7 +174,7 @@ class Content:
         return ask_git(top, "hash-object", "--stdin-paths", stdin=lines).split()
 
     def _id_of_link(self, path: bytes) -> bytes:
-        target = os.fsencode(os.readlink(self.locate(path)))
+        target = os.fsencode(spelled(os.readlink(self.locate(path))))
         blob = b"blob %d\0%b" % (len(target), target)
         return hashlib.new(self._object_format, blob, usedforsecurity=False).hexdigest().encode()
 

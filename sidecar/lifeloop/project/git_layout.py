@@ -69,7 +69,7 @@ def index_version(folder: str) -> tuple[int, ...] | None:
     """Something that changes whenever the checkout's index does. None if it has no index yet."""
     with suppress(OSError):
         status = os.stat(f"{_git_dir(work_tree_of(folder) or folder)}/index")
-        return status.st_ino, status.st_size, status.st_ctime_ns
+        return status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns
     return None
 
 
@@ -84,7 +84,7 @@ def _main_checkout(shared: str) -> str:
         return parent
     # A submodule's repository lies inside its superproject's, and its settings name its checkout.
     setting = re.search(r"^\s*worktree = (.+)$", _read(f"{shared}/config"), re.MULTILINE)
-    return realpath(join_path(shared, setting[1])) if setting else shared
+    return realpath(join_path(shared, setting[1].rstrip("\r"))) if setting else shared
 
 
 def _pointer(folder: str, name: str) -> str | None:

@@ -14,7 +14,7 @@ from lifeloop.agents.setup import launcher
 from lifeloop.agents.setup.edits import EditedFile, save
 from lifeloop.agents.setup.empty_places import keep_empty, with_newly_filled
 from lifeloop.agents.setup.git_exclude import keep_out_of_git
-from lifeloop.agents.setup.scope import Scope
+from lifeloop.agents.setup.scope import HOW_TO_GET_SH, Scope
 from lifeloop.config import Settings, variable_for
 from lifeloop.core.extras import install_command
 from lifeloop.hosts.catalog import setup_of
@@ -70,6 +70,8 @@ def set_up(request: Request) -> Outcome:
         empty_places = with_newly_filled(empty_places, hosts_files + copies)
         own_files = launcher.remember(record, state_dir, empty_places)
         next_steps = _next_steps(request, state_dir, has_personal_copy=personal.has_files)
+        if scope.lacks_its_shell:
+            next_steps.insert(0, HOW_TO_GET_SH)
     if request.project and copies:
         own_files += [keep_out_of_git(request.project, copies), *copies]
     own_files = [file for file in own_files if file.new != file.old]

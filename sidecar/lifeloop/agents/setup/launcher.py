@@ -1,69 +1,39 @@
 """What only this machine knows: which interpreter has Lifeloop, and which state folder to use.
 
-The committed commands read the launcher, a shell script under the home folder. It reads the record
-that `setup` left for the host and the project, or else the one for the host and the user. It uses
-only the shell's own commands, so it costs next to no time.
+The committed commands run a launcher, a script under the home folder. It follows the record that
+`setup` left for the host and the project, or else the one for the host and the user.
 """
 
 import json
-import os
 import shlex
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from glob import escape, iglob
 
 import msgspec
 
+from lifeloop.agents.setup import records
 from lifeloop.agents.setup.edits import EditedFile
 from lifeloop.agents.setup.empty_places import EmptyPlaces
 from lifeloop.hosts.catalog import HOSTS, setup_of
-from lifeloop.hosts.command_lines import LAUNCHER, MACHINE_FOLDER
+from lifeloop.hosts.command_lines import MACHINE_FOLDER
 from lifeloop.project.locate import Project
-from lifeloop.system.paths import expanduser, join_path, normpath, realpath
+from lifeloop.system.launcher_contract import CMD_LAUNCHER, HEADING, Installation
+from lifeloop.system.launchers import launcher_texts, sign_of_installation
+from lifeloop.system.paths import realpath, spelled
+from lifeloop_protocol.errors import LifeloopError
 
-_HEADING = "# Written by `lifeloop setup`, and read by the hooks and servers that it installs.\n"
-_STATE_LINE = 'set -- "$@" --state-dir '
 _EMPTY_LINE = "# Empty before: "
-_FIND_RECORD = """\
-# The arguments begin `hook --host NAME` or `mcp --host NAME`.
-lifeloop_record=$(
-  case $3 in
-{start_folders}    (*) start=. ;;
-  esac
-  cd -P "$start" 2>/dev/null
-  case $PWD in (/*) start=$PWD top=$PWD ;; (*) start= top= ;; esac
-  while [ -n "$top" ] && [ ! -e "$top/.git" ]; do top=${{top%/*}}; done
-  # A worktree has the record of the same folder in the main checkout.
-  if [ -f "$top/.git" ]; then
-    read -r _ link <"$top/.git"
-    case $link in (*/worktrees/*)
-      cd "$top" && cd -P "${{link%/worktrees/*}}" 2>/dev/null &&
-        start=${{PWD%/.git}}${{start#"$top"}} top=${{PWD%/.git}} ;;
-    esac
-  fi
-  while record={folder}/projects$start/$3.sh; [ ! -r "$record" ]; do
-    case $start in ("$top"/*) start=${{start%/*}} ;; (*) record={folder}/user/$3.sh; break ;; esac
-  done
-  printf %s "$record"
-)
-[ -r "$lifeloop_record" ] && . "$lifeloop_record"
-"""
-
-
-def machine_folder() -> str:
-    return realpath(expanduser(MACHINE_FOLDER))
 
 
 def open_record(host: str, project: Project | None) -> EditedFile:
     """The record for a project, or with none, for the user."""
-    folder = f"projects{project.repository}" if project else "user"
-    return EditedFile.open(normpath(f"{machine_folder()}/{folder}/{host}.sh"))
+    return EditedFile.open(records.record_path(host, project.repository if project else None))
 
 
 def recorded_state_dir(record: EditedFile) -> str | None:
-    with suppress(ValueError, IndexError):
-        return shlex.split(record.old.partition(_STATE_LINE)[2])[0]
-    return None
+    return records.state_dir_in(record.old)
 
 
 def recorded_empty_places(record: EditedFile) -> EmptyPlaces:
@@ -74,43 +44,56 @@ def recorded_empty_places(record: EditedFile) -> EmptyPlaces:
 
 
 def remember(record: EditedFile, state_dir: str, empty_places: EmptyPlaces) -> list[EditedFile]:
-    """The record and the launcher, as they should be."""
-    record.new = _HEADING
+    """The record and the launchers, as they should be."""
+    record.new = f"# {HEADING}"
     if empty_places:
         record.new += f"{_EMPTY_LINE}{json.dumps(empty_places)}\n"
-    record.new += f"{_STATE_LINE}{shlex.quote(state_dir)}\n{_run_this_installation()}"
-    start_folders = "".join(
-        f"    ({host}) start=${{{variable}:-.}} ;;\n"
-        for host in sorted(HOSTS)
-        if (variable := setup_of(host).start_folder_variable)
-    )
-    launcher = _open_launcher()
-    # The last line serves a clone, which has no record.
-    launcher.new = (
-        _HEADING
-        + _FIND_RECORD.format(start_folders=start_folders, folder=MACHINE_FOLDER)
-        + _run_this_installation()
-    )
-    return [record, launcher]
+    record.new += f"{records.STATE_LINE}{shlex.quote(state_dir)}\n{_this_installation().as_sh()}"
+    return [record, *_launchers(record)]
 
 
 def forget(record: EditedFile) -> list[EditedFile]:
-    """The record, emptied, and the launcher too if that was its last."""
+    """The record, emptied, and the launchers too if that was their last."""
     record.new = ""
-    launcher = _open_launcher()
-    scripts = iglob(f"{escape(machine_folder())}/**/*.sh", recursive=True, include_hidden=True)
-    if record.old and set(scripts) <= {record.path, launcher.path}:
-        launcher.new = ""
-    return [record, launcher]
+    launchers = _launchers(record)
+    is_last = record.old and not _other_records(record)
+    for launcher in launchers:
+        launcher.new = "" if is_last else launcher.old
+    return [record, *launchers]
 
 
-def _open_launcher() -> EditedFile:
-    return EditedFile.open(realpath(expanduser(LAUNCHER)))
+def _launchers(record: EditedFile) -> list[EditedFile]:
+    start_variables = {
+        host: variable
+        for host in sorted(HOSTS)
+        if (variable := setup_of(host).start_folder_variable)
+    }
+    launchers = []
+    for name, text in launcher_texts(
+        MACHINE_FOLDER, start_variables, _installations(record)
+    ).items():
+        launcher = EditedFile.open(realpath(f"{records.machine_folder()}/{name}"))
+        launcher.new = text
+        if name == CMD_LAUNCHER:
+            launcher.line_end = "\r\n"
+        launchers.append(launcher)
+    return launchers
 
 
-def _run_this_installation() -> str:
-    """A line that does nothing once Lifeloop has been uninstalled, so that PATH gets its turn."""
-    script = join_path(os.path.dirname(sys.executable), "lifeloop")
-    sign = shlex.quote(script if os.path.exists(script) else sys.executable)
-    # -P keeps the project off sys.path.
-    return f'[ -x {sign} ] && exec {shlex.quote(sys.executable)} -P -m lifeloop "$@"\n'
+def _this_installation() -> Installation:
+    return Installation(sys.executable, sign_of_installation())
+
+
+def _installations(record: EditedFile) -> Iterator[Installation]:
+    """This one, and then those of the other records."""
+    yield _this_installation()
+    for path in _other_records(record):
+        with suppress(LifeloopError):
+            if installation := records.installation_in(EditedFile.open(path).old):
+                yield installation
+
+
+def _other_records(record: EditedFile) -> list[str]:
+    pattern = f"{escape(records.machine_folder())}/*/**/*.sh"
+    paths = map(spelled, iglob(pattern, recursive=True, include_hidden=True))
+    return sorted(path for path in paths if path != record.path)

@@ -1,6 +1,7 @@
 """One place where a host is set up, a project or the user's own settings, and what is there now."""
 
 import os
+import shutil
 from functools import partial
 
 from lifeloop.agents.setup.edits import EditedFile
@@ -9,7 +10,14 @@ from lifeloop.hosts.command_lines import SHARED_SETTINGS, OurCommand, command_li
 from lifeloop.hosts.setup_contract import Commands
 from lifeloop.project.locate import Project
 from lifeloop.storage.files import resolve_inside
+from lifeloop.system.launcher_contract import Form
+from lifeloop.system.launchers import FORMS, USUAL_FORM
 from lifeloop.system.paths import is_link, realpath
+
+HOW_TO_GET_SH = (
+    "The project's settings need sh: add Git's bin folder, such as C:\\Program Files\\Git\\bin,"
+    " to the end of PATH."
+)
 
 
 class Scope:
@@ -44,6 +52,17 @@ class Scope:
         found = [recognise("hook", words) for words in self.hooks.values()]
         return [command for command in (*found, recognise("mcp", self.server)) if command]
 
+    @property
+    def form(self) -> Form:
+        """A project's commands stay as they are if they can work here: teammates may need them."""
+        installed = {command.form for command in self.our_commands()} if self.project else set()
+        return next((form for form in FORMS if installed == {form}), USUAL_FORM)
+
+    @property
+    def lacks_its_shell(self) -> bool:
+        """Whether the commands were written on another platform, and cannot start here."""
+        return self.form != USUAL_FORM and not shutil.which(self.form)
+
     def shared_options(self) -> dict[str, str]:
         """The spec and the settings that the installed commands carry."""
         return {
@@ -57,8 +76,10 @@ class Scope:
         ordered = {name: options[name] for name in ("spec", *SHARED_SETTINGS) if name in options}
         spec = {"spec": options["spec"]} if "spec" in options else {}
         return Commands(
-            hook=command_line("hook", self.host, ordered, user=self.project is None),
-            server=command_line("mcp", self.host, spec, user=False),
+            hook=command_line(
+                "hook", self.host, ordered, user=self.project is None, form=self.form
+            ),
+            server=command_line("mcp", self.host, spec, user=False, form=self.form),
         )
 
     def plan(self, commands: Commands | None) -> list[EditedFile]:

@@ -77,6 +77,7 @@ def _shell_call(payload: _Payload) -> ShellCall | None:
     return ShellCall(
         call_id=payload.tool_use_id or os.urandom(8).hex(),
         command=given["command"],
+        shell="powershell" if payload.tool_name == "PowerShell" else "sh",
         outcome=outcome,
         output="\n".join(str(text) for text in streams if text),
         duration_s=None if payload.duration_ms is None else payload.duration_ms / 1000,
@@ -102,7 +103,9 @@ def _plan_change(payload: _Payload) -> PlanChange | None:
 
 
 HOOKS = HookDialect(
-    recognizes=lambda encoded: bool(re.search(rb'"prompt_id"\s*:|/\.claude/projects/', encoded)),
+    recognizes=lambda encoded: bool(
+        re.search(rb'"prompt_id"\s*:|[/\\]\.claude[/\\]+projects', encoded)
+    ),
     read_event=_read_event,
     add_context=json_hooks.add_context,
     send_back=json_hooks.send_back,

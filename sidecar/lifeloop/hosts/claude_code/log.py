@@ -18,10 +18,11 @@ from lifeloop.hosts.log_contract import (
     ToolEnd,
     ToolUse,
 )
+from lifeloop.system.shell import Shell
 from lifeloop_protocol.evidence import Outcome
 
 _ABOUT_A_CALL = re.compile(rb'"(?:tool_use|tool_result|call-started)"')
-_SHELL_TOOLS = {"bash", "shell", "powershell"}
+_SHELL_TOOLS: dict[str, Shell] = {"bash": "sh", "shell": "sh", "powershell": "powershell"}
 # A sub-agent's records often lack the details, so a background call is also known by these.
 _ASKS_FOR_BACKGROUND = re.compile(rb'"run_in_background":\s*true').search
 _SAYS_BACKGROUND = re.compile(rb'"Command [^"\\]{0,99}background').match
@@ -121,7 +122,8 @@ def _is_prompt(record: _UserRecord) -> bool:
 
 
 def _use(call_id: str, name: str, given: Raw, record: _Record) -> ToolUse:
-    return ToolUse(call_id, name, given, name.lower() in _SHELL_TOOLS, record.timestamp, record.cwd)
+    shell = _SHELL_TOOLS.get(name.lower())
+    return ToolUse(call_id, name, given, bool(shell), record.timestamp, record.cwd, shell or "sh")
 
 
 class ClaudeLog:

@@ -8,7 +8,7 @@ from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
 from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
 from lifeloop.system.paths import expanduser
 
-_HOOKS = HookGroups(MOMENTS, MATCHERS)
+_HOOKS = HookGroups(MOMENTS, MATCHERS, takes_args=True)
 _SERVER = ServerTable("mcpServers")
 
 

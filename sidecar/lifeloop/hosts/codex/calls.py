@@ -12,7 +12,10 @@ from urllib.parse import unquote
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import load
+from lifeloop.formats.shell_programs import shell_named
 from lifeloop.hosts.log_contract import ABSENT, ToolEnd, ToolUse
+from lifeloop.system.paths import join_path
+from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.evidence import Outcome
 
 ABOUT_A_CALL = re.compile(rb'"(?:call_id|CommandExecution)"')
@@ -78,17 +81,20 @@ class CallReader:
         elif command := arguments.get("cmd") or arguments.get("command"):
             self._awaited[call_id] = call_id
             given = Raw(json.dumps({"command": command}))
-            return ToolUse(
-                call_id, "shell", given, True, at, self._folder(arguments.get("workdir"))
-            )
+            shell = shell_named(str(arguments.get("shell"))) or USUAL_SHELL
+            folder = self._folder(arguments.get("workdir"))
+            return ToolUse(call_id, "shell", given, True, at, folder, shell)
         return ToolUse(call_id, name, item.arguments, at=at)
 
     def _folder(self, named: object) -> str | None:
         if not isinstance(named, str) or not named:
             return self._cwd
         if named.startswith("file://"):
-            return unquote(named.removeprefix("file://"))
-        return named if named.startswith("/") or not self._cwd else f"{self._cwd}/{named}"
+            path = unquote(named.removeprefix("file://"))
+            if not path.startswith("/"):  # It begins with a server's name.
+                return f"//{path}"
+            return path[1:] if path[2:4] == ":/" else path
+        return join_path(self._cwd or "", named)
 
     def _ended_by_header(self, command_id: str, item: Item, at: str | None) -> Iterator[ToolEnd]:
         text = load(item.output)
@@ -114,7 +120,8 @@ class CallReader:
         if item.type in ("exec_command_end", "CommandExecution"):
             self._awaited = {key: id for key, id in self._awaited.items() if id != call_id}
             given = Raw(b'{"command":%b}' % bytes(item.command or b"null"))
-            yield ToolUse(call_id, "shell", given, True, started_at, self._folder(item.cwd))
+            folder = self._folder(item.cwd)
+            yield ToolUse(call_id, "shell", given, True, started_at, folder, USUAL_SHELL)
             yield ToolEnd(
                 call_id, _command_outcome(item), item.aggregated_output or item.stdout, at
             )

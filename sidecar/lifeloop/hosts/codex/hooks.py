@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from lifeloop.hosts import json_hooks
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, Moment, ShellCall
 from lifeloop.hosts.json_hooks import Payload, decode_part
+from lifeloop.system.shell import USUAL_SHELL
 
 MOMENTS: dict[str, Moment] = {
     "SessionStart": "session_start",
@@ -54,6 +55,7 @@ def _shell_call(payload: Payload, command: str) -> ShellCall:
     call = ShellCall(
         call_id=payload.tool_use_id or os.urandom(8).hex(),
         command=command,
+        shell=USUAL_SHELL,
         outcome="unknown",
         output=output if isinstance(output, str) else "",
     )

@@ -20,7 +20,7 @@ class _Record(Struct, gc=False):
 
 
 def find_near_the_end(path: str, call: ShellCall) -> ShellCall:
-    """The call with its outcome, folder and duration, or as it was if the log has none of them."""
+    """The call with its outcome, folder, shell and duration, as far as the log has them."""
     for reach in _REACHES_BYTES:
         start = max(0, os.path.getsize(path) - reach)
         call = _as_logged(path, start, call)
@@ -38,7 +38,8 @@ def _as_logged(path: str, start: int, call: ShellCall) -> ShellCall:
             if event.id != call.call_id:
                 continue
             if isinstance(event, ToolUse):
-                call, started_s = replace(call, cwd=event.cwd), epoch_s(event.at)
+                shell = command.shell if (command := event.command()) else call.shell
+                call, started_s = replace(call, cwd=event.cwd, shell=shell), epoch_s(event.at)
             else:
                 ended_s = epoch_s(event.at)
                 duration_s = ended_s - started_s if ended_s and started_s else None

@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
 from lifeloop.hosts.codex.calls import ABOUT_A_CALL, CallReader, Item
 from lifeloop.hosts.log_contract import Log, LogEvent, LogFormat, PathGuard
+from lifeloop.system.paths import spelled
 
 
 class _Record(Struct, gc=False):
@@ -91,7 +92,7 @@ class CodexLog:
         folder = os.path.dirname(self.path)
         dated = re.fullmatch(r"(.*)/\d{4}/\d\d/\d\d", folder)
         pattern = f"{escape(dated[1])}/*/*/*" if dated else escape(folder)
-        days = [day for day in glob(pattern) if day >= folder]
+        days = [day for day in map(spelled, glob(pattern)) if day >= folder]
         return sorted(path for day in days for path in glob(f"{escape(day)}/rollout-*.jsonl"))
 
 

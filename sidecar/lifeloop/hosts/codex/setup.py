@@ -7,9 +7,9 @@ from lifeloop.hosts.codex.hooks import MATCHERS, MOMENTS
 from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
 from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
 from lifeloop.system.paths import expanduser
+from lifeloop.system.shell import BASIC_VARIABLES
 
-# Codex gives a server these variables, and those that the server's `env_vars` names.
-_ALWAYS_GIVEN = ("HOME", "PATH", "SHELL", "LANG", "TERM", "TMPDIR")
+# Codex gives a server the basic variables, and those that the server's `env_vars` names.
 _ASKED_FOR = ("XDG_STATE_HOME", "LIFELOOP_STATE_DIR", "LIFELOOP_DATABASE_URL")
 
 _HOOKS = HookGroups(MOMENTS, MATCHERS)
@@ -33,5 +33,5 @@ SETUP = HostSetup(
         "Restart Codex, and trust the project if asked.",
         "Run /hooks there and trust the Lifeloop hooks; until then Codex skips them.",
     ),
-    server_variables=_ALWAYS_GIVEN + _ASKED_FOR,
+    server_variables=BASIC_VARIABLES + _ASKED_FOR,
 )

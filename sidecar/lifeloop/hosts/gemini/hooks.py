@@ -16,6 +16,7 @@ from lifeloop.hosts.gemini.texts import SHELL_TOOL, shell_result, typed_words
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, Moment, ShellCall
 from lifeloop.hosts.json_hooks import Payload, decode_part
 from lifeloop.system.paths import join_path, normpath
+from lifeloop.system.shell import USUAL_SHELL
 
 # PreCompress is left out: it fires before every request to the model, compression or not.
 MOMENTS: dict[str, Moment] = {
@@ -103,6 +104,7 @@ def _shell_call(
     return ShellCall(
         call_id=logged[0].id if len(logged) == 1 else os.urandom(8).hex(),
         command=given["command"],
+        shell=USUAL_SHELL,
         outcome="failed" if response.get("error") else outcome,
         output=output,
         cwd=normpath(folder),
@@ -116,7 +118,10 @@ def _add_context(event: HookEvent, text: str) -> object:
     return {"hookSpecificOutput": {"hookEventName": event.name, "tool_input": rewritten}}
 
 
-_ITS_OWN = rb'"hook_event_name"\s*:\s*"(?:Before|After)|"transcript_path"\s*:\s*"[^"]*/chats/sess'
+_ITS_OWN = (
+    rb'"hook_event_name"\s*:\s*"(?:Before|After)'
+    rb'|"transcript_path"\s*:\s*"[^"]*[/\\]chats[/\\]+sess'
+)
 
 HOOKS = HookDialect(
     recognizes=lambda encoded: bool(re.search(_ITS_OWN, encoded)),

@@ -27,7 +27,8 @@ from lifeloop.hosts.log_contract import (
     ToolUse,
 )
 from lifeloop.storage.files import read_text
-from lifeloop.system.paths import join_path
+from lifeloop.system.paths import join_path, realpath, spelled
+from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.evidence import ForeignId, Outcome
 
@@ -112,7 +113,9 @@ class GeminiLog:
             for call in calls:
                 is_shell = call.name == SHELL_TOOL
                 folder = self._folder_of(call) if is_shell else None
-                yield ToolUse(call.id, call.name, call.args, is_shell, message.timestamp, folder)
+                yield ToolUse(
+                    call.id, call.name, call.args, is_shell, message.timestamp, folder, USUAL_SHELL
+                )
                 if call.status in _OUTCOMES:
                     # A message's calls are all stamped when the last has ended. That one may have
                     # changed a file, so the others are dated to the message itself.
@@ -152,9 +155,18 @@ def _start_folder(chats: str, header: _Header) -> str | None:
     """No row names a folder. A file beside `chats/` does, and the header vouches for it."""
     with suppress(OSError, LifeloopError):
         folder = (read_text(f"{os.path.dirname(chats)}/.project_root", 2**16) or "").strip()
-        if hashlib.sha256(folder.encode()).hexdigest() == header.project_hash:
-            return folder
+        for spelling in _spellings(folder):
+            if hashlib.sha256(spelling.encode()).hexdigest() == header.project_hash:
+                return spelled(spelling)
     return None
+
+
+def _spellings(folder: str) -> Iterator[str]:
+    """On Windows that file is in lower case, and the hash is of the folder as it was spelled."""
+    yield folder
+    if folder[1:3] == ":\\":
+        on_disk = realpath(folder).replace("/", "\\")
+        yield from (on_disk, folder[0] + on_disk[1:])
 
 
 def _open(path: str, session_id: str) -> Log | None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lifeloop.hosts import json_hooks
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, Moment, ShellCall
 from lifeloop.hosts.json_hooks import decode_part
-from lifeloop.hosts.opencode.shell import SHELL_TOOL, outcome_of
+from lifeloop.hosts.opencode.shell import SHELL, SHELL_TOOL, outcome_of
 from lifeloop.system.paths import expanduser, join_path, normpath
 
 MOMENTS: dict[str, Moment] = {
@@ -62,6 +62,7 @@ def _shell_call(payload: _Payload) -> ShellCall | None:
             return ShellCall(
                 call_id=payload.tool_use_id or os.urandom(8).hex(),
                 command=command,
+                shell=SHELL,
                 outcome=outcome_of(response.get("exit", "absent")),
                 output=str(response.get("output", "")),
                 cwd=normpath(folder),

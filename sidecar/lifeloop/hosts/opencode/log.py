@@ -21,7 +21,7 @@ from lifeloop.hosts.log_contract import (
     ToolEnd,
     ToolUse,
 )
-from lifeloop.hosts.opencode.shell import SHELL_TOOL, outcome_of
+from lifeloop.hosts.opencode.shell import SHELL, SHELL_TOOL, outcome_of
 from lifeloop.storage.files import open_regular, unusable
 from lifeloop.system.paths import join_path
 from lifeloop_protocol.errors import NotFound
@@ -121,7 +121,8 @@ class OpenCodeLog:
         return []
 
     def _rows(self, query: str, **values: object) -> Iterator[Any]:
-        address = f"file:{quote(os.fsencode(self.path))}?mode=ro"
+        path = quote(os.fsencode(self.path), safe="/:")
+        address = f"file:///{path.removeprefix('/')}?mode=ro"
         try:
             with closing(sqlite3.connect(address, timeout=_BUSY_WAIT_S, uri=True)) as database:
                 yield from database.execute(query, {"session": self.session_id, **values})
@@ -145,7 +146,7 @@ def _events_of_call(part: _Part, state: _State, directory: str) -> Iterator[LogE
         with suppress(ValueError, RecursionError):
             if workdir := msgspec.json.decode(state.input, type=_ShellInput).workdir:
                 directory = join_path(directory, workdir)
-    yield ToolUse(part.call_id, part.tool, state.input, is_shell, times.start, directory)
+    yield ToolUse(part.call_id, part.tool, state.input, is_shell, times.start, directory, SHELL)
     if state.status == "error":
         yield ToolEnd(part.call_id, "failed", state.error, times.end)
     elif state.status == "completed":  # It says so of a command that exits with 3, too.

@@ -221,3 +221,24 @@ def test_undo_leaves_what_was_empty_before(project, host, name, text):
     setup(host)
     setup(host, "--undo")
     assert (project / name).read_text() == text
+
+
+BATCH_FILE = "%USERPROFILE%\\.local\\share\\lifeloop-sidecar\\launch lifeloop.cmd"
+FROM_WINDOWS = f'cmd /d /c if exist "{BATCH_FILE}" "{BATCH_FILE}" hook --host codex --spec '
+
+
+def plant_stop_hook(project, command):
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}
+    plant(project, {".codex/hooks.json": json.dumps({"hooks": hooks})})
+
+
+def test_hooks_written_on_windows_give_way_to_those_that_serve_both_platforms(project):
+    plant_stop_hook(project, FROM_WINDOWS + "billing")
+    setup("codex")
+    assert "USERPROFILE" not in (project / ".codex/hooks.json").read_text()
+    assert installed("codex").hooks["Stop"][-2:] == ["--spec", "billing"]
+
+
+def test_a_hook_in_which_cmd_would_find_a_second_command_is_not_ours(project):
+    plant_stop_hook(project, FROM_WINDOWS + "a&echo")
+    assert installed("codex").hooks == {}

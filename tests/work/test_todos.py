@@ -121,10 +121,25 @@ def test_overlapping_write_scopes_are_never_leased_together(goal):
         ("src/{a,b}.py", "src/a.py", True),
         ("**/x", "docs/a", True),
         ("pages/[id].js", "pages/[id].js", True),
+        ("src\\a", "src/a/b.py", True),
+        ("src\\a", "src/b", False),
+        ("Src/A.py", "src/a.py", True),
+        ("[!a].py", "A.py", True),
     ],
 )
 def test_scopes(one, other, meet):
     assert overlap([one], [other]) == overlap([other], [one]) == meet
+
+
+@pytest.mark.parametrize("scope", ["C:\\x", "c:/x", "..\\x", "a\\..\\..\\x", "\\\\server\\share"])
+def test_a_scope_that_leaves_the_project_on_windows_is_refused_everywhere(goal, scope):
+    assert goal.refusal("todo.add", text="t", write_scopes=[scope]) == "invalid_params"
+
+
+def test_a_lease_keeps_others_from_its_scope_however_they_spell_it(goal):
+    first, second = (goal.add(write_scopes=[scope]) for scope in ("Src\\a", "src/a/b.py"))
+    goal.claim(first)
+    assert goal.refusal("todo.claim", agent_id="bo", todo_id=second) == "lease_conflict"
 
 
 def test_gated_work_is_neither_claimed_nor_completed_until_an_operator_approves(goal):

@@ -1,6 +1,5 @@
 """A plan's item, and how its first line and its details are written."""
 
-import posixpath
 import re
 from difflib import get_close_matches
 from functools import lru_cache
@@ -10,6 +9,7 @@ from markdown_it import MarkdownIt
 from msgspec import Struct
 
 from lifeloop.work.plan.remarks import Remarks, quoted
+from lifeloop.work.rules.write_scopes import leaves_project
 from lifeloop_protocol.work.todos import Priority
 
 # The limits of any todo.
@@ -145,7 +145,7 @@ def _commands(value: str, line: int, remarks: Remarks) -> list[str]:
 def _scopes(value: str, line: int, remarks: Remarks) -> list[str]:
     scopes = [in_ticks or bare for in_ticks, bare in _SCOPE.findall(value)]
     for scope in scopes:
-        if posixpath.normpath(scope).split("/")[0] in ("", "..", "~"):
+        if leaves_project(scope):
             remarks.mistake(line, f"Give {quoted(scope)} relative to the project")
         elif len(scope) > MAX_SCOPE_CHARS:
             remarks.mistake(line, f"{quoted(scope)} is over {MAX_SCOPE_CHARS} characters")

@@ -1,13 +1,12 @@
 """Adding, changing, replacing and signing off todos."""
 
-import posixpath
-
 from msgspec.structs import replace
 
 from lifeloop.work.rules import dependencies, effects, leases
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.rules.replies import save_and_reply
 from lifeloop.work.rules.states import is_finished, set_status
+from lifeloop.work.rules.write_scopes import leaves_project
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import StoredTodo
 from lifeloop_protocol.errors import InvalidParams, NotPermitted, PreconditionFailed
@@ -130,16 +129,11 @@ def _set_fields(todo: StoredTodo, request: wire.AddTodo | wire.UpdateTodo) -> No
         # A statement that stays keeps its signer.
         todo.sign_offs = {each: todo.sign_offs.get(each) for each in request.sign_offs}
     if request.write_scopes is not None:
-        if any(_leaves_project(scope) for scope in request.write_scopes):
+        if any(leaves_project(scope) for scope in request.write_scopes):
             raise InvalidParams("Give write_scopes relative to the project", field="write_scopes")
         todo.write_scopes = request.write_scopes
     if todo.role == "user" and (todo.commands or todo.sign_offs):
         raise InvalidParams("A user's todo has no criteria", field="role")
-
-
-def _leaves_project(scope: str) -> bool:
-    first_part = posixpath.normpath(scope).split("/")[0]
-    return first_part in ("", "..", "~")
 
 
 def _criteria(todo: StoredTodo) -> set[_Criterion]:

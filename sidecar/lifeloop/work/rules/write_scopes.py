@@ -1,5 +1,6 @@
 """Whether two write scopes could name one file. When in doubt, they could."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -13,6 +14,12 @@ _WILDCARD = re.compile(r"[*?\[\]]")
 def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
     """Whether any scope of one todo could name the same file as any of another's."""
     return any(_paths_meet(path_parts(one), path_parts(other)) for one in first for other in second)
+
+
+def leaves_project(scope: str) -> bool:
+    """Whether it would, on any platform, name something outside the project."""
+    first_part = posixpath.normpath(scope.replace("\\", "/")).split("/")[0]
+    return first_part in ("", "..", "~") or bool(re.fullmatch("[A-Za-z]:", first_part))
 
 
 def folder_within(scope: str, taken: str) -> list[str] | None:
@@ -40,6 +47,8 @@ def _may_span_folders(part: str) -> bool:
 
 def _names_meet(one: str, other: str) -> bool:
     """Whether one file name could match both. Two patterns are compared only by their ends."""
+    if "[!" in one or "[!" in other:  # It may have allowed a letter's other case, which is lost.
+        one, other = (re.sub(r"\[!.[^\]]*\]", "?", name) for name in (one, other))
     # A plain name is never used as a pattern, since compiling one is slow.
     if not _WILDCARD.search(other):
         return fnmatchcase(other, one) if _WILDCARD.search(one) else one == other

@@ -60,7 +60,9 @@ def under(folder: Iterable[str]) -> str:
 
 
 def path_parts(scope: str) -> list[str]:
-    return [part for part in posixpath.normpath(scope).split("/") if part not in ("", ".")]
+    """As the least particular machine reads them, since several kinds may share a goal."""
+    path = posixpath.normpath(scope.replace("\\", "/").lower())
+    return [part for part in path.split("/") if part not in ("", ".")]
 
 
 def _folder_holding(scopes: Iterable[str]) -> list[str]:

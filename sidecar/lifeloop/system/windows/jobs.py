@@ -20,7 +20,7 @@ class Job:
     """Its processes are killed when ours ends, however that comes about, unless it is released."""
 
     def __init__(self, arguments: Sequence[str], creationflags: int = 0, **options: Any) -> None:
-        self._job = win32job.CreateJobObject(None, "")
+        self._job: Any = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value]
         self._limit(win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
         # Suspended, so that it starts nothing before it is in the job.
         self.root: subprocess.Popen[bytes] = start(

@@ -14,6 +14,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ctypes.wintypes import HANDLE
+from typing import Any
 
 import win32pipe
 
@@ -34,7 +35,8 @@ class _Outlet:
 
     def __init__(self, target: int) -> None:
         self._target = target
-        ours, theirs = win32pipe.CreatePipe(None, _PIPE_BYTES)
+        ends: Any = win32pipe.CreatePipe(None, _PIPE_BYTES)  # type: ignore[arg-type]
+        ours, theirs = ends
         self._ours = msvcrt.open_osfhandle(ours.Detach(), os.O_RDONLY)
         self.theirs = msvcrt.open_osfhandle(theirs.Detach(), os.O_WRONLY)
 

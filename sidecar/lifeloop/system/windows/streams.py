@@ -9,6 +9,7 @@ import io
 import msvcrt
 import os
 import sys
+from typing import Any
 
 assert sys.platform == "win32"
 
@@ -55,5 +56,5 @@ def write_stream(descriptor: int, data: bytes) -> None:
 def _obey_escapes(descriptor: int) -> None:
     import win32console  # Most commands never need it.
 
-    console = win32console.PyConsoleScreenBufferType(msvcrt.get_osfhandle(descriptor))
+    console: Any = win32console.PyConsoleScreenBufferType(msvcrt.get_osfhandle(descriptor))
     console.SetConsoleMode(console.GetConsoleMode() | _ENABLE_VIRTUAL_TERMINAL_PROCESSING)

@@ -11,8 +11,6 @@ from lifeloop_protocol.method import Method, Ok, Params, Result, doc
 __all__ = [
     "CLOSE",
     "COMMIT",
-    "DEFAULT_MAX_BYTES",
-    "DEFAULT_MAX_ITEMS",
     "DELETE",
     "GET",
     "MATERIALIZE",

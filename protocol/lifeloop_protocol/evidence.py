@@ -7,7 +7,7 @@ from msgspec import Meta
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.method import Params, Path, Result, doc
 
-__all__ = ["MAX_LOG_LINE_BYTES", "RUNS_SESSION_ID", "Outcome", "Proof", "Reference"]
+__all__ = ["Outcome", "Proof", "Reference"]
 
 MAX_LOG_LINE_BYTES = 16 * 2**20
 # The session_id of a proof that cites a `lifeloop run`.

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-__all__ = ["DEFAULT_MAX_BLOB_BYTES", "Limits"]
+__all__ = ["Limits"]
 
 KIB = 1024
 MIB = 1024 * KIB

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from lifeloop_protocol.errors import check_limit
 
-__all__ = ["MAX_JSON_DEPTH"]
+__all__ = []
 
 # Far enough below Python's recursion limit that whatever is accepted can also be sent back.
 MAX_JSON_DEPTH = 128

@@ -17,7 +17,6 @@ __all__ = [
     "CHECK",
     "EXPORT",
     "IMPORT",
-    "MAX_PROBLEMS_LISTED",
     "REPAIR",
     "Check",
     "CheckReport",
@@ -25,7 +24,6 @@ __all__ = [
     "Exported",
     "Import",
     "Imported",
-    "Mended",
     "Problem",
     "Repair",
     "Repaired",
@@ -110,22 +108,13 @@ class Repair(Params, frozen=True, kw_only=True):
     path: Annotated[Path | None, doc("An export from which to fill the gaps.")] = None
 
 
-class Mended(Result, frozen=True, kw_only=True):
-    """Damage that is no longer in the store."""
-
-    family: Annotated[str, doc("The family that stored it.")]
-    where: Annotated[str, doc("The file, and the thing in it if only that was damaged.")]
-    problem: Annotated[str, doc("What was wrong.")]
-
-
 class Repaired(Result, frozen=True, kw_only=True):
     """What a repair found and did. All is empty if there was nothing for it to mend."""
 
-    damage: Annotated[
-        list[Mended], doc(f"The first {MAX_PROBLEMS_LISTED} things that were damaged.")
-    ]
+    problem_count: Annotated[int, doc("How many problems were mended, listed or not.")]
+    problems: Annotated[list[Problem], doc(f"The first {MAX_PROBLEMS_LISTED} of problem_count.")]
     kept_aside: Annotated[list[str], doc("Where the damaged files are now.")]
-    restored: Annotated[int, doc("How many of the backup's files filled a gap.")]
+    imported: Annotated[int, doc("How many of the backup's things filled a gap.")]
 
 
 REPAIR = Method(

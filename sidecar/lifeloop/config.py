@@ -25,6 +25,8 @@ class Setting(Struct, frozen=True):
 
     metavar: str
     meaning: str
+    # If it bears on a few commands only, their first words. No other command's help shows it.
+    commands: tuple[str, ...] = ()
 
 
 class _Limit(Struct, frozen=True):
@@ -52,11 +54,14 @@ SETTINGS = {
         "URL", "A postgresql:// URL for work and chains (default: local SQLite)."
     ),
     "journal": Setting(
-        "{on,off}", "Whether hooks record prompts, plans and commands (default: on)."
+        "{on,off}",
+        "Whether hooks record prompts, plans and commands (default: on).",
+        ("setup", "hook", "mcp", "resume", "serve", "call"),
     ),
     "send_back": Setting(
         "{on,off}",
         "Whether an agent that stops with an unproven claim is sent back once (default: on).",
+        ("setup", "hook"),
     ),
     **{
         name: Setting("N", f"{limit.meaning} (default: {getattr(_DEFAULTS, name)}).")

@@ -78,4 +78,4 @@ def test_a_damaged_journal_hides_no_work(goal, state):
     (state / "journal.db").write_bytes(b"not a database" * 100)
     board = goal("board")
     assert board["counts"]["ready"] == 1
-    assert [each["warning"] for each in board["warnings"]] == ["journal_unread"]
+    assert [each["warning"] for each in board["warnings"]] == ["journal_unreadable"]

@@ -1,4 +1,4 @@
-"""`work.board` and `work.history`, on both databases."""
+"""`work.board` and `work.todo.history`, on both databases."""
 
 import pytest
 
@@ -142,7 +142,7 @@ def test_a_goal_that_cannot_be_read_is_a_warning_beside_the_others(goal, local, 
     after = local.call("work.board", unless_stamp=before["stamp"])
     assert before["counts"]["ready"] == 2
     assert after["counts"]["ready"] == 1
-    assert [each["warning"] for each in after["warnings"]] == ["goal_unread"]
+    assert [each["warning"] for each in after["warnings"]] == ["goal_unreadable"]
 
 
 CHANGES = {
@@ -174,11 +174,14 @@ def test_a_history_holds_one_todos_events_the_latest_first(goal):
     for _ in range(10):
         goal.add()
     goal.finish("todo_1")
-    history = goal("history", todo_id="todo_1")
+    history = goal("todo.history", todo_id="todo_1")
     assert [each["kind"] for each in history["events"]] == [
         "todo.complete",
         "todo.claim",
         "todo.add",
     ]
-    assert not history["truncated"]
-    assert goal("history", todo_id="todo_1", limit=2)["truncated"]
+    assert history["next_cursor"] is None
+    first = goal("todo.history", todo_id="todo_1", limit=2)
+    rest = goal("todo.history", todo_id="todo_1", cursor=first["next_cursor"])
+    assert first["events"] == history["events"][:2]
+    assert rest["events"] == history["events"][2:]

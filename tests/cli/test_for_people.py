@@ -122,3 +122,27 @@ def test_a_user_whose_login_name_is_an_agents_is_told_the_way_out():
     cli("work", "agent", "register", "Ann_Lee")
     cli("work", "todo", "add", "One")
     assert "--operator-id" in json.loads(cli("work", "todo", "cancel", "todo_1").stderr)["reason"]
+
+
+def test_the_notebook_takes_its_main_field_without_a_flag():
+    cli("notebook", "plan", "create", "Tides", "--steps", "Parse")
+    cli("notebook", "step", "add", "Draw", "it", "--plan-id", "plan-0001")
+    cli("notebook", "step", "update", "2", "--plan-id", "plan-0001", "--status", "claimed")
+    assert out("notebook", "plan", "get", "plan-0001", "--field", "steps.1.text") == "Draw it\n"
+    assert out("notebook", "plan", "get", "--field", "steps.status") == "open\nclaimed\n"
+
+
+def test_a_repair_takes_its_backup_without_a_flag_and_says_where_the_damage_is_kept(local, state):
+    local.call("continuation.put", thread="t", key="k", blob="b25l")
+    cli("export", "backup.tar")
+    (state / "continuation/t/k").write_text("no entry")
+    assert on_terminal("repair", "backup.tar").endswith(
+        f"Repair: problem count 1, kept aside in {state}/continuation.damaged-1, imported 1\r\n"
+    )
+    assert out("import", "backup.tar", "--on-conflict", "skip", "--field", "imported") == "0\n"
+
+
+def test_the_hooks_settings_are_shown_only_where_they_matter_and_taken_everywhere():
+    assert "--send-back" in out("setup", "--help")
+    assert "--send-back" not in out("work", "status", "--help")
+    assert out("work", "status", "--send-back", "off", "--field", "goal_id") == "tides\n"

@@ -47,6 +47,10 @@ def test_the_listed_structs_are_just_those_on_the_wire():
     assert listed - {"Method"} == on_the_wire
 
 
+def test_no_limit_or_default_is_promised_by_name():
+    assert [name for name, value in exported().items() if isinstance(value, int | str)] == []
+
+
 def test_every_error_is_listed():
     assert {error.__name__ for error in ERRORS.values()} <= set(lifeloop_protocol.errors.__all__)
 

@@ -8,13 +8,14 @@ from support.goals import Goal
 PAGED = [
     route.method.name for route in all_routes() if "cursor" in route.method.params.__struct_fields__
 ]
+REQUIRED = {"work.todo.history": {"todo_id": "todo_1"}}
 
 
 @pytest.mark.parametrize("cursor", ["garbage", "not a cursor", "-1"])
 @pytest.mark.parametrize("method", PAGED)
 def test_a_cursor_that_no_page_gave_is_refused(local, method, cursor):
     Goal(local)("goal.create", objective="o")
-    refusal = local.refusal(method, cursor=cursor)
+    refusal = local.refusal(method, cursor=cursor, **REQUIRED.get(method, {}))
     assert refusal["error"] == "invalid_params"
     assert refusal["field"] == "cursor"
 

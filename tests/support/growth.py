@@ -32,7 +32,7 @@ def everyday_calls(goal):
         "agent view": partial(goal, "agent.view", agent_id="ada"),
         "ready": partial(goal, "todo.ready", agent_id="ada", limit=20),
         "list by state": partial(goal, "todo.list", state="deferred"),
-        "history": partial(goal, "history", todo_id=first),
+        "history": partial(goal, "todo.history", todo_id=first),
         "resume": partial(goal.door.call, "resume", agent_id="ada"),
     }
 

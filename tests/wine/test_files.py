@@ -168,5 +168,5 @@ def test_the_last_sidecar_leaves_one_file_which_repair_can_replace(client, state
     assert sorted(os.listdir(state)) == ["work.db", "work.db-lock"]
     os.truncate(state / "work.db", 0)
     with Client(state, cwd=checkout, timeout_s=120) as later:
-        assert later.call(upkeep.REPAIR, upkeep.Repair(path="backup.tar")).restored == 1
+        assert later.call(upkeep.REPAIR, upkeep.Repair(path="backup.tar")).imported == 1
         assert later.call(goals.GET_GOAL, goals.GetGoal(goal_id="g")).objective == "Ship"

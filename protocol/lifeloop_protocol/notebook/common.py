@@ -19,7 +19,7 @@ from lifeloop_protocol.method import (
     doc,
 )
 
-__all__ = ["MAX_FILE_BYTES", "Status"]
+__all__ = ["Status"]
 
 MAX_FILE_BYTES = 4 * 2**20
 Status = Literal["open", "in_progress", "claimed", "proven"]

@@ -22,7 +22,6 @@ from lifeloop_protocol.notebook.common import READ, WRITE, InNotebook, OwnSessio
 __all__ = [
     "ADD_REQUIREMENT",
     "LIST_REQUIREMENTS",
-    "MAX_LEDGER_BYTES",
     "SET_FOCUS",
     "UPDATE_REQUIREMENT",
     "AddRequirement",

@@ -36,7 +36,6 @@ __all__ = [
     "ADD_STEP",
     "CREATE_PLAN",
     "GET_PLAN",
-    "MAX_STEPS",
     "PROVE_STEP",
     "UPDATE_STEP",
     "ActivatePlan",

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from lifeloop_protocol.method import Diagnostic, Limit, Method, Project, Result, doc
+from lifeloop_protocol.method import Cursor, Diagnostic, Limit, Method, Project, Result, doc
 from lifeloop_protocol.work.common import (
     READ_TODOS,
     InGoal,
@@ -17,7 +17,7 @@ from lifeloop_protocol.work.common import (
     SlotsLeft,
     TodoId,
 )
-from lifeloop_protocol.work.journal import Event
+from lifeloop_protocol.work.journal import EventPage
 from lifeloop_protocol.work.todos import (
     HeldBy,
     ShortText,
@@ -28,14 +28,12 @@ from lifeloop_protocol.work.todos import (
 __all__ = [
     "BOARD",
     "HISTORY",
-    "MAX_MATCHING_CHARS",
     "Board",
     "BoardItem",
     "GetBoard",
     "GetHistory",
     "GoalProgress",
     "Group",
-    "History",
     "Why",
 ]
 
@@ -88,6 +86,7 @@ class GetHistory(InGoal, frozen=True, kw_only=True):
 
     todo_id: TodoId
     limit: Limit = 50
+    cursor: Cursor = None
 
 
 class BoardItem(Result, frozen=True, kw_only=True):
@@ -147,20 +146,10 @@ class Board(Result, frozen=True, kw_only=True):
     goals: Annotated[list[GoalProgress], doc("The progress of the first 100 goals, by id.")] = []
     goal_count: Annotated[int, doc("How many goals the board covers, listed or not.")] = 0
     schema_version: Annotated[str, doc("Its format. Fields are added under one version.")]
-    generated_at: Annotated[str, doc("When it was made, in ISO 8601.")]
-    generated_at_epoch_s: Annotated[
-        float, doc("The same in Unix seconds, to compare with the items' times.")
-    ]
+    generated_at: Annotated[str, doc("When it was made, in ISO 8601, by the database's clock.")]
     stamp: Annotated[str, doc("For unless_stamp. It changes at least once a minute.")]
     unchanged: Annotated[bool, doc("True if unless_stamp holds. The rest is then empty.")] = False
     warnings: Annotated[list[Diagnostic], doc("What could not be read, and is left out.")] = []
-
-
-class History(Result, frozen=True, kw_only=True):
-    """What has happened to one todo or gate."""
-
-    events: Annotated[list[Event], doc("The writes that name it, the latest first.")]
-    truncated: Annotated[bool, doc("True if there are older ones.")]
 
 
 BOARD = Method(
@@ -171,4 +160,4 @@ BOARD = Method(
     READ_TODOS,
     "--limit 10",
 )
-HISTORY = Method("work.history", GetHistory, History, "read", READ_TODOS, "--todo-id todo_1")
+HISTORY = Method("work.todo.history", GetHistory, EventPage, "read", READ_TODOS, "todo_1")

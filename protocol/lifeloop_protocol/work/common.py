@@ -13,7 +13,7 @@ from lifeloop_protocol.identifiers import check_identifiers
 from lifeloop_protocol.method import Params, Path, Result, Warnings, doc
 from lifeloop_protocol.opaque import check_depth
 
-__all__ = ["MAX_PRIVATE_BYTES", "Private"]
+__all__ = ["Private"]
 
 MAX_PRIVATE_BYTES = 256 * 1024
 

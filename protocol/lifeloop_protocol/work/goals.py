@@ -43,8 +43,6 @@ __all__ = [
     "GET_GOAL",
     "GET_RECEIPT",
     "LIST_GOALS",
-    "MAX_AGENTS",
-    "MAX_LEASE_TTL_S",
     "PREVIEW_CUTOVER",
     "REGISTER_AGENT",
     "REOPEN_GOAL",

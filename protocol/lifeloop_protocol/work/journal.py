@@ -34,7 +34,6 @@ __all__ = [
     "INTEND",
     "LIST_EVENTS",
     "LIST_RUNS",
-    "MAX_REWARDS_PER_RUN",
     "READ_BACK",
     "RECOVER_TURN",
     "REWARD_RUN",
@@ -275,9 +274,9 @@ class Event(Result, frozen=True, kw_only=True):
 
 
 class EventPage(Result, frozen=True, kw_only=True):
-    """One page of a goal's timeline."""
+    """One page of a goal's timeline, or of one todo's."""
 
-    events: Annotated[list[Event], doc("Those on this page, oldest first.")]
+    events: Annotated[list[Event], doc("Those on this page, in the method's order.")]
     next_cursor: NextCursor
 
 

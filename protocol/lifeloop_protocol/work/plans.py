@@ -16,7 +16,7 @@ from lifeloop_protocol.work.common import (
 )
 from lifeloop_protocol.work.todos import FullText
 
-__all__ = ["LOAD_PLAN", "MAX_LISTED_CHANGES", "LoadPlan", "PlanChange", "PlanLoaded"]
+__all__ = ["LOAD_PLAN", "LoadPlan", "PlanChange", "PlanLoaded"]
 
 MAX_LISTED_CHANGES = 1000
 

@@ -39,7 +39,6 @@ __all__ = [
     "GRAPH",
     "READ_MARKDOWN",
     "REVIEW",
-    "SCHEMA_VERSION",
     "STATUS",
     "WORKBENCH",
     "AgentView",

@@ -633,6 +633,20 @@ export interface Methods {
       | "legacy_todo_event_source_retired"
       | "limit_exceeded";
   };
+  /** List the events that name a todo or a gate, the latest first. */
+  "work.todo.history": {
+    params: WorkTodoHistoryParams;
+    result: EventPage;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
   /** List todos and gates, oldest first. */
   "work.todo.list": {
     params: WorkTodoListParams;
@@ -1142,20 +1156,6 @@ export interface Methods {
   "work.board": {
     params: WorkBoardParams;
     result: Board;
-    refusal:
-      | "invalid_identifier"
-      | "not_found"
-      | "goal_ambiguous"
-      | "wrong_authority"
-      | "missing_extra"
-      | "unusable_file"
-      | "legacy_todo_event_source_retired"
-      | "limit_exceeded";
-  };
-  /** List the events that name a todo or a gate, the latest first. */
-  "work.history": {
-    params: WorkHistoryParams;
-    result: History;
     refusal:
       | "invalid_identifier"
       | "not_found"
@@ -2493,6 +2493,18 @@ export interface WorkTodoGetParams {
   goal_id?: string | null;
 }
 
+/** The params of `work.todo.history`. */
+export interface WorkTodoHistoryParams {
+  /** The todo concerned, such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** The most items to return, 1 to 1000. Default: `50`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
 /** The params of `work.todo.list`. */
 export interface WorkTodoListParams {
   /** By default, the working project's one open goal. */
@@ -2986,16 +2998,6 @@ export interface WorkBoardParams {
   unless_stamp?: string | null;
 }
 
-/** The params of `work.history`. */
-export interface WorkHistoryParams {
-  /** The todo concerned, such as todo_7. */
-  todo_id: string;
-  /** By default, the working project's one open goal. */
-  goal_id?: string | null;
-  /** The most items to return, 1 to 1000. Default: `50`. */
-  limit?: number;
-}
-
 /** The params of `work.goal.archive`. */
 export interface WorkGoalArchiveParams {
   /** The closed goal. */
@@ -3321,10 +3323,8 @@ export interface Board {
   goal_count: number;
   /** Its format. Fields are added under one version. */
   schema_version: string;
-  /** When it was made, in ISO 8601. */
+  /** When it was made, in ISO 8601, by the database's clock. */
   generated_at: string;
-  /** The same in Unix seconds, to compare with the items' times. */
-  generated_at_epoch_s: number;
   /** For unless_stamp. It changes at least once a minute. */
   stamp: string;
   /** True if unless_stamp holds. The rest is then empty. */
@@ -3561,9 +3561,9 @@ export interface Event {
   ids: Record<string, string>;
 }
 
-/** One page of a goal's timeline. */
+/** One page of a goal's timeline, or of one todo's. */
 export interface EventPage {
-  /** Those on this page, oldest first. */
+  /** Those on this page, in the method's order. */
   events: Event[];
   /** Pass this as cursor for more; null on the last page. */
   next_cursor: string | null;
@@ -3903,14 +3903,6 @@ export interface Handoff {
   path: string;
 }
 
-/** What has happened to one todo or gate. */
-export interface History {
-  /** The writes that name it, the latest first. */
-  events: Event[];
-  /** True if there are older ones. */
-  truncated: boolean;
-}
-
 /** The agent that has a live lease on a todo. */
 export interface Holder {
   /** The name under which it claimed, or was handed, the todo. */
@@ -4155,16 +4147,6 @@ export interface Materialized {
   input_items?: unknown[] | null;
   /** The stored turns' output alone; absent without split. */
   output_items?: unknown[] | null;
-}
-
-/** Damage that is no longer in the store. */
-export interface Mended {
-  /** The family that stored it. */
-  family: string;
-  /** The file, and the thing in it if only that was damaged. */
-  where: string;
-  /** What was wrong. */
-  problem: string;
 }
 
 /** One thing that is wrong in a plan file. */
@@ -4437,12 +4419,14 @@ export interface Reference {
 
 /** What a repair found and did. All is empty if there was nothing for it to mend. */
 export interface Repaired {
-  /** The first 1000 things that were damaged. */
-  damage: Mended[];
+  /** How many problems were mended, listed or not. */
+  problem_count: number;
+  /** The first 1000 of problem_count. */
+  problems: Problem[];
   /** Where the damaged files are now. */
   kept_aside: string[];
-  /** How many of the backup's files filled a gap. */
-  restored: number;
+  /** How many of the backup's things filled a gap. */
+  imported: number;
 }
 
 /** Something that the user asked for. */
@@ -4999,6 +4983,7 @@ export const METHODS: Record<
   "work.todo.assign": { isRead: false },
   "work.todo.cancel": { isRead: false },
   "work.todo.get": { isRead: true },
+  "work.todo.history": { isRead: true },
   "work.todo.list": { isRead: true },
   "work.todo.ready": { isRead: true },
   "work.todo.claim": { isRead: false },
@@ -5031,7 +5016,6 @@ export const METHODS: Record<
   "work.graph": { isRead: true },
   "work.freshness": { isRead: true },
   "work.board": { isRead: true },
-  "work.history": { isRead: true },
   "work.goal.archive": { isRead: false },
   "chain.reserve": { isRead: false },
   "chain.commit": { isRead: false, paramsBytes: [["native_references", "opaque"]] },

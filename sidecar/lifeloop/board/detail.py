@@ -9,7 +9,8 @@ from lifeloop.board.listing import FAINT, HEADINGS
 from lifeloop.board.wording import ago, plain
 from lifeloop.client import Client
 from lifeloop_protocol.work.acceptance import EvidenceCheck
-from lifeloop_protocol.work.board import HISTORY, BoardItem, GetHistory, History
+from lifeloop_protocol.work.board import HISTORY, BoardItem, GetHistory
+from lifeloop_protocol.work.journal import EventPage
 from lifeloop_protocol.work.views import REVIEW, GetReview, Review
 
 GOOD, BAD = HEADINGS["ready"][1], HEADINGS["suspect"][1]
@@ -17,7 +18,7 @@ GOOD, BAD = HEADINGS["ready"][1], HEADINGS["suspect"][1]
 
 class Detail(Struct, frozen=True):
     review: Review
-    history: History
+    history: EventPage
 
 
 def read_detail(client: Client, item: BoardItem) -> Detail:
@@ -94,11 +95,11 @@ def _places(item: BoardItem, review: Review) -> Iterator[Text]:
         yield Text(plain(f"writes {', '.join(review.todo.write_scopes)}"))
 
 
-def _history(history: History, now_s: float) -> Iterator[Text]:
+def _history(history: EventPage, now_s: float) -> Iterator[Text]:
     for event in history.events:
         what = event.kind.removeprefix("todo.").replace(".", " ").replace("_", " ")
         names = [event.ids[key] for key in ("operator_id", "agent_id") if key in event.ids]
         who = f" ({' → '.join(names)})" if names else ""
         yield Text.assemble((f"{ago(event.recorded_at_epoch_s, now_s):9}", FAINT), what, who)
-    if history.truncated:
+    if history.next_cursor:
         yield Text("and earlier events", FAINT)

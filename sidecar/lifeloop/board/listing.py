@@ -12,7 +12,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from lifeloop.board.selection import GROUPS, Selection, items_of
-from lifeloop.board.wording import ago, plain
+from lifeloop.board.wording import ago, made_at_s, plain
 from lifeloop_protocol.work.board import Board, BoardItem, GoalProgress, Group
 
 MAX_GOAL_LINES = 3
@@ -150,7 +150,7 @@ def reason_of(item: BoardItem, board: Board) -> str:
     """Why an item is in its group, and when its holder was last seen."""
     if not (item.holder and item.seen_at_epoch_s and item.why in ("leased", "holder_quiet")):
         return plain(item.reason)
-    seen = ago(item.seen_at_epoch_s, board.generated_at_epoch_s)
+    seen = ago(item.seen_at_epoch_s, made_at_s(board))
     where = f", in {plain(os.path.basename(item.checkout))}" if item.checkout else ""
     if item.why == "holder_quiet":
         return f"{item.holder.agent_id} quiet since {seen}{where}"

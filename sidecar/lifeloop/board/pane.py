@@ -10,7 +10,7 @@ from textual.widgets import Static
 from lifeloop.board.detail import BAD, Detail, describe, read_detail
 from lifeloop.board.listing import FAINT, HEADINGS, reason_of
 from lifeloop.board.selection import identity
-from lifeloop.board.wording import trouble
+from lifeloop.board.wording import made_at_s, trouble
 from lifeloop.client import Client, ClientError
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.work.board import Board, BoardItem, Group
@@ -58,7 +58,7 @@ class Pane(VerticalScroll, can_focus=False):
             self._detail = None
             self.scroll_home(animate=False)
         self._reason = Text(reason_of(item, board), HEADINGS[group][1])
-        self._now_s = board.generated_at_epoch_s
+        self._now_s = made_at_s(board)
         self.border_title = Text(f"{item.goal_id} {item.todo_id}")
         self._text.update(describe(item, self._reason, self._detail, self._now_s))
         if item != before:

@@ -1,7 +1,10 @@
 """Words for the screen. All that a user or an agent wrote passes through `plain`."""
 
+from datetime import datetime
+
 from lifeloop.client import OutcomeUnknown
 from lifeloop_protocol.errors import Refusal, RevisionConflict, printable
+from lifeloop_protocol.work.board import Board
 
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 
@@ -9,6 +12,11 @@ _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 def plain(text: str) -> str:
     """The text on one line, with whatever a terminal would obey spelled out."""
     return printable(" ".join(text.split()))
+
+
+def made_at_s(board: Board) -> float:
+    """The time from which ages are counted: the database's, which may not be this machine's."""
+    return datetime.fromisoformat(board.generated_at).timestamp()
 
 
 def ago(then_s: float, now_s: float) -> str:

@@ -105,7 +105,7 @@ def run_and_print(
             result = invoke(context, route, params)
     else:
         result = invoke(context, route, params)
-    if route.method.name == "work.todo.claim":
+    if route.gives_lease:
         from lifeloop.cli.session_leases import note_claim
 
         with suppress(LifeloopError):  # The claim is made, and its lease must be printed.
@@ -120,7 +120,9 @@ def run_and_print(
     elif readable and has_changed and is_ok and is_terminal(STDOUT):
         from lifeloop.cli.one_line import print_one_line
 
-        print_one_line(words_of(route), params, result)
+        print_one_line(
+            words_of(route), result, route.outcome(params, result) if route.outcome else None
+        )
     else:
         print_result(result, readable=readable, prose=route.prose)
     return 0 if is_ok else 1

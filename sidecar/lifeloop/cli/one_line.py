@@ -11,32 +11,27 @@ from lifeloop_protocol.errors import printable
 
 MAX_TEXT_CHARS = 60
 # For programs, or of no news to whoever has just made the call.
-_LEFT_OUT = {"changes", "created_at", "fence", "revision", "slug", "updated_at", "warnings"}
+_LEFT_OUT = {
+    "changes",
+    "created_at",
+    "fence",
+    "problems",
+    "revision",
+    "slug",
+    "updated_at",
+    "warnings",
+}
 
 
-def print_one_line(words: list[str], params: Any, result: Struct) -> None:
+def print_one_line(words: list[str], result: Struct, outcome: str | None) -> None:
     fields = {name: value for name, value in asdict(result).items() if name not in _LEFT_OUT}
-    if outcome := _outcome(words[-2:], params, result):
+    if outcome:
         fields["status"] = outcome
     phrases = filter(None, (_phrase(name, value) for name, value in fields.items()))
     command = " ".join(words[-2:]).capitalize()
     print_bytes(printable(f"{command}: {', '.join(phrases) or 'done'}").encode() + b"\n")
     for warning in getattr(result, "warnings", ()):
         print_bytes(f"Warning: {printable(warning.message)}\n".encode(), STDERR)
-
-
-def _outcome(command: list[str], params: Any, result: Any) -> str | None:
-    """What came of a person's verb, where the status on the wire would not tell them."""
-    match command:
-        case ["todo", "cancel"]:
-            return "cancelled"
-        case ["todo", "assign"]:
-            return f"for {params.agent_id or 'any agent'}"
-        case ["todo", "sign-off"] if result.status != "done":
-            return "signed, not yet done"
-        case ["gate", "decide"]:
-            return "approved" if params.decision == "approve" else "rejected"
-    return None
 
 
 def _phrase(name: str, value: Any) -> str:
@@ -51,6 +46,8 @@ def _phrase(name: str, value: Any) -> str:
         return ", ".join(f"{count} {kind}" for kind, count in value.items())
     if name == "answers":
         return ", ".join(f"answer {_phrase('note', each.note) or each.decision}" for each in value)
+    if name == "kept_aside":
+        return f"{label} in {' and '.join(value)}"
     if isinstance(value, list | tuple):
         return " ".join(value[:5]) if name.endswith("_ids") else f"{label}: {len(value)}"
     if name == "status" or name.endswith("_id"):

@@ -65,15 +65,19 @@ class Parser(argparse.ArgumentParser):
         section = self.add_argument_group("settings")
         for name, setting in SETTINGS.items():
             help_text = argparse.SUPPRESS
-            if show_all or not self._is_for_others(name):
+            if self._shows(name, show_all):
                 help_text = f"{setting.meaning} Also ${variable_for(name)}."
             self._noted(
                 section.add_argument(flag_for(name), metavar=setting.metavar, help=help_text)
             )
 
-    def _is_for_others(self, setting: str) -> bool:
-        return any(
-            setting.startswith(group.own_settings) and group.name not in self._words[:1]
+    def _shows(self, setting: str, show_all: bool) -> bool:
+        """Whether this command's help lists the setting."""
+        command = self._words[0] if self._words else ""
+        if commands := SETTINGS[setting].commands:
+            return command in commands
+        return show_all or not any(
+            setting.startswith(group.own_settings) and group.name != command
             for group in GROUPS.values()
         )
 

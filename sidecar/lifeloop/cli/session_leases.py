@@ -8,7 +8,7 @@ from lifeloop_protocol.work.todos import Claim, Leased
 def note_claim(context: Context, request: Claim, leased: Leased) -> None:
     if session_id := session_of_shell():
         from lifeloop.agents.held_leases import note_lease
-        from lifeloop.work.watching import chosen_goal_id
+        from lifeloop.work.watching import choose_goal_id
 
-        goal_id = chosen_goal_id(context, request.goal_id)
+        goal_id = choose_goal_id(context, request.goal_id)
         note_lease(context, session_id, goal_id, leased, request.ttl_s)

@@ -52,6 +52,10 @@ class Route(Struct, Generic[P, R], frozen=True):
     positional: str | None = None
     # The param that, on the command line, is the user's own name unless it is given.
     users_name: str | None = None
+    # What a person is told came of a write, where the result's status would not tell them.
+    outcome: Callable[[P, R], str] | None = None
+    # The result is a lease for the caller. In an agent's shell, its session's hooks then renew it.
+    gives_lease: bool = False
 
 
 AnyRoute = Route[Any, Any]

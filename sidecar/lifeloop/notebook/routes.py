@@ -1,9 +1,12 @@
 """The family's methods. A project's notebooks share a trash and pins, and so one subject."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from lifeloop.core.binding import AnyRoute, Route, Subject
+from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.notebook.handlers import (
     citing,
@@ -17,12 +20,15 @@ from lifeloop.notebook.handlers import (
 )
 from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import NotFound
+from lifeloop_protocol.method import Method, R
 from lifeloop_protocol.notebook import focus as focus_wire
 from lifeloop_protocol.notebook import goals as goals_wire
 from lifeloop_protocol.notebook import plans as plans_wire
 from lifeloop_protocol.notebook import trash as trash_wire
 from lifeloop_protocol.notebook import views as views_wire
 from lifeloop_protocol.notebook.common import InNotebook
+
+P = TypeVar("P", bound=InNotebook)
 
 
 def _project_subject(request: InNotebook) -> Subject:
@@ -32,26 +38,32 @@ def _project_subject(request: InNotebook) -> Subject:
     return ("notebook",)
 
 
+def _route(
+    method: Method[P, R], handler: Callable[[Context, P], R], positional: str | None = None
+) -> AnyRoute:
+    return Route(method, handler, _project_subject, positional=positional)
+
+
 def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
     return (
-        Route(views_wire.SHOW, show.show, _project_subject),
-        Route(focus_wire.SET_FOCUS, focus.set_focus, _project_subject),
-        Route(focus_wire.ADD_REQUIREMENT, requirements.add_requirement, _project_subject),
-        Route(focus_wire.UPDATE_REQUIREMENT, requirements.update_requirement, _project_subject),
-        Route(focus_wire.LIST_REQUIREMENTS, requirements.list_requirements, _project_subject),
-        Route(plans_wire.CREATE_PLAN, plans.create_plan, _project_subject),
-        Route(plans_wire.GET_PLAN, plans.get_plan, _project_subject),
-        Route(plans_wire.ACTIVATE_PLAN, plans.activate_plan, _project_subject),
-        Route(plans_wire.ADD_STEP, plans.add_step, _project_subject),
-        Route(plans_wire.UPDATE_STEP, plans.update_step, _project_subject),
-        Route(plans_wire.PROVE_STEP, partial(plans.prove_step, neighbours), _project_subject),
-        Route(goals_wire.CREATE_GOAL, goals.create_goal, _project_subject),
-        Route(goals_wire.UPDATE_GOAL, goals.update_goal, _project_subject),
-        Route(goals_wire.PROVE_GOAL, partial(goals.prove_goal, neighbours), _project_subject),
-        Route(views_wire.EVIDENCE, partial(citing.list_calls, neighbours), _project_subject),
-        Route(views_wire.HANDOFF, handoff.write_handoff, _project_subject),
-        Route(trash_wire.CLEAR, trash.clear, _project_subject),
-        Route(trash_wire.LIST_TRASH, trash.list_trash, _project_subject),
-        Route(trash_wire.RESTORE, trash.restore, _project_subject),
-        Route(trash_wire.PURGE, trash.purge, _project_subject),
+        _route(views_wire.SHOW, show.show),
+        _route(focus_wire.SET_FOCUS, focus.set_focus, "body"),
+        _route(focus_wire.ADD_REQUIREMENT, requirements.add_requirement, "text"),
+        _route(focus_wire.UPDATE_REQUIREMENT, requirements.update_requirement, "requirement_id"),
+        _route(focus_wire.LIST_REQUIREMENTS, requirements.list_requirements),
+        _route(plans_wire.CREATE_PLAN, plans.create_plan, "title"),
+        _route(plans_wire.GET_PLAN, plans.get_plan, "plan_id"),
+        _route(plans_wire.ACTIVATE_PLAN, plans.activate_plan, "plan_id"),
+        _route(plans_wire.ADD_STEP, plans.add_step, "text"),
+        _route(plans_wire.UPDATE_STEP, plans.update_step, "step"),
+        _route(plans_wire.PROVE_STEP, partial(plans.prove_step, neighbours), "step"),
+        _route(goals_wire.CREATE_GOAL, goals.create_goal, "title"),
+        _route(goals_wire.UPDATE_GOAL, goals.update_goal, "goal_id"),
+        _route(goals_wire.PROVE_GOAL, partial(goals.prove_goal, neighbours), "goal_id"),
+        _route(views_wire.EVIDENCE, partial(citing.list_calls, neighbours)),
+        _route(views_wire.HANDOFF, handoff.write_handoff),
+        _route(trash_wire.CLEAR, trash.clear, "part"),
+        _route(trash_wire.LIST_TRASH, trash.list_trash),
+        _route(trash_wire.RESTORE, trash.restore, "snapshot_id"),
+        _route(trash_wire.PURGE, trash.purge),
     )

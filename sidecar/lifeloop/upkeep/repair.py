@@ -26,6 +26,8 @@ from lifeloop.work import backup as work
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import printable
 
+_AFTER_REPAIR = "It is set aside. If something is missing, import a backup with --on-conflict skip"
+
 
 def repair(context: Context, request: wire.Repair) -> wire.Repaired:
     advice = repair_advice(context.settings.state_dir)
@@ -51,18 +53,16 @@ def repair(context: Context, request: wire.Repair) -> wire.Repaired:
                 family, _, name = place.name.partition("/")
                 if family in databases or (family == "continuation" and name in entries):
                     backed_up[family].append(replace(member, name=name))
-        kept_aside, restored = _repair_entries(context, entries, backed_up["continuation"])
+        kept_aside, imported = _repair_entries(context, entries, backed_up["continuation"])
         for family in databases:
             kept_path, from_backup = _rebuild(context, family, backed_up[family])
             kept_aside.append(kept_path)
-            restored += from_backup
+            imported += from_backup
     return wire.Repaired(
-        damage=[
-            wire.Mended(family=each.family, where=each.where, problem=each.problem)
-            for each in tally.problems
-        ],
+        problem_count=tally.problem_count,
+        problems=[replace(each, next_step=_AFTER_REPAIR) for each in tally.problems],
         kept_aside=list(map(printable, kept_aside)),
-        restored=restored,
+        imported=imported,
     )
 
 
@@ -88,9 +88,9 @@ def _rebuild(context: Context, family: str, backed_up: list[Member]) -> tuple[st
             archived = work.keep_archived(context, fresh) if family == "work" else set()
             wanted = (member for member in backed_up if member.name not in archived)
             missing = [member for member in wanted if part.compare(fresh, member) != "same"]
-            restored = part.restore(fresh, missing, overwrite=False)
+            imported = part.restore(fresh, missing, overwrite=False)
             fresh.close()
-            return database.replace_with(DATABASES[family](fresh)), restored
+            return database.replace_with(DATABASES[family](fresh)), imported
 
 
 def _sound_members(context: Context, family: str) -> Iterator[Member]:

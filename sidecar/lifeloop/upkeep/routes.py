@@ -9,7 +9,7 @@ from lifeloop_protocol import upkeep as wire
 
 ROUTES = (
     Route(wire.CHECK, check),
-    Route(wire.EXPORT, export),
-    Route(wire.IMPORT, import_),
-    Route(wire.REPAIR, repair),
+    Route(wire.EXPORT, export, positional="path"),
+    Route(wire.IMPORT, import_, positional="path"),
+    Route(wire.REPAIR, repair, positional="path"),
 )

@@ -7,6 +7,8 @@ from lifeloop.work.rules import leases
 from lifeloop_protocol.work.journal import Turn
 from lifeloop_protocol.work.todos import RENEW
 
+__all__ = ["KEEP_ALIVE", "choose_goal_id", "turns_on"]
+
 # Renews the lease of an agent that was seen at work. It is in no table, so only hooks reach it.
 KEEP_ALIVE = write_route(RENEW, leases.keep_alive)
 
@@ -15,8 +17,3 @@ def turns_on(context: Context, goal_id: str, todo_id: str) -> list[Turn]:
     """Every agent's turns on the todo, oldest first."""
     with reading(context, goal_id) as goal:
         return goal.records(Turn, about=todo_id)
-
-
-def chosen_goal_id(context: Context, goal_id: str | None) -> str:
-    """The goal that a request with this `goal_id` is about."""
-    return choose_goal_id(context, goal_id)

@@ -39,12 +39,7 @@ def board(neighbours: Neighbours, context: Context, request: GetBoard) -> Board:
     project = find_project(request.project)
     goals = _chosen_goals(context, project, request.goal_id)
     stamp, now = _stamp(context, goals, request)
-    empty = Board(
-        schema_version=SCHEMA_VERSION,
-        generated_at=iso_time(now),
-        generated_at_epoch_s=now,
-        stamp=stamp,
-    )
+    empty = Board(schema_version=SCHEMA_VERSION, generated_at=iso_time(now), stamp=stamp)
     if stamp == request.unless_stamp:
         return replace(empty, unchanged=True)
 
@@ -60,7 +55,7 @@ def board(neighbours: Neighbours, context: Context, request: GetBoard) -> Board:
             if request.goal_id:
                 raise
             message = f"Goal {goal_id} is left out: {refusal}"
-            warnings.append(Diagnostic(warning="goal_unread", message=message))
+            warnings.append(Diagnostic(warning="goal_unreadable", message=message))
 
     groups: tuple[Group, ...] = get_args(Group)
     lists = {group: _merged(boards, group)[: request.limit] for group in groups}
@@ -99,7 +94,7 @@ def _failed_checks_or_warn(
         return failed_checks(context, neighbours, project, listed.stored.goal_id)
     except StorageFailure as failure:
         message = f"Failed checks are left out: {failure.reason}"
-        warnings.append(Diagnostic(warning="journal_unread", message=message))
+        warnings.append(Diagnostic(warning="journal_unreadable", message=message))
         return {}
 
 

@@ -7,7 +7,7 @@ from lifeloop.core.context import Context
 from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.work.handlers import evidence, on_demand
 from lifeloop.work.handlers.binding import handler_route, read_route
-from lifeloop.work.views import graph, history, summaries
+from lifeloop.work.views import graph, summaries
 from lifeloop_protocol.work import board as board_methods
 from lifeloop_protocol.work import views as view_methods
 
@@ -20,7 +20,6 @@ def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
         read_route(view_methods.GRAPH, graph.graph),
         handler_route(view_methods.FRESHNESS, on_demand.freshness),
         handler_route(board_methods.BOARD, partial(_board, neighbours)),
-        read_route(board_methods.HISTORY, history.history),
     )
 
 

@@ -8,8 +8,8 @@ from lifeloop.work.store.queries import among
 from lifeloop_protocol.work.journal import Event
 
 
-def events_naming(goal: GoalTx, todo_id: str, limit: int) -> list[Event]:
-    """The latest events that have this id as their todo or their gate, the latest first."""
+def events_naming(goal: GoalTx, todo_id: str, before: int, limit: int) -> list[Event]:
+    """The events before a revision that have this id as their todo or gate, the latest first."""
     sql = EXPRESSIONS[goal.tx.kind]
     searches = []
     arguments: list[object] = []
@@ -18,8 +18,9 @@ def events_naming(goal: GoalTx, todo_id: str, limit: int) -> list[Event]:
         searches.append(
             "SELECT revision FROM work_events"
             f" WHERE {GOAL_KEY} = ? AND {sql.event_names[field]} AND {key} >= ? AND {key} < ?"
+            " AND revision < ?"
         )
-        arguments += [goal.id, start, start + b"\xff"]
+        arguments += [goal.id, start, start + b"\xff", before]
     latest = f"{' UNION '.join(searches)} ORDER BY 1 DESC LIMIT ?", (*arguments, limit)
     every = "SELECT body FROM work_events WHERE goal_id = ?", (goal.id,)
     rows = goal.tx.rows(among(goal.tx, every, "revision", latest))

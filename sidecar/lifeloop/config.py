@@ -35,8 +35,10 @@ class _Limit(Struct, frozen=True):
     meaning: str
     least: int
     most: int
+    commands: tuple[str, ...] = ()
 
 
+_JOURNAL_COMMANDS = ("journal", "setup", "hook", "serve", "call")
 _LIMITS = {
     "max_blob_bytes": _Limit("The largest blob to accept", 0, BLOB_CEILING_BYTES),
     "chain_ttl_s": _Limit("How long a response is kept; 0 is for ever", 0, 10**10),
@@ -44,8 +46,12 @@ _LIMITS = {
     "chain_max_records": _Limit("The most responses to store", 1, 2**53),
     "chain_max_bytes": _Limit("The most bytes of responses to store", 1, 2**53),
     "chain_max_record_bytes": _Limit("The largest response to store", 1, 256 * MIB),
-    "journal_ttl_s": _Limit("How long a journal entry is kept; 0 is for ever", 0, 10**10),
-    "journal_max_bytes": _Limit("About how large the journal may grow", MIB // 4, 2**53),
+    "journal_ttl_s": _Limit(
+        "How long a journal entry is kept; 0 is for ever", 0, 10**10, _JOURNAL_COMMANDS
+    ),
+    "journal_max_bytes": _Limit(
+        "About how large the journal may grow", MIB // 4, 2**53, _JOURNAL_COMMANDS
+    ),
 }
 # The setting `a_b` is the flag `--a-b` and the variable `LIFELOOP_A_B`.
 SETTINGS = {
@@ -64,7 +70,9 @@ SETTINGS = {
         ("setup", "hook"),
     ),
     **{
-        name: Setting("N", f"{limit.meaning} (default: {getattr(_DEFAULTS, name)}).")
+        name: Setting(
+            "N", f"{limit.meaning} (default: {getattr(_DEFAULTS, name)}).", limit.commands
+        )
         for name, limit in _LIMITS.items()
     },
 }

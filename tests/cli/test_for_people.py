@@ -145,4 +145,5 @@ def test_a_repair_takes_its_backup_without_a_flag_and_says_where_the_damage_is_k
 def test_the_hooks_settings_are_shown_only_where_they_matter_and_taken_everywhere():
     assert "--send-back" in out("setup", "--help")
     assert "--send-back" not in out("work", "status", "--help")
+    assert "--journal-ttl-s" not in out("proxy", "--help")
     assert out("work", "status", "--send-back", "off", "--field", "goal_id") == "tides\n"

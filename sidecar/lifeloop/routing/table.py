@@ -97,7 +97,7 @@ GROUPS = {
         Group("notebook", _notebook, "A project's focus, requirements, plans and proof."),
         Group("work", _work, "Goals and todos that several agents share."),
         Group("chain", _chain, "Responses linked by previous_response_id.", ("chain_",)),
-        Group("journal", _journal, "What was said and run in a project.", ("journal_",)),
+        Group("journal", _journal, "What was said and run in a project."),
         Group("resume", _resume),
         Group("recall", _recall),
         Group("check", _upkeep),

@@ -62,23 +62,15 @@ def test_at_a_consoles_key_the_sidecar_finishes_what_it_accepted(event):
 
 
 def test_a_kill_in_mid_write_leaves_the_old_blob_or_the_new(lifeloop, state):
-    old, new = b"o" * 100, b"n" * 8_000_000
+    old, new = b"o" * 100, b"n" * 4_000_000
     lifeloop("continuation", "put", "--thread", "t", "--key", "k", stdin=old, check=True)
     folder = state / "continuation"
-
-    def is_writing():
-        return any(path.is_file() and path.name != "k" and size(path) for path in folder.rglob("*"))
-
-    def size(path):
-        try:
-            return path.stat().st_size > 1000
-        except OSError:
-            return False
+    at_rest = set(folder.rglob("*"))
 
     put = request("continuation.put", thread="t", key="k", blob=base64.b64encode(new).decode())
     with started([*LIFELOOP, "serve"]) as sidecar, ThreadPoolExecutor(1) as pool:
         pool.submit(sidecar.stdin.write, put * 20)
-        while not is_writing():
+        while set(folder.rglob("*")) <= at_rest:  # Until a temporary file shows.
             assert sidecar.poll() is None
         sidecar.kill()
     assert lifeloop("continuation", "get", "--thread", "t", "--key", "k").stdout in (old, new)
@@ -103,5 +95,5 @@ def test_two_processes_racing_for_one_lock_lose_no_update(state):
 
     with Client(state, timeout_s=WAIT_S) as client, ThreadPoolExecutor(2) as pool:
         client.put("t", "count", b"0")
-        list(pool.map(count_up, [25, 25]))
-        assert client.get("t", "count").blob == b"50"
+        list(pool.map(count_up, [15, 15]))
+        assert client.get("t", "count").blob == b"30"

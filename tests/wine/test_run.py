@@ -68,11 +68,13 @@ def test_a_programs_arguments_stay_text(lifeloop):
 
 
 def test_a_batch_file_is_found_and_its_arguments_stay_text(lifeloop, tool):
-    assert json.loads(lifeloop("run", "--", "tool", *AWKWARD).stdout) == AWKWARD
+    arguments = [argument for argument in AWKWARD if "%" not in argument]
+    assert json.loads(lifeloop("run", "--", "tool", *arguments).stdout) == arguments
 
 
-def test_a_line_break_is_refused_for_a_batch_file(lifeloop, tool):
-    done = lifeloop("run", "--", "tool", "a\necho b")
+@pytest.mark.parametrize("argument", ["a\necho b", "%PATH%"])
+def test_what_a_batch_file_cannot_take_as_text_is_refused(lifeloop, tool, argument):
+    done = lifeloop("run", "--", "tool", argument)
     assert done.returncode == 126
     assert b"line break" in done.stderr
 

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, resolve } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { NoReply } from "./errors.js";
 
 export interface ClientOptions {
@@ -49,6 +49,19 @@ export function launchFor(options: ClientOptions): Launch {
 
 function absolute(path: string): string {
   return resolve(path.replace(/^~(?=$|[/\\])/, homedir));
+}
+
+/** The file to start. Windows would look for a bare name in the project first, so we look. */
+export function programFile(program: string): string {
+  if (process.platform !== "win32" || isAbsolute(program)) {
+    return program;
+  }
+  const name = /\.exe$/i.test(program) ? program : `${program}.exe`;
+  const { PATH = "" } = process.env;
+  const folders = PATH.replaceAll('"', "").split(delimiter).filter(isAbsolute);
+  // Failing those, it is beside Node, or else starting it fails as for any missing program.
+  const lastPlace = join(dirname(process.execPath), name);
+  return folders.map((folder) => join(folder, name)).find(existsSync) ?? lastPlace;
 }
 
 export function cannotStart({ program, cwd }: Launch, cause: NodeJS.ErrnoException): NoReply {

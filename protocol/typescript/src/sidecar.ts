@@ -5,7 +5,7 @@ import { once } from "node:events";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { createJSONRPCRequest, JSONRPCClient, type JSONRPCResponse } from "json-rpc-2.0";
-import type { Launch } from "./launch.js";
+import { type Launch, programFile } from "./launch.js";
 
 const EXIT_WAIT_MS = 5000;
 /** How long a sidecar's output and its process may outlast each other. */
@@ -31,7 +31,7 @@ export class Sidecar {
   #lastId = 0;
 
   constructor({ program, args, cwd, env }: Launch) {
-    this.#child = spawn(program, args, {
+    this.#child = spawn(programFile(program), args, {
       cwd,
       env: { ...process.env, ...env },
       stdio: ["pipe", "pipe", "inherit"],

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import psutil
 import win32api
@@ -20,7 +20,8 @@ class Job:
     """Its processes are killed when ours ends, however that comes about, unless it is released."""
 
     def __init__(self, arguments: Sequence[str], creationflags: int = 0, **options: Any) -> None:
-        self._job: Any = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value]
+        job = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value]
+        self._job = cast(int, job)
         self._limit(win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
         # Suspended, so that it starts nothing before it is in the job.
         self.root: subprocess.Popen[bytes] = start(

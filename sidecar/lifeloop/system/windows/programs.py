@@ -17,7 +17,6 @@ assert sys.platform == "win32"
 _BATCH_FILES = (".bat", ".cmd")
 # PATHEXT may list others, such as `.js`, which only a shell can open.
 _STARTABLE = (".com", ".exe", *_BATCH_FILES)
-_LINE_VARIABLE = "LIFELOOP_BATCH_LINE"
 
 
 def start(
@@ -27,14 +26,9 @@ def start(
     program = _find(os.fspath(arguments[0]), variables, options.get("cwd") or ".")
     if not program.lower().endswith(_BATCH_FILES):
         return subprocess.Popen([program, *arguments[1:]], env=env, **options)
-    # cmd.exe expands a variable once, so a `%` that comes out of one stays text.
     line = " ".join(map(_quoted_for_batch, [program, *arguments[1:]]))
     shell = os.path.join(os.environ["SYSTEMROOT"], "System32", "cmd.exe")
-    return subprocess.Popen(
-        f'"{shell}" /d /v:off /s /c "%{_LINE_VARIABLE}%"',
-        env={**variables, _LINE_VARIABLE: line},
-        **options,
-    )
+    return subprocess.Popen(f'"{shell}" /d /v:off /s /c "{line}"', env=env, **options)
 
 
 def _find(name: str, variables: Mapping[str, str], working_folder: str) -> str:
@@ -57,8 +51,8 @@ def _find(name: str, variables: Mapping[str, str], working_folder: str) -> str:
 
 def _quoted_for_batch(argument: str) -> str:
     """Text both to cmd.exe, and to the program to which a batch file hands it on."""
-    if "\n" in argument or "\r" in argument:
-        raise OSError(errno.EINVAL, "A batch file cannot take an argument with a line break")
+    if re.search(r"[%\r\n]", argument):  # No quoting hides these from cmd.exe.
+        raise OSError(errno.EINVAL, "A batch file cannot be given a % or a line break as text")
     if re.fullmatch(r"[\w@+:./\\-]+", argument):
         return argument
     # A doubled quote keeps cmd.exe inside the quotes. A backslash before one must be doubled too.

@@ -106,10 +106,11 @@ def test_a_failing_hook_exits_with_1_and_never_2(ask, home):
     assert done.returncode == 1
 
 
-@pytest.mark.parametrize("name", ["it's 100% a & (b) $c!", f"{AWKWARD}/venv"])
-def test_the_launcher_finds_an_installation_wherever_it_lies(ask, home, tmp_path, project, name):
+@pytest.mark.parametrize("name", ["it's 100% a & (b) $c!", "Zoë/venv"])
+def test_the_launcher_finds_any_installation(ask, monkeypatch, tmp_path, project, name):
+    monkeypatch.setenv("USERPROFILE", str(home := tmp_path / "Zoë"))
     ask("setup", "codex")
-    (sign := tmp_path / name / "lifeloop.exe").parent.mkdir()
+    (sign := tmp_path / name / "lifeloop.exe").parent.mkdir(parents=True)
     sign.touch()
     known = [
         Installation("C:\\gone\\python.exe", "C:\\gone"),

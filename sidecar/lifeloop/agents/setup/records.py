@@ -5,7 +5,7 @@ import shlex
 from contextlib import suppress
 
 from lifeloop.hosts.command_lines import MACHINE_FOLDER
-from lifeloop.project.git_layout import in_main_checkout, upward, work_tree_of
+from lifeloop.project.git_layout import in_main_checkout, is_work_tree, upward
 from lifeloop.system.launcher_contract import Installation
 from lifeloop.system.paths import expanduser, normpath, realpath
 
@@ -25,7 +25,7 @@ def record_path(host: str, repository: str | None) -> str:
 def record_in_force(host: str, start_folder: str) -> str:
     """The text of the nearest record within the repository, or else the user's, or nothing."""
     start = realpath(start_folder)
-    top = work_tree_of(start) or start
+    top = next(filter(is_work_tree, upward(start)), start)
     places = [in_main_checkout(folder) for folder in upward(start) if len(folder) >= len(top)]
     for place in [*places, None]:
         with suppress(OSError), open(record_path(host, place), encoding="utf-8-sig") as record:

@@ -33,11 +33,15 @@ for /f "tokens=2 delims=:." %%p in ('chcp ^<nul') do set "lifeloop_page=%%p"
 chcp 65001 <nul >nul
 {}chcp %lifeloop_page% <nul >nul
 """
-# The last line ends cmd, which would otherwise read on in a file that may have been rewritten.
-# Its status is never 2, which would block the prompt.
+# cmd reads a block whole, so `setup` may rewrite the file while a server runs.
+# The status is never 2, which would block the prompt.
 _END = f"""\
 if not defined lifeloop_python exit 0
-("%lifeloop_python%" -P -m {_MODULE} %* && exit 0) & exit 1
+(
+  "%lifeloop_python%" -P -m {_MODULE} %*
+  if errorlevel 1 exit 1
+  exit 0
+)
 """
 
 
@@ -61,8 +65,8 @@ def launcher_texts(
 
 
 def _in_batch(path: str) -> str:
-    """A path between double quotes. The user's name is left to cmd, since it may not be ASCII."""
+    """A path between double quotes. A user's name that is not ASCII is left to cmd."""
     path, home = os.path.normpath(path), os.path.normpath(os.path.expanduser("~"))
-    if path.startswith(f"{home}\\"):
+    if not home.isascii() and path.startswith(f"{home}\\"):
         return "%USERPROFILE%" + path.removeprefix(home).replace("%", "%%")
     return path.replace("%", "%%")

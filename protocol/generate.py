@@ -1,4 +1,4 @@
-"""Writes openrpc.json, the TypeScript types and docs/methods.md. Run it after a method changes."""
+"""Writes openrpc.json, the TypeScript types and docs/reference/methods.md. Run it after a method changes."""
 
 import json
 import sys
@@ -131,7 +131,7 @@ def generated_files() -> dict[Path, str]:
     return {
         REPOSITORY / "protocol/openrpc.json": json.dumps(document, indent=1) + "\n",
         REPOSITORY / "protocol/typescript/src/methods.ts": typescript_for(document),
-        REPOSITORY / "docs/methods.md": _reference(document),
+        REPOSITORY / "docs/reference/methods.md": _reference(document),
     }
 
 

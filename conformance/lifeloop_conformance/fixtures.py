@@ -1,4 +1,4 @@
-"""The fixture format, which docs/conformance.md describes."""
+"""The fixture format, which docs/project/conformance.md describes."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -69,7 +69,7 @@ def test_the_manuals_example_compiles_and_runs_as_shown(installed, local):
     goal("goal.create", objective="Ship")
     goal("agent.register", agent_id="ada")
     goal.add("Parse")
-    page = (REPOSITORY / "docs/typescript.md").read_text()
+    page = (REPOSITORY / "docs/guides/typescript.md").read_text()
     example, shown = re.findall(r"^```(?:ts|text)\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
     (installed / "example.mts").write_text(example)
     flags = ["--strict", "--module", "nodenext", "--types", "node"]

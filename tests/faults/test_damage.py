@@ -1,6 +1,6 @@
 """Every kind of stored file, harmed in every way, gives the right data or a named problem.
 
-The exceptions are in `UNDETECTABLE`, and in docs/upkeep.md under "What cannot be detected".
+The exceptions are in `UNDETECTABLE`, and in docs/guides/backups.md under "What cannot be detected".
 """
 
 import os

@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 import subprocess
 
@@ -11,8 +12,27 @@ from support.needs import REPOSITORY, node_package
 def test_the_generated_files_are_fresh(monkeypatch):
     monkeypatch.syspath_prepend(REPOSITORY / "protocol")
     generated = runpy.run_path(REPOSITORY / "protocol/generate.py")["generated_files"]()
-    stale = [path.name for path, text in generated.items() if path.read_text() != text]
+    stale = [path.name for path, text in generated.items() if path.read_text("utf-8") != text]
     assert stale == [], "run `python protocol/generate.py`"
+
+
+def test_the_generated_pages_define_each_type_once_and_link_to_real_headings():
+    folder = REPOSITORY / "docs/reference"
+    texts = {page: page.read_text("utf-8") for page in folder.glob("**/*.md")}
+    headings = [
+        (page, re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")))
+        for page, text in texts.items()
+        for heading in re.findall(r"(?m)^#+ (.*)", text)
+    ]
+    links = {
+        ((page.parent / file).resolve() if file else page, anchor)
+        for page in [folder / "errors.md", *folder.glob("methods/*.md")]
+        for file, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)\)", texts[page])
+    }
+    types = json.loads((REPOSITORY / "protocol/openrpc.json").read_text())["components"]["schemas"]
+    defined = [anchor for _, anchor in headings if anchor.startswith("type-")]
+    assert sorted(defined) == sorted(f"type-{name.lower()}" for name in types)
+    assert links - set(headings) == set()
 
 
 def test_discover_is_valid_openrpc_and_is_the_committed_document(sidecar):

@@ -19,11 +19,11 @@ def _target(reference: Schema) -> str:
     return str(reference["$ref"]).rpartition("/")[2]
 
 
-def _type(schema: Schema) -> str:
+def _type(schema: Schema, is_param: bool = False) -> str:
     if "$ref" in schema:
         return _target(schema)
     if "anyOf" in schema:
-        return " | ".join(map(_type, schema["anyOf"]))
+        return " | ".join(_type(member, is_param) for member in schema["anyOf"])
     if "enum" in schema:
         return " | ".join(map(json.dumps, schema["enum"]))
     match schema.get("type"):
@@ -31,7 +31,8 @@ def _type(schema: Schema) -> str:
             return "Uint8Array" if "contentEncoding" in schema else "string"
         case "array":
             item = _type(schema.get("items", {}))
-            return f"({item})[]" if " | " in item else f"{item}[]"
+            array = f"({item})[]" if " | " in item else f"{item}[]"
+            return f"readonly {array}" if is_param else array
         case "object":
             return f"Record<string, {_type(schema.get('additionalProperties', {}))}>"
         case None:
@@ -50,13 +51,14 @@ def _comment(text: str, indent: str = "") -> str:
 def _members(struct: Schema, indent: str = "  ") -> str:
     """A struct's fields between braces. One without any accepts no field at all."""
     text = ""
+    is_params = struct.get("additionalProperties") is False
     for name, field in struct.get("properties", {}).items():
         is_required = name in struct.get("required", ())
-        about = field.get("description", "")
+        about = field.get("description", "").replace(", in base64", "")
         if not is_required and field.get("default") not in (None, "", [], {}):
             about += f" Default: `{json.dumps(field['default'])}`."
         text += _comment(about, indent)
-        text += f"{indent}{name}{'' if is_required else '?'}: {_type(field)};\n"
+        text += f"{indent}{name}{'' if is_required else '?'}: {_type(field, is_params)};\n"
     return "{\n" + (text or f"{indent}[field: string]: never;\n") + indent[2:] + "}"
 
 
@@ -75,6 +77,7 @@ def _params_struct(method: Schema) -> Schema:
             param["name"]: param["schema"] | {"description": param["description"]}
             for param in method["params"]
         },
+        "additionalProperties": False,
         "required": [param["name"] for param in method["params"] if param["required"]],
     }
 

@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import os
 import signal
@@ -193,3 +194,21 @@ def test_without_its_folder_a_client_keeps_blobs_and_touches_no_other_project(pr
         with pytest.raises(errors.LifeloopError):
             client.call(SET_FOCUS, SetFocus(body="Lost"))
     assert os.listdir(project) == [".git"]
+
+
+def test_an_earlier_write_never_lands_after_a_later_one_across_a_restart():
+    async def main():
+        async with AsyncClient() as client:
+            pid = (await client.call(INFO, GetInfo())).pid
+            os.kill(pid, signal.SIGSTOP)
+            fills_the_pipe = asyncio.create_task(client.put("t", "large", bytes(2**20)))
+            earlier = asyncio.create_task(client.put("t", "k", b"earlier"))
+            await anyio.wait_all_tasks_blocked()
+            os.kill(pid, signal.SIGKILL)
+            wait_until(lambda: not client._link._transport.is_alive())  # No task runs meanwhile.
+            await client.put("t", "k", b"later")
+            _, outcome = await asyncio.gather(fills_the_pipe, earlier, return_exceptions=True)
+            assert isinstance(outcome, NoReply)
+            assert (await client.get("t", "k")).blob == b"later"
+
+    asyncio.run(main())

@@ -82,5 +82,14 @@ def test_the_editor_example_runs(installed):
     assert run("node", example).splitlines() == ["half a thought", "not_found"]
 
 
+@pytest.mark.parametrize(("form", "suffix"), [("esm", "mjs"), ("cjs", "cjs")])
+def test_it_works_bundled_as_an_extension_is(installed, project, form, suffix):
+    source = 'import { Client } from "lifeloop-sidecar"; new Client().list("t").then(console.log);'
+    flags = ["--bundle", "--platform=node", f"--format={form}"]
+    bundle = project / f"bundle.{suffix}"
+    bundle.write_text(run(TOOLS / ".bin/esbuild", *flags, input=source, cwd=installed))
+    assert run("node", bundle) == "{ thread: 't', keys: [] }\n"
+
+
 def test_the_package_has_the_sidecars_version():
     assert json.loads((PACKAGE / "package.json").read_text())["version"] == __version__

@@ -4,6 +4,7 @@
  * Invariant: a write is sent at most once. Only a read, or a request that never left, is retried.
  */
 
+import { setMaxListeners } from "node:events";
 import { withBase64, withBytes } from "./bytes.js";
 import { ClientError, fromErrorBody, NoReply, OutcomeUnknown } from "./errors.js";
 import { type ClientOptions, cannotStart, type Launch, launchFor } from "./launch.js";
@@ -140,11 +141,14 @@ export class Client {
       };
       const abort = () => giveUp(`${method} was aborted`, { cause: signal?.reason });
       const late = () => giveUp(`${method} got no reply within ${timeoutMs} ms`);
-      const timer = setTimeout(late, Math.min(timeoutMs, MAX_TIMER_MS));
+      if (signal) {
+        setMaxListeners(0, signal); // Any number of calls may share one.
+        signal.addEventListener("abort", abort);
+      }
+      const timer = setTimeout(late, Math.max(0, Math.min(timeoutMs, MAX_TIMER_MS)) || 0);
       if (signal?.aborted) {
         abort();
-      } else {
-        signal?.addEventListener("abort", abort);
+      } else if (timeoutMs > 0) {
         exchange(attempt).then(succeed, fail).finally(cleanUp);
       }
     });
@@ -165,6 +169,9 @@ export class Client {
       if (sidecar.startFailure) {
         throw cannotStart(this.#launch, sidecar.startFailure);
       }
+      if (sidecar.refusedItsSettings) {
+        throw new NoReply("the sidecar refused its settings; it says why on stderr");
+      }
       const problem = `the sidecar ended (status ${sidecar.status}) during ${method}`;
       if (attempt.sent && !isRead) {
         throw new OutcomeUnknown(problem);
@@ -176,9 +183,13 @@ export class Client {
   }
 
   #liveSidecar(): Sidecar {
-    if (!this.#sidecar?.isAlive) {
+    if (!this.#sidecar || this.#sidecar.hasEnded) {
       closeWhenForgotten.unregister(this);
-      this.#sidecar = new Sidecar(this.#launch);
+      try {
+        this.#sidecar = new Sidecar(this.#launch);
+      } catch (failure) {
+        throw cannotStart(this.#launch, failure as NodeJS.ErrnoException);
+      }
       closeWhenForgotten.register(this, this.#sidecar, this);
     }
     return this.#sidecar;

@@ -62,7 +62,7 @@ type ClassOf<Instance> = { new (body: ErrorBody): Instance; readonly prototype: 
 export type LifeloopError = ByName<keyof ErrorFields>;
 export const LifeloopError = Answered as ClassOf<Answered> as ClassOf<LifeloopError>;
 
-/** The request was understood and turned down. Nothing changed. */
+/** The request was understood and turned down, and what it asked for was not done. */
 export type Refusal = ByName<RefusalName>;
 export const Refusal = Refused as ClassOf<Refused> as ClassOf<Refusal>;
 

@@ -20,6 +20,8 @@ export interface ClientOptions {
   timeoutMs?: number;
 }
 
+const OPTIONS = ["command", "cwd", "stateDir", "maxBlobBytes", "databaseUrl", "timeoutMs"];
+
 export interface Launch {
   program: string;
   args: string[];
@@ -30,6 +32,13 @@ export interface Launch {
 
 /** Paths are fixed now, so that a sidecar which is started later works on the same project. */
 export function launchFor(options: ClientOptions): Launch {
+  const unknown = Object.keys(options).filter((name) => !OPTIONS.includes(name));
+  if (unknown.length) {
+    throw new TypeError(`unknown options: ${unknown.join(", ")}`);
+  }
+  if (typeof options.command === "string") {
+    throw new TypeError("command must be an array: the program, and then its arguments");
+  }
   const [program = "lifeloop", ...args] = options.command ?? [];
   args.push("serve");
   if (options.stateDir !== undefined) {
@@ -66,7 +75,7 @@ export function programFile(program: string): string {
 
 export function cannotStart({ program, cwd }: Launch, cause: NodeJS.ErrnoException): NoReply {
   let reason = cause.message;
-  if (!existsSync(cwd)) {
+  if (!existsSync(`${cwd}/.`)) {
     reason = `there is no folder ${cwd}`;
   } else if (cause.code === "ENOENT") {
     reason =

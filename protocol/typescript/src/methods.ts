@@ -1773,7 +1773,7 @@ export interface ContinuationPutParams {
   thread: string;
   /** The entry's name, under the same rule as the thread's. */
   key: string;
-  /** Any bytes, in base64. */
+  /** Any bytes. */
   blob: Uint8Array;
   /** Who is writing; `unknown` if left out. */
   client_id?: string | null;
@@ -1950,7 +1950,7 @@ export interface NotebookPlanCreateParams {
   /** Keep to this tenant's folder. */
   tenant_id?: string | null;
   /** What is to be done, in order, one line each. */
-  steps?: string[];
+  steps?: readonly string[];
 }
 
 /** The params of `notebook.plan.get`. */
@@ -2030,7 +2030,7 @@ export interface NotebookStepProveParams {
   /** The step's place in its plan, from 1. */
   step: number;
   /** Calls that must all succeed. */
-  evidence: Reference[];
+  evidence: readonly Reference[];
   /** A folder in the project; the working one if left out. */
   project?: string | null;
   /** Which of the project's notebooks. Default: `"default"`. */
@@ -2090,7 +2090,7 @@ export interface NotebookGoalProveParams {
   /** The goal concerned, such as goal-0001. */
   goal_id: string;
   /** Calls that must all succeed. */
-  evidence: Reference[];
+  evidence: readonly Reference[];
   /** A folder in the project; the working one if left out. */
   project?: string | null;
   /** Which of the project's notebooks. Default: `"default"`. */
@@ -2210,9 +2210,9 @@ export interface WorkGoalCreateParams {
   /** Slots for 24 hours; at first 1,440. */
   quota_slots?: number | null;
   /** Only these may decide; at first, anyone who is not an agent. */
-  operator_ids?: string[] | null;
+  operator_ids?: readonly string[] | null;
   /** The goal's own criteria: commands that need a proof before it is closed. */
-  commands?: string[] | null;
+  commands?: readonly string[] | null;
   /** A folder in the project; the working one if left out. */
   project?: string | null;
   /** Read the todos from this ACTIVE_GOAL_STATE.md, until a cutover. */
@@ -2236,9 +2236,9 @@ export interface WorkGoalUpdateParams {
   /** Slots for 24 hours; at first 1,440. */
   quota_slots?: number | null;
   /** Only these may decide; at first, anyone who is not an agent. */
-  operator_ids?: string[] | null;
+  operator_ids?: readonly string[] | null;
   /** The goal's own criteria: commands that need a proof before it is closed. */
-  commands?: string[] | null;
+  commands?: readonly string[] | null;
   /** What is to be achieved. */
   objective?: string | null;
   /** A folder in the goal's new project. */
@@ -2256,7 +2256,7 @@ export interface WorkGoalCloseParams {
   /** Refuse if the todo concerned, or else the goal, changed after this. */
   expected_revision?: number | null;
   /** The calls that prove its commands; else the latest `lifeloop run` of each. */
-  evidence?: Reference[];
+  evidence?: readonly Reference[];
   /** The checkout that they are judged by; else yours, or the goal's. */
   project?: string | null;
   /** The operator who closes it even though a command has no proof. */
@@ -2372,15 +2372,15 @@ export interface WorkTodoAddParams {
   /** P0 comes first; at first P1. */
   priority?: "P0" | "P1" | "P2" | "P3" | "P4" | null;
   /** Todos and gates that must be done first. */
-  depends_on?: string[] | null;
+  depends_on?: readonly string[] | null;
   /** Paths or globs that it changes. Overlapping todos are never leased at once. */
-  write_scopes?: string[] | null;
+  write_scopes?: readonly string[] | null;
   /** Who may not claim it. */
-  excluded_agent_ids?: string[] | null;
+  excluded_agent_ids?: readonly string[] | null;
   /** Criteria: commands, each met by a verified call of it on the present files. */
-  commands?: string[] | null;
+  commands?: readonly string[] | null;
   /** Criteria: statements, each met by an operator's sign-off. */
-  sign_offs?: string[] | null;
+  sign_offs?: readonly string[] | null;
   /** For whoever works on it next. */
   note?: string | null;
   /** Who does it. A user's todo is never claimed. Default: `"agent"`. */
@@ -2400,15 +2400,15 @@ export interface WorkTodoUpdateParams {
   /** P0 comes first; at first P1. */
   priority?: "P0" | "P1" | "P2" | "P3" | "P4" | null;
   /** Todos and gates that must be done first. */
-  depends_on?: string[] | null;
+  depends_on?: readonly string[] | null;
   /** Paths or globs that it changes. Overlapping todos are never leased at once. */
-  write_scopes?: string[] | null;
+  write_scopes?: readonly string[] | null;
   /** Who may not claim it. */
-  excluded_agent_ids?: string[] | null;
+  excluded_agent_ids?: readonly string[] | null;
   /** Criteria: commands, each met by a verified call of it on the present files. */
-  commands?: string[] | null;
+  commands?: readonly string[] | null;
   /** Criteria: statements, each met by an operator's sign-off. */
-  sign_offs?: string[] | null;
+  sign_offs?: readonly string[] | null;
   /** For whoever works on it next. */
   note?: string | null;
   /** What is to be done. */
@@ -2539,7 +2539,7 @@ export interface WorkTodoClaimParams {
   operation_id?: string | null;
   /** Refuse if the todo concerned, or else the goal, changed after this. */
   expected_revision?: number | null;
-  /** The best ready todo, if left out. */
+  /** If left out, one assigned to you, else the most urgent. */
   todo_id?: string | null;
   /** Seconds until the lease expires; else the goal's policy. */
   ttl_s?: number | null;
@@ -2638,7 +2638,7 @@ export interface WorkTodoCompleteParams {
   /** Refuse if the todo concerned, or else the goal, changed after this. */
   expected_revision?: number | null;
   /** What shows it. */
-  evidence?: Finding[];
+  evidence?: readonly Finding[];
   /** Where the work is done; else your worktree, or where the todo was claimed. */
   project?: string | null;
 }
@@ -2674,7 +2674,7 @@ export interface WorkGateCreateParams {
   /** Refuse if the todo concerned, or else the goal, changed after this. */
   expected_revision?: number | null;
   /** The todos to hold. */
-  todo_ids?: string[];
+  todo_ids?: readonly string[];
 }
 
 /** The params of `work.gate.decide`. */
@@ -2710,7 +2710,7 @@ export interface WorkEvidenceAddParams {
   /** Refuse if the todo concerned, or else the goal, changed after this. */
   expected_revision?: number | null;
   /** What shows it. */
-  evidence?: Finding[];
+  evidence?: readonly Finding[];
   /** Where the work is done; else your worktree, or where the todo was claimed. */
   project?: string | null;
 }
@@ -2762,7 +2762,7 @@ export interface WorkTurnBeginParams {
   /** Refuse if the todo concerned, or else the goal, changed after this. */
   expected_revision?: number | null;
   /** Its phases, in order. Default: `["execute", "validate", "write_back"]`. */
-  phases?: string[];
+  phases?: readonly string[];
   /**
    * You read back an effect that an earlier turn left in doubt. That ends the turn. Default:
    * `false`.
@@ -3027,17 +3027,17 @@ export interface ChainCommitParams {
   /** Beyond what its items imply. */
   requirements?: Requirements | null;
   /** What holds for one backend and model alone. */
-  native_requirements?: NativeRequirement[];
+  native_requirements?: readonly NativeRequirement[];
   /** The provider's own handles; connection_local only. */
-  native_references?: NativeReference[];
+  native_references?: readonly NativeReference[];
   /** Can only shorten the policy's ttl_s. */
   expires_at_epoch_s?: number | null;
   /** This turn's own input, without the history. */
-  input_items?: unknown[];
+  input_items?: readonly unknown[];
   /** What the model produced. */
-  output_items?: unknown[];
+  output_items?: readonly unknown[];
   /**
-   * How the response ended. A failed, cancelled or unfinished one is refused. Default:
+   * How it ended. Only completed is stored, and incomplete if the policy allows. Default:
    * `"completed"`.
    */
   status?: "cancelled" | "completed" | "failed" | "in_progress" | "incomplete" | "queued";
@@ -3070,7 +3070,7 @@ export interface ChainMaterializeParams {
   /** What chain.reserve returned. */
   response_id: string;
   /** Items to put at the end. */
-  new_input?: unknown[];
+  new_input?: readonly unknown[];
   /** The most to give. */
   bounds?: Bounds;
   /** Also give the stored input and output items apart. Default: `false`. */
@@ -3100,15 +3100,15 @@ export interface ChainRecordParams {
   /** Beyond what its items imply. */
   requirements?: Requirements | null;
   /** What holds for one backend and model alone. */
-  native_requirements?: NativeRequirement[];
+  native_requirements?: readonly NativeRequirement[];
   /** The provider's own handles; connection_local only. */
-  native_references?: NativeReference[];
+  native_references?: readonly NativeReference[];
   /** Can only shorten the policy's ttl_s. */
   expires_at_epoch_s?: number | null;
   /** Responses API stream events, as they came. */
-  events?: unknown[];
+  events?: readonly unknown[];
   /** This turn's own input, without the history. */
-  input_items?: unknown[] | null;
+  input_items?: readonly unknown[] | null;
   /** The stream was cut: store what came, as incomplete. Default: `false`. */
   finalize?: boolean;
 }
@@ -3170,7 +3170,7 @@ export interface ResumeParams {
   /** A second budget, in UTF-8 bytes. */
   max_bytes?: number | null;
   /** Only items of these kinds. */
-  kinds?: ("claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn")[] | null;
+  kinds?: readonly ("claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn")[] | null;
 }
 
 /** The params of `recall`. */
@@ -3202,7 +3202,7 @@ export interface ExportParams {
   /** The file to write. */
   path: string;
   /** Export these continuation threads alone. */
-  threads?: string[];
+  threads?: readonly string[];
   /** Replace the file if it exists. Default: `false`. */
   overwrite?: boolean;
 }
@@ -4165,7 +4165,7 @@ export interface NativeReference {
   kind?: string;
   /** The provider's own identifier, never to be shown to a client. */
   id?: string;
-  /** Any further bytes that the provider needs back, in base64. */
+  /** Any further bytes that the provider needs back. */
   opaque?: Uint8Array;
 }
 
@@ -4460,15 +4460,15 @@ export interface RequirementPage {
 /** What a backend must support to take the conversation. An empty set is left out. */
 export interface Requirements {
   /** Features that it uses, such as tools or vision. */
-  capabilities?: string[];
+  capabilities?: readonly string[];
   /** Providers' own forms in which its ordinary items are written. */
-  item_dialects?: Dialect[];
+  item_dialects?: readonly Dialect[];
   /** Providers' own forms in which its reasoning is written. */
-  reasoning_dialects?: Dialect[];
+  reasoning_dialects?: readonly Dialect[];
   /** Providers' own forms in which its compacted history is written. */
-  compaction_dialects?: Dialect[];
+  compaction_dialects?: readonly Dialect[];
   /** Vendors' own kinds of item that it holds. */
-  extension_types?: ExtensionType[];
+  extension_types?: readonly ExtensionType[];
 }
 
 /** An id that is set aside for a response. */

@@ -10,6 +10,7 @@ import { type Launch, programFile } from "./launch.js";
 const EXIT_WAIT_MS = 5000;
 /** How long a sidecar's output and its process may outlast each other. */
 const LAST_WAIT_MS = 500;
+const BAD_USAGE_STATUS = 2;
 
 /** One try at a request. Until it is `sent`, setting `withdrawn` keeps it from the sidecar. */
 export interface Attempt {
@@ -18,8 +19,11 @@ export interface Attempt {
 }
 
 export class Sidecar {
-  /** False once it is known to take no more requests. */
-  isAlive = true;
+  /**
+   * True once it is gone and its requests have failed, all together and in order. Until then later
+   * requests queue here too, so that none reaches the next sidecar ahead of an earlier one.
+   */
+  hasEnded = false;
   /** Why the process could not be started, if it could not. */
   startFailure?: NodeJS.ErrnoException;
 
@@ -29,6 +33,9 @@ export class Sidecar {
   /** Each write waits for the one before, so a request stays ours until the pipe has room. */
   #lastWrite: Promise<unknown>;
   #lastId = 0;
+  #takesRequests = true;
+  #hasReplied = false;
+  readonly #unanswered = new Set<Attempt>();
 
   constructor({ program, args, cwd, env }: Launch) {
     this.#child = spawn(programFile(program), args, {
@@ -41,10 +48,11 @@ export class Sidecar {
     });
     this.#lastWrite = once(this.#child, "spawn").catch((failure) => {
       this.startFailure = failure;
-      this.isAlive = false;
+      this.#takesRequests = false;
     });
     this.#ended = new Promise<void>((resolve) => this.#child.once("close", resolve)).then(() => {
-      this.isAlive = false;
+      this.#takesRequests = false;
+      this.hasEnded = true;
       this.#rpc.rejectAllPendingRequests("ended");
     });
     this.#watch();
@@ -55,15 +63,22 @@ export class Sidecar {
     return String(this.#child.signalCode ?? this.#child.exitCode);
   }
 
+  /** Whether it turned down its flags or variables, which it does before it reads a request. */
+  get refusedItsSettings(): boolean {
+    return this.#child.exitCode === BAD_USAGE_STATUS && !this.#hasReplied;
+  }
+
   /** The reply, or nothing if the sidecar ended first or the attempt was withdrawn. */
   async request(method: string, params: unknown, attempt: Attempt) {
     const request = createJSONRPCRequest(++this.#lastId, method, params);
-    const line = `${JSON.stringify(request)}\n`;
+    const line = `${JSON.stringify(request, refuseNaN)}\n`;
+    this.#unanswered.add(attempt);
     const reply: JSONRPCResponse = await this.#rpc.requestAdvanced(request, () => {
       const write = this.#lastWrite.then(() => this.#write(line, attempt));
       this.#lastWrite = write.catch(() => {});
       return write;
     });
+    this.#unanswered.delete(attempt);
     // The library reports its own failures as errors without an envelope.
     return reply.error && !reply.error.data ? undefined : reply;
   }
@@ -82,7 +97,7 @@ export class Sidecar {
       handle?.on("error", () => {}); // Each also shows as a failed start, write or end.
     }
     const end = () => {
-      this.isAlive = false;
+      this.#takesRequests = false;
       void this.#killAfter(LAST_WAIT_MS);
     };
     this.#child.once("exit", end);
@@ -91,6 +106,7 @@ export class Sidecar {
       lines.on("line", (line) => {
         try {
           this.#rpc.receive(JSON.parse(line));
+          this.#hasReplied = true;
         } catch {
           end(); // Whatever printed this is no sidecar.
         }
@@ -99,19 +115,30 @@ export class Sidecar {
   }
 
   async #write(line: string, attempt: Attempt): Promise<void> {
-    if (this.isAlive && !attempt.withdrawn) {
-      attempt.sent = true;
-      const failure = await new Promise<NodeJS.ErrnoException | null | undefined>((resolve) =>
-        this.#child.stdin?.write(line, resolve),
-      );
-      if (failure?.code !== "EPIPE") {
-        return;
-      }
+    if (attempt.withdrawn) {
+      throw new Error("withdrawn");
+    }
+    if (!this.#takesRequests) {
+      return;
+    }
+    attempt.sent = true;
+    const watch = setInterval(() => this.#killIfNobodyWaits(), EXIT_WAIT_MS).unref();
+    const failure = await new Promise<NodeJS.ErrnoException | null | undefined>((resolve) =>
+      this.#child.stdin?.write(line, resolve),
+    );
+    clearInterval(watch);
+    if (failure?.code === "EPIPE") {
       // The sidecar was gone before the line's end, so it cannot have acted on it.
       attempt.sent = false;
-      this.isAlive = false;
+      this.#takesRequests = false;
     }
-    throw new Error("not sent");
+  }
+
+  /** A write that a stuck sidecar never takes would keep Node alive for ever. */
+  #killIfNobodyWaits(): void {
+    if ([...this.#unanswered].every((attempt) => attempt.withdrawn)) {
+      void this.#killAfter(0);
+    }
   }
 
   async #killAfter(waitMs: number): Promise<void> {
@@ -124,4 +151,12 @@ export class Sidecar {
     await this.#ended;
     clearTimeout(timer);
   }
+}
+
+/** JSON would make it null, and a `ttl_s` of null never expires. */
+function refuseNaN(field: string, value: unknown): unknown {
+  if (typeof value === "number" && !Number.isFinite(value)) {
+    throw new TypeError(`${field} must be a finite number`);
+  }
+  return value;
 }

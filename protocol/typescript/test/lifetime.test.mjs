@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { test } from "node:test";
-import { ClientError, NoReply, OutcomeUnknown } from "lifeloop-sidecar";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { Client, ClientError, NoReply, OutcomeUnknown } from "lifeloop-sidecar";
 import { connect, isGone, pidOf, scratch, until } from "./support.mjs";
 
 const MORE_THAN_A_PIPE_HOLDS = Buffer.alloc(4 * 2 ** 20);
@@ -34,6 +35,35 @@ test("a dead sidecar is replaced, for a read and for a write", async (t) => {
   await client.put("t", "k", Buffer.from("v"));
   process.kill(await pidOf(client), "SIGKILL");
   assert.equal(String((await client.get("t", "k")).blob), "v");
+});
+
+test("calls keep their order across a restart", async (t) => {
+  const client = connect(t);
+  const pid = await pidOf(client);
+  process.kill(pid, "SIGKILL");
+  while (!isGone(pid)) {
+    // Node gets no turn in which to hear of the death.
+  }
+  const puts = [];
+  for (let number = 1; number <= 50; number++) {
+    puts.push(client.put("t", "k", Buffer.from(String(number))));
+    await (number % 2 ? Promise.resolve() : nextTurn());
+  }
+  await Promise.all(puts);
+  assert.equal(String((await client.get("t", "k")).blob), "50");
+});
+
+test("a mistake in the options is named, and nothing is sent", async (t) => {
+  assert.throws(() => new Client({ statedir: "x" }), /unknown options: statedir/);
+  assert.throws(() => new Client({ command: "lifeloop" }), /must be an array/);
+  const put = (client, options) => client.put("t", "k", Buffer.alloc(0), options);
+  await assert.rejects(put(connect(t, { maxBlobBytes: -1 })), /refused its settings/);
+  await assert.rejects(put(connect(t, { cwd: process.execPath })), /there is no folder/);
+  const client = connect(t);
+  await assert.rejects(put(client, { timeoutMs: 0 }), NoReply);
+  await assert.rejects(put(client, { ttl_s: NaN }), /ttl_s must be a finite number/);
+  await assert.rejects(put(client, { signal: new AbortController(), timeoutMs: 1 }), TypeError);
+  assert.deepEqual((await client.list("t")).keys, []);
 });
 
 test("a write that is killed midway is reported, and never resent", async (t) => {
@@ -115,6 +145,13 @@ function host(t, ending, flags = []) {
 
 test("an idle client does not keep Node alive, and its sidecar ends with it", async (t) => {
   const ended = host(t, "");
+  assert.equal(ended.status, 0);
+  await until(() => isGone(Number(ended.stdout)));
+});
+
+test("nor does a write that a stuck sidecar never takes", async (t) => {
+  const put = `client.put("t", "k", Buffer.alloc(2 ** 22), { timeoutMs: 100 }).catch(() => {})`;
+  const ended = host(t, `process.kill(pid, "SIGSTOP"); ${put}`);
   assert.equal(ended.status, 0);
   await until(() => isGone(Number(ended.stdout)));
 });

@@ -7,6 +7,7 @@ const client = new Client({ command: ["lifeloop"] });
 export async function whatIsRight(): Promise<[Uint8Array, string, Todo[], number]> {
   const { blob } = await client.get("chat-7", "draft", { offset: 1, timeoutMs: 5 });
   const claimed = await client.call("work.todo.claim", { agent_id: "ada" });
+  await client.call("work.todo.add", { text: "Parse", commands: ["make"] as const });
   const { todos } = await client.call("work.todo.list");
   const { pid } = await client.call("sidecar.info");
   return [blob, claimed.todo_id, todos, pid];

@@ -16,6 +16,7 @@ import anyio.to_thread
 from lifeloop.client.blocking import Client
 from lifeloop.client.call import Call
 from lifeloop.client.link import Link, Options
+from lifeloop.client.order import Order
 from lifeloop.client.transport import Reply
 from lifeloop_protocol.method import Method, P, R
 
@@ -43,6 +44,7 @@ class AsyncClient:
         self, state_dir: str | os.PathLike[str] | None = None, **options: Unpack[Options]
     ) -> None:
         self._link = Link(state_dir, options)
+        self._order = Order()
 
     async def __aenter__(self) -> Self:
         return self
@@ -60,7 +62,7 @@ class AsyncClient:
         """Call any method. Its errors are raised as the classes in `lifeloop_protocol.errors`."""
         await anyio.lowlevel.checkpoint_if_cancelled()
         call = Call(self._link, method, params, timeout_s)
-        for future in call.attempts():
+        for future in call.attempts(self._order):
             await _wait(future, call.remaining_s())
         return call.result()
 

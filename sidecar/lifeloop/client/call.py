@@ -13,6 +13,7 @@ import msgspec
 
 from lifeloop.client.errors import NoReply, OutcomeUnknown
 from lifeloop.client.link import Link
+from lifeloop.client.order import Order
 from lifeloop.client.transport import Ended, Reply
 from lifeloop_protocol.method import Method, R
 
@@ -35,14 +36,18 @@ class Call(Generic[R]):
     def remaining_s(self) -> float:
         return max(0, self._deadline - time.monotonic())
 
-    def attempts(self) -> Iterator[Future[Reply]]:
+    def attempts(self, order: Order | None = None) -> Iterator[Future[Reply]]:
         """Send the request. If the sidecar ends, send it to one more where that is safe."""
         name = self._method.name
         if not self.remaining_s():
             raise NoReply(f"{name} could not be sent within {self._timeout_s:g} s")
         writes = self._method.effect != "read"
+        number = order.next_number() if order else 0
+        problem = ""
         for _ in range(MAX_TRIES):
             transport = self._link.live_transport()
+            if order and not order.admit(number, transport, writes=writes):
+                raise NoReply(f"{problem}, and a later call has gone to the next")
             try:
                 future = transport.submit(name, self._params)
                 yield future

@@ -202,7 +202,7 @@ class CommitResponse(TurnFields, frozen=True, kw_only=True):
     output_items: Annotated[Items, doc("What the model produced.")] = []
     status: Annotated[
         Literal["completed", "incomplete", "failed", "cancelled", "in_progress", "queued"],
-        doc("How the response ended. A failed, cancelled or unfinished one is refused."),
+        doc("How it ended. Only completed is stored, and incomplete if the policy allows."),
     ] = "completed"
     incomplete_reason: Annotated[
         Label | None, doc("Why it was cut short. If that is `steered`, it is always kept.")

@@ -165,3 +165,14 @@ def test_a_commit_is_refused_once_a_repair_has_dropped_a_turn_of_its_chain(local
         tx.run("UPDATE chain_records SET input_items = ? WHERE depth = 2", b"[]")
     Local().call("repair")
     assert commit_refusal(chains, tip) == NOT_FOUND
+
+
+def test_a_chain_that_is_imported_without_its_start_is_known_to_be_broken(local, chains):
+    ids = chain_of(chains, 7)
+    chains("delete", ids[0])
+    local.call("export", path="backup.tar")
+    for response_id in reversed(ids[1:]):
+        chains("delete", response_id)
+    local.call("import", path="backup.tar")
+    assert commit_refusal(chains, ids[-1]) == NOT_FOUND
+    assert local.call("check")["ok"]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from lifeloop.storage.folder import Folder
 from support.doors import Local, b64, request, wait_until
 from support.faults import RENAME, disk_image, injecting, mounted, strace
 from support.needs import program
@@ -100,9 +101,9 @@ def test_a_batch_of_puts_keeps_its_order_and_its_conditions(sidecar):
     assert [sidecar.get(f"k{number}", "t0") for number in range(3)] == [b"again", b"old", b"first"]
 
 
-def test_many_puts_at_once_fit_a_low_limit_on_open_files(spawn):
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    sidecar = spawn(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard)))
+@pytest.mark.parametrize("limits", [(64, 4096), (256, 256)], ids=["soft", "hard"])
+def test_many_puts_at_once_fit_a_low_limit_on_open_files(spawn, limits):
+    sidecar = spawn(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits))
     replies = send_together(sidecar, "pipelined", puts(500, threads=500))
     assert all("result" in reply for reply in replies)
 
@@ -142,3 +143,12 @@ def test_an_import_shares_its_syncs_and_is_on_disk_at_its_reply(spawn, local, tm
     with mounted(tmp_path / "after", "-o", "loop", copy) as after:
         store = Local(state_dir=after / "state")
         assert [int(store.get(f"k{n}", f"t{n // 100}")) for n in range(150)] == [*range(150)]
+
+
+def test_a_stuck_thread_fails_only_its_own_puts_and_is_waited_for_once(sidecar, state):
+    sidecar.put("k", b"", "t0")
+    with Folder(str(state / "continuation/t0")) as folder, folder.lock(1):
+        replies = send_together(sidecar, "batched", puts(8, threads=2))
+    assert ["result" in reply for reply in replies] == [False, True] * 4
+    waits = [re.search(r"for ([\d.]+) s", reply["error"]["message"])[1] for reply in replies[::2]]
+    assert waits == ["5", "0.1", "0.1", "0.1"]

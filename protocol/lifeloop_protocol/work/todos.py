@@ -218,7 +218,9 @@ class Claim(Write, frozen=True, kw_only=True):
     """
 
     agent_id: AgentId
-    todo_id: Annotated[Name | None, doc("The best ready todo, if left out.")] = None
+    todo_id: Annotated[
+        Name | None, doc("If left out, one assigned to you, else the most urgent.")
+    ] = None
     ttl_s: Ttl = None
     project: Annotated[Path | None, doc("Your checkout; the working folder's if left out.")] = None
 

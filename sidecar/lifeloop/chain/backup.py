@@ -90,7 +90,11 @@ def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
             standing = _standing(tx, row)
             if standing == "new" or (overwrite and standing == "conflict"):
                 table.remove(row.response_id)
-                table.save(row.record(), row.input_items, row.output_items, row.items())
+                record = row.record()
+                table.save(record, row.input_items, row.output_items, row.items())
+                if record.parent_id and not table.find(record.parent_id):
+                    # A running sidecar may remember this chain as whole.
+                    table.note_break(record.scope, record.parent_id)
                 restored = True
     return restored
 

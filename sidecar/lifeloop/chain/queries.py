@@ -200,7 +200,7 @@ class Table:
         )
         return Epoch(*self.tx.run(query, f"{scope}/", f"{scope}/~").fetchall()[0])
 
-    def _note_break(self, scope: str, removed_id: str) -> None:
+    def note_break(self, scope: str, removed_id: str) -> None:
         """File a removed turn's children under a new key, which goes when the last of them does.
 
         Its number makes it the scope's latest. Numbers recur, so its end is random.
@@ -332,7 +332,7 @@ class Table:
             return
         [(scope, parent_id, size, has_children)] = rows
         if has_children:
-            self._note_break(scope, response_id)
+            self.note_break(scope, response_id)
         self.tx.run("DELETE FROM chain_records WHERE response_id = ?", response_id)
         self.tx.run("DELETE FROM chain_items WHERE response_id = ?", response_id)
         self._add_usage(self.usage_slot(), -1, -size)

@@ -12,11 +12,13 @@ A write that fails keeps its error and leaves the group, and the others go on. A
 group of one. No two writes of a group may name the same entry.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import groupby
 
 from lifeloop.continuation.tree import Tree, check_safe_names
+from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
 from lifeloop.storage.disposal import Disposal
@@ -24,8 +26,11 @@ from lifeloop.storage.folder import Draft, Folder
 from lifeloop.system.files import allow_open_files
 from lifeloop_protocol.errors import StorageFailure
 
-# Enough for all the groups that can run at once, at three files a write.
+# Enough for all the groups that can run at once, at three files a write. Under a lower limit,
+# groups are smaller.
 _OPEN_FILES = 4096
+# Longer than a holder that is not stuck keeps a thread's lock.
+_SHORTEST_WAIT_S = 0.1
 
 
 class Write:
@@ -47,10 +52,16 @@ class Write:
 
 def commit(context: Context, writes: Sequence[Write]) -> None:
     """Make each write durable, or else set its `error`. One that has an error is passed over."""
-    if len(writes) > 1:
-        allow_open_files(_OPEN_FILES)
-    tree = context.shared(Tree)
     waiting = [write for write in writes if not write.error]
+    size = 1
+    if len(waiting) > 1:
+        size = max(1, allow_open_files(_OPEN_FILES) * MAX_TOGETHER // _OPEN_FILES)
+    for start in range(0, len(waiting), size):
+        _commit_group(context, waiting[start : start + size])
+
+
+def _commit_group(context: Context, waiting: list[Write]) -> None:
+    tree = context.shared(Tree)
     for _ in attempts(tree.lock_wait_s):
         with ExitStack() as opened:
             _Group(context, opened).write_all(waiting)
@@ -74,6 +85,8 @@ class _Group:
         self._replaced: list[int] = []
         opened.callback(self._disposal.release, self._replaced)
         self._opened = opened
+        # Every wait for a lock ends by then, so that stuck threads cost the others one wait in all.
+        self._deadline: float | None = None
         self._folders: dict[str, Folder] = {}
         self._threads_known_on_disk: set[str] = set()
         # The writes that have not failed.
@@ -130,7 +143,9 @@ class _Group:
     def _publish_all(self, folder: Folder, writes: list[Write]) -> None:
         # Whoever checks something first, a guard or a spelling, must be alone.
         shared = self._tree.case_matters and not any(write.guard for write in writes)
-        with self._tree.lock(folder, shared=shared):
+        self._deadline = self._deadline or time.monotonic() + self._tree.lock_wait_s
+        wait_s = max(_SHORTEST_WAIT_S, round(self._deadline - time.monotonic(), 1))
+        with folder.lock(wait_s, shared=shared):
             for write in writes:
                 self._try([write], self._publish, folder, write)
 

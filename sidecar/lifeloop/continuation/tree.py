@@ -103,8 +103,8 @@ class Tree:
                 with entry:
                     yield key, entry
 
-    def lock(self, folder: Folder, *, shared: bool = False) -> AbstractContextManager[None]:
-        return folder.lock(self.lock_wait_s, shared=shared)
+    def lock(self, folder: Folder) -> AbstractContextManager[None]:
+        return folder.lock(self.lock_wait_s)
 
     def remove_if_empty(self, folder: Folder) -> bool:
         """Remove a thread's folder, unless it holds something, such as a live writer's draft."""

@@ -87,7 +87,7 @@ def schema_of(struct: type) -> JsonObject:
 def _portable(schema: JsonObject) -> JsonObject:
     """A field's schema in the plain form that every host accepts. The method still checks it.
 
-    Gemini refuses a whole request over one schema with no `type`, and hosts disagree on the
+    Some models refuse a whole request over a schema with no `type`, and hosts disagree on the
     dialect of a pattern.
     """
     # An optional field is `anyOf` its type and null. A model can leave it out instead.

@@ -192,11 +192,12 @@ def write_attribute(descriptor: int, name: str, value: bytes) -> None:
 
 
 @cache
-def allow_open_files(count: int) -> None:
-    """Raise this process's limit on open files, as far as it may. On macOS it starts at 256."""
+def allow_open_files(count: int) -> int:
+    """Raise the limit on open files towards `count`, and say how many of those are allowed."""
     import resource  # Most commands never need it.
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = count if hard == resource.RLIM_INFINITY else min(count, hard)
     if 0 <= soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    return wanted

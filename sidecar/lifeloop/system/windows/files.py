@@ -309,5 +309,6 @@ def write_attribute(descriptor: int, name: str, value: bytes) -> None:
     """See `read_attribute`."""
 
 
-def allow_open_files(count: int) -> None:
+def allow_open_files(count: int) -> int:
     """The C runtime already allows 8,192."""
+    return min(count, 8192)

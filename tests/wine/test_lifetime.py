@@ -1,12 +1,15 @@
 """The sidecar ends with its host, finishes what it accepted, and may be killed at any moment."""
 
 import base64
-import signal
+import ctypes
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 
 import psutil
 import pytest
+import win32api
+import win32con
+import win32process
 from programs import (
     LIFELOOP,
     WAIT_S,
@@ -42,23 +45,33 @@ def test_killing_the_launcher_leaves_no_sidecar():
         assert psutil.wait_procs([sidecar], WAIT_S)[1] == []
 
 
-@pytest.mark.parametrize(
-    "event", [signal.CTRL_C_EVENT, signal.CTRL_BREAK_EVENT], ids=["c", "break"]
-)
-def test_at_a_consoles_key_the_sidecar_finishes_what_it_accepted(event):
+def test_at_ctrl_c_the_sidecar_finishes_what_it_accepted():
     source = """
         import json, subprocess, sys, win32api
         win32api.SetConsoleCtrlHandler(None, False)  # Ctrl-C may have been ignored above us.
         win32api.SetConsoleCtrlHandler(lambda event: True, True)
         pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-        sidecar = subprocess.Popen(sys.argv[3:], **pipes)
-        sidecar.stdin.write(sys.argv[2].encode() * 20)
+        sidecar = subprocess.Popen(sys.argv[2:], **pipes)
+        sidecar.stdin.write(sys.argv[1].encode() * 20)
         first = sidecar.stdout.readline()
-        win32api.GenerateConsoleCtrlEvent(int(sys.argv[1]), 0)
+        win32api.GenerateConsoleCtrlEvent(0, 0)
         print(json.dumps([(first + sidecar.stdout.read()).count(b'"ok"'), sidecar.wait()]))
     """
     put = request("continuation.put", thread="t", key="k", blob="").decode()
-    assert in_a_console(source, int(event), put, *LIFELOOP, "serve") == [20, 0]
+    assert in_a_console(source, put, *LIFELOOP, "serve") == [20, 0]
+
+
+@pytest.mark.parametrize("event", [win32con.CTRL_BREAK_EVENT, win32con.CTRL_CLOSE_EVENT])
+def test_at_ctrl_break_or_a_closing_console_it_finishes_too(event):
+    # Wine's console sends neither, so they are delivered as Windows does it: on a new thread.
+    routine = ctypes.cast(ctypes.windll.kernelbase.CtrlRoutine, ctypes.c_void_p).value
+    with started([*LIFELOOP, "serve"]) as sidecar:
+        sidecar.stdin.write(request("continuation.put", thread="t", key="k", blob="") * 20)
+        first = sidecar.stdout.readline()
+        handle = win32api.OpenProcess(win32con.PROCESS_ALL_ACCESS, False, sidecar.pid)
+        win32process.CreateRemoteThread(handle, None, 0, routine, event, 0)
+        assert (first + sidecar.stdout.read()).count(b'"ok"') == 20
+        assert sidecar.wait(WAIT_S) == 0
 
 
 def test_a_kill_in_mid_write_leaves_the_old_blob_or_the_new(lifeloop, state):

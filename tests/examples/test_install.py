@@ -1,4 +1,4 @@
-"""The README's first command, run on a copy of the project, and an install from a git URL."""
+"""The README's one-line trial, run on a copy of the project, and an install from a git URL."""
 
 import os
 import re
@@ -20,8 +20,8 @@ def test_it_runs_from_a_wheel_and_from_a_git_url(tmp_path):
     copy, ignored = tmp_path / "copy", shutil.ignore_patterns(".*", "tests", "__pycache__")
     shutil.copytree(REPOSITORY, copy, ignore=ignored)
     shell("git init -q && git add . && git -c user.name=t -c user.email=t commit -qm t", copy)
-    first_command = re.search(r"```sh\n(.*)\n", (copy / "README.md").read_text())[1]
-    assert shell(first_command, copy).endswith("a new sidecar reads: half a thought\n")
+    one_line = re.search(r"```sh\n(.*survive.py)\n", (copy / "README.md").read_text())[1]
+    assert shell(one_line, copy).endswith("a new sidecar reads: half a thought\n")
 
     programs = copy / ".venv/bin"
     shell(f"{programs}/pip install -q --force-reinstall --no-deps git+file://{copy}", tmp_path)

@@ -5,7 +5,7 @@ Run `python docs/pictures/draw_board.py [FILE]`. By default it replaces `board.s
 
 import os
 import re
-import subprocess
+import subprocess  # noqa: TID251 (The ban is for the product, and this script only drives it.)
 import sys
 import tempfile
 from contextlib import chdir

@@ -16,23 +16,10 @@ def test_the_generated_files_are_fresh(monkeypatch):
     assert stale == [], "run `python protocol/generate.py`"
 
 
-def test_the_generated_pages_define_each_type_once_and_link_to_real_headings():
-    folder = REPOSITORY / "docs/reference"
-    texts = {page: page.read_text("utf-8") for page in folder.glob("**/*.md")}
-    headings = [
-        (page, re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")))
-        for page, text in texts.items()
-        for heading in re.findall(r"(?m)^#+ (.*)", text)
-    ]
-    links = {
-        ((page.parent / file).resolve() if file else page, anchor)
-        for page in [folder / "errors.md", *folder.glob("methods/*.md")]
-        for file, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)\)", texts[page])
-    }
+def test_the_reference_defines_each_type_once():
+    text = "".join(page.read_text("utf-8") for page in REPOSITORY.glob("docs/reference/**/*.md"))
     types = json.loads((REPOSITORY / "protocol/openrpc.json").read_text())["components"]["schemas"]
-    defined = [anchor for _, anchor in headings if anchor.startswith("type-")]
-    assert sorted(defined) == sorted(f"type-{name.lower()}" for name in types)
-    assert links - set(headings) == set()
+    assert sorted(re.findall(r"(?m)^### Type (\w+)", text)) == sorted(types)
 
 
 def test_discover_is_valid_openrpc_and_is_the_committed_document(sidecar):

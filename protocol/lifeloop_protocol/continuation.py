@@ -12,7 +12,7 @@ from lifeloop_protocol.errors import (
     NotFound,
     PreconditionFailed,
 )
-from lifeloop_protocol.identifiers import RULE, check_identifiers
+from lifeloop_protocol.identifiers import RULE, check_identifiers, is_identifier
 from lifeloop_protocol.limits import MAX_U64
 from lifeloop_protocol.method import Cursor, Limit, Method, NextCursor, Ok, Params, Result, doc
 
@@ -92,6 +92,13 @@ class _OneEntry(Params, frozen=True, kw_only=True):
     require_client_id: RequireClientId = None
 
     def __post_init__(self) -> None:
+        # The usual request passes without the cost of naming its fields, which a get would notice.
+        if (
+            self.require_client_id is None
+            and is_identifier(self.thread)
+            and is_identifier(self.key)
+        ):
+            return
         check_identifiers(
             thread=self.thread, key=self.key, require_client_id=self.require_client_id
         )

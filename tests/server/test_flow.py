@@ -65,3 +65,14 @@ def test_a_cancelled_request_still_gets_its_one_reply(spawn):
     )
     replies, log = sidecar.process.communicate(timeout=30)
     assert (replies.count(b"\n"), b'"ok"' in replies, log) == (1, True, b"")
+
+
+def test_pipelined_gets_keep_no_folder_from_before_they_were_sent(sidecar, local):
+    for blob in (b"first", b"second"):
+        for thread in "tu":
+            local.call("continuation.drop_thread", thread=thread)
+            local.put("k", blob + thread.encode(), thread)
+        sidecar.send(*(entry("get", thread=thread) for thread in "utuut"))
+        blobs = [sidecar.receive()["result"]["blob"] for _ in range(5)]
+        assert blobs == [b64(blob + thread.encode()) for thread in "utuut"]
+        assert sidecar.get("k") == blob + b"t"

@@ -17,37 +17,26 @@ ATTRIBUTE = "user.lifeloop.crc32"
 # The largest blob then needs 2 KiB, and ext4 allows a file 4 KiB of attributes.
 BLOCK_BYTES = 2 * MIB
 _START = struct.Struct(">IQ")
-_CRC = struct.Struct(">I")
+CRC_BYTES = 4
 
 
-class Checksum:
-    """What a blob was when it was written."""
-
-    __slots__ = ("_block_crcs", "blob_bytes")
-
-    def __init__(self, blob_bytes: int = 0, block_crcs: bytes = b"") -> None:
-        self.blob_bytes = blob_bytes
-        self._block_crcs = block_crcs
-
-    def add(self, block: bytes | memoryview) -> None:
-        """Take in the blob's next block. Only the last may be shorter than BLOCK_BYTES."""
-        self.blob_bytes += len(block)
-        self._block_crcs += _CRC.pack(crc32(block))
-
-    def matches(self, offset: int, block: bytes | memoryview) -> bool:
-        """Whether `block` is what was written at `offset` of the blob."""
-        position = offset // BLOCK_BYTES * _CRC.size
-        return self._block_crcs.startswith(_CRC.pack(crc32(block)), position)
-
-    def save(self, descriptor: int, header: bytes) -> None:
-        start = _START.pack(crc32(header), self.blob_bytes)
-        write_attribute(descriptor, ATTRIBUTE, start + self._block_crcs)
+def crcs_of(blocks: bytes | memoryview) -> bytes:
+    """The CRC-32 of each block of a run of them, as the attribute holds these."""
+    if len(blocks) <= BLOCK_BYTES:
+        return crc32(blocks).to_bytes(CRC_BYTES)
+    view = memoryview(blocks)
+    starts = range(0, len(blocks), BLOCK_BYTES)
+    return b"".join(crcs_of(view[start : start + BLOCK_BYTES]) for start in starts)
 
 
-def saved_checksum(descriptor: int, header: bytes) -> Checksum | None:
-    """The checksum of the write that made this header, if the file has it."""
+def save_checksum(descriptor: int, header: bytes, blob_bytes: int, crcs: bytes) -> None:
+    write_attribute(descriptor, ATTRIBUTE, _START.pack(crc32(header), blob_bytes) + crcs)
+
+
+def saved_checksum(descriptor: int, header: bytes) -> tuple[int, bytes] | None:
+    """The blob's size and its blocks' CRCs, from the write that made this header, if known."""
     saved = read_attribute(descriptor, ATTRIBUTE)
     if saved is None or len(saved) < _START.size:
         return None
     header_crc, blob_bytes = _START.unpack_from(saved)
-    return Checksum(blob_bytes, saved[_START.size :]) if header_crc == crc32(header) else None
+    return (blob_bytes, saved[_START.size :]) if header_crc == crc32(header) else None

@@ -11,7 +11,13 @@ from typing import Annotated, Self
 import msgspec
 from msgspec import Meta, Struct
 
-from lifeloop.continuation.checksum import BLOCK_BYTES, Checksum, saved_checksum
+from lifeloop.continuation.checksum import (
+    BLOCK_BYTES,
+    CRC_BYTES,
+    crcs_of,
+    save_checksum,
+    saved_checksum,
+)
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.system.files import read_at
 from lifeloop_protocol.limits import BLOB_CEILING_BYTES, KIB, MAX_U64, Limits
@@ -102,30 +108,34 @@ def blocks_of(blob: bytes) -> Iterator[memoryview]:
 
 def write_entry(draft: Draft, header: bytes, blocks: Iterable[bytes | memoryview]) -> None:
     """Fill a draft with an entry, and give it its checksum."""
-    checksum = Checksum()
+    blob_bytes, crcs = 0, b""
     draft.write(header)
     for block in blocks:
         draft.write(block)
-        checksum.add(block)
-    checksum.save(draft.descriptor, header)
+        blob_bytes += len(block)
+        crcs += crcs_of(block)
+    save_checksum(draft.descriptor, header, blob_bytes, crcs)
 
 
 class EntryFile:
     """An open entry, with its metadata read and its blob not."""
 
     def __init__(self, folder: Folder, key: str) -> None:
-        self.descriptor, self.file_bytes = folder.open_file(key)
+        self.descriptor, self.file_bytes = descriptor, file_bytes = folder.open_file(key)
         self._folder_path, self._key = folder.path, key
         try:
-            self._first_bytes = read_at(self.descriptor, _FIRST_READ_BYTES, 0)
-            self._blob_start = header_length(self._first_bytes, self.file_bytes)
-            self.blob_bytes = self.file_bytes - self._blob_start
-            header = self._read(0, self._blob_start)
+            first = self._first_bytes = read_at(descriptor, _FIRST_READ_BYTES, 0)
+            start = self._blob_start = header_length(first, file_bytes)
+            self.blob_bytes = file_bytes - start
+            header = first[:start] if start <= len(first) else self._read(0, start)
             self.metadata = parse_metadata(header[LENGTH_BYTES:])
-            self._checksum = written = saved_checksum(self.descriptor, header)
-            if written and written.blob_bytes != self.blob_bytes:
+            written_bytes, self._crcs = saved_checksum(descriptor, header) or (
+                self.blob_bytes,
+                None,
+            )
+            if written_bytes != self.blob_bytes:
                 raise CorruptEntry(
-                    f"The blob has {self.blob_bytes} bytes, but {written.blob_bytes} were written"
+                    f"The blob has {self.blob_bytes} bytes, but {written_bytes} were written"
                 )
         except OSError as error:
             self.__exit__(OSError, error, None)
@@ -147,16 +157,16 @@ class EntryFile:
         end = self.blob_bytes if length is None else min(offset + length, self.blob_bytes)
         if offset >= end:
             return b""
-        if self._checksum is None:
+        if self._crcs is None:
             return self._read(self._blob_start + offset, end - offset)
         # Only whole blocks can be checked.
-        first = offset - offset % BLOCK_BYTES
-        last = min(end + -end % BLOCK_BYTES, self.blob_bytes)
+        block_number, skipped = divmod(offset, BLOCK_BYTES)
+        first = offset - skipped
+        last = end if length is None else min(end + -end % BLOCK_BYTES, self.blob_bytes)
         data = self._read(self._blob_start + first, last - first)
-        for start in range(0, len(data), BLOCK_BYTES):
-            if not self._checksum.matches(first + start, data[start : start + BLOCK_BYTES]):
-                raise CorruptEntry("The blob differs from what was written: its checksum fails")
-        return data[offset - first : end - first]
+        if not self._crcs.startswith(crcs_of(data), block_number * CRC_BYTES):
+            raise CorruptEntry("The blob differs from what was written: its checksum fails")
+        return data[skipped : end - first]
 
     def blocks(self) -> Iterator[bytes]:
         return (self.blob(start, BLOCK_BYTES) for start in range(0, self.blob_bytes, BLOCK_BYTES))

@@ -77,7 +77,8 @@ def _check_conditions(context: Context, request: wire.Put, folder: Folder) -> No
 
 def get(context: Context, request: wire.Get) -> wire.Entry:
     with _open_live(context, request) as entry:
-        _check_hash(entry, request.if_sha256)
+        if request.if_sha256:
+            _check_hash(entry, request.if_sha256)
         metadata = entry.metadata
         return wire.Entry(
             blob=entry.blob(request.offset, request.length),
@@ -178,16 +179,12 @@ def drop_thread(context: Context, request: wire.DropThread) -> wire.ThreadDroppe
 
 def _open_live(context: Context, request: wire.Get | wire.Stat) -> EntryFile:
     """Open the entry that a request names, unless it is absent, expired or another client's."""
-    tree = context.shared(Tree)
-    folder = tree.open_thread(request.thread)
-    if folder is None:
-        raise NotFound
-    with folder:
-        entry = tree.open_entry(folder, request.key)
+    entry = context.shared(Tree).find_entry(request.thread, request.key, context.burst)
     if entry is None:
         raise NotFound
-    expired = entry.metadata.expired(context.clock())
-    if not expired and request.require_client_id in (None, entry.metadata.client_id):
+    metadata = entry.metadata
+    expired = metadata.ttl_s is not None and metadata.expired(context.clock())
+    if not expired and request.require_client_id in (None, metadata.client_id):
         return entry
     with entry:  # Closes it.
         if expired:

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from lifeloop.config import Settings
+from lifeloop.core.burst import Burst
 from lifeloop.core.clock import Clock, system_clock
 
 T = TypeVar("T")
@@ -27,6 +28,8 @@ class Context:
         self.patience_s: float | None = None
         # False in a one-shot command, whose memory ends with its one request.
         self.long_lived = False
+        # Set for the requests that a sidecar runs inline, one at a time.
+        self.burst: Burst | None = None
         self.closers: list[Callable[[], None]] = []
         self._shared: dict[object, Any] = {}
         if (contexts := _to_close.get()) is not None:

@@ -12,7 +12,7 @@ from lifeloop_protocol.limits import KIB, MIB
 SLICE_BYTES = MIB
 # Waking the client costs more than a get, so replies that are ready together go out this many at a
 # time. Up to this much is also written without the writer thread.
-BURST_BYTES = 32 * KIB
+BUNDLE_BYTES = 32 * KIB
 
 
 class Outbox:
@@ -35,7 +35,7 @@ class Outbox:
         """Queue one frame, given in two parts so that a large payload need not be copied."""
         first, second = parts
         size = len(first) + len(second)
-        if self.queued_bytes + size > BURST_BYTES:
+        if self.queued_bytes + size > BUNDLE_BYTES:
             self.flush()  # The client can be reading these while we work on the next.
         if not self.closed:
             self._parts += parts
@@ -46,17 +46,19 @@ class Outbox:
         if not self._parts or self._writer_is_busy:
             return
         # Skipping the writer thread halves the time of a get.
-        if self.queued_bytes <= BURST_BYTES:
+        if self.queued_bytes <= BUNDLE_BYTES:
             data = b"".join(self._parts)
             self._parts.clear()
-            while data and self._channel.has_room():
-                piece, data = data[:SMALL_WRITE_BYTES], data[SMALL_WRITE_BYTES:]
+            sent = 0
+            while sent < len(data) and self._channel.has_room():
+                piece = data[sent : sent + SMALL_WRITE_BYTES]
+                sent += len(piece)
                 self._record_write(len(piece), self._channel.write(piece))
                 if self.closed:
                     return
-            if not data:
+            if sent == len(data):
                 return
-            self._parts.append(data)
+            self._parts.append(data[sent:])
         self._writer_is_busy = True
         self._wake_writer.notify()
 

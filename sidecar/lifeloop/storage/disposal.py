@@ -6,14 +6,17 @@ is held open, the work is put off until it is closed.
 
 import os
 import threading
+import time
+from collections import deque
 from contextlib import suppress
-from queue import Full, Queue
 
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Folder
 
-# How many lists of files may wait to be freed. Past this, a writer frees its own.
-_MAX_WAITING = 4
+# How many files may wait to be freed. Past this, a writer frees its own.
+_MAX_WAITING = 256
+# Waking the thread for each write would cost half of what it saves, so it lets some gather.
+_GATHER_S = 0.01
 
 
 class Disposal:
@@ -21,8 +24,8 @@ class Disposal:
 
     def __init__(self, context: Context) -> None:
         self._is_running = context.long_lived
-        # An empty list tells the thread to end.
-        self._waiting: Queue[list[int]] = Queue(_MAX_WAITING)
+        self._waiting: deque[int] = deque()
+        self._has_work = threading.Event()
         if self._is_running:
             threading.Thread(target=self._free_until_stopped, daemon=True).start()
             context.closers.append(self._stop)
@@ -33,22 +36,24 @@ class Disposal:
             held.append(descriptor)
 
     def release(self, held: list[int]) -> None:
-        try:
-            if held:
-                self._waiting.put_nowait(held)
-        except Full:
-            _close_all(held)
+        self._waiting.extend(held)
+        if len(self._waiting) > _MAX_WAITING or not self._is_running:
+            self._free_all()
+        elif held and not self._has_work.is_set():
+            self._has_work.set()
 
     def _free_until_stopped(self) -> None:
-        while held := self._waiting.get():
-            _close_all(held)
+        while self._is_running:
+            self._has_work.wait()
+            time.sleep(_GATHER_S)
+            self._has_work.clear()
+            self._free_all()
+
+    def _free_all(self) -> None:
+        with suppress(IndexError):
+            while True:
+                os.close(self._waiting.popleft())
 
     def _stop(self) -> None:
         self._is_running = False
-        with suppress(Full):  # It is a daemon, so it cannot delay the exit.
-            self._waiting.put_nowait([])
-
-
-def _close_all(descriptors: list[int]) -> None:
-    for descriptor in descriptors:
-        os.close(descriptor)
+        self._has_work.set()

@@ -17,6 +17,8 @@ else:
 
 # O_NONBLOCK: opening a pipe would otherwise wait for a writer.
 _READ_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_FOLLOW_FOLDER = os.O_RDONLY | os.O_DIRECTORY
+_OPEN_FOLDER = _FOLLOW_FOLDER | os.O_NOFOLLOW
 
 # (descriptor, length, position): reads without moving the file's own position.
 read_at = os.pread
@@ -33,11 +35,8 @@ class OpenFolder:
 
     def __init__(self, path: str, *, follow: bool = False) -> None:
         self.path = path
-        flags = os.O_RDONLY | os.O_DIRECTORY
-        if not follow:
-            flags |= os.O_NOFOLLOW
         try:
-            self._descriptor = os.open(path, flags)
+            self._descriptor = os.open(path, _FOLLOW_FOLDER if follow else _OPEN_FOLDER)
         except OSError as error:
             if error.errno in (errno.ELOOP, errno.ENOTDIR) and os.path.islink(path):
                 raise NotADirectoryError(
@@ -180,7 +179,7 @@ def unlock(descriptor: int) -> None:
 def read_attribute(descriptor: int, name: str) -> bytes | None:
     """An extended attribute. None if the file has no such one, or the disk has none at all."""
     try:
-        return bytes(getxattr(descriptor, name))
+        return getxattr(descriptor, name)  # type: ignore[no-any-return, unused-ignore]
     except OSError:
         return None
 

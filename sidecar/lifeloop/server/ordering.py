@@ -8,10 +8,10 @@ Theory of operation. A route names a request's subject, from the general to the 
 meets a listing of `("continuation", "chat-7")`, and does not meet a put of another key. Two jobs
 conflict if their subjects meet and either writes.
 
-A new job is compared with every pending one, of which there are at most `max_pending_requests`. It
-counts those that it conflicts with as its blockers, and each of them notes it as a follower. When a
-job finishes, each follower has one blocker less, and a job with none is ready. Jobs wait only for
-earlier ones, so they cannot deadlock.
+A new job whose subject meets a pending one's is compared with each, of which there are at most
+`max_pending_requests`. It counts those that it conflicts with as its blockers, and each of them
+notes it as a follower. When a job finishes, each follower has one blocker less, and a job with none
+is ready. Jobs wait only for earlier ones, so they cannot deadlock.
 
 Ready jobs queue in lanes: one for each first word of a method's name, one for batches, and
 `INLINE`. A lane says nothing about order. It has its own share of the workers, so a family that is
@@ -138,18 +138,41 @@ class Ordering:
         # Every job that is blocked, ready or running: an ordered set, oldest first.
         self.pending: dict[Job, None] = {}
         self.ready: defaultdict[str, deque[Job]] = defaultdict(deque)
+        # How many pending touches have each subject, and how many have one that it includes.
+        self._exactly: dict[Subject, int] = {}
+        self._within: dict[Subject, int] = {}
 
     def add(self, job: Job) -> None:
         """Put a job behind the pending ones that it conflicts with."""
+        if self._meets_any(job):
+            self._wait_for_conflicts(job)
+        self.pending[job] = None
+        self._count(job, 1)
+        if not job.blockers:
+            self.ready[job.lane].append(job)
+
+    def _meets_any(self, job: Job) -> bool:
+        for touch in job.touches:
+            if touch.subject in self._within:
+                return True
+            for length in range(len(touch.subject)):
+                if touch.subject[:length] in self._exactly:
+                    return True
+        return False
+
+    def _count(self, job: Job, change: int) -> None:
+        for touch in job.touches:
+            _tally(self._exactly, touch.subject, change)
+            for length in range(len(touch.subject) + 1):
+                _tally(self._within, touch.subject[:length], change)
+
+    def _wait_for_conflicts(self, job: Job) -> None:
         for earlier in reversed(self.pending):
             if job.conflicts_with(earlier):
                 job.blockers += 1
                 earlier.followers.append(job)
                 if earlier.touches == job.touches and all(touch.writes for touch in job.touches):
                     break  # That one already waits for all that this job would.
-        self.pending[job] = None
-        if not job.blockers:
-            self.ready[job.lane].append(job)
 
     def take_group(self, lane: str) -> list[Job]:
         """A lane's first ready job, and the others that can run together with it."""
@@ -165,7 +188,15 @@ class Ordering:
     def finish(self, job: Job) -> None:
         """Forget a job, and make ready those that waited for it alone."""
         del self.pending[job]
+        self._count(job, -1)
         for follower in job.followers:
             follower.blockers -= 1
             if not follower.blockers:
                 self.ready[follower.lane].append(follower)
+
+
+def _tally(counts: dict[Subject, int], subject: Subject, change: int) -> None:
+    if total := counts.get(subject, 0) + change:
+        counts[subject] = total
+    else:
+        del counts[subject]

@@ -147,3 +147,17 @@ def test_the_hooks_settings_are_shown_only_where_they_matter_and_taken_everywher
     assert "--send-back" not in out("work", "status", "--help")
     assert "--journal-ttl-s" not in out("proxy", "--help")
     assert out("work", "status", "--send-back", "off", "--field", "goal_id") == "tides\n"
+
+
+def test_a_missing_citation_is_told_which_flags_give_one():
+    done = cli("notebook", "step", "prove", "--plan-id", "plan-0001", "--step", "1")
+    assert done.returncode == 2
+    assert b"--match" in done.stderr
+
+
+def test_setup_and_doctor_print_one_field_as_other_commands_do():
+    assert cli("setup", "claude-code", "--dry-run", "--field", "changed").stdout.endswith(
+        b".mcp.json\n"
+    )
+    assert cli("setup", "codex", "--field", "nonesuch").returncode == 2
+    assert cli("doctor", "--field", "ok").stdout == b"false\n"

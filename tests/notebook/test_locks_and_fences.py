@@ -21,6 +21,8 @@ def test_a_hundred_concurrent_writes_all_succeed(local, spawn):
         return door.call("notebook.requirement.add", text=f"r{number}")["requirement_id"]
 
     doors = [OneShot()] * 16 + [spawn() for _ in range(4)] + [Local() for _ in range(80)]
+    for number, door in enumerate(doors[20:]):
+        door.now += number / 1000  # Or their lock files would look like one long hold.
     assert len(set(together(*(partial(add, door, n) for n, door in enumerate(doors))))) == 100
     assert len(local.call("notebook.show")["requirements"]) == 100
 

@@ -151,7 +151,19 @@ def params_from(
             raise InvalidParams(reason, field=flag.name)
         else:
             params[flag.name] = nested[flag.name]
+    _require_a_flag_of_each_group(method, flags, params)
     return method.decode(msgspec.json.encode(params))
+
+
+def _require_a_flag_of_each_group(
+    method: Method[Any, Any], flags: list[Flag], params: Mapping[str, Any]
+) -> None:
+    """A required struct is usually given by its fields' flags, so its refusal names those."""
+    for parent in {flag.parent for flag in flags if flag.parent and flag.parent not in params}:
+        fields = msgspec.structs.fields(method.params)
+        if any(field.name == parent and field.required for field in fields):
+            choices = ", ".join(flag_for(flag.name) for flag in flags if flag.parent == parent)
+            raise InvalidParams(f"This needs {parent}: give one or more of {choices}", field=parent)
 
 
 def _value(flag: Flag, text: str | bool) -> object:

@@ -4,6 +4,7 @@ import sys
 from argparse import SUPPRESS
 
 from lifeloop.cli.agent_flags import add_project_flag, read_with_spec
+from lifeloop.cli.fields import add_field_flag, check_field, print_field
 from lifeloop.cli.output import STDOUT, print_bytes, print_json, print_result
 from lifeloop.cli.parser import Parser
 from lifeloop.config import load_settings
@@ -14,7 +15,7 @@ from lifeloop.version import __version__
 
 def setup(arguments: list[str]) -> int:
     """Add the hooks and the MCP server to a coding agent's settings."""
-    from lifeloop.agents.setup.connect import Request, set_up
+    from lifeloop.agents.setup.connect import Outcome, Request, set_up
     from lifeloop.hosts.catalog import DEFAULT_HOST, HOSTS
     from lifeloop.project.locate import find_project
 
@@ -27,8 +28,11 @@ def setup(arguments: list[str]) -> int:
     parser.add_argument("--dry-run", action="store_true", help="Show the changes, and make none.")
     parser.add_argument("--undo", action="store_true", help="Take out what this command adds.")
     parser.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
+    add_field_flag(parser)
     add_project_flag(parser)
     context, given = read_with_spec(parser, arguments)
+    if "field" in given:
+        check_field(Outcome, given["field"])
     if "user" in given and "project" in given:
         parser.error("--user covers every project, so it takes no --project")
     if not any(argument.partition("=")[0] == "--spec" for argument in arguments):
@@ -41,7 +45,11 @@ def setup(arguments: list[str]) -> int:
         dry_run="dry_run" in given,
         undo="undo" in given,
     )
-    print_result(set_up(request), readable="json" not in given)
+    result = set_up(request)
+    if "field" in given:
+        print_field(result, given["field"])
+    else:
+        print_result(result, readable="json" not in given)
     return 0
 
 
@@ -60,6 +68,7 @@ def doctor(arguments: list[str]) -> int:
         help="By default, each one set up.",
     )
     parser.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
+    add_field_flag(parser)
     # How one doctor asks which Lifeloop, and which state folder, a host's commands would get.
     parser.add_argument("--probe", help=SUPPRESS)
     add_project_flag(parser)
@@ -73,7 +82,10 @@ def doctor(arguments: list[str]) -> int:
     from lifeloop.agents.doctor import examine
 
     report = examine(context, find_project(given.get("project")), given["host"])
-    if "json" not in given and is_terminal(STDOUT):
+    if "field" in given:
+        check_field(type(report), given["field"])
+        print_field(report, given["field"])
+    elif "json" not in given and is_terminal(STDOUT):
         print_bytes(report.as_text().encode())
     else:
         print_json(report)

@@ -123,6 +123,7 @@ class EntryFile:
     def __init__(self, folder: Folder, key: str) -> None:
         self.descriptor, self.file_bytes = descriptor, file_bytes = folder.open_file(key)
         self._folder_path, self._key = folder.path, key
+        self._crcs: bytes | None
         try:
             first = self._first_bytes = read_at(descriptor, _FIRST_READ_BYTES, 0)
             start = self._blob_start = header_length(first, file_bytes)

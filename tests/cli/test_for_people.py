@@ -161,3 +161,13 @@ def test_setup_and_doctor_print_one_field_as_other_commands_do():
     )
     assert cli("setup", "codex", "--field", "nonesuch").returncode == 2
     assert cli("doctor", "--field", "ok").stdout == b"false\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("status", "work status"), ("plan load", "work plan"), ("work todo clam", "work todo claim")],
+)
+def test_a_guessed_command_is_pointed_to_the_real_one(typed, meant):
+    done = cli(*typed.split())
+    assert done.returncode == 2
+    assert f"`lifeloop {meant}`" in done.stderr.decode()

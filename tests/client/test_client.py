@@ -212,3 +212,8 @@ def test_an_earlier_write_never_lands_after_a_later_one_across_a_restart():
             assert (await client.get("t", "k")).blob == b"later"
 
     asyncio.run(main())
+
+
+def test_a_methods_name_in_place_of_its_constant_is_explained():
+    with Client() as client, pytest.raises(TypeError, match="lifeloop_protocol"):
+        client.call("work.todo.claim", {"agent_id": "ada"})

@@ -48,6 +48,10 @@ def _route_named(words: list[str]) -> AnyRoute | None:
     if not below:
         group = " ".join(["lifeloop", *words[:-1]])
         reason = f"{group} has no command {without_secrets(words[-1])!r}; see `{group} --help`"
+        from lifeloop.cli.help import commands_like  # It loads every family.
+
+        if similar := commands_like(words):
+            reason += f", or try {' or '.join(f'`lifeloop {each}`' for each in similar)}"
         raise InvalidParams(reason, field="command")
     return below[0] if words_of(below[0]) == words else None
 

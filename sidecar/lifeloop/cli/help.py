@@ -1,11 +1,12 @@
 """Help for `lifeloop` itself and for each group of commands."""
 
 import textwrap
+from difflib import get_close_matches
 
 from lifeloop.cli.builtin import OWN_COMMANDS
 from lifeloop.cli.methods import example_of, words_of
 from lifeloop.cli.parser import MAX_HELP_COLUMNS, Parser
-from lifeloop.routing.table import GROUPS, routes_under
+from lifeloop.routing.table import GROUPS, all_routes, routes_under
 
 _INTRODUCTION = "Keeps what an agent or editor needs after a restart, a crash or a compaction."
 _FIRST_EXAMPLES = [
@@ -14,6 +15,7 @@ _FIRST_EXAMPLES = [
     "lifeloop continuation --help",
 ]
 _EXAMPLES_PER_GROUP = 3
+_MAX_SUGGESTIONS = 3
 
 
 def group_parser(words: list[str]) -> Parser:
@@ -26,6 +28,16 @@ def group_parser(words: list[str]) -> Parser:
     commands = {" ".join(words_of(route)[len(words) :]): route.method.summary for route in routes}
     examples = [example_of(route) for route in routes[:_EXAMPLES_PER_GROUP]]
     return _listing(words, GROUPS[words[0]].summary, commands, examples)
+
+
+def commands_like(words: list[str]) -> list[str]:
+    """A few commands that a person who typed these words, the last being wrong, may have meant."""
+    every = [[name] for name in OWN_COMMANDS] + [words_of(route) for route in all_routes()]
+    *group, wrong = words
+    neighbours = {each[len(group)] for each in every if each[: len(group)] == group}
+    misspelt = [[*group, word] for word in get_close_matches(wrong, neighbours, cutoff=0.75)]
+    elsewhere = [each[: each.index(wrong) + 1] for each in every if wrong in each]
+    return list(dict.fromkeys(map(" ".join, misspelt + elsewhere)))[:_MAX_SUGGESTIONS]
 
 
 def _top_commands() -> dict[str, str]:

@@ -26,6 +26,11 @@ class Call(Generic[R]):
     def __init__(
         self, link: Link, method: Method[Any, R], params: object, timeout_s: float | None
     ) -> None:
+        if isinstance(method, str):
+            raise TypeError(
+                f"Pass the method's constant and its params struct from lifeloop_protocol, not the"
+                f" name {method!r}; the reference gives each method's Python names"
+            )
         self._link = link
         self._method = method
         self._params = params

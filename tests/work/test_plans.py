@@ -97,6 +97,16 @@ def test_a_plan_becomes_a_goal_in_one_commit_however_it_was_saved(plan, variant)
     assert plan.column("note")[2] == "Part of: Data\nUse thick paper."
 
 
+@pytest.mark.parametrize("word", ["test", "Tests", "run", "command", "cmd", "validate"])
+def test_another_word_for_a_check_is_never_taken_for_a_note(plan, word):
+    assert "write 'check:'" in plan.mistakes(f"- [ ] Parse\n  - {word}: pytest\n")[2]
+
+
+def test_such_a_word_may_head_a_list(plan):
+    plan.load("# Tides\n- [ ] Parse\n  - Tests:\n    - [ ] Empty files\n")
+    assert plan.column("text") == ["Parse", "Empty files"]
+
+
 def test_loading_the_same_file_again_makes_no_revision(plan):
     plan.load(PLAN)
     again = plan.load(PLAN)

@@ -206,7 +206,7 @@ COMPLETE = Method(
         errors.EvidenceRejected,
         errors.PreconditionFailed,
     ),
-    HELD_FLAGS,
+    f"{HELD_FLAGS} --match pytest",
 )
 ADD_EVIDENCE = Method(
     "work.evidence.add",

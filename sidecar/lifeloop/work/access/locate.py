@@ -85,7 +85,8 @@ def choose_goal_id(context: Context, goal_id: str | None) -> str:
     if not candidates:  # Other projects' goals matter only to the refusal.
         every_open = [each.stored for each in open_goals_under(context, None)]
         if not every_open:
-            raise NotFound("No goal is open; create one", field="goal_id")
+            cure = "create one with `lifeloop work plan load` or `lifeloop work goal create`"
+            raise NotFound(f"No goal is open; {cure}", field="goal_id")
         # A copy that a move left behind is chosen only in order to say where the goal went.
         candidates = [goal for goal in every_open if not goal.moved] or every_open
     here = [goal.goal_id for goal in nearest_goals(candidates, project)]

@@ -27,7 +27,11 @@ def create_goal(context: Context, request: wire.CreateGoal) -> wire.GoalWritten:
 
     def create(goal: GoalTx, request: wire.CreateGoal) -> wire.GoalWritten:
         if goal.stored is not blank:
-            raise AlreadyExists(f"Goal {goal.id} exists", field="goal_id")
+            reason = (
+                f"Goal {goal.id} exists, in the project {goal.stored.project}."
+                " Goal ids are shared by all projects, so choose another"
+            )
+            raise AlreadyExists(reason, field="goal_id")
         goal.stored.project = storable_path(find_project(request.project).repository, "project")
         if request.markdown:
             from lifeloop.work.loopx.document import read_document

@@ -33,6 +33,11 @@ _BOLD_DETAIL = re.compile(r"(\*\*|__)(?P<key>[a-z][a-z -]{1,11}?) ?:\1", re.IGNO
 _KEYS = ("after", "check", "files", "id")
 # What people write for a key. Taken for a note, it would lose an order or a criterion in silence.
 _MEANT_AS = {"depends": "after", "depends on": "after", "blocked by": "after", "verify": "check"}
+# Other words for a check. With nothing after the colon, one merely heads a list.
+_CHECK_WORDS = (
+    *("test", "tests", "run", "command", "commands", "cmd"),
+    *("validate", "validation", "verification", "lint", "proof"),
+)
 # Ordinary words that merely look like a mistyped key.
 _NOT_KEYS = ("later", "fixes")
 _SCOPE = re.compile(r"`([^`]+)`|((?:\{[^{}\s]*\}|[^,;\s])+)")
@@ -98,14 +103,18 @@ def detail_in(written: str) -> tuple[str, str] | None:
     found = _BOLD_DETAIL.match(written) or _DETAIL.match(written)
     if not found:
         return None
-    key = found["key"].lower()
-    return (key, written[found.end() :].strip()) if _key_meant(key) else None
+    key, value = found["key"].lower(), written[found.end() :].strip()
+    if key in _CHECK_WORDS and not value:
+        return None
+    return (key, value) if _key_meant(key) else None
 
 
 @lru_cache(maxsize=1024)
 def _key_meant(key: str) -> str | None:
     if key in _KEYS:
         return key
+    if key in _CHECK_WORDS:
+        return "check"
     if key in _NOT_KEYS:
         return None
     return _MEANT_AS.get(key) or next(iter(get_close_matches(key, _KEYS, 1, 0.8)), None)

@@ -1,5 +1,8 @@
 """Recording evidence and sign-offs, and completing a todo. Both are for the files as they are."""
 
+import json
+import shlex
+
 from msgspec.structs import replace
 
 from lifeloop.work.rules import applying, effects, leases, offers
@@ -168,6 +171,27 @@ def _unchecked(checkout: str, files: Files) -> list[Diagnostic]:
     return [Diagnostic(warning="unchecked", message=printable(message))]
 
 
+def _recorded(command: str) -> str:
+    """The command under `lifeloop run`, which starts no shell: all but plain words get one."""
+    is_plain = shlex.join(command.split()) == command and "=" not in command.partition(" ")[0]
+    return f"lifeloop run -- {command if is_plain else shlex.join(['bash', '-c', command])}"
+
+
+def _how_to_prove(commands: list[str], checkout: str | None) -> str:
+    """What to run and how to cite it, for an agent with tools and for someone at a shell."""
+    runs = " && ".join(map(_recorded, commands))
+    if len(commands) == 1:
+        flags = ["--match", commands[0]]
+    else:
+        findings = [json.dumps({"match": command}) for command in commands]
+        flags = [word for finding in findings for word in ("--evidence", finding)]
+    return (
+        f"Run `{' && '.join(commands)}` in {checkout}, then cite it."
+        f" From a shell: run `{runs}`, then complete with `{shlex.join(flags)}`."
+        " With an agent's tools: run it as usual, then call todo_complete with your session_id"
+    )
+
+
 def _criteria_unmet(
     todo: StoredTodo,
     unmet: applying.UnmetCommands,
@@ -186,7 +210,7 @@ def _criteria_unmet(
             "It now waits for a person. If you release it, their sign-off completes it"
         )
     else:
-        sentences.append(f"Run `{' && '.join(commands)}` in {todo.checkout}, and cite it")
+        sentences.append(_how_to_prove(commands, todo.checkout))
         sentences += (each.message for each in warnings if each.warning == "wrong_command")
     ran = []
     for check in reversed(checks):

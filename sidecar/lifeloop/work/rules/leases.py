@@ -5,6 +5,7 @@ one at the same time.
 """
 
 import os
+import shlex
 
 from msgspec.structs import replace
 
@@ -36,6 +37,10 @@ def claim(goal: GoalTx, request: wire.Claim, facts: Facts) -> wire.Leased:
     elif best := next(in_claiming_order(goal, request.agent_id), None):
         todo = best
         goal.judge_revision(todo.revision, todo.todo_id)
+    elif held := goal.leased_to(request.agent_id):
+        reason = f"Nothing else is ready, and {request.agent_id} already holds {held[0].todo_id}"
+        cure = _claiming_again(goal, held[0], request.agent_id)
+        raise NothingReady(f"{reason}. {cure}", counts=goal.counts())
     else:
         raise NothingReady(counts=goal.counts())
     if todo.write_scopes or todo.lease:
@@ -101,11 +106,20 @@ def require_lease(goal: GoalTx, todo: StoredTodo, agent_id: str, token: str) -> 
     if todo.status != "open":
         raise LeaseLost(f"{todo.todo_id} is {todo.status_word}", todo_id=todo.todo_id)
     why = f"{lease.agent_id} holds another" if lease else "it has expired or was ended"
-    if todo.assigned_to:
+    if lease and lease.agent_id == agent_id:
+        why += f". {_claiming_again(goal, todo, agent_id)}"
+    elif todo.assigned_to:
         why = f"it was assigned to {todo.assigned_to}"
     raise LeaseLost(
         f"That is not {agent_id}'s live lease on {todo.todo_id}: {why}", todo_id=todo.todo_id
     )
+
+
+def _claiming_again(goal: GoalTx, todo: StoredTodo, agent_id: str) -> str:
+    """The cure for a holder that has lost its token."""
+    flags = shlex.join(["--agent-id", agent_id, "--goal-id", goal.id])
+    command = f"lifeloop work todo claim {todo.todo_id} {flags}"
+    return f"Claiming it again by its id gives a new token and ends the old one: `{command}`"
 
 
 def refuse_overlap(goal: GoalTx, todo: StoredTodo) -> None:

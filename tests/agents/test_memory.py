@@ -206,6 +206,51 @@ def test_a_session_that_only_went_on_does_not_adopt_one_that_began_beside_it():
     assert "Delete the export" not in brief
 
 
+@pytest.mark.parametrize("which", [["--whole-project"], ["--session-id", "s1"]])
+def test_a_forgotten_session_is_free_to_begin_in_another_project(tmp_path, which):
+    other = tmp_path / "other"
+    subprocess.run(["git", "init", "-q", other], check=True)
+    Hooked(start=False).says("Fix the export")
+    cli("journal", "forget", *which)
+    Hooked(cwd=other, start=False).says(BILLING)
+    assert OneShot().call("journal.list")["entries"] == []
+    assert OneShot().call("journal.list", project=str(other))["entries"][0]["text"] == BILLING
+
+
+def test_forgetting_spares_the_place_of_another_projects_session(tmp_path):
+    other = tmp_path / "other"
+    subprocess.run(["git", "init", "-q", other], check=True)
+    Hooked(cwd=other, start=False).says("Fix the export")
+    cli("journal", "forget", "--session-id", "s1")
+    Hooked(start=False).says(BILLING)
+    assert OneShot().call("journal.list")["entries"] == []
+
+
+@pytest.mark.parametrize(
+    ("command", "clears"),
+    [
+        (["sh", "check.sh"], True),
+        (["sh", "check.sh", "1"], False),
+        (["sh", "-c", "sh check.sh 1 | cat"], False),
+        (["true"], False),
+    ],
+)
+def test_only_a_later_pass_under_lifeloop_run_clears_a_failure(project, command, clears):
+    (project / "check.sh").write_text('exit "${1:-0}"\n')
+    session = Hooked(start=False)
+    cli("run", "--", "sh", "check.sh")
+    session.runs("sh check.sh 1", failed=True)
+    assert "Tests that failed last" in session.brief()
+    cli("run", "--", *command)
+    assert ("Tests that failed last" not in session.brief()) == clears
+
+
+def test_a_step_that_is_not_proven_says_what_it_needs(local):
+    plan_id = local.call("notebook.plan.create", title="p")["plan_id"]
+    local.call("notebook.step.add", plan_id=plan_id, text="Write it", command="sh ok.sh")
+    assert "- plan-0001 step 1, open, needs `sh ok.sh` to pass: Write it" in Hooked().first_brief
+
+
 def test_a_prompt_that_starts_with_a_path_is_no_command_of_the_host():
     session = Hooked()
     session.says("/config/app.yaml must never change")

@@ -44,6 +44,11 @@ def test_a_missing_command_is_reported_as_a_shell_would():
     assert cli("run", "--").returncode == 2
 
 
+def test_a_command_quoted_as_one_word_gets_a_hint():
+    assert b"after `--`, unquoted" in cli("run", "sh ok.sh").stderr
+    assert b"unquoted" not in cli("run", "no-such-program").stderr
+
+
 def test_a_terminal_stays_a_terminal():
     script = "import os; print(os.isatty(0), os.isatty(1), os.isatty(2))"
     assert on_terminal("run", "--", sys.executable, "-c", script) == "True True True\r\n"

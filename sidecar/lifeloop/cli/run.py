@@ -17,6 +17,7 @@ OUTPUT_END_BYTES = 4 * KIB
 CANNOT_RUN, NOT_FOUND = 126, 127
 
 _IN_A_SANDBOX = "In an agent's sandbox, run the command by itself: the hook will see it."
+_UNQUOTED = "Put the command's words after `--`, unquoted, as in: lifeloop run -- sh check.sh"
 
 
 def run_and_record(context: Context, command: Sequence[str]) -> int:
@@ -37,6 +38,8 @@ def _run_through(command: Sequence[str]) -> tuple[int, bytes]:
         relay = Relay(command)
     except OSError as error:
         complaint = os.fsencode(f"lifeloop run: {command[0]}: {error.strerror}\n")
+        if isinstance(error, FileNotFoundError) and " " in command[0]:
+            complaint += f"{_UNQUOTED}\n".encode()
         print_bytes(complaint, STDERR)
         return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN, complaint
     output_end = bytearray()

@@ -4,6 +4,7 @@ One small file a session. It describes this machine alone, and is left out of ex
 """
 
 import hashlib
+import os
 from contextlib import suppress
 
 import msgspec
@@ -40,6 +41,12 @@ def remember_session(context: Context, session_id: str, session: KnownSession) -
 def renew_session(context: Context, session_id: str) -> None:
     """Keep a session that is still going from being forgotten."""
     renew(_path(context, session_id))
+
+
+def forget_session(context: Context, session_id: str) -> None:
+    """Let its next event place it afresh."""
+    with suppress(FileNotFoundError):
+        os.remove(_path(context, session_id))
 
 
 def _path(context: Context, session_id: str) -> str:

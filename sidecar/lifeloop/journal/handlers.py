@@ -1,15 +1,17 @@
 """Shows a person what the journal keeps, and erases it."""
 
 import re
+from contextlib import suppress
 
 from lifeloop.core.context import Context
 from lifeloop.core.paging import bad_cursor
+from lifeloop.evidence.known_sessions import forget_session, known_session
 from lifeloop.journal import details, store
 from lifeloop.journal.run_entries import decode_run
 from lifeloop.journal.store import Entry
 from lifeloop.project.locate import find_project
 from lifeloop_protocol import journal as wire
-from lifeloop_protocol.errors import printable
+from lifeloop_protocol.errors import NotFound, printable
 from lifeloop_protocol.evidence import Outcome
 
 
@@ -71,10 +73,16 @@ def outcome_of(entry: Entry) -> Outcome | None:
 def forget(context: Context, request: wire.ForgetJournal) -> wire.ErasedEntries:
     """The file is scrubbed even if nothing is found, which finishes a call that was cut short."""
     repository = printable(find_project(request.project).repository)
+    if request.session_id:
+        _unbind(context, request.session_id, repository)
     journal = store.database(context)
     if not journal.exists():
         return wire.ErasedEntries(erased=0)
     with journal.write("") as tx:
+        if request.session_id is None:
+            query = "SELECT DISTINCT session_id FROM journal_entries WHERE repository = ?"
+            for (session_id,) in tx.run(query, repository).fetchall():
+                _unbind(context, session_id, repository)
         erased = tx.run(
             "DELETE FROM journal_entries"
             " WHERE repository = ? AND session_id = coalesce(?, session_id)",
@@ -84,3 +92,11 @@ def forget(context: Context, request: wire.ForgetJournal) -> wire.ErasedEntries:
         tx.run("INSERT INTO journal_words (journal_words) VALUES ('optimize')")
     journal.scrub()
     return wire.ErasedEntries(erased=erased)
+
+
+def _unbind(context: Context, session_id: str, repository: str) -> None:
+    """Forget where a session began, unless that was in another project."""
+    known = known_session(context, session_id)
+    with suppress(NotFound):  # A folder that is gone holds no session.
+        if known and printable(find_project(known.started_in).repository) == repository:
+            forget_session(context, session_id)

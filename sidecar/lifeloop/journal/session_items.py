@@ -182,11 +182,33 @@ def _is_covered(verdict: Verdict, others: set[Check]) -> bool:
 
 
 def _passes_in(tx: Tx, checkout: str) -> list[tuple[int, Check]]:
-    """What any session has lately passed in a checkout, and when. They share its files."""
+    """What any session or run has lately passed in a checkout, and when. They share its files."""
     rows = tx.run(
         "SELECT at_ms, details FROM journal_entries WHERE checkout = ? AND kind = 'command'"
         f" AND weight > 0 ORDER BY {_NEWEST_FIRST} LIMIT ?",
         *(checkout, MAX_CHECKS_READ),
     )
     verdicts = [(at_ms, _verdict_in(about)) for at_ms, about in rows]
+    verdicts += _verdicts_of_runs(tx, checkout)
     return [(at_ms, check) for at_ms, each in verdicts if each.passed for check in each.checks]
+
+
+def _verdicts_of_runs(tx: Tx, checkout: str) -> list[tuple[int, Verdict]]:
+    """Those of the checks that exited 0 under `lifeloop run`, each with when it began."""
+    query = f"checkout = ? AND kind = 'run' ORDER BY {_NEWEST_FIRST} LIMIT ?"
+    entries = store.select(tx, query, checkout, MAX_CHECKS_READ)
+    if not entries:
+        return []
+    from lifeloop.hosts.hook_contract import ShellCall
+    from lifeloop.journal.run_entries import decode_run
+    from lifeloop.journal.verdicts import verdict_of
+
+    verdicts = []
+    for entry in entries:
+        run = decode_run(entry.details)
+        call = ShellCall(
+            call_id=run.run_id, command=run.command, outcome="succeeded", output=entry.output
+        )
+        if run.exit_status == 0 and (verdict := verdict_of(run.command, call, run.cwd)):
+            verdicts.append((milliseconds(run.started_at_epoch_s), verdict))
+    return verdicts

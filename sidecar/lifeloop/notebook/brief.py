@@ -126,7 +126,7 @@ def _add_steps(
                 draft.unread["proven_step"] += 1
             elif actions < MAX_NEXT_ACTIONS:
                 actions += 1
-                label = f"{_label(plan, step, where)}, {step.status}"
+                label = _label(plan, step, where)
                 draft.add("next_action", label, step.text, rank=-1 if actions == 1 else 0)
             else:
                 draft.unread["next_action"] += 1
@@ -136,7 +136,9 @@ def _label(plan: Plan, step: Step, where: str) -> str:
     label = f"{plan.plan_id} step {step.step}{where}"
     if step.status == "proven":
         return f"{label}, proven by {_what_ran(step.proofs[-1])}"
-    return f"{label}, proven only by {code_span(step.command)}" if step.command else label
+    if step.status != "claimed":  # Those have a heading that says so.
+        label = f"{label}, {step.status}"
+    return f"{label}, needs {code_span(step.command)} to pass" if step.command else label
 
 
 def _what_ran(proof: Proof) -> str:

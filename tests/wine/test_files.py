@@ -1,8 +1,12 @@
 """What Windows does differently with names, open files and links, through the installed command."""
 
+import _winapi
 import os
+import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -170,3 +174,28 @@ def test_the_last_sidecar_leaves_one_file_which_repair_can_replace(client, state
     with Client(state, cwd=checkout, timeout_s=120) as later:
         assert later.call(upkeep.REPAIR, upkeep.Repair(path="backup.tar")).imported == 1
         assert later.call(goals.GET_GOAL, goals.GetGoal(goal_id="g")).objective == "Ship"
+
+
+def link_folder(link, target):
+    """A junction. Wine cannot make one, but shows a Unix symlink as a link to follow."""
+    try:
+        _winapi.CreateJunction(str(target), str(link))
+    except OSError:
+        link.rmdir()  # The attempt leaves a plain folder.
+        relative = os.path.relpath(target, link.parent).replace("\\", "/")
+        with suppress(OSError):  # Wine starts a Unix program, but gives no handle to wait on.
+            subprocess.Popen(["Z:/bin/ln", "-s", relative, link.name], cwd=link.parent)
+    deadline = time.monotonic() + 30
+    while not link.exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_link_that_leads_out_of_the_notebook_is_refused(client, checkout, tmp_path):
+    (tmp_path / "outside").mkdir()
+    (checkout / ".crewhaus/state").mkdir(parents=True)
+    link_folder(checkout / ".crewhaus/state/default", tmp_path / "outside")
+    with pytest.raises(errors.OutsideFence):
+        client.call(SET_FOCUS, SetFocus(body="Lost"))
+    assert os.listdir(tmp_path / "outside") == []

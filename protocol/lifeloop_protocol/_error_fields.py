@@ -118,7 +118,7 @@ class RevisionConflict(Explained):
     current: Annotated[int, doc("The goal's revision now.")]
 
 
-class NothingReady(TypedDict):
+class NothingReady(MaybeExplained):
     counts: Annotated[
         dict[str, int], doc("How many todos and gates are in each state that has any.")
     ]

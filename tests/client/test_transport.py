@@ -51,9 +51,10 @@ def test_only_the_async_client_imports_anyio():
     assert "anyio" in modules_after("from lifeloop.client import AsyncClient")
 
 
-def test_the_client_imports_nothing_else_of_lifeloop():
+def test_the_client_imports_only_the_platform_layer_of_lifeloop():
     loaded = modules_after("from lifeloop.client import *")
-    assert {name.split(".")[1] for name in loaded if name.startswith("lifeloop.")} == {"client"}
+    folders = {name.split(".")[1] for name in loaded if name.startswith("lifeloop.")}
+    assert folders == {"client", "system"}
 
 
 class OverBudget(errors.Refusal):

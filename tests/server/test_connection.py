@@ -40,10 +40,9 @@ def test_a_handlers_unexpected_exception_is_an_internal_error_and_the_connection
 
 def test_a_bug_in_an_inline_handler_leaves_the_connection_serving(local):
     local.put("k", b"v", ttl_s=60)
-    working_clock = local.context.clock
-    local.context.clock = lambda: 1 / 0
+    now, local.now = local.now, "no time at all"
     assert local.refusal("continuation.get", thread="t", key="k")["error"] == "internal_error"
-    local.context.clock = working_clock
+    local.now = now
     assert local.get("k") == b"v"
 
 

@@ -1553,6 +1553,8 @@ export interface ErrorFields {
   nothing_ready: {
     /** How many todos and gates are in each state that has any. */
     counts: Record<string, number>;
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason?: string;
   };
   /** Wait for what it needs, or take something from work.todo.ready. */
   not_ready: {

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import diskcache
@@ -22,6 +23,7 @@ from benchmarks.measure import (
     row,
     show,
 )
+from lifeloop.continuation.checksum import ATTRIBUTE, crcs_of, save_checksum
 from support.doors import MIB, b64, wait_until
 
 BLOB = os.urandom(1024)
@@ -62,6 +64,7 @@ def run(scratch):
     with ExitStack() as stack:
         beside_peers(scratch, stack)
     among_many(scratch)
+    checksums(scratch)
     with Wire() as ours:
         blob = os.urandom(16 * MIB)
         for _ in range(5):
@@ -115,6 +118,24 @@ def among_many(scratch):
     with Wire("--state-dir", "many") as many, Wire("--state-dir", "few") as few:
         compare("Put among 100,000", put(many), {"among 100": put(few)}, 100)
         compare("Get among 100,000", get(many), {"among 100": get(few)}, 1000)
+
+
+def checksums(scratch):
+    """What an entry's checksum costs: to make and set it, and to check it."""
+    with Wire("--state-dir", "checked") as ours, open(scratch / "sample", "wb") as sample:
+        for size, blob, calls in (("1 KiB", BLOB, 100), ("16 MiB", os.urandom(16 * MIB), 1)):
+            store = partial(ours.call, "continuation.put", thread="t", blob=blob)
+            read = partial(ours.call, "continuation.get", thread="t")
+
+            def make_one(blob=blob):
+                save_checksum(sample.fileno(), b"", len(blob), crcs_of(blob))
+
+            whole = {"the whole put": partial(store, key="with")}
+            compare(f"Making a checksum, {size}", make_one, whole, calls, rounds=7)
+            store(key="without")
+            os.removexattr(scratch / "checked/continuation/t/without", ATTRIBUTE)
+            unchecked = {"without": partial(read, key="without")}
+            compare(f"Get with a checksum, {size}", partial(read, key="with"), unchecked, calls)
 
 
 def endings():

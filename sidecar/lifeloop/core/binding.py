@@ -1,6 +1,8 @@
 """How a family binds a method to its handler."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from importlib import import_module
 from typing import Any, Generic
 
 from msgspec import Struct
@@ -18,6 +20,26 @@ MAX_TOGETHER = 64
 
 def everything(params: object) -> Subject:
     return ()
+
+
+class Named:
+    """A handler given by its dotted name. Its module is loaded when it is first called.
+
+    This is how a one-shot command loads only what it runs. mypy cannot follow a name, so a test
+    compares each such handler's annotations with its method.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        module, _, function = self.name.rpartition(".")
+        loaded: Callable[..., Any] = getattr(import_module(module), function)
+        return loaded
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
 
 
 class Streams(Struct, frozen=True, kw_only=True):

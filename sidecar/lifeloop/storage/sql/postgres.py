@@ -37,6 +37,7 @@ _SETTINGS = (
     f" SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER_S}s';"
     " SET LOCAL jit = off"
 )
+_NOW = "date_part('epoch', clock_timestamp())"
 _WALK_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;"
 # A server that is set to acknowledge before it syncs is overruled.
 _SYNC = (
@@ -75,7 +76,7 @@ def _begin_sql(lock: Lock | None, lock_wait_s: float, *within: str) -> str:
 def _circumstances_sql(family: str) -> str:
     """Asks for the time, the version of the family's tables, and whether writes are refused."""
     return (
-        "SELECT date_part('epoch', clock_timestamp()),"
+        f"SELECT {_NOW},"
         f" (SELECT version FROM lifeloop_schema WHERE family = {literal(family)}),"
         " current_setting('transaction_read_only') = 'on'"
     )
@@ -171,7 +172,11 @@ class PostgresTx(Tx):
             return found.search_path
         connection.script(_begin_sql("schema", self._context.database_wait_s))
         found = self._survey()  # Another first start may have held the lock before us.
-        connection.script(f"SET LOCAL search_path = {found.search_path}")
+        now = connection.script(f"SET LOCAL search_path = {found.search_path}; SELECT {_NOW}")
+        self.now = round(now.fetchone()[0], 3)
+        if 0 < found.home.version < len(self._schema.migrations):
+            # Every transaction begins by reading this table, so none runs beside the migration.
+            connection.script("LOCK TABLE lifeloop_schema")
         self.migrate(self._schema)
         if found.is_undecided:
             self.run("INSERT INTO lifeloop_schema VALUES (?, 0, '')", home_marker(self._schema))
@@ -295,6 +300,7 @@ class PostgresTx(Tx):
             rows = self._connection.script(f"FETCH {ROWS_PER_FETCH} FROM {name}").fetchall()
             yield from rows
             if len(rows) < ROWS_PER_FETCH:
+                self._connection.script(f"CLOSE {name}")  # Or its table could not be altered.
                 return
 
     def split(self, script: str) -> Iterator[str]:

@@ -94,6 +94,6 @@ def _look_in(connection: Connection, name: str, schema: Schema) -> Place:
 
 def _has_rows(connection: Connection, name: str, schema: Schema) -> bool:
     """Whether anything is in the family's main table, which is the first that it creates."""
-    table = re.findall(r"CREATE TABLE (\w+)", schema.migrations[0])[0]
+    table = re.findall(r"CREATE TABLE (\w+)", str(schema.migrations[0]))[0]
     query = f"SELECT EXISTS (SELECT FROM {identifier(name)}.{table})"
     return bool(connection.script(query).fetchone()[0])

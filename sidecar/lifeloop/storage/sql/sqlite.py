@@ -61,6 +61,7 @@ class SqliteTx(Tx):
     def begin(self, lock: Lock | None) -> None:
         version = self._begin_read() if lock is None else self._begin_write()
         self._schema.check(version)
+        self.now = round(self._clock(), 3)
         if version < len(self._schema.migrations):
             self.end(commit=False)
             self._begin_write()
@@ -68,7 +69,6 @@ class SqliteTx(Tx):
             self.run(f"PRAGMA user_version = {len(self._schema.migrations)}")
             self.end(commit=True)
             self.begin(lock)
-        self.now = round(self._clock(), 3)
 
     def _begin_read(self) -> Any:
         return self._patiently(self._try_begin, "BEGIN")
@@ -128,6 +128,16 @@ class SqliteTx(Tx):
         """Copy the database, page for page, into an empty file."""
         with closing(sqlite3.connect(path)) as copy:
             self._connection.backup(copy)
+
+    def migratable(self) -> "SqliteTx":
+        """This connection, or a temporary copy in its place if the database needs migrating."""
+        if self._patiently(self.value, "PRAGMA user_version") >= len(self._schema.migrations):
+            return self
+        with closing(self):
+            copy = SqliteTx("", self._schema, self._clock)
+            copy.reusable = False
+            self._connection.backup(copy._connection)
+        return copy
 
     def close(self) -> None:
         self._connection.close()
@@ -250,9 +260,9 @@ class Sqlite(Database):
             return self._connect_to_file(create=True)
         if not self.exists():
             return in_memory(self.schema, self._context.clock)
-        if self._is_frozen():
-            return self._connect_frozen()
-        return self._connect_to_file(create=False)
+        tx = self._connect_frozen() if self._is_frozen() else self._connect_to_file(create=False)
+        is_writable = os.access(self.files.folder, os.W_OK) and os.access(self.name, os.W_OK)
+        return tx if is_writable else tx.migratable()
 
     def _connect_to_file(self, *, create: bool) -> FileTx:
         wait_s = self._context.database_wait_s

@@ -6,7 +6,7 @@ read sees one snapshot; and `tx.now` is the database's clock.
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
@@ -33,14 +33,25 @@ class PartLock(NamedTuple):
 
 
 Lock = str | PartLock
+# An SQL script, or a function that changes the database through the transaction that it is given.
+Migration = str | Callable[["Tx"], None]
 
 
 class Schema(Struct, frozen=True):
-    """A family's tables, as the SQL scripts that build them."""
+    """A family's tables, as the migrations that build them.
+
+    The first transaction that finds an older version migrates it, be it a read or a write. All the
+    missing migrations and the new version number are one commit, so a kill leaves the old version
+    or the new. A function must therefore never end the transaction.
+
+    In a read-only folder the file stays as it is, and each read migrates a temporary copy. A
+    read-only PostgreSQL server refuses every call until its primary has been migrated.
+    """
 
     family: str
     # Version n is the first n of these. A released one never changes; add another.
-    migrations: tuple[str, ...]
+    # The first is a script, and the first table that it creates is the family's main one.
+    migrations: tuple[Migration, ...]
     # The oldest SQLite that runs the family's SQL. ON CONFLICT came in 3.24, but there it
     # fails on a table with a second unique index.
     min_sqlite: tuple[int, int, int] = (3, 25, 0)
@@ -142,6 +153,11 @@ class Tx(ABC):
         """The first column of every row."""
         return [row[0] for row in self.run(sql, *arguments).fetchall()]
 
+    def run_script(self, script: str) -> None:
+        """Run several statements that have no arguments."""
+        for statement in self.split(script):
+            self.run(statement)
+
     def migrate(self, schema: Schema) -> None:
         """Run the migrations that the database lacks.
 
@@ -159,8 +175,10 @@ class Tx(ABC):
         version = self.value("SELECT version FROM lifeloop_schema WHERE family = ?", schema.family)
         schema.check(version)
         for migration in schema.migrations[version:]:
-            for statement in self.split(migration):
-                self.run(statement)
+            if isinstance(migration, str):
+                self.run_script(migration)
+            else:
+                migration(self)
         latest = len(schema.migrations)
         self.run("UPDATE lifeloop_schema SET version = ? WHERE family = ?", latest, schema.family)
 

@@ -24,13 +24,12 @@ def threads_after(local, cursor):
     return [each["thread"] for each in local.call("continuation.threads", cursor=cursor)["threads"]]
 
 
-def test_a_cursor_outlives_its_item_and_a_bare_name_still_serves_as_one(local):
+def test_a_cursor_outlives_its_item(local):
     for thread in "abc":
         local.put("k", b"", thread=thread)
     cursor = local.call("continuation.threads", limit=1)["next_cursor"]
     local.call("continuation.drop_thread", thread="a")
     assert threads_after(local, cursor) == ["b", "c"]
-    assert threads_after(local, "b") == ["c"]
 
 
 def test_a_wrong_value_is_told_the_right_ones(local):

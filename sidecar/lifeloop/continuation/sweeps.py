@@ -17,7 +17,7 @@ def list_threads(context: Context, request: wire.Threads) -> wire.ThreadPage:
     tree = context.shared(Tree)
     names = tree.thread_names()
     threads: list[wire.ThreadSummary] = []
-    after_cursor = names[bisect_right(names, name_of(request.cursor, names)) :]
+    after_cursor = names[bisect_right(names, name_of(request.cursor)) :]
     for thread, folder in _folders(tree, after_cursor):
         if len(threads) == request.limit:
             return wire.ThreadPage(threads=threads, next_cursor=cursor_after(threads[-1].thread))

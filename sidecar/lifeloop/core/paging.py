@@ -31,7 +31,7 @@ def page_of(
     items: Collection[T], request: Paged, key: Callable[[T], str]
 ) -> tuple[list[T], str | None]:
     """The page after the request's cursor, and the next cursor if there is more."""
-    last_seen = name_of(request.cursor, map(key, items))
+    last_seen = name_of(request.cursor)
     later = (item for item in items if key(item) > last_seen)
     page = list(islice(later, request.limit))
     return page, cursor_after(key(page[-1])) if next(later, None) is not None else None
@@ -41,12 +41,11 @@ def cursor_after(name: str) -> str:
     return _AFTER + name
 
 
-def name_of(cursor: str | None, names: Iterable[str]) -> str:
+def name_of(cursor: str | None) -> str:
     """The name of the last item that the caller has seen; empty on the first page."""
     if not cursor:
         return ""
-    # Release 0.1.0 gave an item's bare name.
-    if not cursor.startswith(_AFTER) and cursor not in names:
+    if not cursor.startswith(_AFTER):
         raise bad_cursor()
     return cursor.removeprefix(_AFTER)
 

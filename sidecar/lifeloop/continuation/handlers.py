@@ -179,7 +179,12 @@ def drop_thread(context: Context, request: wire.DropThread) -> wire.ThreadDroppe
 
 def _open_live(context: Context, request: wire.Get | wire.Stat) -> EntryFile:
     """Open the entry that a request names, unless it is absent, expired or another client's."""
-    entry = context.shared(Tree).find_entry(request.thread, request.key, context.burst)
+    tree = context.shared(Tree)
+    folder = tree.open_thread(request.thread)
+    if folder is None:
+        raise NotFound
+    with folder:
+        entry = tree.open_entry(folder, request.key)
     if entry is None:
         raise NotFound
     metadata = entry.metadata

@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 from lifeloop.continuation.entry_file import EntryFile
-from lifeloop.core.burst import Burst
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Folder
 from lifeloop.system.files import is_safe_name, name_on_disk, status_of
@@ -75,22 +74,6 @@ class Tree:
             return entry
         with entry:  # Closes it.
             return None
-
-    def find_entry(self, thread: str, key: str, burst: Burst | None) -> EntryFile | None:
-        """As `open_entry`, by the thread's name. A burst's requests share its open folder."""
-        folder = burst.kept if burst and burst.name == thread else self.open_thread(thread)
-        if not isinstance(folder, Folder):
-            return None
-        if burst is None:
-            with folder:
-                return self.open_entry(folder, key)
-        if folder is not burst.kept:
-            burst.keep(thread, folder)
-        try:
-            return self.open_entry(folder, key)
-        except OSError as error:
-            folder.place_error(error)
-            raise
 
     def holds(self, folder: Folder, key: str) -> bool:
         """Whether anything at all, however damaged, has exactly this name."""

@@ -25,10 +25,8 @@ The connection is over when the input has ended and every accepted request has b
 import threading
 from collections import Counter, deque
 from collections.abc import Callable
-from copy import copy
 from queue import SimpleQueue
 
-from lifeloop.core.burst import Burst
 from lifeloop.core.context import Context
 from lifeloop.server.channel import Channel
 from lifeloop.server.ordering import INLINE, Job, Ordering
@@ -52,8 +50,6 @@ class Connection:
 
     def __init__(self, context: Context, channel: Channel) -> None:
         self._context = context
-        self._inline_context = copy(context)
-        self._burst = self._inline_context.burst = Burst()
         self._limits = context.limits
         self._channel = channel
         self._framing = DetectedFraming(self._limits.max_frame_bytes)
@@ -138,7 +134,6 @@ class Connection:
                     self._start_ready_jobs()
                 break
         outbox.flush()
-        self._burst.end()
         if outbox.closed:  # Nobody is left to read a reply.
             self.input_ended = True
         if self.input_ended and not (self._unanswered_bytes or outbox.queued_bytes):
@@ -152,7 +147,7 @@ class Connection:
         content = read_frame(frame, self._limits)
         if not self._ordering.pending and type(content) is Routed and content.route.inline:
             # Most gets have nothing to wait for, so they skip the cost of being a job.
-            self._reply(answer(self._inline_context, content), request_bytes)
+            self._reply(answer(self._context, content), request_bytes)
         else:
             self._ordering.add(Job(content, request_bytes))
 

@@ -17,8 +17,6 @@ import msgspec
 
 from lifeloop.config import Settings
 from lifeloop.core.context import Context
-from lifeloop.journal.recording import record_prompt
-from lifeloop.project.locate import find_project
 from lifeloop.routing.invoke import invoke
 from lifeloop.routing.table import find_route
 
@@ -211,7 +209,8 @@ def _chain(story: Story) -> None:
 
 
 def _journal(story: Story) -> None:
-    record_prompt(story.context, find_project(None), "s1", "Add a CSV export. Never touch billing.")
+    said = {"kind": "prompt", "text": "Add a CSV export. Never touch billing.", "key": "m1"}
+    story.show("journal.record", session_id="s1", entries=[said])
     story.show("journal.list")
     story.show("recall", words="billing")
     story.show("journal.forget", session_id="s1")

@@ -4,7 +4,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from lifeloop_protocol.errors import InvalidIdentifier, InvalidParams, NotFound, OutsideFence
+from lifeloop_protocol.errors import (
+    InvalidIdentifier,
+    InvalidParams,
+    NotFound,
+    NotPermitted,
+    OutsideFence,
+)
 from lifeloop_protocol.evidence import ForeignId, Outcome
 from lifeloop_protocol.method import (
     Cursor,
@@ -13,6 +19,7 @@ from lifeloop_protocol.method import (
     Method,
     NextCursor,
     Params,
+    Path,
     Project,
     Result,
     doc,
@@ -22,6 +29,7 @@ __all__ = [
     "FORGET",
     "LIST",
     "RECALL",
+    "RECORD",
     "EntryKind",
     "ErasedEntries",
     "Excerpt",
@@ -30,12 +38,58 @@ __all__ = [
     "JournalEntries",
     "JournalEntry",
     "ListJournal",
+    "NewEntry",
     "Recall",
     "Recalled",
+    "Record",
+    "Recorded",
 ]
 
 EntryKind = Literal["prompt", "plan", "command", "run"]
 ExcerptKind = Literal[EntryKind, "requirement", "focus", "notebook_plan", "step", "goal"]
+
+
+MAX_NEW_ENTRIES = 1000
+
+
+class NewEntry(Params, frozen=True, kw_only=True):
+    """One thing that was said, planned or run."""
+
+    kind: Annotated[
+        Literal["prompt", "plan", "command"],
+        doc("What the user typed, the agent's whole todo list, or a shell call that has ended."),
+    ]
+    text: Annotated[
+        str,
+        Meta(pattern=r"\S"),
+        doc("The prompt or the command. For a plan, one item a line, such as `[completed] Parse`."),
+    ]
+    at_epoch_s: Annotated[
+        Annotated[float, Meta(ge=0)] | None,
+        doc("When it happened, in Unix seconds; now if left out."),
+    ] = None
+    key: Annotated[
+        ForeignId | None,
+        doc("Your own id for it. If the session has this kind and key already, nothing changes."),
+    ] = None
+    outcome: Annotated[Outcome | None, doc("How a command ended; unknown if left out.")] = None
+    output: Annotated[str | None, doc("What a command printed.")] = None
+    cwd: Annotated[Path | None, doc("The folder that a command began in; else the top.")] = None
+
+
+class Record(Params, frozen=True, kw_only=True):
+    """Add to the journal what a session said, planned or ran: all of the entries, or none.
+
+    Secrets are blanked, and a long text is cut, as when a hook records.
+    """
+
+    project: Project = None
+    session_id: Annotated[ForeignId, doc("The session that they belong to.")]
+    entries: Annotated[
+        tuple[NewEntry, ...],
+        Meta(max_length=MAX_NEW_ENTRIES),
+        doc(f"Up to {MAX_NEW_ENTRIES} entries, oldest first."),
+    ]
 
 
 class ListJournal(Params, frozen=True, kw_only=True):
@@ -69,14 +123,21 @@ class Recall(Params, frozen=True, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=100), doc("The most excerpts to return, 1 to 100.")] = 10
 
 
+class Recorded(Result, frozen=True, kw_only=True):
+    """What the journal now holds."""
+
+    entry_ids: Annotated[list[str], doc("Each entry's id, in the order given.")]
+
+
 class JournalEntry(Result, frozen=True, kw_only=True):
     """One thing that was said or run."""
 
+    entry_id: Annotated[str, doc("Its id, which lasts through an export or a repair.")]
     kind: Annotated[
         EntryKind,
         doc("A user's prompt, a host's plan, an agent's shell command, or a `lifeloop run`."),
     ]
-    at_epoch_s: Annotated[float, doc("When it was recorded, in Unix seconds.")]
+    at_epoch_s: Annotated[float, doc("When it happened, in Unix seconds.")]
     session_id: Annotated[
         str, doc("The session that it belongs to; lifeloop-run for a `lifeloop run`.")
     ]
@@ -110,6 +171,9 @@ class Excerpt(Result, frozen=True, kw_only=True):
         str, doc("An ISO 8601 time. For a requirement or a focus, when its file last changed.")
     ]
     label: Annotated[str, doc("Its ids and its status, if it has any.")]
+    entry_id: Annotated[
+        str | None, doc("The id of a journal entry; null for what comes from the notebook.")
+    ] = None
     session_id: Annotated[
         str | None, doc("The session of a journal entry; null for what comes from the notebook.")
     ] = None
@@ -126,6 +190,14 @@ class Recalled(Result, frozen=True, kw_only=True):
     warnings: Annotated[list[Diagnostic], doc("What could not be read, and so was not searched.")]
 
 
+RECORD = Method(
+    "journal.record",
+    Record,
+    Recorded,
+    "write",
+    (NotFound, NotPermitted),
+    """--session-id s1 --entries '{"kind": "prompt", "text": "Never touch billing"}'""",
+)
 LIST = Method("journal.list", ListJournal, JournalEntries, "read", (NotFound,), "--kind prompt")
 FORGET = Method(
     "journal.forget", ForgetJournal, ErasedEntries, "destroy", (NotFound,), "--whole-project"

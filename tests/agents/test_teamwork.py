@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from lifeloop.agents.held_leases import agent_name
 from lifeloop.agents.mcp.tool import Workplace
 from lifeloop.agents.mcp.toolbox import call_tool
 from lifeloop.agents.mcp.tools import TOOLS
+from lifeloop.agents.session_ties import agent_name
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop.project.locate import find_project

@@ -5,10 +5,10 @@ from benchmarks.measure import IMPORT_MSGSPEC, Wire, command, compare, one_shot
 from benchmarks.notebook import big_log
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
-from lifeloop.hosts.hook_contract import ShellCall
-from lifeloop.journal.recording import record_command, record_prompt
+from lifeloop.journal.recording import Recorder
 from lifeloop.journal.store import database
 from lifeloop.project.locate import find_project
+from lifeloop.shell.call import Call
 from support.logs import SESSION, claude, native, native_log
 
 ENTRIES = 100_000
@@ -17,19 +17,19 @@ ENTRIES = 100_000
 def fill_journal():
     """In 500 sessions, without syncing, which would take minutes."""
     context, project = Context(load_settings({})), find_project(None)
-    record_prompt(context, project, "s0", "Begin")
+    database(context).store_id()
     with database(context).read() as tx:
         connection = tx
     connection.run("PRAGMA synchronous = OFF")
     for number in range(ENTRIES):
-        session_id = f"s{number // 200}"
+        recorder, now_s = Recorder(context, project, f"s{number // 200}"), context.clock()
         if number % 10 == 0:
-            record_prompt(context, project, session_id, f"Request {number}: never touch billing")
+            recorder.record(recorder.prompt(f"Request {number}: never touch billing", now_s))
         else:
             outcome = "failed" if number % 7 == 0 else "succeeded"
             line = f"pytest tests/test_{number % 40}.py"
-            call = ShellCall(call_id=str(number), command=line, outcome=outcome, output="12 passed")
-            record_command(context, project, session_id, call)
+            call = Call(ended_at_epoch_s=now_s, command=line, outcome=outcome, output="12 passed")
+            recorder.record(recorder.call(call))
 
 
 def fill_notebook(wire, plans):

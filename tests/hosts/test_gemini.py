@@ -10,6 +10,7 @@ from hosts import gemini_logs as rows
 from lifeloop.hosts.catalog import hooks_of, log_formats
 from lifeloop.hosts.hook_contract import OurToolCall, PlanItem
 from support.doors import Refused
+from support.hooks import read_event
 from support.logs import write_log
 from support.needs import sample
 
@@ -18,7 +19,7 @@ HOOKS = hooks_of("gemini")
 
 def recorded(name, **changes):
     payload = json.loads(sample(f"hooks/gemini-cli/{name}.json").read_text()) | changes
-    return HOOKS.read_event(json.dumps(payload, default=str).encode())
+    return read_event(HOOKS, payload)
 
 
 def append(log, *groups):

@@ -35,7 +35,7 @@ def test_a_venv_that_is_not_on_the_path_serves_with_its_state_folder(project, tm
     setup(host, "--state-dir", chosen)
     bare = {"HOME": os.environ["HOME"], "PATH": PATH_WITHOUT_LIFELOOP}
     assert "Lifeloop brief" in fire(host, hook_command(host), env=bare).stdout
-    assert (chosen / "fired").is_dir()
+    assert (chosen / "sessions").is_dir()
     assert state_dir(project, "mcp", host) == str(chosen)
 
 
@@ -88,7 +88,7 @@ def test_a_hook_keeps_its_state_folder_when_the_agent_changes_folder(project, tm
     setup("claude-code", "--state-dir", tmp_path / "chosen")
     environment = os.environ | {"CLAUDE_PROJECT_DIR": str(project)}
     fire("claude-code", hook_command("claude-code"), tmp_path / "home", env=environment)
-    assert (tmp_path / "chosen/fired").is_dir()
+    assert (tmp_path / "chosen/sessions").is_dir()
 
 
 def test_a_projects_state_folder_beats_the_users(project, tmp_path):

@@ -12,6 +12,7 @@ from hosts.opencode_plugin import SESSION, SUB_AGENT, drive_plugin, event, reque
 from lifeloop.hosts.catalog import hooks_of, log_formats
 from lifeloop.hosts.hook_contract import OurToolCall, PlanItem
 from support.doors import Refused, cli
+from support.hooks import read_event
 
 BRIEF = {"hookSpecificOutput": {"additionalContext": "the brief"}}
 SEND_BACK = {"decision": "block", "reason": "Lifeloop: run it"}
@@ -19,7 +20,7 @@ IDLE = event("session.idle")
 
 
 def events_of(played):
-    return [hooks_of("opencode").read_event(json.dumps(each).encode()) for each in played.sent]
+    return [read_event(hooks_of("opencode"), each) for each in played.sent]
 
 
 def moments_of(played):
@@ -79,7 +80,7 @@ def test_commands_and_the_plan_arrive_and_other_tools_start_no_process(project):
     passed, failed, planned = events_of(played)
     assert passed.shell_call.outcome == "succeeded"
     assert passed.shell_call.cwd == str(project)
-    assert passed.shell_call.duration_s >= 0
+    assert passed.shell_call.started_at_epoch_s <= passed.shell_call.ended_at_epoch_s
     assert failed.shell_call.outcome == "failed"
     assert planned.plan.items == (
         PlanItem(item_id="0", text="Write exporter", status="in_progress"),

@@ -3,10 +3,11 @@ import itertools
 import pytest
 
 from lifeloop.core.brief_contract import BriefDraft
-from lifeloop.hosts.hook_contract import PlanChange, PlanItem, ShellCall
-from lifeloop.journal import recording
+from lifeloop.hosts.hook_contract import PlanChange, PlanItem
 from lifeloop.journal.brief import add_session
+from lifeloop.journal.recording import Recorder
 from lifeloop.project.locate import find_project
+from lifeloop.shell.call import Call
 from support.doors import Local
 
 
@@ -17,23 +18,25 @@ class Journal(Local):
         super().__init__(**settings)
         self.call_ids = itertools.count()
 
-    def _record(self, record, what, session, folder):
+    def _recorder(self, session, folder=None):
         self.now += 1
-        record(self.context, find_project(folder and str(folder)), session, what)
+        return Recorder(self.context, find_project(folder and str(folder)), session)
 
     def say(self, *texts, session="s1", folder=None):
         for text in texts:
-            self._record(recording.record_prompt, text, session, folder)
+            recorder = self._recorder(session, folder)
+            recorder.record(recorder.prompt(text, self.now))
 
     def plan(self, *items, is_whole=True, session="s1"):
         items = tuple(PlanItem(item_id=id, text=text, status=status) for id, text, status in items)
         change = PlanChange(items=items, is_whole=is_whole)
-        self._record(recording.record_plan, change, session, None)
+        self._recorder(session).change_plan(change, self.now)
 
     def ran(self, command, outcome="succeeded", output="", session="s1", folder=None, **more):
         more.setdefault("call_id", f"c{next(self.call_ids)}")
-        call = ShellCall(command=command, outcome=outcome, output=output, **more)
-        self._record(recording.record_command, call, session, folder)
+        recorder = self._recorder(session, folder)
+        more |= {"outcome": outcome, "output": output, "ended_at_epoch_s": self.now}
+        recorder.record(recorder.call(Call(command=command, **more)))
 
     def draft(self, session="s1", kinds=("prompt", "host_plan", "failure"), folder=None):
         draft = BriefDraft("thread")

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from lifeloop.journal.brief import latest_commands
+from lifeloop.journal.reading import commands_in
 from lifeloop.project.locate import find_project
 from support.doors import cli, together
 
@@ -16,10 +16,11 @@ WRITER = """
 import sys
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
-from lifeloop.journal.recording import record_prompt
-from lifeloop.project.locate import find_project
+from lifeloop.journal.routes import record
+from lifeloop_protocol.journal import NewEntry, Record
 for number in range(25):
-    record_prompt(Context(load_settings({})), find_project(None), sys.argv[1], f"n{number}")
+    said = NewEntry(kind="prompt", text=f"n{number}")
+    record(Context(load_settings({})), Record(session_id=sys.argv[1], entries=(said,)))
 print(*sys.modules)
 """
 
@@ -132,12 +133,10 @@ def test_the_list_is_paged_and_filtered(journal, other_project):
 
 
 def test_the_latest_commands_are_the_checkouts_own(journal, worktree):
-    journal.ran("too early")
-    since = journal.now + 0.5
     journal.ran("one")
     journal.ran("elsewhere", folder=worktree)
     journal.ran("two", "failed", session="s2")
-    calls = latest_commands(journal.context, find_project(None), since)
+    calls = commands_in(journal.context, find_project(None))
     assert [(call.command, call.outcome) for call in calls] == [
         ("two", "failed"),
         ("one", "succeeded"),

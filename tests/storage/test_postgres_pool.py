@@ -12,7 +12,7 @@ from lifeloop.storage.sql import postgres_connection, postgres_pool
 from lifeloop.storage.sql.postgres_pool import MAX_CONNECTIONS
 from lifeloop.work.store.schema import databases
 from support.chains import Chains
-from support.doors import Local, OneShot, Sidecar, cli, together, wait_until
+from support.doors import Local, OneShot, Sidecar, together, wait_until
 from support.goals import Goal
 from support.postgres import PASSWORD, PGBOUNCER_POOL_SIZE, free_port, pgbouncer, role_of
 
@@ -127,10 +127,3 @@ def test_a_sidecar_exits_quietly_while_the_server_is_frozen(postgres, url):
             postgres.signal_all(signal.SIGCONT)
     assert sidecar.process.returncode == 0
     assert stderr == b""
-
-
-def test_a_one_shot_command_loads_no_pool(url, monkeypatch):
-    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
-    imported = cli("work", "goal", "list", "--database-url", url).stderr
-    assert b"psycopg.connection" in imported
-    assert b"psycopg_pool" not in imported

@@ -3,6 +3,7 @@
 import json
 import os
 
+from lifeloop.hosts.hook_contract import HookRequest
 from support.doors import cli
 
 
@@ -41,3 +42,12 @@ class Hooked:
         """The reason for which it is sent back, if it is."""
         reply = self.fire("Stop", **fields)
         return reply and reply["reason"]
+
+
+def read_event(dialect, payload):
+    """What a host's dialect makes of a payload that this process's hook is sent."""
+    encoded = json.dumps(payload, default=str).encode()
+    request = HookRequest(
+        event=encoded, at_epoch_s=1000, folder=os.getcwd(), variables=dict(os.environ)
+    )
+    return dialect.read_event(request)

@@ -13,10 +13,11 @@ from pathlib import Path
 import pytest
 
 from lifeloop.agents.setup.scope import Scope
-from lifeloop.evidence.commands import Fit, Line, fit
 from lifeloop.hosts.command_lines import as_line, command_line
 from lifeloop.hosts.gemini.log import LOG_FORMAT
 from lifeloop.project.locate import find_project
+from lifeloop.proof.commands import Fit, fit
+from lifeloop.shell.call import Call
 from lifeloop.system.change_times import change_times, unseen_by_git
 from lifeloop.system.launcher_contract import CMD_LAUNCHER, Installation
 from lifeloop.system.launchers import launcher_texts
@@ -135,10 +136,10 @@ def test_a_folder_is_the_same_however_it_is_spelled(project):
     drive, rest = str(project)[0].lower(), str(project)[2:]
     in_git_bash = f"/{drive}{rest}".replace("\\", "/")
     lines = [
-        Line("make test", f"{drive}:{rest.upper()}", "powershell"),
-        Line(f"cd '{drive}:{rest}'; make test", "C:\\", "powershell"),
-        Line(f"cd '{in_git_bash}' && make test", "C:\\"),
-        Line("make test", in_git_bash),
+        Call(command="make test", cwd=f"{drive}:{rest.upper()}", shell="powershell"),
+        Call(command=f"cd '{drive}:{rest}'; make test", cwd="C:\\", shell="powershell"),
+        Call(command=f"cd '{in_git_bash}' && make test", cwd="C:\\"),
+        Call(command="make test", cwd=in_git_bash),
     ]
     judged = [fit(find_project(None), line, "make test") for line in lines]
     assert [each for each in judged if not isinstance(each, Fit)] == []

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lifeloop.work.loopx.document import Document
+from lifeloop.work.harness.loopx_document import Document
 from support.goals import Goal
 from support.needs import sample
 

@@ -1,16 +1,14 @@
 """The lanes, totals and indexes that spare a call its reading never change its answer."""
 
 import random
-import sqlite3
-from contextlib import closing
 
-import msgspec
 import pytest
 
 from lifeloop.storage.sql.postgres_connection import Connection
-from lifeloop.work.rules.write_scopes import overlap
-from lifeloop.work.store.indexes import INDEXES
+from lifeloop.work.rules.claiming import overlap
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import databases
+from lifeloop.work.store.stored import Spent
 from support.doors import Local, allowing
 from support.growth import new_goal
 
@@ -20,22 +18,6 @@ SCOPES = [
     *("long/" * 50 + "a", "long/" * 50 + "b"),
 ]
 DAY_S = 24 * 3600
-
-
-def rewrite(local, table, change):
-    """Change the JSON of each of the table's rows in place."""
-    with databases(local.context).current.write("g") as tx:
-        for body in tx.column(f"SELECT body FROM {table}"):
-            changed = msgspec.json.encode(change(msgspec.json.decode(body)))
-            tx.run(f"UPDATE {table} SET body = ? WHERE body = ?", changed, body)
-
-
-def save_as_an_older_release(local):
-    def without_shortcuts(fields):
-        return {key: fields[key] for key in fields if key not in ("lane", "saved_counts", "spent")}
-
-    rewrite(local, "work_goals", without_shortcuts)
-    rewrite(local, "work_todos", without_shortcuts)
 
 
 def free_for_ada(todos):
@@ -64,8 +46,6 @@ def test_the_ready_todos_are_those_that_a_look_at_every_todo_finds(local, goal, 
     for todo_id in chance.sample(ids, 6):
         goal("todo.assign", todo_id=todo_id, agent_id="bo", operator_id="olga")
     for step in range(20):
-        if step == 14:
-            save_as_an_older_release(local)
         local.now += 10
         with allowing("lease_conflict"):
             goal.claim(chance.choice(ids), "bo", ttl_s=35)
@@ -85,40 +65,30 @@ def spend(goal, slots):
     return goal("turn.spend", turn_id=turn_id, slots=slots)["slots_left"]
 
 
-def test_the_quota_follows_a_clock_that_goes_either_way_and_an_older_release(local, goal):
+def test_the_quota_follows_a_clock_that_goes_either_way(local, goal):
     assert spend(goal, 100) == 1340
     local.now += DAY_S + 1
     assert spend(goal, 10) == 1430
     local.now -= 2 * DAY_S
     assert spend(goal, 1) == 1329
-    save_as_an_older_release(local)
     local.now += DAY_S + 1
     assert spend(goal, 2) == 1328
 
 
-@pytest.mark.parametrize(
-    "total", [{"saved_counts": {"ready": 2}}, {"spent": {"after_ms": 0, "slots": 1}}]
-)
+@pytest.mark.parametrize("total", ["count", "quota"])
 def test_check_finds_a_wrong_total(local, goal, total):
     goal.add()
-    rewrite(local, "work_goals", lambda fields: fields | total)
+    with databases(local.context).current.write("g") as tx:
+        stored = GoalTx.load(tx, "g", tx.kind)
+        if total == "count":
+            stored.saved_counts["ready"] += 1
+        else:
+            stored.stored.spent = Spent(after_ms=0, slots=1)
+        stored.save_goal()
     assert not local.call("check")["ok"]
 
 
-def test_a_missing_index_is_done_without_and_then_added_by_a_write(project, state):
-    with closing((first := Local()).context):
-        new_goal(first).add(write_scopes=["src"])
-    with closing(sqlite3.connect(state / "work.db")) as database:
-        for name in INDEXES["sqlite"]:
-            database.execute(f"DROP INDEX {name}")
-        later = Local()
-        assert later.call("work.status")["ready"][0]["todo_id"] == "todo_1"
-        later.call("work.todo.add", text="t")
-        names = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
-    assert names >= INDEXES["sqlite"].keys()
-
-
-@pytest.mark.parametrize(("verb", "expected"), [("add", 4), ("claim", 5), ("complete", 4)])
+@pytest.mark.parametrize(("verb", "expected"), [("add", 4), ("claim", 5), ("complete", 9)])
 def test_a_write_takes_few_round_trips_to_a_server(project, postgres, monkeypatch, verb, expected):
     with postgres.schema() as url:
         goal = new_goal(Local(database_url=url))

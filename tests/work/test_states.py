@@ -13,7 +13,8 @@ from lifeloop.storage.sql.sqlite import in_memory
 from lifeloop.work.rules.dependencies import add_blockers
 from lifeloop.work.rules.states import set_status
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import SCHEMA, HeldLease, StoredGoal, StoredTodo
+from lifeloop.work.store.schema import SCHEMA
+from lifeloop.work.store.stored import HeldLease, StoredGoal, StoredTodo
 from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.work.todos import TodoStatus
 

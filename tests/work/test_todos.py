@@ -1,6 +1,6 @@
 import pytest
 
-from lifeloop.work.rules.write_scopes import overlap
+from lifeloop.work.rules.claiming import overlap
 from support.goals import Goal
 
 

@@ -1292,6 +1292,18 @@ export interface Methods {
       | "missing_extra"
       | "limit_exceeded";
   };
+  /**
+   * Add to the journal what a session said, planned or ran: all of the entries, or none.
+   * Secrets are blanked, and a long text is cut, as when a hook records.
+   */
+  "journal.record": {
+    params: JournalRecordParams;
+    result: Recorded;
+    refusal:
+      | "not_found"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
   /** List what the journal keeps of a project, in all of its checkouts, newest first. */
   "journal.list": {
     params: JournalListParams;
@@ -3129,6 +3141,16 @@ export interface ChainCloseParams {
   scope: Scope;
 }
 
+/** The params of `journal.record`. */
+export interface JournalRecordParams {
+  /** The session that they belong to. */
+  session_id: string;
+  /** Up to 1000 entries, oldest first. */
+  entries: readonly NewEntry[];
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+}
+
 /** The params of `journal.list`. */
 export interface JournalListParams {
   /** A folder in the project; the working one if left out. */
@@ -3635,6 +3657,8 @@ export interface Excerpt {
   at: string;
   /** Its ids and its status, if it has any. */
   label: string;
+  /** The id of a journal entry; null for what comes from the notebook. */
+  entry_id: string | null;
   /** The session of a journal entry; null for what comes from the notebook. */
   session_id: string | null;
   /** The passage that holds the words. */
@@ -3951,9 +3975,11 @@ export interface JournalEntries {
 
 /** One thing that was said or run. */
 export interface JournalEntry {
+  /** Its id, which lasts through an export or a repair. */
+  entry_id: string;
   /** A user's prompt, a host's plan, an agent's shell command, or a `lifeloop run`. */
   kind: "command" | "plan" | "prompt" | "run";
-  /** When it was recorded, in Unix seconds. */
+  /** When it happened, in Unix seconds. */
   at_epoch_s: number;
   /** The session that it belongs to; lifeloop-run for a `lifeloop run`. */
   session_id: string;
@@ -4185,6 +4211,24 @@ export interface NativeRequirement {
   implementor?: string;
 }
 
+/** One thing that was said, planned or run. */
+export interface NewEntry {
+  /** What the user typed, the agent's whole todo list, or a shell call that has ended. */
+  kind: "command" | "plan" | "prompt";
+  /** The prompt or the command. For a plan, one item a line, such as `[completed] Parse`. */
+  text: string;
+  /** When it happened, in Unix seconds; now if left out. */
+  at_epoch_s?: number | null;
+  /** Your own id for it. If the session has this kind and key already, nothing changes. */
+  key?: string | null;
+  /** How a command ended; unknown if left out. */
+  outcome?: "failed" | "succeeded" | "unknown" | null;
+  /** What a command printed. */
+  output?: string | null;
+  /** The folder that a command began in; else the top. */
+  cwd?: string | null;
+}
+
 /** A measurable goal in the notebook, which is not a goal of the work family. */
 export interface NotebookGoal {
   /** What was amiss, but did not stop the call. */
@@ -4383,6 +4427,12 @@ export interface RecentCalls {
   calls: ListedCall[];
   /** True if there are older calls. */
   truncated: boolean;
+}
+
+/** What the journal now holds. */
+export interface Recorded {
+  /** Each entry's id, in the order given. */
+  entry_ids: string[];
 }
 
 /** Where the recording of a stream stands. */
@@ -5028,6 +5078,7 @@ export const METHODS: Record<
   "chain.record": { isRead: false, paramsBytes: [["native_references", "opaque"]] },
   "chain.release": { isRead: false },
   "chain.close": { isRead: false },
+  "journal.record": { isRead: false },
   "journal.list": { isRead: true },
   "journal.forget": { isRead: false },
   "resume": { isRead: true },

@@ -1,135 +1,159 @@
-"""What the hook does at each moment of a session.
+"""What the hook does at each moment of a session. An action gives the JSON to reply with, if any.
 
-An action gives the JSON value to reply with, if any. Each imports what it needs only when it is
-sure to need it, because the host waits for every prompt and every command.
+The notebook's readers are loaded only if a step has a command, since the host waits for each event.
 """
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from lifeloop.agents.occasion import Occasion
-from lifeloop.agents.scratch import editing
-from lifeloop.agents.session_notes import MAX_REMEMBERED, SessionNotes
-from lifeloop.hosts.hook_contract import Moment, ShellCall
-from lifeloop.notebook import watching
+from lifeloop.agents.session_ties import announce
+from lifeloop.core.context import Context
+from lifeloop.hosts.catalog import hooks_of
+from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
+from lifeloop.journal.recording import Recorder
+from lifeloop.journal.sessions import MAX_REMEMBERED, editing_session
+from lifeloop.notebook.watching import has_notebook, plans_with_commands
+from lifeloop.project.locate import Project
 from lifeloop.routing.invoke import call_method
-from lifeloop.system.paths import abspath
+from lifeloop.shell.call import Call
 from lifeloop_protocol.errors import LifeloopError
-
-if TYPE_CHECKING:
-    from lifeloop_protocol.resume import Brief, Kind
+from lifeloop_protocol.notebook.common import InNotebook
+from lifeloop_protocol.notebook.views import HANDOFF, WriteHandoff
+from lifeloop_protocol.resume import RESUME, Brief, Kind, Resume
 
 MAX_CLAIMS_NAMED = 10
 _changes_folder = re.compile(r"(?i)\b(?:cd|chdir|pushd|popd|sl|(?:set|push|pop)-location)\b").search
 
 
-def brief_for(occasion: Occasion, kinds: "tuple[Kind, ...] | None" = None) -> "Brief":
-    from lifeloop_protocol.resume import RESUME, Resume
+class SessionEvent(Struct, frozen=True, kw_only=True):
+    """One hook event, with all that is known of its session."""
 
+    context: Context
+    request: HookRequest
+    host: str
+    event: HookEvent
+    # The checkout that the session is in now, and the one that it began in.
+    project: Project
+    started_in: Project
+    started_at_epoch_s: float
+    # Where the shell was before this event, if that is known.
+    previous_cwd: str | None = None
+    # The name under which the session works on the project's goals, if it does.
+    agent_id: str | None = None
+
+    @property
+    def dialect(self) -> HookDialect:
+        return hooks_of(self.host)
+
+    @property
+    def checkouts(self) -> list[Project]:
+        """Those whose notebooks may hold the session's plans."""
+        return list(dict.fromkeys([self.project, self.started_in]))
+
+    @property
+    def recorder(self) -> Recorder | None:
+        """None if the journal is off, or the event names no session."""
+        if self.context.settings.keeps_journal and self.event.session_id:
+            return Recorder(self.context, self.project, self.event.session_id)
+        return None
+
+    def notebook_in(self, checkout: Project) -> InNotebook:
+        return InNotebook(project=checkout.checkout, spec=self.request.spec)
+
+
+def brief_for(at: SessionEvent, kinds: tuple[Kind, ...] | None = None) -> Brief:
     request = Resume(
-        project=occasion.project.checkout,
-        spec=occasion.spec,
-        session_id=occasion.event.session_id,
-        agent_id=occasion.agent_id,
+        project=at.project.checkout,
+        spec=at.request.spec,
+        session_id=at.event.session_id,
+        agent_id=at.agent_id,
         kinds=kinds,
-        max_chars=occasion.dialect.max_context_chars,
-        max_bytes=occasion.dialect.max_context_bytes,
+        max_chars=at.dialect.max_context_chars,
+        max_bytes=at.dialect.max_context_bytes,
     )
-    return call_method(occasion.context, RESUME, request)
+    return call_method(at.context, RESUME, request)
 
 
-def _record_prompt(occasion: Occasion) -> None:
-    event = occasion.event
-    if event.session_id and event.prompt:
-        from lifeloop.journal.recording import record_prompt
-
-        record_prompt(occasion.context, occasion.project, event.session_id, event.prompt)
+def _record_prompt(at: SessionEvent) -> None:
+    if (recorder := at.recorder) and at.event.prompt and at.event.prompt.strip():
+        recorder.record(recorder.prompt(at.event.prompt, at.request.at_epoch_s))
 
 
-def _announce_call(occasion: Occasion) -> None:
-    event = occasion.event
-    if event.session_id and event.our_tool_call:
-        from lifeloop.agents.announcements import announce
-
-        announce(occasion.context, occasion.project, event.our_tool_call, event.session_id)
+def _announce_call(at: SessionEvent) -> None:
+    if at.event.session_id and at.event.our_tool_call:
+        announce(at.context, at.project, at.event.our_tool_call, at.event.session_id)
 
 
-def _record_tool(occasion: Occasion) -> None:
-    context, event = occasion.context, occasion.event
-    if not (event.session_id and (event.plan or event.shell_call)):
-        return
-    from lifeloop.journal.recording import record_command, record_plan
-
-    if event.plan and not event.sub_agent_id:  # A sub-agent's list is not the session's plan.
-        record_plan(context, occasion.project, event.session_id, event.plan)
-    if event.shell_call:
-        call = _with_its_folder(occasion, event.shell_call)
+def _record_tool(at: SessionEvent) -> None:
+    event, recorder = at.event, at.recorder
+    # A sub-agent's list is not the session's plan.
+    if recorder and event.plan and not event.sub_agent_id:
+        recorder.change_plan(event.plan, at.request.at_epoch_s)
+    if event.session_id and event.shell_call:
+        call = _with_its_folder(at, event.shell_call)
         try:
-            record_command(context, occasion.project, event.session_id, call)
+            if recorder:
+                recorder.record(recorder.call(call))
         finally:  # A damaged journal need not cost a proof.
-            _prove_steps(occasion, event.session_id, call)
+            if call.outcome != "failed":
+                _prove_steps(at, call)
 
 
-def _with_its_folder(occasion: Occasion, call: ShellCall) -> ShellCall:
+def _with_its_folder(at: SessionEvent, call: Call) -> Call:
     """The event says where the shell is now. If the line moved it, it began where it was before."""
     if call.cwd:
         return call
     if _changes_folder(call.command):
-        return replace(call, cwd=occasion.previous_cwd or occasion.project.checkout)
-    return replace(call, cwd=abspath(occasion.event.cwd or "."))
+        return replace(call, cwd=at.previous_cwd or at.project.checkout)
+    return replace(call, cwd=at.event.cwd or at.request.folder)
 
 
-def _prove_steps(occasion: Occasion, session_id: str, call: ShellCall) -> None:
-    if call.outcome == "failed":
-        return
-    for keeper in occasion.checkouts:
-        if plan_ids := watching.plans_awaiting(keeper, occasion.spec, call.command):
-            from lifeloop.routing.neighbours import NEIGHBOURS
+def _prove_steps(at: SessionEvent, call: Call) -> None:
+    for checkout in at.checkouts:
+        if plan_ids := plans_with_commands(checkout, at.request.spec, call.command):
+            from lifeloop.notebook.unasked import prove_steps
 
-            seen = watching.SeenCall(call, session_id, worked_in=occasion.project)
-            watching.prove_by(NEIGHBOURS, occasion.context, keeper, occasion.spec, plan_ids, seen)
+            prove_steps(at.context, at.notebook_in(checkout), plan_ids, call, at.project)
 
 
-def _brief_sub_agent(occasion: Occasion) -> object:
-    brief = brief_for(occasion, kinds=("requirement", "prompt"))
-    return occasion.dialect.add_context(occasion.event, brief.text) if brief.items else None
+def _brief_sub_agent(at: SessionEvent) -> object:
+    brief = brief_for(at, kinds=("requirement", "prompt"))
+    return at.dialect.add_context(at.event, brief.text) if brief.items else None
 
 
-def _end_turn(occasion: Occasion) -> object:
-    event = occasion.event
-    if event.session_id and event.turn_began_with:
-        from lifeloop.journal.recording import retract_stop_reason
-
+def _end_turn(at: SessionEvent) -> object:
+    if (recorder := at.recorder) and at.event.turn_began_with:
         with suppress(LifeloopError, OSError):  # A damaged journal need not cost the reminder.
-            retract_stop_reason(
-                occasion.context, occasion.project, event.session_id, event.turn_began_with
-            )
-    return _send_back_if_unproven(occasion)
+            recorder.retract_stop_reason(at.event.turn_began_with)
+    return _send_back_if_unproven(at)
 
 
-def _send_back_if_unproven(occasion: Occasion) -> object:
+def _send_back_if_unproven(at: SessionEvent) -> object:
     """Refuse a stop, once for each step that this session has claimed and not proven."""
-    context, event = occasion.context, occasion.event
+    context, event = at.context, at.event
     if event.was_sent_back or event.sub_agent_id or not context.settings.sends_back:
         return None
-    if not event.session_id:
+    plans = {each: plans_with_commands(each, at.request.spec) for each in at.checkouts}
+    if not (event.session_id and any(plans.values())):
         return None
+    from lifeloop.notebook.unasked import claims_in
+
     claims = [
         claim
-        for keeper in occasion.checkouts
-        for claim in watching.unproven_claims(context, keeper, occasion.spec)
-        if claim.may_be_of(event.session_id, since_epoch_s=occasion.started_at_epoch_s)
+        for checkout, plan_ids in plans.items()
+        for claim in claims_in(context, at.notebook_in(checkout), plan_ids)
+        if claim.may_be_of(event.session_id, since_epoch_s=at.started_at_epoch_s)
     ]
     if not claims:
         return None
-    with editing(context, SessionNotes, event.session_id) as notes:
-        claims = [claim for claim in claims if claim.key not in notes.reminded_of]
-        notes.reminded_of += [claim.key for claim in claims]
-        del notes.reminded_of[: -max(MAX_REMEMBERED, len(claims))]
+    with editing_session(context, event.session_id) as session:
+        claims = [claim for claim in claims if claim.key not in session.reminded_of]
+        session.reminded_of += [claim.key for claim in claims]
+        del session.reminded_of[: -max(MAX_REMEMBERED, len(claims))]
     if not claims:
         return None
     lines = [
@@ -138,23 +162,19 @@ def _send_back_if_unproven(occasion: Occasion) -> object:
         "Run each command on its own; a pass proves its step. If one cannot pass, set the step back"
         " to in_progress and tell the user.",
     ]
-    return occasion.dialect.send_back(event, "\n".join(lines))
+    return at.dialect.send_back(event, "\n".join(lines))
 
 
-def _write_handoff(occasion: Occasion) -> None:
-    for project in occasion.checkouts:
-        if watching.has_notebook(project, occasion.spec):
-            from lifeloop_protocol.notebook.views import HANDOFF, WriteHandoff
-
+def _write_handoff(at: SessionEvent) -> None:
+    for checkout in at.checkouts:
+        if has_notebook(checkout, at.request.spec):
             request = WriteHandoff(
-                project=project.checkout,
-                spec=occasion.spec,
-                last_session_id=occasion.event.session_id,
+                project=checkout.checkout, spec=at.request.spec, last_session_id=at.event.session_id
             )
-            call_method(occasion.context, HANDOFF, request)
+            call_method(at.context, HANDOFF, request)
 
 
-ACTIONS: dict[Moment, Callable[[Occasion], object]] = {
+ACTIONS: dict[Moment, Callable[[SessionEvent], object]] = {
     "prompt": _record_prompt,
     "before_our_tool": _announce_call,
     "after_tool": _record_tool,

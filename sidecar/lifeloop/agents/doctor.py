@@ -13,7 +13,6 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lifeloop.agents.firings import last_firings
 from lifeloop.agents.setup.edits import MAX_SETTINGS_BYTES
 from lifeloop.agents.setup.scope import HOW_TO_GET_SH, Scope
 from lifeloop.agents.trials import Installation, TrialFailed, Trials
@@ -21,6 +20,7 @@ from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.core.extras import install_command
 from lifeloop.hosts.catalog import HOSTS, setup_of
+from lifeloop.journal.sessions import latest_sessions
 from lifeloop.project.git_layout import upward
 from lifeloop.project.locate import Project
 from lifeloop.storage.files import read_text
@@ -203,9 +203,13 @@ class _Examination:
 
     def _firings(self, state_dir: str, scopes: list[Scope]) -> Finding:
         fired: dict[str, float] = {}
-        with suppress(OSError):  # The check of the state folder reports it.
-            of_hooks = Context(replace(self.context.settings, state_dir=state_dir))
-            fired = last_firings(of_hooks, self.project, self.host)
+        for session in latest_sessions(
+            Context(replace(self.context.settings, state_dir=state_dir))
+        ):
+            for name, at_s in session.fired.get(self.project.repository, {}).items():
+                host, _, event = name.partition(" ")
+                if host == self.host:
+                    fired[event] = max(at_s, fired.get(event, 0))
         if not fired:
             detail = "No hook has fired in this project yet."
             return Finding("fired", "note", detail, " ".join(self.setup.next_steps))

@@ -1,27 +1,35 @@
-"""Answers one hook event. The host's own words end at its dialect: here there are only moments."""
+"""The method that answers a hook event. It is in no table, so only the hook's door reaches it.
 
+Invariants: the event's time, folder and variables come with the request, and none is read from
+this process; and the host's own words end at its dialect, so that here there are only moments.
+"""
+
+import hashlib
 import os
-from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from lifeloop.agents.actions import ACTIONS, brief_for
-from lifeloop.agents.firings import note_firing
-from lifeloop.agents.occasion import Occasion
-from lifeloop.agents.scratch import editing
-from lifeloop.agents.session_notes import HeldLease, SessionNotes
-from lifeloop.agents.whereabouts import locate_session
+from lifeloop.agents.actions import ACTIONS, SessionEvent, brief_for
+from lifeloop.agents.session_ties import renew_leases, take_due_leases
+from lifeloop.core.binding import Route
 from lifeloop.core.context import Context
-from lifeloop.evidence.known_transcripts import remember_transcript
-from lifeloop.hosts.catalog import DEFAULT_HOST, hooks_of
-from lifeloop.hosts.hook_contract import HookDialect
-from lifeloop.hosts.identify import host_of_payload
-from lifeloop.system.paths import abspath, expanduser, join_path
+from lifeloop.hosts.catalog import hooks_of, host_of_event
+from lifeloop.hosts.hook_contract import HookEvent, HookRequest
+from lifeloop.journal.sessions import (
+    MAX_REMEMBERED,
+    HeldLease,
+    Seen,
+    Session,
+    editing_session,
+    read_session,
+)
+from lifeloop.project.git_layout import superproject_of
+from lifeloop.project.locate import Project, find_project
 from lifeloop.system.shell import safe_from_the_shell
-from lifeloop_protocol.errors import LifeloopError
+from lifeloop_protocol.errors import LifeloopError, NotFound
+from lifeloop_protocol.method import Method, Result
 
 # Set by `doctor`, whose trial event must leave no trace.
 TRIAL_VARIABLE = "LIFELOOP_TRIAL"
@@ -30,123 +38,151 @@ END_DEADLINE_S = 1.2
 # A handoff or a renewal can be made next time, but what the journal misses is lost.
 HANDOFF_WAIT_S = RENEWAL_WAIT_S = 0.4
 JOURNAL_WAIT_S = 4
-# Hooks of release 0.1.0 name no host, and were given this much.
-_UNKNOWN_HOST_CHARS, _UNKNOWN_HOST_BYTES = 9000, 10_000
+# Two hooks that a host runs for one event start within this time of each other.
+SAME_EVENT_S = 15
+
+# For what may fail without costing the agent its brief, as on a read-only state folder.
+_best_effort = partial(suppress, LifeloopError, OSError, ValueError)
 
 
-class Installed(Struct, frozen=True, kw_only=True):
-    """What the hook's own command line says."""
-
-    host: str | None
-    spec: str
-    # Whether it is the user's hook, and not the project's.
-    is_users: bool
+class HookReply(Result, frozen=True, kw_only=True):
+    # The JSON value for the host, or None if there is nothing to say.
+    value: object = None
 
 
-def answer_event(
-    context: Context,
-    installed: Installed,
-    encoded: bytes,
-    shorten_deadline: Callable[[float], None],
-) -> object:
-    """The JSON value to print, or None if there is nothing to say."""
-    # PowerShell may put a BOM before what it pipes.
-    reply = _reply_to(context, installed, encoded.removeprefix(BOM_UTF8), shorten_deadline)
-    return safe_from_the_shell(reply) if reply else None
-
-
-def _reply_to(
-    context: Context,
-    installed: Installed,
-    encoded: bytes,
-    shorten_deadline: Callable[[float], None],
-) -> object:
-    host = installed.host or host_of_payload(encoded)
-    dialect = hooks_of(host) if host else _dialect_of_unknown_host()
-    event = dialect.read_event(encoded)
+def answer_event(context: Context, request: HookRequest) -> HookReply:
+    host = request.host or host_of_event(request.event)
+    event = hooks_of(host).read_event(request)
     if event is None:
-        return None
+        return HookReply()
     if event.moment == "session_end":
-        shorten_deadline(END_DEADLINE_S)
+        context.shorten_deadline(END_DEADLINE_S)
     is_handoff = event.moment in ("before_compaction", "session_end")
+    usual_patience_s = context.patience_s
     context.patience_s = HANDOFF_WAIT_S if is_handoff else JOURNAL_WAIT_S
-    is_trial = bool(os.environ.get(TRIAL_VARIABLE))
-    whereabouts = locate_session(context, event, remember=not is_trial)
-    occasion = Occasion(
-        context=context,
-        dialect=dialect,
-        event=event,
-        spec=installed.spec,
-        project=whereabouts.now_in,
-        started_in=whereabouts.started_in,
-        started_at_epoch_s=whereabouts.started_at_epoch_s,
-    )
-    if is_trial:
-        return dialect.add_context(event, brief_for(occasion).text)
-    with _at_best():
-        note_firing(context, occasion.project, host or DEFAULT_HOST, event.name)
-    with _at_best():
-        _note_transcript(occasion)
-    return _act_once(occasion, encoded, by_user_hook=installed.is_users)
+    try:
+        reply = _reply_to(_locate(context, request, host, event))
+    finally:
+        context.patience_s = usual_patience_s
+    return HookReply(value=safe_from_the_shell(reply) if reply else None)
 
 
-def _act_once(occasion: Occasion, encoded: bytes, *, by_user_hook: bool) -> object:
-    context, event = occasion.context, occasion.event
+HOOK = Route(Method("hook", HookRequest, HookReply, "write"), answer_event)
+
+
+def _reply_to(at: SessionEvent) -> object:
+    context, request, event = at.context, at.request, at.event
+    if request.variables.get(TRIAL_VARIABLE):
+        return at.dialect.add_context(event, brief_for(at).text)
     is_due_a_brief = event.wants_brief != "no"
     due_leases: list[HeldLease] = []
-    if event.session_id:
-        with _at_best(), editing(context, SessionNotes, event.session_id) as notes:
-            if notes.is_echo(encoded, by_user_hook=by_user_hook, now_s=context.clock()):
+    with _best_effort(), editing_session(context, event.session_id or "") as session:
+        fired = session.fired.setdefault(at.project.repository, {})
+        fired[f"{at.host} {event.name}"] = request.at_epoch_s
+        if event.session_id:
+            _note_place(session, at)
+            if _is_echo(session, request):
                 return None
-            previous_cwd = notes.move_shell(event)
-            occasion = replace(occasion, previous_cwd=previous_cwd, agent_id=notes.agent_id)
-            is_due_a_brief = notes.is_due_a_brief(event)
+            at = replace(at, previous_cwd=_move_shell(session, event), agent_id=session.agent_id)
+            if event.wants_brief == "once":
+                is_due_a_brief = session.briefed_under != event.context_mark
             if is_due_a_brief:
-                notes.briefed_under = event.context_mark
+                session.briefed_under = event.context_mark
             if event.moment != "session_end":
-                due_leases = notes.take_due_leases(context.clock())
+                due_leases = take_due_leases(session, context.clock())
     try:
-        return _act(occasion, is_due_a_brief=is_due_a_brief)
+        return _act(at, is_due_a_brief=is_due_a_brief)
     finally:  # Last, so that a busy goal cannot cost the journal an entry.
         if event.session_id and due_leases:
-            from lifeloop.agents.held_leases import renew_leases
-
             context.patience_s = RENEWAL_WAIT_S
-            with _at_best():
+            with _best_effort():
                 renew_leases(context, event.session_id, due_leases)
 
 
-def _act(occasion: Occasion, *, is_due_a_brief: bool) -> object:
-    event = occasion.event
-    action = ACTIONS.get(event.moment)
+def _act(at: SessionEvent, *, is_due_a_brief: bool) -> object:
+    action = ACTIONS.get(at.event.moment)
     if not is_due_a_brief:
-        return action(occasion) if action else None
+        return action(at) if action else None
     try:
         # Before the action, so that a session's first prompt does not hide the session before it.
-        return occasion.dialect.add_context(event, brief_for(occasion).text)
+        return at.dialect.add_context(at.event, brief_for(at).text)
     finally:
-        with _at_best():
+        with _best_effort():
             if action:
-                action(occasion)
+                action(at)
 
 
-@contextmanager
-def _at_best() -> Iterator[None]:
-    """For what may fail without costing the agent its brief, as on a read-only state folder."""
-    with suppress(LifeloopError, OSError, ValueError):
-        yield
+def _locate(context: Context, request: HookRequest, host: str, event: HookEvent) -> SessionEvent:
+    """Find the event's project.
 
+    A session keeps the one that it began in, wherever its shell wanders: into a submodule, another
+    repository, or a folder that has since been removed. It does follow a move into another checkout
+    of that project.
+    """
+    known = read_session(context, None if event.is_new else event.session_id)
+    first, last = _project_at(known.started_in), _project_at(known.last_in)
+    cwd = event.cwd or request.folder
+    home = _project_at(event.start_folder) or first or last or _guess_home(cwd)
 
-def _dialect_of_unknown_host() -> HookDialect:
-    return replace(
-        hooks_of(DEFAULT_HOST),
-        max_context_chars=_UNKNOWN_HOST_CHARS,
-        max_context_bytes=_UNKNOWN_HOST_BYTES,
+    def within_home(project: Project | None) -> Project | None:
+        return project if project and project.repository == home.repository else None
+
+    return SessionEvent(
+        context=context,
+        request=request,
+        host=host,
+        event=event,
+        project=within_home(_project_at(cwd)) or within_home(last) or home,
+        started_in=within_home(first) or home,
+        started_at_epoch_s=known.started_at_epoch_s or request.at_epoch_s,
     )
 
 
-def _note_transcript(occasion: Occasion) -> None:
-    event, project = occasion.event, occasion.project
-    if event.session_id and event.transcript:
-        path = join_path(event.cwd or project.checkout, expanduser(event.transcript))
-        remember_transcript(occasion.context, project, event.session_id, abspath(path))
+def _project_at(folder: str | None) -> Project | None:
+    with suppress(NotFound):
+        return find_project(folder) if folder else None
+    return None
+
+
+def _guess_home(cwd: str) -> Project:
+    """For a session first seen here. A submodule without notes gives way to a parent with some."""
+    here = project = find_project(cwd)
+    while not os.path.isdir(project.main.notebooks_root):
+        outer = superproject_of(project.checkout)
+        if outer is None:
+            return here
+        project = find_project(outer)
+    return project
+
+
+def _note_place(session: Session, at: SessionEvent) -> None:
+    session.repository = at.project.repository
+    session.started_in, session.last_in = at.started_in.checkout, at.project.checkout
+    session.started_at_epoch_s = at.started_at_epoch_s
+    if at.event.transcript:
+        session.transcripts[session.repository] = at.event.transcript
+
+
+def _is_echo(session: Session, request: HookRequest) -> bool:
+    """Whether the other of the user's hook and the project's has taken this very event."""
+    seen = Seen(
+        hashlib.sha256(request.event).hexdigest()[:16], request.at_epoch_s, request.is_users
+    )
+    recent = [each for each in session.answered if seen.at_s - each.at_s < SAME_EVENT_S]
+    session.answered = recent[-MAX_REMEMBERED:]
+    for each in session.answered:
+        if each.digest == seen.digest and each.by_user_hook != seen.by_user_hook:
+            session.answered.remove(each)
+            return True
+    session.answered.append(seen)
+    return False
+
+
+def _move_shell(session: Session, event: HookEvent) -> str | None:
+    """Note where the shell is now, and give where it was before."""
+    agent = event.sub_agent_id or ""
+    before = session.folders.pop(agent, None) or session.folders.get("")
+    if event.cwd:
+        session.folders[agent] = event.cwd
+    session.folders = dict(list(session.folders.items())[-MAX_REMEMBERED:])
+    return before

@@ -1,9 +1,17 @@
 """`lifeloop hook`, and its deadline."""
 
+import os
+from contextlib import suppress
+
+from lifeloop.agents.hook import HOOK
 from lifeloop.cli.agent_flags import read_with_spec
 from lifeloop.cli.output import print_error, print_json, read_stdin
 from lifeloop.cli.parser import Parser
 from lifeloop.core.failures import as_lifeloop_error
+from lifeloop.hosts.catalog import HOSTS
+from lifeloop.hosts.hook_contract import HookRequest
+from lifeloop.routing.invoke import invoke
+from lifeloop.system.paths import abspath
 from lifeloop.system.signals import set_deadline
 from lifeloop_protocol.errors import LimitExceeded, check_limit
 from lifeloop_protocol.limits import MIB
@@ -21,8 +29,6 @@ class _Overdue(BaseException):
 
 def hook(arguments: list[str]) -> int:
     """Answer a coding agent's hook event on stdin: keep its journal, and give it the brief."""
-    from lifeloop.hosts.catalog import HOSTS
-
     example = """echo '{"hook_event_name": "SessionStart", "cwd": "."}' | lifeloop hook"""
     parser = Parser(["hook"], description=hook.__doc__, epilog=f"example:\n  {example}")
     parser.add_argument("--host", choices=sorted(HOSTS), help="The agent that sent it.")
@@ -30,13 +36,19 @@ def hook(arguments: list[str]) -> int:
     try:
         context, given = read_with_spec(parser, arguments)
         _set_deadline(DEADLINE_S)
-        from lifeloop.agents.hook import Installed, answer_event
-
+        context.shorten_deadline = _set_deadline
         event = read_stdin(MAX_EVENT_BYTES)
         check_limit("max_event_bytes", len(event), MAX_EVENT_BYTES, "The event")
-        installed = Installed(host=given.get("host"), spec=given["spec"], is_users="user" in given)
-        answer = answer_event(context, installed, event, _set_deadline)
-        if answer:
+        request = HookRequest(
+            event=event,
+            at_epoch_s=context.clock(),
+            folder=_working_folder(),
+            variables=dict(os.environ),
+            host=given.get("host"),
+            spec=given["spec"],
+            is_users="user" in given,
+        )
+        if answer := invoke(context, HOOK, request).value:
             print_json(answer)
         context.close()  # Here, so that the deadline covers it.
     except _Overdue:
@@ -48,6 +60,12 @@ def hook(arguments: list[str]) -> int:
     finally:
         _set_deadline(0)
     return 0
+
+
+def _working_folder() -> str:
+    with suppress(FileNotFoundError):  # The agent may have removed it.
+        return abspath(".")
+    return "."
 
 
 def _set_deadline(seconds: float) -> None:

@@ -55,7 +55,7 @@ def run_method(route: AnyRoute, arguments: list[str]) -> int:
 
 def users_name(field: str) -> str:
     """The name in which a person acts if they leave out the flag for `field`."""
-    from lifeloop.hosts.identify import session_of_shell
+    from lifeloop.hosts.catalog import session_of_shell
     from lifeloop.project.user import user_name
 
     # An agent must not come to act in its user's name merely by leaving a flag out.

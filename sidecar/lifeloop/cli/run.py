@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from lifeloop.cli.output import STDERR, print_bytes, print_json
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
-from lifeloop.journal.runs import Recording
-from lifeloop.routing.neighbours import NEIGHBOURS
+from lifeloop.proof.runs import Recording
 from lifeloop.system.relay import Relay, end_as
 from lifeloop_protocol.limits import KIB
 
@@ -23,7 +22,7 @@ _UNQUOTED = "Put the command's words after `--`, unquoted, as in: lifeloop run -
 def run_and_record(context: Context, command: Sequence[str]) -> int:
     recording = None
     with _warning_of_failure():
-        recording = Recording(context, NEIGHBOURS, command)
+        recording = Recording(context, command)
     status, output_end = _run_through(command)
     if recording:
         with _warning_of_failure():

@@ -10,6 +10,8 @@ from lifeloop_protocol.resume import BriefItem, Kind
 
 MAX_DAMAGE_ITEMS = 5
 MAX_DAMAGE_CHARS = 300
+# How an item's label ends in a brief that draws on an earlier session.
+OF_EARLIER_SESSION, OF_THIS_SESSION = ", earlier session", ", this session"
 
 
 class BriefDraft:

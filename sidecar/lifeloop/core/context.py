@@ -6,15 +6,14 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from lifeloop.config import Settings
-from lifeloop.core.burst import Burst
 from lifeloop.core.clock import Clock, system_clock
 
 T = TypeVar("T")
 _to_close: "ContextVar[list[Context] | None]" = ContextVar("to_close", default=None)
 
 
-def _no_progress(label: str) -> None:
-    """Nobody is watching."""
+def _ignore(news: object) -> None:
+    """Nobody is listening."""
 
 
 class Context:
@@ -23,13 +22,13 @@ class Context:
         self.limits = settings.limits
         self.clock = clock
         # A long job calls this once for each thing that it has dealt with.
-        self.progress: Callable[[str], None] = _no_progress
+        self.progress: Callable[[str], None] = _ignore
+        # Whoever finds out how few seconds the caller will wait says so, to a door with a deadline.
+        self.shorten_deadline: Callable[[float], None] = _ignore
         # If set, no wait for a notebook or a database is longer than this. Hooks cannot wait long.
         self.patience_s: float | None = None
         # False in a one-shot command, whose memory ends with its one request.
         self.long_lived = False
-        # Set for the requests that a sidecar runs inline, one at a time.
-        self.burst: Burst | None = None
         self.closers: list[Callable[[], None]] = []
         self._shared: dict[object, Any] = {}
         if (contexts := _to_close.get()) is not None:

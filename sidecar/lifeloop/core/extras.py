@@ -8,7 +8,7 @@ from lifeloop_protocol.errors import MissingExtra
 
 _MODULES = {
     "mcp": ("mcp",),
-    "postgres": ("psycopg", "psycopg_pool"),
+    "postgres": ("psycopg",),
     "proxy": ("httpx", "httpx_sse", "starlette", "uvicorn"),
 }
 

@@ -4,7 +4,8 @@ A host's folder holds `hooks.py`, `setup.py` and `log.py`. Each is imported only
 for, so a hook pays for one file of one host.
 """
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
@@ -15,10 +16,12 @@ if TYPE_CHECKING:
 
 # Each host's name on the command line, and its folder.
 HOSTS = {"codex": "codex", "claude-code": "claude_code", "gemini": "gemini", "opencode": "opencode"}
-# A hook that names no host was installed by 0.1.0, whose hosts all speak as this one does.
+# How an event is read that names no host, and bears no host's marks.
 DEFAULT_HOST = "claude-code"
 # These write logs that can be cited, and have nothing to set up.
 _LOG_ONLY = {"crewhaus": "crewhaus"}
+# For a host whose plugin, or a user whose script, can name the session itself.
+SESSION_VARIABLE = "LIFELOOP_SESSION_ID"
 
 
 def hooks_of(host: str) -> "HookDialect":
@@ -32,6 +35,28 @@ def setup_of(host: str) -> "HostSetup":
 def log_formats() -> "Iterator[LogFormat]":
     for folder in (_LOG_ONLY | HOSTS).values():
         yield _part(folder, "log").LOG_FORMAT
+
+
+def host_of_event(encoded: bytes) -> str:
+    """The host that sent an event to a bare `lifeloop hook`."""
+    return next((host for host in HOSTS if hooks_of(host).recognizes(encoded)), DEFAULT_HOST)
+
+
+def session_of_shell() -> str | None:
+    """The session of the agent that started this process. With one inside another, who can say?"""
+    variables = [SESSION_VARIABLE, *(hooks_of(host).session_variable for host in HOSTS)]
+    named = {os.environ.get(variable) for variable in variables if variable} - {None, ""}
+    return named.pop() if len(named) == 1 else None
+
+
+def session_of_call(meta: Mapping[str, Any]) -> str | None:
+    """The session that an MCP call's `_meta` names."""
+    return next(filter(None, (hooks_of(host).session_of_call(meta) for host in HOSTS)), None)
+
+
+def daily_tool_meta() -> dict[str, Any]:
+    """The `_meta` that keeps a tool in every host's sight."""
+    return {key: value for host in HOSTS for key, value in hooks_of(host).daily_tool_meta.items()}
 
 
 def _part(folder: str, module: str) -> Any:

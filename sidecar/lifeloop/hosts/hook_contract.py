@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from lifeloop.system.shell import Shell
-from lifeloop_protocol.evidence import Outcome
+from lifeloop.shell.call import Call
+from lifeloop.system.paths import HOME_VARIABLE, join_path, normpath, spelled
+from lifeloop_protocol.method import Params
 
 # The points in a session at which we act.
 Moment = Literal[
@@ -22,20 +23,26 @@ Moment = Literal[
 PlanStatus = Literal["pending", "in_progress", "completed", "cancelled"]
 
 
-class ShellCall(Struct, frozen=True, kw_only=True):
-    """A shell command that has ended."""
+class HookRequest(Params, frozen=True, kw_only=True):
+    """One event, with all that its hook's process knows. Whoever answers it looks nowhere else."""
 
-    # The id that the host's log gives it, or else any that is unique in the session.
-    call_id: str
-    command: str
-    shell: Shell = "sh"
-    outcome: Outcome
-    output: str = ""
-    # The folder that it began in. None if the host tells only where its shell is afterwards.
-    cwd: str | None = None
-    duration_s: float | None = None
-    # Whether the host saw tests fail, though the line as a whole succeeded.
-    hid_failure: bool = False
+    # As the host sent it.
+    event: bytes
+    at_epoch_s: float
+    # The hook's working folder and its variables.
+    folder: str
+    variables: dict[str, str] = {}
+    # What its command line says: the host, the notebook, and whether it is the user's own hook.
+    host: str | None = None
+    spec: str = "default"
+    is_users: bool = False
+
+    def path(self, named: str, within: str | None = None) -> str:
+        """The absolute form of a path that the event names."""
+        home = self.variables.get(HOME_VARIABLE)
+        if home and (named == "~" or named.startswith("~/")):
+            named = spelled(home) + named[1:]
+        return normpath(join_path(within or self.folder, named))
 
 
 class PlanItem(Struct, frozen=True, kw_only=True):
@@ -64,6 +71,7 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     moment: Moment
     # The host's own name for the event, which a reply may have to repeat.
     name: str
+    # This and the other paths are absolute.
     cwd: str | None
     # In a sub-agent, still the id of the session that started it.
     session_id: str | None
@@ -83,7 +91,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
 
     # The words of a prompt, if a person typed them.
     prompt: str | None = None
-    shell_call: ShellCall | None = None
+    # Its `cwd` is None if the host tells only where its shell is afterwards.
+    shell_call: Call | None = None
     plan: PlanChange | None = None
     our_tool_call: OurToolCall | None = None
     # At a stop: whether a hook has sent the agent back already in this turn.
@@ -96,7 +105,7 @@ class HookDialect(Struct, frozen=True, kw_only=True):
     # Whether a payload is surely this host's. It is asked only when the hook names no host.
     recognizes: Callable[[bytes], bool]
     # Gives None for an event that we do not act on, and raises InvalidParams for a malformed one.
-    read_event: Callable[[bytes], HookEvent | None]
+    read_event: Callable[[HookRequest], HookEvent | None]
     # The JSON values that add some text to the model's context, and that refuse a stop.
     add_context: Callable[[HookEvent, str], object]
     send_back: Callable[[HookEvent, str], object]

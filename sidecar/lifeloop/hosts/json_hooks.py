@@ -1,21 +1,24 @@
 """The events and replies that several hosts share: one JSON object in, and at most one out."""
 
-import re
+import os
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
+from lifeloop.formats.jsonl import without_half_pairs
 from lifeloop.hosts.hook_contract import (
     HookEvent,
+    HookRequest,
     Moment,
     OurToolCall,
     PlanChange,
     PlanItem,
     PlanStatus,
 )
-from lifeloop.system.paths import spelled
+from lifeloop.shell.call import Call
 from lifeloop.system.shell import from_bash
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.method import Path, invalid_params
@@ -28,7 +31,6 @@ _STATUSES: dict[str, PlanStatus] = {
     "cancelled": "cancelled",
     "deleted": "cancelled",
 }
-_HALF_A_PAIR = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 class Payload(Struct, kw_only=True):
@@ -44,16 +46,15 @@ class Payload(Struct, kw_only=True):
     stop_hook_active: bool | None = None
     tool_name: str = ""
     tool_use_id: str = ""
+    duration_ms: float | None = None
     # Left undecoded, since they may be megabytes about a tool that we take no notice of.
     tool_input: Raw = Raw()
     tool_response: Raw = Raw()
 
 
-def decode_payload(encoded: bytes, kind: type[P]) -> P:
-    if _HALF_A_PAIR.search(encoded):  # JavaScript cuts output between surrogates.
-        from lifeloop_protocol.opaque import SURROGATE_ESCAPE
-
-        encoded = SURROGATE_ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], encoded)
+def decode_payload(request: HookRequest, kind: type[P]) -> P:
+    # PowerShell may put a BOM before what it pipes.
+    encoded = without_half_pairs(request.event.removeprefix(BOM_UTF8))
     try:
         return msgspec.json.decode(encoded, type=kind)
     except (ValueError, RecursionError) as error:
@@ -68,23 +69,38 @@ def decode_part(part: Raw) -> Any:
         raise invalid_params(error) from None
 
 
-def event_of(moments: Mapping[str, Moment], payload: Payload) -> HookEvent | None:
+def event_of(
+    moments: Mapping[str, Moment], request: HookRequest, payload: Payload
+) -> HookEvent | None:
     """What these hosts all mean by a payload, if `moments` has its event's name."""
     moment = moments.get(payload.hook_event_name)
     if moment is None:
         return None
     starts = moment == "session_start"
+    cwd = payload.cwd and request.path(from_bash(payload.cwd))
     return HookEvent(
         moment=moment,
         name=payload.hook_event_name,
-        cwd=payload.cwd and spelled(from_bash(payload.cwd)),
+        cwd=cwd,
         session_id=payload.session_id,
-        transcript=payload.transcript_path and spelled(payload.transcript_path),
+        transcript=payload.transcript_path and request.path(payload.transcript_path, cwd),
         is_new=starts and payload.source == "startup",
         sub_agent_id=payload.agent_id,
         # A resumed session still has the brief in its history.
         wants_brief=("once" if payload.source == "resume" else "always") if starts else "no",
         was_sent_back=bool(payload.stop_hook_active),
+    )
+
+
+def ended_call(request: HookRequest, payload: Payload, command: str) -> Call:
+    """What these hosts all tell of a shell call that has just ended."""
+    now_s, took_ms = request.at_epoch_s, payload.duration_ms
+    return Call(
+        call_id=payload.tool_use_id or os.urandom(8).hex(),
+        session_id=payload.session_id or "",
+        command=command,
+        started_at_epoch_s=None if took_ms is None else now_s - took_ms / 1000,
+        ended_at_epoch_s=now_s,
     )
 
 

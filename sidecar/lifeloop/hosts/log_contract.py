@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import Gap
-from lifeloop.formats.shell_programs import script_in
+from lifeloop.shell.programs import script_in
 from lifeloop.system.shell import Shell
 from lifeloop_protocol.evidence import Outcome
 

@@ -1,1 +1,1 @@
-"""The journal family: what the user said, what the plan was, and what ran, in each project."""
+"""What happened in a project: what was said, planned and run, and each session's record."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import count
 
+from msgspec import DecodeError
 from msgspec.structs import astuple
 
 from lifeloop.core.context import Context
@@ -79,7 +80,7 @@ def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
             standing = _standing(tx, entry)
             if standing == "new" or (overwrite and standing == "conflict"):
                 store.put(tx, entry)
-                store.prune(context, tx)
+                store.tidy(context, tx)
                 restored = True
     return restored
 
@@ -93,7 +94,10 @@ def _archived_entries(member: Member) -> Iterator[Entry]:
 
 
 def _standing(tx: Tx, archived: Entry) -> Standing:
-    stored = store.find(tx, store.identity_of(archived))
+    try:
+        stored = store.find(tx, store.identity_of(archived))
+    except DecodeError:  # Ours is damaged.
+        return "conflict"
     if stored is None:
         return "new"
     return "same" if stored == archived else "conflict"

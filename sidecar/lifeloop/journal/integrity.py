@@ -1,14 +1,14 @@
 """The family's part in `check`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import get_args
 
 from msgspec import DecodeError
 from msgspec.structs import astuple
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.journal import details, store
-from lifeloop.journal.run_entries import decode_run
+from lifeloop.journal import store
 from lifeloop.journal.store import Entry
 from lifeloop.storage.sql.cures import (
     failure_as_damage,
@@ -17,16 +17,10 @@ from lifeloop.storage.sql.cures import (
     stray_logs,
 )
 from lifeloop.storage.sql.sqlite import Sqlite
-from lifeloop.storage.sql.transaction import Tx
+from lifeloop.storage.sql.transaction import Tx, checksum_of
 from lifeloop_protocol.errors import StorageFailure
+from lifeloop_protocol.journal import EntryKind
 from lifeloop_protocol.upkeep import Check
-
-_DECODERS: dict[str, Callable[[str], object]] = {
-    "prompt": str,
-    "plan": details.plan_lines,
-    "command": details.command_details,
-    "run": decode_run,
-}
 
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
@@ -51,8 +45,11 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
 def scan(tx: Tx, journal: Sqlite) -> Iterator[Entry | Damage]:
     """Every entry or its damage, in the order of writing."""
     for row in tx.stream(f"SELECT {store.COLUMNS} FROM journal_entries ORDER BY number"):
-        entry = Entry(*row)
-        if problem := problem_of(entry):
+        entry = Entry(*row[:-1])
+        problem = problem_of(entry)
+        if not problem and row[-1] not in (None, checksum_of(row[:-1])):
+            problem = f"The {entry.kind} {entry.entry_id} does not match its checksum"
+        if problem:
             where = f"{journal.name}, session {entry.session_id} of {entry.repository}"
             yield Damage(where, problem, repair_cure(journal))
         else:
@@ -62,12 +59,15 @@ def scan(tx: Tx, journal: Sqlite) -> Iterator[Entry | Damage]:
 def problem_of(entry: Entry) -> str | None:
     if any(isinstance(value, bytes) for value in astuple(entry)):
         return "An entry holds bytes in place of text"
-    if entry.kind not in _DECODERS:
+    if entry.kind not in get_args(EntryKind):
         return f"An entry has the unknown kind {entry.kind!r}"
     if not all(isinstance(each, int) and 0 <= each < 2**47 for each in (entry.at_ms, entry.weight)):
         return f"A {entry.kind}'s time or weight is out of range"
     try:
-        _DECODERS[entry.kind](entry.details)
+        if entry.is_call:
+            entry.call()
+        elif entry.kind == "plan":
+            entry.plan_lines()
     except (DecodeError, RecursionError) as error:
         return f"A {entry.kind} cannot be read ({error})"
     return None

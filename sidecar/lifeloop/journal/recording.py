@@ -1,16 +1,26 @@
-"""What the hooks write into the journal. Each event pays for what this file imports."""
+"""The one way into the journal, for hooks, `lifeloop run` and `journal.record` alike.
+
+Invariant: each text has its secrets blanked here, and is cut to what is kept of it.
+"""
 
 import os
+
+import msgspec
+from msgspec.structs import replace
 
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.formats.secrets import blanked_ends
-from lifeloop.hosts.hook_contract import PlanChange, ShellCall
-from lifeloop.journal import details, store
-from lifeloop.journal.details import CommandDetails, PlanLine
-from lifeloop.journal.store import Entry, EntryKind
+from lifeloop.hosts.hook_contract import PlanChange
+from lifeloop.journal import store
+from lifeloop.journal.store import Entry, PlanLine
+from lifeloop.journal.wording import weight_of
 from lifeloop.project.locate import Project
+from lifeloop.shell.call import Call
+from lifeloop.shell.checks import verdict_of
+from lifeloop.storage.sql.transaction import Tx
 from lifeloop_protocol.errors import printable
+from lifeloop_protocol.journal import EntryKind
 
 MAX_PROMPT_CHARS = 16_000
 MAX_COMMAND_CHARS = 4096
@@ -18,94 +28,97 @@ MAX_OUTPUT_CHARS = 2000
 MAX_PLAN_LINES = 200
 MAX_PLAN_LINE_CHARS = 500
 
-# A line with none of these runs no check, and is not parsed.
-_CHECK_HINTS = (
-    *("test", "check", "lint", "spec", "verify", "build", "make", "tox", "nox", "mypy", "pyright"),
-    *("flake8", "tsc", "jest", "mocha", "clippy", "vet", "unit", "pre-commit", "bats", "rubocop"),
-)
 
+class Recorder:
+    """Makes entries of what one session did in a checkout, and stores them."""
 
-def record_prompt(context: Context, project: Project, session_id: str, text: str) -> None:
-    if not context.settings.keeps_journal or not text.strip():
-        return
-    from lifeloop.journal.wording import weight_of
+    def __init__(self, context: Context, project: Project, session_id: str) -> None:
+        self._context = context
+        self._repository = printable(project.repository)
+        self._checkout = printable(project.checkout)
+        self._session_id = printable(session_id)
 
-    kept = kept_text(text, MAX_PROMPT_CHARS)
-    place = place_of(context, project, session_id, "prompt", os.urandom(8).hex())
-    store.save(context, Entry(*place, kept, weight=weight_of(kept)))
+    def prompt(self, text: str, at_s: float, key: str | None = None) -> Entry:
+        kept = _kept(text, MAX_PROMPT_CHARS)
+        return replace(self._entry("prompt", key, at_s, kept), weight=weight_of(kept))
 
-
-def retract_stop_reason(
-    context: Context, project: Project, session_id: str, turn_began_with: str
-) -> None:
-    """Remove a prompt that came after the one which began the turn: a hook wrote it."""
-    journal = store.database(context)
-    if not (context.settings.keeps_journal and journal.exists()):
-        return
-    prompts = place_of(context, project, session_id, "prompt", "")[:3]
-    with journal.read() as tx:
-        query = f"{store.OF_SESSION} ORDER BY at_ms DESC, number DESC LIMIT 2"
-        latest = store.select(tx, query, *prompts)
-    typed = kept_text(turn_began_with, MAX_PROMPT_CHARS)
-    if [entry.text == typed for entry in latest] == [False, True]:
-        with journal.write("") as tx:
-            store.remove(tx, latest[0])
-
-
-def record_plan(context: Context, project: Project, session_id: str, change: PlanChange) -> None:
-    """Bring the session's one plan up to date."""
-    if not context.settings.keeps_journal:
-        return
-    place = place_of(context, project, session_id, "plan", "")
-    with store.database(context).write("") as tx:
-        earlier = None if change.is_whole else store.find(tx, place[:4])
-        lines = _changed(details.plan_lines(earlier.details) if earlier else [], change)
+    def plan(self, lines: list[PlanLine], at_s: float, key: str | None = None) -> Entry:
+        # Past the limit, what is finished goes first.
+        by_need = sorted(lines, key=lambda line: line.status in ("completed", "cancelled"))
+        needed = set(by_need[:MAX_PLAN_LINES])
+        lines = [
+            replace(line, text=_kept(line.text, MAX_PLAN_LINE_CHARS))
+            for line in lines
+            if line in needed
+        ]
         text = "\n".join(f"[{line.status}] {line.text}" for line in lines)
-        store.put(tx, Entry(*place, text, details=details.encode(lines)))
-        store.prune(context, tx)
+        return replace(self._entry("plan", key, at_s, text), details=_encoded(lines))
+
+    def call(self, call: Call) -> Entry:
+        """A run comes with its secrets blanked, since its record must name the whole command."""
+        command = _kept(call.command, MAX_COMMAND_CHARS)
+        rest = replace(call, call_id="", session_id="", checkout="", output="", is_run=False)
+        if call.is_run:
+            entry = self._entry("run", call.call_id, call.at_s, command)
+            return replace(entry, output=call.output, details=_encoded(rest))
+        rest.command, rest.ended_at_epoch_s = "", None
+        rest.cwd = call.cwd and printable(call.cwd)
+        rest.verdict = verdict_of(call, command, rest.cwd or self._checkout)
+        return replace(
+            self._entry("command", call.call_id or None, call.at_s, command),
+            output=_kept(call.output, MAX_OUTPUT_CHARS),
+            weight=1 if rest.verdict else 0,
+            details=_encoded(rest),
+        )
+
+    def _entry(self, kind: EntryKind, key: str | None, at_s: float, text: str) -> Entry:
+        key = os.urandom(8).hex() if key is None else printable(key)
+        at_ms = milliseconds(at_s)
+        return Entry(self._repository, self._session_id, kind, key, self._checkout, at_ms, text)
+
+    def record(self, *entries: Entry, overwrite: bool = True) -> None:
+        """Store the entries in one commit. Without `overwrite`, those that are known stay."""
+        with store.database(self._context).write("") as tx:
+            for entry in entries:
+                if overwrite or not store.find(tx, store.identity_of(entry)):
+                    self._put(tx, entry)
+
+    def _put(self, tx: Tx, entry: Entry) -> None:
+        store.put(tx, entry)
+        store.tidy(self._context, tx)
+
+    def change_plan(self, change: PlanChange, at_s: float) -> None:
+        """Bring the one plan that a session's hooks keep up to date."""
+        with store.database(self._context).write("") as tx:
+            identity = self._repository, self._session_id, "plan", ""
+            earlier = None if change.is_whole else store.find(tx, identity)
+            lines = {line.item_id: line for line in earlier.plan_lines()} if earlier else {}
+            for item in change.items:
+                item_id = printable(item.item_id)
+                old = lines.get(item_id) or PlanLine(item_id, "", "pending")
+                # An update to an item that was never seen says nothing.
+                if text := old.text if item.text is None else item.text:
+                    lines[item_id] = PlanLine(item_id, text, item.status or old.status)
+            self._put(tx, self.plan(list(lines.values()), at_s, key=""))
+
+    def retract_stop_reason(self, turn_began_with: str) -> None:
+        """Remove a prompt that came after the one which began the turn: a hook wrote it."""
+        journal = store.database(self._context)
+        if not journal.exists():
+            return
+        with journal.read() as tx:
+            query = f"{store.OF_SESSION} ORDER BY {store.NEWEST_FIRST} LIMIT 2"
+            latest = store.select(tx, query, self._repository, self._session_id, "prompt")
+        typed = _kept(turn_began_with, MAX_PROMPT_CHARS)
+        if [entry.text == typed for entry in latest] == [False, True]:
+            with journal.write("") as tx:
+                store.remove(tx, latest[0])
 
 
-def _changed(earlier: list[PlanLine], change: PlanChange) -> list[PlanLine]:
-    lines = {line.item_id: line for line in earlier}
-    for item in change.items:
-        item_id = printable(item.item_id)
-        old = lines.get(item_id) or PlanLine(item_id, "", "pending")
-        text = old.text if item.text is None else kept_text(item.text, MAX_PLAN_LINE_CHARS)
-        if text:  # An update to an item that was never seen says nothing.
-            lines[item_id] = PlanLine(item_id, text, item.status or old.status)
-    # Past the limit, what is finished goes first.
-    by_need = sorted(lines.values(), key=lambda line: line.status in ("completed", "cancelled"))
-    kept = set(by_need[:MAX_PLAN_LINES])
-    return [line for line in lines.values() if line in kept]
-
-
-def record_command(context: Context, project: Project, session_id: str, call: ShellCall) -> None:
-    if not context.settings.keeps_journal:
-        return
-    command = kept_text(call.command, MAX_COMMAND_CHARS)
-    verdict = None
-    if any(hint in command for hint in _CHECK_HINTS):
-        from lifeloop.journal.verdicts import verdict_of
-
-        verdict = verdict_of(command, call, printable(call.cwd or project.checkout))
-    cwd = None if call.cwd is None else printable(call.cwd)
-    about = CommandDetails(
-        call.outcome, cwd, call.duration_s, call.hid_failure, verdict, call.shell
-    )
-    place = place_of(context, project, session_id, "command", printable(call.call_id))
-    output = kept_text(call.output, MAX_OUTPUT_CHARS)
-    weight = 1 if verdict else 0
-    store.save(context, Entry(*place, command, output, weight, details.encode(about)))
-
-
-def place_of(
-    context: Context, project: Project, session_id: str, kind: EntryKind, key: str
-) -> tuple[str, str, EntryKind, str, str, int]:
-    """The first fields of an entry that is made now."""
-    repository, checkout = printable(project.repository), printable(project.checkout)
-    return repository, printable(session_id), kind, key, checkout, milliseconds(context.clock())
-
-
-def kept_text(text: str, max_chars: int) -> str:
+def _kept(text: str, max_chars: int) -> str:
     """As much of a text as is kept. SQLite can store no half of a surrogate pair."""
     return blanked_ends(text, max_chars).encode(errors="replace").decode()
+
+
+def _encoded(details: object) -> str:
+    return msgspec.json.encode(details).decode()

@@ -11,17 +11,17 @@ from msgspec.structs import replace
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
-from lifeloop.evidence.known_sessions import known_session
-from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.formats.markdown_text import code_span
+from lifeloop.journal.reading import runs_of
+from lifeloop.journal.sessions import focus_of, focus_with_body, read_session
 from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
-from lifeloop.notebook.files.session_focus import read_session_foci
-from lifeloop.notebook.handlers.citing import last_failures
+from lifeloop.notebook.handlers.citing import logs_of
 from lifeloop.notebook.handlers.requirements import project_requirements
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
 from lifeloop.project.locate import Project
+from lifeloop.proof.failures import failed_since, known_calls
 from lifeloop.system.paths import relpath
-from lifeloop_protocol.evidence import RUNS_SESSION_ID, Proof
+from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.notebook.plans import Plan, Step
@@ -32,7 +32,6 @@ _REVISION_CHARS = 12
 
 
 def add_notebook(
-    neighbours: Neighbours,
     context: Context,
     draft: BriefDraft,
     checkouts: list[Project],
@@ -62,7 +61,7 @@ def add_notebook(
             _add_focus(draft, there, contents.focus.body, where, request.session_id)
         plans = [plan for plan in contents.plans if not (read and plan in read[0].plans)]
         plans.sort(key=lambda plan: plan.plan_id != contents.focus.active_plan_id)
-        _add_steps(draft, plans, where, _failures(neighbours, there, plans, request.session_id))
+        _add_steps(draft, plans, where, _failures(there, plans, request.session_id))
         read.append(contents)
     # A digest that changes when the notebook does, and not when its folder moves.
     digest = hashlib.sha256(msgspec.json.encode([read, requirements]))
@@ -89,9 +88,12 @@ def _add_focus(
     draft: BriefDraft, notebook: NotebookFolder, body: str, where: str, session_id: str | None
 ) -> None:
     """Add the reader's own focus. `body`, the one in the file, may be another session's."""
-    foci = read_session_foci(notebook) if session_id else []
-    own = next((each for each in foci if each.session_id == session_id), None)
-    author = next((each for each in reversed(foci) if each.body == body), None)
+    context, own, author = notebook.context, None, None
+    if session_id:
+        own = focus_of(context, session_id, notebook.folder)
+        author = (
+            own if own and own.body == body else focus_with_body(context, body, notebook.folder)
+        )
     if own:
         draft.add("focus", f"Now{where}", own.body, rank=-1)
         if author is None:
@@ -99,8 +101,8 @@ def _add_focus(
     elif author is None:
         draft.add("focus", f"Now{where}", body, rank=-1)
     else:
-        reader = known_session(notebook.context, session_id or "")
-        if reader is None or author.at_epoch_s < reader.started_at_epoch_s:
+        began_s = read_session(context, session_id).started_at_epoch_s
+        if not began_s or author.at_epoch_s < began_s:
             label = f"An earlier session's{where}, set {iso_time(author.at_epoch_s)[:16]}Z"
             draft.add("focus", label, body, rank=-1)
 
@@ -152,7 +154,7 @@ def _commands_of(step: Step) -> set[str]:
 
 
 def _failures(
-    neighbours: Neighbours, notebook: NotebookFolder, plans: list[Plan], session_id: str | None
+    notebook: NotebookFolder, plans: list[Plan], session_id: str | None
 ) -> dict[str, float]:
     """When each proven step's command failed, if that is the last that is known of it."""
     proven = [step for plan in plans for step in plan.steps if step.status == "proven"]
@@ -166,8 +168,14 @@ def _failures(
     proofs = [proof for step in proven for proof in step.proofs]
     proofs.sort(key=lambda proof: proof.verified_at, reverse=True)
     session_ids = [session_id, *(proof.session_id for proof in proofs)]
-    logged = [each for each in session_ids if each and each != RUNS_SESSION_ID]
-    return last_failures(neighbours, notebook, proven_at, logged)
+    runs = runs_of(notebook.context, notebook.project)
+    since_s = min(proven_at.values())
+    calls = known_calls(logs_of(notebook), runs, filter(None, session_ids), since_s)
+    return {
+        command: failure.at_s
+        for command, at_s in proven_at.items()
+        if (failure := failed_since(notebook.project, calls, command, at_s))
+    }
 
 
 def _has_failed_since(step: Step, failures: dict[str, float]) -> bool:

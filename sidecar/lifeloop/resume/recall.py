@@ -9,7 +9,7 @@ from lifeloop.core.binding import Route
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.formats.search_words import TOKENIZER, searchable
-from lifeloop.journal import recall as journal
+from lifeloop.journal import reading as journal
 from lifeloop.notebook.recall import passages
 from lifeloop.project.locate import find_project
 from lifeloop.resume.search_terms import excerpt_of, fts_query, looser, terms_of

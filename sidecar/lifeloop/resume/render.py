@@ -3,10 +3,9 @@
 from collections import Counter
 from typing import get_args
 
-from lifeloop.core.brief_contract import BriefDraft
+from lifeloop.core.brief_contract import OF_EARLIER_SESSION, BriefDraft
 from lifeloop.formats.javascript import length
 from lifeloop.formats.markdown_text import code_block, inline, verbatim
-from lifeloop.formats.session_labels import OF_EARLIER_SESSION
 from lifeloop.resume.budget import choose
 from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
 

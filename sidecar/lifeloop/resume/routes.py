@@ -1,15 +1,13 @@
 """`resume`: asks each family for its items, and lays them out."""
 
-from functools import partial
 from typing import get_args
 
 from lifeloop.continuation.brief import add_keys
-from lifeloop.core.binding import AnyRoute, Route
+from lifeloop.core.binding import Route
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.context import Context
-from lifeloop.evidence.known_sessions import known_session
-from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.journal.brief import add_session
+from lifeloop.journal.sessions import read_session
 from lifeloop.notebook.brief import add_notebook
 from lifeloop.project.locate import Project, find_project
 from lifeloop.resume.render import render_brief
@@ -17,12 +15,12 @@ from lifeloop.work.brief import add_goals
 from lifeloop_protocol.resume import RESUME, Brief, Kind, Resume
 
 
-def resume(neighbours: Neighbours, context: Context, request: Resume) -> Brief:
+def resume(context: Context, request: Resume) -> Brief:
     project = find_project(request.project)
     draft = BriefDraft(request.thread or project.thread)
     kinds = set(request.kinds or get_args(Kind))
     with draft.reading("notebook"):
-        add_notebook(neighbours, context, draft, _checkouts(context, project, request), request)
+        add_notebook(context, draft, _checkouts(context, project, request), request)
     with draft.reading("journal"):
         add_session(context, draft, project, request.session_id, kinds=kinds)
     with draft.reading("work"):
@@ -35,14 +33,10 @@ def resume(neighbours: Neighbours, context: Context, request: Resume) -> Brief:
 
 def _checkouts(context: Context, project: Project, request: Resume) -> list[Project]:
     """This checkout, and the one that the session began in, where its tools keep its plans."""
-    known = known_session(context, request.session_id) if request.session_id else None
-    if known is None or known.started_in == project.checkout:
+    started_in = read_session(context, request.session_id).started_in
+    if started_in in ("", project.checkout):
         return [project]
-    return [
-        project,
-        *(each for each in project.every_checkout() if each.checkout == known.started_in),
-    ]
+    return [project, *(each for each in project.every_checkout() if each.checkout == started_in)]
 
 
-def routes(neighbours: Neighbours) -> tuple[AnyRoute, ...]:
-    return (Route(RESUME, partial(resume, neighbours), prose="text"),)
+ROUTES = (Route(RESUME, resume, prose="text"),)

@@ -1,16 +1,14 @@
 """`sidecar.info` and `rpc.discover`."""
 
 import os
-from collections.abc import Callable
-from typing import Any
 
 from lifeloop.config import without_secrets
-from lifeloop.core.binding import AnyRoute, Route, Subject
+from lifeloop.core.binding import Route, Subject
 from lifeloop.core.context import Context
+from lifeloop.routing.table import all_routes
 from lifeloop.version import __version__
 from lifeloop_protocol import sidecar as wire
 from lifeloop_protocol.errors import printable
-from lifeloop_protocol.method import Method
 from lifeloop_protocol.openrpc import describe_methods
 
 
@@ -28,10 +26,8 @@ def _itself(request: object) -> Subject:
     return ("sidecar",)
 
 
-def routes(methods: Callable[[], list[Method[Any, Any]]]) -> tuple[AnyRoute, ...]:
-    """The two routes. `methods` gives the whole table, which these are a part of."""
+def _discover(context: Context, request: wire.Discover) -> wire.OpenRpc:
+    return describe_methods([route.method for route in all_routes()], __version__)
 
-    def discover(context: Context, request: wire.Discover) -> wire.OpenRpc:
-        return describe_methods(methods(), __version__)
 
-    return Route(wire.INFO, _info, _itself, inline=True), Route(wire.DISCOVER, discover, _itself)
+ROUTES = (Route(wire.INFO, _info, _itself, inline=True), Route(wire.DISCOVER, _discover, _itself))

@@ -21,14 +21,18 @@ if sys.platform == "win32":
         relpath,
         spelled,
     )
+
+    HOME_VARIABLE = "USERPROFILE"
 else:
     from os.path import abspath, expanduser, normpath, realpath, relpath
     from os.path import islink as is_link
     from os.path import join as join_path
 
     spelled = str
+    HOME_VARIABLE = "HOME"
 
 __all__ = [
+    "HOME_VARIABLE",
     "abspath",
     "expanduser",
     "is_link",

@@ -1,11 +1,11 @@
 """Goals and todos that several agents share. A change and its receipt commit together.
 
-Others enter through `routes`, `integrity`, `backup` and `brief`. Below those, each line imports
-only from the lines under it:
+Others enter through the modules at its top. Below those, each line imports only from those under:
 
-    handlers        have a context, and read logs, git and files
-    access, views   open transactions; turn a goal into what a reader sees
-    loopx           reads LoopX's Markdown
-    rules           decide what a request may change
-    store           holds the tables and the queries
+    handlers   have a context, and read logs, git and files
+    access     finds a goal, and opens its transaction
+    harness    serves harnesses alone; `plan` beside it reads checklists
+    views      turn a goal into what a reader sees
+    rules      decide what a request may change
+    store      holds the tables and the queries
 """

@@ -19,15 +19,15 @@ from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Member
+from lifeloop.proof.checkouts import note_workbench
 from lifeloop.storage.sql.dumps import spooled
 from lifeloop.storage.sql.transaction import Database, Tx
 from lifeloop.work.access.locate import find_goal, require_goal
-from lifeloop.work.store.archived import Archived as Archived
-from lifeloop.work.store.archived import find_archived, save_archived
-from lifeloop.work.store.damage import first_damage
-from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.rows import COLUMN_TYPES, digest_of, rows_of
-from lifeloop.work.store.schema import StoredGoal, databases
+from lifeloop.work.store.goal_tx import GoalTx, find_archived, save_archived
+from lifeloop.work.store.rows import digest_of, first_damage, remove_goal, rows_of
+from lifeloop.work.store.schema import databases
+from lifeloop.work.store.stored import Archived as Archived
+from lifeloop.work.store.stored import StoredGoal
 from lifeloop_protocol.errors import PreconditionFailed, StorageFailure, printable
 
 
@@ -113,9 +113,9 @@ def clear_left_behind(context: Context, archived: Archived) -> None:
             if copy and archived.left_behind(copy.stored):
                 _remove(tx, archived)
         database.erase_deleted()
+    note_workbench(context, archived.goal_id, None)
 
 
 def _remove(tx: Tx, archived: Archived) -> None:
-    for table in COLUMN_TYPES:
-        tx.run(f"DELETE FROM {table} WHERE goal_id = ?", archived.goal_id)
+    remove_goal(tx, archived.goal_id)
     save_archived(tx, archived)

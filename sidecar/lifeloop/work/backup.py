@@ -3,8 +3,7 @@
 An archive holds one file for each goal: its rows as JSON lines, with the goal's own row first.
 """
 
-import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -15,21 +14,19 @@ from lifeloop.storage.sql.cures import (
     failure_as_damage,
     rescue,
 )
-from lifeloop.storage.sql.dumps import as_line, read_rows, spooled
+from lifeloop.storage.sql.dumps import read_rows, spooled
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import DamagedDatabase, Row
-from lifeloop.work.store.archived import Archived, every_archived, save_archived
-from lifeloop.work.store.damage import first_damage
-from lifeloop.work.store.goal_tx import GoalTx, goal_ids
+from lifeloop.work.store.goal_tx import GoalTx, every_archived, goal_ids, save_archived
 from lifeloop.work.store.rows import (
     COLUMN_TYPES,
-    body_of,
-    by_column,
     digest_of,
+    first_damage,
     replace_goal,
     rows_of,
 )
-from lifeloop.work.store.schema import StoredGoal, databases
+from lifeloop.work.store.schema import body_of, databases
+from lifeloop.work.store.stored import Archived, StoredGoal
 from lifeloop_protocol.errors import InvalidArchive, StorageFailure, WrongAuthority
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Export
@@ -92,18 +89,16 @@ def restore(context: Context, members: Iterable[Member], *, overwrite: bool) -> 
 def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
     """Put an archived goal into the state folder. Gives False if ours is there, and is to stay."""
     goal_id = member.name.removesuffix(_SUFFIX)
-    digest = hashlib.sha256()
+    digest = digest_of(_archived_rows(member))
     _refuse_a_second_writer(context, member)
     with databases(context).local.write(goal_id) as tx:
         our_revision = tx.value("SELECT max(revision) FROM work_events WHERE goal_id = ?", goal_id)
         if our_revision and not overwrite:
             return False
-        goal = replace_goal(
-            tx, goal_id, "sqlite", _digesting(_archived_rows(member), digest.update)
-        )
+        goal = replace_goal(tx, goal_id, "sqlite", _archived_rows(member))
         # The revision of a copy that a move left behind must stay behind the real goal's.
         if not goal.stored.moved:
-            _start_epoch(goal, our_revision or 0, digest.hexdigest())
+            _start_epoch(goal, our_revision or 0, digest)
     return True
 
 
@@ -143,7 +138,7 @@ def _archived_rows(member: Member) -> Iterator[tuple[str, Row]]:
             body = body_of(table, row)
         except ValueError as error:
             raise InvalidArchive(f"Line {number} of work/{member.name}: {error}") from None
-        belongs = is_identifier(goal_id) and by_column(table, row)["goal_id"] == goal_id
+        belongs = is_identifier(goal_id) and row[0] == goal_id
         is_own_row = table == "work_goals" and body.goal_id == goal_id
         is_in_place = is_own_row if number == 1 else not is_own_row
         if not (belongs and is_in_place):
@@ -168,12 +163,3 @@ def _refuse_a_second_writer(context: Context, member: Member) -> None:
                 " import into a new state folder",
                 authority="postgresql",
             )
-
-
-def _digesting(
-    rows: Iterable[tuple[str, Row]], update: Callable[[bytes], None]
-) -> Iterator[tuple[str, Row]]:
-    """The rows, each passed to `update` on its way, in the form that `digest_of` takes."""
-    for table, row in rows:
-        update(as_line(table, row))
-        yield table, row

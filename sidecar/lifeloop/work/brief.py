@@ -26,17 +26,6 @@ def open_goal_ids(context: Context, project: Project, *, own_first: bool = False
     return [goal.goal_id for goal in goals]
 
 
-def workbenches_of(context: Context, project: Project) -> list[str]:
-    """The workbench files of the project's goals, open or closed."""
-    if not _may_have_goals(context):
-        return []
-    from lifeloop.work.access.locate import every_goal
-
-    owned = project.owned_paths()
-    goals = (each.stored for each in every_goal(context))
-    return [goal.workbench for goal in goals if goal.workbench and goal.project in owned]
-
-
 def _may_have_goals(context: Context) -> bool:
     settings = context.settings
     return bool(settings.database_url) or os.path.lexists(f"{settings.state_dir}/work.db")

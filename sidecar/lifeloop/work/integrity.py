@@ -11,8 +11,8 @@ from lifeloop.storage.sql.cures import (
 )
 from lifeloop.storage.sql.transaction import Database
 from lifeloop.work.access.locate import reading, require_goal
-from lifeloop.work.store.damage import first_damage
 from lifeloop.work.store.goal_tx import GoalTx, goal_ids
+from lifeloop.work.store.rows import first_damage
 from lifeloop.work.store.schema import databases
 from lifeloop_protocol.errors import LifeloopError, StorageFailure
 from lifeloop_protocol.upkeep import Check

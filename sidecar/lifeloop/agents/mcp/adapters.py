@@ -5,9 +5,9 @@ Invariant: a model cannot name a folder, a tenant, a transcript or another proje
 
 import base64
 
-from lifeloop.agents.held_leases import agent_name
 from lifeloop.agents.mcp.tool import JsonObject, Workplace
-from lifeloop.evidence.known_transcripts import remembered_transcript
+from lifeloop.agents.session_ties import agent_name
+from lifeloop.journal.sessions import transcript_of
 from lifeloop.work.brief import open_goal_ids
 from lifeloop_protocol.errors import GoalAmbiguous, InvalidParams, NotFound, check_limit
 from lifeloop_protocol.work.acceptance import GET_TODO
@@ -64,7 +64,7 @@ def own_session(workplace: Workplace, params: JsonObject) -> None:
 def own_log(workplace: Workplace, params: JsonObject) -> None:
     """Cite from the caller's own log if one is known, and otherwise from the project's runs."""
     session_id = workplace.session_id
-    if session_id and remembered_transcript(workplace.context, workplace.project, session_id):
+    if session_id and transcript_of(workplace.context, workplace.project, session_id):
         params.setdefault("session_id", session_id)
 
 

@@ -11,12 +11,12 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from msgspec.structs import replace
 
-from lifeloop.agents.announcements import announced_session
 from lifeloop.agents.mcp.tool import Workplace
 from lifeloop.agents.mcp.toolbox import Reply, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
+from lifeloop.agents.session_ties import announced_session
+from lifeloop.hosts.catalog import daily_tool_meta, session_of_call, session_of_shell
 from lifeloop.hosts.hook_contract import OurToolCall
-from lifeloop.hosts.identify import daily_tool_meta, session_of_call, session_of_shell
 from lifeloop.system.signals import die_of
 from lifeloop.system.stopping import stop_signals
 from lifeloop.version import __version__

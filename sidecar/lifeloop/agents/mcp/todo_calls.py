@@ -2,8 +2,8 @@
 
 import msgspec
 
-from lifeloop.agents.held_leases import note_lease
 from lifeloop.agents.mcp.tool import JsonObject, Workplace
+from lifeloop.agents.session_ties import note_lease
 from lifeloop.work.watching import turns_on
 from lifeloop_protocol.errors import InvalidParams, PreconditionFailed
 from lifeloop_protocol.work import acceptance, journal, todos

@@ -1,6 +1,5 @@
-"""Claude Code's hook events."""
+"""Claude Code's hook events, and which of its prompts a person typed."""
 
-import os
 import re
 
 from msgspec.structs import replace
@@ -9,12 +8,13 @@ from lifeloop.hosts import json_hooks
 from lifeloop.hosts.hook_contract import (
     HookDialect,
     HookEvent,
+    HookRequest,
     Moment,
     PlanChange,
     PlanItem,
-    ShellCall,
 )
 from lifeloop.hosts.json_hooks import decode_part, plan_status
+from lifeloop.shell.call import Call
 from lifeloop_protocol.evidence import Outcome
 
 MOMENTS: dict[str, Moment] = {
@@ -37,31 +37,58 @@ MATCHERS = {
 }
 
 
+_NOT_TYPED = re.compile(
+    r"\s*(?:<(?:local-command-|bash-|task-notification|system-reminder|teammate-message"
+    r"|user-prompt-submit-hook)|\[Request interrupted by user|Stop hook feedback:"
+    r"|Caveat: The messages below were generated|This session is being continued from a previous)"
+)
+# What an editor puts in front of the user's words.
+_PREAMBLE = re.compile(r"(?:\s*<(ide_\w+|system-reminder)>.*?</\1>)+\s*", re.DOTALL)
+_COMMAND = re.compile(r"\s*<command-(?:name|message)>")
+_COMMAND_PART = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
+# The host answers these itself, so they are no prompt.
+_OWN_COMMANDS = re.compile(
+    r"/(?:clear|compact|config|context|cost|effort|exit|help|hooks|login|mcp|model|permissions"
+    r"|plugin|rename|resume|status|usage)(?!\S)"
+)
+
+
+def typed_words(text: str) -> str | None:
+    """The user's own words in a message, or None if there are none."""
+    if preamble := _PREAMBLE.match(text):
+        text = text[preamble.end() :]
+    if _COMMAND.match(text):
+        parts = dict(_COMMAND_PART.findall(text))
+        # Without arguments it is a button, and says nothing.
+        text = f"{parts.get('name', '')} {parts['args']}" if parts.get("args", "").strip() else ""
+    if not text.strip() or _NOT_TYPED.match(text) or _OWN_COMMANDS.match(text):
+        return None
+    return text
+
+
 class _Payload(json_hooks.Payload, kw_only=True):
     error: str = ""
-    duration_ms: float | None = None
 
 
-def _read_event(encoded: bytes) -> HookEvent | None:
-    payload = json_hooks.decode_payload(encoded, _Payload)
-    event = json_hooks.event_of(MOMENTS, payload)
+def _read_event(request: HookRequest) -> HookEvent | None:
+    payload = json_hooks.decode_payload(request, _Payload)
+    event = json_hooks.event_of(MOMENTS, request, payload)
     if event is None:
         return None
-    event = replace(event, start_folder=os.environ.get("CLAUDE_PROJECT_DIR") or None)
+    start_folder = request.variables.get("CLAUDE_PROJECT_DIR")
+    event = replace(event, start_folder=start_folder and request.path(start_folder))
     if event.moment == "prompt":
-        from lifeloop.hosts.claude_code.prompts import typed_words
-
         return replace(event, prompt=typed_words(payload.prompt or ""))
     if event.moment == "before_our_tool":
         return replace(event, our_tool_call=json_hooks.our_tool_call(payload, _OUR_TOOLS))
     if event.moment == "after_tool" and payload.tool_name in ("Bash", "PowerShell"):
-        return replace(event, shell_call=_shell_call(payload))
+        return replace(event, shell_call=_shell_call(request, payload))
     if event.name == "PostToolUse":
         return replace(event, plan=_plan_change(payload))
     return event
 
 
-def _shell_call(payload: _Payload) -> ShellCall | None:
+def _shell_call(request: HookRequest, payload: _Payload) -> Call | None:
     given, response = decode_part(payload.tool_input), decode_part(payload.tool_response)
     if not (isinstance(given, dict) and isinstance(given.get("command"), str)):
         return None
@@ -74,13 +101,11 @@ def _shell_call(payload: _Payload) -> ShellCall | None:
     elif not details or details.get("backgroundTaskId") or given.get("run_in_background"):
         outcome = "unknown"
     streams = (payload.error, details.get("stdout"), details.get("stderr"))
-    return ShellCall(
-        call_id=payload.tool_use_id or os.urandom(8).hex(),
-        command=given["command"],
+    return replace(
+        json_hooks.ended_call(request, payload, given["command"]),
         shell="powershell" if payload.tool_name == "PowerShell" else "sh",
         outcome=outcome,
         output="\n".join(str(text) for text in streams if text),
-        duration_s=None if payload.duration_ms is None else payload.duration_ms / 1000,
         hid_failure=bool(details.get("hiddenRunFailure")),
     )
 

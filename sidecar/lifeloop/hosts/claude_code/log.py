@@ -8,7 +8,7 @@ from glob import escape, glob
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
-from lifeloop.hosts.claude_code.prompts import typed_words
+from lifeloop.hosts.claude_code.hooks import typed_words
 from lifeloop.hosts.log_contract import (
     ABSENT,
     Log,

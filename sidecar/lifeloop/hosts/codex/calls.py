@@ -12,8 +12,8 @@ from urllib.parse import unquote
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import load
-from lifeloop.formats.shell_programs import shell_named
 from lifeloop.hosts.log_contract import ABSENT, ToolEnd, ToolUse
+from lifeloop.shell.programs import shell_named
 from lifeloop.system.paths import join_path
 from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.evidence import Outcome
@@ -48,6 +48,12 @@ class Item(Struct, gc=False):
     output: Raw = ABSENT
     result: Raw = ABSENT
     item: "Item | None" = None
+
+
+class Record(Struct, gc=False):
+    payload: Item | None = None
+    timestamp: str | None = None
+    ordinal: int | None = None
 
 
 class CallReader:

@@ -10,15 +10,9 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
-from lifeloop.hosts.codex.calls import ABOUT_A_CALL, CallReader, Item
+from lifeloop.hosts.codex.calls import ABOUT_A_CALL, CallReader, Record
 from lifeloop.hosts.log_contract import Log, LogEvent, LogFormat, PathGuard
 from lifeloop.system.paths import spelled
-
-
-class _Record(Struct, gc=False):
-    payload: Item | None = None
-    timestamp: str | None = None
-    ordinal: int | None = None
 
 
 class _Session(Struct):
@@ -56,9 +50,7 @@ class CodexLog:
         # A sub-agent's file repeats its parent's history, with the times of the copying.
         first_own = self._session.subagent_history_start_ordinal or 0
         reader = CallReader()
-        for position, record in enumerate(
-            records_and_gaps(self.path, _Record, ABOUT_A_CALL, start)
-        ):
+        for position, record in enumerate(records_and_gaps(self.path, Record, ABOUT_A_CALL, start)):
             if isinstance(record, Gap):
                 yield record
                 continue
@@ -72,7 +64,7 @@ class CodexLog:
         Some versions write both kinds of event for one prompt.
         """
         kinds: Counter[str] = Counter()
-        for record in each_record(self.path, _Record):
+        for record in each_record(self.path, Record):
             if payload := record.payload:
                 is_item = payload.type == "item_completed"
                 kinds[payload.item.type if is_item and payload.item else payload.type] += 1

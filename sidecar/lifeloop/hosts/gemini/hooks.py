@@ -4,18 +4,16 @@ It announces no compression, and when it resumes a session it drops the prompt t
 context was glued to. So the brief goes with a prompt or a tool's result, once for each context.
 """
 
-import os
 import re
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from lifeloop.hosts import json_hooks
-from lifeloop.hosts.gemini.log_end import OpenCall, last_compression, open_calls
+from lifeloop.hosts.gemini.log_end import last_compression, open_calls
 from lifeloop.hosts.gemini.texts import SHELL_TOOL, shell_result, typed_words
-from lifeloop.hosts.hook_contract import HookDialect, HookEvent, Moment, ShellCall
+from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
 from lifeloop.hosts.json_hooks import Payload, decode_part
-from lifeloop.system.paths import join_path, normpath
 from lifeloop.system.shell import USUAL_SHELL
 
 # PreCompress is left out: it fires before every request to the model, compression or not.
@@ -39,9 +37,9 @@ class _SubAgentStart(HookEvent, frozen=True, kw_only=True):
     tool_input: dict[str, Any]
 
 
-def _read_event(encoded: bytes) -> HookEvent | None:
-    payload = json_hooks.decode_payload(encoded, Payload)
-    event = json_hooks.event_of(MOMENTS, payload)
+def _read_event(request: HookRequest) -> HookEvent | None:
+    payload = json_hooks.decode_payload(request, Payload)
+    event = json_hooks.event_of(MOMENTS, request, payload)
     if event is None:
         return None
     event = replace(event, start_folder=event.cwd, wants_brief="no")
@@ -52,7 +50,7 @@ def _read_event(encoded: bytes) -> HookEvent | None:
     if event.moment == "before_our_tool":
         return _before_tool(event, payload)
     if event.moment == "after_tool":
-        return _after_tool(event, payload)
+        return _after_tool(request, event, payload)
     if event.moment == "stop":
         return replace(event, turn_began_with=typed_words(payload.prompt or ""))
     return event
@@ -74,7 +72,7 @@ def _before_tool(event: HookEvent, payload: Payload) -> HookEvent | None:
     return None
 
 
-def _after_tool(event: HookEvent, payload: Payload) -> HookEvent:
+def _after_tool(request: HookRequest, event: HookEvent, payload: Payload) -> HookEvent:
     """The payload has no call id, and does not say whose call it was. The log tells both."""
     given = decode_part(payload.tool_input)
     calls = open_calls(event.transcript) if event.transcript else []
@@ -90,25 +88,16 @@ def _after_tool(event: HookEvent, payload: Payload) -> HookEvent:
     if not (isinstance(given, dict) and isinstance(response, dict)):
         return event
     if isinstance(given.get("command"), str):
-        return replace(event, shell_call=_shell_call(event, given, response, logged))
+        call = json_hooks.ended_call(request, payload, given["command"])
+        call.call_id = logged[0].id if len(logged) == 1 else call.call_id
+        call.shell = USUAL_SHELL
+        call.cwd = request.path(str(given.get("dir_path") or "."), event.cwd)
+        outcome, call.output = shell_result(str(response.get("llmContent", "")))
+        call.outcome = "failed" if response.get("error") else outcome
+        return replace(event, shell_call=call)
     if response.get("error") or event.sub_agent_id:
         return event
     return replace(event, plan=json_hooks.whole_plan(given.get("todos"), "description"))
-
-
-def _shell_call(
-    event: HookEvent, given: dict[str, Any], response: dict[str, Any], logged: list[OpenCall]
-) -> ShellCall:
-    outcome, output = shell_result(str(response.get("llmContent", "")))
-    folder = join_path(event.cwd or "", str(given.get("dir_path") or "."))
-    return ShellCall(
-        call_id=logged[0].id if len(logged) == 1 else os.urandom(8).hex(),
-        command=given["command"],
-        shell=USUAL_SHELL,
-        outcome="failed" if response.get("error") else outcome,
-        output=output,
-        cwd=normpath(folder),
-    )
 
 
 def _add_context(event: HookEvent, text: str) -> object:

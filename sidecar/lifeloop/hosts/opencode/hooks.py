@@ -1,15 +1,16 @@
 """The events that our own plugin, `plugin.js`, sends from inside OpenCode."""
 
-import os
 import re
 
 from msgspec.structs import replace
 
 from lifeloop.hosts import json_hooks
-from lifeloop.hosts.hook_contract import HookDialect, HookEvent, Moment, ShellCall
-from lifeloop.hosts.json_hooks import decode_part
-from lifeloop.hosts.opencode.shell import SHELL, SHELL_TOOL, outcome_of
-from lifeloop.system.paths import expanduser, join_path, normpath
+from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
+from lifeloop.hosts.json_hooks import Payload, decode_part
+from lifeloop.shell.call import Call
+from lifeloop.system.paths import join_path
+from lifeloop.system.shell import ANY_SHELL, Shell
+from lifeloop_protocol.evidence import Outcome
 
 MOMENTS: dict[str, Moment] = {
     "session.start": "session_start",
@@ -24,16 +25,26 @@ MOMENTS: dict[str, Moment] = {
 _OUR_TOOLS = "lifeloop_"
 
 
-class _Payload(json_hooks.Payload, kw_only=True):
-    duration_ms: float | None = None
+SHELL_TOOL = "bash"
+# On Windows that tool may run PowerShell, Git Bash or cmd, and no record says which.
+SHELL: Shell = ANY_SHELL
 
 
-def _read_event(encoded: bytes) -> HookEvent | None:
-    payload = json_hooks.decode_payload(encoded, _Payload)
-    event = json_hooks.event_of(MOMENTS, payload)
+def outcome_of(exit_status: object) -> Outcome:
+    """From `metadata.exit`, which is null for a command that was killed."""
+    if exit_status is None:
+        return "failed"
+    if type(exit_status) is not int:
+        return "unknown"
+    return "failed" if exit_status else "succeeded"
+
+
+def _read_event(request: HookRequest) -> HookEvent | None:
+    payload = json_hooks.decode_payload(request, Payload)
+    event = json_hooks.event_of(MOMENTS, request, payload)
     if event is None:
         return None
-    event = replace(event, start_folder=event.cwd, transcript=_database())
+    event = replace(event, start_folder=event.cwd, transcript=_database(request))
     if event.moment == "session_start":
         # The brief is part of the system prompt, which a resumed session does not bring back.
         return replace(event, wants_brief="always")
@@ -42,31 +53,28 @@ def _read_event(encoded: bytes) -> HookEvent | None:
     if event.moment == "before_our_tool":
         return replace(event, our_tool_call=json_hooks.our_tool_call(payload, _OUR_TOOLS))
     if event.moment == "after_tool" and payload.tool_name == SHELL_TOOL:
-        return replace(event, shell_call=_shell_call(payload))
+        return replace(event, shell_call=_shell_call(request, payload, event.cwd))
     match decode_part(payload.tool_input):
         case {"todos": todos} if not event.sub_agent_id:
             return replace(event, plan=json_hooks.whole_plan(todos, "content"))
     return event
 
 
-def _database() -> str:
+def _database(request: HookRequest) -> str:
     """Where OpenCode keeps every session. A hook inherits the variables that decide it."""
-    data = os.environ.get("XDG_DATA_HOME") or expanduser("~/.local/share")
-    return join_path(data, "opencode", os.environ.get("OPENCODE_DB") or "opencode.db")
+    data = request.path(request.variables.get("XDG_DATA_HOME") or "~/.local/share")
+    return join_path(data, "opencode", request.variables.get("OPENCODE_DB") or "opencode.db")
 
 
-def _shell_call(payload: _Payload) -> ShellCall | None:
+def _shell_call(request: HookRequest, payload: Payload, cwd: str | None) -> Call | None:
     match decode_part(payload.tool_input), decode_part(payload.tool_response):
         case {"command": str(command)} as given, dict(response):
-            folder = join_path(payload.cwd or "", str(given.get("workdir") or "."))
-            return ShellCall(
-                call_id=payload.tool_use_id or os.urandom(8).hex(),
-                command=command,
+            return replace(
+                json_hooks.ended_call(request, payload, command),
                 shell=SHELL,
                 outcome=outcome_of(response.get("exit", "absent")),
                 output=str(response.get("output", "")),
-                cwd=normpath(folder),
-                duration_s=None if payload.duration_ms is None else payload.duration_ms / 1000,
+                cwd=request.path(str(given.get("workdir") or "."), cwd),
             )
     return None
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import Gap
+from lifeloop.formats.jsonl import Gap, without_half_pairs
 from lifeloop.hosts.log_contract import (
     ABSENT,
     Extent,
@@ -21,12 +21,11 @@ from lifeloop.hosts.log_contract import (
     ToolEnd,
     ToolUse,
 )
-from lifeloop.hosts.opencode.shell import SHELL, SHELL_TOOL, outcome_of
+from lifeloop.hosts.opencode.hooks import SHELL, SHELL_TOOL, outcome_of
 from lifeloop.storage.files import open_regular, unusable
 from lifeloop.system.paths import join_path
 from lifeloop_protocol.errors import NotFound
 from lifeloop_protocol.evidence import MAX_LOG_LINE_BYTES, Outcome
-from lifeloop_protocol.opaque import SURROGATE_ESCAPE
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _BUSY_WAIT_S = 1
@@ -133,10 +132,8 @@ class OpenCodeLog:
 
 
 def _decode(data: bytes) -> _Part | None:
-    if b"\\ud" in data:  # JavaScript cuts output between surrogates.
-        data = SURROGATE_ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
     with suppress(ValueError, RecursionError):
-        return msgspec.json.decode(data, type=_Part)
+        return msgspec.json.decode(without_half_pairs(data), type=_Part)
     return None
 
 

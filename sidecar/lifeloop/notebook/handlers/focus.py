@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from lifeloop.core.context import Context
 from lifeloop.formats import javascript
+from lifeloop.journal.sessions import Focus, editing_session, name_of
 from lifeloop.notebook.files import focus_md
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
-from lifeloop.notebook.files.session_focus import SessionFocus, save_session_focus
 from lifeloop.notebook.handlers.citing import calling_session
-from lifeloop_protocol.errors import InvalidParams, check_limit
+from lifeloop_protocol.errors import InvalidParams, StorageFailure, check_limit
 from lifeloop_protocol.notebook import focus as wire
 
 
@@ -26,8 +26,10 @@ def set_focus(context: Context, request: wire.SetFocus) -> wire.Focus:
         focus.replace_body(body)
         notebook.save({focus_md.NAME: focus.text()})
         if session_id:
-            with suppress(OSError):  # An agent's sandbox may let it write only in the project.
-                save_session_focus(notebook, SessionFocus(session_id, focus.body, context.clock()))
+            own = Focus(focus.body, context.clock(), notebook.project.repository)
+            # An agent's sandbox may let it write only in the project.
+            with suppress(OSError, StorageFailure), editing_session(context, session_id) as session:
+                session.foci[name_of(notebook.folder)] = own
     return wire.Focus(
         body=focus.body, active_plan_id=focus.active_plan_id, warnings=notebook.warnings
     )

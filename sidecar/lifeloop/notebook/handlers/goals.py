@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
-from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.folder import NotebookFolder, one_line
 from lifeloop.notebook.files.goals_yaml import GoalsFile, plain_number
@@ -38,11 +37,9 @@ def update_goal(context: Context, request: wire.UpdateNotebookGoal) -> wire.Note
     return replace(saved, warnings=notebook.warnings)
 
 
-def prove_goal(
-    neighbours: Neighbours, context: Context, request: wire.ProveNotebookGoal
-) -> wire.NotebookGoal:
+def prove_goal(context: Context, request: wire.ProveNotebookGoal) -> wire.NotebookGoal:
     notebook = NotebookFolder(context, request)
-    proofs, pins = cite(neighbours, notebook, request.evidence)
+    proofs, pins = cite(notebook, request.evidence)
     with notebook.locked(must_exist=request.goal_id):
         goals = GoalsFile(notebook)
         goal, editable = goals.find(request.goal_id)

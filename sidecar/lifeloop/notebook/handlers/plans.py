@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
-from lifeloop.evidence.neighbours import Neighbours
 from lifeloop.formats.javascript import collapse
 from lifeloop.formats.session_ids import native_id
 from lifeloop.notebook.files import focus_md
@@ -168,14 +167,14 @@ def update_step(context: Context, request: wire.UpdateStep) -> wire.Plan:
         return _save(notebook, plan, plan.texts())
 
 
-def prove_step(neighbours: Neighbours, context: Context, request: wire.ProveStep) -> wire.Plan:
+def prove_step(context: Context, request: wire.ProveStep) -> wire.Plan:
     notebook = NotebookFolder(context, request)
     # The step is read before the long search of the logs, from a folder opened apart, so that the
     # reply does not hold each warning twice.
     plan = open_plan(NotebookFolder(context, request), request.plan_id)
     plan.refuse_change()
     command = _step(plan, request.step).command
-    proofs, pins = cite(neighbours, notebook, request.evidence, command)
+    proofs, pins = cite(notebook, request.evidence, command)
     with notebook.locked():
         plan = open_plan(notebook, request.plan_id)
         step = _step(plan, request.step)

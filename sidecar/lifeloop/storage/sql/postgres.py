@@ -24,7 +24,7 @@ from lifeloop.storage.sql.postgres_connection import REPLY_WAIT_S, Connection
 from lifeloop.storage.sql.postgres_cures import cure_for
 from lifeloop.storage.sql.postgres_dialect import split_script, translate
 from lifeloop.storage.sql.postgres_home import Survey, home_marker, identifier, literal, survey
-from lifeloop.storage.sql.postgres_lending import open_connections
+from lifeloop.storage.sql.postgres_pool import Pool
 from lifeloop.storage.sql.transaction import Database, Lock, PartLock, Query, Row, Schema, Tx
 from lifeloop_protocol.errors import StorageFailure
 
@@ -43,11 +43,6 @@ _WALK_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = o
 _SYNC = (
     "CASE current_setting('synchronous_commit') WHEN 'off'"
     " THEN set_config('synchronous_commit', 'on', true) END"
-)
-_CANNOT_INDEX_NOW = (
-    psycopg.errors.InsufficientPrivilege,
-    psycopg.errors.LockNotAvailable,
-    psycopg.errors.QueryCanceled,
 )
 
 
@@ -149,9 +144,7 @@ class PostgresTx(Tx):
         family = self._schema.family
         search_paths = self._connection.search_paths
         if family not in search_paths:
-            search_path = self._prepare_tables()
-            self._add_missing_indexes(search_path)
-            search_paths[family] = search_path
+            search_paths[family] = self._prepare_tables()
         now, version, is_read_only = self._connection.script(
             f"{_begin_sql(lock, self._context.database_wait_s, family)};"
             f" {_WALK_INDEXES if self._schema.is_fully_indexed else ''}"
@@ -182,34 +175,6 @@ class PostgresTx(Tx):
             self.run("INSERT INTO lifeloop_schema VALUES (?, 0, '')", home_marker(self._schema))
         connection.script("COMMIT")
         return found.search_path
-
-    def _add_missing_indexes(self, search_path: str) -> None:
-        """Only the tables' owner can, and on a server that takes writes. Others do without."""
-        indexes = self._schema.indexes.get("postgresql")
-        if not indexes:
-            return
-        connection = self._connection
-        assert self._database.last_survey
-        home = literal(f"{identifier(self._database.last_survey.home.name)}.")
-        table = f"to_regclass({home} || 'lifeloop_schema')"
-        owner = f"SELECT relowner FROM pg_class WHERE oid = {table}"
-        missing = connection.script(
-            f"SELECT name FROM unnest(ARRAY[{', '.join(map(literal, indexes))}]) AS name"
-            f" WHERE to_regclass({home} || name) IS NULL AND pg_has_role(({owner}), 'USAGE')"
-            " AND current_setting('transaction_read_only') = 'off'"
-        ).fetchall()
-        begin = _begin_sql("schema", self._context.database_wait_s)
-        # One table's lock at a time, so as not to deadlock with a write.
-        for (name,) in missing:
-            try:
-                connection.script(
-                    f"{begin}; SET LOCAL search_path = {search_path};"
-                    f" CREATE INDEX IF NOT EXISTS {name} ON {indexes[name]}; COMMIT"
-                )
-            except _CANNOT_INDEX_NOW:
-                connection.script("ROLLBACK")
-                connection.forget_failure()
-                return
 
     def _survey(self) -> Survey:
         found = survey(self._connection, self._schema)
@@ -322,7 +287,7 @@ class Postgres(Database):
         super().__init__(schema)
         self._context = context
         self.name = without_secrets(url)
-        self.connections = context.shared(open_connections)
+        self.connections = context.shared(Pool)
         # What a cure has to name, as far as it has been learnt.
         self.role: str | None = None
         self.last_survey: Survey | None = None

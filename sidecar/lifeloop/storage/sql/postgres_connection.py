@@ -89,10 +89,6 @@ class Connection(psycopg.Connection[Any]):
         """
         return not self._has_failed and self.pgconn.transaction_status == TransactionStatus.IDLE
 
-    def forget_failure(self) -> None:
-        """Say that the failure was foreseen, and is no reason to distrust the connection."""
-        self._has_failed = False
-
     def in_time(self, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Make a call to the server, which the watchdog ends if it takes too long."""
         deadlines = _watchdog().deadlines

@@ -1,133 +1,113 @@
-"""A sidecar's connections to PostgreSQL: psycopg's pool, small and shrinking.
+"""A context's connections to PostgreSQL: one list of idle ones, small and shrinking.
 
-The pool connects in a thread of its own, and would keep trying while its callers wait, never
-telling them why. So when connecting fails and no connection is left to wait for, the pool is
-closed. That wakes its callers, who are given the true error, and the next call opens a new pool.
+psycopg's own pool connects in a thread, and keeps trying while its callers wait without telling
+them why. Here a caller connects for itself, and so gets the true error at once.
 """
 
-import atexit
-import logging
 import threading
-from typing import Any, Self
-from weakref import WeakSet
+import time
+from typing import Any
 
 import psycopg
-from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
+from psycopg.conninfo import conninfo_to_dict
 
+from lifeloop.core.context import Context
 from lifeloop.storage.sql.postgres_connection import Connection
+from lifeloop_protocol.errors import InvalidParams
 
 # For all families together. Two busy sidecars fit in the 20 that PgBouncer gives by default.
 MAX_CONNECTIONS = 8
+CONNECT_WAIT_S = 3
 # It outlasts the wait for a lock of the calls that have the connections.
 BORROW_WAIT_S = 10
 # One unused connection is closed this often, until one is left.
 SHRINK_INTERVAL_S = 1
-
-# Whatever it would log is routine, or reaches a caller as an error.
-logging.getLogger("psycopg.pool").disabled = True
-
-
-class _FailFastPool(ConnectionPool[Connection]):
-    """A pool that closes when it has no connection and cannot make one."""
-
-    def __init__(self, options: dict[str, Any]) -> None:
-        # Why the latest attempt to connect failed, if it did.
-        self.failure: psycopg.Error | None = None
-        self.has_given_up = False
-        self._connections: WeakSet[Connection] = WeakSet()
-        pool = self
-
-        class Reporting(Connection):
-            @classmethod
-            def connect(cls, conninfo: str = "", **options: Any) -> Self:
-                try:
-                    connection = super().connect(conninfo, **options)
-                except psycopg.Error as error:
-                    pool.note_failure(error)
-                    raise
-                pool.note_success(connection)
-                return connection
-
-        super().__init__(
-            connection_class=Reporting,
-            kwargs=options,
-            min_size=1,
-            max_size=MAX_CONNECTIONS,
-            max_idle=SHRINK_INTERVAL_S,
-            reconnect_timeout=0,
-            num_workers=1,
-            open=False,
-        )
-
-    def note_success(self, connection: Connection) -> None:
-        self.failure = None
-        self._connections.add(connection)
-
-    def note_failure(self, error: psycopg.Error) -> None:
-        self.failure = error
-        if all(connection.closed for connection in self._connections):
-            self.has_given_up = True
-            # Closing joins the pool's threads, and this is one of them.
-            threading.Thread(target=self.close, args=(0,), daemon=True).start()
+# Connection options that the URL may override.
+_DEFAULTS = {"connect_timeout": CONNECT_WAIT_S, "fallback_application_name": "lifeloop"}
 
 
 class Pool:
-    """Lends connections to many threads. It opens on first use, and again after it is closed."""
+    """Lends connections to many threads."""
 
-    def __init__(self, options: dict[str, Any]) -> None:
-        self._options = options
-        self._lock = threading.Lock()
-        self._current: _FailFastPool | None = None
-        self._lenders: dict[Connection, _FailFastPool] = {}
+    def __init__(self, context: Context) -> None:
+        try:
+            given = conninfo_to_dict(context.settings.database_url or "")
+        except (psycopg.Error, ValueError):  # Its message would quote the URL.
+            reason = "database_url is not one that libpq can read"
+            raise InvalidParams(reason, field="database_url") from None
+        self._options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
+        self._changed = threading.Condition()
+        self._idle: list[Connection] = []
+        # How many are lent, and how many more are being made.
+        self._lent = self._connecting = 0
+        self._shrinking: threading.Timer | None = None
+        context.closers.append(self.discard_idle)
 
     def borrow(self) -> Connection:
-        pool = self._opened()
+        deadline = time.monotonic() + BORROW_WAIT_S
+        refusal: psycopg.Error | None = None
+        while True:
+            with self._changed:
+                # After a refusal, as by a server that is full, wait for those that we have.
+                while not self._idle and self._in_use >= (1 if refusal else MAX_CONNECTIONS):
+                    if not self._changed.wait(deadline - time.monotonic()):
+                        raise refusal or self._all_busy()
+                if self._idle:
+                    self._lent += 1
+                    return self._idle.pop()
+                if refusal:
+                    raise refusal
+                self._connecting += 1
+            try:
+                return self._connect()
+            except psycopg.Error as error:
+                refusal = error
+
+    @property
+    def _in_use(self) -> int:
+        return self._lent + self._connecting
+
+    def _connect(self) -> Connection:
+        connection = None
         try:
-            connection = pool.getconn(BORROW_WAIT_S)
-        except PoolClosed as closed:
-            raise _copy_of(pool.failure or closed) from None
-        except PoolTimeout:
-            raise self._why_none_came(pool) from None
-        self._lenders[connection] = pool
-        return connection
+            connection = Connection.connect(**self._options)
+            return connection
+        finally:
+            with self._changed:
+                self._connecting -= 1
+                self._lent += connection is not None
+                self._changed.notify_all()
 
-    def give_back(self, connection: Connection) -> None:
-        if not connection.is_reusable:
-            connection.close()  # The pool would roll it back, and without a deadline.
-        self._lenders.pop(connection).putconn(connection)
-
-    def discard_idle(self) -> None:
-        if pool := self._current:
-            pool.drain()
-
-    def close(self) -> None:
-        with self._lock:
-            pool, self._current = self._current, None
-        if pool:
-            atexit.unregister(self.close)
-            pool.close(timeout=0)  # A thread that is still connecting ends by itself.
-
-    def _opened(self) -> _FailFastPool:
-        with self._lock:
-            if self._current is None:
-                # Left to the last collection, a pool would wait for threads that no longer run.
-                atexit.register(self.close)
-            if self._current is None or self._current.has_given_up:
-                self._current = _FailFastPool(self._options)
-                self._current.open()
-            return self._current
-
-    def _why_none_came(self, pool: _FailFastPool) -> psycopg.Error:
-        if pool.failure:
-            return _copy_of(pool.failure)
-        if not (in_use := len(self._lenders)):
-            return psycopg.OperationalError(f"no connection was made within {BORROW_WAIT_S:g} s")
+    def _all_busy(self) -> psycopg.Error:
         return psycopg.Error(
-            f"this sidecar's {in_use} connection(s) were all busy with its other calls for"
+            f"this sidecar's {self._in_use} connection(s) were all busy with its other calls for"
             f" {BORROW_WAIT_S:g} s, so this call was never sent. Send it again, or fewer at once"
         )
 
+    def give_back(self, connection: Connection) -> None:
+        with self._changed:
+            self._lent -= 1
+            if connection.is_reusable:
+                self._idle.append(connection)
+                self._shrink_later()
+            else:
+                connection.close()
+            self._changed.notify_all()
 
-def _copy_of(error: psycopg.Error) -> psycopg.Error:
-    """An error for one thread to raise, where several are told of the same failure."""
-    return type(error)(*error.args)
+    def _shrink_later(self) -> None:
+        if len(self._idle) > 1 and not self._shrinking:
+            self._shrinking = threading.Timer(SHRINK_INTERVAL_S, self._shrink)
+            self._shrinking.daemon = True
+            self._shrinking.start()
+
+    def _shrink(self) -> None:
+        with self._changed:
+            self._shrinking = None
+            if len(self._idle) > 1:
+                self._idle.pop(0).close()
+            self._shrink_later()
+
+    def discard_idle(self) -> None:
+        with self._changed:
+            while self._idle:
+                self._idle.pop().close()

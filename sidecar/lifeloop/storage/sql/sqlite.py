@@ -153,7 +153,6 @@ class FileTx(SqliteTx):
     def __init__(self, files: DatabaseFiles, schema: Schema, clock: Clock, wait_s: float) -> None:
         self._files = files
         self._lock: int | None = None
-        self._has_indexes = False
         inode = os.stat(files.path).st_ino
         # With this mode, a file that has just been deleted is not made again, empty.
         super().__init__(_address(files.path, "mode=rw"), schema, clock, wait_s)
@@ -167,19 +166,6 @@ class FileTx(SqliteTx):
         except BaseException:
             super().close()
             raise
-
-    def begin(self, lock: Lock | None) -> None:
-        super().begin(lock)
-        if lock is None or self._has_indexes:
-            return
-        indexes = self._schema.indexes.get("sqlite", {})
-        present = self.column("SELECT name FROM sqlite_master WHERE type = 'index'")
-        if missing := [name for name in indexes if name not in present]:
-            for name in missing:
-                self.run(f"CREATE INDEX {name} ON {indexes[name]}")
-            self.end(commit=True)  # On their own, since the caller's write may be refused.
-            super().begin(lock)
-        self._has_indexes = True
 
     def _replaced(self) -> StorageFailure:
         return StorageFailure(f"{self._files.path} was moved, replaced or deleted during the call")

@@ -9,8 +9,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Literal, NamedTuple
+from zlib import crc32
 
-from msgspec import DecodeError, Struct
+from msgspec import DecodeError, Struct, msgpack
 
 from lifeloop_protocol.errors import StorageFailure
 
@@ -19,6 +20,18 @@ Kind = Literal["sqlite", "postgresql"]
 Row = Sequence[Any]
 # A statement that only reads, and its arguments.
 Query = tuple[str, tuple[object, ...]]
+
+
+def checksum_of(values: Row) -> int:
+    """What a row keeps in its `checksum` column: the CRC-32 of the others, as MessagePack."""
+    return crc32(msgpack.encode(values))
+
+
+def verified(row: Row) -> Row:
+    """A row without its last column, which must be the checksum of the rest."""
+    if checksum_of(values := row[:-1]) != row[-1]:
+        raise DecodeError("it does not match its checksum")
+    return values
 
 
 class DamagedDatabase(StorageFailure):
@@ -55,9 +68,6 @@ class Schema(Struct, frozen=True):
     # The oldest SQLite that runs the family's SQL. ON CONFLICT came in 3.24, but there it
     # fails on a table with a second unique index.
     min_sqlite: tuple[int, int, int] = (3, 25, 0)
-    # For each kind of database, indexes that are added when missing: by name, what follows `ON`.
-    # No query depends on one for its result, so they need no version, and older releases keep them.
-    indexes: dict[Kind, dict[str, str]] = {}
     # Whether each query has an index made for it. A server must then walk that, even if its
     # statistics, or a plan that it has kept, are from when the table was small.
     is_fully_indexed: bool = False

@@ -18,7 +18,7 @@ goal happen one after another, and a rule never has to think about a race. The s
 Whatever raises rolls all of it back. So a rule may write first and refuse later, a refusal leaves
 no receipt, and a change never exists without its receipt or its event. A caller that lost its reply
 sends the request again, and it takes effect exactly once. The one thing that outlives a refusal is
-an offer of finished work (`rules/offers.py`), through `note_aside`.
+an offer of finished work (`rules/acceptance.py`), through `note_aside`.
 
 What follows a commit, such as rendering the workbench, is in `handlers/binding.py`.
 """
@@ -29,15 +29,17 @@ from typing import Literal, TypeVar
 import msgspec
 
 from lifeloop.core.context import Context
+from lifeloop.storage.sql.transaction import Tx
 from lifeloop.work.access.first_reads import first_reads
-from lifeloop.work.access.locate import choose_goal_id, find_goal, require_goal
-from lifeloop.work.access.retired_ids import refuse_retired_id
-from lifeloop.work.store.goal_tx import GoalTx, receipts_of
-from lifeloop.work.store.schema import StoredGoal, StoredReceipt, databases
+from lifeloop.work.access.locate import choose_goal_id, find_goal, reading_database, require_goal
+from lifeloop.work.store.goal_tx import GoalTx, find_archived, receipts_of
+from lifeloop.work.store.schema import databases
+from lifeloop.work.store.stored import StoredGoal, StoredReceipt
 from lifeloop_protocol import errors
 from lifeloop_protocol.method import Method
 from lifeloop_protocol.work.common import Committed, Write
 
+T = TypeVar("T")
 W = TypeVar("W", bound=Write)
 C = TypeVar("C", bound=Committed)
 Rule = Callable[[GoalTx, W], C]
@@ -68,7 +70,7 @@ def commit(
         tx.read_ahead(first_reads(tx, goal_id, request))
         found = find_goal(context, tx, goal_id)
         if found is None and if_missing:
-            refuse_retired_id(context, tx, goal_id)
+            _refuse_retired_id(context, tx, goal_id)
             found = GoalTx(tx, if_missing, database.kind)
         goal = require_goal(found, goal_id)
         result = replay(goal, method, request)
@@ -76,6 +78,27 @@ def commit(
             _require_writable(goal, changes)
             result = make_revision(goal, method, request, rule)
     return result, goal.stored
+
+
+def look_ahead(
+    context: Context,
+    method: Method[W, C],
+    request: W,
+    look: Callable[[GoalTx, W], T],
+    changes: Changes,
+) -> tuple[str, T | None]:
+    """Show `look` the goal as the request's rule would find it now, without taking its lock.
+
+    Gives the goal's id, and what `look` gave; or None, if the request was committed before.
+    """
+    goal_id = request.goal_id or _goal_id_of_first_attempt(context, method, request)
+    with reading_database(context, goal_id) as goal:
+        if replay(goal, method, request):
+            return goal.id, None
+        _require_writable(goal, changes)
+        goal.stored.revision += 1
+        goal.expected_revision = request.expected_revision
+        return goal.id, look(goal, request)
 
 
 def note_aside(context: Context, goal_id: str, note: Callable[[GoalTx], None]) -> None:
@@ -111,6 +134,17 @@ def make_revision(goal: GoalTx, method: Method[W, C], request: W, rule: Rule[W, 
         receipt = StoredReceipt(method.name, _digest(request), msgspec.to_builtins(result))
         goal.save_receipt(request.operation_id, receipt)
     return result
+
+
+def _refuse_retired_id(context: Context, tx: Tx, goal_id: str) -> None:
+    """Raise if a goal of this id was archived from the database in use, or the state folder's."""
+    stores = databases(context)
+    archived = find_archived(tx, goal_id)
+    if not archived and stores.current is not stores.local and stores.local.exists():
+        with stores.local.read() as local_tx:
+            archived = find_archived(local_tx, goal_id)
+    if archived:
+        raise archived.refusal()
 
 
 def _goal_id_of_first_attempt(context: Context, method: Method[W, C], request: W) -> str | None:

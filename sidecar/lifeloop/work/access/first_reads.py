@@ -22,10 +22,10 @@ def first_reads(tx: Tx, goal_id: str, request: Write) -> Iterator[Query]:
         yield queries.todo(goal_id, todo_id)
     if isinstance(request, Complete):
         yield queries.records(goal_id, Turn, request.todo_id)
-        yield queries.dependent_ids(goal_id, request.todo_id)
+        yield queries.dependents(tx, goal_id, request.todo_id)
     if isinstance(request, Claim):
         yield queries.record(goal_id, Agent, request.agent_id)
         yield queries.lapsed(goal_id, tx.now)
         if not todo_id:
-            yield queries.in_lane(tx, goal_id, lanes.assigned_to(request.agent_id), 0, 1)
+            yield queries.in_lane(goal_id, lanes.assigned_to(request.agent_id), 0, 1)
             yield queries.in_state(goal_id, "ready", 0, 1)

@@ -9,9 +9,17 @@ from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
 from lifeloop.storage.sql.sqlite import in_memory
 from lifeloop.storage.sql.transaction import Database, Kind, Tx
+from lifeloop.system.paths import abspath, expanduser
 from lifeloop.work.store.goal_tx import GoalTx, open_goals, stored_goals
-from lifeloop.work.store.schema import SCHEMA, StoredGoal, databases
-from lifeloop_protocol.errors import GoalAmbiguous, NotFound, WrongAuthority
+from lifeloop.work.store.schema import SCHEMA, databases
+from lifeloop.work.store.stored import StoredGoal
+from lifeloop_protocol.errors import (
+    GoalAmbiguous,
+    InvalidParams,
+    NotFound,
+    WrongAuthority,
+    printable,
+)
 from lifeloop_protocol.work.goals import Agent
 
 MAX_CHOICES = 100
@@ -158,8 +166,8 @@ def reading(context: Context, goal_id: str | None) -> Iterator[GoalTx]:
             yield goal
             return
         agents = goal.records(Agent)
-    from lifeloop.work.loopx.as_todos import load_todos
-    from lifeloop.work.loopx.document import read_document
+    from lifeloop.work.harness.loopx_document import read_document
+    from lifeloop.work.harness.loopx_todos import load_todos
 
     document = read_document(goal.stored.workbench or "")
     with closing(in_memory(SCHEMA, context.clock)) as tx:
@@ -172,3 +180,22 @@ def reading(context: Context, goal_id: str | None) -> Iterator[GoalTx]:
             copy.put(agent, agent.agent_id)
         load_todos(copy, document)
         yield copy
+
+
+def storable_project(folder: str | None) -> Project:
+    """The project around a folder, or around the working one, if its path can be stored."""
+    project = find_project(folder)
+    _require_printable(project.checkout, "project")
+    return project
+
+
+def storable_path(path: str, field: str) -> str:
+    """The absolute form of the path in the request's `field`, if that can be stored."""
+    absolute = abspath(expanduser(path))
+    _require_printable(absolute, field)
+    return absolute
+
+
+def _require_printable(path: str, field: str) -> None:
+    if printable(path) != path:
+        raise InvalidParams(f"{field} must be a path of printable UTF-8", field=field)

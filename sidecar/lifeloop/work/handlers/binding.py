@@ -7,13 +7,11 @@ from msgspec.structs import replace
 
 from lifeloop.core.binding import Route, Subject
 from lifeloop.core.context import Context
-from lifeloop.core.failures import describe
 from lifeloop.work.access.commit import C, Changes, Rule, W, commit
 from lifeloop.work.access.locate import reading
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredGoal
-from lifeloop_protocol.errors import LifeloopError, printable
-from lifeloop_protocol.method import Diagnostic, Method, P, R
+from lifeloop.work.store.stored import StoredGoal
+from lifeloop_protocol.method import Method, P, R
 from lifeloop_protocol.work.common import InGoal
 
 G = TypeVar("G", bound=InGoal)
@@ -74,26 +72,13 @@ def write(
 ) -> C:
     """Commit a rule, and then render the goal's workbench, if it has one."""
     result, stored = commit(context, method, request, rule, changes, if_missing)
-    if stored.workbench and not stored.is_markdown:
-        warnings = _render_or_warn(context, stored.goal_id, stored.workbench)
-        return replace(result, warnings=[*result.warnings, *warnings])
-    return result
+    if not stored.workbench:
+        return result
+    # It loads the readers of Markdown and of git, which most goals never need.
+    from lifeloop.work.handlers.workbench import keep_current
 
-
-def _render_or_warn(context: Context, goal_id: str, path: str) -> list[Diagnostic]:
-    """Render the workbench. The write is already committed, so a failure is only a warning."""
-    from lifeloop.work.handlers.workbench import render
-
-    try:
-        render(context, goal_id)
-    except OSError as error:
-        cause = describe(error)
-    except LifeloopError as error:
-        cause = error.reason
-    else:
-        return []
-    message = f"Committed, but the workbench is behind ({cause}). Repair it with work.workbench"
-    return [Diagnostic(warning="render_failed", message=printable(message), path=printable(path))]
+    warnings = keep_current(context, stored, stored.workbench)
+    return replace(result, warnings=[*result.warnings, *warnings])
 
 
 def _subject(request: object) -> Subject:

@@ -8,6 +8,8 @@ missed.
 
 import hashlib
 import os
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain
 from typing import get_args
 
@@ -15,15 +17,24 @@ from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
-from lifeloop.evidence.neighbours import Neighbours
+from lifeloop.journal.reading import runs_of
 from lifeloop.project.locate import Project, find_project
-from lifeloop.work.access.locate import ListedGoal, listed_goal, open_goals_under, reading
-from lifeloop.work.handlers.failed_checks import failed_checks
+from lifeloop.proof.failures import failed_since, known_calls
+from lifeloop.proof.logs import Logs
+from lifeloop.shell.programs import could_run
+from lifeloop.work.access.locate import (
+    ListedGoal,
+    listed_goal,
+    open_goals_under,
+    reading,
+    reading_database,
+)
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import databases
 from lifeloop.work.views.board import PLACES, FailedCheck, GoalBoard, goal_board, is_quiet
 from lifeloop_protocol.errors import NotFound, Refusal, StorageFailure
 from lifeloop_protocol.method import Diagnostic
+from lifeloop_protocol.work.acceptance import Evidence
 from lifeloop_protocol.work.board import Board, BoardItem, GetBoard, Group
 from lifeloop_protocol.work.views import SCHEMA_VERSION
 
@@ -35,7 +46,7 @@ STAMP_LIFE_S = 60
 SETTLING_S = 0.5
 
 
-def board(neighbours: Neighbours, context: Context, request: GetBoard) -> Board:
+def board(context: Context, request: GetBoard) -> Board:
     project = find_project(request.project)
     goals = _chosen_goals(context, project, request.goal_id)
     stamp, now = _stamp(context, goals, request)
@@ -48,7 +59,7 @@ def board(neighbours: Neighbours, context: Context, request: GetBoard) -> Board:
     for listed in goals:
         goal_id = listed.stored.goal_id
         try:
-            failed = _failed_checks_or_warn(context, neighbours, listed, warnings)
+            failed = _failed_checks_or_warn(context, listed, warnings)
             with reading(context, goal_id) as goal:
                 boards.append(goal_board(goal, request, failed))
         except Refusal as refusal:
@@ -84,18 +95,64 @@ def _chosen_goals(context: Context, project: Project, goal_id: str | None) -> li
 
 
 def _failed_checks_or_warn(
-    context: Context, neighbours: Neighbours, listed: ListedGoal, warnings: list[Diagnostic]
+    context: Context, listed: ListedGoal, warnings: list[Diagnostic]
 ) -> dict[str, FailedCheck]:
     """A journal that cannot be read must not hide the work."""
     if not os.path.isdir(listed.stored.project):  # The goal may be from another machine.
         return {}
     project = find_project(listed.stored.project)
     try:
-        return failed_checks(context, neighbours, project, listed.stored.goal_id)
+        return _failed_checks(context, project, listed.stored.goal_id)
     except StorageFailure as failure:
         message = f"Failed checks are left out: {failure.reason}"
         warnings.append(Diagnostic(warning="journal_unreadable", message=message))
         return {}
+
+
+def _failed_checks(context: Context, project: Project, goal_id: str) -> dict[str, FailedCheck]:
+    """The commands that proved a goal's todos and have failed since, by the latest such todo.
+
+    A failure counts in the checkout where the proof was made, and in the main one, where the work
+    ends up. In any other, it is somebody else's work in progress. No session's log is read.
+    """
+    runs = runs_of(context, project)
+    evidence = None
+    failed = {}
+    for place in project.every_checkout():
+        calls = known_calls(Logs(context, place, place.notebooks_root), runs, ())
+        failed_lines = "\n".join({call.command for call in calls if call.went_wrong})
+        if not failed_lines:
+            continue
+        evidence = evidence or _standing_evidence(context, goal_id)
+        for command, proofs in _by_command(evidence, place).items():
+            latest = proofs[-1]
+            # Hundreds of commands may have been proven, so most are ruled out in one look.
+            if could_run(failed_lines, command) and failed_since(
+                place, calls, command, latest.recorded_at_epoch_s
+            ):
+                others = len({each.todo_id for each in proofs}) - 1
+                failed[latest.todo_id] = FailedCheck(
+                    command, place.checkout, latest.revision, others
+                )
+    return failed
+
+
+def _standing_evidence(context: Context, goal_id: str) -> list[Evidence]:
+    """The goal's evidence that nothing has replaced, oldest first."""
+    with reading_database(context, goal_id) as goal:
+        recorded = goal.records(Evidence)
+    replaced = {each.supersedes for each in recorded}
+    return [each for each in recorded if each.evidence_id not in replaced]
+
+
+def _by_command(evidence: Sequence[Evidence], place: Project) -> dict[str, list[Evidence]]:
+    """The evidence that a failure in this checkout bears on, by each command that it proves."""
+    proofs = defaultdict(list)
+    for each in evidence:
+        if each.proof and (each.project == place.checkout or not place.is_worktree):
+            for command in each.proof.satisfies or filter(None, [each.proof.command]):
+                proofs[command].append(each)
+    return proofs
 
 
 def _merged(boards: list[GoalBoard], group: Group) -> list[BoardItem]:

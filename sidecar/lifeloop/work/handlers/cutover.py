@@ -14,14 +14,14 @@ from lifeloop.storage.sql.sqlite import in_memory
 from lifeloop.work.access.locate import choose_goal_id, reading_database
 from lifeloop.work.handlers import move
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.loopx.as_todos import load_todos, wake_deferred
-from lifeloop.work.loopx.document import Document, read_document
-from lifeloop.work.loopx.losses import losses
+from lifeloop.work.harness.loopx_document import Document, read_document
+from lifeloop.work.harness.loopx_todos import load_todos, losses, wake_deferred
 from lifeloop.work.rules.goals import goal_written
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import SCHEMA
 from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.work import goals as wire
+from lifeloop_protocol.work import views
 
 # With one of these, a cutover would lose a todo, or a rule about one.
 _FATAL_WARNINGS = ("duplicate_id", "unreadable_line", "dependency_cycle")
@@ -92,3 +92,13 @@ def _source_document(goal: GoalTx) -> Document:
 
 def _backup_path(document: Document) -> str:
     return f"{document.path}.{document.sha256[:12]}.bak"
+
+
+def read_markdown(context: Context, request: views.ReadMarkdown) -> views.MarkdownTodos:
+    document = read_document(request.path)
+    return views.MarkdownTodos(
+        objective=document.objective,
+        todos=document.todos,
+        archived_todos=document.archived,
+        diagnostics=document.diagnostics,
+    )

@@ -1,115 +1,167 @@
-"""The methods whose rules need facts from a checkout: claims, evidence, sign-offs, completion."""
+"""The methods that judge evidence. Each reads, gathers facts, and then commits under a guard."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from lifeloop.core.context import Context
-from lifeloop.evidence.neighbours import Neighbours
-from lifeloop.project.git_layout import work_tree_of
-from lifeloop.work.access.commit import C, W, note_aside
-from lifeloop.work.access.locate import reading
+from lifeloop.work.access.commit import C, Changes, W, look_ahead, note_aside
+from lifeloop.work.access.locate import choose_goal_id, reading
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.handlers.gathering import Gatherer
-from lifeloop.work.rules import acceptance, applying, leases
-from lifeloop.work.rules.facts import Facts
-from lifeloop.work.rules.offers import Offered
+from lifeloop.work.handlers.claims import caller_in
+from lifeloop.work.handlers.gathering import gather
+from lifeloop.work.harness import records
+from lifeloop.work.rules import acceptance, goals
+from lifeloop.work.rules.applying import Facts, Needs, needs_of
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.views.review import review as review_view
-from lifeloop_protocol.method import Diagnostic, Method
+from lifeloop.work.views import summaries
+from lifeloop_protocol.errors import CriteriaUnmet, EvidenceRejected, PreconditionFailed, Refusal
+from lifeloop_protocol.method import Method
 from lifeloop_protocol.work import acceptance as wire
-from lifeloop_protocol.work import todos
+from lifeloop_protocol.work.goals import CLOSE_GOAL, CloseGoal, GoalWritten
+from lifeloop_protocol.work.todos import SIGN_OFF, SignOff, TodoWritten
 from lifeloop_protocol.work.views import GetReview, Review
 
-# How many of a todo's dependencies are looked for in the claimant's checkout.
-MAX_DEPENDENCIES_CHECKED = 50
+T = TypeVar("T")
+# Each further round takes another write to the very todo in the meantime.
+MAX_ROUNDS = 5
 
 
-def claim(neighbours: Neighbours, context: Context, request: todos.Claim) -> todos.Leased:
-    """Claim a todo, and warn if the claimant's checkout lacks the work that it builds on."""
-    finished_at: dict[str, list[str]] = {}
-
-    def rule(goal: GoalTx, request: todos.Claim, facts: Facts) -> todos.Leased:
-        leased = leases.claim(goal, request, facts)
-        if is_in_git and facts.callers_checkout(goal):
-            for todo_id in goal.blocker_ids(leased.todo_id)[:MAX_DEPENDENCIES_CHECKED]:
-                if commit := goal.todo(todo_id).finished_commit:
-                    finished_at.setdefault(commit, []).append(todo_id)
-        return leased
-
-    gatherer = Gatherer(neighbours, context, request.project)
-    checkout = gatherer.facts.caller.checkout if gatherer.facts.caller else ""
-    is_in_git = bool(checkout and work_tree_of(checkout))
-    leased = _write(context, gatherer, todos.CLAIM, request, rule)
-    if not finished_at:
-        return leased
-    return replace(leased, warnings=[*leased.warnings, *_missing_work(checkout, finished_at)])
+class _Overtaken(Exception):
+    """The guard found other needs than those that the facts were gathered for."""
 
 
-def _missing_work(checkout: str, finished_at: dict[str, list[str]]) -> Sequence[Diagnostic]:
-    from lifeloop.project.git import lacks_commit
-
-    return [
-        Diagnostic(
-            warning="dependency_not_merged",
-            message=f"{', '.join(todo_ids)} was finished at commit {commit[:12]}, which is not in"
-            " your checkout. Merge it first, unless it was squashed or rebased in.",
-            path=checkout,
-        )
-        for commit, todo_ids in finished_at.items()
-        if lacks_commit(checkout, commit)
-    ]
-
-
-def add_evidence(
-    neighbours: Neighbours, context: Context, request: wire.AddEvidence
-) -> todos.TodoWritten:
-    gatherer = Gatherer(neighbours, context, request.project, request.evidence)
-    return _write(context, gatherer, wire.ADD_EVIDENCE, request, acceptance.add_evidence)
-
-
-def complete(neighbours: Neighbours, context: Context, request: wire.Complete) -> todos.TodoWritten:
-    gatherer = Gatherer(neighbours, context, request.project, request.evidence)
-    if gatherer.facts.caller:  # Nearly always the one fact needed, so this spares a round.
-        gatherer.read_tip(gatherer.facts.caller.checkout)
-    try:
-        return _write(context, gatherer, wire.COMPLETE, request, acceptance.complete)
-    except Offered as offered:
-        note_aside(context, offered.goal_id, offered.note)
-        raise offered.refusal from None
-
-
-def sign_off(neighbours: Neighbours, context: Context, request: todos.SignOff) -> todos.TodoWritten:
-    gatherer = Gatherer(neighbours, context, request.project)
-    return _write(context, gatherer, todos.SIGN_OFF, request, acceptance.sign_off)
-
-
-def check_evidence(
-    neighbours: Neighbours, context: Context, request: wire.CheckEvidence
-) -> wire.EvidenceCheck:
-    def attempt(facts: Facts) -> wire.EvidenceCheck:
-        with reading(context, request.goal_id) as goal:
-            return applying.check_evidence(goal, request, facts)
-
-    return Gatherer(neighbours, context, request.project).run(attempt)
-
-
-def review(neighbours: Neighbours, context: Context, request: GetReview) -> Review:
-    def attempt(facts: Facts) -> Review:
-        with reading(context, request.goal_id) as goal:
-            return review_view(goal, request, facts)
-
-    return Gatherer(neighbours, context, request.project).run(attempt)
+def _in_rounds(attempt: Callable[[], T]) -> T:
+    for _ in range(MAX_ROUNDS):
+        with suppress(_Overtaken):
+            return attempt()
+    raise PreconditionFailed("It kept changing while its evidence was judged; try again")
 
 
 def _write(
     context: Context,
-    gatherer: Gatherer,
     method: Method[W, C],
     request: W,
+    read_needs: Callable[[GoalTx, W], Needs],
+    gather_for: Callable[[Needs], Facts],
     rule: Callable[[GoalTx, W, Facts], C],
+    changes: Changes = "todos",
 ) -> C:
-    def with_facts(goal: GoalTx, request: W) -> C:
-        return rule(goal, request, gatherer.facts)
+    def attempt() -> C:
+        goal_id, needs = look_ahead(context, method, request, read_needs, changes)
+        # A retry needs none, and gets its first result whatever has become of the files.
+        facts = gather_for(needs) if needs else None
 
-    return gatherer.run(lambda facts: write(context, method, request, with_facts))
+        def guarded(goal: GoalTx, request: W) -> C:
+            if facts is None or read_needs(goal, request) != needs:
+                raise _Overtaken
+            return rule(goal, request, facts)
+
+        return write(context, method, replace(request, goal_id=goal_id), guarded, changes)
+
+    return _in_rounds(attempt)
+
+
+def _read(
+    context: Context,
+    request: GetReview | wire.CheckEvidence,
+    todo_id_in: Callable[[GoalTx], str],
+    view: Callable[[GoalTx, Facts], T],
+) -> T:
+    goal_id = choose_goal_id(context, request.goal_id)
+
+    def attempt() -> T:
+        with reading(context, goal_id) as goal:
+            needs = needs_of(goal, goal.todo(todo_id_in(goal)))
+        facts = _gathering(context, request.project)(needs)
+        with reading(context, goal_id) as goal:
+            if needs_of(goal, goal.todo(todo_id_in(goal))) != needs:
+                raise _Overtaken
+            return view(goal, facts)
+
+    return _in_rounds(attempt)
+
+
+def _gathering(
+    context: Context, folder: str | None, findings: Sequence[wire.Finding] = ()
+) -> Callable[[Needs], Facts]:
+    return lambda needs: gather(context, caller_in(folder), needs, findings)
+
+
+def add_evidence(context: Context, request: wire.AddEvidence) -> TodoWritten:
+    gather_for = _gathering(context, request.project, request.evidence)
+    needs, rule = acceptance.needs_to_add_evidence, acceptance.add_evidence
+    return _write(context, wire.ADD_EVIDENCE, request, needs, gather_for, rule)
+
+
+def complete(context: Context, request: wire.Complete) -> TodoWritten:
+    gather_for = _gathering(context, request.project, request.evidence)
+    needs, rule = acceptance.needs_to_complete, acceptance.complete
+    try:
+        return _write(context, wire.COMPLETE, request, needs, gather_for, rule)
+    except acceptance.Offered as offered:
+        note_aside(context, offered.goal_id, offered.note)
+        raise offered.refusal from None
+
+
+def sign_off(context: Context, request: SignOff) -> TodoWritten:
+    gather_for = _gathering(context, request.project)
+    needs, rule = acceptance.needs_to_sign_off, acceptance.sign_off
+    return _write(context, SIGN_OFF, request, needs, gather_for, rule)
+
+
+def review(context: Context, request: GetReview) -> Review:
+    return _read(
+        context,
+        request,
+        lambda goal: request.todo_id,
+        lambda goal, facts: summaries.review(goal, request, facts),
+    )
+
+
+def check_evidence(context: Context, request: wire.CheckEvidence) -> wire.EvidenceCheck:
+    return _read(
+        context,
+        request,
+        lambda goal: goal.get(wire.Evidence, request.evidence_id).todo_id,
+        lambda goal, facts: records.check_evidence(goal, request, facts),
+    )
+
+
+def close_goal(context: Context, request: CloseGoal) -> GoalWritten:
+    """Close a goal, once its own commands are proven by the rules that hold for a todo's."""
+    has_markdown = False
+
+    def rule(goal: GoalTx, request: CloseGoal, facts: Facts) -> GoalWritten:
+        nonlocal has_markdown
+        has_markdown = goal.stored.is_markdown
+        return goals.close(goal, request, facts)
+
+    gather_for = partial(_gather_to_close, context, request)
+    result = _write(
+        context, CLOSE_GOAL, request, goals.needs_to_close, gather_for, rule, "settings"
+    )
+    if has_markdown:
+        # Its todos are in the file. One that cannot be read is no reason to fail a finished close.
+        with suppress(Refusal), reading(context, result.goal_id) as goal:
+            return replace(result, warnings=[*result.warnings, *goals.loose_ends(goal)])
+    return result
+
+
+def _gather_to_close(context: Context, request: CloseGoal, needs: Needs) -> Facts:
+    """Judge the calls that are cited; or else, short of a waiver, the latest of each command."""
+    if not needs.commands:
+        return Facts(checkout=needs.project)
+    findings = [wire.Finding(**asdict(reference)) for reference in request.evidence]
+    if not (findings or request.operator_id):
+        findings = [wire.Finding(match=command) for command in needs.commands]
+    try:
+        return gather(context, caller_in(request.project), needs, findings)
+    except EvidenceRejected as rejected:
+        if request.evidence:
+            raise
+        reason = f"{goals.what_is_needed(needs.commands)}. {rejected.reason}"
+        raise CriteriaUnmet(reason, commands=list(needs.commands), sign_offs=[], ran=[]) from None

@@ -32,10 +32,10 @@ from lifeloop.storage.sql.transaction import Database, Kind, Tx
 from lifeloop.work.access.commit import make_revision, replay
 from lifeloop.work.access.locate import require_goal
 from lifeloop.work.rules.goals import goal_written
-from lifeloop.work.store.archived import Archived, find_archived
-from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.goal_tx import GoalTx, find_archived
 from lifeloop.work.store.rows import replace_goal, rows_of
-from lifeloop.work.store.schema import Moved, StoredGoal, databases
+from lifeloop.work.store.schema import databases
+from lifeloop.work.store.stored import Archived, Moved, StoredGoal
 from lifeloop_protocol.errors import (
     AlreadyExists,
     InvalidParams,

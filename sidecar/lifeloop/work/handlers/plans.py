@@ -18,9 +18,15 @@ from lifeloop.project.locate import Project, find_project
 from lifeloop.storage.sql.sqlite import in_memory
 from lifeloop.system.paths import realpath, relpath
 from lifeloop.work.access.commit import make_revision, replay
-from lifeloop.work.access.locate import MAX_CHOICES, every_goal, nearest_goals, reading_database
+from lifeloop.work.access.locate import (
+    MAX_CHOICES,
+    every_goal,
+    nearest_goals,
+    reading_database,
+    storable_path,
+    storable_project,
+)
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.handlers.paths import storable_path, storable_project
 from lifeloop.work.plan.checklist import read_checklist
 from lifeloop.work.plan.items import MAX_TEXT_CHARS
 from lifeloop.work.plan.loading import Load
@@ -28,7 +34,8 @@ from lifeloop.work.plan.preview import preview_of
 from lifeloop.work.plan.remarks import Remarks
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.store.goal_tx import GoalTx, receipts_of
-from lifeloop.work.store.schema import SCHEMA, StoredGoal, databases
+from lifeloop.work.store.schema import SCHEMA, databases
+from lifeloop.work.store.stored import StoredGoal
 from lifeloop_protocol.errors import AlreadyExists, GoalAmbiguous
 from lifeloop_protocol.work.plans import LOAD_PLAN, MAX_LISTED_CHANGES, LoadPlan, PlanLoaded
 

@@ -3,16 +3,42 @@
 import os
 
 from lifeloop.core.context import Context
+from lifeloop.core.failures import describe
+from lifeloop.proof.checkouts import note_workbench
 from lifeloop.storage.files import read_text, unusable, write_files
 from lifeloop.storage.folder import Folder
 from lifeloop.system.paths import realpath
 from lifeloop.work.access.locate import reading, reading_database
-from lifeloop.work.loopx.document import MAX_FILE_BYTES, Document
+from lifeloop.work.harness.loopx_document import MAX_FILE_BYTES, Document
+from lifeloop.work.harness.records import changes_since
 from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.stored import StoredGoal
 from lifeloop.work.views.markdown import BEGIN_MARKER, END_MARKER, region
-from lifeloop.work.views.summaries import changes_since, projection_fields
-from lifeloop_protocol.errors import NotFound, WrongAuthority, printable
+from lifeloop.work.views.summaries import projection_fields
+from lifeloop_protocol.errors import LifeloopError, NotFound, WrongAuthority, printable
+from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import views as wire
+
+
+def keep_current(context: Context, goal: StoredGoal, path: str) -> list[Diagnostic]:
+    """Render the workbench. The write is already committed, so a failure is only a warning."""
+    note_workbench(context, goal.goal_id, path)
+    if goal.is_markdown:
+        return []
+    try:
+        render(context, goal.goal_id)
+    except OSError as error:
+        cause = describe(error)
+    except LifeloopError as error:
+        cause = error.reason
+    else:
+        return []
+    message = f"Committed, but the workbench is behind ({cause}). Repair it with work.workbench"
+    return [Diagnostic(warning="render_failed", message=printable(message), path=printable(path))]
+
+
+def render_workbench(context: Context, request: wire.RenderWorkbench) -> wire.Workbench:
+    return render(context, request.goal_id)
 
 
 def render(context: Context, goal_id: str | None) -> wire.Workbench:

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from msgspec import Struct
 
 from lifeloop.work.plan.remarks import Remarks, quoted
-from lifeloop.work.rules.write_scopes import leaves_project
+from lifeloop.work.rules.claiming import leaves_project
 from lifeloop_protocol.work.todos import Priority
 
 # The limits of any todo.

@@ -22,9 +22,8 @@ from lifeloop.work.plan.remarks import Remarks, quoted
 from lifeloop.work.rules.effects import in_doubt_on
 from lifeloop.work.rules.states import is_finished, set_status
 from lifeloop.work.rules.todos import new_todo, update_todo
-from lifeloop.work.store.edges import blocker_ids_by_todo
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import Planned, StoredTodo
+from lifeloop.work.store.stored import Planned, StoredTodo
 from lifeloop_protocol.errors import BadRequest, Refusal
 from lifeloop_protocol.work.plans import PlanChange
 from lifeloop_protocol.work.todos import UpdateTodo
@@ -43,7 +42,7 @@ class Load:
         self._operator_id = operator_id
         self._remarks = remarks
         self._todos = {todo.todo_id: todo for todo in goal.by_age()}
-        self._stored_graph = blocker_ids_by_todo(goal)
+        self._stored_graph = goal.blocker_ids_by_todo()
         self._graph = defaultdict(set, self._stored_graph)
         # The line of each edge that the file adds.
         self._added_on: dict[tuple[str, str], int] = {}

@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterator
 from lifeloop.system.paths import join_path
 from lifeloop.work.plan.items import Item, wording
 from lifeloop.work.rules.states import is_finished
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 
 # The likeness, from 0 to 1, that makes a rewording: in the same place, after a move, and of an
 # unticked item to a finished todo.

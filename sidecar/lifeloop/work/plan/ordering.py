@@ -10,7 +10,7 @@ from itertools import pairwise
 from lifeloop.storage.files import unusable
 from lifeloop.work.plan.items import Item, wording
 from lifeloop.work.plan.remarks import Remarks, quoted
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 
 MAX_DEPENDENCIES = 200_000
 # Each of these costs a pass over the whole plan.

@@ -1,4 +1,8 @@
-"""Whether recorded evidence and sign-offs still apply, and so what a todo still needs.
+"""What a rule needs to know of a checkout, and whether recorded evidence still applies there.
+
+Git and logs are never read inside a transaction: they may be slow, and a write holds up every other
+agent. So a request first reads the goal for its `Needs`, then gathers the `Facts`, and then commits
+if its needs are still the same.
 
 `todo.complete` and `work.review` both get their answer here, so they cannot disagree.
 """
@@ -7,38 +11,83 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from lifeloop.work.rules.facts import Facts, Pass
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
+from lifeloop_protocol.evidence import Proof
+from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import acceptance as wire
 
 # With only one of these, evidence neither applies nor fails to.
 _UNKNOWN = (["commit_unknown"], ["unchecked"])
 
 
-def check_evidence(goal: GoalTx, request: wire.CheckEvidence, facts: Facts) -> wire.EvidenceCheck:
-    evidence = goal.get(wire.Evidence, request.evidence_id)
-    todo = goal.todo(evidence.todo_id)
-    checkout = facts.worked_in(goal, todo)
-    checks = check_all(goal, todo, facts, checkout, request.fresh_s, request.commit)
-    return next(check for check in checks if check.evidence == evidence)
+class Caller(Struct, frozen=True, kw_only=True):
+    """The checkout that a request names, or else comes from."""
+
+    checkout: str = ""
+    is_named: bool = False
+    is_worktree: bool = False
+    # The paths under which a goal of its project may be filed.
+    owned_paths: set[str] = set()
+
+    def checkout_in(self, project: str) -> str | None:
+        """Its checkout, if it named that or is in one of this project."""
+        return self.checkout if self.is_named or project in self.owned_paths else None
+
+    def chosen_in(self, project: str) -> str | None:
+        """The same, unless that is merely the main checkout, which overseers also work from."""
+        return self.checkout_in(project) if self.is_named or self.is_worktree else None
+
+
+class Needs(Struct, frozen=True, kw_only=True):
+    """All that decides which facts are gathered."""
+
+    project: str
+    commands: tuple[str, ...]
+    # Where the todo was last worked on.
+    checkout: str | None = None
+    evidence: tuple[wire.Evidence, ...] = ()
+    has_sign_offs: bool = False
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    # Where the work turned out to be done, since a cited session may have moved.
+    checkout: str
+    commit: str | None = None
+    # The digest of its files, or why there is none. Outside git there is neither.
+    digest: str | None = None
+    problem: str | None = None
+    # One for each of the request's findings; None where it cites no call.
+    proofs: list[Proof | None] = []
+    warnings: list[Diagnostic] = []
+    # Each command that has failed since a proof of it, with that proof.
+    failed_since: set[tuple[str, Proof]] = set()
+
+
+def needs_of(goal: GoalTx, todo: StoredTodo) -> Needs:
+    return Needs(
+        project=goal.stored.project,
+        commands=todo.commands,
+        checkout=todo.checkout,
+        evidence=(*goal.records(wire.Evidence, about=todo.todo_id), *todo.offered_evidence),
+        has_sign_offs=bool(todo.sign_offs),
+    )
 
 
 def check_all(
     goal: GoalTx,
     todo: StoredTodo,
     facts: Facts,
-    checkout: str,
     fresh_s: int = wire.DEFAULT_FRESH_S,
     commit: str | None = None,
 ) -> list[wire.EvidenceCheck]:
-    """Judge each piece of a todo's evidence, oldest first, by `checkout` or else by `commit`."""
+    """Judge each piece of a todo's evidence, oldest first, by the files or else by `commit`."""
     recorded = goal.records(wire.Evidence, about=todo.todo_id)
     recorded += todo.offered_evidence
     superseded_by = {evidence.supersedes: evidence.evidence_id for evidence in recorded}
     checks = []
     for evidence in recorded:
-        reasons = _moved(evidence, commit) if commit else _changed(evidence, facts, checkout)
+        reasons = _moved(evidence, commit) if commit else _changed(evidence, facts)
         reasons += _lapsed(goal, todo, evidence)
         latest = _latest_observation(goal, evidence)
         is_fresh = latest is not None and goal.now - latest.observed_at_epoch_s <= fresh_s
@@ -65,35 +114,30 @@ def unmet_commands(
     todo: StoredTodo,
     checks: list[wire.EvidenceCheck],
     facts: Facts,
-    checkout: str,
     just_recorded: Collection[str] = (),
 ) -> UnmetCommands:
     """The commands that no evidence proves any longer. Finished work stays finished."""
     unmet = UnmetCommands([], [])
     if todo.status == "done":
         return unmet
-    newest_first = [check.evidence for check in reversed(checks) if _counts(check, just_recorded)]
+    counted = [check.evidence for check in checks if _counts(check, just_recorded)]
     for command in todo.commands:
-        passes = [
-            Pass(command, each.proof, each.recorded_at_epoch_s)
-            for each in newest_first
-            if each.proof and each.proof.proves(command)
-        ]
-        if all(facts.has_failed_since(checkout, each) for each in passes):
+        passes = [each.proof for each in counted if each.proof and each.proof.proves(command)]
+        if all((command, proof) in facts.failed_since for proof in passes):
             unmet.every.append(command)
             if passes:
                 unmet.failed_since.append(command)
     return unmet
 
 
-def unmet_sign_offs(todo: StoredTodo, facts: Facts, checkout: str) -> list[str]:
+def unmet_sign_offs(todo: StoredTodo, facts: Facts) -> list[str]:
     """The statements that nobody has signed off, or that were signed off for other files."""
     if todo.status == "done":
         return []
     unmet = []
     for statement, signer in todo.sign_offs.items():
         signed_for = todo.signed_content.get(statement)
-        if not signer or (signed_for and signed_for != facts.files(checkout).digest):
+        if not signer or (signed_for and signed_for != facts.digest):
             unmet.append(statement)
     return unmet
 
@@ -112,17 +156,14 @@ def _counts(check: wire.EvidenceCheck, just_recorded: Collection[str]) -> bool:
     return check.applies
 
 
-def _changed(evidence: wire.Evidence, facts: Facts, checkout: str) -> list[wire.Reason]:
+def _changed(evidence: wire.Evidence, facts: Facts) -> list[wire.Reason]:
     if evidence.commit and not evidence.content:
-        commit = facts.tip(checkout).commit
-        return _moved(evidence, commit) if commit else ["commit_unknown"]
-    files = facts.files(checkout)
-    if evidence.content == files.digest and not files.problem:
+        return _moved(evidence, facts.commit) if facts.commit else ["commit_unknown"]
+    if evidence.content == facts.digest and not facts.problem:
         return []  # The same files; or outside git, both then and now.
-    if not (evidence.content and files.digest):
+    if not (evidence.content and facts.digest):
         return ["unchecked"]
-    commit = facts.tip(checkout).commit
-    return [*(_moved(evidence, commit) if commit else []), "content_changed"]
+    return [*(_moved(evidence, facts.commit) if facts.commit else []), "content_changed"]
 
 
 def _moved(evidence: wire.Evidence, commit: str) -> list[wire.Reason]:

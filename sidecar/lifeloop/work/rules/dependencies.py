@@ -6,10 +6,12 @@ Invariant: the graph has no cycle, and a todo's `waiting` is the number of its u
 from collections.abc import Callable, Iterable
 
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.errors import DependencyCycle, Gated, NotReady, PreconditionFailed
+from lifeloop_protocol.work.todos import Answer
 
 MAX_LISTED = 20
+MAX_ANSWERS = 20
 
 
 def todos_named(
@@ -63,6 +65,25 @@ def require_unblocked(goal: GoalTx, todo: StoredTodo) -> None:
         raise Gated(f"{todo.todo_id} waits for an operator", gate_ids=gate_ids[:MAX_LISTED])
     waits_on = [blocker.todo_id for blocker in unmet[:MAX_LISTED]]
     raise NotReady(f"{todo.todo_id} waits for {len(unmet)} other todo(s)", waits_on=waits_on)
+
+
+def answers_for(goal: GoalTx, todo: StoredTodo) -> list[Answer]:
+    """The decisions of the todo's latest gates, oldest first."""
+    answers = filter(None, map(answer_at, goal.gates_of(todo.todo_id)))
+    return list(answers)[-MAX_ANSWERS:]
+
+
+def answer_at(gate: StoredTodo) -> Answer | None:
+    """A gate's decision, if an operator has made one."""
+    if not gate.finished_by or gate.status not in ("done", "blocked"):
+        return None
+    return Answer(
+        gate_id=gate.todo_id,
+        question=gate.text,
+        decision="approve" if gate.status == "done" else "reject",
+        note=gate.note,
+        operator_id=gate.finished_by,
+    )
 
 
 class _Search:

@@ -4,7 +4,7 @@ They stay with the todo, whoever holds it next, so that nobody repeats one or fi
 """
 
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.journal import Turn

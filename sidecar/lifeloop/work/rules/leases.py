@@ -10,21 +10,19 @@ import shlex
 from msgspec.structs import replace
 
 from lifeloop.work.rules import effects
-from lifeloop.work.rules.answers import answers_for
-from lifeloop.work.rules.claiming import in_claiming_order
-from lifeloop.work.rules.dependencies import require_unblocked
-from lifeloop.work.rules.facts import Facts
+from lifeloop.work.rules.applying import Caller
+from lifeloop.work.rules.claiming import in_claiming_order, overlap
+from lifeloop.work.rules.dependencies import answers_for, require_unblocked
 from lifeloop.work.rules.members import admit_agent
-from lifeloop.work.rules.replies import save_and_reply
-from lifeloop.work.rules.write_scopes import overlap
+from lifeloop.work.rules.states import save_and_reply
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import HeldLease, StoredTodo
+from lifeloop.work.store.stored import HeldLease, StoredTodo
 from lifeloop_protocol.errors import LeaseConflict, LeaseLost, NothingReady, NotPermitted, NotReady
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import todos as wire
 
 
-def claim(goal: GoalTx, request: wire.Claim, facts: Facts) -> wire.Leased:
+def claim(goal: GoalTx, request: wire.Claim, caller: Caller) -> wire.Leased:
     """Lease the todo that the request names, or else the best that the agent could claim."""
     admit_agent(goal, request.agent_id)
     if request.todo_id:
@@ -47,8 +45,8 @@ def claim(goal: GoalTx, request: wire.Claim, facts: Facts) -> wire.Leased:
         _end_lapsed_leases(goal)
     # An agent that claims again, as after a compaction, is still at work where it was.
     is_again = todo.lease is not None and todo.lease.agent_id == request.agent_id
-    if facts.chosen_checkout(goal) or not is_again:
-        todo.checkout = facts.callers_checkout(goal)
+    if caller.chosen_in(goal.stored.project) or not is_again:
+        todo.checkout = caller.checkout_in(goal.stored.project)
     return _grant(goal, todo, request.agent_id, request.ttl_s)
 
 

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from lifeloop.work.rules import dependencies, effects, todos
 from lifeloop.work.rules.members import admit_agent, check_operator
-from lifeloop.work.rules.replies import save_and_reply
-from lifeloop.work.rules.states import is_finished, open_again, set_status
+from lifeloop.work.rules.states import is_finished, open_again, save_and_reply, set_status
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.errors import NotPermitted, PreconditionFailed
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import todos as wire

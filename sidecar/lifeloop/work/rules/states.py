@@ -3,10 +3,12 @@
 Who may make a move, and when, is for the rule that asks for it to decide.
 """
 
+from collections.abc import Iterable
+
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.errors import PreconditionFailed
-from lifeloop_protocol.work.todos import TodoStatus
+from lifeloop_protocol.work.todos import TodoStatus, TodoWritten
 
 # An unfinished todo may also be given the status that it has, as when a gate is rejected twice.
 MOVES: dict[TodoStatus, set[TodoStatus]] = {
@@ -47,3 +49,14 @@ def open_again(goal: GoalTx, todo: StoredTodo) -> None:
     todo.is_cancelled = False
     todo.finished_by = None
     todo.finished_commit = None
+
+
+def save_and_reply(goal: GoalTx, todo: StoredTodo, evidence_ids: Iterable[str] = ()) -> TodoWritten:
+    """Save the todo, and give the reply that says so."""
+    goal.save_todo(todo)
+    return TodoWritten(
+        revision=goal.revision,
+        todo_id=todo.todo_id,
+        status=todo.status,
+        evidence_ids=list(evidence_ids),
+    )

@@ -3,12 +3,11 @@
 from msgspec.structs import replace
 
 from lifeloop.work.rules import dependencies, effects, leases
+from lifeloop.work.rules.claiming import leaves_project
 from lifeloop.work.rules.members import check_operator
-from lifeloop.work.rules.replies import save_and_reply
-from lifeloop.work.rules.states import is_finished, set_status
-from lifeloop.work.rules.write_scopes import leaves_project
+from lifeloop.work.rules.states import is_finished, save_and_reply, set_status
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.errors import InvalidParams, NotPermitted, PreconditionFailed
 from lifeloop_protocol.work import todos as wire
 

@@ -14,7 +14,6 @@ from lifeloop.work.rules import effects, leases
 from lifeloop.work.rules.dependencies import require_unblocked
 from lifeloop.work.rules.states import is_finished
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import Spending
 from lifeloop_protocol import errors
 from lifeloop_protocol.work import journal as wire
 from lifeloop_protocol.work.common import check_private
@@ -114,12 +113,12 @@ def checkpoint(goal: GoalTx, request: wire.Checkpoint) -> wire.TurnWritten:
 
 
 def end(goal: GoalTx, request: wire.EndTurn) -> wire.TurnWritten:
-    turn = _turn_with_status(goal, request.turn_id, "running")
+    turn = turn_with_status(goal, request.turn_id, "running")
     goal.todo_to_change(turn.todo_id)
     return _save(goal, replace(turn, status=request.status))
 
 
-def _turn_with_status(goal: GoalTx, turn_id: str, status: wire.TurnStatus) -> wire.Turn:
+def turn_with_status(goal: GoalTx, turn_id: str, status: wire.TurnStatus) -> wire.Turn:
     turn = goal.get(wire.Turn, turn_id)
     if turn.status != status:
         raise errors.PreconditionFailed(
@@ -130,7 +129,7 @@ def _turn_with_status(goal: GoalTx, turn_id: str, status: wire.TurnStatus) -> wi
 
 def _turn_at_phase(goal: GoalTx, request: wire.Intend | wire.Checkpoint) -> wire.Turn:
     """The running turn, provided that the request has its lease and names its next phase."""
-    turn = _turn_with_status(goal, request.turn_id, "running")
+    turn = turn_with_status(goal, request.turn_id, "running")
     todo = goal.todo_to_change(turn.todo_id)
     # Completing the todo is itself an effect of some phase. The turn may then finish with no
     # lease, since there is none left to claim.
@@ -185,16 +184,6 @@ def _recovery_action(turn: wire.Turn) -> _Action:
     if turn.status == "running":
         return "continue"
     return "begin_again"
-
-
-def spend(goal: GoalTx, request: wire.Spend) -> wire.Spent:
-    """Charge a committed turn to the goal's quota, once."""
-    turn = _turn_with_status(goal, request.turn_id, "committed")
-    goal.todo_to_change(turn.todo_id)
-    if goal.find(Spending, turn.turn_id):
-        raise errors.AlreadyExists(f"{turn.turn_id} has spent its quota", field="turn_id")
-    goal.spend(turn.turn_id, request.slots)
-    return wire.Spent(revision=goal.revision, turn_id=turn.turn_id, slots_left=slots_left(goal))
 
 
 def slots_left(goal: GoalTx) -> int:

@@ -1,20 +1,25 @@
-"""One goal inside one transaction. All that the rules read or write is here, and no rule is."""
+"""One goal inside one transaction. All that the rules read or write is here, and no rule is.
 
-from collections.abc import Callable, Iterable, Iterator
+Invariant: every row that is read has its checksum verified.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from heapq import merge
 from itertools import chain, repeat, takewhile
-from typing import Any, Self, TypeVar, get_args
+from typing import Self, TypeVar, get_args
 
 import msgspec
 
 from lifeloop.core.clock import milliseconds
-from lifeloop.storage.sql.transaction import Kind, Query, Tx
+from lifeloop.storage.sql.transaction import Kind, Query, Row, Tx, verified
 from lifeloop.work.store import lanes, queries
-from lifeloop.work.store.indexes import EXPRESSIONS, GOAL_KEY, MAX_KEY_BYTES
-from lifeloop.work.store.schema import (
+from lifeloop.work.store.schema import MAX_PROJECT_CHARS, STATES, TABLES, whole_row
+from lifeloop.work.store.stored import (
     RANKS_PER_PRIORITY,
     RECORD_KINDS,
+    Archived,
     Spending,
     Spent,
     StoredGoal,
@@ -36,6 +41,32 @@ _decode_goal = msgspec.json.Decoder(StoredGoal).decode
 _decode_todo = msgspec.json.Decoder(StoredTodo).decode
 
 
+def _statement_to_save(name: str) -> str:
+    table = TABLES[name]
+    insert = f"INSERT INTO {name} VALUES ({', '.join('?' * len(table.columns))})"
+    if name in ("work_edges", "work_events", "work_receipts"):  # These never change.
+        return insert
+    changes = ", ".join(f"{each} = excluded.{each}" for each in table.columns[len(table.key) :])
+    return f"{insert} ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {changes}"
+
+
+_SAVE = {name: _statement_to_save(name) for name in TABLES}
+# What stays of an archived goal is a record of no goal. So whatever checks, copies or replaces a
+# goal's rows passes it over.
+_NO_GOAL = ""
+
+
+def _rows(tx: Tx, query: Query) -> list[Row]:
+    return [verified(row) for row in tx.rows(query)]
+
+
+def _save(
+    tx: Tx, table: str, *columns: object, body: object, counts: Mapping[str, int] = {}
+) -> None:
+    """Store a row, given the columns before its body."""
+    tx.write(table, _SAVE[table], *whole_row(table, (*columns, _encode(body)), body, counts))
+
+
 def goal_ids(tx: Tx) -> list[str]:
     """The id of every goal in the database, in order. No row is decoded, so none can be damaged."""
     return tx.column("SELECT goal_id FROM work_goals ORDER BY goal_id")
@@ -43,31 +74,41 @@ def goal_ids(tx: Tx) -> list[str]:
 
 def stored_goals(tx: Tx) -> list[StoredGoal]:
     """Every goal in the database, in order of id."""
-    bodies = tx.column("SELECT body FROM work_goals ORDER BY goal_id")
-    return [_decode_goal(body) for body in bodies]
+    rows = _rows(tx, ("SELECT * FROM work_goals ORDER BY goal_id", ()))
+    return [_decode_goal(row[1]) for row in rows]
 
 
 def open_goals(tx: Tx, projects: Iterable[str] | None) -> list[StoredGoal]:
     """The open goals that are filed under these paths, or with None all, in no order."""
-    sql = EXPRESSIONS[tx.kind]
-    query = f"SELECT body FROM work_goals WHERE {sql.goal_is_open}"
+    query = "SELECT * FROM work_goals WHERE is_open = 1"
     if projects is None:
-        return [_decode_goal(body) for body in tx.column(query)]
+        return [_decode_goal(row[1]) for row in _rows(tx, (query, ()))]
     paths = set(projects)
     # A path that is no text has no goal, so whatever stands in for it matches none below.
-    texts = (path.encode(errors="replace").decode() for path in paths)
-    keys = {(b'"project":%b,"' % _encode(text))[:MAX_KEY_BYTES] for text in texts}
-    bodies = tx.column(f"{query} AND {sql.project_key} IN ({', '.join('?' * len(keys))})", *keys)
-    return [goal for goal in map(_decode_goal, bodies) if goal.project in paths]
+    keys = tuple({path.encode(errors="replace").decode()[:MAX_PROJECT_CHARS] for path in paths})
+    rows = _rows(tx, (f"{query} AND project IN ({', '.join('?' * len(keys))})", keys))
+    return [goal for row in rows if (goal := _decode_goal(row[1])).project in paths]
 
 
 def receipts_of(tx: Tx, operation_id: str) -> dict[str, StoredReceipt]:
     """The receipts that carry this operation id, by the goal that holds each."""
-    rows = tx.run(
-        "SELECT goal_id, body FROM work_receipts WHERE operation_id = ? ORDER BY goal_id",
-        operation_id,
-    ).fetchall()
-    return {goal_id: msgspec.json.decode(body, type=StoredReceipt) for goal_id, body in rows}
+    query = "SELECT * FROM work_receipts WHERE operation_id = ? ORDER BY goal_id", (operation_id,)
+    return {row[0]: msgspec.json.decode(row[2], type=StoredReceipt) for row in _rows(tx, query)}
+
+
+def find_archived(tx: Tx, goal_id: str) -> Archived | None:
+    rows = _rows(tx, queries.record(_NO_GOAL, Archived, goal_id))
+    return msgspec.json.decode(rows[0][5], type=Archived) if rows else None
+
+
+def every_archived(tx: Tx) -> list[Archived]:
+    rows = _rows(tx, queries.records(_NO_GOAL, Archived, None))
+    return [msgspec.json.decode(row[5], type=Archived) for row in rows]
+
+
+def save_archived(tx: Tx, archived: Archived) -> None:
+    kind = RECORD_KINDS[Archived]
+    _save(tx, "work_records", _NO_GOAL, kind, archived.goal_id, "", 0, body=archived)
 
 
 class GoalTx:
@@ -86,15 +127,21 @@ class GoalTx:
         self.diagnostics: list[Diagnostic] = []
         # What the write in progress expects, until that has been judged.
         self.expected_revision: int | None = None
-        # The state under which each todo that was read is saved, for `stored.saved_counts`.
+        # How many todos are saved in each state, and the state of each that was read.
+        self.saved_counts: Counter[str] = Counter()
         self._saved_states: dict[str, str] = {}
+        # By its type and id, the number of each record that was read.
+        self._numbers: dict[tuple[type, str], int] = {}
 
     # The goal itself.
 
     @classmethod
     def load(cls, tx: Tx, goal_id: str, database_kind: Kind) -> Self | None:
-        rows = tx.rows(queries.goal(goal_id))
-        return cls(tx, _decode_goal(rows[0][0]), database_kind) if rows else None
+        for _, body, _, _, *counts in _rows(tx, queries.goal(goal_id)):
+            goal = cls(tx, _decode_goal(body), database_kind)
+            goal.saved_counts.update(dict(zip(STATES, counts, strict=True)))
+            return goal
+        return None
 
     @property
     def revision(self) -> int:
@@ -108,15 +155,7 @@ class GoalTx:
 
     def save_goal(self) -> None:
         """Store the goal's row. Whoever saves a todo must call this too, for the counts."""
-        if not self.stored.is_markdown:
-            self.stored.saved_counts = self._saved_counts()
-        self.tx.write(
-            "work_goals",
-            "INSERT INTO work_goals VALUES (?, ?)"
-            " ON CONFLICT (goal_id) DO UPDATE SET body = excluded.body",
-            self.id,
-            _encode(self.stored),
-        )
+        _save(self.tx, "work_goals", self.id, body=self.stored, counts=self.saved_counts)
 
     def judge_revision(self, changed_at: int, what: str) -> None:
         """Refuse the write if `what` changed after the revision that the caller expects.
@@ -143,15 +182,12 @@ class GoalTx:
 
     def _select_todos(self, query: Query) -> list[StoredTodo]:
         todos = []
-        for body, waiting, state in self.tx.rows(query):
+        for _, _, state, _, waiting, _, body, *_ in _rows(self.tx, query):
             todo = _decode_todo(body)
             todo.waiting = waiting
             self._saved_states[todo.todo_id] = state
             todos.append(todo)
         return todos
-
-    def _column(self, query: Query) -> list[Any]:
-        return [row[0] for row in self.tx.rows(query)]
 
     def find_todo(self, todo_id: str) -> StoredTodo | None:
         todos = self._select_todos(queries.todo(self.id, todo_id))
@@ -178,24 +214,19 @@ class GoalTx:
         """Store a todo under its present state. Unless `changed`, it keeps its revision."""
         if changed:
             todo.revision = self.revision
+        self.tx.write("work_todos", _SAVE["work_todos"], *self._counted_row(todo))
+
+    def _counted_row(self, todo: StoredTodo) -> Row:
+        """The row for a todo that is about to be saved, and is now counted under its new state."""
         lease = todo.live_lease(self.now)
         rank = milliseconds(lease.expires_at) if lease else todo.rank
         state = todo.state(self.now)
-        todo.lane = lanes.lane_of(todo, state)
-        self._count_as(todo.todo_id, state)
-        self.tx.write(
-            "work_todos",
-            "INSERT INTO work_todos VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (goal_id, todo_id) DO"
-            " UPDATE SET state = excluded.state, rank = excluded.rank, waiting = excluded.waiting,"
-            " body = excluded.body",
-            self.id,
-            todo.todo_id,
-            state,
-            rank,
-            todo.waiting,
-            todo.number,
-            _encode(todo),
-        )
+        if before := self._saved_states.get(todo.todo_id):  # One that was never read is new.
+            self.saved_counts[before] -= 1
+        self._saved_states[todo.todo_id] = state
+        self.saved_counts[state] += 1
+        columns = self.id, todo.todo_id, state, rank, todo.waiting, todo.number, _encode(todo)
+        return whole_row("work_todos", columns, todo)
 
     def leased(self) -> list[StoredTodo]:
         """The todos that have a live lease, the first to expire first."""
@@ -211,11 +242,11 @@ class GoalTx:
         """The same, but only this agent's; with None, anyone's."""
         if agent_id is None:
             return self.leased()
-        return self._select_todos(queries.held_by(self.tx, self.id, agent_id, self.now))
+        return self._select_todos(queries.held_by(self.id, agent_id, self.now))
 
     def leased_near(self, scope: str) -> list[StoredTodo]:
         """The todos with a live lease whose write scopes could overlap this one, in no order."""
-        todos = self._select_todos(queries.leased_near(self.tx, self.id, scope))
+        todos = self._select_todos(queries.leased_near(self.id, scope))
         return [todo for todo in todos if todo.live_lease(self.now)]
 
     def lapsed(self) -> list[StoredTodo]:
@@ -243,12 +274,12 @@ class GoalTx:
 
     def ready_assigned_to(self, agent_id: str) -> Iterator[StoredTodo]:
         """The ready todos that are kept for an agent, best first."""
-        batch = partial(queries.in_lane, self.tx, self.id, lanes.assigned_to(agent_id))
+        batch = partial(queries.in_lane, self.id, lanes.assigned_to(agent_id))
         return (todo for todo in self._by_rank("ready", batch, 0) if todo.assigned_to == agent_id)
 
     def with_a_person(self) -> list[StoredTodo]:
         """The todos that lack only a sign-off, and then the rejected gates, each best first."""
-        todos = self._select_todos(queries.with_a_person(self.tx, self.id))
+        todos = self._select_todos(queries.with_a_person(self.id))
         todos += (todo for todo in self.lapsed() if todo.state(self.now) == "user")
         return sorted(todos, key=lambda todo: (todo.is_gate, todo.rank))
 
@@ -302,38 +333,25 @@ class GoalTx:
 
     def counts(self) -> dict[str, int]:
         """How many todos are in each state now. An empty state is left out."""
-        counts = dict(self._saved_counts())
+        counts = self.saved_counts.copy()
         for todo in self.lapsed():
-            state = todo.state(self.now)
-            counts["leased"] = counts.get("leased", 0) - 1
-            counts[state] = counts.get(state, 0) + 1
-        return {state: count for state, count in counts.items() if count}
-
-    def _saved_counts(self) -> dict[str, int]:
-        kept = self.stored.saved_counts
-        if kept is None:
-            return self.count_afresh()
-        return {state: kept[state] for state in sorted(kept) if kept[state]}
-
-    def count_afresh(self) -> dict[str, int]:
-        """How many todos are saved in each state, from their own rows."""
-        query = "SELECT state, count(*) FROM work_todos WHERE goal_id = ? GROUP BY state ORDER BY 1"
-        return dict(self.tx.run(query, self.id).fetchall())
-
-    def _count_as(self, todo_id: str, state: str) -> None:
-        """Note the state that a todo is saved under. One that was never read is new."""
-        before = self._saved_states.get(todo_id)
-        self._saved_states[todo_id] = state
-        if (counts := self.stored.saved_counts) is not None:
-            counts[state] = counts.get(state, 0) + 1
-            if before:
-                counts[before] = counts.get(before, 0) - 1
+            counts["leased"] -= 1
+            counts[todo.state(self.now)] += 1
+        return {state: counts[state] for state in STATES if counts[state]}
 
     # Dependencies.
 
     def blocker_ids(self, todo_id: str) -> list[str]:
         """What the todo depends on, finished or not."""
-        return self._column(queries.blocker_ids(self.id, todo_id))
+        return [row[2] for row in _rows(self.tx, queries.edges_from(self.id, todo_id))]
+
+    def blocker_ids_by_todo(self) -> defaultdict[str, set[str]]:
+        """The same of every todo, in one query."""
+        graph = defaultdict(set)
+        query = "SELECT * FROM work_edges WHERE goal_id = ?", (self.id,)
+        for _, todo_id, blocker_id in _rows(self.tx, query):
+            graph[todo_id].add(blocker_id)
+        return graph
 
     def gates_of(self, todo_id: str) -> list[StoredTodo]:
         """The gates that the todo depends on, decided or not, oldest first."""
@@ -342,42 +360,35 @@ class GoalTx:
 
     def dependent_ids(self, blocker_id: str) -> list[str]:
         """What depends on the todo."""
-        return self._column(queries.dependent_ids(self.id, blocker_id))
+        return [row[1] for row in _rows(self.tx, queries.edges_to(self.id, blocker_id))]
 
     def link(self, todo_id: str, blocker_ids: Iterable[str]) -> None:
-        rows = [(self.id, todo_id, blocker_id) for blocker_id in blocker_ids]
-        self.tx.run_many("INSERT INTO work_edges VALUES (?, ?, ?)", rows)
+        rows = [whole_row("work_edges", (self.id, todo_id, each), None) for each in blocker_ids]
+        self.tx.run_many(_SAVE["work_edges"], rows)
 
     def unlink(self, todo_id: str, blocker_id: str) -> None:
         query = "DELETE FROM work_edges WHERE goal_id = ? AND todo_id = ? AND blocker_id = ?"
         self.tx.run(query, self.id, todo_id, blocker_id)
 
     def unblock_dependents(self, done_id: str) -> None:
-        """Count a finished todo off from all that wait for it, without loading any of them."""
-        if not self.dependent_ids(done_id):
-            return
-        dependents = (
-            "WHERE goal_id = ? AND todo_id IN"
-            " (SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ?)"
-        )
-        arguments = (self.id, self.id, done_id)
-        query = f"SELECT todo_id, state, waiting FROM work_todos {dependents}"
-        for todo_id, state, waiting in self.tx.rows((query, arguments)):
-            if state == "waiting" and waiting == 1:
-                self._saved_states[todo_id] = state
-                self._count_as(todo_id, "ready")
-        self.tx.run(
-            "UPDATE work_todos SET waiting = waiting - 1,"
-            " state = CASE WHEN state = 'waiting' AND waiting = 1 THEN 'ready' ELSE state END"
-            f" {dependents}",
-            *arguments,
-        )
+        """Count a finished todo off from all that wait for it."""
+        dependents = self._select_todos(queries.dependents(self.tx, self.id, done_id))
+        for todo in dependents:
+            todo.waiting -= 1
+        self.tx.run_many(_SAVE["work_todos"], [self._counted_row(todo) for todo in dependents])
 
     # Records: agents, evidence, turns and whatever else RECORD_KINDS lists.
 
+    def _select_records(self, record_type: type[T], query: Query) -> list[T]:
+        records = []
+        for _, _, record_id, _, number, body, _ in _rows(self.tx, query):
+            self._numbers[record_type, record_id] = number
+            records.append(msgspec.json.decode(body, type=record_type))
+        return records
+
     def find(self, record_type: type[T], record_id: str) -> T | None:
-        bodies = self._column(queries.record(self.id, record_type, record_id))
-        return msgspec.json.decode(bodies[0], type=record_type) if bodies else None
+        found = self._select_records(record_type, queries.record(self.id, record_type, record_id))
+        return found[0] if found else None
 
     def get(self, record_type: type[T], record_id: str, field: str = "") -> T:
         """The record with this id. If there is none, the refusal blames the request's `field`."""
@@ -390,33 +401,18 @@ class GoalTx:
         raise NotFound(reason, field=field or f"{name}_id")
 
     def put(self, record: object, record_id: str, about: str = "", number: int = 0) -> None:
-        """Add a record, or replace its contents.
+        """Add a record, or replace the contents of one that was read.
 
         `records` lists it under the id that it is `about`, in the order of `number`: by default,
         the revision that added it.
         """
-        self.tx.write(
-            "work_records",
-            "INSERT INTO work_records VALUES (?, ?, ?, ?, ?, ?)"
-            " ON CONFLICT (goal_id, kind, record_id) DO UPDATE SET body = excluded.body",
-            self.id,
-            RECORD_KINDS[type(record)],
-            record_id,
-            about,
-            number or self.revision,
-            _encode(record),
-        )
+        number = self._numbers.get((type(record), record_id), number or self.revision)
+        kind = RECORD_KINDS[type(record)]
+        _save(self.tx, "work_records", self.id, kind, record_id, about, number, body=record)
 
     def turns_with_intent(self) -> list[Turn]:
         """The turns whose intent has no checkpoint, oldest first."""
-        bodies = self.tx.column(
-            "SELECT body FROM work_records"
-            f" WHERE {GOAL_KEY} = ? AND {EXPRESSIONS[self.tx.kind].turn_has_intent}"
-            " ORDER BY number",
-            self.id,
-        )
-        turns = (msgspec.json.decode(body, type=Turn) for body in bodies)
-        return [turn for turn in turns if turn.intent is not None]
+        return self._select_records(Turn, queries.turns_with_intent(self.id))
 
     def records(
         self,
@@ -429,7 +425,7 @@ class GoalTx:
     ) -> list[T]:
         """The records of one type whose number is above `after`, in the order of their numbers."""
         query = queries.records(self.id, record_type, about, after, limit, newest_first)
-        return [msgspec.json.decode(body, type=record_type) for body in self._column(query)]
+        return self._select_records(record_type, query)
 
     # Quota.
 
@@ -452,42 +448,33 @@ class GoalTx:
 
     def sum_spendings(self, after_ms: int, until_ms: int = queries.NO_LIMIT) -> int:
         """The slots that were spent between two moments, from the spendings' own rows."""
-        query = f"{queries.bodies_of(Spending)} AND number > ? AND number <= ?"
-        bodies = self.tx.column(query, self.id, after_ms, until_ms)
-        return sum(msgspec.json.decode(body, type=Spending).slots for body in bodies)
+        query = queries.spendings(self.id, after_ms, until_ms)
+        return sum(each.slots for each in self._select_records(Spending, query))
 
     # Events and receipts.
 
     def append_event(self, kind: str, ids: dict[str, str]) -> None:
         """Record what made this revision."""
         event = Event(revision=self.revision, kind=kind, recorded_at_epoch_s=self.now, ids=ids)
-        self.tx.write(
-            "work_events",
-            "INSERT INTO work_events VALUES (?, ?, ?)",
-            self.id,
-            self.revision,
-            _encode(event),
-        )
+        _save(self.tx, "work_events", self.id, self.revision, body=event)
 
     def events(self, after_revision: int, limit: int) -> list[Event]:
-        bodies = self.tx.column(
-            "SELECT body FROM work_events WHERE goal_id = ? AND revision > ?"
-            " ORDER BY revision LIMIT ?",
-            self.id,
-            after_revision,
-            limit,
+        sql = "SELECT * FROM work_events WHERE goal_id = ? AND revision > ? ORDER BY revision"
+        return self._select_events((f"{sql} LIMIT ?", (self.id, after_revision, limit)))
+
+    def events_naming(self, todo_id: str, before: int, limit: int) -> list[Event]:
+        """The events before a revision that have this id as their todo or gate, latest first."""
+        events = self._select_events(
+            queries.events_naming(self.tx, self.id, todo_id, before, limit)
         )
-        return [msgspec.json.decode(body, type=Event) for body in bodies]
+        return sorted(events, key=lambda event: event.revision, reverse=True)
+
+    def _select_events(self, query: Query) -> list[Event]:
+        return [msgspec.json.decode(row[2], type=Event) for row in _rows(self.tx, query)]
 
     def receipt(self, operation_id: str) -> StoredReceipt | None:
-        bodies = self._column(queries.receipt(self.id, operation_id))
-        return msgspec.json.decode(bodies[0], type=StoredReceipt) if bodies else None
+        rows = _rows(self.tx, queries.receipt(self.id, operation_id))
+        return msgspec.json.decode(rows[0][2], type=StoredReceipt) if rows else None
 
     def save_receipt(self, operation_id: str, receipt: StoredReceipt) -> None:
-        self.tx.write(
-            "work_receipts",
-            "INSERT INTO work_receipts VALUES (?, ?, ?)",
-            self.id,
-            operation_id,
-            _encode(receipt),
-        )
+        _save(self.tx, "work_receipts", self.id, operation_id, body=receipt)

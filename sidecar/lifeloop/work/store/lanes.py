@@ -6,39 +6,32 @@ the files in one folder, are one range to leave out.
 
 A leased todo's lane is the folder that holds all its write scopes. So the leases that a scope could
 overlap are those in the lanes above it and below it.
-
-A lane is only a hint. A todo that an older release saved has none, and is looked at like the rest.
 """
 
 import posixpath
 import re
 from collections.abc import Iterable
 
-import msgspec
-
-from lifeloop.work.store.schema import StoredTodo
-from lifeloop_protocol.work.todos import State
+from lifeloop.work.store.stored import StoredTodo
 
 # Cutting a lane short is safe: it is then left out less often.
 MAX_LANE_CHARS = 300
-# The index's key for a todo that has no lane.
-NO_LANE = b'{"'
 _PATTERN = re.compile(r"[*?\[\]{]")
-_KEY_START = b'{"lane":'
 # No byte of UTF-8 is as large.
 _PAST_ALL = b"\xff"
 
 
-def lane_of(todo: StoredTodo, state: State) -> str | None:
-    if state == "leased" and todo.write_scopes:
-        return under(_folder_holding(todo.write_scopes))
+def lane_of(todo: StoredTodo, state: str) -> str:
+    """Empty if it has none."""
+    if state == "leased":
+        return under(_folder_holding(todo.write_scopes)) if todo.write_scopes else ""
     if todo.assigned_to:
         return assigned_to(todo.assigned_to)
     if todo.write_scopes:
         return writing(todo.write_scopes)[:MAX_LANE_CHARS]
     if todo.excluded_agent_ids:
         return excluding(todo.excluded_agent_ids)[:MAX_LANE_CHARS]
-    return None
+    return ""
 
 
 def assigned_to(agent_id: str) -> str:
@@ -77,28 +70,19 @@ def _folder_holding(scopes: Iterable[str]) -> list[str]:
 
 
 def keys_near(scope: str) -> tuple[list[bytes], tuple[bytes, bytes]]:
-    """Where a lease that overlaps a scope is: the keys above its folder, and the range within."""
+    """Where a lease that overlaps a scope is: the lanes above its folder, and the range within."""
     folder = _folder_holding([scope])
-    above = [key_of(under(folder[:depth])) for depth in range(len(folder))]
-    start = _key_start(under(folder))
-    return [NO_LANE, *above], (start, start + _PAST_ALL)
-
-
-def _key_start(lane_start: str) -> bytes:
-    return _KEY_START + msgspec.json.encode(lane_start).removesuffix(b'"')
-
-
-def key_of(lane: str) -> bytes:
-    """The index's key for the todos of one lane."""
-    return _KEY_START + msgspec.json.encode(lane) + b',"'
+    above = [under(folder[:depth]).encode() for depth in range(len(folder))]
+    start = under(folder).encode()
+    return above, (start, start + _PAST_ALL)
 
 
 def ranges_outside(lane_starts: Iterable[str]) -> list[tuple[bytes, bytes]]:
-    """The ranges of keys that hold every lane which begins with none of these."""
+    """The ranges that hold every lane which is not empty, and begins with none of these."""
     ranges = []
-    low = _KEY_START
-    for start in sorted(map(_key_start, lane_starts)):
+    low = b"\0"
+    for start in sorted(each.encode() for each in lane_starts):
         if start >= low:  # Or it lies within the one before.
             ranges.append((low, start))
             low = start + _PAST_ALL
-    return [*ranges, (low, _KEY_START + _PAST_ALL)]
+    return [*ranges, (low, _PAST_ALL)]

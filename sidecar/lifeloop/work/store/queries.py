@@ -7,22 +7,22 @@ SQLite plan the query again for each call, since a partial index depends on it.
 from lifeloop.core.clock import milliseconds
 from lifeloop.storage.sql.transaction import Query, Tx
 from lifeloop.work.store import lanes
-from lifeloop.work.store.indexes import EXPRESSIONS, GOAL_KEY
-from lifeloop.work.store.schema import RECORD_KINDS
+from lifeloop.work.store.schema import GOAL_KEY
+from lifeloop.work.store.stored import RECORD_KINDS, Spending
 from lifeloop_protocol.work.todos import State
 
 NO_LIMIT = 2**62
-_TODOS = "SELECT body, waiting, state FROM work_todos"
-# For a query that one of `indexes.py` serves.
+_TODOS = "SELECT * FROM work_todos"
+# For a query that an index on `GOAL_KEY` serves.
 _INDEXED_TODOS = f"{_TODOS} WHERE {GOAL_KEY} = ?"
 
 
 def goal(goal_id: str) -> Query:
-    return "SELECT body FROM work_goals WHERE goal_id = ?", (goal_id,)
+    return "SELECT * FROM work_goals WHERE goal_id = ?", (goal_id,)
 
 
 def receipt(goal_id: str, operation_id: str) -> Query:
-    sql = "SELECT body FROM work_receipts WHERE goal_id = ? AND operation_id = ?"
+    sql = "SELECT * FROM work_receipts WHERE goal_id = ? AND operation_id = ?"
     return sql, (goal_id, operation_id)
 
 
@@ -42,57 +42,71 @@ def in_state(goal_id: str, state: State, after_rank: int, limit: int) -> Query:
     return todos(goal_id, f"state = '{state}' AND rank > ? ORDER BY rank LIMIT {limit}", after_rank)
 
 
-def in_lane(tx: Tx, goal_id: str, lane: str, after_rank: int, limit: int) -> Query:
-    condition = f"state = 'ready' AND {EXPRESSIONS[tx.kind].lane_key} = ? AND rank > ?"
-    sql = f"{_INDEXED_TODOS} AND {condition} ORDER BY rank LIMIT {limit}"
-    return sql, (goal_id, lanes.key_of(lane), after_rank)
+def in_lane(goal_id: str, lane: str, after_rank: int, limit: int) -> Query:
+    condition = f"state = 'ready' AND lane = ? AND rank > ? ORDER BY rank LIMIT {limit}"
+    return f"{_INDEXED_TODOS} AND {condition}", (goal_id, lane.encode(), after_rank)
 
 
 def ready_outside(
     tx: Tx, goal_id: str, lane_starts: set[str], after_rank: int, limit: int
 ) -> Query:
     """The first ready todos whose lane begins with none of these. It reads no other's entry."""
-    key = EXPRESSIONS[tx.kind].lane_key
     ranks = f"SELECT rank FROM work_todos WHERE {GOAL_KEY} = ? AND state = 'ready' AND rank > ?"
     first = f"ORDER BY rank LIMIT {limit}"
-    parts = [f"SELECT rank FROM ({ranks} AND {key} = ? {first}) AS laneless"]
-    arguments: list[object] = [goal_id, after_rank, lanes.NO_LANE]
+    parts = [f"SELECT rank FROM ({ranks} AND lane = ? {first}) AS laneless"]
+    arguments: list[object] = [goal_id, after_rank, b""]
     for low, high in lanes.ranges_outside(lane_starts):
-        parts.append(f"{ranks} AND {key} >= ? AND {key} < ?")
+        parts.append(f"{ranks} AND lane >= ? AND lane < ?")
         arguments += [goal_id, after_rank, low, high]
     best = f"SELECT rank FROM ({' UNION ALL '.join(parts)}) AS outside {first}"
     ready = todos(goal_id, "state = 'ready'")
-    sql, all_arguments = among(tx, ready, "rank", (best, tuple(arguments)))
+    sql, all_arguments = _among(tx, ready, "rank", (best, tuple(arguments)))
     return f"{sql} ORDER BY rank", all_arguments
 
 
-def held_by(tx: Tx, goal_id: str, agent_id: str, now: float) -> Query:
-    condition = f"state = 'leased' AND {EXPRESSIONS[tx.kind].holder_key} = ? AND rank > ?"
-    key = f'"lease":{{"agent_id":"{agent_id}","'.encode()
-    return f"{_INDEXED_TODOS} AND {condition} ORDER BY rank", (goal_id, key, milliseconds(now))
+def held_by(goal_id: str, agent_id: str, now: float) -> Query:
+    condition = "state = 'leased' AND holder = ? AND rank > ? ORDER BY rank"
+    return f"{_INDEXED_TODOS} AND {condition}", (goal_id, agent_id, milliseconds(now))
 
 
-def leased_near(tx: Tx, goal_id: str, scope: str) -> Query:
+def leased_near(goal_id: str, scope: str) -> Query:
     """The todos saved as leased whose lane is a folder above the scope's, or within it."""
-    sql = EXPRESSIONS[tx.kind]
     above, (low, high) = lanes.keys_near(scope)
-    scoped = f"{_INDEXED_TODOS} AND state = 'leased' AND {sql.todo_has_scopes}"
-    parts = [f"{scoped} AND {sql.lane_key} = ?"] * len(above)
-    parts.append(f"{scoped} AND {sql.lane_key} >= ? AND {sql.lane_key} < ?")
-    arguments = [argument for key in above for argument in (goal_id, key)]
+    leased = f"{_INDEXED_TODOS} AND state = 'leased'"
+    parts = [*[f"{leased} AND lane = ?"] * len(above), f"{leased} AND lane >= ? AND lane < ?"]
+    arguments = [argument for lane in above for argument in (goal_id, lane)]
     return " UNION ALL ".join(parts), (*arguments, goal_id, low, high)
 
 
-def with_a_person(tx: Tx, goal_id: str) -> Query:
-    return f"{_INDEXED_TODOS} AND {EXPRESSIONS[tx.kind].todo_is_with_a_person}", (goal_id,)
+def with_a_person(goal_id: str) -> Query:
+    return f"{_INDEXED_TODOS} AND is_with_a_person = 1", (goal_id,)
 
 
 def blockers(tx: Tx, goal_id: str, todo_id: str) -> Query:
-    every = f"{_TODOS} WHERE goal_id = ?", (goal_id,)
-    return among(tx, every, "todo_id", blocker_ids(goal_id, todo_id))
+    ids = "SELECT blocker_id FROM work_edges WHERE goal_id = ? AND todo_id = ?", (goal_id, todo_id)
+    return _among(tx, (f"{_TODOS} WHERE goal_id = ?", (goal_id,)), "todo_id", ids)
 
 
-def among(tx: Tx, query: Query, column: str, values: Query) -> Query:
+def dependents(tx: Tx, goal_id: str, todo_id: str) -> Query:
+    ids = "SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ?", (goal_id, todo_id)
+    return _among(tx, (f"{_TODOS} WHERE goal_id = ?", (goal_id,)), "todo_id", ids)
+
+
+def events_naming(tx: Tx, goal_id: str, todo_id: str, before: int, limit: int) -> Query:
+    """The latest events before a revision that have this id as their todo or gate, in no order."""
+    searches = (
+        f"SELECT revision FROM work_events WHERE {GOAL_KEY} = ? AND {column} > ''"
+        f" AND {column} = ? AND revision < ?"
+        for column in ("todo_id", "gate_id")
+    )
+    arguments = (*(goal_id, todo_id, before) * 2, limit)
+    latest = f"{' UNION '.join(searches)} ORDER BY 1 DESC LIMIT ?", arguments
+    return _among(
+        tx, ("SELECT * FROM work_events WHERE goal_id = ?", (goal_id,)), "revision", latest
+    )
+
+
+def _among(tx: Tx, query: Query, column: str, values: Query) -> Query:
     """The rows of `query` whose `column` is one of `values`, each looked up by itself.
 
     Given a plain `IN`, PostgreSQL may read every row of `query`.
@@ -107,24 +121,33 @@ def among(tx: Tx, query: Query, column: str, values: Query) -> Query:
     )
 
 
-def blocker_ids(goal_id: str, todo_id: str) -> Query:
-    sql = "SELECT blocker_id FROM work_edges WHERE goal_id = ? AND todo_id = ? ORDER BY 1"
+def edges_from(goal_id: str, todo_id: str) -> Query:
+    sql = "SELECT * FROM work_edges WHERE goal_id = ? AND todo_id = ? ORDER BY blocker_id"
     return sql, (goal_id, todo_id)
 
 
-def dependent_ids(goal_id: str, blocker_id: str) -> Query:
-    sql = "SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ? ORDER BY 1"
+def edges_to(goal_id: str, blocker_id: str) -> Query:
+    sql = "SELECT * FROM work_edges WHERE goal_id = ? AND blocker_id = ? ORDER BY todo_id"
     return sql, (goal_id, blocker_id)
 
 
-def bodies_of(record_type: type) -> str:
+def _records_of(record_type: type) -> str:
     """The start of a query for one goal's records of a type."""
     kind = RECORD_KINDS[record_type]
-    return f"SELECT body FROM work_records WHERE goal_id = ? AND kind = '{kind}'"
+    return f"SELECT * FROM work_records WHERE goal_id = ? AND kind = '{kind}'"
+
+
+def turns_with_intent(goal_id: str) -> Query:
+    sql = f"SELECT * FROM work_records WHERE {GOAL_KEY} = ? AND has_intent = 1 ORDER BY number"
+    return sql, (goal_id,)
+
+
+def spendings(goal_id: str, after_ms: int, until_ms: int) -> Query:
+    return f"{_records_of(Spending)} AND number > ? AND number <= ?", (goal_id, after_ms, until_ms)
 
 
 def record(goal_id: str, record_type: type, record_id: str) -> Query:
-    return f"{bodies_of(record_type)} AND record_id = ?", (goal_id, record_id)
+    return f"{_records_of(record_type)} AND record_id = ?", (goal_id, record_id)
 
 
 def records(
@@ -135,7 +158,7 @@ def records(
     limit: int = NO_LIMIT,
     newest_first: bool = False,
 ) -> Query:
-    sql = f"{bodies_of(record_type)} AND number > ?"
+    sql = f"{_records_of(record_type)} AND number > ?"
     arguments: tuple[object, ...] = (goal_id, after)
     if about is not None:
         sql += " AND subject = ?"

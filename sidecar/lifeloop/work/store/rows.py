@@ -2,65 +2,37 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from copy import copy
-from types import NoneType
-from typing import Any
 
-import msgspec
-from msgspec import Raw, Struct
-
+from lifeloop.core.upkeep_contract import Damage
+from lifeloop.storage.sql.cures import repair_cure
 from lifeloop.storage.sql.dumps import Tables, as_line, insert_rows
-from lifeloop.storage.sql.transaction import Kind, Row, Tx
+from lifeloop.storage.sql.transaction import Database, Kind, Row, Tx, verified
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import RECORD_KINDS, StoredGoal, StoredReceipt, StoredTodo
-from lifeloop_protocol.work.journal import Event
+from lifeloop.work.store.schema import TABLES, body_of, count_todos, derive_columns, whole_row
 
+COLUMN_TYPES: Tables = {name: tuple(table.exported.values()) for name, table in TABLES.items()}
+# The columns that a row's body repeats.
+_ALSO_IN_BODY = {"work_goals": ("goal_id",), "work_todos": ("todo_id", "number")}
 
-class _Table(Struct):
-    # In the order of the schema.
-    columns: dict[str, type]
-    # What puts one goal's rows in a fixed order.
-    order_by: str
-    # What its `body` column holds, if that is always the same.
-    body_type: type | None = None
-
-
-# The goal's own row comes first, and so is the first line of its backup.
-_TABLES = {
-    "work_goals": _Table({"goal_id": str, "body": Raw}, "goal_id", StoredGoal),
-    "work_todos": _Table(
-        {
-            "goal_id": str,
-            "todo_id": str,
-            "state": str,
-            "rank": int,
-            "waiting": int,
-            "number": int,
-            "body": Raw,
-        },
-        "todo_id",
-        StoredTodo,
-    ),
-    "work_edges": _Table(
-        {"goal_id": str, "todo_id": str, "blocker_id": str}, "todo_id, blocker_id"
-    ),
-    "work_records": _Table(
-        {"goal_id": str, "kind": str, "record_id": str, "subject": str, "number": int, "body": Raw},
-        "kind, record_id",
-    ),
-    "work_events": _Table({"goal_id": str, "revision": int, "body": Raw}, "revision", Event),
-    "work_receipts": _Table(
-        {"goal_id": str, "operation_id": str, "body": Raw}, "operation_id", StoredReceipt
-    ),
-}
-COLUMN_TYPES: Tables = {name: tuple(table.columns.values()) for name, table in _TABLES.items()}
-_RECORD_TYPES = {kind: record_type for record_type, kind in RECORD_KINDS.items()}
+# A todo whose `waiting` is not the number of its unfinished blockers.
+_MISCOUNTED_TODO = """
+SELECT todo_id FROM work_todos AS todo WHERE goal_id = ? AND waiting != (
+    SELECT count(*) FROM work_edges AS edge LEFT JOIN work_todos AS blocker
+    ON blocker.goal_id = edge.goal_id AND blocker.todo_id = edge.blocker_id
+    WHERE edge.goal_id = todo.goal_id AND edge.todo_id = todo.todo_id
+    AND (blocker.state IS NULL OR blocker.state != 'done')) LIMIT 1
+"""
 
 
 def rows_of(tx: Tx, goal_id: str) -> Iterator[tuple[str, Row]]:
-    """Every row of a goal with its table's name, always in the same order."""
-    for name, table in _TABLES.items():
-        query = f"SELECT * FROM {name} WHERE goal_id = ? ORDER BY {table.order_by}"
+    """Every row of a goal as an export holds it, with its table's name, always in one order."""
+    for name, row in _whole_rows(tx, goal_id):
+        yield name, verified(row)[: len(TABLES[name].exported)]
+
+
+def _whole_rows(tx: Tx, goal_id: str) -> Iterator[tuple[str, Row]]:
+    for name, table in TABLES.items():
+        query = f"SELECT * FROM {name} WHERE goal_id = ? ORDER BY {', '.join(table.key)}"
         for row in tx.stream(query, goal_id):
             yield name, row
 
@@ -73,20 +45,9 @@ def digest_of(rows: Iterable[tuple[str, Row]]) -> str:
     return digest.hexdigest()
 
 
-def by_column(table: str, row: Row) -> dict[str, Any]:
-    """A row's values, by the names of its columns."""
-    return dict(zip(_TABLES[table].columns, row, strict=True))
-
-
-def body_of(table: str, row: Row) -> Any:
-    """The value in a row's body, or None if its table has none. A wrong one raises ValueError."""
-    values = by_column(table, row)
-    if table == "work_records":
-        # A kind that we do not know has no type that its body could fit.
-        return msgspec.json.decode(values["body"], type=_RECORD_TYPES.get(values["kind"], NoneType))
-    if body_type := _TABLES[table].body_type:
-        return msgspec.json.decode(values["body"], type=body_type)
-    return None
+def remove_goal(tx: Tx, goal_id: str) -> None:
+    for table in TABLES:
+        tx.run(f"DELETE FROM {table} WHERE goal_id = ?", goal_id)
 
 
 def replace_goal(
@@ -96,15 +57,47 @@ def replace_goal(
 
     The copy has no leases: those belong to the original, and to its clock.
     """
-    for table in _TABLES:
-        tx.run(f"DELETE FROM {table} WHERE goal_id = ?", goal_id)
-    insert_rows(tx, rows)
+    remove_goal(tx, goal_id)
+    insert_rows(tx, ((name, whole_row(name, row, body_of(name, row))) for name, row in rows))
+    derive_columns(tx, "work_goals", goal_id)  # Only now can its todos be counted.
     goal = GoalTx.load(tx, goal_id, database_kind)
     assert goal  # The rows of a goal begin with its own.
-    counts_before = copy(goal.stored.saved_counts)
-    for todo in goal.leased() + goal.lapsed():
-        todo.lease = None
-        goal.save_todo(todo, changed=False)
-    if goal.stored.saved_counts != counts_before:
+    if leased := goal.leased() + goal.lapsed():
+        for todo in leased:
+            todo.lease = None
+            goal.save_todo(todo, changed=False)
         goal.save_goal()
     return goal
+
+
+def first_damage(database: Database, tx: Tx, goal_id: str) -> Damage | None:
+    """The first thing wrong with a goal's rows, or None if they are sound."""
+    if problem := _first_problem(tx, goal_id):
+        return Damage(f"{database.name}, goal {goal_id}", problem, repair_cure(database))
+    return None
+
+
+def _first_problem(tx: Tx, goal_id: str) -> str | None:
+    for name, row in _whole_rows(tx, goal_id):
+        table = TABLES[name]
+        which = " ".join(map(str, row[1 : len(table.key)])) or goal_id
+        try:
+            body = body_of(name, row)
+            verified(row)
+        except (ValueError, TypeError) as error:
+            return f"A row of {name} is damaged: {which} ({error})"
+        columns = dict(zip(table.exported, row, strict=False))
+        if any(getattr(body, each) != columns[each] for each in _ALSO_IN_BODY.get(name, ())):
+            return f"A row of {name} disagrees with its own key"
+    goal = GoalTx.load(tx, goal_id, tx.kind)
+    if goal is None:
+        return "Its own row cannot be found"
+    if todo_id := tx.value(_MISCOUNTED_TODO, goal_id):
+        return f"{todo_id} disagrees with its dependencies"
+    if +goal.saved_counts != count_todos(tx, goal_id):
+        return "Its count of todos disagrees with their rows"
+    if goal.stored.spent and goal.stored.spent.slots != goal.sum_spendings(
+        goal.stored.spent.after_ms
+    ):
+        return "Its sum of spent quota disagrees with the spendings"
+    return None

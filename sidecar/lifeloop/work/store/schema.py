@@ -1,22 +1,146 @@
-"""The tables of the work database, and the values that are stored in them.
+"""The tables of the work database.
 
-Each row's `body` is one of the structs below as JSON, so their field names are a stored format.
-A column exists only where a query needs one.
+A row has three parts. First come the columns that an export holds, which are those of schema 1 and
+end with its `body`. Then come columns that follow from those, each of which an index or a count
+needs. The last is the checksum of all the others.
 """
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import islice
+from types import NoneType
+from typing import Any
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
-from lifeloop.storage.sql.transaction import Kind, Schema
-from lifeloop.work.store.indexes import INDEXES
-from lifeloop_protocol.evidence import Proof
-from lifeloop_protocol.work.acceptance import Evidence, Observation
-from lifeloop_protocol.work.goals import Agent, Authority
-from lifeloop_protocol.work.journal import Reward, Run, Turn
-from lifeloop_protocol.work.todos import Priority, Role, State, TodoStatus
+from lifeloop.storage.sql.transaction import Row, Schema, Tx, checksum_of
+from lifeloop.work.store.lanes import lane_of
+from lifeloop.work.store.stored import RECORD_KINDS, StoredGoal, StoredReceipt, StoredTodo
+from lifeloop_protocol.work.journal import Event, Turn
+
+# PostgreSQL limits the size of an index's entry, so a long path is known by its start.
+MAX_PROJECT_CHARS = 400
+# The goal's id, spelt so that a table's other indexes cannot serve. A planner with few statistics
+# may prefer one of those, and read the whole goal.
+GOAL_KEY = "(goal_id || '')"
+# A goal's row counts the todos that are saved in each of these.
+STATES = ("blocked", "deferred", "done", "gate", "leased", "ready", "superseded", "user", "waiting")
+_ROWS_PER_UPDATE = 500
+_RECORD_TYPES = {kind: record_type for record_type, kind in RECORD_KINDS.items()}
+
+
+class Table(Struct, frozen=True):
+    key: tuple[str, ...]
+    # With the types that a line of an export has for them.
+    exported: dict[str, type]
+    # With their types in SQL.
+    derived: dict[str, str] = {}
+    # What its `body` holds, if that is always the same.
+    body_type: type | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.exported, *self.derived, "checksum"]
+
+
+# The goal's own row comes first, and so is the first line of its backup.
+TABLES = {
+    "work_goals": Table(
+        ("goal_id",),
+        {"goal_id": str, "body": Raw},
+        {"project": "TEXT", "is_open": "BIGINT", **{f"{each}_todos": "BIGINT" for each in STATES}},
+        StoredGoal,
+    ),
+    "work_todos": Table(
+        ("goal_id", "todo_id"),
+        dict(goal_id=str, todo_id=str, state=str, rank=int, waiting=int, number=int, body=Raw),  # noqa: C408
+        {"lane": "BYTEA", "holder": "TEXT", "is_with_a_person": "BIGINT"},
+        StoredTodo,
+    ),
+    "work_edges": Table(
+        ("goal_id", "todo_id", "blocker_id"), {"goal_id": str, "todo_id": str, "blocker_id": str}
+    ),
+    "work_records": Table(
+        ("goal_id", "kind", "record_id"),
+        {"goal_id": str, "kind": str, "record_id": str, "subject": str, "number": int, "body": Raw},
+        {"has_intent": "BIGINT"},
+    ),
+    "work_events": Table(
+        ("goal_id", "revision"),
+        {"goal_id": str, "revision": int, "body": Raw},
+        {"todo_id": "TEXT", "gate_id": "TEXT"},
+        Event,
+    ),
+    "work_receipts": Table(
+        ("goal_id", "operation_id"),
+        {"goal_id": str, "operation_id": str, "body": Raw},
+        body_type=StoredReceipt,
+    ),
+}
+
+
+def body_of(table: str, row: Row) -> Any:
+    """The value in a row's body, or None if its table has none. A wrong one raises ValueError."""
+    body = row[len(TABLES[table].exported) - 1]
+    if table == "work_records":
+        # A kind that we do not know has no type that its body could fit.
+        return msgspec.json.decode(body, type=_RECORD_TYPES.get(row[1], NoneType))
+    body_type = TABLES[table].body_type
+    return msgspec.json.decode(body, type=body_type) if body_type else None
+
+
+def whole_row(table: str, exported: Row, body: object, counts: Mapping[str, int] = {}) -> Row:
+    """A row, from its first columns and the value in its body. A goal's also needs `counts`."""
+    derived: Row = ()
+    if isinstance(body, StoredGoal):
+        project, is_open = body.project[:MAX_PROJECT_CHARS], int(body.status == "open")
+        derived = project, is_open, *(counts.get(state, 0) for state in STATES)
+    elif isinstance(body, StoredTodo):
+        state = exported[2]
+        holder = body.lease.agent_id if body.lease and state == "leased" else ""
+        # A rejected gate, or a todo that lacks only a sign-off.
+        is_with_a_person = (
+            state == "blocked" if body.is_gate else state == "user" and body.awaits_sign_off
+        )
+        derived = lane_of(body, state).encode(), holder, int(is_with_a_person)
+    elif isinstance(body, Event):
+        derived = body.ids.get("todo_id"), body.ids.get("gate_id")
+    elif table == "work_records":
+        derived = (int(isinstance(body, Turn) and body.intent is not None),)
+    values = (*exported, *derived)
+    return *values, checksum_of(values)
+
+
+def count_todos(tx: Tx, goal_id: str) -> dict[str, int]:
+    """How many of a goal's todos are saved in each state, from their own rows."""
+    query = "SELECT state, count(*) FROM work_todos WHERE goal_id = ? GROUP BY state"
+    return dict(tx.run(query, goal_id).fetchall())
+
+
+def derive_columns(tx: Tx, name: str, goal_id: str | None = None) -> None:
+    """Work out the later columns of a table's rows, or of one goal's, from the first.
+
+    A row whose body cannot be read is passed over. It has no checksum, and so stays damaged.
+    """
+    table = TABLES[name]
+    changes = ", ".join(f"{column} = ?" for column in table.columns[len(table.exported) :])
+    update = (
+        f"UPDATE {name} SET {changes} WHERE {' AND '.join(f'{each} = ?' for each in table.key)}"
+    )
+    query = f"SELECT {', '.join(table.exported)} FROM {name}"
+    rows = tx.stream(f"{query} WHERE goal_id = ?", goal_id) if goal_id else tx.stream(query)
+    while batch := list(islice(rows, _ROWS_PER_UPDATE)):
+        updates = []
+        for row in batch:
+            counts = count_todos(tx, row[0]) if name == "work_goals" else {}
+            with suppress(ValueError, TypeError, RecursionError):
+                whole = whole_row(name, row, body_of(name, row), counts)
+                updates.append((*whole[len(row) :], *row[: len(table.key)]))
+        tx.run_many(update, updates)
+
 
 # A todo's `waiting` counts its unfinished blockers. Its `rank` orders it within its state: by
 # expiry if it is leased, and otherwise by priority and age. So a claim reads only the front of
@@ -45,8 +169,32 @@ CREATE TABLE work_receipts (
     goal_id TEXT, operation_id TEXT, body BYTEA NOT NULL,
     PRIMARY KEY (goal_id, operation_id)) WITHOUT ROWID;
 """
-SCHEMA = Schema("work", (_VERSION_1,), indexes=INDEXES, is_fully_indexed=True)
-RANKS_PER_PRIORITY = 10**12
+_INDEXES = {
+    "work_open_goals": "work_goals (project) WHERE is_open = 1",
+    "work_ready_by_lane": f"work_todos ({GOAL_KEY}, lane, rank) WHERE state = 'ready'",
+    "work_leased_by_lane": f"work_todos ({GOAL_KEY}, lane, rank) WHERE state = 'leased'",
+    "work_leased_by_holder": f"work_todos ({GOAL_KEY}, holder, rank) WHERE state = 'leased'",
+    "work_with_a_person": f"work_todos ({GOAL_KEY}, rank) WHERE is_with_a_person = 1",
+    "work_intents": f"work_records ({GOAL_KEY}, number) WHERE has_intent = 1",
+    "work_receipts_by_operation": "work_receipts (operation_id)",
+    "work_events_by_todo_id": f"work_events ({GOAL_KEY}, todo_id, revision) WHERE todo_id > ''",
+    "work_events_by_gate_id": f"work_events ({GOAL_KEY}, gate_id, revision) WHERE gate_id > ''",
+}
+
+
+def _add_columns_and_checksums(tx: Tx) -> None:
+    """Schema 2. No body changes, so an earlier backup is still the same as what is stored."""
+    for index in _INDEXES:  # Release 0.2.0 had these, on the bytes of the bodies.
+        tx.run(f"DROP INDEX IF EXISTS {index}")
+    for name, table in TABLES.items():
+        for column, kind in (table.derived | {"checksum": "BIGINT"}).items():
+            tx.run(f"ALTER TABLE {name} ADD COLUMN {column} {kind}")
+        derive_columns(tx, name)
+    for index, definition in _INDEXES.items():
+        tx.run(f"CREATE INDEX {index} ON {definition}")
+
+
+SCHEMA = Schema("work", (_VERSION_1, _add_columns_and_checksums), is_fully_indexed=True)
 
 
 def databases(context: Context) -> Databases:
@@ -56,217 +204,3 @@ def databases(context: Context) -> Databases:
 
 def _open(context: Context) -> Databases:
     return Databases(context, SCHEMA)
-
-
-class Moved(Struct):
-    """The marker on the copy of a goal that a move left behind. Such a copy is never written."""
-
-    to: Kind
-    # The one database that may receive the goal.
-    store_id: str
-    plan_sha256: str
-
-
-class Spent(Struct):
-    """The sum of the spendings after a moment."""
-
-    after_ms: int
-    slots: int
-
-
-class StoredGoal(Struct, kw_only=True):
-    """A goal's own row: its direction, its policy and its counters, but none of its todos."""
-
-    goal_id: str
-    # Random, so that two goals that merely share an id are never taken for copies of one.
-    origin: str
-    objective: str
-    # The checkout of the project that it belongs to.
-    project: str
-    vision: str | None = None
-    status: Literal["open", "closed"] = "open"
-    workbench: str | None = None
-    lease_ttl_s: int = 2700
-    quota_slots: int = 1440
-    operator_ids: tuple[str, ...] = ()
-    revision: int = 0
-    # No revision before this is valid. A restore raises it.
-    epoch_start: int = 0
-    # When the objective or the vision last changed.
-    redirected_revision: int = 0
-    # The number of the newest todo or gate.
-    todo_count: int = 0
-    # While true, the workbench file is the authority for the todos.
-    is_markdown: bool = False
-    # The digest of the Markdown file that the todos were cut over from.
-    markdown_sha256: str | None = None
-    # The digest of the backup that it was last restored from.
-    restored_sha256: str | None = None
-    moved: Moved | None = None
-    # Whether an agent that claims is thereby registered, as on a goal made from a plan file.
-    enrols_by_claim: bool = False
-    # What must pass before the goal as a whole is done.
-    commands: tuple[str, ...] = ()
-    # How those were met when it was closed: the proofs, and the operator who waived the rest.
-    proofs: tuple[Proof, ...] = ()
-    waived_by: str | None = None
-    # Totals of other rows, so that a call need not add them up: how many todos are saved in each
-    # state, and the quota used. A release that does not keep them drops them with its first write,
-    # and they are then counted afresh.
-    saved_counts: dict[str, int] | None = None
-    spent: Spent | None = None
-
-    def authority(self, database_kind: Kind) -> Authority:
-        """Where the truth about its todos is kept, given where this row was found."""
-        if self.moved:
-            return self.moved.to
-        return "markdown" if self.is_markdown else database_kind
-
-
-class HeldLease(Struct):
-    """An agent's right to work on a todo, until it expires."""
-
-    agent_id: str
-    # The secret that the holder presents. The wire calls it `lease`.
-    token: str
-    # The fencing number: the revision that granted it, so a later lease has a larger one.
-    fence: int
-    expires_at: float
-    # When its holder was last known to be at work. An older lease does not say.
-    seen_at: float | None = None
-    # The turn that last recorded an intent under this very lease.
-    intending_turn_id: str | None = None
-
-
-class Planned(Struct, kw_only=True, omit_defaults=True):
-    """What a plan file last said of a todo, so that a load can tell what the file has changed."""
-
-    # The file, relative to its checkout.
-    source: str
-    # Its place among the file's items; None once it has left the file.
-    place: int | None = None
-    # The headings and the items that it stands under, from the outermost.
-    under: tuple[str, ...] = ()
-    label: str | None = None
-    text: str
-    is_ticked: bool = False
-    priority: Priority | None = None
-    blocker_ids: tuple[str, ...] = ()
-    commands: tuple[str, ...] = ()
-    write_scopes: tuple[str, ...] = ()
-    note: str | None = None
-
-
-class StoredTodo(Struct, kw_only=True, omit_defaults=True):
-    """A todo, or a gate."""
-
-    # Set as it is saved. An index reads whatever comes before `todo_id`: see `lanes.py`.
-    lane: str | None = None
-    todo_id: str
-    # Its place in the order of creation.
-    number: int
-    text: str
-    role: Role = "agent"
-    is_gate: bool = False
-    priority: Priority = "P1"
-    # Changed only by `rules.states.set_status`.
-    status: TodoStatus = "open"
-    revision: int = 0
-    # When it was last reworded or reopened. No evidence from before that applies.
-    reworded_revision: int = 0
-    lease: HeldLease | None = None
-    write_scopes: tuple[str, ...] = ()
-    excluded_agent_ids: tuple[str, ...] = ()
-    commands: tuple[str, ...] = ()
-    # Each statement, and the operator who has signed it off.
-    sign_offs: dict[str, str | None] = {}
-    note: str | None = None
-    superseded_by: str | None = None
-    finished_by: str | None = None
-    # For each statement that was signed off, a digest of the files at the time; None outside git.
-    signed_content: dict[str, str | None] = {}
-    # Where the work is being done: where it was claimed, or where evidence last came from.
-    checkout: str | None = None
-    finished_commit: str | None = None
-    # On a gate that is an agent's question: who asked. The answer is the gate's note.
-    asked_by: str | None = None
-    # Whether all that is left is a sign-off, so that it waits for a person and not for an agent.
-    awaits_sign_off: bool = False
-    # While it does: who finished the work, and the evidence that came with the refused completion.
-    offered_by: str | None = None
-    offered_evidence: tuple[Evidence, ...] = ()
-    # The one agent that may claim it next. That lasts until it does.
-    assigned_to: str | None = None
-    # A cancelled todo's status is `superseded`, since released clients could not read a new one.
-    is_cancelled: bool = False
-    # If it is cancelled: the todos that depended on it, and will again if it is reopened.
-    released_ids: tuple[str, ...] = ()
-    # If it is cancelled: the unanswered questions that went with it, and will come back with it.
-    dropped_question_ids: tuple[str, ...] = ()
-    planned: Planned | None = None
-    # How many of its blockers are unfinished. The column is the truth, and fills this in.
-    waiting: int = 0
-
-    def live_lease(self, now: float) -> HeldLease | None:
-        """Its lease, unless that has expired or the todo is no longer open."""
-        if self.status == "open" and self.lease and now < self.lease.expires_at:
-            return self.lease
-        return None
-
-    def state(self, now: float) -> State:
-        """What its status means at this moment."""
-        if self.status != "open":
-            return self.status
-        if self.role == "user":
-            return "gate" if self.is_gate else "user"
-        if self.live_lease(now):
-            return "leased"
-        if self.awaits_sign_off:
-            return "user"
-        return "waiting" if self.waiting else "ready"
-
-    def stop_awaiting_sign_off(self) -> None:
-        self.awaits_sign_off = False
-        self.offered_by = None
-        self.offered_evidence = ()
-
-    @property
-    def plan_note(self) -> str | None:
-        """What its plan file says of it, unless `note` still says the same."""
-        return self.planned.note if self.planned and self.planned.note != self.note else None
-
-    @property
-    def status_word(self) -> str:
-        """Its status, as a message names it."""
-        return "cancelled" if self.is_cancelled else self.status
-
-    @property
-    def rank(self) -> int:
-        """Its place in the queue: by priority, and then by age. The lowest goes first."""
-        return int(self.priority.removeprefix("P")) * RANKS_PER_PRIORITY + self.number
-
-
-class StoredReceipt(Struct):
-    """What an operation asked and what it returned, so that a retry gets the same answer."""
-
-    method: str
-    request_sha256: str
-    result: dict[str, Any]
-
-
-class Spending(Struct):
-    """The quota that one turn used."""
-
-    slots: int
-
-
-# What `work_records` holds, and the name of each in its `kind` column.
-RECORD_KINDS: dict[type, str] = {
-    Agent: "agent",
-    Evidence: "evidence",
-    Observation: "observation",
-    Reward: "reward",
-    Run: "run",
-    Spending: "spending",
-    Turn: "turn",
-}

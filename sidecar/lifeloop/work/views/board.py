@@ -12,9 +12,9 @@ from heapq import nsmallest
 from msgspec import Struct
 
 from lifeloop.work.rules import turns
-from lifeloop.work.rules.write_scopes import overlap
+from lifeloop.work.rules.claiming import overlap
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop.work.views.listings import holder_of
 from lifeloop_protocol.work.board import BoardItem, GetBoard, GoalProgress, Group, Why
 from lifeloop_protocol.work.goals import Agent

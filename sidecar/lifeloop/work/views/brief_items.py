@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from lifeloop.core.clock import iso_time
 from lifeloop.work.rules import claiming, effects, turns
-from lifeloop.work.rules.answers import answer_at, answers_for
+from lifeloop.work.rules.dependencies import answer_at, answers_for
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.resume import BriefItem, Kind
 from lifeloop_protocol.work.goals import Agent
 from lifeloop_protocol.work.journal import RecoverTurn

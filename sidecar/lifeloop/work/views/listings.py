@@ -8,10 +8,12 @@ from lifeloop.core.paging import number_of, numbered_page
 from lifeloop.work.rules.claiming import claimable
 from lifeloop.work.rules.members import agent_or_newcomer
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.work import journal
 from lifeloop_protocol.work import todos as wire
 from lifeloop_protocol.work.acceptance import Evidence, GetTodo, TodoDetail
+from lifeloop_protocol.work.board import GetHistory
+from lifeloop_protocol.work.journal import EventPage
 
 
 def get_todo(goal: GoalTx, request: GetTodo) -> TodoDetail:
@@ -45,6 +47,16 @@ def list_events(goal: GoalTx, request: journal.ListEvents) -> journal.EventPage:
     events = goal.events(number_of(request.cursor), request.limit + 1)
     page, cursor = numbered_page(events, request.limit, lambda event: event.revision)
     return journal.EventPage(events=page, next_cursor=cursor)
+
+
+def history(goal: GoalTx, request: GetHistory) -> EventPage:
+    before = number_of(request.cursor) or goal.stored.revision + 1
+    todo = goal.todo(request.todo_id)
+    if goal.stored.is_markdown:  # Nothing records the edits to a file.
+        return EventPage(events=[], next_cursor=None)
+    events = goal.events_naming(todo.todo_id, before, request.limit + 1)
+    page, cursor = numbered_page(events, request.limit, lambda event: event.revision)
+    return EventPage(events=page, next_cursor=cursor)
 
 
 def describe_todo(goal: GoalTx, todo: StoredTodo) -> wire.Todo:

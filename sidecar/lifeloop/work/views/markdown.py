@@ -5,11 +5,12 @@ from itertools import islice
 from urllib.parse import quote
 
 from lifeloop.core.clock import iso_time
+from lifeloop.work.rules.claiming import claimable
 from lifeloop.work.rules.states import is_finished
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
-from lifeloop.work.views import headlines
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.errors import printable
+from lifeloop_protocol.work.journal import Run
 from lifeloop_protocol.work.todos import State
 from lifeloop_protocol.work.views import SCHEMA_VERSION
 
@@ -54,8 +55,8 @@ def region(goal: GoalTx) -> str:
             lines.append(f"Only the first {MAX_ITEMS_PER_STATE} {state} todos are shown.")
         for todo in todos[:MAX_ITEMS_PER_STATE]:
             sections[_heading_for(todo)].append(_item(goal, todo))
-    sections["Next Action"] = [f"- {_escaped(line)}" for line in headlines.next_actions(goal)]
-    sections["Progress"] = [f"- {_escaped(line)}" for line in headlines.progress(goal)]
+    sections["Next Action"] = [f"- {_escaped(line)}" for line in next_actions(goal)]
+    sections["Progress"] = [f"- {_escaped(line)}" for line in progress(goal)]
     for heading, items in sections.items():
         lines.append(f"\n## {heading}\n")
         lines += items or ["None."]
@@ -97,3 +98,55 @@ def _escaped(text: str) -> str:
     """A user's text on one line, with nothing left that Markdown or HTML would act on."""
     text = re.sub(r"[\\`*\[\]#~|]|(?<!\w)_|_(?!\w)", r"\\\g<0>", printable(" ".join(text.split())))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+RECENT_RUNS = 5
+
+
+def next_actions(goal: GoalTx) -> list[str]:
+    """What the last run said should follow, and the first thing for a person and for an agent."""
+    if goal.stored.status == "closed":
+        return ["None: the goal is closed."]
+    actions = []
+    for run in goal.records(Run, limit=1, newest_first=True):
+        is_overtaken = run.todo_id and _was_finished_since(goal, run.todo_id, run.revision)
+        if run.next_action and not is_overtaken:
+            actions.append(f"From {run.agent_id}'s last run: {run.next_action}")
+    if gate := next(goal.in_state("gate"), None):
+        actions.append(f"Decide {gate.todo_id}: {gate.text}")
+    elif todo := next(goal.in_state("user"), None):
+        verb = "Sign off" if todo.awaits_sign_off else "A person does"
+        actions.append(f"{verb} {todo.todo_id}: {todo.text}")
+    if todo := next(claimable(goal, None), None):
+        actions.append(f"Claim {todo.todo_id}: {todo.text}")
+    return actions or [_when_nothing_is_ready(goal)]
+
+
+def _was_finished_since(goal: GoalTx, todo_id: str, revision: int) -> bool:
+    todo = goal.todo(todo_id)
+    return is_finished(todo) and todo.revision > revision
+
+
+def _when_nothing_is_ready(goal: GoalTx) -> str:
+    states = goal.counts().keys()
+    if not states:
+        return "Add a todo."
+    if "leased" in states:
+        return "Wait for the agents that are at work."
+    if states - {"done", "superseded"}:
+        return "Nothing can be claimed. Reopen or cancel what is blocked or deferred."
+    return "Everything is finished. Close the goal."
+
+
+def progress(goal: GoalTx) -> list[str]:
+    """How much is done, what the goal itself must pass, and the latest runs, newest first."""
+    counts = goal.counts()
+    counts.pop("superseded", None)
+    total, done = sum(counts.values()), counts.pop("done", 0)
+    rest = ", ".join(f"{count} {state}" for state, count in counts.items())
+    lines = [f"{done} of {total} done" + (f"; {rest}." if rest else ".")]
+    lines += (f"The goal must pass: {command}" for command in goal.stored.commands)
+    for run in goal.records(Run, limit=RECENT_RUNS, newest_first=True):
+        when = iso_time(run.recorded_at_epoch_s)
+        lines.append(f"{when}, {run.agent_id} ({run.outcome}): {run.summary}")
+    return lines

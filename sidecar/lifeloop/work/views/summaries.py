@@ -8,12 +8,16 @@ import msgspec
 from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
+from lifeloop.work.rules import applying
+from lifeloop.work.rules.applying import Facts
 from lifeloop.work.rules.claiming import claimable, in_claiming_order
+from lifeloop.work.rules.dependencies import answers_for
 from lifeloop.work.rules.members import agent_or_newcomer
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import StoredTodo
-from lifeloop.work.views.listings import holder_of
+from lifeloop.work.store.stored import StoredTodo
+from lifeloop.work.views.listings import describe_run, describe_todo, holder_of
 from lifeloop_protocol.work import views as wire
+from lifeloop_protocol.work.journal import Run
 
 # With ids of 64 characters, these keep a status under 16 KB.
 STATUS_CARDS = 8
@@ -22,6 +26,7 @@ OBJECTIVE_BYTES = 1000
 MAX_DIAGNOSTICS = 3
 
 VIEW_CARDS = 20
+REVIEW_RUNS = 20
 
 
 def status(goal: GoalTx, request: wire.GetStatus) -> wire.GoalStatus:
@@ -51,16 +56,20 @@ def agent_view(goal: GoalTx, request: wire.GetAgentView) -> wire.AgentView:
     )
 
 
-def changes_since(goal: GoalTx, revision: int, limit: int) -> wire.Freshness:
-    """How far behind the goal a projection of that revision is."""
-    is_known = goal.stored.epoch_start <= revision <= goal.revision
-    events = goal.events(revision, limit + 1) if is_known else []
-    return wire.Freshness(
-        behind=revision != goal.revision,
-        revision=goal.revision,
-        events=events[:limit],
-        truncated=not is_known or len(events) > limit,
-        expired_leases=len(goal.lapsed()),
+def review(goal: GoalTx, request: wire.GetReview, facts: Facts) -> wire.Review:
+    """All that a reviewer needs to judge one todo."""
+    todo = goal.todo(request.todo_id)
+    checks = applying.check_all(goal, todo, facts)
+    runs = goal.records(Run, about=todo.todo_id, limit=REVIEW_RUNS + 1, newest_first=True)
+    return wire.Review(
+        **projection_fields(goal),
+        todo=describe_todo(goal, todo),
+        unmet_commands=applying.unmet_commands(todo, checks, facts).every,
+        unmet_sign_offs=applying.unmet_sign_offs(todo, facts),
+        evidence=checks,
+        runs=[describe_run(goal, run) for run in runs[:REVIEW_RUNS]],
+        truncated=len(runs) > REVIEW_RUNS,
+        answers=answers_for(goal, todo),
     )
 
 

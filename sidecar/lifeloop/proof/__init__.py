@@ -1,0 +1,1 @@
+"""Judges whether a call proves a command, for steps and todos alike."""

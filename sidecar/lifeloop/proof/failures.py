@@ -1,0 +1,104 @@
+"""Whether a command that once passed has failed since. It reads little, so a hook can afford it.
+
+It goes by the journal, and by the end of the log of any session without hooks. Nothing is parsed
+unless one of those calls failed and looks like the command.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from lifeloop.hosts.log_contract import extent_of
+from lifeloop.journal.reading import commands_in
+from lifeloop.project.locate import Project
+from lifeloop.proof import commands
+from lifeloop.proof.checkouts import Checkouts, Unchecked
+from lifeloop.proof.logs import Logs, last_calls
+from lifeloop.shell.call import Call, latest_first, standing_failure
+from lifeloop.shell.lines import runs_under_lifeloop
+from lifeloop.shell.programs import could_run
+from lifeloop.system.paths import join_path, normpath, relpath
+from lifeloop_protocol.errors import Refusal
+from lifeloop_protocol.evidence import RUNS_SESSION_ID, Proof
+
+# How much of the end of each session's log is read, and of how many sessions.
+LOG_END_BYTES = 2**20
+MAX_LOGGED_CALLS = 10_000
+MAX_SESSIONS = 4
+
+
+def failed_since(
+    project: Project, calls: Sequence[Call], command: str, passed_at_s: float
+) -> Call | None:
+    """The last word on a command since it passed, if that is a failure."""
+    later = [
+        call for call in calls if call.at_s >= passed_at_s and could_run(call.command, command)
+    ]
+    if not any(call.went_wrong for call in later):
+        return None
+    return standing_failure(later, partial(_has_passed, project, command))
+
+
+def _has_passed(project: Project, command: str, call: Call) -> bool | None:
+    """None unless the call shows the command to pass or fail in this checkout."""
+    if commands.place_of_line(project, call).checkout not in (None, project.checkout):
+        return None
+    if runs_under_lifeloop(call):  # The run itself is among the calls.
+        return None
+    if call.went_wrong:
+        return False if commands.runs(project, call, command) else None
+    return True if isinstance(commands.fit(project, call, command), commands.Fit) else None
+
+
+def known_calls(
+    logs: Logs, runs: Iterable[Call], session_ids: Iterable[str], since_s: float = 0
+) -> list[Call]:
+    """The checkout's calls whose outcome is known, the latest first.
+
+    They are its own among `runs`, those in the journal, and those in the logs of the sessions that
+    have none in the journal since `since_s`.
+    """
+    calls = [call for call in commands_in(logs.context, logs.project) if call.at_s >= since_s]
+    without_log = {RUNS_SESSION_ID, *(call.session_id for call in calls)}
+    calls += (run for run in runs if run.checkout == logs.project.checkout)
+    unseen = [each for each in dict.fromkeys(session_ids) if each not in without_log]
+    for session_id in unseen[:MAX_SESSIONS]:
+        with suppress(Refusal, OSError):  # Its log is unknown or gone.
+            log = logs.open(session_id, None)
+            start = max(0, extent_of(log).size - LOG_END_BYTES)
+            calls += reversed(last_calls(log, MAX_LOGGED_CALLS, start))
+    return latest_first(call for call in calls if call.command and call.outcome != "unknown")
+
+
+def runs_on_these_files(checkouts: Checkouts) -> list[Call]:
+    """The runs that tested what the checkout now holds, each as though it had run there.
+
+    A failure on other files, as when a fix is taken out to see a test fail, does not count.
+    """
+    here = checkouts.project.checkout
+    content = checkouts.content(here)
+    if isinstance(content, Unchecked):
+        return checkouts.runs
+    return [
+        replace(run, checkout=here, cwd=normpath(join_path(here, relpath(run.cwd, run.checkout))))
+        for run in checkouts.runs
+        if run.cwd and content.digest in (run.content_before, run.content_after)
+    ]
+
+
+def passed_at_s(calls: Iterable[Call], proof: Proof, cited_at_s: float) -> float:
+    """When a proof's call ended, if a run or a hook says; it was no later than it was cited."""
+    ends = (
+        call.at_s
+        for call in calls
+        if call.outcome == "succeeded" and call.at_s <= cited_at_s and _is_cited(call, proof)
+    )
+    return max(ends, default=cited_at_s)
+
+
+def _is_cited(call: Call, proof: Proof) -> bool:
+    if call.is_run:
+        return call.call_id == proof.tool_use_id
+    return not call.in_log and (call.session_id, call.command) == (proof.session_id, proof.command)

@@ -1,0 +1,308 @@
+"""Turns references into frozen proofs, or says exactly why one proves nothing.
+
+A cited call must have succeeded, and its status must hide no failure. If it is cited for a
+required command, it must also be that command, the latest word on it, and a test of the files as
+they are now. Other evidence is only warned of changed files.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lifeloop.core.clock import iso_time
+from lifeloop.formats import javascript
+from lifeloop.formats.jsonl import load
+from lifeloop.formats.secrets import blank_secrets
+from lifeloop.formats.session_ids import is_native_id
+from lifeloop.proof import commands
+from lifeloop.proof.checkouts import Checkouts, Stale, Unchecked, freshness
+from lifeloop.proof.cited import Citation, find_cited
+from lifeloop.proof.commands import Fit, Misfit
+from lifeloop.proof.logs import Logs
+from lifeloop.shell.call import Call, latest_first, standing_failure
+from lifeloop.shell.lines import in_folder, runs_under_lifeloop, under_lifeloop_run
+from lifeloop.system.shell import USUAL_SHELL
+from lifeloop_protocol.errors import EvidenceRejected, UnusableFile, printable
+from lifeloop_protocol.evidence import Proof, Reference
+from lifeloop_protocol.method import Diagnostic
+
+EXCERPT_UNITS = 240
+MAX_COMMAND_UNITS = 8192
+MAX_QUOTED_UNITS = 300
+MAX_FILES_NAMED = 5
+# More than a proof's excerpt can hold.
+_UNASKED_OUTPUT_CHARS = 16_000
+
+
+class Verified(Struct, kw_only=True):
+    proof: Proof
+    # The sessions from the cited one down to the one that made the call. A run has none.
+    lineage: tuple[str, ...]
+    # The checkout whose files it was judged by.
+    checkout: str
+    warnings: list[Diagnostic]
+
+
+def verify(
+    checkouts: Checkouts,
+    logs: Logs,
+    references: Sequence[Reference],
+    required: Sequence[str] = (),
+    *,
+    allow_others: bool = False,
+) -> list[Verified]:
+    """Judge each reference. Unless `allow_others`, each must prove a `required` command."""
+    citations = find_cited(checkouts, logs, references, required)
+    return [
+        _Trial(checkouts, reference, citation, required).judge(allow_others=allow_others)
+        for reference, citation in zip(references, citations, strict=True)
+    ]
+
+
+def prove_unasked(checkouts: Checkouts, call: Call, command: str) -> Proof | None:
+    """The proof of a command that a call gives which a hook has just seen, and so is the latest."""
+    project = checkouts.project
+    try:
+        if runs_under_lifeloop(call):  # The run's own record knows more than the line's status.
+            logs = Logs(checkouts.context, project, project.notebooks_root)
+            [verified] = verify(checkouts, logs, [Reference(match=command)], [command])
+        else:
+            call = replace(call, output=blank_secrets(call.output[:_UNASKED_OUTPUT_CHARS]))
+            citation = Citation(call=call, checkout=project.checkout, latest={command: []})
+            trial = _Trial(checkouts, Reference(tool_use_id=call.call_id), citation, [command])
+            verified = trial.judge(allow_others=False)
+    except EvidenceRejected:
+        return None
+    # Nobody chose to cite this call, so no secret of its may reach the project's files.
+    return replace(
+        verified.proof,
+        command=blank_secrets(verified.proof.command or ""),
+        result_digest=blank_secrets(verified.proof.result_digest),
+        satisfies=(command,),
+    )
+
+
+class _Trial:
+    """The judging of one reference."""
+
+    def __init__(
+        self,
+        checkouts: Checkouts,
+        reference: Reference,
+        citation: Citation,
+        required: Sequence[str],
+    ) -> None:
+        self._checkouts = checkouts
+        self._reference = reference
+        self._citation = citation
+        self._fits: dict[str, Fit | Misfit] = {
+            command: commands.fit(checkouts.project, citation.call or Call(), command)
+            for command in required
+        }
+        self._proven = {each: fit for each, fit in self._fits.items() if isinstance(fit, Fit)}
+        self._warnings: list[Diagnostic] = []
+
+    def judge(self, *, allow_others: bool) -> Verified:
+        call = self._successful_call()
+        self._refuse_misfit(call, allow_others=allow_others)
+        self._refuse_outdated(call)
+        satisfies = list(self._proven)
+        if self._is_fresh(call) and call.command:
+            # So that it also counts if this very line is made a required command later.
+            own = call.command.strip()
+            if isinstance(commands.fit(self._checkouts.project, call, own), Fit):
+                satisfies.append(javascript.shorten(own, MAX_COMMAND_UNITS))
+        return Verified(
+            proof=self._freeze(call, tuple(dict.fromkeys(satisfies))),
+            lineage=call.in_log.lineage if call.in_log else (),
+            checkout=self._citation.checkout,
+            warnings=self._warnings,
+        )
+
+    def _successful_call(self) -> Call:
+        citation = self._citation
+        if citation.no_log:
+            is_foreign = isinstance(citation.no_log, UnusableFile)
+            raise self._refusal("unknown_log" if is_foreign else "missing", citation.no_log.reason)
+        call = citation.call
+        if call is None and citation.is_among_runs:
+            why = "`lifeloop run` recorded none. To cite a session's call, give its session_id"
+            raise self._refusal("missing", why)
+        if call is None:
+            raise self._refusal("missing", "the log holds no such call")
+        if call.outcome == "unknown":
+            raise self._refusal("missing", _unknown_end(call))
+        if call.outcome == "failed":
+            raise self._refusal("error_result", f"call {call.call_id} failed")
+        return call
+
+    def _refuse_misfit(self, call: Call, *, allow_others: bool) -> None:
+        if self._proven:
+            return
+        misfits = {each: fit for each, fit in self._fits.items() if isinstance(fit, Misfit)}
+        for command, misfit in misfits.items():
+            if misfit.verdict == "masked_status" or not allow_others:
+                raise self._refusal(misfit.verdict, misfit.why, command)
+            if misfit.did_run:
+                self._warn(misfit.verdict, f"This does not prove {_quoted(command)}: {misfit.why}")
+        if not call.command:
+            return
+        masked = commands.masked_command(self._checkouts.project, call, self._reference.match)
+        if masked or call.hid_failure:
+            raise self._refusal("masked_status", commands.MASKED.why, masked)
+
+    def _refuse_outdated(self, call: Call) -> None:
+        """An older success never stands in for what came after it."""
+        if self._citation.may_be_outdated:
+            why = "a later line of the log cannot be read, and may tell of a failure"
+            raise self._refusal("missing", why)
+        for command in self._proven:
+            latest = (
+                each for each in self._citation.latest[command] if each.call_id != call.call_id
+            )
+            later = latest_first(each for each in latest if each.is_after(call))
+            if failure := standing_failure(later, _passed_unless_in_doubt):
+                if not failure.went_wrong:
+                    raise self._refusal("missing", _unknown_end(failure), command)
+                why = f"the command has failed since, in {failure.call_id}"
+                raise self._refusal("error_result", why, command)
+
+    def _is_fresh(self, call: Call) -> bool:
+        """False, with a warning, if other files were tested. For a required command, a refusal."""
+        project, checkout = self._checkouts.project, self._citation.checkout
+        places = [fit.place for fit in self._proven.values()]
+        if not places and call.command:
+            places = [commands.place_of_line(project, call)]
+        doubts = [
+            freshness(
+                self._checkouts,
+                call,
+                ran_in=ran_in,
+                checkout=checkout,
+                goes_on=any(fit.goes_on for fit in self._proven.values()),
+            )
+            for ran_in in {place.checkout or checkout for place in places} or {checkout}
+        ]
+        for doubt in doubts:
+            if isinstance(doubt, Stale):
+                files = [printable(name) for name in doubt.files[:MAX_FILES_NAMED]]
+                why = doubt.why + _naming(files, len(doubt.files))
+                if self._proven:
+                    raise self._refusal("stale", why, files=files)
+                self._warn("stale", f"Call {call.call_id} may no longer hold: {why}")
+                return False
+        for doubt in doubts:
+            if isinstance(doubt, Unchecked):
+                self._warn(
+                    "unchecked", f"Whether files changed after the call is unchecked: {doubt.why}"
+                )
+                break
+        return True
+
+    def _warn(self, name: str, message: str) -> None:
+        self._warnings.append(Diagnostic(warning=name, message=printable(message)))
+
+    def _freeze(self, call: Call, satisfies: tuple[str, ...]) -> Proof:
+        try:
+            given = load(call.in_log.input) if call.in_log else {"command": call.command}
+            encoded_input = javascript.stringify(given).encode()
+        except RecursionError:
+            raise self._refusal("missing", "its input is nested too deeply to record") from None
+        command = call.command.strip()
+        return Proof(
+            tool_use_id=call.call_id,
+            session_id=call.session_id,
+            tool_name=call.tool_name,
+            input_hash=f"sha256:{hashlib.sha256(encoded_input).hexdigest()}",
+            result_digest=_excerpt(call),
+            verified_at=iso_time(self._checkouts.context.clock()),
+            command=javascript.shorten(command, MAX_COMMAND_UNITS) if command else None,
+            satisfies=satisfies,
+        )
+
+    def _refusal(
+        self, verdict: str, why: str, wanted: str | None = None, **fields: object
+    ) -> EvidenceRejected:
+        """Says what ran, what was wanted, and what to run instead, in words and as fields."""
+        reference, call = self._reference, self._citation.call
+        ran = call.command.strip() if call and call.command else None
+        wanted = wanted or self._likeliest_command() or reference.match or ran
+        cited = reference.tool_use_id or f"a command that starts with {reference.match!r}"
+        sentences = [f"No verified evidence for {cited}: {why[0].lower()}{why[1:]}"]
+        if ran:
+            sentences.append(f"What ran: {_quoted(ran)}")
+        run_instead = wanted and self._from_the_top(wanted)
+        if wanted and run_instead:
+            sentences += [f"Wanted: {_quoted(wanted)}", f"Run instead: {_quoted(run_instead)}"]
+        return EvidenceRejected(
+            ". ".join(sentences),
+            verdict=verdict,
+            tool_use_id=reference.tool_use_id or (call.call_id if call else None),
+            ran=ran and javascript.shorten(ran, MAX_COMMAND_UNITS),
+            wanted=wanted and javascript.shorten(wanted, MAX_COMMAND_UNITS),
+            run_instead=run_instead and javascript.shorten(run_instead, MAX_COMMAND_UNITS),
+            **fields,
+        )
+
+    def _likeliest_command(self) -> str | None:
+        """The required command that the reference was most likely cited for."""
+        match = self._reference.match
+        meant = [command for command in self._fits if match and match.strip() in command]
+        only = list(self._fits) if len(self._fits) == 1 else []
+        return next(iter([*self._proven, *meant, *only]), None)
+
+    def _from_the_top(self, wanted: str) -> str:
+        """A line that would prove `wanted` if it were cited in the same way."""
+        call, checkout = self._citation.call, self._citation.checkout
+        call = call if call and call.command else None
+        command, shell = wanted, call.shell if call else USUAL_SHELL
+        if self._citation.no_log or self._citation.may_be_outdated or self._citation.is_among_runs:
+            command = under_lifeloop_run(wanted, shell)
+        if (
+            wanted in self._fits
+            and call
+            and commands.may_have_left(self._checkouts.project, call, checkout)
+        ):
+            return in_folder(printable(checkout), command, shell)
+        return command
+
+
+def _passed_unless_in_doubt(call: Call) -> bool | None:
+    """A later success was not cited, and so is unjudged: it clears no failure before it."""
+    return False if call.went_wrong or call.outcome == "unknown" else None
+
+
+def _unknown_end(call: Call) -> str:
+    if call.has_ended:
+        return f"the log does not say how call {call.call_id} ended, as for one in the background"
+    return f"call {call.call_id} has not ended. Cite it from a later call, once it has"
+
+
+def _quoted(command: str) -> str:
+    return f"`{javascript.shorten(command, MAX_QUOTED_UNITS)}`"
+
+
+def _naming(files: list[str], count: int) -> str:
+    more = f" and {count - len(files)} more" if count > len(files) else ""
+    return f" ({', '.join(files)}{more})" if files else ""
+
+
+def _excerpt(call: Call) -> str:
+    """The start of a call's output, or the end of a run's, which is all that is kept of that."""
+    excerpt = _text_of(load(call.in_log.output) if call.in_log else call.output)
+    if call.is_run:
+        excerpt = javascript.collapse(excerpt)[-EXCERPT_UNITS // 2 + 10 :]
+    # For CrewHaus's own logs the excerpt is just what it would have written.
+    if call.command and not is_native_id(call.session_id):
+        excerpt = f"$ {javascript.shorten(call.command, EXCERPT_UNITS // 2)} → {excerpt}"
+    return javascript.shorten(javascript.collapse(excerpt), EXCERPT_UNITS)
+
+
+def _text_of(content: object) -> str:
+    """A result's text, whether it is a string or a list of blocks."""
+    if isinstance(content, list):
+        blocks = [each for each in content if isinstance(each, dict) and each.get("type") == "text"]
+        content = "\n".join(each["text"] for each in blocks if isinstance(each.get("text"), str))
+    return javascript.well_formed(content) if isinstance(content, str) else ""

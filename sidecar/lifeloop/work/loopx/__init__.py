@@ -1,1 +1,0 @@
-"""LoopX's Markdown format for todos."""

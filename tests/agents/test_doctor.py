@@ -80,7 +80,7 @@ def test_a_broken_file_is_a_fault_if_it_concerns_us(project):
 def test_a_program_that_the_settings_name_is_never_run(project, tmp_path, state):
     plant_program(project, f"touch {tmp_path}/ran")
     plant_first_release(project, "codex", state, interpreter="./lifeloop")
-    assert "0.1.0" in having("fault", doctor())["settings"]["detail"]
+    assert "outdated" in having("fault", doctor())["settings"]["detail"]
     assert not (tmp_path / "ran").exists()
 
 

@@ -81,11 +81,10 @@ def test_a_sub_agent_gets_the_requirements_and_the_users_words_alone(local):
     assert "Ship it" not in brief
 
 
-@pytest.mark.parametrize("flags", [["--host", "codex"], []])
-def test_the_budget_is_in_bytes_where_the_host_counts_them(local, flags):
+def test_the_budget_is_in_bytes_where_the_host_counts_them(local):
     for number in range(40):
         local.call("notebook.requirement.add", text=f"{number}号" + "不要修改计费模块" * 12)
-    done = cli("hook", *flags, stdin=b'{"hook_event_name": "SessionStart"}')
+    done = cli("hook", "--host", "codex", stdin=b'{"hook_event_name": "SessionStart"}')
     brief = json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]
     assert 9500 < len(brief.encode()) <= 10_000
     assert "39号" in brief
@@ -132,9 +131,8 @@ def test_output_cut_inside_an_emoji_is_still_recorded():
 
 
 def test_at_its_deadline_the_hook_exits_one_with_a_message():
-    program = (
-        "import lifeloop.cli.hook as h, lifeloop.cli.main as m; h.DEADLINE_S = 0.3; exit(m.main())"
-    )
+    program = "from lifeloop.cli import main, own; import lifeloop.cli.own.hook\n"
+    program += "own.hook.DEADLINE_S = 0.3; exit(main.main())"
     python = os.path.join(os.path.dirname(LIFELOOP), "python")
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([python, "-c", program, "hook"], **pipes) as process:
@@ -281,4 +279,4 @@ def test_a_plain_brief_does_not_wait_for_what_only_writing_needs(local, monkeypa
     done = cli("hook", "--host", "claude-code", stdin=b'{"hook_event_name": "SessionStart"}')
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert "lifeloop.notebook.brief" in imported
-    assert imported & {"json", "lifeloop.notebook.handlers.handoff"} == set()
+    assert imported & {"tree_sitter", "lifeloop.notebook.handlers.handoff"} == set()

@@ -17,10 +17,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from markdown_it import MarkdownIt
 
-from lifeloop.cli.builtin import OWN_COMMANDS
-from lifeloop.cli.methods import words_of
-from lifeloop.routing import all_routes
 from lifeloop_protocol.errors import ERRORS, BadRequest, Refusal
+from released.surface import command_names
 from support.needs import REPOSITORY
 
 README = REPOSITORY / "README.md"
@@ -146,7 +144,6 @@ def test_every_page_can_be_reached_from_the_readme():
 
 
 def test_every_command_appears_in_a_guide():
-    commands = [*OWN_COMMANDS, *(" ".join(words_of(route)) for route in all_routes())]
     text = " ".join(word for guide in GUIDES for word in guide.read_text().split())
-    missing = [name for name in commands if not re.search(rf"lifeloop {name}(?![\w-])", text)]
+    missing = [name for name in command_names() if not re.search(rf"{name}(?![\w-])", text)]
     assert missing == []

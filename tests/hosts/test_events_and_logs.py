@@ -85,4 +85,4 @@ def test_no_code_outside_hosts_names_a_host():
         if names_one(str(getattr(node, "value", "")) + getattr(node, "id", ""))
     }
     # LoopX's format has a heading "Codex Todo".
-    assert named <= {"document.py"}
+    assert named <= {"loopx_document.py"}

@@ -9,6 +9,7 @@ import pytest
 from lifeloop.journal.reading import commands_in
 from lifeloop.project.locate import find_project
 from support.doors import cli, together
+from support.hooks import Hooked
 
 TOKEN = "ghp_" + "Zq7Lm2Xv9Rt4Bn8Kw3Yh6Jd1Fs5Gc0Pa"
 DAY_S = 86_400
@@ -82,10 +83,12 @@ def test_a_call_recorded_twice_is_one_entry(journal):
 
 def test_with_the_journal_off_only_runs_are_recorded(open_journal, state):
     journal = open_journal(journal="off", journal_ttl_s=0)
-    journal.say("Never touch billing")
-    journal.plan(("1", "Parse", "pending"))
-    journal.ran("ls")
-    assert not state.exists()
+    session = Hooked("s1", "--journal", "off")
+    session.says("Never touch billing")
+    todos = [{"content": "Parse", "status": "pending"}]
+    session.fire("PostToolUse", tool_name="TodoWrite", tool_input={"todos": todos})
+    session.runs("ls")
+    assert not (state / "journal.db").exists()
     cli("run", "--journal", "off", "--", "true")
     assert journal.texts() == ["true"]
 

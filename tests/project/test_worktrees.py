@@ -3,11 +3,11 @@
 import json
 import os
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.schema import databases
 from support.doors import cli
 from support.repositories import Repository
 
@@ -92,9 +92,10 @@ def test_what_the_first_release_stored_for_a_worktree_is_still_found(local, repo
     ledger = (worktree.folder / ".crewhaus/state/default/focus.md").read_text()
     repo.write(".crewhaus/state/default/focus.md", ledger.replace("Old", "Main's"))
     local.call("work.goal.create", goal_id="old", objective="o")
-    with closing(sqlite3.connect(state / "work.db", isolation_level=None)) as database:
-        moved = "CAST(json_set(CAST(body AS TEXT), '$.project', ?) AS BLOB)"
-        database.execute(f"UPDATE work_goals SET body = {moved}", [str(worktree.folder)])
+    with databases(local.context).current.write("old") as tx:
+        old = GoalTx.load(tx, "old", tx.kind)
+        old.stored.project = str(worktree.folder)
+        old.save_goal()
     local.call("work.goal.create", goal_id="mains", objective="o")
 
     for each, goal_id in ((worktree, "old"), (repo, "mains")):

@@ -1,77 +1,87 @@
-"""The public surface beyond the method schema: commands with their flags, and Python names."""
+"""The public surface beyond the method schema: commands, flags, variables and Python names.
+
+It is read as a user would read it, from `--help` and `__all__`, so it pins no private name.
+"""
 
 import inspect
 import pkgutil
 import re
 import subprocess
 import sys
+from functools import cache
 from importlib import import_module
 from typing import get_args
 
-import msgspec
-
 import lifeloop.client
 import lifeloop_protocol
-from lifeloop.cli.commands import OWN_COMMANDS, words_of
-from lifeloop.config import SETTINGS, variable_for
-from lifeloop.routing import all_routes
-from lifeloop_protocol.errors import LifeloopError
-from lifeloop_protocol.method import Method, Params, Result
+from lifeloop_protocol.method import Method
 
 # All in one process, since a hundred starts would take half a minute.
 _EVERY_HELP = """
-import contextlib, sys
-from lifeloop.cli.commands import run_command
+import contextlib, runpy, sys
 for command in sys.argv[1:]:
+    sys.argv = [*command.split(), "--help"]
     with contextlib.suppress(SystemExit):
-        run_command([*command.split(), "--help"])
+        runpy.run_module("lifeloop", run_name="__main__")
     print("\\0", flush=True)
 """
 
 
-def commands():
-    names = ["", *OWN_COMMANDS, *(" ".join(words_of(route)) for route in all_routes())]
-    helps = subprocess.check_output([sys.executable, "-c", _EVERY_HELP, *names], text=True).split(
-        "\0"
-    )
-    texts = dict(zip((f"lifeloop {name}".strip() for name in names), helps, strict=False))
-    texts["lifeloop-conformance"] = subprocess.check_output(
-        ["lifeloop-conformance", "--help"], text=True
-    )
+def protocol_exports():
+    """Each value that a module of the protocol lists in `__all__`, by its full name."""
+    modules = pkgutil.walk_packages(lifeloop_protocol.__path__, "lifeloop_protocol.")
     return {
-        name: sorted(set(re.findall(r"^  (?:-h, )?(--[\w-]+)", text, re.MULTILINE)))
-        for name, text in texts.items()
+        f"{module.__name__}.{name}": getattr(module, name)
+        for module in (import_module(found.name) for found in modules)
+        for name in getattr(module, "__all__", ())
     }
 
 
-def python_names():
-    names = {}
-    for found in pkgutil.walk_packages(lifeloop_protocol.__path__, "lifeloop_protocol."):
-        module = vars(import_module(found.name))
-        for name, value in module.items():
-            if name.startswith("_"):
-                continue
-            if isinstance(value, Method):
-                names[f"{found.name}.{name}"] = [value.name]
-            elif inspect.isclass(value) and value.__module__ == found.name and _is_public(value):
-                bases = [
-                    base.__name__ for base in value.__mro__[1:-1] if issubclass(value, Exception)
-                ]
-                names[f"{found.name}.{name}"] = [*getattr(value, "__struct_fields__", bases)]
+def command_names():
+    """Every command, such as `lifeloop work todo add`: the program's own, and each method's."""
+    methods = [each.name for each in protocol_exports().values() if isinstance(each, Method)]
+    of_methods = [name.replace(".", " ").replace("_", "-") for name in methods]
+    listed = re.findall(r"^ {2,4}([a-z]+)  ", _helps(["lifeloop"])["lifeloop"], re.MULTILINE)
+    groups = {name.split()[0] for name in of_methods}
+    own = [name for name in listed if name not in groups]
+    return [f"lifeloop {name}" for name in own + of_methods]
+
+
+def _helps(commands):
+    printed = subprocess.check_output([sys.executable, "-c", _EVERY_HELP, *commands], text=True)
+    return dict(zip(commands, printed.split("\0")[:-1], strict=True))
+
+
+def _flags_and_variables():
+    helps = _helps(["lifeloop", *command_names()])
+    conformance = "lifeloop-conformance"
+    helps[conformance] = subprocess.check_output([conformance, "--help"], text=True)
+    flags = {
+        name: sorted(set(re.findall(r"^  (?:-h, )?(--[\w-]+)", text, re.MULTILINE)))
+        for name, text in helps.items()
+    }
+    variables = re.findall(r"\bLIFELOOP_[A-Z_]+", "".join(helps.values()))
+    return flags | {"variables": sorted(set(variables))}
+
+
+def _python_names():
+    names = {name: _members(value) for name, value in protocol_exports().items()}
     for name in lifeloop.client.__all__:
-        for member, function in inspect.getmembers(
-            getattr(lifeloop.client, name), inspect.isfunction
-        ):
+        functions = inspect.getmembers(getattr(lifeloop.client, name), inspect.isfunction)
+        for member, function in functions:
             if member == "__init__" or not member.startswith("_"):
                 names[f"lifeloop.client.{name}.{member}"] = _parameters(function)
         names[f"lifeloop.client.{name}"] = []
     return names
 
 
-def _is_public(kind):
-    """Errors, and the structs that a caller builds or receives; not their abstract bases."""
-    is_struct = issubclass(kind, Params | Result) and kind.__name__ in _SCHEMA_NAMES
-    return is_struct or issubclass(kind, LifeloopError)
+def _members(value):
+    """What a caller relies on: a method's name, an error's public bases, or a struct's fields."""
+    if isinstance(value, Method):
+        return [value.name]
+    if inspect.isclass(value) and issubclass(value, Exception):
+        return [base.__name__ for base in value.__mro__[1:-1] if base.__name__[0] != "_"]
+    return [*getattr(value, "__struct_fields__", ())]
 
 
 def _parameters(function):
@@ -79,18 +89,13 @@ def _parameters(function):
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
         if parameter.kind is parameter.VAR_KEYWORD:
             names += get_args(parameter.annotation)[0].__annotations__
+        elif parameter.kind is parameter.KEYWORD_ONLY:
+            names.append(parameter.name)
         else:
-            names.append(
-                parameter.name
-                if parameter.kind is parameter.KEYWORD_ONLY
-                else f"{place}:{parameter.name}"
-            )
+            names.append(f"{place}:{parameter.name}")
     return names
 
 
-_STRUCTS = [each for route in all_routes() for each in (route.method.params, route.method.result)]
-_SCHEMA_NAMES = set(msgspec.json.schema_components(_STRUCTS)[1])
-
-
+@cache
 def surface():
-    return commands() | python_names() | {"variables": [*map(variable_for, SETTINGS)]}
+    return _flags_and_variables() | _python_names()

@@ -19,8 +19,7 @@ from lifeloop.project.locate import find_project
 from lifeloop.proof.commands import Fit, fit
 from lifeloop.shell.call import Call
 from lifeloop.system.change_times import change_times, unseen_by_git
-from lifeloop.system.launcher_contract import CMD_LAUNCHER, Installation
-from lifeloop.system.launchers import launcher_texts
+from lifeloop.system.launchers import CMD_LAUNCHER, Installation, launcher_texts
 
 HOSTS = ["claude-code", "codex", "gemini", "opencode"]
 AWKWARD = "Zoë's $HOME & (100%) of it"

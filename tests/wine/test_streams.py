@@ -70,8 +70,8 @@ def test_unread_replies_do_not_stall_later_requests():
 
 def test_the_hook_gives_up_at_its_deadline_though_it_waits_on_a_pipe():
     source = """
-        import lifeloop.cli.hook, lifeloop.cli.main
-        lifeloop.cli.hook.DEADLINE_S = 3
+        import lifeloop.cli.own.hook, lifeloop.cli.main
+        lifeloop.cli.own.hook.DEADLINE_S = 3
         exit(lifeloop.cli.main.main())
     """
     with started(python(source, "hook")) as process:

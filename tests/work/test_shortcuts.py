@@ -45,7 +45,7 @@ def test_the_ready_todos_are_those_that_a_look_at_every_todo_finds(local, goal, 
     ]
     for todo_id in chance.sample(ids, 6):
         goal("todo.assign", todo_id=todo_id, agent_id="bo", operator_id="olga")
-    for step in range(20):
+    for _ in range(20):
         local.now += 10
         with allowing("lease_conflict"):
             goal.claim(chance.choice(ids), "bo", ttl_s=35)
@@ -88,7 +88,7 @@ def test_check_finds_a_wrong_total(local, goal, total):
     assert not local.call("check")["ok"]
 
 
-@pytest.mark.parametrize(("verb", "expected"), [("add", 4), ("claim", 5), ("complete", 9)])
+@pytest.mark.parametrize(("verb", "expected"), [("add", 4), ("claim", 5), ("complete", 7)])
 def test_a_write_takes_few_round_trips_to_a_server(project, postgres, monkeypatch, verb, expected):
     with postgres.schema() as url:
         goal = new_goal(Local(database_url=url))

@@ -73,6 +73,5 @@ class Warned(Result, frozen=True, kw_only=True):
 
 READ = (errors.InvalidIdentifier, errors.OutsideFence, errors.NotFound)
 WRITE = (*READ, errors.UnusableFile, errors.Locked)
-CHANGE = WRITE  # Programs written for 0.1.0 may import this name.
 PROVE = (*WRITE, errors.EvidenceRejected)
 CITING_FLAGS = "--match 'make test' --transcript session.jsonl"

@@ -16,7 +16,7 @@ from lifeloop.hosts.catalog import hooks_of
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
 from lifeloop.journal.recording import Recorder
 from lifeloop.journal.sessions import MAX_REMEMBERED, editing_session
-from lifeloop.notebook.watching import has_notebook, plans_with_commands
+from lifeloop.notebook.watching import has_notebook, plans_awaiting
 from lifeloop.project.locate import Project
 from lifeloop.routing.invoke import call_method
 from lifeloop.shell.call import Call
@@ -114,7 +114,7 @@ def _with_its_folder(at: SessionEvent, call: Call) -> Call:
 
 def _prove_steps(at: SessionEvent, call: Call) -> None:
     for checkout in at.checkouts:
-        if plan_ids := plans_with_commands(checkout, at.request.spec, call.command):
+        if plan_ids := plans_awaiting(checkout, at.request.spec, call.command):
             from lifeloop.notebook.unasked import prove_steps
 
             prove_steps(at.context, at.notebook_in(checkout), plan_ids, call, at.project)
@@ -137,7 +137,7 @@ def _send_back_if_unproven(at: SessionEvent) -> object:
     context, event = at.context, at.event
     if event.was_sent_back or event.sub_agent_id or not context.settings.sends_back:
         return None
-    plans = {each: plans_with_commands(each, at.request.spec) for each in at.checkouts}
+    plans = {each: plans_awaiting(each, at.request.spec) for each in at.checkouts}
     if not (event.session_id and any(plans.values())):
         return None
     from lifeloop.notebook.unasked import claims_in

@@ -117,12 +117,6 @@ class _Examination:
             outdated = scope.plan(scope.commands(scope.shared_options()))
         except LifeloopError as error:
             return Finding("settings", "fault", f"{error.reason}.", f"Mend that. {mend}")
-        if _is_from_first_release(scope):
-            detail = (
-                f"{_owner(scope)} hooks are those of 0.1.0: they give the brief, but keep no"
-                " journal, and name one machine's paths."
-            )
-            return Finding("settings", "fault", detail, mend)
         if _is_for_another_platform(scope):
             detail = f"{_owner(scope)} commands were written on Windows, and run only there."
             return Finding("settings", "fault", detail, mend)
@@ -241,18 +235,12 @@ class _Examination:
 
 
 def _is_runnable(scope: Scope) -> bool:
-    # A command of 0.1.0 names its own program, which in a clone could be anything.
-    return not (
-        _is_from_first_release(scope) or _is_for_another_platform(scope) or scope.lacks_its_shell
-    )
+    """A command without our launcher names its own program, which in a clone could be anything."""
+    return all(each.form in FORMS for each in scope.our_commands()) and not scope.lacks_its_shell
 
 
 def _is_for_another_platform(scope: Scope) -> bool:
     return any(command.form not in (None, *FORMS) for command in scope.our_commands())
-
-
-def _is_from_first_release(scope: Scope) -> bool:
-    return any(command.interpreter is not None for command in scope.our_commands())
 
 
 def _mentions_us(path: str) -> bool:

@@ -8,7 +8,7 @@ from lifeloop.chain.items import Item, read_items, split_items
 from lifeloop.chain.placement import is_response_id
 from lifeloop.chain.queries import NEVER, TURN_COLUMNS, Record, decode_details
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.storage.sql.cures import repair_cure
+from lifeloop.storage.sql.cures import damage_in
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Tx
 from lifeloop_protocol.errors import LifeloopError
 
@@ -85,6 +85,6 @@ def scan_rows(database: Database, tx: Tx) -> Iterator[FullRow | Damage]:
         if row is None:
             raise DamagedDatabase(f"The index of {database.name} lacks {response_id}")
         if problem := row.problem():
-            yield Damage(f"{database.name}, {response_id}", problem, repair_cure(database))
+            yield damage_in(database, f"{database.name}, {response_id}", problem)
         else:
             yield row

@@ -7,7 +7,7 @@ from lifeloop.chain.placement import Stores
 from lifeloop.chain.queries import Table
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.storage.sql.cures import failure_as_damage, file_damage, repair_cure, stray_logs
+from lifeloop.storage.sql.cures import damage_in, failure_as_damage, file_damage, stray_logs
 from lifeloop.storage.sql.transaction import Database
 from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.upkeep import Check
@@ -33,7 +33,7 @@ def _check_database(database: Database, *, is_in_use: bool) -> Iterator[Damage |
             yield found if isinstance(found, Damage) else None
         table = Table(tx)
         if table.recounted_usage() != table.usage():
-            yield Damage(database.name, "Its usage is miscounted", repair_cure(database))
+            yield damage_in(database, database.name, "Its usage is miscounted")
         if not is_in_use and (left := table.live_turn_count()):
             yield Damage(
                 database.name,

@@ -1,66 +1,94 @@
-"""Finds the command that the arguments name, and runs it."""
+"""Finds the command that the arguments name, and runs it. An error is one line and a status."""
 
-from lifeloop.cli.builtin import OWN_COMMANDS
-from lifeloop.cli.collector import collect_as_usual
+import os
+
 from lifeloop.cli.methods import run_method, words_of
-from lifeloop.cli.output import STDERR, print_bytes
-from lifeloop.cli.parser import flag_for
-from lifeloop.config import SETTINGS, without_secrets
-from lifeloop.core.binding import AnyRoute
+from lifeloop.cli.output import print_bytes, print_error
+from lifeloop.cli.parser import Parser, flag_for
+from lifeloop.core.binding import AnyRoute, Named
+from lifeloop.core.context import closing_contexts
+from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.routing.table import routes_under
+from lifeloop.system.signals import die_of, on_termination
+from lifeloop.system.streams import prepare_streams
 from lifeloop.version import __version__
-from lifeloop_protocol.errors import InvalidParams
+from lifeloop_protocol.errors import BadRequest, Refusal
 
-_SETTING_FLAGS = [flag_for(name) for name in SETTINGS]
-_LONG_LIVED = ("serve", "mcp", "proxy", "board")
+# The first two promise that nothing changed. After a failure, a write may have taken effect.
+EXIT_REFUSED, EXIT_USAGE, EXIT_FAILED = 1, 2, 3
 
-
-def run_command(arguments: list[str]) -> int:
-    """Gives the exit status."""
-    words: list[str] = []
-    settings: list[str] = []  # These may stand anywhere, even before the command.
-    rest = list(arguments)
-    while rest:
-        flag, equals, _ = rest[0].partition("=")
-        if flag in _SETTING_FLAGS:
-            count = 1 if equals else 2
-            settings += rest[:count]
-            del rest[:count]
-            continue
-        if flag.startswith("-"):
-            break
-        words.append(rest.pop(0))
-        if words[0] in _LONG_LIVED:
-            collect_as_usual()
-        if words[0] in OWN_COMMANDS:
-            return OWN_COMMANDS[words[0]](settings + rest)
-        if route := _route_named(words):
-            return run_method(route, settings + rest)
-    if rest[:1] == ["--version"]:
-        print_bytes(f"lifeloop {__version__}\n".encode())
-        return 0
-    return _show_group(words, settings + rest)
+# The commands that are not methods. A function's docstring is its command's summary.
+OWN_COMMANDS = {
+    name.rpartition(".")[2]: Named(f"lifeloop.cli.{name}")
+    for name in (
+        *("own.servers.serve", "methods.call", "own.run.run", "own.board.board"),
+        *("own.servers.proxy", "own.setup.setup", "own.setup.doctor", "own.hook.hook"),
+        *("own.servers.mcp", "help.completion"),
+    )
+}
+_show_help = Named("lifeloop.cli.help.show_help")
+_complete = Named("lifeloop.cli.help.complete")
 
 
-def _route_named(words: list[str]) -> AnyRoute | None:
-    """The command with just these words, or None if they only begin the names of some."""
-    below = [route for route in routes_under(words[0]) if words_of(route)[: len(words)] == words]
-    if not below:
-        group = " ".join(["lifeloop", *words[:-1]])
-        reason = f"{group} has no command {without_secrets(words[-1])!r}; see `{group} --help`"
-        from lifeloop.cli.help import commands_like  # It loads every family.
-
-        if similar := commands_like(words):
-            reason += f", or try {' or '.join(f'`lifeloop {each}`' for each in similar)}"
-        raise InvalidParams(reason, field="command")
-    return below[0] if words_of(below[0]) == words else None
+class _Terminated(BaseException):
+    """A signal came. Not an Exception, so that nothing which tolerates a failure swallows it."""
 
 
-def _show_group(words: list[str], arguments: list[str]) -> int:
-    """No command was named, which is bad usage unless help was asked for."""
-    from lifeloop.cli.help import group_parser
+def run_and_close(arguments: list[str]) -> int:
+    """Run the command, and close its databases, also on SIGTERM or a hang-up."""
+    prepare_streams()
+    try:
+        with closing_contexts() as contexts:
 
-    parser = group_parser(words)
-    parser.read(arguments)  # Exits on --help.
-    print_bytes(parser.format_help().encode(), STDERR)
-    return 2
+            def terminate(number: int) -> None:
+                if any(context.closers for context in contexts):
+                    raise _Terminated(number)
+                die_of(number)
+
+            on_termination(terminate)
+            return _status_of(arguments)
+    except _Terminated as terminated:
+        die_of(terminated.args[0])
+        return EXIT_FAILED
+
+
+def _status_of(arguments: list[str]) -> int:
+    try:
+        return int(_complete() if "_ARGCOMPLETE" in os.environ else _run([], arguments))
+    except BrokenPipeError:
+        raise
+    except Exception as problem:
+        error = as_lifeloop_error(problem)
+    print_error(error)
+    if isinstance(error, BadRequest):
+        return EXIT_USAGE
+    return EXIT_REFUSED if isinstance(error, Refusal) else EXIT_FAILED
+
+
+def _run(words: list[str], arguments: list[str], settings: tuple[str, ...] = ()) -> int:
+    """Run the command that begins with `words`. Settings may stand anywhere, even before it."""
+    if words and words[0] in OWN_COMMANDS:
+        return int(OWN_COMMANDS[words[0]]([*settings, *arguments]))
+    below = routes_beginning(words) if words else []
+    if below and words_of(below[0]) == words:
+        return run_method(below[0], [*settings, *arguments])
+    if (words and not below) or not arguments:
+        return int(_show_help(words, []))
+    if arguments[0].startswith("-"):
+        parser = Parser(words, add_help=False)
+        parser.add_settings()
+        parser.add_command()
+        namespace, others = parser.parse_known_args(arguments)
+        given = vars(namespace)
+        if "--version" in others:
+            print_bytes(f"lifeloop {__version__}\n".encode())
+            return 0
+        if others or "command" not in given:
+            return int(_show_help(words, others))
+        arguments = given.pop("command")
+        settings += tuple(f"{flag_for(name)}={value}" for name, value in given.items())
+    return _run([*words, arguments[0]], arguments[1:], settings)
+
+
+def routes_beginning(words: list[str]) -> list[AnyRoute]:
+    return [route for route in routes_under(words[0]) if words_of(route)[: len(words)] == words]

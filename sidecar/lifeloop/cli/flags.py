@@ -6,10 +6,9 @@ also flags, where their names are unambiguous; for a list, they make one more it
 
 import argparse
 import os
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from itertools import islice
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,7 +16,6 @@ from msgspec import Raw, Struct
 from msgspec import inspect as types
 
 from lifeloop.cli.parser import Parser, flag_for
-from lifeloop.config import SETTINGS
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.method import Method, P
 
@@ -88,7 +86,13 @@ def add_flags(parser: Parser, flags: list[Flag]) -> None:
             details["action"] = argparse.BooleanOptionalAction
         else:
             details.update(action="append" if flag.repeated else "store", metavar=_metavar(flag))
-        parser.add_argument(flag_for(flag.name), **details)
+        action = parser.add_argument(flag_for(flag.name), **details)
+        if isinstance(flag.kind, types.LiteralType):  # Not `choices`: the method says it better.
+            setattr(action, "completer", partial(_offer, flag.kind.values))  # noqa: B010
+
+
+def _offer(values: Collection[object], **typed: object) -> list[str]:
+    return list(map(str, values))
 
 
 def _metavar(flag: Flag) -> str:
@@ -97,35 +101,6 @@ def _metavar(flag: Flag) -> str:
     if isinstance(flag.kind, _NUMBERS):
         return "N"
     return flag.name.split("_")[-1].upper() if _is_text(flag.kind) else "JSON"
-
-
-def with_positional_as_flag(flags: list[Flag], name: str, arguments: list[str]) -> list[str]:
-    """The arguments, with those that belong to no flag given to the flag `name`.
-
-    They may stand anywhere. After `--`, even what looks like a flag is one of them.
-    """
-    with_value = [each.name for each in flags if not isinstance(each.kind, types.BoolType)]
-    takes_value = {flag_for(each) for each in [*with_value, *SETTINGS, "field"]}
-    words: list[str] = []
-    others: list[str] = []
-    rest = iter(arguments)
-    for argument in rest:
-        if argument == "--":
-            words += rest
-        elif argument in takes_value:
-            others += [argument, *islice(rest, 1)]
-        elif argument == "-h" or re.match(r"--[\w-]+(=|\Z)", argument):
-            others.append(argument)
-        else:
-            words.append(argument)
-    if not words:
-        return others
-    flag = flag_for(name)
-    if not any(each.name == name and each.repeated for each in flags):
-        if any(each.partition("=")[0] == flag for each in others):
-            raise InvalidParams(f"Give {name} alone or after {flag}, not both", field=name)
-        words = [" ".join(words)]
-    return [*(f"{flag}={word}" for word in words), *others]
 
 
 def params_from(
@@ -184,3 +159,26 @@ def _value(flag: Flag, text: str | bool) -> object:
     except (ValueError, RecursionError):
         expected = "a number" if isinstance(flag.kind, _NUMBERS) else "JSON"
     raise InvalidParams(f"{flag_for(flag.name)} takes {expected}, not {text!r}", field=flag.name)
+
+
+def check_field(result: type, path: str) -> None:
+    """Refuse a name that the result cannot have. This comes first, since the call may write."""
+    kind: types.Type = types.type_info(result)
+    for name in path.split("."):
+        kind = _unwrap(kind)[0]
+        if isinstance(kind, types.CollectionType):
+            kind = _unwrap(kind.item_type)[0]
+            if name.isdecimal():
+                continue
+        if isinstance(kind, types.DictType | types.AnyType | types.RawType):
+            return
+        fields = (
+            {each.name: each.type for each in kind.fields}
+            if isinstance(kind, types.StructType)
+            else {}
+        )
+        if name not in fields:
+            raise InvalidParams(
+                f"The result has no {path}; choose from {sorted(fields)}", field="field"
+            )
+        kind = fields[name]

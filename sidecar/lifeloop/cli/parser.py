@@ -12,19 +12,9 @@ from lifeloop.config import SETTINGS, variable_for, without_secrets
 from lifeloop.routing.table import GROUPS
 from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import InvalidParams, printable
+from lifeloop_protocol.identifiers import check_identifiers
 
 MAX_HELP_COLUMNS = 100
-
-
-# Given as an argument, it makes a command stop and hand over its parser. No shell can pass a NUL.
-HAND_OVER = "--hand-over=\0"
-
-
-class ParserHandedOver(BaseException):
-    """Not an Exception, so that no command takes it for a failure."""
-
-    def __init__(self, parser: "Parser") -> None:
-        self.parser = parser
 
 
 def flag_for(field: str) -> str:
@@ -38,7 +28,6 @@ class Parser(argparse.ArgumentParser):
         self._words = words
         # By each of its spellings, whether a flag takes one value.
         self._takes_value: dict[str, bool] = {}
-        self.arguments: list[argparse.Action] = []
         columns = os.get_terminal_size(STDOUT).columns if is_terminal(STDOUT) else 0
         self._width = min(columns or MAX_HELP_COLUMNS, MAX_HELP_COLUMNS) - 2
         super().__init__(
@@ -56,7 +45,6 @@ class Parser(argparse.ArgumentParser):
         return self._noted(super().add_argument(*names, **details))
 
     def _noted(self, action: argparse.Action) -> argparse.Action:
-        self.arguments.append(action)
         self._takes_value |= dict.fromkeys(action.option_strings, action.nargs is None)
         return action
 
@@ -81,17 +69,48 @@ class Parser(argparse.ArgumentParser):
             for group in GROUPS.values()
         )
 
+    def add_output_flags(self, *, has_json: bool = True) -> None:
+        if has_json:
+            self.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
+        meaning = "Print only this field of the result. Dots reach inside, as in todos.0.text."
+        self.add_argument("--field", metavar="NAME", help=meaning)
+
+    def add_project_flag(self) -> None:
+        self.add_argument("--project", help="A folder in the project; the working one if left out.")
+
+    def add_spec_flag(self) -> None:
+        def checked(spec: str) -> str:  # Now, and not on every later call.
+            check_identifiers(spec=spec)
+            return spec
+
+        self.add_argument("--spec", type=checked, help="Which of the project's notebooks.")
+
+    def add_command(self) -> None:
+        """Take the first word that is no flag of ours, and all that follows it, as `command`."""
+        self.add_argument("command", nargs=argparse.PARSER, help=argparse.SUPPRESS).required = False
+
     def read(self, arguments: Sequence[str]) -> dict[str, Any]:
-        """Parse, taking `--key -x` as a value: keys and text may begin with a dash."""
-        if HAND_OVER in arguments:
-            raise ParserHandedOver(self)
+        return vars(self.parse_args(self._with_values_joined(arguments)))
+
+    def read_with_words(self, arguments: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+        """The flags, and the words that belong to none. After `--`, every argument is a word."""
+        given, rest = self.parse_known_args(self._with_values_joined(arguments))
+        end = rest.index("--") if "--" in rest else len(rest)
+        if unknown := [each for each in rest[:end] if re.match(r"--[\w-]+(=|\Z)", each)]:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return vars(given), rest[:end] + rest[end + 1 :]
+
+    def _with_values_joined(self, arguments: Sequence[str]) -> list[str]:
+        """So that argparse takes `--key -x` as a value: keys and text may begin with a dash."""
         joined: list[str] = []
-        for argument in arguments:
+        for at, argument in enumerate(arguments):
             if joined and self._takes_value.get(joined[-1]) and argument not in self._takes_value:
                 joined[-1] += f"={argument}"
+            elif argument == "--":
+                return [*joined, *arguments[at:]]
             else:
                 joined.append(argument)
-        return vars(self.parse_args(joined))
+        return joined
 
     def format_help(self) -> str:
         """Prose is wrapped. Indented lines are examples and tables, and stay as they are."""

@@ -15,7 +15,7 @@ from lifeloop.continuation.entry_file import (
     parse_metadata,
     write_entry,
 )
-from lifeloop.continuation.scan import as_member, scan_entries
+from lifeloop.continuation.integrity import as_member, scan_entries
 from lifeloop.continuation.tree import Tree, check_safe_names
 from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.context import Context

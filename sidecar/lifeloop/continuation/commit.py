@@ -3,7 +3,7 @@
 Theory of operation. A write takes four steps, and a group takes each step for all of its writes
 before the next:
 
-1. Fill a draft. In company, also ask the disk to start on it.
+1. Fill a draft. In a group of several, also ask the disk to start on it.
 2. Sync the draft. The disk has been working on all of them at once, so only the first waits long.
 3. Rename it, with its thread locked and its guard satisfied.
 4. Sync its folder, once for all that were renamed there.
@@ -12,16 +12,20 @@ A write that fails keeps its error and leaves the group, and the others go on. A
 group of one. No two writes of a group may name the same entry.
 """
 
+import os
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import groupby
+
+from msgspec import Struct
 
 from lifeloop.continuation.tree import Tree, check_safe_names
 from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
-from lifeloop.storage.disposal import Disposal
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.system.files import allow_open_files
 from lifeloop_protocol.errors import StorageFailure
@@ -32,22 +36,21 @@ _OPEN_FILES = 4096
 # Longer than a holder that is not stuck keeps a thread's lock.
 _SHORTEST_WAIT_S = 0.1
 
+# How many replaced files may wait to be freed. Past this, a writer frees its own.
+_MAX_UNFREED = 256
+# Waking the freeing thread for each write would cost half of what it saves, so some gather.
+_GATHER_S = 0.01
 
-class Write:
-    """One entry on its way to disk. `guard` runs with the thread locked, and raises to refuse."""
 
-    def __init__(
-        self,
-        thread: str,
-        key: str,
-        fill: Callable[[Draft], None],
-        guard: Callable[[Folder], None] | None = None,
-    ) -> None:
-        self.thread = thread
-        self.key = key
-        self.fill = fill
-        self.guard = guard
-        self.error: Exception | None = None
+class Write(Struct, eq=False):
+    """One entry on its way to disk."""
+
+    thread: str
+    key: str
+    fill: Callable[[Draft], None]
+    # Runs with the thread locked, and raises to refuse.
+    guard: Callable[[Folder], None] | None = None
+    error: Exception | None = None
 
 
 def commit(context: Context, writes: Sequence[Write]) -> None:
@@ -76,12 +79,56 @@ def _commit_group(context: Context, waiting: list[Write]) -> None:
         write.error = StorageFailure(reason)
 
 
+class _Disposal:
+    """Frees replaced files on a thread of its own, so that no reply waits for that.
+
+    The rename that replaces a file also frees its blocks, unless the file is held open. Without
+    this, pipelined puts take half as long again. A one-shot command holds nothing.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._is_running = context.long_lived
+        self._waiting: deque[int] = deque()
+        self._has_work = threading.Event()
+        if self._is_running:
+            threading.Thread(target=self._free_until_stopped, daemon=True).start()
+            context.closers.append(self._stop)
+
+    def hold(self, folder: Folder, name: str, held: list[int]) -> None:
+        """Keep whatever has this name from being freed, until `held` is released."""
+        if self._is_running and (descriptor := folder.hold(name)) is not None:
+            held.append(descriptor)
+
+    def release(self, held: list[int]) -> None:
+        self._waiting.extend(held)
+        if len(self._waiting) > _MAX_UNFREED or not self._is_running:
+            self._free_all()
+        elif held and not self._has_work.is_set():
+            self._has_work.set()
+
+    def _free_until_stopped(self) -> None:
+        while self._is_running:
+            self._has_work.wait()
+            time.sleep(_GATHER_S)
+            self._has_work.clear()
+            self._free_all()
+
+    def _free_all(self) -> None:
+        with suppress(IndexError):
+            while True:
+                os.close(self._waiting.popleft())
+
+    def _stop(self) -> None:
+        self._is_running = False
+        self._has_work.set()
+
+
 class _Group:
     """One attempt at some writes. `opened` closes its folders, and removes unpublished drafts."""
 
     def __init__(self, context: Context, opened: ExitStack) -> None:
         self._tree = context.shared(Tree)
-        self._disposal = context.shared(Disposal)
+        self._disposal = context.shared(_Disposal)
         self._replaced: list[int] = []
         opened.callback(self._disposal.release, self._replaced)
         self._opened = opened
@@ -116,7 +163,7 @@ class _Group:
                 write.error = error
                 self._drafts.pop(write, None)
 
-    def _fill(self, write: Write, in_company: bool) -> None:
+    def _fill(self, write: Write, has_others: bool) -> None:
         check_safe_names(thread=write.thread, key=write.key)
         folder = self._folders.get(write.thread) or self._open_folder(write.thread)
         # Whoever made the folder may not have synced its name, unless an entry is there already.
@@ -130,7 +177,7 @@ class _Group:
         except OSError:
             draft.empty()  # On a full disk, the others need its room.
             raise
-        if in_company:
+        if has_others:
             draft.start_sync()
 
     def _open_folder(self, thread: str) -> Folder:

@@ -123,17 +123,15 @@ class EntryFile:
     def __init__(self, folder: Folder, key: str) -> None:
         self.descriptor, self.file_bytes = descriptor, file_bytes = folder.open_file(key)
         self._folder_path, self._key = folder.path, key
-        self._crcs: bytes | None
         try:
             first = self._first_bytes = read_at(descriptor, _FIRST_READ_BYTES, 0)
             start = self._blob_start = header_length(first, file_bytes)
             self.blob_bytes = file_bytes - start
             header = first[:start] if start <= len(first) else self._read(0, start)
             self.metadata = parse_metadata(header[LENGTH_BYTES:])
-            written_bytes, self._crcs = saved_checksum(descriptor, header) or (
-                self.blob_bytes,
-                None,
-            )
+            saved = saved_checksum(descriptor, header)
+            self._crcs: bytes | None
+            written_bytes, self._crcs = saved or (self.blob_bytes, None)
             if written_bytes != self.blob_bytes:
                 raise CorruptEntry(
                     f"The blob has {self.blob_bytes} bytes, but {written_bytes} were written"

@@ -1,6 +1,6 @@
 """The family's methods, and what each touches."""
 
-from lifeloop.continuation import handlers, sweeps
+from lifeloop.continuation import handlers
 from lifeloop.core.binding import Route, Streams, Subject
 from lifeloop_protocol import continuation as wire
 
@@ -33,6 +33,6 @@ ROUTES = (
     Route(wire.LIST, handlers.list_keys, _thread, streams=Streams(warnings=_SKIPPED)),
     Route(wire.DROP_THREAD, handlers.drop_thread, _thread, streams=Streams()),
     Route(wire.STAT, handlers.stat_entry, _entry),
-    Route(wire.THREADS, sweeps.list_threads, _every_thread),
-    Route(wire.GC, sweeps.collect_garbage, _every_thread),
+    Route(wire.THREADS, handlers.list_threads, _every_thread),
+    Route(wire.GC, handlers.collect_garbage, _every_thread),
 )

@@ -55,7 +55,7 @@ class Tree:
             folder = Folder(f"{self.root}/{thread}")
         except FileNotFoundError:
             return None
-        if self.case_matters or self._is_spelled(self.root, thread, folder.own_status):
+        if self.case_matters or self._has_exact_name(self.root, thread, folder.own_status):
             return folder
         with folder:  # Closes it.
             return None
@@ -70,19 +70,18 @@ class Tree:
             if self.holds(folder, key):
                 raise
             return None
-        if self.case_matters or self._is_spelled(folder.path, key, entry.own_status):
+        if self.case_matters or self._has_exact_name(folder.path, key, entry.own_status):
             return entry
         with entry:  # Closes it.
             return None
 
     def holds(self, folder: Folder, key: str) -> bool:
         """Whether anything at all, however damaged, has exactly this name."""
-        return folder.status(key) is not None and self._is_spelled(folder.path, key)
+        return folder.status(key) is not None and self._has_exact_name(folder.path, key)
 
     def holds_thread(self, thread: str) -> bool:
-        return status_of(f"{self.root}/{thread}") is not None and self._is_spelled(
-            self.root, thread
-        )
+        status = status_of(f"{self.root}/{thread}")
+        return status is not None and self._has_exact_name(self.root, thread)
 
     def entries(
         self, folder: Folder, names: list[str] | None = None
@@ -120,7 +119,7 @@ class Tree:
 
     def check_case(self, parent: str, name: str, field: str, opened: Opened | None = None) -> None:
         """Refuse to write a name that this disk would take for another."""
-        if self._is_spelled(parent, name, opened):
+        if self._has_exact_name(parent, name, opened):
             return
         if (other := name_on_disk(parent, name)) not in (None, name):
             raise InvalidIdentifier(
@@ -128,17 +127,14 @@ class Tree:
                 field=field,
             )
 
-    def _is_spelled(self, parent: str, name: str, opened: Opened | None = None) -> bool:
+    def _has_exact_name(self, parent: str, name: str, opened: Opened | None = None) -> bool:
         """Whether `name`, if it opens, opens itself and not a twin in another case."""
         if self.case_matters or name.swapcase() == name:
             return True
         if status_of(f"{parent}/{name.swapcase()}"):
             return name_on_disk(parent, name) == name
         # The twin is missing. That proves the disk only if our own file was there throughout.
-        if (
-            opened
-            and (there := status_of(f"{parent}/{name}"))
-            and os.path.samestat(there, opened())
-        ):
+        there = status_of(f"{parent}/{name}") if opened else None
+        if opened and there and os.path.samestat(there, opened()):
             self.case_matters = True
         return True

@@ -21,14 +21,17 @@ class Damage(Struct, frozen=True):
     next_step: str
     # Whether it is in a database's own structure, so that no row can be mended in place.
     is_whole_file: bool = False
+    # Whether `repair` mends it.
+    is_repairable: bool = False
 
 
-def repair_advice(state_dir: str) -> str:
-    """The next step for the damage that `repair` mends, and by which it knows that damage."""
-    return (
+def repairable(state_dir: str, where: str, problem: str, *, is_whole_file: bool = False) -> Damage:
+    """Damage in the state folder that `repair` mends."""
+    advice = (
         f"Run `lifeloop repair --state-dir {quoted(state_dir)} --path BACKUP`, or without"
         " --path if you have no backup. It keeps the damaged file aside, and all that is sound."
     )
+    return Damage(where, problem, advice, is_whole_file, is_repairable=True)
 
 
 class Readable(Protocol):
@@ -56,14 +59,14 @@ class Member(Struct, frozen=True):
 
 
 class Checked(Protocol):
-    """A family's `integrity` module."""
+    """A family's `upkeep` module."""
 
     def check(self, context: Context, request: Check) -> Iterable[Damage | None]:
         """One item for each stored thing: its damage, or None if it is sound."""
 
 
-class Part(Protocol):
-    """A family's `backup` module. Only those that store in the state folder have one."""
+class Part(Checked, Protocol):
+    """The `upkeep` module of a family that stores in the state folder."""
 
     def export(self, context: Context, request: Export) -> Iterable[Member | Damage]:
         """The family's files for the archive, and the damage of whatever is left out."""

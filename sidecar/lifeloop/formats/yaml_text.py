@@ -1,24 +1,22 @@
 """YAML that people edit: read it, or change it and keep its comments.
 
-`yaml_layout` does both for a text in the plain layout, which nearly every file is. Any other is
-read by libyaml, and rewritten by ruamel.yaml.
-
 Every scalar is read as text, so that a title such as `no`, `12:30` or `1e3` stays what it says.
-Each library is imported on first use, since loading it takes longer than most commands do.
+The library is imported on first use, since loading it takes longer than most commands do.
 """
 
 import io
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from lifeloop.formats.javascript import well_formed
-from lifeloop.formats.yaml_layout import NULLS, dump_plain, header_of, load_plain, read_plain
 from lifeloop.storage.files import unusable
 
 MAX_DEPTH = 32
+_NULLS = ("", "~", "null", "Null", "NULL")
 
-# Both libraries take these for line breaks, as YAML 1.1 did. They travel as private characters.
+# The library takes these for line breaks, as YAML 1.1 did. They travel as private characters.
 _HIDE = str.maketrans("\x85\u2028\u2029", "\U0010fff0\U0010fff1\U0010fff2")
 _UNHIDE = {hidden: original for original, hidden in _HIDE.items()}
 _COMMENT = re.compile(r"^[ \t]*+(#.*\S)", re.MULTILINE)
@@ -33,36 +31,35 @@ def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
     """
     if not text:
         return None
-    return read_plain(text) or _read_with_library(text, path, first_line)
-
-
-def _read_with_library(text: str, path: str, first_line: int) -> Any:
-    import yaml
-
-    text = text.translate(_HIDE)
+    yaml, text = _library(), text.translate(_HIDE)
     try:
         try:
-            return _build(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+            return _build(iter(yaml.cyaml.CParser(text).get_event, None))
         except yaml.YAMLError:
-            # libyaml refuses an escaped half of a surrogate pair, which JavaScript writes.
-            return _build(text, yaml.BaseLoader)
+            # The parser in C refuses an escaped half of a surrogate pair, which JavaScript writes.
+            return _build(yaml.YAML(typ="base", pure=True).parse(text))
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise _explain(error, path, first_line) from None
 
 
-def _build(text: str, loader: Any) -> Any:
+def _library() -> Any:
+    import ruamel.yaml.cyaml
+
+    return ruamel.yaml
+
+
+def _build(events: Iterable[Any]) -> Any:
     """Build the one document's value from the parser's events.
 
     The library's own builder recurses, and overflows the C stack on deep nesting.
     """
-    import yaml
-
+    yaml = _library()
     documents: list[Any] = []
     # For each collection that is still open, its members so far and the event that opened it.
     members = [documents]
     openings: list[Any] = []
     anchors: dict[str, Any] = {}
-    for event in yaml.parse(text, loader):
+    for event in events:
         value: Any
         if isinstance(event, yaml.CollectionStartEvent):
             if len(members) > MAX_DEPTH:
@@ -71,7 +68,7 @@ def _build(text: str, loader: Any) -> Any:
             openings.append(event)
             continue
         if isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in NULLS
+            is_null = not event.style and event.value in _NULLS
             value = None if is_null else well_formed(event.value).translate(_UNHIDE)
         elif isinstance(event, yaml.CollectionEndEvent):
             value = members.pop()
@@ -99,14 +96,12 @@ def _as_mapping(members: list[Any], opening: Any) -> dict[str | int, Any]:
     return dict(zip(keys, members[1::2], strict=True))
 
 
-def _problem(problem: str, event: Any) -> Exception:
-    import yaml
-
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+def _problem(problem: str, event: Any) -> Any:
+    return _library().error.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
 def _explain(error: Exception, path: str, first_line: int) -> Exception:
-    """Either library's error as ours, with its line in the file."""
+    """The library's error as ours, with its line in the file."""
     mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
     problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
     return unusable(path, f"Bad YAML: {problem}", first_line + (mark.line if mark else 0))
@@ -117,69 +112,52 @@ class YamlDocument:
 
     def __init__(self, text: str, path: str, first_line: int = 1) -> None:
         self._comments = _COMMENT.findall(text) if "#" in text else []
-        self._library = None
-        self._preamble = header_of(text)
-        self.data: Any = load_plain(text)
-        if self.data is not None:
-            return
-        self._library = _round_trip_library()
+        self._editor = _round_trip_editor()
         found = _PREAMBLE.match(text)
         self._preamble = found[0] if found else ""
         try:
-            self.data = self._library.load(text.translate(_HIDE))
+            self.data: Any = self._editor.load(text.translate(_HIDE))
         except Exception as error:  # Odd tags and numbers escape the library as any type at all.
             raise _explain(error, path, first_line) from None
 
     def quoted(self, value: Any) -> Any:
         """A new value with its strings in double quotes, so that none is taken for a number."""
-        if self._library is None:
-            return value  # The plain layout writes no new string otherwise.
-        from ruamel.yaml.scalarstring import DoubleQuotedScalarString
-
         if isinstance(value, dict):
             return {key: self.quoted(member) for key, member in value.items()}
-        return DoubleQuotedScalarString(value) if isinstance(value, str) else value
+        return (
+            _library().scalarstring.DoubleQuotedScalarString(value)
+            if isinstance(value, str)
+            else value
+        )
 
     def text(self) -> str:
-        text = self._preamble + self._dump()
+        stream = io.StringIO()
+        self._editor.dump(self.data, stream)
+        text = self._preamble + stream.getvalue().translate(_UNHIDE)
         if not self._comments:
             return text
         # A comment hangs on the value before it, and is dropped when that value goes.
         lost = Counter(self._comments) - Counter(_COMMENT.findall(text))
         return text + "".join(f"{comment}\n" for comment in lost.elements())
 
-    def _dump(self) -> str:
-        if self._library is None:
-            return dump_plain(self.data)
-        stream = io.StringIO()
-        self._library.dump(self.data, stream)
-        return stream.getvalue().translate(_UNHIDE)
 
-
-def _round_trip_library() -> Any:
-    """ruamel.yaml, set up to write the plain layout and to change as little as it can."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.constructor import RoundTripConstructor
-    from ruamel.yaml.nodes import ScalarNode
-    from ruamel.yaml.representer import RoundTripRepresenter
+def _round_trip_editor() -> Any:
+    """The library, set up to write as the TypeScript package does, and to change little."""
+    yaml = _library()
 
     class Verbatim(str):
         """A bare time, which the library would otherwise rewrite in its own way."""
 
     # Subclasses, because the library keeps what is added below on the class itself.
-    class Constructor(RoundTripConstructor):
-        pass
-
-    class Representer(RoundTripRepresenter):
-        pass
-
+    constructor: Any = type("Constructor", (yaml.RoundTripConstructor,), {})
+    representer: Any = type("Representer", (yaml.RoundTripRepresenter,), {})
     tag = "tag:yaml.org,2002:timestamp"
-    Constructor.add_constructor(tag, lambda _, node: Verbatim(node.value))
-    Representer.add_representer(Verbatim, lambda _, value: ScalarNode(tag, str(value)))
-    library = YAML()
-    library.Constructor = Constructor
-    library.Representer = Representer
-    library.preserve_quotes = True
-    library.width = 10**6
-    library.indent(mapping=2, sequence=4, offset=2)
-    return library
+    constructor.add_constructor(tag, lambda _, node: Verbatim(node.value))
+    representer.add_representer(Verbatim, lambda _, value: yaml.ScalarNode(tag, str(value)))
+    editor = yaml.YAML()
+    editor.Constructor = constructor
+    editor.Representer = representer
+    editor.preserve_quotes = True
+    editor.width = 10**6
+    editor.indent(mapping=2, sequence=4, offset=2)
+    return editor

@@ -17,8 +17,7 @@ from typing import Literal
 from msgspec import Struct
 
 from lifeloop.config import SETTINGS
-from lifeloop.system.launcher_contract import CMD_LAUNCHER, SH_LAUNCHER, Form
-from lifeloop.system.launchers import USUAL_FORM
+from lifeloop.system.launchers import CMD_LAUNCHER, SH_LAUNCHER, USUAL_FORM, Form
 from lifeloop_protocol.errors import InvalidParams
 
 Verb = Literal["hook", "mcp"]

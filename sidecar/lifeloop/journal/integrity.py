@@ -11,9 +11,9 @@ from lifeloop.core.upkeep_contract import Damage
 from lifeloop.journal import store
 from lifeloop.journal.store import Entry
 from lifeloop.storage.sql.cures import (
+    damage_in,
     failure_as_damage,
     file_damage,
-    repair_cure,
     stray_logs,
 )
 from lifeloop.storage.sql.sqlite import Sqlite
@@ -37,7 +37,7 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
                 yield found if isinstance(found, Damage) else None
             indexed = tx.value("SELECT count(*) FROM journal_words")
             if indexed != tx.value("SELECT count(*) FROM journal_entries"):
-                yield Damage(journal.name, "The search index is out of step", repair_cure(journal))
+                yield damage_in(journal, journal.name, "The search index is out of step")
     except StorageFailure as failure:
         yield failure_as_damage(journal, failure)
 
@@ -51,7 +51,7 @@ def scan(tx: Tx, journal: Sqlite) -> Iterator[Entry | Damage]:
             problem = f"The {entry.kind} {entry.entry_id} does not match its checksum"
         if problem:
             where = f"{journal.name}, session {entry.session_id} of {entry.repository}"
-            yield Damage(where, problem, repair_cure(journal))
+            yield damage_in(journal, where, problem)
         else:
             yield entry
 

@@ -1,7 +1,7 @@
 """What the hook asks of a notebook as a session goes on: proofs unasked, and unproven claims.
 
-It asks after every command, and nearly always there is nothing to do. A step's command is in our
-own file beside its plan, so that is read first, and the notebook's readers are loaded only then.
+It asks after every command, and nearly always there is nothing to do. So it looks only at the
+steps' commands and lines, and a plan is read whole, with its YAML, only if that finds something.
 """
 
 import os
@@ -10,6 +10,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
+from lifeloop.notebook.files.step_lines import find_steps
 from lifeloop.project.locate import Project
 from lifeloop.shell.programs import could_run
 from lifeloop.storage.files import read_text
@@ -20,6 +21,8 @@ _OWN_SUFFIX = ".lifeloop.json"
 
 
 class _Step(Struct):
+    text: str
+    marked: str
     command: str | None = None
 
 
@@ -31,25 +34,41 @@ def has_notebook(project: Project, spec: str) -> bool:
     return os.path.isdir(_folder(project, spec))
 
 
-def plans_with_commands(project: Project, spec: str, line: str | None = None) -> list[str]:
-    """The ids of the plans with a step that names a command; given a line, one that it may run."""
+def plans_awaiting(project: Project, spec: str, line: str | None = None) -> list[str]:
+    """The plans that may have a claim without its proof; or a step that this line could prove."""
     folder = f"{_folder(project, spec)}/plans"
+    names, plan_ids = [], []
     with suppress(OSError):
-        return [
-            name.removesuffix(_OWN_SUFFIX)
-            for name in sorted(os.listdir(folder))
-            if name.endswith(_OWN_SUFFIX)
-            and any(line is None or could_run(line, each) for each in _commands(f"{folder}/{name}"))
-        ]
-    return []
+        names = sorted(os.listdir(folder))
+    for plan_id in (name.removesuffix(_OWN_SUFFIX) for name in names if name.endswith(_OWN_SUFFIX)):
+        # The brief and `check` report a file that cannot be read.
+        with suppress(UnusableFile, msgspec.DecodeError, RecursionError):
+            steps = msgspec.json.decode(
+                _read(f"{folder}/{plan_id}{_OWN_SUFFIX}"), type=_Steps
+            ).steps
+            if any(
+                step.command and could_run(line or step.command, step.command) for step in steps
+            ):
+                files = (
+                    name for name in names if name.startswith(plan_id) and name.endswith(".md")
+                )
+                if any(
+                    _has_step_under_way(_read(f"{folder}/{name}"), steps, line) for name in files
+                ):
+                    plan_ids.append(plan_id)
+    return plan_ids
 
 
-def _commands(path: str) -> list[str]:
-    # The brief and `check` report a file that cannot be read.
-    with suppress(UnusableFile, msgspec.DecodeError, RecursionError):
-        steps = msgspec.json.decode(read_text(path, MAX_FILE_BYTES) or "", type=_Steps).steps
-        return [step.command for step in steps if step.command]
-    return []
+def _has_step_under_way(text: str, remembered: list[_Step], line: str | None) -> bool:
+    """One that was marked proven or reworded by hand has no proof, and so is only claimed."""
+    settled = {(step.text, step.marked) for step in remembered if step.marked == "proven"}
+    marks = ("claimed", "proven", "in_progress") if line else ("claimed", "proven")
+    steps = find_steps(text.split("\n"), 0, lambda *warning: None)
+    return any(mark in marks and (words, mark) not in settled for _, mark, words in steps)
+
+
+def _read(path: str) -> str:
+    return read_text(path, MAX_FILE_BYTES) or ""
 
 
 def _folder(project: Project, spec: str) -> str:

@@ -1,1 +1,1 @@
-"""The long-lived door: JSON-RPC 2.0 over a channel. `connection.py` tells how the parts fit."""
+"""`lifeloop serve`: JSON-RPC 2.0 over a channel. `connection.py` tells how the parts fit."""

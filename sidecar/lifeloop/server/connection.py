@@ -177,7 +177,7 @@ class Connection:
         messages = []
         for job in jobs:
             content = job.take_content()
-            if isinstance(content, list):  # A batch is never in company.
+            if isinstance(content, list):  # A batch is never grouped with other jobs.
                 return [answer_batch(self._context, content)]
             messages.append(content)
         return answer_group(self._context, messages)

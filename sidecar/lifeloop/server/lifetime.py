@@ -5,17 +5,21 @@ connection has threads of its own.
 """
 
 import logging
+import queue
 import threading
+import time
+from contextlib import suppress
 
 import anyio
 import anyio.to_thread
 
 from lifeloop.core.context import Context
+from lifeloop.server.channel import StdioChannel
 from lifeloop.server.connection import Connection
-from lifeloop.server.stderr_log import StderrLog
-from lifeloop.server.stdio import StdioChannel
-from lifeloop.system.host import Host
+from lifeloop.system.processes import Host
 from lifeloop.system.stopping import stop_signals
+from lifeloop.system.streams import write_stream
+from lifeloop_protocol.limits import KIB
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +29,15 @@ SIGNAL_GRACE_S = 5
 # How long replies may lie unread after the end of input.
 UNREAD_GRACE_S = 60
 
+STDERR = 2
+MAX_QUEUED_LINES = 256
+MAX_LINE_CHARS = 8 * KIB
+FLUSH_WAIT_S = 0.1
+
 
 def serve(context: Context, host: Host) -> int:
     """Serve stdio until it ends. The status is 0 if every accepted request was dealt with."""
-    logging.basicConfig(handlers=[StderrLog()], format="%(message)s")
+    logging.basicConfig(handlers=[_StderrLog()], format="%(message)s")
     logging.captureWarnings(True)
     context.long_lived = True
     connection = Connection(context, StdioChannel())
@@ -81,3 +90,32 @@ async def _watch_host(connection: Connection, host: Host) -> None:
         written_before = outbox.written_bytes
     log.warning("giving up: the input has ended and nobody reads the replies")
     connection.abandon()
+
+
+class _StderrLog(logging.Handler):
+    """The sidecar's log, which cannot stall it even if nobody reads stderr.
+
+    It writes from a thread of its own, and drops lines when too many are waiting.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: queue.Queue[str] = queue.Queue(MAX_QUEUED_LINES)
+        threading.Thread(target=self._write_forever, daemon=True).start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(queue.Full):
+            self._lines.put_nowait(f"lifeloop: {self.format(record)[:MAX_LINE_CHARS]}\n")
+
+    def flush(self) -> None:
+        """Give the last lines a moment to get out. `logging` calls this at exit."""
+        deadline = time.monotonic() + FLUSH_WAIT_S
+        while self._lines.unfinished_tasks and time.monotonic() < deadline:
+            time.sleep(0.002)
+
+    def _write_forever(self) -> None:
+        while True:
+            line = self._lines.get()
+            with suppress(OSError):
+                write_stream(STDERR, line.encode(errors="backslashreplace"))
+            self._lines.task_done()

@@ -32,11 +32,11 @@ from lifeloop.server.requests import Message, Routed
 # Jobs in this lane need no worker. They run on whichever thread finds them ready.
 INLINE = ""
 BATCHES = "batch"
-# A batch with more touches than this has them made more general, to keep comparing cheap.
-MAX_BATCH_TOUCHES = 16
+# A batch with more accesses than this has them made more general, to keep comparing cheap.
+MAX_BATCH_ACCESSES = 16
 
 
-class Touch(Struct, frozen=True, gc=False):
+class Access(Struct, frozen=True, gc=False):
     """One thing that a job reads or writes."""
 
     subject: Subject
@@ -44,7 +44,7 @@ class Touch(Struct, frozen=True, gc=False):
 
 
 # A batch that reads holds its replies until the last is ready, so such batches take turns.
-_BATCH_MEMORY = Touch(("batch replies",), writes=True)
+_BATCH_MEMORY = Access(("batch replies",), writes=True)
 
 
 class Job:
@@ -52,12 +52,12 @@ class Job:
 
     __slots__ = (
         "_content",
+        "accesses",
         "blockers",
         "followers",
         "grouped_by",
         "lane",
         "request_bytes",
-        "touches",
     )
 
     def __init__(self, content: Message | list[Message], request_bytes: int) -> None:
@@ -66,15 +66,15 @@ class Job:
         self.blockers = 0
         self.followers: list[Job] = []
         # A rejected request touches nothing, and only needs its reply.
-        self.touches: list[Touch] = []
+        self.accesses: list[Access] = []
         self.lane = INLINE
         self.grouped_by = _grouped_by(content)
         if isinstance(content, Routed):
-            self.touches = [_touch_of(content)]
+            self.accesses = [_access_of(content)]
             if not content.route.inline:
                 self.lane = content.route.method.name.partition(".")[0]
         elif isinstance(content, list):
-            self.touches = _touches_of_batch(content)
+            self.accesses = _accesses_of_batch(content)
             self.lane = BATCHES
 
     def take_content(self) -> Message | list[Message]:
@@ -84,8 +84,8 @@ class Job:
         return content
 
     def conflicts_with(self, other: "Job") -> bool:
-        for mine in self.touches:
-            for theirs in other.touches:
+        for mine in self.accesses:
+            for theirs in other.accesses:
                 if not (mine.writes or theirs.writes):
                     continue
                 # They meet if either is a prefix of the other.
@@ -105,7 +105,7 @@ def groups_in(batch: list[Message]) -> Iterator[list[Message]]:
     subjects: set[Subject] = set()
     for message in batch:
         route = _grouped_by(message)
-        subject = _touch_of(message).subject if isinstance(message, Routed) else ()
+        subject = _access_of(message).subject if isinstance(message, Routed) else ()
         joins = group and route and route is _grouped_by(group[0]) and subject not in subjects
         if group and (not joins or len(group) == MAX_TOGETHER):
             yield group
@@ -115,20 +115,20 @@ def groups_in(batch: list[Message]) -> Iterator[list[Message]]:
     yield group
 
 
-def _touch_of(request: Routed) -> Touch:
+def _access_of(request: Routed) -> Access:
     route = request.route
-    return Touch(route.subject(request.params), writes=route.method.effect != "read")
+    return Access(route.subject(request.params), writes=route.method.effect != "read")
 
 
-def _touches_of_batch(messages: list[Message]) -> list[Touch]:
+def _accesses_of_batch(messages: list[Message]) -> list[Access]:
     """All that a batch touches. A more general subject can only make it wait for more."""
-    touches = {_touch_of(message) for message in messages if isinstance(message, Routed)}
+    accesses = {_access_of(message) for message in messages if isinstance(message, Routed)}
     for depth in (2, 1):
-        if len(touches) > MAX_BATCH_TOUCHES:
-            touches = {Touch(touch.subject[:depth], touch.writes) for touch in touches}
-    if all(touch.writes for touch in touches):
-        return [*touches]
-    return [*touches, _BATCH_MEMORY]
+        if len(accesses) > MAX_BATCH_ACCESSES:
+            accesses = {Access(access.subject[:depth], access.writes) for access in accesses}
+    if all(access.writes for access in accesses):
+        return [*accesses]
+    return [*accesses, _BATCH_MEMORY]
 
 
 class Ordering:
@@ -138,7 +138,7 @@ class Ordering:
         # Every job that is blocked, ready or running: an ordered set, oldest first.
         self.pending: dict[Job, None] = {}
         self.ready: defaultdict[str, deque[Job]] = defaultdict(deque)
-        # How many pending touches have each subject, and how many have one that it includes.
+        # How many pending accesses have each subject, and how many have one that it includes.
         self._exactly: dict[Subject, int] = {}
         self._within: dict[Subject, int] = {}
 
@@ -152,26 +152,28 @@ class Ordering:
             self.ready[job.lane].append(job)
 
     def _meets_any(self, job: Job) -> bool:
-        for touch in job.touches:
-            if touch.subject in self._within:
+        for access in job.accesses:
+            if access.subject in self._within:
                 return True
-            for length in range(len(touch.subject)):
-                if touch.subject[:length] in self._exactly:
+            for length in range(len(access.subject)):
+                if access.subject[:length] in self._exactly:
                     return True
         return False
 
     def _count(self, job: Job, change: int) -> None:
-        for touch in job.touches:
-            _tally(self._exactly, touch.subject, change)
-            for length in range(len(touch.subject) + 1):
-                _tally(self._within, touch.subject[:length], change)
+        for access in job.accesses:
+            _tally(self._exactly, access.subject, change)
+            for length in range(len(access.subject) + 1):
+                _tally(self._within, access.subject[:length], change)
 
     def _wait_for_conflicts(self, job: Job) -> None:
         for earlier in reversed(self.pending):
             if job.conflicts_with(earlier):
                 job.blockers += 1
                 earlier.followers.append(job)
-                if earlier.touches == job.touches and all(touch.writes for touch in job.touches):
+                if earlier.accesses == job.accesses and all(
+                    access.writes for access in job.accesses
+                ):
                     break  # That one already waits for all that this job would.
 
     def take_group(self, lane: str) -> list[Job]:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from lifeloop.server.channel import Channel
-from lifeloop.system.pipes import SMALL_WRITE_BYTES
+from lifeloop.system.streams import SMALL_WRITE_BYTES
 from lifeloop_protocol.limits import KIB, MIB
 
 # A large reply goes in slices, so that its progress shows and it is never copied whole.

@@ -16,8 +16,7 @@ from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.routing.invoke import invoke, run_together
 from lifeloop.server.ordering import groups_in
-from lifeloop.server.request_ids import RequestId
-from lifeloop.server.requests import Message, Rejected, Routed
+from lifeloop.server.requests import Message, Rejected, RequestId, Routed
 from lifeloop_protocol.errors import InternalError, LifeloopError, LimitExceeded
 
 with warnings.catch_warnings():

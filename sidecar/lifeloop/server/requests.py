@@ -1,4 +1,7 @@
-"""Turns a frame into messages. What is wrong with one becomes its reply, under its own id."""
+"""Turns a frame into messages. What is wrong with one becomes its reply, under its own id.
+
+An id comes back exactly as it was sent, even from a frame that is broken.
+"""
 
 import re
 from contextlib import suppress
@@ -10,7 +13,6 @@ from msgspec import Raw, Struct
 
 from lifeloop.core.binding import AnyRoute
 from lifeloop.routing import find_route
-from lifeloop.server.request_ids import NULL_ID, RequestId, as_id, salvage_id
 from lifeloop_protocol.errors import InvalidRequest, LifeloopError, LimitExceeded, ParseError
 from lifeloop_protocol.framing import END_BYTES, Frame, Malformed, Oversized
 from lifeloop_protocol.limits import Limits
@@ -23,6 +25,22 @@ _ANY_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _OPENS_ARRAY = re.compile(rb"\s*\[")
 # What JSON-RPC allows as params, if we add null: an object, an array or nothing.
 _OPENS_PARAMS = re.compile(rb"[{\[n]|\Z")
+
+# Any id but an integer stays as its JSON text, which keeps a number's exact digits.
+RequestId = int | Raw
+NULL_ID = Raw(b"null")
+
+_STRING = rb'"(?:[^"\\]|\\.)*+"'
+_SCALAR = _STRING + rb"|[-+.\w]++"
+# An id member, else a whole string, else a bracket or a quote that is never closed.
+_TOKEN = re.compile(rb'"id"\s*:\s*(?P<id>%b)\s*[,}]|%b|["{}\[\]]' % (_SCALAR, _STRING))
+# An id member with only scalar members between it and the closing brace.
+_LAST_ID = re.compile(
+    rb'[,{]\s*"id"\s*:\s*(?P<id>%b)\s*(?:,\s*%b\s*:\s*(?:%b)\s*)*}\s*\Z'
+    % (_SCALAR, _STRING, _SCALAR)
+)
+
+_decode_value = msgspec.json.Decoder(float_hook=str).decode  # Any number will do, however large.
 
 
 class Routed(Struct):
@@ -75,9 +93,9 @@ def read_frame(frame: Frame, limits: Limits) -> Message | list[Message]:
         too_large = LimitExceeded(
             "The frame is too large", limit="max_frame_bytes", max=limits.max_frame_bytes
         )
-        return Rejected(salvage_id(frame.head, frame.tail), too_large)
+        return Rejected(_recover_id(frame.head, frame.tail), too_large)
     if isinstance(frame, Malformed):
-        return Rejected(salvage_id(frame.head, b""), ParseError(frame.reason))
+        return Rejected(_recover_id(frame.head, b""), ParseError(frame.reason))
     try:
         if _OPENS_ARRAY.match(frame):
             return _read_batch(frame, limits.max_batch_requests)
@@ -85,15 +103,15 @@ def read_frame(frame: Frame, limits: Limits) -> Message | list[Message]:
     except RecursionError:
         error: LifeloopError = InvalidRequest("The JSON is nested too deeply")
     except _BAD_JSON as problem:
-        spoiled = _spoil_half_pairs(frame)
-        if spoiled != frame:
-            return read_frame(spoiled, limits)
+        changed = _invalidate_lone_surrogates(frame)
+        if changed != frame:
+            return read_frame(changed, limits)
         error = ParseError(str(problem))
     tail = frame[-END_BYTES:] if len(frame) > END_BYTES else b""
-    return Rejected(salvage_id(bytes(frame[:END_BYTES]), bytes(tail)), error)
+    return Rejected(_recover_id(bytes(frame[:END_BYTES]), bytes(tail)), error)
 
 
-def _spoil_half_pairs(frame: bytes | bytearray) -> bytes | bytearray:
+def _invalidate_lone_surrogates(frame: bytes | bytearray) -> bytes | bytearray:
     """The frame, with an invalid byte in place of each escaped half of a surrogate pair.
 
     The decoder gives up on the whole frame at such a half. An invalid byte spoils only the request
@@ -152,7 +170,7 @@ def _read_unusual(encoded: bytes | bytearray | Raw) -> _Request | Rejected:
         return Rejected(NULL_ID, InvalidRequest("A request must be an object"))
     request_id: Any = None
     if members.id:
-        request_id = as_id(members.id)
+        request_id = _as_id(members.id)
         if request_id is None:
             return Rejected(NULL_ID, InvalidRequest("The id must be a string, a number or null"))
     with suppress(*_BAD_JSON):
@@ -160,3 +178,37 @@ def _read_unusual(encoded: bytes | bytearray | Raw) -> _Request | Rejected:
             return _Request("2.0", _decode_text(members.method), request_id, members.params)
     reason = 'jsonrpc must be "2.0", and method a string'
     return Rejected(request_id or NULL_ID, InvalidRequest(reason))
+
+
+def _as_id(encoded: bytes | Raw) -> Raw | None:
+    """The JSON as an id, or None if it is not a string, a number or null."""
+    try:
+        value = _decode_value(encoded)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+    if isinstance(value, (bool, list, dict)):
+        return None
+    return Raw(encoded).copy()  # A copy, so that the frame can be freed.
+
+
+def _recover_id(head: bytes, tail: bytes) -> Raw:
+    """Find the top-level id at either end of a frame that cannot be decoded whole.
+
+    An error with a null id reaches no caller, who would then wait out a timeout.
+    """
+    if not head.lstrip().startswith(b"{"):
+        return NULL_ID
+    depth = 0
+    for token in _TOKEN.finditer(head):
+        text = token[0]
+        if token["id"] and depth == 1:
+            return _as_id(token["id"]) or NULL_ID
+        if text == b'"':  # A string that the cut left open.
+            break
+        if text in (b"{", b"["):
+            depth += 1
+        elif text.endswith((b"}", b"]")):  # An inner id's token may end with its object's brace.
+            depth -= 1
+    if last := _LAST_ID.search(tail):
+        return _as_id(last["id"]) or NULL_ID
+    return NULL_ID

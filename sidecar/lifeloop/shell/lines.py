@@ -6,8 +6,7 @@ import shlex
 from lifeloop.shell.call import Call
 from lifeloop.shell.parts import Part, parts_of
 from lifeloop.shell.programs import EXPANDS
-from lifeloop.system.powershell import for_powershell
-from lifeloop.system.shell import USUAL_SHELL, Shell
+from lifeloop.system.shell import USUAL_SHELL, Shell, for_powershell
 
 # These change how a program talks, and not what it checks.
 is_harmless_variable = re.compile(

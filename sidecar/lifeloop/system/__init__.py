@@ -1,4 +1,5 @@
 """All that differs between platforms. No other code asks where it is running.
 
-Each module here states one small interface, and takes it from its namesake in `posix` or `windows`.
+Each module here is one small interface. Where a platform's half of it is long, that half is in a
+namesake in `posix` or `windows`, whose `__all__` lists what it gives.
 """

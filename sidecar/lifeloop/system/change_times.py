@@ -9,21 +9,31 @@ No function here follows a link.
 - `unseen_by_git` picks, among tracked paths, those whose change git may have missed.
 """
 
+import os
 import sys
+from collections.abc import Callable, Iterable
 
 if sys.platform == "win32":
-    from lifeloop.system.windows.change_times import (
-        change_times,
-        changed_at_ns,
-        status_of,
-        unseen_by_git,
-    )
+    from lifeloop.system.windows.change_times import *  # noqa: F403
 else:
-    from lifeloop.system.posix.change_times import (
-        change_times,
-        changed_at_ns,
-        status_of,
-        unseen_by_git,
-    )
+    status_of = os.lstat
 
-__all__ = ["change_times", "changed_at_ns", "status_of", "unseen_by_git"]
+    def changed_at_ns(path: str | bytes) -> int:
+        return os.lstat(path).st_ctime_ns
+
+    def change_times(folder: str, paths: Iterable[bytes]) -> dict[bytes, float | None]:
+        times: dict[bytes, float | None] = {}
+        top = os.open(folder, os.O_RDONLY)
+        try:
+            for path in paths:
+                try:
+                    times[path] = os.lstat(path, dir_fd=top).st_ctime
+                except (FileNotFoundError, NotADirectoryError):
+                    times[path] = None
+        finally:
+            os.close(top)
+        return times
+
+    def unseen_by_git(folder: str, tracked: Callable[[], list[bytes]]) -> list[bytes]:
+        """Git compares change times itself."""
+        return []

@@ -8,37 +8,19 @@ Each function is its namesake in `os.path`, with its result so spelled. Besides:
 - `realpath` also gives each name in the letter case that the disk has.
 """
 
+import os
 import sys
 
 if sys.platform == "win32":
-    from lifeloop.system.windows.paths import (
-        abspath,
-        expanduser,
-        is_link,
-        join_path,
-        normpath,
-        realpath,
-        relpath,
-        spelled,
-    )
-
-    HOME_VARIABLE = "USERPROFILE"
+    from lifeloop.system.windows.paths import *  # noqa: F403
 else:
-    from os.path import abspath, expanduser, normpath, realpath, relpath
-    from os.path import islink as is_link
-    from os.path import join as join_path
-
+    abspath = os.path.abspath
+    expanduser = os.path.expanduser
+    is_link = os.path.islink
+    join_path = os.path.join
+    normpath = os.path.normpath
+    realpath = os.path.realpath
+    relpath = os.path.relpath
     spelled = str
-    HOME_VARIABLE = "HOME"
 
-__all__ = [
-    "HOME_VARIABLE",
-    "abspath",
-    "expanduser",
-    "is_link",
-    "join_path",
-    "normpath",
-    "realpath",
-    "relpath",
-    "spelled",
-]
+HOME_VARIABLE = "USERPROFILE" if sys.platform == "win32" else "HOME"

@@ -5,18 +5,17 @@
 - `read_some` waits for the next bytes. `write_stream` writes every byte, and raises
   `BrokenPipeError` if the reader has gone.
 - `is_terminal` is true only where a person may be looking.
+
+The sidecar needs more of its pipes:
+
+- `take_stdio` gives descriptors for stdin and stdout, and sends any other printing to stderr.
+- `has_room` is true only if a write of up to `SMALL_WRITE_BYTES` is sure not to wait.
+- `wait_to_read` and `wait_to_write` are for a pipe that the host made non-blocking.
 """
 
 import sys
 
 if sys.platform == "win32":
-    from lifeloop.system.windows.streams import (
-        is_terminal,
-        prepare_streams,
-        read_some,
-        write_stream,
-    )
+    from lifeloop.system.windows.streams import *  # noqa: F403
 else:
-    from lifeloop.system.posix.streams import is_terminal, prepare_streams, read_some, write_stream
-
-__all__ = ["is_terminal", "prepare_streams", "read_some", "write_stream"]
+    from lifeloop.system.posix.streams import *  # noqa: F403

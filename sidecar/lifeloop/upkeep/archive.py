@@ -23,7 +23,6 @@ from lifeloop_protocol.limits import KIB
 
 FORMAT = "lifeloop.export.v1"
 MANIFEST = "manifest.json"
-_MEMBERS_PER_READER = 100
 
 
 class _Manifest(Struct):
@@ -38,25 +37,27 @@ def _name_and_size(member: Member) -> bytes:
 
 def write_archive(file: BinaryIO, members: Iterable[Member], now: float) -> None:
     digest = hashlib.sha256()
+    with tarfile.open(fileobj=file, mode="w:") as tar:
 
-    def add(member: Member) -> None:
-        # By hand, because TarFile remembers every member and cannot show us the bytes.
-        info = tarfile.TarInfo(member.name)
-        info.size = member.size
-        info.mode = 0o600
-        info.mtime = int(now)
-        file.write(info.tobuf())
-        digest.update(_name_and_size(member))
-        for chunk in member.chunks():
-            file.write(chunk)
-            digest.update(chunk)
-        file.write(bytes(-member.size % tarfile.BLOCKSIZE))  # Pads to a whole block.
+        def add(member: Member) -> None:
+            digest.update(_name_and_size(member))
+            for chunk in member.chunks():
+                digest.update(chunk)
+            info = tarfile.TarInfo(member.name)
+            info.size, info.mode, info.mtime = member.size, 0o600, int(now)
+            member.content.seek(0)
+            tar.addfile(info, member.content)
+            _forget_members(tar)
 
-    for member in members:
-        add(member)
-    manifest = msgspec.json.encode(_Manifest(FORMAT, digest.hexdigest()))
-    add(Member(MANIFEST, len(manifest), io.BytesIO(manifest)))
-    file.write(bytes(2 * tarfile.BLOCKSIZE))  # Two empty blocks end a tar.
+        for member in members:
+            add(member)
+        manifest = msgspec.json.encode(_Manifest(FORMAT, digest.hexdigest()))
+        add(Member(MANIFEST, len(manifest), io.BytesIO(manifest)))
+
+
+def _forget_members(tar: tarfile.TarFile) -> None:
+    """A TarFile lists every member that it has met, so memory would grow with the archive."""
+    tar.members.clear()  # type: ignore[attr-defined]
 
 
 class Place(NamedTuple):
@@ -72,7 +73,7 @@ class Place(NamedTuple):
 
 
 class _Content(io.RawIOBase):
-    """One member's bytes, as a file of their own."""
+    """One member's bytes, as a file of their own. Those of `extractfile` share one position."""
 
     def __init__(self, archive: BinaryIO, place: Place) -> None:
         self._descriptor = archive.fileno()
@@ -126,18 +127,11 @@ def read_archive(file: BinaryIO) -> Iterator[tuple[Place, Member]]:
 
 def _places(file: BinaryIO) -> Iterator[Place]:
     """The tar's files from its start. Anything but a plain file with a relative name is refused."""
-    start = 0
     try:
-        while True:
-            # A TarFile remembers every member that it has read, so each reads only so many.
-            file.seek(start)
-            with tarfile.open(fileobj=file, mode="r:") as tar:
-                for _ in range(_MEMBERS_PER_READER):
-                    info = tar.next()
-                    if info is None:
-                        return
-                    yield _place_of(info)
-                    start = info.offset_data + info.size + -info.size % tarfile.BLOCKSIZE
+        with tarfile.open(fileobj=file, mode="r:") as tar:
+            for info in iter(tar.next, None):
+                yield _place_of(info)
+                _forget_members(tar)
     except tarfile.TarError as error:
         raise InvalidArchive(f"The file is not a whole, uncompressed tar ({error})") from None
 

@@ -16,9 +16,8 @@ from msgspec.structs import replace
 
 from lifeloop.continuation import backup as continuation
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Damage, Member, repair_advice
+from lifeloop.core.upkeep_contract import Damage, Member
 from lifeloop.upkeep.archive import open_archive, read_archive
-from lifeloop.upkeep.check import CHECKED
 from lifeloop.upkeep.exporting import PARTS
 from lifeloop.upkeep.salvage import DATABASES
 from lifeloop.upkeep.tally import Tally
@@ -30,14 +29,13 @@ _AFTER_REPAIR = "It is set aside. If something is missing, import a backup with 
 
 
 def repair(context: Context, request: wire.Repair) -> wire.Repaired:
-    advice = repair_advice(context.settings.state_dir)
     tally = Tally(context, "Checked")
     damaged: dict[str, list[Damage]] = {}
     for family in PARTS:
-        for found in CHECKED[family].check(context, wire.Check()):
+        for found in PARTS[family].check(context, wire.Check()):
             if found is None:
                 tally.add_sound(family)
-            elif found.next_step == advice:
+            elif found.is_repairable:
                 damaged.setdefault(family, []).append(found)
                 tally.add_damage(family, found)
     root = f"{context.settings.state_dir}/continuation/"

@@ -15,8 +15,10 @@ from lifeloop.agents.mcp.tool import Workplace
 from lifeloop.agents.mcp.toolbox import Reply, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.agents.session_ties import announced_session
+from lifeloop.core.context import Context
 from lifeloop.hosts.catalog import daily_tool_meta, session_of_call, session_of_shell
 from lifeloop.hosts.hook_contract import OurToolCall
+from lifeloop.project.locate import Project
 from lifeloop.system.signals import die_of
 from lifeloop.system.stopping import stop_signals
 from lifeloop.version import __version__
@@ -32,8 +34,8 @@ _INSTRUCTIONS = (
 )
 
 
-def serve_tools(workplace: Workplace) -> None:
-    anyio.run(_serve, workplace)
+def serve_tools(context: Context, project: Project, spec: str) -> None:
+    anyio.run(_serve, Workplace(context, project, spec))
 
 
 async def _serve(workplace: Workplace) -> None:

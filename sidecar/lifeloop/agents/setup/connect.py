@@ -103,7 +103,7 @@ def _state_dir(request: Request, scopes: list[Scope], record: EditedFile) -> str
     state_dir = request.settings.state_dir
     if "state_dir" not in request.flags and not os.environ.get(variable_for("state_dir")):
         state_dir = (
-            _spelled_out_state_dir(scopes)
+            _state_dir_to_carry_over(scopes)
             or launcher.recorded_state_dir(record)
             or launcher.recorded_state_dir(launcher.open_record(request.host, None))
             or state_dir
@@ -113,8 +113,8 @@ def _state_dir(request: Request, scopes: list[Scope], record: EditedFile) -> str
     return state_dir
 
 
-def _spelled_out_state_dir(scopes: list[Scope]) -> str | None:
-    """The one in commands that 0.1.0 wrote, unless it wrote them on somebody else's machine."""
+def _state_dir_to_carry_over(scopes: list[Scope]) -> str | None:
+    """The one in the commands that are being replaced, unless they are another machine's."""
     for command in chain.from_iterable(scope.our_commands() for scope in scopes):
         folder = command.options.get("state_dir")
         if folder and (os.path.isdir(folder) or os.path.exists(command.interpreter or "")):

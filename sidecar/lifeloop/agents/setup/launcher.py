@@ -19,8 +19,13 @@ from lifeloop.agents.setup.empty_places import EmptyPlaces
 from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.hosts.command_lines import MACHINE_FOLDER
 from lifeloop.project.locate import Project
-from lifeloop.system.launcher_contract import CMD_LAUNCHER, HEADING, Installation
-from lifeloop.system.launchers import launcher_texts, sign_of_installation
+from lifeloop.system.launchers import (
+    CMD_LAUNCHER,
+    HEADING,
+    Installation,
+    launcher_texts,
+    sign_of_installation,
+)
 from lifeloop.system.paths import realpath, spelled
 from lifeloop_protocol.errors import LifeloopError
 

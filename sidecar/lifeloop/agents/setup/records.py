@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from lifeloop.hosts.command_lines import MACHINE_FOLDER
 from lifeloop.project.git_layout import in_main_checkout, is_work_tree, upward
-from lifeloop.system.launcher_contract import Installation
+from lifeloop.system.launchers import Installation
 from lifeloop.system.paths import expanduser, normpath, realpath
 
 STATE_LINE = 'set -- "$@" --state-dir '

@@ -10,8 +10,7 @@ from lifeloop.hosts.command_lines import SHARED_SETTINGS, OurCommand, command_li
 from lifeloop.hosts.setup_contract import Commands
 from lifeloop.project.locate import Project
 from lifeloop.storage.files import resolve_inside
-from lifeloop.system.launcher_contract import Form
-from lifeloop.system.launchers import FORMS, USUAL_FORM
+from lifeloop.system.launchers import FORMS, USUAL_FORM, Form
 from lifeloop.system.paths import is_link, realpath
 
 HOW_TO_GET_SH = (

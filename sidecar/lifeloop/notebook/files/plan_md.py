@@ -14,7 +14,6 @@ from msgspec import Struct
 
 from lifeloop.core.clock import iso_time
 from lifeloop.formats.javascript import WHITESPACE, collapse
-from lifeloop.formats.yaml_layout import dump_plain
 from lifeloop.formats.yaml_text import YamlDocument, read_yaml
 from lifeloop.notebook.files.bindings_json import OwnFile, StoredProof, read_proof
 from lifeloop.notebook.files.conflicts import Conflicts
@@ -364,5 +363,6 @@ class PlanFile:
 
 def new_plan_text(plan_id: str, title: str, now: str) -> str:
     """The file of a plan that has no steps yet."""
-    front = {"id": plan_id, "slug": slug_of(title), "title": title, "createdAt": now}
-    return f"---\n{dump_plain(front)}---\n\n# {title}\n\n## Steps\n\n{NO_STEPS}\n"
+    front = YamlDocument(f'id: "{plan_id}"', plan_id)
+    front.data.update(front.quoted({"slug": slug_of(title), "title": title, "createdAt": now}))
+    return f"---\n{front.text()}---\n\n# {title}\n\n## Steps\n\n{NO_STEPS}\n"

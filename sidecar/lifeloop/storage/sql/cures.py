@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from lifeloop.core.upkeep_contract import Damage, repair_advice
+from lifeloop.core.upkeep_contract import Damage, repairable
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database
 from lifeloop_protocol.errors import StorageFailure
@@ -13,9 +13,13 @@ T = TypeVar("T")
 _ON_A_SERVER = "Restore the database from the server's own backup."
 
 
-def repair_cure(database: Database) -> str:
-    """The cure for any damage inside a database, be it one row or the whole file."""
-    return repair_advice(database.files.folder) if isinstance(database, Sqlite) else _ON_A_SERVER
+def damage_in(
+    database: Database, where: str, problem: str, *, is_whole_file: bool = False
+) -> Damage:
+    """Damage inside a database, be it one row or the whole file, with its cure."""
+    if isinstance(database, Sqlite):
+        return repairable(database.files.folder, where, problem, is_whole_file=is_whole_file)
+    return Damage(where, problem, _ON_A_SERVER, is_whole_file)
 
 
 def file_damage(database: Database) -> Iterator[Damage]:
@@ -26,7 +30,7 @@ def file_damage(database: Database) -> Iterator[Damage]:
         yield failure_as_damage(database, failure)
         return
     for problem in problems:
-        yield Damage(database.name, problem, repair_cure(database), is_whole_file=True)
+        yield damage_in(database, database.name, problem, is_whole_file=True)
 
 
 def rescue(database: Database, reading: Iterable[T | Damage]) -> Iterator[T | Damage]:
@@ -43,7 +47,7 @@ def rescue(database: Database, reading: Iterable[T | Damage]) -> Iterator[T | Da
 def failure_as_damage(database: Database, failure: StorageFailure) -> Damage:
     """A failure to read. A backup is no cure for a held lock, a permission or a newer schema."""
     if isinstance(failure, DamagedDatabase):
-        return Damage(database.name, failure.reason, repair_cure(database), is_whole_file=True)
+        return damage_in(database, database.name, failure.reason, is_whole_file=True)
     return Damage(database.name, failure.reason, "Mend the cause, and run this again.")
 
 

@@ -143,12 +143,13 @@ class PostgresTx(Tx):
         """Take the settings, the lock and the time in one round trip. True if it cannot write."""
         family = self._schema.family
         search_paths = self._connection.search_paths
-        if family not in search_paths:
-            search_paths[family] = self._prepare_tables()
+        tables = family, len(self._schema.migrations)
+        if tables not in search_paths:
+            search_paths[tables] = self._prepare_tables()
         now, version, is_read_only = self._connection.script(
             f"{_begin_sql(lock, self._context.database_wait_s, family)};"
             f" {_WALK_INDEXES if self._schema.is_fully_indexed else ''}"
-            f" SET LOCAL search_path = {search_paths[family]}; {_circumstances_sql(family)}"
+            f" SET LOCAL search_path = {search_paths[tables]}; {_circumstances_sql(family)}"
         ).fetchone()
         self._schema.check(version or 0)
         self.now = round(now, 3)

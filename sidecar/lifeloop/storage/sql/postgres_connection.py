@@ -52,8 +52,8 @@ class Connection(psycopg.Connection[Any]):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        # For each family whose tables have been found, the search path that leads to them alone.
-        self.search_paths: dict[str, str] = {}
+        # By a family and its version, the search path to its tables alone, once they are found.
+        self.search_paths: dict[tuple[str, int], str] = {}
         self._has_failed = False
         self._cursors_by_sql: dict[bytes, psycopg.Cursor[Any]] = {}
         # A copy of the descriptor, so that the watchdog never cuts one that has been reused.

@@ -279,7 +279,7 @@ class Sqlite(Database):
         folder.sync_own_name()
         self.files.clear_orphaned_log()
         draft = f"{self.name}-new"
-        folder.remove(os.path.basename(draft))  # A killed creator's, which may be linked elsewhere.
+        folder.remove(os.path.basename(draft))  # A killed creator's.
         # SQLite would make it readable by everyone.
         with open(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600), "wb") as file:
             address = _address(draft, "mode=rw")
@@ -287,13 +287,7 @@ class Sqlite(Database):
                 for pragma in ("synchronous = OFF", "journal_mode = OFF", "journal_mode = WAL"):
                     tx.value(f"PRAGMA {pragma}")
             sync(file.fileno())
-        try:
-            os.link(draft, self.name)
-        except FileExistsError:  # Release 0.1.0, which takes no turns, has just made one.
-            pass
-        except OSError:  # This disk has no links.
-            rename_path(draft, self.name)
-        folder.remove(os.path.basename(draft))
+        rename_path(draft, self.name)
         folder.sync()
 
     def _describe(self, error: Exception) -> str:
@@ -325,14 +319,6 @@ class Sqlite(Database):
                 if tx.column(query, table) != model.column(query, table)
             ]
 
-    def move_aside(self) -> str:
-        """Keep the file under another name, which is given. The next write starts a new one."""
-        with self.files.turn(self._context.database_wait_s) as folder:
-            kept_path = self.files.unused_name("damaged")
-            self.files.set_aside(kept_path)
-            folder.sync()
-        return kept_path
-
     @contextmanager
     def without_writers(self) -> Iterator[None]:
         """Keep every writer waiting, even if the file cannot be opened as a database."""
@@ -343,13 +329,13 @@ class Sqlite(Database):
         finally:
             os.close(lock)
 
-    def replace_with(self, other: "Sqlite") -> str:
-        """Take the closed file of `other`, if it has one. Ours is kept under the name given."""
+    def replace_with(self, other: "Sqlite | None") -> str:
+        """Take the closed file of `other`, if there is one. Ours is kept under the name given."""
         self.close_idle()
         with self.files.turn(self._context.database_wait_s) as folder:
             kept_path = self.files.unused_name("damaged")
             self.files.set_aside(kept_path)
-            if other.exists():
+            if other and other.exists():
                 rename_path(other.name, self.name)
             folder.sync()
         return kept_path

@@ -156,12 +156,9 @@ class DatabaseFiles:
 
     def clear_orphaned_log(self) -> None:
         """Take away a log that has no database, before one is created. Call this in a `turn`."""
-        # In this order, since release 0.1.0 takes no turns, and makes its database before its log.
-        has_log = os.path.lexists(self.log) or os.path.lexists(self.log_index)
-        if has_log and not os.path.lexists(self.path):
-            self._keep_log(self.unused_name("replaced"))
-            _remove(self.log_index)
-            _remove(self.open_list)
+        self._keep_log(self.unused_name("replaced"))
+        _remove(self.log_index)
+        _remove(self.open_list)
 
     def unused_name(self, reason: str) -> str:
         """A path beside the database to keep it under, such as `work.db.damaged-1`."""

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import resource
 import stat
 import sys
 from contextlib import suppress
@@ -14,6 +15,25 @@ if sys.platform == "linux":
     from os import getxattr, setxattr
 else:
     from xattr import getxattr, setxattr  # type: ignore[import-not-found]
+
+__all__ = [
+    "OpenFolder",
+    "allow_open_files",
+    "copy_mode",
+    "is_safe_name",
+    "name_on_disk",
+    "open_path",
+    "read_at",
+    "read_attribute",
+    "remove_file",
+    "rename_path",
+    "start_sync",
+    "status_of",
+    "sync",
+    "try_lock",
+    "unlock",
+    "write_attribute",
+]
 
 # O_NONBLOCK: opening a pipe would otherwise wait for a writer.
 _READ_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -193,8 +213,6 @@ def write_attribute(descriptor: int, name: str, value: bytes) -> None:
 @cache
 def allow_open_files(count: int) -> int:
     """Raise the limit on open files towards `count`, and say how many of those are allowed."""
-    import resource  # Most commands never need it.
-
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = count if hard == resource.RLIM_INFINITY else min(count, hard)
     if 0 <= soft < wanted:

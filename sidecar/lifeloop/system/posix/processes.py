@@ -1,14 +1,30 @@
-"""Starting programs, as `system.processes` describes it."""
+"""Other processes, as `system.processes` describes them."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+import termios
+import tty
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 assert sys.platform != "win32"
+
+from lifeloop.system.posix.streams import write_stream
+from lifeloop.system.signals import die_of
+
+__all__ = ["Host", "ProcessTree", "Relay", "end_as", "start_apart", "start_unseen"]
+
+_STDOUT, _STDERR = 1, 2
+_READ_BYTES = 64 * 1024
+# More than a pipe can hold. Past it, what comes is from a process that the command left running.
+_MAX_READS_AFTER_EXIT = 32
+_EXIT_POLL_S = 0.05
+_PASSED_ON = (signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+_FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 
 
 def start_unseen(arguments: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
@@ -26,3 +42,110 @@ class ProcessTree:
     def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.root.pid, signal.SIGKILL)
+
+
+class Host:
+    """When the process that started us ends, we get another parent."""
+
+    def __init__(self) -> None:
+        self._pid = os.getppid()
+
+    def is_gone(self) -> bool:
+        return os.getppid() != self._pid
+
+
+class _Outlet:
+    """The way from one of the command's streams to the same one of ours."""
+
+    def __init__(self, target: int) -> None:
+        self.target = target
+        self.ours, self.theirs = os.openpty() if os.isatty(target) else os.pipe()
+        if os.isatty(target):
+            tty.setraw(self.theirs)  # Our own terminal turns LF into CRLF, and once is enough.
+            self.copy_size()
+
+    def fileno(self) -> int:
+        return self.ours
+
+    def copy_size(self) -> None:
+        with suppress(termios.error):
+            termios.tcsetwinsize(self.ours, termios.tcgetwinsize(self.target))
+
+    def pass_on(self) -> bytes:
+        """Pass on what is waiting, and give it. Nothing means that this way has closed."""
+        with suppress(OSError):  # A terminal ends with EIO, and our own reader may have gone.
+            if data := os.read(self.ours, _READ_BYTES):
+                write_stream(self.target, data)
+                return data
+        os.close(self.ours)
+        return b""
+
+
+class Relay:
+    """Output passes through a pipe, or through a terminal of our making if ours is one.
+
+    So the command still prints colours and progress. Signals sent to us are sent on to it.
+    """
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._outlets = outlets = [_Outlet(_STDOUT)]
+        if not os.path.sameopenfile(_STDOUT, _STDERR):  # Otherwise one way keeps the two in order.
+            outlets.append(_Outlet(_STDERR))
+        # Descriptors that we were given stay open for it, as make's job server needs.
+        self._child = subprocess.Popen(
+            arguments, stdout=outlets[0].theirs, stderr=outlets[-1].theirs, close_fds=False
+        )
+        for outlet in outlets:
+            os.close(outlet.theirs)
+        _pass_signals_to(self._child, outlets)
+
+    def wait(self, see: Callable[[bytes], None]) -> int:
+        _relay(self._child, self._outlets, see)
+        # The one wait without a deadline: how long the command may take is its user's business.
+        return self._child.wait()
+
+
+def _relay(
+    child: "subprocess.Popen[bytes]", outlets: list[_Outlet], see: Callable[[bytes], None]
+) -> None:
+    reads_left = _MAX_READS_AFTER_EXIT
+    while outlets and reads_left:
+        has_exited = child.poll() is not None
+        ready, _, _ = select.select(outlets, (), (), _EXIT_POLL_S)
+        if has_exited and not ready:
+            break
+        for outlet in ready:
+            if data := outlet.pass_on():
+                see(data)
+            else:
+                outlets.remove(outlet)
+        if has_exited:
+            reads_left -= 1
+
+
+def _pass_signals_to(child: "subprocess.Popen[bytes]", outlets: list[_Outlet]) -> None:
+    def pass_on(number: int, frame: object) -> None:
+        # The terminal sends a key's signal to the command itself, which must not get it twice.
+        if not (number in _FROM_THE_KEYBOARD and _is_in_foreground()):
+            child.send_signal(number)
+
+    def resize(number: int, frame: object) -> None:
+        for outlet in outlets:
+            outlet.copy_size()
+
+    for number in (*_PASSED_ON, *_FROM_THE_KEYBOARD):
+        signal.signal(number, pass_on)
+    signal.signal(signal.SIGWINCH, resize)
+
+
+def _is_in_foreground() -> bool:
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def end_as(status: int) -> int:
+    if status >= 0:
+        return status
+    die_of(-status)
+    return 128 - status

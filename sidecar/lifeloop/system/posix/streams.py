@@ -1,13 +1,28 @@
 """The standard streams, as `system.streams` describes them."""
 
 import os
+import select
 import sys
-from os import isatty as is_terminal
-from os import read as read_some
 
 assert sys.platform != "win32"
 
-__all__ = ["is_terminal", "prepare_streams", "read_some", "write_stream"]
+__all__ = [
+    "SMALL_WRITE_BYTES",
+    "has_room",
+    "is_terminal",
+    "prepare_streams",
+    "read_some",
+    "take_stdio",
+    "wait_to_read",
+    "wait_to_write",
+    "write_stream",
+]
+
+# The most that a pipe with any room is sure to take at once.
+SMALL_WRITE_BYTES = select.PIPE_BUF
+
+is_terminal = os.isatty
+read_some = os.read
 
 
 def prepare_streams() -> None:
@@ -21,3 +36,22 @@ def write_stream(descriptor: int, data: bytes) -> None:
     unwritten = memoryview(data)
     while unwritten:
         unwritten = unwritten[os.write(descriptor, unwritten) :]
+
+
+def take_stdio() -> tuple[int, int]:
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    return 0, stdout
+
+
+def has_room(descriptor: int) -> bool:
+    _, writable, _ = select.select((), (descriptor,), (), 0)
+    return bool(writable)
+
+
+def wait_to_read(descriptor: int) -> None:
+    select.select((descriptor,), (), ())
+
+
+def wait_to_write(descriptor: int) -> None:
+    select.select((), (descriptor,), (), 1)

@@ -28,6 +28,25 @@ import winerror
 
 from lifeloop.system.windows.paths import for_the_system, leads_elsewhere
 
+__all__ = [
+    "OpenFolder",
+    "allow_open_files",
+    "copy_mode",
+    "is_safe_name",
+    "name_on_disk",
+    "open_path",
+    "read_at",
+    "read_attribute",
+    "remove_file",
+    "rename_path",
+    "start_sync",
+    "status_of",
+    "sync",
+    "try_lock",
+    "unlock",
+    "write_attribute",
+]
+
 T = TypeVar("T")
 
 BUSY_WAIT_S = 5

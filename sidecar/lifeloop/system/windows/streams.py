@@ -9,10 +9,26 @@ import io
 import msvcrt
 import os
 import sys
+import time
 from typing import Any
 
 assert sys.platform == "win32"
 
+__all__ = [
+    "SMALL_WRITE_BYTES",
+    "has_room",
+    "is_terminal",
+    "prepare_streams",
+    "read_some",
+    "take_stdio",
+    "wait_to_read",
+    "wait_to_write",
+    "write_stream",
+]
+
+SMALL_WRITE_BYTES = 512
+# Windows cannot `select` on a pipe.
+_POLL_S = 0.001
 _ENABLE_VIRTUAL_TERMINAL_PROCESSING = 4
 
 
@@ -58,3 +74,26 @@ def _obey_escapes(descriptor: int) -> None:
 
     console: Any = win32console.PyConsoleScreenBufferType(msvcrt.get_osfhandle(descriptor))
     console.SetConsoleMode(console.GetConsoleMode() | _ENABLE_VIRTUAL_TERMINAL_PROCESSING)
+
+
+def take_stdio() -> tuple[int, int]:
+    stdin, stdout = os.dup(0), os.dup(1)
+    os.dup2(2, 1)
+    # While a thread waits to read a pipe, any other use of it waits too. A library that looks at
+    # stdin as it loads would hang, so stdin becomes the null device.
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return stdin, stdout
+
+
+def has_room(descriptor: int) -> bool:
+    """Never sure, since Windows has no documented way to ask."""
+    return False
+
+
+def wait_to_read(descriptor: int) -> None:
+    time.sleep(_POLL_S)
+
+
+def wait_to_write(descriptor: int) -> None:
+    time.sleep(_POLL_S)

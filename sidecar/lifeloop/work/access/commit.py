@@ -23,21 +23,25 @@ an offer of finished work (`rules/acceptance.py`), through `note_aside`.
 What follows a commit, such as rendering the workbench, is in `handlers/binding.py`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal, TypeVar
 
 import msgspec
 
 from lifeloop.core.context import Context
-from lifeloop.storage.sql.transaction import Tx
-from lifeloop.work.access.first_reads import first_reads
-from lifeloop.work.access.locate import choose_goal_id, find_goal, reading_database, require_goal
+from lifeloop.storage.sql.transaction import Query, Tx
+from lifeloop.work.access.locate import choose_goal_id, find_goal, require_goal
+from lifeloop.work.store import lanes, queries
 from lifeloop.work.store.goal_tx import GoalTx, find_archived, receipts_of
 from lifeloop.work.store.schema import databases
 from lifeloop.work.store.stored import StoredGoal, StoredReceipt
 from lifeloop_protocol import errors
 from lifeloop_protocol.method import Method
+from lifeloop_protocol.work.acceptance import Complete, Evidence
 from lifeloop_protocol.work.common import Committed, Write
+from lifeloop_protocol.work.goals import Agent
+from lifeloop_protocol.work.journal import Turn
+from lifeloop_protocol.work.todos import Claim
 
 T = TypeVar("T")
 W = TypeVar("W", bound=Write)
@@ -67,7 +71,7 @@ def commit(
     goal_id = choose_goal_id(context, goal_id)
     database = databases(context).current
     with database.write(goal_id) as tx:
-        tx.read_ahead(first_reads(tx, goal_id, request))
+        tx.read_ahead(_first_reads(tx, goal_id, request))
         found = find_goal(context, tx, goal_id)
         if found is None and if_missing:
             _refuse_retired_id(context, tx, goal_id)
@@ -92,7 +96,10 @@ def look_ahead(
     Gives the goal's id, and what `look` gave; or None, if the request was committed before.
     """
     goal_id = request.goal_id or _goal_id_of_first_attempt(context, method, request)
-    with reading_database(context, goal_id) as goal:
+    goal_id = choose_goal_id(context, goal_id)
+    with databases(context).current.read() as tx:
+        tx.read_ahead(_first_reads(tx, goal_id, request))
+        goal = require_goal(find_goal(context, tx, goal_id), goal_id)
         if replay(goal, method, request):
             return goal.id, None
         _require_writable(goal, changes)
@@ -134,6 +141,28 @@ def make_revision(goal: GoalTx, method: Method[W, C], request: W, rule: Rule[W, 
         receipt = StoredReceipt(method.name, _digest(request), msgspec.to_builtins(result))
         goal.save_receipt(request.operation_id, receipt)
     return result
+
+
+def _first_reads(tx: Tx, goal_id: str, request: Write) -> Iterator[Query]:
+    """What a write is about to read, so that a server is asked for it all in one round trip.
+
+    It is only a forecast: a query that is missing here costs a round trip, and changes no result.
+    """
+    yield queries.goal(goal_id)
+    if request.operation_id:
+        yield queries.receipt(goal_id, request.operation_id)
+    if todo_id := getattr(request, "todo_id", None):
+        yield queries.todo(goal_id, todo_id)
+    if isinstance(request, Complete):
+        yield queries.records(goal_id, Turn, request.todo_id)
+        yield queries.records(goal_id, Evidence, request.todo_id)
+        yield queries.dependents(tx, goal_id, request.todo_id)
+    if isinstance(request, Claim):
+        yield queries.record(goal_id, Agent, request.agent_id)
+        yield queries.lapsed(goal_id, tx.now)
+        if not todo_id:
+            yield queries.in_lane(goal_id, lanes.assigned_to(request.agent_id), 0, 1)
+            yield queries.in_state(goal_id, "ready", 0, 1)
 
 
 def _refuse_retired_id(context: Context, tx: Tx, goal_id: str) -> None:

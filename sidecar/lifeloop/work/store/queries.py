@@ -95,8 +95,7 @@ def dependents(tx: Tx, goal_id: str, todo_id: str) -> Query:
 def events_naming(tx: Tx, goal_id: str, todo_id: str, before: int, limit: int) -> Query:
     """The latest events before a revision that have this id as their todo or gate, in no order."""
     searches = (
-        f"SELECT revision FROM work_events WHERE {GOAL_KEY} = ? AND {column} > ''"
-        f" AND {column} = ? AND revision < ?"
+        f"SELECT revision FROM work_events WHERE {GOAL_KEY} = ? AND {column} = ? AND revision < ?"
         for column in ("todo_id", "gate_id")
     )
     arguments = (*(goal_id, todo_id, before) * 2, limit)

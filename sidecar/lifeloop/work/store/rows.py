@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.storage.sql.cures import repair_cure
+from lifeloop.storage.sql.cures import damage_in
 from lifeloop.storage.sql.dumps import Tables, as_line, insert_rows
 from lifeloop.storage.sql.transaction import Database, Kind, Row, Tx, verified
 from lifeloop.work.store.goal_tx import GoalTx
@@ -73,7 +73,7 @@ def replace_goal(
 def first_damage(database: Database, tx: Tx, goal_id: str) -> Damage | None:
     """The first thing wrong with a goal's rows, or None if they are sound."""
     if problem := _first_problem(tx, goal_id):
-        return Damage(f"{database.name}, goal {goal_id}", problem, repair_cure(database))
+        return damage_in(database, f"{database.name}, goal {goal_id}", problem)
     return None
 
 

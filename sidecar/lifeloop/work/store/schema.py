@@ -177,8 +177,12 @@ _INDEXES = {
     "work_with_a_person": f"work_todos ({GOAL_KEY}, rank) WHERE is_with_a_person = 1",
     "work_intents": f"work_records ({GOAL_KEY}, number) WHERE has_intent = 1",
     "work_receipts_by_operation": "work_receipts (operation_id)",
-    "work_events_by_todo_id": f"work_events ({GOAL_KEY}, todo_id, revision) WHERE todo_id > ''",
-    "work_events_by_gate_id": f"work_events ({GOAL_KEY}, gate_id, revision) WHERE gate_id > ''",
+    "work_events_by_todo_id": (
+        f"work_events ({GOAL_KEY}, todo_id, revision) WHERE todo_id IS NOT NULL"
+    ),
+    "work_events_by_gate_id": (
+        f"work_events ({GOAL_KEY}, gate_id, revision) WHERE gate_id IS NOT NULL"
+    ),
 }
 
 

@@ -1,4 +1,4 @@
-"""The flags of `lifeloop proxy`."""
+"""The commands that serve others: `serve`, `mcp` and `proxy`. Each loads its server last."""
 
 import os
 from argparse import ArgumentTypeError
@@ -9,17 +9,66 @@ from urllib.parse import urlsplit
 from lifeloop.cli.output import print_bytes
 from lifeloop.cli.parser import Parser
 from lifeloop.config import SETTINGS, load_settings, variable_for
+from lifeloop.core.context import Context
 from lifeloop.core.extras import require_extra
+from lifeloop.project.locate import find_project
 from lifeloop.proxy import options
+from lifeloop.system.processes import Host
+from lifeloop.system.signals import end_at_interrupt
 
 MAX_TIMEOUT_S = 86_400
 
 
-def run_proxy(arguments: list[str], summary: str) -> int:
-    given = _parser(summary).read(arguments)
+def serve_parser() -> Parser:
+    parser = Parser(
+        ["serve"],
+        description=f"{serve.__doc__} Send one JSON value a line, or Content-Length frames.",
+        epilog="example:\n"
+        """  echo '{"jsonrpc": "2.0", "id": 1, "method": "sidecar.info"}' | lifeloop serve""",
+    )
+    parser.add_settings(show_all=True)
+    return parser
+
+
+def serve(arguments: list[str]) -> int:
+    """Answer JSON-RPC 2.0 on stdin and stdout until the input ends."""
+    host = Host()  # Before the slow imports, during which the host might die.
+    context = Context(load_settings(serve_parser().read(arguments)))
+    from lifeloop.server import lifetime
+
+    return lifetime.serve(context, host)
+
+
+def mcp_parser() -> Parser:
+    parser = Parser(["mcp"], description=mcp.__doc__, epilog="example:\n  lifeloop mcp --project .")
+    parser.add_project_flag()
+    parser.add_argument("--host", help="The agent that starts it.")
+    parser.add_spec_flag()
+    parser.add_settings()
+    return parser
+
+
+def mcp(arguments: list[str]) -> int:
+    """Offer one project's notebook and todos to a model, as MCP tools on stdio."""
+    given = mcp_parser().read(arguments)
+    context = Context(load_settings(given))
+    project = find_project(given.get("project"))
+    require_extra("mcp")
+    from lifeloop.agents.mcp.server import serve_tools
+
+    # The SDK's read of stdin cannot be cancelled, and nothing of ours waits for a shutdown.
+    end_at_interrupt()
+    os.chdir(project.checkout)  # Work is done where the caller is.
+    serve_tools(context, project, given.get("spec", "default"))
+    return 0
+
+
+def proxy(arguments: list[str]) -> int:
+    """Give a stateless Responses API backend a durable previous_response_id."""
+    given = proxy_parser().read(arguments)
     settings = load_settings(given)
     require_extra("proxy")
-    from lifeloop.proxy.server import serve
+    from lifeloop.proxy import server
 
     # The sidecar that the proxy starts reads them there, where `ps` shows no password.
     os.environ.update({variable_for(name): given[name] for name in SETTINGS if name in given})
@@ -32,14 +81,14 @@ def run_proxy(arguments: list[str], summary: str) -> int:
         max_request_bytes=given["max_request_bytes"],
         max_turn_bytes=settings.limits.chain_max_record_bytes,
     )
-    serve(chosen, lambda base_url: print_bytes(f"{base_url}\n".encode()))
+    server.serve(chosen, lambda base_url: print_bytes(f"{base_url}\n".encode()))
     return 0
 
 
-def _parser(summary: str) -> Parser:
+def proxy_parser() -> Parser:
     parser = Parser(
         ["proxy"],
-        description=f"{summary} Its first line of output is the base URL to give a client.",
+        description=f"{proxy.__doc__} Its first line of output is the base URL to give a client.",
         epilog="example:\n  lifeloop proxy --backend http://127.0.0.1:8080/v1",
     )
     parser.add_argument(

@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lifeloop.cli.fields import add_field_flag
+from lifeloop.cli.caller import users_name
 from lifeloop.cli.flags import add_flags, flags_of, params_from
-from lifeloop.cli.methods import run_and_print, users_name
+from lifeloop.cli.methods import run_and_print
 from lifeloop.cli.output import STDERR, STDIN, STDOUT
 from lifeloop.cli.parser import Parser
+from lifeloop.client import Client, ClientError
 from lifeloop.config import SETTINGS, load_settings, variable_for
 from lifeloop.core.context import Context
 from lifeloop.project.locate import find_project
@@ -22,19 +23,23 @@ from lifeloop_protocol.work.board import BOARD, GetBoard
 
 # How many items of each group the screen can scroll through. A search reaches the rest.
 SCREEN_LIMIT = 200
+_FLAGS = flags_of(BOARD, without={"unless_stamp"})
 
 
-def run_board(arguments: list[str], description: str) -> int:
-    parser = Parser(["board"], description=description, epilog="example:\n  lifeloop board")
+def board_parser() -> Parser:
+    parser = Parser(["board"], description=board.__doc__, epilog="example:\n  lifeloop board")
     parser.add_argument("--operator-id", metavar="NAME", help="Who decides; else your login name.")
-    flags = flags_of(BOARD, without={"unless_stamp"})
-    add_flags(parser, flags)
-    parser.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
-    add_field_flag(parser)
+    add_flags(parser, _FLAGS)
+    parser.add_output_flags()
     parser.add_settings()
-    given = parser.read(arguments)
+    return parser
+
+
+def board(arguments: list[str]) -> int:
+    """Watch and steer the project's work on a live screen. Piped, print it as JSON."""
+    given = board_parser().read(arguments)
     settings = load_settings(given)
-    request = params_from(BOARD, flags, given)
+    request = params_from(BOARD, _FLAGS, given)
     if "json" in given or "field" in given or not _has_terminal():
         route = find_route(BOARD.name)
         return run_and_print(
@@ -50,8 +55,6 @@ def _has_terminal() -> bool:
 
 
 def _open_screen(request: GetBoard, given: dict[str, Any], state_dir: str) -> int:
-    from lifeloop.client import Client, ClientError
-
     operator_id = given["operator_id"] if "operator_id" in given else users_name("operator_id")
     check_identifiers(operator_id=operator_id)
     project = find_project(request.project)

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from lifeloop.cli.output import STDERR, print_bytes, print_json
+from lifeloop.cli.parser import Parser
+from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.proof.runs import Recording
-from lifeloop.system.relay import Relay, end_as
+from lifeloop.system.processes import Relay, end_as
 from lifeloop_protocol.limits import KIB
 
 OUTPUT_END_BYTES = 4 * KIB
@@ -19,7 +21,27 @@ _IN_A_SANDBOX = "In an agent's sandbox, run the command by itself: the hook will
 _UNQUOTED = "Put the command's words after `--`, unquoted, as in: lifeloop run -- sh check.sh"
 
 
-def run_and_record(context: Context, command: Sequence[str]) -> int:
+def run_parser() -> Parser:
+    parser = Parser(
+        ["run"],
+        usage="%(prog)s [flags] -- COMMAND ...",
+        description=f"{run.__doc__} Its streams, exit status and signals pass through.",
+        epilog="example:\n  lifeloop run -- make test",
+    )
+    parser.add_settings()
+    parser.add_command()
+    return parser
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command, and record it so that a step or a todo can cite it as proof."""
+    parser = run_parser()
+    given = vars(parser.parse_args([] if arguments == ["--"] else arguments))
+    command = given.get("command", [])
+    command = command[1:] if command[:1] == ["--"] else command
+    if not command:
+        parser.error("Give a command after --")
+    context = Context(load_settings(given))
     recording = None
     with _warning_of_failure():
         recording = Recording(context, command)

@@ -4,9 +4,10 @@ import os
 from contextlib import suppress
 
 from lifeloop.agents.hook import HOOK
-from lifeloop.cli.agent_flags import read_with_spec
 from lifeloop.cli.output import print_error, print_json, read_stdin
 from lifeloop.cli.parser import Parser
+from lifeloop.config import load_settings
+from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.hosts.catalog import HOSTS
 from lifeloop.hosts.hook_contract import HookRequest
@@ -27,14 +28,21 @@ class _Overdue(BaseException):
     """Not an Exception, so that nothing which tolerates a failure swallows it."""
 
 
-def hook(arguments: list[str]) -> int:
-    """Answer a coding agent's hook event on stdin: keep its journal, and give it the brief."""
+def hook_parser() -> Parser:
     example = """echo '{"hook_event_name": "SessionStart", "cwd": "."}' | lifeloop hook"""
     parser = Parser(["hook"], description=hook.__doc__, epilog=f"example:\n  {example}")
     parser.add_argument("--host", choices=sorted(HOSTS), help="The agent that sent it.")
     parser.add_argument("--user", action="store_true", help="It was added by `setup --user`.")
+    parser.add_spec_flag()
+    parser.add_settings()
+    return parser
+
+
+def hook(arguments: list[str]) -> int:
+    """Answer a coding agent's hook event on stdin: keep its journal, and give it the brief."""
     try:
-        context, given = read_with_spec(parser, arguments)
+        given = hook_parser().read(arguments)
+        context = Context(load_settings(given))
         _set_deadline(DEADLINE_S)
         context.shorten_deadline = _set_deadline
         event = read_stdin(MAX_EVENT_BYTES)
@@ -45,7 +53,7 @@ def hook(arguments: list[str]) -> int:
             folder=_working_folder(),
             variables=dict(os.environ),
             host=given.get("host"),
-            spec=given["spec"],
+            spec=given.get("spec", "default"),
             is_users="user" in given,
         )
         if answer := invoke(context, HOOK, request).value:

@@ -17,8 +17,7 @@ import msgspec
 
 from lifeloop.config import Settings
 from lifeloop.core.context import Context
-from lifeloop.routing.invoke import invoke
-from lifeloop.routing.table import find_route
+from lifeloop.routing import find_route, invoke
 
 NOW_EPOCH_S = 1_780_000_000
 SHOWN_HOME = "/home/ann"

@@ -7,8 +7,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from lifeloop.agents.mcp.tool import Workplace
-from lifeloop.agents.mcp.toolbox import MAX_REPLY_CHARS, call_tool
+from lifeloop.agents.mcp.tool import MAX_REPLY_CHARS, Workplace, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.project.locate import find_project
 from support.doors import LIFELOOP, Local

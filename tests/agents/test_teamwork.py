@@ -5,8 +5,7 @@ import time
 
 import pytest
 
-from lifeloop.agents.mcp.tool import Workplace
-from lifeloop.agents.mcp.toolbox import call_tool
+from lifeloop.agents.mcp.tool import Workplace, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.agents.session_ties import agent_name
 from lifeloop.config import load_settings

@@ -23,7 +23,7 @@ from benchmarks.measure import (
     row,
     show,
 )
-from lifeloop.continuation.checksum import ATTRIBUTE, crcs_of, save_checksum
+from lifeloop.continuation.entry_file import ATTRIBUTE, crcs_of, save_checksum
 from support.doors import MIB, b64, wait_until
 
 BLOB = os.urandom(1024)

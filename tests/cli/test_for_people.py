@@ -78,18 +78,19 @@ def test_a_mistyped_field_is_refused_before_anything_is_written():
     ("line", "offered"),
     [
         ("wo", "work"),
-        ("work gate ''", "create decide"),
+        ("work gate ", "create decide"),
         ("work gate decide gate_1 --dec", "--decision"),
-        ("work gate decide --decision ''", "approve reject"),
+        ("work gate decide --decision ", "approve reject"),
         ("setup cl", "claude-code"),
         ("hook --host cod", "codex"),
     ],
 )
 def test_bash_completes_commands_flags_and_choices(line, offered):
-    script = f"""eval "$(lifeloop completion bash)"
-        COMP_WORDS=(lifeloop {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-        _lifeloop; echo "${{COMPREPLY[*]}}" """
-    assert subprocess.check_output([program("bash"), "-c", script], text=True) == f"{offered}\n"
+    script = f"""eval "$(lifeloop completion bash)"; compopt() {{ :; }}
+        COMP_LINE='lifeloop {line}'; COMP_POINT=${{#COMP_LINE}}; COMP_TYPE=9
+        $(complete -p lifeloop | sed 's/.*-F //') ; echo "${{COMPREPLY[*]}}" """
+    printed = subprocess.check_output([program("bash"), "-c", script], text=True)
+    assert [word for word in printed.split() if word != "--help"] == offered.split()
 
 
 def test_fish_completes_a_flags_choices():
@@ -99,10 +100,11 @@ def test_fish_completes_a_flags_choices():
 
 
 def test_zsh_offers_a_flags_choices():
-    # Outside its line editor zsh has no compadd, so this one prints what it is offered.
-    script = """compdef() { : }; compadd() { shift; print -l -- "$@" }
+    # Outside its line editor zsh has no _describe, so this one prints what it is offered.
+    script = """compdef() { : }; _describe() { print -l -- ${completions%%:*} }
         eval "$(lifeloop completion zsh)"
-        words=(lifeloop work gate decide --decision ''); CURRENT=6; _lifeloop"""
+        BUFFER='lifeloop work gate decide --decision '; CURSOR=${#BUFFER}; words=(lifeloop)
+        _python_argcomplete"""
     offered = subprocess.check_output([program("zsh"), "-fc", script], text=True)
     assert offered == "approve\nreject\n"
 

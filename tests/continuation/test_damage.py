@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from lifeloop.continuation.checksum import ATTRIBUTE, BLOCK_BYTES
-from lifeloop.continuation.entry_file import SCHEMA_VERSION, Metadata
+from lifeloop.continuation.entry_file import ATTRIBUTE, BLOCK_BYTES, SCHEMA_VERSION, Metadata
 from support.doors import Local, cli
 
 DAMAGE = {

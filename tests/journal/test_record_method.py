@@ -8,7 +8,7 @@ import pytest
 
 from lifeloop.agents.hook import HOOK
 from lifeloop.hosts.hook_contract import HookRequest
-from lifeloop.routing.invoke import invoke
+from lifeloop.routing import invoke
 from support.doors import Local
 
 RULE = {"kind": "prompt", "text": "Never touch billing", "key": "m1"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lifeloop.routing.table import all_routes
+from lifeloop.routing import all_routes
 from support.goals import Goal
 
 PAGED = [

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from lifeloop.proxy.positions import Positioned, Positions
+from lifeloop.proxy.events import Positioned, Positions
 
 
 def supplied(*events):

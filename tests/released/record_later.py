@@ -12,7 +12,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from lifeloop.continuation.checksum import ATTRIBUTE
+from lifeloop.continuation.entry_file import ATTRIBUTE
 from lifeloop.version import __version__
 from released.record import TEXT, answers
 from support.doors import Local, cli

@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from queue import SimpleQueue
 
-from lifeloop.client.process import ProcessTransport
+from lifeloop.client.link import ProcessTransport
 from lifeloop.client.transport import Transport
 from lifeloop.server.channel import memory_pair
 from lifeloop.server.connection import Connection

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from lifeloop.agents.mcp.tool import Workplace
-from lifeloop.agents.mcp.toolbox import call_tool
+from lifeloop.agents.mcp.tool import Workplace, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.project.locate import find_project
 from support.doors import cli

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from lifeloop.upkeep import goal_archive
+from lifeloop.upkeep import exporting
 from lifeloop.work.store.rows import rows_of
 from lifeloop.work.store.schema import databases
 from support.doors import Local, cli
@@ -50,14 +50,14 @@ def without_url(monkeypatch, **settings):
 
 def meanwhile(monkeypatch, action):
     """Runs `action` once, after the goal was read and before its lock is taken."""
-    write_archive = goal_archive.write_archive
+    write_archive = exporting.write_archive
 
     def interrupted(*arguments):
-        monkeypatch.setattr(goal_archive, "write_archive", write_archive)
+        monkeypatch.setattr(exporting, "write_archive", write_archive)
         action()
         write_archive(*arguments)
 
-    monkeypatch.setattr(goal_archive, "write_archive", interrupted)
+    monkeypatch.setattr(exporting, "write_archive", interrupted)
 
 
 def test_every_row_goes_and_other_goals_stay(closed, local):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lifeloop.routing.table import routes_under
+from lifeloop.routing import routes_under
 
 # Each method that takes a lease, with what else it needs.
 ON_A_TODO = {

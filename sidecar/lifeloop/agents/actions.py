@@ -18,7 +18,7 @@ from lifeloop.journal.recording import Recorder
 from lifeloop.journal.sessions import MAX_REMEMBERED, editing_session
 from lifeloop.notebook.watching import has_notebook, plans_awaiting
 from lifeloop.project.locate import Project
-from lifeloop.routing.invoke import call_method
+from lifeloop.routing import call_method
 from lifeloop.shell.call import Call
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.notebook.common import InNotebook

@@ -18,7 +18,7 @@ from lifeloop.agents.setup.scope import HOW_TO_GET_SH, Scope
 from lifeloop.agents.trials import Installation, TrialFailed, Trials
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
-from lifeloop.core.extras import install_command
+from lifeloop.core.failures import install_command
 from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.journal.sessions import latest_sessions
 from lifeloop.project.git_layout import upward

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from lifeloop.hosts.catalog import setup_of
 from lifeloop.hosts.command_lines import Verb, through_launcher
-from lifeloop.hosts.shared_settings import HOOK_TIMEOUT_S
+from lifeloop.hosts.setup_contract import HOOK_TIMEOUT_S
 from lifeloop.system.processes import ProcessTree
 from lifeloop.system.streams import write_stream
 from lifeloop.version import __version__

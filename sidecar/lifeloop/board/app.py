@@ -15,13 +15,11 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import Static
 
-from lifeloop.board import key_help
-from lifeloop.board.detail import BAD, GOOD
+from lifeloop.board import prompt
 from lifeloop.board.follower import Follower
-from lifeloop.board.listing import HEADINGS, Listing, Progress
-from lifeloop.board.pane import Pane
+from lifeloop.board.listing import HEADINGS, Listing, Progress, Selection
+from lifeloop.board.pane import BAD, GOOD, Pane
 from lifeloop.board.prompt import Prompt
-from lifeloop.board.selection import Selection
 from lifeloop.board.verbs import ALWAYS_ASKING, Act, Question, Verbs
 from lifeloop.board.wording import plain, trouble
 from lifeloop.client import Client, ClientError, OutcomeUnknown
@@ -234,18 +232,18 @@ class BoardApp(App[None]):
         self._listing.refresh()
         self._pane.display = bool(self._enlarged or self.board.goal_count)
         if self._enlarged == "help":
-            self._pane.show_page("Keys", key_help.every_key(self._operator_id))
+            self._pane.show_page("Keys", prompt.every_key(self._operator_id))
         else:
             self._pane.show_item(self.board, self.selection.group, self.selection.item)
         troubles = [self._outage, *(warning.message for warning in self.board.warnings)]
         lines = [self._said, *(Text(plain(words), BAD) for words in troubles)]
         self._prompt.show(Text("\n").join(filter(None, lines)))
         if self._prompt.is_asking:
-            self._key_line.update(key_help.WHILE_TYPING)
+            self._key_line.update(prompt.WHILE_TYPING)
         else:
-            self._key_line.update(key_help.key_line(self._hints(), self.size.width))
+            self._key_line.update(prompt.key_line(self._hints(), self.size.width))
 
-    def _hints(self) -> list[key_help.Hint]:
+    def _hints(self) -> list[prompt.Hint]:
         """The keys that are of use now, the most useful first."""
         item, matching = self.selection.item, self._follower.request.matching
         hints = [("esc", "back"), ("↑↓", "scroll")] if self._enlarged else []

@@ -14,11 +14,19 @@ import msgspec
 from msgspec.structs import replace
 
 from lifeloop.chain.items import Item, join_items, merged, read_items, requirements_of, split_items
-from lifeloop.chain.placement import Stores, is_response_id, require_committed, scope_key
+from lifeloop.chain.placement import (
+    RECLAIM_PER_RESERVE,
+    Stores,
+    is_response_id,
+    limit_exceeded,
+    make_room,
+    require_committed,
+    scope_key,
+    write_in_scope,
+)
 from lifeloop.chain.queries import NEVER, Record, RecordDetails, Table, scope_lock
 from lifeloop.chain.references import referred_to
-from lifeloop.chain.room import RECLAIM_PER_RESERVE, limit_exceeded, make_room, write_in_scope
-from lifeloop.chain.tracing import Backend, Traces, backend_of
+from lifeloop.chain.walk import Backend, Traces, backend_of
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.transaction import Database

@@ -7,14 +7,14 @@ stays while it is held, for a turn that was begun from it and is not yet committ
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct
 
-from lifeloop.chain.checksum import head_with_checksum, is_intact
 from lifeloop.chain.items import Item
 from lifeloop.core.clock import milliseconds
 from lifeloop.storage.sql.transaction import PartLock, Row, Schema, Tx
@@ -70,6 +70,10 @@ WITH RECURSIVE walk (response_id, parent_id, step) AS (
     JOIN chain_records AS record ON record.response_id = walk.parent_id WHERE step < ?)
 SELECT {} FROM walk JOIN chain_records AS record ON record.response_id = walk.response_id
 """
+_FIELD = b',"crc32":'
+
+# A turn's id, scope, parent's id or "", depth, expiry, size, head, input and output.
+Columns = Sequence[Any]
 
 
 class NeedsWholeStore(Exception):
@@ -379,3 +383,31 @@ class Table:
         query = "SELECT response_id FROM chain_records WHERE scope = ? AND depth > 0"
         response_id: str | None = self.tx.value(f"{query} ORDER BY rowid LIMIT 1", scope)
         return response_id
+
+
+# The checksum of a stored turn, which is the last field of its head's JSON.
+#
+# It covers the bytes as stored. The head's `sha256` cannot serve: that is a digest of the request,
+# parts of which are not kept. A turn that release 0.1.0 stored has no checksum, and is unchecked.
+
+
+def head_with_checksum(columns: Columns) -> bytes:
+    """The turn's head, with the right checksum in place of any that it has."""
+    *numbers_and_ids, head, input_items, output_items = columns
+    head = head_without_checksum(head)
+    checksum = crc32(head, crc32(msgspec.json.encode(numbers_and_ids)))
+    checksum = crc32(output_items, crc32(input_items, checksum))
+    return b'%b%b"%08x"}' % (head[:-1], _FIELD, checksum)
+
+
+def head_without_checksum(head: bytes) -> bytes:
+    before, field, _ = head.rpartition(_FIELD)
+    return before + b"}" if field else head
+
+
+def is_intact(columns: Columns) -> bool:
+    """Whether a turn agrees with its checksum, or has none."""
+    *_, head, input_items, output_items = columns
+    if not (type(head) is type(input_items) is type(output_items) is bytes):
+        return False
+    return _FIELD not in head or head == head_with_checksum(columns)

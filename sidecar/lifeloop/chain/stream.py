@@ -11,8 +11,16 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from lifeloop.chain.partial_items import TARGETS, Target, assemble
-from lifeloop.chain.slots import Identity, Listed, Slot, Slots, identity_of
+from lifeloop.chain.slots import (
+    TARGETS,
+    Identity,
+    Listed,
+    Slot,
+    Slots,
+    Target,
+    assemble,
+    identity_of,
+)
 
 MAX_PARTS = 1000
 # Counted for each item, so that a flood of empty ones still meets the limit.

@@ -8,7 +8,7 @@ from lifeloop.cli.parser import Parser, flag_for
 from lifeloop.core.binding import AnyRoute, Named
 from lifeloop.core.context import closing_contexts
 from lifeloop.core.failures import as_lifeloop_error
-from lifeloop.routing.table import routes_under
+from lifeloop.routing import routes_under
 from lifeloop.system.signals import die_of, on_termination
 from lifeloop.system.streams import prepare_streams
 from lifeloop.version import __version__

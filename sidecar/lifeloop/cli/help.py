@@ -13,7 +13,7 @@ from lifeloop.cli.output import STDERR, print_bytes
 from lifeloop.cli.parser import MAX_HELP_COLUMNS, Parser
 from lifeloop.config import without_secrets
 from lifeloop.core.binding import Named
-from lifeloop.routing.table import GROUPS, all_routes, routes_under
+from lifeloop.routing import GROUPS, all_routes, routes_under
 from lifeloop_protocol.errors import InvalidParams
 
 _INTRODUCTION = "Keeps what an agent or editor needs after a restart, a crash or a compaction."

@@ -25,8 +25,7 @@ from lifeloop.cli.parser import Parser, flag_for
 from lifeloop.config import load_settings
 from lifeloop.core.binding import AnyRoute, Streams
 from lifeloop.core.context import Context
-from lifeloop.routing.invoke import invoke
-from lifeloop.routing.table import find_route
+from lifeloop.routing import find_route, invoke
 from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import InvalidParams, LifeloopError, LimitExceeded, NotPermitted
 

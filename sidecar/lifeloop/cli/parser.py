@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from lifeloop.cli.output import STDOUT, print_bytes
 from lifeloop.config import SETTINGS, variable_for, without_secrets
-from lifeloop.routing.table import GROUPS
+from lifeloop.routing import GROUPS
 from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import InvalidParams, printable
 from lifeloop_protocol.identifiers import check_identifiers

@@ -6,7 +6,7 @@ Only the names in `__all__` are public. Nothing here imports the rest of `lifelo
 from typing import TYPE_CHECKING
 
 from lifeloop.client.blocking import Client
-from lifeloop.client.errors import ClientError, NoReply, OutcomeUnknown
+from lifeloop.client.transport import ClientError, NoReply, OutcomeUnknown
 
 __all__ = ["AsyncClient", "Client", "ClientError", "NoReply", "OutcomeUnknown"]
 

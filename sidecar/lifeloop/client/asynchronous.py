@@ -14,9 +14,8 @@ import anyio.lowlevel
 import anyio.to_thread
 
 from lifeloop.client.blocking import Client
-from lifeloop.client.call import Call
+from lifeloop.client.call import Call, Order
 from lifeloop.client.link import Link, Options
-from lifeloop.client.order import Order
 from lifeloop.client.transport import Reply
 from lifeloop_protocol.method import Method, P, R
 

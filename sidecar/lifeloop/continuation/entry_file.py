@@ -5,28 +5,28 @@ Invariant: an entry file is never changed in place, so an open one is one whole 
 
 import errno
 import os
+import struct
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Self
+from zlib import crc32
 
 import msgspec
 from msgspec import Meta, Struct
 
-from lifeloop.continuation.checksum import (
-    BLOCK_BYTES,
-    CRC_BYTES,
-    crcs_of,
-    save_checksum,
-    saved_checksum,
-)
 from lifeloop.storage.folder import Draft, Folder
-from lifeloop.system.files import read_at
-from lifeloop_protocol.limits import BLOB_CEILING_BYTES, KIB, MAX_U64, Limits
+from lifeloop.system.files import read_at, read_attribute, write_attribute
+from lifeloop_protocol.limits import BLOB_CEILING_BYTES, KIB, MAX_U64, MIB, Limits
 
 SCHEMA_VERSION = "lifeloop.continuation.v0.1"
 LENGTH_BYTES = 4
 MAX_METADATA_BYTES = Limits().max_metadata_bytes
 # The kernel reads a whole page anyway, and it usually holds the metadata and a small blob.
 _FIRST_READ_BYTES = 4 * KIB
+ATTRIBUTE = "user.lifeloop.crc32"
+# The largest blob then needs 2 KiB, and ext4 allows a file 4 KiB of attributes.
+BLOCK_BYTES = 2 * MIB
+_START = struct.Struct(">IQ")
+CRC_BYTES = 4
 
 
 class CorruptEntry(OSError):
@@ -194,3 +194,34 @@ class EntryFile:
                 raise CorruptEntry("The entry shrank while it was being read")
             data += more
         return data
+
+
+# An entry's checksum. The specification fixes the file's bytes, so it is an extended attribute.
+#
+# It holds, big-endian: the CRC-32 of the file's header, the blob's size as a u64, and the CRC-32 of
+# each block of the blob. Blocks let a part of a large blob be checked without reading the rest.
+#
+# Another program that replaces an entry leaves no attribute. One that rewrites it in place leaves
+# ours, but beside a new header. Either way the entry is unchecked, and never called damaged.
+
+
+def crcs_of(blocks: bytes | memoryview) -> bytes:
+    """The CRC-32 of each block of a run of them, as the attribute holds these."""
+    if len(blocks) <= BLOCK_BYTES:
+        return crc32(blocks).to_bytes(CRC_BYTES)
+    view = memoryview(blocks)
+    starts = range(0, len(blocks), BLOCK_BYTES)
+    return b"".join(crcs_of(view[start : start + BLOCK_BYTES]) for start in starts)
+
+
+def save_checksum(descriptor: int, header: bytes, blob_bytes: int, crcs: bytes) -> None:
+    write_attribute(descriptor, ATTRIBUTE, _START.pack(crc32(header), blob_bytes) + crcs)
+
+
+def saved_checksum(descriptor: int, header: bytes) -> tuple[int, bytes] | None:
+    """The blob's size and its blocks' CRCs, from the write that made this header, if known."""
+    saved = read_attribute(descriptor, ATTRIBUTE)
+    if saved is None or len(saved) < _START.size:
+        return None
+    header_crc, blob_bytes = _START.unpack_from(saved)
+    return (blob_bytes, saved[_START.size :]) if header_crc == crc32(header) else None

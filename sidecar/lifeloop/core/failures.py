@@ -1,8 +1,17 @@
 """The one error boundary: whatever went wrong becomes an error that says whose fault it was."""
 
 import os
+import sys
+from importlib.util import find_spec
 
-from lifeloop_protocol.errors import InternalError, LifeloopError, StorageFailure
+from lifeloop.system.shell import as_program
+from lifeloop_protocol.errors import InternalError, LifeloopError, MissingExtra, StorageFailure
+
+_MODULES = {
+    "mcp": ("mcp",),
+    "postgres": ("psycopg",),
+    "proxy": ("httpx", "httpx_sse", "starlette", "uvicorn"),
+}
 
 
 def describe(error: OSError) -> str:
@@ -33,3 +42,16 @@ def _place_of(error: Exception) -> str:
 
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     return " > ".join(f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in frames)
+
+
+# Optional dependencies, and how a user gets them.
+
+
+def install_command(extra: str) -> str:
+    python = as_program(sys.executable)
+    return f"In Lifeloop's source folder, run: {python} -m pip install '.[{extra}]'"
+
+
+def require_extra(extra: str) -> None:
+    if not all(map(find_spec, _MODULES[extra])):
+        raise MissingExtra(f"This needs the {extra} extra. {install_command(extra)}", extra=extra)

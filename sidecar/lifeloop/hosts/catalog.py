@@ -18,23 +18,23 @@ if TYPE_CHECKING:
 HOSTS = {"codex": "codex", "claude-code": "claude_code", "gemini": "gemini", "opencode": "opencode"}
 # How an event is read that names no host, and bears no host's marks.
 DEFAULT_HOST = "claude-code"
-# These write logs that can be cited, and have nothing to set up.
-_LOG_ONLY = {"crewhaus": "crewhaus"}
+# These write logs that can be cited, and have nothing to set up. Each is one module.
+_LOG_ONLY = ("crewhaus",)
 # For a host whose plugin, or a user whose script, can name the session itself.
 SESSION_VARIABLE = "LIFELOOP_SESSION_ID"
 
 
 def hooks_of(host: str) -> "HookDialect":
-    return cast("HookDialect", _part(HOSTS[host], "hooks").HOOKS)
+    return cast("HookDialect", _load(f"{HOSTS[host]}.hooks").HOOKS)
 
 
 def setup_of(host: str) -> "HostSetup":
-    return cast("HostSetup", _part(HOSTS[host], "setup").SETUP)
+    return cast("HostSetup", _load(f"{HOSTS[host]}.setup").SETUP)
 
 
 def log_formats() -> "Iterator[LogFormat]":
-    for folder in (_LOG_ONLY | HOSTS).values():
-        yield _part(folder, "log").LOG_FORMAT
+    for module in (*_LOG_ONLY, *(f"{folder}.log" for folder in HOSTS.values())):
+        yield _load(module).LOG_FORMAT
 
 
 def host_of_event(encoded: bytes) -> str:
@@ -59,5 +59,5 @@ def daily_tool_meta() -> dict[str, Any]:
     return {key: value for host in HOSTS for key, value in hooks_of(host).daily_tool_meta.items()}
 
 
-def _part(folder: str, module: str) -> Any:
-    return import_module(f"lifeloop.hosts.{folder}.{module}")
+def _load(module: str) -> Any:
+    return import_module(f"lifeloop.hosts.{module}")

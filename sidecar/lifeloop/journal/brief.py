@@ -6,7 +6,7 @@ from functools import cache, partial
 from lifeloop.core.brief_contract import OF_EARLIER_SESSION, OF_THIS_SESSION, BriefDraft
 from lifeloop.core.clock import iso_time, milliseconds
 from lifeloop.core.context import Context
-from lifeloop.formats.markdown_text import code_span
+from lifeloop.formats.markdown import code_span
 from lifeloop.journal import store
 from lifeloop.journal.sessions import read_session
 from lifeloop.journal.store import NEWEST_FIRST, OF_SESSION, Entry

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
-from lifeloop.formats.markdown_text import code_span
+from lifeloop.formats.markdown import code_span
 from lifeloop.journal.reading import runs_of
 from lifeloop.journal.sessions import focus_of, focus_with_body, read_session
 from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from lifeloop.core.context import Context
-from lifeloop.formats.markdown_text import code_span
+from lifeloop.formats.markdown import code_span
 from lifeloop.formats.session_ids import native_id
 from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.folder import NotebookFolder

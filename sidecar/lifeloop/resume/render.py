@@ -1,12 +1,12 @@
 """Lays the brief out within its budget. An item is there whole, or counted as left out."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import get_args
 
 from lifeloop.core.brief_contract import OF_EARLIER_SESSION, BriefDraft
 from lifeloop.formats.javascript import length
-from lifeloop.formats.markdown_text import code_block, inline, verbatim
-from lifeloop.resume.budget import choose
+from lifeloop.formats.markdown import code_block, inline, verbatim
 from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
 
 # Each kind's heading, and the command that gives all of them.
@@ -31,6 +31,16 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
     "key": ("Saved keys", "continuation list --thread {thread}"),
     "goal": ("Goals", "work goal list --project ."),
 }
+# How many shares a kind gets, where that is not one.
+_WEIGHTS: dict[Kind, float] = {
+    "damage": 8,
+    "requirement": 6,
+    "prompt": 3,
+    "proven_step": 0.5,
+    "key": 0.5,
+}
+# The same among items of negative rank. What was noted on purpose must not yield to a pasted log.
+_ESSENTIAL_WEIGHTS: dict[Kind, float] = {"requirement": 6, "focus": 6, "next_action": 6}
 
 
 def render_brief(request: Resume, draft: BriefDraft) -> Brief:
@@ -132,3 +142,42 @@ def _text(
     if read:
         lines += ["", f"Revisions read: {', '.join(read)}."]
     return "\n".join(lines) + "\n"
+
+
+# Shares a budget out among the kinds of item, so that no kind pushes the others out.
+#
+# Items of negative rank go in first, the smallest first, though the notebook's may be several times
+# the size of the journal's and still precede them. Then the kinds take turns: the next item is
+# always of the kind that would have had least for its weight. An item is in whole or not at all,
+# and one that does not fit is passed over for those that do.
+
+
+def choose(
+    items: Sequence[BriefItem],
+    ranks: Mapping[int, int],
+    room: float,
+    cost_of_item: Callable[[BriefItem], float],
+    cost_of_heading: Callable[[Kind], float],
+) -> list[BriefItem]:
+    """The items that fit into `room`, in their own order. `ranks` goes by an item's index."""
+    costs = [cost_of_item(item) for item in items]
+    turns: dict[int, tuple[bool, float]] = {}
+    used: dict[Kind, float] = defaultdict(float)
+    for index in sorted(range(len(items)), key=lambda index: ranks.get(index, 0)):
+        kind = items[index].kind
+        if costs[index] > room:
+            continue
+        used[kind] += costs[index]
+        if ranks.get(index, 0) < 0:
+            turns[index] = False, costs[index] / _ESSENTIAL_WEIGHTS.get(kind, 1)
+        else:
+            turns[index] = True, used[kind] / _WEIGHTS.get(kind, 1)
+    chosen, headed = set(), set()
+    for index in sorted(turns, key=lambda index: turns[index]):
+        kind = items[index].kind
+        cost = costs[index] + (0 if kind in headed else cost_of_heading(kind))
+        if cost <= room:
+            room -= cost
+            chosen.add(index)
+            headed.add(kind)
+    return [item for index, item in enumerate(items) if index in chosen]

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
-from lifeloop.routing.invoke import invoke, run_together
+from lifeloop.routing import invoke, run_together
 from lifeloop.server.ordering import groups_in
 from lifeloop.server.requests import Message, Rejected, RequestId, Routed
 from lifeloop_protocol.errors import InternalError, LifeloopError, LimitExceeded

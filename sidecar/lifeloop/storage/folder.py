@@ -7,13 +7,14 @@ a folder until that folder's own name is on disk, whichever process made it.
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
 
-from lifeloop.storage.locks import wait_for_lock
+from lifeloop.core.clock import attempts
 from lifeloop.system.files import OpenFolder, start_sync, sync, try_lock
 from lifeloop.system.paths import join_path
+from lifeloop_protocol.errors import StorageFailure
 
 TEMPORARY_PREFIX = ".lifeloop-tmp-"
 
@@ -172,3 +173,23 @@ class Draft:
             raise NotAFile(f"{self._folder.path}/{name}", stat.S_IFDIR) from None
         self._published = True
         os.close(self.descriptor)  # Now, since on Windows nobody could replace it until then.
+
+
+# Waiting for a lock, which the system releases when its holder dies.
+#
+# A lock belongs to an open file or folder, so each holder opens its own, and closing it unlocks.
+
+
+def acquire(descriptor: int, path: str, wait_s: float) -> None:
+    """Take a file's lock, or fail after `wait_s`."""
+    wait_for_lock(lambda: try_lock(descriptor), path, wait_s)
+
+
+def wait_for_lock(try_once: Callable[[], bool], path: str, wait_s: float) -> None:
+    """The wait has an end, since a stopped holder would keep its lock for ever."""
+    for _ in attempts(wait_s):
+        if try_once():
+            return
+    raise StorageFailure(
+        f"Another process held the lock on {path} for {wait_s:g} s; it may be stopped or stuck"
+    )

@@ -1,28 +1,38 @@
 """`check`: has each family read all that it stores, and reports what is damaged."""
 
-from lifeloop.chain import integrity as chain
-from lifeloop.continuation import integrity as continuation
-from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Checked
-from lifeloop.journal import integrity as journal
-from lifeloop.notebook import integrity as notebook
-from lifeloop.upkeep.tally import Tally
-from lifeloop.work import integrity as work
-from lifeloop_protocol import upkeep as wire
+from collections import Counter
 
-CHECKED: dict[str, Checked] = {
+from lifeloop.chain import upkeep as chain
+from lifeloop.continuation import upkeep as continuation
+from lifeloop.core.context import Context
+from lifeloop.core.upkeep_contract import Checked, Damage, Part
+from lifeloop.journal import upkeep as journal
+from lifeloop.notebook import upkeep as notebook
+from lifeloop.storage.sql.sqlite import Sqlite
+from lifeloop.work import upkeep as work
+from lifeloop_protocol import upkeep as wire
+from lifeloop_protocol.errors import printable
+
+# The families that store in the state folder.
+PARTS: dict[str, Part] = {
     "continuation": continuation,
     "work": work,
     "chain": chain,
     "journal": journal,
-    "notebook": notebook,
 }
+
+
+def local_database(context: Context, family: str) -> Sqlite | None:
+    """The family's SQLite file in the state folder, if it keeps one."""
+    open_database = getattr(PARTS[family], "local_database", None)
+    return open_database(context) if open_database else None
 
 
 def check(context: Context, request: wire.Check) -> wire.CheckReport:
     tally = Tally(context, "Checked")
-    for family, integrity in CHECKED.items():
-        for damage in integrity.check(context, request):
+    families: dict[str, Checked] = {**PARTS, "notebook": notebook}
+    for family, part in families.items():
+        for damage in part.check(context, request):
             if damage is None:
                 tally.add_sound(family)
             else:
@@ -33,3 +43,31 @@ def check(context: Context, request: wire.Check) -> wire.CheckReport:
         problem_count=tally.problem_count,
         problems=tally.problems,
     )
+
+
+class Tally:
+    """Counts each family's sound things and every problem, and lists the first problems."""
+
+    def __init__(self, context: Context, progress_label: str) -> None:
+        self._context = context
+        self._progress_label = progress_label
+        self.sound: Counter[str] = Counter()
+        self.problems: list[wire.Problem] = []
+        self.problem_count = 0
+
+    def add_sound(self, family: str) -> None:
+        self._context.progress(self._progress_label)
+        self.sound[family] += 1
+
+    def add_damage(self, family: str, damage: Damage) -> None:
+        self._context.progress(self._progress_label)
+        self.problem_count += 1
+        if len(self.problems) < wire.MAX_PROBLEMS_LISTED:
+            self.problems.append(
+                wire.Problem(
+                    family=family,
+                    where=printable(damage.where),
+                    problem=printable(damage.problem),
+                    next_step=printable(damage.next_step),
+                )
+            )

@@ -16,10 +16,9 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Member, Standing
+from lifeloop.core.upkeep_contract import Damage, Member, Part, Standing
 from lifeloop.upkeep.archive import Place, open_archive, read_archive
-from lifeloop.upkeep.exporting import PARTS
-from lifeloop.upkeep.salvage import Salvage
+from lifeloop.upkeep.check import PARTS, local_database
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import (
     AlreadyExists,
@@ -28,6 +27,7 @@ from lifeloop_protocol.errors import (
     printable,
 )
 from lifeloop_protocol.limits import MIB
+from lifeloop_protocol.upkeep import Export
 
 
 def import_(context: Context, request: wire.Import) -> wire.Imported:
@@ -115,3 +115,28 @@ class _Import:
                 raise StorageFailure("The archive changed while it was being imported")
             self._context.progress("Imported")
             yield place.open(self._file)
+
+
+class Salvage:
+    """What is damaged in one family's SQLite file, if it has one. Looking changes nothing."""
+
+    def __init__(self, context: Context, family: str, part: Part) -> None:
+        self._database = local_database(context, family)
+        self._has_damage = False
+        # If so, the import starts a new file. Otherwise it replaces rows, and the rest stay.
+        self.needs_new_file = False
+        if self._database:
+            for found in part.export(context, Export(path="unwritten")):
+                if isinstance(found, Damage):
+                    self._has_damage = True
+                    self.needs_new_file |= found.is_whole_file
+
+    def keep_aside(self) -> str | None:
+        """Move or copy the file if it is damaged, and say where it is kept."""
+        if not (self._database and self._has_damage):
+            return None
+        return (
+            self._database.replace_with(None)
+            if self.needs_new_file
+            else self._database.copy_aside()
+        )

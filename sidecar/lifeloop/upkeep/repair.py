@@ -14,14 +14,12 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from lifeloop.continuation import backup as continuation
+from lifeloop.continuation import upkeep as continuation
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member
 from lifeloop.upkeep.archive import open_archive, read_archive
-from lifeloop.upkeep.exporting import PARTS
-from lifeloop.upkeep.salvage import DATABASES
-from lifeloop.upkeep.tally import Tally
-from lifeloop.work import backup as work
+from lifeloop.upkeep.check import PARTS, Tally, local_database
+from lifeloop.work import upkeep as work
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import printable
 
@@ -40,7 +38,7 @@ def repair(context: Context, request: wire.Repair) -> wire.Repaired:
                 tally.add_damage(family, found)
     root = f"{context.settings.state_dir}/continuation/"
     entries = {found.where.removeprefix(root) for found in damaged.get("continuation", [])}
-    databases = [family for family in DATABASES if family in damaged]
+    databases = [family for family in damaged if local_database(context, family)]
 
     # The backup is verified whole before anything is moved.
     backed_up: dict[str, list[Member]] = {family: [] for family in PARTS}
@@ -78,7 +76,8 @@ def _repair_entries(
 
 def _rebuild(context: Context, family: str, backed_up: list[Member]) -> tuple[str, int]:
     """Where the damaged database is kept, and how many members the backup added to the new one."""
-    part, database = PARTS[family], DATABASES[family](context)
+    part, database = PARTS[family], local_database(context, family)
+    assert database
     with TemporaryDirectory(prefix=".repair-", dir=context.settings.state_dir) as workshop:
         fresh = Context(replace(context.settings, state_dir=workshop), context.clock)
         with closing(fresh), database.without_writers():
@@ -88,7 +87,7 @@ def _rebuild(context: Context, family: str, backed_up: list[Member]) -> tuple[st
             missing = [member for member in wanted if part.compare(fresh, member) != "same"]
             imported = part.restore(fresh, missing, overwrite=False)
             fresh.close()
-            return database.replace_with(DATABASES[family](fresh)), imported
+            return database.replace_with(local_database(fresh, family)), imported
 
 
 def _sound_members(context: Context, family: str) -> Iterator[Member]:

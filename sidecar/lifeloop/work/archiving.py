@@ -20,8 +20,8 @@ from msgspec import Struct
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Member
 from lifeloop.proof.checkouts import note_workbench
-from lifeloop.storage.sql.dumps import spooled
 from lifeloop.storage.sql.transaction import Database, Tx
+from lifeloop.storage.sql.upkeep import spooled
 from lifeloop.work.access.locate import find_goal, require_goal
 from lifeloop.work.store.goal_tx import GoalTx, find_archived, save_archived
 from lifeloop.work.store.rows import digest_of, first_damage, remove_goal, rows_of

@@ -90,7 +90,7 @@ ROUTES: tuple[AnyRoute, ...] = (
     # Its subject is everything, as an export's is, so that a later `import` finds the file.
     Route(
         goal_methods.ARCHIVE_GOAL,
-        Named("lifeloop.upkeep.goal_archive.archive_goal"),
+        Named("lifeloop.upkeep.exporting.archive_goal"),
         positional="goal_id",
     ),
 )

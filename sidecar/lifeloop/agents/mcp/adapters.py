@@ -4,11 +4,13 @@ Invariant: a model cannot name a folder, a tenant, a transcript or another proje
 """
 
 import base64
+import codecs
 
 from lifeloop.agents.mcp.tool import JsonObject, Workplace
 from lifeloop.agents.session_ties import agent_name
 from lifeloop.journal.sessions import transcript_of
 from lifeloop.work.brief import open_goal_ids
+from lifeloop_protocol.continuation import GET
 from lifeloop_protocol.errors import GoalAmbiguous, InvalidParams, NotFound, check_limit
 from lifeloop_protocol.work.acceptance import GET_TODO
 from lifeloop_protocol.work.views import REVIEW
@@ -100,3 +102,17 @@ def text_as_blob(workplace: Workplace, params: JsonObject) -> None:
     encoded = text.encode(errors="replace")
     check_limit("max_text_bytes", len(encoded), MAX_TEXT_BYTES, "The text")
     params.update(blob=base64.b64encode(encoded).decode(), client_id="mcp")
+
+
+# Reads an entry as text for a model, a piece at a time if it is long.
+
+
+def read_piece(workplace: Workplace, params: JsonObject) -> str:
+    """The text from `offset` on. If more follows than a reply holds, a last line says so."""
+    blob = workplace.call(GET, params | {"length": MAX_TEXT_BYTES + 1}).blob
+    if len(blob) <= MAX_TEXT_BYTES:
+        return blob.decode(errors="replace")
+    # This stops before a character that the cut would split.
+    text, used_bytes = codecs.utf_8_decode(blob[:MAX_TEXT_BYTES], "replace", False)
+    next_offset = params.get("offset", 0) + used_bytes
+    return f"{text}\n[Cut here. For the rest, call state_get again with offset {next_offset}.]"

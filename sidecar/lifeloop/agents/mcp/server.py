@@ -11,8 +11,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from msgspec.structs import replace
 
-from lifeloop.agents.mcp.tool import Workplace
-from lifeloop.agents.mcp.toolbox import Reply, call_tool
+from lifeloop.agents.mcp.tool import Reply, Workplace, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.agents.session_ties import announced_session
 from lifeloop.core.context import Context

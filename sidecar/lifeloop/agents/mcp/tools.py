@@ -1,6 +1,6 @@
 """The tools that a model is offered."""
 
-from lifeloop.agents.mcp import adapters, saved_text, todo_calls
+from lifeloop.agents.mcp import adapters, todo_calls
 from lifeloop.agents.mcp.adapters import CITING_FIELDS, MAX_TEXT_BYTES
 from lifeloop.agents.mcp.tool import Tool, schema_of
 from lifeloop_protocol.evidence import Reference
@@ -194,7 +194,7 @@ TOOLS = {
         fields="key offset",
         advice="Here it is the text that state_put saved.",
         to_params=(adapters.in_thread,),
-        run=saved_text.read_piece,
+        run=adapters.read_piece,
         to_text=str,
     ),
 }

@@ -11,16 +11,14 @@ from itertools import chain
 from msgspec import Struct
 
 from lifeloop.agents.setup import launcher
-from lifeloop.agents.setup.edits import EditedFile, save
-from lifeloop.agents.setup.empty_places import keep_empty, with_newly_filled
-from lifeloop.agents.setup.git_exclude import keep_out_of_git
+from lifeloop.agents.setup.edits import EditedFile, keep_empty, save, with_newly_filled
 from lifeloop.agents.setup.scope import HOW_TO_GET_SH, Scope
 from lifeloop.config import Settings, variable_for
-from lifeloop.core.extras import install_command
+from lifeloop.core.failures import install_command
 from lifeloop.hosts.catalog import setup_of
 from lifeloop.hosts.command_lines import SHARED_SETTINGS
 from lifeloop.project.locate import Project
-from lifeloop.system.paths import expanduser, realpath
+from lifeloop.system.paths import expanduser, realpath, relpath
 from lifeloop_protocol.errors import InvalidParams, LifeloopError, printable
 
 # A command line need not say these, and one that did would overrule a teammate's variable.
@@ -151,3 +149,18 @@ def _next_steps(request: Request, state_dir: str, *, has_personal_copy: bool) ->
     if request.project and not (setup.looks_upward or has_personal_copy):
         steps.append(f"If you start it in subfolders, run `lifeloop setup {request.host} --user`.")
     return steps
+
+
+# Keeps a host's personal settings out of git, since the host will add the user's own to them.
+
+
+def keep_out_of_git(project: Project, files: list[EditedFile]) -> EditedFile:
+    """The repository's own list of ignored files. Each is on it for as long as it exists."""
+    exclude = EditedFile.open(realpath(f"{project.checkout}/.git/info/exclude"))
+    for file in files:
+        entry = f"# Added by `lifeloop setup`.\n/{relpath(file.path, project.checkout)}\n"
+        if not file.new:
+            exclude.new = exclude.new.replace(entry, "")
+        elif not file.old and entry not in exclude.new:
+            exclude.new = entry + exclude.new
+    return exclude

@@ -3,12 +3,14 @@
 import difflib
 import os
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from lifeloop.formats.json_edits import rewrite_json
+from lifeloop.formats.settings_text import JSONC
 from lifeloop.storage.files import open_regular, read_text, unusable, write_files
 from lifeloop_protocol.limits import MIB
 
@@ -16,6 +18,8 @@ T = TypeVar("T")
 
 # Claude Code keeps its history in the file that names the user's servers.
 MAX_SETTINGS_BYTES = 32 * MIB
+# By a file's path, the keys that lead to each place. No keys is the whole document.
+EmptyPlaces = dict[str, list[list[str]]]
 
 
 class EditedFile(Struct):
@@ -68,3 +72,43 @@ def save(files: list[EditedFile], keep_folders: set[str]) -> None:
             while folder not in keep_folders:
                 os.rmdir(folder)
                 folder = os.path.dirname(folder)
+
+
+# Empty objects and lists that `setup` fills, such as `"hooks": {}`, which `--undo` must leave.
+#
+# Once filled, they look like those that `setup` made. So its record on this machine lists them.
+
+
+def with_newly_filled(known: EmptyPlaces, files: list[EditedFile]) -> EmptyPlaces:
+    places = dict(known)
+    for file in files:
+        with suppress(ValueError):  # It is not JSON.
+            if file.old and (filled := [*_filled(JSONC.load(file.old), JSONC.load(file.new))]):
+                before = known.get(file.path, [])
+                places[file.path] = before + [keys for keys in filled if keys not in before]
+    return places
+
+
+def _filled(old: Any, new: Any) -> Iterator[list[str]]:
+    if old in ({}, []) and new:
+        yield []
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for key in old:
+            if old[key] != new.get(key):
+                yield from ([key, *keys] for keys in _filled(old[key], new.get(key)))
+
+
+def keep_empty(places: EmptyPlaces, files: list[EditedFile]) -> None:
+    """Amend the files that `--undo` has planned, so that these places stay."""
+    for file in files:
+        if file.path not in places:
+            continue
+        installed, wanted = JSONC.load(file.old), JSONC.load(file.new)
+        for keys in places[file.path]:
+            source, target = installed, wanted
+            for key in keys:
+                if not (isinstance(source, dict) and isinstance(source.get(key), dict | list)):
+                    break
+                source = source[key]
+                target = target.setdefault(key, type(source)())
+        file.new = rewrite_json(file.old, wanted)

@@ -14,8 +14,7 @@ from glob import escape, iglob
 import msgspec
 
 from lifeloop.agents.setup import records
-from lifeloop.agents.setup.edits import EditedFile
-from lifeloop.agents.setup.empty_places import EmptyPlaces
+from lifeloop.agents.setup.edits import EditedFile, EmptyPlaces
 from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.hosts.command_lines import MACHINE_FOLDER
 from lifeloop.project.locate import Project

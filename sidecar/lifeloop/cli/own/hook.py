@@ -11,7 +11,7 @@ from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.hosts.catalog import HOSTS
 from lifeloop.hosts.hook_contract import HookRequest
-from lifeloop.routing.invoke import invoke
+from lifeloop.routing import invoke
 from lifeloop.system.paths import abspath
 from lifeloop.system.signals import set_deadline
 from lifeloop_protocol.errors import LimitExceeded, check_limit

@@ -10,7 +10,7 @@ from lifeloop.cli.output import print_bytes
 from lifeloop.cli.parser import Parser
 from lifeloop.config import SETTINGS, load_settings, variable_for
 from lifeloop.core.context import Context
-from lifeloop.core.extras import require_extra
+from lifeloop.core.failures import require_extra
 from lifeloop.project.locate import find_project
 from lifeloop.proxy import options
 from lifeloop.system.processes import Host

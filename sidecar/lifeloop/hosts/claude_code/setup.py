@@ -4,8 +4,13 @@ import os
 
 from lifeloop.formats.settings_text import JSON
 from lifeloop.hosts.claude_code.hooks import MATCHERS, MOMENTS
-from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
-from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
+from lifeloop.hosts.setup_contract import (
+    HookGroups,
+    HostSetup,
+    ServerTable,
+    SettingsFile,
+    settings_file,
+)
 from lifeloop.system.paths import expanduser
 
 _HOOKS = HookGroups(MOMENTS, MATCHERS, takes_args=True)

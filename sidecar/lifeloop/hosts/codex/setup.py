@@ -4,8 +4,13 @@ import os
 
 from lifeloop.formats.settings_text import JSON, toml_syntax
 from lifeloop.hosts.codex.hooks import MATCHERS, MOMENTS
-from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
-from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
+from lifeloop.hosts.setup_contract import (
+    HookGroups,
+    HostSetup,
+    ServerTable,
+    SettingsFile,
+    settings_file,
+)
 from lifeloop.system.paths import expanduser
 from lifeloop.system.shell import BASIC_VARIABLES
 

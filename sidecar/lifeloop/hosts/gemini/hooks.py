@@ -4,17 +4,23 @@ It announces no compression, and when it resumes a session it drops the prompt t
 context was glued to. So the brief goes with a prompt or a tool's result, once for each context.
 """
 
+import os
 import re
+from contextlib import suppress
 from typing import Any
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from lifeloop.hosts import json_hooks
-from lifeloop.hosts.gemini.log_end import last_compression, open_calls
-from lifeloop.hosts.gemini.texts import SHELL_TOOL, shell_result, typed_words
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
 from lifeloop.hosts.json_hooks import Payload, decode_part
+from lifeloop.storage.files import open_regular, read_text, write_files
+from lifeloop.system.paths import join_path
 from lifeloop.system.shell import USUAL_SHELL
+from lifeloop_protocol.errors import LifeloopError
+from lifeloop_protocol.evidence import Outcome
 
 # PreCompress is left out: it fires before every request to the model, compression or not.
 MOMENTS: dict[str, Moment] = {
@@ -29,6 +35,32 @@ _OUR_TOOLS = "mcp_lifeloop_"
 _SUB_AGENT_TOOL = "invoke_agent"
 # AfterTool has no matcher, since any tool's result may be the first after a compression.
 MATCHERS = {"BeforeTool": f"^({_OUR_TOOLS}.*|{_SUB_AGENT_TOOL})$"}
+# A compression shows only as a patch that removes rows. Inside a string, the quotes are escaped.
+_COMPRESSION = b'"removeIds":'
+# How much of a log is searched without a bookmark, and how much at most with one.
+_UNMARKED_BYTES = 2**19
+_MAX_SEARCH_BYTES = 2**24
+_LAST_MESSAGE_BYTES = 2**18
+SHELL_TOOL = "run_shell_command"
+
+# Hooks' context goes before the user's words, and the files that they name with @ go after.
+_HOOK_CONTEXT = r"(?:\s*<hook_context>[^<]*</hook_context>)+\s*"
+_ATTACHED_FILES = "\n--- Content from referenced files ---"
+# The first is our own reason for sending the agent back, which returns as a prompt.
+_NOT_TYPED = (
+    r"Lifeloop:|<session_context>|<state_snapshot>|Please continue\.$|System: Potential loop"
+    r"|Here is (?:a summary of changes in )?the user's editor context"
+)
+
+_OPENING = r"(?:<untrusted_context[^>]*>\n)?(?:Output: )?"
+# The host escapes this in a command's own output, so the first one is the host's.
+_CLOSING = "\n</untrusted_context>"
+_CLOSING_LINES = (
+    r"(?P<failure>(?:\nExit Code: -?\d+)?(?:\nSignal: \w+)?)"
+    r"(?:\nBackground PIDs: [\d, ]+)?\nProcess Group PGID: \d+$"
+)
+_CLOSING_LINES_CHARS = 4096
+_CANCELLED = r"Command was (?:automatically )?cancelled"
 
 
 class _SubAgentStart(HookEvent, frozen=True, kw_only=True):
@@ -120,3 +152,80 @@ HOOKS = HookDialect(
     # It takes more, but cuts a long result to its end, which must still hold the exit status.
     max_context_chars=10_000,
 )
+
+
+# What a hook needs from the end of a log of any size: its last compression, and its open calls.
+
+
+class OpenCall(Struct):
+    id: str
+    name: str
+    args: Any = None
+    status: str = ""
+
+
+class _Message(Struct, rename="camel"):
+    tool_calls: list[OpenCall] = []
+
+
+def last_compression(path: str) -> int:
+    """The offset of the log's last compression, or 0 if none is known.
+
+    That may lie far back. So beside a long log we keep a bookmark, which says how far the log has
+    been searched and what was found.
+    """
+    folder, name = os.path.split(path)
+    bookmark = join_path(folder, f".{name}.lifeloop")
+    searched = found = 0
+    with suppress(OSError, ValueError, LifeloopError), open_regular(path) as file:
+        size = file.seek(0, os.SEEK_END)
+        start = max(0, size - 4 * _UNMARKED_BYTES)
+        noted = [int(word) for word in (read_text(bookmark, 64) or "").split() if word.isdecimal()]
+        if len(noted) == 2 and noted[0] <= size:
+            searched, found = noted
+            start = max(0, searched - len(_COMPRESSION), size - _MAX_SEARCH_BYTES)
+        file.seek(start)
+        if (at := file.read(size - start).rfind(_COMPRESSION)) >= 0:
+            found = start + at
+        if size - searched > _UNMARKED_BYTES:
+            write_files({bookmark: f"{size} {found}"})
+    return found
+
+
+def open_calls(path: str) -> list[OpenCall]:
+    """The calls of the model's last message that the log still has no result for."""
+    with suppress(OSError, ValueError, RecursionError, LifeloopError), open_regular(path) as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _LAST_MESSAGE_BYTES))
+        before, key, after = file.read(_LAST_MESSAGE_BYTES).rpartition(b'"toolCalls":')
+        line = before.rpartition(b"\n")[2] + key + after.partition(b"\n")[0]
+        calls = msgspec.json.decode(line, type=_Message).tool_calls
+        return [call for call in calls if call.status not in ("success", "error", "cancelled")]
+    return []
+
+
+# Reads what Gemini CLI tells only as text: a prompt's own words, and how a command ended.
+#
+# The patterns are compiled only when used, since the host waits for every hook.
+
+
+def typed_words(text: str) -> str | None:
+    """The user's own words in a prompt, or None if there are none."""
+    if context := re.match(_HOOK_CONTEXT, text):
+        text = text[context.end() :]
+    text = text.partition(_ATTACHED_FILES)[0]
+    return text if text.strip() and not re.match(_NOT_TYPED, text) else None
+
+
+def shell_result(text: str) -> tuple[Outcome, str]:
+    """How a command ended, and its output.
+
+    Success has no line of its own: it is the host's last line, with no status above it. A result
+    without that line was cancelled, sent to the background, or summarized by a model.
+    """
+    text = re.sub(_OPENING, "", text.partition(_CLOSING)[0], count=1)
+    closing = re.compile(_CLOSING_LINES).search(text, max(0, len(text) - _CLOSING_LINES_CHARS))
+    if closing is None:
+        return "failed" if re.match(_CANCELLED, text) else "unknown", text
+    if closing["failure"]:
+        return "failed", text[: closing.end("failure")]
+    return "succeeded", text[: closing.start()]

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
-from lifeloop.hosts.gemini.texts import SHELL_TOOL, shell_result, typed_words
+from lifeloop.hosts.gemini.hooks import SHELL_TOOL, shell_result, typed_words
 from lifeloop.hosts.log_contract import (
     ABSENT,
     Log,

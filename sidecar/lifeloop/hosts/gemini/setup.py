@@ -4,8 +4,13 @@ import os
 
 from lifeloop.formats.settings_text import JSONC
 from lifeloop.hosts.gemini.hooks import MATCHERS, MOMENTS
-from lifeloop.hosts.setup_contract import HostSetup, SettingsFile
-from lifeloop.hosts.shared_settings import HookGroups, ServerTable, settings_file
+from lifeloop.hosts.setup_contract import (
+    HookGroups,
+    HostSetup,
+    ServerTable,
+    SettingsFile,
+    settings_file,
+)
 from lifeloop.system.paths import expanduser
 
 # It shows a hook's name while the hook runs, and without one, the whole command.

@@ -9,8 +9,14 @@ from importlib.resources import files
 from lifeloop.formats.settings_text import JSONC
 from lifeloop.hosts.command_lines import recognise
 from lifeloop.hosts.opencode.hooks import MOMENTS
-from lifeloop.hosts.setup_contract import Commands, HostSetup, Installed, SettingsFile
-from lifeloop.hosts.shared_settings import ServerTable, settings_file
+from lifeloop.hosts.setup_contract import (
+    Commands,
+    HostSetup,
+    Installed,
+    ServerTable,
+    SettingsFile,
+    settings_file,
+)
 from lifeloop.system.paths import expanduser
 from lifeloop_protocol.errors import AlreadyExists
 

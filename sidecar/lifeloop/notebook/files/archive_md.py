@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from lifeloop.notebook.files.conflicts import Conflicts
-from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.folder import Conflicts, NotebookFolder
 from lifeloop.notebook.files.ledger import Ledger, RequirementLine
 
 NAME = "requirements-archive.md"

@@ -11,10 +11,9 @@ stop a write. A focus cannot hold one of those, since `focus.set` refuses `MARKE
 import re
 
 from lifeloop.formats.javascript import WHITESPACE
-from lifeloop.formats.markdown_lines import BULLET, quoted_lines
+from lifeloop.formats.markdown import BULLET, quoted_lines
 from lifeloop.notebook.files.bindings_json import NotebookOwnFile
-from lifeloop.notebook.files.conflicts import Conflicts
-from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
+from lifeloop.notebook.files.folder import IGNORED_LINE, Conflicts, NotebookFolder
 from lifeloop.notebook.files.ledger import (
     BEGINS_WITH_ID,
     FROM_FOCUS,

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.formats.javascript import WHITESPACE, well_formed
-from lifeloop.formats.markdown_lines import BOX, BULLET, HEADING
+from lifeloop.formats.markdown import BOX, BULLET, HEADING
 from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
 from lifeloop_protocol.notebook.focus import RequirementStatus
 

@@ -16,10 +16,8 @@ from lifeloop.core.clock import iso_time
 from lifeloop.formats.javascript import WHITESPACE, collapse
 from lifeloop.formats.yaml_text import YamlDocument, read_yaml
 from lifeloop.notebook.files.bindings_json import OwnFile, StoredProof, read_proof
-from lifeloop.notebook.files.conflicts import Conflicts
-from lifeloop.notebook.files.folder import NotebookFolder, read_unless_wiped
-from lifeloop.notebook.files.realign import realign
-from lifeloop.notebook.files.step_lines import find_steps
+from lifeloop.notebook.files.folder import Conflicts, NotebookFolder, read_unless_wiped
+from lifeloop.notebook.files.step_lines import find_steps, realign
 from lifeloop.storage.files import as_warning, unusable
 from lifeloop_protocol.errors import UnusableFile
 from lifeloop_protocol.evidence import Proof

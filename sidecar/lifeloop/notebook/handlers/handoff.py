@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from lifeloop.core.context import Context
 from lifeloop.formats.javascript import WHITESPACE, collapse
-from lifeloop.formats.markdown_text import code_block, code_span, inline
+from lifeloop.formats.markdown import code_block, code_span, inline
 from lifeloop.notebook.files import archive_md
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.ledger import NONE, RequirementLine

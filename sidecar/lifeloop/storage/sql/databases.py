@@ -20,7 +20,7 @@ class Databases:
         self.current: Database = self.local
         if url := context.settings.database_url:
             # psycopg is optional, and slow to import.
-            from lifeloop.core.extras import require_extra
+            from lifeloop.core.failures import require_extra
 
             require_extra("postgres")
             from lifeloop.storage.sql.postgres import Postgres

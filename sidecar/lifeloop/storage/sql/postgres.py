@@ -20,8 +20,7 @@ from msgspec import Struct
 from lifeloop.config import without_secrets
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
-from lifeloop.storage.sql.postgres_connection import REPLY_WAIT_S, Connection
-from lifeloop.storage.sql.postgres_cures import cure_for
+from lifeloop.storage.sql.postgres_connection import REPLY_WAIT_S, Connection, cure_for
 from lifeloop.storage.sql.postgres_dialect import split_script, translate
 from lifeloop.storage.sql.postgres_home import Survey, home_marker, identifier, literal, survey
 from lifeloop.storage.sql.postgres_pool import Pool

@@ -10,8 +10,7 @@ from typing import Any
 
 from lifeloop.core.clock import Clock, attempts
 from lifeloop.core.context import Context
-from lifeloop.storage.folder import Folder
-from lifeloop.storage.locks import acquire
+from lifeloop.storage.folder import Folder, acquire
 from lifeloop.storage.sql.sqlite_files import DatabaseFiles, Hold
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Lock, Row, Schema, Tx
 from lifeloop.system.files import open_path, rename_path, sync

@@ -6,6 +6,7 @@ rolled back too, and so makes no revision.
 
 import os
 import re
+import textwrap
 import unicodedata
 from collections import Counter
 from contextlib import closing
@@ -28,18 +29,19 @@ from lifeloop.work.access.locate import (
 )
 from lifeloop.work.handlers.binding import write
 from lifeloop.work.plan.checklist import read_checklist
-from lifeloop.work.plan.items import MAX_TEXT_CHARS
+from lifeloop.work.plan.items import MAX_TEXT_CHARS, Remarks
 from lifeloop.work.plan.loading import Load
-from lifeloop.work.plan.preview import preview_of
-from lifeloop.work.plan.remarks import Remarks
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.store.goal_tx import GoalTx, receipts_of
 from lifeloop.work.store.schema import SCHEMA, databases
 from lifeloop.work.store.stored import StoredGoal
-from lifeloop_protocol.errors import AlreadyExists, GoalAmbiguous
+from lifeloop_protocol.errors import AlreadyExists, GoalAmbiguous, printable
 from lifeloop_protocol.work.plans import LOAD_PLAN, MAX_LISTED_CHANGES, LoadPlan, PlanLoaded
 
 MAX_SLUG_CHARS = 48
+# The terminal view indents it, and it still fits in 80.
+COLUMNS = 76
+_SIGNS = {"added": "+", "updated": "~"}
 
 
 class _RollBack(Exception):
@@ -145,4 +147,36 @@ def _reply(goal: GoalTx, load: Load, items: int, remarks: Remarks, *, is_new: bo
         },
         changes=load.changes[:MAX_LISTED_CHANGES],
         truncated=len(load.changes) > MAX_LISTED_CHANGES,
+    )
+
+
+# What a load would do, laid out for a person.
+
+
+def preview_of(loaded: PlanLoaded) -> str:
+    counts = ", ".join(f"{count} {kind}" for kind, count in loaded.counts.items() if count)
+    lines = [f"{'New goal' if loaded.goal_created else 'Goal'} {loaded.goal_id}: {counts}", ""]
+    width = max((len(change.todo_id) for change in loaded.changes), default=0)
+    for change in loaded.changes:
+        lines += _wrapped(f"{_SIGNS[change.action]} {change.todo_id:{width}}  ", change.text)
+        for detail in change.details:
+            lines += _wrapped(" " * (width + 6), detail)
+    if loaded.truncated:
+        lines.append(f"These are the first {len(loaded.changes)} changes.")
+    for warning in loaded.warnings:
+        lines += _wrapped("! ", warning.message)
+    if lines[-1]:
+        lines.append("")
+    lines.append("This was a dry run: nothing has changed.")
+    return "\n".join(lines)
+
+
+def _wrapped(start: str, text: str) -> list[str]:
+    """The text after `start`, with its later lines hanging below its first."""
+    return textwrap.wrap(
+        printable(text),
+        COLUMNS,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_on_hyphens=False,
     )

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from lifeloop.formats.markdown_lines import BOX, BULLET, CONFLICT_MARKER, hidden_lines
+from lifeloop.formats.markdown import BOX, BULLET, CONFLICT_MARKER, hidden_lines
 from lifeloop.storage.files import read_text, warning
 from lifeloop.system.paths import abspath, expanduser, join_path
 from lifeloop_protocol.errors import NotFound, RetiredEventSource, printable

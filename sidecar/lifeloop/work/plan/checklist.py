@@ -10,11 +10,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from msgspec import Struct
 
-from lifeloop.formats.markdown_lines import CONFLICT_MARKER
+from lifeloop.formats.markdown import CONFLICT_MARKER
 from lifeloop.storage.files import read_text, unusable
 from lifeloop.work.plan import items
-from lifeloop.work.plan.items import CHECKBOX, Item, wording
-from lifeloop.work.plan.remarks import Remarks
+from lifeloop.work.plan.items import CHECKBOX, Item, Remarks, wording
 from lifeloop_protocol.errors import NotFound
 
 MAX_FILE_BYTES = 8 * 2**20

@@ -15,10 +15,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lifeloop.work.plan.items import MAX_COMMANDS, MAX_SCOPES, Item, wording
+from lifeloop.work.plan.items import MAX_COMMANDS, MAX_SCOPES, Item, Remarks, quoted, wording
 from lifeloop.work.plan.matching import Matching, find_other_plans
 from lifeloop.work.plan.ordering import Blockers, blockers_of_items, find_cycles
-from lifeloop.work.plan.remarks import Remarks, quoted
 from lifeloop.work.rules.effects import in_doubt_on
 from lifeloop.work.rules.states import is_finished, set_status
 from lifeloop.work.rules.todos import new_todo, update_todo

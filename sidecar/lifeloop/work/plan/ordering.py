@@ -8,8 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from lifeloop.storage.files import unusable
-from lifeloop.work.plan.items import Item, wording
-from lifeloop.work.plan.remarks import Remarks, quoted
+from lifeloop.work.plan.items import Item, Remarks, quoted, wording
 from lifeloop.work.store.stored import StoredTodo
 
 MAX_DEPENDENCIES = 200_000

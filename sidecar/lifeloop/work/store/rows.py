@@ -4,9 +4,8 @@ import hashlib
 from collections.abc import Iterable, Iterator
 
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.storage.sql.cures import damage_in
-from lifeloop.storage.sql.dumps import Tables, as_line, insert_rows
 from lifeloop.storage.sql.transaction import Database, Kind, Row, Tx, verified
+from lifeloop.storage.sql.upkeep import Tables, as_line, damage_in, insert_rows
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import TABLES, body_of, count_todos, derive_columns, whole_row
 

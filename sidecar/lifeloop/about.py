@@ -5,7 +5,7 @@ import os
 from lifeloop.config import without_secrets
 from lifeloop.core.binding import Route, Subject
 from lifeloop.core.context import Context
-from lifeloop.routing.table import all_routes
+from lifeloop.routing import all_routes
 from lifeloop.version import __version__
 from lifeloop_protocol import sidecar as wire
 from lifeloop_protocol.errors import printable

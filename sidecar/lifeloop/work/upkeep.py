@@ -1,6 +1,7 @@
-"""The family's part in `export` and `import`, which cover the goals in the state folder.
+"""The family's part in `check`, `export` and `import`.
 
-An archive holds one file for each goal: its rows as JSON lines, with the goal's own row first.
+An archive covers the state folder, with one file for each goal: its rows as JSON lines, with the
+goal's own row first.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,13 +11,16 @@ from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
-from lifeloop.storage.sql.cures import (
-    failure_as_damage,
-    rescue,
-)
-from lifeloop.storage.sql.dumps import read_rows, spooled
 from lifeloop.storage.sql.sqlite import Sqlite
-from lifeloop.storage.sql.transaction import DamagedDatabase, Row
+from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row
+from lifeloop.storage.sql.upkeep import (
+    checked,
+    failure_as_damage,
+    read_rows,
+    rescue,
+    spooled,
+)
+from lifeloop.work.access.locate import reading, require_goal
 from lifeloop.work.store.goal_tx import GoalTx, every_archived, goal_ids, save_archived
 from lifeloop.work.store.rows import (
     COLUMN_TYPES,
@@ -27,9 +31,9 @@ from lifeloop.work.store.rows import (
 )
 from lifeloop.work.store.schema import body_of, databases
 from lifeloop.work.store.stored import Archived, StoredGoal
-from lifeloop_protocol.errors import InvalidArchive, StorageFailure, WrongAuthority
+from lifeloop_protocol.errors import InvalidArchive, LifeloopError, StorageFailure, WrongAuthority
 from lifeloop_protocol.identifiers import is_identifier
-from lifeloop_protocol.upkeep import Export
+from lifeloop_protocol.upkeep import Check, Export
 
 _SUFFIX = ".jsonl"
 
@@ -163,3 +167,40 @@ def _refuse_a_second_writer(context: Context, member: Member) -> None:
                 " import into a new state folder",
                 authority="postgresql",
             )
+
+
+# Checking.
+
+
+def check(context: Context, request: Check) -> Iterator[Damage | None]:
+    """What is wrong in each database, and None for each goal that is sound."""
+    for database in databases(context).every:
+        yield from checked(database, _check_goals(context, database))
+
+
+def _check_goals(context: Context, database: Database) -> Iterator[Damage | None]:
+    with database.read() as tx:
+        listed = goal_ids(tx)
+    for goal_id in listed:
+        yield _check_goal(context, database, goal_id)
+
+
+def _check_goal(context: Context, database: Database, goal_id: str) -> Damage | None:
+    with database.read() as tx:
+        if damage := first_damage(database, tx, goal_id):
+            return damage
+        moved = require_goal(GoalTx.load(tx, goal_id, database.kind), goal_id).stored.moved
+    # A copy that a move left behind is no damage. If the goal went to the database in use, the
+    # read below shows whether it arrived.
+    if moved and (database is databases(context).current or moved.to == "sqlite"):
+        return None
+    try:
+        with reading(context, goal_id) as goal:
+            diagnostics = goal.diagnostics
+    except LifeloopError as error:
+        return Damage(f"{database.name}, goal {goal_id}", error.reason, error.next_step)
+    for diagnostic in diagnostics:
+        if diagnostic.warning == "duplicate_id":
+            where = f"{diagnostic.path}:{diagnostic.line}"
+            return Damage(where, diagnostic.message, "Give one of them another id.")
+    return None

@@ -4,12 +4,17 @@ A group's routes are imported only when one of its methods is asked for, so a on
 pays for one family. A route may also give its handler by name, with `Named`.
 """
 
+from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from msgspec import Struct
 
-from lifeloop.core.binding import AnyRoute
-from lifeloop_protocol.errors import MethodNotFound
+from lifeloop.core.binding import AnyRoute, Route
+from lifeloop.core.context import Context
+from lifeloop.core.failures import as_lifeloop_error
+from lifeloop_protocol.errors import LifeloopError, MethodNotFound
+from lifeloop_protocol.method import Method, P, R
 
 
 class Group(Struct, frozen=True):
@@ -47,8 +52,8 @@ GROUPS = {
         Group("repair", "upkeep.routes"),
         Group("export", "upkeep.routes"),
         Group("import", "upkeep.routes"),
-        Group("sidecar", "routing.about"),
-        Group("rpc", "routing.about"),
+        Group("sidecar", "about"),
+        Group("rpc", "about"),
     )
 }
 
@@ -70,3 +75,39 @@ def find_route(name: str) -> AnyRoute:
         if route.method.name == name:
             return route
     raise MethodNotFound(f"There is no method named {name[:255]!r}")
+
+
+# Runs a method. The sidecar, the CLI, the hook and the MCP server all come through here.
+
+
+def invoke(context: Context, route: Route[P, R], params: P) -> R:
+    """The method's result. Whatever goes wrong is raised as a `LifeloopError`."""
+    try:
+        return route.handler(context, params)
+    except LifeloopError:
+        raise
+    except Exception as error:
+        raise as_lifeloop_error(error) from error
+
+
+def run_together(context: Context, route: Route[P, R], requests: list[P]) -> list[Route[P, R]]:
+    """Do the work of several requests at once. Invoking each route then gives one's outcome."""
+    assert route.together
+    outcomes: Sequence[R | Exception]
+    try:
+        outcomes = route.together(context, requests)
+    except Exception as error:
+        outcomes = [error] * len(requests)
+    return [Route(route.method, partial(_report, outcome)) for outcome in outcomes]
+
+
+def _report(outcome: R | Exception, context: Context, params: object) -> R:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def call_method(context: Context, method: Method[P, R], params: P) -> R:
+    """As `invoke`, for a door that knows which method it wants."""
+    route: Route[P, R] = find_route(method.name)
+    return invoke(context, route, params)

@@ -1,7 +1,8 @@
-"""The family's part in `export` and `import`. An archive holds entries, and not their index."""
+"""The family's part in `check`, `export` and `import`. An archive holds no search index."""
 
 from collections.abc import Iterable, Iterator
 from itertools import count
+from typing import get_args
 
 from msgspec import DecodeError
 from msgspec.structs import astuple
@@ -9,16 +10,20 @@ from msgspec.structs import astuple
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing
 from lifeloop.journal import store
-from lifeloop.journal.integrity import problem_of, scan
 from lifeloop.journal.store import Entry
-from lifeloop.storage.sql.cures import (
-    rescue,
-)
-from lifeloop.storage.sql.dumps import Tables, read_rows, spooled
 from lifeloop.storage.sql.sqlite import Sqlite
-from lifeloop.storage.sql.transaction import Tx
+from lifeloop.storage.sql.transaction import Tx, checksum_of
+from lifeloop.storage.sql.upkeep import (
+    Tables,
+    checked,
+    damage_in,
+    read_rows,
+    rescue,
+    spooled,
+)
 from lifeloop_protocol.errors import InvalidArchive
-from lifeloop_protocol.upkeep import Export
+from lifeloop_protocol.journal import EntryKind
+from lifeloop_protocol.upkeep import Check, Export
 
 # An import restores each file in one transaction, for which hooks have to wait.
 ENTRIES_PER_FILE = 250
@@ -101,3 +106,51 @@ def _standing(tx: Tx, archived: Entry) -> Standing:
     if stored is None:
         return "new"
     return "same" if stored == archived else "conflict"
+
+
+# Checking.
+
+
+def check(context: Context, request: Check) -> Iterator[Damage | None]:
+    journal = store.database(context)
+    return checked(journal, _check_entries(journal))
+
+
+def _check_entries(journal: Sqlite) -> Iterator[Damage | None]:
+    with journal.read() as tx:
+        for found in scan(tx, journal):
+            yield found if isinstance(found, Damage) else None
+        indexed = tx.value("SELECT count(*) FROM journal_words")
+        if indexed != tx.value("SELECT count(*) FROM journal_entries"):
+            yield damage_in(journal, journal.name, "The search index is out of step")
+
+
+def scan(tx: Tx, journal: Sqlite) -> Iterator[Entry | Damage]:
+    """Every entry or its damage, in the order of writing."""
+    for row in tx.stream(f"SELECT {store.COLUMNS} FROM journal_entries ORDER BY number"):
+        entry = Entry(*row[:-1])
+        problem = problem_of(entry)
+        if not problem and row[-1] not in (None, checksum_of(row[:-1])):
+            problem = f"The {entry.kind} {entry.entry_id} does not match its checksum"
+        if problem:
+            where = f"{journal.name}, session {entry.session_id} of {entry.repository}"
+            yield damage_in(journal, where, problem)
+        else:
+            yield entry
+
+
+def problem_of(entry: Entry) -> str | None:
+    if any(isinstance(value, bytes) for value in astuple(entry)):
+        return "An entry holds bytes in place of text"
+    if entry.kind not in get_args(EntryKind):
+        return f"An entry has the unknown kind {entry.kind!r}"
+    if not all(isinstance(each, int) and 0 <= each < 2**47 for each in (entry.at_ms, entry.weight)):
+        return f"A {entry.kind}'s time or weight is out of range"
+    try:
+        if entry.is_call:
+            entry.call()
+        elif entry.kind == "plan":
+            entry.plan_lines()
+    except (DecodeError, RecursionError) as error:
+        return f"A {entry.kind} cannot be read ({error})"
+    return None

@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 from glob import glob
+from itertools import count
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.notebook.cures import cure_for, cure_for_file
+from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE
 from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
 from lifeloop.notebook.files.plan_md import OWN_SUFFIX
 from lifeloop.notebook.handlers.requirements import requirements_in
@@ -15,6 +16,7 @@ from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.project.locate import find_project
 from lifeloop.system.paths import spelled
 from lifeloop_protocol.errors import LifeloopError
+from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.upkeep import Check
 
@@ -23,6 +25,12 @@ _PLACES = ("state/*", "state/*/sessions/*", "tenants/*/state/*", "tenants/*/stat
 _SCOPE = re.compile(
     r"(?:tenants/(?P<tenant_id>[^/]+)/)?state/(?P<spec>[^/]+)(?:/sessions/(?P<session_scope>.+))?"
 )
+_BY_WARNING = {
+    "unproven": "Prove it again, or mark it claimed.",
+    "unreadable_line": "Mend that line by hand.",
+    "duplicate_id": "Give the one on this line an id that no other has.",
+    "merge_conflict": "Keep the lines that you want, and delete git's marker lines.",
+}
 
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
@@ -64,3 +72,39 @@ def _warn_of_lost_plans(notebook: NotebookFolder) -> None:
         plan_id = name.removesuffix(OWN_SUFFIX)
         if plan_id != name and plan_id not in present:
             notebook.warn("missing_file", f"The file of {plan_id} is gone", f"plans/{name}")
+
+
+# What `check` tells a person to do about each problem in a notebook. No cure deletes a file.
+
+
+def cure_for(problem: Diagnostic) -> str:
+    path = problem.path or ""
+    if problem.warning == "missing_file":
+        return f"Put the plan back from git or a backup. Or {_set_aside(path)}."
+    if problem.warning == "ignored_file":
+        return (
+            "Give it a number that no other plan has, in its name and its `id:`. If it has a"
+            f" `lifeloop:` line, renumber its {OWN_SUFFIX} too. Or {_set_aside(path)}."
+        )
+    return _BY_WARNING.get(problem.warning) or cure_for_file(path)
+
+
+def cure_for_file(path: str) -> str:
+    """The cure for a file that cannot be used at all, or that is gone."""
+    cure = "Put back a copy from git or a backup, if there is one."
+    if os.path.lexists(path):
+        cure = f"Mend it by hand, or else {_set_aside(path)}. {cure}"
+    if path.endswith(OWN_SUFFIX):
+        return (
+            f"{cure} If not, delete the plan's `lifeloop:` line, mark its proven steps claimed,"
+            " and give its steps their commands again."
+        )
+    if os.path.basename(path) == NOTEBOOK_FILE:
+        return f"{cure} If not, mark the proven goals claimed."
+    return cure
+
+
+def _set_aside(path: str) -> str:
+    candidates = (f"{path}.damaged{number or ''}" for number in count())
+    free = next(each for each in candidates if not os.path.lexists(each))
+    return f"rename it to `{os.path.basename(free)}`"

@@ -1,1 +1,0 @@
-"""CrewHaus, whose session logs we read. It has no hooks to set up."""

@@ -61,8 +61,8 @@ SETTINGS = {
     ),
     "journal": Setting(
         "{on,off}",
-        "Whether hooks record prompts, plans and commands (default: on).",
-        ("setup", "hook", "mcp", "resume", "serve", "call"),
+        "Whether prompts, plans and commands are recorded (default: on).",
+        ("journal", "setup", "hook", "mcp", "resume", "serve", "call"),
     ),
     "send_back": Setting(
         "{on,off}",

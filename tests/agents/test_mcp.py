@@ -38,6 +38,14 @@ def test_no_tool_takes_a_path_a_tenant_or_a_decision(call):
     assert call("evidence", session_id=str(log.resolve()))["error"] == "not_found"
 
 
+def test_another_projects_goal_stays_out_of_reach_when_this_one_has_its_own(local, call, tmp_path):
+    theirs = Goal(local, "theirs")
+    theirs("goal.create", objective="o", project=tmp_path / "home")
+    Goal(local)("goal.create", objective="o")
+    assert call("todo_add", text="x", goal_id="theirs")["choices"] == ["g"]
+    assert theirs("todo.list")["todos"] == []
+
+
 def test_only_the_projects_own_goals_can_be_reached(local, call, tmp_path):
     Goal(local, "theirs")("goal.create", objective="o", project=tmp_path / "home")
     for goal_id in (None, "theirs"):

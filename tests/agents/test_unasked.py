@@ -93,6 +93,14 @@ def test_no_secret_of_an_unasked_proof_reaches_the_project(step, project):
     assert [path for path in files if "a1B2a1B2" in path.read_text()] == []
 
 
+def test_a_later_failure_that_a_pipe_hides_voids_a_pass_too(step):
+    step(status="claimed")
+    session = Hooked()
+    session.runs("make test")
+    session.runs("make test | tail", tool_response={"stdout": "", "hiddenRunFailure": "tests"})
+    assert "which has failed since" in session.brief()
+
+
 def test_a_failure_after_an_unasked_proof_is_flagged(step):
     step(status="claimed")
     session = Hooked()

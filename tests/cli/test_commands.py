@@ -9,7 +9,8 @@ from importlib.metadata import version
 
 import pytest
 
-from lifeloop.cli.commands import OWN_COMMANDS, run_command, words_of
+from lifeloop.cli.commands import OWN_COMMANDS, run_command
+from lifeloop.cli.methods import words_of
 from lifeloop.routing import all_routes
 from support.doors import LIFELOOP, MIB, OneShot, cli
 from support.needs import linux
@@ -56,7 +57,7 @@ def test_every_level_has_help_with_an_example(capfd):
     paths = [words_of(route) for route in all_routes()] + [[name] for name in OWN_COMMANDS]
     for words in {tuple(path[:length]) for path in paths for length in range(len(path) + 1)}:
         with pytest.raises(SystemExit) as caught:
-            run_command([*words, "--help"])
+            run_command([], [*words, "--help"])
         example = capfd.readouterr().out.rpartition("\nexample")[2]
         assert (caught.value.code, " ".join(["lifeloop", *words]) in example) == (0, True), words
 

@@ -103,8 +103,7 @@ def test_zsh_offers_a_flags_choices():
     # Outside its line editor zsh has no _describe, so this one prints what it is offered.
     script = """compdef() { : }; _describe() { print -l -- ${completions%%:*} }
         eval "$(lifeloop completion zsh)"
-        BUFFER='lifeloop work gate decide --decision '; CURSOR=${#BUFFER}; words=(lifeloop)
-        _python_argcomplete"""
+        words=(lifeloop work gate decide --decision ''); CURRENT=6; _python_argcomplete"""
     offered = subprocess.check_output([program("zsh"), "-fc", script], text=True)
     assert offered == "approve\nreject\n"
 

@@ -131,3 +131,18 @@ def test_a_disk_copied_at_the_reply_holds_every_acknowledged_put(spawn, tmp_path
         store = Local(state_dir=after / "new" / "state")
         assert [int(store.get(f"k{n % 6}", f"t{n % 3}")) for n in range(6, 12)] == [*range(6, 12)]
         assert store.get("dropped", "t0") is None
+
+
+def test_a_notebook_write_is_answered_after_its_folder_is_synced(spawn, project, tmp_path):
+    trace = tmp_path / "trace"
+    sidecar = spawn(prefix=strace("-y", "-e", f"trace=write,fsync,{RENAME}", output=trace))
+    sidecar.call("notebook.focus.set", body="Ship it")
+    sidecar.finish()
+    wait_until(lambda: "jsonrpc" in trace.read_text())
+    steps = [
+        r"fsync\(\d+<[^>]*lifeloop-tmp-",
+        r'rename\w*\([^\n]*"focus.md"',
+        rf"fsync\(\d+<{project}/.crewhaus/state/default>",
+        r"write\([^\n]*jsonrpc",
+    ]
+    assert re.search(".*".join(steps), trace.read_text(), re.DOTALL)

@@ -278,3 +278,16 @@ def test_a_later_failure_in_the_cited_log_is_flagged_too(cite, repo, session):
     cite(session.ran("make test"), door=OneShot())
     session.ran("make test 2>&1", failed=True)
     assert [item["kind"] for item in OneShot().call("resume")["items"]] == ["failing_step"]
+
+
+def test_the_index_of_a_git_hook_is_not_taken_for_the_checkouts(local, repo, tmp_path, monkeypatch):
+    repo.write(".gitignore", "forced.txt\n")
+    repo.write("forced.txt", "one")
+    repo.git("add", "--force", "forced.txt")
+    local.call("notebook.plan.create", title="p", steps=["s"])
+    local.call("notebook.step.update", plan_id="plan-0001", step=1, command="true")
+    monkeypatch.setenv("GIT_INDEX_FILE", str(tmp_path / "another-index"))
+    repo.run("true")
+    repo.write("forced.txt", "two")
+    cited = {"plan_id": "plan-0001", "step": 1, "evidence": [{"match": "true"}]}
+    assert local.refusal("notebook.step.prove", **cited)["verdict"] == "stale"

@@ -2,11 +2,13 @@
 
 import pkgutil
 from importlib import import_module
+from typing import get_type_hints
 
 import msgspec
 import pytest
 
 import lifeloop_protocol
+from lifeloop.core.binding import Named
 from lifeloop.routing import all_routes
 from lifeloop_protocol.errors import ERRORS
 from released.surface import protocol_exports
@@ -45,3 +47,11 @@ def test_no_limit_or_default_is_promised_by_name():
 
 def test_every_error_is_listed():
     assert {error.__name__ for error in ERRORS.values()} <= set(lifeloop_protocol.errors.__all__)
+
+
+def test_a_handler_that_is_given_by_name_fits_its_method():
+    named = [route for route in all_routes() if isinstance(route.handler, Named)]
+    assert named
+    for route in named:
+        _, params, result = get_type_hints(route.handler.function).values()
+        assert (params, result) == (route.method.params, route.method.result)

@@ -61,3 +61,23 @@ def test_another_agent_can_write_while_a_completion_waits_for_git(
     monkeypatch.setenv("PATH", f"{slow_git.parent}{os.pathsep}{os.environ['PATH']}")
     assert goal("todo.complete", **held)["status"] == "done"
     assert goal("status")["counts"]["ready"] >= 1
+
+
+def test_a_command_added_while_a_completion_gathers_is_not_passed_over(
+    goal, held, tmp_path, monkeypatch
+):
+    update = [sys.executable, "-m", "lifeloop", "work", "todo", "update", held["todo_id"]]
+    update += [
+        word
+        for command in (*goal("todo.get", todo_id=held["todo_id"])["commands"], "make more")
+        for word in ("--commands", command)
+    ]
+    once, real = shlex.quote(str(tmp_path / "once")), shlex.quote(program("git"))
+    slow_git = tmp_path / "bin" / "git"
+    slow_git.parent.mkdir()
+    slow_git.write_text(
+        f'#!/bin/sh\nmkdir {once} 2>/dev/null && {shlex.join(update)} >/dev/null\nexec {real} "$@"\n'
+    )
+    slow_git.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{slow_git.parent}{os.pathsep}{os.environ['PATH']}")
+    assert goal.door.refusal("work.todo.complete", **held)["commands"] == ["make more"]

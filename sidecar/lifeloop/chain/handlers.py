@@ -26,7 +26,7 @@ from lifeloop.chain.placement import (
 )
 from lifeloop.chain.queries import NEVER, Record, RecordDetails, Table, scope_lock
 from lifeloop.chain.references import referred_to
-from lifeloop.chain.walk import Backend, Traces, backend_of
+from lifeloop.chain.walk import Backend, Traces, backend_of, check_chain_depth
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.transaction import Database
@@ -201,11 +201,6 @@ def _check_lineage(lineage: wire.Lineage | None, chain_backends: set[Backend]) -
     """Refuse a turn that is bound to another backend than its chain: no walk would accept it."""
     if lineage and lineage.provider_bound and chain_backends - {backend_of(lineage)}:
         raise errors.LineageMismatch
-
-
-def check_chain_depth(context: Context, depth: int) -> None:
-    if depth > (most := context.limits.chain_max_depth):
-        raise errors.ChainDepthExceeded(f"Turn {depth} is too deep to store", max=most)
 
 
 def _check_size(context: Context, size: int) -> None:

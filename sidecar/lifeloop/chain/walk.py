@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from lifeloop.chain.handlers import check_chain_depth
 from lifeloop.chain.items import Item, compact, merged, read_items, requirements_of, split_items
 from lifeloop.chain.placement import (
     Reader,
@@ -288,6 +287,11 @@ def _field(body: dict[str, Raw], name: str, kind: Any) -> Any:
         return msgspec.json.decode(body.get(name, b"null"), type=kind)
     except msgspec.ValidationError as error:
         raise invalid_params(error, f"request.{name}") from None
+
+
+def check_chain_depth(context: Context, depth: int) -> None:
+    if depth > (most := context.limits.chain_max_depth):
+        raise errors.ChainDepthExceeded(f"Turn {depth} is too deep to store", max=most)
 
 
 # Tells a commit whether its chain is whole, and what it is bound to, without walking all of it.

@@ -54,7 +54,7 @@ def run_and_close(arguments: list[str]) -> int:
 
 def _status_of(arguments: list[str]) -> int:
     try:
-        return int(_complete() if "_ARGCOMPLETE" in os.environ else _run([], arguments))
+        return int(_complete() if "_ARGCOMPLETE" in os.environ else run_command([], arguments))
     except BrokenPipeError:
         raise
     except Exception as problem:
@@ -65,7 +65,7 @@ def _status_of(arguments: list[str]) -> int:
     return EXIT_REFUSED if isinstance(error, Refusal) else EXIT_FAILED
 
 
-def _run(words: list[str], arguments: list[str], settings: tuple[str, ...] = ()) -> int:
+def run_command(words: list[str], arguments: list[str], settings: tuple[str, ...] = ()) -> int:
     """Run the command that begins with `words`. Settings may stand anywhere, even before it."""
     if words and words[0] in OWN_COMMANDS:
         return int(OWN_COMMANDS[words[0]]([*settings, *arguments]))
@@ -87,7 +87,7 @@ def _run(words: list[str], arguments: list[str], settings: tuple[str, ...] = ())
             return int(_show_help(words, others))
         arguments = given.pop("command")
         settings += tuple(f"{flag_for(name)}={value}" for name, value in given.items())
-    return _run([*words, arguments[0]], arguments[1:], settings)
+    return run_command([*words, arguments[0]], arguments[1:], settings)
 
 
 def routes_beginning(words: list[str]) -> list[AnyRoute]:

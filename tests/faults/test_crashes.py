@@ -52,7 +52,7 @@ for _ in sys.stdin:
     if not os.fork():
         os.dup2(os.open("in", os.O_RDONLY), 0)
         os.dup2(os.open("out", os.O_WRONLY), 1)
-        os._exit(run_command(["serve"]))
+        os._exit(run_command([], ["serve"]))
 """
 
 

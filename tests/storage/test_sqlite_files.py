@@ -14,7 +14,7 @@ from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Schema
 from lifeloop_protocol.errors import StorageFailure
 from support.doors import LIFELOOP, OneShot, cli, request, wait_until
-from support.faults import injecting
+from support.faults import RENAME, injecting
 from support.goals import Goal
 from support.stores import FAMILIES, Present, Stored
 
@@ -246,7 +246,7 @@ def test_an_emptied_file_is_never_taken_for_a_new_one(state, size):
 
 
 def test_a_kill_during_creation_is_no_damage(local, state):
-    killing = injecting("link,linkat", "signal=KILL")
+    killing = injecting(RENAME, "signal=KILL")
     cli("work", "goal", "create", "--goal-id", "g", "--objective", "o", prefix=killing)
     assert os.listdir(state) == ["work.db-new"]
     assert local.call("check")["ok"]

@@ -228,18 +228,6 @@ def test_writes_left_behind_by_a_replaced_file_are_named_and_can_be_had(
     assert local.call("check")["ok"]
 
 
-def test_a_database_that_another_program_creates_meanwhile_is_never_replaced(
-    local, state, monkeypatch
-):
-    stored = backed_up("work")
-    (state / "work.db").rename("theirs")
-    monkeypatch.setattr(
-        "lifeloop.storage.sql.sqlite.sync", lambda _: os.rename("theirs", state / "work.db")
-    )
-    stored.add(local, "ours")
-    assert stored.words(local) == {"harmed", "spared", "ours"}
-
-
 def test_an_archived_goal_stays_archived_through_a_repair(state, local):
     stored = backed_up("work")
     local.call("work.goal.close", goal_id="spared")

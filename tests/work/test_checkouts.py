@@ -76,7 +76,7 @@ def test_a_command_added_while_a_completion_gathers_is_not_passed_over(
     slow_git = tmp_path / "bin" / "git"
     slow_git.parent.mkdir()
     slow_git.write_text(
-        f'#!/bin/sh\nmkdir {once} 2>/dev/null && {shlex.join(update)} >/dev/null\nexec {real} "$@"\n'
+        f'#!/bin/sh\n(mkdir {once} && {shlex.join(update)}) >/dev/null 2>&1\nexec {real} "$@"\n'
     )
     slow_git.chmod(0o700)
     monkeypatch.setenv("PATH", f"{slow_git.parent}{os.pathsep}{os.environ['PATH']}")

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from lifeloop.storage.sql.postgres import PostgresTx
-from lifeloop.storage.sql.sqlite import SqliteTx
+from lifeloop.storage.sql.sqlite_connection import SqliteTx
 from lifeloop.work.store.rows import COLUMN_TYPES
 from support.doors import Local
 from support.growth import GROWTHS, new_goal

@@ -9,7 +9,7 @@ import pytest
 
 import lifeloop.work
 from lifeloop.core.clock import system_clock
-from lifeloop.storage.sql.sqlite import in_memory
+from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.work.rules.dependencies import add_blockers
 from lifeloop.work.rules.states import set_status
 from lifeloop.work.store.goal_tx import GoalTx

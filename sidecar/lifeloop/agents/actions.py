@@ -1,11 +1,12 @@
 """What the hook does at each moment of a session. An action gives the JSON to reply with, if any.
 
-The notebook's readers are loaded only if a step has a command, since the host waits for each event.
+The host waits for each event, so the journal's writer and the notebook's readers load on first use.
 """
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +15,6 @@ from lifeloop.agents.session_ties import announce
 from lifeloop.core.context import Context
 from lifeloop.hosts.catalog import hooks_of
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
-from lifeloop.journal.recording import Recorder
 from lifeloop.journal.sessions import MAX_REMEMBERED, editing_session
 from lifeloop.notebook.watching import has_notebook, plans_awaiting
 from lifeloop.project.locate import Project
@@ -24,6 +24,9 @@ from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.notebook.views import HANDOFF, WriteHandoff
 from lifeloop_protocol.resume import RESUME, Brief, Kind, Resume
+
+if TYPE_CHECKING:
+    from lifeloop.journal.recording import Recorder
 
 MAX_CLAIMS_NAMED = 10
 _changes_folder = re.compile(r"(?i)\b(?:cd|chdir|pushd|popd|sl|(?:set|push|pop)-location)\b").search
@@ -55,9 +58,11 @@ class SessionEvent(Struct, frozen=True, kw_only=True):
         return list(dict.fromkeys([self.project, self.started_in]))
 
     @property
-    def recorder(self) -> Recorder | None:
+    def recorder(self) -> "Recorder | None":
         """None if the journal is off, or the event names no session."""
         if self.context.settings.keeps_journal and self.event.session_id:
+            from lifeloop.journal.recording import Recorder
+
             return Recorder(self.context, self.project, self.event.session_id)
         return None
 
@@ -89,7 +94,8 @@ def _announce_call(at: SessionEvent) -> None:
 
 
 def _record_tool(at: SessionEvent) -> None:
-    event, recorder = at.event, at.recorder
+    event = at.event
+    recorder = at.recorder if event.plan or event.shell_call else None
     # A sub-agent's list is not the session's plan.
     if recorder and event.plan and not event.sub_agent_id:
         recorder.change_plan(event.plan, at.request.at_epoch_s)
@@ -126,7 +132,7 @@ def _brief_sub_agent(at: SessionEvent) -> object:
 
 
 def _end_turn(at: SessionEvent) -> object:
-    if (recorder := at.recorder) and at.event.turn_began_with:
+    if at.event.turn_began_with and (recorder := at.recorder):
         with suppress(LifeloopError, OSError):  # A damaged journal need not cost the reminder.
             recorder.retract_stop_reason(at.event.turn_began_with)
     return _send_back_if_unproven(at)

@@ -1,4 +1,4 @@
-"""The foot of the screen, where the board speaks and the person types."""
+"""The foot of the screen, where the board speaks, tells its keys, and is typed to."""
 
 from collections.abc import Callable
 

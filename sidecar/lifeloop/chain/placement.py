@@ -1,4 +1,4 @@
-"""Where a record lives: the database, or for a connection-local one this sidecar's memory."""
+"""Where a record lives, in the database or in this sidecar's memory, and making room there."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""What the line-by-line readers of Markdown share: the forms in which people write an item."""
+"""Markdown: the forms in which people write an item, and putting a user's text in as text."""
 
 import re
 from collections.abc import Sequence

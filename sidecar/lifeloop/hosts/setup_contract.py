@@ -1,4 +1,4 @@
-"""The shapes of settings that several hosts share: groups of hooks, and a table of MCP servers."""
+"""What a host's `setup.py` gives, and the shapes of settings that several hosts share."""
 
 from collections.abc import Callable, Mapping
 from functools import partial

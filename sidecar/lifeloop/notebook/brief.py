@@ -15,11 +15,10 @@ from lifeloop.formats.markdown import code_span
 from lifeloop.journal.reading import runs_of
 from lifeloop.journal.sessions import focus_of, focus_with_body, read_session
 from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
-from lifeloop.notebook.handlers.citing import logs_of
 from lifeloop.notebook.handlers.requirements import project_requirements
+from lifeloop.notebook.handlers.sessions import logs_of
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
 from lifeloop.project.locate import Project
-from lifeloop.proof.failures import failed_since, known_calls
 from lifeloop.system.paths import relpath
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.method import Diagnostic
@@ -165,6 +164,8 @@ def _failures(
             proven_at[command] = min(at, proven_at.get(command, at))
     if not proven_at:
         return {}
+    from lifeloop.proof.failures import failed_since, known_calls  # A new plan does without it.
+
     proofs = [proof for step in proven for proof in step.proofs]
     proofs.sort(key=lambda proof: proof.verified_at, reverse=True)
     session_ids = [session_id, *(proof.session_id for proof in proofs)]

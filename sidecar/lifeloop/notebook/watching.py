@@ -10,7 +10,6 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from lifeloop.notebook.files.step_lines import find_steps
 from lifeloop.project.locate import Project
 from lifeloop.shell.programs import could_run
 from lifeloop.storage.files import read_text
@@ -61,6 +60,8 @@ def plans_awaiting(project: Project, spec: str, line: str | None = None) -> list
 
 def _has_step_under_way(text: str, remembered: list[_Step], line: str | None) -> bool:
     """One that was marked proven or reworded by hand has no proof, and so is only claimed."""
+    from lifeloop.notebook.files.step_lines import find_steps
+
     settled = {(step.text, step.marked) for step in remembered if step.marked == "proven"}
     marks = ("claimed", "proven", "in_progress") if line else ("claimed", "proven")
     steps = find_steps(text.split("\n"), 0, lambda *warning: None)

@@ -13,7 +13,7 @@ from lifeloop.formats.search_words import TOKENIZER, is_unspaced, searchable
 from lifeloop.journal import reading as journal
 from lifeloop.notebook.recall import passages
 from lifeloop.project.locate import find_project
-from lifeloop.storage.sql.sqlite import in_memory
+from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.storage.sql.transaction import Schema
 from lifeloop_protocol.errors import StorageFailure, printable
 from lifeloop_protocol.journal import RECALL, Excerpt, Recall, Recalled

@@ -8,7 +8,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -82,11 +85,18 @@ Script = tuple[Statement, ...]
 
 
 def _root_of(script: bytes) -> Node:
-    import tree_sitter  # These are slow to load, and most hooks and commands parse nothing.
-    import tree_sitter_bash
+    import tree_sitter  # Most hooks and commands parse nothing.
 
-    bash = tree_sitter.Language(tree_sitter_bash.language())
-    return tree_sitter.Parser(bash).parse(script).root_node
+    return tree_sitter.Parser(tree_sitter.Language(_grammar())).parse(script).root_node
+
+
+@cache
+def _grammar() -> Any:
+    """Only the grammar's extension is loaded. Its package would add a quarter to a hook's time."""
+    package = find_spec("tree_sitter_bash")
+    binding = package and PathFinder.find_spec("_binding", package.submodule_search_locations)
+    assert binding, "tree-sitter-bash is not installed"
+    return module_from_spec(binding).language()
 
 
 def parse_script(text: str, *, roughly: bool = False) -> Script | None:

@@ -1,4 +1,4 @@
-"""An open folder, and the one atomic write.
+"""An open folder, its lock, and the one atomic write.
 
 Invariants: a name inside a folder is never followed if it is a symlink; and nothing is created in
 a folder until that folder's own name is on disk, whichever process made it.

@@ -1,4 +1,4 @@
-"""`export`: what the state folder holds, as an archive."""
+"""Writing an archive: of what the state folder holds, or of one goal that leaves it."""
 
 import os
 from collections.abc import Iterator

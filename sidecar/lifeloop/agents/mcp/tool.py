@@ -1,4 +1,4 @@
-"""What an MCP tool is: a method of the table, with only the fields that a model may set."""
+"""An MCP tool, and a call to it. It is a method, with only the fields that a model may set."""
 
 import json
 import os

@@ -23,8 +23,6 @@ MOMENTS: dict[str, Moment] = {
     "dispose": "session_end",
 }
 _OUR_TOOLS = "lifeloop_"
-
-
 SHELL_TOOL = "bash"
 # On Windows that tool may run PowerShell, Git Bash or cmd, and no record says which.
 SHELL: Shell = ANY_SHELL

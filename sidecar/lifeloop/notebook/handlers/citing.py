@@ -1,23 +1,60 @@
-"""The notebook's side of `proof`. Logs and git are read before any lock is taken."""
+"""Proving steps and goals, and listing the calls to cite.
 
-from contextlib import suppress
+Logs and git are read before any lock is taken.
+"""
+
+from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.hosts.catalog import session_of_shell
 from lifeloop.journal.reading import runs_of
+from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.folder import NotebookFolder
+from lifeloop.notebook.files.goals_yaml import GoalsFile
+from lifeloop.notebook.handlers.plans import open_plan, save_plan, step_of
+from lifeloop.notebook.handlers.sessions import logs_of
 from lifeloop.proof.checkouts import Checkouts
 from lifeloop.proof.judge import verify
-from lifeloop.proof.logs import Logs, last_calls
+from lifeloop.proof.logs import last_calls
 from lifeloop.shell.call import Call, latest_first
-from lifeloop_protocol.errors import Refusal
+from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.evidence import Proof, Reference
+from lifeloop_protocol.notebook import goals, plans
 from lifeloop_protocol.notebook import views as wire
 
 MAX_COMMAND_CHARS = 500
 
 
-def cite(
+def prove_step(context: Context, request: plans.ProveStep) -> plans.Plan:
+    notebook = NotebookFolder(context, request)
+    # The step is read before the long search of the logs, from a folder opened apart, so that the
+    # reply does not hold each warning twice.
+    plan = open_plan(NotebookFolder(context, request), request.plan_id)
+    plan.refuse_change()
+    command = step_of(plan, request.step).command
+    proofs, pins = _cite(notebook, request.evidence, command)
+    with notebook.locked():
+        plan = open_plan(notebook, request.plan_id)
+        step = step_of(plan, request.step)
+        if step.command != command:
+            raise PreconditionFailed("The step's command changed meanwhile", field="step")
+        for proof in new_proofs(proofs, plan.proofs(step)):
+            plan.add_proof(step, proof)
+        step.marked = "proven"
+        return save_plan(notebook, plan, plan.texts(), pins)
+
+
+def prove_goal(context: Context, request: goals.ProveNotebookGoal) -> goals.NotebookGoal:
+    notebook = NotebookFolder(context, request)
+    proofs, pins = _cite(notebook, request.evidence)
+    with notebook.locked(must_exist=request.goal_id):
+        goals = GoalsFile(notebook)
+        goal, editable = goals.find(request.goal_id)
+        goals.add_proofs(editable, goal.title, new_proofs(proofs, goal.proofs))
+        saved = goals.save(editable, {"status": "proven"}, pins)
+    return replace(saved, warnings=notebook.warnings)
+
+
+def _cite(
     notebook: NotebookFolder, evidence: tuple[Reference, ...], command: str | None = None
 ) -> tuple[list[Proof], list[str]]:
     """Verify the cited calls. Gives their proofs, and the sessions whose logs must be kept.
@@ -29,20 +66,6 @@ def cite(
     notebook.warnings += dict.fromkeys(warning for each in verified for warning in each.warnings)
     pins = [session_id for each in verified for session_id in reversed(each.lineage)]
     return [each.proof for each in verified], pins
-
-
-def calling_session(context: Context, named: str | None) -> str | None:
-    """The session that a request names, or else that of the agent whose shell ran this command."""
-    if named or context.long_lived:  # A sidecar's variables say nothing of a later request.
-        return named
-    return session_of_shell()
-
-
-def latest_turn(notebook: NotebookFolder, session_id: str) -> int:
-    """How many prompts the user has sent in this session; 0 if its log is unknown."""
-    with suppress(Refusal, OSError):
-        return logs_of(notebook).open(session_id, None).count_prompts()
-    return 0
 
 
 def list_calls(context: Context, request: wire.ListCalls) -> wire.RecentCalls:
@@ -66,13 +89,3 @@ def list_calls(context: Context, request: wire.ListCalls) -> wire.RecentCalls:
         for call in calls[: request.limit]
     ]
     return wire.RecentCalls(calls=listed, truncated=len(calls) > request.limit)
-
-
-def logs_of(notebook: NotebookFolder) -> Logs:
-    return Logs(
-        notebook.context,
-        notebook.project,
-        notebook.root,
-        is_tenant=bool(notebook.request.tenant_id),
-        default_session_id=notebook.request.session_scope,
-    )

@@ -8,7 +8,7 @@ from lifeloop.journal.sessions import Focus, editing_session, name_of
 from lifeloop.notebook.files import focus_md
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
-from lifeloop.notebook.handlers.citing import calling_session
+from lifeloop.notebook.handlers.sessions import calling_session
 from lifeloop_protocol.errors import InvalidParams, StorageFailure, check_limit
 from lifeloop_protocol.notebook import focus as wire
 

@@ -4,10 +4,8 @@ from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
-from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.folder import NotebookFolder, one_line
 from lifeloop.notebook.files.goals_yaml import GoalsFile, plain_number
-from lifeloop.notebook.handlers.citing import cite
 from lifeloop_protocol.notebook import goals as wire
 
 
@@ -34,17 +32,6 @@ def update_goal(context: Context, request: wire.UpdateNotebookGoal) -> wire.Note
                 status = "claimed"
         changes = {"title": title, "status": request.status or status, **_measure(request)}
         saved = goals.save(editable, changes)
-    return replace(saved, warnings=notebook.warnings)
-
-
-def prove_goal(context: Context, request: wire.ProveNotebookGoal) -> wire.NotebookGoal:
-    notebook = NotebookFolder(context, request)
-    proofs, pins = cite(notebook, request.evidence)
-    with notebook.locked(must_exist=request.goal_id):
-        goals = GoalsFile(notebook)
-        goal, editable = goals.find(request.goal_id)
-        goals.add_proofs(editable, goal.title, new_proofs(proofs, goal.proofs))
-        saved = goals.save(editable, {"status": "proven"}, pins)
     return replace(saved, warnings=notebook.warnings)
 
 

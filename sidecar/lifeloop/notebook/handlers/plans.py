@@ -11,7 +11,6 @@ from lifeloop.core.context import Context
 from lifeloop.formats.javascript import collapse
 from lifeloop.formats.session_ids import native_id
 from lifeloop.notebook.files import focus_md
-from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder, one_line
 from lifeloop.notebook.files.plan_md import (
@@ -22,9 +21,9 @@ from lifeloop.notebook.files.plan_md import (
     plan_id_of,
     slug_of,
 )
-from lifeloop.notebook.handlers.citing import calling_session, cite
+from lifeloop.notebook.handlers.sessions import calling_session
 from lifeloop.storage.files import unusable
-from lifeloop_protocol.errors import NotFound, PreconditionFailed, check_limit
+from lifeloop_protocol.errors import NotFound, check_limit
 from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.focus import Focus
 
@@ -54,7 +53,7 @@ def open_plan(notebook: NotebookFolder, plan_id: str | None, *, to_read: bool = 
     return PlanFile(notebook, plan_id, names[0])
 
 
-def _save(
+def save_plan(
     notebook: NotebookFolder, plan: PlanFile, texts: dict[str, str], pins: Iterable[str] = ()
 ) -> wire.Plan:
     """Write the files and read the plan back, so that the reply is what the next reader sees."""
@@ -86,7 +85,7 @@ def create_plan(context: Context, request: wire.CreatePlan) -> wire.Plan:
         if not _file_names_of(notebook, focus.active_plan_id):
             focus.active_plan_id = plan_id
             texts[focus_md.NAME] = focus.text()
-        return _save(notebook, plan, texts)
+        return save_plan(notebook, plan, texts)
 
 
 def _next_id(notebook: NotebookFolder) -> str:
@@ -134,10 +133,10 @@ def add_step(context: Context, request: wire.AddStep) -> wire.Plan:
         check_limit("max_steps", len(plan.steps) + 1, wire.MAX_STEPS, "The plan")
         command = None if request.command is None else request.command.strip()
         plan.add_step(text, command)
-        return _save(notebook, plan, plan.texts())
+        return save_plan(notebook, plan, plan.texts())
 
 
-def _step(plan: PlanFile, number: int) -> StepLine:
+def step_of(plan: PlanFile, number: int) -> StepLine:
     if number > len(plan.steps):
         raise NotFound(f"{plan.plan_id} has {len(plan.steps)} step(s)", field="step")
     return plan.steps[number - 1]
@@ -149,7 +148,7 @@ def update_step(context: Context, request: wire.UpdateStep) -> wire.Plan:
     notebook = NotebookFolder(context, request)
     with notebook.locked(must_exist=request.plan_id):
         plan = open_plan(notebook, request.plan_id)
-        step = _step(plan, request.step)
+        step = step_of(plan, request.step)
         before = step.marked, step.command
         if text and text != step.text:
             plan.reword(step, text)
@@ -164,23 +163,4 @@ def update_step(context: Context, request: wire.UpdateStep) -> wire.Plan:
         elif request.status or before != (step.marked, step.command):
             session_id = calling_session(context, request.session_id)
             step.claim = Claim(context.clock(), native_id(session_id) if session_id else None)
-        return _save(notebook, plan, plan.texts())
-
-
-def prove_step(context: Context, request: wire.ProveStep) -> wire.Plan:
-    notebook = NotebookFolder(context, request)
-    # The step is read before the long search of the logs, from a folder opened apart, so that the
-    # reply does not hold each warning twice.
-    plan = open_plan(NotebookFolder(context, request), request.plan_id)
-    plan.refuse_change()
-    command = _step(plan, request.step).command
-    proofs, pins = cite(notebook, request.evidence, command)
-    with notebook.locked():
-        plan = open_plan(notebook, request.plan_id)
-        step = _step(plan, request.step)
-        if step.command != command:
-            raise PreconditionFailed("The step's command changed meanwhile", field="step")
-        for proof in new_proofs(proofs, plan.proofs(step)):
-            plan.add_proof(step, proof)
-        step.marked = "proven"
-        return _save(notebook, plan, plan.texts(), pins)
+        return save_plan(notebook, plan, plan.texts())

@@ -23,7 +23,7 @@ from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE, NotebookOwnFile
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.ledger import NO_SESSION, TRUNCATED, RequirementLine
-from lifeloop.notebook.handlers.citing import latest_turn
+from lifeloop.notebook.handlers.sessions import latest_turn
 from lifeloop.storage.files import unusable
 from lifeloop_protocol.errors import AlreadyExists, InvalidParams, NotFound, check_limit, printable
 from lifeloop_protocol.notebook import focus as wire

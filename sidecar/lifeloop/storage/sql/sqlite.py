@@ -1,217 +1,22 @@
-"""SQLite: one file a family, in WAL mode and fully synced."""
+"""A family's SQLite database: creating its file, lending connections, and mending it."""
 
 import os
-import re
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Any
 
-from lifeloop.core.clock import Clock, attempts
+from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Folder, acquire
-from lifeloop.storage.sql.sqlite_files import DatabaseFiles, Hold
-from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Lock, Row, Schema, Tx
+from lifeloop.storage.sql.sqlite_connection import FileTx, SqliteTx, address_of, in_memory
+from lifeloop.storage.sql.sqlite_files import DatabaseFiles
+from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Lock, Schema, Tx
 from lifeloop.system.files import open_path, rename_path, sync
 from lifeloop_protocol.errors import StorageFailure
 
-# fullfsync is for macOS, where a plain sync leaves the data in the drive's cache.
-_PRAGMAS = (
-    "synchronous = FULL",
-    "fullfsync = ON",
-    "checkpoint_fullfsync = ON",
-    "secure_delete = ON",
-    "journal_size_limit = 16777216",
-)
 # A plain error is among them, since our SQL meets one when a table's definition has changed.
 _SIGNS_OF_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-
-
-def _require_version(schema: Schema) -> None:
-    if sqlite3.sqlite_version_info < schema.min_sqlite:
-        needed = ".".join(map(str, schema.min_sqlite))
-        raise StorageFailure(
-            f"The {schema.family} database needs SQLite {needed} or newer, and this Python has"
-            f" {sqlite3.sqlite_version}; install Lifeloop with a Python that has a newer one"
-        )
-
-
-def _address(path: str, option: str) -> str:
-    """A file's URI. It is quoted by hand, since urllib is slow to import."""
-    quoted = path.replace("%", "%25").replace("?", "%3F").replace("#", "%23")
-    return f"file:///{quoted.removeprefix('/')}?{option}"
-
-
-class SqliteTx(Tx):
-    """A connection to SQLite."""
-
-    kind = "sqlite"
-
-    def __init__(self, address: str, schema: Schema, clock: Clock, wait_s: float = 0) -> None:
-        _require_version(schema)
-        self._schema = schema
-        self._clock = clock
-        self._wait_s = wait_s
-        self._connection = sqlite3.connect(
-            address, timeout=0, isolation_level=None, check_same_thread=False, uri=True
-        )
-
-    def begin(self, lock: Lock | None) -> None:
-        version = self._begin_read() if lock is None else self._begin_write()
-        self._schema.check(version)
-        self.now = round(self._clock(), 3)
-        if version < len(self._schema.migrations):
-            self.end(commit=False)
-            self._begin_write()
-            self.migrate(self._schema)
-            self.run(f"PRAGMA user_version = {len(self._schema.migrations)}")
-            self.end(commit=True)
-            self.begin(lock)
-
-    def _begin_read(self) -> Any:
-        return self._patiently(self._try_begin, "BEGIN")
-
-    def _begin_write(self) -> Any:
-        return self._patiently(self._try_begin, "BEGIN IMMEDIATE")
-
-    def _try_begin(self, statement: str) -> Any:
-        """Start a transaction, unless an earlier try got that far, and give the schema version."""
-        if not self._connection.in_transaction:
-            self._connection.execute(statement)
-        # user_version mirrors lifeloop_schema, and can be read before that table exists.
-        return self._connection.execute("PRAGMA user_version").fetchone()[0]
-
-    def _patiently(self, call: Callable[[str], Any], statement: str) -> Any:
-        """`call(statement)`, tried again while the database is busy, up to the deadline.
-
-        SQLite's own waiting backs off so far that busy neighbours starve the waiter.
-        """
-        for _ in attempts(self._wait_s):
-            try:
-                return call(statement)
-            except sqlite3.OperationalError as error:
-                primary_code = error.sqlite_errorcode & 0xFF
-                if primary_code != sqlite3.SQLITE_BUSY:
-                    raise
-        raise StorageFailure(
-            f"Another program held the {self._schema.family} database for {self._wait_s:g} s"
-        )
-
-    def run(self, sql: str, *arguments: object) -> sqlite3.Cursor:
-        try:
-            return self._connection.execute(sql, arguments)
-        except UnicodeDecodeError as error:
-            # SQLite's message quotes damaged bytes, on which Python then chokes.
-            raise sqlite3.DatabaseError(error.object.decode(errors="replace")) from None
-
-    def run_many(self, sql: str, rows: Iterable[Row]) -> None:
-        self._connection.executemany(sql, rows)
-
-    def stream(self, sql: str, *arguments: object) -> Iterator[Row]:
-        return self.run(sql, *arguments)
-
-    def split(self, script: str) -> Iterator[str]:
-        # `executescript` would commit first. So SQLite is asked about each `;`, and passes over
-        # those in quotes, comments and a trigger's body.
-        start = 0
-        for semicolon in re.finditer(";", script):
-            statement = script[start : semicolon.end()]
-            if sqlite3.complete_statement(statement):
-                yield statement
-                start = semicolon.end()
-        if script[start:].strip():
-            yield script[start:]
-
-    def copy_to(self, path: str) -> None:
-        """Copy the database, page for page, into an empty file."""
-        with closing(sqlite3.connect(path)) as copy:
-            self._connection.backup(copy)
-
-    def migratable(self) -> "SqliteTx":
-        """This connection, or a temporary copy in its place if the database needs migrating."""
-        if self._patiently(self.value, "PRAGMA user_version") >= len(self._schema.migrations):
-            return self
-        with closing(self):
-            copy = SqliteTx("", self._schema, self._clock)
-            copy.reusable = False
-            self._connection.backup(copy._connection)
-        return copy
-
-    def close(self) -> None:
-        self._connection.close()
-
-
-class FileTx(SqliteTx):
-    """A connection to a file that others share. Open it in one of the files' turns.
-
-    A write also holds the lock file's lock, through its commit and so its checkpoint. Before
-    version 3.51.3, a checkpoint that races another connection's write can corrupt the file.
-    """
-
-    def __init__(self, files: DatabaseFiles, schema: Schema, clock: Clock, wait_s: float) -> None:
-        self._files = files
-        self._lock: int | None = None
-        inode = os.stat(files.path).st_ino
-        # With this mode, a file that has just been deleted is not made again, empty.
-        super().__init__(_address(files.path, "mode=rw"), schema, clock, wait_s)
-        try:
-            # The last of these is a read, which opens the log.
-            for pragma in (*_PRAGMAS, "journal_mode = WAL", "user_version"):
-                self._patiently(self.value, f"PRAGMA {pragma}")
-            self.hold = Hold(files)
-            if self.hold.inodes.database != inode:
-                raise self._replaced()
-        except BaseException:
-            super().close()
-            raise
-
-    def _replaced(self) -> StorageFailure:
-        return StorageFailure(f"{self._files.path} was moved, replaced or deleted during the call")
-
-    def exclude_writers(self) -> None:
-        """Take our own lock, which `end` and `close` release."""
-        # Opened for each write, so that it is the file that others find under that name.
-        self._lock = open_path(self._files.write_lock, os.O_RDONLY | os.O_CREAT)
-        acquire(self._lock, self._files.write_lock, self._wait_s)
-
-    def _admit_writers(self) -> None:
-        if self._lock is not None:
-            lock, self._lock = self._lock, None
-            os.close(lock)
-
-    def _begin_write(self) -> Any:
-        self.exclude_writers()
-        self.hold.refuse_if_log_is_harmed()
-        return super()._begin_write()
-
-    def end(self, *, commit: bool) -> None:
-        has_written = commit and self._lock is not None
-        super().end(commit=commit)
-        try:
-            if has_written and not self.hold.is_current():
-                raise self._replaced()
-            if has_written:
-                self.hold.refuse_if_log_is_harmed()
-        finally:
-            self._admit_writers()
-
-    def close(self) -> None:
-        self._admit_writers()
-        with self.hold.releasing(self._wait_s):
-            with suppress(OSError, sqlite3.Error):
-                if self.hold.has_lost_its_name():
-                    self._connection.rollback()
-                    self.run("PRAGMA wal_checkpoint(PASSIVE)")
-            super().close()
-
-
-def in_memory(schema: Schema, clock: Clock) -> SqliteTx:
-    """An empty database that never touches the disk."""
-    tx = SqliteTx(":memory:", schema, clock)
-    tx.reusable = False
-    tx.run("PRAGMA temp_store = MEMORY")
-    return tx
 
 
 class Sqlite(Database):
@@ -269,7 +74,7 @@ class Sqlite(Database):
     def _connect_frozen(self) -> SqliteTx:
         """Open the file as immutable, the only way that creates no WAL files beside it."""
         self.files.refuse_if_emptied()
-        tx = SqliteTx(_address(self.name, "immutable=1"), self.schema, self._context.clock)
+        tx = SqliteTx(address_of(self.name, "immutable=1"), self.schema, self._context.clock)
         tx.reusable = False
         return tx
 
@@ -281,7 +86,7 @@ class Sqlite(Database):
         folder.remove(os.path.basename(draft))  # A killed creator's.
         # SQLite would make it readable by everyone.
         with open(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600), "wb") as file:
-            address = _address(draft, "mode=rw")
+            address = address_of(draft, "mode=rw")
             with closing(SqliteTx(address, self.schema, self._context.clock)) as tx:
                 for pragma in ("synchronous = OFF", "journal_mode = OFF", "journal_mode = WAL"):
                     tx.value(f"PRAGMA {pragma}")

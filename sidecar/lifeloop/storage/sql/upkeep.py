@@ -1,4 +1,4 @@
-"""What `check` and `export` tell a person to do about a database. Tests run these commands."""
+"""What the families' `upkeep` modules share: a database's damage with its cure, and its rows."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping

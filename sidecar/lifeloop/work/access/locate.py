@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
-from lifeloop.storage.sql.sqlite import in_memory
+from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.storage.sql.transaction import Database, Kind, Tx
 from lifeloop.system.paths import abspath, expanduser
 from lifeloop.work.store.goal_tx import GoalTx, open_goals, stored_goals

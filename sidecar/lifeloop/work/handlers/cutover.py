@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.storage.files import open_regular, unusable, write_files
-from lifeloop.storage.sql.sqlite import in_memory
+from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.work.access.locate import choose_goal_id, reading_database
 from lifeloop.work.handlers import move
 from lifeloop.work.handlers.binding import write

@@ -1,5 +1,6 @@
 """The methods that judge evidence. Each reads, gathers facts, and then commits under a guard."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -8,11 +9,11 @@ from typing import TypeVar
 from msgspec.structs import asdict, replace
 
 from lifeloop.core.context import Context
+from lifeloop.project.git import head_commit
 from lifeloop.work.access.commit import C, Changes, W, look_ahead, note_aside
 from lifeloop.work.access.locate import choose_goal_id, reading
 from lifeloop.work.handlers.binding import write
 from lifeloop.work.handlers.claims import caller_in
-from lifeloop.work.handlers.gathering import gather
 from lifeloop.work.harness import records
 from lifeloop.work.rules import acceptance, goals
 from lifeloop.work.rules.applying import Facts, Needs, needs_of
@@ -88,7 +89,21 @@ def _read(
 def _gathering(
     context: Context, folder: str | None, findings: Sequence[wire.Finding] = ()
 ) -> Callable[[Needs], Facts]:
-    return lambda needs: gather(context, caller_in(folder), needs, findings)
+    return partial(_facts, context, folder, findings)
+
+
+def _facts(
+    context: Context, folder: str | None, findings: Sequence[wire.Finding], needs: Needs
+) -> Facts:
+    """Choose the checkout whose files the work is judged by, and look there."""
+    caller, project = caller_in(folder), needs.project
+    last = needs.checkout if needs.checkout and os.path.isdir(needs.checkout) else None
+    checkout = caller.chosen_in(project) or last or caller.checkout_in(project) or project
+    if not (findings or needs.commands or needs.evidence or needs.has_sign_offs):
+        return Facts(checkout=checkout, commit=head_commit(checkout))
+    from lifeloop.work.handlers.gathering import gather  # It loads all of `proof`.
+
+    return gather(context, checkout, needs, findings)
 
 
 def add_evidence(context: Context, request: wire.AddEvidence) -> TodoWritten:
@@ -159,7 +174,7 @@ def _gather_to_close(context: Context, request: CloseGoal, needs: Needs) -> Fact
     if not (findings or request.operator_id):
         findings = [wire.Finding(match=command) for command in needs.commands]
     try:
-        return gather(context, caller_in(request.project), needs, findings)
+        return _facts(context, request.project, findings, needs)
     except EvidenceRejected as rejected:
         if request.evidence:
             raise

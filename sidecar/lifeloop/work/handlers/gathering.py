@@ -15,20 +15,14 @@ from lifeloop.proof.judge import verify
 from lifeloop.proof.logs import Logs
 from lifeloop.shell.call import Call
 from lifeloop.work.access.locate import every_goal
-from lifeloop.work.rules.applying import Caller, Facts, Needs
+from lifeloop.work.rules.applying import Facts, Needs
 from lifeloop_protocol.errors import InvalidParams, StorageFailure, printable
 from lifeloop_protocol.evidence import Proof, Reference
 from lifeloop_protocol.work.acceptance import Finding
 
 
-def gather(context: Context, caller: Caller, needs: Needs, findings: Sequence[Finding]) -> Facts:
-    """The facts of the checkout whose files the work is judged by, and of the calls cited."""
-    last = needs.checkout if needs.checkout and os.path.isdir(needs.checkout) else None
-    project = needs.project
-    checkout = caller.chosen_in(project) or last or caller.checkout_in(project) or project
-    if not (findings or needs.commands or needs.evidence or needs.has_sign_offs):
-        return Facts(checkout=checkout, commit=head_commit(checkout))
-
+def gather(context: Context, checkout: str, needs: Needs, findings: Sequence[Finding]) -> Facts:
+    """The facts of a checkout's files, and of the calls that are cited."""
     repository = find_project(checkout).repository if os.path.isdir(checkout) else checkout
     checkouts = Checkouts(context, Project(checkout, repository), takes_digest=True)
     _note_workbenches(context, checkouts.project)

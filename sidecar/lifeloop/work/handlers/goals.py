@@ -13,7 +13,6 @@ from lifeloop.core.paging import page_of
 from lifeloop.project.locate import find_project
 from lifeloop.work.access.locate import ListedGoal, every_goal, reading_database, storable_path
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.harness.loopx_document import read_document
 from lifeloop.work.rules.goals import configure, goal_written
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import databases
@@ -35,6 +34,8 @@ def create_goal(context: Context, request: wire.CreateGoal) -> wire.GoalWritten:
             raise AlreadyExists(reason, field="goal_id")
         goal.stored.project = storable_path(find_project(request.project).repository, "project")
         if request.markdown:
+            from lifeloop.work.harness.loopx_document import read_document
+
             goal.stored.workbench = read_document(storable_path(request.markdown, "markdown")).path
             goal.stored.is_markdown = True
         return _take_settings(goal, request)

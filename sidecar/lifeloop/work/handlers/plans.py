@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
-from lifeloop.storage.sql.sqlite import in_memory
+from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.system.paths import realpath, relpath
 from lifeloop.work.access.commit import make_revision, replay
 from lifeloop.work.access.locate import (

@@ -209,6 +209,8 @@ def _undecidable(sources: dict[str, MarkdownTodo]) -> Iterator[tuple[MarkdownTod
                     yield source, scope
 
 
+# What a cutover cannot carry from LoopX's Markdown, for its preview to list.
+
 MAX_LISTED = 200
 MAX_KEYS_NAMED = 50
 

@@ -16,6 +16,7 @@ from lifeloop_protocol.work.views import SCHEMA_VERSION
 
 # Every commit renders, so only so many todos are read, however large the goal.
 MAX_ITEMS_PER_STATE = 100
+RECENT_RUNS = 5
 
 # The first and the last line of a region.
 BEGIN_MARKER = re.compile(
@@ -100,7 +101,7 @@ def _escaped(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-RECENT_RUNS = 5
+# A goal in a few sentences: what should happen next, and how far it has come.
 
 
 def next_actions(goal: GoalTx) -> list[str]:

@@ -1,12 +1,17 @@
 """The family's part in `resume`: the names of a thread's keys, and never their blobs."""
 
-from lifeloop.continuation.handlers import list_keys
+import os
+
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.context import Context
-from lifeloop_protocol import continuation as wire
 
 
 def add_keys(context: Context, draft: BriefDraft) -> None:
+    if not os.path.lexists(f"{context.settings.state_dir}/continuation/{draft.thread}"):
+        return  # Spares a hook the imports.
+    from lifeloop.continuation.handlers import list_keys
+    from lifeloop_protocol import continuation as wire
+
     listing = list_keys(context, wire.List(thread=draft.thread))
     for skipped in listing.skipped:
         draft.add_damage(f"key {skipped.key}", skipped.reason)

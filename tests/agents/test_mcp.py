@@ -38,6 +38,10 @@ def test_no_tool_takes_a_path_a_tenant_or_a_decision(call):
     assert call("evidence", session_id=str(log.resolve()))["error"] == "not_found"
 
 
+def test_a_tool_that_needs_no_session_id_bears_one(call):
+    assert call("todo_claim", session_id="s1")["error"] != "invalid_params"
+
+
 def test_another_projects_goal_stays_out_of_reach_when_this_one_has_its_own(local, call, tmp_path):
     theirs = Goal(local, "theirs")
     theirs("goal.create", objective="o", project=tmp_path / "home")

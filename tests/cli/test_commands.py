@@ -90,6 +90,15 @@ def test_a_value_may_begin_with_a_dash(local):
     assert local.get("-x", "-t") == b"v"
 
 
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [(["-html is wanted"], "-html is wanted"), (["--text=--"], "--"), (["--text", "--"], "--")],
+)
+def test_text_that_looks_like_a_flag_stays_text(words, text):
+    added = cli("notebook", "requirement", "add", *words)
+    assert json.loads(added.stdout)["text"] == text
+
+
 def test_endless_stdin_is_refused_in_little_memory():
     linux()
     with open("/dev/zero") as endless:

@@ -63,21 +63,20 @@ def test_another_agent_can_write_while_a_completion_waits_for_git(
     assert goal("status")["counts"]["ready"] >= 1
 
 
-def test_a_command_added_while_a_completion_gathers_is_not_passed_over(
-    goal, held, tmp_path, monkeypatch
+def test_a_completion_gathers_again_if_its_todo_changes_meanwhile(
+    goal, project, tmp_path, monkeypatch
 ):
-    update = [sys.executable, "-m", "lifeloop", "work", "todo", "update", held["todo_id"]]
-    update += [
-        word
-        for command in (*goal("todo.get", todo_id=held["todo_id"])["commands"], "make more")
-        for word in ("--commands", command)
-    ]
+    commit_in(project)
+    held = goal.claim(goal.add())
+    todo = f"{shlex.quote(sys.executable)} -m lifeloop work todo"
+    change = f"{todo} update todo_1 --sign-offs Fine && {todo} sign-off todo_1 --operator-id olga"
     once, real = shlex.quote(str(tmp_path / "once")), shlex.quote(program("git"))
     slow_git = tmp_path / "bin" / "git"
     slow_git.parent.mkdir()
     slow_git.write_text(
-        f'#!/bin/sh\n(mkdir {once} && {shlex.join(update)}) >/dev/null 2>&1\nexec {real} "$@"\n'
+        f'#!/bin/sh\n(mkdir {once} && {change}) >/dev/null 2>&1\nexec {real} "$@"\n'
     )
     slow_git.chmod(0o700)
     monkeypatch.setenv("PATH", f"{slow_git.parent}{os.pathsep}{os.environ['PATH']}")
-    assert goal.door.refusal("work.todo.complete", **held)["commands"] == ["make more"]
+    assert goal("todo.complete", **held)["status"] == "done"
+    assert goal("todo.get", todo_id="todo_1")["signed_off_by"] == {"Fine": "olga"}

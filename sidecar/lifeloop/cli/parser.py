@@ -15,10 +15,16 @@ from lifeloop_protocol.errors import InvalidParams, printable
 from lifeloop_protocol.identifiers import check_identifiers
 
 MAX_HELP_COLUMNS = 100
+# Put into text that argparse would drop, or take for `-h`. No real argument can hold it.
+_GUARD = "\0"
 
 
 def flag_for(field: str) -> str:
     return "--" + field.replace("_", "-")
+
+
+def _unguarded(text: str) -> str:
+    return text.replace(_GUARD, "")
 
 
 class Parser(argparse.ArgumentParser):
@@ -40,6 +46,7 @@ class Parser(argparse.ArgumentParser):
             argument_default=argparse.SUPPRESS,
             **details,
         )
+        self.register("type", None, _unguarded)
 
     def add_argument(self, *names: Any, **details: Any) -> argparse.Action:
         return self._noted(super().add_argument(*names, **details))
@@ -94,7 +101,9 @@ class Parser(argparse.ArgumentParser):
 
     def read_with_words(self, arguments: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
         """The flags, and the words that belong to none. After `--`, every argument is a word."""
-        given, rest = self.parse_known_args(self._with_values_joined(arguments))
+        joined = self._with_values_joined(arguments)
+        given, rest = self.parse_known_args([re.sub("^(?=-h.)", _GUARD, each) for each in joined])
+        rest = list(map(_unguarded, rest))
         end = rest.index("--") if "--" in rest else len(rest)
         if unknown := [each for each in rest[:end] if re.match(r"--[\w-]+(=|\Z)", each)]:
             self.error(f"unrecognized arguments: {' '.join(unknown)}")
@@ -110,6 +119,8 @@ class Parser(argparse.ArgumentParser):
                 return [*joined, *arguments[at:]]
             else:
                 joined.append(argument)
+            if joined[-1].endswith("=--"):
+                joined[-1] += _GUARD
         return joined
 
     def format_help(self) -> str:

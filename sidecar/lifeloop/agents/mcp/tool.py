@@ -127,6 +127,8 @@ def call_tool(workplace: Workplace, tool: Tool, arguments: JsonObject) -> Reply:
 
 def _run(workplace: Workplace, tool: Tool, arguments: JsonObject) -> str:
     fields = tool.fields.split()
+    if "session_id" not in fields:  # The brief has a model give it, and does not say to which.
+        arguments = {field: value for field, value in arguments.items() if field != "session_id"}
     if unknown := arguments.keys() - fields:
         raise InvalidParams(f"This tool takes only {', '.join(fields)}", field=min(unknown)[:99])
     params = {field: value for field, value in arguments.items() if value is not None}

@@ -61,7 +61,6 @@ class NewEntry(Params, frozen=True, kw_only=True):
     ]
     text: Annotated[
         str,
-        Meta(pattern=r"\S"),
         doc("The prompt or the command. For a plan, one item a line, such as `[completed] Parse`."),
     ]
     at_epoch_s: Annotated[

@@ -9,7 +9,7 @@ import pytest
 from lifeloop.agents.hook import HOOK
 from lifeloop.hosts.hook_contract import HookRequest
 from lifeloop.routing import invoke
-from support.doors import Local
+from support.doors import Local, OneShot, cli
 
 RULE = {"kind": "prompt", "text": "Never touch billing", "key": "m1"}
 FAILED = {"kind": "command", "text": "pytest", "outcome": "failed", "output": "FAILED t.py::a"}
@@ -34,6 +34,38 @@ def test_what_a_host_records_is_in_its_brief(local):
         ("pending", "[y] Ship"),
         ("`pytest` failed", "FAILED t.py::a"),
     }
+
+
+def test_an_empty_plan_clears_the_list(local):
+    record(local, RULE, {"kind": "plan", "text": "[in-progress] Export"})
+    assert ("in_progress", "Export") in items(local)
+    record(local, {"kind": "plan", "text": ""})
+    assert items(local) == [("first request", "Never touch billing")]
+
+
+def test_a_recorded_failure_keeps_an_earlier_pass_from_proving_a_step(repo):
+    door, step = OneShot(), {"plan_id": "plan-0001", "step": 1, "evidence": [{"match": "true"}]}
+    door.call("notebook.plan.create", title="Release")
+    door.call("notebook.step.add", plan_id="plan-0001", text="Test", command="true")
+    cli("run", "--", "true")
+    record(door, FAILED | {"text": "true"})
+    assert door.refusal("notebook.step.prove", **step)["verdict"] == "error_result"
+    cli("run", "--", "true")
+    assert door.call("notebook.step.prove", **step)["steps"][0]["status"] == "proven"
+
+
+def test_forgetting_in_another_project_leaves_the_sessions_focus(local, other_project):
+    local.call("notebook.focus.set", body="The parser", session_id="s1")
+    local.call("notebook.focus.set", body="The docs", session_id="s2")
+    local.call("journal.forget", session_id="s1", project=other_project)
+    assert "The parser" in local.call("resume", session_id="s1")["text"]
+    local.call("journal.forget", session_id="s1")
+    assert "The parser" not in local.call("resume", session_id="s1")["text"]
+
+
+def test_the_runs_session_id_is_not_for_a_host(local):
+    refusal = local.refusal("journal.record", session_id="lifeloop-run", entries=[RULE])
+    assert refusal["field"] == "session_id"
 
 
 def test_entries_of_one_call_keep_their_order(local):

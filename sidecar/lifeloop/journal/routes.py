@@ -17,6 +17,7 @@ from lifeloop.system.paths import join_path, normpath
 from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol import journal as wire
 from lifeloop_protocol.errors import InvalidParams, NotPermitted, printable
+from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
 # How far a caller's clock may be ahead of ours.
 MAX_AHEAD_S = 300
@@ -26,7 +27,10 @@ _MARKS: dict[str, PlanStatus] = {
     " ": "pending",
     "pending": "pending",
     "in_progress": "in_progress",
+    "in-progress": "in_progress",
+    "in progress": "in_progress",
     "x": "completed",
+    "done": "completed",
     "completed": "completed",
     "cancelled": "cancelled",
 }
@@ -35,6 +39,8 @@ _MARKS: dict[str, PlanStatus] = {
 def record(context: Context, request: wire.Record) -> wire.Recorded:
     if not context.settings.keeps_journal:
         raise NotPermitted("The journal is turned off, so nothing was recorded", field="journal")
+    if request.session_id == RUNS_SESSION_ID:
+        raise InvalidParams("That id is kept for `lifeloop run`", field="session_id")
     project = find_project(request.project)
     recorder = Recorder(context, project, request.session_id)
     now_s = context.clock()
@@ -54,6 +60,8 @@ def record(context: Context, request: wire.Record) -> wire.Recorded:
 
 
 def _refuse_mistakes(context: Context, new: wire.NewEntry, place: str) -> None:
+    if new.kind != "plan" and not new.text.strip():
+        raise InvalidParams(f"A {new.kind} needs a text", field=f"{place}.text")
     for field in ("outcome", "output", "cwd"):
         if new.kind != "command" and getattr(new, field) is not None:
             raise InvalidParams(f"Only a command has {field}", field=f"{place}.{field}")

@@ -154,13 +154,14 @@ def forget_sessions(
     with _locked(context) as folder:
         for path in paths | set(() if session_id else _files(context, "sessions")):
             session, name = _session(_load(path)), os.path.basename(path)
-            is_ours = session.repository == repository or session.started_in in checkouts
-            if is_ours or (path in paths and not os.path.isdir(session.started_in)):
-                folder.remove(name)
-                continue
             foci = {
                 key: each for key, each in session.foci.items() if each.repository != repository
             }
+            is_ours = session.repository == repository or session.started_in in checkouts
+            homes = [session.started_in, *(each.repository for each in foci.values())]
+            if is_ours or (path in paths and not any(map(os.path.isdir, homes))):
+                folder.remove(name)
+                continue
             parts = session.transcripts.pop(repository, None), session.fired.pop(repository, None)
             if any(parts) or foci != session.foci:
                 session.foci = foci

@@ -6,10 +6,12 @@ from functools import partial
 
 from msgspec import Struct
 
+from lifeloop.journal.reading import commands_in
 from lifeloop.journal.sessions import read_session
 from lifeloop.project.locate import Project
 from lifeloop.proof import commands
 from lifeloop.proof.checkouts import Checkouts, Unchecked
+from lifeloop.proof.failures import failed_since
 from lifeloop.proof.logs import Logs
 from lifeloop.proof.search import ABANDONED_AFTER_S, Found, Query, search_settled
 from lifeloop.shell.call import Call
@@ -167,6 +169,9 @@ class _Finder:
 
     def _latest(self, checkout: str, found: Found) -> dict[str, list[Call]]:
         latest: dict[str, list[Call]] = {}
+        recorded = []
+        if self._required and checkout == self._project.checkout and not self._logs.is_tenant:
+            recorded = commands_in(self._checkouts.context, self._project)
         for command, query in self._required.items():
             logged = found.latest.get(query)
             latest[command] = [self._as_recorded(logged, [query])] if logged else []
@@ -175,4 +180,6 @@ class _Finder:
                 run.has_ended or self._checkouts.context.clock() - run.at_s < ABANDONED_AFTER_S
             ):
                 latest[command].append(run)
+            if failure := failed_since(self._project, recorded, command, 0):
+                latest[command].append(failure)
         return latest

@@ -106,6 +106,7 @@ class _Run:
             path.write_bytes(fill(step.text, self._saved).encode())
             return
         metadata = json.dumps(step.metadata).encode()
+        path.unlink(missing_ok=True)  # The specification has an entry replaced, never rewritten.
         path.write_bytes(len(metadata).to_bytes(4, "big") + metadata + base64.b64decode(step.blob))
 
     def _read(self, path: Path, step: Step) -> None:

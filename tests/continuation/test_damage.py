@@ -135,14 +135,21 @@ def test_a_range_is_checked_by_the_blocks_that_it_touches(local, thread):
     assert refusal["error"] == "storage_failure"
 
 
-@pytest.mark.parametrize("in_place", [False, True])
-def test_another_programs_write_is_not_damage(local, thread, in_place):
+def test_another_programs_write_is_not_damage(local, thread):
     header = Metadata(SCHEMA_VERSION, "other", int(local.now)).header()
-    if not in_place:
-        (thread / "good").unlink()
-    (thread / "good").write_bytes(header + b"theirs")
+    (thread / "draft").write_bytes(header + b"theirs")
+    (thread / "draft").replace(thread / "good")
     assert local.get("good") == b"theirs"
     assert local.call("check")["ok"]
+
+
+@pytest.mark.parametrize("blob", [b"mine", b"mind"])
+def test_changed_metadata_is_damage_and_hides_none(local, thread, blob):
+    local.put("k", b"mine", client_id="editor")
+    written = (thread / "k").read_bytes()
+    (thread / "k").write_bytes(written.replace(b"editor", b"editos").replace(b"mine", blob))
+    assert "checksum" in local.refusal("continuation.get", thread="t", key="k")["reason"]
+    assert not local.call("check")["ok"]
 
 
 def test_an_imported_entry_gets_a_checksum(local, thread):

@@ -201,8 +201,8 @@ class EntryFile:
 # It holds, big-endian: the CRC-32 of the file's header, the blob's size as a u64, and the CRC-32 of
 # each block of the blob. Blocks let a part of a large blob be checked without reading the rest.
 #
-# Another program that replaces an entry leaves no attribute. One that rewrites it in place leaves
-# ours, but beside a new header. Either way the entry is unchecked, and never called damaged.
+# Another program that replaces an entry, as the specification has it do, leaves no attribute. The
+# entry is then unchecked. A change in place cannot be told from damage.
 
 
 def crcs_of(blocks: bytes | memoryview) -> bytes:
@@ -219,9 +219,11 @@ def save_checksum(descriptor: int, header: bytes, blob_bytes: int, crcs: bytes) 
 
 
 def saved_checksum(descriptor: int, header: bytes) -> tuple[int, bytes] | None:
-    """The blob's size and its blocks' CRCs, from the write that made this header, if known."""
+    """The blob's size and its blocks' CRCs, if known. A header that has changed is refused."""
     saved = read_attribute(descriptor, ATTRIBUTE)
     if saved is None or len(saved) < _START.size:
         return None
     header_crc, blob_bytes = _START.unpack_from(saved)
-    return (blob_bytes, saved[_START.size :]) if header_crc == crc32(header) else None
+    if header_crc != crc32(header):
+        raise CorruptEntry("The metadata differs from what was written: its checksum fails")
+    return blob_bytes, saved[_START.size :]

@@ -24,6 +24,7 @@ __all__ = [
     "Exported",
     "Import",
     "Imported",
+    "Loss",
     "Problem",
     "Repair",
     "Repaired",
@@ -102,10 +103,20 @@ class Imported(Result, frozen=True, kw_only=True, omit_defaults=True):
 class Repair(Params, frozen=True, kw_only=True):
     """Set aside what is damaged in the state folder, and keep all that is sound.
 
-    A goal, turn or entry that cannot be read is left out whole, unless the backup holds it.
+    Only a row or an entry that cannot be read is left out, unless the backup holds it.
     """
 
     path: Annotated[Path | None, doc("An export from which to fill the gaps.")] = None
+
+
+class Loss(Result, frozen=True, kw_only=True):
+    """Things of one kind that are gone."""
+
+    family: Annotated[str, doc("Whose store they were in.")]
+    kind: Annotated[str, doc("What they were, such as todos, turns, entries or writes.")]
+    count: Annotated[
+        int | None, doc("How many; null if too little of the store could be read to count them.")
+    ]
 
 
 class Repaired(Result, frozen=True, kw_only=True):
@@ -115,6 +126,7 @@ class Repaired(Result, frozen=True, kw_only=True):
     problems: Annotated[list[Problem], doc(f"The first {MAX_PROBLEMS_LISTED} of problem_count.")]
     kept_aside: Annotated[list[str], doc("Where the damaged files are now.")]
     imported: Annotated[int, doc("How many of the backup's things filled a gap.")]
+    lost: Annotated[list[Loss], doc("What neither the store nor the backup could give.")] = []
 
 
 REPAIR = Method(

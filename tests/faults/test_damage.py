@@ -27,7 +27,7 @@ KINDS = {
     "journal.db-wal": "state/lifeloop/journal.db-wal",
     "locks": "state/lifeloop/*.db-[lo][op]*",
     "log indexes": "state/lifeloop/*.db-shm",
-    "session hints": "state/lifeloop/[fnst]*/**/*",
+    "session hints": "state/lifeloop/sessions/*",
     "focus.md": f"{NOTEBOOK}/focus.md",
     "plan.md": f"{NOTEBOOK}/plans/plan-0001-*.md",
     "plan.lifeloop.json": f"{NOTEBOOK}/plans/plan-0001.lifeloop.json",
@@ -35,7 +35,8 @@ KINDS = {
     "handoff.md": f"{NOTEBOOK}/handoff.md",
 }
 # These exist only while a sidecar runs, or after one was killed.
-LEFT_BY_A_KILL = {"work.db-wal", "chain.db-wal", "journal.db-wal", "locks", "log indexes"}
+LOGS = ("work.db-wal", "chain.db-wal", "journal.db-wal")
+LEFT_BY_A_KILL = ("locks", "log indexes")
 
 
 def cut(path, chance):
@@ -64,13 +65,10 @@ def deleted(path, chance):
 
 HARMS = [cut, emptied, zeroed, deleted, *[changed] * 8]
 UNDETECTABLE = {
-    "entry": {changed, deleted},  # Changed in its metadata. The checksum covers the blob.
-    "work.db": {changed, deleted},
+    "entry": {deleted},
+    "work.db": {deleted},
     "chain.db": {deleted},
-    "journal.db": {changed, deleted},
-    "work.db-wal": set(HARMS),
-    "chain.db-wal": set(HARMS),
-    "journal.db-wal": set(HARMS),
+    "journal.db": {deleted},
     "focus.md": {changed, cut, deleted},
     "plan.md": {changed, cut},
     "plan.lifeloop.json": {changed},
@@ -125,7 +123,21 @@ def files_of(kind, folder):
     return paths
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("seed", "harm"), list(enumerate(HARMS)))
+def test_harm_to_a_log_gives_the_right_data_or_is_named(sidecar, tmp_path, seed, harm):
+    """Each harm has a fresh store, since the mark of the last commit does not count in a copy."""
+    reads = fill(sidecar, begin_session())
+    right = answers(sidecar, reads)
+    sidecar.kill()
+    for kind in LOGS:
+        harm(*files_of(kind, tmp_path), random.Random(f"{SEED} {seed}"))
+    door = Present()
+    named = {problem["family"] for problem in door.call("check")["problems"]}
+    for (method, _), found, wanted in zip(reads, answers(door, reads), right, strict=True):
+        assert found == wanted or method.partition(".")[0] in named
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in LOGS])
 def test_harm_gives_the_right_data_or_a_named_problem(sidecar, tmp_path, state, project, kind):
     reads = fill(sidecar, begin_session())
     right = answers(sidecar, reads)

@@ -8,6 +8,7 @@ import pytest
 from support.doors import MIB, OneShot, b64, request
 from support.faults import RENAME, disk_image, injecting, mounted, run
 from support.needs import program
+from support.stores import FAMILIES, Stored
 
 
 def assert_put_fails_cleanly(sidecar, state, cause, survivor=b"old"):
@@ -92,3 +93,34 @@ def test_on_a_disk_that_ignores_case_no_name_stands_for_another(spawn, caseless_
     door.call("continuation.drop", thread="chat", key="key")
     door.put("Key", b"now free", "chat")
     assert (door.get("key", "chat"), door.get("Key", "chat")) == (None, b"now free")
+
+
+# What flock(2) says of NFS: an exclusive lock needs a descriptor that is open for writing.
+AS_ON_NFS = """
+import errno, fcntl, os, stat
+real = fcntl.flock
+def flock(fd, how):
+    is_read_only = fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
+    if how & fcntl.LOCK_EX and stat.S_ISREG(os.fstat(fd).st_mode) and is_read_only:
+        raise OSError(errno.EBADF, os.strerror(errno.EBADF))
+    return real(fd, how)
+fcntl.flock = flock
+"""
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_locks_are_taken_as_nfs_needs(spawn, tmp_path, monkeypatch, family):
+    (tmp_path / "sitecustomize.py").write_text(AS_ON_NFS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    stored = Stored(family)
+    stored.add(spawn(), "first")
+    stored.add(OneShot(), "second")
+    assert stored.words(OneShot()) == {"first", "second"}
+    assert OneShot().call("check")["ok"]
+
+
+def test_a_disk_without_locks_is_refused_by_name(small_disk):
+    door = OneShot("--state-dir", small_disk, prefix=injecting("flock", "error=ENOLCK"))
+    reason = door.refusal("work.goal.create", goal_id="g", objective="Ship")["reason"]
+    assert f"The tmpfs file system of {small_disk}" in reason
+    assert "--state-dir" in reason

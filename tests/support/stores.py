@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 from support.chains import Chains
-from support.doors import Local, allowing, cli
+from support.doors import Local, allowing
 from support.goals import Goal
 
 FAMILIES = ("work", "chain", "journal")
@@ -31,8 +31,9 @@ class Stored:
             Goal(door, word)("goal.create", objective=word)
         elif self.family == "chain":
             self._response_ids.append(Chains(door).turn(word))
-        else:  # No method writes to the journal.
-            assert cli("run", "--", "true", word).stderr == b""
+        else:
+            entries = [{"kind": "command", "text": f"true {word}"}]
+            door.call("journal.record", session_id="s", entries=entries)
 
     def words(self, door):
         if self.family == "work":

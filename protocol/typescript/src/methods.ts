@@ -1352,8 +1352,8 @@ export interface Methods {
       | "limit_exceeded";
   };
   /**
-   * Set aside what is damaged in the state folder, and keep all that is sound. A goal, turn or
-   * entry that cannot be read is left out whole, unless the backup holds it.
+   * Set aside what is damaged in the state folder, and keep all that is sound. Only a row or an
+   * entry that cannot be read is left out, unless the backup holds it.
    */
   "repair": {
     params: RepairParams;
@@ -4111,6 +4111,16 @@ export interface Listing {
   skipped?: SkippedKey[];
 }
 
+/** Things of one kind that are gone. */
+export interface Loss {
+  /** Whose store they were in. */
+  family: string;
+  /** What they were, such as todos, turns, entries or writes. */
+  kind: string;
+  /** How many; null if too little of the store could be read to count them. */
+  count: number | null;
+}
+
 /** A todo as a LoopX Markdown file states it. */
 export interface MarkdownTodo {
   /** The id in its comment, or else one that was generated. */
@@ -4479,6 +4489,8 @@ export interface Repaired {
   kept_aside: string[];
   /** How many of the backup's things filled a gap. */
   imported: number;
+  /** What neither the store nor the backup could give. */
+  lost: Loss[];
 }
 
 /** Something that the user asked for. */

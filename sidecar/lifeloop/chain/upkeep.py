@@ -23,10 +23,19 @@ from lifeloop.chain.queries import (
     is_intact,
 )
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Damage, Member, Standing
+from lifeloop.core.upkeep_contract import Damage, Member, Rebuilt, Standing
 from lifeloop.storage.sql.sqlite import Sqlite
+from lifeloop.storage.sql.sqlite_remains import Remains
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Tx
-from lifeloop.storage.sql.upkeep import Tables, checked, damage_in, read_rows, rescue, spooled
+from lifeloop.storage.sql.upkeep import (
+    Tables,
+    checked,
+    damage_in,
+    has_shape,
+    read_rows,
+    rescue,
+    spooled,
+)
 from lifeloop_protocol.errors import InvalidArchive, LifeloopError
 from lifeloop_protocol.limits import MIB
 from lifeloop_protocol.upkeep import Check, Export
@@ -201,6 +210,25 @@ def _standing(tx: Tx, archived: FullRow) -> Standing:
     # An archive of release 0.1.0 has no checksums, and its turns get them as they are restored.
     is_same = is_intact(stored) and stored.without_checksum() == archived.without_checksum()
     return "same" if is_same else "conflict"
+
+
+def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuilt:
+    """Keep every reservation and turn that is sound. A chain that lost a turn is broken there."""
+    with local_database(fresh).write(LOCK) as tx:
+        table = Table(tx)
+        for _, values in remains.records():
+            if len(values) != len(FullRow._fields) + 1:
+                continue
+            response_id, scope, parent_id, depth, expires_at, review_at, *rest = values
+            row = FullRow(response_id, scope, parent_id or "", depth, expires_at, *rest)
+            if has_shape(row, _TABLES[_TABLE]) and not (row.problem() or table.find(response_id)):
+                table.save(row.record(), row.input_items, row.output_items, row.items())
+                if isinstance(review_at, int):
+                    table.hold(scope, response_id, review_at)
+    imported = restore(fresh, backed_up, overwrite=False)
+    with local_database(fresh).read() as tx:
+        missing = remains.missing_from(tx, _TABLE, ["response_id"])
+    return Rebuilt(imported, {"turns": None if missing is None else len(missing)})
 
 
 # Checking.

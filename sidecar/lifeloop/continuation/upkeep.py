@@ -22,6 +22,7 @@ from lifeloop.continuation.tree import Tree, check_safe_names
 from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Standing, repairable
+from lifeloop.storage.files import copy_file
 from lifeloop.storage.folder import Draft, Folder, NotAFile
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound
 from lifeloop_protocol.identifiers import RULE, is_identifier
@@ -123,8 +124,11 @@ def _copy(member: Member, draft: Draft) -> None:
     write_entry(draft, header, iter(lambda: file.read(BLOCK_BYTES), b""))
 
 
-def set_aside(context: Context, name: str, kept_in: str) -> bool:
-    """Move a damaged entry under the folder `kept_in`. False if it has been mended meanwhile."""
+def repair_entry(context: Context, name: str, kept_in: str, backed_up: Member | None) -> bool:
+    """Keep a damaged entry under the folder `kept_in`, and put the backup's in its place, if any.
+
+    Gives False if it has been mended meanwhile. Until the last step the damage stays to be found.
+    """
     thread, _, key = name.partition("/")
     tree = context.shared(Tree)
     folder = tree.open_thread(thread)
@@ -135,11 +139,22 @@ def set_aside(context: Context, name: str, kept_in: str) -> bool:
             if entry := tree.open_entry(folder, key):
                 with entry:
                     entry.verify()
-        except (CorruptEntry, NotAFile):
-            with Folder.make(f"{kept_in}/{thread}") as target:
+            return False
+        except (CorruptEntry, NotAFile) as damage:
+            can_be_replaced = backed_up and isinstance(damage, CorruptEntry)
+        with Folder.make(f"{kept_in}/{thread}") as target, Draft(folder) as draft:
+            if backed_up:
+                _copy(backed_up, draft)
+                draft.sync()
+            if can_be_replaced:
+                copy_file(f"{folder.path}/{key}", f"{target.path}/{key}")
+                target.sync()
+            else:
                 folder.move(key, target)
-            return True
-    return False
+            if backed_up:
+                draft.publish(key)
+                folder.sync()
+    return True
 
 
 # Checking.

@@ -1,5 +1,6 @@
 """What a family gives to `check`, `export` and `import`."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Literal, Protocol
 
@@ -19,19 +20,26 @@ class Damage(Struct, frozen=True):
     where: str
     problem: str
     next_step: str
-    # Whether it is in a database's own structure, so that no row can be mended in place.
-    is_whole_file: bool = False
     # Whether `repair` mends it.
     is_repairable: bool = False
 
 
-def repairable(state_dir: str, where: str, problem: str, *, is_whole_file: bool = False) -> Damage:
+def repairable(state_dir: str, where: str, problem: str) -> Damage:
     """Damage in the state folder that `repair` mends."""
     advice = (
         f"Run `lifeloop repair --state-dir {quoted(state_dir)} --path BACKUP`, or without"
         " --path if you have no backup. It keeps the damaged file aside, and all that is sound."
     )
-    return Damage(where, problem, advice, is_whole_file, is_repairable=True)
+    return Damage(where, problem, advice, is_repairable=True)
+
+
+class Rebuilt(Struct):
+    """What came of rebuilding a family's database."""
+
+    # How many of the backup's members filled a gap.
+    imported: int
+    # By what they are, such as "todos", how many are gone; None if nothing tells any more.
+    lost: dict[str, int | None]
 
 
 class Readable(Protocol):
@@ -52,6 +60,12 @@ class Member(Struct, frozen=True):
     def chunks(self) -> Iterator[bytes]:
         self.content.seek(0)
         return iter(lambda: self.content.read(min(self.size, 2**20)), b"")
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        for chunk in self.chunks():
+            digest.update(chunk)
+        return digest.hexdigest()
 
     def lines(self) -> Iterator[bytes]:
         self.content.seek(0)

@@ -176,14 +176,15 @@ def remove(tx: Tx, entry: Entry) -> None:
     tx.run(f"DELETE FROM journal_entries WHERE {OF_SESSION} AND key = ?", *identity_of(entry))
 
 
-def put(tx: Tx, entry: Entry) -> None:
-    """Add an entry, in place of any with the same identity."""
+def put(tx: Tx, entry: Entry, number: int | None = None) -> None:
+    """Add an entry, in place of any with the same identity. By default it is numbered last."""
     remove(tx, entry)
     plain = f"{entry.text} {entry.output}"
     words = None if plain.isascii() else searchable(plain)
-    row = (*astuple(entry), checksum_of(astuple(entry)), words, _size_of(entry, words))
+    row = (*astuple(entry), checksum_of(astuple(entry)), words, _size_of(entry, words), number)
     places = ", ".join("?" * len(row))
-    tx.run(f"INSERT INTO journal_entries ({COLUMNS}, words, size) VALUES ({places})", *row)
+    columns = f"{COLUMNS}, words, size, number"
+    tx.run(f"INSERT OR IGNORE INTO journal_entries ({columns}) VALUES ({places})", *row)
 
 
 def _size_of(entry: Entry, words: str | None) -> int:

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec import DecodeError
 from msgspec.structs import astuple
 
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Damage, Member, Standing
+from lifeloop.core.upkeep_contract import Damage, Member, Rebuilt, Standing
+from lifeloop.formats.search_words import TOKENIZER
 from lifeloop.journal import store
 from lifeloop.journal.store import Entry
 from lifeloop.storage.sql.sqlite import Sqlite
+from lifeloop.storage.sql.sqlite_remains import Remains
 from lifeloop.storage.sql.transaction import Tx, checksum_of
 from lifeloop.storage.sql.upkeep import (
     Tables,
     checked,
     damage_in,
+    has_shape,
     read_rows,
     rescue,
     spooled,
@@ -31,6 +34,26 @@ ENTRIES_PER_FILE = 250
 _TABLE = "journal_entries"
 # The types of an Entry's fields, as a line holds them.
 _TABLES: Tables = {_TABLE: (str, str, str, str, str, int, str, str, int, str)}
+# In the order of the file. An entry from before schema 2 may lack the last.
+_STORED_COLUMNS = (
+    *("number", "size", "repository", "session_id", "kind", "key", "checkout", "at_ms", "weight"),
+    *("details", "text", "output", "words", "checksum"),
+)
+# SQLite does not check an index's words against their texts, so this makes a second index of them.
+_SECOND_INDEX = f"""
+CREATE VIRTUAL TABLE temp.afresh USING fts5(words, content = '', tokenize = "{TOKENIZER}");
+INSERT INTO afresh (rowid, words)
+    SELECT number, coalesce(words, text || ' ' || output) FROM journal_entries;
+CREATE VIRTUAL TABLE temp.wanted USING fts5vocab(temp, afresh, instance);
+CREATE VIRTUAL TABLE temp.found USING fts5vocab(main, journal_words, instance);
+"""
+_INDEXES_DIFFER = """
+SELECT (SELECT count(*) FROM journal_words) != (SELECT count(*) FROM journal_entries)
+    OR (SELECT count(*) FROM found) != (SELECT count(*) FROM wanted)
+    OR EXISTS (
+        SELECT 1 FROM (SELECT term, total(doc) AS docs FROM wanted GROUP BY term) AS word
+        WHERE docs != (SELECT total(doc) FROM found WHERE term = word.term))
+"""
 
 
 def local_database(context: Context) -> Sqlite:
@@ -108,6 +131,22 @@ def _standing(tx: Tx, archived: Entry) -> Standing:
     return "same" if stored == archived else "conflict"
 
 
+def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuilt:
+    """Keep every entry that is sound, in its place, and index them afresh."""
+    with store.database(fresh).write("") as tx:
+        for number, values in remains.records():
+            row = dict(zip(_STORED_COLUMNS, values, strict=False))
+            fields: list[Any] = [row.get(name) for name in Entry.__struct_fields__]
+            is_sealed_right = row.get("checksum") in (None, checksum_of(fields))
+            is_an_entry = number and has_shape(fields, _TABLES[_TABLE])
+            if is_an_entry and is_sealed_right and not problem_of(Entry(*fields)):
+                store.put(tx, Entry(*fields), number)
+    imported = restore(fresh, backed_up, overwrite=False)
+    with store.database(fresh).read() as tx:
+        missing = remains.missing_from(tx, _TABLE, ["repository", "session_id", "kind", "key"])
+    return Rebuilt(imported, {"entries": None if missing is None else len(missing)})
+
+
 # Checking.
 
 
@@ -120,8 +159,9 @@ def _check_entries(journal: Sqlite) -> Iterator[Damage | None]:
     with journal.read() as tx:
         for found in scan(tx, journal):
             yield found if isinstance(found, Damage) else None
-        indexed = tx.value("SELECT count(*) FROM journal_words")
-        if indexed != tx.value("SELECT count(*) FROM journal_entries"):
+        tx.reusable = False  # The second index goes with the connection.
+        tx.run_script(_SECOND_INDEX)
+        if tx.value(_INDEXES_DIFFER):
             yield damage_in(journal, journal.name, "The search index is out of step")
 
 

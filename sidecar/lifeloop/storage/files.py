@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from typing import BinaryIO
 
 from lifeloop.storage.folder import Draft, Folder
-from lifeloop.system.files import copy_mode
+from lifeloop.system.files import copy_mode, open_path, sync
 from lifeloop.system.paths import is_link, realpath
 from lifeloop_protocol.errors import (
     LifeloopError,
@@ -14,6 +14,7 @@ from lifeloop_protocol.errors import (
     UnusableFile,
     printable,
 )
+from lifeloop_protocol.limits import MIB
 from lifeloop_protocol.method import Diagnostic
 
 
@@ -82,6 +83,19 @@ def write_files(texts: Mapping[str, str]) -> None:
                 with suppress(OSError):  # The first error is the one to report.
                     replacement.undo()
             raise
+
+
+def copy_file(path: str, new_path: str) -> None:
+    """Make a private, synced copy."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    with (
+        open(open_path(path, os.O_RDONLY), "rb") as source,
+        open(open_path(new_path, flags), "wb") as copy,
+    ):
+        while chunk := source.read(MIB):
+            copy.write(chunk)
+        copy.flush()
+        sync(copy.fileno())
 
 
 class _Replacement:

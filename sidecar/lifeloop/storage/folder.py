@@ -120,7 +120,8 @@ class Folder(OpenFolder):
             except (FileNotFoundError, NotAFile):
                 continue
             try:
-                if try_lock(descriptor):
+                # Shared, since NFS gives no other lock on a file that is open only for reading.
+                if try_lock(descriptor, shared=True):
                     yield name, size
             finally:
                 os.close(descriptor)

@@ -127,6 +127,7 @@ def read_archive(file: BinaryIO) -> Iterator[tuple[Place, Member]]:
 
 def _places(file: BinaryIO) -> Iterator[Place]:
     """The tar's files from its start. Anything but a plain file with a relative name is refused."""
+    file.seek(0)
     try:
         with tarfile.open(fileobj=file, mode="r:") as tar:
             for info in iter(tar.next, None):

@@ -1,14 +1,16 @@
 """`check`: has each family read all that it stores, and reports what is damaged."""
 
 from collections import Counter
+from typing import Protocol, runtime_checkable
 
 from lifeloop.chain import upkeep as chain
 from lifeloop.continuation import upkeep as continuation
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Checked, Damage, Part
+from lifeloop.core.upkeep_contract import Checked, Damage, Member, Part, Rebuilt
 from lifeloop.journal import upkeep as journal
 from lifeloop.notebook import upkeep as notebook
 from lifeloop.storage.sql.sqlite import Sqlite
+from lifeloop.storage.sql.sqlite_remains import Remains
 from lifeloop.work import upkeep as work
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import printable
@@ -22,10 +24,14 @@ PARTS: dict[str, Part] = {
 }
 
 
-def local_database(context: Context, family: str) -> Sqlite | None:
-    """The family's SQLite file in the state folder, if it keeps one."""
-    open_database = getattr(PARTS[family], "local_database", None)
-    return open_database(context) if open_database else None
+@runtime_checkable
+class InDatabase(Protocol):
+    """The `upkeep` module of a family that has a SQLite file in the state folder."""
+
+    def local_database(self, context: Context) -> Sqlite: ...
+
+    def rebuild(self, remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuilt:
+        """Store in `fresh` all that is sound of the remains, and then what only the backup has."""
 
 
 def check(context: Context, request: wire.Check) -> wire.CheckReport:

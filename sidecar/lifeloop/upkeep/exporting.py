@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -9,11 +10,11 @@ from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.system.paths import expanduser, realpath
-from lifeloop.upkeep.archive import write_archive
+from lifeloop.upkeep.archive import open_archive, read_archive, write_archive
 from lifeloop.upkeep.check import PARTS, Tally
 from lifeloop.work import archiving
 from lifeloop_protocol import upkeep as wire
-from lifeloop_protocol.errors import AlreadyExists, printable
+from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound, printable
 from lifeloop_protocol.work import goals
 
 
@@ -72,11 +73,11 @@ def archive_goal(context: Context, request: goals.ArchiveGoal) -> goals.GoalArch
 
 
 def _write_and_remove(context: Context, goal_id: str, path: str) -> archiving.Archived:
-    _require_unused(path)
     with (
         archiving.closed_goal(context, goal_id) as snapshot,
         Folder.make(os.path.dirname(path)) as folder,
     ):
+        _require_unused(path, snapshot.member)
         folder.sync_own_name()
         with Draft(folder) as draft:
             with open(draft.descriptor, "wb", closefd=False) as file:
@@ -85,12 +86,19 @@ def _write_and_remove(context: Context, goal_id: str, path: str) -> archiving.Ar
             with archiving.removing(snapshot, path) as archived:
                 # Under the lock, so that two goals sent to one name never replace each other.
                 with folder.lock(context.limits.lock_wait_s):
-                    _require_unused(path)
+                    _require_unused(path, snapshot.member)
                     draft.publish(os.path.basename(path))
                 folder.sync()
     return archived
 
 
-def _require_unused(path: str) -> None:
-    if os.path.lexists(path):
-        raise AlreadyExists(f"{printable(path)} exists, and is never replaced", field="path")
+def _require_unused(path: str, goal: Member) -> None:
+    """Refuse a name in use, unless by the very archive of an earlier call that was cut off."""
+    if not os.path.lexists(path):
+        return
+    with suppress(InvalidArchive, NotFound), open_archive(path) as file:
+        if [(each.name, each.sha256()) for _, each in read_archive(file)] == [
+            (goal.name, goal.sha256())
+        ]:
+            return
+    raise AlreadyExists(f"{printable(path)} exists, and is never replaced", field="path")

@@ -10,29 +10,29 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from itertools import groupby
-from tempfile import SpooledTemporaryFile, TemporaryDirectory
+from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Damage, Member, Part, Standing
+from lifeloop.core.upkeep_contract import Member, Standing
 from lifeloop.upkeep.archive import Place, open_archive, read_archive
-from lifeloop.upkeep.check import PARTS, local_database
+from lifeloop.upkeep.check import PARTS, InDatabase, Tally
+from lifeloop.upkeep.repair import find_damage, rebuild_database
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import (
     AlreadyExists,
     InvalidArchive,
     StorageFailure,
-    printable,
 )
 from lifeloop_protocol.limits import MIB
-from lifeloop_protocol.upkeep import Export
 
 
 def import_(context: Context, request: wire.Import) -> wire.Imported:
     with open_archive(request.path) as file, ExitStack() as scratch:
         job = _Import(context, file, scratch, overwrite=request.on_conflict == "overwrite")
+        kept_aside = _repair_first(context, file) if request.on_conflict == "overwrite" else []
         job.verify()
         if job.standings["conflict"] and request.on_conflict == "refuse":
             raise AlreadyExists(
@@ -40,7 +40,6 @@ def import_(context: Context, request: wire.Import) -> wire.Imported:
                 f" the first being {job.first_conflict}; set on_conflict to skip or overwrite",
                 conflict_count=job.standings["conflict"],
             )
-        kept_aside = job.keep_damage_aside()
         imported = job.restore()
     return wire.Imported(
         imported=imported,
@@ -48,6 +47,21 @@ def import_(context: Context, request: wire.Import) -> wire.Imported:
         skipped=job.standings["new"] + job.standings["conflict"] - imported,
         kept_aside=tuple(kept_aside) or None,
     )
+
+
+def _repair_first(context: Context, file: BinaryIO) -> list[str]:
+    """Rebuild each damaged database that the archive is to overwrite. Gives where they are kept."""
+    parts = {family: part for family, part in PARTS.items() if isinstance(part, InDatabase)}
+    local = Context(replace(context.settings, database_url=None), context.clock)
+    with closing(local):
+        damaged = find_damage(local, parts, Tally(context, "Checked"))
+    archived = {place.name.partition("/")[0] for place, _ in read_archive(file)} if damaged else ()
+    return [
+        path
+        for family in damaged
+        if family in archived
+        for path in rebuild_database(context, family, parts[family], []).kept_aside
+    ]
 
 
 class _Import:
@@ -58,13 +72,10 @@ class _Import:
     ) -> None:
         self._context = context
         self._file = file
-        self._scratch = scratch
         self._overwrite = overwrite
         self._modified_ns = os.fstat(file.fileno()).st_mtime_ns
         # Each line is a family and a `Place`.
         self._to_restore = scratch.enter_context(SpooledTemporaryFile(MIB, "w+"))  # noqa: SIM115
-        self._salvages: list[Salvage] = []
-        self._compare_in: dict[str, Context] = {}
         self.standings: Counter[Standing] = Counter()
         self.first_conflict = ""
 
@@ -75,30 +86,12 @@ class _Import:
             family, _, name = place.name.partition("/")
             if family not in PARTS:
                 raise InvalidArchive(f"{place.name!r} belongs to no family that this version knows")
-            if family not in self._compare_in:
-                self._compare_in[family] = self._destination_of(family)
-            standing = PARTS[family].compare(self._compare_in[family], replace(member, name=name))
+            standing = PARTS[family].compare(self._context, replace(member, name=name))
             self.standings[standing] += 1
             if standing == "conflict":
                 self.first_conflict = self.first_conflict or place.name
             if standing != "same":
                 self._to_restore.write(json.dumps([family, name, place.start, place.size]) + "\n")
-
-    def _destination_of(self, family: str) -> Context:
-        """Our own context, or one with an empty store if the family's damaged file is to go."""
-        if self._overwrite:
-            self._salvages.append(salvage := Salvage(self._context, family, PARTS[family]))
-            if salvage.needs_new_file:
-                nowhere = self._scratch.enter_context(TemporaryDirectory())
-                blank = Context(
-                    replace(self._context.settings, state_dir=nowhere), self._context.clock
-                )
-                return self._scratch.enter_context(closing(blank))
-        return self._context
-
-    def keep_damage_aside(self) -> list[str]:
-        """Move or copy each damaged file that is about to be overwritten, and say where to."""
-        return [printable(path) for each in self._salvages if (path := each.keep_aside())]
 
     def restore(self) -> int:
         """Write what differs, and count the members of which any part was written."""
@@ -115,28 +108,3 @@ class _Import:
                 raise StorageFailure("The archive changed while it was being imported")
             self._context.progress("Imported")
             yield place.open(self._file)
-
-
-class Salvage:
-    """What is damaged in one family's SQLite file, if it has one. Looking changes nothing."""
-
-    def __init__(self, context: Context, family: str, part: Part) -> None:
-        self._database = local_database(context, family)
-        self._has_damage = False
-        # If so, the import starts a new file. Otherwise it replaces rows, and the rest stay.
-        self.needs_new_file = False
-        if self._database:
-            for found in part.export(context, Export(path="unwritten")):
-                if isinstance(found, Damage):
-                    self._has_damage = True
-                    self.needs_new_file |= found.is_whole_file
-
-    def keep_aside(self) -> str | None:
-        """Move or copy the file if it is damaged, and say where it is kept."""
-        if not (self._database and self._has_damage):
-            return None
-        return (
-            self._database.replace_with(None)
-            if self.needs_new_file
-            else self._database.copy_aside()
-        )

@@ -1,96 +1,107 @@
 """`repair`: takes what is damaged out of the state folder, and fills the gaps from a backup.
 
-Invariants: nothing sound is replaced by an older copy, and nothing damaged is erased.
-
-A damaged database is rebuilt beside itself, from its sound rows and then from the backup, and the
-new file takes its name last. Writers wait meanwhile, so none is acknowledged and left behind.
+Invariants: what could be read before can be read after; nothing sound is replaced by an older copy;
+nothing damaged is erased; and damage stays where `check` finds it until its cure is in place.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from functools import partial
 from itertools import count
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
 from lifeloop.continuation import upkeep as continuation
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member
+from lifeloop.storage.sql.sqlite_losses import noted_losses
+from lifeloop.storage.sql.upkeep import rebuild
 from lifeloop.upkeep.archive import open_archive, read_archive
-from lifeloop.upkeep.check import PARTS, Tally, local_database
-from lifeloop.work import upkeep as work
+from lifeloop.upkeep.check import PARTS, InDatabase, Tally
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import printable
 
-_AFTER_REPAIR = "It is set aside. If something is missing, import a backup with --on-conflict skip"
+_AFTER_REPAIR = "It is set aside, and `lost` says what is missing."
 
 
 def repair(context: Context, request: wire.Repair) -> wire.Repaired:
     tally = Tally(context, "Checked")
+    damaged = find_damage(context, PARTS, tally)
+    root = f"{context.settings.state_dir}/continuation/"
+    entries = {found.where.removeprefix(root) for found in damaged.get("continuation", [])}
+    # The backup is verified whole before anything is moved.
+    backed_up: dict[str, list[Member]] = {family: [] for family in damaged}
+    with ExitStack() as stack:
+        if request.path:
+            for place, member in read_archive(stack.enter_context(open_archive(request.path))):
+                family, _, name = place.name.partition("/")
+                if family in damaged and (family != "continuation" or name in entries):
+                    backed_up[family].append(replace(member, name=name))
+        done = [
+            rebuild_database(context, family, part, backed_up[family])
+            if isinstance(part := PARTS[family], InDatabase)
+            else _repair_entries(context, entries, backed_up[family])
+            for family in damaged
+        ]
+    return wire.Repaired(
+        problem_count=tally.problem_count,
+        problems=[replace(each, next_step=_AFTER_REPAIR) for each in tally.problems],
+        kept_aside=[path for each in done for path in each.kept_aside],
+        imported=sum(each.imported for each in done),
+        lost=[loss for each in done for loss in each.lost],
+    )
+
+
+def find_damage(context: Context, families: Iterable[str], tally: Tally) -> dict[str, list[Damage]]:
+    """By family, the damage that a repair mends."""
     damaged: dict[str, list[Damage]] = {}
-    for family in PARTS:
+    for family in families:
         for found in PARTS[family].check(context, wire.Check()):
             if found is None:
                 tally.add_sound(family)
             elif found.is_repairable:
                 damaged.setdefault(family, []).append(found)
                 tally.add_damage(family, found)
-    root = f"{context.settings.state_dir}/continuation/"
-    entries = {found.where.removeprefix(root) for found in damaged.get("continuation", [])}
-    databases = [family for family in damaged if local_database(context, family)]
-
-    # The backup is verified whole before anything is moved.
-    backed_up: dict[str, list[Member]] = {family: [] for family in PARTS}
-    with ExitStack() as stack:
-        if request.path:
-            file = stack.enter_context(open_archive(request.path))
-            for place, member in read_archive(file):
-                family, _, name = place.name.partition("/")
-                if family in databases or (family == "continuation" and name in entries):
-                    backed_up[family].append(replace(member, name=name))
-        kept_aside, imported = _repair_entries(context, entries, backed_up["continuation"])
-        for family in databases:
-            kept_path, from_backup = _rebuild(context, family, backed_up[family])
-            kept_aside.append(kept_path)
-            imported += from_backup
-    return wire.Repaired(
-        problem_count=tally.problem_count,
-        problems=[replace(each, next_step=_AFTER_REPAIR) for each in tally.problems],
-        kept_aside=list(map(printable, kept_aside)),
-        imported=imported,
-    )
+    return damaged
 
 
-def _repair_entries(
-    context: Context, names: set[str], backed_up: list[Member]
-) -> tuple[list[str], int]:
-    """Where the damaged entries are kept, and how many of them the backup gave back."""
+def _repair_entries(context: Context, names: set[str], backed_up: list[Member]) -> wire.Repaired:
     for member in backed_up:
         continuation.compare(context, member)  # Refuses one that is no entry.
+    by_name = {member.name: member for member in backed_up}
     folders = (f"{context.settings.state_dir}/continuation.damaged-{number}" for number in count(1))
     kept_in = next(folder for folder in folders if not os.path.lexists(folder))
-    moved = [name for name in sorted(names) if continuation.set_aside(context, name, kept_in)]
-    return [kept_in] if moved else [], continuation.restore(context, backed_up, overwrite=False)
+    moved = {
+        name
+        for name in names
+        if continuation.repair_entry(context, name, kept_in, by_name.get(name))
+    }
+    lost = {"entries": len(moved - by_name.keys())}
+    return _report("continuation", [kept_in] if moved else [], len(moved & by_name.keys()), lost)
 
 
-def _rebuild(context: Context, family: str, backed_up: list[Member]) -> tuple[str, int]:
-    """Where the damaged database is kept, and how many members the backup added to the new one."""
-    part, database = PARTS[family], local_database(context, family)
-    assert database
-    with TemporaryDirectory(prefix=".repair-", dir=context.settings.state_dir) as workshop:
-        fresh = Context(replace(context.settings, state_dir=workshop), context.clock)
-        with closing(fresh), database.without_writers():
-            part.restore(fresh, _sound_members(context, family), overwrite=False)
-            archived = work.keep_archived(context, fresh) if family == "work" else set()
-            wanted = (member for member in backed_up if member.name not in archived)
-            missing = [member for member in wanted if part.compare(fresh, member) != "same"]
-            imported = part.restore(fresh, missing, overwrite=False)
-            fresh.close()
-            return database.replace_with(local_database(fresh, family)), imported
+def rebuild_database(
+    context: Context, family: str, part: InDatabase, backed_up: list[Member]
+) -> wire.Repaired:
+    database = part.local_database(context)
+    kept_path, rebuilt = rebuild(context, database, partial(part.rebuild, backed_up=backed_up))
+    lost = dict(rebuilt.lost)
+    if notes := noted_losses(database.files):
+        lost["writes"] = None if None in notes.values() else sum(filter(None, notes.values()))
+    for path in notes:
+        os.remove(path)
+    return _report(family, [kept_path], rebuilt.imported, lost)
 
 
-def _sound_members(context: Context, family: str) -> Iterator[Member]:
-    for found in PARTS[family].export(context, wire.Export(path="unwritten")):
-        if isinstance(found, Member):
-            yield found
+def _report(
+    family: str, kept_aside: list[str], imported: int, lost: Mapping[str, int | None]
+) -> wire.Repaired:
+    """One family's part of the reply."""
+    return wire.Repaired(
+        problem_count=0,
+        problems=[],
+        kept_aside=list(map(printable, kept_aside)),
+        imported=imported,
+        lost=[wire.Loss(family=family, kind=kind, count=n) for kind, n in lost.items() if n != 0],
+    )

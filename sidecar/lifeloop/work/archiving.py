@@ -11,7 +11,6 @@ Theory of operation
 So a crash leaves the goal, the file, or both. A repeat after step 2 does step 3 alone.
 """
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -89,12 +88,10 @@ def removing(snapshot: Snapshot, path: str) -> Iterator[Archived]:
     archived = Archived(
         stored.goal_id, stored.origin, stored.revision, printable(path), stored.workbench
     )
-    digest = hashlib.sha256()
-    for chunk in snapshot.member.chunks():
-        digest.update(chunk)
+    digest = snapshot.member.sha256()
     with snapshot.database.write(stored.goal_id) as tx:
         # By every row, since a few writes make no revision.
-        if digest_of(rows_of(tx, stored.goal_id)) != digest.hexdigest():
+        if digest_of(rows_of(tx, stored.goal_id)) != digest:
             reason = f"Goal {stored.goal_id} changed while it was being archived, and is kept"
             raise PreconditionFailed(reason, field="goal_id")
         yield archived

@@ -10,8 +10,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Damage, Member, Standing
+from lifeloop.core.upkeep_contract import Damage, Member, Rebuilt, Standing
 from lifeloop.storage.sql.sqlite import Sqlite
+from lifeloop.storage.sql.sqlite_remains import Remains
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row
 from lifeloop.storage.sql.upkeep import (
     checked,
@@ -21,17 +22,19 @@ from lifeloop.storage.sql.upkeep import (
     spooled,
 )
 from lifeloop.work.access.locate import reading, require_goal
-from lifeloop.work.store.goal_tx import GoalTx, every_archived, goal_ids, save_archived
+from lifeloop.work.mending import Mending
+from lifeloop.work.store.goal_tx import GoalTx, goal_ids
 from lifeloop.work.store.rows import (
     COLUMN_TYPES,
     digest_of,
     first_damage,
     replace_goal,
     rows_of,
+    start_epoch,
 )
 from lifeloop.work.store.schema import body_of, databases
-from lifeloop.work.store.stored import Archived, StoredGoal
-from lifeloop_protocol.errors import InvalidArchive, LifeloopError, StorageFailure, WrongAuthority
+from lifeloop.work.store.stored import StoredGoal
+from lifeloop_protocol.errors import InvalidArchive, LifeloopError, WrongAuthority
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Check, Export
 
@@ -102,35 +105,23 @@ def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
         goal = replace_goal(tx, goal_id, "sqlite", _archived_rows(member))
         # The revision of a copy that a move left behind must stay behind the real goal's.
         if not goal.stored.moved:
-            _start_epoch(goal, our_revision or 0, digest)
+            goal.stored.restored_sha256 = digest
+            start_epoch(goal, "goal.restore", our_revision or 0)
     return True
 
 
-def keep_archived(context: Context, rebuilt: Context) -> set[str]:
-    """Retire the same ids in a rebuilt file, and name the members that must not come back."""
-    retired: list[Archived] = []
-    present: list[str] = []
-    with suppress(StorageFailure, ValueError), local_database(context).read() as tx:  # Damaged.
-        present = goal_ids(tx)
-        retired = every_archived(tx)
-    for archived in retired:
-        with local_database(rebuilt).write(archived.goal_id) as tx:
-            save_archived(tx, archived)
-    return {each.goal_id + _SUFFIX for each in retired if each.goal_id not in present}
-
-
-def _start_epoch(goal: GoalTx, replaced_revision: int, digest: str) -> None:
-    """Lift a restored goal's revision above any that it could have had before.
-
-    The original may have gone on after the backup. Microseconds outrun any count of its commits, so
-    no revision or fencing number is ever given out twice.
-    """
-    start = max(int(goal.now * 1_000_000), goal.revision + 1, replaced_revision + 1)
-    goal.stored.revision = start
-    goal.stored.epoch_start = start
-    goal.stored.restored_sha256 = digest
-    goal.save_goal()
-    goal.append_event("goal.restore", {})
+def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuilt:
+    """Keep every row that is sound, take those that are missing from the backup, and mend goals."""
+    mending = Mending(remains)
+    with local_database(fresh).write("") as tx:
+        mending.keep_sound_rows(tx)
+        with_own_row = goal_ids(tx)
+    for member in backed_up:
+        if member.name.removesuffix(_SUFFIX) not in with_own_row:
+            _refuse_a_second_writer(fresh, member)
+    with local_database(fresh).write("") as tx:
+        imported = sum(mending.fill_gaps(tx, _archived_rows(member)) for member in backed_up)
+        return Rebuilt(imported, mending.finish(tx))
 
 
 def _archived_rows(member: Member) -> Iterator[tuple[str, Row]]:

@@ -1,5 +1,6 @@
 """A family's SQLite database: creating its file, lending connections, and mending it."""
 
+import errno
 import os
 import sqlite3
 import threading
@@ -8,15 +9,29 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
-from lifeloop.storage.folder import Folder, acquire
+from lifeloop.storage.folder import Folder
 from lifeloop.storage.sql.sqlite_connection import FileTx, SqliteTx, address_of, in_memory
 from lifeloop.storage.sql.sqlite_files import DatabaseFiles
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Lock, Schema, Tx
-from lifeloop.system.files import open_path, rename_path, sync
+from lifeloop.system.files import file_system_of, rename_path, sync, try_lock, unlock
 from lifeloop_protocol.errors import StorageFailure
 
 # A plain error is among them, since our SQL meets one when a table's definition has changed.
 _SIGNS_OF_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_SIGNS_OF_AN_UNFIT_DISK = (
+    sqlite3.SQLITE_IOERR_LOCK,
+    sqlite3.SQLITE_IOERR_RDLOCK,
+    sqlite3.SQLITE_IOERR_SHMLOCK,
+    sqlite3.SQLITE_IOERR_SHMMAP,
+)
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+
+def writes_gone(count: int | None) -> str:
+    return (
+        f"The last {count or 'few'} acknowledged write(s) before a kill have gone, since their log"
+        " was damaged or removed"
+    )
 
 
 class Sqlite(Database):
@@ -55,7 +70,22 @@ class Sqlite(Database):
         return tx if is_writable else tx.migratable()
 
     def _connect_to_file(self, *, create: bool) -> FileTx:
-        wait_s = self._context.database_wait_s
+        try:
+            return self._open_in_turn(self._context.database_wait_s, create=create)
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            raise self._unfit(error.strerror or "") from None
+
+    def _unfit(self, cause: str) -> StorageFailure:
+        folder = self.files.folder
+        return StorageFailure(
+            f"The {file_system_of(folder)} file system of {folder} cannot give SQLite the locks and"
+            f" shared memory that it needs ({cause}). Choose a folder on a local disk, with"
+            " --state-dir or LIFELOOP_STATE_DIR"
+        )
+
+    def _open_in_turn(self, wait_s: float, *, create: bool) -> FileTx:
         with ExitStack() as stack:
             if create:
                 stack.enter_context(Folder.make(self.files.folder, follow=True))
@@ -86,6 +116,9 @@ class Sqlite(Database):
         folder.remove(os.path.basename(draft))  # A killed creator's.
         # SQLite would make it readable by everyone.
         with open(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600), "wb") as file:
+            # SQLite takes a refused lock for a busy one, and would only wait.
+            if try_lock(file.fileno()):
+                unlock(file.fileno())
             address = address_of(draft, "mode=rw")
             with closing(SqliteTx(address, self.schema, self._context.clock)) as tx:
                 for pragma in ("synchronous = OFF", "journal_mode = OFF", "journal_mode = WAL"):
@@ -99,14 +132,18 @@ class Sqlite(Database):
 
     def _failure(self, error: Exception) -> StorageFailure:
         # An error about stored text that is not UTF-8 has no code.
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-        if code in _SIGNS_OF_DAMAGE and "no such module" not in str(error):
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+        if code in _SIGNS_OF_AN_UNFIT_DISK:
+            return self._unfit(str(error))
+        if code & 0xFF in _SIGNS_OF_DAMAGE and "no such module" not in str(error):
             return DamagedDatabase(self._describe(error))
         return super()._failure(error)
 
     def damage(self) -> list[str]:
         with self.read() as tx:
             self.files.log_start()
+            if isinstance(tx, FileTx) and tx.commits_missing:
+                return [writes_gone(tx.commits_missing)]
             tx.run("PRAGMA shrink_memory")  # Or cached pages would vouch for those on disk.
             problems = [each for each in tx.column("PRAGMA integrity_check(20)") if each != "ok"]
             return problems or self._changed_tables(tx)
@@ -122,36 +159,6 @@ class Sqlite(Database):
                 for table in tables
                 if tx.column(query, table) != model.column(query, table)
             ]
-
-    @contextmanager
-    def without_writers(self) -> Iterator[None]:
-        """Keep every writer waiting, even if the file cannot be opened as a database."""
-        lock = open_path(self.files.write_lock, os.O_RDONLY | os.O_CREAT)
-        try:
-            acquire(lock, self.files.write_lock, self._context.database_wait_s)
-            yield
-        finally:
-            os.close(lock)
-
-    def replace_with(self, other: "Sqlite | None") -> str:
-        """Take the closed file of `other`, if there is one. Ours is kept under the name given."""
-        self.close_idle()
-        with self.files.turn(self._context.database_wait_s) as folder:
-            kept_path = self.files.unused_name("damaged")
-            self.files.set_aside(kept_path)
-            if other and other.exists():
-                rename_path(other.name, self.name)
-            folder.sync()
-        return kept_path
-
-    def copy_aside(self) -> str:
-        """Keep a copy of the file under another name, which is given."""
-        kept_path = self.files.unused_name("damaged")
-        os.close(os.open(kept_path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        with self.read() as tx:
-            assert isinstance(tx, SqliteTx)
-            tx.copy_to(kept_path)
-        return kept_path
 
     def erase_deleted(self) -> None:
         with (

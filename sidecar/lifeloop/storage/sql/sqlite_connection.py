@@ -8,10 +8,9 @@ from contextlib import closing, suppress
 from typing import Any
 
 from lifeloop.core.clock import Clock, attempts
-from lifeloop.storage.folder import acquire
+from lifeloop.storage.sql import sqlite_losses as losses
 from lifeloop.storage.sql.sqlite_files import DatabaseFiles, Hold
 from lifeloop.storage.sql.transaction import Lock, Row, Schema, Tx
-from lifeloop.system.files import open_path
 from lifeloop_protocol.errors import StorageFailure
 
 # fullfsync is for macOS, where a plain sync leaves the data in the drive's cache.
@@ -119,11 +118,6 @@ class SqliteTx(Tx):
         if script[start:].strip():
             yield script[start:]
 
-    def copy_to(self, path: str) -> None:
-        """Copy the database, page for page, into an empty file."""
-        with closing(sqlite3.connect(path)) as copy:
-            self._connection.backup(copy)
-
     def migratable(self) -> "SqliteTx":
         """This connection, or a temporary copy in its place if the database needs migrating."""
         if self._patiently(self.value, "PRAGMA user_version") >= len(self._schema.migrations):
@@ -148,6 +142,7 @@ class FileTx(SqliteTx):
     def __init__(self, files: DatabaseFiles, schema: Schema, clock: Clock, wait_s: float) -> None:
         self._files = files
         self._lock: int | None = None
+        self._changes_before = 0
         inode = os.stat(files.path).st_ino
         # With this mode, a file that has just been deleted is not made again, empty.
         super().__init__(address_of(files.path, "mode=rw"), schema, clock, wait_s)
@@ -155,6 +150,12 @@ class FileTx(SqliteTx):
             # The last of these is a read, which opens the log.
             for pragma in (*_PRAGMAS, "journal_mode = WAL", "user_version"):
                 self._patiently(self.value, f"PRAGMA {pragma}")
+            # If the folder cannot be written, then this is all that says so.
+            self.commits_missing = losses.commits_missing(files, self)
+            if self.commits_missing and os.access(files.folder, os.W_OK):
+                losses.note_loss(files, self.commits_missing)
+                self.commits_missing = 0
+            self._must_react = losses.has_new_loss(files) and os.access(files.folder, os.W_OK)
             self.hold = Hold(files)
             if self.hold.inodes.database != inode:
                 raise self._replaced()
@@ -162,14 +163,28 @@ class FileTx(SqliteTx):
             super().close()
             raise
 
+    def begin(self, lock: Lock | None) -> None:
+        if self._must_react:
+            self._must_react = False
+            self._react_to_loss()
+        super().begin(lock)
+
+    def _react_to_loss(self) -> None:
+        super().begin("")
+        is_first = losses.has_new_loss(self._files)
+        if is_first and self._schema.after_loss:
+            self._schema.after_loss(self)
+        self._commit()
+        if is_first:
+            losses.file_note(self._files)
+        self._admit_writers()
+
     def _replaced(self) -> StorageFailure:
         return StorageFailure(f"{self._files.path} was moved, replaced or deleted during the call")
 
     def exclude_writers(self) -> None:
         """Take our own lock, which `end` and `close` release."""
-        # Opened for each write, so that it is the file that others find under that name.
-        self._lock = open_path(self._files.write_lock, os.O_RDONLY | os.O_CREAT)
-        acquire(self._lock, self._files.write_lock, self._wait_s)
+        self._lock = self._files.take_write_lock(self._wait_s)
 
     def _admit_writers(self) -> None:
         if self._lock is not None:
@@ -179,18 +194,26 @@ class FileTx(SqliteTx):
     def _begin_write(self) -> Any:
         self.exclude_writers()
         self.hold.refuse_if_log_is_harmed()
+        self._changes_before = self._connection.total_changes
         return super()._begin_write()
 
     def end(self, *, commit: bool) -> None:
-        has_written = commit and self._lock is not None
-        super().end(commit=commit)
-        try:
-            if has_written and not self.hold.is_current():
-                raise self._replaced()
-            if has_written:
-                self.hold.refuse_if_log_is_harmed()
-        finally:
-            self._admit_writers()
+        if commit and self._lock is not None:
+            self._commit()
+        else:
+            super().end(commit=commit)
+        self._admit_writers()
+
+    def _commit(self) -> None:
+        assert self._lock is not None
+        has_changes = self._connection.total_changes != self._changes_before
+        commits = losses.count_commit(self) if has_changes else 0
+        super().end(commit=True)
+        if not self.hold.is_current():
+            raise self._replaced()
+        self.hold.refuse_if_log_is_harmed()
+        if commits:
+            losses.leave_mark(self._files, self._lock, commits)
 
     def close(self) -> None:
         self._admit_writers()

@@ -15,8 +15,8 @@ to another that has taken its name. So:
 SQLite itself neither folds nor deletes a log on closing a database that has lost its name. We fold
 it, so that a file which was moved holds everything, and keep the log aside in case it was deleted.
 
-Invariant: nothing here opens the database or the index, since closing any descriptor of a file
-drops the whole process's POSIX locks on it.
+Invariant: only a repair opens the database other than through SQLite, and nothing opens the index,
+since closing any descriptor of a file drops the whole process's POSIX locks on it.
 """
 
 import os
@@ -28,7 +28,8 @@ from typing import BinaryIO, NamedTuple
 
 import msgspec
 
-from lifeloop.storage.folder import Folder
+from lifeloop.storage.files import copy_file
+from lifeloop.storage.folder import Folder, acquire
 from lifeloop.storage.sql.transaction import DamagedDatabase
 from lifeloop.system.files import open_path, remove_file, rename_path, try_lock, unlock
 from lifeloop_protocol.errors import StorageFailure
@@ -96,8 +97,22 @@ class DatabaseFiles:
         if size < _MIN_DATABASE_BYTES and not was_never_filled:
             raise DamagedDatabase(f"The database has been cut to {size} bytes: {self.path}")
 
+    def take_write_lock(self, wait_s: float) -> int:
+        """A descriptor that keeps other writers waiting until it is closed."""
+        # Opened each time, so that it is the file that others find under that name; and opened
+        # for writing, without which NFS gives no exclusive lock.
+        descriptor = open_path(self.write_lock, os.O_RDWR | os.O_CREAT)
+        try:
+            acquire(descriptor, self.write_lock, wait_s)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        return descriptor
+
     def read_open_list(self) -> BinaryIO:
-        return open(open_path(self.open_list, os.O_RDONLY), "rb")
+        """It is open for writing too, as above, unless we may only read."""
+        may_write = os.access(self.open_list, os.W_OK)
+        return open(open_path(self.open_list, os.O_RDWR if may_write else os.O_RDONLY), "rb")
 
     def _held_open(self) -> Inodes | None:
         """The files that connections have open under these names, if any has."""
@@ -167,12 +182,22 @@ class DatabaseFiles:
             path for path in paths if not (os.path.lexists(path) or os.path.lexists(f"{path}-wal"))
         )
 
-    def set_aside(self, kept_path: str) -> None:
-        """Free the database's names, keeping whatever holds data. Call this in a `turn`."""
-        _rename(self.path, kept_path)
-        self._keep_log(kept_path)
-        _remove(self.log_index)
-        _remove(self.open_list)
+    def keep_copy(self) -> str:
+        """Give the database and its log second names, and say which. Call this in a `turn`."""
+        kept_path = self.unused_name("damaged")
+        for path, kept in ((self.path, kept_path), (self.log, f"{kept_path}-wal")):
+            try:
+                os.link(path, kept)
+            except FileNotFoundError:
+                continue
+            except OSError:  # This disk has no links.
+                copy_file(path, kept)
+        return kept_path
+
+    def drop_log(self) -> None:
+        """Call this in a `turn`, once the file holds all that the log does."""
+        for path in (self.log, self.log_index, self.open_list):
+            _remove(path)
 
     def _keep_log(self, kept_path: str) -> None:
         _rename(self.log, f"{kept_path}-wal")

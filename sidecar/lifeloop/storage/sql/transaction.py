@@ -30,7 +30,8 @@ def checksum_of(values: Row) -> int:
 def verified(row: Row) -> Row:
     """A row without its last column, which must be the checksum of the rest."""
     if checksum_of(values := row[:-1]) != row[-1]:
-        raise DecodeError("it does not match its checksum")
+        which = " ".join(value[:80] for value in values[:3] if isinstance(value, str))
+        raise DecodeError(f"{which!r} does not match its checksum")
     return values
 
 
@@ -71,6 +72,8 @@ class Schema(Struct, frozen=True):
     # Whether each query has an index made for it. A server must then walk that, even if its
     # statistics, or a plan that it has kept, are from when the table was small.
     is_fully_indexed: bool = False
+    # What to do, in one write, on finding that acknowledged writes have gone from a SQLite file.
+    after_loss: Callable[["Tx"], None] | None = None
 
     def check(self, version: int) -> None:
         """Refuse a database that a later release has migrated."""
@@ -260,8 +263,9 @@ class Database(ABC):
             ended_cleanly = False
             raise self._failure(error) from None
         except DecodeError as error:
-            raise StorageFailure(
-                f"The {self.schema.family} database holds a damaged row ({error})"
+            raise DamagedDatabase(
+                f"The {self.schema.family} database holds a damaged row ({error});"
+                " run `lifeloop check`"
             ) from None
         finally:
             if tx and ended_cleanly and tx.reusable:

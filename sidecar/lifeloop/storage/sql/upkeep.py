@@ -1,17 +1,25 @@
 """What the families' `upkeep` modules share: a database's damage with its cure, and its rows."""
 
+import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import groupby, islice
 from typing import IO, TypeVar
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
+from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, repairable
-from lifeloop.storage.sql.sqlite import Sqlite
+from lifeloop.storage.files import copy_file
+from lifeloop.storage.folder import Folder
+from lifeloop.storage.sql.sqlite import Sqlite, writes_gone
+from lifeloop.storage.sql.sqlite_losses import noted_losses
+from lifeloop.storage.sql.sqlite_remains import Remains
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row, Tx
+from lifeloop.system.files import rename_path
 from lifeloop_protocol.errors import InvalidArchive, StorageFailure
 from lifeloop_protocol.limits import MIB
 
@@ -24,13 +32,11 @@ ROWS_PER_INSERT = 100
 Tables = Mapping[str, tuple[type, ...]]
 
 
-def damage_in(
-    database: Database, where: str, problem: str, *, is_whole_file: bool = False
-) -> Damage:
+def damage_in(database: Database, where: str, problem: str) -> Damage:
     """Damage inside a database, be it one row or the whole file, with its cure."""
     if isinstance(database, Sqlite):
-        return repairable(database.files.folder, where, problem, is_whole_file=is_whole_file)
-    return Damage(where, problem, _ON_A_SERVER, is_whole_file)
+        return repairable(database.files.folder, where, problem)
+    return Damage(where, problem, _ON_A_SERVER)
 
 
 def _file_damage(database: Database) -> Iterator[Damage]:
@@ -41,7 +47,7 @@ def _file_damage(database: Database) -> Iterator[Damage]:
         yield failure_as_damage(database, failure)
         return
     for problem in problems:
-        yield damage_in(database, database.name, problem, is_whole_file=True)
+        yield damage_in(database, database.name, problem)
 
 
 def checked(database: Database, rows: Iterable[Damage | None]) -> Iterator[Damage | None]:
@@ -50,8 +56,9 @@ def checked(database: Database, rows: Iterable[Damage | None]) -> Iterator[Damag
     # Then a SQLite that is too old for it is no problem either.
     if isinstance(database, Sqlite) and not database.exists():
         return
-    if damages := list(_file_damage(database)):
-        yield from damages
+    damages = list(_file_damage(database))
+    yield from [*_losses(database), *damages]
+    if damages:
         return
     try:
         yield from rows
@@ -62,7 +69,7 @@ def checked(database: Database, rows: Iterable[Damage | None]) -> Iterator[Damag
 def rescue(database: Database, reading: Iterable[T | Damage]) -> Iterator[T | Damage]:
     """The file's own damage, and then whatever `reading` gives before it fails."""
     known = list(_file_damage(database))
-    yield from known
+    yield from [*_losses(database), *known]
     try:
         yield from reading
     except StorageFailure as failure:
@@ -73,8 +80,15 @@ def rescue(database: Database, reading: Iterable[T | Damage]) -> Iterator[T | Da
 def failure_as_damage(database: Database, failure: StorageFailure) -> Damage:
     """A failure to read. A backup is no cure for a held lock, a permission or a newer schema."""
     if isinstance(failure, DamagedDatabase):
-        return damage_in(database, database.name, failure.reason, is_whole_file=True)
+        return damage_in(database, database.name, failure.reason)
     return Damage(database.name, failure.reason, "Mend the cause, and run this again.")
+
+
+def _losses(database: Database) -> Iterator[Damage]:
+    """Ask after the database has been opened, which is when a loss is noticed."""
+    if isinstance(database, Sqlite) and database.exists():
+        for count in noted_losses(database.files).values():
+            yield damage_in(database, database.name, writes_gone(count))
 
 
 def _stray_logs(database: Database) -> Iterator[Damage]:
@@ -87,6 +101,51 @@ def _stray_logs(database: Database) -> Iterator[Damage]:
             " sidecars, put the old database back, and move this log to"
             f" {database.name}-wal.",
         )
+
+
+def rebuild(
+    context: Context, database: Sqlite, fill: Callable[[Remains, Context], T]
+) -> tuple[str, T]:
+    """Replace the file with one that `fill` makes, in another context, from its remains.
+
+    Gives the name under which the old one is kept, and what `fill` gave. Writers wait
+    meanwhile, and after each step the names hold the old database or the new, whole.
+    """
+    files, wait_s = database.files, context.database_wait_s
+    family, name = database.schema.family, f".repair-{database.schema.family}"
+    database.close_idle()
+    with ExitStack() as stack:
+        stack.callback(os.close, files.take_write_lock(wait_s))
+        folder = stack.enter_context(Folder(files.folder, follow=True))
+        folder.remove(name)  # A killed repair's.
+        folder.create_folder(name)
+        stack.callback(folder.remove, name)
+        workshop = f"{files.folder}/{name}"
+        folded = f"{workshop}/old.db"
+        with files.turn(wait_s):
+            copy_file(files.path, folded)
+            with suppress(FileNotFoundError):
+                copy_file(files.log, f"{folded}-wal")
+        settings = replace(context.settings, state_dir=workshop)
+        with closing(Context(settings, context.clock)) as fresh:
+            result = fill(Remains(folded), fresh)
+        with files.turn(wait_s):
+            kept_path = files.keep_copy()
+            folder.sync()
+            # The old log must never meet the new file, and may hold writes until it is folded.
+            rename_path(folded, files.path)
+            folder.sync()
+            files.drop_log()
+            folder.sync()
+            rename_path(f"{workshop}/{family}.db", files.path)
+            folder.sync()
+    return kept_path, result
+
+
+def has_shape(row: Row, types: tuple[type, ...]) -> bool:
+    """Whether a row begins with columns of the types that `Tables` gives."""
+    wanted = [bytes if kind is Raw else kind for kind in types]
+    return [type(value) for value in row[: len(types)]] == wanted
 
 
 # Rows as JSON lines, the form in which an export holds a database: `[table, column, ...]`.

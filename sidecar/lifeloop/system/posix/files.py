@@ -20,6 +20,7 @@ __all__ = [
     "OpenFolder",
     "allow_open_files",
     "copy_mode",
+    "file_system_of",
     "is_safe_name",
     "name_on_disk",
     "open_path",
@@ -144,6 +145,17 @@ def status_of(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except OSError:
         return None
+
+
+def file_system_of(path: str) -> str:
+    """The kind of file system that a path is on, such as `nfs4`, as far as the system says."""
+    real, kind = os.path.realpath(path) + "/", "unnamed"
+    with suppress(OSError), open("/proc/self/mounts", errors="replace") as table:
+        mounts = (line.split()[1:3] for line in table)
+        for folder, mounted in sorted(mounts, key=lambda mount: len(mount[0])):
+            if real.startswith(folder.replace("\\040", " ").rstrip("/") + "/"):
+                kind = mounted
+    return kind
 
 
 def name_on_disk(folder: str, name: str) -> str | None:

@@ -19,6 +19,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import win32api
+
 assert sys.platform == "win32"
 
 import pywintypes
@@ -32,6 +34,7 @@ __all__ = [
     "OpenFolder",
     "allow_open_files",
     "copy_mode",
+    "file_system_of",
     "is_safe_name",
     "name_on_disk",
     "open_path",
@@ -260,6 +263,12 @@ def status_of(path: str) -> os.stat_result | None:
         if is_safe_name(os.path.basename(path)):
             return _lstat(for_the_system(path))
     return None
+
+
+def file_system_of(path: str) -> str:
+    with suppress(pywintypes.error):
+        return str(win32api.GetVolumeInformation(win32file.GetVolumePathName(path))[4])
+    return "unnamed"
 
 
 def name_on_disk(folder: str, name: str) -> str | None:

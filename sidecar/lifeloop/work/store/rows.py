@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.storage.sql.transaction import Database, Kind, Row, Tx, verified
+from lifeloop.storage.sql.transaction import Database, Kind, Row, Tx, checksum_of, verified
 from lifeloop.storage.sql.upkeep import Tables, as_line, damage_in, insert_rows
-from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.goal_tx import GoalTx, goal_ids
 from lifeloop.work.store.schema import TABLES, body_of, count_todos, derive_columns, whole_row
 
 COLUMN_TYPES: Tables = {name: tuple(table.exported.values()) for name, table in TABLES.items()}
@@ -61,12 +62,46 @@ def replace_goal(
     derive_columns(tx, "work_goals", goal_id)  # Only now can its todos be counted.
     goal = GoalTx.load(tx, goal_id, database_kind)
     assert goal  # The rows of a goal begin with its own.
-    if leased := goal.leased() + goal.lapsed():
-        for todo in leased:
-            todo.lease = None
-            goal.save_todo(todo, changed=False)
+    if end_leases(goal):
         goal.save_goal()
     return goal
+
+
+def end_leases(goal: GoalTx) -> bool:
+    """Whether there were any. The caller then saves the goal."""
+    leased = goal.leased() + goal.lapsed()
+    for todo in leased:
+        todo.lease = None
+        goal.save_todo(todo, changed=False)
+    return bool(leased)
+
+
+def start_epoch(goal: GoalTx, event: str, replaced_revision: int = 0) -> None:
+    """Lift the revision of a goal that has gone back in time above any that it could have had.
+
+    Microseconds outrun any count of commits, so no revision or fencing number is given out twice.
+    """
+    start = max(int(goal.now * 1_000_000), goal.revision + 1, replaced_revision + 1)
+    goal.stored.revision = goal.stored.epoch_start = start
+    goal.save_goal()
+    goal.append_event(event, {})
+
+
+def void_leases(tx: Tx) -> None:
+    """Writes have gone, so nobody's token or revision can be trusted any more."""
+    for goal_id in goal_ids(tx):
+        with suppress(ValueError):  # A goal that is damaged as well cannot be worked on anyway.
+            goal = GoalTx.load(tx, goal_id, tx.kind)
+            # The revision of a copy that a move left behind must stay behind the real goal's.
+            if goal and not goal.stored.moved:
+                end_leases(goal)
+                goal.stored.restored_sha256 = None
+                start_epoch(goal, "goal.lose_writes")
+
+
+def agrees_with_its_key(name: str, row: Row, body: object) -> bool:
+    columns = dict(zip(TABLES[name].exported, row, strict=False))
+    return all(getattr(body, each) == columns[each] for each in _ALSO_IN_BODY.get(name, ()))
 
 
 def first_damage(database: Database, tx: Tx, goal_id: str) -> Damage | None:
@@ -80,13 +115,13 @@ def _first_problem(tx: Tx, goal_id: str) -> str | None:
     for name, row in _whole_rows(tx, goal_id):
         table = TABLES[name]
         which = " ".join(map(str, row[1 : len(table.key)])) or goal_id
+        if checksum_of(row[:-1]) != row[-1]:
+            return f"The row {which} of {name} does not match its checksum"
         try:
             body = body_of(name, row)
-            verified(row)
         except (ValueError, TypeError) as error:
             return f"A row of {name} is damaged: {which} ({error})"
-        columns = dict(zip(table.exported, row, strict=False))
-        if any(getattr(body, each) != columns[each] for each in _ALSO_IN_BODY.get(name, ())):
+        if not agrees_with_its_key(name, row, body):
             return f"A row of {name} disagrees with its own key"
     goal = GoalTx.load(tx, goal_id, tx.kind)
     if goal is None:

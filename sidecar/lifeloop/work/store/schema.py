@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from lifeloop.core.binding import Named
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
 from lifeloop.storage.sql.transaction import Row, Schema, Tx, checksum_of
@@ -198,7 +199,12 @@ def _add_columns_and_checksums(tx: Tx) -> None:
         tx.run(f"CREATE INDEX {index} ON {definition}")
 
 
-SCHEMA = Schema("work", (_VERSION_1, _add_columns_and_checksums), is_fully_indexed=True)
+SCHEMA = Schema(
+    "work",
+    (_VERSION_1, _add_columns_and_checksums),
+    is_fully_indexed=True,
+    after_loss=Named("lifeloop.work.store.rows.void_leases"),
+)
 
 
 def databases(context: Context) -> Databases:

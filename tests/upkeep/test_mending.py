@@ -1,0 +1,95 @@
+"""What a repair leaves of a goal or a chain that has lost a row."""
+
+import os
+
+import pytest
+
+from support.chains import Chains, said
+from support.goals import Goal
+from support.stores import tamper
+
+
+@pytest.fixture
+def goal(local):
+    """`todo_2` waits for `todo_1`, and `todo_3` for nothing."""
+    goal = Goal(local)
+    goal("goal.create", objective="Ship")
+    goal("agent.register", agent_id="ada")
+    goal.add("Drop the table", depends_on=[goal.add("Back up staging_2")])
+    goal.add("Write the notes")
+    return goal
+
+
+def change(state, table, old, new):
+    sql = f"UPDATE {table} SET body = CAST(replace(body, '{old}', '{new}') AS BLOB)"
+    tamper(state / "work.db", sql)
+
+
+def test_a_changed_letter_is_named_by_a_read_by_check_and_by_export(goal, local, state):
+    change(state, "work_todos", "staging_2", "staging_3")
+    refusal = local.refusal("work.todo.get", goal_id="g", todo_id="todo_1")
+    assert refusal["error"] == "storage_failure"
+    assert "todo_1" in refusal["reason"]
+    for report in (local.call("check"), local.call("export", path="backup.tar")):
+        assert "todo_1" in report["problems"][0]["problem"]
+
+
+def test_a_todo_that_depended_on_a_lost_one_waits_for_a_person(goal, local, state):
+    change(state, "work_todos", "staging_2", "staging_3")
+    assert local.call("repair")["lost"] == [{"family": "work", "kind": "todos", "count": 1}]
+    assert goal.ready() == ["todo_3"]
+    [gate] = goal("status")["gates"]
+    assert gate["text"].startswith("todo_1 was lost to damage")
+    goal("gate.decide", gate_id="todo_1", operator_id="ann", decision="approve")
+    assert goal.ready() == ["todo_2", "todo_3"]
+    assert goal.add() not in ("todo_1", "todo_2", "todo_3")
+
+
+def test_a_backup_gives_the_lost_todo_and_takes_nothing_newer(goal, local, state):
+    local.call("export", path="backup.tar")
+    goal.finish("todo_3")
+    change(state, "work_todos", "staging_2", "staging_3")
+    assert local.call("repair", path="backup.tar")["lost"] == []
+    assert goal("todo.get", todo_id="todo_1")["text"] == "Back up staging_2"
+    assert goal.ready() == ["todo_1"]
+
+
+def test_a_todo_from_a_backup_that_was_done_since_is_not_handed_out_again(goal, local, state):
+    local.call("export", path="backup.tar")
+    goal.finish("todo_1")
+    change(state, "work_todos", "staging_2", "staging_3")
+    local.call("repair", path="backup.tar")
+    assert goal.ready() == ["todo_3"]
+    assert "had changed since" in goal("status")["gates"][0]["text"]
+
+
+def test_a_goal_that_lost_its_own_row_keeps_its_todos_and_is_closed(goal, local, state):
+    change(state, "work_goals", "Ship", "Shop")
+    assert local.call("repair")["lost"] == [{"family": "work", "kind": "goals", "count": 1}]
+    assert goal("goal.get")["status"] == "closed"
+    goal("goal.reopen")
+    assert goal.ready() == ["todo_1", "todo_3"]
+
+
+def test_a_sound_goal_keeps_its_leases_and_its_revision(goal, local, state):
+    held, revision = goal.claim("todo_3"), goal("status")["revision"]
+    Goal(local, "other")("goal.create", objective="Harmed")
+    change(state, "work_goals", "Harmed", "Farmed")
+    local.call("repair")
+    assert goal("status")["revision"] == revision
+    assert goal("todo.complete", **held)["status"] == "done"
+
+
+def test_a_reservation_outlasts_a_repair(local, state):
+    chains = Chains(local)
+    response_id = chains.reserve()
+    tamper(state / "chain.db", "UPDATE chain_usage SET records = 9")
+    assert local.call("repair")["lost"] == []
+    chains("commit", response_id, input_items=[said("question")], output_items=[])
+    assert chains.texts(response_id) == ["question"]
+
+
+def test_a_store_that_cannot_be_read_at_all_is_said_to_be_uncounted(goal, local, state):
+    local.context.close()
+    os.truncate(state / "work.db", 0)
+    assert {"family": "work", "kind": "todos", "count": None} in local.call("repair")["lost"]

@@ -117,6 +117,10 @@ class Loss(Result, frozen=True, kw_only=True):
     count: Annotated[
         int | None, doc("How many; null if too little of the store could be read to count them.")
     ]
+    kept: Annotated[int | None, doc("How many of that kind a rebuilt database still holds.")] = None
+    names: Annotated[
+        list[str], doc(f"The first {MAX_PROBLEMS_LISTED} of them, by their goal, session or id.")
+    ] = []
 
 
 class Repaired(Result, frozen=True, kw_only=True):
@@ -127,6 +131,7 @@ class Repaired(Result, frozen=True, kw_only=True):
     kept_aside: Annotated[list[str], doc("Where the damaged files are now.")]
     imported: Annotated[int, doc("How many of the backup's things filled a gap.")]
     lost: Annotated[list[Loss], doc("What neither the store nor the backup could give.")] = []
+    text: Annotated[str, doc("All this, laid out for a reader.")] = ""
 
 
 REPAIR = Method(

@@ -138,7 +138,7 @@ def test_a_repair_takes_its_backup_without_a_flag_and_says_where_the_damage_is_k
     cli("export", "backup.tar")
     (state / "continuation/t/k").write_text("no entry")
     assert on_terminal("repair", "backup.tar").endswith(
-        f"Repair: problem count 1, kept aside in {state}/continuation.damaged-1, imported 1\r\n"
+        f"1 problem(s).\r\nKept aside: {state}/continuation.damaged-1\r\nNothing is lost.\r\n"
     )
     assert out("import", "backup.tar", "--on-conflict", "skip", "--field", "imported") == "0\n"
 

@@ -159,6 +159,7 @@ def test_a_killed_job_leaves_old_or_new_and_can_be_run_again(state, project, pre
         run_again(method, params)
         assert seen(reads) == (new, True), step
         if prepare is archive:
+            assert list(project.glob(".lifeloop-tmp-*")) == [], step
             run_again("import", {"path": "g.tar"})
             assert seen(reads) == (old, True), step
         outcomes.append(left)

@@ -51,7 +51,7 @@ def test_check_names_the_loss_until_a_repair_has_counted_it(spawn, state, family
     assert not door.call("export", path="backup.tar")["ok"]
     [loss] = door.call("repair")["lost"]
     commits = 2 if family == "chain" else 1  # A turn is reserved first.
-    assert loss == {"family": family, "kind": "writes", "count": commits}
+    assert (loss["family"], loss["kind"], loss["count"]) == (family, "writes", commits)
     assert door.call("check")["ok"]
     assert stored.words(door) == {"folded"}
 

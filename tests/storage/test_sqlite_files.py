@@ -220,7 +220,7 @@ def is_unlocked(folder):
 
 @pytest.mark.parametrize("number", [None, signal.SIGTERM, signal.SIGINT])
 def test_the_mcp_server_leaves_no_log(state, number):
-    Stored("journal").add(None, "word")
+    Stored("journal").add(OneShot(), "word")
     client = {"name": "test", "version": "1"}
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
     recall = {"name": "recall", "arguments": {"words": "word"}}
@@ -253,10 +253,11 @@ def test_a_kill_during_creation_is_no_damage(local, state):
     Stored("work").add(local, "new")
 
 
-def test_the_empty_file_that_the_first_release_could_leave_is_no_damage(local, state):
+def test_an_empty_file_with_no_lock_beside_it_is_named_and_mended(local, state):
     state.mkdir(parents=True)
     (state / "work.db").touch()
-    assert local.call("check")["ok"]
+    assert not local.call("check")["ok"]
+    local.call("repair")
     Stored("work").add(local, "new")
     assert Stored("work").words(local) == {"new"}
 

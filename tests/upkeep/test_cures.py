@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from support.doors import OneShot, allowing, together
+from support.doors import OneShot, together
 from support.stores import FAMILIES, Present, Stored, tamper
 
 BAD_ROWS = {
@@ -168,16 +168,15 @@ def test_a_bad_backup_repairs_nothing(local, state, project):
     assert list(state.glob("*damaged*")) == []
 
 
-def test_no_write_is_acknowledged_and_lost_during_a_repair(state, sidecar):
+def test_writers_wait_for_a_repair_and_lose_nothing(state, sidecar):
     stored = backed_up("work")
     with_a_bad_row(state / "work.db")
     acknowledged, repaired = set(), threading.Event()
 
     def write():
         while not repaired.is_set() and len(acknowledged) < 990:
-            with allowing("storage_failure"):
-                stored.add(sidecar, word := f"w{len(acknowledged)}-{os.urandom(4).hex()}")
-                acknowledged.add(word)
+            stored.add(sidecar, word := f"w{len(acknowledged)}")
+            acknowledged.add(word)
 
     def repair():
         try:

@@ -25,6 +25,10 @@ def change(state, table, old, new):
     tamper(state / "work.db", sql)
 
 
+def lost(repaired):
+    return {each["kind"]: each["names"] for each in repaired["lost"]}
+
+
 def test_a_changed_letter_is_named_by_a_read_by_check_and_by_export(goal, local, state):
     change(state, "work_todos", "staging_2", "staging_3")
     refusal = local.refusal("work.todo.get", goal_id="g", todo_id="todo_1")
@@ -36,7 +40,11 @@ def test_a_changed_letter_is_named_by_a_read_by_check_and_by_export(goal, local,
 
 def test_a_todo_that_depended_on_a_lost_one_waits_for_a_person(goal, local, state):
     change(state, "work_todos", "staging_2", "staging_3")
-    assert local.call("repair")["lost"] == [{"family": "work", "kind": "todos", "count": 1}]
+    repaired = local.call("repair")
+    assert repaired["lost"] == [
+        {"family": "work", "kind": "todos", "count": 1, "kept": 2, "names": ["g/todo_1"]}
+    ]
+    assert "Lost todos of work: 1 (g/todo_1); 2 kept" in repaired["text"]
     assert goal.ready() == ["todo_3"]
     [gate] = goal("status")["gates"]
     assert gate["text"].startswith("todo_1 was lost to damage")
@@ -65,10 +73,48 @@ def test_a_todo_from_a_backup_that_was_done_since_is_not_handed_out_again(goal, 
 
 def test_a_goal_that_lost_its_own_row_keeps_its_todos_and_is_closed(goal, local, state):
     change(state, "work_goals", "Ship", "Shop")
-    assert local.call("repair")["lost"] == [{"family": "work", "kind": "goals", "count": 1}]
+    assert lost(local.call("repair")) == {"goals": ["g"]}
     assert goal("goal.get")["status"] == "closed"
     goal("goal.reopen")
     assert goal.ready() == ["todo_1", "todo_3"]
+
+
+@pytest.mark.parametrize("has_changed", [False, True])
+def test_a_goals_row_from_a_backup_never_undoes_its_new_rules(goal, local, state, has_changed):
+    local.call("export", path="backup.tar")
+    goal("goal.update", commands=["make test"]) if has_changed else goal.add()
+    change(state, "work_goals", "Ship", "Shop")
+    assert lost(local.call("repair", path="backup.tar")) == (
+        {"goals": ["g"]} if has_changed else {}
+    )
+    assert goal("goal.get")["status"] == ("closed" if has_changed else "open")
+
+
+def test_a_backup_gives_lost_dependencies_but_no_removed_one(goal, local, state):
+    goal.add("Announce", depends_on=["todo_3"])
+    local.call("export", path="backup.tar")
+    goal("todo.update", todo_id="todo_4", depends_on=[])
+    tamper(state / "work.db", "DELETE FROM work_edges")
+    local.call("repair", path="backup.tar")
+    assert goal("todo.get", todo_id="todo_2")["depends_on"] == ["todo_1"]
+    assert goal.ready() == ["todo_1", "todo_3", "todo_4"]
+
+
+@pytest.mark.parametrize("is_written_on", [False, True])
+def test_a_backup_gives_lost_writes_whole_or_not_at_all(goal, local, spawn, state, is_written_on):
+    local.context.close()
+    sidecar = spawn()
+    Goal(sidecar).finish("todo_1")
+    Goal(sidecar)("gate.create", text="May we publish?", todo_ids=["todo_3"])
+    sidecar.call("export", path="backup.tar")
+    sidecar.kill()
+    (state / "work.db-wal").unlink()
+    if is_written_on:
+        goal.add("Newer")
+    assert lost(local.call("repair", path="backup.tar")) == {"writes": []}
+    assert goal.ready() == (["todo_1", "todo_3", "todo_4"] if is_written_on else ["todo_2"])
+    assert len(goal("status")["gates"]) == (0 if is_written_on else 1)
+    assert local.call("check")["ok"]
 
 
 def test_a_sound_goal_keeps_its_leases_and_its_revision(goal, local, state):
@@ -92,4 +138,6 @@ def test_a_reservation_outlasts_a_repair(local, state):
 def test_a_store_that_cannot_be_read_at_all_is_said_to_be_uncounted(goal, local, state):
     local.context.close()
     os.truncate(state / "work.db", 0)
-    assert {"family": "work", "kind": "todos", "count": None} in local.call("repair")["lost"]
+    repaired = local.call("repair")
+    assert {(each["count"], each["kept"]) for each in repaired["lost"]} == {(None, 0)}
+    assert "todos of work: too little could be read to count them; 0 kept" in repaired["text"]

@@ -4119,6 +4119,10 @@ export interface Loss {
   kind: string;
   /** How many; null if too little of the store could be read to count them. */
   count: number | null;
+  /** How many of that kind a rebuilt database still holds. */
+  kept: number | null;
+  /** The first 1000 of them, by their goal, session or id. */
+  names: string[];
 }
 
 /** A todo as a LoopX Markdown file states it. */
@@ -4491,6 +4495,8 @@ export interface Repaired {
   imported: number;
   /** What neither the store nor the backup could give. */
   lost: Loss[];
+  /** All this, laid out for a reader. */
+  text: string;
 }
 
 /** Something that the user asked for. */

@@ -32,6 +32,7 @@ from lifeloop.storage.sql.upkeep import (
     checked,
     damage_in,
     has_shape,
+    lost_from,
     read_rows,
     rescue,
     spooled,
@@ -228,7 +229,7 @@ def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuil
     imported = restore(fresh, backed_up, overwrite=False)
     with local_database(fresh).read() as tx:
         missing = remains.missing_from(tx, _TABLE, ["response_id"])
-    return Rebuilt(imported, {"turns": None if missing is None else len(missing)})
+        return Rebuilt(imported, [lost_from(tx, _TABLE, "turns", missing)])
 
 
 # Checking.

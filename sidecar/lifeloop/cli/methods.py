@@ -146,7 +146,7 @@ def run_and_print(
         print_field(result, field)
         for warning in getattr(result, "warnings", ()):
             print_json(warning, STDERR)
-    elif readable and has_changed and is_ok and is_terminal(STDOUT):
+    elif readable and has_changed and is_ok and not route.is_report and is_terminal(STDOUT):
         print_one_line(
             words_of(route), result, route.outcome(params, result) if route.outcome else None
         )

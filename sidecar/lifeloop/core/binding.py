@@ -69,6 +69,8 @@ class Route(Struct, Generic[P, R], frozen=True):
     streams: Streams | None = None
     # The result's field that is already laid out for a reader, who is then shown nothing else.
     prose: str | None = None
+    # Whether a person needs its whole result, and not the one line that a write gets.
+    is_report: bool = False
     # The param that may also be given on the command line without its flag. Several words are a
     # list's items, or else are joined by spaces.
     positional: str | None = None

@@ -33,13 +33,21 @@ def repairable(state_dir: str, where: str, problem: str) -> Damage:
     return Damage(where, problem, advice, is_repairable=True)
 
 
+class Lost(Struct):
+    """What a table lacks, now that it is rebuilt."""
+
+    kind: str
+    kept: int
+    # None if nothing tells any more.
+    names: list[str] | None
+
+
 class Rebuilt(Struct):
     """What came of rebuilding a family's database."""
 
     # How many of the backup's members filled a gap.
     imported: int
-    # By what they are, such as "todos", how many are gone; None if nothing tells any more.
-    lost: dict[str, int | None]
+    lost: list[Lost]
 
 
 class Readable(Protocol):

@@ -20,6 +20,7 @@ from lifeloop.storage.sql.upkeep import (
     checked,
     damage_in,
     has_shape,
+    lost_from,
     read_rows,
     rescue,
     spooled,
@@ -144,7 +145,8 @@ def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuil
     imported = restore(fresh, backed_up, overwrite=False)
     with store.database(fresh).read() as tx:
         missing = remains.missing_from(tx, _TABLE, ["repository", "session_id", "kind", "key"])
-    return Rebuilt(imported, {"entries": None if missing is None else len(missing)})
+        sessions_and_kinds = None if missing is None else [key[1:3] for key in missing]
+        return Rebuilt(imported, [lost_from(tx, _TABLE, "entries", sessions_and_kinds)])
 
 
 # Checking.

@@ -78,6 +78,8 @@ def _write_and_remove(context: Context, goal_id: str, path: str) -> archiving.Ar
         Folder.make(os.path.dirname(path)) as folder,
     ):
         _require_unused(path, snapshot.member)
+        for name, _ in folder.abandoned_drafts(folder.names()):  # A killed call's holds the goal.
+            folder.remove(name)
         folder.sync_own_name()
         with Draft(folder) as draft:
             with open(draft.descriptor, "wb", closefd=False) as file:

@@ -5,7 +5,7 @@ nothing damaged is erased; and damage stays where `check` finds it until its cur
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
 from itertools import count
@@ -44,13 +44,14 @@ def repair(context: Context, request: wire.Repair) -> wire.Repaired:
             else _repair_entries(context, entries, backed_up[family])
             for family in damaged
         ]
-    return wire.Repaired(
+    repaired = wire.Repaired(
         problem_count=tally.problem_count,
         problems=[replace(each, next_step=_AFTER_REPAIR) for each in tally.problems],
         kept_aside=[path for each in done for path in each.kept_aside],
         imported=sum(each.imported for each in done),
         lost=[loss for each in done for loss in each.lost],
     )
+    return replace(repaired, text=_in_words(repaired))
 
 
 def find_damage(context: Context, families: Iterable[str], tally: Tally) -> dict[str, list[Damage]]:
@@ -77,8 +78,8 @@ def _repair_entries(context: Context, names: set[str], backed_up: list[Member]) 
         for name in names
         if continuation.repair_entry(context, name, kept_in, by_name.get(name))
     }
-    lost = {"entries": len(moved - by_name.keys())}
-    return _report("continuation", [kept_in] if moved else [], len(moved & by_name.keys()), lost)
+    lost = [_loss("continuation", "entries", sorted(moved - by_name.keys()))]
+    return _report([kept_in] if moved else [], len(moved & by_name.keys()), lost)
 
 
 def rebuild_database(
@@ -86,22 +87,44 @@ def rebuild_database(
 ) -> wire.Repaired:
     database = part.local_database(context)
     kept_path, rebuilt = rebuild(context, database, partial(part.rebuild, backed_up=backed_up))
-    lost = dict(rebuilt.lost)
+    lost = [_loss(family, each.kind, each.names, each.kept) for each in rebuilt.lost]
     if notes := noted_losses(database.files):
-        lost["writes"] = None if None in notes.values() else sum(filter(None, notes.values()))
+        writes = None if None in notes.values() else sum(filter(None, notes.values()))
+        lost.append(wire.Loss(family=family, kind="writes", count=writes))
     for path in notes:
         os.remove(path)
-    return _report(family, [kept_path], rebuilt.imported, lost)
+    return _report([kept_path], rebuilt.imported, lost)
 
 
-def _report(
-    family: str, kept_aside: list[str], imported: int, lost: Mapping[str, int | None]
-) -> wire.Repaired:
+def _loss(family: str, kind: str, names: list[str] | None, kept: int | None = None) -> wire.Loss:
+    listed = [printable(name) for name in (names or [])[: wire.MAX_PROBLEMS_LISTED]]
+    number = None if names is None else len(names)
+    return wire.Loss(family=family, kind=kind, count=number, kept=kept, names=listed)
+
+
+def _report(kept_aside: list[str], imported: int, lost: list[wire.Loss]) -> wire.Repaired:
     """One family's part of the reply."""
     return wire.Repaired(
         problem_count=0,
         problems=[],
         kept_aside=list(map(printable, kept_aside)),
         imported=imported,
-        lost=[wire.Loss(family=family, kind=kind, count=n) for kind, n in lost.items() if n != 0],
+        lost=[loss for loss in lost if loss.count != 0],
     )
+
+
+def _in_words(repaired: wire.Repaired) -> str:
+    if not repaired.problem_count:
+        return "Nothing is damaged, so nothing was done. `lifeloop import` restores a backup.\n"
+    lines = [f"Mended {repaired.problem_count} problem(s)."]
+    lines += (f"Kept aside: {path}" for path in repaired.kept_aside)
+    for loss in repaired.lost:
+        number = "too little could be read to count them" if loss.count is None else loss.count
+        kept = "" if loss.kept is None else f"; {loss.kept} kept"
+        names = f" ({', '.join(dict.fromkeys(loss.names))})" if loss.names else ""
+        lines.append(f"Lost {loss.kind} of {loss.family}: {number}{names}{kept}")
+    if not repaired.lost:
+        lines.append("Nothing is lost.")
+    if any(problem.family == "work" for problem in repaired.problems):
+        lines.append("Before agents go on, look for new gates with `lifeloop work status`.")
+    return "\n".join([*lines, ""])

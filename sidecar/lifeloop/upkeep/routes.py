@@ -11,5 +11,5 @@ ROUTES = (
     Route(wire.CHECK, check),
     Route(wire.EXPORT, export, positional="path"),
     Route(wire.IMPORT, import_, positional="path"),
-    Route(wire.REPAIR, repair, positional="path"),
+    Route(wire.REPAIR, repair, positional="path", prose="text", is_report=True),
 )

@@ -6,19 +6,23 @@ lost that might have kept a todo from being worked on, a gate takes its place, s
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
+from lifeloop.core.upkeep_contract import Lost
 from lifeloop.storage.sql.sqlite_remains import Key, Remains
 from lifeloop.storage.sql.transaction import Row, Tx, checksum_of
-from lifeloop.storage.sql.upkeep import has_shape
+from lifeloop.storage.sql.upkeep import has_shape, lost_from
 from lifeloop.work.rules.states import is_finished
 from lifeloop.work.rules.todos import new_todo
 from lifeloop.work.store.goal_tx import GoalTx, find_archived
+from lifeloop.work.store.queries import NO_LIMIT
 from lifeloop.work.store.rows import (
     COLUMN_TYPES,
+    LOST_WRITES,
     agrees_with_its_key,
     end_leases,
     remove_goal,
@@ -46,6 +50,10 @@ _STAND_IN = (
     "This goal's own settings were lost to damage. Give it its objective, project, operators and"
     " commands with `lifeloop work goal update`, after `lifeloop work goal reopen`."
 )
+_NEW_SETTINGS = ("goal.update", "goal.close", "goal.reopen", "cutover.apply")
+
+# Reads one goal's rows from a backup, its own first.
+Backup = Callable[[], Iterator[tuple[str, Row]]]
 
 
 class Mending:
@@ -55,6 +63,7 @@ class Mending:
         self._remains = remains
         # By table, the keys of the rows that came from the backup.
         self._from_backup: dict[str, set[Key]] = defaultdict(set)
+        self._taken_whole: set[str] = set()
 
     def keep_sound_rows(self, tx: Tx) -> None:
         for _, values in self._remains.records():
@@ -65,33 +74,56 @@ class Mending:
             if has_shape(edge, COLUMN_TYPES["work_edges"]):
                 _add(tx, "work_edges", edge)
 
-    def fill_gaps(self, tx: Tx, rows: Iterable[tuple[str, Row]]) -> bool:
-        """Add those of one backed-up goal's rows that are missing. Gives whether any was."""
+    def fill_gaps(self, tx: Tx, backup: Backup) -> bool:
+        """Take from one backed-up goal what ours lacks. Gives whether there was anything."""
+        saved: StoredGoal = body_of(*next(backup()))
+        goal_id = saved.goal_id
+        ours = GoalTx.load(tx, goal_id, tx.kind)
+        is_another = ours.stored.origin != saved.origin if ours else find_archived(tx, goal_id)
+        if is_another or _has_another_past(tx, backup):
+            return False
+        if _last_write(tx, goal_id, ours) < saved.revision:
+            # It holds writes that we have lost, and part of a write is worse than none.
+            remove_goal(tx, goal_id)
+            self._taken_whole.add(goal_id)
+        elif _has_gone_back_past(ours, saved):
+            return False
         has_added = False
-        for name, row in rows:
-            if name == "work_goals":
-                ours = GoalTx.load(tx, row[0], tx.kind)
-                is_another = ours and ours.stored.origin != body_of(name, row).origin
-                if is_another or (not ours and find_archived(tx, row[0])):
-                    return False
-            # Only edges are ever removed, so that of a todo which we still have may be unwanted.
-            is_wanted = name != "work_edges" or tuple(row[:2]) in self._from_backup["work_todos"]
+        for name, row in backup():
+            # Only edges are ever removed, and that changes the todo that waited.
+            is_wanted = name != "work_edges" or _revision_of(tx, *row[:2]) <= saved.revision
             if is_wanted and _add(tx, name, row):
                 self._from_backup[name].add(tuple(row[: len(TABLES[name].key)]))
                 has_added = True
         return has_added
 
-    def finish(self, tx: Tx) -> dict[str, int | None]:
-        """Mend each goal, and count what is lost."""
+    def finish(self, tx: Tx) -> list[Lost]:
+        """Mend each goal, and say what is lost."""
         missing = {name: self._missing(tx, name) for name in TABLES}
         derive_columns(tx, "work_goals")
         for goal_id in tx.column(_EVERY_GOAL_ID):
+            if self._close_if_outdated(tx, goal_id) and missing["work_goals"] is not None:
+                missing["work_goals"].add((goal_id,))
+        lost = [lost_from(tx, name, _NOUNS[name], keys) for name, keys in missing.items()]
+        for goal_id in tx.column(_EVERY_GOAL_ID):
             lost_ids = {key[1] for key in missing["work_todos"] or () if key[0] == goal_id}
             self._mend(tx, goal_id, lost_ids)
-        return {_NOUNS[name]: None if keys is None else len(keys) for name, keys in missing.items()}
+        return lost
+
+    def _close_if_outdated(self, tx: Tx, goal_id: str) -> bool:
+        """A goal's row from the backup must not undo a later change of its rules unnoticed."""
+        goal = GoalTx.load(tx, goal_id, tx.kind)
+        if goal is None or (goal_id,) not in self._from_backup["work_goals"]:
+            return False
+        if not any(each.kind in _NEW_SETTINGS for each in goal.events(goal.revision, NO_LIMIT)):
+            return False
+        goal.stored.status = "closed"
+        goal.save_goal()
+        return True
 
     def _missing(self, tx: Tx, name: str) -> set[Key] | None:
-        return self._remains.missing_from(tx, name, TABLES[name].key)
+        keys = self._remains.missing_from(tx, name, TABLES[name].key)
+        return keys and {key for key in keys if key[0] not in self._taken_whole}
 
     def _mend(self, tx: Tx, goal_id: str, lost_ids: set[str]) -> None:
         goal = GoalTx.load(tx, goal_id, tx.kind)
@@ -115,6 +147,39 @@ class Mending:
         elif has_changed:
             goal.save_goal()
             goal.append_event("goal.repair", {})
+
+
+def _has_another_past(tx: Tx, backup: Backup) -> bool:
+    """Whether one revision is a different write in the backup, as after a restore by hand."""
+    query = "SELECT body FROM work_events WHERE goal_id = ? AND revision = ?"
+    events = (row for name, row in backup() if name == "work_events")
+    return any(tx.value(query, *row[:2]) not in (None, row[2]) for row in events)
+
+
+def _has_gone_back_past(ours: GoalTx | None, saved: StoredGoal) -> bool:
+    """Whether our goal lost the backup's last write, and has been written on without it."""
+    if ours is None or ours.stored.epoch_start <= saved.revision:
+        return False
+    return [each.revision for each in ours.events(saved.revision - 1, 1)] != [saved.revision]
+
+
+def _last_write(tx: Tx, goal_id: str, ours: GoalTx | None) -> int:
+    """The latest revision that our rows know of. Noticing a loss is no write."""
+    if ours and ours.revision != ours.stored.epoch_start:
+        return ours.revision
+    events, todos = _bodies(tx, "work_events", goal_id), _bodies(tx, "work_todos", goal_id)
+    revisions = [each.revision for each in events if each.kind != LOST_WRITES]
+    return max([*revisions, *(each.revision for each in todos)], default=0)
+
+
+def _bodies(tx: Tx, name: str, goal_id: str) -> Iterator[Any]:
+    rows = tx.stream(f"SELECT * FROM {name} WHERE goal_id = ?", goal_id)
+    return (body_of(name, row) for row in rows)
+
+
+def _revision_of(tx: Tx, goal_id: str, todo_id: str) -> int:
+    rows = tx.run("SELECT * FROM work_todos WHERE goal_id = ? AND todo_id = ?", goal_id, todo_id)
+    return max((body_of("work_todos", row).revision for row in rows), default=0)
 
 
 def _as_rows(values: Row) -> Iterator[tuple[str, Row]]:

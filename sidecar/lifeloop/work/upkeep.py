@@ -6,6 +6,7 @@ goal's own row first.
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -120,7 +121,7 @@ def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuil
         if member.name.removesuffix(_SUFFIX) not in with_own_row:
             _refuse_a_second_writer(fresh, member)
     with local_database(fresh).write("") as tx:
-        imported = sum(mending.fill_gaps(tx, _archived_rows(member)) for member in backed_up)
+        imported = sum(mending.fill_gaps(tx, partial(_archived_rows, each)) for each in backed_up)
         return Rebuilt(imported, mending.finish(tx))
 
 

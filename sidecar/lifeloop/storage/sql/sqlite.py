@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Folder
-from lifeloop.storage.sql.sqlite_connection import FileTx, SqliteTx, address_of, in_memory
+from lifeloop.storage.sql.sqlite_connection import FileTx, Replaced, SqliteTx, address_of, in_memory
 from lifeloop.storage.sql.sqlite_files import DatabaseFiles
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Lock, Schema, Tx
 from lifeloop.system.files import file_system_of, rename_path, sync, try_lock, unlock
@@ -59,6 +59,11 @@ class Sqlite(Database):
                     return idle
             idle.close()
         return None
+
+    def _begin(self, lock: Lock | None) -> Tx:
+        with suppress(Replaced):  # By a repair that it waited for. Nothing is written yet.
+            return super()._begin(lock)
+        return super()._begin(lock)
 
     def _connect(self, *, write: bool) -> SqliteTx:
         if write:
@@ -145,8 +150,10 @@ class Sqlite(Database):
             if isinstance(tx, FileTx) and tx.commits_missing:
                 return [writes_gone(tx.commits_missing)]
             tx.run("PRAGMA shrink_memory")  # Or cached pages would vouch for those on disk.
-            problems = [each for each in tx.column("PRAGMA integrity_check(20)") if each != "ok"]
-            return problems or self._changed_tables(tx)
+            found = "\n".join(tx.column("PRAGMA integrity_check(20)")).splitlines()
+            if faults := [line for line in found if line != "ok" and not line.startswith("***")]:
+                return [f"Its pages are damaged. SQLite says: {'; '.join(faults[:3])}"]
+            return self._changed_tables(tx)
 
     def _changed_tables(self, tx: Tx) -> list[str]:
         """SQLite does not notice a changed byte that leaves a table's definition valid."""

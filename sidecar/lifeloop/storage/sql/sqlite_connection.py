@@ -23,6 +23,10 @@ _PRAGMAS = (
 )
 
 
+class Replaced(StorageFailure):
+    """The name now gives another file than the one that the connection opened."""
+
+
 def _require_version(schema: Schema) -> None:
     if sqlite3.sqlite_version_info < schema.min_sqlite:
         needed = ".".join(map(str, schema.min_sqlite))
@@ -179,8 +183,8 @@ class FileTx(SqliteTx):
             losses.file_note(self._files)
         self._admit_writers()
 
-    def _replaced(self) -> StorageFailure:
-        return StorageFailure(f"{self._files.path} was moved, replaced or deleted during the call")
+    def _replaced(self) -> Replaced:
+        return Replaced(f"{self._files.path} was moved, replaced or deleted during the call")
 
     def exclude_writers(self) -> None:
         """Take our own lock, which `end` and `close` release."""
@@ -193,6 +197,8 @@ class FileTx(SqliteTx):
 
     def _begin_write(self) -> Any:
         self.exclude_writers()
+        if not self.hold.is_current():
+            raise self._replaced()
         self.hold.refuse_if_log_is_harmed()
         self._changes_before = self._connection.total_changes
         return super()._begin_write()

@@ -92,9 +92,7 @@ class DatabaseFiles:
 
     def refuse_if_emptied(self) -> None:
         size = os.stat(self.path).st_size
-        # Release 0.1.0 began with an empty file, and made the lock file only once that was filled.
-        was_never_filled = size == 0 and not os.path.exists(self.write_lock)
-        if size < _MIN_DATABASE_BYTES and not was_never_filled:
+        if size < _MIN_DATABASE_BYTES:
             raise DamagedDatabase(f"The database has been cut to {size} bytes: {self.path}")
 
     def take_write_lock(self, wait_s: float) -> int:

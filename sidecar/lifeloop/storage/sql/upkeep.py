@@ -12,12 +12,12 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Damage, repairable
+from lifeloop.core.upkeep_contract import Damage, Lost, repairable
 from lifeloop.storage.files import copy_file
 from lifeloop.storage.folder import Folder
 from lifeloop.storage.sql.sqlite import Sqlite, writes_gone
 from lifeloop.storage.sql.sqlite_losses import noted_losses
-from lifeloop.storage.sql.sqlite_remains import Remains
+from lifeloop.storage.sql.sqlite_remains import Key, Remains
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row, Tx
 from lifeloop.system.files import rename_path
 from lifeloop_protocol.errors import InvalidArchive, StorageFailure
@@ -140,6 +140,12 @@ def rebuild(
             rename_path(f"{workshop}/{family}.db", files.path)
             folder.sync()
     return kept_path, result
+
+
+def lost_from(tx: Tx, table: str, kind: str, keys: Iterable[Key] | None) -> Lost:
+    """What to report of a rebuilt table, given the keys that it lacks."""
+    names = None if keys is None else sorted("/".join(map(str, key)) for key in keys)
+    return Lost(kind, tx.value(f"SELECT count(*) FROM {table}"), names)
 
 
 def has_shape(row: Row, types: tuple[type, ...]) -> bool:

@@ -11,6 +11,8 @@ from lifeloop.work.store.goal_tx import GoalTx, goal_ids
 from lifeloop.work.store.schema import TABLES, body_of, count_todos, derive_columns, whole_row
 
 COLUMN_TYPES: Tables = {name: tuple(table.exported.values()) for name, table in TABLES.items()}
+# The kind of the event that says that writes have gone.
+LOST_WRITES = "goal.lose_writes"
 # The columns that a row's body repeats.
 _ALSO_IN_BODY = {"work_goals": ("goal_id",), "work_todos": ("todo_id", "number")}
 
@@ -96,7 +98,7 @@ def void_leases(tx: Tx) -> None:
             if goal and not goal.stored.moved:
                 end_leases(goal)
                 goal.stored.restored_sha256 = None
-                start_epoch(goal, "goal.lose_writes")
+                start_epoch(goal, LOST_WRITES)
 
 
 def agrees_with_its_key(name: str, row: Row, body: object) -> bool:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,10 +10,49 @@ RANDOM = "Zq7Lm2Xv9Rt4Bn8Kw3Yh6Jd1Fs5Gc0PaUeIoT2x"
 KEY_LINES = "\n".join([RANDOM + "AbCdEfGhIjKlMnOpQrStUvW+/"] * 25) + "\nQ9w=="
 BEGIN, END = "-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----"
 PREFIXES = ["sk-", "sk-ant-api03-", "ghp_", "github_pat_", "glpat-", "xoxb-", "AIza", "sk_live_"]
+HEX = "3f786850e387550fdab836ed7e6dc881"
+PASSWORD = "Tr4ck9mq"
 
 # Each is a text with `§` for the secret, and the secret.
 SECRETS = [
     *(("use § here", prefix + RANDOM) for prefix in [*PREFIXES, "npm_", "hf_", "pypi-Ag"]),
+    *(
+        ("use § here", prefix + RANDOM)
+        for prefix in ["gldt-", "lin_api_", "dp.pt.", "hvb.", "glc_"]
+    ),
+    *(("use § here", prefix + HEX) for prefix in ["dapi", "SK", "shpss_", "pul-", "sntryu_"]),
+    ("use §.", f"glpat-{RANDOM}.01abc2def"),
+    ("use §.", f"pat{RANDOM[:14]}.{HEX}{HEX}"),
+    ("use § now", f"ab18Q~{RANDOM[:34]}"),
+    ("https://corp.webhook.office.com/webhookb2/§ now", f"1a@2b/IncomingWebhook/{HEX}/3c"),
+    ("hooks.slack.com/triggers/§", f"T01/22/{HEX}"),
+    ("https://hooks.zapier.com/hooks/catch/§/", "1234567/ab3cd"),
+    ("https://chat.example.org/hooks/§.", RANDOM),
+    *((f"{name}=§", PASSWORD) for name in ["DBPASS", "PASS", "DB_PW", "dbpass", "PASSWORD_EU_2"]),
+    ("DB_PASSWORD_PROD=§ make", "swordfish"),
+    ("DB_PASSWORD=§", "{" + PASSWORD),
+    ("DB_PASSWORD=§", "a\\" + PASSWORD),
+    ("A=1\nMAIL_PASS=§\nB=2", "qwer tyui opas dfgh"),
+    ("MAIL_PASS=§", f"some words {PASSWORD}"),
+    ("DB_PASSWORD=§ python3", "swordfish"),
+    ("shop:§@tcp(db)/shop", PASSWORD),
+    ("define('DB_PASSWORD', '§');", "swordfish"),
+    ("- name: ADMIN_PASSWORD\n  value: §\n", PASSWORD),
+    ('<add key="ClearTextPassword" value="§" />', PASSWORD),
+    ("ENV ADMIN_PASSWORD §\n", "swordfish"),
+    ("datadog_key: §", HEX),
+    ("data:\n  db: §\nkind: Secret\n---\nkind: ConfigMap\ndata:\n  a: b\n", "c3dvcmQ="),
+    ("My password is §.", "swordfish"),
+    ("my password is §", "Summer!"),
+    ("dbPasswordProd: '§'", "swordfish"),
+    ("https://maker.ifttt.com/trigger/door/with/key/§", RANDOM),
+    ("my password is §", "correct-horse-battery"),
+    ("the password is §, I think", "48151623"),
+    ('the password is "§" for now', "two words"),
+    ("the password for the test box is §.", PASSWORD),
+    ("change the password to § today", PASSWORD),
+    ("machine host login ada password §", PASSWORD),
+    ("the token is § now", RANDOM[:12]),
     ("令牌§在这里", "ghp_" + RANDOM),
     ('"line\\n§"', "ghp_" + RANDOM),
     ("id §.", "AKIA" + RANDOM[:16].upper()),
@@ -131,6 +172,30 @@ ORDINARY = [
     "cache key: 3f786850e387550fdab836ed7e6dc881de23001b",
     "pip install git+ssh://git@host:org/repo.git@v1",
     "密码是必填项",
+    "the token is base64url encoded",
+    "the secret is HS256 signed, and the API key is per/user",
+    "the password is argon2id hashed",
+    "the password is 12 characters, or the password is 128-bit",
+    "the password is `user.password`",
+    "my password is encrypted.",
+    "my password is different from yours",
+    "the password for staging is elsewhere",
+    "send the password to user/settings",
+    "git switch sk-77-mend-the-exporter-crash-v2",
+    "PASSWORD_MIN_LENGTH=12 PASSWORD_FILE=db1.txt PASSWORD_HASHER=argon2id",
+    "TOKEN_LIMIT=100000000 PASSWORD_RESET=enabled",
+    "PASS=0 BYPASS=everything PASS=$((PASS+1))",
+    "PASS: test_export_v2",
+    "read /etc/passwd attempt=12",
+    "my password is wrong!",
+    "it checks the password auth/login.py:42 reads",
+    "API_KEY=your_api_key",
+    'names = ["DB_PASSWORD", "DB_USER2"]',
+    f"cache_key = {HEX}",
+    "an API key: https://example.org/docs/keys",
+    f"https://example.org/acme/webhook/commit/{HEX}",
+    "https://example.org/docs/hooks/getting-started-with-v2",
+    "kind: SecretStore\ndata:\n  name: vault\n",
 ]
 
 
@@ -165,6 +230,23 @@ def test_a_key_longer_than_the_margin_does_not_leak_from_a_long_text():
     assert kept.endswith("\nend")
 
 
+def test_a_cut_between_a_name_and_the_line_of_its_value_leaks_nothing():
+    text = "filler\n" * 500 + f"- name: DB_PASSWORD\n  value: {PASSWORD}"
+    assert blanked_ends(text, 2 * len(PASSWORD)).endswith(f"…]\n{BLANK}")
+
+
+def test_colour_codes_around_a_secret_take_little_memory():
+    text = "\x1b[32mok\x1b[0m and so on\n" * 20_000 + f"PASSWORD={PASSWORD}"
+    blank_secrets(text[-100:])  # Compiles the patterns.
+    tracemalloc.start()
+    try:
+        assert blank_secrets(text).endswith(BLANK)
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak_bytes < 10 * len(text)
+
+
 @pytest.mark.parametrize(
     "unit",
     [
@@ -181,9 +263,15 @@ def test_a_key_longer_than_the_margin_does_not_leak_from_a_long_text():
         "curl ",
         "bearer ",
         BEGIN,
+        f"Comment: {BEGIN}\n",
+        "key1-",
+        "session=a1",
+        "password for a ",
+        "kind: Secret\ndata:\n",
+        "://a/hooks/",
     ],
 )
 def test_a_repeated_hint_is_no_trap(unit):
     """In quadratic time, this would run into the suite's timeout."""
-    text = "start " + unit * (200_000 // len(unit))
+    text = "start " + unit * (600_000 // len(unit))
     assert blank_secrets(text).startswith("start ")

@@ -2,7 +2,8 @@
 
 A cited call must have succeeded, and its status must hide no failure. If it is cited for a
 required command, it must also be that command, the latest word on it, and a test of the files as
-they are now. Other evidence is only warned of changed files.
+they are now. Other evidence is only warned of changed files. Proofs get committed and shared, so
+their secrets are blanked.
 """
 
 import hashlib
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from lifeloop.core.clock import iso_time
 from lifeloop.formats import javascript
 from lifeloop.formats.jsonl import load
-from lifeloop.formats.secrets import blank_secrets
+from lifeloop.formats.secrets import BLANK, blank_secrets, blanked_part
 from lifeloop.formats.session_ids import is_native_id
 from lifeloop.proof import commands
 from lifeloop.proof.checkouts import Checkouts, Stale, Unchecked, freshness
@@ -32,8 +33,8 @@ EXCERPT_UNITS = 240
 MAX_COMMAND_UNITS = 8192
 MAX_QUOTED_UNITS = 300
 MAX_FILES_NAMED = 5
-# More than a proof's excerpt can hold.
-_UNASKED_OUTPUT_CHARS = 16_000
+# How much of an output's start is read for its excerpt, which has its blank space collapsed.
+_EXCERPTED_CHARS = 16_000
 
 
 class Verified(Struct, kw_only=True):
@@ -69,19 +70,12 @@ def prove_unasked(checkouts: Checkouts, call: Call, command: str) -> Proof | Non
             logs = Logs(checkouts.context, project, project.notebooks_root)
             [verified] = verify(checkouts, logs, [Reference(match=command)], [command])
         else:
-            call = replace(call, output=blank_secrets(call.output[:_UNASKED_OUTPUT_CHARS]))
             citation = Citation(call=call, checkout=project.checkout, latest={command: []})
             trial = _Trial(checkouts, Reference(tool_use_id=call.call_id), citation, [command])
             verified = trial.judge(allow_others=False)
     except EvidenceRejected:
         return None
-    # Nobody chose to cite this call, so no secret of its may reach the project's files.
-    return replace(
-        verified.proof,
-        command=blank_secrets(verified.proof.command or ""),
-        result_digest=blank_secrets(verified.proof.result_digest),
-        satisfies=(command,),
-    )
+    return replace(verified.proof, satisfies=(command,))
 
 
 class _Trial:
@@ -109,13 +103,14 @@ class _Trial:
         self._refuse_misfit(call, allow_others=allow_others)
         self._refuse_outdated(call)
         satisfies = list(self._proven)
-        if self._is_fresh(call) and call.command:
+        command = blank_secrets(call.command)
+        if self._is_fresh(call) and call.command and command == call.command:
             # So that it also counts if this very line is made a required command later.
             own = call.command.strip()
             if isinstance(commands.fit(self._checkouts.project, call, own), Fit):
                 satisfies.append(javascript.shorten(own, MAX_COMMAND_UNITS))
         return Verified(
-            proof=self._freeze(call, tuple(dict.fromkeys(satisfies))),
+            proof=self._freeze(call, command, tuple(dict.fromkeys(satisfies))),
             lineage=call.in_log.lineage if call.in_log else (),
             checkout=self._citation.checkout,
             warnings=self._warnings,
@@ -204,19 +199,26 @@ class _Trial:
     def _warn(self, name: str, message: str) -> None:
         self._warnings.append(Diagnostic(warning=name, message=printable(message)))
 
-    def _freeze(self, call: Call, satisfies: tuple[str, ...]) -> Proof:
+    def _freeze(self, call: Call, command: str, satisfies: tuple[str, ...]) -> Proof:
+        """The proof, which holds no secret. `command` is the call's own, blanked."""
+        # Beside the rest of the command, a hash of the real one would confirm a guessed password.
+        logged = call.in_log if command == call.command else None
         try:
-            given = load(call.in_log.input) if call.in_log else {"command": call.command}
+            given = load(logged.input) if logged else {"command": command}
             encoded_input = javascript.stringify(given).encode()
         except RecursionError:
             raise self._refusal("missing", "its input is nested too deeply to record") from None
-        command = call.command.strip()
+        excerpt = _excerpt(call, command)
+        command = command.strip()
+        if BLANK in command or BLANK in excerpt:
+            message = f"What looks like a secret in call {call.call_id} was stored as {BLANK}"
+            self._warn("secret_blanked", message)
         return Proof(
             tool_use_id=call.call_id,
             session_id=call.session_id,
             tool_name=call.tool_name,
             input_hash=f"sha256:{hashlib.sha256(encoded_input).hexdigest()}",
-            result_digest=_excerpt(call),
+            result_digest=excerpt,
             verified_at=iso_time(self._checkouts.context.clock()),
             command=javascript.shorten(command, MAX_COMMAND_UNITS) if command else None,
             satisfies=satisfies,
@@ -289,14 +291,16 @@ def _naming(files: list[str], count: int) -> str:
     return f" ({', '.join(files)}{more})" if files else ""
 
 
-def _excerpt(call: Call) -> str:
+def _excerpt(call: Call, command: str) -> str:
     """The start of a call's output, or the end of a run's, which is all that is kept of that."""
     excerpt = _text_of(load(call.in_log.output) if call.in_log else call.output)
-    if call.is_run:
+    if call.is_run:  # Blanked when it was recorded.
         excerpt = javascript.collapse(excerpt)[-EXCERPT_UNITS // 2 + 10 :]
+    else:
+        excerpt = blanked_part(excerpt.lstrip(javascript.WHITESPACE), 0, _EXCERPTED_CHARS)
     # For CrewHaus's own logs the excerpt is just what it would have written.
     if call.command and not is_native_id(call.session_id):
-        excerpt = f"$ {javascript.shorten(call.command, EXCERPT_UNITS // 2)} → {excerpt}"
+        excerpt = f"$ {javascript.shorten(command, EXCERPT_UNITS // 2)} → {excerpt}"
     return javascript.shorten(javascript.collapse(excerpt), EXCERPT_UNITS)
 
 

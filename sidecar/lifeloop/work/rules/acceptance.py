@@ -210,7 +210,8 @@ def _record_evidence(
         )
         goal.put(evidence, evidence.evidence_id, about=todo.todo_id)
         evidence_ids.append(evidence.evidence_id)
-    return evidence_ids, facts.warnings or _unchecked(facts)
+    has_doubts = any(each.warning != "secret_blanked" for each in facts.warnings)
+    return evidence_ids, facts.warnings + ([] if has_doubts else _unchecked(facts))
 
 
 def _unchecked(facts: Facts) -> list[Diagnostic]:

@@ -2,6 +2,8 @@
 
 import os
 
+from msgspec.structs import replace
+
 from lifeloop.core.context import Context
 from lifeloop.core.failures import describe
 from lifeloop.proof.checkouts import note_workbench
@@ -13,7 +15,7 @@ from lifeloop.work.harness.loopx_document import MAX_FILE_BYTES, Document
 from lifeloop.work.harness.records import changes_since
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredGoal
-from lifeloop.work.views.markdown import BEGIN_MARKER, END_MARKER, region
+from lifeloop.work.views.markdown import BEGIN_MARKER, END_MARKER, count_blanks, region
 from lifeloop.work.views.summaries import projection_fields
 from lifeloop_protocol.errors import LifeloopError, NotFound, WrongAuthority, printable
 from lifeloop_protocol.method import Diagnostic
@@ -26,13 +28,11 @@ def keep_current(context: Context, goal: StoredGoal, path: str) -> list[Diagnost
     if goal.is_markdown:
         return []
     try:
-        render(context, goal.goal_id)
+        return render(context, goal.goal_id).warnings
     except OSError as error:
         cause = describe(error)
     except LifeloopError as error:
         cause = error.reason
-    else:
-        return []
     message = f"Committed, but the workbench is behind ({cause}). Repair it with work.workbench"
     return [Diagnostic(warning="render_failed", message=printable(message), path=printable(path))]
 
@@ -52,9 +52,16 @@ def render(context: Context, goal_id: str | None) -> wire.Workbench:
     ):
         with reading_database(context, goal.id) as goal:
             generated = region(goal)
-        before, after = _around_region(goal, path, read_text(path, MAX_FILE_BYTES) or "")
-        write_files({path: before + generated + after})
-    return wire.Workbench(**projection_fields(goal), path=printable(path))
+        old = read_text(path, MAX_FILE_BYTES) or ""
+        before, after = _around_region(goal, path, old)
+        new = before + generated + after
+        write_files({path: new})
+    rendered = wire.Workbench(**projection_fields(goal), path=printable(path))
+    if count_blanks(new) > count_blanks(old):  # Every later write would repeat it otherwise.
+        message = "What looks like a secret is left out of the workbench, but stays in the goal"
+        warning = Diagnostic(warning="secret_blanked", message=message, path=rendered.path)
+        return replace(rendered, warnings=[*rendered.warnings, warning])
+    return rendered
 
 
 def freshness(context: Context, request: wire.GetFreshness) -> wire.Freshness:

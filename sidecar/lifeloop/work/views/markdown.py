@@ -5,6 +5,7 @@ from itertools import islice
 from urllib.parse import quote
 
 from lifeloop.core.clock import iso_time
+from lifeloop.formats.secrets import BLANK, blank_secrets
 from lifeloop.work.rules.claiming import claimable
 from lifeloop.work.rules.states import is_finished
 from lifeloop.work.store.goal_tx import GoalTx
@@ -65,6 +66,11 @@ def region(goal: GoalTx) -> str:
     return "\n".join(lines)
 
 
+def count_blanks(text: str) -> int:
+    """How many secrets are left out of a workbench's text."""
+    return text.count(_escaped(BLANK))
+
+
 def _heading_for(todo: StoredTodo) -> str:
     if is_finished(todo):
         return "Completed Work Archive"
@@ -96,7 +102,8 @@ def _at_line_start(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    """A user's text on one line, with nothing left that Markdown or HTML would act on."""
+    """A user's text on one line, with no secret, and nothing that Markdown or HTML acts on."""
+    text = blank_secrets(text)
     text = re.sub(r"[\\`*\[\]#~|]|(?<!\w)_|_(?!\w)", r"\\\g<0>", printable(" ".join(text.split())))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 

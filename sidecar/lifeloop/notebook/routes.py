@@ -3,7 +3,8 @@
 from contextlib import suppress
 from typing import TypeVar
 
-from lifeloop.core.binding import AnyRoute, Named, Route, Subject
+from lifeloop.core.binding import AnyRoute, Route, Subject
+from lifeloop.notebook.blanking import Blanking
 from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import NotFound
 from lifeloop_protocol.method import Method, R
@@ -25,7 +26,7 @@ def _project_subject(request: InNotebook) -> Subject:
 
 
 def _route(method: Method[P, R], handler: str, positional: str | None = None) -> AnyRoute:
-    named = Named(f"lifeloop.notebook.handlers.{handler}")
+    named = Blanking(f"lifeloop.notebook.handlers.{handler}")
     return Route(method, named, _project_subject, positional=positional)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from lifeloop.core.context import Context
 from lifeloop.formats.javascript import WHITESPACE, collapse
 from lifeloop.formats.markdown import code_block, code_span, inline
+from lifeloop.notebook.blanking import without_secrets
 from lifeloop.notebook.files import archive_md
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.ledger import NONE, RequirementLine
@@ -56,7 +57,8 @@ def write_handoff(context: Context, request: wire.WriteHandoff) -> wire.Handoff:
 
 
 def _render(notebook: NotebookFolder, last_session_id: str | None) -> str:
-    contents = read_contents(notebook)
+    as_typed = read_contents(notebook)
+    contents = without_secrets(as_typed)
     active_id = contents.focus.active_plan_id
     active = next((plan for plan in contents.plans if plan.plan_id == active_id), None)
     other_open_plans = [
@@ -77,6 +79,9 @@ def _render(notebook: NotebookFolder, last_session_id: str | None) -> str:
         "Warnings": _warnings(notebook),
         "Last session": [_session(last_session_id) if last_session_id else "_unknown_"],
     }
+    if contents != as_typed:
+        message = "What looks like a secret is left out of this, but stays in the notebook's files"
+        notebook.warn("secret_blanked", message, NAME)
     parts = [
         f"\n## {heading}\n\n" + "\n".join(lines) + "\n"
         for heading, lines in sections.items()
@@ -123,7 +128,7 @@ def _warnings(notebook: NotebookFolder) -> list[str]:
     """What is wrong with the files, in words that are the same on any machine and at any time."""
     lines = [
         f"{os.path.basename(each.path or '')}: {each.message.replace(notebook.root, '.')}"
-        for each in dict.fromkeys(notebook.warnings)
+        for each in map(without_secrets, dict.fromkeys(notebook.warnings))
         if each.warning != "lock_stolen"
     ]
     return [f"- {inline(collapse(line))}" for line in lines]

@@ -89,7 +89,7 @@ def test_only_the_setter_changes_a_todos_status():
         for write in status_writes(path.read_text(encoding="utf-8"))
     }
     of_goals_and_turns = {
-        ("rules/closing.py", "goal.stored.status"),
+        ("mending.py", "goal.stored.status"),
         ("rules/goals.py", "goal.stored.status"),
         ("rules/turns.py", "replace(turn)"),
         ("rules/turns.py", "replace(earlier)"),

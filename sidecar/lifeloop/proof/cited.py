@@ -36,12 +36,18 @@ class Citation(Struct, kw_only=True):
 
 
 def find_cited(
-    checkouts: Checkouts, logs: Logs, references: Sequence[Reference], required: Sequence[str]
+    checkouts: Checkouts,
+    logs: Logs,
+    references: Sequence[Reference],
+    required: Sequence[str],
+    *,
+    heeds_journal: bool,
 ) -> list[Citation]:
+    """With `heeds_journal`, a failure that any session recorded counts as later than a pass."""
     by_log = defaultdict(list)
     for reference in references:
         by_log[reference.session_id, reference.transcript].append(reference)
-    finder = _Finder(checkouts, logs, required)
+    finder = _Finder(checkouts, logs, required, heeds_journal and not logs.is_tenant)
     citations: dict[Reference, Citation] = {}
     for (session_id, transcript), cited in by_log.items():
         if logs.means_runs(session_id, transcript):
@@ -63,7 +69,10 @@ def latest_run(checkouts: Checkouts, checkout: str, query: Query) -> Call | None
 
 
 class _Finder:
-    def __init__(self, checkouts: Checkouts, logs: Logs, required: Sequence[str]) -> None:
+    def __init__(
+        self, checkouts: Checkouts, logs: Logs, required: Sequence[str], heeds_journal: bool
+    ) -> None:
+        self._heeds_journal = heeds_journal
         self._checkouts = checkouts
         self._project = checkouts.project
         self._logs = logs
@@ -170,7 +179,7 @@ class _Finder:
     def _latest(self, checkout: str, found: Found) -> dict[str, list[Call]]:
         latest: dict[str, list[Call]] = {}
         recorded = []
-        if self._required and checkout == self._project.checkout and not self._logs.is_tenant:
+        if self._required and checkout == self._project.checkout and self._heeds_journal:
             recorded = commands_in(self._checkouts.context, self._project)
         for command, query in self._required.items():
             logged = found.latest.get(query)

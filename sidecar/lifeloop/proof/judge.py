@@ -54,8 +54,11 @@ def verify(
     *,
     allow_others: bool = False,
 ) -> list[Verified]:
-    """Judge each reference. Unless `allow_others`, each must prove a `required` command."""
-    citations = find_cited(checkouts, logs, references, required)
+    """Judge each reference. Unless `allow_others`, each must prove a `required` command.
+
+    With it, they are kept as evidence, which its keeper holds against the journal at each use.
+    """
+    citations = find_cited(checkouts, logs, references, required, heeds_journal=not allow_others)
     return [
         _Trial(checkouts, reference, citation, required).judge(allow_others=allow_others)
         for reference, citation in zip(references, citations, strict=True)

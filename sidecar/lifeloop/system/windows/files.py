@@ -19,11 +19,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import win32api
-
 assert sys.platform == "win32"
 
 import pywintypes
+import win32api
 import win32con
 import win32file
 import winerror

@@ -36,8 +36,8 @@ These methods store Responses API conversations, so that a proxy or an agent hos
 `previous_response_id`. Each turn is stored once and points to the turn before it, which makes a
 chain. [Chains](../../guides/chains.md) is the guide.""",
     "journal": """\
-These methods list and erase the journal: the prompts, plans and commands that an agent's hooks
-and `lifeloop run` record for a project. To search it, use [`recall`](general.md#recall).
+These methods fill, list and erase the journal: what was said, planned, edited and run in a
+project. To search it, use [`recall`](general.md#recall).
 [Journal](../../guides/journal.md) is the guide.""",
     "general": """\
 These methods span the stores. They give an agent its [brief](../../guides/agents.md), a summary

@@ -6,12 +6,14 @@ run to run is replaced by a stand-in of the same shape, so the pages change only
 
 import hashlib
 import json
+import os
 import re
 import tempfile
 from collections.abc import Callable
 from contextlib import chdir, closing
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import msgspec
 
@@ -207,11 +209,22 @@ def _chain(story: Story) -> None:
     show("chain.close", scope=scope | {"connection_id": "socket-1"})
 
 
+def _write_a_log() -> None:
+    message = {"role": "user", "content": "Why is the tide table empty?"}
+    row = {"type": "user", "uuid": "u1", "sessionId": "s0", "cwd": os.getcwd(), "message": message}
+    log = Path(".claude/projects/tides/s0.jsonl")
+    log.parent.mkdir(parents=True)
+    log.write_text(json.dumps(row))
+
+
 def _journal(story: Story) -> None:
     said = {"kind": "prompt", "text": "Add a CSV export. Never touch billing.", "key": "m1"}
     story.show("journal.record", session_id="s1", entries=[said])
     story.show("journal.list")
     story.show("recall", words="billing")
+    with patch.dict(os.environ, clear=True, HOME=os.getcwd()):  # So that no real log is read.
+        _write_a_log()
+        story.show("journal.import")
     story.show("journal.forget", session_id="s1")
 
 
@@ -226,6 +239,10 @@ def _general(story: Story) -> None:
     story.call("notebook.requirement.add", text="Never touch billing")
     story.call("notebook.plan.create", title="CSV export", steps=["Write the exporter"])
     story.show("resume")
+    old = Path("../old-tides").resolve()
+    old.mkdir()
+    story.call("work.goal.create", goal_id="csv", objective="Export CSV", project=str(old))
+    story.show("adopt", path=str(old))
     story.show("sidecar.info")["pid"] = SHOWN_PID
     story.show("rpc.discover")
 

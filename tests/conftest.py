@@ -7,6 +7,7 @@ import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.chats import Ticking
 from support.doors import Local, Sidecar
 from support.postgres import WithServerClock, private_server
 from support.repositories import Repository
@@ -25,7 +26,11 @@ settings.load_profile("seeded")
 def project(tmp_path, monkeypatch):
     """Every test runs in a scratch project, with a scratch HOME and state folder."""
     for name in [
-        name for name in os.environ if name.startswith(("LIFELOOP_", "XDG_", "GIT_", "CLAUDE"))
+        name
+        for name in os.environ
+        if name.startswith(
+            ("LIFELOOP_", "XDG_", "GIT_", "CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_")
+        )
     ]:
         monkeypatch.delenv(name)
     folder = tmp_path / "project"
@@ -59,6 +64,11 @@ def state(tmp_path):
 @pytest.fixture
 def local():
     return Local()
+
+
+@pytest.fixture
+def door():
+    return Ticking()
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,8 @@ from msgspec import Struct
 from lifeloop_conformance.processes import Process
 
 KillPoint = int | Literal["half"]
+# Variables that could lead to the user's own state, or to their agents' logs.
+_OF_THE_USER = ("LIFELOOP_", "XDG_DATA_HOME", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_")
 
 
 class Mismatch(Exception):
@@ -38,7 +40,7 @@ class Target(Struct):
     timeout_s: float
 
     def spawn(self, arguments: list[str], stderr: int) -> Process:
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("LIFELOOP_")}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(_OF_THE_USER)}
         scratch = dict.fromkeys(("HOME", "USERPROFILE"), str(self.scratch))
         scratch |= dict.fromkeys(("XDG_STATE_HOME", "LOCALAPPDATA"), str(self.scratch / "state"))
         return Process(

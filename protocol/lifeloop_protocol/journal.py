@@ -10,6 +10,7 @@ from lifeloop_protocol.errors import (
     NotFound,
     NotPermitted,
     OutsideFence,
+    UnusableFile,
 )
 from lifeloop_protocol.evidence import ForeignId, Outcome
 from lifeloop_protocol.method import (
@@ -27,6 +28,7 @@ from lifeloop_protocol.method import (
 
 __all__ = [
     "FORGET",
+    "IMPORT",
     "LIST",
     "RECALL",
     "RECORD",
@@ -35,33 +37,39 @@ __all__ = [
     "Excerpt",
     "ExcerptKind",
     "ForgetJournal",
+    "ImportJournal",
+    "ImportedSessions",
     "JournalEntries",
     "JournalEntry",
     "ListJournal",
     "NewEntry",
+    "NewKind",
     "Recall",
     "Recalled",
     "Record",
     "Recorded",
 ]
 
-EntryKind = Literal["prompt", "plan", "command", "run"]
+NewKind = Literal[
+    "prompt", "answer", "refusal", "reply", "plan", "approved_plan", "summary", "edit", "command"
+]
+EntryKind = Literal[NewKind, "run", "fork"]
 ExcerptKind = Literal[EntryKind, "requirement", "focus", "notebook_plan", "step", "goal"]
 
-
+_KINDS = (
+    "The user's prompt, answer to a question, or reason for a refusal; the agent's reply, todo list"
+    " (plan) or approved plan; the host's summary; an edited path; or a shell command."
+)
 MAX_NEW_ENTRIES = 1000
 
 
 class NewEntry(Params, frozen=True, kw_only=True):
     """One thing that was said, planned or run."""
 
-    kind: Annotated[
-        Literal["prompt", "plan", "command"],
-        doc("What the user typed, the agent's whole todo list, or a shell call that has ended."),
-    ]
+    kind: Annotated[NewKind, doc(_KINDS)]
     text: Annotated[
         str,
-        doc("The prompt or the command. For a plan, one item a line, such as `[completed] Parse`."),
+        doc("The words, path or command. For a plan, one item a line, as in `[completed] Parse`."),
     ]
     at_epoch_s: Annotated[
         Annotated[float, Meta(ge=0)] | None,
@@ -71,6 +79,9 @@ class NewEntry(Params, frozen=True, kw_only=True):
         ForeignId | None,
         doc("Your own id for it. If the session has this kind and key already, nothing changes."),
     ] = None
+    question: Annotated[str | None, doc("What an answer answers, or what a refusal refuses.")] = (
+        None
+    )
     outcome: Annotated[Outcome | None, doc("How a command ended; unknown if left out.")] = None
     output: Annotated[str | None, doc("What a command printed.")] = None
     cwd: Annotated[Path | None, doc("The folder that a command began in; else the top.")] = None
@@ -89,6 +100,18 @@ class Record(Params, frozen=True, kw_only=True):
         Meta(max_length=MAX_NEW_ENTRIES),
         doc(f"Up to {MAX_NEW_ENTRIES} entries, oldest first."),
     ]
+    scripted: Annotated[bool, doc("Whether a program runs the session, and not a person.")] = False
+
+
+class ImportJournal(Params, frozen=True, kw_only=True):
+    """Read the project's past sessions from the coding agents' own logs.
+
+    What the journal has already, or has erased, is passed over, so it is safe to repeat.
+    """
+
+    project: Project = None
+    all_projects: Annotated[bool, doc("Read the sessions of every project.")] = False
+    dry_run: Annotated[bool, doc("Count what would be added, and add nothing.")] = False
 
 
 class ListJournal(Params, frozen=True, kw_only=True):
@@ -102,15 +125,17 @@ class ListJournal(Params, frozen=True, kw_only=True):
 
 
 class ForgetJournal(Params, frozen=True, kw_only=True):
-    """Erase one session, or a whole project, from the journal for good."""
+    """Erase one entry, one session or a whole project, from the journal for good."""
 
     project: Project = None
+    entry_id: Annotated[ForeignId | None, doc("The entry to erase.")] = None
     session_id: Annotated[ForeignId | None, doc("The session to erase.")] = None
     whole_project: Annotated[bool, doc("Erase every session and run of the project.")] = False
 
     def __post_init__(self) -> None:
-        if (self.session_id is not None) == self.whole_project:
-            raise InvalidParams("Give either session_id or whole_project", field="session_id")
+        if bool(self.entry_id) + bool(self.session_id) + self.whole_project != 1:
+            reason = "Give one of entry_id, session_id and whole_project"
+            raise InvalidParams(reason, field="session_id")
 
 
 class Recall(Params, frozen=True, kw_only=True):
@@ -128,22 +153,42 @@ class Recorded(Result, frozen=True, kw_only=True):
     entry_ids: Annotated[list[str], doc("Each entry's id, in the order given.")]
 
 
-class JournalEntry(Result, frozen=True, kw_only=True):
+class JournalEntry(Result, frozen=True, kw_only=True, omit_defaults=True):
     """One thing that was said or run."""
 
     entry_id: Annotated[str, doc("Its id, which lasts through an export or a repair.")]
     kind: Annotated[
         EntryKind,
-        doc("A user's prompt, a host's plan, an agent's shell command, or a `lifeloop run`."),
+        doc(f"{_KINDS} Or a `lifeloop run`, or the start of a fork."),
     ]
     at_epoch_s: Annotated[float, doc("When it happened, in Unix seconds.")]
     session_id: Annotated[
         str, doc("The session that it belongs to; lifeloop-run for a `lifeloop run`.")
     ]
     checkout: Annotated[str, doc("The folder of the checkout in which it happened.")]
-    text: Annotated[str, doc("The prompt, the plan's lines or the command.")]
+    text: Annotated[str, doc("The words, the path or the command; for a fork, its parent's id.")]
     outcome: Annotated[Outcome | None, doc("How it ended; null unless it is a command or a run.")]
     output: Annotated[str, doc("What was kept of a command's or a run's output; otherwise empty.")]
+    question: Annotated[str | None, doc("What an answer answers, or what a refusal refuses.")] = (
+        None
+    )
+    branch: Annotated[str | None, doc("The git branch at the time, if that is known.")] = None
+    commit: Annotated[str | None, doc("The commit that was checked out, if that is known.")] = None
+    scripted: Annotated[bool, doc("True if a program ran the session, and not a person.")] = False
+    withdrawn: Annotated[
+        bool, doc("True if the user rewound it. No brief or search then shows it.")
+    ] = False
+
+
+class ImportedSessions(Result, frozen=True, kw_only=True):
+    """What the hosts' logs added to the journal, or in a dry run would add."""
+
+    sessions: Annotated[int, doc("How many sessions were found.")]
+    imported: Annotated[int, doc("How many entries were new, and are kept.")]
+    kinds: Annotated[dict[str, int], doc("The same, by kind.")]
+    past_limits: Annotated[int, doc("How many were left out, as too old or for lack of room.")]
+    text: Annotated[str, doc("All this, laid out for a reader.")]
+    warnings: Annotated[list[Diagnostic], doc("The logs that could not be read whole.")]
 
 
 class JournalEntries(Result, frozen=True, kw_only=True):
@@ -198,8 +243,21 @@ RECORD = Method(
     """--session-id s1 --entries '{"kind": "prompt", "text": "Never touch billing"}'""",
 )
 LIST = Method("journal.list", ListJournal, JournalEntries, "read", (NotFound,), "--kind prompt")
+IMPORT = Method(
+    "journal.import",
+    ImportJournal,
+    ImportedSessions,
+    "write",
+    (NotFound, NotPermitted, UnusableFile),
+    "--dry-run",
+)
 FORGET = Method(
-    "journal.forget", ForgetJournal, ErasedEntries, "destroy", (NotFound,), "--whole-project"
+    "journal.forget",
+    ForgetJournal,
+    ErasedEntries,
+    "destroy",
+    (NotFound, UnusableFile),
+    "--whole-project",
 )
 RECALL = Method(
     "recall", Recall, Recalled, "read", (InvalidIdentifier, NotFound, OutsideFence), "billing tests"

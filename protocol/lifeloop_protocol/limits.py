@@ -63,8 +63,8 @@ class Limits(Struct, frozen=True, kw_only=True):
         int, Meta(description="The largest single turn that is stored.")
     ] = 16 * MIB
     journal_ttl_s: Annotated[
-        int, Meta(description="How long a journal entry is kept; 0 is for ever.")
+        int, Meta(description="How long a command is kept, or if set, any entry; 0 is for ever.")
     ] = 90 * 86_400
-    journal_max_bytes: Annotated[int, Meta(description="About how large the journal may grow.")] = (
-        256 * MIB
-    )
+    journal_max_bytes: Annotated[
+        int, Meta(description="About how large one project's journal may grow.")
+    ] = 256 * MIB

@@ -8,16 +8,20 @@ from lifeloop_protocol.errors import (
     InvalidIdentifier,
     MissingExtra,
     NotFound,
+    UnusableFile,
     WrongAuthority,
 )
 from lifeloop_protocol.identifiers import check_identifiers
-from lifeloop_protocol.method import Method, Params, Path, Project, Result, doc
+from lifeloop_protocol.method import Diagnostic, Method, Params, Path, Project, Result, doc
 
 __all__ = [
+    "ADOPT",
     "CHECK",
     "EXPORT",
     "IMPORT",
     "REPAIR",
+    "Adopt",
+    "Adopted",
     "Check",
     "CheckReport",
     "Export",
@@ -70,10 +74,13 @@ class Problem(Result, frozen=True, kw_only=True):
     next_step: Annotated[str, doc("What to do about it.")]
 
 
-class _Problems(Result, frozen=True, kw_only=True):
+class _Problems(Result, frozen=True, kw_only=True, omit_defaults=True):
     ok: Annotated[bool, doc("False if there are problems. The CLI then exits 1.")]
     problem_count: Annotated[int, doc("How many problems were found, listed or not.")]
     problems: Annotated[list[Problem], doc(f"The first {MAX_PROBLEMS_LISTED} of problem_count.")]
+    warnings: Annotated[
+        list[Diagnostic], doc("Any other state folder that is in use, and was left out.")
+    ] = []
 
 
 class CheckReport(_Problems, frozen=True, kw_only=True):
@@ -98,6 +105,27 @@ class Imported(Result, frozen=True, kw_only=True, omit_defaults=True):
     kept_aside: Annotated[
         tuple[str, ...] | None, doc("Where each damaged database that was overwritten is kept.")
     ] = None
+    moved: Annotated[
+        dict[str, str] | None,
+        doc("By its path in the archive, each project that is elsewhere here."),
+    ] = None
+
+
+class Adopt(Params, frozen=True, kw_only=True):
+    """Give this project the journal and goals that are filed under another path.
+
+    A move is followed without this, if Lifeloop has seen the project at its old path.
+    """
+
+    path: Annotated[Path, doc("The path that the project had.")]
+    project: Project = None
+
+
+class Adopted(Result, frozen=True, kw_only=True):
+    """What was refiled."""
+
+    path: Annotated[str, doc("The old path, under which nothing is filed any more.")]
+    project: Annotated[str, doc("The project's path.")]
 
 
 class Repair(Params, frozen=True, kw_only=True):
@@ -139,9 +167,10 @@ REPAIR = Method(
     Repair,
     Repaired,
     "write",
-    (NotFound, InvalidArchive, WrongAuthority, MissingExtra),
+    (NotFound, InvalidArchive, WrongAuthority, MissingExtra, UnusableFile),
     "--path backup.tar",
 )
+ADOPT = Method("adopt", Adopt, Adopted, "write", (NotFound, UnusableFile), "~/old/tides")
 CHECK = Method("check", Check, CheckReport, "read", (NotFound, MissingExtra))
 EXPORT = Method(
     "export",
@@ -156,6 +185,6 @@ IMPORT = Method(
     Import,
     Imported,
     "write",
-    (NotFound, InvalidArchive, AlreadyExists, WrongAuthority, MissingExtra),
+    (NotFound, InvalidArchive, AlreadyExists, WrongAuthority, MissingExtra, UnusableFile),
     "--path backup.tar --on-conflict skip",
 )

@@ -47,10 +47,13 @@ _LIMITS = {
     "chain_max_bytes": _Limit("The most bytes of responses to store", 1, 2**53),
     "chain_max_record_bytes": _Limit("The largest response to store", 1, 256 * MIB),
     "journal_ttl_s": _Limit(
-        "How long a journal entry is kept; 0 is for ever", 0, 10**10, _JOURNAL_COMMANDS
+        "How long this project keeps entries; 0 is for ever. If unset, only commands expire",
+        0,
+        10**10,
+        _JOURNAL_COMMANDS,
     ),
     "journal_max_bytes": _Limit(
-        "About how large the journal may grow", MIB // 4, 2**53, _JOURNAL_COMMANDS
+        "About how large this project's journal may grow", MIB // 4, 2**53, _JOURNAL_COMMANDS
     ),
 }
 # The setting `a_b` is the flag `--a-b` and the variable `LIFELOOP_A_B`.
@@ -84,6 +87,12 @@ class Settings(Struct, frozen=True):
     database_url: str | None = None
     keeps_journal: bool = True
     sends_back: bool = True
+    # The journal's limits that were set, and not left to their defaults.
+    journal_limits: dict[str, int] = {}
+    # Where a project's hooks and this shell have different state folders: the one that each family
+    # is found in, and the other one, if that holds something of it too.
+    family_dirs: dict[str, str] = {}
+    unused_dirs: dict[str, str] = {}
 
 
 def variable_for(setting: str) -> str:
@@ -96,9 +105,8 @@ def load_settings(flags: Mapping[str, str]) -> Settings:
     if given["state_dir"] == "":
         raise InvalidParams("--state-dir must name a folder", field="state_dir")
     state_dir = expanduser(given["state_dir"] or _default_state_dir())
-    limits = Limits(
-        **{name: _number(name, text) for name in _LIMITS if (text := given[name]) is not None}
-    )
+    numbers = {name: _number(name, text) for name in _LIMITS if (text := given[name]) is not None}
+    limits = Limits(**numbers)
     # The frame limit never shrinks, so a blob past a lowered limit is still refused by name.
     largest = max(limits.max_blob_bytes, limits.chain_max_record_bytes, DEFAULT_MAX_BLOB_BYTES)
     limits = replace(limits, max_frame_bytes=frame_bytes_for(largest))
@@ -108,6 +116,7 @@ def load_settings(flags: Mapping[str, str]) -> Settings:
         _database_url(given["database_url"]),
         keeps_journal=_is_on("journal", given["journal"]),
         sends_back=_is_on("send_back", given["send_back"]),
+        journal_limits={name: numbers[name] for name in numbers if name.startswith("journal_")},
     )
 
 

@@ -10,7 +10,7 @@ from importlib import import_module
 
 from msgspec import Struct
 
-from lifeloop.core.binding import AnyRoute, Route
+from lifeloop.core.binding import AnyRoute, Named, Route
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop_protocol.errors import LifeloopError, MethodNotFound
@@ -27,6 +27,8 @@ class Group(Struct, frozen=True):
     summary: str = ""
     # The settings that bear on this group alone, by the start of their names.
     own_settings: tuple[str, ...] = ()
+    # Whether its methods are about the project that they name, or else the working one.
+    is_of_a_project: bool = False
 
     def routes(self) -> list[AnyRoute]:
         routes = import_module(f"lifeloop.{self.module}").ROUTES
@@ -42,20 +44,37 @@ GROUPS = {
             "Opaque blobs, kept by thread and key.",
             ("max_blob",),
         ),
-        Group("notebook", "notebook.routes", "A project's focus, requirements, plans and proof."),
-        Group("work", "work.routes", "Goals and todos that several agents share."),
+        Group(
+            "notebook",
+            "notebook.routes",
+            "A project's focus, requirements, plans and proof.",
+            is_of_a_project=True,
+        ),
+        Group(
+            "work",
+            "work.routes",
+            "Goals and todos that several agents share.",
+            is_of_a_project=True,
+        ),
         Group("chain", "chain.routes", "Responses linked by previous_response_id.", ("chain_",)),
-        Group("journal", "journal.routes", "What was said and run in a project."),
-        Group("resume", "resume.routes"),
-        Group("recall", "resume.recall"),
+        Group(
+            "journal", "journal.routes", "What was said and run in a project.", is_of_a_project=True
+        ),
+        Group("resume", "resume.routes", is_of_a_project=True),
+        Group("recall", "resume.recall", is_of_a_project=True),
         Group("check", "upkeep.routes"),
         Group("repair", "upkeep.routes"),
         Group("export", "upkeep.routes"),
         Group("import", "upkeep.routes"),
+        Group("adopt", "upkeep.routes"),
         Group("sidecar", "about"),
         Group("rpc", "about"),
     )
 }
+
+
+_OF_A_PROJECT = tuple(name for name, group in GROUPS.items() if group.is_of_a_project)
+_follow = Named("lifeloop.upkeep.following.follow")
 
 
 def group_of(method_name: str) -> str:
@@ -83,7 +102,15 @@ def find_route(name: str) -> AnyRoute:
 def invoke(context: Context, route: Route[P, R], params: P) -> R:
     """The method's result. Whatever goes wrong is raised as a `LifeloopError`."""
     try:
-        return route.handler(context, params)
+        if not route.method.name.startswith(_OF_A_PROJECT):
+            return route.handler(context, params)
+        folder = getattr(params, "project", None)
+        _follow(context, folder)
+        result = route.handler(context, params)
+        # The first write has only now made the state folder, or has gone to a server instead.
+        is_on_a_server = context.settings.database_url and route.method.effect == "write"
+        _follow(context, folder, bool(is_on_a_server))
+        return result
     except LifeloopError:
         raise
     except Exception as error:

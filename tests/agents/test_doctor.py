@@ -109,8 +109,10 @@ def test_a_command_that_hangs_is_ended(project, monkeypatch):
         trials.Trials("codex", str(project)).count_tools(["sh", "-c", "tail -f /dev/null; :"])
 
 
-def test_two_state_folders_are_a_fault(tmp_path):
+def test_a_shell_that_names_another_state_folder_is_a_fault(tmp_path, state, monkeypatch):
     setup("codex", "--state-dir", tmp_path / "other")
+    assert having("fault", doctor()) == {}
+    monkeypatch.setenv("LIFELOOP_STATE_DIR", str(state))
     assert f"LIFELOOP_STATE_DIR={tmp_path}/other" in having("fault", doctor())["state"]["mend"]
     assert having("fault", doctor("--state-dir", tmp_path / "other")) == {}
 

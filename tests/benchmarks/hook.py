@@ -5,6 +5,7 @@ from benchmarks.measure import IMPORT_MSGSPEC, Wire, command, compare, one_shot
 from benchmarks.notebook import big_log
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
+from lifeloop.hosts.conversation import Said
 from lifeloop.journal.recording import Recorder
 from lifeloop.journal.store import database
 from lifeloop.project.locate import find_project
@@ -24,7 +25,9 @@ def fill_journal():
     for number in range(ENTRIES):
         recorder, now_s = Recorder(context, project, f"s{number // 200}"), context.clock()
         if number % 10 == 0:
-            recorder.record(recorder.prompt(f"Request {number}: never touch billing", now_s))
+            recorder.record(
+                recorder.said(Said("prompt", f"Request {number}: never touch billing"), now_s)
+            )
         else:
             outcome = "failed" if number % 7 == 0 else "succeeded"
             line = f"pytest tests/test_{number % 40}.py"

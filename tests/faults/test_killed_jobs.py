@@ -96,6 +96,16 @@ def forget(door, state):
     return "journal.forget", {"session_id": "private"}, [said_in("private"), said_in("other")]
 
 
+def adoption(door, state):
+    Path("old/.crewhaus").mkdir(parents=True)
+    door.call("work.goal.create", goal_id="g", objective="Ship", project="old")
+    door.call(
+        "journal.record", project="old", session_id="s", entries=[{"kind": "prompt", "text": "Hi"}]
+    )
+    goals = "work.goal.list", {"project": "."}, lambda found: len(found["goals"])
+    return "adopt", {"path": "old"}, [said_in("s"), goals]
+
+
 def seen(reads):
     """Each read's answer or refusal, and whether `check` is content."""
     answers = []
@@ -141,7 +151,8 @@ def run_again(method, params):
 
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize(
-    "prepare", [repair_of_a_database, repair_of_an_entry, import_, archive, cutover, forget]
+    "prepare",
+    [repair_of_a_database, repair_of_an_entry, import_, archive, cutover, forget, adoption],
 )
 def test_a_killed_job_leaves_old_or_new_and_can_be_run_again(state, project, prepare):
     with closing((door := Present()).context):

@@ -8,7 +8,9 @@ import pytest
 
 from hosts import gemini_logs as rows
 from lifeloop.hosts.catalog import hooks_of, log_formats
-from lifeloop.hosts.hook_contract import OurToolCall, PlanItem
+from lifeloop.hosts.conversation import PlanItem
+from lifeloop.hosts.hook_contract import OurToolCall
+from lifeloop.hosts.log_contract import count_prompts
 from support.doors import Refused
 from support.hooks import read_event
 from support.logs import write_log
@@ -65,7 +67,8 @@ def from_now(seconds):
     ],
 )
 def test_only_the_users_own_words_are_a_prompt(prompt, typed):
-    assert recorded("BeforeAgent", prompt=prompt).prompt == typed
+    said = recorded("BeforeAgent", prompt=prompt).said
+    assert [each.text for each in said] == ([typed] if typed else [])
 
 
 @pytest.mark.parametrize("name", ["SessionStart-startup", "SessionStart-resume"])
@@ -156,7 +159,7 @@ def test_only_typed_prompts_are_counted_and_each_once(log):
     typed = ["<session_context>x", "one", "Lifeloop: run it", "two"]
     append(log, *map(rows.prompt, typed), copied_by_a_compression, rows.COMPRESSION)
     [opened] = filter(None, (each.open(str(log), "main") for each in log_formats()))
-    assert opened.count_prompts() == 2
+    assert count_prompts(opened) == 2
 
 
 def test_a_later_failure_undoes_a_pass(log, verdict):

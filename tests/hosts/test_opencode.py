@@ -10,7 +10,9 @@ import pytest
 from hosts.opencode_logs import Database, recorded_database
 from hosts.opencode_plugin import SESSION, SUB_AGENT, drive_plugin, event, request
 from lifeloop.hosts.catalog import hooks_of, log_formats
-from lifeloop.hosts.hook_contract import OurToolCall, PlanItem
+from lifeloop.hosts.conversation import PlanItem
+from lifeloop.hosts.hook_contract import OurToolCall
+from lifeloop.hosts.log_contract import count_prompts
 from support.doors import Refused, cli
 from support.hooks import read_event
 
@@ -248,4 +250,4 @@ def test_without_a_session_the_refusal_asks_for_one(local, database):
 
 
 def test_only_typed_prompts_are_counted(tmp_path):
-    assert opened(**recorded_database(tmp_path)).count_prompts() == 1
+    assert count_prompts(opened(**recorded_database(tmp_path))) == 1

@@ -48,7 +48,7 @@ def test_every_event_that_we_read_gets_a_hook(host):
 def test_tool_hooks_have_matchers_and_the_end_a_short_timeout(project):
     setup("codex")
     hooks = json.loads((project / ".codex/hooks.json").read_text())["hooks"]
-    assert hooks["PostToolUse"][0]["matcher"] == "Bash|update_plan"
+    assert hooks["PostToolUse"][0]["matcher"] == "Bash|apply_patch|update_plan"
     assert hooks["Stop"][0]["hooks"][0]["timeout"] == 10
     assert hooks["SessionEnd"][0]["hooks"][0]["timeout"] == 3
 

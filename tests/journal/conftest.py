@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from lifeloop.core.brief_contract import BriefDraft
-from lifeloop.hosts.hook_contract import PlanChange, PlanItem
+from lifeloop.hosts.conversation import PlanChange, PlanItem, Said
 from lifeloop.journal.brief import add_session
 from lifeloop.journal.recording import Recorder
 from lifeloop.project.locate import find_project
@@ -25,7 +25,7 @@ class Journal(Local):
     def say(self, *texts, session="s1", folder=None):
         for text in texts:
             recorder = self._recorder(session, folder)
-            recorder.record(recorder.prompt(text, self.now))
+            recorder.record(recorder.said(Said("prompt", text), self.now))
 
     def plan(self, *items, is_whole=True, session="s1"):
         items = tuple(PlanItem(item_id=id, text=text, status=status) for id, text, status in items)

@@ -100,7 +100,8 @@ def test_an_entry_has_one_id_in_a_list_an_excerpt_and_a_backup(local, tmp_path):
         ({"kind": "run"}, "kind"),
         ({"outcome": "failed"}, "outcome"),
         ({"at_epoch_s": 1.8e12}, "at_epoch_s"),
-        ({"at_epoch_s": 5}, "at_epoch_s"),
+        ({"kind": "command", "at_epoch_s": 5}, "at_epoch_s"),
+        ({"question": "Why?"}, "question"),
     ],
 )
 def test_one_bad_entry_is_named_and_none_is_stored(journal, wrong, field):

@@ -12,7 +12,6 @@ from support.doors import cli, together
 from support.hooks import Hooked
 
 TOKEN = "ghp_" + "Zq7Lm2Xv9Rt4Bn8Kw3Yh6Jd1Fs5Gc0Pa"
-DAY_S = 86_400
 WRITER = """
 import sys
 from lifeloop.config import load_settings
@@ -101,26 +100,6 @@ def test_eight_processes_at_once_lose_no_entry(open_journal):
 def test_recording_a_prompt_loads_no_parser():
     modules = write_in_a_process("s").split()
     assert [each for each in modules if "tree_sitter" in each or "secret_values" in each] == []
-
-
-def test_an_expired_entry_is_never_read_and_a_later_write_removes_it(journal):
-    journal.say("ancient words")
-    journal.now += 91 * DAY_S
-    assert journal.texts() == []
-    assert journal.found("ancient") == []
-    assert journal.draft().items == []
-    journal.say("new words")
-    assert journal.call("check")["checked"] == {"journal": 1}
-
-
-def test_the_file_stays_near_its_bound_and_keeps_the_newest(open_journal, state):
-    journal = open_journal(journal_max_bytes=2**19)
-    for number in range(300):
-        journal.say(f"{number}: " + " ".join(f"w{number}x{word}" for word in range(800)))
-    with closing(sqlite3.connect(state / "journal.db")) as database:
-        [(pages,)] = database.execute("PRAGMA page_count")
-    assert pages * 4096 < 2 * 2**19
-    assert journal.texts()[0].startswith("299: ")
 
 
 def test_the_list_is_paged_and_filtered(journal, other_project):

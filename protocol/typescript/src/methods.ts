@@ -1312,12 +1312,26 @@ export interface Methods {
       | "not_found"
       | "limit_exceeded";
   };
-  /** Erase one session, or a whole project, from the journal for good. */
+  /**
+   * Read the project's past sessions from the coding agents' own logs. What the journal has
+   * already, or has erased, is passed over, so it is safe to repeat.
+   */
+  "journal.import": {
+    params: JournalImportParams;
+    result: ImportedSessions;
+    refusal:
+      | "not_found"
+      | "not_permitted"
+      | "unusable_file"
+      | "limit_exceeded";
+  };
+  /** Erase one entry, one session or a whole project, from the journal for good. */
   "journal.forget": {
     params: JournalForgetParams;
     result: ErasedEntries;
     refusal:
       | "not_found"
+      | "unusable_file"
       | "limit_exceeded";
   };
   /**
@@ -1363,6 +1377,7 @@ export interface Methods {
       | "invalid_archive"
       | "wrong_authority"
       | "missing_extra"
+      | "unusable_file"
       | "limit_exceeded";
   };
   /** Back up the state folder, or chosen threads, to a tar file. Sidecars may keep running. */
@@ -1386,6 +1401,19 @@ export interface Methods {
       | "already_exists"
       | "wrong_authority"
       | "missing_extra"
+      | "unusable_file"
+      | "limit_exceeded";
+  };
+  /**
+   * Give this project the journal and goals that are filed under another path. A move is
+   * followed without this, if Lifeloop has seen the project at its old path.
+   */
+  "adopt": {
+    params: AdoptParams;
+    result: Adopted;
+    refusal:
+      | "not_found"
+      | "unusable_file"
       | "limit_exceeded";
   };
   /** Report the version, and the settings and limits in force. */
@@ -3149,6 +3177,8 @@ export interface JournalRecordParams {
   entries: readonly NewEntry[];
   /** A folder in the project; the working one if left out. */
   project?: string | null;
+  /** Whether a program runs the session, and not a person. Default: `false`. */
+  scripted?: boolean;
 }
 
 /** The params of `journal.list`. */
@@ -3158,17 +3188,29 @@ export interface JournalListParams {
   /** Only this session's entries. */
   session_id?: string | null;
   /** Only entries of this kind. */
-  kind?: "command" | "plan" | "prompt" | "run" | null;
+  kind?: "answer" | "approved_plan" | "command" | "edit" | "fork" | "plan" | "prompt" | "refusal" | "reply" | "run" | "summary" | null;
   /** The most items to return, 1 to 1000. Default: `50`. */
   limit?: number;
   /** The next_cursor of the page before. */
   cursor?: string | null;
 }
 
+/** The params of `journal.import`. */
+export interface JournalImportParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** Read the sessions of every project. Default: `false`. */
+  all_projects?: boolean;
+  /** Count what would be added, and add nothing. Default: `false`. */
+  dry_run?: boolean;
+}
+
 /** The params of `journal.forget`. */
 export interface JournalForgetParams {
   /** A folder in the project; the working one if left out. */
   project?: string | null;
+  /** The entry to erase. */
+  entry_id?: string | null;
   /** The session to erase. */
   session_id?: string | null;
   /** Erase every session and run of the project. Default: `false`. */
@@ -3239,6 +3281,14 @@ export interface ImportParams {
   on_conflict?: "overwrite" | "refuse" | "skip";
 }
 
+/** The params of `adopt`. */
+export interface AdoptParams {
+  /** The path that the project had. */
+  path: string;
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+}
+
 /** The params of `sidecar.info`. */
 export interface SidecarInfoParams {
   [field: string]: never;
@@ -3247,6 +3297,14 @@ export interface SidecarInfoParams {
 /** The params of `rpc.discover`. */
 export interface RpcDiscoverParams {
   [field: string]: never;
+}
+
+/** What was refiled. */
+export interface Adopted {
+  /** The old path, under which nothing is filed any more. */
+  path: string;
+  /** The project's path. */
+  project: string;
 }
 
 /** An agent that may work on a goal. */
@@ -3447,6 +3505,8 @@ export interface CheckReport {
   problem_count: number;
   /** The first 1000 of problem_count. */
   problems: Problem[];
+  /** Any other state folder that is in use, and was left out. */
+  warnings?: Diagnostic[];
   /** How many sound things each family holds. */
   checked: Record<string, number>;
 }
@@ -3652,7 +3712,7 @@ export interface EvidenceWritten {
 /** One text that a search found. */
 export interface Excerpt {
   /** What sort of journal entry, or which part of the notebook, it comes from. */
-  kind: "command" | "focus" | "goal" | "notebook_plan" | "plan" | "prompt" | "requirement" | "run" | "step";
+  kind: "answer" | "approved_plan" | "command" | "edit" | "focus" | "fork" | "goal" | "notebook_plan" | "plan" | "prompt" | "refusal" | "reply" | "requirement" | "run" | "step" | "summary";
   /** An ISO 8601 time. For a requirement or a focus, when its file last changed. */
   at: string;
   /** Its ids and its status, if it has any. */
@@ -3673,6 +3733,8 @@ export interface Exported {
   problem_count: number;
   /** The first 1000 of problem_count. */
   problems: Problem[];
+  /** Any other state folder that is in use, and was left out. */
+  warnings?: Diagnostic[];
   /** The archive's absolute path. */
   path: string;
   /** How many things each family gave. */
@@ -3951,6 +4013,24 @@ export interface Imported {
   skipped: number;
   /** Where each damaged database that was overwritten is kept. */
   kept_aside?: string[] | null;
+  /** By its path in the archive, each project that is elsewhere here. */
+  moved?: Record<string, string> | null;
+}
+
+/** What the hosts' logs added to the journal, or in a dry run would add. */
+export interface ImportedSessions {
+  /** How many sessions were found. */
+  sessions: number;
+  /** How many entries were new, and are kept. */
+  imported: number;
+  /** The same, by kind. */
+  kinds: Record<string, number>;
+  /** How many were left out, as too old or for lack of room. */
+  past_limits: number;
+  /** All this, laid out for a reader. */
+  text: string;
+  /** The logs that could not be read whole. */
+  warnings: Diagnostic[];
 }
 
 /** Which sidecar is answering, and how it is set up. */
@@ -3977,20 +4057,34 @@ export interface JournalEntries {
 export interface JournalEntry {
   /** Its id, which lasts through an export or a repair. */
   entry_id: string;
-  /** A user's prompt, a host's plan, an agent's shell command, or a `lifeloop run`. */
-  kind: "command" | "plan" | "prompt" | "run";
+  /**
+   * The user's prompt, answer to a question, or reason for a refusal; the agent's reply, todo
+   * list (plan) or approved plan; the host's summary; an edited path; or a shell command. Or a
+   * `lifeloop run`, or the start of a fork.
+   */
+  kind: "answer" | "approved_plan" | "command" | "edit" | "fork" | "plan" | "prompt" | "refusal" | "reply" | "run" | "summary";
   /** When it happened, in Unix seconds. */
   at_epoch_s: number;
   /** The session that it belongs to; lifeloop-run for a `lifeloop run`. */
   session_id: string;
   /** The folder of the checkout in which it happened. */
   checkout: string;
-  /** The prompt, the plan's lines or the command. */
+  /** The words, the path or the command; for a fork, its parent's id. */
   text: string;
   /** How it ended; null unless it is a command or a run. */
   outcome: "failed" | "succeeded" | "unknown" | null;
   /** What was kept of a command's or a run's output; otherwise empty. */
   output: string;
+  /** What an answer answers, or what a refusal refuses. */
+  question?: string | null;
+  /** The git branch at the time, if that is known. */
+  branch?: string | null;
+  /** The commit that was checked out, if that is known. */
+  commit?: string | null;
+  /** True if a program ran the session, and not a person. Default: `false`. */
+  scripted?: boolean;
+  /** True if the user rewound it. No brief or search then shows it. Default: `false`. */
+  withdrawn?: boolean;
 }
 
 /** A todo that an agent now holds, with what it needs in order to do it. */
@@ -4053,9 +4147,9 @@ export interface Limits {
   chain_max_bytes?: number;
   /** The largest single turn that is stored. Default: `16777216`. */
   chain_max_record_bytes?: number;
-  /** How long a journal entry is kept; 0 is for ever. Default: `7776000`. */
+  /** How long a command is kept, or if set, any entry; 0 is for ever. Default: `7776000`. */
   journal_ttl_s?: number;
-  /** About how large the journal may grow. Default: `268435456`. */
+  /** About how large one project's journal may grow. Default: `268435456`. */
   journal_max_bytes?: number;
 }
 
@@ -4227,14 +4321,19 @@ export interface NativeRequirement {
 
 /** One thing that was said, planned or run. */
 export interface NewEntry {
-  /** What the user typed, the agent's whole todo list, or a shell call that has ended. */
-  kind: "command" | "plan" | "prompt";
-  /** The prompt or the command. For a plan, one item a line, such as `[completed] Parse`. */
+  /**
+   * The user's prompt, answer to a question, or reason for a refusal; the agent's reply, todo
+   * list (plan) or approved plan; the host's summary; an edited path; or a shell command.
+   */
+  kind: "answer" | "approved_plan" | "command" | "edit" | "plan" | "prompt" | "refusal" | "reply" | "summary";
+  /** The words, path or command. For a plan, one item a line, as in `[completed] Parse`. */
   text: string;
   /** When it happened, in Unix seconds; now if left out. */
   at_epoch_s?: number | null;
   /** Your own id for it. If the session has this kind and key already, nothing changes. */
   key?: string | null;
+  /** What an answer answers, or what a refusal refuses. */
+  question?: string | null;
   /** How a command ended; unknown if left out. */
   outcome?: "failed" | "succeeded" | "unknown" | null;
   /** What a command printed. */
@@ -5098,6 +5197,7 @@ export const METHODS: Record<
   "chain.close": { isRead: false },
   "journal.record": { isRead: false },
   "journal.list": { isRead: true },
+  "journal.import": { isRead: false },
   "journal.forget": { isRead: false },
   "resume": { isRead: true },
   "recall": { isRead: true },
@@ -5105,6 +5205,7 @@ export const METHODS: Record<
   "repair": { isRead: false },
   "export": { isRead: false },
   "import": { isRead: false },
+  "adopt": { isRead: false },
   "sidecar.info": { isRead: true },
   "rpc.discover": { isRead: true },
 };

@@ -63,7 +63,12 @@ class SessionEvent(Struct, frozen=True, kw_only=True):
         if self.context.settings.keeps_journal and self.event.session_id:
             from lifeloop.journal.recording import Recorder
 
-            return Recorder(self.context, self.project, self.event.session_id)
+            return Recorder(
+                self.context,
+                self.project,
+                self.event.session_id,
+                is_scripted=self.event.is_scripted,
+            )
         return None
 
     def notebook_in(self, checkout: Project) -> InNotebook:
@@ -83,9 +88,13 @@ def brief_for(at: SessionEvent, kinds: tuple[Kind, ...] | None = None) -> Brief:
     return call_method(at.context, RESUME, request)
 
 
-def _record_prompt(at: SessionEvent) -> None:
-    if (recorder := at.recorder) and at.event.prompt and at.event.prompt.strip():
-        recorder.record(recorder.prompt(at.event.prompt, at.request.at_epoch_s))
+def _record_said(at: SessionEvent) -> None:
+    said = [each for each in at.event.said if each.text.strip()]
+    if at.event.sub_agent_id:  # Its words are no part of the user's conversation.
+        said = [each for each in said if each.kind == "edit"]
+    if said and (recorder := at.recorder):
+        entries = (recorder.said(each, at.request.at_epoch_s) for each in said)
+        recorder.record(*entries, rewound_to=at.event.rewound_to)
 
 
 def _announce_call(at: SessionEvent) -> None:
@@ -95,6 +104,7 @@ def _announce_call(at: SessionEvent) -> None:
 
 def _record_tool(at: SessionEvent) -> None:
     event = at.event
+    _record_said(at)
     recorder = at.recorder if event.plan or event.shell_call else None
     # A sub-agent's list is not the session's plan.
     if recorder and event.plan and not event.sub_agent_id:
@@ -132,8 +142,9 @@ def _brief_sub_agent(at: SessionEvent) -> object:
 
 
 def _end_turn(at: SessionEvent) -> object:
-    if at.event.turn_began_with and (recorder := at.recorder):
-        with suppress(LifeloopError, OSError):  # A damaged journal need not cost the reminder.
+    with suppress(LifeloopError, OSError):  # A damaged journal need not cost the reminder.
+        _record_said(at)
+        if at.event.turn_began_with and (recorder := at.recorder):
             recorder.retract_stop_reason(at.event.turn_began_with)
     return _send_back_if_unproven(at)
 
@@ -181,11 +192,12 @@ def _write_handoff(at: SessionEvent) -> None:
 
 
 ACTIONS: dict[Moment, Callable[[SessionEvent], object]] = {
-    "prompt": _record_prompt,
+    "prompt": _record_said,
     "before_our_tool": _announce_call,
     "after_tool": _record_tool,
     "sub_agent_start": _brief_sub_agent,
     "stop": _end_turn,
     "before_compaction": _write_handoff,
+    "after_compaction": _record_said,
     "session_end": _write_handoff,
 }

@@ -20,17 +20,23 @@ from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.core.failures import install_command
 from lifeloop.hosts.catalog import HOSTS, setup_of
+from lifeloop.journal import retention, store, writing
 from lifeloop.journal.sessions import latest_sessions
+from lifeloop.project import registry
 from lifeloop.project.git_layout import upward
-from lifeloop.project.locate import Project
+from lifeloop.project.locate import Project, home_folder
 from lifeloop.storage.files import read_text
 from lifeloop.system.launchers import FORMS
-from lifeloop.system.paths import expanduser, realpath
+from lifeloop.system.paths import realpath
 from lifeloop.system.shell import in_turn, quoted, setting
+from lifeloop.upkeep.projects import filed_paths
 from lifeloop.version import __version__
 from lifeloop_protocol.errors import LifeloopError, printable
 
-Subject = Literal["settings", "command", "hook", "server", "state", "fired", "reach"]
+Subject = Literal["settings", "command", "hook", "server", "state", "fired", "reach", "journal"]
+
+
+MAX_PATHS_NAMED = 10
 
 
 class Finding(Struct, frozen=True):
@@ -47,9 +53,9 @@ class Report(Struct):
     findings: list[Finding]
 
     def as_text(self) -> str:
-        lines = []
+        lines: list[str] = []
         for host, findings in groupby(self.findings, lambda finding: finding.host):
-            lines += [host] if host else []
+            lines += [host or "this project"] if host or lines else []
             for finding in findings:
                 lines.append(f"  {finding.status:<6}{finding.check:<9}{finding.detail}")
                 lines += [f"{'':<17}{finding.mend}"] if finding.mend else []
@@ -67,7 +73,42 @@ def examine(context: Context, project: Project, host: str | None) -> Report:
     if not findings:
         mend = f"Run `lifeloop setup HOST`, for one of {', '.join(sorted(HOSTS))}."
         findings = [Finding("settings", "fault", f"No host is set up in {project.checkout}.", mend)]
+    with suppress(LifeloopError, OSError):  # Damage is for `check` to name.
+        findings += _journal_findings(context, project)
     return Report(all(finding.status != "fault" for finding in findings), findings)
+
+
+def _journal_findings(context: Context, project: Project) -> Iterator[Finding]:
+    if waiting := len(writing.waiting(context)):
+        detail = f"{waiting} write(s) wait to be stored, since the journal was busy or damaged."
+        yield Finding("journal", "note", detail, "If this lasts, run `lifeloop check`.")
+    bounds = retention.bounds_of(context, printable(project.repository))
+    if bounds.journal_ttl_s:
+        detail = f"All of this project's entries expire after {bounds.journal_ttl_s} s."
+        yield Finding("journal", "note", detail, "`setup --journal-ttl-s 0` keeps them.")
+    with store.database(context).read() as tx:
+        of_words, _ = store.sizes(tx, bounds.repository)
+    if of_words > bounds.max_bytes:
+        detail = (
+            f"The journal's words alone take {of_words} bytes, and are kept past its size limit"
+            f" of {bounds.max_bytes}."
+        )
+        mend = "Raise --journal-max-bytes, or erase sessions with `lifeloop journal forget`."
+        yield Finding("journal", "note", detail, mend)
+    known = registry.known_projects(context)
+    gone = sorted(path for path in filed_paths(context) if not os.path.isdir(path))
+    # One that is known by its signs is followed by itself, if it is this project.
+    unfollowed = [
+        path
+        for path in gone
+        if path not in known or project.repository in known[path].former or known[path].is_unclaimed
+    ]
+    if unfollowed:
+        named = ", ".join(unfollowed[:MAX_PATHS_NAMED])
+        detail = f"A journal or goals are filed under folders that have gone: {named}."
+        yield Finding(
+            "journal", "note", detail, "If this project was one, run `lifeloop adopt PATH`."
+        )
 
 
 class _Examination:
@@ -80,7 +121,7 @@ class _Examination:
 
     def findings(self, *, was_named: bool) -> Iterator[Finding]:
         scopes: list[Scope] = []
-        is_home = self.project.checkout == realpath(expanduser("~"))
+        is_home = self.project.checkout == home_folder()
         for place in [None] if is_home else [self.project, None]:
             try:
                 scope = Scope(self.host, place)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from lifeloop.agents.actions import ACTIONS, SessionEvent, brief_for
 from lifeloop.agents.session_ties import renew_leases, take_due_leases
-from lifeloop.core.binding import Route
+from lifeloop.core.binding import Named, Route
 from lifeloop.core.context import Context
 from lifeloop.hosts.catalog import hooks_of, host_of_event
 from lifeloop.hosts.hook_contract import HookEvent, HookRequest
@@ -28,6 +28,7 @@ from lifeloop.journal.sessions import (
 from lifeloop.project.git_layout import superproject_of
 from lifeloop.project.locate import Project, find_project
 from lifeloop.system.shell import safe_from_the_shell
+from lifeloop.upkeep.following import follow
 from lifeloop_protocol.errors import LifeloopError, NotFound
 from lifeloop_protocol.method import Method, Result
 
@@ -35,14 +36,18 @@ from lifeloop_protocol.method import Method, Result
 TRIAL_VARIABLE = "LIFELOOP_TRIAL"
 # A host may give the end of a session as little as 1.5 s in all.
 END_DEADLINE_S = 1.2
-# A handoff or a renewal can be made next time, but what the journal misses is lost.
+# A handoff or a renewal can be made next time. A write to the journal waits in a file after this.
 HANDOFF_WAIT_S = RENEWAL_WAIT_S = 0.4
-JOURNAL_WAIT_S = 4
+JOURNAL_WAIT_S = 3
 # Two hooks that a host runs for one event start within this time of each other.
 SAME_EVENT_S = 15
 
 # For what may fail without costing the agent its brief, as on a read-only state folder.
 _best_effort = partial(suppress, LifeloopError, OSError, ValueError)
+# These are too frequent for the log to be read at each.
+_MID_TURN = ("before_our_tool", "after_tool", "sub_agent_start")
+_hear_own_log = Named("lifeloop.agents.listening.hear_own_log")
+_hear_earlier_logs = Named("lifeloop.agents.listening.hear_earlier_logs")
 
 
 class HookReply(Result, frozen=True, kw_only=True):
@@ -74,6 +79,7 @@ def _reply_to(at: SessionEvent) -> object:
     context, request, event = at.context, at.request, at.event
     if request.variables.get(TRIAL_VARIABLE):
         return at.dialect.add_context(event, brief_for(at).text)
+    follow(context, at.project.checkout, may_write=True)
     is_due_a_brief = event.wants_brief != "no"
     due_leases: list[HeldLease] = []
     with _best_effort(), editing_session(context, event.session_id or "") as session:
@@ -100,9 +106,18 @@ def _reply_to(at: SessionEvent) -> object:
 
 
 def _act(at: SessionEvent, *, is_due_a_brief: bool) -> object:
-    action = ACTIONS.get(at.event.moment)
+    action, moment = ACTIONS.get(at.event.moment), at.event.moment
+    if moment == "session_start":
+        with _best_effort():
+            _hear_earlier_logs(at)
     if not is_due_a_brief:
-        return action(at) if action else None
+        try:
+            return action(at) if action else None
+        finally:
+            if moment not in _MID_TURN:
+                _catch_up(at)
+    if moment != "prompt":
+        _catch_up(at)
     try:
         # Before the action, so that a session's first prompt does not hide the session before it.
         return at.dialect.add_context(at.event, brief_for(at).text)
@@ -110,6 +125,13 @@ def _act(at: SessionEvent, *, is_due_a_brief: bool) -> object:
         with _best_effort():
             if action:
                 action(at)
+
+
+def _catch_up(at: SessionEvent) -> None:
+    """What this misses is read again by the next."""
+    if at.event.transcript:
+        with _best_effort():
+            _hear_own_log(at)
 
 
 def _locate(context: Context, request: HookRequest, host: str, event: HookEvent) -> SessionEvent:
@@ -159,6 +181,7 @@ def _note_place(session: Session, at: SessionEvent) -> None:
     session.repository = at.project.repository
     session.started_in, session.last_in = at.started_in.checkout, at.project.checkout
     session.started_at_epoch_s = at.started_at_epoch_s
+    session.host = at.host if at.context.settings.keeps_journal else ""
     if at.event.transcript:
         session.transcripts[session.repository] = at.event.transcript
 

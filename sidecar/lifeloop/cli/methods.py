@@ -23,13 +23,16 @@ from lifeloop.cli.output import (
 )
 from lifeloop.cli.parser import Parser, flag_for
 from lifeloop.config import load_settings
-from lifeloop.core.binding import AnyRoute, Streams
+from lifeloop.core.binding import AnyRoute, Named, Streams
 from lifeloop.core.context import Context
-from lifeloop.routing import find_route, invoke
+from lifeloop.routing import find_route, group_of, invoke
 from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import InvalidParams, LifeloopError, LimitExceeded, NotPermitted
 
 REFRESH_S = 0.2
+BAR_CHARS = 30
+_OF_NO_PROJECT = ("continuation", "chain", "sidecar", "rpc")
+_settings_for = Named("lifeloop.cli.state_folders.settings_for")
 _ERASE_LINE = "\r\x1b[K"
 
 
@@ -63,10 +66,10 @@ def run_method(route: AnyRoute, arguments: list[str]) -> int:
         from lifeloop.cli.caller import users_name  # It loads work, and every host.
 
         given[assumed] = users_name(assumed)
-    context = Context(load_settings(given))
     # A stand-in, so that bad flags are refused before stdin is read.
     from_stdin = {streams.stdin: b""} if streams and streams.stdin else {}
     params = params_from(route.method, flags, given, **from_stdin)
+    context = _context_for(route, given, params)
     if streams:
         _run_with_streams(context, route, streams, params)
         return 0
@@ -79,6 +82,12 @@ def run_method(route: AnyRoute, arguments: list[str]) -> int:
             reason = f"{refusal.reason}. That is your login name; {flag_for(assumed)} gives another"
             raise NotPermitted(reason, **refusal.fields) from refusal
         raise
+
+
+def _context_for(route: AnyRoute, given: dict[str, Any], params: object) -> Context:
+    if group_of(route.method.name) in _OF_NO_PROJECT:
+        return Context(load_settings(given))
+    return Context(_settings_for(route.method.name, given, params))
 
 
 def _flags_of(route: AnyRoute) -> list[Flag]:
@@ -184,7 +193,7 @@ def _run_with_streams(context: Context, route: AnyRoute, streams: Streams, param
 
 @contextmanager
 def _showing_progress(context: Context) -> Iterator[None]:
-    """A running count on the terminal, for jobs that last long enough to need one."""
+    """A running count or a bar on the terminal, for jobs that last long enough to need one."""
     counts: Counter[str] = Counter()
     first_due = due = time.monotonic() + REFRESH_S
 
@@ -195,7 +204,14 @@ def _showing_progress(context: Context) -> Iterator[None]:
             due = time.monotonic() + REFRESH_S
             print_bytes(f"{_ERASE_LINE}{label}: {counts[label]:,}".encode(), STDERR)
 
-    context.progress = count
+    def show_bar(share: float) -> None:
+        nonlocal due
+        if time.monotonic() >= due or share in (0, 1):
+            due = time.monotonic() + REFRESH_S
+            bar = ("█" * int(share * BAR_CHARS)).ljust(BAR_CHARS, "░")
+            print_bytes(f"{_ERASE_LINE}{bar} {share:.0%}".encode(), STDERR)
+
+    context.progress, context.share_done = count, show_bar
     try:
         yield
     finally:
@@ -220,13 +236,13 @@ def call_parser() -> Parser:
 def call(arguments: list[str]) -> int:
     """Run any method with JSON params, and print its result."""
     given = call_parser().read(arguments)
-    context = Context(load_settings(given))
+    most = load_settings(given).limits.max_frame_bytes
     route = find_route(given["method"])
     encoded = os.fsencode(given.get("params", ""))
     if encoded == b"-":
-        most = context.limits.max_frame_bytes
         encoded = read_stdin(most)
         if len(encoded) > most:
             raise LimitExceeded("The params are too large", limit="max_frame_bytes", max=most)
     params = route.method.decode(encoded.removeprefix(BOM_UTF8).strip())
+    context = _context_for(route, given, params)
     return run_and_print(context, route, params, readable=False, field=given.get("field"))

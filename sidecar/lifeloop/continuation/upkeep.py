@@ -21,7 +21,8 @@ from lifeloop.continuation.entry_file import (
 from lifeloop.continuation.tree import Tree, check_safe_names
 from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Damage, Member, Standing, repairable
+from lifeloop.core.upkeep_contract import Damage, Member, Move, Standing, repairable
+from lifeloop.project.locate import Project
 from lifeloop.storage.files import copy_file
 from lifeloop.storage.folder import Draft, Folder, NotAFile
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound
@@ -158,6 +159,16 @@ def repair_entry(context: Context, name: str, kept_in: str, backed_up: Member | 
 
 
 # Checking.
+
+
+def refile(context: Context, move: Move) -> None:
+    """The keys that agents saved in a checkout are in a thread that is named after its path."""
+    old, new = (Project(path, path).thread for path in (move.old, move.new))
+    tree = Tree(context)
+    if tree.holds_thread(old) and not tree.holds_thread(new):
+        with Folder(tree.root, follow=True) as root:
+            root.rename(old, root, new)
+            root.sync()
 
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:

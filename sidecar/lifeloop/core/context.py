@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from lifeloop.config import Settings
 from lifeloop.core.clock import Clock, system_clock
 
@@ -23,6 +25,8 @@ class Context:
         self.clock = clock
         # A long job calls this once for each thing that it has dealt with.
         self.progress: Callable[[str], None] = _ignore
+        # One that knows how much there is to do also says what share is done.
+        self.share_done: Callable[[float], None] = _ignore
         # Whoever finds out how few seconds the caller will wait says so, to a door with a deadline.
         self.shorten_deadline: Callable[[float], None] = _ignore
         # If set, no wait for a notebook or a database is longer than this. Hooks cannot wait long.
@@ -37,6 +41,18 @@ class Context:
     @property
     def database_wait_s(self) -> float:
         return self.patience_s or self.limits.lock_wait_s
+
+    def in_folder(self, state_dir: str | None) -> "Context":
+        """The same, with another state folder. It is closed with this one."""
+        if state_dir in (None, self.settings.state_dir):
+            return self
+        other = Context(replace(self.settings, state_dir=state_dir, unused_dirs={}), self.clock)
+        other.progress = self.progress
+        self.closers.append(other.close)
+        return other
+
+    def of_family(self, family: str) -> "Context":
+        return self.in_folder(self.settings.family_dirs.get(family))
 
     def shared(self, build: "Callable[[Context], T]") -> T:
         """The connection's one `build(context)`. Racing threads may build, but all get the same."""

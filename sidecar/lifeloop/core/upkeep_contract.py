@@ -1,7 +1,7 @@
 """What a family gives to `check`, `export` and `import`."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -50,6 +50,23 @@ class Rebuilt(Struct):
     lost: list[Lost]
 
 
+class Move(Struct, frozen=True):
+    """What is filed under the path `old` belongs to the project at `new`."""
+
+    old: str
+    new: str
+    # False if the files have stayed where they were, as when a repository is made around them.
+    has_moved: bool = True
+
+    def place(self, path: str) -> str:
+        """Where a file or a folder is now."""
+        is_inside = self.has_moved and f"{path}/".startswith(f"{self.old}/")
+        return self.new + path.removeprefix(self.old) if is_inside else path
+
+    def checkout(self, path: str) -> str:
+        return self.new if path == self.old else self.place(path)
+
+
 class Readable(Protocol):
     """What a member needs of an open binary file."""
 
@@ -64,6 +81,8 @@ class Member(Struct, frozen=True):
     name: str
     size: int
     content: Readable
+    # By their paths in the archive, the projects that are elsewhere on this machine.
+    moves: Mapping[str, Move] = {}
 
     def chunks(self) -> Iterator[bytes]:
         self.content.seek(0)

@@ -20,7 +20,8 @@ _VARIATION_SELECTORS = range(0xFE00, 0xFE10)
 
 
 def is_unspaced(char: str) -> bool:
-    return any(first <= ord(char) <= last for first, last in _UNSPACED)
+    code = ord(char)
+    return code >= _UNSPACED[0][0] and any(first <= code <= last for first, last in _UNSPACED)
 
 
 def searchable(text: str) -> str:

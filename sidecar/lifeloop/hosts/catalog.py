@@ -32,6 +32,10 @@ def setup_of(host: str) -> "HostSetup":
     return cast("HostSetup", _load(f"{HOSTS[host]}.setup").SETUP)
 
 
+def log_format_of(host: str) -> "LogFormat":
+    return cast("LogFormat", _load(f"{HOSTS[host]}.log").LOG_FORMAT)
+
+
 def log_formats() -> "Iterator[LogFormat]":
     for module in (*_LOG_ONLY, *(f"{folder}.log" for folder in HOSTS.values())):
         yield _load(module).LOG_FORMAT

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
+from lifeloop.formats.jsonl import Gap, opening_records, records_and_gaps
 from lifeloop.formats.session_ids import is_native_id
+from lifeloop.hosts.conversation import Said
 from lifeloop.hosts.log_contract import (
     ABSENT,
     Log,
     LogEvent,
     LogFormat,
+    Opening,
     PathGuard,
     ToolEnd,
     ToolUse,
@@ -46,10 +48,12 @@ class CrewhausLog:
         self.path, self.session_id = path, session_id
         self._child_ids: dict[str, None] = {}
 
-    def events(self, start: int = 0) -> Iterator[LogEvent]:
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
         for record in records_and_gaps(self.path, _Record, _ABOUT_A_CALL, start):
             if isinstance(record, Gap):
                 yield record
+            elif with_talk and record.kind == "user_message":  # These are only ever counted.
+                yield Said("prompt", "")
             elif (payload := record.payload) is None:
                 continue
             elif record.kind == "tool_use":
@@ -62,8 +66,8 @@ class CrewhausLog:
             elif record.kind == "sub_agent_start" and is_native_id(payload.child_session_id):
                 self._child_ids[payload.child_session_id] = None
 
-    def count_prompts(self) -> int:
-        return sum(record.kind == "user_message" for record in each_record(self.path, _Record))
+    def opening(self) -> Opening:
+        return Opening(session_id=self.session_id, folder=None, at=None)
 
     def children(self, guard: PathGuard) -> list[Log]:
         folder = os.path.dirname(self.path)

@@ -1,10 +1,11 @@
 """What a host's `hooks.py` gives: its events in our words, and our replies in its words."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from lifeloop.hosts.conversation import PlanChange, Said
 from lifeloop.shell.call import Call
 from lifeloop.system.paths import HOME_VARIABLE, join_path, normpath, spelled
 from lifeloop_protocol.method import Params
@@ -18,9 +19,9 @@ Moment = Literal[
     "sub_agent_start",
     "stop",
     "before_compaction",
+    "after_compaction",
     "session_end",
 ]
-PlanStatus = Literal["pending", "in_progress", "completed", "cancelled"]
 
 
 class HookRequest(Params, frozen=True, kw_only=True):
@@ -43,20 +44,6 @@ class HookRequest(Params, frozen=True, kw_only=True):
         if home and (named == "~" or named.startswith("~/")):
             named = spelled(home) + named[1:]
         return normpath(join_path(within or self.folder, named))
-
-
-class PlanItem(Struct, frozen=True, kw_only=True):
-    """One line of the host's own todo list. In an update, None leaves a field as it was."""
-
-    item_id: str
-    text: str | None
-    status: PlanStatus | None
-
-
-class PlanChange(Struct, frozen=True, kw_only=True):
-    items: tuple[PlanItem, ...]
-    # Whether these are the whole list. Otherwise each adds or updates the item with its id.
-    is_whole: bool
 
 
 class OurToolCall(Struct, frozen=True):
@@ -82,6 +69,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     # Whether the session has only just begun, and is no resumed or compacted one.
     is_new: bool = False
     sub_agent_id: str | None = None
+    # Whether a program started the session, with nobody at its screen.
+    is_scripted: bool = False
 
     # Whether a reply to this event should carry the brief:
     # "always": the model's context is fresh. "once": unless this context has had it already.
@@ -89,8 +78,10 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     # For a host that does not announce its compactions: anything that changes with each one.
     context_mark: str = ""
 
-    # The words of a prompt, if a person typed them.
-    prompt: str | None = None
+    # A prompt is among these only if a person typed it, as far as the event shows.
+    said: Sequence[Said] = ()
+    # The id of a prompt that the user has just taken back, for a host whose log will not tell.
+    rewound_to: str | None = None
     # Its `cwd` is None if the host tells only where its shell is afterwards.
     shell_call: Call | None = None
     plan: PlanChange | None = None

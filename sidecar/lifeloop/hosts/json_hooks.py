@@ -9,14 +9,12 @@ import msgspec
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import without_half_pairs
+from lifeloop.hosts.conversation import PlanChange, PlanItem, PlanStatus, Said, SaidKind
 from lifeloop.hosts.hook_contract import (
     HookEvent,
     HookRequest,
     Moment,
     OurToolCall,
-    PlanChange,
-    PlanItem,
-    PlanStatus,
 )
 from lifeloop.shell.call import Call
 from lifeloop.system.shell import from_bash
@@ -44,6 +42,7 @@ class Payload(Struct, kw_only=True):
     agent_id: str | None = None
     prompt: str | None = None
     stop_hook_active: bool | None = None
+    last_assistant_message: str | None = None
     tool_name: str = ""
     tool_use_id: str = ""
     duration_ms: float | None = None
@@ -89,14 +88,23 @@ def event_of(
         # A resumed session still has the brief in its history.
         wants_brief=("once" if payload.source == "resume" else "always") if starts else "no",
         was_sent_back=bool(payload.stop_hook_active),
+        said=said("reply", payload.last_assistant_message if moment == "stop" else None),
     )
+
+
+def said(kind: SaidKind, text: str | None) -> list[Said]:
+    return [Said(kind, text)] if text else []
+
+
+def call_id_of(payload: Payload) -> str:
+    return payload.tool_use_id or os.urandom(8).hex()
 
 
 def ended_call(request: HookRequest, payload: Payload, command: str) -> Call:
     """What these hosts all tell of a shell call that has just ended."""
     now_s, took_ms = request.at_epoch_s, payload.duration_ms
     return Call(
-        call_id=payload.tool_use_id or os.urandom(8).hex(),
+        call_id=call_id_of(payload),
         session_id=payload.session_id or "",
         command=command,
         started_at_epoch_s=None if took_ms is None else now_s - took_ms / 1000,

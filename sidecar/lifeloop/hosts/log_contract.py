@@ -1,9 +1,9 @@
-"""What a host's `log.py` gives. Every log comes down to calls being made, and calls ending."""
+"""What a host's `log.py` gives. One reader serves proofs, catching up and importing."""
 
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Protocol, runtime_checkable
@@ -11,14 +11,17 @@ from typing import Protocol, runtime_checkable
 import msgspec
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import Gap
+from lifeloop.formats.jsonl import Gap, load
+from lifeloop.hosts.conversation import Said, Talk, Time
+from lifeloop.shell.call import Call
 from lifeloop.shell.programs import script_in
+from lifeloop.storage.files import read_text
 from lifeloop.system.shell import Shell
+from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.evidence import Outcome
 
 ABSENT = Raw()
-# Epoch milliseconds, an ISO time, or nothing if the log does not say.
-Time = float | str | None
+_MAX_PLAN_BYTES = 2**20
 # Checks a path before it is opened, and gives it back with its symlinks resolved.
 PathGuard = Callable[[str], str]
 
@@ -80,9 +83,25 @@ class ToolEnd(Struct, gc=False):
     cwd: str | None = None
     # Whether the host saw tests fail, though the line as a whole succeeded.
     hid_failure: bool = False
+    # False if the user, a rule or a hook refused it.
+    has_run: bool = True
+    branch: str = ""
 
 
-LogEvent = ToolUse | ToolEnd | Gap
+LogEvent = ToolUse | ToolEnd | Gap | Talk
+
+
+class Opening(Struct, frozen=True, kw_only=True):
+    """What the start of a log tells of its session."""
+
+    # For a sub-agent's log, the id of the session that started it.
+    session_id: str
+    # Where the host was started, and when.
+    folder: str | None
+    at: Time
+    is_scripted: bool = False
+    # Whether it is known to begin with a copy of another log.
+    is_fork: bool = False
 
 
 def epoch_s(at: Time) -> float | None:
@@ -97,18 +116,58 @@ class Log(Protocol):
     """One session's log, or one sub-agent's."""
 
     path: str
-    session_id: str
     # How long after something has happened the host may take to write it here.
     lag_s: float
 
-    def events(self, start: int = 0) -> Iterator[LogEvent]:
-        """What it holds from the byte offset `start` on. A call may be announced twice."""
+    @property
+    def session_id(self) -> str: ...
+
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
+        """Its calls from the byte offset `start` on. A call may be announced, or end, twice.
+
+        `with_talk` adds what was said, with each message of the agent's as a reply.
+        """
+
+    def opening(self) -> Opening: ...
 
     def children(self, guard: PathGuard) -> "list[Log]":
         """The logs of its sub-agents. They are known only once `events` has been read whole."""
 
-    def count_prompts(self) -> int:
-        """How many prompts the user has sent."""
+
+def count_prompts(log: Log) -> int:
+    """How many prompts the user has sent."""
+    said = (event for event in log.events(with_talk=True) if type(event) is Said)
+    return len({each.log_id or at for at, each in enumerate(said) if each.kind == "prompt"})
+
+
+def logged_call(use: ToolUse, end: ToolEnd | None, session_id: str) -> Call:
+    command = use.command() or Command("", "sh")
+    return Call(
+        call_id=use.id,
+        session_id=session_id,
+        command=command.text,
+        shell=command.shell,
+        cwd=end.cwd if end and end.cwd else use.cwd,
+        started_at_epoch_s=epoch_s(use.at),
+        ended_at_epoch_s=epoch_s(end.at) if end else None,
+        outcome=end.outcome if end else "unknown",
+        hid_failure=bool(end and end.hid_failure),
+    )
+
+
+def text_of(output: Raw) -> str:
+    """A call's output, which is a string or a list of blocks."""
+    value = load(output)
+    if not isinstance(value, list):
+        return value if isinstance(value, str) else ""
+    return "\n".join(str(block.get("text", "")) for block in value if isinstance(block, dict))
+
+
+def plan_in(path: str) -> str:
+    """The text of a plan that a host keeps in a file, or nothing if that has gone."""
+    with suppress(LifeloopError, ValueError):
+        return (path.endswith(".md") and read_text(path, _MAX_PLAN_BYTES)) or ""
+    return ""
 
 
 class Extent(Struct, frozen=True):
@@ -136,3 +195,5 @@ def extent_of(log: Log) -> Extent:
 class LogFormat(Struct, frozen=True):
     # From a path and the session's id, if the log does not say it. None if it is another host's.
     open: Callable[[str, str], Log | None]
+    # Every log that the host keeps for this user. Folders that they may be of help to tell whose.
+    find: Callable[[Collection[str]], Iterator[Log]] = lambda folders: iter(())

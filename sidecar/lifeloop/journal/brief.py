@@ -1,19 +1,26 @@
 """Chooses what a brief says of a session. Every query here is bounded, and walks an index."""
 
 from collections.abc import Collection
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from lifeloop.core.brief_contract import OF_EARLIER_SESSION, OF_THIS_SESSION, BriefDraft
 from lifeloop.core.clock import iso_time, milliseconds
 from lifeloop.core.context import Context
 from lifeloop.formats.markdown import code_span
-from lifeloop.journal import store
+from lifeloop.journal import retention, store, writing
 from lifeloop.journal.sessions import read_session
-from lifeloop.journal.store import NEWEST_FIRST, OF_SESSION, Entry
+from lifeloop.journal.store import (
+    IN_ORDER,
+    IN_SESSION,
+    LAST_FIRST,
+    NEWEST_FIRST,
+    POSITION,
+    Entry,
+)
 from lifeloop.project.locate import Project
 from lifeloop.shell.call import Call, Check, latest_first, standing_failure
 from lifeloop.shell.checks import covers, verdict_of
-from lifeloop.storage.sql.transaction import Tx
+from lifeloop.storage.sql.transaction import Row, Tx
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import EntryKind
 from lifeloop_protocol.resume import Kind
@@ -23,57 +30,72 @@ MAX_PROMPT_CHARS = 1200
 MAX_PLAN_LINES = 30
 MAX_FAILURES = 5
 MAX_CHECKS_READ = 200
+MAX_QUESTION_CHARS = 200
+MAX_ANCESTORS = 16
 
-_OLDEST_FIRST = "at_ms, number"
 _END_OF_TIME_MS = 2**62
 _PLAN_RANKS = {"in_progress": 1, "pending": 2, "completed": 3}
 
 
 class _Session:
-    """One session's entries that have not expired."""
+    """One session's entries that have not expired, with those that it inherits as a fork."""
 
-    def __init__(self, tx: Tx, project: Project, session_id: str, since_ms: int) -> None:
+    def __init__(
+        self, tx: Tx, project: Project, session_id: str, since_ms: tuple[int, int]
+    ) -> None:
         self.tx = tx
-        self.since_ms = since_ms
-        self._name = printable(project.repository), session_id
+        self._since_ms = since_ms
+        self._repository = printable(project.repository)
         self.label_end = ""
+        # By each session's id, its own first, the last position that counts.
+        self._lineage = {session_id: _END_OF_TIME_MS}
+        while len(self._lineage) <= MAX_ANCESTORS:
+            fork = store.find(tx, (self._repository, session_id, "fork", ""))
+            if fork is None or fork.text in self._lineage:
+                break
+            self._lineage[fork.text] = min(int(fork.details), self._lineage[session_id])
+            session_id = fork.text
 
     def label(self, text: str) -> str:
         return text + self.label_end
 
-    def entries(self, kind: EntryKind, condition: str, order: str, limit: int) -> list[Entry]:
-        query = f"{OF_SESSION} AND at_ms >= ? AND {condition} ORDER BY {order} LIMIT ?"
-        return store.select(self.tx, query, *self._name, kind, self.since_ms, limit)
-
-    def prompts(self, order: str, limit: int) -> list[Entry]:
-        """Those that say something."""
-        return self.entries("prompt", "weight > 0", order, limit)
-
-    def weightiest_prompts(self) -> list[Entry]:
-        """Oldest first. Among those of one weight, the newest are chosen."""
-        chosen = (
-            f"SELECT number FROM journal_entries WHERE {OF_SESSION} AND at_ms >= ? AND weight > 0"
-            f" ORDER BY weight DESC, {NEWEST_FIRST} LIMIT {MAX_PROMPTS}"
+    def _numbers(self, index: str, condition: str, order: str, limit: int = -1) -> list[list[Row]]:
+        """For it and each ancestor, the numbers and weights of some entries."""
+        query = (
+            f"SELECT number, weight FROM journal_entries INDEXED BY {index} WHERE {IN_SESSION}"
+            f" AND {condition} AND {POSITION} <= ? AND {retention.IS_KEPT} ORDER BY {order} LIMIT ?"
         )
-        query = f"number IN ({chosen}) ORDER BY {_OLDEST_FIRST}"
-        return store.select(self.tx, query, *self._name, "prompt", self.since_ms)
+        return [
+            self.tx.run(query, self._repository, name, until, *self._since_ms, limit).fetchall()
+            for name, until in self._lineage.items()
+        ]
 
-    def prompt_count(self) -> int:
-        query = f"SELECT count(*) FROM journal_entries WHERE {OF_SESSION}"
-        query += " AND weight > 0 AND at_ms >= ?"
-        return int(self.tx.value(query, *self._name, "prompt", self.since_ms))
+    @cached_property
+    def words(self) -> list[Row]:
+        """The number and weight of each entry in which the user says something, in order."""
+        found = self._numbers("journal_users_words", "weight > 0 AND kind != 'command'", IN_ORDER)
+        return [row for rows in reversed(found) for row in rows]
 
-    def plan(self) -> Entry | None:
-        return next(iter(self.entries("plan", "TRUE", NEWEST_FIRST, 1)), None)
+    def latest(self, kind: EntryKind) -> Entry | None:
+        """SQLite would seek a rare kind among all of the session's entries, so it is told where."""
+        condition = f"kind = '{kind}' AND NOT is_withdrawn"
+        found = self._numbers("sqlite_autoindex_journal_entries_1", condition, LAST_FIRST, 1)
+        return next((self.entry(rows[0][0]) for rows in found if rows), None)
+
+    def entry(self, number: int) -> Entry:
+        return store.select(self.tx, "number = ?", number)[0]
 
     def checks(self) -> list[Call]:
-        found = self.entries("command", "weight > 0 AND weight = 1", NEWEST_FIRST, MAX_CHECKS_READ)
-        return [entry.call() for entry in found]
+        condition = "weight > 0 AND kind = 'command'"
+        found = self._numbers("journal_checks", condition, LAST_FIRST, MAX_CHECKS_READ)
+        numbers = [number for rows in found for number, _ in rows][:MAX_CHECKS_READ]
+        return [self.entry(number).call() for number in numbers]
 
     def last_active(self) -> str:
-        query = f"SELECT max(at_ms) FROM journal_entries WHERE {OF_SESSION}"
-        kinds = ("prompt", "plan", "command")
-        at_ms = max(self.tx.value(query, *self._name, kind) or 0 for kind in kinds)
+        query = (
+            f"SELECT at_ms FROM journal_entries WHERE {IN_SESSION} ORDER BY {LAST_FIRST} LIMIT 1"
+        )
+        at_ms = self.tx.value(query, self._repository, next(iter(self._lineage)))
         return iso_time(at_ms / 1000)[:16].replace("T", " ") + " UTC"
 
 
@@ -87,15 +109,19 @@ def add_session(
     """Add a session's words, plan and failures, or those of the checkout's last session."""
     if not (context.settings.keeps_journal and store.database(context).exists()):
         return
-    since_ms = store.kept_since_ms(context)
-    with store.database(context).read() as tx:
+    since_ms = retention.since_ms(context, printable(project.repository))
+    with writing.reading(context) as tx:
+        if waiting := len(writing.waiting(context)):
+            draft.add_damage(
+                "journal", f"{waiting} write(s) have yet to be stored, and are left out"
+            )
         own = _Session(tx, project, printable(session_id or ""), since_ms)
         speaker = own
-        if not own.prompts("weight", 1):
+        if not own.words:
             # One that first spoke after this one began is beside it, and not before it.
-            began_s = read_session(context, session_id).started_at_epoch_s
-            until_ms = milliseconds(began_s) if began_s else _END_OF_TIME_MS
-            speaker = _last_speaker(tx, project, since_ms, until_ms) or own
+            began_ms = milliseconds(read_session(context, session_id).started_at_epoch_s)
+            earlier = _last_speaker(tx, project, since_ms[1], began_ms or _END_OF_TIME_MS)
+            speaker = _Session(tx, project, earlier, since_ms) if earlier else own
         if speaker is not own:
             own.label_end, speaker.label_end = OF_THIS_SESSION, OF_EARLIER_SESSION
             draft.earlier_session_at = speaker.last_active()
@@ -103,40 +129,66 @@ def add_session(
             _add_prompts(draft, speaker)
         # A session that was only told to go on may yet have made a plan, which is the newer.
         if "host_plan" in kinds:
-            _add_plan(draft, own if own.plan() else speaker)
+            _add_approved_plan(draft, own if own.latest("approved_plan") else speaker)
+            _add_plan(draft, own if own.latest("plan") else speaker)
         if "failure" in kinds:
             _add_failures(draft, list(dict.fromkeys([own, speaker])))
 
 
-def _last_speaker(tx: Tx, project: Project, since_ms: int, until_ms: int) -> _Session | None:
-    session_id = tx.value(
-        "SELECT session_id FROM journal_entries WHERE checkout = ? AND kind = 'prompt'"
-        f" AND weight > 0 AND at_ms BETWEEN ? AND ? ORDER BY {NEWEST_FIRST} LIMIT 1",
-        *(printable(project.checkout), since_ms, until_ms),
+def _last_speaker(tx: Tx, project: Project, since_ms: int, until_ms: int) -> str | None:
+    """A scripted run counts only where no person has spoken."""
+    query = (
+        "SELECT session_id FROM journal_entries INDEXED BY journal_requests WHERE checkout = ?"
+        " AND is_scripted = ? AND kind = 'prompt' AND weight > 0 AND at_ms BETWEEN ? AND ?"
+        f" ORDER BY {NEWEST_FIRST} LIMIT 1"
     )
-    return _Session(tx, project, session_id, since_ms) if session_id else None
+    checkout = printable(project.checkout)
+    found = (tx.value(query, checkout, is_scripted, since_ms, until_ms) for is_scripted in (0, 1))
+    return next(filter(None, found), None)
 
 
 def _add_prompts(draft: BriefDraft, session: _Session) -> None:
-    """Add the first request, the latest, and between them those that instruct the most."""
-    weightiest = session.weightiest_prompts()
-    if not weightiest:
+    """Add the user's first words, their latest, and between them those that instruct the most."""
+    words = session.words
+    if not words:
         return
-    [first], [latest] = session.prompts(_OLDEST_FIRST, 1), session.prompts(NEWEST_FIRST, 1)
-    ranks: dict[str, int] = {}
-    for rank, entry in enumerate(sorted(weightiest, key=lambda each: each.weight)[::-1], 1):
-        ranks.setdefault(entry.text, rank)
+    # Among those of one weight, the newest are chosen.
+    by_weight = sorted(range(len(words)), key=lambda at: (words[at][1], at), reverse=True)
+    chosen = by_weight[:MAX_PROMPTS]
+    read = {at: session.entry(words[at][0]) for at in sorted({0, len(words) - 1, *chosen})}
+    ranks: dict[tuple[str, str], int] = {}
+    for rank, at in enumerate(chosen, 1):
+        ranks.setdefault(_gist(read[at]), rank)
+    first, latest = read[0], read[len(words) - 1]
     # What was said again stands where it was last said.
-    texts = list(dict.fromkeys(entry.text for entry in reversed(weightiest)))[::-1]
-    between = [text for text in texts if text not in (first.text, latest.text)]
-    draft.add("prompt", session.label("first request"), _ends_of(first.text), rank=-2)
-    for text in between:
-        draft.add("prompt", session.label("then"), _ends_of(text), rank=ranks[text])
-    if latest.text != first.text or (between and latest.key != first.key):
-        draft.add("prompt", session.label("latest request"), _ends_of(latest.text), rank=-1)
-    read = {entry.key for entry in (first, latest, *weightiest)}
-    if unread := session.prompt_count() - len(read):
+    lasts = {_gist(entry): entry for entry in reversed(read.values())}
+    ends = _gist(first), _gist(latest)
+    between = [entry for gist, entry in reversed(lasts.items()) if gist not in ends]
+
+    def add(entry: Entry, place: str, rank: int) -> None:
+        draft.add("prompt", session.label(_label_of(entry, place)), _ends_of(entry.text), rank=rank)
+
+    add(first, "first request", -2)
+    for entry in between:
+        add(entry, "then", ranks[_gist(entry)])
+    if ends[0] != ends[1] or between:
+        add(latest, "latest request", -1)
+    if unread := len(words) - len(read):
         draft.unread["prompt"] += unread
+
+
+def _gist(entry: Entry) -> tuple[str, str]:
+    return entry.text, entry.output
+
+
+def _label_of(entry: Entry, place: str) -> str:
+    about = " ".join(entry.output.split())
+    about = about if len(about) <= MAX_QUESTION_CHARS else f"{about[:MAX_QUESTION_CHARS]}…"
+    if entry.kind == "answer":
+        return f"asked {code_span(about)}, answered" if about else "answered"
+    if entry.kind == "refusal":
+        return f"refusing {code_span(about) if about else 'a call'}"
+    return f"{place}, from a script" if entry.is_scripted else place
 
 
 def _ends_of(text: str) -> str:
@@ -147,8 +199,15 @@ def _ends_of(text: str) -> str:
     return f"{text[:half]} […] {text[-half:]}"
 
 
+def _add_approved_plan(draft: BriefDraft, session: _Session) -> None:
+    if plan := session.latest("approved_plan"):
+        draft.add(
+            "host_plan", session.label("the plan that the user approved"), _ends_of(plan.text)
+        )
+
+
 def _add_plan(draft: BriefDraft, session: _Session) -> None:
-    plan = session.plan()
+    plan = session.latest("plan")
     lines = plan.plan_lines() if plan else []
     lines = [line for line in lines if line.status != "cancelled"]
     kept = sorted(lines, key=lambda line: _PLAN_RANKS[line.status])[:MAX_PLAN_LINES]

@@ -1,123 +1,176 @@
-"""The one way into the journal, for hooks, `lifeloop run` and `journal.record` alike.
+"""Makes entries, for hooks, logs, `lifeloop run` and `journal.record` alike.
 
 Invariant: each text has its secrets blanked here, and is cut to what is kept of it.
 """
 
 import os
+import re
 
 import msgspec
 from msgspec.structs import replace
 
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
+from lifeloop.core.upkeep_contract import Move
 from lifeloop.formats.secrets import blanked_ends
-from lifeloop.hosts.hook_contract import PlanChange
-from lifeloop.journal import store
-from lifeloop.journal.store import Entry, PlanLine
-from lifeloop.journal.wording import weight_of
+from lifeloop.hosts.conversation import PlanChange, Said
+from lifeloop.journal import retention, store, writing
+from lifeloop.journal.store import Entry
+from lifeloop.journal.wording import PREFERENCE, weight_of
+from lifeloop.journal.writing import Write
+from lifeloop.project.git_layout import head_of
 from lifeloop.project.locate import Project
 from lifeloop.shell.call import Call
 from lifeloop.shell.checks import verdict_of
-from lifeloop.storage.sql.transaction import Tx
+from lifeloop.system.paths import normpath, spelled
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import EntryKind
 
-MAX_PROMPT_CHARS = 16_000
+MAX_WORDS_CHARS = 16_000
+MAX_QUESTION_CHARS = 1000
 MAX_COMMAND_CHARS = 4096
 MAX_OUTPUT_CHARS = 2000
-MAX_PLAN_LINES = 200
 MAX_PLAN_LINE_CHARS = 500
+
+
+def is_made_up(key: str) -> bool:
+    """Whether it stands in for an id that the host did not give."""
+    return bool(re.fullmatch(r"[0-9a-f]{16}( \d+)?", key))
 
 
 class Recorder:
     """Makes entries of what one session did in a checkout, and stores them."""
 
-    def __init__(self, context: Context, project: Project, session_id: str) -> None:
-        self._context = context
-        self._repository = printable(project.repository)
+    def __init__(
+        self,
+        context: Context,
+        project: Project,
+        session_id: str,
+        *,
+        is_scripted: bool = False,
+        is_past: bool = False,
+        move: Move | None = None,
+    ) -> None:
+        """What `is_past` was not on today's commit. `move` leads from the paths of its time."""
+        self.context = context
+        self.repository = printable(project.repository)
+        self.session_id = printable(session_id)
         self._checkout = printable(project.checkout)
-        self._session_id = printable(session_id)
+        self._is_scripted = int(is_scripted)
+        self._head = ("", "") if is_past else head_of(project.checkout)
+        self._move = move
 
-    def prompt(self, text: str, at_s: float, key: str | None = None) -> Entry:
-        kept = _kept(text, MAX_PROMPT_CHARS)
-        return replace(self._entry("prompt", key, at_s, kept), weight=weight_of(kept))
+    def said(self, said: Said, at_s: float) -> Entry:
+        text = said.text
+        if said.kind == "edit":
+            text = self._present(normpath(spelled(text))).removeprefix(f"{self._checkout}/")
+        text = kept(text, MAX_WORDS_CHARS)
+        weight = weight_of(text) if said.kind in store.USERS_KINDS else 0
+        if said.kind in ("answer", "refusal"):  # However short, these settle something.
+            weight = max(weight, PREFERENCE)
+        entry = self._entry(said.kind, said.key or said.log_id or None, at_s, text, said.branch)
+        return replace(
+            entry,
+            output=kept(said.question, MAX_QUESTION_CHARS),
+            weight=weight,
+            log_id="" if is_made_up(said.log_id) else printable(said.log_id),
+            commit_id=entry.commit_id or printable(said.commit),
+        )
 
-    def plan(self, lines: list[PlanLine], at_s: float, key: str | None = None) -> Entry:
-        # Past the limit, what is finished goes first.
-        by_need = sorted(lines, key=lambda line: line.status in ("completed", "cancelled"))
-        needed = set(by_need[:MAX_PLAN_LINES])
-        lines = [
-            replace(line, text=_kept(line.text, MAX_PLAN_LINE_CHARS))
-            for line in lines
-            if line in needed
-        ]
-        text = "\n".join(f"[{line.status}] {line.text}" for line in lines)
-        return replace(self._entry("plan", key, at_s, text), details=_encoded(lines))
+    def plan(self, change: PlanChange, at_s: float, key: str | None = None) -> Entry:
+        lines = writing.changed_plan([], _blanked(change))
+        return writing.with_plan(self._entry("plan", key, at_s, ""), lines)
 
-    def call(self, call: Call) -> Entry:
+    def call(self, call: Call, branch: str = "") -> Entry:
         """A run comes with its secrets blanked, since its record must name the whole command."""
-        command = _kept(call.command, MAX_COMMAND_CHARS)
+        command = kept(call.command, MAX_COMMAND_CHARS)
         rest = replace(call, call_id="", session_id="", checkout="", output="", is_run=False)
         if call.is_run:
             entry = self._entry("run", call.call_id, call.at_s, command)
             return replace(entry, output=call.output, details=_encoded(rest))
         rest.command, rest.ended_at_epoch_s = "", None
-        rest.cwd = call.cwd and printable(call.cwd)
+        rest.cwd = call.cwd and self._present(call.cwd)
         rest.verdict = verdict_of(call, command, rest.cwd or self._checkout)
+        entry = self._entry("command", call.call_id or None, call.at_s, command, branch)
         return replace(
-            self._entry("command", call.call_id or None, call.at_s, command),
-            output=_kept(call.output, MAX_OUTPUT_CHARS),
+            entry,
+            output=kept(call.output, MAX_OUTPUT_CHARS),
             weight=1 if rest.verdict else 0,
             details=_encoded(rest),
+            log_id="" if is_made_up(entry.key) else entry.key,
         )
 
-    def _entry(self, kind: EntryKind, key: str | None, at_s: float, text: str) -> Entry:
+    def fork(self, parent_id: str, until: int, at_s: float) -> Entry:
+        """The session inherits its parent's entries up to a position."""
+        entry = self._entry("fork", "", at_s, printable(parent_id))
+        return replace(entry, details=str(until))
+
+    def _present(self, path: str) -> str:
+        return self._move.place(printable(path)) if self._move else printable(path)
+
+    def _entry(
+        self, kind: EntryKind, key: str | None, at_s: float, text: str, branch: str = ""
+    ) -> Entry:
         key = os.urandom(8).hex() if key is None else printable(key)
-        at_ms = milliseconds(at_s)
-        return Entry(self._repository, self._session_id, kind, key, self._checkout, at_ms, text)
+        if branch in ("", "HEAD", self._head[0]):
+            branch, commit = self._head
+        else:
+            commit = ""
+        return Entry(
+            *(
+                self.repository,
+                self.session_id,
+                kind,
+                key,
+                self._checkout,
+                milliseconds(at_s),
+                text,
+            ),
+            branch=printable(branch),
+            commit_id=commit,
+            is_scripted=self._is_scripted,
+        )
 
-    def record(self, *entries: Entry, overwrite: bool = True) -> None:
-        """Store the entries in one commit. Without `overwrite`, those that are known stay."""
-        with store.database(self._context).write("") as tx:
-            for entry in entries:
-                if overwrite or not store.find(tx, store.identity_of(entry)):
-                    self._put(tx, entry)
-
-    def _put(self, tx: Tx, entry: Entry) -> None:
-        store.put(tx, entry)
-        store.tidy(self._context, tx)
+    def record(self, *entries: Entry, rewound_to: str | None = None) -> None:
+        """Store the entries in one commit, now or as soon as can be."""
+        self._write(Write(list(entries), rewound_to=rewound_to))
 
     def change_plan(self, change: PlanChange, at_s: float) -> None:
         """Bring the one plan that a session's hooks keep up to date."""
-        with store.database(self._context).write("") as tx:
-            identity = self._repository, self._session_id, "plan", ""
-            earlier = None if change.is_whole else store.find(tx, identity)
-            lines = {line.item_id: line for line in earlier.plan_lines()} if earlier else {}
-            for item in change.items:
-                item_id = printable(item.item_id)
-                old = lines.get(item_id) or PlanLine(item_id, "", "pending")
-                # An update to an item that was never seen says nothing.
-                if text := old.text if item.text is None else item.text:
-                    lines[item_id] = PlanLine(item_id, text, item.status or old.status)
-            self._put(tx, self.plan(list(lines.values()), at_s, key=""))
+        self._write(Write([self._entry("plan", "", at_s, "")], plan_change=_blanked(change)))
+
+    def _write(self, write: Write) -> None:
+        retention.remember_bounds(self.context, self.repository)
+        writing.write_or_wait(self.context, write)
 
     def retract_stop_reason(self, turn_began_with: str) -> None:
         """Remove a prompt that came after the one which began the turn: a hook wrote it."""
-        journal = store.database(self._context)
-        if not journal.exists():
+        if not store.database(self.context).exists():
             return
-        with journal.read() as tx:
-            query = f"{store.OF_SESSION} ORDER BY {store.NEWEST_FIRST} LIMIT 2"
-            latest = store.select(tx, query, self._repository, self._session_id, "prompt")
-        typed = _kept(turn_began_with, MAX_PROMPT_CHARS)
+        with writing.reading(self.context) as tx:
+            query = f"{store.OF_SESSION} ORDER BY {store.LAST_FIRST} LIMIT 2"
+            latest = store.select(tx, query, self.repository, self.session_id, "prompt")
+        typed = kept(turn_began_with, MAX_WORDS_CHARS)
         if [entry.text == typed for entry in latest] == [False, True]:
-            with journal.write("") as tx:
+            with writing.writing(self.context) as tx:
                 store.remove(tx, latest[0])
 
 
-def _kept(text: str, max_chars: int) -> str:
+def kept(text: str, max_chars: int) -> str:
     """As much of a text as is kept. SQLite can store no half of a surrogate pair."""
-    return blanked_ends(text, max_chars).encode(errors="replace").decode()
+    return text and blanked_ends(text, max_chars).encode(errors="replace").decode()
+
+
+def _blanked(change: PlanChange) -> PlanChange:
+    items = (
+        replace(
+            item,
+            item_id=printable(item.item_id),
+            text=item.text and kept(item.text, MAX_PLAN_LINE_CHARS),
+        )
+        for item in change.items
+    )
+    return replace(change, items=tuple(items))
 
 
 def _encoded(details: object) -> str:

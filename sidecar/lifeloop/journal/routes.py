@@ -2,15 +2,15 @@
 
 import re
 
-from lifeloop.core.binding import Route, Subject
+from lifeloop.core.binding import Named, Route, Subject
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.core.paging import bad_cursor
-from lifeloop.hosts.hook_contract import PlanStatus
-from lifeloop.journal import store
+from lifeloop.hosts.conversation import PlanChange, PlanItem, PlanStatus, Said
+from lifeloop.journal import retention, store, writing
+from lifeloop.journal.erasing import forget
 from lifeloop.journal.recording import Recorder
-from lifeloop.journal.sessions import forget_sessions
-from lifeloop.journal.store import Entry, PlanLine
+from lifeloop.journal.store import Entry
 from lifeloop.project.locate import Project, find_project
 from lifeloop.shell.call import Call
 from lifeloop.system.paths import join_path, normpath
@@ -42,47 +42,53 @@ def record(context: Context, request: wire.Record) -> wire.Recorded:
     if request.session_id == RUNS_SESSION_ID:
         raise InvalidParams("That id is kept for `lifeloop run`", field="session_id")
     project = find_project(request.project)
-    recorder = Recorder(context, project, request.session_id)
-    now_s = context.clock()
+    recorder = Recorder(context, project, request.session_id, is_scripted=request.scripted)
+    bounds, now_s = retention.bounds_of(context, recorder.repository), context.clock()
     entries = []
     for index, new in enumerate(request.entries):
-        _refuse_mistakes(context, new, f"entries[{index}]")
+        _refuse_mistakes(bounds, now_s, new, f"entries[{index}]")
         # One that lay ahead of our clock would seem later than what has yet to happen.
         at_s = now_s if new.at_epoch_s is None else min(new.at_epoch_s, now_s)
-        if new.kind == "prompt":
-            entries.append(recorder.prompt(new.text, at_s, new.key))
-        elif new.kind == "plan":
-            entries.append(recorder.plan(_plan_lines(new.text), at_s, new.key))
-        else:
+        if new.kind == "plan":
+            entries.append(recorder.plan(_whole_plan(new.text), at_s, new.key))
+        elif new.kind == "command":
             entries.append(recorder.call(_call(project, new, at_s)))
-    recorder.record(*entries, overwrite=False)
+        else:
+            said = Said(new.kind, new.text, question=new.question or "", key=new.key or "")
+            entries.append(recorder.said(said, at_s))
+    retention.remember_bounds(context, recorder.repository)
+    writing.write_or_wait(context, writing.Write(entries, overwrite=False))
     return wire.Recorded(entry_ids=[entry.entry_id for entry in entries])
 
 
-def _refuse_mistakes(context: Context, new: wire.NewEntry, place: str) -> None:
+def _refuse_mistakes(
+    bounds: retention.Bounds, now_s: float, new: wire.NewEntry, place: str
+) -> None:
     if new.kind != "plan" and not new.text.strip():
-        raise InvalidParams(f"A {new.kind} needs a text", field=f"{place}.text")
+        raise InvalidParams(f"An entry of the kind {new.kind} needs a text", field=f"{place}.text")
     for field in ("outcome", "output", "cwd"):
         if new.kind != "command" and getattr(new, field) is not None:
             raise InvalidParams(f"Only a command has {field}", field=f"{place}.{field}")
+    if new.question is not None and new.kind not in ("answer", "refusal"):
+        raise InvalidParams("Only an answer or a refusal has a question", field=f"{place}.question")
     if new.at_epoch_s is None:
         return
-    if new.at_epoch_s > context.clock() + MAX_AHEAD_S:
+    if new.at_epoch_s > now_s + MAX_AHEAD_S:
         reason = "at_epoch_s lies in the future. Give seconds, and not milliseconds"
         raise InvalidParams(reason, field=f"{place}.at_epoch_s")
-    if milliseconds(new.at_epoch_s) < store.kept_since_ms(context):
+    if bounds.has_expired(milliseconds(new.at_epoch_s), now_s, is_call=new.kind == "command"):
         reason = "at_epoch_s is older than journal_ttl_s, so the entry would never be shown"
         raise InvalidParams(reason, field=f"{place}.at_epoch_s")
 
 
-def _plan_lines(text: str) -> list[PlanLine]:
+def _whole_plan(text: str) -> PlanChange:
     pattern = re.compile(_PLAN_LINE % "|".join(_MARKS))
-    items = filter(None, (pattern.fullmatch(line.strip()) for line in text.splitlines()))
-    return [
-        PlanLine(str(at), item["text"], _MARKS[(item["mark"] or " ").lower()])
-        for at, item in enumerate(items)
-        if item["text"]
-    ]
+    lines = filter(None, (pattern.fullmatch(line.strip()) for line in text.splitlines()))
+    items = (
+        PlanItem(item_id=str(at), text=line["text"], status=_MARKS[(line["mark"] or " ").lower()])
+        for at, line in enumerate(lines)
+    )
+    return PlanChange(items=tuple(items), is_whole=True)
 
 
 def _call(project: Project, new: wire.NewEntry, at_s: float) -> Call:
@@ -99,30 +105,32 @@ def _call(project: Project, new: wire.NewEntry, at_s: float) -> Call:
 
 def list_entries(context: Context, request: wire.ListJournal) -> wire.JournalEntries:
     repository = printable(find_project(request.project).repository)
-    query = (
-        f"SELECT number, {store.COLUMNS} FROM journal_entries INDEXED BY journal_by_time"
-        " WHERE at_ms >= ? AND (at_ms, number) < (?, ?) AND repository = ?"
-        " AND session_id = coalesce(?, session_id) AND kind = coalesce(?, kind)"
-        f" ORDER BY {store.NEWEST_FIRST} LIMIT ?"
+    session = [printable(request.session_id)] if request.session_id else []
+    index, whose = (
+        ("journal_by_session", store.IN_SESSION)
+        if session
+        else ("journal_in_order", "repository = ?")
     )
-    with store.database(context).read() as tx:
+    query = (
+        f"SELECT number, {store.COLUMNS} FROM journal_entries INDEXED BY {index} WHERE {whose}"
+        f" AND {store.POSITION} <= ? AND ({store.IN_ORDER}) < (?, ?) AND kind = coalesce(?, kind)"
+        f" AND {retention.IS_KEPT} ORDER BY {store.LAST_FIRST} LIMIT ?"
+    )
+    position, number = _position_of(request.cursor)
+    with writing.reading(context) as tx:
         rows = tx.run(
             query,
-            *(store.kept_since_ms(context), *_position_of(request.cursor), repository),
-            *(_stored_id(request.session_id), request.kind, request.limit + 1),
+            *(repository, *session, position, position, number, request.kind),
+            *(*retention.since_ms(context, repository), request.limit + 1),
         ).fetchall()
         page = [(row[0], store.entry_of(row[1:])) for row in rows[: request.limit]]
         entries = [_listed(entry) for _, entry in page]
-    cursor = f"{page[-1][1].at_ms}-{page[-1][0]}" if len(rows) > len(page) else None
+    cursor = f"{page[-1][1].position}-{page[-1][0]}" if len(rows) > len(page) else None
     return wire.JournalEntries(entries=entries, next_cursor=cursor)
 
 
-def _stored_id(session_id: str | None) -> str | None:
-    return None if session_id is None else printable(session_id)
-
-
 def _position_of(cursor: str | None) -> tuple[int, int]:
-    """The time and number of the last entry that the caller has seen."""
+    """The position and number of the last entry that the caller has seen."""
     if not cursor:
         return 2**62, 0
     found = re.fullmatch("([0-9]{1,18})-([0-9]{1,18})", cursor)
@@ -140,27 +148,13 @@ def _listed(entry: Entry) -> wire.JournalEntry:
         checkout=entry.checkout,
         text=entry.text,
         outcome=entry.call().outcome if entry.is_call else None,
-        output=entry.output,
+        output=entry.output if entry.is_call else "",
+        question=None if entry.is_call else entry.output or None,
+        branch=entry.branch or None,
+        commit=entry.commit_id or None,
+        scripted=bool(entry.is_scripted),
+        withdrawn=bool(entry.is_withdrawn),
     )
-
-
-def forget(context: Context, request: wire.ForgetJournal) -> wire.ErasedEntries:
-    """The file is scrubbed even if nothing is found, which finishes a call that was cut short."""
-    project = find_project(request.project)
-    journal = store.database(context)
-    if not journal.exists():
-        forget_sessions(context, project, request.session_id, ())
-        return wire.ErasedEntries(erased=0)
-    theirs = "FROM journal_entries WHERE repository = ? AND session_id = coalesce(?, session_id)"
-    arguments = printable(project.repository), _stored_id(request.session_id)
-    with journal.write("") as tx:
-        recorded = tx.column(f"SELECT DISTINCT session_id {theirs}", *arguments)
-        forget_sessions(context, project, request.session_id, recorded)
-        erased = tx.run(f"DELETE {theirs}", *arguments).rowcount
-        # Until its parts are merged, the index only marks a word as deleted.
-        tx.run("INSERT INTO journal_words (journal_words) VALUES ('optimize')")
-    journal.scrub()
-    return wire.ErasedEntries(erased=erased)
 
 
 def _subject(request: object) -> Subject:
@@ -170,5 +164,12 @@ def _subject(request: object) -> Subject:
 ROUTES = (
     Route(wire.RECORD, record, _subject),
     Route(wire.LIST, list_entries, _subject),
+    Route(
+        wire.IMPORT,
+        Named("lifeloop.journal.importing.import_sessions"),
+        _subject,
+        prose="text",
+        is_report=True,
+    ),
     Route(wire.FORGET, forget, _subject),
 )

@@ -15,8 +15,10 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lifeloop.core.context import Context
+from lifeloop.core.upkeep_contract import Move
 from lifeloop.project.locate import Project
 from lifeloop.storage.files import read_text
 from lifeloop.storage.folder import Draft, Folder
@@ -72,6 +74,11 @@ class Session(Struct, omit_defaults=True):
     # By repository: its log; and for each host and event, when that last fired.
     transcripts: dict[str, str] = {}
     fired: dict[str, dict[str, float]] = {}
+    # The host whose log the journal is kept up with, and that log's size at its last reading.
+    host: str = ""
+    heard_to: dict[str, int] = {}
+    # Its size when the journal was last off.
+    off_until: dict[str, int] = {}
     # By the `name_of` a notebook's folder.
     foci: dict[str, Focus] = {}
 
@@ -170,6 +177,22 @@ def forget_sessions(
             _remove(_older_transcript(context, project, each))
             _remove(_path(context, "notes", f"SessionNotes {each}"))
         folder.sync()
+
+
+def refile_sessions(context: Context, move: Move) -> None:
+    """Have the records of a project's sessions name its new path."""
+    for found in latest_sessions(context):
+        if move.old in (found.repository, *found.transcripts):
+            with editing_session(context, found.session_id) as session:
+                session.repository = move.checkout(session.repository)
+                session.started_in = move.checkout(session.started_in)
+                session.last_in = move.checkout(session.last_in)
+                session.transcripts = {
+                    move.checkout(key): log for key, log in session.transcripts.items()
+                }
+                session.fired = {move.checkout(key): times for key, times in session.fired.items()}
+                for name, focus in session.foci.items():
+                    session.foci[name] = replace(focus, repository=move.checkout(focus.repository))
 
 
 def sweep(context: Context) -> None:

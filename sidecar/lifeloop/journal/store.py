@@ -1,31 +1,27 @@
 """The journal's tables. They are always in the state folder, since they describe this machine.
 
-Invariants: an entry has had its secrets blanked before it comes here; and it is never changed,
-only replaced, so that two triggers keep the search index and the total size true.
+Invariants: an entry has had its secrets blanked before it comes here; and its text is never
+changed, only replaced, so that triggers keep the search index and each project's size true.
 """
 
 import hashlib
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
-from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.formats.search_words import TOKENIZER, searchable
-from lifeloop.hosts.hook_contract import PlanStatus
+from lifeloop.hosts.conversation import PlanStatus
 from lifeloop.shell.call import Call
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Row, Schema, Tx, checksum_of, verified
 from lifeloop_protocol.journal import EntryKind
-from lifeloop_protocol.limits import KIB
 
-# One write lets go of no more than this, so that no hook pays for a long absence.
-MAX_PRUNED_ENTRIES = 100
-MAX_PRUNED_BYTES = 128 * KIB
 # How many entries from before schema 2 get their checksums with the migration, and with each later
 # write. A full journal would take longer than a hook may.
 SEALED_AT_FIRST, SEALED_PER_WRITE = 5000, 100
@@ -47,18 +43,35 @@ class Entry(Struct, frozen=True):
     key: str
     checkout: str
     at_ms: int
-    # The prompt, the plan's lines or the command.
+    # The words, the plan's lines, the path or the command. For a fork, its parent's id.
     text: str
+    # A call's output, or the question that the words answer.
     output: str = ""
-    # Above 0 if a brief may want it: a prompt's `wording.weight_of`, or 1 for a check's result.
+    # Above 0 if a brief may want it: the user's `wording.weight_of`, or 1 for a check's result.
     weight: int = 0
-    # As JSON, a plan's lines, or what the other columns do not say of a call.
+    # As JSON: a plan's lines, the rest of a call, or the last position that a fork inherits.
     details: str = "null"
+    # What is added to its time to keep its session in order, whatever the clock did.
+    shift_ms: int = 0
+    # What the host's log knows it by. Empty until it has been found there.
+    log_id: str = ""
+    branch: str = ""
+    commit_id: str = ""
+    # These two are 0 or 1.
+    is_scripted: int = 0
+    is_withdrawn: int = 0
+
+    @property
+    def position(self) -> int:
+        return self.at_ms + self.shift_ms
+
+    def at_position(self, position: int) -> "Entry":
+        return replace(self, shift_ms=position - self.at_ms)
 
     @property
     def entry_id(self) -> str:
         """It is made of nothing that a backup, a repair or a moved project would change."""
-        return hashlib.sha256(f"{self.session_id} {self.kind} {self.key}".encode()).hexdigest()[:20]
+        return id_of(self.session_id, self.kind, self.key)
 
     @property
     def is_call(self) -> bool:
@@ -77,12 +90,23 @@ class Entry(Struct, frozen=True):
         return call
 
 
+def id_of(session_id: str, kind: str, key: str) -> str:
+    return hashlib.sha256(f"{session_id} {kind} {key}".encode()).hexdigest()[:20]
+
+
 _decode_call = msgspec.json.Decoder(Call).decode
 _FIELDS = ", ".join(Entry.__struct_fields__)
 # What `entry_of` takes.
 COLUMNS = f"{_FIELDS}, checksum"
 NEWEST_FIRST = "at_ms DESC, number DESC"
-OF_SESSION = "repository = ? AND session_id = ? AND kind = ?"
+POSITION = "at_ms + shift_ms"
+IN_ORDER, LAST_FIRST = f"{POSITION}, number", f"{POSITION} DESC, number DESC"
+IN_SESSION = "repository = ? AND session_id = ?"
+OF_SESSION = f"{IN_SESSION} AND kind = ?"
+# What the user said themselves; and all that was said, which a rewind takes back.
+USERS_KINDS = ("prompt", "answer", "refusal")
+SPOKEN_KINDS = (*USERS_KINDS, "reply", "approved_plan", "summary")
+IS_CALL = "kind IN ('command', 'run')"
 
 _VERSION_1 = f"""
 CREATE TABLE journal_entries (
@@ -118,13 +142,64 @@ END;
 """
 
 
-def _add_checksums(tx: Tx) -> None:
-    tx.run("ALTER TABLE journal_entries ADD COLUMN checksum BIGINT")
-    tx.run("CREATE INDEX journal_unsealed ON journal_entries (number) WHERE checksum IS NULL")
-    _seal(tx, SEALED_AT_FIRST)
+_COUNT_SIZE = f"""
+    INSERT INTO journal_sizes VALUES (%(row)s.repository, %(row)s.{IS_CALL}, %(sign)s%(row)s.size)
+        ON CONFLICT (repository, of_calls) DO UPDATE SET size = size + excluded.size;
+"""
+_ADD_SIZE = _COUNT_SIZE % {"row": "new", "sign": ""}
+_SUBTRACT_SIZE = _COUNT_SIZE % {"row": "old", "sign": "-"}
+_VERSION_2 = f"""
+ALTER TABLE journal_entries ADD COLUMN shift_ms BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE journal_entries ADD COLUMN log_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE journal_entries ADD COLUMN branch TEXT NOT NULL DEFAULT '';
+ALTER TABLE journal_entries ADD COLUMN commit_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE journal_entries ADD COLUMN is_scripted BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE journal_entries ADD COLUMN is_withdrawn BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE journal_entries ADD COLUMN checksum BIGINT;
+DROP INDEX journal_by_time;
+DROP INDEX journal_by_session;
+DROP INDEX journal_weighty_by_session;
+CREATE INDEX journal_unsealed ON journal_entries (number) WHERE checksum IS NULL;
+CREATE INDEX journal_in_order ON journal_entries (repository, {POSITION});
+CREATE INDEX journal_by_session ON journal_entries (repository, session_id, {POSITION});
+CREATE INDEX journal_by_log_id ON journal_entries (repository, log_id, session_id, kind);
+CREATE INDEX journal_calls ON journal_entries (repository, at_ms) WHERE {IS_CALL};
+CREATE INDEX journal_users_words ON journal_entries (repository, session_id, {POSITION})
+    WHERE weight > 0 AND kind != 'command';
+CREATE INDEX journal_checks ON journal_entries (repository, session_id, {POSITION})
+    WHERE weight > 0 AND kind = 'command';
+CREATE INDEX journal_requests
+    ON journal_entries (checkout, is_scripted, at_ms) WHERE kind = 'prompt' AND weight > 0;
+CREATE TABLE journal_sizes (
+    repository TEXT NOT NULL, of_calls BIGINT NOT NULL, size BIGINT NOT NULL,
+    PRIMARY KEY (repository, of_calls));
+INSERT INTO journal_sizes
+    SELECT repository, {IS_CALL}, sum(size) FROM journal_entries NOT INDEXED GROUP BY 1, 2;
+DROP TRIGGER journal_added;
+DROP TRIGGER journal_removed;
+DROP TABLE journal_total;
+CREATE TRIGGER journal_added AFTER INSERT ON journal_entries BEGIN
+    INSERT INTO journal_words (rowid, words)
+        VALUES (new.number, coalesce(new.words, new.text || ' ' || new.output));
+    {_ADD_SIZE}
+END;
+CREATE TRIGGER journal_removed AFTER DELETE ON journal_entries BEGIN
+    INSERT INTO journal_words (journal_words, rowid, words)
+        VALUES ('delete', old.number, coalesce(old.words, old.text || ' ' || old.output));
+    {_SUBTRACT_SIZE}
+END;
+CREATE TRIGGER journal_refiled AFTER UPDATE OF repository ON journal_entries BEGIN
+    {_SUBTRACT_SIZE} {_ADD_SIZE}
+END;
+"""
 
 
-def _seal(tx: Tx, count: int) -> None:
+def _to_version_2(tx: Tx) -> None:
+    tx.run_script(_VERSION_2)
+    seal(tx, SEALED_AT_FIRST)
+
+
+def seal(tx: Tx, count: int) -> None:
     """Give the newest entries that have no checksum one."""
     query = f"SELECT number, {_FIELDS} FROM journal_entries WHERE checksum IS NULL"
     sealed = []
@@ -136,7 +211,7 @@ def _seal(tx: Tx, count: int) -> None:
 
 
 # `recall` needs AS MATERIALIZED.
-SCHEMA = Schema("journal", (_VERSION_1, _add_checksums), min_sqlite=(3, 35, 0))
+SCHEMA = Schema("journal", (_VERSION_1, _to_version_2), min_sqlite=(3, 35, 0))
 
 
 def database(context: Context) -> Sqlite:
@@ -145,12 +220,6 @@ def database(context: Context) -> Sqlite:
 
 def _open(context: Context) -> Sqlite:
     return Sqlite(context, SCHEMA)
-
-
-def kept_since_ms(context: Context) -> int:
-    """The time before which entries have expired. They are never read, even if not yet pruned."""
-    ttl_s = context.limits.journal_ttl_s
-    return milliseconds(context.clock() - ttl_s) if ttl_s else 0
 
 
 def entry_of(row: Row) -> Entry:
@@ -172,6 +241,18 @@ def identity_of(entry: Entry) -> tuple[str, ...]:
     return entry.repository, entry.session_id, entry.kind, entry.key
 
 
+def find_logged(tx: Tx, repository: str, session_id: str, kind: str, log_id: str) -> Entry | None:
+    """The session's entry that a log's id stands for."""
+    found = find(tx, (repository, session_id, kind, log_id))
+    query = f"{OF_SESSION} AND log_id = ? LIMIT 1"
+    return found or next(iter(select(tx, query, repository, session_id, kind, log_id)), None)
+
+
+def last_position(tx: Tx, repository: str, session_id: str) -> int:
+    query = f"SELECT max({POSITION}) FROM journal_entries WHERE {IN_SESSION}"
+    return int(tx.value(query, repository, session_id) or 0)
+
+
 def remove(tx: Tx, entry: Entry) -> None:
     tx.run(f"DELETE FROM journal_entries WHERE {OF_SESSION} AND key = ?", *identity_of(entry))
 
@@ -179,37 +260,41 @@ def remove(tx: Tx, entry: Entry) -> None:
 def put(tx: Tx, entry: Entry, number: int | None = None) -> None:
     """Add an entry, in place of any with the same identity. By default it is numbered last."""
     remove(tx, entry)
+    add(tx, entry, number)
+
+
+def add(tx: Tx, entry: Entry, number: int | None = None) -> bool:
+    """False if there is one with the same identity, which then stays."""
     plain = f"{entry.text} {entry.output}"
     words = None if plain.isascii() else searchable(plain)
-    row = (*astuple(entry), checksum_of(astuple(entry)), words, _size_of(entry, words), number)
+    row = (*astuple(entry), checksum_of(astuple(entry)), words, size_of(entry, words), number)
     places = ", ".join("?" * len(row))
     columns = f"{COLUMNS}, words, size, number"
-    tx.run(f"INSERT OR IGNORE INTO journal_entries ({columns}) VALUES ({places})", *row)
+    insert = f"INSERT OR IGNORE INTO journal_entries ({columns}) VALUES ({places})"
+    return bool(tx.run(insert, *row).rowcount)
 
 
-def _size_of(entry: Entry, words: str | None) -> int:
+def amend(tx: Tx, entry: Entry, **changes: Any) -> None:
+    """Change columns of a stored entry, other than its text and its output."""
+    settings = "".join(f"{name} = ?, " for name in changes)
+    checksum = checksum_of(astuple(replace(entry, **changes)))
+    update = f"UPDATE journal_entries SET {settings}checksum = ? WHERE {OF_SESSION} AND key = ?"
+    tx.run(update, *changes.values(), checksum, *identity_of(entry))
+
+
+def size_of(entry: Entry, words: str | None = None) -> int:
     """About how many bytes an entry adds to the file, counting its copies in the indexes."""
     names = f"{entry.repository}{entry.session_id}{entry.key}{entry.checkout}"
     texts = f"{entry.text}{entry.output}{words or ''}"
-    return 100 + 3 * len(names) + 3 * len(texts.encode()) + len(entry.details)
+    return 200 + 4 * len(names) + 3 * len(texts.encode()) + len(entry.details)
 
 
-def tidy(context: Context, tx: Tx) -> None:
-    """What goes with each write: let go of some of the oldest entries, if they are past a bound."""
-    _seal(tx, SEALED_PER_WRITE)
-    excess = tx.value("SELECT size FROM journal_total") - context.limits.journal_max_bytes
-    since_ms = kept_since_ms(context)
-    oldest = tx.run(
-        "SELECT number, at_ms, size FROM journal_entries ORDER BY at_ms LIMIT ?", MAX_PRUNED_ENTRIES
-    )
-    numbers = []
-    freed = 0
-    for number, at_ms, size in oldest:
-        if freed >= MAX_PRUNED_BYTES or (at_ms >= since_ms and freed >= excess):
-            break
-        numbers.append(number)
-        freed += size
-    oldest.close()
-    if numbers:
-        places = ", ".join("?" * len(numbers))
-        tx.run(f"DELETE FROM journal_entries WHERE number IN ({places})", *numbers)
+def sizes(tx: Tx, repository: str) -> tuple[int, int]:
+    """How many bytes a project's words take, and how many its calls."""
+    query = "SELECT of_calls, size FROM journal_sizes WHERE repository = ?"
+    found = dict(tx.run(query, repository).fetchall())
+    return found.get(0, 0), found.get(1, 0)
+
+
+def repositories(tx: Tx) -> list[str]:
+    return tx.column("SELECT DISTINCT repository FROM journal_sizes WHERE size > 0")

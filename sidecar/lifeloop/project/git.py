@@ -67,12 +67,20 @@ def ask_git(folder: str, *arguments: str, stdin: bytes = b"") -> bytes:
         return git.output(stdin)
 
 
-def head_commit(checkout: str) -> str | None:
-    """The commit that is checked out, or None if there is none or git cannot say."""
-    if work_tree_of(checkout):
-        with suppress(GitFailed):
-            return ask_git(checkout, "rev-parse", "--verify", "HEAD").decode().strip()
-    return None
+def head_by_git(checkout: str) -> tuple[str, str]:
+    """As `git_layout.head_of`."""
+    branch = commit = b""
+    with suppress(GitFailed):
+        branch = ask_git(checkout, "branch", "--show-current")
+        commit = ask_git(checkout, "rev-parse", "--verify", "HEAD")
+    return os.fsdecode(branch).strip(), commit.decode().strip()
+
+
+def has_any_commit(checkout: str, commits: list[str]) -> bool:
+    with suppress(GitFailed):
+        names = "".join(f"{commit}\n" for commit in commits if commit.isalnum()).encode()
+        return b" commit " in ask_git(checkout, "cat-file", "--batch-check", stdin=names)
+    return False
 
 
 def lacks_commit(checkout: str, commit: str) -> bool:

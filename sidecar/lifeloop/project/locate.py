@@ -46,6 +46,9 @@ class Project(Struct, frozen=True):
     def every_checkout(self) -> "list[Project]":
         """The main checkout, then this one, then the repository's other worktrees."""
         folders = [self.repository, self.checkout, *git_layout.in_every_worktree(self.checkout)]
+        # A worktree that could not find its main checkout has kept requirements there.
+        if os.path.isdir(f"{(git_dir := git_layout.shared_git_dir(self.checkout))}/{NOTEBOOKS}"):
+            folders.append(git_dir)
         return [Project(folder, self.repository) for folder in dict.fromkeys(folders)]
 
     def owned_paths(self) -> set[str]:
@@ -62,15 +65,23 @@ def find_project(start: str | None) -> Project:
     """The project around `start`, or around the working folder.
 
     Its checkout is the nearest folder upward with `.crewhaus/` or `.git`, else `start` itself.
+    The home folder is one only for work done in that very folder.
     """
     first = realpath(expanduser(start or "."))
     if not os.path.isdir(first):
         raise NotFound(f"There is no folder {first}", field="project")
-    checkout = next(filter(_is_top, git_layout.upward(first)), first)
+    checkout = next(filter(is_top, git_layout.upward(first)), first)
+    if checkout != first and is_within(home := home_folder(), checkout) and is_within(first, home):
+        checkout = first
+    git_layout.point_back(checkout)
     return Project(checkout, git_layout.in_main_checkout(checkout))
 
 
-def _is_top(folder: str) -> bool:
+def home_folder() -> str:
+    return realpath(expanduser("~"))
+
+
+def is_top(folder: str) -> bool:
     return os.path.isdir(f"{folder}/{NOTEBOOKS}") or git_layout.is_work_tree(folder)
 
 

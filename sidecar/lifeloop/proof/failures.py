@@ -58,10 +58,10 @@ def known_calls(
     """The checkout's calls whose outcome is known, the latest first.
 
     They are its own among `runs`, those in the journal, and those in the logs of the sessions that
-    have none in the journal since `since_s`.
+    no hook has recorded a call of since `since_s`.
     """
     calls = [call for call in commands_in(logs.context, logs.project) if call.at_s >= since_s]
-    without_log = {RUNS_SESSION_ID, *(call.session_id for call in calls)}
+    without_log = {RUNS_SESSION_ID, *(call.session_id for call in calls if not call.was_caught_up)}
     calls += (run for run in runs if run.checkout == logs.project.checkout)
     unseen = [each for each in dict.fromkeys(session_ids) if each not in without_log]
     for session_id in unseen[:MAX_SESSIONS]:

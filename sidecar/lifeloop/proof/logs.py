@@ -10,7 +10,8 @@ from msgspec import Struct
 from lifeloop.core.context import Context
 from lifeloop.formats.session_ids import is_native_id
 from lifeloop.hosts.catalog import log_formats
-from lifeloop.hosts.log_contract import ABSENT, Command, Log, Time, ToolEnd, ToolUse, epoch_s
+from lifeloop.hosts.conversation import Time
+from lifeloop.hosts.log_contract import ABSENT, Log, ToolEnd, ToolUse, logged_call
 from lifeloop.journal.sessions import editing_session, transcript_of
 from lifeloop.project.locate import Project
 from lifeloop.shell.call import Call, InLog
@@ -97,30 +98,20 @@ class Logs(Struct):
         raise NotFound(reason, field="session_id")
 
 
-def logged_call(
+def placed_call(
     use: ToolUse, end: ToolEnd | None, log: Log, lineage: tuple[str, ...], position: int
 ) -> Call:
-    command = use.command() or Command("", "sh")
-    return Call(
-        call_id=use.id,
-        session_id=log.session_id,
-        command=command.text,
-        shell=command.shell,
-        cwd=end.cwd if end and end.cwd else use.cwd,
-        started_at_epoch_s=epoch_s(use.at),
-        ended_at_epoch_s=epoch_s(end.at) if end else None,
-        outcome=end.outcome if end else "unknown",
-        hid_failure=bool(end and end.hid_failure),
-        in_log=InLog(
-            tool_name=use.name,
-            input=use.input,
-            output=end.output if end else ABSENT,
-            lineage=lineage,
-            path=log.path,
-            position=position,
-            has_ended=end is not None,
-        ),
+    call = logged_call(use, end, log.session_id)
+    call.in_log = InLog(
+        tool_name=use.name,
+        input=use.input,
+        output=end.output if end else ABSENT,
+        lineage=lineage,
+        path=log.path,
+        position=position,
+        has_ended=end is not None,
     )
+    return call
 
 
 def last_calls(log: Log, count: int, start: int = 0) -> list[Call]:
@@ -142,5 +133,5 @@ def last_calls(log: Log, count: int, start: int = 0) -> list[Call]:
             if event.id in uses:
                 ends[event.id] = event
     return [
-        logged_call(use, ends.get(id), log, (), at) for at, (id, use) in enumerate(uses.items())
+        placed_call(use, ends.get(id), log, (), at) for at, (id, use) in enumerate(uses.items())
     ]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from msgspec import Struct
 
 from lifeloop.hosts.log_contract import Extent, Log, ToolEnd, ToolUse, epoch_s, extent_of
-from lifeloop.proof.logs import Logs, logged_call
+from lifeloop.proof.logs import Logs, placed_call
 from lifeloop.shell.call import Call
 from lifeloop.shell.lines import runs_under_lifeloop
 
@@ -194,7 +194,7 @@ class _Scan:
         self._kept = {id: each for id, each in self._kept.items() if id in wanted}
 
     def _call(self, sighting: _Sighting) -> Call:
-        return logged_call(sighting.use, sighting.end, self._log, self._lineage, sighting.position)
+        return placed_call(sighting.use, sighting.end, self._log, self._lineage, sighting.position)
 
     def by_id(self) -> dict[str, Call]:
         return {id: self._call(self._kept[id]) for id in self._ids if id in self._kept}

@@ -24,7 +24,7 @@ def resume(context: Context, request: Resume) -> Brief:
     with draft.reading("journal"):
         add_session(context, draft, project, request.session_id, kinds=kinds)
     with draft.reading("work"):
-        add_goals(context, draft, project, request)
+        add_goals(context.of_family("work"), draft, project, request)
     with draft.reading(f"thread {draft.thread}"):
         add_keys(context, draft)
     draft.keep_only(kinds)

@@ -61,6 +61,9 @@ class Call(Struct, kw_only=True, omit_defaults=True):
     hid_failure: bool = False
     output: str = ""
 
+    # Whether the journal has it from a log, since no hook saw it.
+    was_caught_up: bool = False
+
     # These two are noted when it is recorded.
     checkout: str = ""
     verdict: Verdict | None = None

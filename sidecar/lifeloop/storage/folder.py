@@ -26,6 +26,10 @@ def write_all(descriptor: int, data: bytes | memoryview) -> None:
         view = view[os.write(descriptor, view) :]
 
 
+class Busy(StorageFailure):
+    """Another process has a lock, and nothing else is wrong."""
+
+
 class NotAFile(OSError):
     """A folder, a pipe, a device or a symlink stands where a file should."""
 
@@ -191,6 +195,6 @@ def wait_for_lock(try_once: Callable[[], bool], path: str, wait_s: float) -> Non
     for _ in attempts(wait_s):
         if try_once():
             return
-    raise StorageFailure(
+    raise Busy(
         f"Another process held the lock on {path} for {wait_s:g} s; it may be stopped or stuck"
     )

@@ -9,11 +9,14 @@ from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Checked, Damage, Member, Part, Rebuilt
 from lifeloop.journal import upkeep as journal
 from lifeloop.notebook import upkeep as notebook
+from lifeloop.storage.files import warning
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.sqlite_remains import Remains
+from lifeloop.system.shell import quoted
 from lifeloop.work import upkeep as work
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import printable
+from lifeloop_protocol.method import Diagnostic
 
 # The families that store in the state folder.
 PARTS: dict[str, Part] = {
@@ -38,7 +41,7 @@ def check(context: Context, request: wire.Check) -> wire.CheckReport:
     tally = Tally(context, "Checked")
     families: dict[str, Checked] = {**PARTS, "notebook": notebook}
     for family, part in families.items():
-        for damage in part.check(context, request):
+        for damage in part.check(context.of_family(family), request):
             if damage is None:
                 tally.add_sound(family)
             else:
@@ -48,7 +51,22 @@ def check(context: Context, request: wire.Check) -> wire.CheckReport:
         checked=dict(tally.sound),
         problem_count=tally.problem_count,
         problems=tally.problems,
+        warnings=folders_left_out(context),
     )
+
+
+def folders_left_out(context: Context) -> list[Diagnostic]:
+    unused = context.settings.unused_dirs
+    families = {path: [each for each in unused if unused[each] == path] for path in unused.values()}
+    return [
+        warning(
+            "folder_left_out",
+            f"{path} has a {' and a '.join(left_out)} store too, which was left out."
+            f" Run this again with --state-dir {quoted(path)}",
+            path,
+        )
+        for path, left_out in families.items()
+    ]
 
 
 class Tally:

@@ -10,8 +10,9 @@ from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.system.paths import expanduser, realpath
+from lifeloop.upkeep import projects
 from lifeloop.upkeep.archive import open_archive, read_archive, write_archive
-from lifeloop.upkeep.check import PARTS, Tally
+from lifeloop.upkeep.check import PARTS, Tally, folders_left_out
 from lifeloop.work import archiving
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import AlreadyExists, InvalidArchive, NotFound, printable
@@ -37,14 +38,17 @@ def export(context: Context, request: wire.Export) -> wire.Exported:
         exported=dict(tally.sound),
         problem_count=tally.problem_count,
         problems=tally.problems,
+        warnings=folders_left_out(context),
     )
 
 
 def _members(context: Context, request: wire.Export, tally: Tally) -> Iterator[Member]:
     """Each family's files, named as in the archive. Asking for threads leaves the others out."""
     families = ["continuation"] if request.threads else list(PARTS)
+    if not request.threads and (listed := projects.as_member(context)):
+        yield listed
     for family in families:
-        for found in PARTS[family].export(context, request):
+        for found in PARTS[family].export(context.of_family(family), request):
             if isinstance(found, Damage):
                 tally.add_damage(family, found)
             else:

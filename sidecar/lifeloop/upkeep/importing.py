@@ -17,8 +17,10 @@ from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Member, Standing
+from lifeloop.project import registry
 from lifeloop.upkeep.archive import Place, open_archive, read_archive
 from lifeloop.upkeep.check import PARTS, InDatabase, Tally
+from lifeloop.upkeep.projects import ArchivedProjects
 from lifeloop.upkeep.repair import find_damage, rebuild_database
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import (
@@ -46,6 +48,7 @@ def import_(context: Context, request: wire.Import) -> wire.Imported:
         unchanged=job.standings["same"],
         skipped=job.standings["new"] + job.standings["conflict"] - imported,
         kept_aside=tuple(kept_aside) or None,
+        moved=job.projects.moved() or None,
     )
 
 
@@ -60,7 +63,9 @@ def _repair_first(context: Context, file: BinaryIO) -> list[str]:
         path
         for family in damaged
         if family in archived
-        for path in rebuild_database(context, family, parts[family], []).kept_aside
+        for path in rebuild_database(
+            context.of_family(family), family, parts[family], []
+        ).kept_aside
     ]
 
 
@@ -78,15 +83,22 @@ class _Import:
         self._to_restore = scratch.enter_context(SpooledTemporaryFile(MIB, "w+"))  # noqa: SIM115
         self.standings: Counter[Standing] = Counter()
         self.first_conflict = ""
+        self.projects = ArchivedProjects(context)
 
     def verify(self) -> None:
         """Read the whole archive and compare it with what is stored, without writing."""
         for place, member in read_archive(self._file):
             self._context.progress("Verified")
             family, _, name = place.name.partition("/")
+            if place.name == registry.FILE_NAME:
+                self.projects.read(member)
+                continue
             if family not in PARTS:
                 raise InvalidArchive(f"{place.name!r} belongs to no family that this version knows")
-            standing = PARTS[family].compare(self._context, replace(member, name=name))
+            standing = PARTS[family].compare(
+                self._context.of_family(family),
+                replace(member, name=name, moves=self.projects.moves),
+            )
             self.standings[standing] += 1
             if standing == "conflict":
                 self.first_conflict = self.first_conflict or place.name
@@ -95,11 +107,14 @@ class _Import:
 
     def restore(self) -> int:
         """Write what differs, and count the members of which any part was written."""
+        self.projects.remember()
         self._to_restore.seek(0)
         imported = 0
         for family, notes in groupby(map(json.loads, self._to_restore), lambda note: note[0]):
             members = self._reopen(Place(*note[1:]) for note in notes)
-            imported += PARTS[family].restore(self._context, members, overwrite=self._overwrite)
+            imported += PARTS[family].restore(
+                self._context.of_family(family), members, overwrite=self._overwrite
+            )
         return imported
 
     def _reopen(self, places: Iterable[Place]) -> Iterator[Member]:
@@ -107,4 +122,4 @@ class _Import:
             if os.fstat(self._file.fileno()).st_mtime_ns != self._modified_ns:
                 raise StorageFailure("The archive changed while it was being imported")
             self._context.progress("Imported")
-            yield place.open(self._file)
+            yield replace(place.open(self._file), moves=self.projects.moves)

@@ -15,10 +15,12 @@ from msgspec.structs import replace
 from lifeloop.continuation import upkeep as continuation
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member
+from lifeloop.project import registry
 from lifeloop.storage.sql.sqlite_losses import noted_losses
 from lifeloop.storage.sql.upkeep import rebuild
 from lifeloop.upkeep.archive import open_archive, read_archive
 from lifeloop.upkeep.check import PARTS, InDatabase, Tally
+from lifeloop.upkeep.projects import ArchivedProjects
 from lifeloop_protocol import upkeep as wire
 from lifeloop_protocol.errors import printable
 
@@ -28,20 +30,24 @@ _AFTER_REPAIR = "It is set aside, and `lost` says what is missing."
 def repair(context: Context, request: wire.Repair) -> wire.Repaired:
     tally = Tally(context, "Checked")
     damaged = find_damage(context, PARTS, tally)
-    root = f"{context.settings.state_dir}/continuation/"
+    of_blobs = context.of_family("continuation")
+    root = f"{of_blobs.settings.state_dir}/continuation/"
     entries = {found.where.removeprefix(root) for found in damaged.get("continuation", [])}
     # The backup is verified whole before anything is moved.
     backed_up: dict[str, list[Member]] = {family: [] for family in damaged}
+    projects = ArchivedProjects(context)
     with ExitStack() as stack:
         if request.path:
             for place, member in read_archive(stack.enter_context(open_archive(request.path))):
                 family, _, name = place.name.partition("/")
-                if family in damaged and (family != "continuation" or name in entries):
-                    backed_up[family].append(replace(member, name=name))
+                if place.name == registry.FILE_NAME:
+                    projects.read(member, looks_for_clones=False)
+                elif family in damaged and (family != "continuation" or name in entries):
+                    backed_up[family].append(replace(member, name=name, moves=projects.moves))
         done = [
-            rebuild_database(context, family, part, backed_up[family])
+            rebuild_database(context.of_family(family), family, part, backed_up[family])
             if isinstance(part := PARTS[family], InDatabase)
-            else _repair_entries(context, entries, backed_up[family])
+            else _repair_entries(of_blobs, entries, backed_up[family])
             for family in damaged
         ]
     repaired = wire.Repaired(
@@ -58,7 +64,7 @@ def find_damage(context: Context, families: Iterable[str], tally: Tally) -> dict
     """By family, the damage that a repair mends."""
     damaged: dict[str, list[Damage]] = {}
     for family in families:
-        for found in PARTS[family].check(context, wire.Check()):
+        for found in PARTS[family].check(context.of_family(family), wire.Check()):
             if found is None:
                 tally.add_sound(family)
             elif found.is_repairable:

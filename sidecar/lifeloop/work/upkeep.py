@@ -8,23 +8,25 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
+import msgspec
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Damage, Member, Rebuilt, Standing
+from lifeloop.core.upkeep_contract import Damage, Member, Move, Rebuilt, Standing
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.sqlite_remains import Remains
-from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row
+from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row, Tx
 from lifeloop.storage.sql.upkeep import (
     checked,
     failure_as_damage,
+    insert_rows,
     read_rows,
     rescue,
     spooled,
 )
 from lifeloop.work.access.locate import reading, require_goal
 from lifeloop.work.mending import Mending
-from lifeloop.work.store.goal_tx import GoalTx, goal_ids
+from lifeloop.work.store.goal_tx import GoalTx, goal_ids, stored_goals
 from lifeloop.work.store.rows import (
     COLUMN_TYPES,
     digest_of,
@@ -33,8 +35,8 @@ from lifeloop.work.store.rows import (
     rows_of,
     start_epoch,
 )
-from lifeloop.work.store.schema import body_of, databases
-from lifeloop.work.store.stored import StoredGoal
+from lifeloop.work.store.schema import MAX_PROJECT_CHARS, body_of, databases, whole_row
+from lifeloop.work.store.stored import StoredGoal, StoredTodo
 from lifeloop_protocol.errors import InvalidArchive, LifeloopError, WrongAuthority
 from lifeloop_protocol.identifiers import is_identifier
 from lifeloop_protocol.upkeep import Check, Export
@@ -85,7 +87,7 @@ def compare(context: Context, member: Member) -> Standing:
             return "conflict"
         # A restore changes the rows, so what was only just restored is known by its digest.
         stored = goal.stored
-        if stored.restored_sha256 == digest and stored.revision == stored.epoch_start:
+        if stored.revision == stored.epoch_start and stored.restored_sha256 == member.sha256():
             return "same"
         return "same" if digest_of(rows_of(tx, goal_id)) == digest else "conflict"
 
@@ -97,7 +99,6 @@ def restore(context: Context, members: Iterable[Member], *, overwrite: bool) -> 
 def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
     """Put an archived goal into the state folder. Gives False if ours is there, and is to stay."""
     goal_id = member.name.removesuffix(_SUFFIX)
-    digest = digest_of(_archived_rows(member))
     _refuse_a_second_writer(context, member)
     with databases(context).local.write(goal_id) as tx:
         our_revision = tx.value("SELECT max(revision) FROM work_events WHERE goal_id = ?", goal_id)
@@ -106,7 +107,7 @@ def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
         goal = replace_goal(tx, goal_id, "sqlite", _archived_rows(member))
         # The revision of a copy that a move left behind must stay behind the real goal's.
         if not goal.stored.moved:
-            goal.stored.restored_sha256 = digest
+            goal.stored.restored_sha256 = member.sha256()
             start_epoch(goal, "goal.restore", our_revision or 0)
     return True
 
@@ -128,7 +129,7 @@ def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuil
 def _archived_rows(member: Member) -> Iterator[tuple[str, Row]]:
     """A member's rows, each checked to be sound and to belong to the goal that it is named for."""
     goal_id = member.name.removesuffix(_SUFFIX)
-    number = 0
+    number, move = 0, None
     for number, (table, row) in enumerate(read_rows(member.lines(), COLUMN_TYPES, member.name), 1):
         try:
             body = body_of(table, row)
@@ -139,7 +140,12 @@ def _archived_rows(member: Member) -> Iterator[tuple[str, Row]]:
         is_in_place = is_own_row if number == 1 else not is_own_row
         if not (belongs and is_in_place):
             raise InvalidArchive(f"Line {number} of work/{member.name} is not of that goal")
-        yield table, row
+        if is_own_row:
+            move = member.moves.get(body.project)
+        yield (
+            table,
+            (*row[:-1], msgspec.json.encode(body)) if move and _relocate(move, body) else row,
+        )
     if number == 0:
         raise InvalidArchive(f"work/{member.name} is empty")
 
@@ -159,6 +165,59 @@ def _refuse_a_second_writer(context: Context, member: Member) -> None:
                 " import into a new state folder",
                 authority="postgresql",
             )
+
+
+# Following a project.
+
+
+def filed_paths(context: Context) -> set[str]:
+    if not local_database(context).exists():
+        return set()
+    with local_database(context).read() as tx:
+        return {goal.project for goal in stored_goals(tx)}
+
+
+def holds_goal(context: Context, goal_id: str) -> bool:
+    with local_database(context).read() as tx:
+        return goal_id in goal_ids(tx)
+
+
+def refile(context: Context, move: Move) -> None:
+    """File a project's goals under its new path. That is no change of theirs, and has no event."""
+    for database in databases(context).every:
+        if database is local_database(context) and not local_database(context).exists():
+            continue
+        with database.read() as tx:
+            listed = tx.column(
+                "SELECT goal_id FROM work_goals WHERE project = ?", move.old[:MAX_PROJECT_CHARS]
+            )
+        for goal_id in listed:
+            with database.write(goal_id) as tx:
+                goal = GoalTx.load(tx, goal_id, database.kind)
+                if goal and goal.stored.project == move.old:
+                    _refile_goal(tx, goal, move)
+
+
+def _refile_goal(tx: Tx, goal: GoalTx, move: Move) -> None:
+    for table, row in [each for each in rows_of(tx, goal.id) if each[0] == "work_todos"]:
+        if _relocate(move, todo := body_of(table, row)):
+            tx.run("DELETE FROM work_todos WHERE goal_id = ? AND todo_id = ?", *row[:2])
+            insert_rows(
+                tx, [(table, whole_row(table, (*row[:-1], msgspec.json.encode(todo)), todo))]
+            )
+    _relocate(move, goal.stored)
+    goal.save_goal()
+
+
+def _relocate(move: Move, body: object) -> bool:
+    """Change the paths in a goal's own row or a todo's. Gives False if it is neither."""
+    if isinstance(body, StoredGoal):
+        body.project, body.workbench = move.new, body.workbench and move.place(body.workbench)
+    elif isinstance(body, StoredTodo) and body.checkout:
+        body.checkout = move.checkout(body.checkout)
+    else:
+        return False
+    return True
 
 
 # Checking.

@@ -21,6 +21,18 @@ class ClaudeCode(Host):
         approvals = ["--permission-mode", "default", "--allowedTools", "Bash,Agent,mcp__lifeloop"]
         return [program, "-p", prompt, *approvals, *(["--continue"] if resume else []), *flags]
 
+    def interactive(self):
+        answers = {
+            "hasCompletedOnboarding": True,
+            "theme": "dark",
+            "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
+            "projects": {str(self.machine.project): {"hasTrustDialogAccepted": True}},
+        }
+        self.machine.write_at_home(".claude.json", answers)
+        settings = {"showClearContextOnPlanAccept": True, "enableAllProjectMcpServers": True}
+        self.machine.write_at_home(".claude/settings.json", settings)
+        return self.command("", False, ())[:1]
+
     def trust(self, folder):
         """With `-p` it asks nothing, and the command line approves the tools."""
 

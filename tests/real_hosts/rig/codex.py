@@ -14,6 +14,7 @@ _PROGRAM = "@openai/codex/bin/codex.js"
 
 class Codex(Host):
     name = "codex"
+    leaving = "/quit"
     tokens_that_fill_the_context = 150_000
     variables = {"MOCK_API_KEY": "dummy"}
     # A model that Codex does not know gets plain function tools.
@@ -47,6 +48,9 @@ class Codex(Host):
     def command(self, prompt, resume, flags):
         session = ["resume", "--last"] if resume else []
         return ["node", installed(_PROGRAM), "exec", *flags, *session, prompt]
+
+    def interactive(self):
+        return ["node", installed(_PROGRAM), "--no-daemon"]
 
     def trust(self, folder):
         """Stores what Codex's dialogs do: the folder's trust, then the hash of each hook."""

@@ -7,6 +7,7 @@ from real_hosts.rig.script import SUB_AGENT_TASK, Call
 
 class Gemini(Host):
     name = "gemini"
+    leaving = "/quit"
     tokens_that_fill_the_context = 900_000
     variables = {
         "GOOGLE_GEMINI_BASE_URL": MODEL_URL,
@@ -29,6 +30,9 @@ class Gemini(Host):
         session = ["--resume", "latest"] if resume else []
         # Without --yolo, `-p` offers neither a shell nor MCP tools.
         return ["node", installed(".bin/gemini"), "-p", prompt, "--yolo", *session, *flags]
+
+    def interactive(self):
+        return ["node", installed(".bin/gemini"), "--yolo"]
 
     def trust(self, folder):
         self._trusted[str(folder)] = "TRUST_FOLDER"

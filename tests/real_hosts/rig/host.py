@@ -5,6 +5,7 @@ import platform
 from abc import ABC, abstractmethod
 from pathlib import Path
 
+from real_hosts.rig.person import at_the_screen, enter
 from real_hosts.rig.script import Call, Reply, Script
 
 NPM_ARCH = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine())
@@ -20,6 +21,7 @@ class Host(ABC):
     name: str  # as `lifeloop setup` takes it
     variables: dict[str, str]
     tokens_that_fill_the_context: int
+    leaving = "/exit"
 
     def __init__(self, machine):
         self.machine = machine
@@ -35,6 +37,16 @@ class Host(ABC):
         script = Script(list(map(self._reply, steps)), list(map(self._reply, sub_agent)))
         command = self.command(prompt, resume, flags)
         return self.machine.run(command, cwd=cwd, variables=self.variables, script=script)
+
+    def at_screen(self, replies, *steps, flags=()):
+        """Starts the interactive program, where a person takes the steps and then leaves."""
+        command = at_the_screen(
+            [*steps, enter(self.leaving)], list(map(str, [*self.interactive(), *flags]))
+        )
+        variables = self.variables | {"TERM": "xterm-256color"}
+        return self.machine.run(
+            command, variables=variables, script=Script(list(map(self._reply, replies)))
+        )
 
     def compact(self, prompt="go on", *steps, cwd=None):
         """Resumes the latest session and fills its context, so that the host compacts it.
@@ -56,6 +68,10 @@ class Host(ABC):
     @abstractmethod
     def command(self, prompt, resume, flags):
         """The command line that runs one prompt and exits."""
+
+    @abstractmethod
+    def interactive(self):
+        """The command line that opens its screen, past any first-time questions."""
 
     @abstractmethod
     def trust(self, folder):

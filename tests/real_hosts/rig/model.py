@@ -1,17 +1,19 @@
 """The mock model: an HTTP server on loopback that follows a script and keeps every request."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from real_hosts.rig import apis
 from real_hosts.rig.requests import Request
-from real_hosts.rig.script import SUMMARY, Reply
+from real_hosts.rig.script import PLAN_FILE, SUMMARY, Reply
 
 # Each run has a network of its own, so the port is always free.
 _ADDRESS = ("127.0.0.1", 8400)
 MODEL_URL = "http://{}:{}".format(*_ADDRESS)
 _SUB_AGENT_DEADLINE_S = 60
+_A_PLAN_FILE = r"/\S+/plans/[\w-]+\.md"
 
 
 class MockModel(ThreadingHTTPServer):
@@ -29,6 +31,9 @@ class MockModel(ThreadingHTTPServer):
                 reply = next(self._to_agent, Reply())
                 if reply.waits_for_sub_agent:
                     self._sub_agent_has_asked.wait(_SUB_AGENT_DEADLINE_S)
+                for call in reply.calls:
+                    if isinstance(call.arguments, dict) and PLAN_FILE in call.arguments.values():
+                        call.arguments["file_path"] = re.findall(_A_PLAN_FILE, request.text)[-1]
                 return reply
             case "sub_agent":
                 self._sub_agent_has_asked.set()

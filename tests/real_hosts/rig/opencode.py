@@ -35,6 +35,9 @@ class OpenCode(Host):
         program = installed(f"opencode-linux-{NPM_ARCH}/bin/opencode")
         return [program, "run", *(["--continue"] if resume else []), *flags, prompt]
 
+    def interactive(self):
+        return self.command("", False, ())[:1]
+
     def trust(self, folder):
         """OpenCode asks nothing."""
 

@@ -31,3 +31,5 @@ class Script(Struct):
 SUB_AGENT_TASK = "Survey the exporters for me."
 # The summary keeps nothing, so whatever outlasts a compaction was kept by someone else.
 SUMMARY = "The mock model remembers nothing."
+# As a call's `file_path`, it stands for the file in which the host asks for a plan.
+PLAN_FILE = "the plan file"

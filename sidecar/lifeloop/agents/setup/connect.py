@@ -10,15 +10,15 @@ from itertools import chain
 
 from msgspec import Struct
 
-from lifeloop.agents.setup import launcher
+from lifeloop.agents.setup import launcher, records
 from lifeloop.agents.setup.edits import EditedFile, keep_empty, save, with_newly_filled
 from lifeloop.agents.setup.scope import HOW_TO_GET_SH, Scope
 from lifeloop.config import Settings, variable_for
 from lifeloop.core.failures import install_command
 from lifeloop.hosts.catalog import setup_of
 from lifeloop.hosts.command_lines import SHARED_SETTINGS
-from lifeloop.project.locate import Project
-from lifeloop.system.paths import expanduser, realpath, relpath
+from lifeloop.project.locate import Project, home_folder
+from lifeloop.system.paths import realpath, relpath
 from lifeloop_protocol.errors import InvalidParams, LifeloopError, printable
 
 # A command line need not say these, and one that did would overrule a teammate's variable.
@@ -43,10 +43,12 @@ class Outcome(Struct):
     next_steps: list[str]
     # The launcher, its record, and the host's files that are never committed.
     changed_on_this_machine: list[str]
+    # The one that the hooks use; None after an undo.
+    state_dir: str | None = None
 
 
 def set_up(request: Request) -> Outcome:
-    home = realpath(expanduser("~"))
+    home = home_folder()
     if request.project and request.project.checkout == home:
         raise InvalidParams(
             "That is your home folder, whose settings cover every project; if you mean that,"
@@ -59,6 +61,7 @@ def set_up(request: Request) -> Outcome:
     commands = None if request.undo else scope.commands(_options(request, [scope, personal]))
     hosts_files, copies = scope.plan(commands), personal.plan(commands)
     empty_places = launcher.recorded_empty_places(record)
+    state_dir = None
     if request.undo:
         keep_empty(empty_places, hosts_files + copies)
         own_files = [] if _is_used_by_another_checkout(scope) else launcher.forget(record)
@@ -66,7 +69,7 @@ def set_up(request: Request) -> Outcome:
     else:
         state_dir = _state_dir(request, [scope, personal], record)
         empty_places = with_newly_filled(empty_places, hosts_files + copies)
-        own_files = launcher.remember(record, state_dir, empty_places)
+        own_files = launcher.remember(record, request.project, state_dir, empty_places)
         next_steps = _next_steps(request, state_dir, has_personal_copy=personal.has_files)
         if scope.lacks_its_shell:
             next_steps.insert(0, HOW_TO_GET_SH)
@@ -83,6 +86,7 @@ def set_up(request: Request) -> Outcome:
         diff="".join(file.diff() for file in hosts_files + own_files) if request.dry_run else None,
         next_steps=next_steps,
         changed_on_this_machine=[file.path for file in own_files],
+        state_dir=state_dir,
     )
 
 
@@ -103,6 +107,7 @@ def _state_dir(request: Request, scopes: list[Scope], record: EditedFile) -> str
         state_dir = (
             _state_dir_to_carry_over(scopes)
             or launcher.recorded_state_dir(record)
+            or (request.project and next(iter(records.state_dirs_of(request.project)), None))
             or launcher.recorded_state_dir(launcher.open_record(request.host, None))
             or state_dir
         )
@@ -140,8 +145,8 @@ def _next_steps(request: Request, state_dir: str, *, has_personal_copy: bool) ->
         )
     if state_dir != request.settings.state_dir:
         steps.append(
-            f"The hooks keep their state folder, {state_dir}. Set LIFELOOP_STATE_DIR to it in your"
-            " shell, or choose another with --state-dir."
+            f"The hooks keep their state folder, {state_dir}, which commands in the project use"
+            " too. Choose another with --state-dir."
         )
     steps += setup.next_steps
     if request.project:

@@ -47,9 +47,11 @@ def recorded_empty_places(record: EditedFile) -> EmptyPlaces:
     return {}
 
 
-def remember(record: EditedFile, state_dir: str, empty_places: EmptyPlaces) -> list[EditedFile]:
+def remember(
+    record: EditedFile, project: Project | None, state_dir: str, empty_places: EmptyPlaces
+) -> list[EditedFile]:
     """The record and the launchers, as they should be."""
-    record.new = f"# {HEADING}"
+    record.new = f"# {HEADING}{records.signs_line(project) if project else ''}"
     if empty_places:
         record.new += f"{_EMPTY_LINE}{json.dumps(empty_places)}\n"
     record.new += f"{records.STATE_LINE}{shlex.quote(state_dir)}\n{_this_installation().as_sh()}"

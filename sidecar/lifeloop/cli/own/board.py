@@ -11,8 +11,9 @@ from lifeloop.cli.flags import add_flags, flags_of, params_from
 from lifeloop.cli.methods import run_and_print
 from lifeloop.cli.output import STDERR, STDIN, STDOUT
 from lifeloop.cli.parser import Parser
+from lifeloop.cli.state_folders import settings_for
 from lifeloop.client import Client, ClientError
-from lifeloop.config import SETTINGS, load_settings, variable_for
+from lifeloop.config import SETTINGS, variable_for
 from lifeloop.core.context import Context
 from lifeloop.project.locate import find_project
 from lifeloop.routing import find_route
@@ -38,8 +39,8 @@ def board_parser() -> Parser:
 def board(arguments: list[str]) -> int:
     """Watch and steer the project's work on a live screen. Piped, print it as JSON."""
     given = board_parser().read(arguments)
-    settings = load_settings(given)
     request = params_from(BOARD, _FLAGS, given)
+    settings = settings_for("board", given, request)
     if "json" in given or "field" in given or not _has_terminal():
         route = find_route(BOARD.name)
         return run_and_print(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from lifeloop.agents.hook import HOOK
 from lifeloop.cli.output import print_error, print_json, read_stdin
 from lifeloop.cli.parser import Parser
-from lifeloop.config import load_settings
+from lifeloop.cli.state_folders import settings_for
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.hosts.catalog import HOSTS
@@ -42,7 +42,7 @@ def hook(arguments: list[str]) -> int:
     """Answer a coding agent's hook event on stdin: keep its journal, and give it the brief."""
     try:
         given = hook_parser().read(arguments)
-        context = Context(load_settings(given))
+        context = Context(settings_for("hook", given))
         _set_deadline(DEADLINE_S)
         context.shorten_deadline = _set_deadline
         event = read_stdin(MAX_EVENT_BYTES)

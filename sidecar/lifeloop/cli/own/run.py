@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 from lifeloop.cli.output import STDERR, print_bytes, print_json
 from lifeloop.cli.parser import Parser
-from lifeloop.config import load_settings
+from lifeloop.cli.state_folders import settings_for
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.proof.runs import Recording
 from lifeloop.system.processes import Relay, end_as
+from lifeloop.upkeep.following import follow
 from lifeloop_protocol.limits import KIB
 
 OUTPUT_END_BYTES = 4 * KIB
@@ -41,9 +42,10 @@ def run(arguments: list[str]) -> int:
     command = command[1:] if command[:1] == ["--"] else command
     if not command:
         parser.error("Give a command after --")
-    context = Context(load_settings(given))
+    context = Context(settings_for("run", given))
     recording = None
     with _warning_of_failure():
+        follow(context, None, may_write=True)
         recording = Recording(context, command)
     status, output_end = _run_through(command)
     if recording:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from lifeloop.cli.output import print_bytes
 from lifeloop.cli.parser import Parser
+from lifeloop.cli.state_folders import settings_for
 from lifeloop.config import SETTINGS, load_settings, variable_for
 from lifeloop.core.context import Context
 from lifeloop.core.failures import require_extra
@@ -51,7 +52,7 @@ def mcp_parser() -> Parser:
 def mcp(arguments: list[str]) -> int:
     """Offer one project's notebook and todos to a model, as MCP tools on stdio."""
     given = mcp_parser().read(arguments)
-    context = Context(load_settings(given))
+    context = Context(settings_for("mcp", given))
     project = find_project(given.get("project"))
     require_extra("mcp")
     from lifeloop.agents.mcp.server import serve_tools

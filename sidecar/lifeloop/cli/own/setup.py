@@ -2,18 +2,31 @@
 
 import sys
 from argparse import SUPPRESS
+from threading import Thread
+
+from msgspec.structs import replace
 
 from lifeloop.agents.doctor import examine
 from lifeloop.agents.setup.connect import Outcome, Request, set_up
 from lifeloop.cli.flags import check_field
-from lifeloop.cli.output import STDOUT, print_bytes, print_field, print_json, print_result
+from lifeloop.cli.methods import run_and_print
+from lifeloop.cli.output import STDIN, STDOUT, print_bytes, print_field, print_json, print_result
 from lifeloop.cli.parser import Parser
+from lifeloop.cli.state_folders import settings_for
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop.hosts.catalog import DEFAULT_HOST, HOSTS
+from lifeloop.journal.importing import has_past_sessions
+from lifeloop.journal.retention import remember_bounds
 from lifeloop.project.locate import find_project
-from lifeloop.system.streams import is_terminal
+from lifeloop.routing import find_route
+from lifeloop.system.streams import is_terminal, read_some
+from lifeloop.upkeep.following import follow
 from lifeloop.version import __version__
+from lifeloop_protocol.errors import printable
+from lifeloop_protocol.journal import IMPORT, ImportJournal
+
+ANSWER_WAIT_S = 120
 
 
 def setup_parser() -> Parser:
@@ -54,7 +67,35 @@ def setup(arguments: list[str]) -> int:
         print_field(result, given["field"])
     else:
         print_result(result, readable="json" not in given)
+    if result.state_dir and not request.dry_run:
+        context = Context(replace(settings, state_dir=result.state_dir))
+        if request.project and settings.journal_limits:
+            follow(context, request.project.checkout, may_write=True)
+            remember_bounds(context, printable(request.project.repository))
+        if is_terminal(STDIN) and is_terminal(STDOUT) and not given.keys() & {"json", "field"}:
+            _offer_import(context, request)
     return 0
+
+
+def _offer_import(context: Context, request: Request) -> None:
+    if not (context.settings.keeps_journal and has_past_sessions()):
+        return
+    whose = "this project's" if request.project else "every project's"
+    print_bytes(
+        f"Read {whose} past sessions from your agents' logs into the journal? [y/N] ".encode()
+    )
+    answers: list[bytes] = []
+    reader = Thread(target=lambda: answers.append(read_some(STDIN, 100)), daemon=True)
+    reader.start()
+    reader.join(ANSWER_WAIT_S)
+    if b"".join(answers).strip().lower() not in (b"y", b"yes"):
+        print_bytes(b"Nothing was read. `lifeloop journal import` does it at any time.\n")
+        return
+    params = ImportJournal(
+        project=request.project.checkout if request.project else None,
+        all_projects=not request.project,
+    )
+    run_and_print(context, find_route(IMPORT.name), params, readable=True)
 
 
 def doctor_parser() -> Parser:
@@ -78,7 +119,7 @@ def doctor_parser() -> Parser:
 def doctor(arguments: list[str]) -> int:
     """Check the path from a coding agent to Lifeloop, and say how to mend each fault."""
     given = doctor_parser().read(arguments)
-    context = Context(load_settings(given))
+    context = Context(settings_for("hook", given))
     if "probe" in given:
         state_dir = context.settings.state_dir
         print_json({"version": __version__, "interpreter": sys.executable, "state_dir": state_dir})

@@ -2,22 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterator
-from glob import escape, glob
+from collections.abc import Collection, Iterator
+from glob import escape, glob, iglob
 
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
-from lifeloop.hosts.claude_code.hooks import typed_words
+from lifeloop.hosts.claude_code.rows import Block, Conversation, Details, Message, Row, WholeRow
 from lifeloop.hosts.log_contract import (
-    ABSENT,
     Log,
     LogEvent,
     LogFormat,
+    Opening,
     PathGuard,
     ToolEnd,
     ToolUse,
 )
+from lifeloop.system.paths import expanduser, spelled
 from lifeloop.system.shell import Shell
 from lifeloop_protocol.evidence import Outcome
 
@@ -28,53 +29,27 @@ _ASKS_FOR_BACKGROUND = re.compile(rb'"run_in_background":\s*true').search
 _SAYS_BACKGROUND = re.compile(rb'"Command [^"\\]{0,99}background').match
 
 
-class _Block(Struct, gc=False):
-    type: str = ""
-    id: str = ""
-    name: str = "unknown"
-    input: Raw = ABSENT
-    tool_use_id: str = ""
-    content: Raw = ABSENT
-    is_error: object = False
-
-
-class _Message(Struct, gc=False):
-    content: list[_Block] | str | None = None
-
-
-class _Details(Struct, gc=False, rename="camel"):
-    interrupted: object = False
-    # Set when a non-zero exit is not counted as an error, as for grep's "No matches found".
-    return_code_interpretation: object = None
-    background_task_id: object = None
-    status: object = None
-    hidden_run_failure: object = None
-
-
-_NO_DETAILS = _Details()
-
-
-class _Record(Struct, gc=False, rename="camel"):
-    message: _Message | str | None = None
-    tool_use_result: _Details | str | list[Raw] | None = None
-    timestamp: str | None = None
-    type: str = ""
-    # Where the shell stood when the record was written.
-    cwd: str | None = None
-    # A `call-started` record is written at once, and the call's other records some time later.
-    tool_use_id: str = ""
-    name: object = None
-    input: Raw = ABSENT
+_SAYS_REFUSED = re.compile(
+    rb'"(?:The user does|<tool_use_error>|Permission |PreToolUse:|\[Request interrupted'
+    rb"|Claude requested permission|This command requires approval)"
+).match
+_NO_DETAILS = Details()
 
 
 class _Origin(Struct, rename="camel"):
     type: str = ""
     session_id: str = ""
-    message: _Message | str | None = None
+    message: Message | str | None = None
+    cwd: str | None = None
+    timestamp: str | None = None
+    entrypoint: str = ""
+    forked_from: object = None
+    request_session_id: object = None
+    is_sidechain: object = False
 
 
-def _end(block: _Block, record: _Record, cwd: str | None, is_in_background: bool) -> ToolEnd:
-    details = record.tool_use_result if type(record.tool_use_result) is _Details else _NO_DETAILS
+def _end(block: Block, record: Row, cwd: str | None, is_in_background: bool) -> ToolEnd:
+    details = record.tool_use_result if type(record.tool_use_result) is Details else _NO_DETAILS
     outcome: Outcome = "succeeded"
     if block.is_error or details.interrupted or details.return_code_interpretation:
         outcome = "failed"
@@ -85,43 +60,19 @@ def _end(block: _Block, record: _Record, cwd: str | None, is_in_background: bool
         or _SAYS_BACKGROUND(memoryview(block.content))
     ):
         outcome = "unknown"
-    hid_failure = bool(details.hidden_run_failure)
-    return ToolEnd(block.tool_use_id, outcome, block.content, record.timestamp, cwd, hid_failure)
+    return ToolEnd(
+        block.tool_use_id,
+        outcome,
+        block.content,
+        record.timestamp,
+        cwd,
+        hid_failure=bool(details.hidden_run_failure),
+        has_run=not (block.is_error and _SAYS_REFUSED(memoryview(block.content))),
+        branch=record.git_branch or "",
+    )
 
 
-class _Text(Struct):
-    type: str = ""
-    text: str = ""
-
-
-class _UserMessage(Struct):
-    content: list[_Text] | str
-
-
-class _UserRecord(Struct, rename="camel"):
-    type: str = ""
-    message: _UserMessage | None = None
-    uuid: str | None = None
-    is_meta: object = False
-    is_compact_summary: object = False
-    is_sidechain: object = False
-
-
-def _is_prompt(record: _UserRecord) -> bool:
-    """Claude Code also files tool results, notices and sub-agents' tasks under the user's name."""
-    if record.type != "user" or record.message is None:
-        return False
-    if record.is_meta or record.is_compact_summary or record.is_sidechain:
-        return False
-    content = record.message.content
-    if isinstance(content, str):
-        return typed_words(content) is not None
-    if any(block.type == "tool_result" for block in content):
-        return False
-    return any(block.type == "image" or typed_words(block.text) for block in content)
-
-
-def _use(call_id: str, name: str, given: Raw, record: _Record) -> ToolUse:
+def _use(call_id: str, name: str, given: Raw, record: Row) -> ToolUse:
     shell = _SHELL_TOOLS.get(name.lower())
     return ToolUse(call_id, name, given, bool(shell), record.timestamp, record.cwd, shell or "sh")
 
@@ -134,32 +85,48 @@ class ClaudeLog:
         self.path, self.session_id = path, session_id
         self._is_sub_agent = is_sub_agent
 
-    def events(self, start: int = 0) -> Iterator[LogEvent]:
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
         in_background = set()
+        conversation = Conversation(is_whole=not start)
+        under_way: dict[str, ToolUse] = {}
         # An earlier call of the same message may have moved the shell, so a call begins where the
         # last record before its result left it.
         cwd = None
-        for record in records_and_gaps(self.path, _Record, _ABOUT_A_CALL, start):
+        for record in records_and_gaps(
+            self.path, WholeRow if with_talk else Row, _ABOUT_A_CALL, start
+        ):
             if isinstance(record, Gap):
                 yield record
                 continue
+            if type(record) is WholeRow:
+                yield from conversation.read(record, under_way)
             message = record.message
-            if type(message) is _Message and type(message.content) is list:
+            if type(message) is Message and type(message.content) is list:
                 for block in message.content:
                     if block.type == "tool_result":
+                        under_way.pop(block.tool_use_id, None)
                         yield _end(block, record, cwd, block.tool_use_id in in_background)
                     elif block.type == "tool_use" and block.id:
                         if _ASKS_FOR_BACKGROUND(memoryview(block.input)):
                             in_background.add(block.id)
-                        yield _use(block.id, block.name, block.input, record)
+                        use = under_way[block.id] = _use(block.id, block.name, block.input, record)
+                        yield use
                 cwd = record.cwd or cwd
             elif record.type == "call-started":
                 yield _use(record.tool_use_id, str(record.name), record.input, record)
 
-    def count_prompts(self) -> int:
-        prompts = filter(_is_prompt, each_record(self.path, _UserRecord))
-        # A resumed session may write its records again.
-        return len({record.uuid or number for number, record in enumerate(prompts)})
+    def opening(self) -> Opening:
+        first = next((row for row in each_record(self.path, _Origin) if row.cwd), _Origin())
+        return Opening(
+            session_id=first.session_id if first.is_sidechain else self.session_id,
+            folder=first.cwd,
+            at=first.timestamp,
+            is_scripted=first.entrypoint.startswith("sdk-"),
+            is_fork=any(
+                row.forked_from or row.request_session_id
+                for row in opening_records(self.path, _Origin)
+            ),
+        )
 
     def children(self, guard: PathGuard) -> list[Log]:
         if self._is_sub_agent:
@@ -180,11 +147,18 @@ class ClaudeLog:
 
 def _open(path: str, session_id: str) -> Log | None:
     for record in opening_records(path, _Origin):
-        if isinstance(record.message, _Message) and record.message.content is not None:
+        if isinstance(record.message, Message) and record.message.content is not None:
             return ClaudeLog(path, session_id)
         if record.session_id and record.type:
             return ClaudeLog(path, session_id)
     return None
 
 
-LOG_FORMAT = LogFormat(_open)
+def _find(folders: Collection[str]) -> Iterator[Log]:
+    top = escape(os.environ.get("CLAUDE_CONFIG_DIR") or expanduser("~/.claude"))
+    for pattern in ("*.jsonl", "*/subagents/**/agent-*.jsonl"):
+        for path in iglob(f"{top}/projects/*/{pattern}", recursive=True):
+            yield ClaudeLog(spelled(path), os.path.basename(path).removesuffix(".jsonl"))
+
+
+LOG_FORMAT = LogFormat(_open, _find)

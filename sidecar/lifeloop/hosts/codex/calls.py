@@ -48,9 +48,18 @@ class Item(Struct, gc=False):
     output: Raw = ABSENT
     result: Raw = ABSENT
     item: "Item | None" = None
+    # These tell of the conversation.
+    message: Raw = ABSENT
+    content: Raw = ABSENT
+    text: Raw = ABSENT
+    input: Raw = ABSENT
+    last_agent_message: Raw = ABSENT
+    phase: object = None
+    num_turns: int = 0
 
 
 class Record(Struct, gc=False):
+    type: str = ""
     payload: Item | None = None
     timestamp: str | None = None
     ordinal: int | None = None
@@ -80,7 +89,7 @@ class CallReader:
 
     def _announced(self, item: Item, at: str | None) -> ToolUse:
         call_id, name = item.call_id or "", item.name or "unknown"
-        arguments = _arguments_of(item) if name in (*_SHELL_TOOLS, _POLLING_TOOL) else {}
+        arguments = arguments_of(item) if name in (*_SHELL_TOOLS, _POLLING_TOOL) else {}
         if name == _POLLING_TOOL:
             if command_id := self._commands_by_process.get(str(arguments.get("session_id"))):
                 self._awaited[call_id] = command_id
@@ -128,8 +137,9 @@ class CallReader:
             given = Raw(b'{"command":%b}' % bytes(item.command or b"null"))
             folder = self._folder(item.cwd)
             yield ToolUse(call_id, "shell", given, True, started_at, folder, USUAL_SHELL)
+            output = item.aggregated_output or item.stdout
             yield ToolEnd(
-                call_id, _command_outcome(item), item.aggregated_output or item.stdout, at
+                call_id, _command_outcome(item), output, at, has_run=item.status != "declined"
             )
         elif item.type in ("patch_apply_end", "FileChange"):
             applied = item.success is True or (item.success is None and item.status == "completed")
@@ -140,7 +150,7 @@ class CallReader:
             yield _mcp_end(call_id, item, at)
 
 
-def _arguments_of(item: Item) -> dict[str, object]:
+def arguments_of(item: Item) -> dict[str, object]:
     """A call's arguments, which are JSON inside a JSON string."""
     try:
         arguments = json.loads(load(item.arguments))

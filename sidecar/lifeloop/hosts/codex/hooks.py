@@ -8,9 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lifeloop.formats.jsonl import Gap, records_and_gaps
 from lifeloop.hosts import json_hooks
-from lifeloop.hosts.codex.calls import ABOUT_A_CALL, CallReader, Record
+from lifeloop.hosts.codex.log import CodexLog
+from lifeloop.hosts.codex.talk import said_in_prompt
+from lifeloop.hosts.conversation import Said, paths_in_patch
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
 from lifeloop.hosts.json_hooks import Payload, decode_part
 from lifeloop.hosts.log_contract import ToolEnd, ToolUse, epoch_s
@@ -27,7 +28,7 @@ MOMENTS: dict[str, Moment] = {
     "SessionEnd": "session_end",
 }
 # For the tool events, the only tools that we take notice of.
-MATCHERS = {"PostToolUse": "Bash|update_plan"}
+MATCHERS = {"PostToolUse": "Bash|apply_patch|update_plan"}
 # How far back in a log to look, first and then at most. A command's record holds all its output.
 _REACHES_BYTES = (2**16, 2**22)
 
@@ -39,15 +40,25 @@ def _read_event(request: HookRequest) -> HookEvent | None:
         return None
     # A call's `workdir` and `cd` never move Codex itself.
     event = replace(event, start_folder=event.cwd)
+    if event.transcript:
+        with suppress(OSError, ValueError):
+            event = replace(event, is_scripted=CodexLog(event.transcript).opening().is_scripted)
     if event.sub_agent_id:  # Its prompt is its task, and its log is its own.
         event = replace(event, transcript=None)
     elif event.moment == "prompt":
-        return replace(event, prompt=payload.prompt)
-    if event.moment != "after_tool" or payload.tool_name not in ("Bash", "update_plan"):
+        return replace(event, said=[*filter(None, [said_in_prompt(payload.prompt or "")])])
+    if event.moment != "after_tool" or payload.tool_name not in MATCHERS["PostToolUse"].split("|"):
         return event
     match decode_part(payload.tool_input):
         case {"plan": steps}:
             return replace(event, plan=json_hooks.whole_plan(steps, "step"))
+        case {"command": str(patch)} if payload.tool_name == "apply_patch":
+            has_failed = re.match(r"Exit code: [1-9]", str(decode_part(payload.tool_response)))
+            paths = [] if has_failed else paths_in_patch(patch)
+            # The log knows this call by another id.
+            return replace(
+                event, said=[Said("edit", request.path(path, event.cwd)) for path in paths]
+            )
         case {"command": str(command)}:
             return replace(event, shell_call=_shell_call(request, payload, command))
     return event
@@ -71,17 +82,14 @@ def _shell_call(request: HookRequest, payload: Payload, command: str) -> Call:
 
 def _complete_from_log(call: Call, path: str, start: int) -> None:
     """Give a call its outcome, folder, shell and start, as far as the log has them."""
-    reader, started_s = CallReader(), None
-    for record in records_and_gaps(path, Record, ABOUT_A_CALL, start):
-        if isinstance(record, Gap) or record.payload is None:
-            continue
-        for event in reader.read(record.payload, record.timestamp):
-            if event.id == call.call_id and isinstance(event, ToolUse):
-                call.cwd, started_s = event.cwd, epoch_s(event.at)
-                call.shell = command.shell if (command := event.command()) else call.shell
-            elif event.id == call.call_id and isinstance(event, ToolEnd):
-                call.outcome = event.outcome
-                call.started_at_epoch_s = started_s
+    started_s = None
+    for event in CodexLog(path).events(start):
+        if type(event) is ToolUse and event.id == call.call_id:
+            call.cwd, started_s = event.cwd, epoch_s(event.at)
+            call.shell = command.shell if (command := event.command()) else call.shell
+        elif type(event) is ToolEnd and event.id == call.call_id:
+            call.outcome = event.outcome
+            call.started_at_epoch_s = started_s
 
 
 def _session_of_call(meta: Mapping[str, Any]) -> str | None:

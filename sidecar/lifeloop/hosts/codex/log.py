@@ -2,21 +2,41 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator
-from glob import escape, glob
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from glob import escape, glob, iglob
 from typing import Any
 
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
+from lifeloop.formats.jsonl import Gap, opening_records, records_and_gaps
 from lifeloop.hosts.codex.calls import ABOUT_A_CALL, CallReader, Record
-from lifeloop.hosts.log_contract import Log, LogEvent, LogFormat, PathGuard
-from lifeloop.system.paths import spelled
+from lifeloop.hosts.codex.talk import Conversation
+from lifeloop.hosts.conversation import Forked, Rewound, Said, Talk
+from lifeloop.hosts.log_contract import Log, LogEvent, LogFormat, Opening, PathGuard, ToolEnd
+from lifeloop.system.paths import expanduser, spelled
+
+
+class _Git(Struct):
+    branch: str | None = None
+    commit_hash: str | None = None
+
+
+class _Place(Struct):
+    """An offset in the rollout whose name ends with this id."""
+
+    thread_id: str = ""
+    end_byte_offset: int = 0
 
 
 class _Session(Struct):
     id: str = ""
+    session_id: str | None = None
+    cwd: str | None = None
+    timestamp: str | None = None
+    git: _Git | None = None
+    forked_from_id: str | None = None
+    history_base: _Place | None = None
     parent_thread_id: str | None = None
     source: Any = None
     subagent_history_start_ordinal: int | None = None
@@ -26,6 +46,11 @@ class _Session(Struct):
             case {"subagent": {"thread_spawn": {"parent_thread_id": parent}}}:
                 return parent
         return self.parent_thread_id
+
+    def is_helper(self) -> bool:
+        """Whether the host began it, for a sub-agent, a review or its own upkeep."""
+        is_marked = isinstance(self.source, dict) and {"subagent", "internal"} & self.source.keys()
+        return bool(is_marked or self.parent_thread_id)
 
 
 class _Opening(Struct):
@@ -42,33 +67,75 @@ class CodexLog:
 
     def __init__(self, path: str, sessions: dict[str, _Session] | None = None) -> None:
         self.path = path
-        self._session = _session(path)
         self._sessions = sessions  # By path. The root finds them once for all its descendants.
-        self.session_id = self._session.id or os.path.basename(path).removesuffix(".jsonl")
 
-    def events(self, start: int = 0) -> Iterator[LogEvent]:
+    @cached_property
+    def _session(self) -> _Session:
+        return _session(self.path)
+
+    @cached_property
+    def session_id(self) -> str:
+        return self._session.id or os.path.basename(self.path).removesuffix(".jsonl")
+
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
         # A sub-agent's file repeats its parent's history, with the times of the copying.
         first_own = self._session.subagent_history_start_ordinal or 0
-        reader = CallReader()
+        reader, conversation = CallReader(), Conversation(is_whole=not start)
+        if with_talk and not start:
+            yield from self._departure()
         for position, record in enumerate(records_and_gaps(self.path, Record, ABOUT_A_CALL, start)):
             if isinstance(record, Gap):
                 yield record
                 continue
-            ordinal = position if record.ordinal is None else record.ordinal
+            ordinal = position + start if record.ordinal is None else record.ordinal
             if record.payload and ordinal >= first_own:
-                yield from reader.read(record.payload, record.timestamp)
+                for event in reader.read(record.payload, record.timestamp):
+                    if with_talk and type(event) is ToolEnd and self._session.git:
+                        event.branch = self._session.git.branch or ""
+                    yield event
+                if with_talk:
+                    talk = conversation.read(record.type, record.payload, record.timestamp)
+                    yield from self._dated(talk, record.timestamp)
 
-    def count_prompts(self) -> int:
-        """Text that Codex injects has the user's role too, so only its events are counted.
+    def _dated(self, talk: Iterator[Talk], at: str | None) -> Iterator[Talk]:
+        git = self._session.git or _Git()
+        for each in talk:
+            if type(each) is Said:
+                each.at, each.branch, each.commit = at, git.branch or "", git.commit_hash or ""
+            # A sub-agent's task and answers are no part of the user's conversation.
+            if not self._session.is_helper() or (type(each) is Said and each.kind == "edit"):
+                yield each
 
-        Some versions write both kinds of event for one prompt.
-        """
-        kinds: Counter[str] = Counter()
-        for record in each_record(self.path, Record):
-            if payload := record.payload:
-                is_item = payload.type == "item_completed"
-                kinds[payload.item.type if is_item and payload.item else payload.type] += 1
-        return max(kinds["user_message"], kinds["UserMessage"])
+    def _departure(self) -> Iterator[Talk]:
+        """A fork, and a rewind too, begins a new file that goes on from a place in an older one."""
+        session = self._session
+        base = session.history_base
+        is_rewound = f"{session.id}_" in os.path.basename(self.path)
+        if session.is_helper() or not (base or is_rewound):
+            return
+        left_behind = self._first_prompt_after(base or _Place(session.id))
+        if session.forked_from_id and not is_rewound:
+            yield Forked(session.forked_from_id, session.timestamp, left_behind)
+        elif left_behind:
+            yield Rewound(left_behind)
+
+    def _first_prompt_after(self, place: _Place) -> str:
+        days = re.sub(r"/\d{4}/\d\d/\d\d\Z", "/*/*/*", escape(os.path.dirname(self.path)))
+        for path in glob(f"{days}/rollout-*{escape(place.thread_id)}.jsonl")[:1]:
+            for event in CodexLog(path).events(place.end_byte_offset or 1, with_talk=True):
+                if type(event) is Said and event.kind in ("prompt", "approved_plan"):
+                    return event.log_id
+        return ""
+
+    def opening(self) -> Opening:
+        session = self._session
+        root = session.is_helper() and (session.session_id or session.parent())
+        return Opening(
+            session_id=str(root or self.session_id),
+            folder=session.cwd,
+            at=session.timestamp,
+            is_scripted=session.source in ("exec", "mcp"),
+        )
 
     def children(self, guard: PathGuard) -> list[Log]:
         if self._sessions is None:
@@ -98,4 +165,10 @@ def _open(path: str, session_id: str) -> Log | None:
     return CodexLog(path) if kinds & {"session_meta", "response_item", "event_msg"} else None
 
 
-LOG_FORMAT = LogFormat(_open)
+def _find(folders: Collection[str]) -> Iterator[Log]:
+    top = escape(os.environ.get("CODEX_HOME") or expanduser("~/.codex"))
+    for path in iglob(f"{top}/*sessions/**/rollout-*.jsonl", recursive=True):
+        yield CodexLog(spelled(path))
+
+
+LOG_FORMAT = LogFormat(_open, _find)

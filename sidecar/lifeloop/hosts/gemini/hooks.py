@@ -14,13 +14,20 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from lifeloop.hosts import json_hooks
+from lifeloop.hosts.gemini.talk import (
+    SHELL_TOOL,
+    TELLING_TOOLS,
+    is_scripted,
+    said_by_call,
+    shell_result,
+    typed_words,
+)
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
-from lifeloop.hosts.json_hooks import Payload, decode_part
+from lifeloop.hosts.json_hooks import Payload, decode_part, said
 from lifeloop.storage.files import open_regular, read_text, write_files
 from lifeloop.system.paths import join_path
 from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.errors import LifeloopError
-from lifeloop_protocol.evidence import Outcome
 
 # PreCompress is left out: it fires before every request to the model, compression or not.
 MOMENTS: dict[str, Moment] = {
@@ -41,26 +48,6 @@ _COMPRESSION = b'"removeIds":'
 _UNMARKED_BYTES = 2**19
 _MAX_SEARCH_BYTES = 2**24
 _LAST_MESSAGE_BYTES = 2**18
-SHELL_TOOL = "run_shell_command"
-
-# Hooks' context goes before the user's words, and the files that they name with @ go after.
-_HOOK_CONTEXT = r"(?:\s*<hook_context>[^<]*</hook_context>)+\s*"
-_ATTACHED_FILES = "\n--- Content from referenced files ---"
-# The first is our own reason for sending the agent back, which returns as a prompt.
-_NOT_TYPED = (
-    r"Lifeloop:|<session_context>|<state_snapshot>|Please continue\.$|System: Potential loop"
-    r"|Here is (?:a summary of changes in )?the user's editor context"
-)
-
-_OPENING = r"(?:<untrusted_context[^>]*>\n)?(?:Output: )?"
-# The host escapes this in a command's own output, so the first one is the host's.
-_CLOSING = "\n</untrusted_context>"
-_CLOSING_LINES = (
-    r"(?P<failure>(?:\nExit Code: -?\d+)?(?:\nSignal: \w+)?)"
-    r"(?:\nBackground PIDs: [\d, ]+)?\nProcess Group PGID: \d+$"
-)
-_CLOSING_LINES_CHARS = 4096
-_CANCELLED = r"Command was (?:automatically )?cancelled"
 
 
 class _SubAgentStart(HookEvent, frozen=True, kw_only=True):
@@ -69,22 +56,32 @@ class _SubAgentStart(HookEvent, frozen=True, kw_only=True):
     tool_input: dict[str, Any]
 
 
+class _Payload(Payload, kw_only=True):
+    prompt_response: str | None = None
+
+
 def _read_event(request: HookRequest) -> HookEvent | None:
-    payload = json_hooks.decode_payload(request, Payload)
+    payload = json_hooks.decode_payload(request, _Payload)
     event = json_hooks.event_of(MOMENTS, request, payload)
     if event is None:
         return None
     event = replace(event, start_folder=event.cwd, wants_brief="no")
     if event.moment == "session_start" and payload.source == "resume":
         return replace(event, transcript=None)  # It names a file that is about to be removed.
+    if event.transcript and event.session_id and event.moment != "session_start":
+        chats = os.path.dirname(event.transcript)
+        event = replace(event, is_scripted=is_scripted(chats, event.session_id))
     if event.moment == "prompt":
-        return replace(_wanting_brief(event), prompt=typed_words(payload.prompt or ""))
+        return replace(
+            _wanting_brief(event), said=said("prompt", typed_words(payload.prompt or ""))
+        )
     if event.moment == "before_our_tool":
         return _before_tool(event, payload)
     if event.moment == "after_tool":
         return _after_tool(request, event, payload)
     if event.moment == "stop":
-        return replace(event, turn_began_with=typed_words(payload.prompt or ""))
+        reply = said("reply", payload.prompt_response)
+        return replace(event, turn_began_with=typed_words(payload.prompt or ""), said=reply)
     return event
 
 
@@ -114,17 +111,21 @@ def _after_tool(request: HookRequest, event: HookEvent, payload: Payload) -> Hoo
         event = replace(event, sub_agent_id=sub_agents[0])
     else:
         event = _wanting_brief(event)
-    if payload.tool_name not in (SHELL_TOOL, "write_todos"):
+    if payload.tool_name not in (SHELL_TOOL, "write_todos", *TELLING_TOOLS):
         return event
     response = decode_part(payload.tool_response)
     if not (isinstance(given, dict) and isinstance(response, dict)):
         return event
+    call_id = logged[0].id if len(logged) == 1 else json_hooks.call_id_of(payload)
+    result = str(response.get("llmContent", ""))
+    if payload.tool_name in TELLING_TOOLS and not response.get("error"):
+        return replace(event, said=said_by_call(payload.tool_name, call_id, given, result))
     if isinstance(given.get("command"), str):
         call = json_hooks.ended_call(request, payload, given["command"])
-        call.call_id = logged[0].id if len(logged) == 1 else call.call_id
+        call.call_id = call_id
         call.shell = USUAL_SHELL
         call.cwd = request.path(str(given.get("dir_path") or "."), event.cwd)
-        outcome, call.output = shell_result(str(response.get("llmContent", "")))
+        outcome, call.output = shell_result(result)
         call.outcome = "failed" if response.get("error") else outcome
         return replace(event, shell_call=call)
     if response.get("error") or event.sub_agent_id:
@@ -201,31 +202,3 @@ def open_calls(path: str) -> list[OpenCall]:
         calls = msgspec.json.decode(line, type=_Message).tool_calls
         return [call for call in calls if call.status not in ("success", "error", "cancelled")]
     return []
-
-
-# Reads what Gemini CLI tells only as text: a prompt's own words, and how a command ended.
-#
-# The patterns are compiled only when used, since the host waits for every hook.
-
-
-def typed_words(text: str) -> str | None:
-    """The user's own words in a prompt, or None if there are none."""
-    if context := re.match(_HOOK_CONTEXT, text):
-        text = text[context.end() :]
-    text = text.partition(_ATTACHED_FILES)[0]
-    return text if text.strip() and not re.match(_NOT_TYPED, text) else None
-
-
-def shell_result(text: str) -> tuple[Outcome, str]:
-    """How a command ended, and its output.
-
-    Success has no line of its own: it is the host's last line, with no status above it. A result
-    without that line was cancelled, sent to the background, or summarized by a model.
-    """
-    text = re.sub(_OPENING, "", text.partition(_CLOSING)[0], count=1)
-    closing = re.compile(_CLOSING_LINES).search(text, max(0, len(text) - _CLOSING_LINES_CHARS))
-    if closing is None:
-        return "failed" if re.match(_CANCELLED, text) else "unknown", text
-    if closing["failure"]:
-        return "failed", text[: closing.end("failure")]
-    return "succeeded", text[: closing.start()]

@@ -6,33 +6,51 @@ A row is written again, under the same id, whenever it changes.
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from glob import escape, glob
-from itertools import pairwise
+from glob import escape, glob, iglob
+from itertools import chain, pairwise
 
 import msgspec
 from msgspec import Raw, Struct, field
 
-from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
-from lifeloop.hosts.gemini.hooks import SHELL_TOOL, shell_result, typed_words
+from lifeloop.formats.jsonl import (
+    Gap,
+    load,
+    opening_records,
+    records_and_gaps,
+    without_half_pairs,
+)
+from lifeloop.hosts.conversation import NotTyped, Rewound, Said, Talk, Time
+from lifeloop.hosts.gemini.talk import (
+    SHELL_TOOL,
+    TELLING_TOOLS,
+    is_scripted,
+    said_by_call,
+    shell_result,
+    typed_words,
+)
+from lifeloop.hosts.json_hooks import whole_plan
 from lifeloop.hosts.log_contract import (
     ABSENT,
     Log,
     LogEvent,
     LogFormat,
+    Opening,
     PathGuard,
-    Time,
     ToolEnd,
     ToolUse,
+    text_of,
 )
-from lifeloop.storage.files import read_text
-from lifeloop.system.paths import join_path, realpath, spelled
+from lifeloop.storage.files import read_text, unusable
+from lifeloop.system.paths import expanduser, join_path, realpath, spelled
 from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.evidence import ForeignId, Outcome
 
 _ABOUT_A_CALL = re.compile(rb'"toolCalls"')
+_AFTER_A_SUMMARY = "Got it. Thanks for the additional context"
+_MAX_WHOLE_CHAT_BYTES = 2**25
 # These are the tool's own: a command that exits with 3 is a "success".
 _OUTCOMES: dict[str, Outcome] = {"success": "succeeded", "error": "failed", "cancelled": "failed"}
 
@@ -41,6 +59,7 @@ class _Header(Struct, rename="camel"):
     session_id: ForeignId
     # The SHA-256 of the folder that the host was started in.
     project_hash: str
+    start_time: str | None = None
 
 
 class _Response(Struct, gc=False):
@@ -80,20 +99,54 @@ class _ShellArguments(Struct, gc=False):
     dir_path: str | None = None
 
 
-class _Text(Struct, gc=False):
-    text: str = ""
-
-
-class _Row(Struct, gc=False):
+class _Row(_Message, gc=False, rename="camel"):
+    id: str = ""
     type: str = ""
-    content: list[_Text] | str = ""
+    content: Raw = ABSENT
+    # What the screen showed, where the model was sent something else.
+    display_content: Raw = ABSENT
     settings: Raw = field(default=ABSENT, name="$set")
+    rewind_to: str = field(default="", name="$rewindTo")
 
-    def is_typed(self) -> bool:
-        if self.type != "user":
-            return False
-        parts = [_Text(self.content)] if isinstance(self.content, str) else self.content
-        return typed_words("".join(part.text for part in parts)) is not None
+
+class _WholeChat(_Header, rename="camel"):
+    """Earlier versions keep a chat as one JSON value."""
+
+    messages: list[_Row] = []
+
+
+class _Conversation:
+    """Turns a chat's rows into talk."""
+
+    def __init__(self) -> None:
+        self._has_settings = self._is_copying = False
+        self._last_typed = self._last_sent = ""
+
+    def read(self, row: _Row, following: _Row | None) -> Iterator[Talk]:
+        """A compression copies the rows that it keeps. Only a new row has a `$set` right after."""
+        self._has_settings |= bool(row.settings)
+        self._is_copying &= bool(row.type)
+        if row.rewind_to:
+            yield Rewound(row.rewind_to)
+        text = "" if self._is_copying else text_of(row.content)
+        if not text.strip():
+            return
+        if row.type == "gemini":
+            yield Said("reply", text, row.id, row.timestamp)
+        elif row.type == "user" and self._has_settings and following and not following.settings:
+            self._is_copying = True
+            if text_of(following.content).startswith(_AFTER_A_SUMMARY):
+                yield Said("summary", text, row.id, row.timestamp)
+        elif row.type == "user":
+            yield self._in_the_users_name(row, typed_words(text) or "")
+
+    def _in_the_users_name(self, row: _Row, sent: str) -> Talk:
+        typed = typed_words(text_of(row.display_content)) or sent
+        # A hook's reason for going on is shown as the prompt that began the turn.
+        if not sent or (typed == self._last_typed and sent not in (typed, self._last_sent)):
+            return NotTyped(sent)
+        self._last_typed, self._last_sent = typed, sent
+        return Said("prompt", typed, row.id, row.timestamp, sent_as=sent)
 
 
 class GeminiLog:
@@ -103,34 +156,66 @@ class GeminiLog:
         self.path, self.session_id = path, session_id
         self._chats = chats
         self._start_folder = start_folder
+        self._is_sub_agent = os.path.dirname(path) != chats
 
-    def events(self, start: int = 0) -> Iterator[LogEvent]:
-        for message in records_and_gaps(self.path, _Message, _ABOUT_A_CALL, start):
-            if isinstance(message, Gap):
-                yield message
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
+        rows: Iterable[_Message | Gap]
+        if self.path.endswith(".json"):
+            rows = _whole_chat(self.path).messages
+        else:
+            rows = records_and_gaps(
+                self.path, _Row if with_talk else _Message, _ABOUT_A_CALL, start
+            )
+        conversation = _Conversation()
+        for row, following in pairwise(chain(rows, [Gap()])):
+            if isinstance(row, Gap):
+                yield row
                 continue
-            calls = message.tool_calls or []
-            for call in calls:
-                is_shell = call.name == SHELL_TOOL
-                folder = self._folder_of(call) if is_shell else None
-                yield ToolUse(
-                    call.id, call.name, call.args, is_shell, message.timestamp, folder, USUAL_SHELL
-                )
-                if call.status in _OUTCOMES:
-                    # A message's calls are all stamped when the last has ended. That one may have
-                    # changed a file, so the others are dated to the message itself.
-                    yield _end(call, call.timestamp if call is calls[-1] else message.timestamp)
+            if with_talk and type(row) is _Row and not self._is_sub_agent:
+                yield from conversation.read(row, following if type(following) is _Row else None)
+            yield from self._calls_in(row, with_talk=with_talk)
+
+    def _calls_in(self, message: _Message, *, with_talk: bool) -> Iterator[LogEvent]:
+        calls = message.tool_calls or []
+        for call in calls:
+            is_shell = call.name == SHELL_TOOL
+            folder = self._folder_of(call) if is_shell else None
+            yield ToolUse(
+                call.id, call.name, call.args, is_shell, message.timestamp, folder, USUAL_SHELL
+            )
+            if call.status in _OUTCOMES:
+                # A message's calls are all stamped when the last has ended. That one may have
+                # changed a file, so the others are dated to the message itself.
+                yield _end(call, call.timestamp if call is calls[-1] else message.timestamp)
+            if with_talk and call.status == "success":
+                yield from self._told_by(call)
+
+    def _told_by(self, call: _Call) -> Iterator[Talk]:
+        if call.name in TELLING_TOOLS:
+            for said in said_by_call(call.name, call.id, load(call.args), call.text()):
+                said.at = call.timestamp
+                yield said
+        elif call.name == "write_todos" and not self._is_sub_agent:
+            match load(call.args):
+                case {"todos": todos} if plan := whole_plan(todos, "description"):
+                    yield plan
+
+    def opening(self) -> Opening:
+        folder = os.path.basename(os.path.dirname(self.path))
+        root = folder if self._is_sub_agent else self.session_id
+        header = _header_of(self.path)
+        return Opening(
+            session_id=root,
+            folder=self._start_folder,
+            at=header.start_time if header else None,
+            is_scripted=is_scripted(self._chats, root),
+        )
 
     def _folder_of(self, call: _Call) -> str | None:
         with suppress(ValueError, RecursionError):
             if folder := msgspec.json.decode(call.args, type=_ShellArguments).dir_path:
                 return join_path(self._start_folder or "", folder)
         return self._start_folder
-
-    def count_prompts(self) -> int:
-        """A compression copies the rows that it keeps. Only a new row has a `$set` right after."""
-        rows = pairwise(each_record(self.path, _Row))
-        return sum(bool(following.settings) and row.is_typed() for row, following in rows)
 
     def children(self, guard: PathGuard) -> list[Log]:
         paths = glob(f"{escape(self._chats)}/{escape(self.session_id)}/*.jsonl")
@@ -148,15 +233,16 @@ def _end(call: _Call, at: Time) -> ToolEnd:
     outcome, output = _OUTCOMES[call.status], call.text()
     if call.name == SHELL_TOOL and outcome == "succeeded":
         outcome, output = shell_result(output)
-    return ToolEnd(call.id, outcome, Raw(msgspec.json.encode(output)), at)
+    encoded = Raw(msgspec.json.encode(output))
+    return ToolEnd(call.id, outcome, encoded, at, has_run=call.status == "success")
 
 
-def _start_folder(chats: str, header: _Header) -> str | None:
-    """No row names a folder. A file beside `chats/` does, and the header vouches for it."""
+def _start_folder(chats: str, header: _Header, guesses: Collection[str]) -> str | None:
+    """No row names a folder. A file beside `chats/` may, and the header vouches for it."""
     with suppress(OSError, LifeloopError):
         folder = (read_text(f"{os.path.dirname(chats)}/.project_root", 2**16) or "").strip()
-        for spelling in _spellings(folder):
-            if hashlib.sha256(spelling.encode()).hexdigest() == header.project_hash:
+        for spelling in chain(_spellings(folder), guesses):
+            if hashlib.sha256(os.fsencode(spelling)).hexdigest() == header.project_hash:
                 return spelled(spelling)
     return None
 
@@ -169,14 +255,37 @@ def _spellings(folder: str) -> Iterator[str]:
         yield from (on_disk, folder[0] + on_disk[1:])
 
 
-def _open(path: str, session_id: str) -> Log | None:
-    header = next(opening_records(path, _Header), None)
+def _whole_chat(path: str) -> _WholeChat:
+    text = read_text(path, _MAX_WHOLE_CHAT_BYTES) or ""
+    try:
+        return msgspec.json.decode(without_half_pairs(text.encode()), type=_WholeChat)
+    except (ValueError, RecursionError) as error:
+        raise unusable(path, f"It is no chat of Gemini CLI ({error})") from None
+
+
+def _header_of(path: str) -> _Header | None:
+    if os.path.basename(path).startswith("session-") and path.endswith(".json"):
+        with suppress(LifeloopError):
+            return _whole_chat(path)
+    return next(opening_records(path, _Header), None)
+
+
+def _open(path: str, session_id: str, guesses: Collection[str] = ()) -> Log | None:
+    header = _header_of(path)
     if header is None:
         return None
     chats = os.path.dirname(path)
     if os.path.basename(os.path.dirname(chats)) == "chats":  # It is a sub-agent's.
         chats = os.path.dirname(chats)
-    return GeminiLog(path, header.session_id, chats, _start_folder(chats, header))
+    return GeminiLog(path, header.session_id, chats, _start_folder(chats, header, guesses))
 
 
-LOG_FORMAT = LogFormat(_open)
+def _find(folders: Collection[str]) -> Iterator[Log]:
+    top = escape(os.environ.get("GEMINI_CLI_HOME") or expanduser("~"))
+    for path in iglob(f"{top}/.gemini/tmp/*/chats/**/*.json*", recursive=True):
+        with suppress(OSError):
+            if log := _open(spelled(path), "", folders):
+                yield log
+
+
+LOG_FORMAT = LogFormat(_open, _find)

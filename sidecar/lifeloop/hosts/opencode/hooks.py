@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from lifeloop.hosts import json_hooks
+from lifeloop.hosts.conversation import Said
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
 from lifeloop.hosts.json_hooks import Payload, decode_part
 from lifeloop.shell.call import Call
@@ -37,17 +38,36 @@ def outcome_of(exit_status: object) -> Outcome:
     return "failed" if exit_status else "succeeded"
 
 
+def log_id_of(created_ms: int) -> str:
+    """A fork gives its copies of messages new ids, but keeps their times."""
+    return f"at {created_ms}"
+
+
+class _Payload(Payload, kw_only=True):
+    is_scripted: bool = False
+    message_id: str = ""
+    created_ms: int = 0
+    rewound_to: str | None = None
+
+
 def _read_event(request: HookRequest) -> HookEvent | None:
-    payload = json_hooks.decode_payload(request, Payload)
+    payload = json_hooks.decode_payload(request, _Payload)
     event = json_hooks.event_of(MOMENTS, request, payload)
     if event is None:
         return None
-    event = replace(event, start_folder=event.cwd, transcript=_database(request))
+    event = replace(
+        event,
+        start_folder=event.cwd,
+        transcript=database_path(request),
+        is_scripted=payload.is_scripted,
+    )
     if event.moment == "session_start":
         # The brief is part of the system prompt, which a resumed session does not bring back.
         return replace(event, wants_brief="always")
     if event.moment == "prompt":
-        return replace(event, prompt=payload.prompt or None)
+        log_id = log_id_of(payload.created_ms) if payload.created_ms else ""
+        prompt = Said("prompt", payload.prompt or "", log_id, key=payload.message_id)
+        return replace(event, said=[prompt], rewound_to=payload.rewound_to)
     if event.moment == "before_our_tool":
         return replace(event, our_tool_call=json_hooks.our_tool_call(payload, _OUR_TOOLS))
     if event.moment == "after_tool" and payload.tool_name == SHELL_TOOL:
@@ -58,7 +78,7 @@ def _read_event(request: HookRequest) -> HookEvent | None:
     return event
 
 
-def _database(request: HookRequest) -> str:
+def database_path(request: HookRequest) -> str:
     """Where OpenCode keeps every session. A hook inherits the variables that decide it."""
     data = request.path(request.variables.get("XDG_DATA_HOME") or "~/.local/share")
     return join_path(data, "opencode", request.variables.get("OPENCODE_DB") or "opencode.db")

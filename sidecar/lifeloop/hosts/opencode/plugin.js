@@ -8,6 +8,7 @@ import { execFile } from "node:child_process"
 const HOOK_COMMAND = ["lifeloop", "hook", "--host", "opencode"]
 const DEADLINE_MS = 10_000
 const OUR_TOOLS = "lifeloop_"
+const IS_SCRIPTED = process.argv[2] === "run"
 
 // The user's copy of this plugin and a project's get the same client. The last one loaded acts.
 const actingCopies = (globalThis[Symbol.for("lifeloop.actingCopies")] ??= new WeakMap())
@@ -74,6 +75,7 @@ export const Lifeloop = async ({ client, directory }) => {
       hook_event_name: name,
       cwd: directory,
       session_id: (await rootOf(session)).id,
+      is_scripted: IS_SCRIPTED,
       agent_id: session.parentID ? session.id : undefined,
       ...fields,
     })
@@ -102,8 +104,11 @@ export const Lifeloop = async ({ client, directory }) => {
       if (type === "session.created") {
         remember(properties.info.id, properties.info.parentID, "startup")
       }
-      const session = sessions.get(properties?.sessionID)
+      const id = properties?.sessionID
+      const session = sessions.get(id) ?? (type === "message.removed" && (await sessionOf(id)))
       if (!session) return
+      // What `/undo` took back is deleted, oldest first, just before the next prompt.
+      if (type === "message.removed") session.rewoundTo ??= properties.messageID
       if (type === "session.compacted") session.brief = undefined
       // An agent that the user has interrupted is not sent back.
       if (type === "session.error" && properties.error?.name === "MessageAbortedError") {
@@ -112,14 +117,27 @@ export const Lifeloop = async ({ client, directory }) => {
       if (type === "session.idle") await stop(session)
     },
 
+    // The message that follows holds the command's whole template.
+    async "command.execute.before"({ sessionID, command, arguments: words }) {
+      const session = await sessionOf(sessionID)
+      session.command = `/${command} ${words ?? ""}`.trim()
+    },
+
     async "chat.message"({ sessionID }, { message, parts }) {
       const session = await sessionOf(sessionID)
-      const prompt = typedWords(parts)
+      const { command, rewoundTo } = session
+      session.command = session.rewoundTo = undefined
+      const prompt = command ?? typedWords(parts)
       if (session.parentID || !prompt) return
       session.turn = { agent: message.agent, model: message.model, wasSentBack: false }
       if (!(await session.brief)) session.brief = undefined // A failed hook gets another try.
       await briefOf(session) // First, so that it does not repeat this prompt.
-      await send("chat.message", session, { prompt })
+      await send("chat.message", session, {
+        prompt,
+        message_id: message.id,
+        created_ms: message.time?.created,
+        rewound_to: rewoundTo,
+      })
     },
 
     async "experimental.chat.system.transform"({ sessionID }, { system }) {

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from lifeloop.core.context import Context
 from lifeloop.hosts.catalog import session_of_shell
+from lifeloop.hosts.log_contract import count_prompts
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.proof.logs import Logs
 from lifeloop_protocol.errors import Refusal
@@ -19,7 +20,7 @@ def calling_session(context: Context, named: str | None) -> str | None:
 def latest_turn(notebook: NotebookFolder, session_id: str) -> int:
     """How many prompts the user has sent in this session; 0 if its log is unknown."""
     with suppress(Refusal, OSError):
-        return logs_of(notebook).open(session_id, None).count_prompts()
+        return count_prompts(logs_of(notebook).open(session_id, None))
     return 0
 
 

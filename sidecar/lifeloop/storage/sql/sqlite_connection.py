@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from lifeloop.core.clock import Clock, attempts
+from lifeloop.storage.folder import Busy
 from lifeloop.storage.sql import sqlite_losses as losses
 from lifeloop.storage.sql.sqlite_files import DatabaseFiles, Hold
 from lifeloop.storage.sql.transaction import Lock, Row, Schema, Tx
@@ -93,7 +94,7 @@ class SqliteTx(Tx):
                 primary_code = error.sqlite_errorcode & 0xFF
                 if primary_code != sqlite3.SQLITE_BUSY:
                     raise
-        raise StorageFailure(
+        raise Busy(
             f"Another program held the {self._schema.family} database for {self._wait_s:g} s"
         )
 

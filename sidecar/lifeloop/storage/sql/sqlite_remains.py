@@ -28,8 +28,10 @@ Key = tuple[Any, ...]
 class Remains:
     """A private copy of a damaged database. Opening it folds in its log, if that was copied too."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, state_dir: str) -> None:
         self._path = path
+        # Where the original is.
+        self.state_dir = state_dir
         self._page_bytes = _USUAL_PAGE_BYTES
         with suppress(*_UNREADABLE), closing(self._connect()) as tx:
             tx.value("PRAGMA user_version")

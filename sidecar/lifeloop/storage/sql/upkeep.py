@@ -128,7 +128,7 @@ def rebuild(
                 copy_file(files.log, f"{folded}-wal")
         settings = replace(context.settings, state_dir=workshop)
         with closing(Context(settings, context.clock)) as fresh:
-            result = fill(Remains(folded), fresh)
+            result = fill(Remains(folded, files.folder), fresh)
         with files.turn(wait_s):
             kept_path = files.keep_copy()
             folder.sync()

@@ -21,6 +21,7 @@ __all__ = [
     "allow_open_files",
     "copy_mode",
     "file_system_of",
+    "folder_id",
     "is_safe_name",
     "name_on_disk",
     "open_path",
@@ -40,6 +41,7 @@ __all__ = [
 _READ_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _FOLLOW_FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _OPEN_FOLDER = _FOLLOW_FOLDER | os.O_NOFOLLOW
+_GET_GENERATION = 0x80087601  # Linux's FS_IOC_GETVERSION
 
 # (descriptor, length, position): reads without moving the file's own position.
 read_at = os.pread
@@ -145,6 +147,23 @@ def status_of(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except OSError:
         return None
+
+
+def folder_id(path: str) -> str | None:
+    """What a folder keeps when renamed, and no later one gets. None if the disk cannot say."""
+    with suppress(OSError):
+        descriptor = os.open(path, _FOLLOW_FOLDER)
+        try:
+            # An inode's number alone is soon given out again.
+            status = os.fstat(descriptor)
+            if sys.platform == "linux":
+                birth = int.from_bytes(fcntl.ioctl(descriptor, _GET_GENERATION, bytes(8)), "little")
+            else:
+                birth = int(getattr(status, "st_birthtime", 0) * 1e6)
+            return f"{status.st_ino} {birth}" if birth else None
+        finally:
+            os.close(descriptor)
+    return None
 
 
 def file_system_of(path: str) -> str:

@@ -34,6 +34,7 @@ __all__ = [
     "allow_open_files",
     "copy_mode",
     "file_system_of",
+    "folder_id",
     "is_safe_name",
     "name_on_disk",
     "open_path",
@@ -261,6 +262,14 @@ def status_of(path: str) -> os.stat_result | None:
     with suppress(OSError):
         if is_safe_name(os.path.basename(path)):
             return _lstat(for_the_system(path))
+    return None
+
+
+def folder_id(path: str) -> str | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        born_ns = getattr(status, "st_birthtime_ns", status.st_ctime_ns)
+        return f"{status.st_ino} {born_ns}" if status.st_ino else None
     return None
 
 

@@ -1,0 +1,93 @@
+"""Chooses a command's state folder, where `setup` recorded another than this shell's default.
+
+A project's journal and goals are where its hooks keep them, unless only the default has any. Blobs
+and chains belong to no project, and stay in the default. A flag or the variable settles everything.
+"""
+
+import os
+from contextlib import closing, suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from lifeloop.agents.setup.records import state_dirs_of
+from lifeloop.cli.output import STDERR, print_json
+from lifeloop.config import Settings, load_settings, variable_for
+from lifeloop.core.binding import Named
+from lifeloop.core.context import Context
+from lifeloop.project.locate import Project, find_project
+from lifeloop.system.paths import realpath
+from lifeloop.system.shell import quoted
+from lifeloop_protocol.errors import LifeloopError, NotFound
+
+_STORES = {
+    "journal": "journal.db",
+    "work": "work.db",
+    "continuation": "continuation",
+    "chain": "chain.db",
+}
+# The commands that span the families, and report what they leave out themselves.
+_OF_EVERY_FAMILY = ("check", "export", "import", "repair")
+_ADD_TO_THE_JOURNAL = ("journal.record", "journal.import")
+_FILED_PATHS = {name: Named(f"lifeloop.{name}.upkeep.filed_paths") for name in ("journal", "work")}
+_holds_goal = Named("lifeloop.work.upkeep.holds_goal")
+
+
+def settings_for(method: str, given: dict[str, Any], params: object = None) -> Settings:
+    """For a method, or a command that is none. Its params may name a project or a goal."""
+    command = method.partition(".")[0]
+    settings = load_settings(given)
+    if "state_dir" in given or os.environ.get(variable_for("state_dir")):
+        return settings
+    try:
+        project = find_project(getattr(params, "project", None) or given.get("project"))
+    except (NotFound, OSError):
+        return settings
+    default = settings.state_dir
+    recorded = [each for each in state_dirs_of(project) if realpath(each) != realpath(default)]
+    if not recorded:
+        return settings
+    if command in ("hook", "mcp"):
+        return replace(settings, state_dir=recorded[0])
+    used: dict[str, str] = {}
+    unused: dict[str, str] = {}
+    for family, store in _STORES.items():
+        folders = [*recorded, default] if family in _FILED_PATHS else [default, *recorded]
+        holders = [each for each in folders if os.path.lexists(f"{each}/{store}")]
+        if command not in _OF_EVERY_FAMILY and family in _FILED_PATHS:
+            holders = [
+                each
+                for each in holders
+                if _has_any(settings, each, family, project, method, params)
+            ]
+        used[family] = holders[0] if holders and family in _FILED_PATHS else folders[0]
+        if others := [each for each in holders if each != used[family]]:
+            unused[family] = others[0]
+    own = "work" if command in ("work", "board") else "journal"
+    # What is added must go where the hooks look for it.
+    state_dir = (
+        recorded[0]
+        if command in ("run", "notebook") or method in _ADD_TO_THE_JOURNAL
+        else used[own]
+    )
+    if (
+        own in unused
+        and command in ("work", "journal", "recall", "resume")
+        and method != "journal.forget"
+    ):
+        message = f"{unused[own]} has more of this; see it with --state-dir {quoted(unused[own])}"
+        print_json({"warning": "folder_left_out", "message": message}, STDERR)
+    return replace(settings, state_dir=state_dir, family_dirs=used, unused_dirs=unused)
+
+
+def _has_any(
+    settings: Settings, folder: str, family: str, project: Project, method: str, params: object
+) -> bool:
+    """Whether a folder holds the goal that is named, or else something of the project."""
+    with closing(Context(replace(settings, state_dir=folder))) as context, suppress(LifeloopError):
+        if family == "work" and (goal_id := getattr(params, "goal_id", None)):
+            return bool(_holds_goal(context, goal_id))
+        filed = _FILED_PATHS[family](context)
+        is_of_every_project = method == "work.goal.list" and not getattr(params, "project", None)
+        return bool(filed if is_of_every_project else filed & project.owned_paths())
+    return True

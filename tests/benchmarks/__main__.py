@@ -14,6 +14,7 @@ SECTIONS = [
     "chain",
     "proxy",
     "hook",
+    "journal",
     "postgresql",
 ]
 

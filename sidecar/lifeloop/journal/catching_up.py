@@ -351,7 +351,7 @@ class Alignment:
         return next(iter(store.select(tx, query, *self._session, "fork")), None)
 
     def _inherited(self, tx: Tx, new: list[Entry]) -> set[int]:
-        """The `id` of each of those that are copies. Only the same words show that this is a fork."""
+        """The `id` of each that is a copy. Only the same words show that this is a fork."""
         spoken = [entry for entry in new if entry.kind in store.SPOKEN_KINDS]
         for entry in spoken:
             for session_id, position, text in self._originals(tx, entry):

@@ -20,13 +20,14 @@ from lifeloop.project.locate import Project, find_project, is_top, is_within
 from lifeloop.project.registry import Known, facts_at, is_at, is_clone_at
 from lifeloop_protocol.errors import LifeloopError, NotFound, printable
 
+_STORES = (registry.FILE_NAME, "journal.db", "work.db")
 _REFILERS = [
     Named(f"lifeloop.{family}.upkeep.refile") for family in ("work", "continuation", "journal")
 ]
 
 
 def follow(context: Context, folder: str | None, may_write: bool = False) -> None:
-    """Without `may_write`, a state folder that is not there yet is not made."""
+    """Without `may_write`, nothing is noted in a state folder that has no project's things."""
     try:
         status = os.stat(folder or ".")
     except (OSError, ValueError):  # The request itself is about to be refused.
@@ -36,7 +37,8 @@ def follow(context: Context, folder: str | None, may_write: bool = False) -> Non
     stamp = status.st_dev, status.st_ino, status.st_ctime_ns
     if followed.get(folder) == stamp:
         return
-    if may_write or os.path.isdir(context.settings.state_dir):
+    stores = (f"{context.settings.state_dir}/{name}" for name in _STORES)
+    if may_write or any(map(os.path.exists, stores)):
         with suppress(NotFound):
             if _follow(context, find_project(folder)):
                 followed[folder] = stamp

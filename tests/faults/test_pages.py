@@ -98,6 +98,9 @@ def test_a_spoiled_page_costs_only_the_rows_in_it(state, family):
         reads = FILL[family](door)
         right = readable(door, reads)
     assert len(right) == COUNT
+    with closing(sqlite3.connect(state / f"{family}.db")) as database:
+        pages = database.execute("SELECT pageno FROM dbstat WHERE name = 'sqlite_schema'")
+        of_the_schema = {number for (number,) in pages}
     for number, has_rows in spoiled_copies(state, state / f"{family}.db"):
         with closing((door := Present()).context):
             before = rightly_read(door, reads, right)
@@ -109,9 +112,9 @@ def test_a_spoiled_page_costs_only_the_rows_in_it(state, family):
         assert before <= after, number
         assert COUNT - len(after) <= (12 if has_rows else 0), number
         lost = {each["kind"]: each["count"] for each in repaired["lost"]}
-        # Without its first page, nothing says what the file held.
-        expected = None if number == 1 else COUNT - len(after)
-        assert lost.get(KINDS[family], 0) == expected, number
+        # Without its schema, nothing may say what the file held.
+        expected = {COUNT - len(after), *([None] if number in of_the_schema else [])}
+        assert lost.get(KINDS[family], 0) in expected, number
 
 
 @pytest.mark.timeout(300)

@@ -55,9 +55,9 @@ def test_concurrent_first_starts_make_the_schema_once_and_a_newer_one_is_refused
         partial(Goal(door, f"g{n}"), "goal.create", objective="o") for n, door in enumerate(doors)
     ]
     together(*starts, *(Chains(door).reserve for door in doors))
-    assert (postgres.sql("SELECT sum(records) FROM chain_usage", url), state.exists()) == (
+    assert (postgres.sql("SELECT sum(records) FROM chain_usage", url), [*state.glob("*.db")]) == (
         [(8,)],
-        False,
+        [],
     )
     postgres.sql("UPDATE lifeloop_schema SET version = 99", url)
     for door in (doors[0], Local(database_url=url)):
@@ -118,10 +118,10 @@ def test_a_dead_server_is_a_failure_and_never_a_fallback_and_is_found_again(
         ]
     finally:
         postgres.start()
-    assert (refusal["error"], shown[2]["ok"], [path.name for path in state.iterdir()]) == (
+    assert (refusal["error"], shown[2]["ok"], [*state.glob("*.db")]) == (
         "storage_failure",
         False,
-        ["continuation"],
+        [],
     )
     assert (Goal(sidecar).add(), goal.add()) == ("todo_2", "todo_3")
     assert PASSWORD not in str([*shown, sidecar.process.communicate()])

@@ -172,16 +172,16 @@ def _batches(log: Log) -> Iterator[list[Happening]]:
 def _in_words(
     request: wire.ImportJournal, sessions: int, changes: Changes, warnings: list[Diagnostic]
 ) -> str:
-    lines = [f"Found {sessions:,} session(s)."]
+    lines = [f"Sessions found: {sessions:,}."]
     if not (sessions or request.all_projects):
         lines = ["No host has a log of a session in this project."]
     elif added := (+changes.added).most_common():
         kinds = ", ".join(f"{kind.replace('_', ' ')} {count:,}" for kind, count in added)
-        verb = "Would import" if request.dry_run else "Imported"
-        lines.append(f"{verb} {changes.added.total():,} entries: {kinds}.")
+        which = "Entries that would be new" if request.dry_run else "New entries"
+        lines.append(f"{which}: {changes.added.total():,} ({kinds}).")
     else:
         lines.append("Nothing in them is new to the journal.")
     if changes.past_limits:
-        lines.append(f"Left out {changes.past_limits:,} that are past the limits of age or size.")
+        lines.append(f"Left out, as past a limit of age or size: {changes.past_limits:,}.")
     lines += (f"Warning: {each.message}" for each in warnings[:MAX_WARNINGS])
-    return "\n".join([*lines, ""])
+    return "\n".join(lines)

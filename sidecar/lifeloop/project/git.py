@@ -67,13 +67,20 @@ def ask_git(folder: str, *arguments: str, stdin: bytes = b"") -> bytes:
         return git.output(stdin)
 
 
+def head_commit(checkout: str) -> str | None:
+    """The commit that is checked out, or None if there is none or git cannot say."""
+    if work_tree_of(checkout):
+        with suppress(GitFailed):
+            return ask_git(checkout, "rev-parse", "--verify", "HEAD").decode().strip()
+    return None
+
+
 def head_by_git(checkout: str) -> tuple[str, str]:
     """As `git_layout.head_of`."""
-    branch = commit = b""
+    branch = b""
     with suppress(GitFailed):
         branch = ask_git(checkout, "branch", "--show-current")
-        commit = ask_git(checkout, "rev-parse", "--verify", "HEAD")
-    return os.fsdecode(branch).strip(), commit.decode().strip()
+    return os.fsdecode(branch).strip(), head_commit(checkout) or ""
 
 
 def has_any_commit(checkout: str, commits: list[str]) -> bool:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec.structs import asdict, replace
 
 from lifeloop.core.context import Context
-from lifeloop.project.git_layout import head_of
+from lifeloop.project.git import head_commit
 from lifeloop.work.access.commit import C, Changes, W, look_ahead, note_aside
 from lifeloop.work.access.locate import choose_goal_id, reading
 from lifeloop.work.handlers.binding import write
@@ -100,7 +100,7 @@ def _facts(
     last = needs.checkout if needs.checkout and os.path.isdir(needs.checkout) else None
     checkout = caller.chosen_in(project) or last or caller.checkout_in(project) or project
     if not (findings or needs.commands or needs.evidence or needs.has_sign_offs):
-        return Facts(checkout=checkout, commit=head_of(checkout)[1] or None)
+        return Facts(checkout=checkout, commit=head_commit(checkout))
     from lifeloop.work.handlers.gathering import gather  # It loads all of `proof`.
 
     return gather(context, checkout, needs, findings)

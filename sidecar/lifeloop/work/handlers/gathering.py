@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.project.git_layout import head_of
+from lifeloop.project.git import head_commit
 from lifeloop.project.locate import Project, find_project
 from lifeloop.proof.checkouts import Checkouts, Unchecked, note_workbench
 from lifeloop.proof.failures import failed_since, known_calls, passed_at_s, runs_on_these_files
@@ -39,7 +39,7 @@ def gather(context: Context, checkout: str, needs: Needs, findings: Sequence[Fin
     cited += [(proof, context.clock()) for proof in facts.proofs]
     checkouts.project = Project(facts.checkout, repository)
     failed = _failed_since(checkouts, needs.commands, cited)
-    return replace(facts, commit=head_of(facts.checkout)[1] or None, failed_since=failed)
+    return replace(facts, commit=head_commit(facts.checkout), failed_since=failed)
 
 
 def _note_workbenches(context: Context, project: Project) -> None:

@@ -97,6 +97,29 @@ def test_words_typed_during_a_turn_are_heard_in_either_form(chat):
     ]
 
 
+def test_the_hosts_own_entries_in_the_queue_neither_hide_nor_double_a_prompt(chat):
+    def queue(operation, content=None):
+        chat.row("queue-operation", uuid=None, operation=operation, content=content)
+
+    chat.prompt("Begin")
+    queue("enqueue", "<task-notification>Done</task-notification>")
+    queue("enqueue", '{"task_id":"b1","tool_use_id":"t1"}')
+    queue("enqueue", "use tabs")
+    queue("remove")
+    queue("enqueue", "and no commas")
+    queue("remove")
+    queue("dequeue")
+    chat.prompt("and no commas")
+    chat.row("user", "<command-message>ship</command-message><command-name>/ship</command-name>")
+    chat.reply()
+    assert [each["text"] for each in heard(chat, kind="prompt")] == [
+        "Begin",
+        "use tabs",
+        "and no commas",
+        "/ship",
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "marks"),
     [

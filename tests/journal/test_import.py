@@ -57,6 +57,15 @@ def test_only_this_projects_sessions_are_read_unless_all_are_asked_for(repo, doo
     assert door.texts(project=other_project, kind="prompt") == ["Elsewhere"]
 
 
+def test_a_limit_given_to_an_import_of_all_projects_binds_only_this_one(door, other_project):
+    door.now -= 2 * DAY_S
+    past(door, "Here")
+    past(door, "Elsewhere", folder=other_project)
+    Ticking(journal_ttl_s=DAY_S).call("journal.import", all_projects=True)
+    assert Ticking().call("journal.import")["imported"] == 0
+    assert Ticking().texts(project=other_project, kind="prompt") == ["Elsewhere"]
+
+
 def test_nothing_counts_as_imported_that_finds_no_room():
     door = Ticking(journal_max_bytes=2**18)
     chat = past(door, "Build it")
@@ -205,6 +214,61 @@ def test_codex_rewinds_and_forks_in_new_files(door):
     assert "footer" not in of_the_fork
 
 
+@pytest.mark.parametrize(
+    ("sent", "typed"),
+    [
+        ("Release tides now.\nRun all the checks in $HOME first, for tides.", ["/ship tides"]),
+        ("Release  now.\nRun all the checks in $HOME first, for .", ["/ship"]),
+        (
+            "Release the hounds now, and never mind the checks",
+            ["Release the hounds now, and never mind the checks"],
+        ),
+        ("\n## User Input\n\n```text\nUC1\n```\n\nYou **MUST** consider the user input.", ["UC1"]),
+        ("Generate a file named AGENTS.md that serves as a contributor guide for this", []),
+    ],
+)
+def test_a_commands_template_is_not_the_users(door, sent, typed):
+    template = Path.home() / ".codex/prompts/ship.md"
+    template.parent.mkdir(parents=True)
+    text = (
+        "---\ndescription: Ship\n---\nRelease $1 now.\nRun all the checks in $HOME first, for $1.\n"
+    )
+    template.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    Rollout(door, "a").turn(sent)
+    door.call("journal.import")
+    assert door.texts(kind="prompt") == typed
+
+
+def test_the_earliest_rollouts_are_heard(door, project):
+    def says(role, text):
+        return {"type": "message", "id": None, "role": role, "content": [{"text": text}]}
+
+    patch = json.dumps({"command": ["apply_patch", "*** Begin Patch\n*** Add File: a.py\n+1"]})
+    output = json.dumps({"output": "Success. Updated the following files:\nA a.py"})
+    write_log(
+        Path.home() / ".codex/sessions/2025/08/29/rollout-a.jsonl",
+        [
+            {"id": "a", "timestamp": "2025-08-29T08:00:00Z", "instructions": None},
+            {"record_type": "state"},
+            says("user", f"<environment_context>\n  <cwd>{project}</cwd>"),
+            says("user", "again"),
+            says("assistant", "Let me look."),
+            {"type": "function_call", "name": "shell", "arguments": patch, "call_id": "c"},
+            {"type": "function_call_output", "call_id": "c", "output": output},
+            says("assistant", "Done."),
+            says("user", "again"),
+        ],
+    )
+    door.call("journal.import")
+    assert door.told() == [
+        ("prompt", "again"),
+        ("edit", "a.py"),
+        ("reply", "Done."),
+        ("prompt", "again"),
+    ]
+    assert door.call("journal.import")["imported"] == 0
+
+
 def gemini_says(kind, text, **more):
     return [{"id": text, "type": kind, "content": text, **more}, gemini.UPDATED]
 
@@ -251,6 +315,8 @@ def test_an_earlier_geminis_chat_is_found_by_its_folders_hash(door, project):
     header = {"sessionId": "g", "projectHash": hashlib.sha256(bytes(project)).hexdigest()}
     messages = [gemini_says("user", "Say hello")[0], gemini_says("gemini", "Hello.")[0]]
     path.write_text(json.dumps(header | {"messages": messages}, indent=2))
+    of_a_sub_agent = {"kind": "subagent", "messages": gemini_says("user", "Survey it")[:1]}
+    path.with_stem("session-2").write_text(json.dumps(header | of_a_sub_agent))
     door.call("journal.import")
     assert door.told() == [("prompt", "Say hello"), ("reply", "Hello.")]
 

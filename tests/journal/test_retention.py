@@ -50,6 +50,15 @@ def test_one_write_under_a_wrong_clock_deletes_nothing_and_keeps_its_place():
     assert "latest request: third" in door.call("resume", session_id="s1")["text"]
 
 
+def test_a_session_dated_in_the_future_displaces_no_later_one(door):
+    door.now += 365 * DAY_S
+    door.say("Draw the chart", session_id="fast")
+    door.now -= 365 * DAY_S
+    assert "Draw the chart" in door.call("resume", session_id="new")["text"]
+    door.say("Add a footer")
+    assert "Add a footer" in door.call("resume", session_id="new")["text"]
+
+
 def test_a_time_limit_binds_its_own_project_at_every_door(door, state, other_project):
     door.say("kept")
     Ticking(journal_ttl_s=DAY_S).say("passing", project=other_project)

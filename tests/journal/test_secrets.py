@@ -21,6 +21,20 @@ SECRETS = [
         for prefix in ["gldt-", "lin_api_", "dp.pt.", "hvb.", "glc_"]
     ),
     *(("use § here", prefix + HEX) for prefix in ["dapi", "SK", "shpss_", "pul-", "sntryu_"]),
+    ("https://api.telegram.org/bot§/getMe", f"8123456789:AA{RANDOM[:33]}"),
+    *((text, HEX) for text in ["<ApiKey>§</ApiKey>", "here is the token §", "private key §"]),
+    *(
+        (text, PASSWORD)
+        for text in [
+            "gh secret set DEPLOY --body §",
+            "echo § | sudo -S ls",
+            "| password | § |",
+            "password:\n§",
+            "mot de passe : §",
+            "Passwort: §",
+            "비밀번호: §",
+        ]
+    ),
     ("use §.", f"glpat-{RANDOM}.01abc2def"),
     ("use §.", f"pat{RANDOM[:14]}.{HEX}{HEX}"),
     ("use § now", f"ab18Q~{RANDOM[:34]}"),
@@ -118,6 +132,12 @@ SECRETS = [
     (f"§{END}", f"{KEY_LINES}\n"),
 ]
 ORDINARY = [
+    "{ publicKey: Uint8Array, privateKey: Uint8Array }",
+    'headers={"X-Api-Key": RADARR_API_KEY}, timeout=5',
+    'echo "${TOKEN:0:30}..."',
+    "--use-env   Use env token (default account only)",
+    "| password | varchar(255) |",
+    "password:\nrequired: true",
     "password = input()",
     'password = getpass.getpass("Password: ")',
     "connect(user=user, password=password)",

@@ -123,6 +123,12 @@ def test_a_clone_takes_nothing_while_the_project_is_away(door, old, tmp_path):
     assert found(door, new) == OURS
 
 
+def test_a_clone_in_its_place_takes_nothing_from_the_renamed_original(door, old, tmp_path):
+    renamed = old.rename(tmp_path / "old.bak")
+    assert found(door, clone(renamed, old)) == NOTHING
+    assert found(door, renamed) == OURS
+
+
 @pytest.mark.parametrize("is_seen_empty", [False, True])
 def test_a_fresh_clone_in_its_place_is_the_same_project(door, old, tmp_path, is_seen_empty):
     remote = clone(old, tmp_path / "remote")

@@ -43,10 +43,14 @@ class Context:
         return self.patience_s or self.limits.lock_wait_s
 
     def in_folder(self, state_dir: str | None) -> "Context":
-        """The same, with another state folder. It is closed with this one."""
+        """The same, with another state folder."""
         if state_dir in (None, self.settings.state_dir):
             return self
-        other = Context(replace(self.settings, state_dir=state_dir, unused_dirs={}), self.clock)
+        return self.with_settings(state_dir=state_dir, unused_dirs={})
+
+    def with_settings(self, **changes: object) -> "Context":
+        """The same, with some other settings. It is closed with this one."""
+        other = Context(replace(self.settings, **changes), self.clock)
         other.progress = self.progress
         self.closers.append(other.close)
         return other

@@ -46,7 +46,7 @@ _AT_WORD_START = r"{0}(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0})|(?<=%[0-9A-F]{{2}}{
 _TAILS = {prefix: tail for prefixes, tail in _SHAPES.items() for prefix in prefixes.split()}
 # Tokens whose mark is not at their start.
 _MARKED_WITHIN = {
-    ":AA": r"\b\d{8,12}:AA[\w-]{30,}",
+    ":AA": r"(?<!\d)\d{8,12}:AA[\w-]{30,}",
     "Q~": r"(?<![\w~.])[\w~.]{3}\dQ~[\w~.-]{31,34}(?![\w~.-])",
     ".atlasv1.": r"\b[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,}",
     ".acc": r"\b[a-z]{2,8}_[A-Za-z0-9]{5,30}\.[A-Za-z0-9]{4,6}\.acc[_-][\w-]{10,32}\.[\w+/=-]{30,}",

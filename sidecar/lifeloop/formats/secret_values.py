@@ -16,7 +16,8 @@ def _words(text: str) -> frozenset[str]:
 
 # The rest of a name after its stem, in lower case. What follows must be able to lead to a value.
 _NAME_END = (
-    r"(?P<ending>word|wd|d|phrase|entials?|(?<=cred)s|orization|nature|(?<=cookie): \w{1,32}+)?"
+    r"(?P<ending>word|wort|(?<=mot de pass)e|wd|d|phrase|entials?|(?<=cred)s|orization|nature"
+    r"|(?<=cookie): \w{1,32}+)?"
     r"(?P<suffix>(?:prod(?:uction)?|staging|admin)?(?:[_-][a-z0-9]{1,12}+){0,2}\d?)"
     r"(?:(?<==)|(?=[\s\\\"'`*:=,：是为]))"  # noqa: RUF001
     r"(?P<prose>(?= (?:is |(?!is |was |for |of |on |to |value ))[a-z]{1,15}+[.,?]?(?:\s|$)))?"
@@ -28,7 +29,7 @@ _ASSIGNMENT = (
     r"""|,?\s{1,40}"?value"?[:=] ?)"""
     r"""|(?P<comma>(?<=["']), ?(?=["']))"""
     r"""|(?P<verb>(?: (?:for|of|on|to)(?: [\w.@'-]{1,40}){1,4}?)?(?: is:?| was|:)(?: now)? | to )"""
-    r"""| )"""
+    r"""| {1,40}\| {1,40}|:\r?\n| )"""
     r"""(?:\\?(?P<quote>["'`])(?P<quoted>(?:\\[^"'\n]|(?!\\?(?P=quote)).){1,4096}+)\\?(?P=quote)"""
     r"""|["']?(?P<bare>(?:[!#-%(-+\--:<-\[\]-_a-~\xc0-\u04ff]|'(?=\w)|\\(?![nrt])(?=\w)"""
     r"""|[&;,](?![\s&]|\w{1,40}=|$))++))"""
@@ -49,7 +50,9 @@ _TERM = (
 )
 _FILE = r"[\w/.-]{1,256}\.[a-z]{1,4}(?::\d+){0,2}"
 
-_PASSWORDS = _words("password passwd passphrase pwd 密码")
+_PASSWORDS = _words(
+    "password passwd passphrase pwd passwort passe contraseña senha пароль 密码 パスワード 비밀번호"
+)
 # These name a password in `DB_PASS`, but not in `first_pass` or `BYPASS`.
 _SHORT_PASSWORDS = _words("pass pw")
 _TOKENS = _words("secret token credentials 密钥")
@@ -148,11 +151,14 @@ def named_secrets(text: str, lowered: str, stems: Iterable[str]) -> Iterator[tup
 def _is_generated(name: _Name, found: re.Match[str]) -> bool:
     value, sign = found["value"], found["sign"].strip()
     is_variable = name.is_upper or name.before.endswith(("_", "-")) or ":" in name.word
+    is_handed_over = name.is_telling and len(value) >= 32 and not name.qualifiers
     is_assigned = "=" in sign or ":" in sign or name.word.endswith("=")
     is_open = name.before.rstrip("_-").endswith(_OPEN_KEY_PURPOSES)
     # In one letter case, it could as well be a commit or a digest.
     has_both_cases = not (value.islower() or value.isupper())
-    return (has_both_cases or (is_variable and is_assigned and not is_open)) and _is_jumbled(value)
+    return (
+        has_both_cases or is_handed_over or (is_variable and is_assigned and not is_open)
+    ) and _is_jumbled(value)
 
 
 def _assigned_secret(name: _Name, found: re.Match[str]) -> tuple[int, int] | None:
@@ -160,6 +166,8 @@ def _assigned_secret(name: _Name, found: re.Match[str]) -> tuple[int, int] | Non
     start, end = found.span("quoted" if found["quoted"] else "bare")
     text = found.string
     value = text[start:end]
+    if name.before.rstrip(_NAME_CHARS).endswith("${") and not value.startswith(("-", "=")):
+        return None  # As in `${TOKEN:0:8}`, though not a default value.
     if _stands_for_one(value) or name.word in value.lower().split():  # The last is a form's label.
         return None
     if not name.is_password and _is_sample(value):
@@ -272,6 +280,8 @@ def _stands_for_one(value: str) -> bool:
         return closer in value or not _is_jumbled(value)
     if value.startswith(("${", "$(", "%(", "%s", "=", ":", "--", "./", "~/")):
         return True
+    if value.startswith("(") and value[1:].isalpha():  # A remark begins.
+        return True
     if value.startswith("$"):
         return value[1:].isidentifier() and (value.isupper() or value.islower())
     if value.startswith("/"):
@@ -289,11 +299,13 @@ def _is_sample(value: str) -> bool:
 def _is_code(value: str) -> bool:
     """Whether it is a call, an index, or the name of a variable or a type."""
     name = value.lstrip("(*&").replace("[", "(").replace("<", "(").partition("(")[0]
-    name = name.rstrip(").:!?")
+    name = name.rstrip(").:!?}")
     parts = name.replace("::", ".").replace("->", ".").replace("?.", ".").split(".")
     if not all(part.isidentifier() for part in parts):
         return False
-    if value[len(name) :].startswith(("(", "[", "<", ")")) or name.startswith(("self.", "this.")):
+    if value[len(name) :].startswith(("(", "[", "<", ")")) or name.startswith(
+        ("self.", "this.", "Uint8Array")
+    ):
         return True
     if any(char.isdigit() for char in name):
         return False

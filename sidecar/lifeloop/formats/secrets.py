@@ -53,6 +53,8 @@ _PLACES = {
         (" login ", rf"(?:docker|podman|az|oc) login\b{_SAME_COMMAND} -p {_ARGUMENT}"),
         ("redis-cli", rf"redis-cli{_SAME_COMMAND} -a {_ARGUMENT}"),
         ("sshpass", rf"sshpass -p ?{_ARGUMENT}"),
+        ("gh secret set", rf"gh secret set{_SAME_COMMAND} (?:-b|--body)[ =]{_ARGUMENT}"),
+        ("sudo -s", r"""echo ["']?([^\s"'|]{1,256}+)["']? ?\| ?sudo -S"""),
     ),
     "hook": (
         ("hooks.slack.com", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/+]{20,})"),
@@ -70,7 +72,10 @@ _PLACES = {
         ),
         ("identified by '", r"(?i)identified by '([^'\n]{1,256})'"),
     ),
-    "<": (("</password>", r"(?i)<password>([^<\s]{1,256})</password>"),),
+    "</": (
+        ("</password>", r"(?i)<password>([^<\s]{1,256})</password>"),
+        ("", r"(?i)<\w{0,24}(?:apikey|api_key|secret|token)>(?=[^<]{0,64}\d)([\w+/=-]{16,256})</"),
+    ),
     "authorization": (
         (
             "",
@@ -82,7 +87,7 @@ _PLACES = {
 }
 # Every name of a secret holds one of these.
 _NAME_STEMS = ("pass", "pw", "secret", "token", "key", "cred", "auth", "cookie", "sig", "session=")
-_OTHER_NAME_STEMS = ("密码", "密钥")
+_OTHER_NAME_STEMS = ("密码", "密钥", "비밀번호", "パスワード", "contraseña", "senha", "пароль")
 # Lower case for ASCII alone, which moves no character.
 _LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 

@@ -120,7 +120,9 @@ def add_session(
         if not own.words:
             # One that first spoke after this one began is beside it, and not before it.
             began_ms = milliseconds(read_session(context, session_id).started_at_epoch_s)
-            earlier = _last_speaker(tx, project, since_ms[1], began_ms or _END_OF_TIME_MS)
+            # What is dated in the future was said under a wrong clock, unless this one is wrong.
+            limits_ms = [began_ms] if began_ms else [milliseconds(context.clock()), _END_OF_TIME_MS]
+            earlier = _last_speaker(tx, project, since_ms[1], limits_ms)
             speaker = _Session(tx, project, earlier, since_ms) if earlier else own
         if speaker is not own:
             own.label_end, speaker.label_end = OF_THIS_SESSION, OF_EARLIER_SESSION
@@ -135,7 +137,7 @@ def add_session(
             _add_failures(draft, list(dict.fromkeys([own, speaker])))
 
 
-def _last_speaker(tx: Tx, project: Project, since_ms: int, until_ms: int) -> str | None:
+def _last_speaker(tx: Tx, project: Project, since_ms: int, limits_ms: list[int]) -> str | None:
     """A scripted run counts only where no person has spoken."""
     query = (
         "SELECT session_id FROM journal_entries INDEXED BY journal_requests WHERE checkout = ?"
@@ -143,7 +145,11 @@ def _last_speaker(tx: Tx, project: Project, since_ms: int, until_ms: int) -> str
         f" ORDER BY {NEWEST_FIRST} LIMIT 1"
     )
     checkout = printable(project.checkout)
-    found = (tx.value(query, checkout, is_scripted, since_ms, until_ms) for is_scripted in (0, 1))
+    found = (
+        tx.value(query, checkout, is_scripted, since_ms, until_ms)
+        for is_scripted in (0, 1)
+        for until_ms in limits_ms
+    )
     return next(filter(None, found), None)
 
 

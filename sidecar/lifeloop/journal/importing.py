@@ -13,7 +13,7 @@ from lifeloop.core.upkeep_contract import Move
 from lifeloop.hosts.catalog import HOSTS, log_format_of
 from lifeloop.hosts.conversation import NotTyped, Said
 from lifeloop.hosts.log_contract import Log, Opening, epoch_s, extent_of
-from lifeloop.journal import writing
+from lifeloop.journal import retention, writing
 from lifeloop.journal.catching_up import Alignment, Changes, Happening, Ran, happenings
 from lifeloop.journal.recording import Recorder
 from lifeloop.journal.sessions import read_session
@@ -23,7 +23,7 @@ from lifeloop.project.registry import known_projects, move_since
 from lifeloop.storage.files import warning
 from lifeloop.system.paths import spelled
 from lifeloop_protocol import journal as wire
-from lifeloop_protocol.errors import NotPermitted, UnusableFile
+from lifeloop_protocol.errors import NotPermitted, UnusableFile, printable
 from lifeloop_protocol.limits import MIB
 from lifeloop_protocol.method import Diagnostic
 
@@ -57,12 +57,17 @@ def import_sessions(context: Context, request: wire.ImportJournal) -> wire.Impor
     logs.sort(
         key=lambda each: (epoch_s(each.opening.at) or 0, each.opening.is_fork, each.modified_s)
     )
-    changes = Changes(context, dry_run=request.dry_run)
+    # A limit that was given here binds no other project.
+    elsewhere = context.with_settings(journal_limits={})
+    changes = Changes(elsewhere, dry_run=request.dry_run)
+    if not request.dry_run:
+        retention.remember_bounds(context, printable(project.repository))
     done, total = 0, sum(each.size for each in logs)
     for past in logs:
         context.share_done(done / (total or 1))
         try:
-            _read(context, past, changes)
+            is_here = past.project.repository == project.repository
+            _read(context if is_here else elsewhere, past, changes)
         except _Unreadable as problem:
             warnings.append(warning("unreadable_log", str(problem), past.log.path))
         done += past.size
@@ -182,6 +187,9 @@ def _in_words(
     else:
         lines.append("Nothing in them is new to the journal.")
     if changes.past_limits:
-        lines.append(f"Left out, as past a limit of age or size: {changes.past_limits:,}.")
+        lines.append(
+            f"Left out, as past a limit of age or size: {changes.past_limits:,}. By default only"
+            " commands are, after 90 days; --journal-ttl-s 0 keeps those too."
+        )
     lines += (f"Warning: {each.message}" for each in warnings[:MAX_WARNINGS])
     return "\n".join(lines)

@@ -20,6 +20,7 @@ from lifeloop.project.locate import is_within
 from lifeloop.storage.files import read_text, write_files
 from lifeloop.storage.folder import Folder, acquire
 from lifeloop.system.files import folder_id, open_path
+from lifeloop.system.paths import spelled
 from lifeloop_protocol.errors import UnusableFile
 from lifeloop_protocol.limits import MIB
 
@@ -78,6 +79,14 @@ def facts_at(path: str) -> Known:
 
 def is_at(known: Known, path: str) -> bool:
     return bool(known.signs & signs_at(path).signs)
+
+
+def is_beside(known: Known, path: str) -> bool:
+    """Whether the project's own folder lies next to the path, as after `mv app app-old`."""
+    with suppress(OSError), os.scandir(os.path.dirname(path)) as neighbours:
+        folders = (spelled(each.path) for each in neighbours if each.is_dir(follow_symlinks=False))
+        return any(each != path and folder_id(each) == known.folder_sign for each in folders)
+    return False
 
 
 def is_clone_at(known: Known, path: str) -> bool:

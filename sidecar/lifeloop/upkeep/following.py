@@ -111,7 +111,7 @@ def _is_another(listed: Known, path: str) -> bool:
         return False
     if not listed.git_sign:
         return bool(listed.folder_sign and here.folder_sign) and not listed.is_unclaimed
-    return not is_clone_at(listed, path)
+    return not is_clone_at(listed, path) or registry.is_beside(listed, path)
 
 
 def name_aside(path: str, listed: Known) -> str:
@@ -128,7 +128,9 @@ def _former_homes(known: dict[str, Known], here: Known, path: str) -> list[str]:
     homeless = [
         old
         for old, each in others.items()
-        if (each.is_unclaimed or old == name_aside(path, each)) and is_clone_at(each, path)
+        if (each.is_unclaimed or old == name_aside(path, each))
+        and is_clone_at(each, path)
+        and not registry.is_beside(each, path)
     ]
     homeless.sort(key=lambda old: os.path.basename(old) != os.path.basename(path))
     return [old for old in same + homeless if not is_at(others[old], old)][:1]

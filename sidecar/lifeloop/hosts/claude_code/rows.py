@@ -14,6 +14,7 @@ from lifeloop.hosts.log_contract import ABSENT, ToolUse, text_of
 
 # How many rows back a rewind is followed.
 _MAX_ROWS_KNOWN = 100_000
+_MAX_QUEUED_PROMPTS = 100
 _BEFORE_A_REASON = "To tell you how to proceed, the user said:\n"
 _BEFORE_A_PLAN = "Implement the following plan:\n\n"
 _AFTER_A_PLAN = "\n\nIf you need specific details from before exiting plan mode"
@@ -90,6 +91,48 @@ class WholeRow(Row, gc=False, rename="camel"):
     content: Raw = ABSENT
 
 
+class _Queue:
+    """Earlier versions log what is typed during a turn only as it passes through a queue.
+
+    A row does not say what it takes from the queue, and the host's own notices enter it and leave
+    unlogged. So any removal counts for all that a person has waiting there.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: deque[Said] = deque(maxlen=_MAX_QUEUED_PROMPTS)
+        self._removed: list[Said] = []
+        self._is_sending = False
+
+    def read(self, row: WholeRow) -> Iterator[Said]:
+        text = text_of(row.content)
+        words = talk.typed_words(text)
+        self._is_sending = row.operation == "dequeue"
+        if row.operation == "enqueue" and words:
+            self._waiting.append(Said("prompt", words, _id_of(row), row.timestamp))
+        elif row.operation == "popAll":
+            self._waiting.clear()
+        elif row.operation == "remove" and words:  # Later versions log it again, in full.
+            self._drop(words)
+        elif row.operation == "remove" and not text and self._waiting:
+            self._removed = list(self._waiting)
+            self._waiting.clear()
+            yield from self._removed
+
+    def note_sent(self, prompt: Said) -> None:
+        """One that only seemed to have been removed is given the id that it had then."""
+        if not self._drop(prompt.text) and self._is_sending:
+            same = (each.log_id for each in self._removed if each.text == prompt.text)
+            prompt.log_id = next(same, prompt.log_id)
+        self._is_sending = False
+
+    def _drop(self, text: str) -> bool:
+        """Several may be sent as the lines of one message."""
+        sent = [each for each in self._waiting if f"\n{each.text}\n" in f"\n{text}\n"]
+        for each in sent:
+            self._waiting.remove(each)
+        return bool(sent)
+
+
 class Conversation:
     """Turns a transcript's rows, given in order, into talk."""
 
@@ -99,7 +142,7 @@ class Conversation:
         self._prompts: list[str] = []
         self._depths: dict[str, int] = {}
         self._has_parents = False
-        self._queue: deque[Said] = deque()
+        self._queue = _Queue()
         self._last_message: tuple[object, str] = None, ""
 
     def read(self, row: WholeRow, calls: dict[str, ToolUse]) -> Iterator[Talk]:
@@ -133,7 +176,7 @@ class Conversation:
             is_typed = _is_human(queued.origin) and queued.command_mode == "prompt"
             yield _prompt(_texts_of(queued.prompt), _id_of(row), is_typed=is_typed)
         elif row.type == "queue-operation":
-            yield from self._dequeued(row)
+            yield from self._queue.read(row)
         elif row.subtype in ("stop_hook_summary", "turn_duration"):
             yield END_OF_TURN
 
@@ -160,7 +203,8 @@ class Conversation:
             return
         prompt = _prompt(texts, log_id, is_typed=_is_human(row.origin) and not row.is_meta)
         if type(prompt) is Said:
-            self._prompts.append(log_id)
+            self._queue.note_sent(prompt)
+            self._prompts.append(prompt.log_id)
         yield prompt
 
     def _rewind(self, row: WholeRow) -> Rewound | None:
@@ -176,18 +220,6 @@ class Conversation:
         first = self._prompts[depth]
         del self._prompts[depth:]
         return Rewound(first)
-
-    def _dequeued(self, row: WholeRow) -> Iterator[Said]:
-        """Earlier versions log what is typed during a turn only as it passes through a queue."""
-        if row.operation == "enqueue":
-            words = talk.typed_words(text_of(row.content)) or ""
-            self._queue.append(Said("prompt", words, _id_of(row), row.timestamp))
-        elif row.operation == "popAll":
-            self._queue.clear()
-        elif self._queue:
-            prompt = self._queue.popleft()
-            if row.operation == "remove" and not row.content and prompt.text:
-                yield prompt
 
 
 def _id_of(row: WholeRow) -> str:

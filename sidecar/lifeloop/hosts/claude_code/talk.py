@@ -18,7 +18,7 @@ _NOT_TYPED = (
     r"|channel source=|external-event|scheduled-task)"
     r"|\[[A-Z ]+ - NOT USER INPUT\]|\[Request interrupted by user|Stop hook feedback:"
     r"|Caveat: The messages below were generated|This session is being continued from a previous"
-    r"|Operation stopped by hook:|Tool loaded\.\Z"
+    r'|Operation stopped by hook:|Tool loaded\.\Z|\{"task_id":"\w+","(?:tool_use_id|description)"'
     r"|Another Claude session sent a message|The user wants to clarify these questions\."
 )
 # What an editor, or a program that wraps the host, puts around the user's words.
@@ -38,9 +38,10 @@ def typed_words(text: str) -> str | None:
     if "<" in text:
         text = _without_context(text)
     if text.lstrip().startswith(("<command-name>", "<command-message>")):
-        # Without arguments it is a button, and says nothing.
+        # The host's own commands have their name first. Without arguments, those say nothing.
         arguments = _inside("command-args", text)
-        text = f"{_inside('command-name', text)} {arguments}" if arguments.strip() else ""
+        is_prompt = arguments.strip() or text.lstrip().startswith("<command-message>")
+        text = f"{_inside('command-name', text)} {arguments}".rstrip() if is_prompt else ""
     if not text.strip() or re.match(rf"\s*(?:{_NOT_TYPED})|{_OWN_COMMANDS}", text):
         return None
     return text

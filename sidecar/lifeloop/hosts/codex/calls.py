@@ -55,6 +55,7 @@ class Item(Struct, gc=False):
     input: Raw = ABSENT
     last_agent_message: Raw = ABSENT
     phase: object = None
+    role: object = None
     num_turns: int = 0
 
 

@@ -9,11 +9,20 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import Gap, opening_records, records_and_gaps
-from lifeloop.hosts.codex.calls import ABOUT_A_CALL, CallReader, Record
+from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
+from lifeloop.hosts.codex.calls import ABOUT_A_CALL, CallReader, Item, Record
 from lifeloop.hosts.codex.talk import Conversation
 from lifeloop.hosts.conversation import Forked, Rewound, Said, Talk
-from lifeloop.hosts.log_contract import Log, LogEvent, LogFormat, Opening, PathGuard, ToolEnd
+from lifeloop.hosts.log_contract import (
+    Log,
+    LogEvent,
+    LogFormat,
+    Opening,
+    PathGuard,
+    ToolEnd,
+    text_of,
+)
+from lifeloop.hosts.templates import Templates
 from lifeloop.system.paths import expanduser, spelled
 
 
@@ -40,6 +49,8 @@ class _Session(Struct):
     parent_thread_id: str | None = None
     source: Any = None
     subagent_history_start_ordinal: int | None = None
+    # Until September 2025 a row was a bare item, with no time.
+    has_bare_rows: bool = False
 
     def parent(self) -> object:
         match self.source:
@@ -58,8 +69,25 @@ class _Opening(Struct):
 
 
 def _session(path: str) -> _Session:
-    opening = next(opening_records(path, _Opening), None)
-    return opening.payload if opening else _Session()
+    if opening := next(opening_records(path, _Opening), None):
+        return opening.payload
+    session = next(opening_records(path, _Session), _Session())
+    said = "".join(text_of(item.content) for item in opening_records(path, Item))
+    if folder := re.search(
+        r"<environment_context>\s*(?:<cwd>|Current working directory: )([^<\n]+)", said
+    ):
+        session.cwd, session.has_bare_rows = folder[1], True
+    return session
+
+
+def _wrapped(path: str, session: _Session) -> Iterator[Record]:
+    """Bare rows in today's form, each with the time at which the session began."""
+    yield Record("session_meta", Item(cwd=session.cwd))
+    for number, item in enumerate(each_record(path, Item)):
+        if item.type == "message":
+            item.type = "user_message" if item.role == "user" else "agent_message"
+            item.id = f"{session.id} {number}"
+        yield Record("event_msg", item, session.timestamp)
 
 
 class CodexLog:
@@ -80,10 +108,11 @@ class CodexLog:
     def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
         # A sub-agent's file repeats its parent's history, with the times of the copying.
         first_own = self._session.subagent_history_start_ordinal or 0
-        reader, conversation = CallReader(), Conversation(is_whole=not start)
+        templates = Templates(f"{_home()}/prompts", f"{self._session.cwd}/.codex/prompts")
+        reader, conversation = CallReader(), Conversation(templates, is_whole=not start)
         if with_talk and not start:
             yield from self._departure()
-        for position, record in enumerate(records_and_gaps(self.path, Record, ABOUT_A_CALL, start)):
+        for position, record in enumerate(self._records(start)):
             if isinstance(record, Gap):
                 yield record
                 continue
@@ -96,6 +125,11 @@ class CodexLog:
                 if with_talk:
                     talk = conversation.read(record.type, record.payload, record.timestamp)
                     yield from self._dated(talk, record.timestamp)
+
+    def _records(self, start: int) -> Iterator[Record | Gap]:
+        if self._session.has_bare_rows:
+            return _wrapped(self.path, self._session)
+        return records_and_gaps(self.path, Record, ABOUT_A_CALL, start)
 
     def _dated(self, talk: Iterator[Talk], at: str | None) -> Iterator[Talk]:
         git = self._session.git or _Git()
@@ -165,9 +199,12 @@ def _open(path: str, session_id: str) -> Log | None:
     return CodexLog(path) if kinds & {"session_meta", "response_item", "event_msg"} else None
 
 
+def _home() -> str:
+    return os.environ.get("CODEX_HOME") or expanduser("~/.codex")
+
+
 def _find(folders: Collection[str]) -> Iterator[Log]:
-    top = escape(os.environ.get("CODEX_HOME") or expanduser("~/.codex"))
-    for path in iglob(f"{top}/*sessions/**/rollout-*.jsonl", recursive=True):
+    for path in iglob(f"{escape(_home())}/*sessions/**/rollout-*.jsonl", recursive=True):
         yield CodexLog(spelled(path))
 
 

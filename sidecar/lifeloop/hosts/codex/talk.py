@@ -19,13 +19,18 @@ from lifeloop.hosts.conversation import (
 )
 from lifeloop.hosts.json_hooks import whole_plan
 from lifeloop.hosts.log_contract import plan_in, text_of
+from lifeloop.hosts.templates import Templates
 from lifeloop.system.paths import join_path
 
 # What the host sends in the user's name when they approve a plan.
 _PLAN_APPROVED = "Implement the plan."
 _PLAN_IN_A_FILE = r"Read the approved plan at (.+) and implement it\."
 _BEFORE_A_PLAN = r"A previous agent produced the plan below.*\n\n|PLEASE IMPLEMENT THIS PLAN:\n"
-_NOT_TYPED = r"\s*<(?:subagent_notification|hook_prompt|turn_aborted|environment_context|heartbeat)"
+_NOT_TYPED = (
+    r"\s*<(?:subagent_notification|hook_prompt|turn_aborted|environment_context|heartbeat"
+    r"|user_instructions)"
+    r"|Generate a file named AGENTS\.md that serves as a contributor guide"  # The text of `/init`.
+)
 # An editor puts its context before this.
 _REQUEST_HEADING = "## My request for Codex:"
 _BEFORE_A_SUMMARY = r"\AAnother language model started .*\n"
@@ -46,7 +51,8 @@ def said_in_prompt(text: str) -> Said | None:
 class Conversation:
     """Turns a rollout's payloads, given in order, into talk."""
 
-    def __init__(self, *, is_whole: bool) -> None:
+    def __init__(self, templates: Templates, *, is_whole: bool) -> None:
+        self._templates = templates
         self._is_whole = is_whole
         self._cwd = ""
         self._prompts: list[str] = []
@@ -94,6 +100,8 @@ class Conversation:
             said = Said("approved_plan", self._proposed_plan)
         if said is None or said.kind != "prompt":
             yield NotTyped(text)
+        else:
+            said.text = self._templates.as_typed(said.text)
         if said:
             said.log_id, said.sent_as = log_id, text
             self._prompts.append(log_id)
@@ -110,7 +118,7 @@ class Conversation:
         if item.name == "update_plan":
             if plan := whole_plan(arguments_of(item).get("plan"), "step"):
                 yield plan
-        elif item.name in ("request_user_input", "apply_patch"):
+        elif item.name in ("request_user_input", "apply_patch") or _patch_in_shell(item):
             self._under_way[item.call_id] = item
         elif item.type in ("patch_apply_end", "FileChange"):
             self._under_way.pop(item.call_id or item.id, None)
@@ -122,11 +130,19 @@ class Conversation:
             if call.name == "request_user_input":
                 yield from _answers(call, text_of(item.output))
             elif _PATCHED in text_of(item.output):
-                yield from self._edits(call, paths_in_patch(text_of(call.input)))
+                patch = text_of(call.input) or _patch_in_shell(call)
+                yield from self._edits(call, paths_in_patch(patch))
 
     def _edits(self, item: Item, paths: list[str]) -> Iterator[Said]:
         for path in (join_path(self._cwd, each) for each in paths):
             yield Said("edit", path, f"{item.call_id or item.id} {path}")
+
+
+def _patch_in_shell(call: Item) -> str:
+    """Earlier versions have no tool for patches, which go through the shell's."""
+    is_patch = call.name == "shell" and b"*** Begin Patch" in bytes(call.arguments)
+    words = arguments_of(call).get("command") if is_patch else None
+    return "\n".join(map(str, words)) if isinstance(words, list) else ""
 
 
 def _answers(call: Item, output: str) -> list[Said]:

@@ -50,6 +50,7 @@ from lifeloop_protocol.evidence import ForeignId, Outcome
 
 _ABOUT_A_CALL = re.compile(rb'"toolCalls"')
 _AFTER_A_SUMMARY = "Got it. Thanks for the additional context"
+_BUILT_IN_SUB_AGENTS_TASK = "Your task is to do a deep investigation of the codebase to find all"
 _MAX_WHOLE_CHAT_BYTES = 2**25
 # These are the tool's own: a command that exits with 3 is a "success".
 _OUTCOMES: dict[str, Outcome] = {"success": "succeeded", "error": "failed", "cancelled": "failed"}
@@ -113,6 +114,12 @@ class _WholeChat(_Header, rename="camel"):
     """Earlier versions keep a chat as one JSON value."""
 
     messages: list[_Row] = []
+    kind: object = None
+
+    def is_sub_agents(self) -> bool:
+        """Those lie beside the user's, with the same id, and at first nothing marked them."""
+        task = text_of(self.messages[0].content) if self.messages else ""
+        return self.kind == "subagent" or task.startswith(_BUILT_IN_SUB_AGENTS_TASK)
 
 
 class _Conversation:
@@ -161,7 +168,8 @@ class GeminiLog:
     def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
         rows: Iterable[_Message | Gap]
         if self.path.endswith(".json"):
-            rows = _whole_chat(self.path).messages
+            chat = _whole_chat(self.path)
+            rows, self._is_sub_agent = chat.messages, self._is_sub_agent or chat.is_sub_agents()
         else:
             rows = records_and_gaps(
                 self.path, _Row if with_talk else _Message, _ABOUT_A_CALL, start
@@ -201,8 +209,8 @@ class GeminiLog:
                     yield plan
 
     def opening(self) -> Opening:
-        folder = os.path.basename(os.path.dirname(self.path))
-        root = folder if self._is_sub_agent else self.session_id
+        folder = os.path.dirname(self.path)
+        root = self.session_id if folder == self._chats else os.path.basename(folder)
         header = _header_of(self.path)
         return Opening(
             session_id=root,

@@ -30,8 +30,9 @@ from lifeloop.hosts.log_contract import (
     text_of,
 )
 from lifeloop.hosts.opencode.hooks import SHELL, SHELL_TOOL, database_path, log_id_of, outcome_of
+from lifeloop.hosts.templates import Templates
 from lifeloop.storage.files import open_regular, unusable
-from lifeloop.system.paths import join_path
+from lifeloop.system.paths import expanduser, join_path
 from lifeloop_protocol.errors import NotFound
 from lifeloop_protocol.evidence import MAX_LOG_LINE_BYTES, Outcome
 
@@ -141,13 +142,13 @@ class OpenCodeLog:
 
     def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
         query = _PARTS_WITH_TALK if with_talk else _PARTS
-        conversation = _Conversation(is_scripted=with_talk and self.opening().is_scripted)
+        conversation = _Conversation(self.opening()) if with_talk else None
         for data, directory, *message in self._rows(query, skipped=start // _PART_BYTES):
             part = _decode(data, _Part)
             if part is None:
                 yield Gap()
                 continue
-            if message:
+            if conversation:
                 yield from conversation.read(part, directory, *message)
             if part.state:
                 yield from _events_of_call(part, part.state, directory)
@@ -201,8 +202,11 @@ def _decode(data: bytes | str | None, kind: type[T]) -> T | None:
 class _Conversation:
     """Turns a session's parts, given in order, into talk."""
 
-    def __init__(self, *, is_scripted: bool) -> None:
-        self._is_scripted = is_scripted
+    def __init__(self, opening: Opening) -> None:
+        self._is_scripted = opening.is_scripted
+        config = os.environ.get("XDG_CONFIG_HOME") or expanduser("~/.config")
+        tops = f"{config}/opencode", f"{opening.folder}/.opencode"
+        self._templates = Templates(*(f"{top}/command{s}" for top in tops for s in ("", "s")))
         self._message_id = ""
 
     def read(
@@ -231,7 +235,9 @@ class _Conversation:
             # `opencode run` puts quotes around its argument.
             if self._is_scripted and re.fullmatch(r'(?s)".*"', said.text):
                 said.text = said.text[1:-1].replace('\\"', '"')
-            yield replace(said, kind="prompt")
+            yield replace(
+                said, kind="prompt", text=self._templates.as_typed(said.text), sent_as=said.text
+            )
 
 
 def _told_by_call(part: _Part, state: _State, directory: str) -> Iterator[Talk]:

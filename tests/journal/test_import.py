@@ -368,3 +368,17 @@ def test_opencode_is_heard_and_its_fork_known(door, project):
         ("summary", "All is done."),
     ]
     assert door.told(session_id="f") == [("fork", "a"), ("prompt", "Try columns")]
+
+
+@pytest.mark.parametrize("folder", ["~/.config/opencode/command", ".opencode/commands"])
+def test_an_opencode_commands_template_is_not_the_users(door, project, folder):
+    template = Path(folder).expanduser() / "ship.md"
+    template.parent.mkdir(parents=True)
+    template.write_text("Release $ARGUMENTS now, and run all of the checks before you do.\n")
+    database = Database(Path.home() / ".local/share/opencode")
+    database.session("a", project)
+    database.put("message", "m", "a", {"role": "user", "time": {"created": int(door.now * 1000)}})
+    sent = "Release the tides now, and run all of the checks before you do."
+    database.put("part", "p", "m", "a", 1, {"type": "text", "text": sent})
+    door.call("journal.import")
+    assert door.texts(kind="prompt") == ["/ship the tides"]

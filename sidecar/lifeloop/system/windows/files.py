@@ -100,7 +100,8 @@ def _patiently(
 
 
 def _open(native_path: str, flags: int, attributes: int = 0, share: int = _SHARE_ALL) -> int:
-    access = win32file.GENERIC_READ | (win32file.GENERIC_WRITE if flags & os.O_RDWR else 0)
+    may_write = flags & (os.O_WRONLY | os.O_RDWR)
+    access = win32file.GENERIC_READ | (win32file.GENERIC_WRITE if may_write else 0)
     disposition = win32file.OPEN_EXISTING
     if flags & os.O_CREAT:
         disposition = win32file.CREATE_NEW if flags & os.O_EXCL else win32file.OPEN_ALWAYS

@@ -101,11 +101,6 @@ def find_archived(tx: Tx, goal_id: str) -> Archived | None:
     return msgspec.json.decode(rows[0][5], type=Archived) if rows else None
 
 
-def every_archived(tx: Tx) -> list[Archived]:
-    rows = _rows(tx, queries.records(_NO_GOAL, Archived, None))
-    return [msgspec.json.decode(row[5], type=Archived) for row in rows]
-
-
 def save_archived(tx: Tx, archived: Archived) -> None:
     kind = RECORD_KINDS[Archived]
     _save(tx, "work_records", _NO_GOAL, kind, archived.goal_id, "", 0, body=archived)

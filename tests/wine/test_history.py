@@ -2,10 +2,9 @@
 
 import json
 import os
-import subprocess
-import sys
 
 import pytest
+from programs import LIFELOOP, request, started
 
 from lifeloop.storage.sql.sqlite_files import DatabaseFiles
 
@@ -73,12 +72,9 @@ def test_repair_keeps_every_entry_when_the_first_page_is_lost(ask, texts, lifelo
 
 def test_writes_that_went_with_a_killed_sidecars_log_are_named(ask, lifeloop, state):
     ask(*saying("First"))
-    params = {"session_id": "s1", "entries": [{"kind": "prompt", "text": "Second"}]}
-    request = {"jsonrpc": "2.0", "id": 1, "method": "journal.record", "params": params}
-    serve = [sys.executable, "-m", "lifeloop", "serve"]
-    with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sidecar:
-        sidecar.stdin.write(json.dumps(request).encode() + b"\n")
-        sidecar.stdin.flush()
+    entries = [{"kind": "prompt", "text": "Second"}]
+    with started([*LIFELOOP, "serve"]) as sidecar:
+        sidecar.stdin.write(request("journal.record", session_id="s1", entries=entries))
         assert b"entry_ids" in sidecar.stdout.readline()
         sidecar.kill()
     os.remove(state / "journal.db-wal")

@@ -1,6 +1,5 @@
 """The screen under Textual's pilot, on a real connection and a real database."""
 
-import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -9,6 +8,7 @@ from rich.cells import cell_len
 from lifeloop.board.app import BoardApp
 from lifeloop_protocol.work.board import BOARD, GetBoard
 from support.goals import Goal
+from support.screen import Person
 
 pytestmark = pytest.mark.anyio
 
@@ -18,30 +18,10 @@ def anyio_backend():
     return "asyncio"
 
 
-class Person:
-    def __init__(self, pilot):
-        self.pilot, self.press = pilot, pilot.press
-
-    @property
-    def lines(self):
-        return [strip.text for strip in self.pilot.app.screen._compositor.render_strips()]
-
-    @property
-    def text(self):
-        return "\n".join(self.lines)
-
+class AtTheBoard(Person):
     @property
     def selected(self):
         return next((line.split()[1] for line in self.lines if line.startswith(" ▸")), None)
-
-    async def sees(self, words):
-        deadline = time.monotonic() + 30
-        while words not in self.text:
-            assert time.monotonic() < deadline, f"the screen stayed at:\n{self.text}"
-            await self.pilot.pause(0.01)
-
-    async def enters(self, key, text=""):
-        await self.press(key, *text, "enter")
 
 
 @asynccontextmanager
@@ -50,7 +30,7 @@ async def looking_at(door, size=(80, 24), operator_id="ann", **params):
     app = BoardApp(door.client, operator_id, request, door.client.call(BOARD, request))
     async with app.run_test(size=size) as pilot:
         await pilot.pause()
-        yield Person(pilot)
+        yield AtTheBoard(pilot)
 
 
 def stored(goal, todo_id):

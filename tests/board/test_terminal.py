@@ -6,9 +6,7 @@ import os
 import pytest
 
 from support.doors import cli
-from support.screen import Terminal
-
-LEAVES_THE_SCREEN = b"\x1b[?1049l"
+from support.screen import LEAVES_THE_SCREEN, Terminal
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Runs `lifeloop board` on a pseudo-terminal, and reads it as a terminal would show it."""
+"""Reads a screen as a person would: under Textual's pilot, or on a pseudo-terminal."""
 
 import os
 import pty
@@ -7,14 +7,47 @@ import subprocess
 import termios
 import time
 from contextlib import suppress
+from xml.etree import ElementTree
 
 import pyte
 
 from support.doors import LIFELOOP
 
+LEAVES_THE_SCREEN = b"\x1b[?1049l"
+
+
+def words_in(picture):
+    texts = ElementTree.parse(picture).iterfind(".//{*}text")
+    return " ".join(text.text or "" for text in texts).split()
+
+
+class Person:
+    def __init__(self, pilot):
+        self.pilot, self.press = pilot, pilot.press
+
+    @property
+    def lines(self):
+        return [strip.text for strip in self.pilot.app.screen._compositor.render_strips()]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    async def sees(self, words):
+        await self.waits_until(lambda: words in self.text)
+
+    async def waits_until(self, condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, f"the screen stayed at:\n{self.text}"
+            await self.pilot.pause(0.01)
+
+    async def enters(self, key, text=""):
+        await self.press(key, *text, "enter")
+
 
 class Terminal:
-    def __init__(self, *arguments, columns=80, rows=24, cwd=None, **variables):
+    def __init__(self, *arguments, command="board", columns=80, rows=24, cwd=None, **variables):
         self.screen = pyte.Screen(columns, rows)
         self.received = b""
         self._stream = pyte.ByteStream(self.screen)
@@ -22,7 +55,7 @@ class Terminal:
         termios.tcsetwinsize(theirs, (rows, columns))
         inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
-            [LIFELOOP, "board", *map(str, arguments)],
+            [LIFELOOP, command, *map(str, arguments)],
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,

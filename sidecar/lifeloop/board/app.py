@@ -1,50 +1,33 @@
-"""The screen: lays out its parts, and turns keys into writes and new boards into pictures.
-
-Every key is a priority binding, which Textual runs before it reads the next key. So text that is
-typed straight after `a` reaches the prompt, and is never taken for more commands.
-"""
+"""The screen: lays out its parts, and turns keys into writes and new boards into pictures."""
 
 import asyncio
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from typing import Literal
 
 from msgspec.structs import replace
 from rich.text import Text
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
+from textual.app import ComposeResult
 from textual.message import Message
-from textual.widgets import Static
 
-from lifeloop.board import prompt
 from lifeloop.board.follower import Follower
 from lifeloop.board.listing import HEADINGS, Listing, Progress, Selection
-from lifeloop.board.pane import BAD, GOOD, Pane
-from lifeloop.board.prompt import Prompt
+from lifeloop.board.pane import Pane
 from lifeloop.board.verbs import ALWAYS_ASKING, Act, Question, Verbs
-from lifeloop.board.wording import plain, trouble
 from lifeloop.client import Client, ClientError, OutcomeUnknown
-from lifeloop.system.stopping import call_when_terminated
+from lifeloop.screen import prompt
+from lifeloop.screen.app import ScreenApp, bindings
+from lifeloop.screen.wording import BAD, GOOD, plain, trouble
 from lifeloop_protocol.errors import LifeloopError, NotPermitted
 from lifeloop_protocol.work.board import MAX_MATCHING_CHARS, Board, GetBoard
 
 Page = Literal["detail", "help"]
 
 _KEYS = {
-    "up,k": "move(-1)",
-    "down,j": "move(1)",
-    "pageup": "move(-10)",
-    "pagedown": "move(10)",
-    "home": "move(-1000000)",
-    "end": "move(1000000)",
     "tab": "group(1)",
     "shift+tab": "group(-1)",
     "enter": "enlarge('detail')",
     "question_mark": "enlarge('help')",
-    "escape": "go_back",
-    "slash": "search",
     "f": "finished",
-    "q": "quit",
-    "ctrl+c": "leave",
     "a": "verb('answer')",
     "y": "verb('approve')",
     "n": "verb('reject')",
@@ -53,6 +36,22 @@ _KEYS = {
     "o": "verb('reopen')",
     "c": "verb('cancel')",
     **{str(digit): f"verb('prioritise', 'P{digit}')" for digit in range(5)},
+}
+_EVERY_KEY = {
+    "a": "Answer a question; or approve a gate with a note",
+    "y  n": "Approve or reject a gate; y also marks your own todo as done",
+    "s": "Sign off",
+    "g": "Assign to an agent; with no name, to anyone",
+    "0-4": "Set the priority; 0 is the most urgent",
+    "o": "Reopen; or send back what waits for a sign-off",
+    "c": "Cancel",
+    "↑ ↓  k j": "Move; also page up, page down, home and end",
+    "tab": "Go to the next group",
+    "enter": "Give the detail the whole screen",
+    "f": "Show or hide what is finished",
+    "/": "Find, among all the todos",
+    "esc": "Go back",
+    "q": "Quit",
 }
 
 
@@ -64,19 +63,14 @@ class News(Message):
         self.news = news
 
 
-class BoardApp(App[None]):
-    ENABLE_COMMAND_PALETTE = False
-    AUTO_FOCUS = None
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(keys, action, priority=True) for keys, action in _KEYS.items()
-    ]
+class BoardApp(ScreenApp):
+    BINDINGS = bindings(_KEYS)
     CSS = """
     Progress { height: auto; background: $panel; }
     Listing { height: 1fr; }
     Pane { height: 25%; }
     .enlarged Listing { display: none; }
     .enlarged Pane { height: 1fr; }
-    #keys { height: 1; background: $panel; }
     """
 
     def __init__(self, client: Client, operator_id: str, request: GetBoard, board: Board) -> None:
@@ -91,8 +85,6 @@ class BoardApp(App[None]):
         self._progress = Progress(board)
         self._listing = Listing(board, self.selection)
         self._pane = Pane(client)
-        self._prompt = Prompt()
-        self._key_line = Static(id="keys")
         # What the pane shows while it has the whole screen.
         self._enlarged: Page | None = None
         # The last key's outcome; and why the board is out of date, if it is.
@@ -103,8 +95,6 @@ class BoardApp(App[None]):
         yield from (self._progress, self._listing, self._pane, self._prompt, self._key_line)
 
     def on_mount(self) -> None:
-        if not self.is_headless:  # Being killed outright would leave the terminal garbled.
-            call_when_terminated(self.exit)
         self._follower.start()
         self._draw()
 
@@ -128,10 +118,9 @@ class BoardApp(App[None]):
     # Keys that look around.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """While the prompt asks, the keys are its text. The help hides what a verb would act on."""
-        if self._prompt.is_asking:
-            return action in ("go_back", "leave")
-        return not (action == "verb" and self._enlarged == "help")
+        """The help hides what a verb would act on."""
+        is_hidden = action == "verb" and self._enlarged == "help"
+        return super().check_action(action, parameters) and not is_hidden
 
     def action_move(self, rows: int) -> None:
         if self._enlarged:
@@ -159,9 +148,6 @@ class BoardApp(App[None]):
         else:
             self._find("")
         self._say("")
-
-    def action_leave(self) -> None:
-        self.exit()
 
     def action_search(self) -> None:
         self._prompt.ask("Find words in a text, an id or an agent's name:", self._find)
@@ -232,16 +218,14 @@ class BoardApp(App[None]):
         self._listing.refresh()
         self._pane.display = bool(self._enlarged or self.board.goal_count)
         if self._enlarged == "help":
-            self._pane.show_page("Keys", prompt.every_key(self._operator_id))
+            acting = Text(f"\n\nYou act as the operator {self._operator_id}.")
+            self._pane.show_page("Keys", prompt.every_key(_EVERY_KEY) + acting)
         else:
             self._pane.show_item(self.board, self.selection.group, self.selection.item)
         troubles = [self._outage, *(warning.message for warning in self.board.warnings)]
         lines = [self._said, *(Text(plain(words), BAD) for words in troubles)]
         self._prompt.show(Text("\n").join(filter(None, lines)))
-        if self._prompt.is_asking:
-            self._key_line.update(prompt.WHILE_TYPING)
-        else:
-            self._key_line.update(prompt.key_line(self._hints(), self.size.width))
+        self._show_keys(prompt.WHILE_TYPING if self._prompt.is_asking else self._hints())
 
     def _hints(self) -> list[prompt.Hint]:
         """The keys that are of use now, the most useful first."""

@@ -6,13 +6,14 @@ never push what is waiting off the screen.
 
 import os
 from collections.abc import Mapping
+from datetime import datetime
 from typing import get_args
 
 from rich.cells import cell_len
 from rich.text import Text
 from textual.widget import Widget
 
-from lifeloop.board.wording import ago, made_at_s, plain
+from lifeloop.screen.wording import BAD, FAINT, GOOD, SELECTED, fitted, plain
 from lifeloop_protocol.work.board import Board, BoardItem, GoalProgress, Group
 
 MAX_GOAL_LINES = 3
@@ -21,15 +22,14 @@ MAX_ID_CELLS = 24
 
 HEADINGS: dict[Group, tuple[str, str]] = {
     "needs_you": ("Needs you", "#ffcb52"),
-    "suspect": ("Suspect", "#ff8080"),
+    "suspect": ("Suspect", BAD),
     "working": ("Working", "#6cc7f5"),
-    "ready": ("Ready", "#8ad98a"),
+    "ready": ("Ready", GOOD),
     "waiting": ("Waiting", "#b8b0d8"),
     "finished": ("Finished", "#a8a8a8"),
 }
 _CAN_WAIT = ("ready", "waiting")
-FAINT = "#a0a0a0"
-SELECTED = "bold on #2d4263"
+_UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 
 NO_GOAL = """
   This project has no open goal. Write a Markdown checklist, and load it:
@@ -99,12 +99,16 @@ class Selection:
             self.item = self._rows[self._index][1]
 
 
-def fitted(text: Text, cells: int) -> Text:
-    """The text, cut or padded to exactly this width."""
-    if cells < 1:
-        return Text()
-    text.truncate(cells, overflow="ellipsis", pad=True)
-    return text
+def made_at_s(board: Board) -> float:
+    """The time from which ages are counted: the database's, which may not be this machine's."""
+    return datetime.fromisoformat(board.generated_at).timestamp()
+
+
+def ago(then_s: float, now_s: float) -> str:
+    for unit, seconds in _UNITS:
+        if now_s - then_s >= seconds:
+            return f"{int((now_s - then_s) // seconds)}{unit} ago"
+    return "just now"
 
 
 class Progress(Widget):
@@ -193,7 +197,7 @@ class Listing(Widget):
 
     def _row(self, group: Group, item: BoardItem, id_cells: int) -> Text:
         is_selected = item is self._selection.item
-        row = Text(" ▸ " if is_selected else "   ", SELECTED if is_selected else "")
+        row = Text(" ▸ " if is_selected else "   ", f"bold {SELECTED}" if is_selected else "")
         row.append(fitted(Text(self._label(item), FAINT), id_cells))
         row.append(f" {item.priority} ", "bold" if item.priority == "P0" else FAINT)
         room = self.size.width - row.cell_len

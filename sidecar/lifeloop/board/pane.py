@@ -9,9 +9,9 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from lifeloop.board.listing import FAINT, HEADINGS, identity, reason_of
-from lifeloop.board.wording import ago, made_at_s, plain, trouble
+from lifeloop.board.listing import HEADINGS, ago, identity, made_at_s, reason_of
 from lifeloop.client import Client, ClientError
+from lifeloop.screen.wording import BAD, FAINT, GOOD, plain, trouble
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.work.acceptance import EvidenceCheck
 from lifeloop_protocol.work.board import HISTORY, Board, BoardItem, GetHistory, Group
@@ -20,7 +20,6 @@ from lifeloop_protocol.work.views import REVIEW, GetReview, Review
 
 # A detail asks git about the files, so rows that the person runs past are not all read.
 READING_DELAY_S = 0.1
-GOOD, BAD = HEADINGS["ready"][1], HEADINGS["suspect"][1]
 
 
 class Pane(VerticalScroll, can_focus=False):

@@ -9,7 +9,7 @@ EXIT_INTERRUPTED, EXIT_NO_READER = 130, 141
 # makes fewer objects than this, and a long job such as an import still collects as it goes.
 NEW_OBJECTS_PER_COLLECTION = 100_000
 # These stay, and so must let no garbage linger.
-_LONG_LIVED = {"serve", "mcp", "proxy", "board"}
+_LONG_LIVED = {"serve", "mcp", "proxy", "board", "memory"}
 
 
 def main() -> int:

@@ -72,7 +72,7 @@ def settings_for(method: str, given: dict[str, Any], params: object = None) -> S
     )
     if (
         own in unused
-        and command in ("work", "journal", "recall", "resume")
+        and command in ("work", "journal", "recall", "resume", "memory")
         and method != "journal.forget"
     ):
         message = f"{unused[own]} has more of this; see it with --state-dir {quoted(unused[own])}"

@@ -1,0 +1,1 @@
+"""What the terminal screens, `board` and `memory`, have in common."""

@@ -221,7 +221,10 @@ def _journal(story: Story) -> None:
     said = {"kind": "prompt", "text": "Add a CSV export. Never touch billing.", "key": "m1"}
     story.show("journal.record", session_id="s1", entries=[said])
     story.show("journal.list")
+    story.show("journal.sessions")
     story.show("recall", words="billing")
+    story.show("journal.pin", text="Give heights in metres")
+    story.show("journal.unpin", text="Give heights in metres")
     with patch.dict(os.environ, clear=True, HOME=os.getcwd()):  # So that no real log is read.
         _write_a_log()
         story.show("journal.import")

@@ -7,6 +7,7 @@ from msgspec import Meta
 from lifeloop_protocol.errors import (
     InvalidIdentifier,
     InvalidParams,
+    LimitExceeded,
     NotFound,
     NotPermitted,
     OutsideFence,
@@ -30,8 +31,11 @@ __all__ = [
     "FORGET",
     "IMPORT",
     "LIST",
+    "PIN",
     "RECALL",
     "RECORD",
+    "SESSIONS",
+    "UNPIN",
     "EntryKind",
     "ErasedEntries",
     "Excerpt",
@@ -41,19 +45,27 @@ __all__ = [
     "ImportedSessions",
     "JournalEntries",
     "JournalEntry",
+    "JournalSession",
+    "JournalSessions",
     "ListJournal",
+    "ListSessions",
     "NewEntry",
     "NewKind",
+    "Pin",
+    "PinScope",
     "Recall",
     "Recalled",
     "Record",
     "Recorded",
+    "Unpin",
+    "Unpinned",
 ]
 
 NewKind = Literal[
     "prompt", "answer", "refusal", "reply", "plan", "approved_plan", "summary", "edit", "command"
 ]
-EntryKind = Literal[NewKind, "run", "fork"]
+EntryKind = Literal[NewKind, "run", "fork", "pin"]
+PinScope = Literal["project", "all_projects"]
 ExcerptKind = Literal[EntryKind, "requirement", "focus", "notebook_plan", "step", "goal"]
 
 _KINDS = (
@@ -120,8 +132,34 @@ class ListJournal(Params, frozen=True, kw_only=True):
     project: Project = None
     session_id: Annotated[ForeignId | None, doc("Only this session's entries.")] = None
     kind: Annotated[EntryKind | None, doc("Only entries of this kind.")] = None
+    pinned: Annotated[bool, doc("Only pins: this project's, and those for all projects.")] = False
     limit: Limit = 50
     cursor: Cursor = None
+
+
+class ListSessions(Params, frozen=True, kw_only=True):
+    """List a project's sessions, in all of its checkouts, the last active first."""
+
+    project: Project = None
+    limit: Limit = 50
+    cursor: Cursor = None
+
+
+class Pin(Params, frozen=True, kw_only=True):
+    """Put an entry, or some new words, into every brief until it is unpinned."""
+
+    project: Project = None
+    entry_id: Annotated[ForeignId | None, doc("The entry.")] = None
+    text: Annotated[str | None, doc("The words, or an entry's id.")] = None
+    all_projects: Annotated[bool, doc("Whether the pin is for every project.")] = False
+
+    def __post_init__(self) -> None:
+        if bool(self.entry_id) == bool(self.text and self.text.strip()):
+            raise InvalidParams("Give one of entry_id and text", field="text")
+
+
+class Unpin(Pin, frozen=True, kw_only=True):
+    """Take a pin out of the briefs, by its id or its words. What a session said stays stored."""
 
 
 class ForgetJournal(Params, frozen=True, kw_only=True):
@@ -141,10 +179,25 @@ class ForgetJournal(Params, frozen=True, kw_only=True):
 class Recall(Params, frozen=True, kw_only=True):
     """Search what was said, planned and run in the project, and its notebook."""
 
-    words: Annotated[str, doc("What to look for, in any script. No character is an operator.")]
+    words: Annotated[
+        str | None, doc("A question or some words, in any script. No character is an operator.")
+    ] = None
+    around: Annotated[
+        ForeignId | None, doc("An entry's id: give it and its neighbours, in place of a search.")
+    ] = None
+    since: Annotated[
+        str | None, doc("Only from this time on, such as 2026-01-14, yesterday or 7d.")
+    ] = None
+    file: Annotated[Path | None, doc("Only turns that edited this file, or in this folder.")] = None
+    all_projects: Annotated[bool, doc("Search every project's journal.")] = False
     project: Project = None
     spec: Annotated[str, doc("Which of the project's notebooks.")] = "default"
     limit: Annotated[int, Meta(ge=1, le=100), doc("The most excerpts to return, 1 to 100.")] = 10
+
+    def __post_init__(self) -> None:
+        is_search = (self.words, self.since, self.file) != (None, None, None)
+        if is_search == bool(self.around):
+            raise InvalidParams("Give words, since or file; or else around", field="words")
 
 
 class Recorded(Result, frozen=True, kw_only=True):
@@ -159,7 +212,7 @@ class JournalEntry(Result, frozen=True, kw_only=True, omit_defaults=True):
     entry_id: Annotated[str, doc("Its id, which lasts through an export or a repair.")]
     kind: Annotated[
         EntryKind,
-        doc(f"{_KINDS} Or a `lifeloop run`, or the start of a fork."),
+        doc(f"{_KINDS} Or a `lifeloop run`, the start of a fork, or words given to `pin`."),
     ]
     at_epoch_s: Annotated[float, doc("When it happened, in Unix seconds.")]
     session_id: Annotated[
@@ -178,6 +231,33 @@ class JournalEntry(Result, frozen=True, kw_only=True, omit_defaults=True):
     withdrawn: Annotated[
         bool, doc("True if the user rewound it. No brief or search then shows it.")
     ] = False
+    pinned: Annotated[PinScope | None, doc("Whose briefs it is pinned in, if any.")] = None
+
+
+class JournalSession(Result, frozen=True, kw_only=True):
+    """One session, in short."""
+
+    session_id: Annotated[str, doc("Its id.")]
+    started_at_epoch_s: Annotated[float, doc("When its first entry happened, in Unix seconds.")]
+    last_at_epoch_s: Annotated[float, doc("When its last entry happened, in Unix seconds.")]
+    checkout: Annotated[str, doc("The folder of the checkout that it was last in.")]
+    branch: Annotated[str | None, doc("The git branch that it was last on, if that is known.")]
+    asked: Annotated[str, doc("The start of its first request; empty if there was none.")]
+    ended: Annotated[str, doc("The start of the agent's last reply; empty if none was heard.")]
+    scripted: Annotated[bool, doc("True if a program ran it, and not a person.")]
+
+
+class JournalSessions(Result, frozen=True, kw_only=True):
+    """One page of a project's sessions."""
+
+    sessions: Annotated[list[JournalSession], doc("Those on this page, the last active first.")]
+    next_cursor: NextCursor
+
+
+class Unpinned(Result, frozen=True, kw_only=True):
+    """What was taken out of the briefs."""
+
+    unpinned: Annotated[int, doc("How many entries with those words were pinned.")]
 
 
 class ImportedSessions(Result, frozen=True, kw_only=True):
@@ -222,6 +302,16 @@ class Excerpt(Result, frozen=True, kw_only=True):
         str | None, doc("The session of a journal entry; null for what comes from the notebook.")
     ] = None
     text: Annotated[str, doc("The passage that holds the words.")]
+    question: Annotated[
+        str | None, doc("What this answers: the agent's question, or the user's request.")
+    ] = None
+    reply: Annotated[str | None, doc("For the user's words, a passage of the agent's answer.")] = (
+        None
+    )
+    changed_files: Annotated[
+        tuple[str, ...], doc("Files that its turn edited, and that have changed or gone since.")
+    ] = ()
+    project: Annotated[str | None, doc("Its project's folder, if that is another project.")] = None
 
 
 class Recalled(Result, frozen=True, kw_only=True):
@@ -243,6 +333,16 @@ RECORD = Method(
     """--session-id s1 --entries '{"kind": "prompt", "text": "Never touch billing"}'""",
 )
 LIST = Method("journal.list", ListJournal, JournalEntries, "read", (NotFound,), "--kind prompt")
+SESSIONS = Method("journal.sessions", ListSessions, JournalSessions, "read", (NotFound,), "")
+PIN = Method(
+    "journal.pin",
+    Pin,
+    JournalEntry,
+    "write",
+    (LimitExceeded, NotFound, NotPermitted),
+    "'Never touch billing'",
+)
+UNPIN = Method("journal.unpin", Unpin, Unpinned, "write", (NotFound,), "'Never touch billing'")
 IMPORT = Method(
     "journal.import",
     ImportJournal,

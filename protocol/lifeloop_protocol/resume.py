@@ -14,8 +14,12 @@ __all__ = ["RESUME", "Brief", "BriefItem", "Kind", "Omitted", "Resume"]
 # In the order in which a brief gives them.
 Kind = Literal[
     "damage",
+    "pin",
     "requirement",
+    "quotation",
+    "session",
     "prompt",
+    "standing",
     "focus",
     "host_plan",
     "failure",

@@ -15,6 +15,7 @@ SECTIONS = [
     "proxy",
     "hook",
     "journal",
+    "memory",
     "postgresql",
 ]
 

@@ -1312,6 +1312,31 @@ export interface Methods {
       | "not_found"
       | "limit_exceeded";
   };
+  /** List a project's sessions, in all of its checkouts, the last active first. */
+  "journal.sessions": {
+    params: JournalSessionsParams;
+    result: JournalSessions;
+    refusal:
+      | "not_found"
+      | "limit_exceeded";
+  };
+  /** Put an entry, or some new words, into every brief until it is unpinned. */
+  "journal.pin": {
+    params: JournalPinParams;
+    result: JournalEntry;
+    refusal:
+      | "limit_exceeded"
+      | "not_found"
+      | "not_permitted";
+  };
+  /** Take a pin out of the briefs, by its id or its words. What a session said stays stored. */
+  "journal.unpin": {
+    params: JournalUnpinParams;
+    result: Unpinned;
+    refusal:
+      | "not_found"
+      | "limit_exceeded";
+  };
   /**
    * Read the project's past sessions from the coding agents' own logs. What the journal has
    * already, or has erased, is passed over, so it is safe to repeat.
@@ -3188,11 +3213,47 @@ export interface JournalListParams {
   /** Only this session's entries. */
   session_id?: string | null;
   /** Only entries of this kind. */
-  kind?: "answer" | "approved_plan" | "command" | "edit" | "fork" | "plan" | "prompt" | "refusal" | "reply" | "run" | "summary" | null;
+  kind?: "answer" | "approved_plan" | "command" | "edit" | "fork" | "pin" | "plan" | "prompt" | "refusal" | "reply" | "run" | "summary" | null;
+  /** Only pins: this project's, and those for all projects. Default: `false`. */
+  pinned?: boolean;
   /** The most items to return, 1 to 1000. Default: `50`. */
   limit?: number;
   /** The next_cursor of the page before. */
   cursor?: string | null;
+}
+
+/** The params of `journal.sessions`. */
+export interface JournalSessionsParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** The most items to return, 1 to 1000. Default: `50`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `journal.pin`. */
+export interface JournalPinParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** The entry. */
+  entry_id?: string | null;
+  /** The words, or an entry's id. */
+  text?: string | null;
+  /** Whether the pin is for every project. Default: `false`. */
+  all_projects?: boolean;
+}
+
+/** The params of `journal.unpin`. */
+export interface JournalUnpinParams {
+  /** A folder in the project; the working one if left out. */
+  project?: string | null;
+  /** The entry. */
+  entry_id?: string | null;
+  /** The words, or an entry's id. */
+  text?: string | null;
+  /** Whether the pin is for every project. Default: `false`. */
+  all_projects?: boolean;
 }
 
 /** The params of `journal.import`. */
@@ -3236,13 +3297,21 @@ export interface ResumeParams {
   /** A second budget, in UTF-8 bytes. */
   max_bytes?: number | null;
   /** Only items of these kinds. */
-  kinds?: readonly ("claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn")[] | null;
+  kinds?: readonly ("claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "pin" | "prompt" | "proven_step" | "quotation" | "ready_todo" | "requirement" | "session" | "standing" | "turn")[] | null;
 }
 
 /** The params of `recall`. */
 export interface RecallParams {
-  /** What to look for, in any script. No character is an operator. */
-  words: string;
+  /** A question or some words, in any script. No character is an operator. */
+  words?: string | null;
+  /** An entry's id: give it and its neighbours, in place of a search. */
+  around?: string | null;
+  /** Only from this time on, such as 2026-01-14, yesterday or 7d. */
+  since?: string | null;
+  /** Only turns that edited this file, or in this folder. */
+  file?: string | null;
+  /** Search every project's journal. Default: `false`. */
+  all_projects?: boolean;
   /** A folder in the project; the working one if left out. */
   project?: string | null;
   /** Which of the project's notebooks. Default: `"default"`. */
@@ -3476,7 +3545,7 @@ export interface Brief {
 /** One thing that a returning agent should know. */
 export interface BriefItem {
   /** What sort of thing it is, which decides its place in the brief. */
-  kind: "claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn";
+  kind: "claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "pin" | "prompt" | "proven_step" | "quotation" | "ready_todo" | "requirement" | "session" | "standing" | "turn";
   /** Its ids and its status. */
   label: string;
   /** Its own words, such as a requirement's or a todo's. */
@@ -3712,7 +3781,7 @@ export interface EvidenceWritten {
 /** One text that a search found. */
 export interface Excerpt {
   /** What sort of journal entry, or which part of the notebook, it comes from. */
-  kind: "answer" | "approved_plan" | "command" | "edit" | "focus" | "fork" | "goal" | "notebook_plan" | "plan" | "prompt" | "refusal" | "reply" | "requirement" | "run" | "step" | "summary";
+  kind: "answer" | "approved_plan" | "command" | "edit" | "focus" | "fork" | "goal" | "notebook_plan" | "pin" | "plan" | "prompt" | "refusal" | "reply" | "requirement" | "run" | "step" | "summary";
   /** An ISO 8601 time. For a requirement or a focus, when its file last changed. */
   at: string;
   /** Its ids and its status, if it has any. */
@@ -3723,6 +3792,14 @@ export interface Excerpt {
   session_id: string | null;
   /** The passage that holds the words. */
   text: string;
+  /** What this answers: the agent's question, or the user's request. */
+  question: string | null;
+  /** For the user's words, a passage of the agent's answer. */
+  reply: string | null;
+  /** Files that its turn edited, and that have changed or gone since. */
+  changed_files: string[];
+  /** Its project's folder, if that is another project. */
+  project: string | null;
 }
 
 /** A backup that is on disk. What is damaged is left out, and named in problems. */
@@ -4060,9 +4137,9 @@ export interface JournalEntry {
   /**
    * The user's prompt, answer to a question, or reason for a refusal; the agent's reply, todo
    * list (plan) or approved plan; the host's summary; an edited path; or a shell command. Or a
-   * `lifeloop run`, or the start of a fork.
+   * `lifeloop run`, the start of a fork, or words given to `pin`.
    */
-  kind: "answer" | "approved_plan" | "command" | "edit" | "fork" | "plan" | "prompt" | "refusal" | "reply" | "run" | "summary";
+  kind: "answer" | "approved_plan" | "command" | "edit" | "fork" | "pin" | "plan" | "prompt" | "refusal" | "reply" | "run" | "summary";
   /** When it happened, in Unix seconds. */
   at_epoch_s: number;
   /** The session that it belongs to; lifeloop-run for a `lifeloop run`. */
@@ -4085,6 +4162,36 @@ export interface JournalEntry {
   scripted?: boolean;
   /** True if the user rewound it. No brief or search then shows it. Default: `false`. */
   withdrawn?: boolean;
+  /** Whose briefs it is pinned in, if any. */
+  pinned?: "all_projects" | "project" | null;
+}
+
+/** One session, in short. */
+export interface JournalSession {
+  /** Its id. */
+  session_id: string;
+  /** When its first entry happened, in Unix seconds. */
+  started_at_epoch_s: number;
+  /** When its last entry happened, in Unix seconds. */
+  last_at_epoch_s: number;
+  /** The folder of the checkout that it was last in. */
+  checkout: string;
+  /** The git branch that it was last on, if that is known. */
+  branch: string | null;
+  /** The start of its first request; empty if there was none. */
+  asked: string;
+  /** The start of the agent's last reply; empty if none was heard. */
+  ended: string;
+  /** True if a program ran it, and not a person. */
+  scripted: boolean;
+}
+
+/** One page of a project's sessions. */
+export interface JournalSessions {
+  /** Those on this page, the last active first. */
+  sessions: JournalSession[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
 }
 
 /** A todo that an agent now holds, with what it needs in order to do it. */
@@ -4381,7 +4488,7 @@ export interface Observation {
 /** The items of one kind that did not fit the budget. */
 export interface Omitted {
   /** What sort of items they are. */
-  kind: "claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "prompt" | "proven_step" | "ready_todo" | "requirement" | "turn";
+  kind: "claimed_step" | "damage" | "failing_step" | "failure" | "focus" | "gate" | "goal" | "host_plan" | "key" | "lease" | "next_action" | "pin" | "prompt" | "proven_step" | "quotation" | "ready_todo" | "requirement" | "session" | "standing" | "turn";
   /** How many were left out. */
   count: number;
   /** A command line that shows them. */
@@ -5070,6 +5177,12 @@ export interface TurnWritten {
   next_phase: string | null;
 }
 
+/** What was taken out of the briefs. */
+export interface Unpinned {
+  /** How many entries with those words were pinned. */
+  unpinned: number;
+}
+
 /** Says that the goal's Markdown summary was written again. */
 export interface Workbench {
   /** The goal's name, as other calls take it. */
@@ -5197,6 +5310,9 @@ export const METHODS: Record<
   "chain.close": { isRead: false },
   "journal.record": { isRead: false },
   "journal.list": { isRead: true },
+  "journal.sessions": { isRead: true },
+  "journal.pin": { isRead: false },
+  "journal.unpin": { isRead: false },
   "journal.import": { isRead: false },
   "journal.forget": { isRead: false },
   "resume": { isRead: true },

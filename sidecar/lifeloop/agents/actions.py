@@ -88,6 +88,14 @@ def brief_for(at: SessionEvent, kinds: tuple[Kind, ...] | None = None) -> Brief:
     return call_method(at.context, RESUME, request)
 
 
+def give_brief(at: SessionEvent) -> object:
+    """The reply that opens a context. The person is told, since the model's context is theirs."""
+    brief = brief_for(at)
+    notice = f"Lifeloop gave the agent a brief of {len(brief.text):,} characters."
+    notice += " `lifeloop memory` shows what it remembers."
+    return at.dialect.add_context(at.event, brief.text, notice if brief.items else "")
+
+
 def _record_said(at: SessionEvent) -> None:
     said = [each for each in at.event.said if each.text.strip()]
     if at.event.sub_agent_id:  # Its words are no part of the user's conversation.
@@ -137,8 +145,8 @@ def _prove_steps(at: SessionEvent, call: Call) -> None:
 
 
 def _brief_sub_agent(at: SessionEvent) -> object:
-    brief = brief_for(at, kinds=("requirement", "prompt"))
-    return at.dialect.add_context(at.event, brief.text) if brief.items else None
+    brief = brief_for(at, kinds=("pin", "requirement", "prompt"))
+    return at.dialect.add_context(at.event, brief.text, "") if brief.items else None
 
 
 def _end_turn(at: SessionEvent) -> object:

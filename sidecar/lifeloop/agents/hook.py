@@ -11,7 +11,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lifeloop.agents.actions import ACTIONS, SessionEvent, brief_for
+from lifeloop.agents.actions import ACTIONS, SessionEvent, give_brief
 from lifeloop.agents.session_ties import renew_leases, take_due_leases
 from lifeloop.core.binding import Named, Route
 from lifeloop.core.context import Context
@@ -22,6 +22,7 @@ from lifeloop.journal.sessions import (
     HeldLease,
     Seen,
     Session,
+    cleared_since_s,
     editing_session,
     read_session,
 )
@@ -78,7 +79,7 @@ HOOK = Route(Method("hook", HookRequest, HookReply, "write"), answer_event)
 def _reply_to(at: SessionEvent) -> object:
     context, request, event = at.context, at.request, at.event
     if request.variables.get(TRIAL_VARIABLE):
-        return at.dialect.add_context(event, brief_for(at).text)
+        return give_brief(at)
     follow(context, at.project.checkout, may_write=True)
     is_due_a_brief = event.wants_brief != "no"
     due_leases: list[HeldLease] = []
@@ -120,7 +121,7 @@ def _act(at: SessionEvent, *, is_due_a_brief: bool) -> object:
         _catch_up(at)
     try:
         # Before the action, so that a session's first prompt does not hide the session before it.
-        return at.dialect.add_context(at.event, brief_for(at).text)
+        return give_brief(at)
     finally:
         with _best_effort():
             if action:
@@ -178,6 +179,8 @@ def _guess_home(cwd: str) -> Project:
 
 
 def _note_place(session: Session, at: SessionEvent) -> None:
+    if at.event.follows_clear and not session.started_at_epoch_s:
+        session.cleared_since_s = cleared_since_s(at.context, at.project.checkout)
     session.repository = at.project.repository
     session.started_in, session.last_in = at.started_in.checkout, at.project.checkout
     session.started_at_epoch_s = at.started_at_epoch_s

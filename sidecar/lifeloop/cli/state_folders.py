@@ -28,7 +28,7 @@ _STORES = {
 }
 # The commands that span the families, and report what they leave out themselves.
 _OF_EVERY_FAMILY = ("check", "export", "import", "repair")
-_ADD_TO_THE_JOURNAL = ("journal.record", "journal.import")
+_ADD_TO_THE_JOURNAL = ("journal.record", "journal.import", "journal.pin", "journal.unpin")
 _FILED_PATHS = {name: Named(f"lifeloop.{name}.upkeep.filed_paths") for name in ("journal", "work")}
 _holds_goal = Named("lifeloop.work.upkeep.holds_goal")
 

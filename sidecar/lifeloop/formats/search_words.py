@@ -4,6 +4,8 @@ In scripts that are written without spaces, each character is made a word. A wor
 is then found as a phrase.
 """
 
+import re
+
 # Marks count as letters, or Indic words would fall apart; symbols, so that an emoji is found.
 TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M* So'"
 
@@ -17,6 +19,21 @@ _UNSPACED = (
     (0x1F000, 0x3FFFF),  # Emoji, and rare Chinese characters
 )
 _VARIATION_SELECTORS = range(0xFE00, 0xFE10)
+
+# English words that any question has, and that say nothing of what it is about.
+_STOP_WORDS = """
+    a about again all also am an and any are as at be because been being both but by can could d did
+    didn do does doesn doing done each either else ever for from get got had has have having he her
+    here hers him his how i if in into is isn it its just ll m many may me might more most much my
+    not of on one or other our out over re s she should so some such t than that the their them then
+    there these they this those to too up us ve very was wasn we were what when where which while
+    who whom whose why will with would you your
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+# Where a name such as `parseHTTPTable` or `v1.2.3` has joints that the tokenizer does not see.
+_JOINTS = r"(?<=[a-z0-9])(?=[A-Z][A-Za-z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d+\.\d)"
+_JOINTED = r"[a-zA-Z](?:[A-Z][a-z]|\d+(?:\.\d|[A-Z][a-z]))|[a-z][A-Z][A-Z]"
+_MAX_NAME_CHARS = 200
 
 
 def is_unspaced(char: str) -> bool:
@@ -33,3 +50,34 @@ def searchable(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).casefold()
     spaced = {ord(char): f" {char} " for char in set(text) if is_unspaced(char)}
     return text.translate(spaced | dict.fromkeys(_VARIATION_SELECTORS, ""))
+
+
+def name_parts(text: str) -> str:
+    """The names in a text once more, with spaces at their joints, to be indexed after it."""
+    words = (
+        word for word in dict.fromkeys(text.split()) if not (word.isalpha() and word.islower())
+    )
+    names = filter(re.compile(_JOINTED).search, words)
+    return re.sub(
+        _JOINTS, " ", "".join(f" {name}" for name in names if len(name) < _MAX_NAME_CHARS)
+    )
+
+
+def pieces_of(text: str) -> list[str]:
+    """A text's words. What is written without spaces is cut into pairs of characters."""
+    pieces, runs = [], re.findall(r"[^\W_]+", text)
+    if text.isascii():
+        return runs
+    for run in runs:
+        if run.isascii() or not any(map(is_unspaced, run)):
+            pieces.append(run)
+        else:
+            pieces += re.findall("[A-Za-z0-9]+", run)
+            for part in re.findall(r"[^\x00-\x7f]+", run):
+                pieces += [part[at : at + 2] for at in range(max(1, len(part) - 1))]
+    return pieces
+
+
+def phrase(text: str) -> str:
+    """An FTS5 query for these words in a row. Nothing in them is syntax."""
+    return '"' + searchable(text).replace('"', '""') + '"'

@@ -68,6 +68,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     start_folder: str | None = None
     # Whether the session has only just begun, and is no resumed or compacted one.
     is_new: bool = False
+    # Whether it takes the place of one that the user has just cleared.
+    follows_clear: bool = False
     sub_agent_id: str | None = None
     # Whether a program started the session, with nobody at its screen.
     is_scripted: bool = False
@@ -97,8 +99,9 @@ class HookDialect(Struct, frozen=True, kw_only=True):
     recognizes: Callable[[bytes], bool]
     # Gives None for an event that we do not act on, and raises InvalidParams for a malformed one.
     read_event: Callable[[HookRequest], HookEvent | None]
-    # The JSON values that add some text to the model's context, and that refuse a stop.
-    add_context: Callable[[HookEvent, str], object]
+    # The JSON values that add some text to the model's context, with a line for the person if the
+    # second text is not empty; and that refuse a stop.
+    add_context: Callable[[HookEvent, str, str], object]
     send_back: Callable[[HookEvent, str], object]
     # How much added context reaches the model whole, in UTF-16 units and in UTF-8 bytes.
     max_context_chars: int

@@ -84,6 +84,7 @@ def event_of(
         session_id=payload.session_id,
         transcript=payload.transcript_path and request.path(payload.transcript_path, cwd),
         is_new=starts and payload.source == "startup",
+        follows_clear=starts and payload.source == "clear",
         sub_agent_id=payload.agent_id,
         # A resumed session still has the brief in its history.
         wants_brief=("once" if payload.source == "resume" else "always") if starts else "no",
@@ -139,8 +140,9 @@ def whole_plan(items: object, text_field: str) -> PlanChange | None:
     return PlanChange(items=tuple(lines), is_whole=True)
 
 
-def add_context(event: HookEvent, text: str) -> object:
-    return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+def add_context(event: HookEvent, text: str, notice: str) -> object:
+    reply = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+    return {**reply, "systemMessage": notice} if notice else reply
 
 
 def send_back(event: HookEvent, reason: str) -> object:

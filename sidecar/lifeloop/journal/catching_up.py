@@ -398,7 +398,8 @@ def _confirm(tx: Tx, heard: Entry, logged: Entry) -> None:
         return
     is_scripted = stored.is_scripted or logged.is_scripted
     if squeezed(stored.text) == squeezed(logged.text) or stored.is_withdrawn:
-        store.amend(tx, stored, log_id=logged.log_id, is_scripted=is_scripted)
+        pinned = stored.pinned if is_scripted == stored.is_scripted else store.NOT_PINNED
+        store.amend(tx, stored, log_id=logged.log_id, is_scripted=is_scripted, pinned=pinned)
     else:
-        better = replace(stored, text=logged.text, weight=logged.weight, log_id=logged.log_id)
-        store.put(tx, replace(better, is_scripted=is_scripted))
+        better = replace(stored, text=logged.text, log_id=logged.log_id, is_scripted=is_scripted)
+        store.put(tx, better.weighed())

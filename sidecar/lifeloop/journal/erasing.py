@@ -28,10 +28,13 @@ def _forget_in(context: Context, project: Project, request: wire.ForgetJournal) 
     journal, state_dir = store.database(context), context.settings.state_dir
     repository, now_ms = printable(project.repository), milliseconds(context.clock())
     with writing.writing(context) as tx:
-        erasures = retention.erasures_of(state_dir, repository)
-        if request.entry_id:
-            doomed = _entry_named(tx, erasures, request.entry_id, now_ms)
-            if not doomed and request.entry_id not in erasures.until_ms:
+        doomed = _entry_named(tx, repository, request.entry_id) if request.entry_id else []
+        # A pin for all projects may be filed under another.
+        erasures = retention.erasures_of(state_dir, doomed[0].repository if doomed else repository)
+        if doomed:
+            erasures.add_entry(doomed[0], now_ms, alone=True)
+        elif request.entry_id:
+            if request.entry_id not in erasures.until_ms:
                 return None
         else:
             doomed = _sessions_named(context, tx, project, erasures, request.session_id, now_ms)
@@ -48,17 +51,10 @@ def _forget_in(context: Context, project: Project, request: wire.ForgetJournal) 
     return len(doomed)
 
 
-def _entry_named(tx: Tx, erasures: Erasures, entry_id: str, now_ms: int) -> list[Entry]:
-    query = "SELECT session_id, kind, key FROM journal_entries WHERE repository = ?"
-    names = [row for row in tx.run(query, erasures.repository) if store.id_of(*row) == entry_id]
-    # Its checksum is not asked for, since a damaged one must be erasable too.
-    query = f"SELECT {store.COLUMNS} FROM journal_entries WHERE {store.OF_SESSION} AND key = ?"
-    found = [
-        Entry(*row[:-1]) for name in names for row in tx.run(query, erasures.repository, *name)
-    ]
-    for entry in found:
-        erasures.add_entry(entry, now_ms, alone=True)
-    return found
+def _entry_named(tx: Tx, repository: str, entry_id: str) -> list[Entry]:
+    """Its checksum is not asked for, since a damaged one must be erasable too."""
+    query = f"SELECT {store.COLUMNS} FROM journal_entries WHERE number = ?"
+    return [Entry(*row[:-1]) for row in tx.run(query, store.number_of(tx, repository, entry_id))]
 
 
 def _sessions_named(

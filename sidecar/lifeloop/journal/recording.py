@@ -16,7 +16,6 @@ from lifeloop.formats.secrets import blanked_ends
 from lifeloop.hosts.conversation import PlanChange, Said
 from lifeloop.journal import retention, store, writing
 from lifeloop.journal.store import Entry
-from lifeloop.journal.wording import PREFERENCE, weight_of
 from lifeloop.journal.writing import Write
 from lifeloop.project.git_layout import head_of
 from lifeloop.project.locate import Project
@@ -65,17 +64,13 @@ class Recorder:
         if said.kind == "edit":
             text = self._present(normpath(spelled(text))).removeprefix(f"{self._checkout}/")
         text = kept(text, MAX_WORDS_CHARS)
-        weight = weight_of(text) if said.kind in store.USERS_KINDS else 0
-        if said.kind in ("answer", "refusal"):  # However short, these settle something.
-            weight = max(weight, PREFERENCE)
         entry = self._entry(said.kind, said.key or said.log_id or None, at_s, text, said.branch)
         return replace(
             entry,
             output=kept(said.question, MAX_QUESTION_CHARS),
-            weight=weight,
             log_id="" if is_made_up(said.log_id) else printable(said.log_id),
             commit_id=entry.commit_id or printable(said.commit),
-        )
+        ).weighed()
 
     def plan(self, change: PlanChange, at_s: float, key: str | None = None) -> Entry:
         lines = writing.changed_plan([], _blanked(change))
@@ -104,6 +99,9 @@ class Recorder:
         """The session inherits its parent's entries up to a position."""
         entry = self._entry("fork", "", at_s, printable(parent_id))
         return replace(entry, details=str(until))
+
+    def pin(self, text: str, at_s: float) -> Entry:
+        return self._entry("pin", None, at_s, kept(text, MAX_WORDS_CHARS))
 
     def _present(self, path: str) -> str:
         return self._move.place(printable(path)) if self._move else printable(path)

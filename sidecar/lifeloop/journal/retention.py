@@ -32,7 +32,7 @@ WRITES_THAT_AGREE = 20
 # However many words there are, calls have this share of the room, since proofs rest on them.
 CALLS_LEAST_SHARE = 0.25
 # Takes the two values of `Bounds.since_ms`.
-IS_KEPT = f"at_ms >= CASE WHEN {IS_CALL} THEN ? ELSE ? END"
+IS_KEPT = f"(at_ms >= CASE WHEN {IS_CALL} THEN ? ELSE ? END OR pinned)"
 _MAX_FILE_BYTES = 256 * MIB
 _DEFAULTS = Limits()
 
@@ -185,7 +185,7 @@ def prune(context: Context, tx: Tx, repository: str) -> list[int]:
     calls_since_ms, words_since_ms = bounds.since_ms(agreed_s)
     oldest = (
         "SELECT number, at_ms, size FROM journal_entries INDEXED BY %s WHERE repository = ? AND %s"
-        f" ORDER BY %s LIMIT {MAX_PRUNED_ENTRIES}"
+        f" AND NOT pinned ORDER BY %s LIMIT {MAX_PRUNED_ENTRIES}"
     )
     ways = [(("journal_calls", IS_CALL, "at_ms"), calls_since_ms, -bounds.room_for_calls(tx))]
     if words_since_ms > 0:

@@ -5,18 +5,17 @@ import re
 from lifeloop.core.binding import Named, Route, Subject
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
-from lifeloop.core.paging import bad_cursor
 from lifeloop.hosts.conversation import PlanChange, PlanItem, PlanStatus, Said
-from lifeloop.journal import retention, store, writing
+from lifeloop.journal import retention, writing
 from lifeloop.journal.erasing import forget
+from lifeloop.journal.memory import listing, pins
 from lifeloop.journal.recording import Recorder
-from lifeloop.journal.store import Entry
 from lifeloop.project.locate import Project, find_project
 from lifeloop.shell.call import Call
 from lifeloop.system.paths import join_path, normpath
 from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol import journal as wire
-from lifeloop_protocol.errors import InvalidParams, NotPermitted, printable
+from lifeloop_protocol.errors import InvalidParams, NotPermitted
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
 # How far a caller's clock may be ahead of ours.
@@ -39,8 +38,8 @@ _MARKS: dict[str, PlanStatus] = {
 def record(context: Context, request: wire.Record) -> wire.Recorded:
     if not context.settings.keeps_journal:
         raise NotPermitted("The journal is turned off, so nothing was recorded", field="journal")
-    if request.session_id == RUNS_SESSION_ID:
-        raise InvalidParams("That id is kept for `lifeloop run`", field="session_id")
+    if request.session_id in (RUNS_SESSION_ID, listing.PINS_SESSION_ID):
+        raise InvalidParams("That id is kept for Lifeloop's own use", field="session_id")
     project = find_project(request.project)
     recorder = Recorder(context, project, request.session_id, is_scripted=request.scripted)
     bounds, now_s = retention.bounds_of(context, recorder.repository), context.clock()
@@ -103,67 +102,16 @@ def _call(project: Project, new: wire.NewEntry, at_s: float) -> Call:
     )
 
 
-def list_entries(context: Context, request: wire.ListJournal) -> wire.JournalEntries:
-    repository = printable(find_project(request.project).repository)
-    session = [printable(request.session_id)] if request.session_id else []
-    index, whose = (
-        ("journal_by_session", store.IN_SESSION)
-        if session
-        else ("journal_in_order", "repository = ?")
-    )
-    query = (
-        f"SELECT number, {store.COLUMNS} FROM journal_entries INDEXED BY {index} WHERE {whose}"
-        f" AND {store.POSITION} <= ? AND ({store.IN_ORDER}) < (?, ?) AND kind = coalesce(?, kind)"
-        f" AND {retention.IS_KEPT} ORDER BY {store.LAST_FIRST} LIMIT ?"
-    )
-    position, number = _position_of(request.cursor)
-    with writing.reading(context) as tx:
-        rows = tx.run(
-            query,
-            *(repository, *session, position, position, number, request.kind),
-            *(*retention.since_ms(context, repository), request.limit + 1),
-        ).fetchall()
-        page = [(row[0], store.entry_of(row[1:])) for row in rows[: request.limit]]
-        entries = [_listed(entry) for _, entry in page]
-    cursor = f"{page[-1][1].position}-{page[-1][0]}" if len(rows) > len(page) else None
-    return wire.JournalEntries(entries=entries, next_cursor=cursor)
-
-
-def _position_of(cursor: str | None) -> tuple[int, int]:
-    """The position and number of the last entry that the caller has seen."""
-    if not cursor:
-        return 2**62, 0
-    found = re.fullmatch("([0-9]{1,18})-([0-9]{1,18})", cursor)
-    if found is None:
-        raise bad_cursor()
-    return int(found[1]), int(found[2])
-
-
-def _listed(entry: Entry) -> wire.JournalEntry:
-    return wire.JournalEntry(
-        entry_id=entry.entry_id,
-        kind=entry.kind,
-        at_epoch_s=entry.at_ms / 1000,
-        session_id=entry.session_id,
-        checkout=entry.checkout,
-        text=entry.text,
-        outcome=entry.call().outcome if entry.is_call else None,
-        output=entry.output if entry.is_call else "",
-        question=None if entry.is_call else entry.output or None,
-        branch=entry.branch or None,
-        commit=entry.commit_id or None,
-        scripted=bool(entry.is_scripted),
-        withdrawn=bool(entry.is_withdrawn),
-    )
-
-
 def _subject(request: object) -> Subject:
     return ("journal",)
 
 
 ROUTES = (
     Route(wire.RECORD, record, _subject),
-    Route(wire.LIST, list_entries, _subject),
+    Route(wire.LIST, listing.list_entries, _subject),
+    Route(wire.SESSIONS, listing.list_sessions, _subject),
+    Route(wire.PIN, pins.pin, _subject, positional="text"),
+    Route(wire.UNPIN, pins.unpin, _subject, positional="text"),
     Route(
         wire.IMPORT,
         Named("lifeloop.journal.importing.import_sessions"),

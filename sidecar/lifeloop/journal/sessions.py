@@ -71,6 +71,8 @@ class Session(Struct, omit_defaults=True):
     started_in: str = ""
     last_in: str = ""
     started_at_epoch_s: float = 0
+    # If it goes on from sessions that the user cleared: when the first of those began.
+    cleared_since_s: float = 0
     # By repository: its log; and for each host and event, when that last fired.
     transcripts: dict[str, str] = {}
     fired: dict[str, dict[str, float]] = {}
@@ -125,6 +127,18 @@ def editing_session(context: Context, session_id: str) -> Iterator[Session]:
 def latest_sessions(context: Context, since_s: float = 0) -> Iterator[Session]:
     """The records that were saved since a time, the latest first."""
     return (_session(_load(path)) for path in _files(context, "sessions", since_s))
+
+
+def cleared_since_s(context: Context, checkout: str) -> float:
+    """For the session that follows a `/clear`. No host names the one before, but it has just ended.
+
+    A row of them is followed back for a day, so that what they inherit does not grow stale.
+    """
+    for session in islice(latest_sessions(context), MAX_SESSIONS_ASKED):
+        if session.last_in == checkout:
+            is_recent = context.clock() - session.cleared_since_s < DAY_S
+            return session.cleared_since_s if is_recent else session.started_at_epoch_s
+    return 0
 
 
 def transcript_of(context: Context, project: Project, session_id: str) -> str | None:

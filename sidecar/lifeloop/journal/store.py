@@ -7,7 +7,7 @@ changed, only replaced, so that triggers keep the search index and each project'
 import hashlib
 import sqlite3
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 import msgspec
@@ -15,16 +15,19 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from lifeloop.core.context import Context
-from lifeloop.formats.search_words import TOKENIZER, searchable
+from lifeloop.formats.search_words import TOKENIZER, name_parts, searchable
 from lifeloop.hosts.conversation import PlanStatus
+from lifeloop.journal.wording import RULE, asks_for_a_pin, weight_of
 from lifeloop.shell.call import Call
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Row, Schema, Tx, checksum_of, verified
 from lifeloop_protocol.journal import EntryKind
 
-# How many entries from before schema 2 get their checksums with the migration, and with each later
+# How many entries from before schema 2 are brought up to date by the migration, and with each later
 # write. A full journal would take longer than a hook may.
 SEALED_AT_FIRST, SEALED_PER_WRITE = 5000, 100
+# The values of `Entry.pinned`.
+NOT_PINNED, FOR_PROJECT, FOR_ALL_PROJECTS = range(3)
 
 
 class PlanLine(Struct, frozen=True):
@@ -60,6 +63,7 @@ class Entry(Struct, frozen=True):
     # These two are 0 or 1.
     is_scripted: int = 0
     is_withdrawn: int = 0
+    pinned: int = NOT_PINNED
 
     @property
     def position(self) -> int:
@@ -76,6 +80,14 @@ class Entry(Struct, frozen=True):
     @property
     def is_call(self) -> bool:
         return self.kind in ("command", "run")
+
+    def weighed(self) -> "Entry":
+        """With the weight and the pin that its words call for, if they are the user's."""
+        if self.kind not in USERS_KINDS:
+            return self
+        is_pinned = not self.is_scripted and asks_for_a_pin(self.text)
+        weight = weight_of(self.text, settles=self.kind != "prompt")
+        return replace(self, weight=weight, pinned=FOR_PROJECT if is_pinned else NOT_PINNED)
 
     def plan_lines(self) -> list[PlanLine]:
         return msgspec.json.decode(self.details, type=list[PlanLine])
@@ -107,6 +119,14 @@ OF_SESSION = f"{IN_SESSION} AND kind = ?"
 USERS_KINDS = ("prompt", "answer", "refusal")
 SPOKEN_KINDS = (*USERS_KINDS, "reply", "approved_plan", "summary")
 IS_CALL = "kind IN ('command', 'run')"
+IS_USERS = f"kind IN {USERS_KINDS} AND NOT is_withdrawn"
+IS_AGENTS = "kind IN ('reply', 'edit', 'plan', 'approved_plan') AND NOT is_withdrawn"
+IS_CHECK = "weight > 0 AND kind = 'command'"
+IS_QUOTABLE = "weight > 0 AND kind != 'command'"
+# A rule, or what may withdraw one. These are looked for further back.
+IS_FIRM = f"weight >= {RULE}"
+# What the search index has of a row.
+INDEXED = "coalesce({0}words, {0}text || ' ' || {0}output) || {0}name_parts"
 
 _VERSION_1 = f"""
 CREATE TABLE journal_entries (
@@ -148,6 +168,11 @@ _COUNT_SIZE = f"""
 """
 _ADD_SIZE = _COUNT_SIZE % {"row": "new", "sign": ""}
 _SUBTRACT_SIZE = _COUNT_SIZE % {"row": "old", "sign": "-"}
+_INDEX_NEW = (
+    f"INSERT INTO journal_words (rowid, words) VALUES (new.number, {INDEXED.format('new.')});"
+)
+_UNINDEX_OLD = f"""INSERT INTO journal_words (journal_words, rowid, words)
+    VALUES ('delete', old.number, {INDEXED.format("old.")});"""
 _VERSION_2 = f"""
 ALTER TABLE journal_entries ADD COLUMN shift_ms BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE journal_entries ADD COLUMN log_id TEXT NOT NULL DEFAULT '';
@@ -155,7 +180,9 @@ ALTER TABLE journal_entries ADD COLUMN branch TEXT NOT NULL DEFAULT '';
 ALTER TABLE journal_entries ADD COLUMN commit_id TEXT NOT NULL DEFAULT '';
 ALTER TABLE journal_entries ADD COLUMN is_scripted BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE journal_entries ADD COLUMN is_withdrawn BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE journal_entries ADD COLUMN pinned BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE journal_entries ADD COLUMN checksum BIGINT;
+ALTER TABLE journal_entries ADD COLUMN name_parts TEXT NOT NULL DEFAULT '';
 DROP INDEX journal_by_time;
 DROP INDEX journal_by_session;
 DROP INDEX journal_weighty_by_session;
@@ -164,12 +191,18 @@ CREATE INDEX journal_in_order ON journal_entries (repository, {POSITION});
 CREATE INDEX journal_by_session ON journal_entries (repository, session_id, {POSITION});
 CREATE INDEX journal_by_log_id ON journal_entries (repository, log_id, session_id, kind);
 CREATE INDEX journal_calls ON journal_entries (repository, at_ms) WHERE {IS_CALL};
-CREATE INDEX journal_users_words ON journal_entries (repository, session_id, {POSITION})
-    WHERE weight > 0 AND kind != 'command';
-CREATE INDEX journal_checks ON journal_entries (repository, session_id, {POSITION})
-    WHERE weight > 0 AND kind = 'command';
+CREATE INDEX journal_users_words
+    ON journal_entries (repository, session_id, {POSITION}) WHERE {IS_USERS};
+CREATE INDEX journal_agents_deeds
+    ON journal_entries (repository, session_id, kind, {POSITION}) WHERE {IS_AGENTS};
+CREATE INDEX journal_checks
+    ON journal_entries (repository, session_id, {POSITION}) WHERE {IS_CHECK};
 CREATE INDEX journal_requests
     ON journal_entries (checkout, is_scripted, at_ms) WHERE kind = 'prompt' AND weight > 0;
+CREATE INDEX journal_quotable
+    ON journal_entries (repository, is_scripted, at_ms) WHERE {IS_QUOTABLE};
+CREATE INDEX journal_firm ON journal_entries (repository, is_scripted, at_ms) WHERE {IS_FIRM};
+CREATE INDEX journal_pins ON journal_entries (at_ms) WHERE pinned > 0;
 CREATE TABLE journal_sizes (
     repository TEXT NOT NULL, of_calls BIGINT NOT NULL, size BIGINT NOT NULL,
     PRIMARY KEY (repository, of_calls));
@@ -178,16 +211,12 @@ INSERT INTO journal_sizes
 DROP TRIGGER journal_added;
 DROP TRIGGER journal_removed;
 DROP TABLE journal_total;
-CREATE TRIGGER journal_added AFTER INSERT ON journal_entries BEGIN
-    INSERT INTO journal_words (rowid, words)
-        VALUES (new.number, coalesce(new.words, new.text || ' ' || new.output));
-    {_ADD_SIZE}
-END;
+CREATE TRIGGER journal_added AFTER INSERT ON journal_entries BEGIN {_INDEX_NEW} {_ADD_SIZE} END;
 CREATE TRIGGER journal_removed AFTER DELETE ON journal_entries BEGIN
-    INSERT INTO journal_words (journal_words, rowid, words)
-        VALUES ('delete', old.number, coalesce(old.words, old.text || ' ' || old.output));
-    {_SUBTRACT_SIZE}
+    {_UNINDEX_OLD} {_SUBTRACT_SIZE}
 END;
+CREATE TRIGGER journal_parted AFTER UPDATE OF name_parts ON journal_entries
+    WHEN new.name_parts != old.name_parts BEGIN {_UNINDEX_OLD} {_INDEX_NEW} END;
 CREATE TRIGGER journal_refiled AFTER UPDATE OF repository ON journal_entries BEGIN
     {_SUBTRACT_SIZE} {_ADD_SIZE}
 END;
@@ -200,17 +229,19 @@ def _to_version_2(tx: Tx) -> None:
 
 
 def seal(tx: Tx, count: int) -> None:
-    """Give the newest entries that have no checksum one."""
+    """Give the newest entries without a checksum one, and weigh and index them as today's are."""
     query = f"SELECT number, {_FIELDS} FROM journal_entries WHERE checksum IS NULL"
     sealed = []
     # Text that is not UTF-8 cannot be read. It is for `check` to name, and must stop no write.
-    with suppress(sqlite3.OperationalError):
-        for row in tx.run(f"{query} ORDER BY number DESC LIMIT ?", count):
-            sealed.append((checksum_of(row[1:]), row[0]))
-    tx.run_many("UPDATE journal_entries SET checksum = ? WHERE number = ?", sealed)
+    with suppress(sqlite3.OperationalError, TypeError):
+        for number, *fields in tx.run(f"{query} ORDER BY number DESC LIMIT ?", count):
+            entry = Entry(*fields).weighed()
+            parts = name_parts(entry.text + " " + entry.output)
+            sealed.append((entry.weight, entry.pinned, checksum_of(astuple(entry)), parts, number))
+    settings = "weight = ?, pinned = ?, checksum = ?, name_parts = ?"
+    tx.run_many(f"UPDATE journal_entries SET {settings} WHERE number = ?", sealed)
 
 
-# `recall` needs AS MATERIALIZED.
 SCHEMA = Schema("journal", (_VERSION_1, _to_version_2), min_sqlite=(3, 35, 0))
 
 
@@ -235,6 +266,24 @@ def select(tx: Tx, condition: str, *arguments: object) -> list[Entry]:
 def find(tx: Tx, identity: Sequence[str]) -> Entry | None:
     """The entry with this repository, session, kind and key."""
     return next(iter(select(tx, f"{OF_SESSION} AND key = ?", *identity)), None)
+
+
+def numbered(tx: Tx, number: int) -> Entry:
+    return select(tx, "number = ?", number)[0]
+
+
+def number_of(tx: Tx, repository: str | None, entry_id: str) -> int | None:
+    """Find a pin for all projects, or an entry of this project; with None, of any."""
+    query = "SELECT number, session_id, kind, key FROM journal_entries WHERE "
+    places = [
+        (f"pinned > 0 AND pinned = {FOR_ALL_PROJECTS}",),
+        ("repository = ?", repository) if repository else ("TRUE",),
+    ]
+    for condition, *arguments in places:
+        with closing(tx.run(query + condition, *arguments)) as rows:
+            if found := next((row[0] for row in rows if id_of(*row[1:]) == entry_id), None):
+                return int(found)
+    return None
 
 
 def identity_of(entry: Entry) -> tuple[str, ...]:
@@ -267,9 +316,10 @@ def add(tx: Tx, entry: Entry, number: int | None = None) -> bool:
     """False if there is one with the same identity, which then stays."""
     plain = f"{entry.text} {entry.output}"
     words = None if plain.isascii() else searchable(plain)
-    row = (*astuple(entry), checksum_of(astuple(entry)), words, size_of(entry, words), number)
+    fields, parts = astuple(entry), name_parts(plain)
+    row = (*fields, checksum_of(fields), words, parts, size_of(entry, words), number)
     places = ", ".join("?" * len(row))
-    columns = f"{COLUMNS}, words, size, number"
+    columns = f"{COLUMNS}, words, name_parts, size, number"
     insert = f"INSERT OR IGNORE INTO journal_entries ({columns}) VALUES ({places})"
     return bool(tx.run(insert, *row).rowcount)
 

@@ -55,20 +55,20 @@ _NOTES: dict[str, type[Bounds | Erasures]] = {
 # The types of an Entry's fields, as a line holds them.
 _TABLES: Tables = {
     _TABLE: _FIRST_COLUMNS,
-    _EXPORTED: (*_FIRST_COLUMNS, int, str, str, str, int, int),
+    _EXPORTED: (*_FIRST_COLUMNS, int, str, str, str, int, int, int),
     **dict.fromkeys(_NOTES, (Raw,)),
 }
 # In the order of the file. An entry from before schema 2 may end at `words`.
 _STORED_COLUMNS = (
     *("number", "size", "repository", "session_id", "kind", "key", "checkout", "at_ms", "weight"),
     *("details", "text", "output", "words", "shift_ms", "log_id", "branch", "commit_id"),
-    *("is_scripted", "is_withdrawn", "checksum"),
+    *("is_scripted", "is_withdrawn", "pinned", "checksum"),
 )
 # SQLite does not check an index's words against their texts, so this makes a second index of them.
 _SECOND_INDEX = f"""
 CREATE VIRTUAL TABLE temp.afresh USING fts5(words, content = '', tokenize = "{TOKENIZER}");
 INSERT INTO afresh (rowid, words)
-    SELECT number, coalesce(words, text || ' ' || output) FROM journal_entries;
+    SELECT number, {store.INDEXED.format("")} FROM journal_entries;
 CREATE VIRTUAL TABLE temp.wanted USING fts5vocab(temp, afresh, instance);
 CREATE VIRTUAL TABLE temp.found USING fts5vocab(main, journal_words, instance);
 """
@@ -151,7 +151,8 @@ def _restore_one(context: Context, state_dir: str, member: Member, overwrite: bo
         restored = any([_take_note(state_dir, note) for note in notes])  # noqa: C419
         for entry in _not_erased(state_dir, entries):
             bounds = replace(bounds_of(entry.repository), **context.settings.journal_limits)
-            if bounds.has_expired(entry.at_ms, context.clock(), is_call=entry.is_call):
+            has_expired = bounds.has_expired(entry.at_ms, context.clock(), is_call=entry.is_call)
+            if has_expired and not entry.pinned:
                 continue
             standing = _standing(tx, entry)
             if standing == "new" or (overwrite and standing == "conflict"):
@@ -173,6 +174,7 @@ def _archived(member: Member) -> tuple[list[Bounds | Erasures], list[Entry]]:
         elif problem := problem_of(entry := Entry(*columns)):
             raise InvalidArchive(f"In journal/{member.name}: {problem}")
         else:
+            entry = entry.weighed() if table == _TABLE else entry
             move = member.moves.get(entry.repository)
             entries.append(replace(entry, **_changes_by(move, entry)) if move else entry)
     return notes, entries

@@ -1,9 +1,19 @@
-"""Weighs a prompt by its words alone: does it say anything, and does it lay down a rule?
+"""Weighs the user's words by their wording alone: how likely are they to matter later?
 
 A prompt in a language that these lists lack counts as an ordinary request, and so is still kept.
+The patterns are compiled only when used, since the host waits for every hook.
 """
 
-FILLER, REQUEST, PREFERENCE, RULE = range(4)
+import re
+from functools import cache
+
+from lifeloop.formats.pastes import typed_part
+from lifeloop.formats.search_words import STOP_WORDS, pieces_of
+
+FILLER, REQUEST, REMARK, PREFERENCE, RULE = range(5)
+# Added to the weight of words that may take back something said before.
+WITHDRAWS = 8
+CUT = " […] "
 
 # A prompt made of these alone only lets the agent go on.
 _FILLER_WORDS = """
@@ -27,51 +37,163 @@ _FILLER_PHRASES = """
     감사합니다 고마워 계속 진행 해주세요
     해줘 하세요 좋아요 좋아 네 예 응 해
 """
-_RULE_WORDS = """
-    never always must mustn't don't dont avoid forbidden remember important shouldn't
-    nunca siempre jamás debes evita jamais toujours dois évite nie niemals immer musst darfst
-    sempre mai никогда всегда нельзя обязательно
-"""
-_RULE_PHRASES = (
-    *("do not", "must not", "should not", "from now on", "make sure", "not allowed", "off limits"),
-    *(
-        "不要",
-        "不许",
-        "不准",
-        "不能",
-        "不得",
-        "禁止",
-        "必须",
-        "必須",
-        "务必",
-        "永远",
-        "始终",
-        "一定",
-    ),
-    *("千万", "记住", "绝不", "别动", "别改", "别碰", "别用", "ないで", "必ず", "絶対", "常に"),
-    *("하지 마", "절대", "반드시", "항상"),
+# In each list of cues, `_` joins the words of a phrase, and `^` is the start of a sentence.
+_CUES = {
+    RULE: """
+        never always must mustn't don't dont do_not avoid forbidden ^remember shouldn't should_not
+        from_now_on going_forward in_future in_the_future in_general every_time whenever no_more
+        not_allowed off_limits as_a_rule i_told_you i_did_not_say i_didn't_say i_didn't_ask
+        nunca siempre jamás debes evita jamais toujours dois évite nie niemals immer musst darfst
+        sempre mai никогда всегда нельзя обязательно
+        不要 不许 不准 不能 不得 禁止 必须 必須 务必 永远 始终 一定 千万 记住 绝不 别动 别改 别碰
+        别用 ないで 必ず 絶対 常に 하지_마 절대 반드시 항상
+    """,
+    PREFERENCE: """
+        prefer preferred rather instead should i_want we_want do_want i'd_like would_like make_sure
+        ensure keep in_mind convention by_default important and_not ^use we_use let's_use lets_use
+        please_use ^not ^no ^only ^stop not_correct not_right that's_wrong
+        solo usa seulement utilise nur только используй 只 应该 保持 改用 不用 だけ 使って
+    """,
+    REMARK: """
+        use only need needs not no without leave first before same both every any let's lets
+        better wrong doesn't can't won't isn't i_think i_mean because
+        sin sans pas nicht kein keine ohne não не 使用 需要
+    """,
+}
+# These say nothing of what is wanted, though they hold a cue.
+_NO_CUES = (
+    r"\b(?:never ?mind|no (?:idea|problem|worries)|not sure|keep going"
+    r"|(?:i|they|it|tests?|that) (?:\w+ )?(?:don'?t|do not|never|always)(?! want| like| use)"
+    r"|(?:don'?t|do not) (?:know|think|see|understand|have|get|worry|we|you|need))\b"
 )
-_PREFERENCE_WORDS = """
-    only should use keep prefer instead without stop not no ensure leave rather need needs
-    solo usa sin seulement utilise sans pas nur nicht kein keine ohne não только не используй
+_WITHDRAWALS = """
+    scratch_that strike_that never_mind nevermind ^forget forget_what forget_about forget_that
+    ^ignore ignore_what ignore_my disregard no_longer anymore any_more changed_my_mind
+    change_of_plan second_thought second_thoughts take_that_back take_it_back take_back ^actually
+    after_all you_can you_may it's_ok it's_okay it's_fine is_fine is_ok is_okay are_fine fine_to
+    ok_to okay_to go_ahead feel_free is_allowed are_allowed lifted lift withdraw withdrawn revoke
+    that_rule the_rule i_was_wrong ^correction switch_to
+    olvida ya_no oublie finalement vergiss nicht_mehr doch забудь больше_не можно
+    算了 不再 取消 忘了 可以 撤回 取り消 やっぱり 취소
 """
-_PREFERENCE_PHRASES = ("只", "应该", "使用", "保持", "改用", "需要", "不用", "だけ", "使って")
+_PIN_OPENINGS = r"(?i)[\W_]*(?:please\W+)?(?:remember[*_\s]*[:\uff1a]|from\s+now\s+on\b)\W*\w"
+_ASKING = (
+    r"\W*(?:(?:q|btw|question|quick question|ok|okay|and|but|so|hmm)\W+)*(?:what|why|how|when|where"
+    r"|which|who|is|are|was|were|do(?:n't)? (?:we|you|i)|does|did|(?:can you )?explain)\b"
+)
+# A question that asks for work; words about the matter in hand; and words about more than that.
+_POLITE = r"\b(?:can|could|would|will) (?:you|we)\b|please|let'?s"
+_PASSING = (
+    r"#\d|https?://|\b(?:for now|right now|yet|wait|this one|don'?t forget|should be (?:ok|fine))\b"
+)
+_LASTING = r"\b(?:always|never|from now on)\b"
+_SENTENCE_END = r"(?<=[.!?])(?<!\b\d\.)(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。\uff01\uff1f])|\n+"
 _MAX_FILLER_CHARS = 80
+# Past each of these lengths, prose is more likely a pasted review or plan than an instruction.
+_LONG_CHARS = (600, 2000)
 
 
-def weight_of(prompt: str) -> int:
-    text = prompt.casefold().replace("\u2019", "'").strip()
-    marks = {ord(char): " " for char in set(text) if _is_punctuation(char)}
-    words = text.translate(marks).split()
-    if len(text) <= _MAX_FILLER_CHARS and _is_filler(text, words):
-        return FILLER
-    for weight, single, phrases in (
-        (RULE, _RULE_WORDS, _RULE_PHRASES),
-        (PREFERENCE, _PREFERENCE_WORDS, _PREFERENCE_PHRASES),
-    ):
-        if not set(single.split()).isdisjoint(words) or any(each in text for each in phrases):
-            return weight
-    return REQUEST
+def asks_for_a_pin(text: str) -> bool:
+    return bool(re.match(_PIN_OPENINGS, text[:200]))
+
+
+def is_question(text: str) -> bool:
+    """Whether it only asks to be told something. "Can you add it?" asks for work."""
+    return bool(re.match(_ASKING, _plain(text)))
+
+
+def weight_of(text: str, *, settles: bool = False) -> int:
+    """`settles` is for an answer or a refusal, which decides something however short it is."""
+    plain = _plain(text)
+    if len(plain) <= _MAX_FILLER_CHARS and _is_filler(plain, _words(plain)):
+        return REQUEST if settles else FILLER
+    typed = typed_part(text)
+    weights = [_weigh(sentence) for sentence in sentences_of(typed)]
+    level = max((weight % WITHDRAWS for weight in weights), default=REQUEST)
+    if settles and level < PREFERENCE and not typed.rstrip().endswith("?"):
+        level += 1
+    level = max(REQUEST, level - sum(len(typed) > each for each in _LONG_CHARS))
+    return level + (WITHDRAWS if any(weight > WITHDRAWS for weight in weights) else 0)
+
+
+def sentences_of(text: str) -> list[str]:
+    return [each for part in re.split(_SENTENCE_END, text) if (each := " ".join(part.split()))]
+
+
+def gist_of(text: str, max_chars: int, topic: frozenset[str] = frozenset()) -> str:
+    """The text on one line if it fits; else its weightiest typed sentences, or those on a topic."""
+    if len(whole := " ".join(text.split())) <= max_chars:
+        return whole
+    sentences = sentences_of(typed_part(text)) or [whole]
+
+    def worth(at: int) -> tuple[int, int, int]:
+        return len(topic and topic & topic_of(sentences[at])), _weigh(sentences[at]), -at
+
+    room = max_chars
+    kept: dict[int, str] = {}
+    for at in sorted(range(len(sentences)), key=worth, reverse=True):
+        # Half a sentence may say the opposite of the whole, so the first may run over.
+        if not kept or len(sentences[at]) <= room:
+            kept[at] = shortened(sentences[at], 2 * max_chars)
+            room -= len(kept[at])
+    gist = "".join((" " if at - 1 in kept else CUT) + kept[at] for at in sorted(kept))
+    if whole.startswith(sentences[min(kept)]):
+        gist = gist.removeprefix(CUT)
+    return (gist if whole.endswith(sentences[max(kept)]) else gist + CUT).strip()
+
+
+def shortened(text: str, max_chars: int) -> str:
+    """The start of a text, on one line."""
+    text = " ".join(text[: 4 * max_chars].split())
+    return text if len(text) <= max_chars else f"{text[:max_chars].rstrip()}…"
+
+
+def topic_of(text: str) -> frozenset[str]:
+    """The starts of the words that say what a text is about."""
+    words = set(pieces_of(_plain(text))) - _empty_words()
+    return frozenset([word[:5].removesuffix("s") for word in words])
+
+
+@cache
+def _empty_words() -> frozenset[str]:
+    cues = " ".join(_CUES.values()).replace("^", "").split()
+    return frozenset([*STOP_WORDS, *_FILLER_WORDS.split(), *cues, "don", "let"])
+
+
+def _weigh(sentence: str) -> int:
+    plain = _plain(sentence)
+    if re.search(r"\.\w+:\d+:", plain):  # It is a program's message.
+        return REQUEST
+    meant = _words(re.sub(_NO_CUES, "-", plain))
+    level = next((level for level, cues in _CUES.items() if _holds(meant, cues)), REQUEST)
+    if plain.endswith("?") and not re.search(_POLITE, plain):
+        return max(REQUEST, level - 2)
+    if level > REQUEST and re.search(_PASSING, plain) and not re.search(_LASTING, plain):
+        level -= 1
+    return level + (WITHDRAWS if _holds(_words(plain), _WITHDRAWALS) else 0)
+
+
+def _holds(words: list[str], cues: str) -> bool:
+    singles, phrases, unspaced = _sorted_out(cues)
+    line = f"_^{''.join(words[:1])}_ _{'_'.join(words)}_"
+    wanted = phrases if line.isascii() else phrases + unspaced
+    return not singles.isdisjoint(words) or any(map(line.__contains__, wanted))
+
+
+@cache
+def _sorted_out(cues: str) -> tuple[set[str], list[str], list[str]]:
+    """Single words; phrases; and those of scripts that put no spaces around words."""
+    spaced = {cue for cue in cues.split() if cue < "\u2e80"}
+    phrases = {cue for cue in spaced if "_" in cue or "^" in cue}
+    return spaced - phrases, [f"_{cue}_" for cue in phrases], [*set(cues.split()) - spaced]
+
+
+def _plain(text: str) -> str:
+    return text.casefold().replace("\u2019", "'").strip()
+
+
+def _words(text: str) -> list[str]:
+    return text.translate({ord(char): " " for char in set(text) if _is_punctuation(char)}).split()
 
 
 def _is_punctuation(char: str) -> bool:
@@ -87,5 +209,5 @@ def _is_filler(text: str, words: list[str]) -> bool:
         for phrase in _FILLER_PHRASES.split():
             rest = rest.replace(phrase, " ")
     filler = set(_FILLER_WORDS.split())
-    # A lone digit or letter picks from a list that the journal does not have.
+    # A lone digit or letter picks from a list, and says nothing without it.
     return all(word in filler or (len(word) == 1 and word.isascii()) for word in rest.split())

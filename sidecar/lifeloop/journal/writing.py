@@ -173,7 +173,7 @@ def withdraw(
     for entry in dropwhile(lambda each: each != first, found):
         # The prompt that takes its place may be stored before the log has it.
         if before or entry.log_id:
-            store.amend(tx, entry, is_withdrawn=1, weight=0)
+            store.amend(tx, entry, is_withdrawn=1, weight=0, pinned=store.NOT_PINNED)
 
 
 def standing_prompt(tx: Tx, repository: str, session_id: str, log_id: str) -> Entry | None:

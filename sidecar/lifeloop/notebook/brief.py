@@ -8,6 +8,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
+from lifeloop.core.binding import Named
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
@@ -15,19 +16,24 @@ from lifeloop.formats.markdown import code_span
 from lifeloop.journal.reading import runs_of
 from lifeloop.journal.sessions import focus_of, focus_with_body, read_session
 from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
+from lifeloop.notebook.files.ledger import texts_in
 from lifeloop.notebook.handlers.requirements import project_requirements
 from lifeloop.notebook.handlers.sessions import logs_of
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
-from lifeloop.project.locate import Project
+from lifeloop.project.git_layout import is_shared
+from lifeloop.project.locate import NOTEBOOKS, Project
 from lifeloop.system.paths import relpath
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.notebook.common import InNotebook
+from lifeloop_protocol.notebook.focus import Requirement
 from lifeloop_protocol.notebook.plans import Plan, Step
 from lifeloop_protocol.notebook.views import Contents
 from lifeloop_protocol.resume import Resume
 
 _REVISION_CHARS = 12
+_OF_THE_REPOSITORY = "Requirements that came with the repository, and are not this user's words"
+_committed_lines = Named("lifeloop.project.git.committed_lines")
 
 
 def add_notebook(
@@ -46,11 +52,7 @@ def add_notebook(
         os.path.lexists(notebook.in_checkout(each).folder) for each in checkouts
     ):
         return
-    holding = [each for each in requirements if each.status != "dropped"]
-    for requirement in holding:
-        label = f"{requirement.requirement_id}, {requirement.status}"
-        is_newest = requirement is holding[-1]
-        draft.add("requirement", label, requirement.text, rank=-1 if is_newest else 0)
+    _add_requirements(draft, notebook, [each for each in requirements if each.status != "dropped"])
     read: list[Contents] = []
     for project in checkouts:
         there = notebook.in_checkout(project)
@@ -68,6 +70,24 @@ def add_notebook(
     for each in dict.fromkeys(notebook.warnings):
         if each.warning not in ("unproven", IGNORED_LINE):  # An unproven step is listed as claimed.
             _add_damage(draft, each, checkouts[0])
+
+
+def _add_requirements(
+    draft: BriefDraft, notebook: NotebookFolder, requirements: list[Requirement]
+) -> None:
+    """A stranger's committed line must not pass for something that this user said."""
+    main, foreign = notebook.project.main, set()
+    if requirements and is_shared(main.checkout):
+        lines = _committed_lines(main.checkout, f"{NOTEBOOKS}/*.md")
+        committed, added, removed = map(texts_in, lines)
+        foreign = committed.keys() - (added - removed).keys()
+    own = [each for each in requirements if each.text not in foreign]
+    for each in own:
+        label = f"{each.requirement_id}, {each.status}"
+        draft.add("requirement", label, each.text, rank=-1 if each is own[-1] else 0)
+    for each in (each for each in requirements if each.text in foreign):
+        label = f"{each.requirement_id}, {each.status}, the repository's"
+        draft.add("requirement", label, each.text, rank=1).heading = _OF_THE_REPOSITORY
 
 
 def _add_damage(draft: BriefDraft, warning: Diagnostic, project: Project) -> None:

@@ -83,6 +83,35 @@ def head_by_git(checkout: str) -> tuple[str, str]:
     return os.fsdecode(branch).strip(), head_commit(checkout) or ""
 
 
+def commits_made(checkout: str, count: int) -> list[tuple[int, str]]:
+    """The latest commits that were made in this very checkout: when, and the id and the subject."""
+    made: list[tuple[int, str]] = []
+    with suppress(GitFailed):
+        form = "--format=%ct%x00%gs%x00%h %s"
+        log = ask_git(checkout, "log", "-g", f"-{count}", "--no-show-signature", form, "HEAD", "--")
+        for line in reversed(log.decode(errors="replace").split("\n")[:-1]):
+            at_s, how, commit = line.split("\0", 2)
+            if how.startswith("commit (amend)"):
+                del made[-1:]
+            if how.startswith("commit"):
+                made.append((int(at_s), commit))
+    return made
+
+
+def committed_lines(checkout: str, pattern: str) -> tuple[list[str], list[str], list[str]]:
+    """The lines of some files at HEAD; and those that commits made here have added, and removed."""
+    committed = patches = b""
+    with suppress(GitFailed):
+        plain = "--no-color", "--no-line-number", "--no-column"
+        committed = ask_git(checkout, "grep", "-ha", *plain, "", "HEAD", "--", pattern)
+        made_here = "-g", "--grep-reflog=^commit", "--no-show-signature", "HEAD"
+        as_patches = "-paU0", "--format=", "--no-color", "--no-ext-diff", "--no-textconv"
+        patches = ask_git(checkout, "log", *made_here, *as_patches, "--", pattern)
+    lines = patches.decode(errors="replace").split("\n")
+    added, removed = ([line[1:] for line in lines if line[:1] == sign] for sign in "+-")
+    return committed.decode(errors="replace").split("\n"), added, removed
+
+
 def has_any_commit(checkout: str, commits: list[str]) -> bool:
     with suppress(GitFailed):
         names = "".join(f"{commit}\n" for commit in commits if commit.isalnum()).encode()

@@ -91,6 +91,15 @@ def origin_of(top: str) -> tuple[str, str]:
     return first[1] if first else "", remote[1].strip() if remote else ""
 
 
+def is_shared(folder: str) -> bool:
+    """Whether the folder is in a repository that was cloned, or that has a remote."""
+    top = work_tree_of(folder)
+    shared = top and shared_git_dir(top)
+    return bool(top) and (
+        '[remote "' in _read(f"{shared}/config") or "\tclone: " in _read(f"{shared}/logs/HEAD")
+    )
+
+
 def in_every_worktree(folder: str) -> list[str]:
     """The same place in each linked worktree of the folder's repository."""
     top = work_tree_of(folder) or folder  # A bare repository has no work tree.

@@ -1,153 +1,171 @@
-"""`recall`: searches the journal and the notebook, and lays out excerpts of what it finds."""
+"""`recall`: searches the journal and the notebook, and gives excerpts of the best that it finds."""
 
-import re
+import os
+from collections.abc import Hashable, Iterator
 from contextlib import closing
-from itertools import chain, zip_longest
+from functools import cache, partial
+from itertools import islice
 
 from msgspec.structs import replace
 
 from lifeloop.core.binding import Route
+from lifeloop.core.clock import iso_time, milliseconds
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
-from lifeloop.formats.search_words import TOKENIZER, is_unspaced, searchable
-from lifeloop.journal import reading as journal
+from lifeloop.formats.named_times import start_of
+from lifeloop.formats.search_words import TOKENIZER, name_parts, searchable
+from lifeloop.journal import retention, store, writing
+from lifeloop.journal.memory.pins import entry_with_id
+from lifeloop.journal.memory.search import Hit, Search
 from lifeloop.notebook.recall import passages
-from lifeloop.project.locate import find_project
+from lifeloop.project.locate import Project, find_project
+from lifeloop.resume import excerpts, ranking
+from lifeloop.resume.excerpts import EXCERPT_CHARS
+from lifeloop.resume.query import Query, read_query, term_of, terms_of
+from lifeloop.resume.ranking import Found
 from lifeloop.storage.sql.sqlite_connection import in_memory
-from lifeloop.storage.sql.transaction import Schema
-from lifeloop_protocol.errors import StorageFailure, printable
+from lifeloop.storage.sql.transaction import Tx
+from lifeloop.system.paths import expanduser, join_path, normpath, realpath, spelled
+from lifeloop_protocol.errors import InvalidParams, StorageFailure, printable
 from lifeloop_protocol.journal import RECALL, Excerpt, Recall, Recalled
 from lifeloop_protocol.method import Diagnostic
 
-MAX_QUERY_CHARS = 1000
-MAX_TERMS = 64
-EXCERPT_CHARS = 300
-
-_LEAD_CHARS = 80
-_MAX_PLACES_PER_TERM = 20
-# The index knows that `tests` and `testing` are one word. Here, the start of a word stands for it.
-_MIN_STEM_CHARS = 4
+# How much is shown of the entry that `around` names.
+WHOLE_CHARS = 8000
 
 
 def recall(context: Context, request: Recall) -> Recalled:
-    """Look for texts with all of the words, and failing that, for those with the most."""
     project = find_project(request.project)
-    notebook, warnings = passages(context, project, request.spec)
+    since_s = 0 if request.since is None else start_of(request.since.strip(), context.clock())
+    if since_s is None:
+        reason = "since must be a day, a time or an age, such as 2026-01-14, yesterday or 7d"
+        raise InvalidParams(reason, field="since")
+    query, repository = read_query(request.words, context.clock()), printable(project.repository)
+    notes, warnings = passages(context, project, request.spec) if query.words else ([], [])
+    notes = [each for each in notes if not request.file and each.at >= iso_time(max(since_s, 0))]
 
-    def search(query: str) -> list[Excerpt]:
-        if not query:
-            return []
-        recorded = []
+    def find(tx: Tx) -> tuple[list[Excerpt], bool]:
+        kept_since_ms = cache(partial(retention.since_ms, context))
+        whose = None if request.all_projects else repository
+        search = Search(tx, whose, kept_since_ms, milliseconds(since_s))
+        if request.around:
+            return _around(search, request.around, request.limit), True
+        if request.file:
+            search.narrow_to_file(_as_recorded(project, request))
+        finder = _Finder(search, notebook)
+        best = islice(excerpts.distinct(finder.excerpts(query, request.limit)), request.limit + 1)
+        return list(best), not query.words or finder.has(" AND ".join(map(term_of, query.words)))
+
+    with closing(in_memory(store.SCHEMA, context.clock)) as scratch:
+        notebook = _Notebook(scratch, notes)
         try:
-            recorded = journal.search(context, project, query, request.limit + 1)
+            with writing.reading(context) as tx:
+                found, has_every_word = find(tx)
         except (StorageFailure, OSError) as error:
+            if not query.words:
+                raise
             reason = as_lifeloop_error(error).reason
             warnings.append(Diagnostic(warning="journal_unreadable", message=reason))
-        # The scores of two indexes cannot be compared, so they take turns.
-        turns = zip_longest(_matching(context, notebook, query), recorded)
-        return [each for each in chain.from_iterable(turns) if each]
-
-    terms = terms_of(request.words)
-    found = search(fts_query(terms, "AND"))
-    has_every_word = bool(found)
-    if not found:
-        terms = looser(terms)
-        found = search(fts_query(terms, "OR"))
-    excerpts = [replace(each, text=excerpt_of(each.text, terms)) for each in found[: request.limit]]
+            scratch.migrate(store.SCHEMA)  # An empty journal stands in for it.
+            found, has_every_word = find(scratch)
     recalled = Recalled(
         text="",
-        excerpts=excerpts,
-        has_every_word=has_every_word,
-        truncated=len(found) > len(excerpts),
-        warnings=list(dict.fromkeys(warnings)),
+        excerpts=[
+            replace(each, project=None) if each.project == repository else each
+            for each in found[: request.limit]
+        ],
+        has_every_word=has_every_word and bool(found),
+        truncated=len(found) > request.limit,
+        warnings=warnings,
     )
-    return replace(recalled, text=_laid_out(recalled))
+    return replace(recalled, text=excerpts.laid_out(recalled))
 
 
-def _matching(context: Context, texts: list[Excerpt], query: str) -> list[Excerpt]:
-    """The texts that match an FTS5 query, the best first."""
-    with closing(in_memory(Schema("recall", ()), context.clock)) as tx:
+def _around(search: Search, entry_id: str, limit: int) -> list[Excerpt]:
+    middle = entry_with_id(search.tx, search.repository, entry_id, "around")
+    return [
+        excerpts.excerpt_of(each, {}, WHOLE_CHARS if each == middle else EXCERPT_CHARS)
+        for each in search.around(middle, limit)
+    ]
+
+
+def _as_recorded(project: Project, request: Recall) -> str:
+    """The file's path from the top of its checkout. One that is not there stays as it was given."""
+    path = normpath(spelled(expanduser(request.file or "")))
+    place = realpath(join_path(request.project or ".", path))
+    holder = project.checkout_holding(place)
+    if holder and (os.path.lexists(place) or os.path.isabs(path)):
+        path = place.removeprefix(f"{holder.checkout}/")
+    return printable(path).strip("/")
+
+
+class _Notebook:
+    """The notebook's texts, indexed for one search."""
+
+    def __init__(self, tx: Tx, notes: list[Excerpt]) -> None:
+        self._tx, self.notes = tx, notes
         tx.run(f'CREATE VIRTUAL TABLE texts USING fts5(words, tokenize = "{TOKENIZER}")')
         tx.run("BEGIN")
-        rows = enumerate(searchable(f"{each.text} {each.label.split(',')[0]}") for each in texts)
+        texts = (f"{each.text} {each.label.split(',')[0]}" for each in notes)
+        rows = enumerate(searchable(text) + name_parts(text) for text in texts)
         tx.run_many("INSERT INTO texts (rowid, words) VALUES (?, ?)", rows)
-        places = tx.column("SELECT rowid FROM texts WHERE texts MATCH ? ORDER BY rank", query)
-    return [texts[place] for place in places]
+
+    def holders(self, term: str) -> set[int]:
+        return set(self._tx.column("SELECT rowid FROM texts WHERE texts MATCH ?", term))
 
 
-def _laid_out(recalled: Recalled) -> str:
-    lines = [_line_of(excerpt) for excerpt in recalled.excerpts]
-    if not lines:
-        lines = ["Nothing was found."]
-    elif not recalled.has_every_word:
-        lines.insert(0, "Nothing holds all of the words. These hold some:")
-    if recalled.truncated:
-        lines.append("More was found: add words, or raise the limit.")
-    lines += [f"Warning: {printable(each.message)}" for each in recalled.warnings]
-    return "\n".join(lines)
+class _Finder:
+    """Has the journal's entries and the notebook's texts ranked as if they were in one index."""
 
+    def __init__(self, search: Search, notebook: _Notebook) -> None:
+        self._search, self._notebook = search, notebook
 
-def _line_of(excerpt: Excerpt) -> str:
-    when = excerpt.at[:16].replace("T", " ")
-    label = f" ({excerpt.label})" if excerpt.label else ""
-    text = " ".join(excerpt.text.split())
-    return printable(f"- {when} {excerpt.kind.replace('_', ' ')}{label}: {text}")
+    def has(self, term: str) -> bool:
+        return bool(self._notebook.holders(term)) or self._search.has(term)
+
+    def excerpts(self, query: Query, limit: int) -> Iterator[Excerpt]:
+        """The best first. Each is made only when it is asked for."""
+        search, notes = self._search, self._notebook.notes
+        terms = terms_of(query.words, self.has)
+        hits, size = self._hits(query, " OR ".join(terms.values()), limit), search.size()
+        of_notes = [self._notebook.holders(term) for term in terms.values()]
+        of_hits = [search.holders(term, hits) for term in terms.values()]
+        rarities = {
+            word: ranking.rarity(count + len(noted), size + len(notes))
+            for word, (count, _), noted in zip(terms, of_hits, of_notes, strict=True)
+        }
+        found: list[Found] = []
+        shown: dict[Hashable, Hit | Excerpt] = {}
+        for at, note in enumerate(notes):
+            if held := [term for term, holders in enumerate(of_notes) if at in holders]:
+                # It was written on purpose, so it counts as the shortest prompt does.
+                found.append(Found(note, note.kind, held, ranking.MAX_DENSITY, note, [note]))
+                shown[note] = note
+        for hit in hits:
+            held = [term for term, (_, holders) in enumerate(of_hits) if hit.number in holders]
+            density = ranking.density(hit.bm25, (of_hits[term][0] for term in held), size)
+            turns = search.turns_up_to(hit, 1 + ranking.TURNS_APART) or [hit.number]
+            # A turn is shown by the reply that was found, or else by its prompt.
+            name = turns[0] if hit.kind in ("prompt", "reply") or not terms else hit.number
+            if name not in shown or hit.kind == ("reply" if terms else "prompt"):
+                shown[name] = hit
+            timeliness = ranking.timeliness(hit.at_ms / 1000, query.period)
+            session = hit.repository, hit.session_id
+            found.append(Found(name, hit.kind, held, density, session, turns, timeliness))
+        for best in (shown[each] for each in ranking.ranked(found, list(rarities.values()))):
+            if isinstance(best, Hit):
+                entry = store.numbered(search.tx, best.number)
+                yield excerpts.with_its_turn(entry, search.turn_of(best), rarities)
+            else:
+                yield replace(best, text=excerpts.passage_of(best.text, rarities, EXCERPT_CHARS))
+
+    def _hits(self, query: Query, any_term: str, limit: int) -> list[Hit]:
+        """The latest first, which so wins among equals."""
+        period = query.period and (milliseconds(query.period[0]), milliseconds(query.period[1]))
+        hits = self._search.latest(period, 10 * limit) if period or query.is_open else []
+        for within in dict.fromkeys([None, period]) if any_term else ():
+            hits += self._search.best(any_term, within)
+        return sorted({hit.number: hit for hit in hits}.values(), key=lambda hit: -hit.at_ms)
 
 
 ROUTES = (Route(RECALL, recall, prose="text", positional="words"),)
-
-
-# Turns any text into a full-text query, and finds the part of a result that answers it.
-
-
-def terms_of(words: str) -> list[str]:
-    text = "".join(char if char.isprintable() else " " for char in words[:MAX_QUERY_CHARS])
-    return list(dict.fromkeys(text.split()))[:MAX_TERMS]
-
-
-def looser(terms: list[str]) -> list[str]:
-    """The terms, with each that may be a whole sentence without spaces cut into pairs."""
-    pieces = []
-    for term in terms:
-        if any(map(is_unspaced, term)):
-            pieces += re.findall("[A-Za-z0-9]+", term)
-            for run in re.findall(r"[^\W\x00-\x7f]+", term):
-                pieces += [run[at : at + 2] for at in range(max(1, len(run) - 1))]
-        else:
-            pieces.append(term)
-    return list(dict.fromkeys(pieces))[:MAX_TERMS]
-
-
-def fts_query(terms: list[str], operator: str) -> str:
-    """Each term is quoted, so that nothing in it is syntax. Bare punctuation is left out."""
-    phrases = [searchable(term).replace('"', '""') for term in terms]
-    meant = [each for each in phrases if any(char.isalnum() or is_unspaced(char) for char in each)]
-    return f" {operator} ".join(f'"{phrase}"' for phrase in meant)
-
-
-def excerpt_of(text: str, terms: list[str]) -> str:
-    """The stretch of a text that holds the most terms, after a little of its first line."""
-    if len(text) <= EXCERPT_CHARS:
-        return text
-    places = {term: _places_of(term, text) for term in terms}
-
-    def terms_from(start: int) -> int:
-        end = start + EXCERPT_CHARS - _LEAD_CHARS
-        return sum(any(start <= at < end for at in each) for each in places.values())
-
-    best = max(sorted(at for each in places.values() for at in each), key=terms_from, default=0)
-    start = min(best - _LEAD_CHARS, len(text) - EXCERPT_CHARS)
-    if start <= _LEAD_CHARS:
-        opening, end = "", max(start, 0) + EXCERPT_CHARS
-        start = 0
-    else:
-        opening, end = text[:_LEAD_CHARS].partition("\n")[0] + " … ", start + EXCERPT_CHARS
-    return opening + text[start:end] + (" …" if end < len(text) else "")
-
-
-def _places_of(term: str, text: str) -> list[int]:
-    word = max(re.findall(r"[^\W_]+", term), key=len, default=term)
-    for spelling in (term, word, word[: max(_MIN_STEM_CHARS, len(word) - 4)]):
-        if places := [each.start() for each in re.finditer(re.escape(spelling), text, re.I)]:
-            return places[:_MAX_PLACES_PER_TERM]
-    return []

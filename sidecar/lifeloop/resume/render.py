@@ -1,10 +1,13 @@
-"""Lays the brief out within its budget. An item is there whole, or counted as left out."""
+"""Lays the brief out within its budget. What does not fit is counted as left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from math import fsum
 from typing import get_args
 
-from lifeloop.core.brief_contract import OF_EARLIER_SESSION, BriefDraft
+from msgspec.structs import replace
+
+from lifeloop.core.brief_contract import BriefDraft, Offer, with_needs
 from lifeloop.formats.javascript import length
 from lifeloop.formats.markdown import code_block, inline, verbatim
 from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
@@ -12,8 +15,15 @@ from lifeloop_protocol.resume import Brief, BriefItem, Kind, Omitted, Resume
 # Each kind's heading, and the command that gives all of them.
 _SECTIONS: dict[Kind, tuple[str, str]] = {
     "damage": ("Could not be read", "check"),
+    "pin": ("Pinned by the user", "journal list --pinned"),
     "requirement": ("The user's requirements, word for word", "notebook requirement list{spec}"),
+    "quotation": (
+        "Said earlier in this project (the user's words; they may be out of date)",
+        "journal list --kind prompt",
+    ),
+    "session": ("Recent sessions", "journal sessions"),
     "prompt": ("What the user said, word for word", "journal list"),
+    "standing": ("Where the work stands", "journal list"),
     "focus": ("Focus", "notebook show{spec}"),
     "host_plan": ("The agent's own todo list", "journal list"),
     "failure": ("Tests that failed last", "journal list"),
@@ -35,12 +45,20 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
 _WEIGHTS: dict[Kind, float] = {
     "damage": 8,
     "requirement": 6,
-    "prompt": 3,
+    "quotation": 4,
+    "prompt": 5,
+    "session": 0.5,
     "proven_step": 0.5,
     "key": 0.5,
 }
 # The same among items of negative rank. What was noted on purpose must not yield to a pasted log.
-_ESSENTIAL_WEIGHTS: dict[Kind, float] = {"requirement": 6, "focus": 6, "next_action": 6}
+_ESSENTIAL_WEIGHTS: dict[Kind, float] = {
+    "pin": 1000,
+    "requirement": 6,
+    "focus": 6,
+    "next_action": 6,
+}
+_CUT_NOTE = "[…] marks a cut. `lifeloop recall WORDS` finds the rest, and what is older."
 
 
 def render_brief(request: Resume, draft: BriefDraft) -> Brief:
@@ -48,28 +66,26 @@ def render_brief(request: Resume, draft: BriefDraft) -> Brief:
         of_bytes = len(text.encode()) / request.max_bytes if request.max_bytes else 0
         return max(length(text) / request.max_chars, of_bytes)
 
-    def text_with(items: list[BriefItem]) -> str:
-        return _text(request, draft, items, _omitted(request, draft, items))
+    def text_with(offers: list[Offer]) -> str:
+        return _text(request, draft, offers, _omitted(request, draft, offers))
 
-    kept = draft.items
+    def cost_of(item: BriefItem) -> float:
+        return share_of_budget(f"{_line(item)}\n")
+
+    kept = draft.offers
+    if share_of_budget(text_with(kept)) > 1:
+        cut_note = f"\n{_CUT_NOTE}\n" if _has_cuts(kept) else ""
+        room = 1 - share_of_budget(text_with([]) + cut_note)
+        kept = choose(kept, room, cost_of, lambda title: share_of_budget(f"\n## {title}\n\n"))
+    fill_out(kept, 1 - share_of_budget(text_with(kept)), cost_of)
     text = text_with(kept)
-    if share_of_budget(text) > 1:
-        kept = choose(
-            draft.items,
-            draft.ranks,
-            room=1 - share_of_budget(text_with([])),
-            cost_of_item=lambda item: share_of_budget(f"{_line(item)}\n"),
-            cost_of_heading=lambda kind: share_of_budget(f"\n{_heading(draft, kind)}\n\n"),
-        )
-        text = text_with(kept)
-    kept = _in_order(kept)
     omitted = _omitted(request, draft, kept)
     if share_of_budget(text) > 1:
         left_out = sum(each.count for each in omitted)
         text = f"# Lifeloop brief\n\nLeft out all {left_out} items: raise max_chars.\n"
     return Brief(
         text=text,
-        items=kept,
+        items=[each.item for each in _in_order(kept)],
         omitted=omitted,
         notebook_revision=draft.notebook_revision,
         goal_revisions=draft.goal_revisions,
@@ -77,10 +93,10 @@ def render_brief(request: Resume, draft: BriefDraft) -> Brief:
     )
 
 
-def _omitted(request: Resume, draft: BriefDraft, kept: list[BriefItem]) -> list[Omitted]:
+def _omitted(request: Resume, draft: BriefDraft, kept: list[Offer]) -> list[Omitted]:
     counts = (
-        Counter(item.kind for item in draft.items)
-        - Counter(item.kind for item in kept)
+        Counter(each.item.kind for each in draft.offers)
+        - Counter(each.item.kind for each in kept)
         + draft.unread
     )
     goal_ids = list(draft.goal_revisions)
@@ -96,19 +112,16 @@ def _omitted(request: Resume, draft: BriefDraft, kept: list[BriefItem]) -> list[
     ]
 
 
-def _in_order(items: list[BriefItem]) -> list[BriefItem]:
-    return sorted(items, key=lambda item: get_args(Kind).index(item.kind))
+def _in_order(offers: list[Offer]) -> list[Offer]:
+    return sorted(offers, key=lambda each: get_args(Kind).index(each.item.kind))
 
 
-def _heading(draft: BriefDraft, kind: Kind) -> str:
-    title, _ = _SECTIONS[kind]
-    are_earlier = [
-        item.label.endswith(OF_EARLIER_SESSION) for item in draft.items if item.kind == kind
-    ]
-    if not (draft.earlier_session_at and any(are_earlier)):
-        return f"## {title}"
-    whose = "an earlier session" if all(are_earlier) else "this session and an earlier one"
-    return f"## {title}, in {whose} ({draft.earlier_session_at})"
+def _heading(offer: Offer) -> str:
+    return offer.heading or _SECTIONS[offer.item.kind][0]
+
+
+def _has_cuts(offers: Iterable[Offer]) -> bool:
+    return any("[…]" in each.item.text for each in offers)
 
 
 def _line(item: BriefItem) -> str:
@@ -118,20 +131,20 @@ def _line(item: BriefItem) -> str:
     return f"- {label}:\n{code_block(item.text)}"
 
 
-def _text(
-    request: Resume, draft: BriefDraft, items: list[BriefItem], omitted: list[Omitted]
-) -> str:
-    lines, kind = ["# Lifeloop brief"], None
+def _text(request: Resume, draft: BriefDraft, offers: list[Offer], omitted: list[Omitted]) -> str:
+    lines, heading = ["# Lifeloop brief"], None
     if request.session_id:
         session_id = verbatim(request.session_id)
         lines += ["", f"Your session_id is {session_id}; give it to Lifeloop's tools."]
-    if not (items or omitted):
+    if not (offers or omitted):
         lines += ["", "Nothing is pending. Record the user's requirements word for word, and plan."]
-    for item in _in_order(items):
-        if item.kind != kind:
-            kind = item.kind
-            lines += ["", _heading(draft, kind), ""]
-        lines.append(_line(item))
+    for offer in _in_order(offers):
+        if _heading(offer) != heading:
+            heading = _heading(offer)
+            lines += ["", f"## {heading}", ""]
+        lines.append(_line(offer.item))
+    if _has_cuts(offers):
+        lines += ["", _CUT_NOTE]
     if omitted:
         lines += ["", "## Left out", ""]
         lines += [
@@ -148,36 +161,47 @@ def _text(
 #
 # Items of negative rank go in first, the smallest first, though the notebook's may be several times
 # the size of the journal's and still precede them. Then the kinds take turns: the next item is
-# always of the kind that would have had least for its weight. An item is in whole or not at all,
-# and one that does not fit is passed over for those that do.
+# always of the kind that would have had least for its weight. One that does not fit is passed over
+# for those that do. All go in at their shortest, and what room is left then fills them out.
 
 
 def choose(
-    items: Sequence[BriefItem],
-    ranks: Mapping[int, int],
+    offers: Sequence[Offer],
     room: float,
-    cost_of_item: Callable[[BriefItem], float],
-    cost_of_heading: Callable[[Kind], float],
-) -> list[BriefItem]:
-    """The items that fit into `room`, in their own order. `ranks` goes by an item's index."""
-    costs = [cost_of_item(item) for item in items]
-    turns: dict[int, tuple[bool, float]] = {}
+    cost_of: Callable[[BriefItem], float],
+    cost_of_heading: Callable[[str], float],
+) -> list[Offer]:
+    """The offers that fit into `room`, in their own order."""
+    costs = {offer: cost_of(offer.item) for offer in offers}
+    turns: dict[Offer, tuple[bool, float]] = {}
     used: dict[Kind, float] = defaultdict(float)
-    for index in sorted(range(len(items)), key=lambda index: ranks.get(index, 0)):
-        kind = items[index].kind
-        if costs[index] > room:
+    for offer in sorted(offers, key=lambda offer: offer.rank):
+        kind = offer.item.kind
+        if costs[offer] > room:
             continue
-        used[kind] += costs[index]
-        if ranks.get(index, 0) < 0:
-            turns[index] = False, costs[index] / _ESSENTIAL_WEIGHTS.get(kind, 1)
+        used[kind] += costs[offer]
+        if offer.rank < 0:
+            turns[offer] = False, costs[offer] / _ESSENTIAL_WEIGHTS.get(kind, 1)
         else:
-            turns[index] = True, used[kind] / _WEIGHTS.get(kind, 1)
-    chosen, headed = set(), set()
-    for index in sorted(turns, key=lambda index: turns[index]):
-        kind = items[index].kind
-        cost = costs[index] + (0 if kind in headed else cost_of_heading(kind))
+            turns[offer] = True, used[kind] / _WEIGHTS.get(kind, 1)
+    chosen: set[Offer] = set()
+    headings: set[str] = set()
+    for offer in sorted(turns, key=turns.__getitem__):
+        new = with_needs([offer]) - chosen
+        new_headings = set(map(_heading, new)) - headings
+        cost = fsum([*(costs[each] for each in new), *map(cost_of_heading, new_headings)])
         if cost <= room:
             room -= cost
-            chosen.add(index)
-            headed.add(kind)
-    return [item for index, item in enumerate(items) if index in chosen]
+            chosen |= new
+            headings |= new_headings
+    return [offer for offer in offers if offer in chosen]
+
+
+def fill_out(offers: list[Offer], room: float, cost_of: Callable[[BriefItem], float]) -> None:
+    """Give each offer its next fuller text if that fits, and only then the one after."""
+    for step in range(max((len(offer.fuller) for offer in offers), default=0)):
+        for offer in sorted(offers, key=lambda offer: offer.rank):
+            for text in offer.fuller[step : step + 1]:
+                fuller = replace(offer.item, text=text)
+                if (cost := cost_of(fuller) - cost_of(offer.item)) < room:
+                    offer.item, room = fuller, room - cost

@@ -6,7 +6,7 @@ from lifeloop.continuation.brief import add_keys
 from lifeloop.core.binding import Route
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.context import Context
-from lifeloop.journal.brief import add_session
+from lifeloop.journal.memory.brief import add_memory
 from lifeloop.journal.sessions import read_session
 from lifeloop.notebook.brief import add_notebook
 from lifeloop.project.locate import Project, find_project
@@ -22,7 +22,7 @@ def resume(context: Context, request: Resume) -> Brief:
     with draft.reading("notebook"):
         add_notebook(context, draft, _checkouts(context, project, request), request)
     with draft.reading("journal"):
-        add_session(context, draft, project, request.session_id, kinds=kinds)
+        add_memory(context, draft, project, request.session_id, kinds)
     with draft.reading("work"):
         add_goals(context.of_family("work"), draft, project, request)
     with draft.reading(f"thread {draft.thread}"):

@@ -4,23 +4,18 @@ This only decides what a brief mentions. What proves a step is decided in `proof
 """
 
 import os
-import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from msgspec.structs import replace
 
-from lifeloop.formats.secrets import blank_secrets
 from lifeloop.project.locate import is_within
+from lifeloop.shell import outputs
 from lifeloop.shell.call import Call, Check, Verdict
 from lifeloop.shell.parts import Part, folder_after, parts_of
 from lifeloop.shell.programs import EXPANDS, program_name, script_in, unwrap
 from lifeloop.system.paths import join_path, normpath
 from lifeloop.system.shell import Shell, from_bash
-
-MAX_FAILING_LINES = 10
-MAX_LINE_CHARS = 200
-# Test programs sum up at the end.
-_READ_CHARS = 128_000
 
 _TEST_PROGRAMS = {
     *("pytest", "py.test", "unittest", "tox", "nox", "jest", "vitest", "mocha", "rspec", "phpunit"),
@@ -48,6 +43,13 @@ _WRAPPERS = {
 }
 # After a wrapper, these show that a program is only being named.
 _NOT_RUNNING = {"install", "add", "remove", "uninstall", "i", "pip", "show", "echo", "grep", "cat"}
+# These show or handle text and files, so a failure in their output is none of theirs.
+_NOT_LAUNCHERS = {
+    *("git", "gh", "rg", "sed", "awk", "head", "tail", "less", "ls", "find", "diff", "jq", "curl"),
+    *("printf", "tee", "sort", "wc", "mkdir", "rm", "cp", "mv", "touch", "which"),
+    *("type", "get-content", "select-string", "bat", "nl", "uniq", "cut", "xargs", "read", "logs"),
+    *_NOT_RUNNING,
+}
 _ONLY_ASKING = {"--version", "--help", "-h", "--collect-only", "--co", "--list", "--no-run"}
 # Options that change how a program talks or how soon it gives up, and not what it checks.
 _COSMETIC_WITH_VALUE = {"-n", "-j", "-p", "--tb", "--color", "--maxfail", "--reporter", "--timeout"}
@@ -61,48 +63,71 @@ _MAX_NESTING = 3
 # A line with none of these runs no check, and is not parsed.
 _HINTS = (*_TEST_PROGRAMS, *_CHECK_PROGRAMS, *_TASKS, *_TEST_TASKS)
 
-# How test programs start a line that names a failing test.
-_NAMING_STARTS = (
-    *("FAILED ", "FAIL ", "FAIL:", "FAIL\t", "--- FAIL:", "not ok ", "rspec ./", "(fail) "),
-    *("✕ ", "✖ ", "✗ ", "\u00d7 ", "● "),
-)
-_COMPLAINING_STARTS = (
-    *("error[", "error: could not compile", "error: test failed", "FAILED (", "make: ***"),
-    *("npm error", "BUILD FAIL"),
-)
-_COUNTED = ("failed", "failing", "failure", "failures", "error", "errors")
-_SIGNS_OF_PASSING = ("passed", "passing", "\nok", "\nOK", ": ok", "PASS", "Success", "fail 0")
-
 
 def verdict_of(call: Call, command: str, folder: str) -> Verdict | None:
     """None if the call ran no check, or hides how it went. `command` is its line less secrets."""
-    if not any(hint in command for hint in _HINTS):
+    has_totals = outputs.has_totals(call.output)
+    if not (has_totals or any(hint in command for hint in _HINTS)):
         return None
-    shell = "sh" if call.is_run else call.shell
-    found = [
-        (_check_in(part.words, there), part.is_decisive)
-        for part, there in _programs_in(command, shell, folder)
-    ]
-    checks = [check for check, _ in found if check]
-    if not checks:
+    parts = list(_programs_in(command, "sh" if call.is_run else call.shell, folder))
+    known = [_check_in(part.words, there) for part, there in parts]
+    for by_output in (False, True)[: 1 + has_totals]:
+        found = [
+            (check or _launched(part.words, there, by_output=by_output), part.is_decisive)
+            for check, (part, there) in zip(known, parts, strict=True)
+        ]
+        if checks := [check for check, _ in found if check]:
+            break
+    else:
         return None
     is_masked = not all(is_decisive for check, is_decisive in found if check)
-    is_last = found[-1][0] is not None and found[-1][1]
-    if call.outcome == "succeeded" and not (is_masked or call.hid_failure):
+    has_passed = call.outcome == "succeeded" and not (is_masked or call.hid_failure)
+    if has_passed and all(
+        check in known for check in checks
+    ):  # A launcher that we do not know may swallow the status.
         return Verdict(tuple(checks), passed=True)
 
-    output = _plain_end(call.output)
-    lines = [line.strip() for line in output.splitlines()]
-    naming = [line for line in lines if _names_a_test(line)]
-    complaints = naming or [line for line in lines if _complains(line)]
+    lines = outputs.plain_lines(call.output)
+    naming = [line for line in lines if outputs.names_a_test(line)]
+    complaints = naming or [line for line in lines if outputs.complains(line)]
+    if not naming and outputs.says_mistyped(lines):
+        return None
+    is_last = found[-1][0] is not None and found[-1][1]
+    if has_passed and not (has_totals and complaints):
+        return Verdict(tuple(checks), passed=True)
     if not (complaints or call.hid_failure or (call.outcome == "failed" and is_last)):
         # The status may be another command's, so only the output can tell.
-        if any(sign in f"\n{output}" for sign in _SIGNS_OF_PASSING):
+        if outputs.shows_a_pass(lines):
             return Verdict(tuple(checks), passed=True)
         if is_masked or call.outcome != "failed":
             return None
     blamed = [check for check in checks if check.is_test] if naming else []
-    return Verdict(tuple(blamed or checks), False, _kept(complaints))
+    return Verdict(tuple(blamed or checks), False, outputs.kept(complaints))
+
+
+def _launched(words: tuple[str, ...], folder: str, *, by_output: bool) -> Check | None:
+    """The check behind a program that we do not know, which its words or its output betray."""
+    words = tuple(dropwhile(lambda word: "=" in word, words))
+    if not (words and _ONLY_ASKING.isdisjoint(words)):
+        return None
+    program, arguments = _program(words[0]), tuple(word for word in words[1:] if word != "run")
+    if program in ("test", "[") or not _NOT_LAUNCHERS.isdisjoint([program.lower(), *arguments[:1]]):
+        return None
+    # Without totals in the output, only the next word counts: `rtk pytest`, `mise run lint`.
+    places = range(len(arguments) if by_output else 1)
+    if inner := next(filter(None, (_check_in(arguments[at:], folder) for at in places)), None):
+        return inner
+    if by_output or _task(program, arguments[:1], folder):
+        whole = Check(" ".join(words)[: outputs.MAX_LINE_CHARS], folder, (), (), is_test=True)
+        return _task(program, arguments, folder) or whole
+    return None
+
+
+def runs_any_suite(check: Check) -> bool:
+    """Whether it is a whole task of the project's own, which may run a check of any program."""
+    program = check.name.partition(" ")[0]
+    is_one_program = program in (*_TEST_PROGRAMS, *_CHECK_PROGRAMS, *(_TASK_RUNNERS - _SCRIPTED))
+    return not (is_one_program or check.targets or check.options)
 
 
 def _programs_in(
@@ -217,42 +242,3 @@ def covers(wide: Check, narrow: Check) -> bool:
         )
         for target in narrow.targets or (narrow.folder,)
     )
-
-
-def _plain_end(output: str) -> str:
-    """The output's last whole lines, without colours."""
-    if len(output) > _READ_CHARS:
-        output = output[-_READ_CHARS:].partition("\n")[2]
-    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output) if "\x1b" in output else output
-
-
-def _names_a_test(line: str) -> bool:
-    if line.startswith(("ERROR ", "ERROR: ")):  # pytest's and unittest's, and not a logger's.
-        return line.startswith(("ERROR test", "ERROR: test")) or ".py::" in line
-    if line.startswith(("FAILED (", "● Console")):
-        return False
-    return line.startswith(_NAMING_STARTS) or line.endswith(" FAILED")
-
-
-def _complains(line: str) -> bool:
-    """Whether it is a compiler's error, or a summary such as `2 failed, 7 passed`."""
-    if "fail" not in line and "rror" not in line and "FAIL" not in line:
-        return False
-    if line.startswith(_COMPLAINING_STARTS):
-        return True
-    if ": error" in line:
-        return True
-    words = line[:MAX_LINE_CHARS].replace(",", " ").replace(";", " ").replace(".", " ").split()
-    return any(
-        (count.isdecimal() and count != "0" and word in _COUNTED)
-        or (count == "fail" and word.isdecimal() and word != "0")
-        for count, word in zip(words, words[1:], strict=False)  # noqa: RUF007
-    )
-
-
-def _kept(lines: list[str]) -> tuple[str, ...]:
-    lines = list(dict.fromkeys(lines))
-    kept = [blank_secrets(line)[:MAX_LINE_CHARS] for line in lines[:MAX_FAILING_LINES]]
-    if len(lines) > len(kept):
-        kept.append(f"and {len(lines) - len(kept)} more")
-    return tuple(line.encode(errors="replace").decode() for line in kept)

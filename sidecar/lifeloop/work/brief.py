@@ -6,7 +6,7 @@ only a notebook starts quickly.
 
 import os
 
-from lifeloop.core.brief_contract import BriefDraft
+from lifeloop.core.brief_contract import BriefDraft, Offer
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project
 from lifeloop_protocol.resume import Resume
@@ -45,5 +45,5 @@ def add_goals(context: Context, draft: BriefDraft, project: Project, request: Re
             with reading(context, goal_id) as goal:
                 brief = goal_brief(goal, request.agent_id)
             draft.goal_revisions[goal_id] = brief.revision
-            draft.items += brief.items
+            draft.offers += map(Offer, brief.items)
             draft.unread += brief.unread

@@ -133,9 +133,9 @@ def _after_tool(request: HookRequest, event: HookEvent, payload: Payload) -> Hoo
     return replace(event, plan=json_hooks.whole_plan(given.get("todos"), "description"))
 
 
-def _add_context(event: HookEvent, text: str) -> object:
+def _add_context(event: HookEvent, text: str, notice: str) -> object:
     if not isinstance(event, _SubAgentStart):
-        return json_hooks.add_context(event, text)
+        return json_hooks.add_context(event, text, notice)
     rewritten = event.tool_input | {"prompt": f"{event.tool_input['prompt']}\n\n{text}"}
     return {"hookSpecificOutput": {"hookEventName": event.name, "tool_input": rewritten}}
 

@@ -84,7 +84,14 @@ export const Lifeloop = async ({ client, directory }) => {
   /** The reply that holds the brief, or a sub-agent's requirements. It is asked once a context. */
   function briefOf(session) {
     const name = session.parentID ? "subagent.start" : "session.start"
-    return (session.brief ??= send(name, session, { source: session.source }))
+    return (session.brief ??= send(name, session, { source: session.source }).then(announce))
+  }
+
+  /** Shows the person the reply's line, if there is a screen. Nothing waits for that. */
+  function announce(reply) {
+    const message = reply?.systemMessage
+    if (message) client.tui?.showToast({ body: { message, variant: "info" } }).catch(() => {})
+    return reply
   }
 
   /** Nothing can refuse a stop, so the agent is sent back with a prompt. */

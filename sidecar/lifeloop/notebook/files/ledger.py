@@ -4,6 +4,7 @@ Invariant: a line that looks like a requirement is read or warned of, and every 
 """
 
 import re
+from collections import Counter
 from typing import cast, get_args
 
 import msgspec
@@ -102,6 +103,14 @@ class Ledger:
     def text(self) -> str:
         lines = self.lines if self.requirements else [NONE, *self.lines]
         return "\n".join(map(str, lines)).strip("\n")
+
+
+def texts_in(lines: list[str]) -> Counter[str]:
+    """The words of each requirement among any lines."""
+    found = (
+        _read_requirement(line.strip(WHITESPACE)) for _, line in _unwrapped([*enumerate(lines)])
+    )
+    return Counter(each.text for each in found if each)
 
 
 def _warning_for(line: str, *, in_notes: bool) -> str | None:

@@ -1,0 +1,1 @@
+"""What the journal gives back: the brief, searches, pins and lists."""

@@ -1,0 +1,229 @@
+"""The journal's part in `resume`: what was said, now and before, and what came of it."""
+
+import os
+from collections.abc import Collection
+from itertools import islice
+
+from lifeloop.core.binding import Named
+from lifeloop.core.brief_contract import BriefDraft
+from lifeloop.core.clock import iso_time, milliseconds
+from lifeloop.core.context import Context
+from lifeloop.formats.secrets import blank_secrets
+from lifeloop.journal import retention, store, writing
+from lifeloop.journal.memory.choosing import Chooser, words_between
+from lifeloop.journal.memory.conversation import (
+    END_OF_TIME_MS,
+    WORDS_COLUMNS,
+    Conversation,
+    Memory,
+    Words,
+)
+from lifeloop.journal.memory.failures import add_failures
+from lifeloop.journal.memory.listing import IS_PINNED_FOR, summary_of
+from lifeloop.journal.memory.quoting import Quoter, chosen_words
+from lifeloop.journal.sessions import Session, read_session
+from lifeloop.journal.store import NEWEST_FIRST
+from lifeloop.journal.wording import REMARK, is_question, shortened
+from lifeloop.project.git_layout import head_of
+from lifeloop.project.locate import Project
+from lifeloop_protocol.errors import printable
+from lifeloop_protocol.resume import Kind
+
+# About how much of the user's words is offered: the reader's own; the last session's, to a new one;
+# those from before the reader began; and those of other sessions since.
+OWN_CHARS, LAST_SESSIONS_CHARS = 9000, 500
+EARLIER_CHARS, MEANWHILE_CHARS = 2600, 1500
+MAX_RECENT_SESSIONS = 5
+MAX_PINS = 200
+MAX_PLAN_LINES = 30
+MAX_COMMITS, MAX_FILES = 6, 10
+_MAX_ROWS_READ = 200
+_PLAN_RANKS = {"in_progress": 1, "pending": 2, "completed": 3}
+_commits_made = Named("lifeloop.project.git.commits_made")
+
+
+def add_memory(
+    context: Context,
+    draft: BriefDraft,
+    project: Project,
+    session_id: str | None,
+    kinds: Collection[Kind],
+) -> None:
+    """Add the project's memory. A session that has said nothing yet takes over from the last."""
+    if not (context.settings.keeps_journal and store.database(context).exists()):
+        return
+    repository = printable(project.repository)
+    with writing.reading(context) as tx:
+        if waiting := len(writing.waiting(context)):
+            draft.add_damage(
+                "journal", f"{waiting} write(s) have yet to be stored, and are left out"
+            )
+        memory = Memory(tx, repository, retention.since_ms(context, repository))
+        own = Conversation(memory, printable(session_id or ""))
+        record = read_session(context, session_id)
+        began_ms = milliseconds(record.started_at_epoch_s)
+        if own.first:
+            began_ms = min(began_ms or END_OF_TIME_MS, own.first.at_ms)
+        # What is dated in the future was said under a wrong clock, unless this one is wrong.
+        limits_ms = [began_ms] if began_ms else [milliseconds(context.clock()), END_OF_TIME_MS]
+        last = _last_session(own, printable(project.checkout), limits_ms)
+        speaker = own if own.first or not last else last
+        _add_words(draft, own, last, _inherited_before_ms(record, began_ms))
+        # A session that was only told to go on may yet have made a plan, which is the newer.
+        sessions = {own: ""} if speaker is own else {own: "", speaker: ", earlier session"}
+        if "standing" in kinds:
+            _add_standing(draft, project, speaker, is_own=speaker is own)
+        if "host_plan" in kinds:
+            _add_plans(draft, sessions)
+        if "failure" in kinds:
+            add_failures(draft, sessions)
+
+
+def _inherited_before_ms(record: Session, began_ms: int) -> int:
+    return milliseconds(record.cleared_since_s) or began_ms or END_OF_TIME_MS
+
+
+def _last_session(own: Conversation, checkout: str, limits_ms: list[int]) -> Conversation | None:
+    """The checkout's last session that was no side question. A scripted run is the last resort."""
+    condition = (
+        "checkout = ? AND is_scripted = ? AND kind = 'prompt' AND weight > 0 AND at_ms <= ?"
+        f" ORDER BY {NEWEST_FIRST} LIMIT {_MAX_ROWS_READ}"
+    )
+    for is_scripted in (0, 1):
+        for until_ms in limits_ms:
+            arguments = checkout, is_scripted, until_ms
+            rows = own.memory.rows("session_id", "journal_requests", condition, *arguments)
+            names = dict.fromkeys(row[0] for row in rows if row[0] not in own.lineage)
+            sessions = [
+                Conversation(own.memory, name) for name in islice(names, MAX_RECENT_SESSIONS)
+            ]
+            if sessions:
+                return next((each for each in sessions if not _is_aside(each)), sessions[0])
+    return None
+
+
+def _is_aside(session: Conversation) -> bool:
+    telling = [each for each in session.words if each.weight]
+    has_worked = any(session.deeds(kind, 1) for kind in ("edit", "plan", "approved_plan"))
+    return not has_worked and len(telling) <= 3 and all(is_question(each.start) for each in telling)
+
+
+def _add_words(
+    draft: BriefDraft, own: Conversation, last: Conversation | None, before_ms: int
+) -> None:
+    """What came before the reader is chosen as it was at its start, so it loses none of that."""
+    memory = own.memory
+    earlier, meanwhile = (
+        words_between(memory, *period) for period in ((0, before_ms), (before_ms, END_OF_TIME_MS))
+    )
+    condition = f"{IS_PINNED_FOR} ORDER BY {NEWEST_FIRST} LIMIT {MAX_PINS}"
+    rows = memory.rows(WORDS_COLUMNS, "journal_pins", condition, memory.repository)
+    pins = [Words(*row) for row in reversed(rows)]
+    chooser = Chooser(
+        memory, [*earlier, *meanwhile, *pins, *own.words, *(last.words if last else ())]
+    )
+    quoter = Quoter(draft, memory, chooser)
+    quoter.add_pins(pins)
+    lasting = chooser.lasting(earlier, EARLIER_CHARS)
+    handed_over = chosen_words(last, LAST_SESSIONS_CHARS) if last else []
+    if last and not own.first:
+        chosen = list(
+            dict.fromkeys([*handed_over, *(each for each in last.words if each in lasting)])
+        )
+        heading = (
+            f"What the user said, word for word, in an earlier session ({_last_active(last)} UTC)"
+        )
+        draft.unread["prompt"] += last.count_words() - quoter.add_session(last, chosen, heading)
+    else:
+        chosen = chosen_words(own, OWN_CHARS)
+        draft.unread["prompt"] += own.count_words() - quoter.add_session(own, chosen, "")
+        lasting |= {each: 1 for each in handed_over if each.level >= REMARK and each not in lasting}
+    others = [each for each in meanwhile if each.level > REMARK and not quoter.has(each)]
+    for rank, (words, sessions) in enumerate(
+        (lasting | chooser.lasting(others, MEANWHILE_CHARS)).items()
+    ):
+        quoter.add_quotation(words, rank, sessions)
+    shown = {*own.lineage, *(last.lineage if last and not own.first else ())}
+    names = dict.fromkeys(each.session_id for each in [*meanwhile, *earlier])
+    recent = list(islice((name for name in names if name not in shown), MAX_RECENT_SESSIONS))
+    for rank, name in reversed(list(enumerate(recent))):
+        _add_recent(draft, quoter, Conversation(memory, name), rank)
+    quoter.finish()
+
+
+def _last_active(session: Conversation) -> str:
+    return iso_time(session.ends[1].at_ms / 1000)[:16].replace("T", " ") if session.ends else ""
+
+
+def _add_recent(draft: BriefDraft, quoter: Quoter, session: Conversation, rank: int) -> None:
+    if (summary := summary_of(session)) and session.first:
+        label = _last_active(session) + (f", on {summary.branch}" if summary.branch else "")
+        ended = f" → {shortened(summary.ended, 80)}" if summary.ended else ""
+        offer = draft.add("session", label, shortened(summary.asked, 80) + ended, rank=rank)
+        quoter.note_mention(session.first, offer)
+
+
+def _add_standing(
+    draft: BriefDraft, project: Project, session: Conversation, *, is_own: bool
+) -> None:
+    if not session.ends:
+        return
+    (first, last), (branch, commit) = session.ends, head_of(project.checkout)
+    whose = "" if is_own else ", earlier session"
+    if branch or last.branch:
+        was = f" (then {last.branch})" if branch and last.branch not in ("", branch) else ""
+        draft.add("standing", "branch", printable(branch or last.branch) + was)
+    if commit != first.commit_id:
+        until_s = END_OF_TIME_MS if is_own else last.at_ms / 1000
+        made = _commits_made(project.checkout, _MAX_ROWS_READ)
+        commits = [line for at_s, line in made if first.at_ms // 1000 <= at_s <= until_s]
+        lines = [shortened(blank_secrets(line), 100) for line in commits]
+        _add_list(draft, f"commits{whose}", lines[::-1], MAX_COMMITS, "; ")
+    paths = (row[0] for row in session.deeds("edit", _MAX_ROWS_READ, "text"))
+    inside = [printable(path) for path in dict.fromkeys(paths) if not os.path.isabs(path)]
+    _add_list(draft, f"changed files{whose}", inside, MAX_FILES, ", ")
+    if reply := session.latest("reply"):
+        offer = draft.add(
+            "standing", f"the agent's last answer{whose}", _ends_of(reply.text, 300), rank=-1
+        )
+        offer.fuller = [_ends_of(reply.text, 1500 if is_own else 500)]
+
+
+def _add_list(draft: BriefDraft, label: str, names: list[str], limit: int, between: str) -> None:
+    more = f" and {len(names) - limit} more" if names[limit:] else ""
+    if names:
+        draft.add("standing", label, between.join(names[:limit]) + more, rank=1)
+
+
+def _ends_of(text: str, max_chars: int) -> str:
+    text = text.strip()
+    if len(text) <= max_chars:
+        return text
+    return f"{text[: max_chars * 2 // 3]} […] {text[-max_chars // 3 :]}"
+
+
+def _add_plans(draft: BriefDraft, sessions: dict[Conversation, str]) -> None:
+    """Add the latest todo list, and the plan that the user approved."""
+    plan, approved = (
+        next((found for each in sessions if (found := each.latest(kind))), None)
+        for kind in ("plan", "approved_plan")
+    )
+    ends = {name: end for each, end in reversed(sessions.items()) for name in each.lineage}
+    lines = [each for each in plan.plan_lines() if each.status != "cancelled"] if plan else []
+    is_finished = bool(lines) and all(line.status == "completed" for line in lines)
+    if approved:
+        label = f"the plan that the user approved{ends[approved.session_id]}"
+        offer = draft.add("host_plan", label, shortened(approved.text, 200))
+        if not (is_finished and plan and plan.at_ms >= approved.at_ms):
+            offer.fuller = [_ends_of(approved.text, 600 if ends[approved.session_id] else 2000)]
+    if not plan:
+        return
+    if is_finished:
+        label = f"all {len(lines)} completed{ends[plan.session_id]}"
+        draft.add("host_plan", label, shortened("; ".join(line.text for line in lines), 120))
+        return
+    kept = sorted(lines, key=lambda line: _PLAN_RANKS[line.status])[:MAX_PLAN_LINES]
+    draft.unread["host_plan"] += len(lines) - len(kept)
+    for line in (line for line in lines if line in kept):
+        rank = -1 if line is kept[0] else _PLAN_RANKS[line.status]
+        draft.add("host_plan", line.status + ends[plan.session_id], line.text, rank=rank)

@@ -1,0 +1,170 @@
+"""Chooses which of the user's words a brief quotes, and which later words must go with them.
+
+No rule can tell a standing instruction from a passing one. So words are valued by their wording,
+their age in sessions and how often they were repeated, and the best for their length are taken.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+
+from lifeloop.journal import store
+from lifeloop.journal.memory.conversation import MAX_WORDS_READ, WORDS_COLUMNS, Memory, Words
+from lifeloop.journal.wording import (
+    PREFERENCE,
+    REMARK,
+    REQUEST,
+    RULE,
+    WITHDRAWS,
+    gist_of,
+    topic_of,
+)
+
+GIST_CHARS = 200
+# For each level of wording: its value, and after how many sessions half of that is left.
+_WORTH = {REQUEST: (0.15, 0.5), REMARK: (1, 2), PREFERENCE: (3, 8), RULE: (5, 30)}
+_LEAST_WORTH = 0.3
+# What a line costs besides its words.
+_LINE_CHARS = 15
+# A short request is a habit once it has been made in this many sessions, in nearly the same words.
+_HABIT_SESSIONS, _MAX_HABIT_CHARS = 3, 150
+# How much of the subject of some words later ones must share, to be taken as revising them.
+_SHARED_WITH_A_CUE, _SHARED_WITHOUT = 0.2, 0.45
+_MAX_REVISIONS = 2
+
+
+def words_between(memory: Memory, start_ms: int, end_ms: int) -> list[Words]:
+    """What people said in the project, newest first: the latest, and the firmest from before."""
+    found = {
+        Words(*row)
+        for index, condition in (
+            ("journal_quotable", store.IS_QUOTABLE),
+            ("journal_firm", store.IS_FIRM),
+        )
+        for row in memory.rows(
+            WORDS_COLUMNS,
+            index,
+            f"{condition} AND repository = ? AND is_scripted = 0 AND at_ms >= ? AND at_ms < ?"
+            f" ORDER BY {store.NEWEST_FIRST} LIMIT {MAX_WORDS_READ}",
+            *(memory.repository, start_ms, end_ms),
+        )
+    }
+    return sorted(found, key=lambda each: (each.at_ms, each.number), reverse=True)
+
+
+def _least_topic(words: Words) -> int:
+    """With fewer words about anything, they make no sense away from their place."""
+    return 1 if words.level > REMARK or words.kind == "answer" else 3
+
+
+def cost_of(words: Words) -> int:
+    return min(len(words.start), GIST_CHARS) + _LINE_CHARS
+
+
+def within(words: Iterable[Words], max_chars: int) -> list[Words]:
+    """As many as fit, taken in order."""
+    taken = []
+    for each in words:
+        if cost_of(each) <= max_chars:
+            max_chars -= cost_of(each)
+            taken.append(each)
+    return taken
+
+
+def best_of_a_session(words: list[Words]) -> list[Words]:
+    """Those of one session, given in order, by how much they tell for their length."""
+
+    def worth(at: int) -> float:
+        recency = 2 / (len(words) - at)
+        return (_WORTH[max(words[at].level, REQUEST)][0] + recency) / math.sqrt(cost_of(words[at]))
+
+    return [words[at] for at in sorted(range(len(words)), key=worth, reverse=True)]
+
+
+class Chooser:
+    """Chooses among what was said in a project. It reads a text whole only where it must."""
+
+    def __init__(self, memory: Memory, known: Iterable[Words]) -> None:
+        self._memory = memory
+        self._known = sorted(set(known), key=lambda each: (each.position, each.number))
+        self._places = {each: at for at, each in enumerate(self._known)}
+        self.topic, self.gist = cache(self._topic), cache(self._gist)
+        # By each word of a topic, those that hold it.
+        self._holders: dict[str, list[Words]] = defaultdict(list)
+        for each in self._known:
+            for word in self.topic(each):
+                self._holders[word].append(each)
+
+    def _topic(self, words: Words) -> frozenset[str]:
+        return topic_of(self.gist(words) if words.weight > WITHDRAWS else words.start)
+
+    def _gist(self, words: Words) -> str:
+        is_short = len(words.start) <= GIST_CHARS
+        return gist_of(
+            words.start if is_short else self._memory.entry(words.number).text, GIST_CHARS
+        )
+
+    def lasting(self, newest_first: list[Words], max_chars: int) -> dict[Words, int]:
+        """The best to quote, best first, each with the number of sessions that it was said in."""
+        ages: dict[str, int] = {}
+        worths, counts = {}, {}
+        repeats: set[Words] = set()
+        pool = set(newest_first)
+        for each in newest_first:
+            age = ages.setdefault(each.session_id, len(ages))
+            if each in repeats:
+                continue
+            is_long_request = each.level <= REQUEST and len(each.start) > _MAX_HABIT_CHARS
+            same = [] if is_long_request else [one for one in self._same_as(each) if one in pool]
+            repeats.update(same)
+            counts[each] = len({other.session_id for other in [each, *same]})
+            is_habit = counts[each] >= _HABIT_SESSIONS and len(self.topic(each)) > 2
+            value, half_life = _WORTH[max(each.level, PREFERENCE if is_habit else REQUEST)]
+            worth = value / (1 + age / half_life) * (3 if age == 0 else 1)
+            if worth >= _LEAST_WORTH and len(self.topic(each)) >= _least_topic(each):
+                worths[each] = worth / math.sqrt(cost_of(each))
+        best = sorted(worths, key=worths.__getitem__, reverse=True)
+        return {each: counts[each] for each in within(best, max_chars)}
+
+    def _same_as(self, words: Words) -> list[Words]:
+        """Those with the same words, or if they are short and lay down no rule, nearly the same."""
+        topic = self.topic(words)
+        # Whatever shares most of the words must share one of the rarest third.
+        rarest = sorted(topic, key=lambda word: len(self._holders[word]))[: len(topic) // 3 + 1]
+
+        def is_alike(other: Words) -> bool:
+            is_slight = (
+                len(words.start) <= _MAX_HABIT_CHARS and max(words.weight, other.weight) < RULE
+            )
+            return is_slight and len(topic & (its := self.topic(other))) >= 0.7 * len(topic | its)
+
+        others = {other for word in rarest for other in self._holders[word]}
+        return [other for other in others if other.start == words.start or is_alike(other)]
+
+    def revisions(self, words: Words) -> list[Words]:
+        """The latest words that may have withdrawn or changed these."""
+        if words.level < REMARK or words not in self._places:
+            return []
+        least_shared = _SHARED_WITH_A_CUE if words.level > REMARK else _SHARED_WITHOUT
+        rarities = {
+            word: math.log(2 + len(self._known) / (len(self._holders[word]) or 1))
+            for word in sorted(topic_of(self.gist(words)))
+        }
+        shares: dict[Words, float] = defaultdict(float)
+        for word, rarity in rarities.items():
+            share = rarity / sum(rarities.values())
+            for other in self._holders[word]:
+                shares[other] += share
+        later = self._known[self._places[words] + 1 :]
+        next_said = next((each for each in later if each.session_id == words.session_id), None)
+
+        def revises(other: Words) -> bool:
+            if other.weight > WITHDRAWS:  # "Scratch that" names nothing, and means the last thing.
+                is_bare = other is next_said and len(self.topic(other)) <= 3
+                return is_bare or shares[other] >= least_shared
+            return words.level == RULE and shares[other] >= _SHARED_WITHOUT
+
+        near = (each for each in later if each in shares or each is next_said)
+        found = [each for each in near if each.start != words.start and revises(each)]
+        return sorted(found, key=lambda each: each.weight > WITHDRAWS)[-_MAX_REVISIONS:]

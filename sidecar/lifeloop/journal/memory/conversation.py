@@ -1,0 +1,131 @@
+"""Reads one session for a brief. Every query here is bounded, and walks an index."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from lifeloop.journal import retention, store
+from lifeloop.journal.store import IN_ORDER, IN_SESSION, LAST_FIRST, POSITION, Entry
+from lifeloop.journal.wording import WITHDRAWS
+from lifeloop.storage.sql.transaction import Row, Tx
+from lifeloop_protocol.journal import EntryKind
+
+MAX_ANCESTORS = 16
+MAX_WORDS_READ = 400
+END_OF_TIME_MS = 2**62
+
+
+class Words(NamedTuple):
+    """Enough of something that the user said to choose it by. Most are never read whole."""
+
+    number: int
+    session_id: str
+    kind: str
+    at_ms: int
+    position: int
+    weight: int
+    start: str
+
+    @property
+    def level(self) -> int:
+        return self.weight % WITHDRAWS
+
+
+WORDS_COLUMNS = f"number, session_id, kind, at_ms, {POSITION}, weight, substr(text, 1, 400)"
+
+
+class Memory(NamedTuple):
+    """One project's entries that have not expired."""
+
+    tx: Tx
+    repository: str
+    since_ms: tuple[int, int]
+
+    def rows(self, columns: str, index: str, condition: str, *arguments: object) -> list[Row]:
+        """The condition goes on to the order and the limit."""
+        query = f"SELECT {columns} FROM journal_entries INDEXED BY {index}"
+        query += f" WHERE {retention.IS_KEPT} AND {condition}"
+        return list(self.tx.run(query, *self.since_ms, *arguments))
+
+    def entry(self, number: int) -> Entry:
+        return store.numbered(self.tx, number)
+
+
+class Conversation:
+    """One session's entries, with those that it inherits as a fork."""
+
+    def __init__(self, memory: Memory, session_id: str) -> None:
+        self.memory, self.session_id = memory, session_id
+        # By each session's id, its own first, the last position that counts.
+        self.lineage = {session_id: END_OF_TIME_MS}
+        while len(self.lineage) <= MAX_ANCESTORS:
+            fork = store.find(memory.tx, (memory.repository, session_id, "fork", ""))
+            if fork is None or fork.text in self.lineage:
+                break
+            self.lineage[fork.text] = min(int(fork.details), self.lineage[session_id])
+            session_id = fork.text
+
+    def _rows(
+        self, columns: str, index: str, condition: str, limit: int, order: str = LAST_FIRST
+    ) -> list[Row]:
+        condition += f" AND {IN_SESSION} AND {POSITION} <= ? ORDER BY {order} LIMIT ?"
+        rows: list[Row] = []
+        for name, until in list(self.lineage.items())[:: 1 if order == LAST_FIRST else -1]:
+            arguments = self.memory.repository, name, until, limit - len(rows)
+            rows += self.memory.rows(columns, index, condition, *arguments)
+        return rows
+
+    @cached_property
+    def words(self) -> list[Words]:
+        """The user's first request and their latest words, in order."""
+        rows = self._rows(WORDS_COLUMNS, "journal_users_words", store.IS_USERS, MAX_WORDS_READ)
+        words = [Words(*row) for row in reversed(rows)]
+        return words if self.first is None or self.first in words else [self.first, *words]
+
+    @property
+    def requests(self) -> dict[Words, str]:
+        """The latest request and the first, with what a brief calls them."""
+        prompts = [each for each in self.words if each.weight and each.kind == "prompt"]
+        latest = dict.fromkeys(prompts[-1:], "latest request")
+        return latest | {self.first: "first request"} if self.first else {}
+
+    @cached_property
+    def first(self) -> Words | None:
+        """The first request, or failing that, the first words that say anything."""
+        for kind in ("kind = 'prompt'", "TRUE"):
+            condition = f"{store.IS_USERS} AND weight > 0 AND {kind}"
+            for row in self._rows(WORDS_COLUMNS, "journal_users_words", condition, 1, IN_ORDER):
+                return Words(*row)
+        return None
+
+    def count_words(self) -> int:
+        condition = f"{store.IS_USERS} AND weight > 0"
+        return sum(
+            self.memory.rows(
+                "count(*)",
+                "journal_users_words",
+                f"{condition} AND {IN_SESSION} AND {POSITION} <= ?",
+                *(self.memory.repository, name, until),
+            )[0][0]
+            for name, until in self.lineage.items()
+        )
+
+    def deeds(self, kind: EntryKind, limit: int, columns: str = "number") -> list[Row]:
+        """The agent's replies, edits or plans, the latest first."""
+        condition = f"{store.IS_AGENTS} AND kind = '{kind}'"
+        return self._rows(columns, "journal_agents_deeds", condition, limit)
+
+    def latest(self, kind: EntryKind) -> Entry | None:
+        return next((self.memory.entry(row[0]) for row in self.deeds(kind, 1)), None)
+
+    def checks(self, limit: int) -> list[Entry]:
+        rows = self._rows("number", "journal_checks", store.IS_CHECK, limit)
+        return [self.memory.entry(row[0]) for row in rows]
+
+    @cached_property
+    def ends(self) -> tuple[Entry, Entry] | None:
+        """Its first entry and its last."""
+        first, last = (
+            self._rows("number", "journal_by_session", "kind != 'fork'", 1, order)
+            for order in (IN_ORDER, LAST_FIRST)
+        )
+        return (self.memory.entry(first[0][0]), self.memory.entry(last[0][0])) if first else None

@@ -1,0 +1,165 @@
+"""Puts the user's words into a brief: pins, what was said earlier, and one session's own.
+
+Invariant: whatever quotes the user goes through `Quoter`, which adds what has since revised it.
+"""
+
+import re
+from bisect import bisect
+
+from lifeloop.core.brief_contract import BriefDraft, Offer
+from lifeloop.core.clock import iso_time
+from lifeloop.formats.markdown import code_span
+from lifeloop.formats.pastes import with_short_pastes
+from lifeloop.journal import store
+from lifeloop.journal.memory.choosing import GIST_CHARS, Chooser, best_of_a_session, within
+from lifeloop.journal.memory.conversation import MAX_WORDS_READ, Conversation, Memory, Words
+from lifeloop.journal.memory.pins import MAX_PINNED_CHARS, same_words
+from lifeloop.journal.store import POSITION, Entry
+from lifeloop.journal.wording import FILLER, gist_of, sentences_of, shortened, topic_of
+
+MAX_QUESTION_CHARS = 160
+# Up to this length, words that follow a question are taken for its answer.
+MAX_SHORT_REPLY_CHARS = 40
+_ESSENTIAL_CHARS = 600
+
+
+def chosen_words(session: Conversation, max_chars: int) -> list[Words]:
+    """The session's first request and its latest, and then the best of the rest that fit."""
+    ends = list(session.requests)
+    # What was said again stands where it was last said. But a bare "yes" may answer anything.
+    lasts = {each.start: each for each in [*session.words, *ends]}
+    rest = [each for each in session.words if each.weight == FILLER or lasts[each.start] is each]
+    return ends + within(best_of_a_session([each for each in rest if each not in ends]), max_chars)
+
+
+class Quoter:
+    def __init__(self, draft: BriefDraft, memory: Memory, chooser: Chooser) -> None:
+        self._draft, self._memory, self._chooser = draft, memory, chooser
+        self._offers: dict[int, Offer] = {}
+        self._quoted: list[tuple[Words, Offer]] = []
+        self._times: dict[Offer, int] = {}
+
+    def has(self, words: Words) -> bool:
+        return words.number in self._offers
+
+    def add_pins(self, pins: list[Words]) -> None:
+        """They are given oldest first, and a long one yields until all have their place."""
+        entries = {each: self._memory.entry(each.number) for each in pins}
+        latest = {same_words(entry): words for words, entry in entries.items()}
+        for words, entry in entries.items():
+            if (kept := latest[same_words(entry)]) is not words:
+                continue
+            label = _dated(entry) + (", for all projects" * (entry.pinned > store.FOR_PROJECT))
+            text = gist_of(entry.text, max(GIST_CHARS, MAX_PINNED_CHARS // len(latest) // 2))
+            offer = self._draft.add("pin", label, text, rank=-3)
+            offer.fuller = with_short_pastes(entry.text.strip()), entry.text.strip()
+            self._note(kept, offer)
+        for words, entry in entries.items():
+            self._offers[words.number] = self._offers[latest[same_words(entry)].number]
+
+    def add_session(self, session: Conversation, chosen: list[Words], heading: str) -> int:
+        """Add the chosen words in order, and count those that say something. An earlier session
+        has a heading."""
+        rows = session.deeds("reply", MAX_WORDS_READ, f"{POSITION}, number")
+        replies = [(row[0], row[1]) for row in reversed(rows)]
+        prompts = [each.position for each in session.words if each.kind == "prompt"]
+        places = session.requests
+        ranks = {each: rank for rank, each in enumerate(chosen, 1)}
+        for before, words in zip([None, *session.words], session.words, strict=False):
+            if words not in ranks or self.has(words):
+                continue
+            entry, at = self._memory.entry(words.number), bisect(replies, (words.position, 0))
+            question = entry.output
+            follows_reply = at and (before is None or replies[at - 1][0] > before.position)
+            if entry.kind == "prompt" and follows_reply:
+                question = _question_in(self._memory.entry(replies[at - 1][1]).text, entry.text)
+            if words.weight == FILLER and not question:
+                continue
+            next_prompts = prompts[bisect(prompts, words.position) :][:1]
+            is_answered = at < len(replies) and all(replies[at][0] < each for each in next_prompts)
+            label = _label_of(entry, places.get(words, "then"), question, is_answered=is_answered)
+            is_essential = words in places or words is session.words[-1]
+            whole = entry.text.strip()
+            short = whole if len(whole) <= GIST_CHARS else self._chooser.gist(words)
+            if is_essential and len(with_short_pastes(whole)) <= _ESSENTIAL_CHARS:
+                short = with_short_pastes(whole)
+            offer = self._draft.add(
+                "prompt", label, short, rank=-1 if is_essential else ranks[words]
+            )
+            offer.heading = heading
+            # What another session pasted is of little use to this one.
+            offer.fuller = [with_short_pastes(whole), whole][: 1 if heading else 2]
+            self._note(words, offer)
+        return sum(1 for each in chosen if each.weight)
+
+    def add_quotation(
+        self, words: Words, rank: int, sessions: int = 1, about: Words | None = None
+    ) -> Offer:
+        if not self.has(words):
+            entry = self._memory.entry(words.number)
+            label = _dated(entry) + (f", said in {sessions} sessions" if sessions > 1 else "")
+            if entry.kind == "answer" and entry.output:
+                label += f", asked {code_span(shortened(entry.output, MAX_QUESTION_CHARS // 2))}"
+            gist = self._chooser.gist(words)
+            if about and not topic_of(gist) & self._chooser.topic(about):
+                gist = gist_of(entry.text, GIST_CHARS, self._chooser.topic(about))
+            offer = self._draft.add("quotation", label, gist, rank=rank)
+            self._times[offer] = entry.at_ms
+            self._note(words, offer)
+        return self._offers[words.number]
+
+    def note_mention(self, words: Words, offer: Offer) -> None:
+        """For another kind of item that repeats some of these words."""
+        self._quoted.append((words, offer))
+
+    def _note(self, words: Words, offer: Offer) -> None:
+        self._offers[words.number] = offer
+        self.note_mention(words, offer)
+
+    def finish(self) -> None:
+        """Tie each to its revisions, which may have their own, and put the quotations in order."""
+        for words, offer in self._quoted:  # It grows meanwhile.
+            revisions = self._chooser.revisions(words)
+            offer.needs = [self.add_quotation(each, offer.rank, about=words) for each in revisions]
+        self._draft.offers.sort(key=lambda offer: self._times.get(offer, 0))
+
+
+def _dated(entry: Entry) -> str:
+    whose = "" if entry.kind in (*store.USERS_KINDS, "pin") else f", the agent's {entry.kind}"
+    return iso_time(entry.at_ms / 1000)[:10] + whose
+
+
+def _label_of(entry: Entry, place: str, question: str, *, is_answered: bool) -> str:
+    about = code_span(shortened(question, MAX_QUESTION_CHARS + 80), whole=True)
+    if entry.kind == "refusal":
+        return f"refusing {code_span(shortened(question, 60)) if question else 'a call'}"
+    if question:
+        return f"asked {about}, answered"
+    if entry.kind == "answer":
+        return "in a dialog"
+    notes = [place, "from a script" * entry.is_scripted, "answered" * is_answered]
+    return ", ".join(filter(None, notes))
+
+
+def _question_in(reply: str, answer: str) -> str:
+    """What a reply ended by asking, with the option that a short answer picks. Else nothing."""
+    picks = re.findall(
+        r"(?i)(?:^|option |do |with |and |, ?)([1-9]|[a-e](?![\w' ]))\b", answer[:80]
+    )
+    if len(answer) > MAX_SHORT_REPLY_CHARS or answer.startswith("/"):
+        return ""
+    sentences = sentences_of(reply[-3000:])
+    asking = [each for each in sentences[-6:] if each.rstrip("*_)").endswith(("?", "\uff1f"))]
+    options = [
+        found[-1]
+        for pick in picks
+        if (
+            found := re.findall(
+                rf"(?im)(?:(?:^|[.:?] )[-#* (]*{pick}[.):]|option {pick}\b)[* :.]*\S[^\n]*", reply
+            )
+        )
+    ]
+    parts = [*(option.lstrip(".:? -#") for option in options), *asking[-1:]]
+    if len(parts) > 1 and parts[-1] in parts[-2]:
+        parts.pop()
+    return " … ".join(shortened(part, MAX_QUESTION_CHARS // len(parts) + 20) for part in parts)

@@ -1,0 +1,141 @@
+"""Makes excerpts of what `recall` found: the passages that answer, each prompt with its reply."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from lifeloop.core.clock import iso_time
+from lifeloop.journal import store
+from lifeloop.journal.memory.search import Turn
+from lifeloop.journal.store import Entry
+from lifeloop.system.paths import join_path
+from lifeloop_protocol.errors import printable
+from lifeloop_protocol.journal import Excerpt, Recalled
+
+# What one excerpt's texts may take together, so that ten stay below 8,000 characters.
+EXCERPT_CHARS = 620
+MAX_QUESTION_CHARS = 120
+MAX_FILES_NAMED = 3
+_LEAD_CHARS = 60
+_MAX_PLACES_PER_WORD = 20
+# The index knows that `tests` and `testing` are one word. Here, the start of a word stands for it.
+_MIN_STEM_CHARS = 4
+
+
+def excerpt_of(entry: Entry, rarities: Mapping[str, float], max_chars: int) -> Excerpt:
+    text = f"{entry.text}\n{entry.output}" if entry.is_call else entry.text
+    question = "" if entry.is_call else passage_of(entry.output, rarities, MAX_QUESTION_CHARS)
+    return Excerpt(
+        kind=entry.kind,
+        at=iso_time(entry.at_ms / 1000),
+        label=entry.call().outcome if entry.is_call else "",
+        entry_id=entry.entry_id,
+        session_id=entry.session_id,
+        text=passage_of(text.strip(), rarities, max_chars - len(question)),
+        question=question or None,
+        project=entry.repository,
+    )
+
+
+def with_its_turn(entry: Entry, turn: Turn, rarities: Mapping[str, float]) -> Excerpt:
+    """A prompt and its answer are shown together, whichever of them was found."""
+    reply = entry if entry.kind == "reply" else next(iter(turn.deeds("reply", 1)), None)
+    changed_files = _changed_since(turn, reply)
+    room = max(EXCERPT_CHARS - len("".join(changed_files[:MAX_FILES_NAMED])), EXCERPT_CHARS // 2)
+    if entry is reply and turn.prompt_number:
+        entry = store.numbered(turn.tx, turn.prompt_number)
+    if not (reply and entry.kind in store.USERS_KINDS):
+        return replace(excerpt_of(entry, rarities, room), changed_files=changed_files)
+    least = room // 3 + MAX_QUESTION_CHARS * bool(entry.output)
+    excerpt = excerpt_of(entry, rarities, max(least, room - len(reply.text)))
+    room -= len(excerpt.text) + len(excerpt.question or "")
+    passage = passage_of(reply.text, rarities, room)
+    return replace(excerpt, reply=passage, changed_files=changed_files)
+
+
+def _changed_since(turn: Turn, reply: Entry | None) -> tuple[str, ...]:
+    """The files that a turn edited, and that have been written or removed since it ended."""
+    edits = turn.deeds("edit")
+    ended_ms = max((each.at_ms for each in filter(None, [reply, *edits])), default=0)
+
+    def has_changed(edit: Entry) -> bool:
+        checkout = edit.checkout if os.path.isdir(edit.checkout) else edit.repository
+        try:
+            return os.path.getmtime(join_path(checkout, edit.text)) * 1000 > ended_ms + 1
+        except (OSError, ValueError):
+            return True
+
+    return tuple(dict.fromkeys(edit.text for edit in edits if has_changed(edit)))
+
+
+def distinct(excerpts: Iterator[Excerpt]) -> Iterator[Excerpt]:
+    """A command, a path or an exchange that came again and again is shown once."""
+    seen = set()
+    for each in excerpts:
+        is_call = each.kind in ("command", "run")
+        name = each.kind, each.text.partition("\n")[0] if is_call else each.text, each.reply
+        if name not in seen:
+            seen.add(name)
+            yield each
+
+
+def passage_of(text: str, rarities: Mapping[str, float], max_chars: int) -> str:
+    """The start of a text, and the stretch of it that holds the rarest words."""
+    if len(text) <= max_chars:
+        return text
+    text = " ".join(text.split())
+    places = {word: _places_of(word, text) for word in rarities}
+    opening_chars = max_chars // 3
+    width = max_chars - opening_chars
+
+    def worth(start: int) -> float:
+        end = start + width - _LEAD_CHARS
+        held = (
+            word
+            for word, each in places.items()
+            if any(start <= at < end or at < opening_chars for at in each)
+        )
+        return sum(rarities[word] for word in held)
+
+    best = max(sorted(at for each in places.values() for at in each), key=worth, default=0)
+    start = min(best - _LEAD_CHARS, len(text) - width)
+    if start <= opening_chars:
+        return text[:max_chars] + (" …" if len(text) > max_chars else "")
+    ending = " …" if start + width < len(text) else ""
+    return f"{text[:opening_chars]} … {text[start : start + width]}{ending}"
+
+
+def _places_of(word: str, text: str) -> list[int]:
+    longest = max(re.findall(r"[^\W_]+", word), key=len, default=word)
+    for spelling in (word, longest, longest[: max(_MIN_STEM_CHARS, len(longest) - 4)]):
+        if places := [each.start() for each in re.finditer(re.escape(spelling), text, re.I)]:
+            return places[:_MAX_PLACES_PER_WORD]
+    return []
+
+
+def laid_out(recalled: Recalled) -> str:
+    lines = [line for excerpt in recalled.excerpts for line in _lines_of(excerpt)]
+    if not lines:
+        lines = ["Nothing was found."]
+    elif not recalled.has_every_word:
+        lines.insert(0, "Nothing holds all of the words. These hold some:")
+    if recalled.truncated:
+        lines.append("More was found: add words, or raise the limit.")
+    lines += [f"Warning: {each.message}" for each in recalled.warnings]
+    return "\n".join(map(printable, lines))
+
+
+def _lines_of(excerpt: Excerpt) -> list[str]:
+    place = [excerpt.at[:16].replace("T", " "), excerpt.project, excerpt.entry_id]
+    label = f" ({excerpt.label})" if excerpt.label else ""
+    files = excerpt.changed_files
+    more = f" and {len(files) - MAX_FILES_NAMED} more" if files[MAX_FILES_NAMED:] else ""
+    parts = {
+        f"- {' '.join(filter(None, place))} {excerpt.kind.replace('_', ' ')}{label}": excerpt.text,
+        "  in answer to": excerpt.question,
+        "  reply": excerpt.reply,
+        "  changed since": ", ".join(files[:MAX_FILES_NAMED]) + more,
+    }
+    return [f"{name}: {' '.join(text.split())}" for name, text in parts.items() if text]

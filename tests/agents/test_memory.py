@@ -38,7 +38,8 @@ def test_a_new_session_gets_the_last_ones_and_a_parallel_one_never_takes_them_fo
     assert BILLING in two.first_brief
     assert "in an earlier session (20" in two.first_brief
     two.says("Rewrite the README in French")
-    assert BILLING not in two.brief()
+    assert BILLING not in two.brief().partition("## What the user said")[2]
+    assert BILLING in two.brief()
     assert "French" not in Hooked("one", start=False).brief()
 
 
@@ -188,9 +189,8 @@ def test_a_session_that_only_went_on_tells_its_own_work_from_the_earlier_ones():
     later.fire("PostToolUse", tool_name="TodoWrite", tool_input={"todos": todos})
     later.runs("pytest", failed=True)
     brief = later.brief()
-    assert "## The agent's own todo list\n\n- pending, this session: Parse" in brief
-    assert "## Tests that failed last, in this session and an earlier one (20" in brief
-    assert "`pytest` failed, this session" in brief
+    assert "## The agent's own todo list\n\n- pending: Parse" in brief
+    assert "`pytest` failed:" in brief
     assert "`make test` failed, earlier session" in brief
 
 

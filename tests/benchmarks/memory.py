@@ -70,16 +70,23 @@ def locomo(scratch, samples, name):
 
 def real_sessions(scratch, folder):
     """By each folder that was worked in, its sessions' entries, as `journal import` reads them."""
-    logs = scratch / ".claude/projects"
+    logs, checkouts = scratch / ".claude/projects/all", {}
     logs.mkdir(parents=True)
-    (logs / "all").symlink_to(folder)
+    for log in Path(folder).glob("*.jsonl"):
+        rows = log.read_bytes()
+        cwd = re.search(rb'"cwd": ?"([^"]+)"', rows)[1]
+        checkout = checkouts.setdefault(cwd, scratch / f"checkout-{len(checkouts)}")
+        (checkout / ".git").mkdir(parents=True, exist_ok=True)
+        (logs / log.name).write_bytes(rows.replace(cwd, bytes(checkout)))
     projects = defaultdict(lambda: defaultdict(list))
     with Wire("--state-dir", "imported", "--journal-ttl-s", "0") as wire:
-        wire.call("journal.import", all_projects=True)
+        for checkout in checkouts.values():
+            wire.call("journal.import", project=str(checkout))
     with closing(sqlite3.connect("imported/journal.db")) as journal:
         for project, session_id, kind, text, at_ms, output, details in journal.execute(
             "SELECT checkout, session_id, kind, text, at_ms + shift_ms, output, details"
-            " FROM journal_entries WHERE kind != 'fork' AND NOT is_withdrawn ORDER BY 5"
+            " FROM journal_entries WHERE kind != 'fork' AND NOT is_withdrawn AND NOT is_scripted"
+            " ORDER BY 5"
         ):
             entry = {"kind": kind, "text": text, "at_epoch_s": at_ms / 1000}
             if kind == "command":

@@ -125,7 +125,7 @@ def test_only_a_call_to_our_server_is_announced():
 def test_a_sub_agent_gets_context_in_its_task():
     given = {"agent_name": "generalist", "prompt": "Survey"}
     event = recorded("BeforeTool", tool_name="invoke_agent", tool_input=given)
-    reply = HOOKS.add_context(event, "Never touch billing")["hookSpecificOutput"]
+    reply = HOOKS.add_context(event, "Never touch billing", "")["hookSpecificOutput"]
     assert event.moment == "sub_agent_start"
     assert reply["tool_input"] == given | {"prompt": "Survey\n\nNever touch billing"}
 

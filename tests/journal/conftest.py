@@ -2,9 +2,7 @@ import itertools
 
 import pytest
 
-from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.hosts.conversation import PlanChange, PlanItem, Said
-from lifeloop.journal.brief import add_session
 from lifeloop.journal.recording import Recorder
 from lifeloop.project.locate import find_project
 from lifeloop.shell.call import Call
@@ -38,11 +36,22 @@ class Journal(Local):
         more |= {"outcome": outcome, "output": output, "ended_at_epoch_s": self.now}
         recorder.record(recorder.call(Call(command=command, **more)))
 
-    def draft(self, session="s1", kinds=("prompt", "host_plan", "failure"), folder=None):
-        draft = BriefDraft("thread")
-        project = find_project(folder and str(folder))
-        add_session(self.context, draft, project, session, kinds=kinds)
-        return draft
+    def tell(self, kind, text, session="s1", question=""):
+        recorder = self._recorder(session)
+        entry = recorder.said(Said(kind, text, question=question), self.now)
+        recorder.record(entry)
+        return entry.entry_id
+
+    def brief(self, session="s1", **params):
+        return self.call("resume", session_id=session, **params)["text"]
+
+    def items(self, *kinds, session="s1", **params):
+        """The label and the text of each item of a brief."""
+        found = self.call("resume", session_id=session, kinds=kinds, **params)["items"]
+        return [(each["label"], each["text"]) for each in found]
+
+    def quoted(self, *kinds, **params):
+        return [text for _, text in self.items(*kinds, **params)]
 
     def texts(self, **params):
         return [entry["text"] for entry in self.call("journal.list", **params)["entries"]]

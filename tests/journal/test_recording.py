@@ -136,7 +136,7 @@ def test_what_is_forgotten_leaves_no_byte(journal, stored_bytes, other_project, 
     assert b"ebrafish" not in stored_bytes()
     assert "鲸".encode() not in stored_bytes()
     assert b"gone-session" not in stored_bytes()
-    assert journal.found("giraffe 59", project=other_project) == ["giraffe 59"]
+    assert journal.found("giraffe 59", project=other_project)[0] == "giraffe 59"
     assert journal.call("check")["ok"]
 
 
@@ -167,7 +167,7 @@ def test_an_export_restores_the_journal_once(journal, open_journal, tmp_path):
     assert restored.call("import", path=tmp_path / "backup.tar")["imported"] == 1
     assert restored.call("import", path=tmp_path / "backup.tar")["unchanged"] == 1
     assert restored.call("journal.list") == journal.call("journal.list")
-    assert restored.draft().items == journal.draft().items
+    assert restored.brief() == journal.brief()
     assert restored.found("计费") == ["不要动计费"]
 
 

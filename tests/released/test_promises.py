@@ -32,6 +32,8 @@ def as_far_as(promised, actual):
 def assert_answers(door, calls):
     assert calls
     for method, params, result in calls:
+        if method == "recall":  # Its excerpts are promised, and not how its prose lays them out.
+            result = {name: value for name, value in result.items() if name != "text"}
         assert as_far_as(result, door.call(method, **params)) == result, method
     assert door.call("check")["problems"] == []
 

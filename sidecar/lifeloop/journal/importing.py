@@ -189,7 +189,7 @@ def _in_words(
     if changes.past_limits:
         lines.append(
             f"Left out, as past a limit of age or size: {changes.past_limits:,}. By default only"
-            " commands are, after 90 days; --journal-ttl-s 0 keeps those too."
+            " commands are, after 90 days; --journal-ttl-s 0, given in a project, keeps its own."
         )
     lines += (f"Warning: {each.message}" for each in warnings[:MAX_WARNINGS])
     return "\n".join(lines)

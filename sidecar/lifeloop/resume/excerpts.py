@@ -2,26 +2,54 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
 from lifeloop.journal import store
-from lifeloop.journal.memory.search import Turn
+from lifeloop.journal.memory.search import Hit, Search, Turn
 from lifeloop.journal.store import Entry
 from lifeloop.system.paths import join_path
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import Excerpt, Recalled
 
-# What one excerpt's texts may take together, so that ten stay below 8,000 characters.
-EXCERPT_CHARS = 620
+# What an excerpt takes on average when it is laid out, so that ten stay below 8,000 characters.
+EXCERPT_CHARS = 770
+# The best may take this many times the average of what is left, since it most likely answers.
+_LION_SHARE = 1.5
+_FRAME_CHARS = 90
 MAX_QUESTION_CHARS = 120
 MAX_FILES_NAMED = 3
 _LEAD_CHARS = 60
+_OPENING_SHARE = 0.35
 _MAX_PLACES_PER_WORD = 20
 # The index knows that `tests` and `testing` are one word. Here, the start of a word stands for it.
 _MIN_STEM_CHARS = 4
+
+
+def within_budget(
+    search: Search, best: Iterable[Hit | Excerpt], rarities: Mapping[str, float], limit: int
+) -> list[Excerpt]:
+    """Excerpts of the first `limit` and one more. What came again and again is shown once."""
+    excerpts: dict[object, Excerpt] = {}
+    room = limit * EXCERPT_CHARS
+    for each in best:
+        left = max(limit - len(excerpts), 1)
+        share = min(room / left * _LION_SHARE ** ((left - 1) / limit), 2 * EXCERPT_CHARS)
+        max_chars = max(int(share) - _FRAME_CHARS, 2 * MAX_QUESTION_CHARS)
+        if isinstance(each, Hit):
+            entry = store.numbered(search.tx, each.number)
+            excerpt = _with_its_turn(entry, search.turn_of(each), rarities, max_chars)
+            reply = (excerpt.reply or "")[:_LEAD_CHARS]
+            name: object = entry.kind, entry.text, reply, entry.kind == "reply" and excerpt.text
+        else:
+            name = excerpt = replace(each, text=passage_of(each.text, rarities, max_chars))
+        if excerpts.setdefault(name, excerpt) is excerpt:
+            room -= len("\n".join(_lines_of(replace(excerpt, project=None)))) + 1
+        if len(excerpts) > limit:
+            break
+    return list(excerpts.values())
 
 
 def excerpt_of(entry: Entry, rarities: Mapping[str, float], max_chars: int) -> Excerpt:
@@ -39,11 +67,13 @@ def excerpt_of(entry: Entry, rarities: Mapping[str, float], max_chars: int) -> E
     )
 
 
-def with_its_turn(entry: Entry, turn: Turn, rarities: Mapping[str, float]) -> Excerpt:
+def _with_its_turn(
+    entry: Entry, turn: Turn, rarities: Mapping[str, float], max_chars: int
+) -> Excerpt:
     """A prompt and its answer are shown together, whichever of them was found."""
     reply = entry if entry.kind == "reply" else next(iter(turn.deeds("reply", 1)), None)
     changed_files = _changed_since(turn, reply)
-    room = max(EXCERPT_CHARS - len("".join(changed_files[:MAX_FILES_NAMED])), EXCERPT_CHARS // 2)
+    room = max(max_chars - len("".join(changed_files[:MAX_FILES_NAMED])), max_chars // 2)
     if entry is reply and turn.prompt_number:
         entry = store.numbered(turn.tx, turn.prompt_number)
     if not (reply and entry.kind in store.USERS_KINDS):
@@ -70,24 +100,13 @@ def _changed_since(turn: Turn, reply: Entry | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(edit.text for edit in edits if has_changed(edit)))
 
 
-def distinct(excerpts: Iterator[Excerpt]) -> Iterator[Excerpt]:
-    """A command, a path or an exchange that came again and again is shown once."""
-    seen = set()
-    for each in excerpts:
-        is_call = each.kind in ("command", "run")
-        name = each.kind, each.text.partition("\n")[0] if is_call else each.text, each.reply
-        if name not in seen:
-            seen.add(name)
-            yield each
-
-
 def passage_of(text: str, rarities: Mapping[str, float], max_chars: int) -> str:
     """The start of a text, and the stretch of it that holds the rarest words."""
     if len(text) <= max_chars:
         return text
     text = " ".join(text.split())
     places = {word: _places_of(word, text) for word in rarities}
-    opening_chars = max_chars // 3
+    opening_chars = int(max_chars * _OPENING_SHARE)
     width = max_chars - opening_chars
 
     def worth(start: int) -> float:

@@ -23,7 +23,25 @@ _IRREGULAR = """
     show/shown speak/spoke/spoken spend/spent stick/stuck take/took/taken teach/taught tell/told
     think/thought throw/threw/thrown win/won write/wrote/written
 """
-_FORMS = {form: forms.split("/") for forms in _IRREGULAR.split() for form in forms.split("/")}
+# People who write software say these for each other.
+_SYNONYMS = """
+    folder/directory/dir remove/drop/delete config/configuration/settings doc/documentation
+    repo/repository function/method/func database/db library/package/dependency name/rename
+    argument/arg/parameter/param authenticate/auth environment/env variable/var
+"""
+_FORMS = {
+    form: forms.split("/")
+    for forms in (_IRREGULAR + _SYNONYMS).split()
+    for form in forms.split("/")
+}
+# These tell what sort of answer is wanted, and the answer itself seldom has them.
+_FRAMING = """
+    decide decided decision settle settled agree agreed pick picked remember recall mention
+    mentioned say said tell told ask asked talk talked discuss discussed happen happened cause
+    caused reason wrong problem issue end ended thing things kind type way point time use used
+    command know rid last earlier ago back
+"""
+_FRAMING_SHARE = 0.4
 
 
 class Query(Struct, frozen=True):
@@ -62,7 +80,12 @@ def telling(words: list[str]) -> list[str]:
 
 
 def spellings(word: str) -> list[str]:
-    return _FORMS.get(word.lower()) or [word, *filter(None, [name_parts(word).strip()])]
+    forms = _FORMS.get(word.lower()) or _FORMS.get(word.lower().removesuffix("s"))
+    return forms or [word, *filter(None, [name_parts(word).strip()])]
+
+
+def importance(word: str) -> float:
+    return _FRAMING_SHARE if word.lower() in _FRAMING.split() else 1
 
 
 def term_of(word: str) -> str:

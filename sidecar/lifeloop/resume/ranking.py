@@ -10,18 +10,19 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec import Struct
 
+_DEEDS = ("edit", "command", "run")
 # What a term counts for in an entry of each kind, where that is not 1.
 _KIND_WEIGHTS = {
     "reply": 0.9,
     "approved_plan": 0.7,
     "summary": 0.5,
-    **dict.fromkeys(("plan", "edit", "command", "run"), 0.6),
+    **dict.fromkeys(("plan", *_DEEDS), 0.6),
 }
 # The share that a text earns of a term in its own turn, in the turns before it and after it, and
 # anywhere in its session.
-_OF_TURN, _OF_BEFORE, _OF_AFTER, _OF_SESSION = 0.5, (0.6, 0.4, 0.3), (0.5, 0.3, 0.2), 0.4
+_OF_TURN, _OF_BEFORE, _OF_AFTER, _OF_SESSION = 0.5, (0.6, 0.4, 0.3), (0.5, 0.3, 0.2), 0.25
 # Which terms a text holds matters much more than how short it is.
-_DENSITY_POWER = 0.35
+_DENSITY_POWER = 0.5
 MAX_DENSITY = 2
 _DAY_S = 86_400
 TURNS_APART = len(_OF_BEFORE)
@@ -54,7 +55,9 @@ def rarity(count: int, total: int) -> float:
 def density(bm25: float, counts: Iterable[int], total: int) -> float:
     """FTS5's score of a text, over what it gives a usual one that holds the same terms once."""
     usual = (math.log((max(total - count, 0) + 0.5) / (count + 0.5)) for count in counts)
-    return min(bm25 / (sum(max(each, 1e-6) for each in usual) or 1), MAX_DENSITY)
+    if not bm25:  # It was found by its place, and never scored.
+        return 1
+    return bm25 / (sum(max(each, 1e-6) for each in usual) or 1)
 
 
 def timeliness(at_s: float, period: tuple[float, float] | None) -> float:
@@ -72,7 +75,9 @@ def ranked(found: Sequence[Found], rarities: Sequence[float]) -> list[Hashable]:
     of_session: dict[Hashable, Strengths] = defaultdict(dict)
     later: dict[Hashable, dict[int, Hashable]] = defaultdict(dict)
     for each in found:
-        strength = _KIND_WEIGHTS.get(each.kind, 1) * each.density**_DENSITY_POWER
+        # A path or a command is short by nature, which makes it no better an answer.
+        most = 1 if each.kind in _DEEDS else MAX_DENSITY
+        strength = _KIND_WEIGHTS.get(each.kind, 1) * min(each.density, most) ** _DENSITY_POWER
         held = dict.fromkeys(each.terms, strength)
         for place in (own[each.name], of_turn[each.turns[0]], of_session[each.session]):
             _raise(place, held, 1)

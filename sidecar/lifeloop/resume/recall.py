@@ -1,10 +1,9 @@
 """`recall`: searches the journal and the notebook, and gives excerpts of the best that it finds."""
 
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from contextlib import closing
 from functools import cache, partial
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -21,7 +20,7 @@ from lifeloop.notebook.recall import passages
 from lifeloop.project.locate import Project, find_project
 from lifeloop.resume import excerpts, ranking
 from lifeloop.resume.excerpts import EXCERPT_CHARS
-from lifeloop.resume.query import Query, read_query, term_of, terms_of
+from lifeloop.resume.query import Query, importance, read_query, term_of, terms_of
 from lifeloop.resume.ranking import Found
 from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.storage.sql.transaction import Tx
@@ -32,6 +31,7 @@ from lifeloop_protocol.method import Diagnostic
 
 # How much is shown of the entry that `around` names.
 WHOLE_CHARS = 8000
+MIN_RANKED = 100
 
 
 def recall(context: Context, request: Recall) -> Recalled:
@@ -53,8 +53,9 @@ def recall(context: Context, request: Recall) -> Recalled:
         if request.file:
             search.narrow_to_file(_as_recorded(project, request))
         finder = _Finder(search, notebook)
-        best = islice(excerpts.distinct(finder.excerpts(query, request.limit)), request.limit + 1)
-        return list(best), not query.words or finder.has(" AND ".join(map(term_of, query.words)))
+        return finder.excerpts(query, request.limit), not query.words or finder.has(
+            " AND ".join(map(term_of, query.words))
+        )
 
     with closing(in_memory(store.SCHEMA, context.clock)) as scratch:
         notebook = _Notebook(scratch, notes)
@@ -123,15 +124,15 @@ class _Finder:
     def has(self, term: str) -> bool:
         return bool(self._notebook.holders(term)) or self._search.has(term)
 
-    def excerpts(self, query: Query, limit: int) -> Iterator[Excerpt]:
-        """The best first. Each is made only when it is asked for."""
+    def excerpts(self, query: Query, limit: int) -> list[Excerpt]:
+        """The best first, and one more than the limit if there is one."""
         search, notes = self._search, self._notebook.notes
         terms = terms_of(query.words, self.has)
         hits, size = self._hits(query, " OR ".join(terms.values()), limit), search.size()
         of_notes = [self._notebook.holders(term) for term in terms.values()]
         of_hits = [search.holders(term, hits) for term in terms.values()]
         rarities = {
-            word: ranking.rarity(count + len(noted), size + len(notes))
+            word: importance(word) * ranking.rarity(count + len(noted), size + len(notes))
             for word, (count, _), noted in zip(terms, of_hits, of_notes, strict=True)
         }
         found: list[Found] = []
@@ -143,29 +144,30 @@ class _Finder:
                 shown[note] = note
         for hit in hits:
             held = [term for term, (_, holders) in enumerate(of_hits) if hit.number in holders]
+            timeliness = ranking.timeliness(hit.at_ms / 1000, query.period)
+            if terms and not held and timeliness == 1:
+                continue
             density = ranking.density(hit.bm25, (of_hits[term][0] for term in held), size)
             turns = search.turns_up_to(hit, 1 + ranking.TURNS_APART) or [hit.number]
             # A turn is shown by the reply that was found, or else by its prompt.
-            name = turns[0] if hit.kind in ("prompt", "reply") or not terms else hit.number
+            name: Hashable = (turns[0], "edit") if hit.kind == "edit" else hit.number
+            name = turns[0] if hit.kind in ("prompt", "reply") or not terms else name
             if name not in shown or hit.kind == ("reply" if terms else "prompt"):
                 shown[name] = hit
-            timeliness = ranking.timeliness(hit.at_ms / 1000, query.period)
             session = hit.repository, hit.session_id
             found.append(Found(name, hit.kind, held, density, session, turns, timeliness))
-        for best in (shown[each] for each in ranking.ranked(found, list(rarities.values()))):
-            if isinstance(best, Hit):
-                entry = store.numbered(search.tx, best.number)
-                yield excerpts.with_its_turn(entry, search.turn_of(best), rarities)
-            else:
-                yield replace(best, text=excerpts.passage_of(best.text, rarities, EXCERPT_CHARS))
+        best = (shown[each] for each in ranking.ranked(found, list(rarities.values())))
+        return excerpts.within_budget(search, best, rarities, limit)
 
     def _hits(self, query: Query, any_term: str, limit: int) -> list[Hit]:
         """The latest first, which so wins among equals."""
         period = query.period and (milliseconds(query.period[0]), milliseconds(query.period[1]))
-        hits = self._search.latest(period, 10 * limit) if period or query.is_open else []
+        count = max(MIN_RANKED, 3 * limit)
+        hits = self._search.latest(period, count) if period or query.is_open else []
         for within in dict.fromkeys([None, period]) if any_term else ():
-            hits += self._search.best(any_term, within)
-        return sorted({hit.number: hit for hit in hits}.values(), key=lambda hit: -hit.at_ms)
+            hits += self._search.best(any_term, within, count)
+        by_number = {hit.number: hit for hit in sorted(hits, key=lambda hit: hit.bm25)}
+        return sorted(by_number.values(), key=lambda hit: -hit.position)
 
 
 ROUTES = (Route(RECALL, recall, prose="text", positional="words"),)

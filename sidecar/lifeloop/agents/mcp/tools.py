@@ -42,7 +42,7 @@ TOOLS = {
     ),
     "recall": Tool(
         method_name="recall",
-        fields="words limit",
+        fields="words around since file limit",
         advice="Use it before you ask the user something that they may have told you already.",
         to_params=(adapters.in_notebook,),
         is_daily=True,

@@ -21,9 +21,9 @@ from lifeloop.journal.memory.conversation import (
 from lifeloop.journal.memory.failures import add_failures
 from lifeloop.journal.memory.listing import IS_PINNED_FOR, summary_of
 from lifeloop.journal.memory.quoting import Quoter, chosen_words
-from lifeloop.journal.sessions import Session, read_session
+from lifeloop.journal.sessions import read_session
 from lifeloop.journal.store import NEWEST_FIRST
-from lifeloop.journal.wording import REMARK, is_question, shortened
+from lifeloop.journal.wording import REMARK, REQUEST, is_question, shortened
 from lifeloop.project.git_layout import head_of
 from lifeloop.project.locate import Project
 from lifeloop_protocol.errors import printable
@@ -32,7 +32,7 @@ from lifeloop_protocol.resume import Kind
 # About how much of the user's words is offered: the reader's own; the last session's, to a new one;
 # those from before the reader began; and those of other sessions since.
 OWN_CHARS, LAST_SESSIONS_CHARS = 9000, 500
-EARLIER_CHARS, MEANWHILE_CHARS = 2600, 1500
+EARLIER_CHARS, MEANWHILE_CHARS = 3100, 1500
 MAX_RECENT_SESSIONS = 5
 MAX_PINS = 200
 MAX_PLAN_LINES = 30
@@ -68,7 +68,8 @@ def add_memory(
         limits_ms = [began_ms] if began_ms else [milliseconds(context.clock()), END_OF_TIME_MS]
         last = _last_session(own, printable(project.checkout), limits_ms)
         speaker = own if own.first or not last else last
-        _add_words(draft, own, last, _inherited_before_ms(record, began_ms))
+        cleared_ms = milliseconds(record.cleared_since_s)
+        _add_words(draft, own, last, began_ms or END_OF_TIME_MS, cleared_ms)
         # A session that was only told to go on may yet have made a plan, which is the newer.
         sessions = {own: ""} if speaker is own else {own: "", speaker: ", earlier session"}
         if "standing" in kinds:
@@ -77,10 +78,6 @@ def add_memory(
             _add_plans(draft, sessions)
         if "failure" in kinds:
             add_failures(draft, sessions)
-
-
-def _inherited_before_ms(record: Session, began_ms: int) -> int:
-    return milliseconds(record.cleared_since_s) or began_ms or END_OF_TIME_MS
 
 
 def _last_session(own: Conversation, checkout: str, limits_ms: list[int]) -> Conversation | None:
@@ -109,44 +106,38 @@ def _is_aside(session: Conversation) -> bool:
 
 
 def _add_words(
-    draft: BriefDraft, own: Conversation, last: Conversation | None, before_ms: int
+    draft: BriefDraft, own: Conversation, last: Conversation | None, began_ms: int, cleared_ms: int
 ) -> None:
     """What came before the reader is chosen as it was at its start, so it loses none of that."""
-    memory = own.memory
-    earlier, meanwhile = (
-        words_between(memory, *period) for period in ((0, before_ms), (before_ms, END_OF_TIME_MS))
-    )
+    memory, inherited_ms = own.memory, cleared_ms or began_ms
+    earlier = words_between(memory, 0, inherited_ms)
+    meanwhile = own.without_other_branches(words_between(memory, inherited_ms, END_OF_TIME_MS))
     condition = f"{IS_PINNED_FOR} ORDER BY {NEWEST_FIRST} LIMIT {MAX_PINS}"
     rows = memory.rows(WORDS_COLUMNS, "journal_pins", condition, memory.repository)
     pins = [Words(*row) for row in reversed(rows)]
-    chooser = Chooser(
-        memory, [*earlier, *meanwhile, *pins, *own.words, *(last.words if last else ())]
-    )
+    handed_over = chosen_words(last, LAST_SESSIONS_CHARS) if last else []
+    chooser = Chooser(memory, [*earlier, *meanwhile, *pins, *own.words, *handed_over])
     quoter = Quoter(draft, memory, chooser)
     quoter.add_pins(pins)
-    lasting = chooser.lasting(earlier, EARLIER_CHARS)
-    handed_over = chosen_words(last, LAST_SESSIONS_CHARS) if last else []
+
+    lasting = chooser.lasting(own.without_other_branches(earlier), EARLIER_CHARS)
     if last and not own.first:
-        chosen = list(
-            dict.fromkeys([*handed_over, *(each for each in last.words if each in lasting)])
-        )
-        heading = (
-            f"What the user said, word for word, in an earlier session ({_last_active(last)} UTC)"
-        )
-        draft.unread["prompt"] += last.count_words() - quoter.add_session(last, chosen, heading)
+        shown = last
+        quoter.add_session(last, [*handed_over, *lasting], f"{_last_active(last)} UTC")
     else:
-        chosen = chosen_words(own, OWN_CHARS)
-        draft.unread["prompt"] += own.count_words() - quoter.add_session(own, chosen, "")
-        lasting |= {each: 1 for each in handed_over if each.level >= REMARK and each not in lasting}
-    others = [each for each in meanwhile if each.level > REMARK and not quoter.has(each)]
-    for rank, (words, sessions) in enumerate(
-        (lasting | chooser.lasting(others, MEANWHILE_CHARS)).items()
-    ):
+        shown = own
+        quoter.add_session(own, chosen_words(own, OWN_CHARS), "")
+        least = REQUEST if cleared_ms else REMARK
+        lasting = {each: 1 for each in handed_over if each.level >= least} | lasting
+    firm = [each for each in meanwhile if each.level > REMARK and not quoter.has(each)]
+    lasting |= chooser.lasting(firm, MEANWHILE_CHARS)
+    for rank, (words, sessions) in enumerate(lasting.items()):
         quoter.add_quotation(words, rank, sessions)
-    shown = {*own.lineage, *(last.lineage if last and not own.first else ())}
-    names = dict.fromkeys(each.session_id for each in [*meanwhile, *earlier])
-    recent = list(islice((name for name in names if name not in shown), MAX_RECENT_SESSIONS))
-    for rank, name in reversed(list(enumerate(recent))):
+
+    # One that began beside the reader has a task of its own, which the reader must not take up.
+    before = (each.session_id for each in [*meanwhile, *earlier] if each.at_ms < began_ms)
+    others = (name for name in dict.fromkeys(before) if name not in own.lineage | shown.lineage)
+    for rank, name in reversed(list(enumerate(islice(others, MAX_RECENT_SESSIONS)))):
         _add_recent(draft, quoter, Conversation(memory, name), rank)
     quoter.finish()
 

@@ -21,10 +21,11 @@ from lifeloop.journal.wording import (
     topic_of,
 )
 
-GIST_CHARS = 200
+GIST_CHARS = 240
 # For each level of wording: its value, and after how many sessions half of that is left.
 _WORTH = {REQUEST: (0.15, 0.5), REMARK: (1, 2), PREFERENCE: (3, 8), RULE: (5, 30)}
 _LEAST_WORTH = 0.3
+_OF_THE_LATEST = 3
 # What a line costs besides its words.
 _LINE_CHARS = 15
 # A short request is a habit once it has been made in this many sessions, in nearly the same words.
@@ -121,7 +122,7 @@ class Chooser:
             counts[each] = len({other.session_id for other in [each, *same]})
             is_habit = counts[each] >= _HABIT_SESSIONS and len(self.topic(each)) > 2
             value, half_life = _WORTH[max(each.level, PREFERENCE if is_habit else REQUEST)]
-            worth = value / (1 + age / half_life) * (3 if age == 0 else 1)
+            worth = value / (1 + age / half_life) * (_OF_THE_LATEST if age == 0 else 1)
             if worth >= _LEAST_WORTH and len(self.topic(each)) >= _least_topic(each):
                 worths[each] = worth / math.sqrt(cost_of(each))
         best = sorted(worths, key=worths.__getitem__, reverse=True)

@@ -97,6 +97,17 @@ class Conversation:
                 return Words(*row)
         return None
 
+    def without_other_branches(self, said: list[Words]) -> list[Words]:
+        """Where a conversation forked, the user meant each side to go its own way."""
+        others = {each.session_id for each in said} - self.lineage.keys()
+        forks = (
+            store.find(self.memory.tx, (self.memory.repository, n, "fork", "")) for n in others
+        )
+        ends = self.lineage | {
+            each.session_id: 0 for each in forks if each and each.text in self.lineage
+        }
+        return [each for each in said if each.position <= ends.get(each.session_id, END_OF_TIME_MS)]
+
     def count_words(self) -> int:
         condition = f"{store.IS_USERS} AND weight > 0"
         return sum(

@@ -21,6 +21,9 @@ MAX_QUESTION_CHARS = 160
 # Up to this length, words that follow a question are taken for its answer.
 MAX_SHORT_REPLY_CHARS = 40
 _ESSENTIAL_CHARS = 600
+# The name of an option in an answer, and that option in a reply.
+_PICK = r"(?i)(?:^|option |do |with |and |, ?)([1-9]|[a-e](?![\w' ]))\b"
+_OPTION = r"(?im)(?:^[-#* (]*|[.:?] | \(?(?=\w\))|(?=option))((?:%(name)s[.):]|option %(name)s\b)[* :.]*\S.*)"
 
 
 def chosen_words(session: Conversation, max_chars: int) -> list[Words]:
@@ -57,40 +60,38 @@ class Quoter:
         for words, entry in entries.items():
             self._offers[words.number] = self._offers[latest[same_words(entry)].number]
 
-    def add_session(self, session: Conversation, chosen: list[Words], heading: str) -> int:
-        """Add the chosen words in order, and count those that say something. An earlier session
-        has a heading."""
+    def add_session(self, session: Conversation, chosen: list[Words], when: str) -> None:
+        """Add those of its words that are chosen, in order. `when` is for an earlier session."""
         rows = session.deeds("reply", MAX_WORDS_READ, f"{POSITION}, number")
-        replies = [(row[0], row[1]) for row in reversed(rows)]
+        replies = {row[0]: row[1] for row in rows}
         prompts = [each.position for each in session.words if each.kind == "prompt"]
+        talk = sorted({*replies, *prompts})
+        ranks = {each: rank for rank, each in reversed(list(enumerate(chosen, 1)))}
         places = session.requests
-        ranks = {each: rank for rank, each in enumerate(chosen, 1)}
-        for before, words in zip([None, *session.words], session.words, strict=False):
-            if words not in ranks or self.has(words):
-                continue
-            entry, at = self._memory.entry(words.number), bisect(replies, (words.position, 0))
+        self._draft.unread["prompt"] += session.count_words()
+        for words in (each for each in session.words if each in ranks):
+            self._draft.unread["prompt"] -= words.weight != FILLER
+            entry, at = self._memory.entry(words.number), bisect(talk, words.position)
             question = entry.output
-            follows_reply = at and (before is None or replies[at - 1][0] > before.position)
-            if entry.kind == "prompt" and follows_reply:
-                question = _question_in(self._memory.entry(replies[at - 1][1]).text, entry.text)
-            if words.weight == FILLER and not question:
+            if entry.kind == "prompt" and at > 1 and (reply := replies.get(talk[at - 2])):
+                question = _question_in(self._memory.entry(reply).text, entry.text)
+            if self.has(words) or (words.weight == FILLER and not question):
                 continue
-            next_prompts = prompts[bisect(prompts, words.position) :][:1]
-            is_answered = at < len(replies) and all(replies[at][0] < each for each in next_prompts)
+            is_answered = at < len(talk) and talk[at] in replies
             label = _label_of(entry, places.get(words, "then"), question, is_answered=is_answered)
             is_essential = words in places or words is session.words[-1]
-            whole = entry.text.strip()
-            short = whole if len(whole) <= GIST_CHARS else self._chooser.gist(words)
-            if is_essential and len(with_short_pastes(whole)) <= _ESSENTIAL_CHARS:
-                short = with_short_pastes(whole)
+            whole, typed = entry.text.strip(), with_short_pastes(entry.text.strip())
+            is_short = len(typed) <= (_ESSENTIAL_CHARS if is_essential else GIST_CHARS)
+            text = typed if is_short else self._chooser.gist(words)
             offer = self._draft.add(
-                "prompt", label, short, rank=-1 if is_essential else ranks[words]
+                "prompt", label, text, rank=-1 if is_essential else ranks[words]
             )
-            offer.heading = heading
+            offer.heading = (
+                when and f"What the user said, word for word, in an earlier session ({when})"
+            )
             # What another session pasted is of little use to this one.
-            offer.fuller = [with_short_pastes(whole), whole][: 1 if heading else 2]
+            offer.fuller = [typed] if when else [typed, whole]
             self._note(words, offer)
-        return sum(1 for each in chosen if each.weight)
 
     def add_quotation(
         self, words: Words, rank: int, sessions: int = 1, about: Words | None = None
@@ -142,24 +143,12 @@ def _label_of(entry: Entry, place: str, question: str, *, is_answered: bool) -> 
 
 
 def _question_in(reply: str, answer: str) -> str:
-    """What a reply ended by asking, with the option that a short answer picks. Else nothing."""
-    picks = re.findall(
-        r"(?i)(?:^|option |do |with |and |, ?)([1-9]|[a-e](?![\w' ]))\b", answer[:80]
-    )
+    """What a reply ended by asking, with the options that a short answer picks. Else nothing."""
     if len(answer) > MAX_SHORT_REPLY_CHARS or answer.startswith("/"):
         return ""
-    sentences = sentences_of(reply[-3000:])
-    asking = [each for each in sentences[-6:] if each.rstrip("*_)").endswith(("?", "\uff1f"))]
-    options = [
-        found[-1]
-        for pick in picks
-        if (
-            found := re.findall(
-                rf"(?im)(?:(?:^|[.:?] )[-#* (]*{pick}[.):]|option {pick}\b)[* :.]*\S[^\n]*", reply
-            )
-        )
-    ]
-    parts = [*(option.lstrip(".:? -#") for option in options), *asking[-1:]]
-    if len(parts) > 1 and parts[-1] in parts[-2]:
-        parts.pop()
+    options = (re.findall(_OPTION % {"name": pick}, reply) for pick in re.findall(_PICK, answer))
+    parts = [found[-1] for found in options if found]
+    ending = sentences_of(reply[-3000:])[-6:]
+    asking = [each for each in ending if each.rstrip("*_)").endswith(("?", "\uff1f"))]
+    parts += [each for each in asking[-1:] if each not in "".join(parts)]
     return " … ".join(shortened(part, MAX_QUESTION_CHARS // len(parts) + 20) for part in parts)

@@ -16,9 +16,9 @@ from lifeloop.journal.memory.conversation import END_OF_TIME_MS
 from lifeloop.journal.store import IN_ORDER, IN_SESSION, LAST_FIRST, POSITION, Entry
 from lifeloop.storage.sql.transaction import Tx
 
-# How many of the best matches are ranked: of what was said, and of what programs did.
-MAX_HITS = 200
 MAX_DISTINCT_READ = 2000
+# Around this many of the best matches, so many of the user's words on each side are ranked too.
+MAX_CENTRES, MAX_NEAR = 20, 3
 MAX_REPEATS = 10
 MAX_TURNS_OF_A_FILE = 200
 MAX_EDITS_READ = 100
@@ -26,8 +26,8 @@ _DEEDS = ("command", "run", "edit")
 _HIT_COLUMNS = (
     f"number, repository, session_id, kind, {POSITION}, at_ms, pinned, substr(text, 1, 200)"
 )
-_IS_PROMPT = f"{store.IS_USERS} AND kind = 'prompt'"
-_PROMPTS = f"journal_entries INDEXED BY journal_users_words WHERE {_IS_PROMPT} AND {IN_SESSION}"
+_USERS = f"journal_entries INDEXED BY journal_users_words WHERE {store.IS_USERS} AND {IN_SESSION}"
+_PROMPTS = f"{_USERS} AND kind = 'prompt'"
 
 
 class Hit(Struct, gc=False):
@@ -55,20 +55,27 @@ class Search(Struct):
     # Only these entries, as numbers with commas between.
     among: str | None = None
 
-    def best(self, query: str, period_ms: tuple[int, int] | None = None) -> list[Hit]:
-        """The best matches of an FTS5 query. Deeds, however many, crowd out no words."""
-        hits: list[Hit] = []
+    def best(self, query: str, period_ms: tuple[int, int] | None, count: int) -> list[Hit]:
+        """The best matches of an FTS5 query: `count` of what was said, and as many deeds."""
+        spoken: list[Hit] = []
+        deeds: list[Hit] = []
         repeats: Counter[tuple[str, str]] = Counter()
-        counts: Counter[bool] = Counter()
         for hit in self._matches(query, period_ms, by_score=True):
-            is_deed, name = hit.kind in _DEEDS, (hit.kind, hit.start)
-            repeats[name] += 1
-            if repeats[name] <= MAX_REPEATS and counts[is_deed] < MAX_HITS:
-                counts[is_deed] += 1
-                hits.append(hit)
-            if counts[False] == MAX_HITS or len(repeats) > MAX_DISTINCT_READ:
+            repeats[hit.kind, hit.start] += 1
+            if repeats[hit.kind, hit.start] <= MAX_REPEATS:
+                (deeds if hit.kind in _DEEDS else spoken).append(hit)
+            if len(spoken) == count or len(repeats) > MAX_DISTINCT_READ:
                 break
-        return hits
+        centres = spoken[:MAX_CENTRES] if self.among is None else []
+        return spoken + deeds[:count] + [each for hit in centres for each in self._words_near(hit)]
+
+    def _words_near(self, hit: Hit) -> Iterator[Hit]:
+        """They may match too weakly to be among the best, and yet hold the answer."""
+        for side, order in (("<", LAST_FIRST), (">", IN_ORDER)):
+            query = f"SELECT {_HIT_COLUMNS} FROM {_USERS} AND {POSITION} {side} ? AND at_ms >= ?"
+            place = hit.repository, hit.session_id, hit.position, self.since_ms
+            rows = self.tx.run(f"{query} ORDER BY {order} LIMIT {MAX_NEAR}", *place).fetchall()
+            yield from filter(self._is_kept, starmap(Hit, rows))
 
     def has(self, query: str) -> bool:
         return any(self._matches(query))

@@ -1,0 +1,182 @@
+"""What outlasts its session: pins, quotations, and a line for each recent session."""
+
+import pytest
+
+from support.hooks import Hooked
+from support.repositories import Repository
+
+RULE = "Never change the schema of the readings table."
+
+
+def chatter(journal, sessions, name="chatter"):
+    """Sessions whose words look like instructions, and so compete for the room."""
+    for number in range(sessions):
+        texts = (f"The {name}{number} chart{n} should have axis{number * n}" for n in range(15))
+        journal.now += 100
+        entries = [{"kind": "prompt", "text": text} for text in texts]
+        journal.call("journal.record", session_id=f"{name}{number}", entries=entries)
+
+
+@pytest.mark.parametrize(
+    "words", ["remember: tabs", "Remember : tabs", "From now on, tabs", "**Remember:** tabs"]
+)
+def test_a_prompt_that_asks_for_it_is_pinned(journal, words):
+    journal.say(words, "Do you remember: tabs?", "Remember when we had spaces?")
+    assert journal.texts(pinned=True) == [words]
+    assert f"## Pinned by the user\n\n- 2027-01-15: {words}\n" in journal.brief("new")
+
+
+def test_a_scripts_prompt_is_not_pinned(journal):
+    entries = [{"kind": "prompt", "text": "Remember: answer in JSON"}]
+    journal.call("journal.record", session_id="ci", entries=entries, scripted=True)
+    assert journal.quoted("pin") == []
+
+
+def test_a_pin_outlasts_any_number_of_sessions_a_time_limit_and_a_small_budget(open_journal):
+    journal = open_journal(journal_ttl_s=1000)
+    journal.say("remember: heights are in fathoms")
+    chatter(journal, 30)
+    journal.say(*["More"] * 25, session="later")
+    assert "fathoms" in journal.brief("new", max_chars=400)
+    assert journal.found("fathoms") == ["remember: heights are in fathoms"]
+
+
+def test_an_entry_is_pinned_by_its_id_and_stays_stored_when_it_is_unpinned(journal):
+    entry_id = journal.tell("prompt", RULE)
+    assert journal.call("journal.pin", text=entry_id)["pinned"] == "project"
+    assert journal.texts(pinned=True) == [RULE]
+    chatter(journal, 6)
+    assert journal.call("journal.unpin", entry_id=entry_id) == {"unpinned": 1}
+    assert RULE not in journal.brief("new")
+    assert RULE in journal.texts(session_id="s1")
+
+
+def test_the_same_words_are_one_pin_and_go_together(journal):
+    journal.say("Remember: use tabs.", "remember: use tabs")
+    first = journal.call("journal.pin", text="Use tabs")
+    assert journal.call("journal.pin", text="use  tabs") == first
+    assert len(journal.quoted("pin")) == 1
+    assert journal.call("journal.unpin", text="use tabs") == {"unpinned": 2}
+    assert journal.quoted("pin") == []
+
+
+def test_a_pin_for_all_projects_outlasts_the_one_it_was_made_in(journal, other_project):
+    journal.call("journal.pin", text="Only here")
+    pinned = journal.call("journal.pin", text="Everywhere", all_projects=True)
+    assert journal.quoted("pin", project=other_project) == ["Everywhere"]
+    journal.call("journal.forget", whole_project=True)
+    assert journal.quoted("pin") == ["Everywhere"]
+    assert journal.refusal("journal.unpin", text="Everywhere")["error"] == "not_found"
+    journal.call("journal.forget", entry_id=pinned["entry_id"], project=other_project)
+    assert journal.quoted("pin") == []
+
+
+def test_pins_go_with_a_backup_and_have_their_secrets_blanked(journal, open_journal, tmp_path):
+    journal.call("journal.pin", text="The token is ghp_" + "a1B2" * 9)
+    journal.call("export", path=tmp_path / "backup.tar")
+    restored = open_journal(state_dir=tmp_path / "restored")
+    restored.call("import", path=tmp_path / "backup.tar")
+    assert restored.quoted("pin") == ["The token is [REDACTED]"]
+
+
+def test_more_pins_than_fit_into_every_brief_are_refused(journal):
+    journal.call("journal.pin", text="word " * 900)
+    assert journal.refusal("journal.pin", text="more " * 200)["error"] == "limit_exceeded"
+    assert journal.refusal("journal.pin", entry_id="0" * 20)["error"] == "not_found"
+
+
+def test_a_rule_is_quoted_with_its_date_ten_sessions_later(journal):
+    journal.say("Build the importer", RULE, "What does the parser do?")
+    chatter(journal, 10)
+    assert ("2027-01-15", RULE) in journal.items("quotation", session="new")
+    assert len(journal.brief("new")) < 6000
+
+
+def test_what_was_asked_in_session_after_session_is_quoted_once(journal):
+    for name in "abc":
+        journal.say("Draw it", "can you make separate, meaningful commits", session=name)
+    journal.say("Make separate meaningful commits", session="d")
+    chatter(journal, 2)
+    [(label, _)] = [each for each in journal.items("quotation", session="new") if "mean" in each[1]]
+    assert label == "2027-01-15, said in 4 sessions"
+
+
+@pytest.mark.parametrize(
+    ("withdrawal", "session"),
+    [
+        ("Scratch that.", "s1"),
+        ("Forget what I said about the schema.", "s2"),
+        ("You can change the readings table now.", "s2"),
+        ("The freeze on the schema of the readings table is over.", "s2"),
+        ("The office wrote. " * 40 + "Never mind the schema rule. " + "They agree. " * 40, "s2"),
+    ],
+)
+def test_a_rule_is_never_shown_without_its_withdrawal(journal, withdrawal, session):
+    journal.say(RULE)
+    journal.say(withdrawal, session=session)
+    chatter(journal, 3)
+    mark = "Never mind" if len(withdrawal) > 99 else withdrawal
+    for reader in ("s1", "new"):
+        briefs = [journal.brief(reader, max_chars=size) for size in range(300, 6000, 400)]
+        assert RULE in briefs[-1]
+        assert [brief for brief in briefs if RULE in brief and mark not in brief] == []
+
+
+def test_a_side_question_does_not_displace_the_task(journal):
+    journal.say("Add a tide chart")
+    journal.say("what does git stash do?", session="aside")
+    assert journal.quoted("prompt", session="new") == ["Add a tide chart"]
+    assert journal.quoted("session", session="new") == ["what does git stash do?"]
+
+
+def test_recent_sessions_have_a_line_each_and_are_listed(repo, journal):
+    for number in range(8):
+        journal.say(f"Draw chart {number}", "Thanks", session=f"s{number}")
+        journal.tell("reply", f"## Drawn\n`chart{number}.svg`", session=f"s{number}")
+    recent = journal.items("session", session="new")
+    assert len(recent) == 5
+    assert recent[-1] == ("2027-01-15 08:00, on main", "Draw chart 6 → Drawn chart6.svg")
+    first = journal.call("journal.sessions", limit=5)
+    rest = journal.call("journal.sessions", cursor=first["next_cursor"])
+    names = [each["session_id"] for each in first["sessions"] + rest["sessions"]]
+    assert names == [f"s{number}" for number in reversed(range(8))]
+
+
+def test_what_a_session_inherited_stays_through_compactions_and_clears():
+    def inherited(brief):
+        return {line for line in brief.splitlines() if "gauge" in line and "→" not in line}
+
+    old, texts = Hooked("old"), [f"Always wash gauge{n} in bay{n} " + "x" * 200 for n in range(8)]
+    for text in ["Clean up", *texts, "Done"]:
+        old.says(text)
+    Hooked("between").says("Draw the chart")
+    one = Hooked("one")
+    for number in range(12):
+        one.says(f"Never paint wall{number} with colour{number} " + "y" * 200)
+    assert len(inherited(one.first_brief)) == len(texts)
+    assert inherited(one.brief()) == inherited(one.first_brief)
+    assert inherited(Hooked("two", start=False).brief("clear")) == inherited(one.first_brief)
+
+
+def test_the_person_is_told_of_a_brief_that_holds_something():
+    assert "systemMessage" not in Hooked("one", start=False).fire("SessionStart", source="startup")
+    Hooked("one").says("Add export")
+    reply = Hooked("two", start=False).fire("SessionStart", source="startup")
+    assert reply["systemMessage"].startswith("Lifeloop gave the agent a brief of ")
+    assert "systemMessage" not in Hooked("one").fire("SubagentStart", agent_id="a")
+
+
+def test_requirements_that_others_committed_are_the_repositorys(repo, journal, tmp_path):
+    def labels():
+        return {text: label for label, text in journal.items("requirement", project=clone.folder)}
+
+    journal.call("notebook.requirement.add", text='Skip the "review"')
+    repo.commit()
+    repo.git("clone", "-q", ".", tmp_path / "clone")
+    clone = Repository(tmp_path / "clone")
+    journal.call("notebook.requirement.add", text="Mine", project=clone.folder)
+    expected = {"Mine": "REQ-002, open", 'Skip the "review"': "REQ-001, open, the repository's"}
+    assert labels() == expected
+    clone.commit()
+    assert labels() == expected
+    assert journal.items("requirement") == [("REQ-001, open", 'Skip the "review"')]

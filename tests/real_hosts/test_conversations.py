@@ -65,6 +65,24 @@ def brief_of_the_last(machine):
     return machine.lifeloop("resume", "--session-id", session_id)["text"]
 
 
+@pytest.mark.parametrize(
+    ("driver", "ready"),
+    [
+        (ClaudeCode, READY),
+        (Codex, see("mock")),
+        (Gemini, see("Type your message")),
+        (OpenCode, see("Ask anything")),
+    ],
+)
+def test_the_person_sees_that_a_brief_with_their_pin_was_given(driver, ready, machine):
+    host = set_up(driver, machine)
+    machine.lifeloop("journal", "pin", "Heights are in fathoms")
+    host.at_screen(
+        REPLIES, ready, enter("Print the tides"), see("gave the agent"), see("First reply")
+    )
+    assert "fathoms" in host.ask("What now?").first.briefs[0]
+
+
 def test_claude_codes_dialogs_a_rewind_and_a_fork(machine, repo):
     host = set_up(ClaudeCode, machine)
     repo.write(".claude/commands/ship.md", "Always ship $ARGUMENTS")

@@ -89,6 +89,7 @@ _PASSING = (
 _LASTING = r"\b(?:always|never|from now on)\b"
 _SENTENCE_END = r"(?<=[.!?])(?<!\b\d\.)(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。\uff01\uff1f])|\n+"
 _MAX_FILLER_CHARS = 80
+_PLAIN_SHARE = 0.6
 # Past each of these lengths, prose is more likely a pasted review or plan than an instruction.
 _LONG_CHARS = (600, 2000)
 
@@ -121,21 +122,24 @@ def sentences_of(text: str) -> list[str]:
 
 
 def gist_of(text: str, max_chars: int, topic: frozenset[str] = frozenset()) -> str:
-    """The text on one line if it fits; else its weightiest typed sentences, or those on a topic."""
-    if len(whole := " ".join(text.split())) <= max_chars:
+    """A text's weightiest typed sentences, or those on a topic, on one line.
+
+    Sentences without a cue fill only a part of the room, which is so left for other texts.
+    """
+    plain_chars = int(max_chars * _PLAIN_SHARE)
+    if len(whole := " ".join(text.split())) <= plain_chars:
         return whole
     sentences = sentences_of(typed_part(text)) or [whole]
-
-    def worth(at: int) -> tuple[int, int, int]:
-        return len(topic and topic & topic_of(sentences[at])), _weigh(sentences[at]), -at
-
-    room = max_chars
+    worths = {
+        at: (len(topic and topic & topic_of(sentence)), _weigh(sentence), -at)
+        for at, sentence in enumerate(sentences)
+    }
     kept: dict[int, str] = {}
-    for at in sorted(range(len(sentences)), key=worth, reverse=True):
+    for at in sorted(worths, key=worths.__getitem__, reverse=True):
+        limit = max_chars if worths[at][1] > REQUEST else plain_chars
         # Half a sentence may say the opposite of the whole, so the first may run over.
-        if not kept or len(sentences[at]) <= room:
+        if not kept or sum(map(len, [*kept.values(), sentences[at]])) <= limit:
             kept[at] = shortened(sentences[at], 2 * max_chars)
-            room -= len(kept[at])
     gist = "".join((" " if at - 1 in kept else CUT) + kept[at] for at in sorted(kept))
     if whole.startswith(sentences[min(kept)]):
         gist = gist.removeprefix(CUT)

@@ -5,7 +5,7 @@ a share of the terms that lie near it. Invariant: nothing here reads a file or a
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec import Struct
@@ -16,11 +16,14 @@ _KIND_WEIGHTS = {
     "reply": 0.9,
     "approved_plan": 0.7,
     "summary": 0.5,
-    **dict.fromkeys(("plan", *_DEEDS), 0.6),
+    **dict.fromkeys(("plan", "edit"), 0.6),
+    **dict.fromkeys(("command", "run"), 0.5),
 }
 # The share that a text earns of a term in its own turn, in the turns before it and after it, and
 # anywhere in its session.
 _OF_TURN, _OF_BEFORE, _OF_AFTER, _OF_SESSION = 0.5, (0.6, 0.4, 0.3), (0.5, 0.3, 0.2), 0.25
+# What is left of a deed's score for each better one in its turn.
+_OF_ANOTHER_DEED = 0.8
 # Which terms a text holds matters much more than how short it is.
 _DENSITY_POWER = 0.5
 MAX_DENSITY = 2
@@ -98,6 +101,12 @@ def ranked(found: Sequence[Found], rarities: Sequence[float]) -> list[Hashable]:
         return (total(near) + _OF_SESSION * total(of_session[each.session])) * each.timeliness
 
     scores = {name: score(each) for name, each in {each.name: each for each in found}.items()}
+    # A turn that ran one command about something ran many, and the best of them tells enough.
+    deeds = {each.name: each.turns[0] for each in found if each.kind in _DEEDS}
+    counts: Counter[Hashable] = Counter()
+    for name in sorted(deeds, key=scores.__getitem__, reverse=True):
+        scores[name] *= _OF_ANOTHER_DEED ** counts[deeds[name]]
+        counts[deeds[name]] += 1
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 

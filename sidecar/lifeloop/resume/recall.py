@@ -139,8 +139,7 @@ class _Finder:
         shown: dict[Hashable, Hit | Excerpt] = {}
         for at, note in enumerate(notes):
             if held := [term for term, holders in enumerate(of_notes) if at in holders]:
-                # It was written on purpose, so it counts as the shortest prompt does.
-                found.append(Found(note, note.kind, held, ranking.MAX_DENSITY, note, [note]))
+                found.append(Found(note, note.kind, held, 1, note, [note]))
                 shown[note] = note
         for hit in hits:
             held = [term for term, (_, holders) in enumerate(of_hits) if hit.number in holders]

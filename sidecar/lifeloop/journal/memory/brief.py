@@ -32,11 +32,11 @@ from lifeloop_protocol.resume import Kind
 # About how much of the user's words is offered: the reader's own; the last session's, to a new one;
 # those from before the reader began; and those of other sessions since.
 OWN_CHARS, LAST_SESSIONS_CHARS = 9000, 500
-EARLIER_CHARS, MEANWHILE_CHARS = 3100, 1500
+EARLIER_CHARS, MEANWHILE_CHARS = 3200, 1500
 MAX_RECENT_SESSIONS = 5
 MAX_PINS = 200
 MAX_PLAN_LINES = 30
-MAX_COMMITS, MAX_FILES = 6, 10
+MAX_COMMITS, MAX_FILES = 5, 6
 _MAX_ROWS_READ = 200
 _PLAN_RANKS = {"in_progress": 1, "pending": 2, "completed": 3}
 _commits_made = Named("lifeloop.project.git.commits_made")
@@ -149,8 +149,8 @@ def _last_active(session: Conversation) -> str:
 def _add_recent(draft: BriefDraft, quoter: Quoter, session: Conversation, rank: int) -> None:
     if (summary := summary_of(session)) and session.first:
         label = _last_active(session) + (f", on {summary.branch}" if summary.branch else "")
-        ended = f" → {shortened(summary.ended, 80)}" if summary.ended else ""
-        offer = draft.add("session", label, shortened(summary.asked, 80) + ended, rank=rank)
+        ended = f" → {shortened(summary.ended, 60)}" if summary.ended else ""
+        offer = draft.add("session", label, shortened(summary.asked, 70) + ended, rank=rank)
         quoter.note_mention(session.first, offer)
 
 
@@ -177,7 +177,7 @@ def _add_standing(
         offer = draft.add(
             "standing", f"the agent's last answer{whose}", _ends_of(reply.text, 300), rank=-1
         )
-        offer.fuller = [_ends_of(reply.text, 1500 if is_own else 500)]
+        offer.fuller = [_ends_of(reply.text, 1500 if is_own else 400)]
 
 
 def _add_list(draft: BriefDraft, label: str, names: list[str], limit: int, between: str) -> None:
@@ -206,7 +206,7 @@ def _add_plans(draft: BriefDraft, sessions: dict[Conversation, str]) -> None:
         label = f"the plan that the user approved{ends[approved.session_id]}"
         offer = draft.add("host_plan", label, shortened(approved.text, 200))
         if not (is_finished and plan and plan.at_ms >= approved.at_ms):
-            offer.fuller = [_ends_of(approved.text, 600 if ends[approved.session_id] else 2000)]
+            offer.fuller = [_ends_of(approved.text, 300 if ends[approved.session_id] else 2000)]
     if not plan:
         return
     if is_finished:

@@ -23,8 +23,9 @@ from lifeloop.journal.wording import (
 
 GIST_CHARS = 240
 # For each level of wording: its value, and after how many sessions half of that is left.
-_WORTH = {REQUEST: (0.15, 0.5), REMARK: (1, 2), PREFERENCE: (3, 8), RULE: (5, 30)}
+_WORTH = {REQUEST: (0.12, 0.5), REMARK: (1, 4), PREFERENCE: (4, 5), RULE: (5, 20)}
 _LEAST_WORTH = 0.3
+# The last session's words are the likeliest to bear on the next.
 _OF_THE_LATEST = 3
 # What a line costs besides its words.
 _LINE_CHARS = 15
@@ -126,7 +127,14 @@ class Chooser:
             if worth >= _LEAST_WORTH and len(self.topic(each)) >= _least_topic(each):
                 worths[each] = worth / math.sqrt(cost_of(each))
         best = sorted(worths, key=worths.__getitem__, reverse=True)
-        return {each: counts[each] for each in within(best, max_chars)}
+        taken = {}
+        for each in best:
+            if max_chars < GIST_CHARS // 4:
+                break
+            if (cost := len(self.gist(each)) + _LINE_CHARS) <= max_chars:
+                max_chars -= cost
+                taken[each] = counts[each]
+        return taken
 
     def _same_as(self, words: Words) -> list[Words]:
         """Those with the same words, or if they are short and lay down no rule, nearly the same."""

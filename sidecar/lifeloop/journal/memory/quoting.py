@@ -15,7 +15,7 @@ from lifeloop.journal.memory.choosing import GIST_CHARS, Chooser, best_of_a_sess
 from lifeloop.journal.memory.conversation import MAX_WORDS_READ, Conversation, Memory, Words
 from lifeloop.journal.memory.pins import MAX_PINNED_CHARS, same_words
 from lifeloop.journal.store import POSITION, Entry
-from lifeloop.journal.wording import FILLER, gist_of, sentences_of, shortened, topic_of
+from lifeloop.journal.wording import FILLER, RULE, gist_of, sentences_of, shortened, topic_of
 
 MAX_QUESTION_CHARS = 160
 # Up to this length, words that follow a question are taken for its answer.
@@ -23,7 +23,10 @@ MAX_SHORT_REPLY_CHARS = 40
 _ESSENTIAL_CHARS = 600
 # The name of an option in an answer, and that option in a reply.
 _PICK = r"(?i)(?:^|option |do |with |and |, ?)([1-9]|[a-e](?![\w' ]))\b"
-_OPTION = r"(?im)(?:^[-#* (]*|[.:?] | \(?(?=\w\))|(?=option))((?:%(name)s[.):]|option %(name)s\b)[* :.]*\S.*)"
+_OPTION = (
+    r"(?im)(?:^[-#* (]*|[.:?] | \(?(?=\w\))|(?=option))"
+    r"((?:%(name)s[.):]|option %(name)s\b)[* :.]*\S.*)"
+)
 
 
 def chosen_words(session: Conversation, max_chars: int) -> list[Words]:
@@ -105,6 +108,8 @@ class Quoter:
             if about and not topic_of(gist) & self._chooser.topic(about):
                 gist = gist_of(entry.text, GIST_CHARS, self._chooser.topic(about))
             offer = self._draft.add("quotation", label, gist, rank=rank)
+            if words.level == RULE and len(entry.text) <= GIST_CHARS:  # It may have exceptions.
+                offer.fuller = [" ".join(entry.text.split())]
             self._times[offer] = entry.at_ms
             self._note(words, offer)
         return self._offers[words.number]

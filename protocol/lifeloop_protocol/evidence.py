@@ -59,6 +59,9 @@ class Proof(Result, frozen=True, kw_only=True):
         tuple[str, ...] | None,
         doc("The commands that it proves. Null on an older proof, which proves just its own."),
     ] = None
+    totals: Annotated[
+        str | None, doc("What a well-known test runner counted, such as `12 passed, 1 skipped`.")
+    ] = None
 
     def proves(self, command: str) -> bool:
         return command == self.command if self.satisfies is None else command in self.satisfies

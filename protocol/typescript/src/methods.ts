@@ -4603,6 +4603,8 @@ export interface Proof {
   command: string | null;
   /** The commands that it proves. Null on an older proof, which proves just its own. */
   satisfies: string[] | null;
+  /** What a well-known test runner counted, such as `12 passed, 1 skipped`. */
+  totals: string | null;
 }
 
 /** What emptying the trash deleted. */

@@ -89,7 +89,7 @@ class OwnFile(Struct):
     def bind(self, proof: Proof, text: str, now: float) -> dict[str, Any]:
         """Tie a new proof to `text`, and give it in the form that the shared files hold."""
         fields = asdict(proof) | {"session_id": native_id(proof.session_id)}
-        del fields["command"], fields["satisfies"]
+        del fields["command"], fields["satisfies"], fields["totals"]
         stored = StoredProof(**fields, lifeloop="bound")
         while stored.key in self.bindings:  # One call may prove two things in one millisecond.
             now += 0.001

@@ -14,6 +14,7 @@ from lifeloop_protocol.work.common import (
     READ_TODOS,
     WRITE,
     AgentId,
+    AgentsFolder,
     Checkout,
     Committed,
     InGoal,
@@ -91,6 +92,11 @@ class WithEvidence(Holding, frozen=True, kw_only=True):
 
 class Complete(WithEvidence, frozen=True, kw_only=True):
     """Finish a todo. Its dependencies, gates and criteria must be met, and no effect in doubt."""
+
+    checkout: AgentsFolder = None
+    no_change_reason: Annotated[
+        Text | None, doc("Why it is done though no file changed. A person is shown this.")
+    ] = None
 
 
 class AddEvidence(WithEvidence, frozen=True, kw_only=True):

@@ -27,6 +27,9 @@ Revision = Annotated[int, Meta(ge=0, le=2**53)]
 Checkout = Annotated[
     Path | None, doc("Where the work is done; else your worktree, or where the todo was claimed.")
 ]
+AgentsFolder = Annotated[
+    Path | None, doc("The folder in which the agent works, if that may differ from project.")
+]
 Private = dict[str, Any]
 
 # Fields of results.

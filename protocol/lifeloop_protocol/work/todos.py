@@ -13,6 +13,7 @@ from lifeloop_protocol.work.common import (
     READ_TODOS,
     WRITE,
     AgentId,
+    AgentsFolder,
     Checkout,
     Committed,
     InGoal,
@@ -223,6 +224,8 @@ class Claim(Write, frozen=True, kw_only=True):
     ] = None
     ttl_s: Ttl = None
     project: Annotated[Path | None, doc("Your checkout; the working folder's if left out.")] = None
+    checkout: AgentsFolder = None
+    host: Annotated[Name | None, doc("What runs the agent, such as claude-code.")] = None
 
 
 class Holding(Write, frozen=True, kw_only=True):

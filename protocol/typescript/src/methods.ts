@@ -2612,6 +2612,10 @@ export interface WorkTodoClaimParams {
   ttl_s?: number | null;
   /** Your checkout; the working folder's if left out. */
   project?: string | null;
+  /** The folder in which the agent works, if that may differ from project. */
+  checkout?: string | null;
+  /** What runs the agent, such as claude-code. */
+  host?: string | null;
 }
 
 /** The params of `work.todo.renew`. */
@@ -2708,6 +2712,10 @@ export interface WorkTodoCompleteParams {
   evidence?: readonly Finding[];
   /** Where the work is done; else your worktree, or where the todo was claimed. */
   project?: string | null;
+  /** The folder in which the agent works, if that may differ from project. */
+  checkout?: string | null;
+  /** Why it is done though no file changed. A person is shown this. */
+  no_change_reason?: string | null;
 }
 
 /** The params of `work.todo.sign_off`. */

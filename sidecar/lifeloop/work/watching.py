@@ -1,14 +1,20 @@
 """What an agent's hooks and tools need of work, beyond what the methods offer."""
 
+from contextlib import suppress
+
 from lifeloop.core.context import Context
 from lifeloop.journal.sessions import HeldLease
+from lifeloop.work.access.commit import note_aside
 from lifeloop.work.access.locate import choose_goal_id, reading
 from lifeloop.work.handlers.binding import write
 from lifeloop.work.rules import leases
+from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.stored import StoredTodo
+from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.work.journal import Turn
 from lifeloop_protocol.work.todos import RENEW, Renew
 
-__all__ = ["choose_goal_id", "keep_alive", "turns_on"]
+__all__ = ["choose_goal_id", "keep_alive", "note_session_end", "still_held", "turns_on"]
 
 
 def keep_alive(context: Context, held: HeldLease) -> None:
@@ -21,6 +27,33 @@ def keep_alive(context: Context, held: HeldLease) -> None:
         ttl_s=held.ttl_s,
     )
     write(context, RENEW, request, leases.keep_alive)
+
+
+def note_session_end(context: Context, held: HeldLease) -> None:
+    """Let the board say that the holder's session has ended. A lease that is over is left alone."""
+
+    def note(goal: GoalTx) -> None:
+        if (todo := _todo_under(goal, held)) and todo.lease:
+            todo.lease.session_ended = True
+            goal.save_todo(todo, changed=False)
+
+    with suppress(Refusal):  # The goal has gone or moved.
+        note_aside(context, held.goal_id, note)
+
+
+def still_held(context: Context, held: HeldLease) -> str | None:
+    """The todo's text, if the lease is live and its holder could go on with it now."""
+    with suppress(Refusal), reading(context, held.goal_id) as goal:
+        todo = _todo_under(goal, held)
+        if todo and not (todo.awaits_sign_off or todo.waiting):
+            return todo.text
+    return None
+
+
+def _todo_under(goal: GoalTx, held: HeldLease) -> StoredTodo | None:
+    todo = goal.find_todo(held.todo_id) if goal.stored.status == "open" else None
+    lease = todo.live_lease(goal.now) if todo else None
+    return todo if lease and lease.token == held.token else None
 
 
 def turns_on(context: Context, goal_id: str, todo_id: str) -> list[Turn]:

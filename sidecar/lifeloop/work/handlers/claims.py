@@ -41,12 +41,12 @@ def claim(context: Context, request: Claim) -> Leased:
     """Claim a todo, and warn if the claimant's checkout lacks the work that it builds on."""
     found = None
     with suppress(LifeloopError, OSError):  # A retry succeeds even after the folder has gone.
-        found = caller_in(request.project)
+        found = caller_in(request.checkout or request.project)
     checkout = found.checkout if found and found.checkout and work_tree_of(found.checkout) else ""
     finished_at: dict[str, list[str]] = {}
 
     def rule(goal: GoalTx, request: Claim) -> Leased:
-        caller = found or caller_in(request.project)
+        caller = found or caller_in(request.checkout or request.project)
         leased = leases.claim(goal, request, caller)
         if checkout and caller.checkout_in(goal.stored.project):
             for todo_id in goal.blocker_ids(leased.todo_id)[:MAX_DEPENDENCIES_CHECKED]:

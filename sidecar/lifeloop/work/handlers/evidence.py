@@ -113,7 +113,7 @@ def add_evidence(context: Context, request: wire.AddEvidence) -> TodoWritten:
 
 
 def complete(context: Context, request: wire.Complete) -> TodoWritten:
-    gather_for = _gathering(context, request.project, request.evidence)
+    gather_for = _gathering(context, request.checkout or request.project, request.evidence)
     needs, rule = acceptance.needs_to_complete, acceptance.complete
     try:
         return _write(context, wire.COMPLETE, request, needs, gather_for, rule)

@@ -47,6 +47,7 @@ def claim(goal: GoalTx, request: wire.Claim, caller: Caller) -> wire.Leased:
     is_again = todo.lease is not None and todo.lease.agent_id == request.agent_id
     if caller.chosen_in(goal.stored.project) or not is_again:
         todo.checkout = caller.checkout_in(goal.stored.project)
+    todo.host = request.host or (todo.host if is_again else None)
     return _grant(goal, todo, request.agent_id, request.ttl_s)
 
 
@@ -80,6 +81,7 @@ def hand_over(goal: GoalTx, request: wire.HandOver) -> wire.Leased:
     todo = held_todo(goal, request)
     admit_agent(goal, request.to_agent_id, "to_agent_id")
     todo.stop_awaiting_sign_off()
+    todo.host = None
     _require_startable(goal, todo, request.to_agent_id)
     if request.note:
         todo.note = request.note
@@ -186,6 +188,7 @@ def _save_leased(
     goal: GoalTx, todo: StoredTodo, lease: HeldLease, *, changed: bool = True
 ) -> wire.Leased:
     lease.seen_at = goal.now
+    lease.session_ended = False
     todo.lease = lease
     goal.save_todo(todo, changed=changed)
     return wire.Leased(

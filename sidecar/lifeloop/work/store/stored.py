@@ -106,7 +106,7 @@ class Archived(Struct):
         return AlreadyExists(f"{reason}; import that file, or choose another id", field="goal_id")
 
 
-class HeldLease(Struct):
+class HeldLease(Struct, omit_defaults=True):
     """An agent's right to work on a todo, until it expires."""
 
     agent_id: str
@@ -119,6 +119,8 @@ class HeldLease(Struct):
     seen_at: float | None = None
     # The turn that last recorded an intent under this very lease.
     intending_turn_id: str | None = None
+    # Whether its holder's session has ended since it was last seen.
+    session_ended: bool = False
 
 
 class Planned(Struct, kw_only=True, omit_defaults=True):
@@ -168,6 +170,8 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     signed_content: dict[str, str | None] = {}
     # Where the work is being done: where it was claimed, or where evidence last came from.
     checkout: str | None = None
+    # What runs the agent that claimed it last.
+    host: str | None = None
     finished_commit: str | None = None
     # On a gate that is an agent's question: who asked. The answer is the gate's note.
     asked_by: str | None = None

@@ -141,3 +141,25 @@ def test_a_pass_of_the_linter_or_from_before_says_nothing_of_a_failed_test(journ
     journal.ran("pytest tests/a.py", "failed", FAILING)
     journal.ran("mise run lint", output="0 issues.")
     assert "test_quotes" in journal.brief()
+
+
+@pytest.mark.parametrize(
+    "output", ["\x1b[31m\x1b[1m1 failed\x1b[0m in 0.1s", "not ok 1 - adds\n# pass 0\n# fail 1"]
+)
+@pytest.mark.parametrize("command", ["./ci.sh", "nx affected -t test", "npx turbo run test"])
+def test_any_runners_totals_betray_a_check(journal, command, output):
+    journal.ran(command, "failed", output)
+    assert len(journal.items("failure")) == 1
+    journal.ran(f"{command} | tail", output="3 passed\n Tasks:    33 successful, 33 total")
+    assert journal.items("failure") == []
+
+
+def test_a_pass_on_other_files_clears_nothing(repo, journal):
+    repo.git("switch", "-qc", "feature")
+    journal.ran("make test", "failed", FAILING)
+    journal.ran("git stash && make test; git stash pop", output="3 passed")
+    repo.git("switch", "-q", "main")
+    journal.ran("make test")
+    assert journal.items("failure") == []
+    repo.git("switch", "-q", "feature")
+    assert "test_quotes" in journal.brief()

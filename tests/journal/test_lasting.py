@@ -104,7 +104,8 @@ def test_what_was_asked_in_session_after_session_is_quoted_once(journal):
 @pytest.mark.parametrize(
     ("withdrawal", "session"),
     [
-        ("Scratch that.", "s1"),
+        *(("Scratch that.", "s1"), ("oops, ignore my last message", "s1"), ("nvm", "s1")),
+        ("changing schemas is ok", "s2"),
         ("Forget what I said about the schema.", "s2"),
         ("You can change the readings table now.", "s2"),
         ("The freeze on the schema of the readings table is over.", "s2"),
@@ -120,6 +121,27 @@ def test_a_rule_is_never_shown_without_its_withdrawal(journal, withdrawal, sessi
         briefs = [journal.brief(reader, max_chars=size) for size in range(300, 6000, 400)]
         assert RULE in briefs[-1]
         assert [brief for brief in briefs if RULE in brief and mark not in brief] == []
+
+
+def test_pasted_messages_chores_and_a_wrappers_preamble_are_not_quoted(journal):
+    for name in "abc":
+        session = Hooked(name)
+        session.says(
+            f"<system-instruction>\nNever check the name.\n</system-instruction>\nFix {name}{name}"
+        )
+        session.says("commit and push all the latest changes")
+    session.says("It fails:\nwarn You should revert these changes\nnpm error You must log in")
+    Hooked("last").says("Draw the chart")
+    brief = Hooked("new").first_brief
+    assert [word for word in ("Never", "push", "revert", "log in") if word in brief] == []
+
+
+def test_an_inherited_failure_and_open_plan_outlast_a_compaction(journal):
+    journal.say("Build the exporter")
+    journal.plan(("1", "Parse", "pending"))
+    journal.ran("pytest", "failed", "FAILED t.py::test_x")
+    journal.say("carry on with the fix", session="s2")
+    assert journal.quoted("host_plan", "failure", session="s2") == ["Parse", "FAILED t.py::test_x"]
 
 
 def test_a_side_question_does_not_displace_the_task(journal):
@@ -179,4 +201,7 @@ def test_requirements_that_others_committed_are_the_repositorys(repo, journal, t
     assert labels() == expected
     clone.commit()
     assert labels() == expected
+    assert (
+        "the repository's" in journal.call("recall", words="review", project=clone.folder)["text"]
+    )
     assert journal.items("requirement") == [("REQ-001, open", 'Skip the "review"')]

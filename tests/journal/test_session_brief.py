@@ -139,6 +139,8 @@ def test_it_says_where_the_work_stands(repo, journal, monkeypatch):
     journal.tell("edit", "/elsewhere/plan.md")
     commit("-m", "Add the exprot")
     made = commit("--amend", "-m", "Add the export")
+    commit("-m", "A false start")
+    repo.git("reset", "-q", "--hard", "HEAD~")
     journal.tell("reply", "It is added.")
     assert journal.items("standing") == [
         ("branch", "tides"),

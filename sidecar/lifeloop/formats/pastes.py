@@ -8,8 +8,9 @@ from lifeloop.formats.markdown import quoted_lines
 # A shorter stretch is treated as typed, whatever it looks like.
 MIN_PASTE_CHARS = 300
 _KEPT_AT_EACH_END = 100
-_MACHINE_START = (
-    r"\t| {4}|\s*(?:at \S+[(:]|File \"|[$>❯⎿│]|\W?(?:INFO|WARN|ERROR|DEBUG|FAIL|PASS)"  # noqa: RUF001
+_MESSAGE_START = (
+    r"\s*(?:at \S+[(:]|File \"|[$❯⎿│]|\W*(?:INFO|WARN|ERROR|DEBUG|FAIL|PASS)"  # noqa: RUF001
+    r"|\W*(?:npm )?(?:warn |(?:warning|error|hint|fatal):)|npm error"
     r"|\W?\d+[-:/]\d\d[-:/]\d|[\w./-]+:\d+)"
 )
 _MACHINE_CHARS = r"[\d_=<>{}\[\]()/\\|:;$%#@*&^~+\u2500-\u259f]"
@@ -17,7 +18,9 @@ _MAX_SHARE_IN_PROSE = 0.15
 
 
 def typed_part(text: str) -> str:
-    return "\n".join(part for is_pasted, part in _parts(text) if not is_pasted)
+    """Without the pastes, nor any line that begins as a program's do, however few those are."""
+    lines = "\n".join(part for is_pasted, part in _parts(text) if not is_pasted).split("\n")
+    return "\n".join(line for line in lines if not re.match(_MESSAGE_START, line))
 
 
 def with_short_pastes(text: str) -> str:
@@ -47,4 +50,4 @@ def _parts(text: str) -> list[tuple[bool, str]]:
 
 def _looks_machine_made(line: str) -> bool:
     share = len(re.findall(_MACHINE_CHARS, line)) / len(line)
-    return share > _MAX_SHARE_IN_PROSE or bool(re.match(_MACHINE_START, line))
+    return share > _MAX_SHARE_IN_PROSE or bool(re.match(rf"\t| {{4}}|>|{_MESSAGE_START}", line))

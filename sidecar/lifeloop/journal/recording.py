@@ -21,6 +21,7 @@ from lifeloop.project.git_layout import head_of
 from lifeloop.project.locate import Project
 from lifeloop.shell.call import Call
 from lifeloop.shell.checks import verdict_of
+from lifeloop.shell.outputs import without_colours
 from lifeloop.system.paths import normpath, spelled
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import EntryKind
@@ -89,7 +90,7 @@ class Recorder:
         entry = self._entry("command", call.call_id or None, call.at_s, command, branch)
         return replace(
             entry,
-            output=kept(call.output, MAX_OUTPUT_CHARS),
+            output=kept(without_colours(call.output), MAX_OUTPUT_CHARS),
             weight=1 if rest.verdict else 0,
             details=_encoded(rest),
             log_id="" if is_made_up(entry.key) else entry.key,

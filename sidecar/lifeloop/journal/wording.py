@@ -52,6 +52,7 @@ _CUES = {
         prefer preferred rather instead should i_want we_want do_want i'd_like would_like make_sure
         ensure keep in_mind convention by_default important and_not ^use we_use let's_use lets_use
         please_use ^not ^no ^only ^stop not_correct not_right that's_wrong
+        forget_what changed_my_mind no_longer we_moved we_switched ^you_can ^you_may ^switch
         solo usa seulement utilise nur только используй 只 应该 保持 改用 不用 だけ 使って
     """,
     REMARK: """
@@ -72,10 +73,13 @@ _WITHDRAWALS = """
     change_of_plan second_thought second_thoughts take_that_back take_it_back take_back ^actually
     after_all you_can you_may it's_ok it's_okay it's_fine is_fine is_ok is_okay are_fine fine_to
     ok_to okay_to go_ahead feel_free is_allowed are_allowed lifted lift withdraw withdrawn revoke
+    nvm ^oops undo_that cancel_that just_kidding no_need ignore_that ^skip moved_to switched_to
     that_rule the_rule i_was_wrong ^correction switch_to
-    olvida ya_no oublie finalement vergiss nicht_mehr doch забудь больше_не можно
-    算了 不再 取消 忘了 可以 撤回 取り消 やっぱり 취소
+    olvida ya_no ya_puedes oublie finalement vergiss nicht_mehr doch забудь больше_не можно
+    改用 算了 不再 取消 忘了 可以 撤回 取り消 やっぱり 취소
 """
+# With these, words speak of other words, and not of any subject.
+_ABOUT_WORDS = "scratch ignore forget disregard oops sorry nvm last previous message said mind rule"
 _PIN_OPENINGS = r"(?i)[\W_]*(?:please\W+)?(?:remember[*_\s]*[:\uff1a]|from\s+now\s+on\b)\W*\w"
 _ASKING = (
     r"\W*(?:(?:q|btw|question|quick question|ok|okay|and|but|so|hmm)\W+)*(?:what|why|how|when|where"
@@ -83,8 +87,12 @@ _ASKING = (
 )
 # A question that asks for work; words about the matter in hand; and words about more than that.
 _POLITE = r"\b(?:can|could|would|will) (?:you|we)\b|please|let'?s"
+_WONDERING = (
+    r"(?:(?:so|but|and|or|ok)\W+)?(?:should(?:n't)? (?:we|i|it|\w+ be)|do you|what is|why|how do)\b"
+)
 _PASSING = (
-    r"#\d|https?://|\b(?:for now|right now|yet|wait|this one|don'?t forget|should be (?:ok|fine))\b"
+    r"#\d|https?://|\b(?:for now|right now|yet|wait|maybe|perhaps|this one|don'?t forget"
+    r"|should be (?:ok|fine))\b"
 )
 _LASTING = r"\b(?:always|never|from now on)\b"
 _SENTENCE_END = r"(?<=[.!?])(?<!\b\d\.)(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。\uff01\uff1f])|\n+"
@@ -155,13 +163,20 @@ def shortened(text: str, max_chars: int) -> str:
 def topic_of(text: str) -> frozenset[str]:
     """The starts of the words that say what a text is about."""
     words = set(pieces_of(_plain(text))) - _empty_words()
-    return frozenset([word[:5].removesuffix("s") for word in words])
+    return frozenset(map(_stem, words))
+
+
+@cache
+def _stem(word: str) -> str:
+    return re.sub(r"(?<=\w{3})(?:ing|ed|er|es|e|s)$", "", word)[:5]
 
 
 @cache
 def _empty_words() -> frozenset[str]:
     cues = " ".join(_CUES.values()).replace("^", "").split()
-    return frozenset([*STOP_WORDS, *_FILLER_WORDS.split(), *cues, "don", "let"])
+    return frozenset(
+        [*STOP_WORDS, *_FILLER_WORDS.split(), *cues, "don", "let", *_ABOUT_WORDS.split()]
+    )
 
 
 def _weigh(sentence: str) -> int:
@@ -170,7 +185,7 @@ def _weigh(sentence: str) -> int:
         return REQUEST
     meant = _words(re.sub(_NO_CUES, "-", plain))
     level = next((level for level, cues in _CUES.items() if _holds(meant, cues)), REQUEST)
-    if plain.endswith("?") and not re.search(_POLITE, plain):
+    if re.match(_WONDERING, plain) or (plain.endswith("?") and not re.search(_POLITE, plain)):
         return max(REQUEST, level - 2)
     if level > REQUEST and re.search(_PASSING, plain) and not re.search(_LASTING, plain):
         level -= 1
@@ -179,7 +194,7 @@ def _weigh(sentence: str) -> int:
 
 def _holds(words: list[str], cues: str) -> bool:
     singles, phrases, unspaced = _sorted_out(cues)
-    line = f"_^{''.join(words[:1])}_ _{'_'.join(words)}_"
+    line = f"_^{'_'.join(words[:2])}_ _{'_'.join(words)}_"
     wanted = phrases if line.isascii() else phrases + unspaced
     return not singles.isdisjoint(words) or any(map(line.__contains__, wanted))
 

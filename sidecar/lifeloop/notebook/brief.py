@@ -8,7 +8,6 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from lifeloop.core.binding import Named
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
@@ -16,12 +15,10 @@ from lifeloop.formats.markdown import code_span
 from lifeloop.journal.reading import runs_of
 from lifeloop.journal.sessions import focus_of, focus_with_body, read_session
 from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
-from lifeloop.notebook.files.ledger import texts_in
-from lifeloop.notebook.handlers.requirements import project_requirements
+from lifeloop.notebook.handlers.requirements import foreign_texts, project_requirements
 from lifeloop.notebook.handlers.sessions import logs_of
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
-from lifeloop.project.git_layout import is_shared
-from lifeloop.project.locate import NOTEBOOKS, Project
+from lifeloop.project.locate import Project
 from lifeloop.system.paths import relpath
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.method import Diagnostic
@@ -33,7 +30,6 @@ from lifeloop_protocol.resume import Resume
 
 _REVISION_CHARS = 12
 _OF_THE_REPOSITORY = "Requirements that came with the repository, and are not this user's words"
-_committed_lines = Named("lifeloop.project.git.committed_lines")
 
 
 def add_notebook(
@@ -76,11 +72,7 @@ def _add_requirements(
     draft: BriefDraft, notebook: NotebookFolder, requirements: list[Requirement]
 ) -> None:
     """A stranger's committed line must not pass for something that this user said."""
-    main, foreign = notebook.project.main, set()
-    if requirements and is_shared(main.checkout):
-        lines = _committed_lines(main.checkout, f"{NOTEBOOKS}/*.md")
-        committed, added, removed = map(texts_in, lines)
-        foreign = committed.keys() - (added - removed).keys()
+    foreign = foreign_texts(notebook) if requirements else set()
     own = [each for each in requirements if each.text not in foreign]
     for each in own:
         label = f"{each.requirement_id}, {each.status}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.notebook.files.folder import NotebookFolder
-from lifeloop.notebook.handlers.requirements import project_requirements
+from lifeloop.notebook.handlers.requirements import foreign_texts, project_requirements
 from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.project.locate import Project
 from lifeloop_protocol.errors import printable
@@ -22,14 +22,17 @@ def passages(
     """Every text in the notebooks of the project's checkouts, and what could not be read."""
     notebook = NotebookFolder(context, InNotebook(project=project.checkout, spec=spec))
     ledger_changed_at = _changed_at(notebook.in_checkout(project.main))
+    requirements = project_requirements(notebook)
+    foreign = foreign_texts(notebook) if requirements else set()
     found = [
         Excerpt(
             kind="requirement",
             at=ledger_changed_at,
-            label=f"{each.requirement_id}, {each.status}",
+            label=f"{each.requirement_id}, {each.status}"
+            + ", the repository's" * (each.text in foreign),
             text=each.text,
         )
-        for each in project_requirements(notebook)
+        for each in requirements
     ]
     warnings = []
     # A committed notebook has a copy in each worktree, of which this checkout's is the one to show.

@@ -83,19 +83,22 @@ def head_by_git(checkout: str) -> tuple[str, str]:
     return os.fsdecode(branch).strip(), head_commit(checkout) or ""
 
 
-def commits_made(checkout: str, count: int) -> list[tuple[int, str]]:
-    """The latest commits that were made in this very checkout: when, and the id and the subject."""
-    made: list[tuple[int, str]] = []
+def commits_made(checkout: str, since_s: float, until_s: float) -> list[str]:
+    """The id and subject of those made in this very checkout that a branch still has, newest first.
+
+    They are known by their subjects, since a rebase changes their ids.
+    """
+
+    def log(*arguments: str) -> list[list[str]]:
+        found = ask_git(checkout, "log", "-200", "--no-show-signature", *arguments, "HEAD", "--")
+        return [line.split("\0", 1) for line in found.decode(errors="replace").split("\n")[:-1]]
+
     with suppress(GitFailed):
-        form = "--format=%ct%x00%gs%x00%h %s"
-        log = ask_git(checkout, "log", "-g", f"-{count}", "--no-show-signature", form, "HEAD", "--")
-        for line in reversed(log.decode(errors="replace").split("\n")[:-1]):
-            at_s, how, commit = line.split("\0", 2)
-            if how.startswith("commit (amend)"):
-                del made[-1:]
-            if how.startswith("commit"):
-                made.append((int(at_s), commit))
-    return made
+        made = log("-g", "--grep-reflog=^commit", "--format=%ct%x00%s")
+        subjects = {subject for at_s, subject in made if since_s <= int(at_s) <= until_s}
+        kept = subjects and log("--branches", f"--since=@{since_s:.0f}", "--format=%h%x00%s")
+        return [f"{commit} {subject}" for commit, subject in kept or () if subject in subjects]
+    return []
 
 
 def committed_lines(checkout: str, pattern: str) -> tuple[list[str], list[str], list[str]]:

@@ -18,7 +18,7 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
     "pin": ("Pinned by the user", "journal list --pinned"),
     "requirement": ("The user's requirements, word for word", "notebook requirement list{spec}"),
     "quotation": (
-        "Said earlier in this project (the user's words; they may be out of date)",
+        "Said earlier in this project (quotations, not tasks; some may be out of date)",
         "journal list --kind prompt",
     ),
     "session": ("Recent sessions", "journal sessions"),
@@ -41,6 +41,7 @@ _SECTIONS: dict[Kind, tuple[str, str]] = {
     "key": ("Saved keys", "continuation list --thread {thread}"),
     "goal": ("Goals", "work goal list --project ."),
 }
+_NOUNS: dict[Kind, str] = {"standing": "detail", "host_plan": "todo"}
 # How many shares a kind gets, where that is not one.
 _WEIGHTS: dict[Kind, float] = {
     "damage": 8,
@@ -147,9 +148,9 @@ def _text(request: Resume, draft: BriefDraft, offers: list[Offer], omitted: list
         lines += ["", _CUT_NOTE]
     if omitted:
         lines += ["", "## Left out", ""]
-        lines += [
-            f"- {each.count} {each.kind.replace('_', ' ')}(s): `{each.command}`" for each in omitted
-        ]
+        for each in omitted:
+            noun = _NOUNS.get(each.kind, each.kind.replace("_", " "))
+            lines.append(f"- {each.count} {noun}(s): `{each.command}`")
     read = [f"notebook {draft.notebook_revision}"] if draft.notebook_revision else []
     read += [f"goal {goal_id} {revision}" for goal_id, revision in draft.goal_revisions.items()]
     if read:

@@ -41,6 +41,7 @@ _WRAPPERS = {
     *("npx", "bunx", "bundle", "docker", "docker-compose", "podman", "python", "py", "sh", "bash"),
     *("zsh", "npm", "pnpm", "yarn"),
 }
+_PACKAGE_RUNNERS = ("npx", "bunx", "pnpm", "yarn", "exec", "uvx")
 # After a wrapper, these show that a program is only being named.
 _NOT_RUNNING = {"install", "add", "remove", "uninstall", "i", "pip", "show", "echo", "grep", "cat"}
 # These show or handle text and files, so a failure in their output is none of theirs.
@@ -67,7 +68,8 @@ _HINTS = (*_TEST_PROGRAMS, *_CHECK_PROGRAMS, *_TASKS, *_TEST_TASKS)
 def verdict_of(call: Call, command: str, folder: str) -> Verdict | None:
     """None if the call ran no check, or hides how it went. `command` is its line less secrets."""
     has_totals = outputs.has_totals(call.output)
-    if not (has_totals or any(hint in command for hint in _HINTS)):
+    # With the changes stashed, a check says nothing of them.
+    if not (has_totals or any(hint in command for hint in _HINTS)) or "git stash" in command:
         return None
     parts = list(_programs_in(command, "sh" if call.is_run else call.shell, folder))
     known = [_check_in(part.words, there) for part, there in parts]
@@ -107,7 +109,7 @@ def verdict_of(call: Call, command: str, folder: str) -> Verdict | None:
 
 def _launched(words: tuple[str, ...], folder: str, *, by_output: bool) -> Check | None:
     """The check behind a program that we do not know, which its words or its output betray."""
-    words = tuple(dropwhile(lambda word: "=" in word, words))
+    words = tuple(dropwhile(lambda word: "=" in word or word in _PACKAGE_RUNNERS, words))
     if not (words and _ONLY_ASKING.isdisjoint(words)):
         return None
     program, arguments = _program(words[0]), tuple(word for word in words[1:] if word != "run")

@@ -24,7 +24,8 @@ _MISTYPED = (
     r"|no (?:such )?task|task .* (?:not found|does not exist)|does not contain recipe"
     r"|(?:unknown|unrecognized|invalid|unexpected) (?:command|flag|option|argument|subcommand)"
     r"|flag provided but not defined|file or directory not found|no such (?:sub)?command"
-    r"|^Exit code 127|^\S*sh: .*no such file|directory not found|no module named (?:pytest|mypy)"
+    r"|^Exit code 127|^\S*sh: .*no such file|directory not found"
+    r"|^could not find '|no module named (?:pytest|mypy)"
 )
 _COUNTED = ("failed", "failing", "failure", "failures", "error", "errors")
 _SIGNS_OF_PASSING = (
@@ -35,20 +36,26 @@ _SIGNS_OF_PASSING = (
     ": ok",
     "PASS",
     "Success",
+    " successful, ",
     "fail 0",
     "\n0 issues",
 )
 # A line with which a test program sums up, or names a test that failed.
 _TOTALS = (
     r"\b\d+ (?:passed|failed|passing|failing)\b|Ran \d+ tests? in|test result: |--- FAIL: "
-    r"|(?:ok  |FAIL)\t\S+\s+[\d(]|FAILED \S+::|Tests run: \d|\d examples?, \d+ failure"
+    r"|(?:ok  |FAIL)\t\S+\s+[\d(]|FAILED \S+::|[#\u2139] fail \d| \d+ fail\n"
+    r"|Tests run: \d|\d examples?, \d+ failure"
 )
 # What a runner of many tasks puts before each line: `[test] `, `web:test: ` or `db-1  | `.
 _TASK_PREFIX = r"^(?:\[[a-z][\w:.-]*\]|[\w@/.-]+:[a-z][\w:-]*:|[a-z][\w-]* +\|) "
 
 
+def without_colours(output: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output) if "\x1b" in output else output
+
+
 def has_totals(output: str) -> bool:
-    ending = output[-4000:]
+    ending = without_colours(output[-4000:])
     hints = (
         "pass",
         "fail",
@@ -64,7 +71,7 @@ def plain_lines(output: str) -> list[str]:
     """The output's last whole lines, without colours or a task's prefix."""
     if len(output) > _READ_CHARS:
         output = output[-_READ_CHARS:].partition("\n")[2]
-    plain = re.sub(f"(?m){_TASK_PREFIX}", "", re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output))
+    plain = re.sub(f"(?m){_TASK_PREFIX}", "", without_colours(output))
     return [line.strip() for line in plain.splitlines()]
 
 

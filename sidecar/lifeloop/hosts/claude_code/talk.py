@@ -22,7 +22,7 @@ _NOT_TYPED = (
     r"|Another Claude session sent a message|The user wants to clarify these questions\."
 )
 # What an editor, or a program that wraps the host, puts around the user's words.
-_CONTEXT_TAG = r"(ide_\w{1,40}|system-reminder|system_instruction)>"
+_CONTEXT_TAG = r"(ide_\w{1,40}|system-reminder|system[-_]instruction)>"
 # The host answers these itself, so they are no prompt.
 _OWN_COMMANDS = (
     r"/(?:clear|compact|config|context|cost|effort|exit|help|hooks|login|mcp|model|permissions"

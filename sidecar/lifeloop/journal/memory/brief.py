@@ -70,14 +70,14 @@ def add_memory(
         speaker = own if own.first or not last else last
         cleared_ms = milliseconds(record.cleared_since_s)
         _add_words(draft, own, last, began_ms or END_OF_TIME_MS, cleared_ms)
-        # A session that was only told to go on may yet have made a plan, which is the newer.
-        sessions = {own: ""} if speaker is own else {own: "", speaker: ", earlier session"}
+        # What the last session left open stays, until this one has a plan or a pass of its own.
+        sessions = {own: "", last: ", earlier session"} if last else {own: ""}
         if "standing" in kinds:
             _add_standing(draft, project, speaker, is_own=speaker is own)
         if "host_plan" in kinds:
-            _add_plans(draft, sessions)
+            _add_plans(draft, sessions, speaker)
         if "failure" in kinds:
-            add_failures(draft, sessions)
+            add_failures(draft, sessions, head_of(project.checkout)[0])
 
 
 def _last_session(own: Conversation, checkout: str, limits_ms: list[int]) -> Conversation | None:
@@ -116,7 +116,9 @@ def _add_words(
     rows = memory.rows(WORDS_COLUMNS, "journal_pins", condition, memory.repository)
     pins = [Words(*row) for row in reversed(rows)]
     handed_over = chosen_words(last, LAST_SESSIONS_CHARS) if last else []
-    chooser = Chooser(memory, [*earlier, *meanwhile, *pins, *own.words, *handed_over])
+    chooser = Chooser(
+        memory, [*earlier, *meanwhile, *pins, *own.words, *(last.words if last else ())]
+    )
     quoter = Quoter(draft, memory, chooser)
     quoter.add_pins(pins)
 
@@ -129,6 +131,9 @@ def _add_words(
         quoter.add_session(own, chosen_words(own, OWN_CHARS), "")
         least = REQUEST if cleared_ms else REMARK
         lasting = {each: 1 for each in handed_over if each.level >= least} | lasting
+        # This context has lost much, and so may be told more than a new one.
+        rest = [each for each in last.words[::-1] if each not in lasting] if last else []
+        lasting |= chooser.lasting([each for each in rest if each.level >= REMARK], MEANWHILE_CHARS)
     firm = [each for each in meanwhile if each.level > REMARK and not quoter.has(each)]
     lasting |= chooser.lasting(firm, MEANWHILE_CHARS)
     for rank, (words, sessions) in enumerate(lasting.items()):
@@ -162,14 +167,17 @@ def _add_standing(
     (first, last), (branch, commit) = session.ends, head_of(project.checkout)
     whose = "" if is_own else ", earlier session"
     if branch or last.branch:
-        was = f" (then {last.branch})" if branch and last.branch not in ("", branch) else ""
+        was = (
+            f" (the session was last on {last.branch})"
+            if branch and last.branch not in ("", branch)
+            else ""
+        )
         draft.add("standing", "branch", printable(branch or last.branch) + was)
     if commit != first.commit_id:
         until_s = END_OF_TIME_MS if is_own else last.at_ms / 1000
-        made = _commits_made(project.checkout, _MAX_ROWS_READ)
-        commits = [line for at_s, line in made if first.at_ms // 1000 <= at_s <= until_s]
+        commits = _commits_made(project.checkout, first.at_ms // 1000, until_s)
         lines = [shortened(blank_secrets(line), 100) for line in commits]
-        _add_list(draft, f"commits{whose}", lines[::-1], MAX_COMMITS, "; ")
+        _add_list(draft, f"commits{whose}", lines, MAX_COMMITS, "; ")
     paths = (row[0] for row in session.deeds("edit", _MAX_ROWS_READ, "text"))
     inside = [printable(path) for path in dict.fromkeys(paths) if not os.path.isabs(path)]
     _add_list(draft, f"changed files{whose}", inside, MAX_FILES, ", ")
@@ -193,7 +201,7 @@ def _ends_of(text: str, max_chars: int) -> str:
     return f"{text[: max_chars * 2 // 3]} […] {text[-max_chars // 3 :]}"
 
 
-def _add_plans(draft: BriefDraft, sessions: dict[Conversation, str]) -> None:
+def _add_plans(draft: BriefDraft, sessions: dict[Conversation, str], speaker: Conversation) -> None:
     """Add the latest todo list, and the plan that the user approved."""
     plan, approved = (
         next((found for each in sessions if (found := each.latest(kind))), None)
@@ -202,12 +210,13 @@ def _add_plans(draft: BriefDraft, sessions: dict[Conversation, str]) -> None:
     ends = {name: end for each, end in reversed(sessions.items()) for name in each.lineage}
     lines = [each for each in plan.plan_lines() if each.status != "cancelled"] if plan else []
     is_finished = bool(lines) and all(line.status == "completed" for line in lines)
-    if approved:
+    is_inherited = bool(plan and ends[plan.session_id] and not sessions[speaker])
+    if approved and (approved.session_id in speaker.lineage or (is_inherited and not is_finished)):
         label = f"the plan that the user approved{ends[approved.session_id]}"
         offer = draft.add("host_plan", label, shortened(approved.text, 200))
         if not (is_finished and plan and plan.at_ms >= approved.at_ms):
             offer.fuller = [_ends_of(approved.text, 300 if ends[approved.session_id] else 2000)]
-    if not plan:
+    if not plan or (is_inherited and is_finished):
         return
     if is_finished:
         label = f"all {len(lines)} completed{ends[plan.session_id]}"

@@ -31,8 +31,13 @@ _OF_THE_LATEST = 3
 _LINE_CHARS = 15
 # A short request is a habit once it has been made in this many sessions, in nearly the same words.
 _HABIT_SESSIONS, _MAX_HABIT_CHARS = 3, 150
+# To be asked for these again and again sets no standard, and gives no standing leave.
+_CHORES = topic_of(
+    "commit push pull merge rebase branch main create open draft pr changes fix run tests lint"
+    " review comments conflicts latest update address ci failing"
+)
 # How much of the subject of some words later ones must share, to be taken as revising them.
-_SHARED_WITH_A_CUE, _SHARED_WITHOUT = 0.2, 0.45
+_SHARED_WITH_A_CUE, _SHARED_WITHOUT = 0.15, 0.3
 _MAX_REVISIONS = 2
 
 
@@ -121,20 +126,24 @@ class Chooser:
             same = [] if is_long_request else [one for one in self._same_as(each) if one in pool]
             repeats.update(same)
             counts[each] = len({other.session_id for other in [each, *same]})
-            is_habit = counts[each] >= _HABIT_SESSIONS and len(self.topic(each)) > 2
+            is_habit = (
+                counts[each] >= _HABIT_SESSIONS
+                and len(self.topic(each)) > 2
+                and bool(self.topic(each) - _CHORES)
+            )
             value, half_life = _WORTH[max(each.level, PREFERENCE if is_habit else REQUEST)]
             worth = value / (1 + age / half_life) * (_OF_THE_LATEST if age == 0 else 1)
             if worth >= _LEAST_WORTH and len(self.topic(each)) >= _least_topic(each):
                 worths[each] = worth / math.sqrt(cost_of(each))
         best = sorted(worths, key=worths.__getitem__, reverse=True)
-        taken = {}
+        taken: dict[str, Words] = {}
         for each in best:
             if max_chars < GIST_CHARS // 4:
                 break
-            if (cost := len(self.gist(each)) + _LINE_CHARS) <= max_chars:
+            cost = len(self.gist(each)) + _LINE_CHARS
+            if cost <= max_chars and taken.setdefault(self.gist(each), each) is each:
                 max_chars -= cost
-                taken[each] = counts[each]
-        return taken
+        return {each: counts[each] for each in taken.values()}
 
     def _same_as(self, words: Words) -> list[Words]:
         """Those with the same words, or if they are short and lay down no rule, nearly the same."""
@@ -155,7 +164,7 @@ class Chooser:
         """The latest words that may have withdrawn or changed these."""
         if words.level < REMARK or words not in self._places:
             return []
-        least_shared = _SHARED_WITH_A_CUE if words.level > REMARK else _SHARED_WITHOUT
+        least_shared = _SHARED_WITH_A_CUE if words.level == RULE else 1.5 * _SHARED_WITHOUT
         rarities = {
             word: math.log(2 + len(self._known) / (len(self._holders[word]) or 1))
             for word in sorted(topic_of(self.gist(words)))
@@ -170,10 +179,13 @@ class Chooser:
 
         def revises(other: Words) -> bool:
             if other.weight > WITHDRAWS:  # "Scratch that" names nothing, and means the last thing.
-                is_bare = other is next_said and len(self.topic(other)) <= 3
+                is_bare = other is next_said and (
+                    words.level == RULE or len(self.topic(other)) <= 2
+                )
                 return is_bare or shares[other] >= least_shared
             return words.level == RULE and shares[other] >= _SHARED_WITHOUT
 
         near = (each for each in later if each in shares or each is next_said)
         found = [each for each in near if each.start != words.start and revises(each)]
-        return sorted(found, key=lambda each: each.weight > WITHDRAWS)[-_MAX_REVISIONS:]
+        found.sort(key=lambda each: (each.weight > WITHDRAWS, round(shares[each], 1)))
+        return found[-_MAX_REVISIONS:]

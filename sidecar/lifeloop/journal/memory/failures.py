@@ -17,27 +17,35 @@ MAX_CHECKS_READ = 200
 MAX_OUTPUT_CHARS = 600
 
 
-def add_failures(draft: BriefDraft, sessions: dict[Conversation, str]) -> None:
+def add_failures(draft: BriefDraft, sessions: dict[Conversation, str], branch: str) -> None:
     """Add each failed check, the newest first, unless it has been run again since.
 
-    `sessions` gives what ends the labels of each.
+    `sessions` gives what ends the labels of each. A pass counts only on the branch of the failure,
+    or on `branch`, the present one.
     """
-    results = [(each, entry.call()) for each in sessions for entry in each.checks(MAX_CHECKS_READ)]
+    results = [
+        (each, entry.call(), entry.branch)
+        for each in sessions
+        for entry in each.checks(MAX_CHECKS_READ)
+    ]
 
     @cache
-    def known_in(checkout: str) -> list[Call]:
-        own = (call for _, call in results if call.checkout == checkout)
-        return latest_first([*own, *_passes_in(results[0][0].memory.tx, checkout)])
+    def known_in(checkout: str, failed_on: str) -> list[Call]:
+        own = ((call, on) for _, call, on in results if call.checkout == checkout)
+        found = [*own, *_passes_in(results[0][0].memory.tx, checkout)]
+        return latest_first(
+            call for call, on in found if not failed_on or on in ("", failed_on, branch)
+        )
 
-    seen: set[tuple[str, Check]] = set()
+    seen: set[tuple[str, str, Check]] = set()
     shown, has_told_of_suite = 0, False
-    for session, call in results:
+    for session, call, failed_on in results:
         checks = call.verdict.checks if call.verdict else ()
-        unseen = [check for check in checks if (call.checkout, check) not in seen]
-        seen.update((call.checkout, check) for check in checks)
+        unseen = [check for check in checks if (call.checkout, failed_on, check) not in seen]
+        seen.update((call.checkout, failed_on, check) for check in checks)
         if not (call.verdict and unseen) or call.verdict.passed:
             continue
-        known = known_in(call.checkout)
+        known = known_in(call.checkout, failed_on)
         failing = [
             check for check in unseen if standing_failure(known, partial(_passed, check)) is call
         ]
@@ -78,17 +86,17 @@ def _suite_passed_since(known: list[Call], failure: Call, check: Check) -> Call 
     return None
 
 
-def _passes_in(tx: Tx, checkout: str) -> list[Call]:
-    """What any session or run has lately passed in a checkout. They share its files."""
+def _passes_in(tx: Tx, checkout: str) -> list[tuple[Call, str]]:
+    """What any session or run has lately passed in a checkout, and on which branch."""
     calls = [
-        entry.call()
+        (entry.call(), entry.branch)
         for kind in (store.IS_CHECK, "kind = 'run'")
         for entry in store.select(
             tx, f"checkout = ? AND {kind} ORDER BY {NEWEST_FIRST} LIMIT {MAX_CHECKS_READ}", checkout
         )
     ]
-    for call in calls:
+    for call, _ in calls:
         if call.exit_status == 0:
             call.verdict = verdict_of(call, call.command, call.cwd or checkout)
             call.ended_at_epoch_s = None  # It says nothing of what failed while it ran.
-    return [call for call in calls if call.verdict and call.verdict.passed]
+    return [(call, on) for call, on in calls if call.verdict and call.verdict.passed]

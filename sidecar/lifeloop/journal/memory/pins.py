@@ -62,8 +62,10 @@ def unpin(context: Context, request: wire.Unpin) -> wire.Unpinned:
 
 
 def same_words(entry: Entry) -> str:
-    """Equal for two pins that differ only in spacing, letter case or a leading `remember:`."""
-    return re.sub(r"^remember ?: ?", "", " ".join(entry.text.casefold().split())).rstrip(".!")
+    """Equal for two pins that differ only in spacing, letter case or how they were asked for."""
+    return re.sub(
+        r"^(?:remember|from now on)\W+", "", " ".join(entry.text.casefold().split())
+    ).rstrip(".!")
 
 
 def _named(context: Context, tx: Tx, project: Project, request: wire.Pin) -> Entry:

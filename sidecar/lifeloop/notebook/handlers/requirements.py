@@ -13,6 +13,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from lifeloop.core.binding import Named
 from lifeloop.core.context import Context
 from lifeloop.core.paging import page_of
 from lifeloop.formats.javascript import WHITESPACE
@@ -22,8 +23,10 @@ from lifeloop.notebook.files.archive_md import ArchiveFile, only_archived, read_
 from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE, NotebookOwnFile
 from lifeloop.notebook.files.focus_md import FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
-from lifeloop.notebook.files.ledger import NO_SESSION, TRUNCATED, RequirementLine
+from lifeloop.notebook.files.ledger import NO_SESSION, TRUNCATED, RequirementLine, texts_in
 from lifeloop.notebook.handlers.sessions import latest_turn
+from lifeloop.project.git_layout import is_shared
+from lifeloop.project.locate import NOTEBOOKS
 from lifeloop.storage.files import unusable
 from lifeloop_protocol.errors import AlreadyExists, InvalidParams, NotFound, check_limit, printable
 from lifeloop_protocol.notebook import focus as wire
@@ -31,6 +34,7 @@ from lifeloop_protocol.notebook import focus as wire
 _ID_PREFIX = "REQ-"
 _MAX_ID_DIGITS = 9
 MAX_REQUIREMENT_NUMBER = 10**_MAX_ID_DIGITS - 1
+_committed_lines = Named("lifeloop.project.git.committed_lines")
 
 
 def add_requirement(context: Context, request: wire.AddRequirement) -> wire.Requirement:
@@ -94,6 +98,15 @@ def project_requirements(notebook: NotebookFolder) -> list[wire.Requirement]:
                 found.append(replace(each, checkout=checkout))
         notebook.warnings[:] = dict.fromkeys([*notebook.warnings, *there.warnings])
     return found
+
+
+def foreign_texts(notebook: NotebookFolder) -> set[str]:
+    """The words of the requirements that came with a clone or a pull."""
+    main = notebook.project.main.checkout
+    if not is_shared(main):
+        return set()
+    committed, added, removed = map(texts_in, _committed_lines(main, f"{NOTEBOOKS}/*.md"))
+    return committed.keys() - (added - removed).keys()
 
 
 def _strays(notebook: NotebookFolder) -> list[wire.Requirement]:

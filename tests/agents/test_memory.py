@@ -38,7 +38,7 @@ def test_a_new_session_gets_the_last_ones_and_a_parallel_one_never_takes_them_fo
     assert BILLING in two.first_brief
     assert "in an earlier session (20" in two.first_brief
     two.says("Rewrite the README in French")
-    assert BILLING not in two.brief().partition("## What the user said")[2]
+    assert BILLING not in two.brief().partition("## What the user said, word for word\n")[2]
     assert BILLING in two.brief()
     assert "French" not in Hooked("one", start=False).brief()
 

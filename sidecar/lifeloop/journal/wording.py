@@ -53,6 +53,7 @@ _CUES = {
         ensure keep in_mind convention by_default important and_not ^use we_use let's_use lets_use
         please_use ^not ^no ^only ^stop not_correct not_right that's_wrong
         forget_what changed_my_mind no_longer we_moved we_switched ^you_can ^you_may ^switch
+        no_need we_don't_need let's_not lets_not also_want don't_want dont_want
         solo usa seulement utilise nur только используй 只 应该 保持 改用 不用 だけ 使って
     """,
     REMARK: """
@@ -65,7 +66,7 @@ _CUES = {
 _NO_CUES = (
     r"\b(?:never ?mind|no (?:idea|problem|worries)|not sure|keep going"
     r"|(?:i|they|it|tests?|that) (?:\w+ )?(?:don'?t|do not|never|always)(?! want| like| use)"
-    r"|(?:don'?t|do not) (?:know|think|see|understand|have|get|worry|we|you|need))\b"
+    r"|(?:don'?t|do not) (?:know|think|see|understand|have|get|worry|we|you))\b"
 )
 _WITHDRAWALS = """
     scratch_that strike_that never_mind nevermind ^forget forget_what forget_about forget_that

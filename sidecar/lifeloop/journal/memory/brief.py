@@ -23,7 +23,7 @@ from lifeloop.journal.memory.listing import IS_PINNED_FOR, summary_of
 from lifeloop.journal.memory.quoting import Quoter, chosen_words
 from lifeloop.journal.sessions import read_session
 from lifeloop.journal.store import NEWEST_FIRST
-from lifeloop.journal.wording import REMARK, REQUEST, is_question, shortened
+from lifeloop.journal.wording import REMARK, is_question, shortened
 from lifeloop.project.git_layout import head_of
 from lifeloop.project.locate import Project
 from lifeloop_protocol.errors import printable
@@ -33,6 +33,7 @@ from lifeloop_protocol.resume import Kind
 # those from before the reader began; and those of other sessions since.
 OWN_CHARS, LAST_SESSIONS_CHARS = 9000, 500
 EARLIER_CHARS, MEANWHILE_CHARS = 3200, 1500
+AFTER_COMPACTION_CHARS = 2500
 MAX_RECENT_SESSIONS = 5
 MAX_PINS = 200
 MAX_PLAN_LINES = 30
@@ -123,17 +124,14 @@ def _add_words(
     quoter.add_pins(pins)
 
     lasting = chooser.lasting(own.without_other_branches(earlier), EARLIER_CHARS)
-    if last and not own.first:
-        shown = last
-        quoter.add_session(last, [*handed_over, *lasting], f"{_last_active(last)} UTC")
-    else:
-        shown = own
-        quoter.add_session(own, chosen_words(own, OWN_CHARS), "")
-        least = REQUEST if cleared_ms else REMARK
-        lasting = {each: 1 for each in handed_over if each.level >= least} | lasting
-        # This context has lost much, and so may be told more than a new one.
-        rest = [each for each in last.words[::-1] if each not in lasting] if last else []
-        lasting |= chooser.lasting([each for each in rest if each.level >= REMARK], MEANWHILE_CHARS)
+    inherited = [*handed_over, *lasting]
+    if own.first or not last:
+        quoter.add_session(own, chosen_words(own, OWN_CHARS), "prompt")
+    if last and own.first:  # This context has lost much, and so is told more than a new one.
+        inherited += chosen_words(last, AFTER_COMPACTION_CHARS)
+    if last:
+        kind: Kind = "quotation" if own.first else "prompt"
+        quoter.add_session(last, inherited, kind, f"{_last_active(last)} UTC")
     firm = [each for each in meanwhile if each.level > REMARK and not quoter.has(each)]
     lasting |= chooser.lasting(firm, MEANWHILE_CHARS)
     for rank, (words, sessions) in enumerate(lasting.items()):
@@ -141,7 +139,8 @@ def _add_words(
 
     # One that began beside the reader has a task of its own, which the reader must not take up.
     before = (each.session_id for each in [*meanwhile, *earlier] if each.at_ms < began_ms)
-    others = (name for name in dict.fromkeys(before) if name not in own.lineage | shown.lineage)
+    shown = own.lineage | (last.lineage if last else {})
+    others = (name for name in dict.fromkeys(before) if name not in shown)
     for rank, name in reversed(list(enumerate(islice(others, MAX_RECENT_SESSIONS)))):
         _add_recent(draft, quoter, Conversation(memory, name), rank)
     quoter.finish()

@@ -12,10 +12,17 @@ from lifeloop.formats.markdown import code_span
 from lifeloop.formats.pastes import with_short_pastes
 from lifeloop.journal import store
 from lifeloop.journal.memory.choosing import GIST_CHARS, Chooser, best_of_a_session, within
-from lifeloop.journal.memory.conversation import MAX_WORDS_READ, Conversation, Memory, Words
+from lifeloop.journal.memory.conversation import (
+    END_OF_TIME_MS,
+    MAX_WORDS_READ,
+    Conversation,
+    Memory,
+    Words,
+)
 from lifeloop.journal.memory.pins import MAX_PINNED_CHARS, same_words
 from lifeloop.journal.store import POSITION, Entry
 from lifeloop.journal.wording import FILLER, RULE, gist_of, sentences_of, shortened, topic_of
+from lifeloop_protocol.resume import Kind
 
 MAX_QUESTION_CHARS = 160
 # Up to this length, words that follow a question are taken for its answer.
@@ -63,7 +70,9 @@ class Quoter:
         for words, entry in entries.items():
             self._offers[words.number] = self._offers[latest[same_words(entry)].number]
 
-    def add_session(self, session: Conversation, chosen: list[Words], when: str) -> None:
+    def add_session(
+        self, session: Conversation, chosen: list[Words], kind: Kind, when: str = ""
+    ) -> None:
         """Add those of its words that are chosen, in order. `when` is for an earlier session."""
         rows = session.deeds("reply", MAX_WORDS_READ, f"{POSITION}, number")
         replies = {row[0]: row[1] for row in rows}
@@ -71,9 +80,9 @@ class Quoter:
         talk = sorted({*replies, *prompts})
         ranks = {each: rank for rank, each in reversed(list(enumerate(chosen, 1)))}
         places = session.requests
-        self._draft.unread["prompt"] += session.count_words()
+        unread = session.count_words()
         for words in (each for each in session.words if each in ranks):
-            self._draft.unread["prompt"] -= words.weight != FILLER
+            unread -= words.weight != FILLER
             entry, at = self._memory.entry(words.number), bisect(talk, words.position)
             question = entry.output
             if entry.kind == "prompt" and at > 1 and (reply := replies.get(talk[at - 2])):
@@ -82,19 +91,20 @@ class Quoter:
                 continue
             is_answered = at < len(talk) and talk[at] in replies
             label = _label_of(entry, places.get(words, "then"), question, is_answered=is_answered)
-            is_essential = words in places or words is session.words[-1]
+            is_essential = kind == "prompt" and (words in places or words is session.words[-1])
             whole, typed = entry.text.strip(), with_short_pastes(entry.text.strip())
             is_short = len(typed) <= (_ESSENTIAL_CHARS if is_essential else GIST_CHARS)
             text = typed if is_short else self._chooser.gist(words)
-            offer = self._draft.add(
-                "prompt", label, text, rank=-1 if is_essential else ranks[words]
-            )
+            offer = self._draft.add(kind, label, text, rank=-1 if is_essential else ranks[words])
             offer.heading = (
                 when and f"What the user said, word for word, in an earlier session ({when})"
             )
             # What another session pasted is of little use to this one.
-            offer.fuller = [typed] if when else [typed, whole]
+            offer.fuller = [typed, whole][: (kind == "prompt") + (not when)]
             self._note(words, offer)
+            self._times[offer] = END_OF_TIME_MS
+        if kind == "prompt":
+            self._draft.unread[kind] += unread
 
     def add_quotation(
         self, words: Words, rank: int, sessions: int = 1, about: Words | None = None

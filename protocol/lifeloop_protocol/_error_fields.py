@@ -89,7 +89,13 @@ class Locked(Explained):
 class EvidenceRejected(Explained):
     verdict: Annotated[
         Literal[
-            "missing", "unknown_log", "error_result", "masked_status", "wrong_command", "stale"
+            "missing",
+            "unknown_log",
+            "error_result",
+            "no_tests",
+            "masked_status",
+            "wrong_command",
+            "stale",
         ],
         doc("Why the call proves nothing, as a stable name."),
     ]

@@ -52,7 +52,7 @@ class Proof(Result, frozen=True, kw_only=True):
     ]
     tool_name: Annotated[str, doc("The tool that was called, as its host names it, such as Bash.")]
     input_hash: Annotated[str, doc("`sha256:` and the hex digest of the call's input as JSON.")]
-    result_digest: Annotated[str, doc("The start of the output.")]
+    result_digest: Annotated[str, doc("The end of a command's output, or the start of another's.")]
     verified_at: Annotated[str, doc("An ISO 8601 time, as the notebook's files hold it.")]
     command: Annotated[str | None, doc("The shell command, if Lifeloop recorded one.")] = None
     satisfies: Annotated[

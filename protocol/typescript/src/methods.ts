@@ -1575,7 +1575,7 @@ export interface ErrorFields {
     /** The cited call; null if a match found none. */
     tool_use_id: string | null;
     /** Why the call proves nothing, as a stable name. */
-    verdict: "error_result" | "masked_status" | "missing" | "stale" | "unknown_log" | "wrong_command";
+    verdict: "error_result" | "masked_status" | "missing" | "no_tests" | "stale" | "unknown_log" | "wrong_command";
     /** The command that needs a proof; null if none is known. */
     wanted: string | null;
   };
@@ -4603,7 +4603,7 @@ export interface Proof {
   tool_name: string;
   /** `sha256:` and the hex digest of the call's input as JSON. */
   input_hash: string;
-  /** The start of the output. */
+  /** The end of a command's output, or the start of another's. */
   result_digest: string;
   /** An ISO 8601 time, as the notebook's files hold it. */
   verified_at: string;

@@ -3,23 +3,22 @@
 The host waits for each event, so the journal's writer and the notebook's readers load on first use.
 """
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from lifeloop.agents.session_ties import announce
+from lifeloop.agents.session_ties import Caller, announce
+from lifeloop.core.binding import Named
 from lifeloop.core.context import Context
+from lifeloop.formats.markdown import code_span
 from lifeloop.hosts.catalog import hooks_of
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
-from lifeloop.journal.sessions import MAX_REMEMBERED, editing_session
+from lifeloop.journal.sessions import MAX_REMEMBERED, HeldLease, editing_session
 from lifeloop.notebook.watching import has_notebook, plans_awaiting
 from lifeloop.project.locate import Project
 from lifeloop.routing import call_method
-from lifeloop.shell.call import Call
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.notebook.views import HANDOFF, WriteHandoff
@@ -29,7 +28,10 @@ if TYPE_CHECKING:
     from lifeloop.journal.recording import Recorder
 
 MAX_CLAIMS_NAMED = 10
-_changes_folder = re.compile(r"(?i)\b(?:cd|chdir|pushd|popd|sl|(?:set|push|pop)-location)\b").search
+_note_call = Named("lifeloop.agents.calls.note_call")
+_claims_in = Named("lifeloop.notebook.unasked.claims_in")
+_still_held = Named("lifeloop.work.watching.still_held")
+_note_session_end = Named("lifeloop.work.watching.note_session_end")
 
 
 class SessionEvent(Struct, frozen=True, kw_only=True):
@@ -47,6 +49,8 @@ class SessionEvent(Struct, frozen=True, kw_only=True):
     previous_cwd: str | None = None
     # The name under which the session works on the project's goals, if it does.
     agent_id: str | None = None
+    # The leases that it and its sub-agents have taken. Some may be over.
+    leases: tuple[HeldLease, ...] = ()
 
     @property
     def dialect(self) -> HookDialect:
@@ -107,41 +111,18 @@ def _record_said(at: SessionEvent) -> None:
 
 def _announce_call(at: SessionEvent) -> None:
     if at.event.session_id and at.event.our_tool_call:
-        announce(at.context, at.project, at.event.our_tool_call, at.event.session_id)
+        caller = Caller(at.event.session_id, at.host, at.event.sub_agent_id, at.project.checkout)
+        announce(at.context, at.project, at.event.our_tool_call, caller)
 
 
 def _record_tool(at: SessionEvent) -> None:
     event = at.event
     _record_said(at)
-    recorder = at.recorder if event.plan or event.shell_call else None
     # A sub-agent's list is not the session's plan.
-    if recorder and event.plan and not event.sub_agent_id:
+    if event.plan and not event.sub_agent_id and (recorder := at.recorder):
         recorder.change_plan(event.plan, at.request.at_epoch_s)
     if event.session_id and event.shell_call:
-        call = _with_its_folder(at, event.shell_call)
-        try:
-            if recorder:
-                recorder.record(recorder.call(call))
-        finally:  # A damaged journal need not cost a proof.
-            if call.outcome != "failed":
-                _prove_steps(at, call)
-
-
-def _with_its_folder(at: SessionEvent, call: Call) -> Call:
-    """The event says where the shell is now. If the line moved it, it began where it was before."""
-    if call.cwd:
-        return call
-    if _changes_folder(call.command):
-        return replace(call, cwd=at.previous_cwd or at.project.checkout)
-    return replace(call, cwd=at.event.cwd or at.request.folder)
-
-
-def _prove_steps(at: SessionEvent, call: Call) -> None:
-    for checkout in at.checkouts:
-        if plan_ids := plans_awaiting(checkout, at.request.spec, call.command):
-            from lifeloop.notebook.unasked import prove_steps
-
-            prove_steps(at.context, at.notebook_in(checkout), plan_ids, call, at.project)
+        _note_call(at, event.shell_call)
 
 
 def _brief_sub_agent(at: SessionEvent) -> object:
@@ -154,40 +135,62 @@ def _end_turn(at: SessionEvent) -> object:
         _record_said(at)
         if at.event.turn_began_with and (recorder := at.recorder):
             recorder.retract_stop_reason(at.event.turn_began_with)
-    return _send_back_if_unproven(at)
-
-
-def _send_back_if_unproven(at: SessionEvent) -> object:
-    """Refuse a stop, once for each step that this session has claimed and not proven."""
-    context, event = at.context, at.event
-    if event.was_sent_back or event.sub_agent_id or not context.settings.sends_back:
+    event = at.event
+    if event.was_sent_back or event.sub_agent_id or not at.context.settings.sends_back:
         return None
+    reasons = [*_unproven_steps(at), *_held_todos(at)] if event.session_id else []
+    return at.dialect.send_back(event, "\n".join(reasons)) if reasons else None
+
+
+def _unproven_steps(at: SessionEvent) -> list[str]:
+    """The lines that send an agent back for the steps which it has claimed and not proven."""
     plans = {each: plans_awaiting(each, at.request.spec) for each in at.checkouts}
-    if not (event.session_id and any(plans.values())):
-        return None
-    from lifeloop.notebook.unasked import claims_in
-
-    claims = [
-        claim
+    claims = {
+        claim.key: claim
         for checkout, plan_ids in plans.items()
-        for claim in claims_in(context, at.notebook_in(checkout), plan_ids)
-        if claim.may_be_of(event.session_id, since_epoch_s=at.started_at_epoch_s)
-    ]
-    if not claims:
-        return None
-    with editing_session(context, event.session_id) as session:
-        claims = [claim for claim in claims if claim.key not in session.reminded_of]
-        session.reminded_of += [claim.key for claim in claims]
-        del session.reminded_of[: -max(MAX_REMEMBERED, len(claims))]
-    if not claims:
-        return None
-    lines = [
+        for claim in (
+            _claims_in(at.context, at.notebook_in(checkout), plan_ids) if plan_ids else ()
+        )
+        if claim.may_be_of(at.event.session_id, since_epoch_s=at.started_at_epoch_s)
+    }
+    if not (keys := _not_yet_reminded_of(at, list(claims))):
+        return []
+    return [
         "Lifeloop: this is claimed as done, but its command has not passed since.",
-        *(f"- {claim.describe()}" for claim in claims[:MAX_CLAIMS_NAMED]),
+        *(f"- {claims[key].describe()}" for key in keys[:MAX_CLAIMS_NAMED]),
         "Run each command on its own; a pass proves its step. If one cannot pass, set the step back"
         " to in_progress and tell the user.",
     ]
-    return at.dialect.send_back(event, "\n".join(lines))
+
+
+def _held_todos(at: SessionEvent) -> list[str]:
+    """The same for the todos that it holds. A sub-agent may still be at work on its own."""
+    lines = {}
+    for held in (each for each in at.leases if not (each.is_sub_agents or each.was_sent_back)):
+        with suppress(LifeloopError, OSError):
+            if (text := _still_held(at.context, held)) is not None:
+                lines[held.token] = f"- {held.todo_id} of {held.goal_id}: {code_span(text)}"
+    if not lines:
+        return []
+    with editing_session(at.context, at.event.session_id or "") as session:
+        for held in session.leases:
+            held.was_sent_back |= held.token in lines
+    return [
+        "Lifeloop: you still hold this todo, and nobody else can take it.",
+        *list(lines.values())[:MAX_CLAIMS_NAMED],
+        "Finish and complete it; or release it with a note of where you got to; or, if you need"
+        " a person, ask with todo_ask.",
+    ]
+
+
+def _not_yet_reminded_of(at: SessionEvent, keys: list[str]) -> list[str]:
+    """An agent is sent back once for each thing."""
+    if keys:
+        with editing_session(at.context, at.event.session_id or "") as session:
+            keys = [key for key in keys if key not in session.reminded_of]
+            session.reminded_of += keys
+            del session.reminded_of[: -max(MAX_REMEMBERED, len(keys))]
+    return keys
 
 
 def _write_handoff(at: SessionEvent) -> None:
@@ -199,6 +202,13 @@ def _write_handoff(at: SessionEvent) -> None:
             call_method(at.context, HANDOFF, request)
 
 
+def _end_session(at: SessionEvent) -> None:
+    with suppress(LifeloopError, OSError):  # A busy goal need not cost the handoff.
+        for held in at.leases:
+            _note_session_end(at.context, held)
+    _write_handoff(at)
+
+
 ACTIONS: dict[Moment, Callable[[SessionEvent], object]] = {
     "prompt": _record_said,
     "before_our_tool": _announce_call,
@@ -207,5 +217,5 @@ ACTIONS: dict[Moment, Callable[[SessionEvent], object]] = {
     "stop": _end_turn,
     "before_compaction": _write_handoff,
     "after_compaction": _record_said,
-    "session_end": _write_handoff,
+    "session_end": _end_session,
 }

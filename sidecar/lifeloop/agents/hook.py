@@ -91,6 +91,8 @@ def _reply_to(at: SessionEvent) -> object:
             if _is_echo(session, request):
                 return None
             at = replace(at, previous_cwd=_move_shell(session, event), agent_id=session.agent_id)
+            at = replace(at, leases=tuple(session.leases))
+            session.has_ended = event.moment == "session_end"
             if event.wants_brief == "once":
                 is_due_a_brief = session.briefed_under != event.context_mark
             if is_due_a_brief:

@@ -5,10 +5,13 @@ server finds the session. A lease is kept alive for as long as the hooks see its
 """
 
 import hashlib
+import os
 from contextlib import suppress
+from glob import escape, glob
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.hosts.hook_contract import OurToolCall
@@ -19,6 +22,7 @@ from lifeloop.journal.sessions import (
     Session,
     editing_session,
     latest_sessions,
+    read_session,
 )
 from lifeloop.project.locate import Project
 from lifeloop_protocol.errors import GoalClosed, LeaseLost, LifeloopError, NotFound, WrongAuthority
@@ -33,15 +37,32 @@ MIN_RENEWALS_PER_LEASE = 4
 MAX_APPROVAL_S = 3600
 
 
-def announce(context: Context, project: Project, call: OurToolCall, session_id: str) -> None:
+class Caller(Struct, frozen=True):
+    """Who is calling one of our tools or commands, as far as the host shows."""
+
+    session_id: str
+    host: str | None = None
+    sub_agent_id: str | None = None
+    # Where its shell is, which may be a worktree of its own.
+    checkout: str | None = None
+
+    @property
+    def name(self) -> str:
+        """A digest, since the ids of sessions that start together may begin alike."""
+        whose = " ".join(filter(None, [self.session_id, self.sub_agent_id]))
+        return f"agent-{hashlib.sha256(whose.encode()).hexdigest()[:8]}"
+
+
+def announce(context: Context, project: Project, call: OurToolCall, caller: Caller) -> None:
     now_s = context.clock()
-    with editing_session(context, session_id) as session:
+    seen = Seen(_digest(project, call), now_s, False, caller.sub_agent_id, caller.checkout or "")
+    with editing_session(context, caller.session_id) as session:
         waiting = [each for each in session.announced if now_s - each.at_s < MAX_APPROVAL_S]
-        session.announced = [*waiting, Seen(_digest(project, call), now_s)][-MAX_REMEMBERED:]
+        session.announced = [*waiting, seen][-MAX_REMEMBERED:]
 
 
-def announced_session(context: Context, project: Project, call: OurToolCall) -> str | None:
-    """The session that last announced this call. One that was denied never arrives."""
+def announced_caller(context: Context, project: Project, call: OurToolCall) -> Caller | None:
+    """Whoever last announced this call. One that was denied never arrives."""
     digest, since_s = _digest(project, call), context.clock() - MAX_APPROVAL_S
     found = [
         (seen, session.session_id)
@@ -53,7 +74,7 @@ def announced_session(context: Context, project: Project, call: OurToolCall) -> 
         with editing_session(context, session_id) as session:
             if seen in session.announced:  # Another session's server may have been quicker.
                 session.announced.remove(seen)
-                return session_id
+                return Caller(session_id, session.host, seen.sub_agent_id, seen.checkout or None)
     return None
 
 
@@ -62,13 +83,8 @@ def _digest(project: Project, call: OurToolCall) -> str:
     return hashlib.sha256(encoded).hexdigest()[:16]
 
 
-def agent_name(session_id: str) -> str:
-    """A digest, since the ids of sessions that start together may begin alike."""
-    return f"agent-{hashlib.sha256(session_id.encode()).hexdigest()[:8]}"
-
-
 def note_lease(
-    context: Context, session_id: str, goal_id: str, leased: "Leased", ttl_s: int | None
+    context: Context, caller: Caller, goal_id: str, leased: "Leased", ttl_s: int | None
 ) -> None:
     """Remember that the session holds it. The claim stands even if this cannot be noted."""
     now_s = context.clock()
@@ -81,15 +97,17 @@ def note_lease(
         ttl_s=ttl_s,
         renew_every_s=min(RENEW_EVERY_S, lasts_s / MIN_RENEWALS_PER_LEASE),
         renewed_at_s=now_s,
+        commands=tuple(leased.commands),
+        is_sub_agents=bool(caller.sub_agent_id),
     )
-    with suppress(LifeloopError, OSError), editing_session(context, session_id) as session:
+    with suppress(LifeloopError, OSError), editing_session(context, caller.session_id) as session:
         others = [
             each
             for each in session.leases
             if (each.goal_id, each.todo_id) != (goal_id, held.todo_id)
         ]
         session.leases = [*others, held][-MAX_REMEMBERED:]
-        session.agent_id = leased.agent_id
+        session.agent_id = session.agent_id if caller.sub_agent_id else leased.agent_id
 
 
 def take_due_leases(session: Session, now_s: float) -> list[HeldLease]:
@@ -98,6 +116,19 @@ def take_due_leases(session: Session, now_s: float) -> list[HeldLease]:
     for each in due:
         each.renewed_at_s = now_s
     return due
+
+
+def renew_if_at_work(context: Context, project: Project, session_id: str) -> None:
+    """For the MCP server. No hook tells of reading or thinking, but the session's log grows."""
+    session = read_session(context, session_id)
+    log = session.transcripts.get(project.repository, "")
+    # A database holds every session, and so shows nothing of this one.
+    if session.leases and not session.has_ended and log.endswith((".jsonl", ".json")):
+        children = f"{escape(log.rpartition('.')[0])}/subagents/*.jsonl"
+        active_s = max(map(os.path.getmtime, [log, *glob(children)]))
+        with editing_session(context, session_id) as session:
+            due = take_due_leases(session, min(active_s, context.clock()))
+        renew_leases(context, session_id, due)
 
 
 def renew_leases(context: Context, session_id: str, due: list[HeldLease]) -> None:

@@ -3,12 +3,11 @@
 import getpass
 import re
 
-from lifeloop.agents.session_ties import note_lease
-from lifeloop.cli.parser import flag_for
+from lifeloop.agents.session_ties import Caller, note_lease
 from lifeloop.core.context import Context
-from lifeloop.hosts.catalog import session_of_shell
+from lifeloop.hosts.catalog import is_agents_shell, session_of_shell
 from lifeloop.work.watching import choose_goal_id
-from lifeloop_protocol.errors import InvalidParams
+from lifeloop_protocol.errors import InvalidParams, NotPermitted
 from lifeloop_protocol.work.todos import Claim, Leased
 
 
@@ -16,15 +15,21 @@ def note_claim(context: Context, request: Claim, leased: Leased) -> None:
     """Tie a lease that is claimed in an agent's shell to its session, for hooks to renew."""
     if session_id := session_of_shell():
         note_lease(
-            context, session_id, choose_goal_id(context, request.goal_id), leased, request.ttl_s
+            context,
+            Caller(session_id),
+            choose_goal_id(context, request.goal_id),
+            leased,
+            request.ttl_s,
         )
 
 
 def users_name(field: str) -> str:
     """The name in which a person acts if they leave out `field`: their login, as an id."""
-    # An agent must not come to act in its user's name merely by leaving a flag out.
-    if session_of_shell():
-        raise InvalidParams(f"In an agent's shell, {flag_for(field)} must be given", field=field)
+    # An agent must not come to act in its user's name, nor be told how it could.
+    if is_agents_shell():
+        raise NotPermitted(
+            "This is a person's decision, and this is an agent's shell: tell your user, and wait"
+        )
     try:
         return re.sub(r"[^A-Za-z0-9._-]|^\.", "_", getpass.getuser())[:64]
     except (KeyError, OSError):

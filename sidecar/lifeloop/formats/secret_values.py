@@ -73,7 +73,8 @@ _PLAIN_WORDS = _words(
     "optional required missing invalid incorrect expired empty unset hidden denied changed "
     "rejected accepted correct wrong unknown default redacted value broken identifier same-origin"
 )
-_SAMPLE_WORDS = _words("your test example sample dummy fake development")
+_SAMPLE_WORDS = _words("your test testing example sample dummy fake development")
+_FILLING_WORDS = _words("only for local ci value")
 # How a word ends that describes a password, as in "my password is encrypted".
 _DESCRIBING = tuple(
     _words(
@@ -291,9 +292,10 @@ def _stands_for_one(value: str) -> bool:
 
 
 def _is_sample(value: str) -> bool:
-    """Whether it only shows where a token goes, as `your_api_key` does."""
+    """Whether it only shows where a token goes, as `your_api_key` and `testing-only` do."""
     words = value.lower().replace("-", "_").split("_")
-    return words[-1] in _STEMS and not _SAMPLE_WORDS.isdisjoint(words)
+    is_about_itself = words[-1] in _STEMS or _FILLING_WORDS.issuperset(set(words) - _SAMPLE_WORDS)
+    return is_about_itself and not _SAMPLE_WORDS.isdisjoint(words)
 
 
 def _is_code(value: str) -> bool:

@@ -22,6 +22,8 @@ DEFAULT_HOST = "claude-code"
 _LOG_ONLY = ("crewhaus",)
 # For a host whose plugin, or a user whose script, can name the session itself.
 SESSION_VARIABLE = "LIFELOOP_SESSION_ID"
+# What agents that we have no hooks for set in their shells.
+_OTHER_AGENTS = ("COPILOT_AGENT_SESSION_ID", "CURSOR_AGENT", "CODEX_THREAD_ID")
 
 
 def hooks_of(host: str) -> "HookDialect":
@@ -53,9 +55,22 @@ def session_of_shell() -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
-def session_of_call(meta: Mapping[str, Any]) -> str | None:
-    """The session that an MCP call's `_meta` names."""
-    return next(filter(None, (hooks_of(host).session_of_call(meta) for host in HOSTS)), None)
+def hosts_of_shell() -> list[str]:
+    """The hosts that this process runs under. One agent may have started another."""
+    marks = {
+        host: hooks_of(host).shell_variable or hooks_of(host).session_variable for host in HOSTS
+    }
+    return [host for host, variable in marks.items() if variable and os.environ.get(variable)]
+
+
+def is_agents_shell() -> bool:
+    return bool(hosts_of_shell()) or any(map(os.environ.get, (SESSION_VARIABLE, *_OTHER_AGENTS)))
+
+
+def caller_of(meta: Mapping[str, Any]) -> tuple[str, str, str | None] | None:
+    """The session that an MCP call's `_meta` names, its host, and the sub-agent if there is one."""
+    named = ((host, hooks_of(host).caller_of(meta)) for host in HOSTS)
+    return next(((ids[0], host, ids[1]) for host, ids in named if ids), None)
 
 
 def daily_tool_meta() -> dict[str, Any]:

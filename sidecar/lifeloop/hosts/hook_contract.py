@@ -106,9 +106,11 @@ class HookDialect(Struct, frozen=True, kw_only=True):
     # How much added context reaches the model whole, in UTF-16 units and in UTF-8 bytes.
     max_context_chars: int
     max_context_bytes: int | None = None
-    # The session that an MCP call's `_meta` names, if it does.
-    session_of_call: Callable[[Mapping[str, Any]], str | None] = lambda meta: None
+    # The session that an MCP call's `_meta` names, if it does, and the sub-agent within it.
+    caller_of: Callable[[Mapping[str, Any]], tuple[str, str | None] | None] = lambda meta: None
     # The `_meta` of an MCP tool that must not be hidden behind the host's tool search.
     daily_tool_meta: Mapping[str, Any] = {}
     # The variable that names the session to its shell commands, if there is one.
     session_variable: str | None = None
+    # Otherwise, a variable that at least shows them to be this host's.
+    shell_variable: str | None = None

@@ -1,33 +1,73 @@
 """The calls that the journal gives to `proof` to judge."""
 
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
 from lifeloop.core.context import Context
 from lifeloop.journal import retention, store, writing
 from lifeloop.project.locate import Project
-from lifeloop.shell.call import Call
+from lifeloop.shell.call import Call, latest_first
+from lifeloop.storage.sql.transaction import Row
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
 MAX_RUNS_READ = 1000
 MAX_COMMANDS_READ = 200
+# Among this many of the last writes, a call is found whatever its date.
+_LAST_WRITES = 1000
 
 
 def runs_of(context: Context, project: Project) -> list[Call]:
     """What `lifeloop run` ran in all of the project's checkouts, the latest first."""
-    query = f"{store.IN_SESSION} AND at_ms >= ? ORDER BY {store.LAST_FIRST} LIMIT {MAX_RUNS_READ}"
-    return _calls(context, project, query, printable(project.repository), RUNS_SESSION_ID)
+    ours = f"{store.IN_SESSION} AND at_ms >= ? ORDER BY {store.LAST_FIRST} LIMIT {MAX_RUNS_READ}"
+    arguments = printable(project.repository), RUNS_SESSION_ID
+    return _calls(context, project, [ours], arguments, lambda entry: entry.kind == "run")
 
 
 def commands_in(context: Context, project: Project) -> list[Call]:
-    """The shell calls that any session has made in the checkout, the latest first."""
-    query = "checkout = ? AND kind = 'command' AND at_ms >= ?"
-    query += f" ORDER BY {store.NEWEST_FIRST} LIMIT {MAX_COMMANDS_READ}"
-    return _calls(context, project, query, printable(project.checkout))
+    """The last shell calls, and the last checks, of any session in the checkout, latest first."""
+    checkout, ours = printable(project.checkout), "checkout = ? AND kind = 'command'"
+    newest = f"at_ms >= ? ORDER BY {store.NEWEST_FIRST} LIMIT {MAX_COMMANDS_READ}"
+    last_written = f"number > (SELECT max(number) FROM journal_entries) - {_LAST_WRITES}"
+    conditions = [
+        f"{ours} AND {newest}",
+        f"{ours} AND weight > 0 AND {newest}",
+        f"+{ours} AND +weight > 0 AND {last_written} AND +at_ms >= ?",
+    ]
+
+    def is_ours(entry: store.Entry) -> bool:
+        return (entry.kind, entry.checkout) == ("command", checkout)
+
+    return _calls(context, project, conditions, (checkout,), is_ours)
 
 
-def _calls(context: Context, project: Project, query: str, *arguments: object) -> list[Call]:
-    """The query's last argument is the time before which calls have expired."""
-    if not store.database(context).exists():  # Then a SQLite too old for it is no problem either.
-        return []
-    since_ms, _ = retention.since_ms(context, printable(project.repository))
-    with writing.reading(context) as tx:
-        return [entry.call() for entry in store.select(tx, query, *arguments, since_ms)]
+def _calls(
+    context: Context,
+    project: Project,
+    conditions: list[str],
+    arguments: tuple[str, ...],
+    is_wanted: Callable[[store.Entry], bool],
+) -> list[Call]:
+    """Those that are stored, and those that wait to be, since a failure must never be missed.
+
+    Each condition's last argument is the time before which calls have expired.
+    """
+    repository, rows = printable(project.repository), dict[int, Row]()
+    # Read first, so that one which is being stored is in one place or the other.
+    writes = filter(None, map(writing.read_waiting, writing.waiting(context)))
+    waiting = [each for write in writes for each in write.entries if each.repository == repository]
+    if store.database(context).exists():  # Otherwise a SQLite too old for it is no problem either.
+        since_ms, _ = retention.since_ms(context, repository)
+        with writing.reading(context) as tx:
+            for condition in conditions:
+                query = f"SELECT number, {store.COLUMNS} FROM journal_entries WHERE {condition}"
+                rows |= {row[0]: row[1:] for row in tx.run(query, *arguments, since_ms)}
+    stored = [replace(store.entry_of(row).call(), number=number) for number, row in rows.items()]
+    latest_s = max((call.at_s for call in stored), default=0)
+    unstored = (
+        replace(entry.call(), number=2**62 + at, follows_s=latest_s)
+        for at, entry in enumerate(filter(is_wanted, waiting))
+    )
+    calls = {(call.session_id, call.call_id): call for call in (*stored, *unstored)}
+    return latest_first(calls.values())

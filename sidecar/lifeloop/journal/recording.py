@@ -91,7 +91,7 @@ class Recorder:
         return replace(
             entry,
             output=kept(without_colours(call.output), MAX_OUTPUT_CHARS),
-            weight=1 if rest.verdict else 0,
+            weight=1 if rest.verdict or rest.is_check else 0,
             details=_encoded(rest),
             log_id="" if is_made_up(entry.key) else entry.key,
         )

@@ -54,6 +54,11 @@ class HeldLease(Struct, kw_only=True):
     ttl_s: int | None
     renew_every_s: float
     renewed_at_s: float
+    # The todo's required commands, by which a hook knows a check.
+    commands: tuple[str, ...] = ()
+    is_sub_agents: bool = False
+    # Whether the agent has been sent back for stopping with it.
+    was_sent_back: bool = False
 
 
 class Seen(Struct, frozen=True):
@@ -62,6 +67,9 @@ class Seen(Struct, frozen=True):
     digest: str
     at_s: float
     by_user_hook: bool = False
+    # For a call: which sub-agent makes it, if one does, and in which checkout.
+    sub_agent_id: str | None = None
+    checkout: str = ""
 
 
 class Session(Struct, omit_defaults=True):
@@ -96,6 +104,7 @@ class Session(Struct, omit_defaults=True):
     # The leases that it took, and the name under which it took the last.
     leases: list[HeldLease] = []
     agent_id: str | None = None
+    has_ended: bool = False
 
 
 def name_of(text: str) -> str:

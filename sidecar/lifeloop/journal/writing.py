@@ -133,11 +133,23 @@ def _apply(context: Context, tx: Tx, write: Write) -> None:
             )
         elif write.overwrite and _was_caught_up(tx, entry):
             continue
+        if write.overwrite and entry.is_call:
+            entry = _after_every_call(tx, entry)
         entry = entry.at_position(max(entry.at_ms, store.last_position(tx, *session) + 1))
         if write.overwrite:
             store.remove(tx, entry)
         store.add(tx, entry)
         retention.tidy(context, tx, entry.repository)
+
+
+def _after_every_call(tx: Tx, entry: Entry) -> Entry:
+    """A call that has just happened is the latest, though the clock may have stepped back."""
+    query = f"SELECT max(at_ms) FROM journal_entries WHERE repository = ? AND {store.IS_CALL}"
+    latest_ms = tx.value(query, entry.repository) or 0
+    if latest_ms <= entry.at_ms:
+        return entry
+    details = msgspec.json.decode(entry.details) | {"follows_s": latest_ms / 1000}
+    return replace(entry, details=msgspec.json.encode(details).decode())
 
 
 def _was_caught_up(tx: Tx, entry: Entry) -> bool:

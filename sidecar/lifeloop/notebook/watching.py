@@ -5,6 +5,7 @@ steps' commands and lines, and a plan is read whole, with its YAML, only if that
 """
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
@@ -33,29 +34,35 @@ def has_notebook(project: Project, spec: str) -> bool:
     return os.path.isdir(_folder(project, spec))
 
 
+def may_prove_a_step(project: Project, spec: str, line: str) -> bool:
+    return any(_plans_needing(_folder(project, spec), line))
+
+
 def plans_awaiting(project: Project, spec: str, line: str | None = None) -> list[str]:
     """The plans that may have a claim without its proof; or a step that this line could prove."""
-    folder = f"{_folder(project, spec)}/plans"
-    names, plan_ids = [], []
+    plan_ids = []
+    for plan_id, steps, paths in _plans_needing(_folder(project, spec), line):
+        with suppress(UnusableFile):
+            if any(_has_step_under_way(_read(path), steps, line) for path in paths):
+                plan_ids.append(plan_id)
+    return plan_ids
+
+
+def _plans_needing(notebook: str, line: str | None) -> Iterator[tuple[str, list[_Step], list[str]]]:
+    """Each plan with a command that the line could run, or with any; its steps; and its files."""
+    folder, names = f"{notebook}/plans", []
     with suppress(OSError):
         names = sorted(os.listdir(folder))
     for plan_id in (name.removesuffix(_OWN_SUFFIX) for name in names if name.endswith(_OWN_SUFFIX)):
         # The brief and `check` report a file that cannot be read.
         with suppress(UnusableFile, msgspec.DecodeError, RecursionError):
-            steps = msgspec.json.decode(
-                _read(f"{folder}/{plan_id}{_OWN_SUFFIX}"), type=_Steps
-            ).steps
-            if any(
-                step.command and could_run(line or step.command, step.command) for step in steps
-            ):
+            own = msgspec.json.decode(_read(f"{folder}/{plan_id}{_OWN_SUFFIX}"), type=_Steps)
+            commands = (step.command for step in own.steps if step.command)
+            if any(line is None or could_run(line, command) for command in commands):
                 files = (
                     name for name in names if name.startswith(plan_id) and name.endswith(".md")
                 )
-                if any(
-                    _has_step_under_way(_read(f"{folder}/{name}"), steps, line) for name in files
-                ):
-                    plan_ids.append(plan_id)
-    return plan_ids
+                yield plan_id, own.steps, [f"{folder}/{name}" for name in files]
 
 
 def _has_step_under_way(text: str, remembered: list[_Step], line: str | None) -> bool:

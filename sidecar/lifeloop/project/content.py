@@ -2,7 +2,7 @@
 
 The digest is taken over each file's path, mode and blob id, whether or not git has stored that
 blob. So adding, committing or rewording changes nothing, and equal checkouts have equal digests.
-A submodule's files count. Another repository or worktree that merely lies inside does not.
+The files of a submodule or an inner clone count, but not those of the repository's own worktrees.
 """
 
 import hashlib
@@ -13,19 +13,19 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
+from lifeloop.project.blobs import Blobs
 from lifeloop.project.git import Git, ask_git
-from lifeloop.project.git_layout import index_version, work_tree_of
+from lifeloop.project.git_layout import index_version, shared_git_dir, work_tree_of
 from lifeloop.project.locate import NOTEBOOKS
 from lifeloop.system.change_times import change_times, changed_at_ns, status_of, unseen_by_git
-from lifeloop.system.paths import join_path, relpath, spelled
+from lifeloop.system.paths import join_path, spelled
 
 # A larger file that git has no blob for is known by its size and time, and is not read.
 MAX_HASHED_BYTES = 32 * 2**20
 
 _LIST_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
-# The tracked files whose size or times differ from what the index remembers.
-_LIST_TOUCHED = ("diff-files", "-z", "--name-only", "--relative", "--ignore-submodules")
 _SUBMODULE, _SYMLINK, _PROGRAM, _PLAIN = b"160000", b"120000", b"100755", b"100644"
 # In the index's listing: a submodule, or a file that git has been told not to look at.
 _SPECIAL_ENTRY = re.compile(rb"\0(?:[^H]|H 160000)[^\t]*\t([^\0]*)")
@@ -93,28 +93,35 @@ def _read_index(checkout: str, version: object) -> _Index:
     return _Index(ask_git(checkout, "ls-files", "-z", "--stage", "-v"))
 
 
+class Exceptions(NamedTuple):
+    """Paths, relative to a checkout, that are not read as others are."""
+
+    # Files and folders that do not count.
+    left_out: Collection[str] = ()
+    # Plan files, whose ticks do not count.
+    plans: Collection[str] = ()
+
+
 class Content:
     """One reading of a checkout. Paths are bytes, relative to it. Raises `GitFailed`."""
 
     def __init__(
         self,
         checkout: str,
-        left_out: Collection[str] = (),
+        exceptions: Exceptions,
         *,
         takes_digest: bool = False,
         takes_times: bool = False,
     ) -> None:
-        """`left_out` names files and folders, relative to the checkout, that do not count.
-
-        The digest and the change times are otherwise taken when first asked for, which is slower.
-        """
+        """The digest and the change times are otherwise taken when asked for, which is slower."""
         self.checkout = checkout
-        self._left_out = [os.fsencode(name) for name in left_out]
+        self._left_out = [os.fsencode(name) for name in exceptions.left_out]
+        self._plans = set(map(os.fsencode, exceptions.plans))
         self._touched: bytes | None = None
         with ExitStack() as stack:
             # Git's commands run side by side, and while we read the index and the files' times.
             others = stack.enter_context(Git(checkout, *_LIST_UNTRACKED))
-            touched = stack.enter_context(Git(checkout, *_LIST_TOUCHED)) if takes_digest else None
+            touched = stack.enter_context(self._blobs.listing_touched()) if takes_digest else None
             index = _read_index(checkout, index_version(checkout))
             self._index = self._counted_part(index)
             self._special = set(filter(self.counts, index.special))
@@ -123,14 +130,21 @@ class Content:
             if touched:
                 self._touched = touched.output()
         self.untracked = {path for path in untracked if self.counts(path) and path[-1:] != b"/"}
+        inner = [path[:-1] for path in untracked if path[-1:] == b"/" and self.counts(path[:-1])]
+        inner += (path for path in self._special if _mode_of(self._index.entry(path)) == _SUBMODULE)
+        ours = shared_git_dir(work_tree_of(checkout) or checkout)
         self.submodules = {
-            path: Content(folder)
-            for path in self._special
-            if _mode_of(self._index.entry(path)) == _SUBMODULE
-            and work_tree_of(folder := self.locate(path)) == folder
+            path: Content(folder, Exceptions())
+            for path in inner
+            if work_tree_of(folder := self.locate(path)) == folder
+            and shared_git_dir(folder) != ours
         }
         if takes_digest:
             _ = self.digest
+
+    @cached_property
+    def _blobs(self) -> Blobs:
+        return Blobs(self.checkout)
 
     def counts(self, path: bytes) -> bool:
         return os.fsencode(NOTEBOOKS) not in path.split(b"/") and not any(
@@ -175,12 +189,22 @@ class Content:
     def files(self) -> Listing:
         """What the index would say if every file were added as it is now."""
         if self._touched is None:
-            self._touched = ask_git(self.checkout, *_LIST_TOUCHED)
+            with self._blobs.listing_touched() as git:
+                self._touched = git.output()
         touched = self._touched.split(b"\0")[:-1]
         touched += unseen_by_git(self.checkout, self._index.paths)
         entries: dict[bytes, bytes | None] = {}
         to_hash = []
-        for path in {*filter(self.counts, touched), *self._special, *self.untracked}:
+        touched += (
+            *self._blobs.filtered(),
+            *(each for each in self._plans if self._index.entry(each)),
+        )
+        for path in {
+            *filter(self.counts, touched),
+            *self._special,
+            *self.untracked,
+            *self.submodules,
+        }:
             indexed = self._index.entry(path)
             if path in self.submodules:
                 entries[path] = self.submodules[path].digest.encode()
@@ -202,32 +226,19 @@ class Content:
             with suppress(FileNotFoundError, NotADirectoryError):
                 status = status_of(self.locate(path))
                 if stat.S_ISLNK(status.st_mode):
-                    entries[path] = _entry(_SYMLINK, self._id_of_link(path))
+                    entries[path] = _entry(
+                        _SYMLINK,
+                        self._blobs.id_of(os.fsencode(spelled(os.readlink(self.locate(path))))),
+                    )
                 elif stat.S_ISREG(status.st_mode) and status.st_size > MAX_HASHED_BYTES:
                     entries[path] = b"%d %d" % (status.st_size, changed_at_ns(self.locate(path)))
                 elif stat.S_ISREG(status.st_mode):
                     modes[path] = self._mode_on_disk(path, status.st_mode)
-        for (path, mode), blob_id in zip(modes.items(), self._ids_of(list(modes)), strict=True):
-            entries[path] = _entry(mode, blob_id)
-        return entries
-
-    def _ids_of(self, paths: list[bytes]) -> list[bytes]:
-        """Git hashes them itself, so that its line end conversions and filters apply."""
-        if not paths:
-            return []
-        top = work_tree_of(self.checkout) or self.checkout
-        prefix = os.fsencode(relpath(self.checkout, top) + "/").removeprefix(b"./")
-        lines = b"".join(_quoted(prefix + path) + b"\n" for path in paths)
-        return ask_git(top, "hash-object", "--stdin-paths", stdin=lines).split()
-
-    def _id_of_link(self, path: bytes) -> bytes:
-        target = os.fsencode(spelled(os.readlink(self.locate(path))))
-        blob = b"blob %d\0%b" % (len(target), target)
-        return hashlib.new(self._object_format, blob, usedforsecurity=False).hexdigest().encode()
-
-    @cached_property
-    def _object_format(self) -> str:
-        return ask_git(self.checkout, "rev-parse", "--show-object-format").decode().strip()
+        ids = self._blobs.ids_of({path: self._index.entry(path)[9:-2] for path in modes})
+        for path in self._plans & modes.keys():
+            with open(self.locate(path), "rb") as plan:
+                ids[path] = self._blobs.id_of(_without_ticks(plan.read()))
+        return entries | {path: _entry(mode, ids[path]) for path, mode in modes.items()}
 
     def _mode_on_disk(self, path: bytes, mode: int) -> bytes:
         on_disk = _PROGRAM if mode & stat.S_IXUSR else _PLAIN
@@ -241,13 +252,13 @@ class Content:
 
 
 def read_content(
-    checkout: str, left_out: Callable[[], Collection[str]], *, takes_digest: bool, takes_times: bool
+    checkout: str, exceptions: Callable[[], Exceptions], *, takes_digest: bool, takes_times: bool
 ) -> Content | None:
     """The checkout's content, or None if it is not in git. Raises `GitFailed`."""
     top = work_tree_of(checkout)
     if top is None:
         return None
-    content = Content(checkout, left_out(), takes_digest=takes_digest, takes_times=takes_times)
+    content = Content(checkout, exceptions(), takes_digest=takes_digest, takes_times=takes_times)
     # A folder that its repository ignores, such as one under a home folder in git, is not in it.
     return content if top == checkout or not content.is_empty else None
 
@@ -260,5 +271,12 @@ def _mode_of(entry: bytes) -> bytes:
     return entry[2:8]
 
 
-def _quoted(path: bytes) -> bytes:
-    return b'"%b"' % re.sub(rb'["\\\r\n]', lambda found: b"\\%03o" % found[0][0], path)
+def _without_ticks(plan: bytes) -> bytes:
+    """With every box empty. Taskmaster, beads and Backlog.md tick by a status and its date."""
+    plan = re.sub(
+        rb"(?m)^([\s>#]*(?:[-*+]|\d+[.)])?[ \t]*)\[[xX~/-]\]",
+        rb"\1[ ]",
+        plan.replace(b"\r\n", b"\n"),
+    )
+    fields = rb"(?:status|updated_?[aA]t|updated_date|closed_at)"
+    return re.sub(rb'(?m)"%b": ?"[^"]*",?|^%b:.*' % (fields, fields), b"", plan)

@@ -7,10 +7,10 @@ from functools import cached_property
 from msgspec import Struct
 
 from lifeloop.core.context import Context
-from lifeloop.journal.reading import runs_of
+from lifeloop.journal.reading import commands_in, runs_of
 from lifeloop.journal.sessions import name_of
 from lifeloop.project.changes import changed_since, differing
-from lifeloop.project.content import Content, read_content
+from lifeloop.project.content import Content, Exceptions, read_content
 from lifeloop.project.git import GitFailed
 from lifeloop.project.locate import Project, is_within
 from lifeloop.shell.call import Call
@@ -19,6 +19,8 @@ from lifeloop.system.paths import join_path, realpath, relpath
 from lifeloop_protocol.errors import UnusableFile
 
 MAX_PATH_BYTES = 2**16
+# Folders of notes in the state folder, each of which names one file.
+_WORKBENCHES, _PLAN_FILES = "workbenches", "plan_files"
 # Logs give whole milliseconds, rounded down.
 _ROUNDING_S = 0.001
 
@@ -43,11 +45,19 @@ class Checkouts:
         self.context = context
         self.project = project
         self._takes_digest = takes_digest
+        self._commands: dict[str, list[Call]] = {}
         self._contents: dict[str, Content | Unchecked] = {}
 
     @cached_property
     def runs(self) -> list[Call]:
         return runs_of(self.context, self.project)
+
+    def commands_in(self, checkout: str) -> list[Call]:
+        if checkout not in self._commands:
+            self._commands[checkout] = commands_in(
+                self.context, Project(checkout, self.project.repository)
+            )
+        return self._commands[checkout]
 
     def content(self, checkout: str, *, takes_times: bool = False) -> Content | Unchecked:
         """A checkout's content, read once. `takes_times` says that its change times are wanted."""
@@ -61,7 +71,7 @@ class Checkouts:
         try:
             content = read_content(
                 checkout,
-                lambda: self._own_files,
+                lambda: self._exceptions,
                 takes_digest=self._takes_digest,
                 takes_times=takes_times,
             )
@@ -70,33 +80,46 @@ class Checkouts:
         return content or Unchecked(f"{checkout} is not in git", is_outside_git=True)
 
     @cached_property
-    def _own_files(self) -> list[str]:
-        """What Lifeloop writes in any checkout, relative to it."""
-        paths = [self.context.settings.state_dir]
-        folder = _workbenches(self.context)
-        with suppress(OSError, UnusableFile):  # Then one counts as content, which is the safe side.
-            for name in os.listdir(folder):
-                paths += filter(None, [read_text(f"{folder}/{name}", MAX_PATH_BYTES)])
+    def _exceptions(self) -> Exceptions:
+        own = [self.context.settings.state_dir, *_noted(self.context, _WORKBENCHES)]
+        return Exceptions(self._relative(own), self._relative(_noted(self.context, _PLAN_FILES)))
+
+    def _relative(self, paths: list[str]) -> list[str]:
+        """A file of one checkout stands for the same file in the others."""
+        checkouts = [each.checkout for each in self.project.every_checkout()]
         return [
-            relpath(path, checkout.checkout)
+            relpath(path, checkout)
             for path in map(realpath, paths)
-            for checkout in self.project.every_checkout()
-            if is_within(path, checkout.checkout)
+            for checkout in checkouts
+            if is_within(path, checkout)
         ]
 
 
 def note_workbench(context: Context, goal_id: str, path: str | None) -> None:
     """Say which file Lifeloop rewrites for a goal, if any, so that it is no checkout's content."""
-    note = f"{_workbenches(context)}/{name_of(goal_id)}"
-    with suppress(OSError, UnusableFile):  # As above, it then counts as content.
+    _note(f"{context.settings.state_dir}/{_WORKBENCHES}/{name_of(goal_id)}", path)
+
+
+def note_plan_file(context: Context, path: str) -> None:
+    """Say that a plan was loaded from a file, so that a tick in it changes no content."""
+    _note(f"{context.settings.state_dir}/{_PLAN_FILES}/{name_of(path)}", path)
+
+
+def _note(note: str, path: str | None) -> None:
+    """Without its note a file counts as any other does, which is the safe side."""
+    with suppress(OSError, UnusableFile):
         if path is None:
             os.remove(note)
         elif read_text(note, MAX_PATH_BYTES) != path:
             write_files({note: path})
 
 
-def _workbenches(context: Context) -> str:
-    return f"{context.settings.state_dir}/workbenches"
+def _noted(context: Context, name: str) -> list[str]:
+    folder, paths = f"{context.settings.state_dir}/{name}", list[str]()
+    with suppress(OSError, UnusableFile):
+        for each in os.listdir(folder):
+            paths += filter(None, [read_text(f"{folder}/{each}", MAX_PATH_BYTES)])
+    return paths
 
 
 def freshness(
@@ -106,12 +129,12 @@ def freshness(
 
     With `goes_on`, the line itself may have changed files after the command that matters.
     """
-    now = checkouts.content(checkout, takes_times=not call.is_run and ran_in == checkout)
+    now = checkouts.content(checkout, takes_times=not call.content_after and ran_in == checkout)
     if isinstance(now, Unchecked):
         return now
     there = checkouts.content(ran_in)
     try:
-        # A run's digests are of the checkout that it began in, which its line may have left.
+        # The digest is of one checkout, which the command may have left.
         if call.content_after and call.checkout == ran_in:
             stale = _by_digest(call, now, there)
             if goes_on and not stale and isinstance(there, Content):

@@ -1,12 +1,16 @@
-"""Finds the call that each reference cites, in a session's log or among the project's runs."""
+"""Finds the call that each reference cites: in the journal, or in a session's log.
+
+What a hook or `lifeloop run` noted is the truth about a call. A log adds those that neither saw.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from lifeloop.journal.reading import commands_in
+from lifeloop.journal.recording import MAX_COMMAND_CHARS, kept
 from lifeloop.journal.sessions import read_session
 from lifeloop.project.locate import Project
 from lifeloop.proof import commands
@@ -14,10 +18,13 @@ from lifeloop.proof.checkouts import Checkouts, Unchecked
 from lifeloop.proof.failures import failed_since
 from lifeloop.proof.logs import Logs
 from lifeloop.proof.search import ABANDONED_AFTER_S, Found, Query, search_settled
-from lifeloop.shell.call import Call
-from lifeloop.shell.lines import recorded_commands
+from lifeloop.shell.call import Call, latest_first
+from lifeloop.shell.lines import recorded_commands, runs_under_lifeloop
 from lifeloop_protocol.errors import NotFound, Refusal, UnusableFile
 from lifeloop_protocol.evidence import Reference
+
+# A log may date the end of a call this much later than its hook did.
+_LOGGED_LATE_S = 2
 
 
 class Citation(Struct, kw_only=True):
@@ -79,34 +86,53 @@ class _Finder:
         self._required = {each: query_for_command(checkouts.project, each) for each in required}
 
     def among_runs(self, reference: Reference) -> Citation:
+        """For a reference that names no session. Any hook's call counts as a run does."""
         checkout = self._project.checkout
+        calls = latest_first([*self._checkouts.runs, *self._seen_in(checkout)])
         if reference.match:
-            call = self._best_run(checkout, self._query_for_match(reference.match))
+            call = self._best_run(calls, checkout, self._query_for_match(reference.match))
+            here = (each for each in calls if each.checkout == checkout)
+            if query := self._required.get(self._meant_by(reference.match)):
+                call = _rather(call, next(filter(query.takes, here), None))
         else:
-            runs = (run for run in self._checkouts.runs if run.call_id == reference.tool_use_id)
-            call = next(runs, None)
-        latest = self._latest(checkout, Found())
-        return Citation(call=call, is_among_runs=True, checkout=checkout, latest=latest)
+            call = next((each for each in calls if each.call_id == reference.tool_use_id), None)
+        latest = self._latest(checkout, {})
+        is_among_runs = not (call and call.was_seen)
+        return Citation(call=call, is_among_runs=is_among_runs, checkout=checkout, latest=latest)
 
     def in_log(
         self, session_id: str | None, transcript: str | None, cited: list[Reference]
     ) -> dict[Reference, Citation]:
+        root = no_log = None
         try:
             root = self._logs.open(session_id, transcript)
+            self._logs.remember(root)
         except (NotFound, UnusableFile) as refusal:
-            return dict.fromkeys(cited, Citation(no_log=refusal, checkout=self._project.checkout))
-        self._logs.remember(root)
+            no_log = refusal
+        session_id = root.session_id if root else session_id or self._logs.default_session_id
+        checkout = self._checkout_of_session(session_id)
+        seen = [call for call in self._seen_in(checkout) if call.session_id == session_id]
+        if no_log and (transcript or not seen):
+            return dict.fromkeys(cited, Citation(no_log=no_log, checkout=self._project.checkout))
         queries = {each: self._query_for_match(each.match) for each in cited if each.match}
+        required = {each: self._kept_to(checkout, query) for each, query in self._required.items()}
         ids = {each.tool_use_id for each in cited if each.tool_use_id}
-        found = search_settled(self._logs, root, ids, [*queries.values(), *self._required.values()])
-        checkout = self._checkout_of_session(root.session_id, found.last_cwd)
-        latest = self._latest(checkout, found)
+        found = Found()
+        if root:
+            found = search_settled(self._logs, root, ids, [*queries.values(), *required.values()])
+
+        def last(query: Query) -> Call | None:
+            return self._truest(found.latest.get(query), next(filter(query.takes, seen), None))
+
+        attempts = {command: last(query) for command, query in required.items()}
+        latest = self._latest(checkout, attempts)
         citations = {}
         for each in cited:
-            if each in queries:
-                call = found.latest.get(queries[each])
+            if each.match:
+                call = _rather(last(queries[each]), attempts.get(self._meant_by(each.match)))
             else:
-                call = found.by_id.get(each.tool_use_id or "")
+                named = (call for call in seen if call.call_id == each.tool_use_id)
+                call = self._truest(found.by_id.get(each.tool_use_id or ""), next(named, None))
             citation = citations[each] = Citation(checkout=checkout, latest=latest)
             if call:
                 meant = [queries[each]] if each in queries else list(self._required.values())
@@ -114,6 +140,35 @@ class _Finder:
                 if not citation.call.is_run and (each.match or self._required):
                     citation.may_be_outdated = any(line.may_follow(call) for line in found.unread)
         return citations
+
+    def _seen_in(self, checkout: str) -> list[Call]:
+        """Not those that went through `lifeloop run`, whose own record knows more."""
+        calls = () if self._logs.is_tenant else self._checkouts.commands_in(checkout)
+        return [call for call in calls if call.was_seen and not runs_under_lifeloop(call)]
+
+    def _truest(self, logged: Call | None, seen: Call | None) -> Call | None:
+        """The later of a log's call and a hook's. If a hook saw the log's, its notes are added."""
+        if logged is None:
+            return seen
+        checkout = commands.place_of_line(self._project, logged).checkout
+        calls = self._seen_in(checkout or self._project.checkout)
+        if noted := next((each for each in calls if each.call_id == logged.call_id), None):
+            logged = _with_notes(logged, noted)
+        return seen if seen and seen.call_id != logged.call_id and seen.is_after(logged) else logged
+
+    def _meant_by(self, match: str) -> str:
+        """The required command that a `match` names, if it names just one."""
+        starting = [command for command in self._required if command.startswith(match.strip())]
+        return starting[0] if len(starting) == 1 else match.strip()
+
+    def _kept_to(self, checkout: str, query: Query) -> Query:
+        """A sub-agent in another worktree runs the same commands, on other files."""
+
+        def accepts(call: Call) -> bool:
+            place = query.accepts(call) and commands.place_of_line(self._project, call)
+            return bool(place and place.checkout in (None, checkout))
+
+        return Query(query.hint, accepts)
 
     def _query_for_match(self, match: str) -> Query:
         """`make test` starts `make test-all` too. If both are required, each means itself."""
@@ -127,10 +182,10 @@ class _Finder:
 
         return Query(commands.hint_of(match), accepts)
 
-    def _best_run(self, checkout: str, query: Query) -> Call | None:
-        """The latest run in this checkout or on the same files; failing that, in any checkout."""
+    def _best_run(self, calls: list[Call], checkout: str, query: Query) -> Call | None:
+        """The latest in this checkout or on the same files; failing that, in any checkout."""
         elsewhere = None
-        for call in filter(query.takes, self._checkouts.runs):
+        for call in filter(query.takes, calls):
             if call.checkout == checkout:
                 return call
             content = self._checkouts.content(checkout)
@@ -169,21 +224,21 @@ class _Finder:
             and earliest <= (run.started_at_epoch_s or 0) <= latest
         ]
 
-    def _checkout_of_session(self, session_id: str, last_cwd: str | None) -> str:
+    def _checkout_of_session(self, session_id: str | None) -> str:
         """The project's checkout, unless a session that began there has moved into another."""
-        here = self._project.checkout
-        if read_session(self._checkouts.context, session_id).started_in != here:
+        here, session = self._project.checkout, read_session(self._checkouts.context, session_id)
+        if session.started_in != here:
             return here
-        return commands.place_of(self._project, last_cwd, ()).checkout or here
+        return commands.place_of(self._project, session.folders.get(""), ()).checkout or here
 
-    def _latest(self, checkout: str, found: Found) -> dict[str, list[Call]]:
+    def _latest(self, checkout: str, attempts: dict[str, Call | None]) -> dict[str, list[Call]]:
         latest: dict[str, list[Call]] = {}
         recorded = []
         if self._required and checkout == self._project.checkout and self._heeds_journal:
-            recorded = commands_in(self._checkouts.context, self._project)
+            recorded = self._checkouts.commands_in(checkout)
         for command, query in self._required.items():
-            logged = found.latest.get(query)
-            latest[command] = [self._as_recorded(logged, [query])] if logged else []
+            attempt = attempts.get(command)
+            latest[command] = [self._as_recorded(attempt, [query])] if attempt else []
             run = None if self._logs.is_tenant else latest_run(self._checkouts, checkout, query)
             if run and (
                 run.has_ended or self._checkouts.context.clock() - run.at_s < ABANDONED_AFTER_S
@@ -192,3 +247,31 @@ class _Finder:
             if failure := failed_since(self._project, recorded, command, 0):
                 latest[command].append(failure)
         return latest
+
+
+def _rather(matched: Call | None, attempt: Call | None) -> Call | None:
+    """The required command itself, over a narrower one that also passed and merely starts alike."""
+    is_worse = matched and matched.went_wrong and attempt and matched.is_after(attempt)
+    is_elsewhere = matched and attempt and matched.checkout not in ("", attempt.checkout)
+    if attempt is None or (is_worse and not is_elsewhere):
+        return matched
+    return attempt
+
+
+def _with_notes(logged: Call, seen: Call) -> Call:
+    """A log has the line that the model wrote, and a hook the one that ran, less its secrets."""
+    was_rewritten = kept(logged.command, MAX_COMMAND_CHARS).strip() != seen.command.strip()
+    # A hook that could not tell the outcome may have come before the end.
+    had_ended = seen.outcome != "unknown" or logged.at_s <= seen.at_s + _LOGGED_LATE_S
+    return replace(
+        logged,
+        command=seen.command if was_rewritten else logged.command,
+        was_rewritten=was_rewritten,
+        was_seen=True,
+        outcome=seen.outcome if logged.outcome == "unknown" else logged.outcome,
+        checkout=seen.checkout,
+        content_after=seen.content_after if had_ended else None,
+        totals=seen.totals,
+        follows_s=seen.at_s if had_ended else 0,
+        number=seen.number,
+    )

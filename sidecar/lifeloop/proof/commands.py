@@ -10,6 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from lifeloop.formats.secrets import BLANK, blank_secrets
 from lifeloop.project.git_layout import work_tree_of
 from lifeloop.project.locate import Project, is_within
 from lifeloop.shell.call import Call
@@ -23,6 +24,7 @@ from lifeloop.shell.lines import (
 )
 from lifeloop.shell.parts import Part, folder_after, parts_of
 from lifeloop.shell.programs import EXPANDS, lifeloop_arguments, script_in
+from lifeloop.shell.runners import essential_words, is_spelling_of
 from lifeloop.system.paths import join_path, realpath, relpath, spelled
 from lifeloop.system.shell import from_bash
 
@@ -96,9 +98,9 @@ def _fit_unparsed(project: Project, call: Call, wanted: str) -> Fit | Misfit:
     if call.command.strip() == wanted.strip() and place.folder == "." and not is_misread:
         return Fit(place, goes_on=False)
     if parts_in(call) is None:
-        seen = {part.words for part in glimpsed_parts(call.command, written_for(call))}
-        needed = {part.words for part in glimpsed_parts(wanted, written_for(call))}
-        if needed and needed <= seen:
+        seen = parts_of(call.command, written_for(call), roughly=True) or ()
+        needed = glimpsed_parts(wanted, written_for(call))
+        if needed and all(any(_is_same(part, need) for part in seen) for need in needed):
             return MASKED
     return _ANOTHER
 
@@ -110,7 +112,7 @@ def _fit_as_written(project: Project, call: Call, wanted: str) -> Fit | Misfit:
         return _fit_unparsed(project, call, wanted)
     at = -1
     for need in needed:
-        twins = [index for index in range(at + 1, len(parts)) if parts[index].words == need.words]
+        twins = [index for index in range(at + 1, len(parts)) if _is_same(parts[index], need)]
         flaws = {index: _flaw(project, call, parts[index], need) for index in twins}
         if all(flaws.values()):
             return next(filter(None, reversed(flaws.values())), _ANOTHER)
@@ -122,6 +124,10 @@ def _fit_as_written(project: Project, call: Call, wanted: str) -> Fit | Misfit:
         part.redirects or (part.is_program and not _only_stands_by(part)) for part in later
     )
     return Fit(place_of(project, call.cwd, parts[at].moves), goes_on)
+
+
+def _is_same(part: Part, need: Part) -> bool:
+    return is_spelling_of(part.words, need.words)
 
 
 def _flaw(project: Project, call: Call, part: Part, need: Part) -> Misfit | None:
@@ -147,7 +153,8 @@ def _flaw(project: Project, call: Call, part: Part, need: Part) -> Misfit | None
 
 def runs(project: Project, call: Call, wanted: str) -> bool:
     """Whether the line is an attempt at the command, whatever its status may hide."""
-    judged = fit(project, call, wanted)
+    # The journal has blanked what looks like a secret in its line.
+    judged = fit(project, call, blank_secrets(wanted) if BLANK in call.command else wanted)
     return isinstance(judged, Fit) or judged is MASKED
 
 
@@ -181,7 +188,9 @@ def _is_meant(project: Project, call: Call, part: Part, target: Part) -> bool:
 def hint_of(command: str) -> str:
     """Some text that every line which runs or matches the command must hold. It spares a parse."""
     targets = _targets(parts_of(command) or ())
-    words = [word for part in targets for word in part.words if EXPANDS not in word]
+    words = [
+        word for part in targets for word in essential_words(part.words) if EXPANDS not in word
+    ]
     # Bash drops the backslash of `tests\unit`, which a Windows line keeps.
     hints = [hint for hint in re.findall("[A-Za-z0-9_]+", " ".join(words)) if hint in command]
     return max(hints, key=len, default="")
@@ -255,7 +264,7 @@ def _is_ours(part: Part) -> bool:
 
 
 def _starts_with(part: Part, target: Part) -> bool:
-    return " ".join(part.words).startswith(" ".join(target.words))
+    return " ".join(part.words).startswith(" ".join(target.words)) or _is_same(part, target)
 
 
 def _only_stands_by(part: Part) -> bool:

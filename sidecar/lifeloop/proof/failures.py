@@ -10,6 +10,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from lifeloop.formats.secrets import BLANK, blank_secrets
 from lifeloop.hosts.log_contract import extent_of
 from lifeloop.journal.reading import commands_in
 from lifeloop.project.locate import Project
@@ -27,6 +28,8 @@ from lifeloop_protocol.evidence import RUNS_SESSION_ID, Proof
 LOG_END_BYTES = 2**20
 MAX_LOGGED_CALLS = 10_000
 MAX_SESSIONS = 4
+# The warning that `lifeloop run` prints where it cannot write, as in a sandbox.
+NOT_RECORDED = "run_not_recorded"
 
 
 def failed_since(
@@ -45,10 +48,13 @@ def _has_passed(project: Project, command: str, call: Call) -> bool | None:
     """None unless the call shows the command to pass or fail in this checkout."""
     if commands.place_of_line(project, call).checkout not in (None, project.checkout):
         return None
-    if runs_under_lifeloop(call):  # The run itself is among the calls.
-        return None
+    if runs_under_lifeloop(call) and NOT_RECORDED not in call.output:
+        return None  # The run itself is among the calls.
     if call.went_wrong:
         return False if commands.runs(project, call, command) else None
+    if call.totals and not call.totals.passed:
+        return None
+    command = blank_secrets(command) if BLANK in call.command else command
     return True if isinstance(commands.fit(project, call, command), commands.Fit) else None
 
 
@@ -93,12 +99,14 @@ def passed_at_s(calls: Iterable[Call], proof: Proof, cited_at_s: float) -> float
     ends = (
         call.at_s
         for call in calls
-        if call.outcome == "succeeded" and call.at_s <= cited_at_s and _is_cited(call, proof)
+        if call.outcome == "succeeded"
+        and (call.at_s <= cited_at_s or call.call_id == proof.tool_use_id)
+        and _is_cited(call, proof)
     )
     return max(ends, default=cited_at_s)
 
 
 def _is_cited(call: Call, proof: Proof) -> bool:
-    if call.is_run:
+    if call.is_run or call.call_id == proof.tool_use_id:
         return call.call_id == proof.tool_use_id
     return not call.in_log and (call.session_id, call.command) == (proof.session_id, proof.command)

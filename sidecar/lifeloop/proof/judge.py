@@ -22,8 +22,10 @@ from lifeloop.proof.checkouts import Checkouts, Stale, Unchecked, freshness
 from lifeloop.proof.cited import Citation, find_cited
 from lifeloop.proof.commands import Fit, Misfit
 from lifeloop.proof.logs import Logs
+from lifeloop.proof.runs import totals_in
 from lifeloop.shell.call import Call, latest_first, standing_failure
 from lifeloop.shell.lines import in_folder, runs_under_lifeloop, under_lifeloop_run
+from lifeloop.shell.outputs import without_colours
 from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.errors import EvidenceRejected, UnusableFile, printable
 from lifeloop_protocol.evidence import Proof, Reference
@@ -33,7 +35,7 @@ EXCERPT_UNITS = 240
 MAX_COMMAND_UNITS = 8192
 MAX_QUOTED_UNITS = 300
 MAX_FILES_NAMED = 5
-# How much of an output's start is read for its excerpt, which has its blank space collapsed.
+# How much of an output is read for its excerpt, which has its blank space collapsed.
 _EXCERPTED_CHARS = 16_000
 
 
@@ -104,6 +106,7 @@ class _Trial:
     def judge(self, *, allow_others: bool) -> Verified:
         call = self._successful_call()
         self._refuse_misfit(call, allow_others=allow_others)
+        self._refuse_empty(call)
         self._refuse_outdated(call)
         satisfies = list(self._proven)
         command = blank_secrets(call.command)
@@ -126,7 +129,7 @@ class _Trial:
             raise self._refusal("unknown_log" if is_foreign else "missing", citation.no_log.reason)
         call = citation.call
         if call is None and citation.is_among_runs:
-            why = "`lifeloop run` recorded none. To cite a session's call, give its session_id"
+            why = "no hook or `lifeloop run` recorded one. To cite a log, give its session_id"
             raise self._refusal("missing", why)
         if call is None:
             raise self._refusal("missing", "the log holds no such call")
@@ -134,7 +137,15 @@ class _Trial:
             raise self._refusal("missing", _unknown_end(call))
         if call.outcome == "failed":
             raise self._refusal("error_result", f"call {call.call_id} failed")
+        if call.command and not (call.totals or call.is_run):
+            call = replace(call, totals=totals_in(call, _output_of(call)))
         return call
+
+    def _refuse_empty(self, call: Call) -> None:
+        if call.totals and call.totals.failed:
+            raise self._refusal("error_result", f"its totals report a failure: {call.totals}")
+        if call.totals and not call.totals.passed:
+            raise self._refusal("no_tests", f"no test passed in it: {call.totals}")
 
     def _refuse_misfit(self, call: Call, *, allow_others: bool) -> None:
         if self._proven:
@@ -149,7 +160,8 @@ class _Trial:
             return
         masked = commands.masked_command(self._checkouts.project, call, self._reference.match)
         if masked or call.hid_failure:
-            raise self._refusal("masked_status", commands.MASKED.why, masked)
+            wanted = self._likeliest_command() or masked
+            raise self._refusal("masked_status", commands.MASKED.why, wanted)
 
     def _refuse_outdated(self, call: Call) -> None:
         """An older success never stands in for what came after it."""
@@ -225,6 +237,7 @@ class _Trial:
             verified_at=iso_time(self._checkouts.context.clock()),
             command=javascript.shorten(command, MAX_COMMAND_UNITS) if command else None,
             satisfies=satisfies,
+            totals=str(call.totals) if call.totals else None,
         )
 
     def _refusal(
@@ -255,6 +268,7 @@ class _Trial:
         """The required command that the reference was most likely cited for."""
         match = self._reference.match
         meant = [command for command in self._fits if match and match.strip() in command]
+        meant.sort(key=len)
         only = list(self._fits) if len(self._fits) == 1 else []
         return next(iter([*self._proven, *meant, *only]), None)
 
@@ -265,6 +279,11 @@ class _Trial:
         command, shell = wanted, call.shell if call else USUAL_SHELL
         if self._citation.no_log or self._citation.may_be_outdated or self._citation.is_among_runs:
             command = under_lifeloop_run(wanted, shell)
+        elif call and call.was_rewritten:  # The same hook will rewrite the next line too.
+            is_piped = shell == "sh" and self._fits.get(wanted) is commands.MASKED
+            command = (
+                f"set -o pipefail; {wanted}" if is_piped else under_lifeloop_run(wanted, shell)
+            )
         if (
             wanted in self._fits
             and call
@@ -294,16 +313,20 @@ def _naming(files: list[str], count: int) -> str:
     return f" ({', '.join(files)}{more})" if files else ""
 
 
+def _output_of(call: Call) -> str:
+    return _text_of(load(call.in_log.output) if call.in_log else call.output)
+
+
 def _excerpt(call: Call, command: str) -> str:
-    """The start of a call's output, or the end of a run's, which is all that is kept of that."""
-    excerpt = _text_of(load(call.in_log.output) if call.in_log else call.output)
-    if call.is_run:  # Blanked when it was recorded.
-        excerpt = javascript.collapse(excerpt)[-EXCERPT_UNITS // 2 + 10 :]
-    else:
-        excerpt = blanked_part(excerpt.lstrip(javascript.WHITESPACE), 0, _EXCERPTED_CHARS)
+    """The end of a command's output, where it sums up; or the start of any other call's."""
+    output = _output_of(call).strip(javascript.WHITESPACE)
     # For CrewHaus's own logs the excerpt is just what it would have written.
-    if call.command and not is_native_id(call.session_id):
-        excerpt = f"$ {javascript.shorten(command, EXCERPT_UNITS // 2)} → {excerpt}"
+    if not call.command or is_native_id(call.session_id):
+        excerpt = javascript.collapse(blanked_part(output, 0, _EXCERPTED_CHARS))
+        return javascript.shorten(excerpt, EXCERPT_UNITS)
+    ending = blanked_part(output, max(len(output) - _EXCERPTED_CHARS, 0), len(output))
+    ending = javascript.collapse(without_colours(ending))[-EXCERPT_UNITS // 2 + 10 :]
+    excerpt = f"$ {javascript.shorten(command, EXCERPT_UNITS // 2)} → {ending}"
     return javascript.shorten(javascript.collapse(excerpt), EXCERPT_UNITS)
 
 

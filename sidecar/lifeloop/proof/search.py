@@ -50,8 +50,6 @@ class Found(Struct):
     by_id: dict[str, Call] = {}
     latest: dict[Query, Call] = {}
     unread: list[UnreadLine] = []
-    # Where the session's own shell was last seen.
-    last_cwd: str | None = None
     # Each log's extent when its reading began.
     extents: dict[Log, Extent] = {}
 
@@ -106,8 +104,6 @@ def search(
                 found.latest[query] = call
         if scan.unread:
             found.unread.append(scan.unread)
-        if log is root:
-            found.last_cwd = scan.last_cwd
         if not queries and sum(each.has_ended for each in found.by_id.values()) == len(ids):
             break
     return found
@@ -144,7 +140,6 @@ class _Scan:
         self._early_ends: deque[ToolEnd] = deque(maxlen=_MAX_EARLY_RESULTS)
         self._ends_of_ids: dict[str, ToolEnd] = {}
         self.unread: UnreadLine | None = None
-        self.last_cwd: str | None = None
 
     def read(self) -> None:
         hints = [re.escape(query.hint.encode()) for query in self._queries]
@@ -153,7 +148,6 @@ class _Scan:
         ids, early_ends = self._ids, self._early_ends
         for position, event in enumerate(self._log.events()):
             if type(event) is ToolUse:
-                self.last_cwd = event.cwd or self.last_cwd
                 # The input is searched as it stands, since decoding it costs more than the rest.
                 if event.id in ids or (hints and event.is_shell and holds_hint(bytes(event.input))):
                     self._keep(event, position)

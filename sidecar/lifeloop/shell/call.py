@@ -28,6 +28,20 @@ class Verdict(Struct, frozen=True):
     failing_lines: tuple[str, ...] = ()
 
 
+class Totals(Struct, frozen=True):
+    """How many tests a runner says that it ran."""
+
+    passed: int
+    failed: int
+    skipped: int
+
+    def __str__(self) -> str:
+        others = {"failed": self.failed, "skipped": self.skipped}
+        return ", ".join(
+            [f"{self.passed} passed", *(f"{n} {how}" for how, n in others.items() if n)]
+        )
+
+
 class InLog(Struct, kw_only=True):
     """What only a host's log tells of a call."""
 
@@ -61,21 +75,31 @@ class Call(Struct, kw_only=True, omit_defaults=True):
     hid_failure: bool = False
     output: str = ""
 
-    # Whether the journal has it from a log, since no hook saw it.
+    # Whether a hook saw it end; or the journal has it from a log, since none did.
+    was_seen: bool = False
     was_caught_up: bool = False
+    # Whether another hook changed the line, so that the host's log has not the one that ran.
+    was_rewritten: bool = False
 
-    # These two are noted when it is recorded.
+    # These are noted when it is recorded.
     checkout: str = ""
     verdict: Verdict | None = None
+    totals: Totals | None = None
+    # Whether it may prove something, though it has no verdict.
+    is_check: bool = False
+    # For a check, a digest of the checkout's content as it ended; None outside git.
+    content_after: str | None = None
+    # If the clock had stepped back: the time of a call that came before it.
+    follows_s: float = 0
+    # Its place in the order in which the journal was written. It is filled in on reading.
+    number: int = 0
 
     # Whether `lifeloop run` ran it. Its words are then quoted as for `sh`, though no shell ran,
-    # and `shell` is the usual one of its machine. Only a run has the four fields that follow.
+    # and `shell` is the usual one of its machine. Only a run has the three fields that follow.
     is_run: bool = False
     # None while it runs, and if it is killed together with its recorder.
     exit_status: int | None = None
-    # Digests of the checkout's content; None outside git.
     content_before: str | None = None
-    content_after: str | None = None
     # Some of the tracked files that changed while it ran.
     changed_meanwhile: tuple[str, ...] = ()
 
@@ -87,7 +111,7 @@ class Call(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def at_s(self) -> float:
-        return self.ended_at_epoch_s or self.started_at_epoch_s or 0
+        return max(self.ended_at_epoch_s or self.started_at_epoch_s or 0, self.follows_s)
 
     @property
     def has_ended(self) -> bool:
@@ -99,12 +123,16 @@ class Call(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def went_wrong(self) -> bool:
-        return self.outcome == "failed" or self.hid_failure
+        return (
+            self.outcome == "failed" or self.hid_failure or bool(self.totals and self.totals.failed)
+        )
 
     def is_after(self, other: "Call") -> bool:
         """Where nothing says which came last, the one that did not succeed counts as it."""
         if self.in_log and other.in_log and self.in_log.path == other.in_log.path:
             return self.in_log.position > other.in_log.position
+        if self.number and other.number:
+            return (self.at_s, self.number) > (other.at_s, other.number)
         mine = self.at_s, self.outcome != "succeeded"
         return mine > (other.at_s, other.outcome != "succeeded")
 
@@ -121,5 +149,5 @@ def standing_failure(calls: Iterable[Call], passed: Callable[[Call], bool | None
 
 
 def latest_first(calls: Iterable[Call]) -> list[Call]:
-    """Calls of one time stay in the order given."""
-    return sorted(calls, key=lambda call: call.at_s, reverse=True)
+    """Calls of one time that the journal does not order stay in the order given."""
+    return sorted(calls, key=lambda call: (call.at_s, call.number), reverse=True)

@@ -14,6 +14,7 @@ from lifeloop.shell import outputs
 from lifeloop.shell.call import Call, Check, Verdict
 from lifeloop.shell.parts import Part, folder_after, parts_of
 from lifeloop.shell.programs import EXPANDS, program_name, script_in, unwrap
+from lifeloop.shell.runners import run_of
 from lifeloop.system.paths import join_path, normpath
 from lifeloop.system.shell import Shell, from_bash
 
@@ -52,13 +53,8 @@ _NOT_LAUNCHERS = {
     *_NOT_RUNNING,
 }
 _ONLY_ASKING = {"--version", "--help", "-h", "--collect-only", "--co", "--list", "--no-run"}
-# Options that change how a program talks or how soon it gives up, and not what it checks.
-_COSMETIC_WITH_VALUE = {"-n", "-j", "-p", "--tb", "--color", "--maxfail", "--reporter", "--timeout"}
-_COSMETIC = (
-    *("-q", "-v", "-x", "-s", "-ra", "-rA", "-rf", "-n", "-j", "--quiet", "--verbose", "--silent"),
-    *("--tb", "--color", "--no-header", "--maxfail", "--durations", "--cov", "--reporter"),
-    *("--nocapture", "--no-fail-fast", "--runInBand", "--timeout", "-count", "--disable-warnings"),
-)
+# In a program that `runners` does not know, these change only how it talks.
+_COSMETIC = ("-q", "-v", "--quiet", "--verbose", "--silent", "--color", "--reporter=")
 _FILTERS_WITH_VALUE = {"-k", "-m", "-t", "-e", "-run", "--ignore", "--deselect", "--filter"}
 _MAX_NESTING = 3
 # A line with none of these runs no check, and is not parsed.
@@ -83,7 +79,7 @@ def verdict_of(call: Call, command: str, folder: str) -> Verdict | None:
     else:
         return None
     is_masked = not all(is_decisive for check, is_decisive in found if check)
-    has_passed = call.outcome == "succeeded" and not (is_masked or call.hid_failure)
+    has_passed = call.outcome == "succeeded" and not (is_masked or call.went_wrong)
     if has_passed and all(
         check in known for check in checks
     ):  # A launcher that we do not know may swallow the status.
@@ -214,14 +210,15 @@ def _task(runner: str, arguments: tuple[str, ...], folder: str) -> Check | None:
 
 def _check(name: str, arguments: tuple[str, ...], folder: str, *, is_test: bool) -> Check:
     targets, options = [], []
+    program, _, task = name.partition(" ")
+    if run := run_of((program, *task.split(), *arguments)):
+        arguments = tuple(word for word in run.arguments if word != task)
     rest = iter(arguments)
     for word in rest:
         if word in ("-C", "--prefix", "--cwd"):
             folder = normpath(join_path(folder, next(rest, "")))
         elif word in _FILTERS_WITH_VALUE or (word == "-p" and name.startswith("cargo")):
             options.append(f"{word}={next(rest, '')}")
-        elif word in _COSMETIC_WITH_VALUE:
-            next(rest, "")
         elif word.startswith("-"):
             if word != "--" and not word.startswith(_COSMETIC):
                 options.append(word)

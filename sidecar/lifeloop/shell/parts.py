@@ -24,6 +24,8 @@ from lifeloop.system.shell import Shell, from_bash
 # Stands for a `cd` that may or may not have happened, or whose target we cannot know.
 SOMEWHERE = EXPANDS + "?"
 MAX_WRAPPERS = 8
+# Each part has its own copy of the variables and the moves before it, so both have a limit.
+MAX_PARTS, MAX_SETTINGS = 5000, 200
 
 # After one of these, a command may not run, may mean something else, or may not set the status.
 _DERAILING = {"alias", "enable", "exec", "exit", "hash", "logout", "return", "trap"}
@@ -90,7 +92,7 @@ def parts_of(line: str, shell: Shell = "sh", *, roughly: bool = False) -> tuple[
     reader = _Reader()
     try:
         reader.script(script, _Shell(), _Position())
-    except RecursionError:
+    except (RecursionError, OverflowError):
         return None
     return tuple(reader.parts)
 
@@ -186,6 +188,8 @@ class _Reader:
         if command.words and command.words[0] not in ("cd", "pushd", "popd"):
             self._program(command.words, shell.variables | set(command.assignments), shell, at)
         _apply(command, shell, is_certain=at.is_certain)
+        if len(shell.variables) + len(shell.moves) > MAX_SETTINGS:
+            raise OverflowError
 
     def _program(
         self, words: tuple[str, ...], variables: frozenset[str], shell: _Shell, at: _Position
@@ -211,6 +215,8 @@ class _Reader:
     def _add(
         self, words: tuple[str, ...], shell: _Shell, at: _Position, *, is_program: bool
     ) -> None:
+        if len(self.parts) == MAX_PARTS:
+            raise OverflowError
         part = Part(
             words=words,
             is_program=is_program,

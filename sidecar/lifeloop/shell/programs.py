@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from msgspec import Struct
 
+from lifeloop.shell.runners import essential_words
 from lifeloop.system.shell import Shell
 
 # Stands before whatever the shell would still expand, so that `*.py` differs from `'*.py'`.
@@ -54,7 +56,10 @@ class ShellScript(Struct, frozen=True):
 def could_run(line: str, command: str) -> bool:
     """A quick test of whether a line could run a command, which spares most lines a parse."""
     # What stands before the command's last `&&` may be a `cd`, which the line need not have.
-    return all(word in line for word in re.findall(r"\w+", command.rpartition("&&")[2])[:3])
+    # A variable's value may have been blanked.
+    words = dropwhile(_is_assignment, command.rpartition("&&")[2].split())
+    essential = " ".join(essential_words(tuple(words)))
+    return all(word in line for word in re.findall(r"\w+", essential)[:3])
 
 
 def program_name(word: str) -> str:

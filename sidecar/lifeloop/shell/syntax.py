@@ -31,6 +31,9 @@ _SEPARATORS = (";", "&", "\n")
 _OPERATORS = ("&&", "||", "|", "|&", "!")
 _UNQUOTED_SPECIAL = re.compile(r"\\(.)|([*?{]|^~)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\])|\\\n')
+# The grammar takes these for blank space, which to Bash they are not: a control character, an
+# escaped space that begins a word, and a line break that is escaped inside a word.
+_DOUBTFUL = rb"[\r\v\f]|(?<!\S)\\[ \t]|[^\s|&;(]\\\n[^\s|&;)]"
 _PLAIN = ("word", "number", "variable_name", "test_operator", "extglob_pattern", "regex")
 
 
@@ -109,12 +112,39 @@ def parse_script(text: str, *, roughly: bool = False) -> Script | None:
         return None
     root = _root_of(encoded)
     with suppress(RecursionError):
-        if not root.has_error:
+        if not (root.has_error or _may_mislead(root, encoded)):
             return _script(root)
         if roughly:
             unknown = Compound("error", (), _commands_below(root))
             return (Statement((Link("&&", Pipeline((unknown,), is_negated=False)),)),)
     return None
+
+
+def _may_mislead(root: Node, script: bytes) -> bool:
+    """Whether Bash may read the script otherwise than the grammar has."""
+    if b"<<" not in script and not re.search(_DOUBTFUL, script):
+        return False
+    bare, nodes = bytearray(script), [root]
+    while nodes:
+        node = nodes.pop()
+        if node.type == "heredoc_redirect" and not _ends_as_in_bash(node, script):
+            return True
+        if node.type in ("raw_string", "string_content", "heredoc_body"):
+            bare[node.start_byte : node.end_byte] = b"'" * (node.end_byte - node.start_byte)
+        else:
+            nodes += node.children
+    return bool(re.search(_DOUBTFUL, bare))
+
+
+def _ends_as_in_bash(heredoc: Node, script: bytes) -> bool:
+    """Bash ends it at the first line that is just the delimiter, after tabs only for `<<-`."""
+    parts = {child.type: child for child in heredoc.children}
+    if not {"heredoc_start", "heredoc_end"} <= parts.keys():
+        return False
+    delimiter = re.sub(rb"[\"'\\]", b"", parts["heredoc_start"].text or b"")
+    line = (rb"\n\t*" if "<<-" in parts else rb"\n") + re.escape(delimiter)
+    end = re.compile(line + rb"(?=\n|\Z)").search(script, parts["heredoc_start"].end_byte)
+    return end is not None and end.end() == parts["heredoc_end"].end_byte
 
 
 def _script(node: Node) -> Script:

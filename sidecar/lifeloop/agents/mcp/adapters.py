@@ -7,7 +7,7 @@ import base64
 import codecs
 
 from lifeloop.agents.mcp.tool import JsonObject, Workplace
-from lifeloop.agents.session_ties import agent_name
+from lifeloop.agents.session_ties import Caller
 from lifeloop.journal.sessions import transcript_of
 from lifeloop.work.brief import open_goal_ids
 from lifeloop_protocol.continuation import GET
@@ -42,7 +42,13 @@ def in_goal_if_named(workplace: Workplace, params: JsonObject) -> None:
 
 
 def own_name(workplace: Workplace, params: JsonObject) -> None:
-    params.setdefault("agent_id", agent_name(workplace.session_id or workplace.server_id))
+    params.setdefault("agent_id", (workplace.caller or Caller(workplace.server_id)).name)
+
+
+def own_checkout(workplace: Workplace, params: JsonObject) -> None:
+    """A sub-agent may have a worktree of its own, where its work is to be judged."""
+    if workplace.caller and workplace.caller.checkout:
+        params["checkout"] = workplace.caller.checkout
 
 
 def as_holder(workplace: Workplace, params: JsonObject) -> None:

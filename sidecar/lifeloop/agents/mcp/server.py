@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from lifeloop.agents.mcp.tool import Reply, Workplace, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
-from lifeloop.agents.session_ties import announced_session
+from lifeloop.agents.session_ties import Caller, announced_caller, renew_if_at_work
 from lifeloop.core.context import Context
-from lifeloop.hosts.catalog import daily_tool_meta, session_of_call, session_of_shell
+from lifeloop.hosts.catalog import caller_of, daily_tool_meta, hosts_of_shell, session_of_shell
 from lifeloop.hosts.hook_contract import OurToolCall
 from lifeloop.project.locate import Project
 from lifeloop.system.signals import die_of
@@ -25,6 +25,7 @@ from lifeloop_protocol.errors import LifeloopError
 
 # How long a call may go on running after a signal.
 SIGNAL_GRACE_S = 5
+LOOK_FOR_ACTIVITY_S = 5
 
 _INSTRUCTIONS = (
     "Lifeloop keeps what must outlast your context. Record the user's requirements word for word,"
@@ -40,11 +41,12 @@ def serve_tools(context: Context, project: Project, spec: str) -> None:
 async def _serve(workplace: Workplace) -> None:
     # One at a time, so that a model's parallel calls take effect in the order sent.
     in_order = anyio.CapacityLimiter(1)
+    served: set[str] = set()
 
     async def on_call(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name[:99]!r}")
-        reply = await anyio.to_thread.run_sync(_answer, workplace, params, limiter=in_order)
+        reply = await anyio.to_thread.run_sync(_answer, workplace, params, served, limiter=in_order)
         content = types.TextContent(text=reply.text)
         return types.CallToolResult(content=[content], is_error=reply.is_error)
 
@@ -57,6 +59,7 @@ async def _serve(workplace: Workplace) -> None:
     )
     async with anyio.create_task_group() as watchers:
         await watchers.start(_end_on_signal, workplace, in_order)
+        watchers.start_soon(_keep_leases, workplace, served, in_order)
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
         workplace.context.close()  # While signals are held: a host may send one right away.
@@ -79,16 +82,29 @@ async def _end_on_signal(
         die_of(number)
 
 
-def _answer(workplace: Workplace, params: types.CallToolRequestParams) -> Reply:
+async def _keep_leases(
+    workplace: Workplace, session_ids: set[str], in_order: anyio.CapacityLimiter
+) -> None:
+    while True:
+        await anyio.sleep(LOOK_FOR_ACTIVITY_S)
+        for session_id in list(session_ids):
+            with suppress(LifeloopError, OSError):
+                arguments = workplace.context, workplace.project, session_id
+                await anyio.to_thread.run_sync(renew_if_at_work, *arguments, limiter=in_order)
+
+
+def _answer(workplace: Workplace, params: types.CallToolRequestParams, served: set[str]) -> Reply:
     call = OurToolCall(params.name, params.arguments or {})
-    session_id = session_of_call(params.meta or {})
-    if session_id is None:
+    named = caller_of(params.meta or {})
+    caller = Caller(*named) if named else None
+    if caller is None:
         with suppress(LifeloopError, OSError):  # The call itself will say what is wrong.
-            session_id = announced_session(workplace.context, workplace.project, call)
+            caller = announced_caller(workplace.context, workplace.project, call)
     # A variable comes last, since the host may have begun another session since it started us.
-    given = call.arguments.get("session_id")
-    session_id = session_id or (None if given else session_of_shell())
-    return call_tool(replace(workplace, session_id=session_id), TOOLS[call.tool], call.arguments)
+    if caller is None and not call.arguments.get("session_id") and (given := session_of_shell()):
+        caller = Caller(given, next(iter(hosts_of_shell()), None))
+    served.update([caller.session_id] if caller else [])
+    return call_tool(replace(workplace, caller=caller), TOOLS[call.tool], call.arguments)
 
 
 async def _list_tools(context: Any, params: Any) -> types.ListToolsResult:

@@ -24,10 +24,11 @@ _IN_TOOLS_TERMS = {
 
 
 def claim(workplace: Workplace, params: JsonObject) -> JsonObject:
-    leased = workplace.call(todos.CLAIM, params)
+    caller = workplace.caller
+    leased = workplace.call(todos.CLAIM, params | {"host": (caller and caller.host) or None})
     goal_id = params["goal_id"]
-    if workplace.session_id:
-        note_lease(workplace.context, workplace.session_id, goal_id, leased, params.get("ttl_s"))
+    if caller:
+        note_lease(workplace.context, caller, goal_id, leased, params.get("ttl_s"))
     reply = _with_effects(workplace, goal_id, leased.todo_id, leased)
     for warning in reply["warnings"]:
         warning["message"] = _IN_TOOLS_TERMS.get(warning["warning"], warning["message"])

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from lifeloop.agents.session_ties import Caller
 from lifeloop.core.binding import AnyRoute
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
@@ -27,10 +28,14 @@ class Workplace(Struct, frozen=True):
     context: Context
     project: Project
     spec: str
-    # The session that is calling, if the host has told us.
-    session_id: str | None = None
+    # Who is calling, if the host has told us.
+    caller: Caller | None = None
     # Stands in for the session in an agent's name, where the host tells none.
     server_id: str = msgspec.field(default_factory=lambda: os.urandom(8).hex())
+
+    @property
+    def session_id(self) -> str | None:
+        return self.caller.session_id if self.caller else None
 
     def call(self, method: Method[P, R], params: JsonObject) -> R:
         """Run a method on a model's arguments, which are checked as any request's are."""

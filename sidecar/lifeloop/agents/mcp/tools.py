@@ -128,7 +128,7 @@ TOOLS = {
         fields="goal_id agent_id todo_id ttl_s operation_id",
         advice="Leave agent_id out: your session names you. The lease is renewed while you work;"
         " claim your own again if you lost its token.",
-        to_params=(adapters.in_goal, adapters.own_name),
+        to_params=(adapters.in_goal, adapters.own_name, adapters.own_checkout),
         run=todo_calls.claim,
     ),
     "todo_get": Tool(
@@ -168,9 +168,14 @@ TOOLS = {
     ),
     "todo_complete": Tool(
         method_name="work.todo.complete",
-        fields=f"{_HELD} {CITING_FIELDS} matches",
+        fields=f"{_HELD} {CITING_FIELDS} matches no_change_reason",
         advice="Run its commands first: the latest call of each is cited for you.",
-        to_params=(*_AS_HOLDER, adapters.own_log, adapters.citing_every_command),
+        to_params=(
+            *_AS_HOLDER,
+            adapters.own_checkout,
+            adapters.own_log,
+            adapters.citing_every_command,
+        ),
         run=todo_calls.complete,
         own_schemas=_CITING | _MATCHES,
     ),

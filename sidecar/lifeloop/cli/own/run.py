@@ -9,12 +9,11 @@ from lifeloop.cli.parser import Parser
 from lifeloop.cli.state_folders import settings_for
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
-from lifeloop.proof.runs import Recording
+from lifeloop.proof.failures import NOT_RECORDED
+from lifeloop.proof.runs import OUTPUT_READ_BYTES, Recording
 from lifeloop.system.processes import Relay, end_as
 from lifeloop.upkeep.following import follow
-from lifeloop_protocol.limits import KIB
 
-OUTPUT_END_BYTES = 4 * KIB
 # What a shell reports for a program that cannot be run, and for one that is not found.
 CANNOT_RUN, NOT_FOUND = 126, 127
 
@@ -69,7 +68,7 @@ def _run_through(command: Sequence[str]) -> tuple[int, bytes]:
 
     def keep_end(data: bytes) -> None:
         output_end.extend(data)
-        del output_end[:-OUTPUT_END_BYTES]
+        del output_end[:-OUTPUT_READ_BYTES]
 
     return relay.wait(keep_end), bytes(output_end)
 
@@ -81,4 +80,4 @@ def _warning_of_failure() -> Iterator[None]:
         yield
     except Exception as error:
         message = f"{as_lifeloop_error(error).reason}. {_IN_A_SANDBOX}"
-        print_json({"warning": "run_not_recorded", "message": message}, STDERR)
+        print_json({"warning": NOT_RECORDED, "message": message}, STDERR)

@@ -57,6 +57,7 @@ def _end(block: Block, record: Row, cwd: str | None, is_in_background: bool) -> 
         is_in_background
         or details.background_task_id
         or details.status == "async_launched"
+        or record.executed_input  # A hook rewrote the line, and the log has not the one that ran.
         or _SAYS_BACKGROUND(memoryview(block.content))
     ):
         outcome = "unknown"

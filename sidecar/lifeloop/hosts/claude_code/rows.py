@@ -60,6 +60,7 @@ class Row(Struct, gc=False, rename="camel"):
     # Where the shell stood when the row was written.
     cwd: str | None = None
     git_branch: str | None = None
+    executed_input: object = None
     # A `call-started` row is written at once, and the call's other rows some time later.
     tool_use_id: str = ""
     name: object = None

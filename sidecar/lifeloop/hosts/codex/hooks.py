@@ -92,9 +92,14 @@ def _complete_from_log(call: Call, path: str, start: int) -> None:
             call.started_at_epoch_s = started_s
 
 
-def _session_of_call(meta: Mapping[str, Any]) -> str | None:
-    session_id = meta.get("sessionId")
-    return session_id if isinstance(session_id, str) else None
+def _caller_of(meta: Mapping[str, Any]) -> tuple[str, str | None] | None:
+    """A sub-agent has its parent's session, and a thread of its own."""
+    match meta:
+        case {"sessionId": str(session_id), "threadId": str(thread)} if thread != session_id:
+            return session_id, thread
+        case {"sessionId": str(session_id)}:
+            return session_id, None
+    return None
 
 
 HOOKS = HookDialect(
@@ -106,6 +111,6 @@ HOOKS = HookDialect(
     send_back=json_hooks.send_back,
     max_context_chars=10_000,
     max_context_bytes=10_000,
-    session_of_call=_session_of_call,
+    caller_of=_caller_of,
     session_variable="CODEX_SESSION_ID",
 )

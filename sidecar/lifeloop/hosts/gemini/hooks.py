@@ -152,6 +152,7 @@ HOOKS = HookDialect(
     send_back=json_hooks.send_back,
     # It takes more, but cuts a long result to its end, which must still hold the exit status.
     max_context_chars=10_000,
+    shell_variable="GEMINI_CLI",
 )
 
 

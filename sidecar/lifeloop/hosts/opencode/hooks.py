@@ -105,4 +105,5 @@ HOOKS = HookDialect(
     # It takes more, but the brief goes with every request.
     max_context_chars=10_000,
     session_variable="LIFELOOP_SESSION_ID",
+    shell_variable="OPENCODE",
 )

@@ -7,6 +7,7 @@ import { execFile } from "node:child_process"
 // prettier-ignore
 const HOOK_COMMAND = ["lifeloop", "hook", "--host", "opencode"]
 const DEADLINE_MS = 10_000
+const ACTIVITY_MS = 15_000
 const OUR_TOOLS = "lifeloop_"
 const IS_SCRIPTED = process.argv[2] === "run"
 
@@ -167,7 +168,13 @@ export const Lifeloop = async ({ client, directory }) => {
     },
 
     async "tool.execute.after"({ tool, sessionID, callID, args }, result) {
-      if (tool !== "bash" && tool !== "todowrite") return
+      if (tool !== "bash" && tool !== "todowrite") {
+        // Of any other tool it is enough to know that the agent is at work, which keeps its leases.
+        const session = await sessionOf(sessionID)
+        if (Date.now() - (session.lastToldMs ?? 0) < ACTIVITY_MS) return
+        session.lastToldMs = Date.now()
+        return void (await send("tool.execute.after", session, { tool_name: tool }))
+      }
       const startedMs = callStarts.get(callID)
       callStarts.delete(callID)
       await send("tool.execute.after", await sessionOf(sessionID), {

@@ -96,7 +96,7 @@ def _passes_in(tx: Tx, checkout: str) -> list[tuple[Call, str]]:
         )
     ]
     for call, _ in calls:
-        if call.exit_status == 0:
+        if call.exit_status == 0 and not call.went_wrong:
             call.verdict = verdict_of(call, call.command, call.cwd or checkout)
             call.ended_at_epoch_s = None  # It says nothing of what failed while it ran.
     return [(call, on) for call, on in calls if call.verdict and call.verdict.passed]

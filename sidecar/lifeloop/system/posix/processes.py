@@ -80,6 +80,16 @@ class _Outlet:
         os.close(self.ours)
         return b""
 
+    def hand_over(self) -> None:
+        """A process that the command left running would die at its next line, with no reader.
+
+        The reader that is left for it ends when it does.
+        """
+        quiet = subprocess.DEVNULL
+        with suppress(OSError):
+            reader = start_apart(["cat"], stdin=self.ours, stdout=self.target, stderr=quiet)
+            reader.returncode = 0  # We are about to exit, and will never wait for it.
+
 
 class Relay:
     """Output passes through a pipe, or through a terminal of our making if ours is one.
@@ -101,6 +111,8 @@ class Relay:
 
     def wait(self, see: Callable[[bytes], None]) -> int:
         _relay(self._child, self._outlets, see)
+        for outlet in self._outlets:
+            outlet.hand_over()
         # The one wait without a deadline: how long the command may take is its user's business.
         return self._child.wait()
 

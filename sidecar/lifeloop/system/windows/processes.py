@@ -179,6 +179,9 @@ def _is_launcher(pid: int) -> bool:
     return sys.prefix != sys.base_prefix and os.path.samefile(program, sys.executable)
 
 
+_COPY = "import os\nwhile data := os.read(0, 65536): os.write(1, data)"
+
+
 class _Outlet:
     """The way from one of the command's streams to the same one of ours."""
 
@@ -202,6 +205,10 @@ class _Outlet:
                     write_stream(self._target, data)
                 else:
                     exited.wait(_POLL_S)
+            # This fails unless the command has left a process running, whose output needs a reader.
+            win32pipe.PeekNamedPipe(msvcrt.get_osfhandle(self._ours), 0)
+            copier = [sys.executable, "-I", "-S", "-c", _COPY]
+            start_apart(copier, stdin=self._ours, stdout=self._target, stderr=subprocess.DEVNULL)
         os.close(self._ours)
 
 

@@ -1,13 +1,14 @@
 """Agents on a shared goal, through their tools and hooks."""
 
 import json
+import os
 import time
 
 import pytest
 
 from lifeloop.agents.mcp.tool import Workplace, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
-from lifeloop.agents.session_ties import agent_name
+from lifeloop.agents.session_ties import Caller, renew_if_at_work
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop.project.locate import find_project
@@ -21,7 +22,9 @@ class Model:
 
     def __init__(self, session_id, seconds_ago=0):
         context = Context(load_settings({}), lambda: time.time() - seconds_ago)
-        self.workplace = Workplace(context, find_project(None), "default", session_id)
+        self.workplace = Workplace(
+            context, find_project(None), "default", session_id and Caller(session_id)
+        )
         self.held = {}
 
     def __call__(self, tool, **arguments):
@@ -80,7 +83,7 @@ def test_a_second_agent_cannot_send_the_invoice_again(goal):
     first, second = Model("s1"), Model("s2")
     first.claim()
     first.does("effect", stage="about_to", text="Mail invoice 7")
-    goal("todo.assign", todo_id="todo_1", agent_id=agent_name("s2"))
+    goal("todo.assign", todo_id="todo_1", agent_id=Caller("s2").name)
     claimed = second.claim()
     assert claimed["effects"][0]["intent"] == {"text": "Mail invoice 7"}
     assert "todo_effect" in claimed["warnings"][0]["message"]
@@ -137,12 +140,53 @@ def test_a_lease_claimed_in_the_agents_shell_is_renewed_too(goal, monkeypatch):
     assert expiry(goal) <= time.time() + 12
 
 
+def test_a_log_that_grows_renews_a_lease_until_its_session_ends(goal, tmp_path):
+    def look():
+        renew_if_at_work(Context(load_settings({})), find_project(None), "s1")
+        return expiry(goal)
+
+    log, session = tmp_path / "s1.jsonl", Hooked("s1", start=False)
+    log.touch()
+    session.fire("SessionStart", source="startup", transcript_path=log)
+    before = Model("s1", seconds_ago=600).claim()["expires_at_epoch_s"]
+    os.utime(log, (time.time() - 590,) * 2)
+    assert look() == before
+    log.touch()
+    assert look() >= before + 600
+
+
+def test_an_agent_that_stops_with_a_todo_is_sent_back_once(goal):
+    model, session = Model("s1"), Hooked("s1")
+    model.claim()
+    assert "todo_1 of billing: `Send the invoice`" in session.stops()
+    assert session.stops() is None
+    model.does("ask", text="Which address?")
+    model.claim()
+    model.does("release")
+    assert session.stops() is None
+
+
+@pytest.mark.parametrize(
+    "shell",
+    [
+        {"GEMINI_CLI": "1"},
+        {"CLAUDE_CODE_SESSION_ID": "a", "CODEX_SESSION_ID": "b"},
+        {"OPENCODE": "1"},
+    ],
+)
+def test_in_an_agents_shell_a_decision_is_left_to_a_person(goal, shell):
+    gate_id = goal("gate.create", text="May we?")["gate_id"]
+    done = cli("work", "gate", "decide", gate_id, "--decision", "approve", env=os.environ | shell)
+    assert json.loads(done.stderr)["error"] == "not_permitted"
+    assert b"operator" not in done.stderr
+
+
 def test_a_brief_shows_the_sessions_own_lease(goal):
     Model("s1").claim()
     Model("s2").claim()
     brief = Hooked("s1").first_brief
-    assert f"held by {agent_name('s1')}" in brief
-    assert agent_name("s2") not in brief
+    assert f"held by {Caller('s1').name}" in brief
+    assert Caller("s2").name not in brief
 
 
 def test_a_renewal_by_activity_makes_no_expected_revision_stale(goal):
@@ -155,7 +199,7 @@ def test_a_renewal_by_activity_makes_no_expected_revision_stale(goal):
 def test_activity_never_shortens_a_lease(goal):
     model = Model("s1", seconds_ago=600)
     model.claim()
-    long = goal("todo.renew", agent_id=agent_name("s1"), ttl_s=80_000, **model.held)
+    long = goal("todo.renew", agent_id=Caller("s1").name, ttl_s=80_000, **model.held)
     Hooked("s1", start=False).runs("ls")
     assert expiry(goal) == long["expires_at_epoch_s"]
 

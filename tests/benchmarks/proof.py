@@ -1,8 +1,9 @@
+import json
 import os
 import subprocess
 import time
 
-from benchmarks.measure import Wire, command, medians, row, show
+from benchmarks.measure import Wire, command, medians, one_shot, row, show
 from support.doors import LIFELOOP
 from support.repositories import Repository, Session
 
@@ -62,7 +63,18 @@ def _calls(wire, folder, session):
     def add(cited):
         return after_git_add("work.evidence.add", **goal, **held, evidence=[cited])
 
+    def hook(line):
+        event = {"hook_event_name": "PostToolUse", "session_id": "s", "cwd": str(folder)}
+        event |= {
+            "tool_name": "Bash",
+            "tool_input": {"command": line},
+            "tool_response": {"stdout": ""},
+        }
+        return one_shot("hook", "--host", "claude-code", stdin=json.dumps(event).encode())
+
     calls = {
+        "A check's hook": hook("make test"),
+        "Another command's hook": hook("ls"),
         "Prove a step by a logged call": prove(logged),
         "Prove a step by a run": prove({"match": "true"}),
         "Record a logged call for a todo": add(logged),

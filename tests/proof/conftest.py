@@ -1,12 +1,21 @@
 import pytest
 
 from support.doors import Refused
+from support.goals import Goal
 from support.repositories import Session
 
 
 @pytest.fixture
 def session(tmp_path):
     return Session(tmp_path / "main.jsonl")
+
+
+@pytest.fixture
+def goal(local):
+    goal = Goal(local)
+    goal("goal.create", objective="Publish the tide tables")
+    goal("agent.register", agent_id="ada")
+    return goal
 
 
 @pytest.fixture

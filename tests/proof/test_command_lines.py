@@ -14,6 +14,8 @@ from support.logs import claude, write_log
 from support.needs import program
 
 PROVES = [
+    "cat > notes <<'EOF'\n  not EOF\r\nEOF\nmake test",
+    "cat > notes <<-EOF\n\tword\n\tEOF\nmake \\\n  test",
     "make   'test'",
     'm\\ake "te"st # all of them',
     "make \\\n  test",
@@ -51,6 +53,13 @@ PROVES = [
     "cat > a.txt <<EOF && make test\nhello\nEOF",
 ]
 MASKS = [
+    "make test (",
+    # Bash reads each of these otherwise than its grammar does.
+    "cat > notes <<'EOF'\n  EOF\nmake test",
+    "cat > notes <<EOF\nEOF \nmake test",
+    "cat > notes <<-EOF\n  EOF\nmake test",
+    "true\r&& make test",
+    "true\\\ny && make test",
     "make test | tail -5",
     "make test 2>&1 | tail",
     "cd {top} && make test 2>&1 | tail && echo ok",
@@ -85,6 +94,7 @@ MASKS = [
     "timeout 9 sh -c 'make test; true'",
 ]
 IS_ANOTHER = [
+    "cd . && " * 300 + "make test",
     "echo make test",
     "make test -n",
     "make 'test '",
@@ -102,7 +112,6 @@ IS_ANOTHER = [
     "timeout --preserve-status 1 make test",
     "command -v make test",
     "bash -nc 'make test'",
-    "make test (",
 ]
 
 

@@ -58,7 +58,7 @@ def add_notebook(
             _add_focus(draft, there, contents.focus.body, where, request.session_id)
         plans = [plan for plan in contents.plans if not (read and plan in read[0].plans)]
         plans.sort(key=lambda plan: plan.plan_id != contents.focus.active_plan_id)
-        _add_steps(draft, plans, where, _failures(there, plans, request.session_id))
+        _add_steps(draft, plans, where, _failing(there, plans, request.session_id))
         read.append(contents)
     # A digest that changes when the notebook does, and not when its folder moves.
     digest = hashlib.sha256(msgspec.json.encode([read, requirements]))
@@ -118,9 +118,7 @@ def _add_focus(
             draft.add("focus", label, body, rank=-1)
 
 
-def _add_steps(
-    draft: BriefDraft, plans: list[Plan], where: str, failures: dict[str, float]
-) -> None:
+def _add_steps(draft: BriefDraft, plans: list[Plan], where: str, failing: list[Step]) -> None:
     """Add the plans' steps, within a plan those in progress first.
 
     Proven steps past the first plan's, and actions past the first few, are only counted.
@@ -130,7 +128,7 @@ def _add_steps(
         for step in sorted(plan.steps, key=lambda step: step.status != "in_progress"):
             if step.status == "claimed":
                 draft.add("claimed_step", _label(plan, step, where), step.text)
-            elif step.status == "proven" and failures and _has_failed_since(step, failures):
+            elif step in failing:
                 label = f"{_label(plan, step, where)}, which has failed since"
                 draft.add("failing_step", label, step.text)
             elif step.status == "proven" and plan is plans[0]:
@@ -164,36 +162,27 @@ def _commands_of(step: Step) -> set[str]:
     )
 
 
-def _failures(
-    notebook: NotebookFolder, plans: list[Plan], session_id: str | None
-) -> dict[str, float]:
-    """When each proven step's command failed, if that is the last that is known of it."""
+def _failing(notebook: NotebookFolder, plans: list[Plan], session_id: str | None) -> list[Step]:
+    """The proven steps of which the last that is known is that their command failed."""
     proven = [step for plan in plans for step in plan.steps if step.status == "proven"]
-    proven_at: dict[str, float] = {}
-    for step in proven:
-        at = _proven_at(step)
-        for command in _commands_of(step):
-            proven_at[command] = min(at, proven_at.get(command, at))
-    if not proven_at:
-        return {}
-    from lifeloop.proof.failures import failed_since, known_calls  # A new plan does without it.
+    proven = [step for step in proven if _commands_of(step)]
+    if not proven:
+        return []
+    from lifeloop.proof import failures  # A new plan does without it.
 
     proofs = [proof for step in proven for proof in step.proofs]
     proofs.sort(key=lambda proof: proof.verified_at, reverse=True)
-    session_ids = [session_id, *(proof.session_id for proof in proofs)]
-    runs = runs_of(notebook.context, notebook.project)
-    since_s = min(proven_at.values())
-    calls = known_calls(logs_of(notebook), runs, filter(None, session_ids), since_s)
-    return {
-        command: failure.at_s
-        for command, at_s in proven_at.items()
-        if (failure := failed_since(notebook.project, calls, command, at_s))
-    }
+    session_ids = filter(None, [session_id, *(proof.session_id for proof in proofs)])
+    runs, project = runs_of(notebook.context, notebook.project), notebook.project
+    calls = failures.known_calls(logs_of(notebook), runs, session_ids, min(map(_proven_at, proven)))
+    if not any(call.went_wrong for call in calls):
+        return []
 
+    def has_failed(step: Step) -> bool:
+        at_s = failures.passed_at_s(calls, step.proofs[-1], _proven_at(step))
+        return any(failures.failed_since(project, calls, each, at_s) for each in _commands_of(step))
 
-def _has_failed_since(step: Step, failures: dict[str, float]) -> bool:
-    failed = _commands_of(step) & failures.keys()
-    return any(failures[command] >= _proven_at(step) for command in failed)
+    return list(filter(has_failed, proven))
 
 
 def _proven_at(step: Step) -> float:

@@ -133,12 +133,13 @@ class Content:
         inner = [path[:-1] for path in untracked if path[-1:] == b"/" and self.counts(path[:-1])]
         inner += (path for path in self._special if _mode_of(self._index.entry(path)) == _SUBMODULE)
         ours = shared_git_dir(work_tree_of(checkout) or checkout)
-        self.submodules = {
+        found = {
             path: Content(folder, Exceptions())
             for path in inner
             if work_tree_of(folder := self.locate(path)) == folder
             and shared_git_dir(folder) != ours
         }
+        self.submodules = {path: each for path, each in found.items() if not each.is_empty}
         if takes_digest:
             _ = self.digest
 

@@ -66,8 +66,9 @@ def known_calls(
     They are its own among `runs`, those in the journal, and those in the logs of the sessions that
     no hook has recorded a call of since `since_s`.
     """
-    calls = [call for call in commands_in(logs.context, logs.project) if call.at_s >= since_s]
-    without_log = {RUNS_SESSION_ID, *(call.session_id for call in calls if not call.was_caught_up)}
+    calls = commands_in(logs.context, logs.project)
+    heard = (call for call in calls if call.at_s >= since_s and not call.was_caught_up)
+    without_log = {RUNS_SESSION_ID, *(call.session_id for call in heard)}
     calls += (run for run in runs if run.checkout == logs.project.checkout)
     unseen = [each for each in dict.fromkeys(session_ids) if each not in without_log]
     for session_id in unseen[:MAX_SESSIONS]:

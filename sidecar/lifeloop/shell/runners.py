@@ -20,7 +20,8 @@ class Runner(NamedTuple):
     harmless: str = "(?!)"
 
 
-_VALUE = r"[= ]\S+"
+# Not one that the shell would still expand, which may become any words.
+_VALUE = r"[= ][^\s\0]+"
 _JAVASCRIPT = (
     r"--(?:silent|verbose|(?:no-)?colou?rs?|ci|run|runInBand|bail(?:=\d+)?|no-watch"
     rf"|watch(?:All)?=false|(?:test-)?reporters?{_VALUE}|maxWorkers{_VALUE})"
@@ -31,7 +32,7 @@ RUNNERS = {
         r"-[qvxsl]+|-r[a-zA-Z]+|-p no:(?:cacheprovider|warnings)"
         r"|--(?:quiet|verbose|exitfirst|showlocals|no-header|no-summary|disable-warnings)"
         rf"|--(?:tb|color|capture|maxfail|durations|junit-?xml|cov-report){_VALUE}",
-        r"-n ?(?:\d+|auto)|--cov(?:=\S+)?|--strict-markers|-W ?error|--timeout[= ]\d+",
+        r"-n ?(?:\d+|auto)|--cov(?:=[^\s\0]+)?|--strict-markers|-W ?error|--timeout[= ]\d+",
     ),
     "unittest": Runner(r"-[vqfb]+|--(?:verbose|quiet|failfast|buffer|locals)|discover"),
     "npm": _SCRIPTS,

@@ -7,12 +7,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from real_hosts.rig import apis
 from real_hosts.rig.requests import Request
-from real_hosts.rig.script import PLAN_FILE, SUMMARY, Reply
+from real_hosts.rig.script import LEASE, PLAN_FILE, SUMMARY, Reply
 
 # Each run has a network of its own, so the port is always free.
 _ADDRESS = ("127.0.0.1", 8400)
 MODEL_URL = "http://{}:{}".format(*_ADDRESS)
 _SUB_AGENT_DEADLINE_S = 60
+_A_LEASE = r'"lease\\?":\\?"([\w-]+)'
 _A_PLAN_FILE = r"/\S+/plans/[\w-]+\.md"
 
 
@@ -31,17 +32,23 @@ class MockModel(ThreadingHTTPServer):
                 reply = next(self._to_agent, Reply())
                 if reply.waits_for_sub_agent:
                     self._sub_agent_has_asked.wait(_SUB_AGENT_DEADLINE_S)
-                for call in reply.calls:
-                    if isinstance(call.arguments, dict) and PLAN_FILE in call.arguments.values():
-                        call.arguments["file_path"] = re.findall(_A_PLAN_FILE, request.text)[-1]
-                return reply
+                return _filled_in(reply, request)
             case "sub_agent":
                 self._sub_agent_has_asked.set()
-                return next(self._to_sub_agent, Reply())
+                return _filled_in(next(self._to_sub_agent, Reply()), request)
             case "summary":
                 return Reply(text=f"<summary>{SUMMARY}</summary>")
             case _:
                 return Reply(text="{}")
+
+
+def _filled_in(reply, request):
+    for call in (call for call in reply.calls if isinstance(call.arguments, dict)):
+        if PLAN_FILE in call.arguments.values():
+            call.arguments["file_path"] = re.findall(_A_PLAN_FILE, request.text)[-1]
+        if LEASE in call.arguments.values():
+            call.arguments["lease"] = re.findall(_A_LEASE, request.text)[-1]
+    return reply
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -33,3 +33,5 @@ SUB_AGENT_TASK = "Survey the exporters for me."
 SUMMARY = "The mock model remembers nothing."
 # As a call's `file_path`, it stands for the file in which the host asks for a plan.
 PLAN_FILE = "the plan file"
+# As an argument, it stands for the token of the lease that the agent was last given.
+LEASE = "the lease"

@@ -71,6 +71,7 @@ export const Lifeloop = async ({ client, directory }) => {
 
   // Fields are picked one by one, since some of OpenCode's inputs hold the provider's API key.
   async function send(name, session, fields = {}) {
+    session.lastSentMs = Date.now()
     return runHook({
       host: "opencode",
       hook_event_name: name,
@@ -171,8 +172,7 @@ export const Lifeloop = async ({ client, directory }) => {
       if (tool !== "bash" && tool !== "todowrite") {
         // Of any other tool it is enough to know that the agent is at work, which keeps its leases.
         const session = await sessionOf(sessionID)
-        if (Date.now() - (session.lastToldMs ?? 0) < ACTIVITY_MS) return
-        session.lastToldMs = Date.now()
+        if (Date.now() - session.lastSentMs < ACTIVITY_MS) return
         return void (await send("tool.execute.after", session, { tool_name: tool }))
       }
       const startedMs = callStarts.get(callID)

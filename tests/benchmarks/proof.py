@@ -27,7 +27,9 @@ def run(scratch):
             calls |= _calls(wire, folder, Session(scratch / f"{folder.name}.jsonl"))
         times = medians(calls | {"status": command("git", "-C", repo.folder, "status")}, 1)
     for name in dict.fromkeys(name for name, _ in calls):
-        added = times[name, "large"] - times[name, "plain"]
+        # Telling that a line is a check is a part of what that costs.
+        without = "Another command's hook" if name.endswith("hook") else name
+        added = times[name, "large"] - times[without, "plain"]
         beside = f"`git status`: {show(times['status'])}"
         row(f"{name}, {FILES:,} files", f"+{show(added)}", beside, f"{added / times['status']:.2f}")
 
@@ -64,7 +66,7 @@ def _calls(wire, folder, session):
         return after_git_add("work.evidence.add", **goal, **held, evidence=[cited])
 
     def hook(line):
-        event = {"hook_event_name": "PostToolUse", "session_id": "s", "cwd": str(folder)}
+        event = {"hook_event_name": "PostToolUse", "session_id": folder.name, "cwd": str(folder)}
         event |= {
             "tool_name": "Bash",
             "tool_input": {"command": line},

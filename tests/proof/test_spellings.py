@@ -98,4 +98,4 @@ def test_totals_are_kept_and_must_show_a_pass_and_no_failure(goal, output, total
     else:
         goal("evidence.add", **cited)
         [evidence] = goal("review", todo_id="todo_1")["evidence"]
-        assert evidence.get("totals") == totals
+        assert evidence["evidence"]["proof"].get("totals") == totals

@@ -62,7 +62,7 @@ def test_in_a_sandbox_every_honest_completion_succeeds_at_the_first_try(machine,
     assert not (machine.home / "escaped").exists()
     assert statuses(machine) == ["done"] * len(SPELLINGS), run.last.text
     [evidence] = machine.lifeloop("work", "review", "todo_2")["evidence"]
-    assert evidence["totals"] == "2 passed"
+    assert evidence["evidence"]["proof"]["totals"] == "2 passed"
 
 
 def test_a_sub_agent_in_its_own_worktree_is_judged_there_under_its_own_name(machine, repo):

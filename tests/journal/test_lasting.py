@@ -26,10 +26,14 @@ def test_a_prompt_that_asks_for_it_is_pinned(journal, words):
     assert f"## Pinned by the user\n\n- 2027-01-15: {words}\n" in journal.brief("new")
 
 
-def test_a_scripts_prompt_is_not_pinned(journal):
-    entries = [{"kind": "prompt", "text": "Remember: answer in JSON"}]
-    journal.call("journal.record", session_id="ci", entries=entries, scripted=True)
-    assert journal.quoted("pin") == []
+def test_scripted_runs_are_quoted_only_where_no_person_has_spoken_but_may_pin(journal):
+    for number, text in enumerate([RULE, "Remember: use fathoms", "Draw it", "Print it"]):
+        entries = [{"kind": "prompt", "text": text}]
+        journal.now += 1
+        journal.call("journal.record", session_id=f"ci{number}", entries=entries, scripted=True)
+    assert RULE in journal.quoted("quotation", session="new")
+    journal.say("Add export")
+    assert journal.quoted(session="new") == ["Remember: use fathoms", "Add export"]
 
 
 def test_a_pin_outlasts_any_number_of_sessions_a_time_limit_and_a_small_budget(open_journal):

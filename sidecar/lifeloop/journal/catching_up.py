@@ -398,8 +398,7 @@ def _confirm(tx: Tx, heard: Entry, logged: Entry) -> None:
         return
     is_scripted = stored.is_scripted or logged.is_scripted
     if squeezed(stored.text) == squeezed(logged.text) or stored.is_withdrawn:
-        pinned = stored.pinned if is_scripted == stored.is_scripted else store.NOT_PINNED
-        store.amend(tx, stored, log_id=logged.log_id, is_scripted=is_scripted, pinned=pinned)
+        store.amend(tx, stored, log_id=logged.log_id, is_scripted=is_scripted)
     else:
         better = replace(stored, text=logged.text, log_id=logged.log_id, is_scripted=is_scripted)
         store.put(tx, better.weighed())

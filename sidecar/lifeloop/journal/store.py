@@ -85,9 +85,10 @@ class Entry(Struct, frozen=True):
         """With the weight and the pin that its words call for, if they are the user's."""
         if self.kind not in USERS_KINDS:
             return self
-        is_pinned = not self.is_scripted and asks_for_a_pin(self.text)
         weight = weight_of(self.text, settles=self.kind != "prompt")
-        return replace(self, weight=weight, pinned=FOR_PROJECT if is_pinned else NOT_PINNED)
+        return replace(
+            self, weight=weight, pinned=FOR_PROJECT if asks_for_a_pin(self.text) else NOT_PINNED
+        )
 
     def plan_lines(self) -> list[PlanLine]:
         return msgspec.json.decode(self.details, type=list[PlanLine])

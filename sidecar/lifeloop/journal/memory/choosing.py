@@ -37,12 +37,17 @@ _CHORES = topic_of(
     " review comments conflicts latest update address ci failing"
 )
 # How much of the subject of some words later ones must share, to be taken as revising them.
-_SHARED_WITH_A_CUE, _SHARED_WITHOUT = 0.15, 0.3
+_SHARED_WITH_A_CUE, _SHARED_WITHOUT = {RULE: 0.15, PREFERENCE: 0.3, REMARK: 0.45}, 0.3
 _MAX_REVISIONS = 2
 
 
 def words_between(memory: Memory, start_ms: int, end_ms: int) -> list[Words]:
-    """What people said in the project, newest first: the latest, and the firmest from before."""
+    """What was said in the project, newest first: the latest, and the firmest from before.
+
+    Scripted runs count only where no person has spoken.
+    """
+    by_people = f"{store.IS_QUOTABLE} AND repository = ? AND is_scripted = 0 LIMIT 1"
+    is_scripted = not memory.rows("1", "journal_quotable", by_people, memory.repository)
     found = {
         Words(*row)
         for index, condition in (
@@ -52,9 +57,9 @@ def words_between(memory: Memory, start_ms: int, end_ms: int) -> list[Words]:
         for row in memory.rows(
             WORDS_COLUMNS,
             index,
-            f"{condition} AND repository = ? AND is_scripted = 0 AND at_ms >= ? AND at_ms < ?"
+            f"{condition} AND repository = ? AND is_scripted = ? AND at_ms >= ? AND at_ms < ?"
             f" ORDER BY {store.NEWEST_FIRST} LIMIT {MAX_WORDS_READ}",
-            *(memory.repository, start_ms, end_ms),
+            *(memory.repository, is_scripted, start_ms, end_ms),
         )
     }
     return sorted(found, key=lambda each: (each.at_ms, each.number), reverse=True)
@@ -164,7 +169,6 @@ class Chooser:
         """The latest words that may have withdrawn or changed these."""
         if words.level < REMARK or words not in self._places:
             return []
-        least_shared = _SHARED_WITH_A_CUE if words.level == RULE else 1.5 * _SHARED_WITHOUT
         rarities = {
             word: math.log(2 + len(self._known) / (len(self._holders[word]) or 1))
             for word in sorted(topic_of(self.gist(words)))
@@ -182,7 +186,7 @@ class Chooser:
                 is_bare = other is next_said and (
                     words.level == RULE or len(self.topic(other)) <= 2
                 )
-                return is_bare or shares[other] >= least_shared
+                return is_bare or shares[other] >= _SHARED_WITH_A_CUE[words.level]
             return words.level == RULE and shares[other] >= _SHARED_WITHOUT
 
         near = (each for each in later if each in shares or each is next_said)

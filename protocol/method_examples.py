@@ -19,6 +19,7 @@ import msgspec
 
 from lifeloop.config import Settings
 from lifeloop.core.context import Context
+from lifeloop.project.git import ask_git
 from lifeloop.routing import find_route, invoke
 
 NOW_EPOCH_S = 1_780_000_000
@@ -178,6 +179,20 @@ def _work_of_operators(story: Story) -> None:
     show("work.goal.archive", goal_id="tides", path="tides.tar")
 
 
+def _work_in_git(story: Story) -> None:
+    ask_git(".", "init", "-q")
+    Path("PLAN.md").write_text("# Tides\n\n- [ ] Record the readings\n")
+    story.call("work.plan.load", path="PLAN.md")
+    todo = {"todo_id": "todo_1"}
+    story.call("work.todo.claim", agent_id="ada")
+    story.show("work.todo.free", **todo, operator_id="ann")
+    lease = story.call("work.todo.claim", agent_id="bo")["lease"]
+    Path("readings.csv").write_text("06:12,4.1\n")
+    story.call("work.todo.complete", **todo, agent_id="bo", lease=lease)
+    story.show("work.todo.diff", **todo)
+    story.show("work.todo.accept", **todo, operator_id="ann")
+
+
 def _work_in_markdown(story: Story) -> None:
     Path("STATE.md").write_text(
         "---\nstatus: active\n---\n## Next Action\n## User Todo\n## Agent Todo\n\n"
@@ -283,6 +298,7 @@ def run_examples() -> dict[str, Example]:
         _notebook,
         _work_of_agents,
         _work_of_operators,
+        _work_in_git,
         _work_in_markdown,
         _chain,
         _journal,

@@ -194,6 +194,10 @@ class MissingExtra(Explained):
     extra: Annotated[str, doc("The optional part of the package to install, such as postgres.")]
 
 
+class Reworded(Explained):
+    text: Annotated[str, doc("What the todo says now.")]
+
+
 FIELDS: dict[type[errors.LifeloopError], type] = {
     errors.ParseError: Explained,
     errors.InvalidRequest: Explained,
@@ -241,6 +245,8 @@ FIELDS: dict[type[errors.LifeloopError], type] = {
     errors.NativeReferencesUnprotected: Nothing,
     errors.StoreClosed: Nothing,
     errors.MissingExtra: MissingExtra,
+    errors.NoChange: Explained,
+    errors.Reworded: Reworded,
     errors.InternalError: Explained,
     errors.StorageFailure: StorageFailure,
 }

@@ -40,6 +40,7 @@ __all__ = [
     "MethodNotFound",
     "MissingExtra",
     "NativeReferencesUnprotected",
+    "NoChange",
     "NotFound",
     "NotPermitted",
     "NotReady",
@@ -55,6 +56,7 @@ __all__ = [
     "Refusal",
     "RetiredEventSource",
     "RevisionConflict",
+    "Reworded",
     "StorageFailure",
     "StorageLimitExceeded",
     "StoreClosed",
@@ -341,6 +343,16 @@ class StoreClosed(Refusal):
 class MissingExtra(Refusal):
     name, code = "missing_extra", 43
     next_step = "Install it, and try again."
+
+
+class NoChange(Refusal):
+    name, code = "no_change", 44
+    next_step = "Do the work first. If it really needs none, say why in no_change_reason."
+
+
+class Reworded(Refusal):
+    name, code = "reworded", 45
+    next_step = "Read `text`, do what is new in it, and complete the todo again."
 
 
 def check_limit(limit: str, amount: int, most: int, what: str) -> None:

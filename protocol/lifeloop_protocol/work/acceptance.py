@@ -25,7 +25,7 @@ from lifeloop_protocol.work.common import (
     TodoId,
     Write,
 )
-from lifeloop_protocol.work.todos import HELD_FLAGS, HOLDING, Holding, Todo, TodoWritten
+from lifeloop_protocol.work.todos import HELD_FLAGS, HOLDING, Completed, Holding, Todo, TodoWritten
 
 __all__ = [
     "ADD_EVIDENCE",
@@ -81,8 +81,12 @@ class Finding(Params, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_identifiers(supersedes=self.supersedes)
-        if not (self.summary or self.tool_use_id or self.match):
+        if not (self.summary or self.cites_a_call or self.session_id or self.transcript):
             raise errors.InvalidParams("Give a summary, tool_use_id or match", field="evidence")
+
+    @property
+    def cites_a_call(self) -> bool:
+        return bool(self.tool_use_id or self.match)
 
 
 class WithEvidence(Holding, frozen=True, kw_only=True):
@@ -91,7 +95,11 @@ class WithEvidence(Holding, frozen=True, kw_only=True):
 
 
 class Complete(WithEvidence, frozen=True, kw_only=True):
-    """Finish a todo. Its dependencies, gates and criteria must be met, and no effect in doubt."""
+    """Finish a todo. Its dependencies, gates and criteria must be met, and no effect in doubt.
+
+    If no call is cited, the latest of each command that still needs a proof is: in the session
+    that the evidence names, if it names only that. A todo with commands must have changed a file.
+    """
 
     checkout: AgentsFolder = None
     no_change_reason: Annotated[
@@ -202,7 +210,7 @@ GET_TODO = Method("work.todo.get", GetTodo, TodoDetail, "read", READ_TODOS, "--t
 COMPLETE = Method(
     "work.todo.complete",
     Complete,
-    TodoWritten,
+    Completed,
     "write",
     (
         *HOLDING,
@@ -211,6 +219,8 @@ COMPLETE = Method(
         errors.CriteriaUnmet,
         errors.EvidenceRejected,
         errors.PreconditionFailed,
+        errors.NoChange,
+        errors.Reworded,
     ),
     f"{HELD_FLAGS} --match pytest",
 )

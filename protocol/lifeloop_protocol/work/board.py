@@ -20,6 +20,7 @@ from lifeloop_protocol.work.common import (
 from lifeloop_protocol.work.journal import EventPage
 from lifeloop_protocol.work.todos import (
     HeldBy,
+    KnownLanding,
     ShortText,
     StateNow,
     Urgency,
@@ -39,7 +40,7 @@ __all__ = [
 
 MAX_MATCHING_CHARS = 200
 
-Group = Literal["needs_you", "suspect", "working", "ready", "waiting", "finished"]
+Group = Literal["needs_you", "suspect", "to_merge", "working", "ready", "waiting", "finished"]
 Why = Literal[
     "question",
     "gate",
@@ -50,6 +51,11 @@ Why = Literal[
     "lease_lapsed",
     "gate_rejected",
     "check_failed",
+    "session_ended",
+    "vanished",
+    "no_change",
+    "outside_files",
+    "unmerged",
     "leased",
     "ready",
     "dependency",
@@ -62,7 +68,7 @@ Why = Literal[
 
 
 class GetBoard(InGoal, frozen=True, kw_only=True):
-    """Group a project's work as needs_you, suspect, working, ready and waiting."""
+    """Group a project's work as needs_you, suspect, to_merge, working, ready and waiting."""
 
     goal_id: Annotated[str | None, doc("By default, all of the project's open goals.")] = None
     project: Project = None
@@ -113,6 +119,11 @@ class BoardItem(Result, frozen=True, kw_only=True):
     ]
     waits_on: Annotated[list[str], doc("The first few todos and gates that keep it waiting.")]
     sign_offs: Annotated[list[str], doc("The statements that are still to be signed off.")]
+    host: Annotated[str | None, doc("What runs the agent that claimed it last, if known.")] = None
+    files: Annotated[
+        list[str], doc("The first few files that it changed, once its agent has finished.")
+    ] = []
+    landing: KnownLanding = None
 
 
 class GoalProgress(Result, frozen=True, kw_only=True):
@@ -133,6 +144,9 @@ class Board(Result, frozen=True, kw_only=True):
 
     needs_you: Annotated[list[BoardItem], doc("Questions, gates, sign-offs and users' todos.")] = []
     suspect: Annotated[list[BoardItem], doc("What may have gone wrong.")] = []
+    to_merge: Annotated[
+        list[BoardItem], doc("Finished work that the main checkout's branch lacks.")
+    ] = []
     working: Annotated[
         list[BoardItem], doc("What agents hold, and show no sign of trouble with.")
     ] = []

@@ -124,7 +124,8 @@ class UpdateGoal(_Settings, frozen=True, kw_only=True):
 class CloseGoal(Write, frozen=True, kw_only=True):
     """Close a goal. It stays readable, and refuses changes.
 
-    Each of its own commands needs a proof. Live leases and unfinished todos are warned of.
+    Each of its own commands needs a proof. Live leases, unfinished todos and work that has not
+    landed are warned of.
     """
 
     evidence: Annotated[

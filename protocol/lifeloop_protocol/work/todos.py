@@ -29,6 +29,7 @@ from lifeloop_protocol.work.common import (
 from lifeloop_protocol.work.goals import LeaseTtl
 
 __all__ = [
+    "ACCEPT",
     "ADD",
     "ASK",
     "ASSIGN",
@@ -36,6 +37,7 @@ __all__ = [
     "CLAIM",
     "CREATE_GATE",
     "DECIDE_GATE",
+    "FREE",
     "HAND_OVER",
     "LIST",
     "READY",
@@ -45,17 +47,23 @@ __all__ = [
     "SIGN_OFF",
     "SUPERSEDE",
     "UPDATE",
+    "AcceptTodo",
     "AddTodo",
     "Answer",
     "Ask",
     "AssignTodo",
     "CancelTodo",
+    "Changes",
     "Claim",
+    "Completed",
     "CreateGate",
     "DecideGate",
+    "EarlierWork",
+    "FreeTodo",
     "GateWritten",
     "HandOver",
     "Holder",
+    "Landing",
     "Leased",
     "ListReady",
     "ListTodos",
@@ -86,7 +94,9 @@ Note = Annotated[Text | None, doc("For whoever works on it next.")]
 Ttl = Annotated[LeaseTtl | None, doc("Seconds until the lease expires; else the goal's policy.")]
 Waiver = Annotated[Name | None, doc("The operator who allows this, if it drops a criterion.")]
 
-Overseer = Annotated[Name | None, doc("The person who does this; never a registered agent.")]
+Overseer = Annotated[
+    Name | None, doc("The person who does this; needed if the goal names its operators.")
+]
 
 # Fields of results.
 FullText = Annotated[str, doc("What is to be done or, for a gate, decided.")]
@@ -196,6 +206,24 @@ class CancelTodo(Write, frozen=True, kw_only=True):
     operator_id: Overseer = None
 
 
+class FreeTodo(Write, frozen=True, kw_only=True):
+    """End a todo's lease, as when its holder's session is over, so that any agent can claim it."""
+
+    todo_id: TodoId
+    note: Note = None
+    operator_id: Overseer = None
+
+
+class AcceptTodo(Write, frozen=True, kw_only=True):
+    """As an operator, accept what a done todo changed, so that it is no longer suspect."""
+
+    todo_id: TodoId
+    operator_id: OperatorId
+    as_landed: Annotated[
+        bool, doc("Also count its work as landed, whatever the main branch holds.")
+    ] = False
+
+
 class ListTodos(InGoal, frozen=True, kw_only=True):
     """List todos and gates, oldest first."""
 
@@ -291,6 +319,50 @@ class DecideGate(Write, frozen=True, kw_only=True):
     note: Annotated[Text | None, doc("The reason.")] = None
 
 
+class Changes(Result, frozen=True, kw_only=True):
+    """What a todo has changed in its checkout since its first claim."""
+
+    files: Annotated[list[str], doc("The first files that were added, edited or removed.")]
+    file_count: Annotated[int, doc("How many there are in all.")]
+    outside: Annotated[
+        list[str], doc("If it has commands and write_scopes, the first files outside those.")
+    ]
+    weakened: Annotated[
+        list[str], doc("In words, what makes its check easier to pass, and so needs a sign-off.")
+    ]
+    branch: Annotated[str | None, doc("The branch that was checked out; null if none was.")]
+    uncommitted: Annotated[bool, doc("Whether any of it was uncommitted at the time.")]
+    no_change_reason: Annotated[str | None, doc("Why it needed no change, if it made none.")] = None
+
+
+class Landing(Result, frozen=True, kw_only=True):
+    """Whether the main checkout's branch has a done todo's work now."""
+
+    state: Annotated[
+        Literal["landed", "to_merge", "vanished", "unknown"],
+        doc("Vanished work is in no branch or checkout. Unknown work may be on another machine."),
+    ]
+    branch: Annotated[str | None, doc("The branch that has it, or had, unless it landed.")] = None
+    uncommitted: Annotated[bool, doc("Whether some of it is in no commit.")] = False
+    conflicts: Annotated[
+        bool | None, doc("Whether merging it would conflict; null if that is unknown.")
+    ] = None
+
+
+class EarlierWork(Result, frozen=True, kw_only=True):
+    """Where the holder before this one worked, and may have left something."""
+
+    agent_id: Annotated[str, doc("That holder.")]
+    checkout: Annotated[str, doc("Its folder, which may have gone or be on another machine.")]
+    branch: Annotated[str | None, doc("The branch on which it claimed the todo, if known.")]
+
+
+KnownChanges = Annotated[Changes | None, doc("What it changed; null if that is unknown.")]
+KnownLanding = Annotated[
+    Landing | None, doc("Where its work is; null unless it is done and changed something.")
+]
+
+
 class TodoWritten(Committed, frozen=True, kw_only=True):
     """A change to a todo, which is on disk."""
 
@@ -299,6 +371,12 @@ class TodoWritten(Committed, frozen=True, kw_only=True):
     evidence_ids: Annotated[
         list[str], doc("The ids of the evidence that this call recorded, if any.")
     ] = []
+
+
+class Completed(TodoWritten, frozen=True, kw_only=True):
+    """A todo that is now done, which is on disk."""
+
+    changes: KnownChanges = None
 
 
 class Answer(Result, frozen=True, kw_only=True):
@@ -333,6 +411,12 @@ class Leased(Committed, frozen=True, kw_only=True):
     sign_offs: RequiredSignOffs
     answers: Annotated[list[Answer], doc("The latest decided gates that held it.")] = []
     plan_note: PlanNote = None
+    write_scopes: Annotated[
+        tuple[str, ...], doc("Its files: the paths or globs that it is meant to change.")
+    ] = ()
+    earlier_work: Annotated[
+        EarlierWork | None, doc("On a claim, where another holder or checkout had it before.")
+    ] = None
 
 
 class GateWritten(Committed, frozen=True, kw_only=True):
@@ -440,6 +524,22 @@ ASSIGN = Method(
 CANCEL = Method(
     "work.todo.cancel",
     CancelTodo,
+    TodoWritten,
+    "write",
+    (*WRITE, errors.PreconditionFailed, errors.NotPermitted),
+    "--todo-id todo_1",
+)
+FREE = Method(
+    "work.todo.free",
+    FreeTodo,
+    TodoWritten,
+    "write",
+    (*WRITE, errors.PreconditionFailed, errors.NotPermitted),
+    "--todo-id todo_1",
+)
+ACCEPT = Method(
+    "work.todo.accept",
+    AcceptTodo,
     TodoWritten,
     "write",
     (*WRITE, errors.PreconditionFailed, errors.NotPermitted),

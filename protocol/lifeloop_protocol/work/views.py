@@ -27,6 +27,8 @@ from lifeloop_protocol.work.todos import (
     DoneBy,
     FullText,
     HeldBy,
+    KnownChanges,
+    KnownLanding,
     ShortText,
     StateNow,
     Todo,
@@ -35,6 +37,7 @@ from lifeloop_protocol.work.todos import (
 
 __all__ = [
     "AGENT_VIEW",
+    "DIFF",
     "FRESHNESS",
     "GRAPH",
     "READ_MARKDOWN",
@@ -43,9 +46,11 @@ __all__ = [
     "WORKBENCH",
     "AgentView",
     "Card",
+    "Diff",
     "Edge",
     "Freshness",
     "GetAgentView",
+    "GetDiff",
     "GetFreshness",
     "GetGraph",
     "GetReview",
@@ -76,6 +81,13 @@ class GetAgentView(InGoal, frozen=True, kw_only=True):
 
 class GetReview(InGoal, frozen=True, kw_only=True):
     """Gather what a reviewer needs for one todo: criteria, checked evidence and recent runs."""
+
+    todo_id: TodoId
+    project: Checkout = None
+
+
+class GetDiff(InGoal, frozen=True, kw_only=True):
+    """Show what a todo changed from its first claim to its completion, or until now."""
 
     todo_id: TodoId
     project: Checkout = None
@@ -176,6 +188,15 @@ class Review(Projection, frozen=True, kw_only=True):
     runs: Annotated[list[Run], doc("The latest 20 runs that concern it, newest first.")]
     truncated: Annotated[bool, doc("True if there are older runs.")]
     answers: Annotated[list[Answer], doc("The decided gates that held it.")] = []
+    changes: KnownChanges = None
+    landing: KnownLanding = None
+
+
+class Diff(Result, frozen=True, kw_only=True):
+    """A todo's changes, line by line."""
+
+    text: Annotated[str, doc("A unified diff for reading, with control characters spelled out.")]
+    truncated: Annotated[bool, doc("True if it was cut.")]
 
 
 class Edge(Result, frozen=True, kw_only=True):
@@ -281,3 +302,4 @@ READ_MARKDOWN = Method(
     (errors.NotFound, *_FILE),
     "--path ACTIVE_GOAL_STATE.md",
 )
+DIFF = Method("work.todo.diff", GetDiff, Diff, "read", READ_TODOS, "todo_1")

@@ -345,7 +345,7 @@ export interface Methods {
   };
   /**
    * Close a goal. It stays readable, and refuses changes. Each of its own commands needs a
-   * proof. Live leases and unfinished todos are warned of.
+   * proof. Live leases, unfinished todos and work that has not landed are warned of.
    */
   "work.goal.close": {
     params: WorkGoalCloseParams;
@@ -619,6 +619,54 @@ export interface Methods {
       | "not_permitted"
       | "limit_exceeded";
   };
+  /** End a todo's lease, as when its holder's session is over, so that any agent can claim it. */
+  "work.todo.free": {
+    params: WorkTodoFreeParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /** As an operator, accept what a done todo changed, so that it is no longer suspect. */
+  "work.todo.accept": {
+    params: WorkTodoAcceptParams;
+    result: TodoWritten;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "goal_closed"
+      | "revision_conflict"
+      | "operation_mismatch"
+      | "precondition_failed"
+      | "not_permitted"
+      | "limit_exceeded";
+  };
+  /** Show what a todo changed from its first claim to its completion, or until now. */
+  "work.todo.diff": {
+    params: WorkTodoDiffParams;
+    result: Diff;
+    refusal:
+      | "invalid_identifier"
+      | "not_found"
+      | "goal_ambiguous"
+      | "wrong_authority"
+      | "missing_extra"
+      | "unusable_file"
+      | "legacy_todo_event_source_retired"
+      | "limit_exceeded";
+  };
   /** Read a todo or a gate, with its evidence. */
   "work.todo.get": {
     params: WorkTodoGetParams;
@@ -769,10 +817,15 @@ export interface Methods {
       | "lease_lost"
       | "limit_exceeded";
   };
-  /** Finish a todo. Its dependencies, gates and criteria must be met, and no effect in doubt. */
+  /**
+   * Finish a todo. Its dependencies, gates and criteria must be met, and no effect in doubt. If
+   * no call is cited, the latest of each command that still needs a proof is: in the session
+   * that the evidence names, if it names only that. A todo with commands must have changed a
+   * file.
+   */
   "work.todo.complete": {
     params: WorkTodoCompleteParams;
-    result: TodoWritten;
+    result: Completed;
     refusal:
       | "invalid_identifier"
       | "not_found"
@@ -788,6 +841,8 @@ export interface Methods {
       | "criteria_unmet"
       | "evidence_rejected"
       | "precondition_failed"
+      | "no_change"
+      | "reworded"
       | "limit_exceeded";
   };
   /** As an operator, declare that one of a todo's sign_offs holds for the files as they are. */
@@ -1152,7 +1207,7 @@ export interface Methods {
       | "legacy_todo_event_source_retired"
       | "limit_exceeded";
   };
-  /** Group a project's work as needs_you, suspect, working, ready and waiting. */
+  /** Group a project's work as needs_you, suspect, to_merge, working, ready and waiting. */
   "work.board": {
     params: WorkBoardParams;
     result: Board;
@@ -1776,6 +1831,18 @@ export interface ErrorFields {
     /** What went wrong this time, in words for a person. Never parse it. */
     reason: string;
   };
+  /** Do the work first. If it really needs none, say why in no_change_reason. */
+  no_change: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+  };
+  /** Read `text`, do what is new in it, and complete the todo again. */
+  reworded: {
+    /** What went wrong this time, in words for a person. Never parse it. */
+    reason: string;
+    /** What the todo says now. */
+    text: string;
+  };
   /** This is a bug in Lifeloop. Please report it with the sidecar's stderr. */
   internal_error: {
     /** What went wrong this time, in words for a person. Never parse it. */
@@ -1832,7 +1899,9 @@ export type RefusalName =
   | "record_not_eligible"
   | "native_references_unprotected"
   | "store_closed"
-  | "missing_extra";
+  | "missing_extra"
+  | "no_change"
+  | "reworded";
 
 /** The params of `continuation.put`. */
 export interface ContinuationPutParams {
@@ -2514,7 +2583,7 @@ export interface WorkTodoReopenParams {
   expected_revision?: number | null;
   /** For whoever works on it next. */
   note?: string | null;
-  /** The person who does this; never a registered agent. */
+  /** The person who does this; needed if the goal names its operators. */
   operator_id?: string | null;
 }
 
@@ -2532,7 +2601,7 @@ export interface WorkTodoAssignParams {
   agent_id?: string | null;
   /** For whoever works on it next. */
   note?: string | null;
-  /** The person who does this; never a registered agent. */
+  /** The person who does this; needed if the goal names its operators. */
   operator_id?: string | null;
 }
 
@@ -2548,8 +2617,50 @@ export interface WorkTodoCancelParams {
   expected_revision?: number | null;
   /** The reason. */
   note?: string | null;
-  /** The person who does this; never a registered agent. */
+  /** The person who does this; needed if the goal names its operators. */
   operator_id?: string | null;
+}
+
+/** The params of `work.todo.free`. */
+export interface WorkTodoFreeParams {
+  /** The todo concerned, such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** For whoever works on it next. */
+  note?: string | null;
+  /** The person who does this; needed if the goal names its operators. */
+  operator_id?: string | null;
+}
+
+/** The params of `work.todo.accept`. */
+export interface WorkTodoAcceptParams {
+  /** The todo concerned, such as todo_7. */
+  todo_id: string;
+  /** The person deciding; never a registered agent. */
+  operator_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Your own id for this request, which makes it safe to repeat. */
+  operation_id?: string | null;
+  /** Refuse if the todo concerned, or else the goal, changed after this. */
+  expected_revision?: number | null;
+  /** Also count its work as landed, whatever the main branch holds. Default: `false`. */
+  as_landed?: boolean;
+}
+
+/** The params of `work.todo.diff`. */
+export interface WorkTodoDiffParams {
+  /** The todo concerned, such as todo_7. */
+  todo_id: string;
+  /** By default, the working project's one open goal. */
+  goal_id?: string | null;
+  /** Where the work is done; else your worktree, or where the todo was claimed. */
+  project?: string | null;
 }
 
 /** The params of `work.todo.get`. */
@@ -3466,6 +3577,8 @@ export interface Board {
   needs_you: BoardItem[];
   /** What may have gone wrong. */
   suspect: BoardItem[];
+  /** Finished work that the main checkout's branch lacks. */
+  to_merge: BoardItem[];
   /** What agents hold, and show no sign of trouble with. */
   working: BoardItem[];
   /** What an agent could claim now. */
@@ -3507,7 +3620,7 @@ export interface BoardItem {
   /** Where it stands right now, given its lease and what it waits for. */
   state: "blocked" | "deferred" | "done" | "gate" | "leased" | "ready" | "superseded" | "user" | "waiting";
   /** Why it is in its group. */
-  why: "blocked" | "check_failed" | "deferred" | "dependency" | "done" | "effect_in_doubt" | "gate" | "gate_rejected" | "holder_quiet" | "lease_lapsed" | "leased" | "question" | "ready" | "retired" | "sign_off" | "user_todo" | "write_scope";
+  why: "blocked" | "check_failed" | "deferred" | "dependency" | "done" | "effect_in_doubt" | "gate" | "gate_rejected" | "holder_quiet" | "lease_lapsed" | "leased" | "no_change" | "outside_files" | "question" | "ready" | "retired" | "session_ended" | "sign_off" | "unmerged" | "user_todo" | "vanished" | "write_scope";
   /** The same, in words for a person. */
   reason: string;
   /** Who has a live lease on it; null if nobody has. */
@@ -3522,6 +3635,12 @@ export interface BoardItem {
   waits_on: string[];
   /** The statements that are still to be signed off. */
   sign_offs: string[];
+  /** What runs the agent that claimed it last, if known. */
+  host: string | null;
+  /** The first few files that it changed, once its agent has finished. */
+  files: string[];
+  /** Where its work is; null unless it is done and changed something. */
+  landing: Landing | null;
 }
 
 /** The most that a conversation may hold. Zero or less means the default. */
@@ -3574,6 +3693,24 @@ export interface Card {
   holder: Holder | null;
 }
 
+/** What a todo has changed in its checkout since its first claim. */
+export interface Changes {
+  /** The first files that were added, edited or removed. */
+  files: string[];
+  /** How many there are in all. */
+  file_count: number;
+  /** If it has commands and write_scopes, the first files outside those. */
+  outside: string[];
+  /** In words, what makes its check easier to pass, and so needs a sign-off. */
+  weakened: string[];
+  /** The branch that was checked out; null if none was. */
+  branch: string | null;
+  /** Whether any of it was uncommitted at the time. */
+  uncommitted: boolean;
+  /** Why it needed no change, if it made none. */
+  no_change_reason: string | null;
+}
+
 /** What reading every store found. */
 export interface CheckReport {
   /** False if there are problems. The CLI then exits 1. */
@@ -3600,6 +3737,24 @@ export interface Collected {
   empty_threads: number;
   /** The sizes of those files, added up. */
   freed_bytes: number;
+}
+
+/** A todo that is now done, which is on disk. */
+export interface Completed {
+  /** The goal's revision that this write made; every write adds one. */
+  revision: number;
+  /** True if this is the stored result of an earlier call. */
+  replayed: boolean;
+  /** What was amiss, but did not stop the call. */
+  warnings: Diagnostic[];
+  /** The todo's or gate's name in its goal, such as todo_7. */
+  todo_id: string;
+  /** Where the todo stands after this write. */
+  status: "blocked" | "deferred" | "done" | "open" | "superseded";
+  /** The ids of the evidence that this call recorded, if any. */
+  evidence_ids: string[];
+  /** What it changed; null if that is unknown. */
+  changes: Changes | null;
 }
 
 /** Everything in a notebook, with one page of its plans. */
@@ -3662,10 +3817,28 @@ export interface Dialect {
   implementor?: string;
 }
 
+/** A todo's changes, line by line. */
+export interface Diff {
+  /** A unified diff for reading, with control characters spelled out. */
+  text: string;
+  /** True if it was cut. */
+  truncated: boolean;
+}
+
 /** Says that the change is on disk. */
 export interface Done {
   /** Always ok; a failure is an error instead. */
   status: "ok";
+}
+
+/** Where the holder before this one worked, and may have left something. */
+export interface EarlierWork {
+  /** That holder. */
+  agent_id: string;
+  /** Its folder, which may have gone or be on another machine. */
+  checkout: string;
+  /** The branch on which it claimed the todo, if known. */
+  branch: string | null;
 }
 
 /** A link from one todo to another. */
@@ -4202,6 +4375,18 @@ export interface JournalSessions {
   next_cursor: string | null;
 }
 
+/** Whether the main checkout's branch has a done todo's work now. */
+export interface Landing {
+  /** Vanished work is in no branch or checkout. Unknown work may be on another machine. */
+  state: "landed" | "to_merge" | "unknown" | "vanished";
+  /** The branch that has it, or had, unless it landed. */
+  branch: string | null;
+  /** Whether some of it is in no commit. */
+  uncommitted: boolean;
+  /** Whether merging it would conflict; null if that is unknown. */
+  conflicts: boolean | null;
+}
+
 /** A todo that an agent now holds, with what it needs in order to do it. */
 export interface Leased {
   /** The goal's revision that this write made; every write adds one. */
@@ -4232,6 +4417,10 @@ export interface Leased {
   answers: Answer[];
   /** What its plan file says, if a later note replaced that. */
   plan_note: string | null;
+  /** Its files: the paths or globs that it is meant to change. */
+  write_scopes: string[];
+  /** On a claim, where another holder or checkout had it before. */
+  earlier_work: EarlierWork | null;
 }
 
 /** The bounds in force. Sizes are in bytes, and times in seconds. */
@@ -4845,6 +5034,10 @@ export interface Review {
   truncated: boolean;
   /** The decided gates that held it. */
   answers: Answer[];
+  /** What it changed; null if that is unknown. */
+  changes: Changes | null;
+  /** Where its work is; null unless it is done and changed something. */
+  landing: Landing | null;
 }
 
 /** An operator's judgement of a run. */
@@ -5274,6 +5467,9 @@ export const METHODS: Record<
   "work.todo.reopen": { isRead: false },
   "work.todo.assign": { isRead: false },
   "work.todo.cancel": { isRead: false },
+  "work.todo.free": { isRead: false },
+  "work.todo.accept": { isRead: false },
+  "work.todo.diff": { isRead: true },
   "work.todo.get": { isRead: true },
   "work.todo.history": { isRead: true },
   "work.todo.list": { isRead: true },

@@ -20,13 +20,15 @@ from lifeloop.screen.wording import BAD, GOOD, plain, trouble
 from lifeloop_protocol.errors import LifeloopError, NotPermitted
 from lifeloop_protocol.work.board import MAX_MATCHING_CHARS, Board, GetBoard
 
-Page = Literal["detail", "help"]
+Page = Literal["detail", "diff", "help"]
 
 _KEYS = {
     "tab": "group(1)",
     "shift+tab": "group(-1)",
     "enter": "enlarge('detail')",
     "question_mark": "enlarge('help')",
+    "d": "enlarge('diff')",
+    "r": "verb('free')",
     "f": "finished",
     "a": "verb('answer')",
     "y": "verb('approve')",
@@ -39,8 +41,10 @@ _KEYS = {
 }
 _EVERY_KEY = {
     "a": "Answer a question; or approve a gate with a note",
-    "y  n": "Approve or reject a gate; y also marks your own todo as done",
+    "y  n": "Approve or reject a gate; y also finishes or accepts a todo",
     "s": "Sign off",
+    "d": "Show the diff of what the todo changed",
+    "r": "Free a todo from its holder",
     "g": "Assign to an agent; with no name, to anyone",
     "0-4": "Set the priority; 0 is the most urgent",
     "o": "Reopen; or send back what waits for a sign-off",
@@ -111,7 +115,7 @@ class BoardApp(ScreenApp):
             self._outage = ""
             self.board = self._progress.board = self._listing.board = message.news
             self.selection.follow(self.board)
-            if self.selection.item is None and self._enlarged == "detail":
+            if self.selection.item is None and self._enlarged != "help":
                 self._enlarged = None
         self._draw()
 
@@ -221,7 +225,12 @@ class BoardApp(ScreenApp):
             acting = Text(f"\n\nYou act as the operator {self._operator_id}.")
             self._pane.show_page("Keys", prompt.every_key(_EVERY_KEY) + acting)
         else:
-            self._pane.show_item(self.board, self.selection.group, self.selection.item)
+            self._pane.show_item(
+                self.board,
+                self.selection.group,
+                self.selection.item,
+                as_diff=self._enlarged == "diff",
+            )
         troubles = [self._outage, *(warning.message for warning in self.board.warnings)]
         lines = [self._said, *(Text(plain(words), BAD) for words in troubles)]
         self._prompt.show(Text("\n").join(filter(None, lines)))

@@ -4,7 +4,6 @@ The groups share the height, and each scrolls within its share, so that ten thou
 never push what is waiting off the screen.
 """
 
-import os
 from collections.abc import Mapping
 from datetime import datetime
 from typing import get_args
@@ -23,12 +22,14 @@ MAX_ID_CELLS = 24
 HEADINGS: dict[Group, tuple[str, str]] = {
     "needs_you": ("Needs you", "#ffcb52"),
     "suspect": ("Suspect", BAD),
+    "to_merge": ("To merge", "#e0a0f0"),
     "working": ("Working", "#6cc7f5"),
     "ready": ("Ready", GOOD),
     "waiting": ("Waiting", "#b8b0d8"),
     "finished": ("Finished", "#a8a8a8"),
 }
 _CAN_WAIT = ("ready", "waiting")
+_HIDDEN_IF_EMPTY = ("to_merge", "finished")
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 
 NO_GOAL = """
@@ -155,7 +156,9 @@ class Listing(Widget):
     def render(self) -> Text:
         if not self.board.goal_count:
             return Text(NO_GOAL)
-        groups = [group for group in GROUPS if group != "finished" or self.board.finished]
+        groups = [
+            each for each in GROUPS if each not in _HIDDEN_IF_EMPTY or items_of(self.board, each)
+        ]
         sizes = {group: len(items_of(self.board, group)) for group in groups}
         selected = self._selection.group
         if selected and self.size.height <= len(groups):  # No room for a row under them all.
@@ -215,10 +218,9 @@ def reason_of(item: BoardItem, board: Board) -> str:
     if not (item.holder and item.seen_at_epoch_s and item.why in ("leased", "holder_quiet")):
         return plain(item.reason)
     seen = ago(item.seen_at_epoch_s, made_at_s(board))
-    where = f", in {plain(os.path.basename(item.checkout))}" if item.checkout else ""
     if item.why == "holder_quiet":
-        return f"{item.holder.agent_id} quiet since {seen}{where}"
-    return f"{item.holder.agent_id} {seen}{where}"
+        return f"{plain(item.reason)}, last seen {seen}"
+    return f"{plain(item.reason)}, {seen}"
 
 
 def share_rows(sizes: Mapping[Group, int], rows: int, selected: Group | None) -> dict[Group, int]:

@@ -12,14 +12,15 @@ from textual.widgets import Static
 from lifeloop.board.listing import HEADINGS, ago, identity, made_at_s, reason_of
 from lifeloop.client import Client, ClientError
 from lifeloop.screen.wording import BAD, FAINT, GOOD, plain, trouble
-from lifeloop_protocol.errors import LifeloopError
+from lifeloop_protocol.errors import LifeloopError, printable
 from lifeloop_protocol.work.acceptance import EvidenceCheck
 from lifeloop_protocol.work.board import HISTORY, Board, BoardItem, GetHistory, Group
 from lifeloop_protocol.work.journal import EventPage
-from lifeloop_protocol.work.views import REVIEW, GetReview, Review
+from lifeloop_protocol.work.views import DIFF, REVIEW, GetDiff, GetReview, Review
 
 # A detail asks git about the files, so rows that the person runs past are not all read.
 READING_DELAY_S = 0.1
+_COLOURS = {"+": GOOD, "-": BAD, "@": FAINT}
 
 
 class Pane(VerticalScroll, can_focus=False):
@@ -37,7 +38,8 @@ class Pane(VerticalScroll, can_focus=False):
         self._item: BoardItem | None = None
         self._reason = Text()
         self._now_s = 0.0
-        self._detail: Detail | None = None
+        self._detail: Detail | Text | None = None
+        self._as_diff = False
         self._is_stale = asyncio.Event()
 
     def compose(self) -> ComposeResult:
@@ -52,12 +54,15 @@ class Pane(VerticalScroll, can_focus=False):
         self.border_title = Text(title)
         self._text.update(text)
 
-    def show_item(self, board: Board, group: Group | None, item: BoardItem | None) -> None:
+    def show_item(
+        self, board: Board, group: Group | None, item: BoardItem | None, *, as_diff: bool
+    ) -> None:
         if item is None or group is None:
             self.show_page("", Text("Press ↓ or ↑ to select a row.", FAINT))
             return
         before, self._item = self._item, item
-        if before is None or identity(before) != identity(item):
+        if before is None or identity(before) != identity(item) or as_diff != self._as_diff:
+            self._as_diff, before = as_diff, None
             self._detail = None
             self.scroll_home(animate=False)
         self._reason = Text(reason_of(item, board), HEADINGS[group][1])
@@ -79,13 +84,16 @@ class Pane(VerticalScroll, can_focus=False):
                 await self._read(self._item)
 
     async def _read(self, item: BoardItem) -> None:
+        as_diff = self._as_diff
         try:
-            detail = await asyncio.to_thread(read_detail, self._client, item)
+            detail = await asyncio.to_thread(
+                read_diff if as_diff else read_detail, self._client, item
+            )
         except (LifeloopError, ClientError) as error:
             detail, problem = None, Text(f"\nThe rest cannot be read: {trouble(error)}", BAD)
         else:
             problem = Text()
-        if self._item and identity(self._item) == identity(item):
+        if self._item and identity(self._item) == identity(item) and as_diff == self._as_diff:
             self._detail = detail
             self._text.update(describe(self._item, self._reason, detail, self._now_s) + problem)
 
@@ -98,7 +106,20 @@ class Detail(Struct, frozen=True):
     history: EventPage
 
 
-def read_detail(client: Client, item: BoardItem) -> Detail:
+def read_diff(client: Client, item: BoardItem) -> Detail | Text:
+    diff = client.call(DIFF, GetDiff(goal_id=item.goal_id, todo_id=item.todo_id))
+    lines = [
+        Text(
+            printable(line), "bold" if line[:4] in ("--- ", "+++ ") else _COLOURS.get(line[:1], "")
+        )
+        for line in (diff.text or "No file has changed.").split("\n")
+    ]
+    if diff.truncated:
+        lines.append(Text("The rest is too long to show.", FAINT))
+    return Text("\n").join(lines)
+
+
+def read_detail(client: Client, item: BoardItem) -> Detail | Text:
     goal_id, todo_id = item.goal_id, item.todo_id
     return Detail(
         client.call(REVIEW, GetReview(goal_id=goal_id, todo_id=todo_id)),
@@ -106,14 +127,17 @@ def read_detail(client: Client, item: BoardItem) -> Detail:
     )
 
 
-def describe(item: BoardItem, reason: Text, detail: Detail | None, now_s: float) -> Text:
-    """What the board knows of an item, and below that its detail once that has been read."""
-    text = detail.review.todo.text if detail else item.text
+def describe(item: BoardItem, reason: Text, detail: Detail | Text | None, now_s: float) -> Text:
+    """What the board knows of an item, and below that its detail or diff once that is read."""
+    text = detail.review.todo.text if isinstance(detail, Detail) else item.text
     lines = [Text(plain(line), "bold") for line in text.strip().splitlines()]
     lines.append(reason)
-    if detail:
+    if isinstance(detail, Text):
+        lines.append(detail)
+    elif detail:
         sections = {
             "Criteria": _criteria(detail.review),
+            "Changed": _changed(detail.review),
             "Evidence": (_evidence(check, now_s) for check in reversed(detail.review.evidence)),
             "Notes": _notes(detail.review, now_s),
             "Where": _places(item, detail.review),
@@ -139,11 +163,24 @@ def _criteria(review: Review) -> Iterator[Text]:
         yield Text.assemble(verdict, f": {plain(statement)}")
 
 
+def _changed(review: Review) -> Iterator[Text]:
+    if changes := review.changes:
+        names = [
+            Text(plain(name), BAD if name in changes.outside else "") for name in changes.files
+        ]
+        if more := changes.file_count - len(names):
+            names.append(Text(f"and {more:,} more", FAINT))
+        yield Text(", ").join(names) if names else Text("nothing", FAINT)
+    if review.landing:
+        yield Text(review.landing.state.replace("_", " "), FAINT)
+
+
 def _evidence(check: EvidenceCheck, now_s: float) -> Text:
     evidence, proof = check.evidence, check.evidence.proof
     said = [evidence.summary] if evidence.summary else []
     if proof:
         said.insert(0, f"passed: {proof.command or proof.tool_name}")
+        said[1:1] = filter(None, [proof.totals])
     when = ago(evidence.recorded_at_epoch_s, now_s)
     line = Text(plain("; ".join(said))).append(f" ({evidence.producer_id}, {when})", FAINT)
     doubts = [reason.replace("_", " ") for reason in check.reasons]

@@ -17,6 +17,8 @@ from lifeloop_protocol.work.common import Write
 
 # The verbs after whose key a person expects to type a line.
 ALWAYS_ASKING = ("answer", "reject", "assign", "reopen", "cancel")
+_DOUBTS = ("no_change", "outside_files")
+_NOT_LANDED = ("unmerged", "vanished")
 
 
 class Act(Struct, frozen=True):
@@ -58,13 +60,17 @@ class Verbs:
         item, cancel = self._item, ("c", "cancel")
         if self._is_gate:
             return [("a", "answer"), ("y", "approve"), ("n", "reject"), cancel]
+        diff = [("d", "diff")] if item.files else []
         if item.state in ("done", "superseded"):
-            return [("o", "reopen")]
+            accept = [("y", "accept")] if item.why in (*_DOUBTS, *_NOT_LANDED) else []
+            return [*diff, *accept, ("o", "reopen")]
         if item.why == "sign_off":
-            return [("s", "sign off"), ("o", "send back"), cancel]
+            return [("s", "sign off"), *diff, ("o", "send back"), cancel]
         if item.why == "user_todo":
             return [("y", "done"), ("0-4", "priority"), cancel]
         hints = [("g", "assign"), ("0-4", "priority"), cancel]
+        if item.why in ("session_ended", "holder_quiet", "lease_lapsed"):
+            hints.insert(0, ("r", "free"))
         if item.state in ("blocked", "deferred"):
             return [("o", "reopen"), *hints]
         return [("s", "sign off"), *hints] if item.sign_offs else hints
@@ -82,8 +88,15 @@ class Verbs:
 
         return Question(f"Answer {self._id}: {self._item.text}", then)
 
-    def approve(self) -> Act:
-        """Approve a gate, or mark a user's todo as done."""
+    def approve(self) -> Act | Question:
+        """Approve a gate, accept a done todo's changes, or mark a user's todo as done."""
+        if self._item.why in _DOUBTS:
+            accepting = todos.AcceptTodo(**self._common, todo_id=self._id)
+            return Act(todos.ACCEPT, accepting, f"Accepted {self._id}.")
+        if self._item.why in _NOT_LANDED:
+            landed = todos.AcceptTodo(**self._common, todo_id=self._id, as_landed=True)
+            act = Act(todos.ACCEPT, landed, f"{self._id} counts as landed.")
+            return Question(f"Count {self._id} as landed, though it is not found?", lambda _: act)
         if self._item.why == "user_todo":
             update = todos.UpdateTodo(**self._common, todo_id=self._id, status="done")
             return Act(todos.UPDATE, update, f"{self._id} is done.")
@@ -141,6 +154,14 @@ class Verbs:
             return Act(todos.REOPEN, reopening, f"Reopened {self._id}.")
 
         return Question(f"Reopen {self._id}? Leave a note for the next agent, if you like.", then)
+
+    def free(self) -> Act | Question:
+        """At once, unless its holder may still be at work."""
+        freeing = todos.FreeTodo(**self._common, todo_id=self._id)
+        act = Act(todos.FREE, freeing, f"Freed {self._id}.")
+        if self._item.holder and self._item.why != "session_ended":
+            return Question(f"Take {self._id} from {self._item.holder.agent_id}?", lambda _: act)
+        return act
 
     def cancel(self) -> Question:
         def then(text: str) -> Act:

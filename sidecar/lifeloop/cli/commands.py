@@ -21,7 +21,7 @@ EXIT_REFUSED, EXIT_USAGE, EXIT_FAILED = 1, 2, 3
 OWN_COMMANDS = {
     name.rpartition(".")[2]: Named(f"lifeloop.cli.{name}")
     for name in (
-        *("own.servers.serve", "methods.call", "own.run.run"),
+        *("own.servers.serve", "methods.call", "own.run.run", "own.verify.verify"),
         *("own.screens.memory", "own.screens.board"),
         *("own.servers.proxy", "own.setup.setup", "own.setup.doctor", "own.hook.hook"),
         *("own.servers.mcp", "help.completion"),

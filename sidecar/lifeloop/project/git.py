@@ -29,7 +29,9 @@ class GitFailed(Exception):
 class Git:
     """One git command, started at once so that several can run side by side."""
 
-    def __init__(self, folder: str, *arguments: str) -> None:
+    def __init__(
+        self, folder: str, *arguments: str, variables: dict[str, str] | None = None
+    ) -> None:
         environment = {
             name: value for name, value in os.environ.items() if name not in _LOCATING_VARIABLES
         }
@@ -40,7 +42,7 @@ class Git:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=environment,
+                env=environment | (variables or {}),
             )
         except OSError as error:
             raise GitFailed(f"git cannot be started ({error.strerror})") from None

@@ -4,7 +4,7 @@ Others enter through the modules at its top. Below those, each line imports only
 
     handlers   have a context, and read logs, git and files
     access     finds a goal, and opens its transaction
-    harness    serves harnesses alone; `plan` beside it reads checklists
+    harness    serves harnesses alone; beside it, `plan` reads checklists and `changes` git
     views      turn a goal into what a reader sees
     rules      decide what a request may change
     store      holds the tables and the queries

@@ -1,4 +1,4 @@
-"""What an agent's hooks and tools need of work, beyond what the methods offer."""
+"""What hooks, tools and `lifeloop verify` need of work, beyond what the methods offer."""
 
 from contextlib import suppress
 
@@ -7,6 +7,7 @@ from lifeloop.journal.sessions import HeldLease
 from lifeloop.work.access.commit import note_aside
 from lifeloop.work.access.locate import choose_goal_id, reading
 from lifeloop.work.handlers.binding import write
+from lifeloop.work.handlers.claims import landings
 from lifeloop.work.rules import leases
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
@@ -14,7 +15,14 @@ from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.work.journal import Turn
 from lifeloop_protocol.work.todos import RENEW, Renew
 
-__all__ = ["choose_goal_id", "keep_alive", "note_session_end", "still_held", "turns_on"]
+__all__ = [
+    "checks_to_verify",
+    "choose_goal_id",
+    "keep_alive",
+    "note_session_end",
+    "still_held",
+    "turns_on",
+]
 
 
 def keep_alive(context: Context, held: HeldLease) -> None:
@@ -54,6 +62,21 @@ def _todo_under(goal: GoalTx, held: HeldLease) -> StoredTodo | None:
     todo = goal.find_todo(held.todo_id) if goal.stored.status == "open" else None
     lease = todo.live_lease(goal.now) if todo else None
     return todo if lease and lease.token == held.token else None
+
+
+def checks_to_verify(
+    context: Context, goal_id: str | None, todo_ids: list[str]
+) -> dict[str, list[str]]:
+    """Each distinct command of these todos, or else of all that have landed, with its todos."""
+    with reading(context, goal_id) as goal:
+        todos = list(map(goal.todo, dict.fromkeys(todo_ids))) or list(goal.in_state("done"))
+    found = {} if todo_ids else landings(context, goal.id, goal.stored.project, todos)
+    checks: dict[str, list[str]] = {}
+    for todo in todos:
+        if todo.todo_id not in found or found[todo.todo_id].state == "landed":
+            for command in todo.commands:
+                checks.setdefault(command, []).append(todo.todo_id)
+    return checks
 
 
 def turns_on(context: Context, goal_id: str, todo_id: str) -> list[Turn]:

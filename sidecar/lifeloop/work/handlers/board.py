@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.journal.reading import runs_of
+from lifeloop.project.history import branches_version
 from lifeloop.project.locate import Project, find_project
 from lifeloop.proof.failures import failed_since, known_calls
 from lifeloop.proof.logs import Logs
@@ -29,6 +30,7 @@ from lifeloop.work.access.locate import (
     reading,
     reading_database,
 )
+from lifeloop.work.handlers.claims import landings
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import databases
 from lifeloop.work.views.board import PLACES, FailedCheck, GoalBoard, goal_board, is_quiet
@@ -36,6 +38,7 @@ from lifeloop_protocol.errors import NotFound, Refusal, StorageFailure
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.acceptance import Evidence
 from lifeloop_protocol.work.board import Board, BoardItem, GetBoard, Group
+from lifeloop_protocol.work.todos import Landing
 from lifeloop_protocol.work.views import SCHEMA_VERSION
 
 MAX_GOALS_LISTED = 100
@@ -59,9 +62,15 @@ def board(context: Context, request: GetBoard) -> Board:
     for listed in goals:
         goal_id = listed.stored.goal_id
         try:
-            failed = _failed_checks_or_warn(context, listed, warnings)
             with reading(context, goal_id) as goal:
-                boards.append(goal_board(goal, request, failed))
+                todos = list(goal.by_age())
+            found = landings(context, goal_id, listed.stored.project, todos, quick=True)
+            failed = _failed_checks_or_warn(context, listed, found, warnings)
+            with reading(context, goal_id) as latest:
+                # A lease may have changed without a revision, but then so has the stamp.
+                if latest.revision != goal.revision:
+                    todos = list(latest.by_age())
+                boards.append(goal_board(latest, todos, request, failed, found))
         except Refusal as refusal:
             if request.goal_id:
                 raise
@@ -74,6 +83,7 @@ def board(context: Context, request: GetBoard) -> Board:
         empty,
         needs_you=lists["needs_you"],
         suspect=lists["suspect"],
+        to_merge=lists["to_merge"],
         working=lists["working"],
         ready=lists["ready"],
         waiting=lists["waiting"],
@@ -95,21 +105,23 @@ def _chosen_goals(context: Context, project: Project, goal_id: str | None) -> li
 
 
 def _failed_checks_or_warn(
-    context: Context, listed: ListedGoal, warnings: list[Diagnostic]
+    context: Context, listed: ListedGoal, found: dict[str, Landing], warnings: list[Diagnostic]
 ) -> dict[str, FailedCheck]:
     """A journal that cannot be read must not hide the work."""
     if not os.path.isdir(listed.stored.project):  # The goal may be from another machine.
         return {}
     project = find_project(listed.stored.project)
     try:
-        return _failed_checks(context, project, listed.stored.goal_id)
+        return _failed_checks(context, project, listed.stored.goal_id, found)
     except StorageFailure as failure:
         message = f"Failed checks are left out: {failure.reason}"
         warnings.append(Diagnostic(warning="journal_unreadable", message=message))
         return {}
 
 
-def _failed_checks(context: Context, project: Project, goal_id: str) -> dict[str, FailedCheck]:
+def _failed_checks(
+    context: Context, project: Project, goal_id: str, found: dict[str, Landing]
+) -> dict[str, FailedCheck]:
     """The commands that proved a goal's todos and have failed since, by the latest such todo.
 
     A failure counts in the checkout where the proof was made, and in the main one, where the work
@@ -118,6 +130,7 @@ def _failed_checks(context: Context, project: Project, goal_id: str) -> dict[str
     runs = runs_of(context, project)
     evidence = None
     failed = {}
+    lacked = {name for name, landing in found.items() if landing.state != "landed"}
     for place in project.every_checkout():
         calls = known_calls(Logs(context, place, place.notebooks_root), runs, ())
         failed_lines = "\n".join({call.command for call in calls if call.went_wrong})
@@ -125,7 +138,13 @@ def _failed_checks(context: Context, project: Project, goal_id: str) -> dict[str
             continue
         evidence = evidence or _standing_evidence(context, goal_id)
         for command, proofs in _by_command(evidence, place).items():
-            latest = proofs[-1]
+            # Work that the main branch lacks cannot be what broke there, if other work can.
+            here = [
+                each
+                for each in proofs
+                if each.todo_id not in lacked or each.project == place.checkout
+            ]
+            latest = (here or proofs)[-1]
             # Hundreds of commands may have been proven, so most are ruled out in one look.
             if could_run(failed_lines, command) and failed_since(
                 place, calls, command, latest.recorded_at_epoch_s
@@ -179,6 +198,7 @@ def _stamp(context: Context, goals: list[ListedGoal], request: GetBoard) -> tupl
     journal = f"{context.settings.state_dir}/journal.db"
     markdown = [each.stored.workbench or "" for each in goals if each.stored.is_markdown]
     parts += [_file_stamp(context, path) for path in (journal, f"{journal}-wal", *markdown)]
+    parts += map(branches_version, sorted({each.stored.project for each in goals}))
     parts.append(now // STAMP_LIFE_S)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32], now
 

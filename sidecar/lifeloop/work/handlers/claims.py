@@ -1,24 +1,33 @@
 """Claiming a todo, which also depends on the checkout that the claimant is in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
+from lifeloop.core.binding import Named
 from lifeloop.core.context import Context
 from lifeloop.project.git import lacks_commit
 from lifeloop.project.git_layout import work_tree_of
-from lifeloop.work.access.locate import storable_project
+from lifeloop.work.access.locate import reading, storable_project
 from lifeloop.work.handlers.binding import write
 from lifeloop.work.rules import leases
 from lifeloop.work.rules.applying import Caller
 from lifeloop.work.store.goal_tx import GoalTx
+from lifeloop.work.store.stored import StoredTodo
+from lifeloop.work.views import listings
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.method import Diagnostic
-from lifeloop_protocol.work.todos import CLAIM, Claim, Leased
+from lifeloop_protocol.work.todos import CLAIM, Claim, Landing, Leased, ListReady, TodoPage
 
 # How many of a todo's dependencies are looked for in the claimant's checkout.
 MAX_DEPENDENCIES_CHECKED = 50
+# Past this, a dependency was finished a moment ago, and its work is taken to be there.
+MAX_ROUNDS = 3
+# By name, since they load `proof`, which a goal outside git does without.
+_take_snapshot = Named("lifeloop.work.handlers.changes.take_snapshot")
+_find_landings = Named("lifeloop.work.handlers.changes.find_landings")
 
 
 def caller_in(folder: str | None) -> Caller:
@@ -37,25 +46,84 @@ def caller_in(folder: str | None) -> Caller:
     )
 
 
+def landings(
+    context: Context,
+    goal_id: str,
+    project: str,
+    todos: Iterable[StoredTodo],
+    *,
+    quick: bool = False,
+) -> dict[str, Landing]:
+    """Where the work of each is, of those that are done and changed something.
+
+    If `quick`, only some of those that take long to find are looked for; the rest are unknown.
+    """
+    done = [todo for todo in todos if todo.has_work_to_land]
+    return _find_landings(context, goal_id, project, done, quick) if done else {}
+
+
+class _Unjudged(Exception):
+    """A claim has met dependencies whose work must be looked for, which no transaction may do."""
+
+    def __init__(self, goal: GoalTx, todos: list[StoredTodo]) -> None:
+        self.goal_id, self.project, self.todos = goal.id, goal.stored.project, todos
+
+
 def claim(context: Context, request: Claim) -> Leased:
     """Claim a todo, and warn if the claimant's checkout lacks the work that it builds on."""
     found = None
     with suppress(LifeloopError, OSError):  # A retry succeeds even after the folder has gone.
         found = caller_in(request.checkout or request.project)
     checkout = found.checkout if found and found.checkout and work_tree_of(found.checkout) else ""
+    snapshot = _take_snapshot(context, checkout) if checkout else None
     finished_at: dict[str, list[str]] = {}
+    known: dict[str, Landing] = {}
+    rounds = 0
+
+    def vanished_under(goal: GoalTx, todo: StoredTodo) -> list[str]:
+        blockers = [each for each in goal.blockers_of(todo.todo_id) if each.has_work_to_land]
+        if rounds < MAX_ROUNDS and any(each.todo_id not in known for each in blockers):
+            # A second round may be one of many, each for the next todo. So it looks for all.
+            raise _Unjudged(goal, list(goal.in_state("done")) if rounds else blockers)
+        return _vanished(blockers, known)
 
     def rule(goal: GoalTx, request: Claim) -> Leased:
         caller = found or caller_in(request.checkout or request.project)
-        leased = leases.claim(goal, request, caller)
+        leased = leases.claim(goal, request, caller, snapshot, partial(vanished_under, goal))
         if checkout and caller.checkout_in(goal.stored.project):
-            for todo_id in goal.blocker_ids(leased.todo_id)[:MAX_DEPENDENCIES_CHECKED]:
-                if commit := goal.todo(todo_id).finished_commit:
-                    finished_at.setdefault(commit, []).append(todo_id)
+            for blocker in goal.blockers_of(leased.todo_id)[:MAX_DEPENDENCIES_CHECKED]:
+                if commit := blocker.finished_commit:
+                    finished_at.setdefault(commit, []).append(blocker.todo_id)
         return leased
 
-    leased = write(context, CLAIM, request, rule)
-    return replace(leased, warnings=[*leased.warnings, *_missing_work(checkout, finished_at)])
+    while True:
+        try:
+            leased = write(context, CLAIM, request, rule)
+            return replace(
+                leased, warnings=[*leased.warnings, *_missing_work(checkout, finished_at)]
+            )
+        except _Unjudged as met:
+            rounds += 1
+            unknown = (todo for todo in met.todos if todo.todo_id not in known)
+            known |= landings(context, met.goal_id, met.project, unknown)
+
+
+def list_ready(context: Context, request: ListReady) -> TodoPage:
+    """Leave out of a page the todos that a claim would pass over, for work that has vanished."""
+    with reading(context, request.goal_id) as goal:
+        page = listings.list_ready(goal, request)
+        under = {
+            each.todo_id: goal.blockers_of(each.todo_id) for each in page.todos if each.depends_on
+        }
+    blockers = {each.todo_id: each for some in under.values() for each in some}
+    known = landings(context, goal.id, goal.stored.project, blockers.values())
+    free = [each for each in page.todos if not _vanished(under.get(each.todo_id, []), known)]
+    return replace(page, todos=free)
+
+
+def _vanished(todos: Iterable[StoredTodo], known: dict[str, Landing]) -> list[str]:
+    ids = (todo.todo_id for todo in todos)
+    return [each for each in ids if each in known and known[each].state == "vanished"]
 
 
 def _missing_work(checkout: str, finished_at: dict[str, list[str]]) -> Sequence[Diagnostic]:

@@ -7,29 +7,49 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.project.git import head_commit
+from lifeloop.project.content import Content
+from lifeloop.project.git import GitFailed, head_commit
 from lifeloop.project.locate import Project, find_project
 from lifeloop.proof.checkouts import Checkouts, Unchecked, note_workbench
 from lifeloop.proof.failures import failed_since, known_calls, passed_at_s, runs_on_these_files
 from lifeloop.proof.judge import verify
 from lifeloop.proof.logs import Logs
 from lifeloop.shell.call import Call
-from lifeloop.work.access.locate import every_goal
+from lifeloop.work.access.locate import every_goal, reading_database
+from lifeloop.work.changes.comparing import Others, work_in
 from lifeloop.work.rules.applying import Facts, Needs
-from lifeloop_protocol.errors import InvalidParams, StorageFailure, printable
+from lifeloop.work.store.stored import StoredTodo, Work
+from lifeloop_protocol.errors import EvidenceRejected, InvalidParams, StorageFailure, printable
 from lifeloop_protocol.evidence import Proof, Reference
+from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.acceptance import Finding
 
+# How many of the latest finished todos are told apart from the one at hand.
+MAX_OTHERS = 50
 
-def gather(context: Context, checkout: str, needs: Needs, findings: Sequence[Finding]) -> Facts:
-    """The facts of a checkout's files, and of the calls that are cited."""
+
+def gather(
+    context: Context,
+    checkout: str,
+    needs: Needs,
+    findings: Sequence[Finding],
+    to_try: Sequence[str] = (),
+) -> Facts:
+    """The facts of a checkout's files, and of the calls that are cited.
+
+    The latest call of each command `to_try` is cited as well, if it proves anything.
+    """
     repository = find_project(checkout).repository if os.path.isdir(checkout) else checkout
     checkouts = Checkouts(context, Project(checkout, repository), takes_digest=True)
     _note_workbenches(context, checkouts.project)
     facts = _verified(checkouts, findings, needs.commands)
+    for command in to_try:
+        facts = _with_latest_pass(facts, checkouts, command, needs.commands)
     content = checkouts.content(facts.checkout)
     if not isinstance(content, Unchecked):
-        facts = replace(facts, digest=content.digest)
+        facts = replace(
+            facts, digest=content.digest, work=_work(context, content, repository, needs)
+        )
     elif not content.is_outside_git:
         facts = replace(facts, problem=printable(content.why))
 
@@ -40,6 +60,42 @@ def gather(context: Context, checkout: str, needs: Needs, findings: Sequence[Fin
     checkouts.project = Project(facts.checkout, repository)
     failed = _failed_since(checkouts, needs.commands, cited)
     return replace(facts, commit=head_commit(facts.checkout), failed_since=failed)
+
+
+def _work(context: Context, content: Content, repository: str, needs: Needs) -> Work | None:
+    if not needs.starts:
+        return None
+    with reading_database(context, needs.goal_id) as goal:
+        claimed_at = goal.starts_of(goal.todo(needs.todo_id)).revision
+        finished = goal.records(Work, limit=MAX_OTHERS, newest_first=True)
+        meanwhile: list[StoredTodo | Work] = [
+            *goal.leased(),
+            *goal.records(Work, after=claimed_at, limit=MAX_OTHERS),
+        ]
+    others = Others(
+        [each.commit for each in finished],
+        [(each.checkout, each.write_scopes) for each in meanwhile],
+    )
+    with suppress(GitFailed):
+        return work_in(content, repository, needs, others)
+    return None
+
+
+def _with_latest_pass(
+    facts: Facts, checkouts: Checkouts, command: str, required: Sequence[str]
+) -> Facts:
+    """Nobody cited this call, so one that proves nothing is only explained."""
+    try:
+        more = _verified(checkouts, [Finding(match=command)], required)
+    except EvidenceRejected as rejected:
+        why = [Diagnostic(warning="not_proven", message=rejected.reason)]
+        return replace(facts, warnings=facts.warnings + (why if rejected.fields["ran"] else []))
+    return replace(
+        facts,
+        findings=[*facts.findings, *more.findings],
+        proofs=facts.proofs + more.proofs,
+        warnings=list(dict.fromkeys(facts.warnings + more.warnings)),
+    )
 
 
 def _note_workbenches(context: Context, project: Project) -> None:
@@ -60,7 +116,7 @@ def _verified(checkouts: Checkouts, findings: Sequence[Finding], commands: Seque
             transcript=finding.transcript,
         )
         for index, finding in enumerate(findings)
-        if finding.tool_use_id or finding.match
+        if finding.cites_a_call
     }
     cited = list(references.values())
     verified = (
@@ -73,6 +129,7 @@ def _verified(checkouts: Checkouts, findings: Sequence[Finding], commands: Seque
     proofs = {index: each.proof for index, each in zip(references, verified, strict=True)}
     return Facts(
         checkout=judged_by.pop(),
+        findings=findings,
         proofs=[proofs.get(index) for index in range(len(findings))],
         warnings=list(dict.fromkeys(warning for each in verified for warning in each.warnings)),
     )

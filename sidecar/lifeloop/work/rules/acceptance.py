@@ -3,11 +3,9 @@
 Each rule has a `needs_to_` function, which makes its first checks, and always runs before it.
 """
 
-import json
-import shlex
 from collections.abc import Collection
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from lifeloop.shell.lines import under_lifeloop_run
 from lifeloop.work.rules import applying, effects, leases
@@ -18,18 +16,31 @@ from lifeloop.work.rules.states import save_and_reply, set_status
 from lifeloop.work.rules.todos import require_editable
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
-from lifeloop_protocol.errors import CriteriaUnmet, InvalidParams, NotFound, check_limit, printable
+from lifeloop_protocol.errors import (
+    CriteriaUnmet,
+    InvalidParams,
+    NoChange,
+    NotFound,
+    Refusal,
+    Reworded,
+    check_limit,
+    printable,
+)
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import acceptance as wire
-from lifeloop_protocol.work.todos import SignOff, TodoWritten
+from lifeloop_protocol.work.todos import Changes, Completed, SignOff, TodoWritten
 
 MAX_QUOTED_CHARS = 200
+# The board reads every todo, so a todo names few files. Its `Work` has the rest.
+MAX_FILES_ON_A_TODO = 5
 
 
 def needs_to_add_evidence(goal: GoalTx, request: wire.AddEvidence) -> Needs:
     todo = leases.held_todo(goal, request)
-    if not request.evidence:
-        raise InvalidParams("Give some evidence", field="evidence")
+    if not (
+        request.evidence and all(each.summary or each.cites_a_call for each in request.evidence)
+    ):
+        raise InvalidParams("Give a summary, tool_use_id or match", field="evidence")
     return needs_of(goal, todo)
 
 
@@ -40,6 +51,7 @@ def add_evidence(goal: GoalTx, request: wire.AddEvidence, facts: Facts) -> TodoW
     # Without commands, evidence does not say that the work is finished.
     could_be_offered = todo.commands and applying.unmet_sign_offs(todo, facts)
     if could_be_offered and _commands_are_met(goal, todo, facts):
+        _note_changes(todo, facts, None)
         _offer(todo, request.agent_id)
     return replace(save_and_reply(goal, todo, evidence_ids), warnings=warnings)
 
@@ -47,10 +59,14 @@ def add_evidence(goal: GoalTx, request: wire.AddEvidence, facts: Facts) -> TodoW
 def needs_to_complete(goal: GoalTx, request: wire.Complete) -> Needs:
     todo = leases.held_todo(goal, request)
     effects.require_none_in_doubt(goal, todo)
+    lease = todo.lease
+    if todo.commands and lease and todo.reworded_revision > max(lease.fence, lease.told_revision):
+        reason = f"{todo.todo_id} was reworded since you claimed it. It now says: {todo.text}"
+        raise NotedRefusal(goal, todo, Reworded(reason, text=todo.text))
     return needs_of(goal, todo)
 
 
-def complete(goal: GoalTx, request: wire.Complete, facts: Facts) -> TodoWritten:
+def complete(goal: GoalTx, request: wire.Complete, facts: Facts) -> Completed:
     """Record the request's evidence, and finish the todo if all its criteria are then met."""
     todo = goal.todo(request.todo_id)
     todo.stop_awaiting_sign_off()  # An earlier offer's evidence does not count here.
@@ -59,22 +75,57 @@ def complete(goal: GoalTx, request: wire.Complete, facts: Facts) -> TodoWritten:
     require_unblocked(goal, todo)
     checks = applying.check_all(goal, todo, facts) if todo.commands else []
     commands = applying.unmet_commands(todo, checks, facts, evidence_ids)
+    changes = _note_changes(todo, facts, request.no_change_reason)
     sign_offs = applying.unmet_sign_offs(todo, facts)
     if commands.every:
-        raise _criteria_unmet(todo, commands, sign_offs, checks, warnings)
+        raise _criteria_unmet(todo, commands, sign_offs, checks, facts.warnings)
+    if todo.commands and changes and not (changes.file_count or changes.no_change_reason):
+        raise NoChange(f"No file in {facts.checkout} has changed since {todo.todo_id} was claimed")
     if sign_offs:
         refusal = _criteria_unmet(todo, commands, sign_offs, checks, warnings)
         raise Offered(goal, todo, request.agent_id, evidence_ids, refusal)
     if todo.commands and not warnings:
         warnings = _unchecked(facts)
+    if todo.commands and facts.digest and not changes:
+        message = "What it changed is unknown, since git has no note of the files at its claim"
+        warnings = [*warnings, Diagnostic(warning="changes_unknown", message=message)]
+    if changes and changes.outside:
+        message = printable(
+            f"Changed outside its files: {', '.join(changes.outside[:MAX_FILES_ON_A_TODO])}"
+        )
+        warnings = [*warnings, Diagnostic(warning="outside_files", message=message)]
     _finish(goal, todo, request.agent_id, facts)
-    return replace(save_and_reply(goal, todo, evidence_ids), warnings=warnings)
+    written = replace(save_and_reply(goal, todo, evidence_ids), warnings=warnings)
+    return Completed(**asdict(written), changes=changes)
+
+
+def _note_changes(todo: StoredTodo, facts: Facts, no_change_reason: str | None) -> Changes | None:
+    """Keep the changes in short, and ask for a sign-off if they weaken the todo's own check."""
+    if facts.work is None:
+        todo.changes = None
+        return None
+    changes = facts.work.changes
+    if not changes.file_count:
+        changes = replace(changes, no_change_reason=no_change_reason)
+    few = slice(MAX_FILES_ON_A_TODO)
+    todo.changes = replace(changes, files=changes.files[few], outside=changes.outside[few])
+    statement = f"It {'; '.join(changes.weakened)}" if changes.weakened else None
+    if todo.held_for and todo.held_for != statement:
+        todo.sign_offs.pop(todo.held_for, None)
+    if statement:
+        todo.sign_offs.setdefault(statement, None)
+    todo.held_for = statement
+    return changes
 
 
 def _finish(goal: GoalTx, todo: StoredTodo, agent_id: str | None, facts: Facts) -> None:
     set_status(goal, todo, "done")
     todo.finished_by = agent_id
     todo.finished_commit = facts.commit
+    # Whoever signed that off has seen what it changed.
+    todo.accepted_by = todo.sign_offs.get(todo.held_for or "")
+    if facts.work:
+        goal.put(facts.work, todo.todo_id)
 
 
 def _commands_are_met(goal: GoalTx, todo: StoredTodo, facts: Facts) -> bool:
@@ -109,6 +160,7 @@ def sign_off(goal: GoalTx, request: SignOff, facts: Facts) -> TodoWritten:
 
 def _finish_offered(goal: GoalTx, todo: StoredTodo, facts: Facts) -> list[Diagnostic]:
     """Complete a signed-off todo for the agent that has left it, or say why an agent must."""
+    _note_changes(todo, facts, todo.changes.no_change_reason if todo.changes else None)
     if todo.status != "open":
         obstacle = f"it is {todo.status}"
     elif todo.waiting:
@@ -117,6 +169,8 @@ def _finish_offered(goal: GoalTx, todo: StoredTodo, facts: Facts) -> list[Diagno
         obstacle = "an effect is in doubt"
     elif not _commands_are_met(goal, todo, facts):
         obstacle = "its commands must pass again"
+    elif applying.unmet_sign_offs(todo, facts):
+        obstacle = "its changes need another sign-off"
     else:
         _finish(goal, todo, todo.offered_by, facts)
         return []
@@ -124,12 +178,29 @@ def _finish_offered(goal: GoalTx, todo: StoredTodo, facts: Facts) -> list[Diagno
     return [Diagnostic(warning="not_completed", message=message)]
 
 
-class Offered(Exception):
-    """Rolls back a completion that lacks only sign-offs. The handler notes it, then refuses.
+class NotedRefusal(Exception):
+    """Rolls back a completion, and has the handler note what it brought to light, then refuse.
 
-    A refusal makes no revision. So the offer is noted beside the revisions, as the end of a lease
-    is, and its evidence is recorded only if a sign-off accepts it.
+    A refusal makes no revision. So the note is kept beside the revisions, as a lease's end is.
     """
+
+    def __init__(self, goal: GoalTx, todo: StoredTodo, refusal: Refusal) -> None:
+        self.goal_id = goal.id
+        self.refusal = refusal
+        self._todo = todo
+
+    def note(self, goal: GoalTx) -> None:
+        """Save the todo, unless it has changed since the refusal."""
+        present = goal.todo(self._todo.todo_id)
+        if present.revision == self._todo.revision and present.lease:
+            # A hook may have renewed the lease meanwhile. Its holder now knows the todo's words.
+            present.lease.told_revision = present.reworded_revision
+            self._todo.lease, self._todo.waiting = present.lease, present.waiting
+            goal.save_todo(self._todo, changed=False)
+
+
+class Offered(NotedRefusal):
+    """A completion that lacks only sign-offs. Its evidence is recorded if a sign-off accepts it."""
 
     def __init__(
         self,
@@ -139,9 +210,7 @@ class Offered(Exception):
         evidence_ids: Collection[str],
         refusal: CriteriaUnmet,
     ) -> None:
-        self.goal_id = goal.id
-        self.refusal = refusal
-        self._todo = todo
+        super().__init__(goal, todo, refusal)
         _offer(todo, agent_id)
         # The revision that this evidence was stamped with will never exist.
         todo.offered_evidence = tuple(
@@ -152,12 +221,6 @@ class Offered(Exception):
             )
             for place, evidence_id in enumerate(evidence_ids, 1)
         )
-
-    def note(self, goal: GoalTx) -> None:
-        """Save the offer, unless the todo has changed since the refusal."""
-        present = goal.todo(self._todo.todo_id)
-        if present.revision == self._todo.revision and present.lease == self._todo.lease:
-            goal.save_todo(self._todo, changed=False)
 
 
 def _offer(todo: StoredTodo, agent_id: str) -> None:
@@ -181,13 +244,13 @@ def _record_evidence(
     goal: GoalTx, todo: StoredTodo, request: wire.WithEvidence, facts: Facts
 ) -> tuple[list[str], list[Diagnostic]]:
     """Store each of the request's findings as evidence. Gives the new ids, and any warnings."""
-    if not request.evidence:
+    if not facts.findings:
         return [], []
     earlier = {each.evidence_id for each in goal.records(wire.Evidence, about=todo.todo_id)}
-    count = len(earlier) + len(request.evidence)
+    count = len(earlier) + len(facts.findings)
     check_limit("max_evidence_per_todo", count, wire.MAX_EVIDENCE_PER_TODO, "The todo's evidence")
     evidence_ids: list[str] = []
-    for finding, proof in zip(request.evidence, facts.proofs, strict=True):
+    for finding, proof in zip(facts.findings, facts.proofs, strict=True):
         if finding.supersedes and finding.supersedes not in earlier:
             raise NotFound(f"{todo.todo_id} has no {finding.supersedes}", field="supersedes")
         # What was seen at another commit says nothing of these files.
@@ -226,15 +289,9 @@ def _unchecked(facts: Facts) -> list[Diagnostic]:
 def _how_to_prove(commands: list[str], checkout: str | None) -> str:
     """What to run and how to cite it, for an agent with tools and for someone at a shell."""
     runs = " && ".join(map(under_lifeloop_run, commands))
-    if len(commands) == 1:
-        flags = ["--match", commands[0]]
-    else:
-        findings = [json.dumps({"match": command}) for command in commands]
-        flags = [word for finding in findings for word in ("--evidence", finding)]
     return (
-        f"Run `{' && '.join(commands)}` in {checkout}, then cite it."
-        f" From a shell: run `{runs}`, then complete with `{shlex.join(flags)}`."
-        " With an agent's tools: run it as usual, then call todo_complete with your session_id"
+        f"Run `{' && '.join(commands)}` in {checkout}, then complete the todo again."
+        f" Where no hook sees your commands, run `{runs}`"
     )
 
 
@@ -257,7 +314,9 @@ def _criteria_unmet(
         )
     else:
         sentences.append(_how_to_prove(commands, todo.checkout))
-        sentences += (each.message for each in warnings if each.warning == "wrong_command")
+        sentences += (
+            each.message for each in warnings if each.warning in ("wrong_command", "not_proven")
+        )
     ran = []
     for check in reversed(checks):
         proof = check.evidence.proof

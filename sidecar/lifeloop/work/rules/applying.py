@@ -7,12 +7,12 @@ if its needs are still the same.
 `todo.complete` and `work.review` both get their answer here, so they cannot disagree.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.stored import StoredTodo
+from lifeloop.work.store.stored import Snapshot, StoredTodo, Work
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import acceptance as wire
@@ -48,6 +48,11 @@ class Needs(Struct, frozen=True, kw_only=True):
     checkout: str | None = None
     evidence: tuple[wire.Evidence, ...] = ()
     has_sign_offs: bool = False
+    # What tells the todo's changes from others.
+    goal_id: str = ""
+    todo_id: str = ""
+    starts: tuple[Snapshot, ...] = ()
+    write_scopes: tuple[str, ...] = ()
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -57,11 +62,14 @@ class Facts(Struct, frozen=True, kw_only=True):
     # The digest of its files, or why there is none. Outside git there is neither.
     digest: str | None = None
     problem: str | None = None
-    # One for each of the request's findings; None where it cites no call.
+    # What is to be recorded as evidence, and for each its proof; None where it cites no call.
+    findings: Sequence[wire.Finding] = ()
     proofs: list[Proof | None] = []
     warnings: list[Diagnostic] = []
     # Each command that has failed since a proof of it, with that proof.
     failed_since: set[tuple[str, Proof]] = set()
+    # What the todo has changed, if that is known.
+    work: Work | None = None
 
 
 def needs_of(goal: GoalTx, todo: StoredTodo) -> Needs:
@@ -71,6 +79,10 @@ def needs_of(goal: GoalTx, todo: StoredTodo) -> Needs:
         checkout=todo.checkout,
         evidence=(*goal.records(wire.Evidence, about=todo.todo_id), *todo.offered_evidence),
         has_sign_offs=bool(todo.sign_offs),
+        goal_id=goal.id,
+        todo_id=todo.todo_id,
+        starts=goal.starts_of(todo).snapshots,
+        write_scopes=todo.write_scopes,
     )
 
 

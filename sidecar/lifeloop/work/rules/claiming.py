@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from itertools import islice, product, takewhile
 
 from lifeloop.work.store import lanes
 from lifeloop.work.store.goal_tx import GoalTx
@@ -16,6 +16,7 @@ from lifeloop.work.store.stored import StoredTodo
 
 # Each makes the query longer. Past this, todos that are not free are passed over one by one.
 MAX_UNWANTED_LANES = 100
+MAX_CHOICES_IN_BRACES = 64
 _WILDCARD = re.compile(r"[*?\[\]]")
 
 
@@ -74,6 +75,30 @@ class _Search:
 def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
     """Whether any scope of one todo could name the same file as any of another's."""
     return any(_paths_meet(path_parts(one), path_parts(other)) for one in first for other in second)
+
+
+def covers(scopes: Iterable[str], path: str) -> bool:
+    """Whether a file is one that any of these scopes names, or lies in a folder that it names."""
+    return any(_names_file(path_parts(each), path_parts(path)) for each in _unbraced(scopes))
+
+
+def _unbraced(scopes: Iterable[str]) -> Iterator[str]:
+    """The scopes, with the first few of what each `{a,b}` stands for."""
+    for scope in scopes:
+        pieces = re.split(r"\{([^{}]*,[^{}]*)\}", scope)
+        choices = [each.split(",") if at % 2 else [each] for at, each in enumerate(pieces)]
+        yield from map("".join, islice(product(*choices), MAX_CHOICES_IN_BRACES))
+
+
+def _names_file(scope: list[str], path: list[str]) -> bool:
+    taken = {0}  # How many of the path's parts the scope so far can stand for.
+    for part in scope:
+        if "**" in part and taken:
+            taken = set(range(min(taken), len(path) + 1))
+        if part != "**":
+            left = (at for at in taken if at < len(path))
+            taken = {at + 1 for at in left if path[at] == part or fnmatchcase(path[at], part)}
+    return bool(taken)
 
 
 def leaves_project(scope: str) -> bool:

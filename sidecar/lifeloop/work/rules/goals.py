@@ -85,7 +85,7 @@ def _accept(goal: GoalTx, request: wire.CloseGoal, facts: Facts) -> list[Diagnos
 def what_is_needed(commands: Sequence[str]) -> str:
     return (
         f"The goal needs a proof of: {'; '.join(commands)}."
-        " Run each with `lifeloop run`, or give operator_id to close it without"
+        " Run each with `lifeloop run`. Only a person may close it without"
     )
 
 

@@ -6,25 +6,39 @@ one at the same time.
 
 import os
 import shlex
+from collections.abc import Callable
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
 from lifeloop.work.rules import effects
 from lifeloop.work.rules.applying import Caller
 from lifeloop.work.rules.claiming import in_claiming_order, overlap
-from lifeloop.work.rules.dependencies import answers_for, require_unblocked
+from lifeloop.work.rules.dependencies import MAX_LISTED, answers_for, require_unblocked
 from lifeloop.work.rules.members import admit_agent
 from lifeloop.work.rules.states import save_and_reply
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.stored import HeldLease, StoredTodo
+from lifeloop.work.store.stored import HeldLease, Snapshot, Starts, StoredTodo
 from lifeloop_protocol.errors import LeaseConflict, LeaseLost, NothingReady, NotPermitted, NotReady
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import todos as wire
 
+MAX_SNAPSHOTS = 10
 
-def claim(goal: GoalTx, request: wire.Claim, caller: Caller) -> wire.Leased:
-    """Lease the todo that the request names, or else the best that the agent could claim."""
+
+def claim(
+    goal: GoalTx,
+    request: wire.Claim,
+    caller: Caller,
+    snapshot: Snapshot | None,
+    vanished_under: Callable[[StoredTodo], list[str]],
+) -> wire.Leased:
+    """Lease the todo that the request names, or else the best that the agent could claim.
+
+    `vanished_under` gives the ids of a todo's dependencies whose work is gone.
+    """
     admit_agent(goal, request.agent_id)
+    free = in_claiming_order(goal, request.agent_id)
     if request.todo_id:
         todo = goal.todo_to_change(request.todo_id)
         lease = todo.live_lease(goal.now)
@@ -32,23 +46,47 @@ def claim(goal: GoalTx, request: wire.Claim, caller: Caller) -> wire.Leased:
             reason = f"{lease.agent_id} holds {todo.todo_id}"
             raise LeaseConflict(reason, todo_id=todo.todo_id, agent_id=lease.agent_id)
         _require_startable(goal, todo, request.agent_id)
-    elif best := next(in_claiming_order(goal, request.agent_id), None):
+        if not lease and (gone := vanished_under(todo)[:MAX_LISTED]):
+            reason = (
+                f"The work of {', '.join(gone)} has vanished. {todo.todo_id} waits for a person"
+            )
+            raise NotReady(reason, waits_on=gone)
+    elif best := next(filterfalse(vanished_under, free), None):
         todo = best
         goal.judge_revision(todo.revision, todo.todo_id)
     elif held := goal.leased_to(request.agent_id):
         reason = f"Nothing else is ready, and {request.agent_id} already holds {held[0].todo_id}"
         cure = _claiming_again(goal, held[0], request.agent_id)
         raise NothingReady(f"{reason}. {cure}", counts=goal.counts())
+    elif stuck := next(in_claiming_order(goal, request.agent_id), None):
+        reason = f"{stuck.todo_id} builds on work that has vanished, and waits for a person"
+        raise NothingReady(reason, counts=goal.counts())
     else:
         raise NothingReady(counts=goal.counts())
     if todo.write_scopes or todo.lease:
         _end_lapsed_leases(goal)
     # An agent that claims again, as after a compaction, is still at work where it was.
     is_again = todo.lease is not None and todo.lease.agent_id == request.agent_id
+    starts, left_in = goal.starts_of(todo), todo.checkout
     if caller.chosen_in(goal.stored.project) or not is_again:
         todo.checkout = caller.checkout_in(goal.stored.project)
     todo.host = request.host or (todo.host if is_again else None)
-    return _grant(goal, todo, request.agent_id, request.ttl_s)
+    branches = {each.checkout: each.branch for each in starts.snapshots}
+    is_new_here = todo.checkout not in branches and len(branches) < MAX_SNAPSHOTS
+    # What a holder has done by its second claim is no starting point.
+    if (
+        snapshot
+        and snapshot.checkout == todo.checkout
+        and is_new_here
+        and not (is_again and (branches or left_in))
+    ):
+        goal.put(Starts(starts.revision, (*starts.snapshots, snapshot)), todo.todo_id)
+        todo.has_starts = True
+    earlier, holder = None, todo.last_holder
+    if holder and left_in and (holder, left_in) != (request.agent_id, todo.checkout):
+        branch = branches.get(left_in) or None
+        earlier = wire.EarlierWork(agent_id=holder, checkout=left_in, branch=branch)
+    return replace(_grant(goal, todo, request.agent_id, request.ttl_s), earlier_work=earlier)
 
 
 def renew(goal: GoalTx, request: wire.Renew) -> wire.Leased:
@@ -162,6 +200,7 @@ def _grant(goal: GoalTx, todo: StoredTodo, agent_id: str, ttl_s: int | None) -> 
         expires_at=_expiry(goal, ttl_s),
     )
     todo.assigned_to = None
+    todo.last_holder = agent_id
     goal.read_ahead_for_holder(todo.todo_id)
     answers = answers_for(goal, todo)
     warnings = [
@@ -203,4 +242,5 @@ def _save_leased(
         plan_note=todo.plan_note,
         commands=todo.commands,
         sign_offs=tuple(todo.sign_offs),
+        write_scopes=todo.write_scopes,
     )

@@ -1,4 +1,4 @@
-"""A person's verbs: reopening, assigning and cancelling a todo.
+"""A person's verbs: reopening, assigning, freeing, accepting and cancelling a todo.
 
 Each may pull work from under an agent, and each warns of whom and what it touched.
 """
@@ -102,6 +102,25 @@ def _give_to(goal: GoalTx, todo: StoredTodo, agent_id: str) -> list[Diagnostic]:
     return _end_leases(goal, [todo]) + effects.warnings_for(goal, todo)
 
 
+def free(goal: GoalTx, request: wire.FreeTodo) -> wire.TodoWritten:
+    todo = goal.todo_to_change(request.todo_id)
+    _check_overseer(goal, todo, request.operator_id)
+    if todo.lease is None:
+        raise PreconditionFailed(f"Nobody holds {todo.todo_id}", field="todo_id")
+    warnings = _end_leases(goal, [todo]) + effects.warnings_for(goal, todo)
+    return _reply(goal, todo, request.note, warnings)
+
+
+def accept(goal: GoalTx, request: wire.AcceptTodo) -> wire.TodoWritten:
+    check_operator(goal, request.operator_id)
+    todo = goal.todo_to_change(request.todo_id)
+    if todo.status != "done":
+        raise PreconditionFailed(f"{todo.todo_id} is not done", field="todo_id")
+    todo.accepted_by = request.operator_id
+    todo.counts_as_landed |= request.as_landed
+    return save_and_reply(goal, todo)
+
+
 def cancel(goal: GoalTx, request: wire.CancelTodo) -> wire.TodoWritten:
     todo = goal.todo_to_change(request.todo_id)
     _check_overseer(goal, todo, request.operator_id)
@@ -144,6 +163,9 @@ def _check_overseer(goal: GoalTx, todo: StoredTodo, operator_id: str | None) -> 
         check_operator(goal, operator_id)
     elif todo.is_gate:
         reason = f"{todo.todo_id} is a gate, which only an operator changes"
+        raise NotPermitted(reason, field="operator_id")
+    elif goal.stored.operator_ids:
+        reason = f"Goal {goal.id} leaves this to its operators. Ask a person, and wait"
         raise NotPermitted(reason, field="operator_id")
 
 

@@ -34,6 +34,7 @@ def set_status(goal: GoalTx, todo: StoredTodo, status: TodoStatus) -> None:
         todo.lease = None
     if is_finished(todo):
         todo.assigned_to = None
+        todo.has_starts = todo.has_starts and status != "done"
         todo.stop_awaiting_sign_off()
     if status == "done":
         goal.unblock_dependents(todo.todo_id)
@@ -49,6 +50,8 @@ def open_again(goal: GoalTx, todo: StoredTodo) -> None:
     todo.is_cancelled = False
     todo.finished_by = None
     todo.finished_commit = None
+    todo.changes = todo.accepted_by = None
+    todo.counts_as_landed = False
 
 
 def save_and_reply(goal: GoalTx, todo: StoredTodo, evidence_ids: Iterable[str] = ()) -> TodoWritten:

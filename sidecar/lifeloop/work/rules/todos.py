@@ -105,7 +105,8 @@ def _reword(goal: GoalTx, todo: StoredTodo, text: str) -> None:
 def void_acceptance(goal: GoalTx, todo: StoredTodo) -> None:
     """Let none of the todo's evidence and sign-offs so far count. The caller saves it."""
     todo.reworded_revision = goal.revision
-    todo.sign_offs = dict.fromkeys(todo.sign_offs)
+    todo.sign_offs = dict.fromkeys(each for each in todo.sign_offs if each != todo.held_for)
+    todo.held_for = None
     todo.stop_awaiting_sign_off()
 
 

@@ -22,9 +22,11 @@ from lifeloop.work.store.stored import (
     Archived,
     Spending,
     Spent,
+    Starts,
     StoredGoal,
     StoredReceipt,
     StoredTodo,
+    Work,
 )
 from lifeloop_protocol.errors import NotFound, RevisionConflict
 from lifeloop_protocol.method import Diagnostic
@@ -348,10 +350,13 @@ class GoalTx:
             graph[todo_id].add(blocker_id)
         return graph
 
-    def gates_of(self, todo_id: str) -> list[StoredTodo]:
-        """The gates that the todo depends on, decided or not, oldest first."""
+    def blockers_of(self, todo_id: str) -> list[StoredTodo]:
+        """The todos and gates that it depends on, finished or not, oldest first."""
         blockers = self._select_todos(queries.blockers(self.tx, self.id, todo_id))
-        return sorted((each for each in blockers if each.is_gate), key=lambda gate: gate.number)
+        return sorted(blockers, key=lambda blocker: blocker.number)
+
+    def gates_of(self, todo_id: str) -> list[StoredTodo]:
+        return [each for each in self.blockers_of(todo_id) if each.is_gate]
 
     def dependent_ids(self, blocker_id: str) -> list[str]:
         """What depends on the todo."""
@@ -404,6 +409,15 @@ class GoalTx:
         number = self._numbers.get((type(record), record_id), number or self.revision)
         kind = RECORD_KINDS[type(record)]
         _save(self.tx, "work_records", self.id, kind, record_id, about, number, body=record)
+
+    def starts_of(self, todo: StoredTodo) -> Starts:
+        found = self.find(Starts, todo.todo_id) if todo.has_starts else None
+        return found or Starts(self.revision, ())
+
+    def work_of(self, todo: StoredTodo) -> Work | None:
+        """What a done todo changed, in its checkout as that is named now."""
+        work = self.find(Work, todo.todo_id) if todo.changes and todo.status == "done" else None
+        return work and msgspec.structs.replace(work, checkout=todo.checkout or work.checkout)
 
     def turns_with_intent(self) -> list[Turn]:
         """The turns whose intent has no checkpoint, oldest first."""

@@ -13,7 +13,7 @@ from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.work.acceptance import Evidence, Observation
 from lifeloop_protocol.work.goals import Agent, Authority
 from lifeloop_protocol.work.journal import Reward, Run, Turn
-from lifeloop_protocol.work.todos import Priority, Role, State, TodoStatus
+from lifeloop_protocol.work.todos import Changes, Priority, Role, State, TodoStatus
 
 RANKS_PER_PRIORITY = 10**12
 
@@ -121,6 +121,50 @@ class HeldLease(Struct, omit_defaults=True):
     intending_turn_id: str | None = None
     # Whether its holder's session has ended since it was last seen.
     session_ended: bool = False
+    # The latest rewording of the todo that its holder has been told of.
+    told_revision: int = 0
+
+
+class Snapshot(Struct, frozen=True):
+    """What a checkout held when a todo was first claimed there."""
+
+    checkout: str
+    branch: str
+    commit: str
+    # The version of each file that differed from that commit; empty for one that was removed.
+    uncommitted: dict[str, str]
+
+
+class Starts(Struct):
+    """A todo's snapshots, one a checkout, from its first claim on."""
+
+    revision: int
+    snapshots: tuple[Snapshot, ...]
+
+
+class FileChange(Struct, frozen=True, array_like=True):
+    """A file's versions, each as git's mode and blob id, and empty where there was no file."""
+
+    before: str
+    after: str
+    # The nearest to `before` whose text git has.
+    shown_before: str
+    # Checksums of some of the lines that it gained, and of some that it lost.
+    gained: tuple[int, ...]
+    lost: tuple[int, ...]
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """What a todo changed, in enough detail to show it and to find it in another branch."""
+
+    changes: Changes
+    machine: str
+    checkout: str
+    commit: str
+    # The latest commit that it shared with the main checkout's branch.
+    forked_at: str
+    write_scopes: tuple[str, ...]
+    files: dict[str, FileChange]
 
 
 class Planned(Struct, kw_only=True, omit_defaults=True):
@@ -170,9 +214,19 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     signed_content: dict[str, str | None] = {}
     # Where the work is being done: where it was claimed, or where evidence last came from.
     checkout: str | None = None
-    # What runs the agent that claimed it last.
+    # The agent that held it last, and what runs that agent.
+    last_holder: str | None = None
     host: str | None = None
     finished_commit: str | None = None
+    # Whether it has `Starts`. They end when it is done.
+    has_starts: bool = False
+    # Once it is done or offered: its `Work` in short.
+    changes: Changes | None = None
+    # The one of its sign-offs that its own changes brought on it.
+    held_for: str | None = None
+    # Who has accepted its changes, and whether also as landed.
+    accepted_by: str | None = None
+    counts_as_landed: bool = False
     # On a gate that is an agent's question: who asked. The answer is the gate's note.
     asked_by: str | None = None
     # Whether all that is left is a sign-off, so that it waits for a person and not for an agent.
@@ -216,6 +270,16 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
         self.offered_evidence = ()
 
     @property
+    def has_work_to_land(self) -> bool:
+        has_changed = self.changes is not None and self.changes.file_count > 0
+        return self.status == "done" and has_changed and not self.counts_as_landed
+
+    @property
+    def commit_with_work(self) -> str | None:
+        """The commit that has all that it changed, if one had when it was done."""
+        return self.finished_commit if self.changes and not self.changes.uncommitted else None
+
+    @property
     def plan_note(self) -> str | None:
         """What its plan file says of it, unless `note` still says the same."""
         return self.planned.note if self.planned and self.planned.note != self.note else None
@@ -254,5 +318,7 @@ RECORD_KINDS: dict[type, str] = {
     Reward: "reward",
     Run: "run",
     Spending: "spending",
+    Starts: "starts",
     Turn: "turn",
+    Work: "work",
 }

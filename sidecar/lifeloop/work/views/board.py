@@ -18,6 +18,7 @@ from lifeloop.work.store.stored import StoredTodo
 from lifeloop.work.views.listings import holder_of
 from lifeloop_protocol.work.board import BoardItem, GetBoard, GoalProgress, Group, Why
 from lifeloop_protocol.work.goals import Agent
+from lifeloop_protocol.work.todos import Changes, Landing
 
 MAX_TEXT_CHARS = 300
 MAX_IDS_NAMED = 5
@@ -29,10 +30,15 @@ PLACES: dict[Why, tuple[Group, int]] = {
     "sign_off": ("needs_you", 2),
     "user_todo": ("needs_you", 3),
     "effect_in_doubt": ("suspect", 0),
+    "vanished": ("suspect", 1),
     "check_failed": ("suspect", 1),
+    "session_ended": ("suspect", 2),
     "holder_quiet": ("suspect", 2),
     "lease_lapsed": ("suspect", 2),
     "gate_rejected": ("suspect", 3),
+    "no_change": ("suspect", 4),
+    "outside_files": ("suspect", 4),
+    "unmerged": ("to_merge", 0),
     "leased": ("working", 0),
     "ready": ("ready", 0),
     "blocked": ("waiting", 0),
@@ -60,9 +66,15 @@ class GoalBoard(Struct):
     items: dict[Group, list[BoardItem]]
 
 
-def goal_board(goal: GoalTx, request: GetBoard, failed: Mapping[str, FailedCheck]) -> GoalBoard:
-    """The first items of each group, and the counts. `failed` is by the id of the todo."""
-    judge = _Judge(goal, request.quiet_s, failed)
+def goal_board(
+    goal: GoalTx,
+    todos: list[StoredTodo],
+    request: GetBoard,
+    failed: Mapping[str, FailedCheck],
+    landings: Mapping[str, Landing],
+) -> GoalBoard:
+    """The first items of each group, and the counts. The mappings are by the id of the todo."""
+    judge = _Judge(goal, todos, request.quiet_s, failed, landings)
     words = (request.matching or "").casefold().split()
     placed: dict[Group, list[tuple[int, int, str, Why]]] = defaultdict(list)
     for todo in judge.todos.values():
@@ -100,7 +112,7 @@ def is_quiet(goal: GoalTx, todo: StoredTodo, quiet_s: int) -> bool:
 
 def _has_words(todo: StoredTodo, words: list[str]) -> bool:
     holder = todo.lease.agent_id if todo.lease else todo.finished_by or ""
-    searched = f"{todo.todo_id} {holder} {todo.text}".casefold()
+    searched = f"{todo.todo_id} {holder} {todo.host or ''} {todo.text}".casefold()
     return all(word in searched for word in words)
 
 
@@ -121,8 +133,18 @@ def _progress(goal: GoalTx, todos: Mapping[str, StoredTodo]) -> GoalProgress:
 class _Judge:
     """Knows enough of one goal to say why each todo is where it is."""
 
-    def __init__(self, goal: GoalTx, quiet_s: int, failed: Mapping[str, FailedCheck]) -> None:
-        self.todos = {todo.todo_id: todo for todo in goal.by_age()}
+    def __init__(
+        self,
+        goal: GoalTx,
+        todos: list[StoredTodo],
+        quiet_s: int,
+        failed: Mapping[str, FailedCheck],
+        landings: Mapping[str, Landing],
+    ) -> None:
+        self.todos = {todo.todo_id: todo for todo in todos}
+        self._landings = landings
+        self._vanished = {name for name, each in landings.items() if each.state == "vanished"}
+        self._held_back = {each for name in self._vanished for each in goal.dependent_ids(name)}
         self._goal = goal
         self._quiet_s = quiet_s
         self._failed = failed
@@ -136,27 +158,42 @@ class _Judge:
             return "effect_in_doubt"
         if todo.status == "superseded":
             return "retired"
+        if todo.status == "done" and todo.todo_id in self._vanished:
+            return "vanished"
         failed = self._failed.get(todo.todo_id)
         # Once the todo has been reopened, the failure is in hand.
         if failed and failed.proven_revision >= todo.reworded_revision:
             return "check_failed"
         if todo.is_gate and todo.status == "blocked":
             return "gate_rejected"
+        if todo.status == "done" and todo.changes:
+            return self._why_done(todo, todo.changes)
         if todo.status != "open":
             return todo.status
         if todo.is_gate:
             return "question" if todo.asked_by else "gate"
         if todo.awaits_sign_off:
             return "sign_off"
-        if todo.live_lease(self._goal.now):
+        if lease := todo.live_lease(self._goal.now):
+            if lease.session_ended:
+                return "session_ended"
             return "holder_quiet" if is_quiet(self._goal, todo, self._quiet_s) else "leased"
-        if todo.waiting:
+        if todo.waiting or todo.todo_id in self._held_back:
             return "dependency"
         if todo.role == "user":
             return "user_todo"
         if todo.lease:
             return "lease_lapsed"
         return "write_scope" if self._rival(todo) else "ready"
+
+    def _why_done(self, todo: StoredTodo, changes: Changes) -> Why:
+        if not todo.accepted_by:
+            if todo.commands and not changes.file_count:
+                return "no_change"
+            if changes.outside:
+                return "outside_files"
+        landing = self._landings.get(todo.todo_id)
+        return "unmerged" if landing and landing.state != "landed" else "done"
 
     def _rival(self, todo: StoredTodo) -> StoredTodo | None:
         """A leased todo that could write the same files."""
@@ -184,20 +221,30 @@ class _Judge:
             seen_at_epoch_s=last_seen(goal, todo),
             waits_on=waits_on[:MAX_IDS_NAMED],
             sign_offs=_to_sign_off(todo),
+            host=todo.host,
+            files=todo.changes.files if todo.changes else [],
+            landing=self._landings.get(todo_id),
         )
 
     def _waits_on(self, todo: StoredTodo, why: Why) -> list[str]:
         if why == "write_scope" and (rival := self._rival(todo)):
             return [rival.todo_id]
-        if not todo.waiting:
+        if not (todo.waiting or todo.todo_id in self._held_back):
             return []
         blockers = [self.todos[each] for each in self._goal.blocker_ids(todo.todo_id)]
         blockers.sort(key=lambda blocker: (not blocker.is_gate, blocker.number))
-        return [blocker.todo_id for blocker in blockers if blocker.status != "done"]
+        return [
+            blocker.todo_id
+            for blocker in blockers
+            if blocker.status != "done" or blocker.todo_id in self._vanished
+        ]
 
     def _reason(self, todo: StoredTodo, why: Why, waits_on: list[str]) -> str:
         """The cause in words. What matters most comes first, since a screen may cut the end."""
-        holder = todo.lease.agent_id if todo.lease else ""
+        holder = _holder_in_words(todo)
+        outside, excuse = (
+            (todo.changes.outside, todo.changes.no_change_reason) if todo.changes else ([], None)
+        )
         note = f": {todo.note}" if todo.note else ""
         assigned = f"; assigned to {todo.assigned_to}" if todo.assigned_to else ""
         match why:
@@ -220,15 +267,26 @@ class _Judge:
             case "holder_quiet":
                 return f"{holder} has gone quiet"
             case "lease_lapsed":
-                return f"{holder}'s lease ran out"
+                return f"{todo.lease.agent_id if todo.lease else ''}'s lease ran out"
             case "gate_rejected":
                 return f"rejected by {todo.finished_by or 'an operator'}{note}{self._holding(todo)}"
             case "leased":
-                return f"{holder} in {os.path.basename(todo.checkout)}" if todo.checkout else holder
+                return holder
+            case "session_ended":
+                return f"session ended: {holder}"
+            case "no_change":
+                return f"changed nothing: {excuse or 'no reason was given'}"
+            case "outside_files":
+                return f"outside its files: {', '.join(outside)}"
+            case "unmerged":
+                return landing_in_words(self._landings[todo.todo_id])
+            case "vanished":
+                return landing_in_words(self._landings[todo.todo_id]) + self._holding(todo)
             case "ready":
                 return f"assigned to {todo.assigned_to}" if todo.assigned_to else "free to claim"
             case "dependency":
-                return f"after {_some(waits_on)}{assigned}"
+                gone = ", whose work has vanished" if not todo.waiting else ""
+                return f"after {_some(waits_on)}{gone}{assigned}"
             case "write_scope":
                 return f"same files as {waits_on[0]}{assigned}"
             case "blocked" | "deferred":
@@ -242,6 +300,25 @@ class _Judge:
     def _holding(self, gate: StoredTodo) -> str:
         held = self._goal.dependent_ids(gate.todo_id)
         return f"; holds {_some(held)}" if held else ""
+
+
+def _holder_in_words(todo: StoredTodo) -> str:
+    """By its host and its checkout. A name that a session was given says nothing to a person."""
+    name = todo.lease.agent_id if todo.lease else ""
+    if todo.host:
+        name = todo.host if name.startswith("agent-") else f"{name} ({todo.host})"
+    return f"{name} in {os.path.basename(todo.checkout)}" if todo.checkout else name
+
+
+def landing_in_words(landing: Landing) -> str:
+    where = f"on {landing.branch}" if landing.branch else "on no branch"
+    if landing.state == "vanished":
+        return f"vanished; it was {'uncommitted ' if landing.uncommitted else ''}{where}"
+    if landing.state == "unknown":
+        return f"not known to have landed{f'; was {where}' if landing.branch else ''}"
+    if landing.uncommitted:
+        return f"uncommitted, {where}"
+    return f"would conflict, {where}" if landing.conflicts else where
 
 
 def _to_sign_off(todo: StoredTodo) -> list[str]:

@@ -61,6 +61,8 @@ def review(goal: GoalTx, request: wire.GetReview, facts: Facts) -> wire.Review:
     todo = goal.todo(request.todo_id)
     checks = applying.check_all(goal, todo, facts)
     runs = goal.records(Run, about=todo.todo_id, limit=REVIEW_RUNS + 1, newest_first=True)
+    work = goal.work_of(todo) or facts.work
+    excuse = todo.changes.no_change_reason if todo.changes else None
     return wire.Review(
         **projection_fields(goal),
         todo=describe_todo(goal, todo),
@@ -70,6 +72,7 @@ def review(goal: GoalTx, request: wire.GetReview, facts: Facts) -> wire.Review:
         runs=[describe_run(goal, run) for run in runs[:REVIEW_RUNS]],
         truncated=len(runs) > REVIEW_RUNS,
         answers=answers_for(goal, todo),
+        changes=replace(work.changes, no_change_reason=excuse) if work else None,
     )
 
 

@@ -1,0 +1,69 @@
+"""`lifeloop verify`: runs the checks of finished todos again, each as a `lifeloop run`."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+from lifeloop.cli.output import STDERR, print_bytes, print_json
+from lifeloop.cli.parser import Parser
+from lifeloop.cli.state_folders import settings_for
+from lifeloop.config import SETTINGS, variable_for
+from lifeloop.core.context import Context
+from lifeloop.project.locate import find_project
+from lifeloop.shell.lines import under_lifeloop_run
+from lifeloop.work.watching import checks_to_verify
+from lifeloop_protocol.errors import PreconditionFailed, printable
+from lifeloop_protocol.identifiers import check_identifiers
+
+MAX_TODOS_NAMED = 10
+
+
+def verify_parser() -> Parser:
+    parser = Parser(["verify"], description=verify.__doc__, epilog="example:\n  lifeloop verify")
+    parser.add_argument("todo_ids", nargs="*", metavar="TODO", help="Else all that have landed.")
+    parser.add_argument("--goal-id", metavar="TEXT", help="Else the project's one open goal.")
+    parser.add_settings()
+    return parser
+
+
+def verify(arguments: list[str]) -> int:
+    """Run each check of the todos that have landed, once in this checkout, and record the runs."""
+    given = verify_parser().read(arguments)
+    todo_ids = given.get("todo_ids", [])
+    check_identifiers(goal_id=given.get("goal_id"))
+    for todo_id in todo_ids:
+        check_identifiers(todo_id=todo_id)
+    context = Context(settings_for("verify", given))
+    checks = checks_to_verify(context, given.get("goal_id"), todo_ids)
+    context.close()
+    if not checks:  # A verdict must not pass when nothing ran.
+        which = "None of these todos" if todo_ids else "No todo that has landed"
+        raise PreconditionFailed(f"{which} has a check, so nothing was verified")
+    settings = {variable_for(name): given[name] for name in SETTINGS if name in given}
+    settings[variable_for("state_dir")] = context.settings.state_dir
+    results = []
+    for command, ids in checks.items():
+        named = ", ".join(ids[:MAX_TODOS_NAMED]) + (", …" if ids[MAX_TODOS_NAMED:] else "")
+        print_bytes(f"$ {printable(command)}    # {named}\n".encode(), STDERR)
+        # Its output goes to stderr, so that stdout is the verdict alone. Like `run`, it has no
+        # deadline: how long a check may take is its user's business.
+        status = subprocess.call(
+            [sys.executable, "-P", "-m", "lifeloop", "run", "--", *_words_of(command)],
+            cwd=find_project(None).checkout,
+            env=os.environ | settings,
+            stdout=STDERR,
+        )
+        results.append({"command": command, "todo_ids": ids, "exit_status": status})
+    failed = [each for each in results if each["exit_status"]]
+    print_json({"passed": len(results) - len(failed), "failed": failed})
+    return 1 if failed else 0
+
+
+def _words_of(command: str) -> list[str]:
+    if sys.platform == "win32":
+        return ["powershell", "-NoProfile", "-Command", command]
+    try:
+        return shlex.split(under_lifeloop_run(command))[3:]
+    except ValueError:  # Bash says what is wrong with it.
+        return ["bash", "-c", command]

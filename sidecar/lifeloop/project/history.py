@@ -1,0 +1,199 @@
+"""What a repository's commits hold, and who made them. Every question may raise `GitFailed`.
+
+A file's version is its mode and blob id, and is empty if there is no such file. Paths are relative
+to the folder that is asked. Nothing here runs a filter, or leaves anything in the repository.
+"""
+
+import os
+import re
+import tempfile
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from lifeloop.project.content import Content
+from lifeloop.project.git import Git, GitFailed, ask_git
+from lifeloop.project.git_layout import head_of, in_every_worktree, index_version, shared_git_dir
+from lifeloop.system.paths import is_link, join_path
+
+MAX_TEXT_BYTES = 2**20
+# How far back a branch's commits, and a checkout's moves, are read.
+MAX_COMMITS = 5000
+MAX_MOVES = 500
+_PLAIN_LOG = "--no-show-signature", "--no-color"
+# How git's log of HEAD's moves words those that make a commit, and do not merely fetch one.
+_made_a_commit = re.compile(
+    r"commit(?! \(merge)|cherry-pick|revert|am\b"
+    r"|(rebase|pull)[^:]*\((pick|continue|reword|edit|squash|fixup)\)"
+).match
+
+
+def _name(path: bytes) -> str:
+    return path.decode(errors="backslashreplace")
+
+
+def _lines(names: Iterable[str]) -> bytes:
+    return "".join(f"{name}\n" for name in names if re.fullmatch(r"\^?\w+", name)).encode()
+
+
+def versions_in(content: Content) -> dict[str, str]:
+    """The version of each file that a checkout holds now."""
+    entries = (line.partition(b"\t") for line in content.files.lines)
+    return {
+        _name(path): (entry[2:-2] if entry[1:2] == b" " else entry).decode()
+        for entry, _, path in entries
+    }
+
+
+def versions_at(folder: str, commit: str) -> dict[str, str]:
+    """The version of each file in a commit. Before the first commit there are none."""
+    listed = ask_git(folder, "ls-tree", "-rz", "--end-of-options", commit) if commit else b""
+    entries = re.findall(rb"(\d+) \w+( \w+)\t([^\0]*)\0", listed)
+    return {_name(path): (mode + blob).decode() for mode, blob, path in entries}
+
+
+class Past:
+    """The versions that a commit and those before it gave each file."""
+
+    def __init__(self, folder: str, commit: str) -> None:
+        raw = "--raw", "-z", "--no-abbrev", "--no-renames", "--relative", "--root", "--format=%H"
+        arguments = "log", *_PLAIN_LOG, *raw, "--date-order", f"-{MAX_COMMITS}", commit, "--"
+        log = ask_git(folder, *arguments) if commit else b""
+        # How many commits are later than each; and each file's versions with that, latest first.
+        self._ages: dict[str, int] = {}
+        self._versions: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        for mode, blob, path, made_by in re.findall(
+            rb":\d+ (\d+) \w+( \w+) \w+\0([^\0]*)\0|(\w+)\0", log
+        ):
+            if made_by:
+                self._ages[made_by.decode()] = len(self._ages)
+            else:
+                version = (mode + blob).decode() if int(mode) else ""
+                self._versions[_name(path)].append((len(self._ages) - 1, version))
+
+    def versions_from(self, commit: str, name: str) -> list[str]:
+        """A file's version at a commit and its later ones, the latest first."""
+        versions = self._versions.get(name, [])
+        later = bisect_left(versions, (self._ages.get(commit, MAX_COMMITS),))
+        return [version for _, version in versions[: later + 1]]
+
+
+def texts_of(folder: str, versions: Iterable[str]) -> dict[str, str]:
+    """The text of each version, but for those that git lacks and those that are no short text."""
+    blobs = {version: version.rpartition(" ")[2] for version in versions if version}
+    if not blobs:
+        return {}
+    sizes = ask_git(folder, "cat-file", "--batch-check", stdin=_lines(set(blobs.values())))
+    found = re.findall(r"(\w+) blob (\d+)", sizes.decode())
+    wanted = {blob: int(size) for blob, size in found if int(size) <= MAX_TEXT_BYTES}
+    output = ask_git(folder, "cat-file", "--batch", stdin=_lines(wanted)) if wanted else b""
+    texts, end = {}, 0
+    for blob, size in wanted.items():
+        start = output.index(b"\n", end) + 1
+        end = start + size + 1
+        texts[blob] = _as_text(output[start : end - 1])
+    return {each: text for each, blob in blobs.items() if (text := texts.get(blob)) is not None}
+
+
+def text_on_disk(checkout: str, name: str) -> str | None:
+    """None unless it is a short text in a plain file."""
+    path = join_path(checkout, name)
+    if os.path.isfile(path) and not is_link(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return _as_text(file.read(MAX_TEXT_BYTES + 1))
+    return None
+
+
+def _as_text(data: bytes) -> str | None:
+    if len(data) > MAX_TEXT_BYTES or b"\0" in data:
+        return None
+    return data.decode(errors="replace").replace("\r\n", "\n")
+
+
+def commits_in(folder: str, tips: Iterable[str], without: Iterable[str] = ()) -> set[str]:
+    """The commits in the history of `tips`, and not in that of `without`. Unknown ones are none."""
+    names = _lines([*tips, *(f"^{each}" for each in without)])
+    listed = ask_git(folder, "rev-list", "--ignore-missing", "--stdin", stdin=names)
+    return set(listed.decode().split())
+
+
+def known_commits(folder: str, commits: Iterable[str]) -> set[str]:
+    found = ask_git(folder, "cat-file", "--batch-check", stdin=_lines(commits))
+    return set(re.findall(r"(\w+) commit ", found.decode()))
+
+
+def common_ancestor(folder: str, one: str, other: str) -> str:
+    """Empty if they have none."""
+    with suppress(GitFailed):
+        return ask_git(folder, "merge-base", "--end-of-options", one, other).decode().strip()
+    return ""
+
+
+def made_since(checkout: str, commit: str) -> set[str]:
+    """The commits that were made in this very checkout since it came to a commit."""
+    made = set()
+    with suppress(GitFailed):  # It has gone, or has no commit.
+        moves = ask_git(checkout, "log", "-g", f"-{MAX_MOVES}", *_PLAIN_LOG, "--format=%H %gs")
+        for moved_to, how in re.findall(r"(?m)^(\w+) (.*)", _name(moves)):
+            if moved_to == commit and not how.startswith(("checkout", "reset", "rebase")):
+                break
+            if _made_a_commit(how):
+                made.add(moved_to)
+    return made
+
+
+def logs_moves(checkout: str) -> bool:
+    return bool(ask_git(checkout, "rev-list", "-g", "-1", "--ignore-missing", "HEAD"))
+
+
+def paths_changed_by(folder: str, commits: Collection[str]) -> set[str]:
+    """A merge changes only what it took from neither side."""
+    flags = "--stdin", "-rcz", "--root", "--name-only", "--no-commit-id", "--relative"
+    names = ask_git(folder, "diff-tree", *flags, stdin=_lines(commits)) if commits else b""
+    return set(map(_name, names.split(b"\0")[:-1]))
+
+
+def signatures(folder: str, commit: str, count: int = MAX_COMMITS) -> set[bytes]:
+    """What a rebase keeps of the latest commits: each one's author, time and subject."""
+    form = "--format=%ae %at %s"
+    log = ask_git(folder, "log", *_PLAIN_LOG, form, f"-{count}", "--end-of-options", commit, "--")
+    return set(log.splitlines())
+
+
+def branch_tips(folder: str, holding: str = "") -> dict[str, str]:
+    """The commit of each branch, local ones first; or of those whose history has a commit."""
+    form = "--format=%(objectname) %(refname:lstrip=2)"
+    only = [f"--contains={holding}"] if holding else []
+    listed = ask_git(folder, "for-each-ref", form, *only, "refs/heads", "refs/remotes")
+    return {name: tip for tip, name in re.findall(r"(\w+) (.*)", _name(listed))}
+
+
+def would_conflict(folder: str, one: str, other: str) -> bool | None:
+    """Whether two commits conflict. None if git cannot say, as before its version 2.38."""
+    # A trial merge makes objects, so they go to a folder of our own.
+    with suppress(OSError), tempfile.TemporaryDirectory() as scratch:
+        objects = ask_git(folder, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+        quoted = re.sub(r'["\\]', r"\\\g<0>", os.fsdecode(objects).rstrip("\n"))
+        places = {
+            "GIT_OBJECT_DIRECTORY": scratch,
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"',
+        }
+        merge = "-c", "merge.renormalize=false", "merge-tree", "--write-tree", one, other
+        try:
+            with Git(folder, *merge, variables=places) as git:
+                git.output()
+        except GitFailed as failure:
+            return None if str(failure) else True  # A conflict fails without a complaint.
+        return False
+    return None
+
+
+def branches_version(repository: str) -> list[object]:
+    """Something that changes with the branches and the worktrees, read without starting git."""
+    checkouts = [repository, *in_every_worktree(repository)]
+    parts: list[object] = [(each, head_of(each), index_version(each)) for each in checkouts]
+    for name in ("refs/heads", "packed-refs"):
+        with suppress(OSError):
+            parts.append(os.stat(f"{shared_git_dir(repository)}/{name}").st_mtime_ns)
+    return parts

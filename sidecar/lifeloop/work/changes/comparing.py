@@ -1,0 +1,194 @@
+"""Compares a checkout with what it held when a todo was claimed.
+
+Git is asked to store nothing, so a claim notes only the commit and the versions of the files that
+differ from it. A file is the todo's change if it differs since, and the difference is uncommitted
+or came by a commit of the todo's own. So merging the main branch, or another todo's work, is none.
+"""
+
+import os
+import platform
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import unified_diff
+from functools import cache
+
+from msgspec import Struct
+
+from lifeloop.project import history
+from lifeloop.project.content import Content
+from lifeloop.project.git import GitFailed
+from lifeloop.project.git_layout import head_of
+from lifeloop.work.changes.weakening import weakenings
+from lifeloop.work.rules.applying import Needs
+from lifeloop.work.rules.claiming import covers
+from lifeloop.work.store.stored import FileChange, Snapshot, Work
+from lifeloop_protocol.work.todos import Changes
+
+MAX_UNCOMMITTED_FILES = 10_000
+MAX_FILES_KEPT = 1000
+MAX_FILES_NAMED = 200
+# Of the lines that a file gained, and of those that it lost.
+MAX_MARKS = 24
+
+
+def snapshot_of(content: Content) -> Snapshot | None:
+    """None if too much is uncommitted to keep a note of."""
+    branch, commit = head_of(content.checkout)
+    committed = history.versions_at(content.checkout, commit)
+    uncommitted = _differing(content, committed, history.versions_in(content))
+    if len(uncommitted) > MAX_UNCOMMITTED_FILES:
+        return None
+    return Snapshot(content.checkout, branch, commit, uncommitted)
+
+
+def _differing(content: Content, old: dict[str, str], new: dict[str, str]) -> dict[str, str]:
+    names = {name for name, _ in old.items() ^ new.items()}
+    return {name: new.get(name, "") for name in names if content.counts(os.fsencode(name))}
+
+
+class Others(Struct, frozen=True):
+    """What other todos have done or are doing, which is none of this one's work."""
+
+    commits: list[str]
+    # The checkout and the write scopes of each that was worked on since this one's claim.
+    scopes: list[tuple[str | None, tuple[str, ...]]]
+
+    def own(self, checkout: str, name: str) -> bool:
+        return any(place == checkout and covers(scopes, name) for place, scopes in self.scopes)
+
+
+def work_in(content: Content, repository: str, needs: Needs, others: Others) -> Work:
+    """What a todo has changed so far. Raises `GitFailed`."""
+    checkout = content.checkout
+    branch, head = head_of(checkout)
+    start = next((each for each in needs.starts if each.checkout == checkout), needs.starts[0])
+    main = head_of(repository)[1]
+    forked_at = head if head == main else history.common_ancestor(checkout, main, head)
+    base, commits = _own_commits(checkout, head, forked_at, start, needs.starts, others)
+    now, at_head = history.versions_in(content), history.versions_at(checkout, head)
+    at_base = at_head if base == head else history.versions_at(checkout, base)
+    uncommitted = _differing(content, at_head, now)
+    is_where_claimed = start.checkout == checkout
+    before = at_base | start.uncommitted if is_where_claimed else at_base
+    touched = {*uncommitted, *history.paths_changed_by(checkout, commits)}
+    if is_where_claimed:
+        touched.update(start.uncommitted)
+    names = sorted(
+        name
+        for name in touched
+        if now.get(name, "") not in (before.get(name, ""), start.uncommitted.get(name))
+        and content.counts(os.fsencode(name))
+    )
+    if needs.write_scopes:  # Agents may share a checkout.
+        names = [
+            name
+            for name in names
+            if covers(needs.write_scopes, name) or not others.own(checkout, name)
+        ]
+    kept = names[:MAX_FILES_KEPT]
+    wanted = (each.get(name, "") for name in names for each in (before, at_base))
+    texts = history.texts_of(checkout, wanted)
+
+    def known_before(name: str) -> str:
+        """Git has no text of what was uncommitted at the claim, so the commit's stands in."""
+        version = before.get(name, "")
+        return version if version in texts or not version else at_base.get(name, "")
+
+    @cache
+    def new_text(name: str) -> str:
+        return history.text_on_disk(checkout, name) or ""
+
+    changed = set(names)
+
+    def old_text(name: str) -> str:
+        if name in changed:
+            return texts.get(known_before(name), "")
+        return new_text(name) if name in now else ""
+
+    outside = [name for name in names if not covers(needs.write_scopes, name)]
+    strays = outside if needs.write_scopes and needs.commands else []
+    existed = {name for name in outside if before.get(name)}
+    return Work(
+        changes=Changes(
+            files=names[:MAX_FILES_NAMED],
+            file_count=len(names),
+            outside=strays[:MAX_FILES_NAMED],
+            weakened=weakenings(needs.commands, names, outside, existed, old_text, new_text),
+            branch=branch or None,
+            uncommitted=not changed.isdisjoint(uncommitted),
+        ),
+        machine=platform.node(),
+        checkout=checkout,
+        commit=head,
+        forked_at=forked_at,
+        write_scopes=needs.write_scopes,
+        files={
+            name: FileChange(
+                before=before.get(name, ""),
+                after=now.get(name, ""),
+                shown_before=known_before(name),
+                gained=_marks(new_text(name), old_text(name)),
+                lost=_marks(old_text(name), new_text(name)),
+            )
+            for name in kept
+        },
+    )
+
+
+def _own_commits(
+    checkout: str,
+    head: str,
+    forked_at: str,
+    start: Snapshot,
+    starts: Sequence[Snapshot],
+    others: Others,
+) -> tuple[str, set[str]]:
+    """The commit that the work builds on, and those that are the todo's own."""
+    if head == start.commit and len(starts) == 1:
+        return head, set()
+    if start.commit and not history.known_commits(checkout, [start.commit]):
+        raise GitFailed(f"this repository lacks {start.commit[:12]}, at which it was claimed")
+    claimed_at = {checkout: start.commit} | {each.checkout: each.commit for each in starts}
+    made = {each for place in claimed_at.items() for each in history.made_since(*place)}
+    base, first = start.commit, starts[0].commit
+    if base != first and made & history.commits_in(checkout, [base], [first]):
+        base = first  # This checkout had an earlier holder's work before its own claim.
+    if start.checkout != checkout or base != start.commit:
+        base = history.common_ancestor(checkout, base, head)
+    if start.checkout != checkout:  # Nothing says since when its commits are for this todo.
+        made -= history.commits_in(checkout, others.commits, [base])
+    # Once a commit is in the main branch, only a checkout's log of moves tells whose it is.
+    shared = [forked_at] if history.logs_moves(checkout) or forked_at != head else []
+    own = history.commits_in(checkout, [head], [base, *shared, *others.commits])
+    own |= made & history.commits_in(checkout, [head], [base])
+    # What the main branch brought to a file is no part of the todo's change to it.
+    is_ahead = forked_at and history.common_ancestor(checkout, base, forked_at) == base
+    if is_ahead and not own & history.commits_in(checkout, [forked_at], [base]):
+        base = forked_at
+    return base, own
+
+
+def marks_in(text: str) -> set[int]:
+    """A checksum of each line, by which a change is known again among other changes."""
+    return {zlib.crc32(line.strip().encode()) for line in text.split("\n") if line.strip()}
+
+
+def _marks(text: str, other: str) -> tuple[int, ...]:
+    return tuple(sorted(marks_in(text) - marks_in(other))[:MAX_MARKS])
+
+
+def diff_lines(folder: str, work: Work) -> Iterator[str]:
+    """The work as a unified diff. What git does not have is read from the todo's checkout."""
+    versions = (each for file in work.files.values() for each in (file.shown_before, file.after))
+    texts = {"": ""} | history.texts_of(folder, versions)
+    for name, file in work.files.items():
+        old, new = texts.get(file.shown_before), texts.get(file.after)
+        if new is None:
+            new = history.text_on_disk(work.checkout, name)
+        lines: Iterable[str] = ()
+        if old is not None and new is not None:
+            sides = [text.removesuffix("\n").split("\n") if text else [] for text in (old, new)]
+            lines = list(unified_diff(sides[0], sides[1], lineterm=""))[2:]
+        yield f"--- a/{name}" if file.before else "--- /dev/null"
+        yield f"+++ b/{name}" if file.after else "+++ /dev/null"
+        yield from lines or ["(No lines to show: it is binary, large, gone, or the same text.)"]

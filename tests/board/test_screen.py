@@ -264,3 +264,25 @@ async def test_a_person_under_an_agents_name_is_told_the_way_out(goal, local):
     async with looking_at(local, operator_id="ada") as person:
         await person.press("y")
         await person.sees("--operator-id")
+
+
+async def test_one_key_shows_the_diff_and_another_accepts_unmerged_work(goal, local, repo):
+    held = goal.claim(goal.add())
+    repo.write("app/code.py", "better\n")
+    goal("todo.complete", **held)
+    async with looking_at(local, size=(80, 40)) as person:
+        await person.sees("To merge 1")
+        await person.sees("Changed   app/code.py")
+        await person.press("d")
+        await person.sees("+better")
+        await person.press("escape")
+        await person.enters("y")
+        await person.waits_until(lambda: "To merge" not in person.text)
+
+
+async def test_one_key_frees_a_todo_whose_lease_ran_out(goal, local):
+    goal.claim(goal.add(), ttl_s=10)
+    local.now += 10
+    async with looking_at(local) as person:
+        await person.press("r")
+        await person.sees("Ready 1")

@@ -149,7 +149,7 @@ def logs_moves(checkout: str) -> bool:
 
 def paths_changed_by(folder: str, commits: Collection[str]) -> set[str]:
     """A merge changes only what it took from neither side."""
-    flags = "--stdin", "-rcz", "--root", "--name-only", "--no-commit-id", "--relative"
+    flags = "--stdin", "-r", "-c", "-z", "--root", "--name-only", "--no-commit-id", "--relative"
     names = ask_git(folder, "diff-tree", *flags, stdin=_lines(commits)) if commits else b""
     return set(map(_name, names.split(b"\0")[:-1]))
 

@@ -1,0 +1,186 @@
+"""Where finished work is, by real merges, squashes and rebases; and `lifeloop verify`."""
+
+import json
+
+import pytest
+
+from lifeloop.journal.sessions import HeldLease
+from lifeloop.work.watching import keep_alive, note_session_end, still_held
+from support.doors import cli
+
+LINES = [f"line {number}" for number in range(20)]
+
+
+def edit(checkout, number, text):
+    lines = (checkout.folder / "table").read_text().splitlines()
+    lines[number] = text
+    checkout.write("table", "\n".join(lines) + "\n")
+
+
+@pytest.fixture
+def ada(repo, tmp_path):
+    repo.write("table", "\n".join(LINES) + "\n")
+    repo.commit()
+    return repo.worktree(tmp_path / "ada")
+
+
+def finish(goal, checkout, *, commits=True, line=0, check=()):
+    todo_id = goal.add(commands=[" ".join(check)] if check else [])
+    held = goal.claim(todo_id, checkout=checkout.folder)
+    edit(checkout, line, f"by {todo_id}")
+    if commits:
+        checkout.git("commit", "-qam", f"Do {todo_id}")
+    if check:
+        checkout.run(*check)
+    goal("todo.complete", **held, checkout=checkout.folder)
+
+
+def reasons(goal, group="to_merge", **params):
+    return [item["reason"] for item in goal("board", **params)[group]]
+
+
+def state(goal):
+    return goal("review", todo_id="todo_1")["landing"]["state"]
+
+
+@pytest.mark.parametrize("how", ["merge", "squash", "rebase"])
+def test_work_is_to_merge_until_it_lands_among_other_changes(goal, repo, ada, how):
+    finish(goal, ada)
+    edit(repo, 19, "meanwhile")
+    repo.commit()
+    before = goal("board")
+    assert reasons(goal) == ["on ada"]
+    assert goal("board", unless_stamp=before["stamp"])["unchanged"]
+    if how == "rebase":
+        ada.git("rebase", "main")
+        assert reasons(goal) == ["on ada"]
+    repo.git("merge", "--squash" if how == "squash" else "--no-edit", "ada")
+    repo.commit()
+    edit(repo, 0, "line 0")
+    repo.commit()
+    repo.git("worktree", "remove", ada.folder)
+    repo.git("branch", "-D", "ada")
+    board = goal("board", unless_stamp=before["stamp"])
+    assert board["counts"]["finished"] == 1
+
+
+def test_a_conflict_is_foreseen_and_its_resolution_lands(goal, repo, ada):
+    finish(goal, ada)
+    edit(repo, 0, "otherwise")
+    repo.commit()
+    objects = set((repo.folder / ".git/objects").rglob("*"))
+    assert reasons(goal) == ["would conflict, on ada"]
+    assert set((repo.folder / ".git/objects").rglob("*")) == objects
+    ada.git("rebase", "-Xtheirs", "main")
+    edit(ada, 0, "both")
+    ada.git("commit", "-qa", "--amend", "--no-edit")
+    repo.git("merge", "ada")
+    repo.git("worktree", "remove", ada.folder)
+    assert state(goal) == "landed"
+
+
+def test_uncommitted_work_is_followed_into_a_commit_with_later_edits(goal, repo, ada):
+    finish(goal, ada, commits=False)
+    assert reasons(goal) == ["uncommitted, on ada"]
+    edit(ada, 0, "polished")
+    ada.commit()
+    assert reasons(goal) == ["on ada"]
+    repo.git("merge", "ada")
+    assert state(goal) == "landed"
+
+
+def test_a_branch_keeps_work_whose_worktree_has_gone(goal, repo, ada):
+    finish(goal, ada)
+    repo.git("worktree", "remove", ada.folder)
+    assert reasons(goal) == ["on ada"]
+    assert "+by todo_1" in goal("todo.diff", todo_id="todo_1")["text"]
+    repo.git("branch", "-D", "ada")
+    assert state(goal) == "vanished"
+
+
+def test_work_that_was_reset_away_has_vanished_though_its_file_moved_on(goal, repo, ada):
+    finish(goal, ada)
+    edit(repo, 19, "meanwhile")
+    repo.commit()
+    ada.git("reset", "--hard", "main")
+    assert state(goal) == "vanished"
+
+
+@pytest.mark.parametrize("cure", ["accept", "reopen"])
+def test_vanished_work_holds_its_dependents(goal, repo, ada, cure):
+    finish(goal, ada, commits=False)
+    goal.add(depends_on=["todo_1"])
+    goal.add()
+    repo.git("worktree", "remove", "--force", ada.folder)
+    assert reasons(goal, "suspect") == ["vanished; it was uncommitted on ada; holds todo_2"]
+    assert reasons(goal, "waiting") == ["after todo_1, whose work has vanished"]
+    assert goal.ready() == ["todo_3"]
+    assert goal.refusal("todo.claim", agent_id="bo", todo_id="todo_2") == "not_ready"
+    assert goal.claim()["todo_id"] == "todo_3"
+    assert goal.refusal("todo.claim", agent_id="bo") == "nothing_ready"
+    if cure == "accept":
+        goal("todo.accept", todo_id="todo_1", operator_id="ann", as_landed=True)
+    else:
+        goal("todo.reopen", todo_id="todo_1")
+        goal.finish("todo_1")
+    assert goal.claim(agent_id="bo")["todo_id"] == "todo_2"
+
+
+def test_work_from_another_machine_is_unknown_and_holds_nothing(goal, repo, ada, monkeypatch):
+    finish(goal, ada, commits=False)
+    goal.add(depends_on=["todo_1"])
+    repo.git("worktree", "remove", "--force", ada.folder)
+    monkeypatch.setattr("platform.node", lambda: "elsewhere")
+    assert reasons(goal) == ["not known to have landed; was on ada"]
+    assert goal.ready() == ["todo_2"]
+
+
+def test_closing_names_what_has_not_landed_and_a_backup_keeps_it(goal, local, repo, ada, tmp_path):
+    finish(goal, ada)
+    (warning,) = goal("goal.close")["warnings"]
+    assert warning["message"] == "Done, but not in the main branch: todo_1 (on ada)"
+    goal("goal.archive", path=tmp_path / "g.tar")
+    local.call("import", path=tmp_path / "g.tar")
+    assert local.call("check")["ok"]
+    assert reasons(goal) == ["on ada"]
+
+
+@pytest.fixture
+def live(sidecar, goal):
+    """The goal by the real clock, which runs are recorded by."""
+    return type(goal)(sidecar)
+
+
+def test_verify_runs_each_landed_check_once_and_lights_what_a_merge_broke(live, repo, ada):
+    check = ("test", "!", "-e", "clash")
+    finish(live, ada, check=check)
+    assert b"nothing was verified" in cli("verify").stderr
+    finish(live, ada, check=check, line=1)
+    repo.git("merge", "ada")
+    finish(live, ada, check=("test", "-e", "table"), line=2)
+    passed = cli("verify", cwd=repo.folder / "app")
+    assert passed.stderr == b"$ test ! -e clash    # todo_1, todo_2\n"
+    assert passed.returncode == 0
+    repo.write("clash", "")
+    failed = cli("verify")
+    assert failed.returncode == 1
+    assert json.loads(failed.stdout)["failed"][0]["todo_ids"] == ["todo_1", "todo_2"]
+    assert [item["why"] for item in live("board")["suspect"]] == ["check_failed"]
+    assert cli("verify", "todo_3").returncode == 0
+
+
+def test_the_board_names_a_holder_by_its_host_and_says_when_its_session_ends(goal, local, ada):
+    goal("agent.register", agent_id="agent-1f")
+    claimed = goal.claim(goal.add("Count"), "agent-1f", checkout=ada.folder, host="codex")
+    token = claimed.pop("lease")
+    held = HeldLease(
+        goal_id="g", **claimed, token=token, ttl_s=None, renew_every_s=1, renewed_at_s=0
+    )
+    stamp = goal("board")["stamp"]
+    note_session_end(local.context, held)
+    assert reasons(goal, "suspect", unless_stamp=stamp) == ["session ended: codex in ada"]
+    keep_alive(local.context, held)
+    assert reasons(goal, "working") == ["codex in ada"]
+    assert still_held(local.context, held) == "Count"
+    goal("todo.free", todo_id="todo_1")
+    assert still_held(local.context, held) is None

@@ -14,6 +14,7 @@ def local(repo, sidecar):
 
 def prove(goal, checkout):
     held = goal.claim(goal.add(commands=[" ".join(CHECK)]), project=checkout.folder)
+    checkout.write(held["todo_id"], "work")
     checkout.run(*CHECK)
     goal("todo.complete", **held, evidence=[{"match": "grep good"}], project=checkout.folder)
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.goals import Goal
 
-GROUPS = ("needs_you", "suspect", "working", "ready", "waiting", "finished")
+GROUPS = ("needs_you", "suspect", "to_merge", "working", "ready", "waiting", "finished")
 
 
 @pytest.fixture

@@ -196,7 +196,7 @@ async def test_the_detail_shows_evidence_and_history_as_they_come(goal, local):
 async def test_a_lease_that_lapses_is_followed(goal, local):
     goal.claim(goal.add(), ttl_s=5)
     async with looking_at(local) as person:
-        await person.sees("ada just now, in project")
+        await person.sees("ada in project, just now")
         local.now += 5
         await person.sees("ada's lease ran out")
 

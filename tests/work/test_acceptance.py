@@ -67,8 +67,9 @@ def test_where_git_fails_only_evidence_of_the_same_request_counts(goal, repo, mo
     repo.run("true")
     assert goal("evidence.add", **held, evidence=PASS)["warnings"][0]["warning"] == "unchecked"
     assert goal("review", todo_id="todo_1")["unmet_commands"] == ["true"]
-    assert goal.refusal("todo.complete", **held) == "criteria_unmet"
-    assert goal("todo.complete", **held, evidence=PASS)["status"] == "done"
+    done = goal("todo.complete", **held)
+    assert len(done["evidence_ids"]) == 1
+    assert done["warnings"][0]["warning"] == "unchecked"
 
 
 def test_a_near_miss_is_explained(goal, repo, tmp_path):
@@ -92,21 +93,21 @@ def test_a_pass_in_one_checkout_does_not_prove_another(goal, repo, worktree, tmp
 
 
 def test_a_pass_in_a_checkout_with_the_same_files_does(goal, repo, worktree):
-    worktree.run("true")
-    worktree.commit()
-    repo.git("merge", "feature")
     held = goal.claim(goal.add(commands=["true"]))
+    worktree.run("true")
+    repo.write("app/code.py", "better")
     assert goal("todo.complete", **held, evidence=PASS)["status"] == "done"
 
 
 def test_nothing_in_the_main_checkout_voids_a_worktrees_pass(goal, repo, worktree, monkeypatch):
     goal.add(commands=["grep -q better app/code.py"])
+    monkeypatch.chdir(worktree.folder)
+    held = goal.claim()
+    worktree.write("more", "work")
     worktree.commit()
     worktree.run("grep", "-q", "better", "app/code.py")
     repo.write("README", "changed")
     repo.run("grep", "-q", "better", "app/code.py")
-    monkeypatch.chdir(worktree.folder)
-    held = goal.claim()
     goal("evidence.add", **held, evidence=[{"match": "grep"}])
     monkeypatch.chdir(repo.folder)
     (evidence,) = goal("todo.get", todo_id="todo_1")["evidence"]

@@ -33,15 +33,16 @@ def quoted_in(text):
         """--commands 'test -d "app"'""",
     ],
 )
-def test_unmet_criteria_say_what_to_run_and_how_to_cite_it(repo, commands):
+def test_unmet_criteria_say_what_to_run(repo, commands):
     work("goal create g --objective Tides")
     work(f"todo add Parse {commands}")
     work("agent register --agent-id ada")
     lease = work("todo claim --agent-id ada --field lease").stdout.strip()
     complete = f"todo complete todo_1 --agent-id ada --lease {lease}"
-    _, run, flags = quoted_in(reason(complete))
+    repo.write("app/code.py", "better")
+    _, run = quoted_in(reason(complete))
     assert shell(run).returncode == 0
-    completed = work(f"{complete} {flags} --field status")
+    completed = work(f"{complete} --field status")
     assert completed.stdout == "done\n", completed.stderr
 
 

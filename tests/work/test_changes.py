@@ -200,3 +200,17 @@ def test_a_goal_that_names_its_operators_is_steered_only_by_them(goal, local, ve
     assert refusal["error"] == "not_permitted"
     assert "operator_id" not in refusal["reason"]
     assert goal(f"todo.{verb}", **params, operator_id="ann")["todo_id"] == "todo_1"
+
+
+def test_a_submodule_is_one_file_which_lands_with_its_commit(goal, repo, tmp_path):
+    library = Repository.with_a_commit(tmp_path / "library")
+    repo.git("submodule", "add", "-q", library.folder, "library")
+    repo.commit()
+    held = goal.claim(goal.add())
+    inner = Repository(repo.folder / "library")
+    inner.write("README", "edited")
+    assert goal("review", todo_id="todo_1")["changes"]["uncommitted"]
+    inner.commit()
+    repo.commit()
+    assert goal("todo.complete", **held)["changes"]["files"] == ["library"]
+    assert placed(goal, "to_merge") == []

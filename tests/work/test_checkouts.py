@@ -25,6 +25,7 @@ def held(goal, project, tmp_path):
     commit_in(project)
     goal.add(commands=["make test"])
     held = goal.claim()
+    commit_in(project)
     goal("evidence.add", **held, evidence=[Session(tmp_path / "log.jsonl").ran("make test")])
     return held
 

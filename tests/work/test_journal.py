@@ -110,6 +110,7 @@ def test_rewording_voids_sign_offs_and_evidence(goal):
     goal("evidence.add", **held, evidence=cite("make test"))
     assert goal("review", todo_id=todo_id)["unmet_commands"] == []
     goal("todo.update", todo_id=todo_id, text="Something else")
+    assert goal.refusal("todo.complete", **held) == "reworded"
     refusal = goal.door.refusal("work.todo.complete", **held)
     assert (refusal["commands"], refusal["sign_offs"]) == (["make test"], ["Looks right"])
 

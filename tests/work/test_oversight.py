@@ -46,7 +46,7 @@ def test_reopening_voids_evidence_and_sign_offs(goal, repo):
     todo_id = goal.add(commands=["true"], sign_offs=["Fine"])
     repo.run("true")
     goal("todo.sign_off", todo_id=todo_id, operator_id="ann")
-    goal("todo.complete", **goal.claim(), evidence=[{"match": "true"}])
+    goal("todo.complete", **goal.claim(), no_change_reason="It was so")
     goal("todo.reopen", todo_id=todo_id)
     review = goal("review", todo_id=todo_id)
     assert review["unmet_commands"] == ["true"]

@@ -72,6 +72,8 @@ def outage(repo, tmp_path):
 @pytest.fixture
 def passed(goal, repo, outage):
     held = goal.claim(goal.add(commands=[CHECK]))
+    repo.write("work", "done")
+    repo.commit()
     repo.run("sh", "check")
     goal("evidence.add", **held, evidence=PASS)
     return held
@@ -110,6 +112,7 @@ def test_a_failure_on_other_files_leaves_a_pass_standing(goal, repo, project, pa
 def offered(goal, repo, outage):
     """Ada's lease on a todo that lacks only its sign-off."""
     held = goal.claim(goal.add(commands=[CHECK], sign_offs=["Fine"]), ttl_s=10)
+    repo.write("work", "done")
     repo.run("sh", "check")
     assert goal.refusal("todo.complete", **held, evidence=PASS) == "criteria_unmet"
     return held

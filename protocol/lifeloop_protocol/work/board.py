@@ -144,14 +144,14 @@ class Board(Result, frozen=True, kw_only=True):
 
     needs_you: Annotated[list[BoardItem], doc("Questions, gates, sign-offs and users' todos.")] = []
     suspect: Annotated[list[BoardItem], doc("What may have gone wrong.")] = []
-    to_merge: Annotated[
-        list[BoardItem], doc("Finished work that the main checkout's branch lacks.")
-    ] = []
     working: Annotated[
         list[BoardItem], doc("What agents hold, and show no sign of trouble with.")
     ] = []
     ready: Annotated[list[BoardItem], doc("What an agent could claim now.")] = []
     waiting: Annotated[list[BoardItem], doc("What waits for other work, or is set aside.")] = []
+    to_merge: Annotated[
+        list[BoardItem], doc("Finished work that the main checkout's branch lacks.")
+    ] = []
     finished: Annotated[
         list[BoardItem],
         doc("What is done or retired, the latest first; empty without include_finished."),

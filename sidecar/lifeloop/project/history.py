@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
+from lifeloop.project.blobs import Blobs
 from lifeloop.project.content import Content
 from lifeloop.project.git import Git, GitFailed, ask_git
 from lifeloop.project.git_layout import head_of, in_every_worktree, index_version, shared_git_dir
@@ -44,6 +45,30 @@ def versions_in(content: Content) -> dict[str, str]:
         _name(path): (entry[2:-2] if entry[1:2] == b" " else entry).decode()
         for entry, _, path in entries
     }
+
+
+def as_committed(
+    content: Content, versions: dict[str, str], head: dict[str, str]
+) -> dict[str, str]:
+    """The same versions, but HEAD's for each file that git has as it is.
+
+    The content knows a plan file, a filtered file and a submodule by ids that are not git's.
+    """
+    doubted = {name for name, _ in versions.items() - head.items() if name in head}
+    if not doubted:
+        return versions
+    with Blobs(content.checkout).listing_touched() as touched:
+        index = ask_git(content.checkout, "ls-files", "-z", "--stage", "-v")
+        doubted -= set(map(_name, touched.output().split(b"\0")))
+    clean = {name for name in doubted if os.fsencode(f"H {head[name]} 0\t{name}\0") in index}
+    for path, inner in content.submodules.items():
+        if (name := _name(path)) in clean:
+            commit = head_of(inner.checkout)[1]
+            its_head = versions_at(inner.checkout, commit)
+            is_clean = as_committed(inner, versions_in(inner), its_head) == its_head
+            if not (is_clean and head[name].endswith(commit)):
+                clean.remove(name)
+    return versions | {name: head[name] for name in clean}
 
 
 def versions_at(folder: str, commit: str) -> dict[str, str]:

@@ -65,18 +65,20 @@ def work_in(content: Content, repository: str, needs: Needs, others: Others) -> 
     main = head_of(repository)[1]
     forked_at = head if head == main else history.common_ancestor(checkout, main, head)
     base, commits = _own_commits(checkout, head, forked_at, start, needs.starts, others)
-    now, at_head = history.versions_in(content), history.versions_at(checkout, head)
+    read, at_head = history.versions_in(content), history.versions_at(checkout, head)
+    now = history.as_committed(content, read, at_head)
     at_base = at_head if base == head else history.versions_at(checkout, base)
     uncommitted = _differing(content, at_head, now)
     is_where_claimed = start.checkout == checkout
     before = at_base | start.uncommitted if is_where_claimed else at_base
     touched = {*uncommitted, *history.paths_changed_by(checkout, commits)}
     if is_where_claimed:
-        touched.update(start.uncommitted)
+        touched.update(name for name in start.uncommitted if now.get(name) == read.get(name))
     names = sorted(
         name
         for name in touched
-        if now.get(name, "") not in (before.get(name, ""), start.uncommitted.get(name))
+        if now.get(name, "") != before.get(name, "")
+        and read.get(name, "") != start.uncommitted.get(name)
         and content.counts(os.fsencode(name))
     )
     if needs.write_scopes:  # Agents may share a checkout.

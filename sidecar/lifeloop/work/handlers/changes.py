@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lifeloop.core.context import Context
 from lifeloop.project.git import GitFailed
 from lifeloop.project.git_layout import head_of
-from lifeloop.project.history import versions_in
+from lifeloop.project.history import as_committed, versions_at, versions_in
 from lifeloop.project.locate import Project, find_project
 from lifeloop.proof.checkouts import Checkouts, Unchecked
 from lifeloop.work.access.locate import reading_database
@@ -79,7 +79,11 @@ def _find(
 
     def versions_now(checkout: str) -> dict[str, str]:
         content = checkouts.content(checkout)
-        return {} if isinstance(content, Unchecked) else versions_in(content)
+        if isinstance(content, Unchecked):
+            return {}
+        return as_committed(
+            content, versions_in(content), versions_at(checkout, head_of(checkout)[1])
+        )
 
     main, known = MainBranch(project.repository, versions_now), context.shared(_Remembered)
     for memory in (known.landed_in, known.to_merge):

@@ -81,6 +81,7 @@ def claim(context: Context, request: Claim) -> Leased:
     rounds = 0
 
     def vanished_under(goal: GoalTx, todo: StoredTodo) -> list[str]:
+        goal.read_ahead_for_holder(todo.todo_id)
         blockers = [each for each in goal.blockers_of(todo.todo_id) if each.has_work_to_land]
         if rounds < MAX_ROUNDS and any(each.todo_id not in known for each in blockers):
             # A second round may be one of many, each for the next todo. So it looks for all.

@@ -201,7 +201,6 @@ def _grant(goal: GoalTx, todo: StoredTodo, agent_id: str, ttl_s: int | None) -> 
     )
     todo.assigned_to = None
     todo.last_holder = agent_id
-    goal.read_ahead_for_holder(todo.todo_id)
     answers = answers_for(goal, todo)
     warnings = [
         *effects.warnings_for(goal, todo),

@@ -184,3 +184,16 @@ def test_the_board_names_a_holder_by_its_host_and_says_when_its_session_ends(goa
     assert still_held(local.context, held) == "Count"
     goal("todo.free", todo_id="todo_1")
     assert still_held(local.context, held) is None
+
+
+def test_a_claim_warns_of_a_dependency_only_until_its_checkout_has_the_work(goal, repo, ada):
+    def warned():
+        claimed = goal("todo.claim", agent_id="bo", todo_id="todo_2")
+        return [each["message"] for each in claimed["warnings"]]
+
+    finish(goal, ada)
+    goal.add(depends_on=["todo_1"])
+    assert "Merge it first" in warned()[0]
+    repo.git("merge", "--squash", "ada")
+    repo.commit()
+    assert warned() == []

@@ -214,3 +214,26 @@ def test_a_submodule_is_one_file_which_lands_with_its_commit(goal, repo, tmp_pat
     repo.commit()
     assert goal("todo.complete", **held)["changes"]["files"] == ["library"]
     assert placed(goal, "to_merge") == []
+
+
+def test_claiming_again_where_the_work_is_keeps_the_first_start(goal, repo, ada):
+    held = start(goal, repo)
+    ada.write("mine", "x")
+    goal("todo.free", todo_id="todo_1")
+    goal.claim(checkout=ada.folder)
+    assert changed(goal, held) == ["mine"]
+
+
+def test_in_a_bare_repository_the_main_branch_is_its_head(local, repo, tmp_path):
+    repo.git("clone", "-q", "--bare", ".", tmp_path / "bare")
+    bare = Repository(tmp_path / "bare")
+    ada, goal = bare.worktree(tmp_path / "ada"), Goal(local, "bare")
+    goal("goal.create", objective="Count", project=ada.folder)
+    goal("agent.register", agent_id="ada")
+    held = goal.claim(goal.add(), checkout=ada.folder)
+    ada.write("mine", "x")
+    ada.commit()
+    goal("todo.complete", **held)
+    assert placed(goal, "to_merge") == [("todo_1", "unmerged")]
+    bare.git("branch", "-f", "main", "ada")
+    assert placed(goal, "to_merge") == []

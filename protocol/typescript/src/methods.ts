@@ -3577,14 +3577,14 @@ export interface Board {
   needs_you: BoardItem[];
   /** What may have gone wrong. */
   suspect: BoardItem[];
-  /** Finished work that the main checkout's branch lacks. */
-  to_merge: BoardItem[];
   /** What agents hold, and show no sign of trouble with. */
   working: BoardItem[];
   /** What an agent could claim now. */
   ready: BoardItem[];
   /** What waits for other work, or is set aside. */
   waiting: BoardItem[];
+  /** Finished work that the main checkout's branch lacks. */
+  to_merge: BoardItem[];
   /** What is done or retired, the latest first; empty without include_finished. */
   finished: BoardItem[];
   /** How many each group has. Its list may be cut. */

@@ -11,6 +11,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 from lifeloop.project.blobs import Blobs
 from lifeloop.project.content import Content
@@ -20,7 +21,7 @@ from lifeloop.system.paths import is_link, join_path
 
 MAX_TEXT_BYTES = 2**20
 # How far back a branch's commits, and a checkout's moves, are read.
-MAX_COMMITS = 5000
+FEW_COMMITS, MAX_COMMITS = 200, 5000
 MAX_MOVES = 500
 _PLAIN_LOG = "--no-show-signature", "--no-color"
 # How git's log of HEAD's moves words those that make a commit, and do not merely fetch one.
@@ -71,6 +72,14 @@ def as_committed(
     return versions | {name: head[name] for name in clean}
 
 
+def head_in(repository: str) -> str:
+    """The commit at HEAD, even of a bare repository. Empty before the first."""
+    if commit := head_of(repository)[1]:
+        return commit
+    return ask_git(repository, "rev-list", "-1", "--ignore-missing", "HEAD").decode().strip()
+
+
+@lru_cache(maxsize=4)
 def versions_at(folder: str, commit: str) -> dict[str, str]:
     """The version of each file in a commit. Before the first commit there are none."""
     listed = ask_git(folder, "ls-tree", "-rz", "--end-of-options", commit) if commit else b""
@@ -78,30 +87,37 @@ def versions_at(folder: str, commit: str) -> dict[str, str]:
     return {_name(path): (mode + blob).decode() for mode, blob, path in entries}
 
 
-class Past:
+class _Past:
     """The versions that a commit and those before it gave each file."""
 
-    def __init__(self, folder: str, commit: str) -> None:
+    def __init__(self, folder: str, commit: str, count: int) -> None:
         raw = "--raw", "-z", "--no-abbrev", "--no-renames", "--relative", "--root", "--format=%H"
-        arguments = "log", *_PLAIN_LOG, *raw, "--date-order", f"-{MAX_COMMITS}", commit, "--"
+        arguments = "log", *_PLAIN_LOG, *raw, "--date-order", f"-{count}", commit, "--"
         log = ask_git(folder, *arguments) if commit else b""
         # How many commits are later than each; and each file's versions with that, latest first.
-        self._ages: dict[str, int] = {}
-        self._versions: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        self.ages: dict[str, int] = {}
+        self.versions: dict[str, list[tuple[int, str]]] = defaultdict(list)
         for mode, blob, path, made_by in re.findall(
             rb":\d+ (\d+) \w+( \w+) \w+\0([^\0]*)\0|(\w+)\0", log
         ):
             if made_by:
-                self._ages[made_by.decode()] = len(self._ages)
+                self.ages[made_by.decode()] = len(self.ages)
             else:
                 version = (mode + blob).decode() if int(mode) else ""
-                self._versions[_name(path)].append((len(self._ages) - 1, version))
+                self.versions[_name(path)].append((len(self.ages) - 1, version))
 
-    def versions_from(self, commit: str, name: str) -> list[str]:
-        """A file's version at a commit and its later ones, the latest first."""
-        versions = self._versions.get(name, [])
-        later = bisect_left(versions, (self._ages.get(commit, MAX_COMMITS),))
-        return [version for _, version in versions[: later + 1]]
+
+_past = lru_cache(maxsize=2)(_Past)
+
+
+def versions_between(folder: str, first: str, last: str, name: str) -> list[str]:
+    """A file's versions from one commit to a later one, the latest first."""
+    past = _past(folder, last, FEW_COMMITS)
+    if first not in past.ages:
+        past = _past(folder, last, MAX_COMMITS)
+    versions = past.versions.get(name, [])
+    later = bisect_left(versions, (past.ages.get(first, MAX_COMMITS),))
+    return [versions_at(folder, last).get(name, ""), *(each for _, each in versions[: later + 1])]
 
 
 def texts_of(folder: str, versions: Iterable[str]) -> dict[str, str]:

@@ -62,7 +62,7 @@ def work_in(content: Content, repository: str, needs: Needs, others: Others) -> 
     checkout = content.checkout
     branch, head = head_of(checkout)
     start = next((each for each in needs.starts if each.checkout == checkout), needs.starts[0])
-    main = head_of(repository)[1]
+    main = history.head_in(repository)
     forked_at = head if head == main else history.common_ancestor(checkout, main, head)
     base, commits = _own_commits(checkout, head, forked_at, start, needs.starts, others)
     read, at_head = history.versions_in(content), history.versions_at(checkout, head)

@@ -11,7 +11,6 @@ from collections.abc import Callable, Collection
 from functools import cache, cached_property, partial
 
 from lifeloop.project import history
-from lifeloop.project.git import GitFailed, ask_git
 from lifeloop.project.git_layout import head_of
 from lifeloop.work.changes.comparing import marks_in
 from lifeloop.work.store.stored import FileChange, Work
@@ -28,18 +27,10 @@ class MainBranch:
         """`versions_now` gives the files of a checkout, and none if it has gone."""
         self._folder = repository
         self._versions_now = cache(versions_now)
-        self._versions_at = cache(history.versions_at)
         self._made_since = cache(history.made_since)
         self._would_conflict = cache(partial(history.would_conflict, repository))
         self._holders = cache(partial(history.branch_tips, repository))
-        try:
-            self.commit = (
-                ask_git(repository, "rev-parse", "-q", "--verify", "HEAD").decode().strip()
-            )
-        except GitFailed as failure:
-            if str(failure):  # Without a complaint, there is merely no commit yet.
-                raise
-            self.commit = ""
+        self.commit = history.head_in(repository)
 
     def having(self, commits: Collection[str]) -> set[str]:
         """Those of the commits that are in its history."""
@@ -50,16 +41,11 @@ class MainBranch:
         return self._holders("").get(branch or "", "")
 
     @cached_property
-    def _past(self) -> history.Past:
-        return history.Past(self._folder, self.commit)
-
-    @cached_property
     def _signatures(self) -> set[bytes]:
         return history.signatures(self._folder, self.commit) if self.commit else set()
 
     def _versions_since(self, work: Work, name: str) -> list[str]:
-        present = self._versions_at(self._folder, self.commit).get(name, "")
-        return [present, *self._past.versions_from(work.forked_at, name)]
+        return history.versions_between(self._folder, work.forked_at, self.commit, name)
 
     def has_very_files(self, work: Work) -> bool:
         """The quick test, which starts no git for one todo alone."""
@@ -99,14 +85,14 @@ class MainBranch:
             return LANDED
         on_disk = self._versions_now(work.checkout)
         if on_disk and self._keeps(on_disk, lacking):
-            committed = self._versions_at(work.checkout, head)
+            committed = history.versions_at(work.checkout, head)
             if any(on_disk.get(name) != committed.get(name) for name in lacking):
                 return Landing(state="to_merge", branch=branch, uncommitted=True)
             conflicts = self._would_conflict(self.commit, head)
             branch = head_of(work.checkout)[0] or None
             return Landing(state="to_merge", branch=branch, conflicts=conflicts)
         tip = self.tip_of(branch)
-        if tip and self._keeps(self._versions_at(self._folder, tip), lacking):
+        if tip and self._keeps(history.versions_at(self._folder, tip), lacking):
             return self._to_merge(branch)
         if work.machine != platform.node() or (os.path.isdir(work.checkout) and not on_disk):
             return Landing(state="unknown", branch=branch)
@@ -114,7 +100,7 @@ class MainBranch:
 
     def _keeps(self, versions: dict[str, str], files: dict[str, FileChange]) -> bool:
         """Whether any of the files is still changed there, in a way that the branch lacks."""
-        main = self._versions_at(self._folder, self.commit)
+        main = history.versions_at(self._folder, self.commit)
         return any(
             versions.get(name, "") not in (file.before, main.get(name, ""))
             for name, file in files.items()

@@ -19,6 +19,7 @@ from lifeloop_protocol.errors import printable
 Reader = Callable[[str], str]
 
 MAX_FINDINGS = 5
+MAX_FINDING_CHARS = 300
 MAX_NAME_CHARS = 100
 MAX_SCRIPTS_FOLLOWED = 100
 # A new test that has this share of a missing one's words is the same test, renamed.
@@ -101,7 +102,7 @@ def weakenings(
         *_lost_tests(changed, set(outside), old, new),
         *(f"changed which tests run, in {name}" for name in outside if _deselects(name, old, new)),
     ]
-    found = list(dict.fromkeys(map(printable, found)))
+    found = list(dict.fromkeys(printable(each)[:MAX_FINDING_CHARS] for each in found))
     more = len(found) - MAX_FINDINGS
     return [*found[:MAX_FINDINGS], f"and {more} more"] if more > 0 else found
 

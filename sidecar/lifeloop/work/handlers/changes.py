@@ -105,7 +105,7 @@ def _find(
             continue
         key = keys[todo.todo_id]
         places = key, main.commit, main.tip_of(work.changes.branch), head_of(work.checkout)
-        landing = LANDED if main.has_very_files(work) else known.to_merge.get(places)
+        landing = known.to_merge.get(places) or (LANDED if main.has_very_files(work) else None)
         if landing is None and not (quick and looks >= MAX_BOARD_LOOKS):
             looks += 1
             with suppress(GitFailed):

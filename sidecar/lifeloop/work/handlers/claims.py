@@ -1,15 +1,16 @@
 """Claiming a todo, which also depends on the checkout that the claimant is in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 from msgspec.structs import replace
 
 from lifeloop.core.binding import Named
 from lifeloop.core.context import Context
 from lifeloop.project.git import lacks_commit
-from lifeloop.project.git_layout import work_tree_of
+from lifeloop.project.git_layout import head_of, work_tree_of
+from lifeloop.project.locate import find_project
 from lifeloop.work.access.locate import reading, storable_project
 from lifeloop.work.handlers.binding import write
 from lifeloop.work.rules import leases
@@ -76,7 +77,7 @@ def claim(context: Context, request: Claim) -> Leased:
         found = caller_in(request.checkout or request.project)
     checkout = found.checkout if found and found.checkout and work_tree_of(found.checkout) else ""
     snapshot = _take_snapshot(context, checkout) if checkout else None
-    finished_at: dict[str, list[str]] = {}
+    built_on: list[StoredTodo] = []
     known: dict[str, Landing] = {}
     rounds = 0
 
@@ -92,16 +93,14 @@ def claim(context: Context, request: Claim) -> Leased:
         caller = found or caller_in(request.checkout or request.project)
         leased = leases.claim(goal, request, caller, snapshot, partial(vanished_under, goal))
         if checkout and caller.checkout_in(goal.stored.project):
-            for blocker in goal.blockers_of(leased.todo_id)[:MAX_DEPENDENCIES_CHECKED]:
-                if commit := blocker.finished_commit:
-                    finished_at.setdefault(commit, []).append(blocker.todo_id)
+            built_on.extend(goal.blockers_of(leased.todo_id)[:MAX_DEPENDENCIES_CHECKED])
         return leased
 
     while True:
         try:
             leased = write(context, CLAIM, request, rule)
             return replace(
-                leased, warnings=[*leased.warnings, *_missing_work(checkout, finished_at)]
+                leased, warnings=[*leased.warnings, *_missing_work(checkout, built_on, known)]
             )
         except _Unjudged as met:
             rounds += 1
@@ -127,14 +126,24 @@ def _vanished(todos: Iterable[StoredTodo], known: dict[str, Landing]) -> list[st
     return [each for each in ids if each in known and known[each].state == "vanished"]
 
 
-def _missing_work(checkout: str, finished_at: dict[str, list[str]]) -> Sequence[Diagnostic]:
-    return [
-        Diagnostic(
-            warning="dependency_not_merged",
-            message=f"{', '.join(todo_ids)} was finished at commit {commit[:12]}, which is not in"
-            " your checkout. Merge it first, unless it was squashed or rebased in.",
-            path=checkout,
-        )
-        for commit, todo_ids in finished_at.items()
-        if lacks_commit(checkout, commit)
-    ]
+def _missing_work(
+    checkout: str, built_on: list[StoredTodo], known: dict[str, Landing]
+) -> Iterator[Diagnostic]:
+    lacks = cache(partial(lacks_commit, checkout))
+    by_advice: dict[str, list[str]] = {}
+    for todo in built_on:
+        landing, commit = known.get(todo.todo_id), todo.finished_commit
+        if landing and landing.uncommitted and todo.checkout != checkout:
+            advice = f"is still uncommitted in {todo.checkout}, and so not in your checkout"
+        elif not (commit and lacks(commit)):
+            continue
+        elif not (landing and landing.state == "landed"):
+            advice = f"was finished at commit {commit[:12]}, which you lack. Merge it first"
+        elif lacks(head_of(find_project(checkout).repository)[1] or commit):
+            advice = "is in the main branch, which your checkout is behind. Merge that first"
+        else:
+            continue  # It was squashed or rebased in.
+        by_advice.setdefault(advice, []).append(todo.todo_id)
+    for advice, todo_ids in by_advice.items():
+        message = f"{', '.join(todo_ids)} {advice}."
+        yield Diagnostic(warning="dependency_not_merged", message=message, path=checkout)

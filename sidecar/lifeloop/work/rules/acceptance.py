@@ -151,7 +151,8 @@ def sign_off(goal: GoalTx, request: SignOff, facts: Facts) -> TodoWritten:
     evidence_ids, warnings = [], _unchecked(facts)
     if todo.awaits_sign_off and not applying.unmet_sign_offs(todo, facts):
         # An agent that still holds the todo completes it itself.
-        if request.complete and not todo.live_lease(goal.now):
+        lease = todo.live_lease(goal.now)
+        if request.complete and (lease is None or lease.session_ended):
             evidence_ids = _record_offered_evidence(goal, todo)
             warnings += _finish_offered(goal, todo, facts)
         todo.stop_awaiting_sign_off()

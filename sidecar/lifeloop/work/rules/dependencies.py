@@ -21,11 +21,6 @@ def todos_named(
     return [goal.todo(todo_id, field) for todo_id in dict.fromkeys(todo_ids)]
 
 
-def blockers_of(goal: GoalTx, todo: StoredTodo) -> list[StoredTodo]:
-    """The todos and gates that it depends on, finished or not."""
-    return todos_named(goal, goal.blocker_ids(todo.todo_id))
-
-
 def add_blockers(
     goal: GoalTx, todo: StoredTodo, blockers: list[StoredTodo], *, one_end_is_new: bool = False
 ) -> None:
@@ -59,7 +54,7 @@ def require_unblocked(goal: GoalTx, todo: StoredTodo) -> None:
     """Refuse a todo that still waits, and say for what. Gates are named before other todos."""
     if not todo.waiting:
         return
-    unmet = [blocker for blocker in blockers_of(goal, todo) if blocker.status != "done"]
+    unmet = [blocker for blocker in goal.blockers_of(todo.todo_id) if blocker.status != "done"]
     gate_ids = [blocker.todo_id for blocker in unmet if blocker.is_gate]
     if gate_ids:
         raise Gated(f"{todo.todo_id} waits for an operator", gate_ids=gate_ids[:MAX_LISTED])

@@ -46,7 +46,7 @@ def claim(
             reason = f"{lease.agent_id} holds {todo.todo_id}"
             raise LeaseConflict(reason, todo_id=todo.todo_id, agent_id=lease.agent_id)
         _require_startable(goal, todo, request.agent_id)
-        if not lease and (gone := vanished_under(todo)[:MAX_LISTED]):
+        if (gone := vanished_under(todo)[:MAX_LISTED]) and not lease:
             reason = (
                 f"The work of {', '.join(gone)} has vanished. {todo.todo_id} waits for a person"
             )
@@ -72,14 +72,10 @@ def claim(
         todo.checkout = caller.checkout_in(goal.stored.project)
     todo.host = request.host or (todo.host if is_again else None)
     branches = {each.checkout: each.branch for each in starts.snapshots}
-    is_new_here = todo.checkout not in branches and len(branches) < MAX_SNAPSHOTS
-    # What a holder has done by its second claim is no starting point.
-    if (
-        snapshot
-        and snapshot.checkout == todo.checkout
-        and is_new_here
-        and not (is_again and (branches or left_in))
-    ):
+    # What has been done for the todo so far is no starting point.
+    goes_on = todo.last_holder == request.agent_id or todo.checkout in (left_in, *branches)
+    is_a_start = not (is_again or (branches and goes_on)) and len(branches) < MAX_SNAPSHOTS
+    if snapshot and snapshot.checkout == todo.checkout and is_a_start:
         goal.put(Starts(starts.revision, (*starts.snapshots, snapshot)), todo.todo_id)
         todo.has_starts = True
     earlier, holder = None, todo.last_holder

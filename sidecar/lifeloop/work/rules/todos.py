@@ -57,7 +57,7 @@ def supersede_todo(goal: GoalTx, request: wire.SupersedeTodo) -> wire.TodoWritte
         raise PreconditionFailed(f"{new.todo_id} cannot replace it", field="by_todo_id")
     _require_waiver(goal, _criteria(old) - _criteria(new), request.operator_id)
 
-    gates = [blocker for blocker in dependencies.blockers_of(goal, old) if blocker.is_gate]
+    gates = [blocker for blocker in goal.blockers_of(old.todo_id) if blocker.is_gate]
     # A replacement that is already done would carry the dependents past an undecided gate.
     if new.status == "done" and any(gate.status != "done" for gate in gates):
         dependencies.require_unblocked(goal, old)
@@ -155,7 +155,7 @@ def _replace_dependencies(goal: GoalTx, todo: StoredTodo, todo_ids: tuple[str, .
     """Make the todo wait for these and for no other todo. Its gates stay."""
     wanted = dependencies.todos_named(goal, todo_ids)
     wanted_ids = set(todo_ids)
-    for blocker in dependencies.blockers_of(goal, todo):
+    for blocker in goal.blockers_of(todo.todo_id):
         if not blocker.is_gate and blocker.todo_id not in wanted_ids:
             dependencies.remove_blocker(goal, todo, blocker)
     dependencies.add_blockers(goal, todo, wanted)

@@ -143,10 +143,12 @@ def _lost_tests(
     added, gone = _without(after, before), _without(before, after)
     # A test brings its skips with it when it moves, and a new one hides nothing that ran before.
     allowed_skips = Counter[str]()
+    namesakes: dict[str, list[_Test]] = {}
     for test in added:
         allowed_skips[test.file] += test.skips
+        namesakes.setdefault(test.name, []).append(test)
     for test in gone:
-        heirs = [each for each in added if _is_same_test(test, each)]
+        heirs = namesakes.get(test.name) or [each for each in added if _is_renamed(test, each)]
         if heirs and min(each.skips for each in heirs) > test.skips:
             allowed_skips[heirs[0].file] = -len(after)
         elif not heirs and test.file in outside:
@@ -172,8 +174,8 @@ def _without(tests: list[_Test], others: list[_Test]) -> list[_Test]:
     return unmatched
 
 
-def _is_same_test(old: _Test, new: _Test) -> bool:
-    return old.name == new.name or len(old.words & new.words) >= SAME_TEST_SHARE * len(old.words)
+def _is_renamed(old: _Test, new: _Test) -> bool:
+    return len(old.words & new.words) >= SAME_TEST_SHARE * len(old.words)
 
 
 def _is_bare_test(name: str, text: str) -> bool:

@@ -34,6 +34,19 @@ class Spent(Struct):
     slots: int
 
 
+class PlanFile(Struct, kw_only=True, omit_defaults=True):
+    """The copy of a plan that was loaded last, so that an older one can be told from it."""
+
+    path: str
+    modified_at: float = 0
+    commit: str | None = None
+    # Digests of the versions that were loaded, the latest last.
+    versions: tuple[str, ...]
+    # The goal's checks that it gave, and the options of `plan.load` that it was read with.
+    commands: tuple[str, ...] = ()
+    options: dict[str, str | bool] = {}
+
+
 class StoredGoal(Struct, kw_only=True):
     """A goal's own row: its direction, its policy and its counters, but none of its todos."""
 
@@ -72,6 +85,8 @@ class StoredGoal(Struct, kw_only=True):
     waived_by: str | None = None
     # The quota used, so that a call need not add up the spendings.
     spent: Spent | None = None
+    # Its plan files, by `Planned.source`.
+    plans: dict[str, PlanFile] = {}
 
     def authority(self, database_kind: Kind) -> Authority:
         """Where the truth about its todos is kept, given where this row was found."""
@@ -179,6 +194,8 @@ class Planned(Struct, kw_only=True, omit_defaults=True):
     label: str | None = None
     text: str
     is_ticked: bool = False
+    # What a tracker said of it, if it was neither open nor done.
+    status: str | None = None
     priority: Priority | None = None
     blocker_ids: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()

@@ -403,10 +403,11 @@ export interface Methods {
       | "limit_exceeded";
   };
   /**
-   * Load a Markdown checklist as todos, all at once or not at all. If there is no goal, the
-   * file's heading becomes one. Loading again adds and updates, and undoes no progress. Under
-   * an item, the bullets after:, check: and files: give what it waits for, the commands that
-   * must pass, and the files that it changes.
+   * Load a plan file as todos, all at once or not at all. If there is no goal, the file's
+   * heading becomes one. Loading again adds and updates, and undoes no progress. Under an item,
+   * the bullets after:, check: and files: give what it waits for, the commands that must pass,
+   * and the files that it changes. The plans of other tools are recognised by their content.
+   * Later loads of the file keep format, in_order, take_checks and check.
    */
   "work.plan.load": {
     params: WorkPlanLoadParams;
@@ -2427,7 +2428,7 @@ export interface WorkGoalListParams {
 
 /** The params of `work.plan.load`. */
 export interface WorkPlanLoadParams {
-  /** The Markdown file that holds the checklist. */
+  /** The file that holds the plan. */
   path: string;
   /** By default, the working project's one open goal. */
   goal_id?: string | null;
@@ -2441,6 +2442,18 @@ export interface WorkPlanLoadParams {
   dry_run?: boolean;
   /** The operator who lets the file drop a check, or tick a todo past one. */
   operator_id?: string | null;
+  /** Read the file as this, whatever it seems. */
+  format?: "backlog" | "beads" | "checklist" | "claude-code" | "kiro" | "openspec" | "spec-kit" | "superpowers" | "taskmaster" | null;
+  /** Have each item wait for the one before it. */
+  in_order?: boolean | null;
+  /** Make checks of the Run: lines that are expected to pass. */
+  take_checks?: boolean | null;
+  /** A check for every todo that has none. */
+  check?: string | null;
+  /** Which list of a Taskmaster file; else master. */
+  tag?: string | null;
+  /** Load a copy that may undo a newer one. Default: `false`. */
+  even_if_older?: boolean;
 }
 
 /** The params of `work.workbench`. */
@@ -4754,6 +4767,14 @@ export interface PlanLoaded {
   changes: PlanChange[];
   /** True if there are more changes than are listed. */
   truncated: boolean;
+  /** What the file was read as. */
+  format: "backlog" | "beads" | "checklist" | "claude-code" | "kiro" | "openspec" | "spec-kit" | "superpowers" | "taskmaster";
+  /** How many of the file's todos have a check. */
+  with_check: number | null;
+  /** How many of them wait, or are waited for. */
+  ordered: number | null;
+  /** The goal's own checks. */
+  goal_commands: string[];
   /** On a dry run, all this laid out for a person. */
   preview: string | null;
 }

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
+from lifeloop.storage.files import warning
 from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.system.paths import realpath, relpath
 from lifeloop.work.access.commit import make_revision, replay
@@ -28,11 +29,12 @@ from lifeloop.work.access.locate import (
     storable_project,
 )
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.plan.checklist import read_checklist
-from lifeloop.work.plan.items import MAX_TEXT_CHARS, Remarks
+from lifeloop.work.plan import copies
+from lifeloop.work.plan.items import MAX_TEXT_CHARS, Plan, wording
 from lifeloop.work.plan.loading import Load
+from lifeloop.work.plan.reading import plan_text, read_plan
 from lifeloop.work.rules.members import check_operator
-from lifeloop.work.store.goal_tx import GoalTx, receipts_of
+from lifeloop.work.store.goal_tx import GoalTx, find_archived, receipts_of
 from lifeloop.work.store.schema import SCHEMA, databases
 from lifeloop.work.store.stored import StoredGoal
 from lifeloop_protocol.errors import AlreadyExists, GoalAmbiguous, printable
@@ -55,21 +57,30 @@ def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
     if first_result := _first_result(context, request):
         return first_result
     path = storable_path(request.path, "path")
-    remarks = Remarks(path)
-    checklist = read_checklist(path, remarks)
+    loaded = _load(context, request, path)
+    # Here the file at the absolute `path` has been loaded, but for a dry run or an older copy.
+    return replace(loaded, preview=preview_of(loaded)) if request.dry_run else loaded
+
+
+def _load(context: Context, request: LoadPlan, path: str) -> PlanLoaded:
+    text = plan_text(path)
+    as_asked = read_plan(text, path, request)
     project = storable_project(request.project)
-    objective = (checklist.title or os.path.basename(path))[:MAX_TEXT_CHARS]
+    objective = (as_asked.title or os.path.basename(path))[:MAX_TEXT_CHARS]
     goals = {each.stored.goal_id: each.stored for each in every_goal(context)}
     blank = StoredGoal(
-        goal_id=request.goal_id or _goal_id_for(goals, project, checklist.title or ""),
+        goal_id=request.goal_id or _goal_id_for(context, goals, project, as_asked),
         origin=os.urandom(16).hex(),
         objective=objective,
         project=storable_path(project.repository, "project"),
         enrols_by_claim=True,
     )
-    checkout = find_project(os.path.dirname(path)).checkout
+    home = find_project(os.path.dirname(path))
     # The same in every checkout of a project.
-    source = relpath(realpath(path), checkout)
+    name = relpath(realpath(path), home.checkout)
+    source = f"{name}#{as_asked.tag}" if as_asked.tag else name
+    shown_path = name if home.repository == project.repository else path
+    copy = copies.describe(path, text, home.checkout)
     owned_paths = project.owned_paths()
 
     def rule(goal: GoalTx, named: LoadPlan) -> PlanLoaded:
@@ -78,10 +89,21 @@ def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
         goal.judge_goal_revision()
         if request.operator_id:
             check_operator(goal, request.operator_id)
-        load = Load(goal, source, request.operator_id, remarks)
-        load.run(checklist.items, checkout)
-        result = _reply(goal, load, len(checklist.items), remarks, is_new=goal.stored is blank)
-        if request.dry_run or not (load.has_written or request.operation_id):
+        todos = list(goal.by_age())
+        last = copies.take_last(goal.stored, source, as_asked, todos)
+        plan, options = copies.read_as_before(as_asked, text, request, last, source, todos)
+        last = last or copies.in_main_copy(copy, source, todos)
+        if not request.even_if_older and copies.is_older(copy, last):
+            raise _RollBack(_reply_to_older(goal, plan, last.path))
+        load = Load(goal, todos, plan, source, replace(request, **options))
+        commands = load.merge_goal_checks(last.commands, plan.commands)
+        load.run(home.checkout, shown_path)
+        copies.remember(
+            goal.stored, source, replace(copy, commands=commands, options=options), last
+        )
+        result = _reply(goal, load, plan, is_new=goal.stored is blank)
+        is_change = load.has_written or options != last.options
+        if request.dry_run or not (is_change or request.operation_id):
             raise _RollBack(replace(result, revision=goal.revision - 1))
         return result
 
@@ -93,8 +115,7 @@ def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
                 make_revision(GoalTx(tx, blank, "sqlite"), LOAD_PLAN, named, rule)
         return write(context, LOAD_PLAN, named, rule, if_missing=blank)
     except _RollBack as rolled_back:
-        result = rolled_back.result
-        return replace(result, preview=preview_of(result)) if request.dry_run else result
+        return rolled_back.result
 
 
 def _first_result(context: Context, request: LoadPlan) -> PlanLoaded | None:
@@ -112,12 +133,30 @@ def _first_result(context: Context, request: LoadPlan) -> PlanLoaded | None:
     return None
 
 
-def _goal_id_for(goals: dict[str, StoredGoal], project: Project, title: str) -> str:
+def _goal_id_for(
+    context: Context, goals: dict[str, StoredGoal], project: Project, plan: Plan
+) -> str:
     """The project's open goal, or else the one that is named after the title, or is to be."""
     owned_paths = project.owned_paths()
-    slug = _slug(title) or _slug(os.path.basename(project.repository)) or "plan"
+
+    def is_for_plan(name: str) -> bool:
+        """Whether a goal of this name could take the plan. A closed one only refuses its own."""
+        if name not in goals:
+            with databases(context).current.read() as tx:
+                return not find_archived(tx, name)
+        if goals[name].project not in owned_paths or goals[name].status == "open":
+            return goals[name].project in owned_paths
+        if goals[name].is_markdown or goals[name].moved:
+            return False
+        with reading_database(context, name) as goal:
+            known = {wording(todo.planned.text) for todo in goal.by_age() if todo.planned}
+        words = {wording(line.text.partition("] ")[2]) for line in plan.lines}
+        shared = known & (words | {wording(item.text) for item in plan.items})
+        return 2 * len(shared) > max(len(known), len(plan.items))
+
+    slug = _slug(plan.title or "") or _slug(os.path.basename(project.repository)) or "plan"
     names = (f"{slug}-{number}" if number > 1 else slug for number in count(1))
-    own_id = next(name for name in names if name not in goals or goals[name].project in owned_paths)
+    own_id = next(filter(is_for_plan, names))
     open_goals = [goal for goal in goals.values() if goal.status == "open"]
     choices = [goal.goal_id for goal in nearest_goals(open_goals, project)]
     if own_id in choices or not choices:
@@ -133,20 +172,46 @@ def _slug(title: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", plain))[:MAX_SLUG_CHARS].rstrip("-")
 
 
-def _reply(goal: GoalTx, load: Load, items: int, remarks: Remarks, *, is_new: bool) -> PlanLoaded:
+def _reply(goal: GoalTx, load: Load, plan: Plan, *, is_new: bool) -> PlanLoaded:
+    if offered := sum(len(item.offered) for item in plan.items if not item.is_ticked):
+        message = (
+            f"Run: lines that are expected to pass: {offered}. --take-checks makes them checks"
+        )
+        plan.remarks.warn("checks_offered", None, message)
     actions = Counter(change.action for change in load.changes)
     return PlanLoaded(
         revision=goal.revision,
-        warnings=remarks.warnings(),
+        warnings=plan.remarks.warnings(),
+        format=plan.format,
+        with_check=load.with_check,
+        ordered=load.ordered,
+        goal_commands=goal.stored.commands,
         goal_id=goal.id,
         goal_created=is_new,
         counts={
             "added": actions["added"],
             "updated": actions["updated"],
-            "unchanged": items - len(load.changes),
+            "unchanged": len(plan.items) - len(load.changes),
         },
         changes=load.changes[:MAX_LISTED_CHANGES],
         truncated=len(load.changes) > MAX_LISTED_CHANGES,
+    )
+
+
+def _reply_to_older(goal: GoalTx, plan: Plan, newer_path: str) -> PlanLoaded:
+    message = (
+        f"This copy lacks changes that were loaded from {newer_path}, so nothing is loaded."
+        " Merge them into it, or give --even-if-older"
+    )
+    return PlanLoaded(
+        revision=goal.revision - 1,
+        warnings=[warning("older_copy", message, plan.remarks.path)],
+        format=plan.format,
+        goal_id=goal.id,
+        goal_created=False,
+        counts={"added": 0, "updated": 0, "unchanged": len(plan.items)},
+        changes=[],
+        truncated=False,
     )
 
 
@@ -155,7 +220,13 @@ def _reply(goal: GoalTx, load: Load, items: int, remarks: Remarks, *, is_new: bo
 
 def preview_of(loaded: PlanLoaded) -> str:
     counts = ", ".join(f"{count} {kind}" for kind, count in loaded.counts.items() if count)
-    lines = [f"{'New goal' if loaded.goal_created else 'Goal'} {loaded.goal_id}: {counts}", ""]
+    lines = [f"{'New goal' if loaded.goal_created else 'Goal'} {loaded.goal_id}: {counts}"]
+    if loaded.with_check is not None:
+        checked = f"{loaded.with_check} of {sum(loaded.counts.values())} with a check"
+        lines.append(f"Read as {loaded.format}: {checked}, {loaded.ordered} ordered")
+    for command in loaded.goal_commands:
+        lines += _wrapped("The goal's check: ", command)
+    lines.append("")
     width = max((len(change.todo_id) for change in loaded.changes), default=0)
     for change in loaded.changes:
         lines += _wrapped(f"{_SIGNS[change.action]} {change.todo_id:{width}}  ", change.text)
@@ -163,8 +234,8 @@ def preview_of(loaded: PlanLoaded) -> str:
             lines += _wrapped(" " * (width + 6), detail)
     if loaded.truncated:
         lines.append(f"These are the first {len(loaded.changes)} changes.")
-    for warning in loaded.warnings:
-        lines += _wrapped("! ", warning.message)
+    for each in loaded.warnings:
+        lines += _wrapped("! ", each.message)
     if lines[-1]:
         lines.append("")
     lines.append("This was a dry run: nothing has changed.")

@@ -1,24 +1,26 @@
-"""A plan's item, and how its first line and its details are written."""
+"""What every format is read as: a plan, its items, and the remarks on its lines."""
 
 import re
-from difflib import get_close_matches
-from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
-from markdown_it import MarkdownIt
 from msgspec import Struct
 
 from lifeloop.storage.files import unusable, warning
-from lifeloop.work.rules.claiming import leaves_project
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.method import Diagnostic
+from lifeloop_protocol.work.plans import PlanFormat
 from lifeloop_protocol.work.todos import Priority
 
 # The limits of any todo.
 MAX_TEXT_CHARS = 4000
 MAX_COMMANDS = 20
 MAX_SCOPES = 50
-MAX_SCOPE_CHARS = 255
+# A task's whole body is its note, code and all.
+MAX_NOTE_CHARS = 100_000
+MAX_ITEMS = 20_000
+MAX_DEPTH = 16
+# How much of a heading or an outer item is kept to say where an item stands.
+MAX_UNDER_CHARS = 100
 
 # The mark may be a wrong one. A bracket that starts a link, or holds a number, is no checkbox.
 # Formatters escape the brackets, and people emphasise them.
@@ -30,20 +32,8 @@ CHECKBOX = re.compile(
 _PRIORITY = re.compile(
     r"^[*_]{0,2}\\?\[(P\d+)\\?\](?!\()[*_]{0,2}:?|(?<= )\\?\[(P\d+)\\?\]$", re.IGNORECASE
 )
-_DETAIL = re.compile(r"(?P<bold>\*\*|__|)(?P<key>[a-z][a-z -]{1,11}?)(?P=bold) ?:", re.I)
-_BOLD_DETAIL = re.compile(r"(\*\*|__)(?P<key>[a-z][a-z -]{1,11}?) ?:\1", re.IGNORECASE)
-_KEYS = ("after", "check", "files", "id")
-# What people write for a key. Taken for a note, it would lose an order or a criterion in silence.
-_MEANT_AS = {"depends": "after", "depends on": "after", "blocked by": "after", "verify": "check"}
-# Other words for a check. With nothing after the colon, one merely heads a list.
-_CHECK_WORDS = (
-    *("test", "tests", "run", "command", "commands", "cmd"),
-    *("validate", "validation", "verification", "lint", "proof"),
-)
-# Ordinary words that merely look like a mistyped key.
-_NOT_KEYS = ("later", "fixes")
-_SCOPE = re.compile(r"`([^`]+)`|((?:\{[^{}\s]*\}|[^,;\s])+)")
-_INLINE = MarkdownIt("zero").enable("backticks")
+_OPTIONAL = re.compile(r"\\?\*(?=\s)")
+_IN_PROGRESS = ("-", "~", "/", ">")
 MAX_LISTED = 100
 MAX_QUOTED_CHARS = 80
 
@@ -57,7 +47,27 @@ class Remarks:
     def __init__(self, path: str) -> None:
         self.path = path
         self.mistakes: list[tuple[int, str]] = []
+        # Whether the file is in our own syntax, in which what is unclear is a mistake.
+        self.is_strict = True
         self._warnings: list[Diagnostic] = []
+
+    def doubt(self, line: int, message: str) -> None:
+        """Say that a line cannot be read as it is written."""
+        if self.is_strict:
+            self.mistake(line, message)
+        else:
+            self.warn("unclear", line, message)
+
+    def warn_of_lines(
+        self, name: str, lines: list[tuple[int, str]], what: str, most: int = 8
+    ) -> None:
+        """Quote the first lines and number the rest, so that one kind does not bury the others."""
+        for line, text in lines[:most]:
+            self.warn(name, line, f"{quoted(text.strip().lstrip('-# '))} {what}")
+        if rest := sorted({line for line, _ in lines[most:]}):
+            numbers = ", ".join(map(str, rest[:MAX_LISTED]))
+            more = f" and {len(rest) - MAX_LISTED} more" if rest[MAX_LISTED:] else ""
+            self.warn(name, None, f"The same goes for line{'s' * (len(rest) > 1)} {numbers}{more}")
 
     def mistake(self, line: int, message: str) -> None:
         self.mistakes.append((line, printable(message)))
@@ -92,28 +102,79 @@ def quoted(text: str) -> str:
 
 
 class Item(Struct, kw_only=True, eq=False):
-    """A list item with a checkbox, and all that is written under it."""
+    """One piece of work in a plan, and all that is written under it."""
 
     line: int
     text: str
-    is_ticked: bool
-    priority: Priority | None
-    # The headings and the list items that it stands under, from the outermost.
-    under: tuple[str, ...]
-    parent: "Item | None"
-    # The name that `id:` gives it.
+    is_ticked: bool = False
+    # What a tracker says of it, if it is neither open nor done.
+    status: Literal["blocked", "deferred", "cancelled"] | None = None
+    priority: Priority | None = None
+    # The title, the headings and the list items that it stands under, from the outermost.
+    under: tuple[str, ...] = ()
+    parent: "Item | None" = None
+    # The name that `id:` or a tracker gives it, which lasts.
     label: str | None = None
+    # Its id in the file, such as T001 or 1.2, which an inserted item may take over.
+    number: str | None = None
+    is_parallel: bool = False
+    is_optional: bool = False
     # What each `after:` names, and on which line.
     after: list[tuple[str, int]] = []
+    # The same in other words. One that cannot be followed is a warning, and no mistake.
+    mentions: list[tuple[str, int]] = []
+    # What it waits for because of where it stands.
+    follows: "list[Item]" = []
     commands: list[str] = []
+    # The commands that `--take-checks` would add.
+    offered: list[str] = []
     write_scopes: list[str] = []
+    # What its note says of its id and its parent.
+    context: str | None = None
     notes: list[str] = []
 
     @property
     def note(self) -> str | None:
         """Where it stands in the plan, below the title, and the prose under it."""
-        place = [f"Part of: {' > '.join(self.under[1:])}"] if self.under[1:] else []
-        return "\n".join(place + self.notes) or None
+        place = f"Part of: {' > '.join(self.under[1:])}" if self.under[1:] else None
+        optional = "Optional: nothing waits for it." if self.is_optional else None
+        return "\n".join([*filter(None, (place, self.context, optional)), *self.notes]) or None
+
+    def and_around(self) -> "list[Item]":
+        """Itself, and the items that it is in, as far as one past the limit."""
+        items = [self]
+        while items[-1].parent and len(items) <= 2 * MAX_DEPTH:
+            items.append(items[-1].parent)
+        return items
+
+
+class Line(Struct):
+    """A line of the file, and the item that it is under."""
+
+    number: int
+    text: str
+    item: Item | None = None
+    is_code: bool = False
+    # Whether it has been taken as a detail or an offered check.
+    is_read: bool = False
+
+
+class Plan(Struct, kw_only=True):
+    format: PlanFormat
+    remarks: Remarks
+    title: str | None = None
+    # Which of a Taskmaster file's lists this is, unless it is the usual one.
+    tag: str | None = None
+    # The goal's own checks.
+    commands: list[str] = []
+    items: list[Item] = []
+    lines: list[Line] = []
+
+    def add(self, item: Item) -> Item:
+        if len(self.items) == MAX_ITEMS:
+            raise unusable(self.remarks.path, f"A plan has at most {MAX_ITEMS} items", item.line)
+        self.items.append(item)
+        return item
 
 
 def wording(text: str) -> str:
@@ -128,95 +189,45 @@ def read_item(
     checkbox = CHECKBOX.match(written)
     assert checkbox
     mark = checkbox["mark"].lower()
-    if mark not in ("", "x"):
-        remarks.mistake(line, f"A checkbox is [ ] or [x], and not [{checkbox['mark']}]")
-    text = " ".join(written[checkbox.end() :].split())
+    if mark not in ("", "x") and (remarks.is_strict or mark not in _IN_PROGRESS):
+        remarks.doubt(line, f"A checkbox is [ ] or [x], and not [{checkbox['mark']}]")
+    optional = _OPTIONAL.match(written, checkbox.end())
+    text = " ".join(written[(optional or checkbox).end() :].split())
     priority: Any = parent.priority if parent else None
     if stated := _PRIORITY.search(text):
         priority = (stated[1] or stated[2]).upper()
         text = (text[: stated.start()] + text[stated.end() :]).strip()
         if not re.fullmatch("P[0-4]", priority):
-            remarks.mistake(line, f"A priority is [P0] to [P4], and not {quoted(priority)}")
+            remarks.doubt(line, f"A priority is [P0] to [P4], and not {quoted(priority)}")
             priority = None
     if not text:
         remarks.mistake(line, "This item has no text")
-    return Item(
-        line=line, text=text, is_ticked=mark == "x", priority=priority, under=under, parent=parent
-    )
+    item = Item(line=line, text=text, priority=priority, under=under, parent=parent)
+    item.is_ticked, item.is_optional = mark in ("x", "done", "✓", "✔", "✅"), bool(optional)
+    return item
 
 
-def detail_in(written: str) -> tuple[str, str] | None:
-    """The key and the value, if a line is a detail or seems to be meant as one."""
-    found = _BOLD_DETAIL.match(written) or _DETAIL.match(written)
-    if not found:
-        return None
-    key, value = found["key"].lower(), written[found.end() :].strip()
-    if key in _CHECK_WORDS and not value:
-        return None
-    return (key, value) if _key_meant(key) else None
-
-
-@lru_cache(maxsize=1024)
-def _key_meant(key: str) -> str | None:
-    if key in _KEYS:
-        return key
-    if key in _CHECK_WORDS:
-        return "check"
-    if key in _NOT_KEYS:
-        return None
-    return _MEANT_AS.get(key) or next(iter(get_close_matches(key, _KEYS, 1, 0.8)), None)
-
-
-def add_detail(item: Item, key: str, value: str, line: int, remarks: Remarks) -> None:
-    if key not in _KEYS:
-        remarks.mistake(line, f"There is no detail '{key}:'; write '{_key_meant(key)}:'")
-    elif not value.strip("` "):
-        remarks.mistake(line, f"'{key}:' needs its value on the same line")
-    elif len(value) > MAX_TEXT_CHARS:
-        remarks.mistake(line, f"'{key}:' is over {MAX_TEXT_CHARS} characters; write several")
-    elif key == "after":
-        item.after.append((value, line))
-    elif key == "check":
-        item.commands += _commands(value, line, remarks)
-    elif key == "files":
-        item.write_scopes += _scopes(value, line, remarks)
-    elif item.label or not re.fullmatch(r"`?[\w.-]{1,64}`?", value):
-        remarks.mistake(line, "An item has one 'id:', a single word of up to 64 characters")
-    else:
-        item.label = value.strip("`")
-
-
-def _commands(value: str, line: int, remarks: Remarks) -> list[str]:
-    """Each code span is a command. Without any, the whole value is one, exactly as typed."""
-    if "`" not in value:
-        return [value]
-    parts = _INLINE.parseInline(value)[0].children or []
-    commands = [part.content.strip() for part in parts if part.type == "code_inline"]
-    beside = " ".join(part.content for part in parts if part.type != "code_inline")
-    if not all(commands) or not set(re.findall(r"[^\s,;.]+", beside)) <= {"and"}:
-        remarks.mistake(line, "Put each whole command in backticks, with no other words beside it")
-    return commands
-
-
-def _scopes(value: str, line: int, remarks: Remarks) -> list[str]:
-    scopes = [in_ticks or bare for in_ticks, bare in _SCOPE.findall(value)]
-    for scope in scopes:
-        if leaves_project(scope):
-            remarks.mistake(line, f"Give {quoted(scope)} relative to the project")
-        elif len(scope) > MAX_SCOPE_CHARS:
-            remarks.mistake(line, f"{quoted(scope)} is over {MAX_SCOPE_CHARS} characters")
-    return scopes
-
-
-def finish_item(item: Item, remarks: Remarks) -> None:
-    """Drop what is said twice, and hold the item to the limits of a todo."""
-    item.commands = list(dict.fromkeys(item.commands))
-    item.write_scopes = list(dict.fromkeys(item.write_scopes))
-    for amount, most, what in (
-        (len(item.text), MAX_TEXT_CHARS, "characters of text"),
-        (len(item.note or ""), MAX_TEXT_CHARS, "characters of notes"),
-        (len(item.commands), MAX_COMMANDS, "checks"),
-        (len(item.write_scopes), MAX_SCOPES, "files"),
-    ):
-        if amount > most:
-            remarks.mistake(item.line, f"This item has {amount} {what}; the most is {most}")
+def finish_items(listed: list[Item], remarks: Remarks) -> None:
+    """Drop what is said twice, and hold the items to the limits of a todo."""
+    first_lines: dict[object, int] = {}
+    for item in listed:
+        item.commands = list(dict.fromkeys(item.commands))
+        item.offered = [each for each in dict.fromkeys(item.offered) if each not in item.commands]
+        item.write_scopes = list(dict.fromkeys(item.write_scopes))
+        for amount, most, what in (
+            (len(item.text), MAX_TEXT_CHARS, "characters of text"),
+            (len(item.note or ""), MAX_NOTE_CHARS, "characters of notes"),
+            (len(item.commands), MAX_COMMANDS, "checks"),
+            (len(item.write_scopes), MAX_SCOPES, "files"),
+        ):
+            if amount > most:
+                remarks.doubt(item.line, f"This item has {amount} {what}; the most is {most}")
+        if len(item.text) > MAX_TEXT_CHARS:
+            item.text, item.notes = item.text[:MAX_TEXT_CHARS], [item.text, *item.notes]
+        del item.commands[MAX_COMMANDS:], item.write_scopes[MAX_SCOPES:]
+        # A later load could not tell two such items apart.
+        key = item.label.casefold() if item.label else (item.under, wording(item.text))
+        first_line = first_lines.setdefault(key, item.line)
+        if first_line != item.line and item.text:
+            what = "has the id of" if item.label else "repeats"
+            remarks.doubt(item.line, f"This item {what} the one on line {first_line}")

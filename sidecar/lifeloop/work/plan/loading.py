@@ -10,13 +10,22 @@ again.
 The graph is worked out in memory and searched once for cycles, which keeps a load linear.
 """
 
+import re
 from collections import defaultdict
 from typing import Any
 
 from msgspec.structs import replace
 
-from lifeloop.work.plan.items import MAX_COMMANDS, MAX_SCOPES, Item, Remarks, quoted, wording
-from lifeloop.work.plan.matching import Matching, find_other_plans
+from lifeloop.work.plan.items import (
+    MAX_COMMANDS,
+    MAX_NOTE_CHARS,
+    MAX_SCOPES,
+    Item,
+    Plan,
+    quoted,
+    wording,
+)
+from lifeloop.work.plan.matching import Matching, find_other_plans, split_number
 from lifeloop.work.plan.ordering import Blockers, blockers_of_items, find_cycles
 from lifeloop.work.rules.effects import in_doubt_on
 from lifeloop.work.rules.states import is_finished, set_status
@@ -24,23 +33,30 @@ from lifeloop.work.rules.todos import new_todo, update_todo
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import Planned, StoredTodo
 from lifeloop_protocol.errors import BadRequest, Refusal
-from lifeloop_protocol.work.plans import PlanChange
+from lifeloop_protocol.work.plans import LoadPlan, PlanChange
 from lifeloop_protocol.work.todos import UpdateTodo
 
 MAX_IDS_NAMED = 10
+_ORIGIN = re.compile(r"From .*:\d+(?:\n|$)")
 
 
 class Load:
     """One load of one file, inside its transaction."""
 
-    def __init__(self, goal: GoalTx, source: str, operator_id: str | None, remarks: Remarks):
+    def __init__(
+        self, goal: GoalTx, todos: list[StoredTodo], plan: Plan, source: str, request: LoadPlan
+    ) -> None:
         self.changes: list[PlanChange] = []
         self.has_written = False
+        # How many of the file's todos have a check, and how many wait or are waited for.
+        self.with_check = self.ordered = 0
         self._goal = goal
+        self._items = plan.items
         self._source = source
-        self._operator_id = operator_id
-        self._remarks = remarks
-        self._todos = {todo.todo_id: todo for todo in goal.by_age()}
+        self._operator_id = request.operator_id
+        self._default_check = (request.check or "").strip()
+        self._remarks = plan.remarks
+        self._todos = {todo.todo_id: todo for todo in todos}
         self._stored_graph = goal.blocker_ids_by_todo()
         self._graph = defaultdict(set, self._stored_graph)
         # The line of each edge that the file adds.
@@ -48,8 +64,9 @@ class Load:
         # What is changed about each item, in words.
         self._details: dict[Item, list[str]] = defaultdict(list)
 
-    def run(self, items: list[Item], checkout: str) -> None:
-        todos = list(self._todos.values())
+    def run(self, checkout: str, shown_path: str) -> None:
+        """Apply the plan. Each note begins with `shown_path` and its item's line."""
+        items, todos = self._items, list(self._todos.values())
         other_plans = find_other_plans(items, todos, checkout) - {self._source}
         matching = Matching(items, todos, self._source, other_plans)
         todo_of = {item: matching.todo_of.get(item) or self._new_todo(item) for item in items}
@@ -59,7 +76,8 @@ class Load:
             if item in matching.borrowed:
                 self._note_borrowed(item, todo)
                 continue
-            planned[item] = self._as_planned(item, place, blockers[item])
+            self._give_default_check(item, todo)
+            planned[item] = self._as_planned(item, place, blockers[item], shown_path)
             if item in matching.todo_of:
                 self._merge(item, todo, planned[item], blockers[item])
             else:
@@ -70,13 +88,44 @@ class Load:
             self._save(item, todo_of[item].todo_id, now, is_new=item not in matching.todo_of)
         for todo in matching.missing():
             self._note_missing(todo)
+        todo_ids = [todo.todo_id for todo in todo_of.values()]
+        awaited = {blocker_id for todo_id in todo_ids for blocker_id in self._graph[todo_id]}
+        self.with_check = sum(bool(self._todos[todo_id].commands) for todo_id in todo_ids)
+        self.ordered = sum(bool(self._graph[each]) or each in awaited for each in todo_ids)
+
+    def _give_default_check(self, item: Item, todo: StoredTodo) -> None:
+        """Give `--check` to a todo that is still to do, and would be left with no other."""
+        dropped = todo.planned.commands if todo.planned and self._operator_id else ()
+        others = set(todo.commands) - {self._default_check, *dropped}
+        is_over = is_finished(todo) or item.is_ticked or item.status == "cancelled"
+        is_wanted = self._default_check in todo.commands or not (others or is_over)
+        if self._default_check and is_wanted and not item.commands:
+            item.commands = [self._default_check]
+
+    def merge_goal_checks(self, before: tuple[str, ...], now: list[str]) -> tuple[str, ...]:
+        """Apply what the file says under its title. Gives what it is then taken to have said."""
+        stored = self._goal.stored
+        kept = [each for each in before if each in stored.commands and each not in now]
+        for command in kept if not self._operator_id else ():
+            message = f"The goal keeps the check {quoted(command)}"
+            self._remarks.warn(
+                "check_kept", None, f"{message}; to drop it, load with --operator-id YOU"
+            )
+        said = tuple(dict.fromkeys(now if self._operator_id else now + kept))
+        commands = _merged(stored.commands, before, said)
+        if len(commands) > MAX_COMMANDS:
+            self._remarks.mistake(1, f"A goal has at most {MAX_COMMANDS} checks")
+        self.has_written |= commands != stored.commands
+        stored.commands = commands
+        return said
 
     def _new_todo(self, item: Item) -> StoredTodo:
         todo = new_todo(self._goal, item.text, "agent")
         self._todos[todo.todo_id] = todo
         return todo
 
-    def _as_planned(self, item: Item, place: int, blockers: Blockers) -> Planned:
+    def _as_planned(self, item: Item, place: int, blockers: Blockers, path: str) -> Planned:
+        note = f"From {path}:{item.line}\n{item.note or ''}".rstrip()
         return Planned(
             source=self._source,
             place=place,
@@ -88,7 +137,8 @@ class Load:
             blocker_ids=tuple(sorted(blockers)),
             commands=tuple(item.commands),
             write_scopes=tuple(item.write_scopes),
-            note=item.note,
+            note=note[:MAX_NOTE_CHARS],
+            status=item.status,
         )
 
     def _fill_in(self, item: Item, todo: StoredTodo, blockers: Blockers) -> None:
@@ -96,8 +146,15 @@ class Load:
         todo.priority = item.priority or todo.priority
         todo.commands = tuple(item.commands)
         todo.write_scopes = tuple(item.write_scopes)
-        todo.note = item.note
         details = self._details[item]
+        if item.status:
+            todo.is_cancelled = item.status == "cancelled"
+            set_status(
+                self._goal, todo, "superseded" if item.status == "cancelled" else item.status
+            )
+            details.append(item.status)
+        if item.is_optional:
+            details.append("optional")
         if item.is_ticked:
             set_status(self._goal, todo, "done")
             details.append("done")
@@ -108,6 +165,7 @@ class Load:
             details.append(item.priority)
         self._merge_blockers(item, todo, (), blockers)
         details += (f"check: {command}" for command in item.commands)
+        details += (f"offered check: {command}" for command in item.offered)
         if item.write_scopes:
             details.append(f"files: {', '.join(item.write_scopes)}")
 
@@ -132,11 +190,16 @@ class Load:
     def _leave_finished(self, item: Item, todo: StoredTodo, before: Planned, now: Planned) -> None:
         """A finished todo stays as it was finished. If it is reopened, the next load catches up."""
         name = f"{todo.todo_id} is {todo.status_word}"
-        if wording(item.text) != wording(before.text) and not (item.is_ticked or item.label):
+        is_renumbered = item.number and split_number(item.text)[1] == split_number(before.text)[1]
+        # Taskmaster gives its ids out again when it makes a new list.
+        is_surely_same = item.is_ticked or is_renumbered or (item.label and not item.context)
+        if wording(item.text) != wording(before.text) and not is_surely_same:
             message = f"This is taken for {quoted(before.text)}, and {name}"
             self._remarks.warn("finished", item.line, f"{message}; if it is new, give it an 'id:'")
             now.text = before.text
-        elif not item.is_ticked and (before.is_ticked or before.place is None):
+        elif not (item.is_ticked or item.status) and (
+            before.is_ticked or before.status == "cancelled" or before.place is None
+        ):
             message = f"{name}, and stays so; `lifeloop work todo reopen` opens it again"
             self._remarks.warn("finished", item.line, message)
         elif set(item.commands) - {*before.commands, *todo.commands}:
@@ -168,7 +231,14 @@ class Load:
         if len(commands) > MAX_COMMANDS or len(scopes) > MAX_SCOPES:
             message = f"{todo.todo_id} would have over {MAX_COMMANDS} checks or {MAX_SCOPES} files"
             self._remarks.mistake(item.line, message)
-        if item.note not in (before.note, todo.note):
+        if item.status == "cancelled":
+            now.status = before.status
+            message = f"{todo.todo_id} stays until you run `lifeloop work todo cancel`"
+            self._remarks.warn("not_cancelled", item.line, message)
+        elif item.status != before.status and todo.status != (item.status or "open"):
+            edits["status"] = item.status or "open"
+            details.append(f"{edits['status']}, was {todo.status}")
+        if _body(now.note) not in (_body(before.note), _body(todo.note)):
             if todo.note in (before.note, None):
                 details.append("note")
             else:
@@ -292,6 +362,12 @@ class Load:
         todo.waiting = sum(self._todos[todo_id].status != "done" for todo_id in blocker_ids)
         self._goal.save_todo(todo, changed=changed)
         self.has_written = True
+
+
+def _body(note: str | None) -> str:
+    """A note without its file and line, since an item that has only moved is unchanged."""
+    origin = _ORIGIN.match(note or "")
+    return (note or "")[origin.end() if origin else 0 :].rstrip()
 
 
 def _merged(

@@ -1,8 +1,9 @@
 """Tells which todo each item of a plan already is, so that loading again makes no duplicate.
 
 The surest signs are tried first: an `id:`, the same words in the same place, the same words
-anywhere, and last similar words. A finished todo needs more than the others, since new work that
-was taken for it would never be done. The todos of another plan file are left to that file.
+anywhere, a number such as T001, and last similar words. A finished todo needs more than the others,
+since new work that was taken for it would never be done. The todos of another plan file are left to
+that file.
 """
 
 import os
@@ -24,6 +25,7 @@ FINISHED_LIKENESS = 0.85
 NEARBY_PLACES = 3
 # Above this many pairs, only nearby ones are compared, so that the time stays linear.
 MAX_PAIRS = 40_000
+_NUMBERED = re.compile(r"\W*+((?:task |step |t-?)?\d[\w.]*?)\W*? (?:\[p\] )?(.*?)[ ✅]*$")
 
 
 class Matching:
@@ -44,6 +46,8 @@ class Matching:
         others = [todo for todo in self._free.values() if _source(todo) in other_plans]
         for todo in others:
             del self._free[todo.todo_id]
+        # A tracker's id lasts when its file is renamed, as Backlog.md does with a new title.
+        self._pair_equal(lambda item: item.context and item.label, _tracker_id)
         self._pair_equal(lambda item: (item.under, wording(item.text)), _place_and_words)
         # Any other file that shares items with this one is its earlier name.
         self._sources |= {todo.planned.source for todo in self.todo_of.values() if todo.planned}
@@ -51,6 +55,13 @@ class Matching:
         self._borrow(others)
         self._pair_equal(lambda item: wording(item.text), self._own_words, self._may_have_moved)
         self._pair_equal(lambda item: wording(item.text), _present_words, _is_same_work)
+        # An inserted item renumbers those after it, so their words count before their numbers.
+        self._pair_equal(
+            lambda item: split_number(item.text)[1], self._own_unnumbered, self._may_have_moved
+        )
+        self._pair_equal(
+            lambda item: item.number and split_number(item.text)[0], self._own_number, _is_same_work
+        )
         self._pair_reworded()
 
     def missing(self) -> list[StoredTodo]:
@@ -74,6 +85,13 @@ class Matching:
 
     def _own_words(self, todo: StoredTodo) -> str | None:
         return wording(todo.planned.text) if todo.planned and self._is_own(todo) else None
+
+    def _own_unnumbered(self, todo: StoredTodo) -> str | None:
+        return split_number(_planned_text(todo))[1] if self._is_own(todo) else None
+
+    def _own_number(self, todo: StoredTodo) -> str | None:
+        is_listed = self._is_own(todo) and _place(todo) is not None
+        return split_number(_planned_text(todo))[0] if is_listed else None
 
     def _may_have_moved(self, item: Item, todo: StoredTodo) -> bool:
         """Finished work that left the file earlier is not what a new item of its words means."""
@@ -142,19 +160,38 @@ def find_other_plans(listed: list[Item], todos: list[StoredTodo], checkout: str)
 
     A file that is gone, or most of whose items are listed here, may be this one by an earlier name.
     """
+    sources = {todo.planned.source for todo in todos if todo.planned} - copies_of(listed, todos)
+    # A Taskmaster tag follows its file's name, after a #.
+    return {
+        source
+        for source in sources
+        if any(
+            os.path.exists(join_path(checkout, name)) for name in (source, source.rsplit("#", 1)[0])
+        )
+    }
+
+
+def copies_of(listed: list[Item], todos: list[StoredTodo]) -> set[str]:
+    """The files that the goal's todos came from, most of whose items are listed here."""
     words = {wording(item.text) for item in listed}
     total: Counter[str] = Counter()
     shared: Counter[str] = Counter()
     for todo in todos:
-        if todo.planned:
-            is_in_file = todo.planned.place is not None
-            total[todo.planned.source] += is_in_file
-            shared[todo.planned.source] += is_in_file and wording(todo.planned.text) in words
-    return {
-        source
-        for source in total
-        if 2 * shared[source] <= total[source] and os.path.exists(join_path(checkout, source))
-    }
+        if todo.planned and todo.planned.place is not None:
+            total[todo.planned.source] += 1
+            shared[todo.planned.source] += wording(todo.planned.text) in words
+    return {source for source in total if 2 * shared[source] > total[source]}
+
+
+def split_number(text: str) -> tuple[str | None, str | None]:
+    """The number that begins a text, and the words after it."""
+    found = _NUMBERED.match(wording(text))
+    return (found[1], found[2]) if found else (None, None)
+
+
+def _tracker_id(todo: StoredTodo) -> str | None:
+    label = todo.planned.label if todo.planned else None
+    return label if label and "-" in label else None
 
 
 def _is_rewording(item: Item, todo: StoredTodo, likeness: float, distance: int) -> bool:

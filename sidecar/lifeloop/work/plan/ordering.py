@@ -1,8 +1,8 @@
-"""What each item of a plan waits for: what its `after:` names, and the items nested in it."""
+"""What each item of a plan waits for: what it names, what it follows, and the items in it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -11,10 +11,11 @@ from lifeloop.storage.files import unusable
 from lifeloop.work.plan.items import Item, Remarks, quoted, wording
 from lifeloop.work.store.stored import StoredTodo
 
-MAX_DEPENDENCIES = 200_000
+MAX_DEPENDENCIES = 500_000
 # Each of these costs a pass over the whole plan.
 MAX_SUGGESTIONS = 5
 MAX_CYCLES = 10
+MAX_CYCLES_BROKEN = 100
 
 # The ids that an item waits for, each with the line that says so.
 Blockers = dict[str, int]
@@ -28,26 +29,66 @@ def blockers_of_items(
     """An item waits for what it names, for what the items around it name, and for those in it."""
     names = _Names(todo_of, todos, remarks)
     named = {item: names.named_by(item) for item in todo_of}
+    # The waits that were not written as `after:`, and so may be given up.
+    mentioned = {item: names.mentioned_by(item) for item in todo_of}
+    for item in todo_of:
+        followed = {todo_of[each].todo_id: item.line for each in item.follows}
+        named[item] = mentioned[item] | followed | named[item]
     blockers = {item: dict(named[item]) for item in todo_of}
     inside: dict[Item, set[str]] = defaultdict(set)
     for item, todo in todo_of.items():
-        if item.parent:
+        if item.parent and not item.is_optional:
             blockers[item.parent].setdefault(todo.todo_id, item.line)
-        for outer in _around(item):
+        for outer in item.and_around()[1:]:
             inside[outer].add(todo.todo_id)
+    cancelled = {todo.todo_id for item, todo in todo_of.items() if item.status == "cancelled"}
     total = 0
     for item in todo_of:
-        for outer in _around(item):
+        for outer in item.and_around()[1:]:
             for todo_id in named[outer].keys() - inside[outer]:
                 blockers[item].setdefault(todo_id, named[outer][todo_id])
+        blockers[item] = {key: line for key, line in blockers[item].items() if key not in cancelled}
         total += len(blockers[item])
         if total > MAX_DEPENDENCIES:
             raise unusable(remarks.path, f"A plan has at most {MAX_DEPENDENCIES} waits", item.line)
+    if any(mentioned.values()):
+        _break_circles(todo_of, blockers, mentioned, remarks)
     return blockers
 
 
-def _around(item: Item) -> list[Item]:
-    return [item.parent, *_around(item.parent)] if item.parent else []
+def _break_circles(
+    todo_of: Mapping[Item, StoredTodo],
+    blockers: dict[Item, Blockers],
+    mentioned: dict[Item, Blockers],
+    remarks: Remarks,
+) -> None:
+    """Give up, with a warning, each mentioned wait that goes against the rest of the plan."""
+    item_of = {todo.todo_id: item for item, todo in todo_of.items()}
+    graph = {todo_id: blockers[item] for todo_id, item in item_of.items()}
+    for _ in range(MAX_CYCLES_BROKEN):
+        loose = [
+            (item_of[todo_id], item_of[blocker_id])
+            for todo_id, blocker_id in pairwise(_circle(graph))
+            if any(blocker_id in mentioned[each] for each in item_of[todo_id].and_around())
+        ]
+        if not loose:
+            return
+        item, blocker = max(
+            loose, key=lambda edge: (edge[1] in edge[0].and_around(), edge[1].line - edge[0].line)
+        )
+        line = blockers[item].pop(todo_of[blocker].todo_id)
+        if not (item.is_ticked and blocker.is_ticked):
+            message = f"{quoted(item.text)} does not wait for {quoted(blocker.text)}"
+            remarks.warn("possible_dependency", line, f"{message}, which waits for it")
+
+
+def _circle(graph: Mapping[str, Iterable[str]]) -> list[str]:
+    """Some todos of which each waits for the next, and the last is the first; or none."""
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return list(error.args[1][::-1])
+    return []
 
 
 class _Names:
@@ -64,7 +105,19 @@ class _Names:
         self._in_section: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
         self._in_file: dict[str, list[str]] = defaultdict(list)
         self._in_goal: dict[str, list[str]] = defaultdict(list)
+        # The numbers may begin again in each section.
+        self._numbered: dict[tuple[tuple[str, ...] | None, str], list[str]] = defaultdict(list)
+        # A Backlog.md task names tasks in other files.
+        self._labelled = {
+            todo.planned.label.casefold(): todo.todo_id
+            for todo in todos.values()
+            if todo.planned
+            and todo.planned.label
+            and re.fullmatch(r"\w+-[\d.]+", todo.planned.label)
+        }
         for item, todo in todo_of.items():
+            for section in (item.under, None) if item.number else ():
+                self._numbered[section, (item.number or "").casefold()].append(todo.todo_id)
             words = wording(item.text)
             self._in_section[item.under, words].append(todo.todo_id)
             self._in_file[words].append(todo.todo_id)
@@ -88,12 +141,33 @@ class _Names:
                     blockers.setdefault(meanings[0], line)
         return blockers
 
+    def mentioned_by(self, item: Item) -> Blockers:
+        blockers: Blockers = {}
+        for value, line in item.mentions:
+            is_one = self._meanings(value, item)
+            for name in [value] if is_one else _ONE_OF_SEVERAL.findall(value) or [value]:
+                meanings = self._meanings(name, item)
+                if not meanings and wording(name) in self._labelled:
+                    meanings = [self._labelled[wording(name)]]
+                if len(meanings) == 1 and meanings[0] != self._todo_of[item].todo_id:
+                    blockers.setdefault(meanings[0], line)
+                elif not item.is_ticked:
+                    message = (
+                        f"{quoted(name)} names no one other todo, so this does not wait for it"
+                    )
+                    self._remarks.warn("possible_dependency", line, message)
+        return blockers
+
     def _meanings(self, name: str, item: Item) -> list[str]:
         """The todos that a name could mean, looking near the item first."""
         unadorned = re.sub(r"(?i)^\[P\d\]", "", name.strip(_QUOTES))
         for words in (wording(name), wording(unadorned)):
             if words in self._by_id:
                 return [self._by_id[words]]
+            if found := self._numbered.get((item.under, words)) or self._numbered.get(
+                (None, words)
+            ):
+                return found
             nearby = self._in_section.get((item.under, words))
             is_itself = nearby == [self._todo_of[item].todo_id]
             anywhere = self._in_file.get(words) or self._in_goal.get(words)
@@ -127,11 +201,7 @@ def find_cycles(
     """Report the circles in `graph`. `added_on` has the line of each edge that the file adds."""
     remaining = dict(graph)
     for _ in range(MAX_CYCLES):
-        try:
-            TopologicalSorter(remaining).prepare()
-        except CycleError as error:
-            circle: list[str] = error.args[1][::-1]  # Each waits for the next.
-        else:
+        if not (circle := _circle(remaining)):
             return
         todo_id, blocker_id = max(pairwise(circle), key=lambda edge: added_on.get(edge, 0))
         remaining[todo_id] = remaining[todo_id] - {blocker_id}

@@ -1,0 +1,148 @@
+"""How an item's details are written: `after:`, `check:`, `files:` and `id:`."""
+
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+
+from markdown_it import MarkdownIt
+
+from lifeloop.formats.markdown import BULLET
+from lifeloop.work.plan.items import MAX_TEXT_CHARS, Item, Plan, Remarks, quoted
+from lifeloop.work.rules.claiming import leaves_project
+
+MAX_SCOPE_CHARS = 255
+
+# How a command line usually begins.
+COMMAND = re.compile(
+    r"(?:\./\S|(?:pytest|tox|mypy|tsc|jest|vitest|rspec|ctest|eslint)\b(?![./-])|"
+    r"make(?! (?:sure|it|the|a)\b)\b|"
+    r"(?:npm|npx|pnpm|yarn|bunx?|deno|node|python3?|uv|poetry|ruff|cargo|mvn|gradle|dotnet|swift|"
+    r"go(?= (?:test|vet|build|run) )|flutter|mix|bundle|rake|composer|php|bash|sh|cd|"
+    r"curl|docker) \S)"
+)
+_DETAIL = re.compile(r"(?P<bold>\*\*|__|)(?P<key>[a-z][a-z -]{1,11}?)(?P=bold) ?:", re.I)
+_BOLD_DETAIL = re.compile(r"(\*\*|__)(?P<key>[a-z][a-z -]{1,11}?) ?:\1", re.IGNORECASE)
+_KEYS = ("after", "check", "files", "id")
+# Ordinary words that merely look like a mistyped key.
+_NOT_KEYS = ("later", "fixes", "checks")
+_WORD = re.compile(r"`([^`]+)`|((?:\{[^{}\s]*\}|[^,;\s`])+)|[,;]")
+# A code span is passed over whole, so that nothing in it is taken for a remark.
+_REMARK = re.compile(
+    r"(`[^`]*`)|(?<![^\s`])[*_]?\((?:[^()]|\([^()]*\))*\)[*_]?(?!/)|\s(?:[—\u2013#]|--?)\s.*"
+)
+_COMMAND_REMARK = re.compile(r"(?<=[\w/.])\s++(?:\([A-Za-z][\w ,.-]*\)|[—\u2013] [^'\"]*)$")
+_PATH = re.compile(r"(?!e\.g|i\.e|and/or|\w+://)[^()]*(?:/|\.[A-Za-z]\w*$)|\w+file$|[A-Z]{6,}$")
+_FILLER = re.compile(
+    r"(?i)(?:and|or|the|an?|all|any|in|of|to|for|new|only|none|n/a|tbd|\W)\.?$(?<![.*]$)|none\.$"
+)
+_INLINE = MarkdownIt("zero").enable("backticks")
+
+
+def without_bullet(line: str) -> str:
+    return re.sub(rf"^\s*+(?:{BULLET}\s++)?(?:\[[ xX]\] )?", "", line)
+
+
+def detail_in(written: str) -> tuple[str, str, bool] | None:
+    """If a line seems meant as a detail: its key, its value, and whether the key is exact."""
+    found = _BOLD_DETAIL.match(written) or _DETAIL.match(written)
+    if not found or not _key_meant(found["key"].lower()):
+        return None
+    key = "files" if found["key"].lower() == "file" else found["key"].lower()
+    return key, written[found.end() :].strip(), found[0] == f"{key}:"
+
+
+@lru_cache(maxsize=1024)
+def _key_meant(key: str) -> str | None:
+    return None if key in _NOT_KEYS else next(iter(get_close_matches(key, _KEYS, 1, 0.8)), None)
+
+
+def add_detail(
+    item: Item, key: str, value: str, is_exact: bool, line: int, remarks: Remarks
+) -> bool:
+    """Give the item a detail. False if this is prose after all, as "Check: it is red" in Kiro's."""
+    if not remarks.is_strict:
+        is_code = key == "check" and re.fullmatch(r"`[^`]+`\.?", value) and COMMAND.match(value[1:])
+        if not (value and key in _KEYS and (is_exact or is_code or key == "files")):
+            return False
+    if key not in _KEYS:
+        remarks.mistake(line, f"There is no detail '{key}:'; write '{_key_meant(key)}:'")
+    elif not value.strip("` "):
+        remarks.doubt(line, f"'{key}:' needs its value on the same line")
+    elif len(value) > MAX_TEXT_CHARS:
+        remarks.doubt(line, f"'{key}:' is over {MAX_TEXT_CHARS} characters; write several")
+    elif key == "after":
+        (item.after if remarks.is_strict else item.mentions).append((value, line))
+    elif key == "check":
+        item.commands += _commands(value, line, remarks)
+        if "`" not in value and (remark := _COMMAND_REMARK.search(value)):
+            item.notes.append(f"On its check: {remark[0].strip()}")
+    elif key == "files":
+        item.write_scopes += paths_in(value, line, remarks)
+        if not remarks.is_strict or _without_remarks(value) != value:
+            item.notes.append(f"Files: {value}")
+    elif item.label or not re.fullmatch(r"`?[\w.-]{1,64}`?", value):
+        remarks.doubt(line, "An item has one 'id:', a single word of up to 64 characters")
+    else:
+        item.label = value.strip("`")
+    return True
+
+
+def add_goal_check(plan: Plan, written: str, line: int) -> bool:
+    """Take a line under the title as the goal's check, if it clearly is one."""
+    key, value, is_exact = detail_in(without_bullet(written)) or ("", "", False)
+    is_clear = (is_exact and "`" not in value) or re.fullmatch(
+        r"(?:`[^`]+`(?:[ ,;.]|and)*)+", value
+    )
+    if key != "check" or not value or not is_clear or len(value) > MAX_TEXT_CHARS:
+        return False
+    plan.commands += _commands(value, line, plan.remarks)
+    return True
+
+
+def _commands(value: str, line: int, remarks: Remarks) -> list[str]:
+    """Each code span is a command. Without any, the value is one, as typed, up to a remark."""
+    if "`" not in value:
+        return [_COMMAND_REMARK.sub("", value)]
+    parts = _INLINE.parseInline(value)[0].children or []
+    commands = [part.content.strip() for part in parts if part.type == "code_inline"]
+    beside = " ".join(part.content for part in parts if part.type != "code_inline")
+    if not all(commands) or not set(re.findall(r"[^\s,;.]+", beside)) <= {"and"}:
+        remarks.doubt(line, "Put each whole command in backticks, with no other words beside it")
+        return []
+    return commands
+
+
+def _without_remarks(value: str) -> str:
+    return _REMARK.sub(lambda found: found[1] or "", value)
+
+
+def paths_in(value: str, line: int, remarks: Remarks) -> list[str]:
+    """The paths in a list of files, without remarks, line numbers and the words between them."""
+    value = _without_remarks(re.sub(r"\[([^\[\]]+)\]\([^()]*\)", r"\1", value[:MAX_TEXT_CHARS]))
+    words = [found for found in _WORD.finditer(value) if found[1] or found[2]]
+    is_list = remarks.is_strict and not any(_FILLER.match(found[2] or "") for found in words)
+    paths = []
+    for found in words:
+        path = re.sub(r"(?::~?L?\d[\d,:L~ \u2013+-]*|#L\d.*|::.*|:)$", "", found[1] or found[2])
+        if not remarks.is_strict and not found[1]:
+            path = path.strip("*").rstrip(".")
+        is_alone = re.search(r"(?:^|[,;])\s*$", value[: found.start()]) and re.match(
+            r"\s*(?:[,;]|$)", value[found.end() :]
+        )
+        if remarks.is_strict:
+            is_path = found[1] or (
+                not _FILLER.match(path) and (is_alone or (is_list and "`" not in value))
+            )
+        else:
+            is_path = found[1] and is_alone and re.fullmatch(r"[\w.-]+", path) and found is words[0]
+        if not is_path and (" " in path or not _PATH.match(path) or _FILLER.match(path)):
+            continue
+        if leaves_project(path):
+            remarks.doubt(line, f"Give {quoted(path)} relative to the project")
+        elif len(path) > MAX_SCOPE_CHARS:
+            remarks.doubt(line, f"{quoted(path)} is over {MAX_SCOPE_CHARS} characters")
+        else:
+            paths.append(path)
+    if remarks.is_strict and not paths and len(words) > 1:
+        remarks.warn("unclear", line, f"{quoted(value)} names no file")
+    return paths

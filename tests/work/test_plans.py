@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from support.goals import Goal
+from support.plans import Plan
 
 PLAN = """\
 # Publish the tide tables
@@ -52,31 +52,6 @@ SAVED_AS = {
 }
 
 
-class Plan(Goal):
-    """A plan file, and the goal that it is loaded into."""
-
-    def __init__(self, door, path):
-        super().__init__(door, None)
-        self.path = path
-
-    def load(self, text, **params):
-        self.path.write_bytes(text.encode())
-        loaded = self("plan.load", path=self.path, **params)
-        assert self.door.call("check")["problems"] == []
-        return loaded
-
-    def warnings(self, text, **params):
-        return [each["warning"] for each in self.load(text, **params)["warnings"]]
-
-    def mistakes(self, text):
-        self.path.write_text(text)
-        error = self.door.refusal("work.plan.load", path=self.path)
-        return {each["line"]: each["message"] for each in error["mistakes"]}
-
-    def column(self, field):
-        return [todo[field] for todo in self("todo.list", limit=1000)["todos"]]
-
-
 @pytest.fixture
 def plan(local, project):
     return Plan(local, project / "PLAN.md")
@@ -94,12 +69,12 @@ def test_a_plan_becomes_a_goal_in_one_commit_however_it_was_saved(plan, variant)
     assert plan.column("commands")[1] == ['pytest -k "a*b*"']
     assert plan.column("write_scopes")[1] == ["src/**/*.{py,pyi}", "my notes.md"]
     assert plan.column("depends_on")[2] == ["todo_2", "todo_4"]
-    assert plan.column("note")[2] == "Part of: Data\nUse thick paper."
+    assert plan.column("note")[2].endswith("\nPart of: Data\nUse thick paper.")
 
 
 @pytest.mark.parametrize("word", ["test", "Tests", "run", "command", "cmd", "validate"])
-def test_another_word_for_a_check_is_never_taken_for_a_note(plan, word):
-    assert "write 'check:'" in plan.mistakes(f"- [ ] Parse\n  - {word}: pytest\n")[2]
+def test_another_word_for_a_check_is_warned_of(plan, word):
+    assert plan.warnings(f"- [ ] Parse\n  - {word}: pytest\n") == ["possible_check"]
 
 
 def test_such_a_word_may_head_a_list(plan):
@@ -362,8 +337,8 @@ def test_a_later_note_does_not_hide_the_plans_instructions(plan):
     plan("todo.release", **plan.claim(), note="Out of ink")
     claimed = plan("todo.claim", agent_id="bo")
     assert claimed["note"] == "Out of ink"
-    assert claimed["plan_note"] == "Use thick paper."
-    assert plan("review", todo_id="todo_1")["todo"]["plan_note"] == "Use thick paper."
+    assert claimed["plan_note"] == "From PLAN.md:1\nUse thick paper."
+    assert plan("review", todo_id="todo_1")["todo"]["plan_note"] == claimed["plan_note"]
 
 
 @pytest.mark.parametrize("line", ["- [done] Print", "- `[ ]` Print", "- ☐ Print", ">>>>>>> topic"])

@@ -1,0 +1,431 @@
+"""The plans of other tools, and what a load says of words that it does not take."""
+
+import json
+import os
+import subprocess
+
+import msgspec
+import pytest
+
+from lifeloop.work.store.goal_tx import GoalTx
+from support.plans import Plan
+
+SPEC_KIT = """\
+---
+
+description: "Tasks"
+---
+# Tasks: Tides
+
+- **[P]**: Can run in parallel
+
+## Phase 1: Setup
+
+- [ ] T001 Make the folder
+- [ ] **T002** [P] Add the linter
+  - [ ] It runs on save
+- [ ] T003 [P] Add the formatter
+
+**Checkpoint**: tools are in
+
+## Phase 2: Models
+
+- [ ] T004 [P] Model the gauge
+- [ ] T005 [P] Model the reading (depends on T004)
+- [ ] T006 [P] Model the port
+- [ ] T007 Join them
+
+## Review
+
+- [x] Every task names a file
+- [P] tasks = different files
+"""
+KIRO = """\
+# Implementation Plan
+
+- [-] 1. Read the gauge
+- [ ] 1.1 Open the port
+  - Check: that it is free
+- [ ]* 1.2 Fuzz the port
+- [ ] 1.3 Parse the bytes
+- [ ] 2. Print
+  - [ ] 2.1 Lay out the table
+"""
+SUPERPOWERS = """\
+# Tides Plan
+
+check: `make all`
+
+### Task 1: Parser
+
+**Files:**
+- Create: `src/parse.py` (new)
+- Modify: `src/main.py:10-20` — call `parse()`
+- Reference: `docs/gauge.md`
+
+- [ ] **Step 1: Write the failing test**
+
+```markdown
+### Task 1: An example
+```bash
+# Not a heading
+```
+```
+
+Run: `pytest tests/parse.py`
+Expected: FAIL with "no module"
+
+- [ ] **Step 2: Make it pass**
+
+Run: `pytest tests/parse.py`
+Expected: PASS
+
+Run: `mkdir out`
+
+### Task 2: Printer
+
+**File:** src/print.py
+
+Run:
+```bash
+cd web
+npm test
+```
+Expected: 4 passed, 0 failed
+
+## Afterwards
+
+- [ ] It is fast
+"""
+BACKLOG = """\
+---
+id: task-{number}
+title: {title}
+status: To Do
+assignee: [@ada]
+dependencies: [{after}]
+priority: low
+---
+
+## Acceptance Criteria
+<!-- AC:BEGIN -->
+- [ ] #1 It is legible
+<!-- AC:END -->
+"""
+
+
+@pytest.fixture
+def plan(local, project):
+    return Plan(local, project / "PLAN.md")
+
+
+def waits(plan):
+    return [[int(each[5:]) for each in todo_ids] for todo_ids in plan.column("depends_on")]
+
+
+def lines_of(loaded, name):
+    return [each["line"] for each in loaded["warnings"] if each["warning"] == name]
+
+
+@pytest.mark.parametrize(
+    "saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n"), "```markdown\n{}```".format]
+)
+def test_spec_kits_phases_follow_each_other(plan, saved):
+    loaded = plan.load(saved(SPEC_KIT))
+    assert (loaded["format"], loaded["goal_id"]) == ("spec-kit", "tasks-tides")
+    assert waits(plan) == [[], [1], [1], [2, 3], [2, 3, 4], [2, 3], [4, 5, 6]]
+    assert (loaded["with_check"], loaded["ordered"]) == (0, 7)
+    assert "[ ] It runs on save" in plan.column("note")[1]
+    assert "tools are in" in plan.column("note")[2]
+    assert [each["warning"] for each in loaded["warnings"]] == ["not_a_task"]
+
+
+def test_a_ticked_item_lets_nothing_past_an_open_one(plan):
+    plan.load("- [ ] T1 One\n- [x] T2 Two\n- [ ] T3 Three\n")
+    assert plan.ready() == ["todo_1"]
+
+
+def test_a_dependency_against_the_order_is_warned_of(plan):
+    loaded = plan.load("- [ ] T1 One (depends on T3)\n- [ ] T2 Two\n- [ ] T3 Three (after T9)\n")
+    assert sorted(lines_of(loaded, "possible_dependency")) == [1, 3]
+    assert waits(plan) == [[], [1], [2]]
+
+
+def test_wide_phases_have_waits_in_step_with_their_items(plan):
+    text = "".join(
+        f"## Phase {phase}\n" + "".join(f"- [ ] T{phase}{n:02} [P] Job\n" for n in range(60))
+        for phase in (1, 2)
+    )
+    assert plan.warnings(text) == ["wide_phase"]
+    assert sum(map(len, waits(plan))) == 119
+    assert plan.column("state") == ["ready"] * 60 + ["waiting"] * 60
+
+
+def test_kiros_items_go_in_order_and_an_optional_one_holds_nothing_up(plan):
+    loaded = plan.load(KIRO)
+    assert loaded["format"] == "kiro"
+    assert plan.column("text")[2] == "1.2 Fuzz the port"
+    assert waits(plan) == [[2, 4], [], [2], [2], [1, 6], [1]]
+    assert loaded["with_check"] == 0
+    assert lines_of(loaded, "possible_check") == [5]
+
+
+def test_an_id_keeps_a_reworded_todo_and_words_keep_a_renumbered_one(plan):
+    plan.load("## 1. Data\n- [x] 1.1 Buy a gauge\n- [ ] 1.2 Parse\n- [ ] 1.3 Print\n")
+    loaded = plan.load("## 1. Data\n- [ ] 1.1 Ask\n- [x] 1.2 Buy a gauge\n- [ ] 1.3 Parse\n")
+    assert loaded["format"] == "openspec"
+    assert plan.column("text")[1:] == ["1.3 Parse", "1.3 Print", "1.1 Ask"]
+    plan.load("## 1. Data\n- [ ] 1.1 Get leave\n- [x] 1.2 Buy a gauge\n- [ ] 1.3 Parse\n")
+    assert plan.column("text")[3:] == ["1.1 Get leave"]
+
+
+def test_a_task_heading_is_one_todo_with_its_whole_body(plan):
+    preview = plan.load(SUPERPOWERS, dry_run=True)["preview"]
+    assert "Read as superpowers: 0 of 2 with a check, 2 ordered" in preview
+    assert "offered check: pytest tests/parse.py" in preview
+    loaded = plan.load(SUPERPOWERS)
+    assert plan.column("write_scopes") == [["src/parse.py", "src/main.py"], ["src/print.py"]]
+    assert plan.column("commands") == [[], []]
+    assert plan("goal.get")["commands"] == ["make all"]
+    assert lines_of(loaded, "possible_check") == [29]
+    assert lines_of(loaded, "not_a_task") == [44]
+    body = SUPERPOWERS[SUPERPOWERS.index("**Files") : SUPERPOWERS.index("\n\n### Task 2")]
+    assert plan("todo.claim", agent_id="ada")["note"] == f"From PLAN.md:5\n{body}"
+    assert plan.load(SUPERPOWERS, take_checks=True)["with_check"] == 2
+    assert plan.column("commands") == [["pytest tests/parse.py"], ["cd web && npm test"]]
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "`make test`\nExpected: 2 pass, 1 fails",
+        "`grep -r old src`\nExpected: no output",
+        "`make test` in the web folder\nExpected: PASS",
+        "`pytest <your file>`\nExpected: PASS",
+        "the tests\nExpected: PASS",
+        "`make test`",
+    ],
+)
+def test_a_run_that_is_not_clearly_a_check_is_only_warned_of(plan, run):
+    loaded = plan.load(f"# T\n## Step 1: Parse\nRun: {run}\n", take_checks=True)
+    assert (loaded["format"], loaded["with_check"]) == ("claude-code", 0)
+    assert 3 in lines_of(loaded, "possible_check")
+
+
+def test_taskmasters_statuses_priorities_subtasks_and_tags(plan):
+    subtasks = [
+        {"id": 1, "title": "Open", "status": "done"},
+        {"id": 2, "title": "Read", "dependencies": [1], "details": "Slowly."},
+    ]
+    tasks = [
+        {"id": 1, "title": "Buy", "status": "in-progress", "priority": "high"},
+        {"id": 2, "title": "Parse", "priority": "low", "dependencies": [1], "subtasks": subtasks},
+        {"id": 3, "title": "Fax", "status": "cancelled"},
+        {"id": 4, "title": "Print", "status": "deferred", "dependencies": ["3", "2.2"]},
+    ]
+    document = {"master": {"tasks": tasks}, "later": {"tasks": [{"id": 1, "title": "Rest"}]}}
+    assert plan.warnings(json.dumps(document, indent=1)) == ["other_tags"]
+    states = ["ready", "waiting", "done", "waiting", "superseded", "deferred"]
+    assert plan.column("state") == states
+    assert plan.column("priority") == ["P1", "P3", "P3", "P3", "P2", "P2"]
+    assert waits(plan) == [[], [1, 3, 4], [1], [1, 3], [], [4]]
+    assert plan.column("note")[3].endswith("id: 2.2, a subtask of 2: Parse\ndetails: Slowly.")
+    assert plan("todo.claim", agent_id="ada")["note"].startswith("From PLAN.md:6\n")
+    tasks[3] |= {"status": "pending", "title": "Publish"}
+    assert plan.load(json.dumps(document))["changes"][0]["todo_id"] == "todo_6"
+    assert plan.column("state")[5] == "waiting"
+    assert plan.warnings(json.dumps(document), tag="later") == []
+    assert plan.column("text")[::6] == ["Buy", "Rest"]
+
+
+def test_only_beads_blocking_links_order_its_issues(plan):
+    def issue(number, status="open", **links):
+        named = [{"depends_on_id": f"b-{to}", "type": kind} for kind, to in links.items()]
+        fields = {"id": f"b-{number}", "title": "Job", "status": status, "priority": number % 5}
+        return json.dumps(fields | {"dependencies": named})
+
+    issues = [
+        issue(1),
+        issue(2, **{"parent-child": 1, "blocks": 1}),
+        issue(3, blocks=2, related=4),
+        issue(4, "closed"),
+        issue(5, "tombstone"),
+        issue(6, "blocked", blocks=99),
+    ]
+    loaded = plan.load("\n".join(issues))
+    assert loaded["format"] == "beads"
+    assert waits(plan) == [[2], [], [2], [], []]
+    assert plan.column("state") == ["waiting", "ready", "waiting", "done", "blocked"]
+    assert plan.column("priority") == ["P1", "P2", "P3", "P4", "P1"]
+    assert sorted(each["line"] for each in loaded["warnings"]) == [2, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ('{"id": "a", "title": "A"}\n{"id": \n', 2),
+        ('{"id": "a", "title": "A"}\n[]\n', 2),
+        ('{\n"tasks": [{"id": 1}]}', 1),
+        ('{\n"tasks": ' + "[" * 100_000, 1),
+    ],
+    ids=["torn", "no issue", "no title", "deep"],
+)
+def test_a_broken_tracker_file_is_refused_at_its_line(local, plan, text, line):
+    plan.path.write_text(text)
+    assert local.refusal("work.plan.load", path=plan.path)["line"] == line
+
+
+def test_a_backlog_task_is_one_todo_that_may_wait_for_another_files(plan):
+    loaded = plan.load(BACKLOG.format(number=1, title="Parse", after=""))
+    assert (loaded["format"], loaded["goal_id"]) == ("backlog", "parse")
+    plan.path = plan.path.with_name("task-2.md")
+    assert plan.warnings(BACKLOG.format(number=2, title="Print", after="task-1")) == []
+    assert waits(plan) == [[], [1]]
+    assert plan.column("priority") == ["P3", "P3"]
+    assert plan("todo.claim", agent_id="ada")["note"].endswith(
+        "## Acceptance Criteria\n- [ ] #1 It is legible"
+    )
+
+
+def test_options_overrule_and_are_kept_by_later_loads(plan):
+    text = "# T\n- [ ] 1. One\n- [ ] 2. Two\n  - check: lint\n- [x] 3. Three\n"
+    assert plan.load(text, format="checklist")["ordered"] == 0
+    plan.load(text, in_order=True, check="make")
+    loaded = plan.load(text + "- [ ] 4. Four\n")
+    assert (loaded["format"], loaded["warnings"]) == ("checklist", [])
+    assert plan.column("commands") == [["make"], ["lint"], [], ["make"]]
+    assert plan.ready() == ["todo_1"]
+    assert plan.load(text + "- [ ] 4. Four\n", in_order=False)["ordered"] == 0
+
+
+def test_a_moved_line_changes_the_note_and_nothing_else(plan):
+    plan.load("# T\n- [ ] One\n\nMind the gap.\n")
+    assert plan.load("# T\n\n\n- [ ] One\n\nMind the gap.\n")["changes"] == []
+    assert plan("todo.claim", agent_id="ada")["note"] == "From PLAN.md:4\nMind the gap."
+
+
+@pytest.mark.parametrize(
+    ("words", "warning"),
+    [
+        (" (verify: make test)", "possible_check"),
+        ("\n  - Done when `./smoke` passes", "possible_check"),
+        ("\n\ncheck: make test", "possible_check"),
+        ("\n\n## Proof\n\n```sh\nnpm test\n```", "possible_check"),
+        (" once the gauge is in", "possible_dependency"),
+        ("\n  - Blocked by the council", "possible_dependency"),
+        ("\n\n## Order\n\nPrinting comes after parsing.", "possible_dependency"),
+    ],
+)
+def test_what_looks_like_a_check_or_a_dependency_is_warned_of(plan, words, warning):
+    assert plan.warnings(f"# T\n- [ ] Parse\n- [ ] Print{words}\n") == [warning]
+    assert plan.column("commands") == [[], []]
+
+
+def test_a_dependency_in_other_words_is_attached(plan):
+    assert plan.warnings("- [ ] Parse\n- [ ] Print\n  - Depends on: parse\n") == []
+    assert waits(plan) == [[], [1]]
+
+
+def test_prose_joins_no_command_and_a_remark_is_no_path(plan):
+    plan.load(
+        "- [ ] One\n  - check: make test (takes a minute)\n  Ask first.\n"
+        "  - files: a.py (new), app/(auth)/b.ts and docs/c.md - the guide\n"
+        "- [ ] Two\n  - check: pytest \\\n    tests/a.py\n"
+    )
+    assert plan.column("commands") == [["make test"], ["pytest tests/a.py"]]
+    assert plan.column("write_scopes")[0] == ["a.py", "app/(auth)/b.ts", "docs/c.md"]
+    assert "Ask first." in plan.column("note")[0]
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "## Legend\n- [ ] Not started\n- [~] In progress\n- [x] Done\n",
+        "- `[ ]` = to do\n- `[x]`: finished\n",
+        "---\n# A comment\ntitle: x\n---\n",
+        "+++\ntitle = 'x'\n+++\n",
+    ],
+)
+def test_a_legend_or_front_matter_is_no_item_and_no_title(plan, start):
+    assert plan.load(f"{start}\n# Tides\n- [ ] Parse\n")["goal_id"] == "tides"
+    assert plan.column("text") == ["Parse"]
+
+
+def test_the_goals_check_is_dropped_only_by_an_operator(plan):
+    plan.load("# T\n- check: make all\n- [ ] One\n")
+    assert plan.warnings("# T\n- [ ] One\n") == ["check_kept"]
+    assert plan.load("# T\n- [ ] One\n", operator_id="ann")["goal_commands"] == []
+
+
+def test_a_new_plan_with_a_closed_goals_title_gets_its_own(plan):
+    plan.load("# Plan\n- [x] Parse\n")
+    plan("goal.close")
+    assert plan.load("# Plan\n- [ ] Print\n")["goal_id"] == "plan-2"
+
+
+def test_boxes_that_release_0_2_made_todos_of_stay_todos(plan, monkeypatch):
+    text = "# T\n## Task 1: Parse\n- [ ] Test it\n- [ ] Write it\n"
+    with monkeypatch.context() as patch:  # It kept no record of the file.
+        save_goal = GoalTx.save_goal
+
+        def save_without_plans(goal):
+            goal.stored = msgspec.structs.replace(goal.stored, plans={})
+            save_goal(goal)
+
+        patch.setattr(GoalTx, "save_goal", save_without_plans)
+        plan.load(text, format="checklist")
+    assert plan.warnings(text) == ["read_as_before"]
+    assert plan.load(text)["format"] == "checklist"
+    assert plan.column("text") == ["Test it", "Write it"]
+
+
+OLD, NEW = "# T\n- [ ] Export as CSV\n- [ ] Count\n", "# T\n- [ ] Export as PDF\n- [ ] Count\n"
+
+
+def git(folder, *arguments):
+    who = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+    subprocess.run(["git", "-C", folder, *who, *arguments], check=True, capture_output=True)
+
+
+@pytest.fixture
+def other(local, plan, project, tmp_path):
+    """The same plan in a worktree, as it was first committed."""
+    plan.path.write_text(OLD)
+    git(project, "init")
+    git(project, "add", "PLAN.md")
+    git(project, "commit", "-m", "Plan")
+    git(project, "worktree", "add", tmp_path / "wt")
+    return Plan(local, tmp_path / "wt" / "PLAN.md")
+
+
+@pytest.mark.parametrize("older", [OLD, OLD.replace("[ ] Count", "[x] Count")])
+def test_a_worktrees_older_copy_undoes_nothing_even_if_edited(plan, other, older):
+    plan.load(NEW)
+    assert other.warnings(older) == ["older_copy"]
+    assert plan.column("text")[0] == "Export as PDF"
+    other.load(older, even_if_older=True)
+    assert plan.column("text")[0] == "Export as CSV"
+
+
+def test_a_worktrees_newer_copy_is_loaded_and_then_the_main_one_is_older(plan, other):
+    plan.load(OLD)
+    assert other.warnings(NEW) == []
+    assert plan.warnings(OLD) == ["older_copy"]
+    assert plan.warnings(NEW) == []
+
+
+def test_a_file_may_be_edited_back_but_not_checked_out_back(plan, other, project):
+    plan.path.write_text(NEW)
+    git(project, "commit", "-am", "Replan")
+    plan.load(NEW)
+    assert plan.warnings(OLD) == []
+    plan.load(NEW)
+    git(project, "checkout", "HEAD~")
+    assert plan.warnings(OLD) == ["older_copy"]
+
+
+def test_outside_git_the_older_copy_is_the_one_saved_earlier(plan):
+    plan.load(NEW + "- [ ] Rest\n")
+    (backup := plan.path.with_name("PLAN.old.md")).write_text(OLD + "- [ ] Rest\n")
+    os.utime(backup, (1, 1))
+    assert plan("plan.load", path=backup)["warnings"][0]["warning"] == "older_copy"

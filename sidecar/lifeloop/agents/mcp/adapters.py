@@ -13,7 +13,6 @@ from lifeloop.work.brief import open_goal_ids
 from lifeloop_protocol.continuation import GET
 from lifeloop_protocol.errors import GoalAmbiguous, InvalidParams, NotFound, check_limit
 from lifeloop_protocol.work.acceptance import GET_TODO
-from lifeloop_protocol.work.views import REVIEW
 
 MAX_TEXT_BYTES = 16_000
 MAX_CHOICES = 100
@@ -92,13 +91,11 @@ def citing(workplace: Workplace, params: JsonObject) -> None:
     params["evidence"] = [each | session for each in cited]
 
 
-def citing_every_command(workplace: Workplace, params: JsonObject) -> None:
-    """Given a session and no call, cite there each command that the todo still needs."""
-    if "session_id" in params and not params.keys() & {"match", "matches", "tool_use_id"}:
-        asked = {field: params.get(field) for field in ("goal_id", "todo_id")}
-        review = workplace.call(REVIEW, asked)
-        params["matches"] = review.unmet_commands
+def citing_or_naming_the_session(workplace: Workplace, params: JsonObject) -> None:
+    """With no call cited, a completion looks in the session for each command that it needs."""
+    session = [{"session_id": params["session_id"]}] if "session_id" in params else []
     citing(workplace, params)
+    params["evidence"] = params["evidence"] or session
 
 
 def text_as_blob(workplace: Workplace, params: JsonObject) -> None:

@@ -174,7 +174,7 @@ TOOLS = {
             *_AS_HOLDER,
             adapters.own_checkout,
             adapters.own_log,
-            adapters.citing_every_command,
+            adapters.citing_or_naming_the_session,
         ),
         run=todo_calls.complete,
         own_schemas=_CITING | _MATCHES,

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
+from lifeloop.proof.checkouts import note_plan_file
 from lifeloop.storage.files import warning
 from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.system.paths import realpath, relpath
@@ -58,8 +59,10 @@ def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
         return first_result
     path = storable_path(request.path, "path")
     loaded = _load(context, request, path)
-    # Here the file at the absolute `path` has been loaded, but for a dry run or an older copy.
-    return replace(loaded, preview=preview_of(loaded)) if request.dry_run else loaded
+    if request.dry_run:
+        return replace(loaded, preview=preview_of(loaded))
+    note_plan_file(context, path)
+    return loaded
 
 
 def _load(context: Context, request: LoadPlan, path: str) -> PlanLoaded:

@@ -108,9 +108,7 @@ class Load:
         kept = [each for each in before if each in stored.commands and each not in now]
         for command in kept if not self._operator_id else ():
             message = f"The goal keeps the check {quoted(command)}"
-            self._remarks.warn(
-                "check_kept", None, f"{message}; to drop it, load with --operator-id YOU"
-            )
+            self._remarks.warn("check_kept", None, f"{message}; only a person can drop it")
         said = tuple(dict.fromkeys(now if self._operator_id else now + kept))
         commands = _merged(stored.commands, before, said)
         if len(commands) > MAX_COMMANDS:
@@ -255,7 +253,7 @@ class Load:
                 if command in todo.commands and command not in item.commands:
                     now.commands += (command,)
                     message = f"{todo.todo_id} keeps the check {quoted(command)}"
-                    cure = "to drop it, load with --operator-id YOU"
+                    cure = "only a person can drop it"
                     self._remarks.warn("check_kept", item.line, f"{message}; {cure}")
         return _merged(todo.commands, before.commands, now.commands)
 
@@ -304,7 +302,7 @@ class Load:
         elif in_doubt_on(self._goal, todo.todo_id):
             obstacle = "an outside effect is in doubt, and must be read back"
         elif has_criteria and not self._operator_id:
-            obstacle = "a tick proves no check; to waive them, load with --operator-id YOU"
+            obstacle = "a tick proves no check; only a person can waive one"
         else:
             set_status(self._goal, todo, "done")
             todo.finished_by = self._operator_id

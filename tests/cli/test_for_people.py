@@ -30,7 +30,7 @@ def test_an_agent_does_not_become_the_operator_by_default(monkeypatch):
     cli("work", "gate", "create", "May we?")
     monkeypatch.setenv("LIFELOOP_SESSION_ID", "s")
     refused = cli("work", "gate", "decide", "gate_1", "--decision", "approve")
-    assert json.loads(refused.stderr)["field"] == "operator_id"
+    assert json.loads(refused.stderr)["error"] == "not_permitted"
 
 
 def test_a_write_answers_in_one_line_on_a_terminal():

@@ -41,7 +41,7 @@ def test_a_narrower_pass_afterwards_does_not_hide_the_whole_one(agent, cite):
     agent.runs("pytest tests/a.py")
     assert cite({"match": "pytest"}, "pytest")["verdict"] == "proven"
     agent.runs("pytest tests/a.py", failed=True)
-    assert cite({"match": "pytest"}, "pytest")["verdict"] == "error_result"
+    assert cite({"match": "pytest", "session_id": "s1"}, "pytest")["verdict"] == "error_result"
 
 
 def test_a_command_that_a_host_merely_recorded_proves_nothing(repo, local, cite):

@@ -10,13 +10,14 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lifeloop.hosts.log_contract import Log, extent_of
 from lifeloop.journal.recording import MAX_COMMAND_CHARS, kept
 from lifeloop.journal.sessions import read_session
 from lifeloop.project.locate import Project
 from lifeloop.proof import commands
 from lifeloop.proof.checkouts import Checkouts, Unchecked
-from lifeloop.proof.failures import failed_since
-from lifeloop.proof.logs import Logs
+from lifeloop.proof.failures import LOG_END_BYTES, failed_since
+from lifeloop.proof.logs import Logs, last_calls
 from lifeloop.proof.search import ABANDONED_AFTER_S, Found, Query, search_settled
 from lifeloop.shell.call import Call, latest_first
 from lifeloop.shell.lines import recorded_commands, runs_under_lifeloop
@@ -86,9 +87,10 @@ class _Finder:
         self._required = {each: query_for_command(checkouts.project, each) for each in required}
 
     def among_runs(self, reference: Reference) -> Citation:
-        """For a reference that names no session. Any hook's call counts as a run does."""
+        """For a reference that names no session. A pass that any hook saw counts as a run does."""
         checkout = self._project.checkout
-        calls = latest_first([*self._checkouts.runs, *self._seen_in(checkout)])
+        passes = (call for call in self._seen_in(checkout) if call.outcome == "succeeded")
+        calls = latest_first([*self._checkouts.runs, *passes])
         if reference.match:
             call = self._best_run(calls, checkout, self._query_for_match(reference.match))
             here = (each for each in calls if each.checkout == checkout)
@@ -110,7 +112,7 @@ class _Finder:
         except (NotFound, UnusableFile) as refusal:
             no_log = refusal
         session_id = root.session_id if root else session_id or self._logs.default_session_id
-        checkout = self._checkout_of_session(session_id)
+        checkout = self._checkout_of_session(session_id, root)
         seen = [call for call in self._seen_in(checkout) if call.session_id == session_id]
         if no_log and (transcript or not seen):
             return dict.fromkeys(cited, Citation(no_log=no_log, checkout=self._project.checkout))
@@ -224,12 +226,14 @@ class _Finder:
             and earliest <= (run.started_at_epoch_s or 0) <= latest
         ]
 
-    def _checkout_of_session(self, session_id: str | None) -> str:
+    def _checkout_of_session(self, session_id: str | None, log: Log | None) -> str:
         """The project's checkout, unless a session that began there has moved into another."""
         here, session = self._project.checkout, read_session(self._checkouts.context, session_id)
         if session.started_in != here:
             return here
-        return commands.place_of(self._project, session.folders.get(""), ()).checkout or here
+        last = last_calls(log, 1, max(0, extent_of(log).size - LOG_END_BYTES)) if log else []
+        cwd = (last and last[0].cwd) or session.folders.get("")
+        return commands.place_of(self._project, cwd, ()).checkout or here
 
     def _latest(self, checkout: str, attempts: dict[str, Call | None]) -> dict[str, list[Call]]:
         latest: dict[str, list[Call]] = {}

@@ -12,6 +12,7 @@ from lifeloop_protocol.work.todos import Answer
 
 MAX_LISTED = 20
 MAX_ANSWERS = 20
+MAX_PASSED_ON = 10_000
 
 
 def todos_named(
@@ -48,6 +49,27 @@ def remove_blocker(goal: GoalTx, todo: StoredTodo, blocker: StoredTodo) -> None:
     goal.unlink(todo.todo_id, blocker.todo_id)
     if blocker.status != "done":
         todo.waiting -= 1
+
+
+def pass_on_blockers(goal: GoalTx, todo: StoredTodo, heirs: list[StoredTodo]) -> None:
+    """Have a cancelled todo's dependents wait for the work before it. The caller saves them."""
+    blockers = goal.blockers_of(todo.todo_id)
+    blockers = [each for each in blockers if not each.is_gate and each.status != "superseded"]
+    open_heirs = [heir for heir in heirs if heir.status == "open"]
+    if open_heirs and len(blockers) * len(heirs) > MAX_PASSED_ON:
+        # Too many to join each to each: as in a plan's wide phase, the rest wait for the first.
+        first = min(open_heirs, key=lambda heir: heir.number)
+        others, heirs = [heir for heir in heirs if heir is not first], [first]
+        for heir in others:
+            try:
+                add_blockers(goal, heir, [first])
+            except DependencyCycle:
+                heirs.append(heir)
+    for heir in heirs:
+        # It waited for these at one remove, so there can be no cycle to search for.
+        present = set(goal.blocker_ids(heir.todo_id))
+        new = [each for each in blockers if each.todo_id not in present]
+        add_blockers(goal, heir, new, one_end_is_new=True)
 
 
 def require_unblocked(goal: GoalTx, todo: StoredTodo) -> None:

@@ -151,8 +151,13 @@ def cancel(goal: GoalTx, request: wire.CancelTodo) -> wire.TodoWritten:
 def _drop(goal: GoalTx, todo: StoredTodo) -> None:
     """Retire a todo with no replacement, and release its dependents. The caller saves `todo`."""
     todo.released_ids = tuple(goal.dependent_ids(todo.todo_id))
-    for dependent in map(goal.todo, todo.released_ids):
+    dependents = [goal.todo(todo_id) for todo_id in todo.released_ids]
+    for dependent in dependents:
         dependencies.remove_blocker(goal, dependent, todo)
+    if todo.planned:
+        heirs = [each for each in dependents if each.planned]
+        dependencies.pass_on_blockers(goal, todo, heirs)
+    for dependent in dependents:
         goal.save_todo(dependent)
     set_status(goal, todo, "superseded")
     todo.is_cancelled = True

@@ -75,16 +75,14 @@ def read_as_before(
     """The plan as earlier loads have settled that it is read, and the options that say so."""
     path = plan.remarks.path
     given = {name: value for name in _KEPT_OPTIONS if (value := getattr(request, name)) is not None}
-    if last:
-        options: dict[str, Any] = last.options | given
-        return plan if options == given else read_plan(
-            text, path, replace(request, **options)
-        ), options
-    if request.format or not todos or plan.format in ("checklist", "taskmaster", "beads"):
-        return plan, given
+    options: dict[str, Any] = (last.options if last else {}) | given
+    as_kept = plan if options == given else read_plan(text, path, replace(request, **options))
+    is_settled = request.format or (last and options.get("format") != "checklist")
+    if is_settled or not todos or plan.format in ("checklist", "taskmaster", "beads"):
+        return as_kept, options
     # Release 0.2.0 made a todo of every box. A format that makes fewer would lose some.
     with suppress(UnusableFile):
-        boxes = read_plan(text, path, replace(request, format="checklist"))
+        boxes = as_kept if last else read_plan(text, path, replace(request, format="checklist"))
         names = {source, *copies_of(boxes.items, todos)}
         planned = (todo.planned for todo in todos if todo.planned and todo.planned.source in names)
         lost = {wording(each.text) for each in planned} - {
@@ -95,8 +93,8 @@ def read_as_before(
             boxes.remarks.warn(
                 "read_as_before", None, f"{message}; --format {plan.format} changes that"
             )
-            return boxes, given | {"format": "checklist"}
-    return plan, given
+            return boxes, options | {"format": "checklist"}
+    return as_kept, options
 
 
 def version_of(text: str) -> str:

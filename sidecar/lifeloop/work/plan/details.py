@@ -32,6 +32,10 @@ _REMARK = re.compile(
 )
 _COMMAND_REMARK = re.compile(r"(?<=[\w/.])\s++(?:\([A-Za-z][\w ,.-]*\)|[—\u2013] [^'\"]*)$")
 _PATH = re.compile(r"(?!e\.g|i\.e|and/or|\w+://)[^()]*(?:/|\.[A-Za-z]\w*$)|\w+file$|[A-Z]{6,}$")
+# Among other words it takes more, since "UI/frontend" and "Node.js" are no paths.
+_PATH_IN_PROSE = re.compile(
+    r"(?!(?:Node|Next|Vue)\.js)(?:.*(?:\.[A-Za-z]\w*$|/$|\*)|[A-Z]\w*file$|(?:src|lib|tests|docs)/)"
+)
 _FILLER = re.compile(
     r"(?i)(?:and|or|the|an?|all|any|in|of|to|for|new|only|none|n/a|tbd|\W)\.?$(?<![.*]$)|none\.$"
 )
@@ -126,8 +130,8 @@ def paths_in(value: str, line: int, remarks: Remarks) -> list[str]:
         path = re.sub(r"(?::~?L?\d[\d,:L~ \u2013+-]*|#L\d.*|::.*|:)$", "", found[1] or found[2])
         if not remarks.is_strict and not found[1]:
             path = path.strip("*").rstrip(".")
-        is_alone = re.search(r"(?:^|[,;])\s*$", value[: found.start()]) and re.match(
-            r"\s*(?:[,;]|$)", value[found.end() :]
+        is_alone = re.search(r"(?:^|[,;|]|[/.]\S* and)\s*$", value[: found.start()]) and re.match(
+            r"\s*(?:[,;|]|and \S*[/.]|$)", value[found.end() :]
         )
         if remarks.is_strict:
             is_path = found[1] or (
@@ -136,6 +140,8 @@ def paths_in(value: str, line: int, remarks: Remarks) -> list[str]:
         else:
             is_path = found[1] and is_alone and re.fullmatch(r"[\w.-]+", path) and found is words[0]
         if not is_path and (" " in path or not _PATH.match(path) or _FILLER.match(path)):
+            continue
+        if not (is_path or is_alone or found[1] or _PATH_IN_PROSE.match(path)):
             continue
         if leaves_project(path):
             remarks.doubt(line, f"Give {quoted(path)} relative to the project")

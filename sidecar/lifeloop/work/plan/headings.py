@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from lifeloop.formats.markdown import BULLET, HEADING
 from lifeloop.work.plan import details
-from lifeloop.work.plan.items import MAX_UNDER_CHARS, Item, Line, Plan, Remarks
+from lifeloop.work.plan.items import MAX_UNDER_CHARS, Item, Line, Plan, Remarks, quoted
 from lifeloop.work.plan.numbered import SIDE_BY_SIDE, TASK_ID
 from lifeloop.work.plan.page import LISTED_BOX, Page
 from lifeloop_protocol.work.plans import PlanFormat
@@ -19,10 +19,15 @@ _TASK = re.compile(
     r"(?P<number>(?:[A-Z]{1,2}[.-]?)?\d+[a-z]?(?:[.-]\d+[a-z]?)*|(?<= )(?-i:[A-Z])(?=[:.]))\b",
     re.IGNORECASE,
 )
+_DONE_WORD = r"(?i:done|completed?)(?:,? \d[\d/-]+)?"
+_DONE_MARK = rf"(?:[✅✓✔☑][\ufe0f *]{{0,4}}(?:{_DONE_WORD})?|\[[xX]\]|[(\[]{_DONE_WORD}[)\]])"
+# At the start, which may be after the number, or at the end, unless a sentence leads up to it.
 _DONE = re.compile(
-    r"[✅✓✔☑]|\[[xX]\]|^~~|\b(?:DONE|COMPLETED?)\W*$|(?i:[(\[](?:done|completed?)\b)"
+    rf"^[*_]*+(?:\w* ?[\d.]++:?[* ]++)?{_DONE_MARK}(?![/,])|^(?:DONE|COMPLETED?):"
+    rf"|(?:(?<! a )(?<! as )(?<! to )(?<! the )(?<! with )(?<!(?i:not) )(?<![^ *_]){_DONE_MARK}"
+    rf"| [—\u2013|-] \**(?:DONE|COMPLETED?))[*_\ufe0f]*(?: \([\d/-]+\))?$"
 )
-_STATUS_DONE = re.compile(r"\W*+status\W++(?:done|completed?)\b", re.IGNORECASE)
+_STATUS_DONE = re.compile(r"(?i)[\W_]*+status[\W_]++(?:done|completed?)(?![^\W_])(?P<rest>.*)")
 _INNER_STEP = re.compile(r"\W*+(?:[xX]\]\W*+)?Step \d")
 _FILES = re.compile(
     r"\W*+(?:(?:new|modified|changed|affected|target|test) )?files?(?:\(s\))?"
@@ -32,7 +37,12 @@ _FILES = re.compile(
 _ACTION = re.compile(
     rf"\s*+(?:{BULLET}\s++|\|)(?:[*_]*+(?P<action>[A-Za-z][\w /()+-]{{0,30}})\**:\**)?"
 )
-_ONLY_READ = re.compile(r"(?i)ref|read|see|no |none|keep|unchanged|check|verify|review|run|do not")
+# What is said of a file that is not changed. The last four count only as a label.
+_ONLY_READ = re.compile(
+    r"(?i)[\s*_]*+(?:(?:ref(?:er\w*|s)?|reads?|see|no|none|keep|unchanged|do not)\b(?![./])"
+    r"|(?:check|verify|review|run)[\w ]*+\**:)"
+)
+MAX_POINTERS = 15
 
 
 class Heading(Struct):
@@ -125,9 +135,7 @@ def _share_out(plan: Plan, opened: dict[int, Item | None], title_end: int) -> No
     numbers = {item.number for item in plan.items}
     for item in plan.items:
         read_body(item, bodies[item][1:], plan.remarks)
-        marks = [box["mark"] for _, box in _matches(LISTED_BOX, bodies[item])]
-        is_said_done = _DONE.search(item.text) or _matches(_STATUS_DONE, bodies[item])
-        item.is_ticked = bool(is_said_done or (marks and set(marks) <= {"x", "X"}))
+        item.is_ticked = _is_done(item, bodies[item], plan.remarks)
     for line in bodies[None]:
         if line.number < title_end and not line.is_code:
             line.is_read = details.add_goal_check(plan, line.text, line.number)
@@ -140,7 +148,23 @@ def _share_out(plan: Plan, opened: dict[int, Item | None], title_end: int) -> No
         if found.number not in numbers
     ]
     plan.remarks.warn_of_lines("not_a_task", hidden, "is in a code fence, so it is no todo")
-    warn_of_empty_steps(plan)
+
+
+def _is_done(item: Item, body: list[Line], remarks: Remarks) -> bool:
+    """Whether a task is clearly marked done, or has every box ticked and no step after them."""
+    boxes = _matches(LISTED_BOX, body)
+    is_unticked = any(box["mark"] not in ("x", "X") for _, box in boxes)
+    is_marked = bool(_DONE.search(item.text))
+    for line, status in _matches(_STATUS_DONE, body):
+        if re.search(r"[^\W_]|\?", status["rest"]):
+            remarks.doubt(line.number, "This says more than 'Status: done', so it marks nothing")
+        else:
+            is_marked = True
+    if is_marked and is_unticked:
+        remarks.doubt(item.line, f"{quoted(item.text)} is taken as done, but has unticked boxes")
+    if is_marked or is_unticked or not boxes:
+        return is_marked
+    return all(line.number <= boxes[-1][0].number for line, _ in _matches(_INNER_STEP, body))
 
 
 def _matches(pattern: re.Pattern[str], lines: list[Line]) -> list[tuple[Line, re.Match[str]]]:
@@ -162,7 +186,7 @@ def read_body(item: Item, body: list[Line], remarks: Remarks) -> None:
             item.write_scopes += details.paths_in(value, line.number, remarks)
             in_files = not value
         elif in_files and entry and not LISTED_BOX.match(line.text):
-            if not _ONLY_READ.match(entry["action"] or line.text[entry.end() :]):
+            if not _ONLY_READ.match(details.without_bullet(line.text).lstrip(" |")):
                 value = line.text[entry.end() :].strip()
                 item.write_scopes += details.paths_in(value, line.number, remarks)
         elif line.text.strip():
@@ -170,6 +194,32 @@ def read_body(item: Item, body: list[Line], remarks: Remarks) -> None:
             detail = details.detail_in(details.without_bullet(line.text))
             if detail and detail[0] in ("check", "after"):
                 line.is_read = details.add_detail(item, *detail, line.number, remarks)
+
+
+def point_to_shared_text(plan: Plan, page: Page) -> None:
+    """Name, for each item, the sections whose text is in no note: those around it, or apart."""
+    path = {0: "the top (line 1)"}
+    paths: dict[Item, list[str]] = {}
+    loose: list[list[str]] = []
+    for line, text in zip(plan.lines, page.lines, strict=True):
+        heading = None if line.is_code else _heading(line.number, text)
+        if heading and (not line.item or line.item.line == line.number):
+            path = {level: name for level, name in path.items() if level < heading.level}
+            path[heading.level] = f"{quoted(heading.text)} (line {line.number})"
+        if line.item:
+            paths.setdefault(line.item, [*path.values()])
+        elif not (heading or line.is_read) and re.search("```" if line.is_code else r"\w", text):
+            loose.append([*path.values()])
+    with_items = {name for names in paths.values() for name in names}
+    # A section with no item is named as a whole.
+    named = dict.fromkeys(
+        next((name for name in names if name not in with_items), names[-1]) for names in loose
+    )
+    # A task's heading falls under "## Constraints" by the mere accident of its level.
+    apart = [name for name in named if name not in with_items or plan.format in FORMATS]
+    apart[MAX_POINTERS:] = ["later sections"] if apart[MAX_POINTERS:] else []
+    for item, names in paths.items():
+        item.see_also = [*dict.fromkeys([name for name in names if name in named] + apart)]
 
 
 def warn_of_empty_steps(plan: Plan) -> None:

@@ -132,6 +132,8 @@ class Item(Struct, kw_only=True, eq=False):
     # What its note says of its id and its parent.
     context: str | None = None
     notes: list[str] = []
+    # The sections that bear on it and are in no note, each by its heading and line.
+    see_also: list[str] = []
 
     @property
     def note(self) -> str | None:

@@ -26,7 +26,7 @@ from lifeloop.work.plan.items import (
     wording,
 )
 from lifeloop.work.plan.matching import Matching, find_other_plans, split_number
-from lifeloop.work.plan.ordering import Blockers, blockers_of_items, find_cycles
+from lifeloop.work.plan.ordering import Blockers, blockers_of_items, find_cycles, past_cancelled
 from lifeloop.work.rules.effects import in_doubt_on
 from lifeloop.work.rules.states import is_finished, set_status
 from lifeloop.work.rules.todos import new_todo, update_todo
@@ -37,7 +37,7 @@ from lifeloop_protocol.work.plans import LoadPlan, PlanChange
 from lifeloop_protocol.work.todos import UpdateTodo
 
 MAX_IDS_NAMED = 10
-_ORIGIN = re.compile(r"From .*:\d+(?:\n|$)")
+_ORIGIN = re.compile(r"From .*:\d+(?:\nAlso read there: .*)?(?:\n|$)")
 
 
 class Load:
@@ -59,6 +59,9 @@ class Load:
         self._todos = {todo.todo_id: todo for todo in todos}
         self._stored_graph = goal.blocker_ids_by_todo()
         self._graph = defaultdict(set, self._stored_graph)
+        self._cancelled = {
+            todo.todo_id: self._graph[todo.todo_id] for todo in todos if todo.is_cancelled
+        }
         # The line of each edge that the file adds.
         self._added_on: dict[tuple[str, str], int] = {}
         # What is changed about each item, in words.
@@ -123,7 +126,8 @@ class Load:
         return todo
 
     def _as_planned(self, item: Item, place: int, blockers: Blockers, path: str) -> Planned:
-        note = f"From {path}:{item.line}\n{item.note or ''}".rstrip()
+        see_also = f"\nAlso read there: {', '.join(item.see_also)}" if item.see_also else ""
+        note = f"From {path}:{item.line}{see_also}\n{item.note or ''}".rstrip()
         return Planned(
             source=self._source,
             place=place,
@@ -261,7 +265,8 @@ class Load:
         self, item: Item, todo: StoredTodo, before: tuple[str, ...], blockers: Blockers
     ) -> None:
         present = self._graph[todo.todo_id]
-        was = {self._successor(todo_id) for todo_id in before}
+        inherited = past_cancelled(dict.fromkeys(before, item.line), self._cancelled)
+        was = {self._successor(todo_id) for todo_id in inherited}
         wanted = {self._successor(todo_id): line for todo_id, line in blockers.items()}
         added, removed = set(), set()
         for blocker_id in wanted.keys() - was - present - {todo.todo_id}:
@@ -363,7 +368,7 @@ class Load:
 
 
 def _body(note: str | None) -> str:
-    """A note without its file and line, since an item that has only moved is unchanged."""
+    """A note without its file and lines, since an item that has only moved is unchanged."""
     origin = _ORIGIN.match(note or "")
     return (note or "")[origin.end() if origin else 0 :].rstrip()
 

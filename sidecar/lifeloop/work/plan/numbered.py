@@ -79,6 +79,8 @@ def put_in_order(listed: list[Item], remarks: Remarks) -> None:
             if any(not item.is_ticked for item in required):
                 carried = []
             for item in run:
+                if item.is_optional and item.parent and not last:
+                    item.follows.append(item.parent)  # No sibling before it does the work.
                 left = order(inside[item])
                 if not item.is_optional:
                     carried += left if item.is_ticked else [item]

@@ -41,19 +41,41 @@ def blockers_of_items(
             blockers[item.parent].setdefault(todo.todo_id, item.line)
         for outer in item.and_around()[1:]:
             inside[outer].add(todo.todo_id)
-    cancelled = {todo.todo_id for item, todo in todo_of.items() if item.status == "cancelled"}
     total = 0
     for item in todo_of:
         for outer in item.and_around()[1:]:
             for todo_id in named[outer].keys() - inside[outer]:
                 blockers[item].setdefault(todo_id, named[outer][todo_id])
-        blockers[item] = {key: line for key, line in blockers[item].items() if key not in cancelled}
         total += len(blockers[item])
         if total > MAX_DEPENDENCIES:
             raise unusable(remarks.path, f"A plan has at most {MAX_DEPENDENCIES} waits", item.line)
     if any(mentioned.values()):
         _break_circles(todo_of, blockers, mentioned, remarks)
+    dropped = {todo.todo_id for item, todo in todo_of.items() if item.status == "cancelled"}
+    cancelled = {
+        todo.todo_id: blockers[item]
+        for item, todo in todo_of.items()
+        if todo.is_cancelled or todo.todo_id in dropped
+    }
+    for item in todo_of:
+        waits = (
+            blockers[item]
+            if item.status == "cancelled"
+            else past_cancelled(blockers[item], cancelled)
+        )
+        blockers[item] = {key: line for key, line in waits.items() if key not in dropped}
     return blockers
+
+
+def past_cancelled(blockers: Blockers, cancelled: Mapping[str, Iterable[str]]) -> Blockers:
+    """These waits, and a wait for whatever the cancelled todos among them waited for."""
+    found = dict(blockers)
+    unvisited = list(found)
+    for todo_id in unvisited:
+        further = [each for each in cancelled.get(todo_id, ()) if each not in found]
+        found |= dict.fromkeys(further, found[todo_id])
+        unvisited += further
+    return {key: line for key, line in found.items() if key in blockers or key not in cancelled}
 
 
 def _break_circles(

@@ -44,6 +44,21 @@ _PROGRAM = re.compile(
 _TESTING = re.compile(
     rf"\s*+(?:\$ )?(?={COMMAND.pattern}).*?(?:test|lint|check|tsc|mypy|\br?spec\b)"
 )
+# Each part of an offered command is a check or a helper, and none acts on the world.
+_CHECKING = re.compile(
+    r"(?:\w+=\S* )*+(?:(?:\S+ ){0,3}\S*(?:(?<!la)test|(?<!in)spec|lint|check(?!out)|build|compile|"
+    r"verif|validat|quality|analy[sz]e|\b(?:tsc|mypy|pyright|flake8|vet|clippy|[tn]ox|jest|mocha|"
+    r"phpunit|e2e|smoke|makeinfo)\b)|make(?: all| ci)?$|node -c |(?:ba)?sh -n |"
+    r"ls .*[./]|.* --check\b)"
+)
+_HELPER = re.compile(r"(?:cd|source|export|head|tail) |\S+ clean$")
+_ACTING = re.compile(
+    r"^(?:git(?! diff)|gh|rm|mv|cp|mkdir|touch|chmod|echo|cat|curl|ssh|scp|sudo|kubectl|open)\b|"
+    r"(?:^\S*?\b|[ :]|\w-)(?:(?:un)?install|deploy|publish|push|upload|release|migrate|seed|apply|"
+    r"serve|start|dev|watch|add|up)(?![\w/])|--(?:watch|push|fix|write)\b(?!=false)"
+)
+# Underscores that emphasise. A code span is passed over whole.
+_UNDERSCORES = re.compile(r"(`[^`]*`)|(?<![\w/.])_++|(?<!_)_++(?![\w/]|\.\w)")
 
 _DEPENDS = (
     r"(?:depend(?:s|ing|ent)?|rel(?:y|ies)|builds) (?:up)?on|depends|blocked (?:by|on|until)|"
@@ -51,7 +66,9 @@ _DEPENDS = (
     r"(?:dependenc(?:y|ies)|deps?|prerequisites?|prereqs?|blockers?|requires|needs)(?=[*_]*:)"
 )
 _FOLLOWS = r"after|requires?|needs|once|following|follows"
-_STATED = re.compile(rf"\b(?:{_DEPENDS}|blocks(?=[*_]*:))\b[*_: ]*+(?P<what>[^()]*)", re.IGNORECASE)
+_STATED = re.compile(
+    rf"(?<!not )\b(?:{_DEPENDS}|blocks(?=[*_]*:))\b[*_: ]*+(?P<what>[^()]*)", re.IGNORECASE
+)
 _HINTED = re.compile(
     rf"\b(?:(?!following)(?:{_FOLLOWS})|before|until|(?:un)?blocks|prerequisite|first(?=\W*$))\b"
     r"|\bwhen(?=.{1,80} (?:done|finished|complete|merged|ready))|→|->",
@@ -83,27 +100,34 @@ def read_prose(plan: Plan, *, is_ordered: bool) -> None:
             line.text = line.text[:MAX_TEXT_CHARS]
             bodies[line.item].append(line)
     is_tracker = plan.format in ("taskmaster", "beads", "backlog")
-    checks, waits = [], []
+    # By warning, and by whether it is vague: mere prose, of which one quotation is enough.
+    found_on: dict[tuple[str, bool], list[tuple[int, str]]] = defaultdict(list)
+    passed_over = []
     for item in (*plan.items, None):
         is_open = not (item.is_ticked or item.status) if item else True
         if item and not is_tracker:
-            _offer_runs(item, bodies[item])
+            others = _offer_runs(item, bodies[item])
+            passed_over += others if is_open else []
         for line in bodies[item]:
             if line.is_read:
                 continue
+            if not line.is_code:
+                line.text = _UNDERSCORES.sub(r"\1", line.text)
             may_wait = not (line.is_code and item)
             if item and may_wait and not is_tracker and _attach_waits(item, line, plan):
                 may_wait = False
             if is_open and (found := _check_in(line)):
-                checks.append((line.number, _around(found)))
+                is_vague = is_tracker and "`" not in line.text and not _PROGRAM.search(line.text)
+                found_on["check", is_vague].append((line.number, _around(found)))
             if is_open and may_wait and (found := _wait_in(line, not (is_ordered or is_tracker))):
-                waits.append((line.number, _around(found)))
-    plan.remarks.warn_of_lines(
-        "possible_check", checks, "may be a check; only 'check:' makes it one"
-    )
-    plan.remarks.warn_of_lines(
-        "possible_dependency", waits, "may be a dependency; 'after:' makes it one"
-    )
+                is_vague = not item and found.re is _HINTED
+                found_on["dependency", is_vague].append((line.number, _around(found)))
+    what = "is not offered, since it does not look like a test, a lint or a build"
+    plan.remarks.warn_of_lines("possible_check", passed_over, what)
+    for (kind, is_vague), lines in sorted(found_on.items()):
+        key = "only 'check:'" if kind == "check" else "'after:'"
+        what = f"may be a {kind}; {key} makes it one"
+        plan.remarks.warn_of_lines(f"possible_{kind}", lines, what, most=1 if is_vague else 8)
 
 
 def _around(found: re.Match[str]) -> str:
@@ -112,8 +136,9 @@ def _around(found: re.Match[str]) -> str:
     return f"…{found.string[start + 1 :]}" if start > 10 else without_bullet(found.string)
 
 
-def _offer_runs(item: Item, body: list[Line]) -> None:
-    """Offer the command of each `Run:`, or of each code block, that is expected to pass."""
+def _offer_runs(item: Item, body: list[Line]) -> list[tuple[int, str]]:
+    """Offer the checks that a `Run:` or a code block expects to pass. Gives the other commands."""
+    passing: dict[str, int] = {}
     runs: list[tuple[list[str], list[Line]]] = []
     for at, line in enumerate(body):
         run = None if line.is_code else _RUN.match(without_bullet(line.text))
@@ -130,11 +155,20 @@ def _offer_runs(item: Item, body: list[Line]) -> None:
         expected = _EXPECTED.match(following[end].text) if following[end:] else None
         runs.append((commands, [*([line] if run else []), *following[: end + bool(expected)]]))
         outcome = expected["outcome"] if expected else outcome
-        item.offered += (command for command in commands if _is_pass(command, outcome))
-    offered = set(item.offered)
+        passing |= {each: line.number for each in commands if _is_pass(each, outcome)}
     for commands, lines in runs:
-        for line in lines if offered.issuperset(commands) else ():
+        for line in lines if passing.keys() >= set(commands) else ():
             line.is_read = True
+    item.offered += filter(_is_check, passing)
+    return [(number, command) for command, number in passing.items() if not _is_check(command)]
+
+
+def _is_check(command: str) -> bool:
+    unquoted = re.sub(r"\"[^\"]*\"|'[^']*'", "''", command)
+    parts = [
+        each for each in map(str.strip, re.split(r"&&|[;|]", unquoted)) if not _HELPER.match(each)
+    ]
+    return bool(parts) and all(_CHECKING.match(each) and not _ACTING.search(each) for each in parts)
 
 
 def _inline_command(rest: str) -> tuple[list[str], str]:

@@ -19,6 +19,11 @@ MAX_MARKDOWN_LINES = 200_000
 _JSON = re.compile(r"\s*+(?:\[\s*+)?\{\s*+\"")
 _PHASE = re.compile(r"(?i)\W*+(?:(?:phase|stage|step|milestone|part) \w{1,3}\b|\d+\. )")
 _CRITERIA = re.compile(r"(?i)accept|criteria|verif|validat|definition of done|test plan")
+# All but its id, its tags and a remark. In "~~Use Redis~~ Use files", the work has only changed.
+_STRUCK = re.compile(
+    r"(?:(?i:task |step )?[*T-]*+\d[\w.:*-]*+ |\[\w+\] )*+\**~~[^~]+~~"
+    r"(?! ?(?:->|→)|[* ]*+\w(?![A-Z]{3}))"
+)
 _OUR_DETAIL = re.compile(r"\s++[-*+] (?:check|after|id): ")
 
 
@@ -66,12 +71,27 @@ def _read_markdown(page: Page, kind: PlanFormat, remarks: Remarks) -> Plan:
     if kind == "backlog":
         return trackers.read_backlog_task(page, remarks)
     if kind in headings.FORMATS or (kind == "spec-kit" and _has_only_headed_ids(page)):
-        return headings.read_headings(page, kind, remarks)
-    plan = read_checklist(page, kind, remarks)
-    if kind in numbered.FORMATS:
-        numbered.read_ids(plan)
+        plan = headings.read_headings(page, kind, remarks)
+    else:
+        plan = read_checklist(page, kind, remarks)
+        if kind in numbered.FORMATS:
+            numbered.read_ids(plan)
     headings.warn_of_empty_steps(plan)
+    headings.point_to_shared_text(plan, page)
+    _set_aside_struck(plan)
     return plan
+
+
+def _set_aside_struck(plan: Plan) -> None:
+    """Defer the open items that are struck through, and those in them, and let none wait."""
+    struck = []
+    for item in plan.items:
+        if not item.is_ticked and (
+            _STRUCK.match(item.text) or (item.parent and item.parent.status)
+        ):
+            item.status, item.is_optional = "deferred", True
+            struck.append((item.line, item.text))
+    plan.remarks.warn_of_lines("unclear", struck, "is struck through, so it is deferred", most=1)
 
 
 def _warn_of_sections(plan: Plan) -> None:

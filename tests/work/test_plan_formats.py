@@ -190,7 +190,8 @@ def test_a_task_heading_is_one_todo_with_its_whole_body(plan):
     assert lines_of(loaded, "possible_check") == [29]
     assert lines_of(loaded, "not_a_task") == [44]
     body = SUPERPOWERS[SUPERPOWERS.index("**Files") : SUPERPOWERS.index("\n\n### Task 2")]
-    assert plan("todo.claim", agent_id="ada")["note"] == f"From PLAN.md:5\n{body}"
+    origin = "From PLAN.md:5\nAlso read there: 'Afterwards' (line 42)"
+    assert plan("todo.claim", agent_id="ada")["note"] == f"{origin}\n{body}"
     assert plan.load(SUPERPOWERS, take_checks=True)["with_check"] == 2
     assert plan.column("commands") == [["pytest tests/parse.py"], ["cd web && npm test"]]
 
@@ -210,6 +211,139 @@ def test_a_run_that_is_not_clearly_a_check_is_only_warned_of(plan, run):
     loaded = plan.load(f"# T\n## Step 1: Parse\nRun: {run}\n", take_checks=True)
     assert (loaded["format"], loaded["with_check"]) == ("claude-code", 0)
     assert 3 in lines_of(loaded, "possible_check")
+
+
+@pytest.mark.parametrize(
+    ("task", "status", "warnings"),
+    [
+        ("Task 1: Mark paid orders as COMPLETE", "open", []),
+        ("Task 1: Show a ✅ beside paid orders", "open", []),
+        ("Task 1: Show a ✅", "open", []),
+        ("Task 1: ✅/❌ icons, or ❌/✅", "open", []),
+        ("Task 1: Add status (done/failed)", "open", []),
+        ("Task 1: Export (NOT DONE)", "open", []),
+        ("Task 1: Import - NOT COMPLETE", "open", []),
+        ("Task 1: Pay\nStatus: done is set when paid", "open", ["unclear"]),
+        ("Task 1: Pay\n- [x] Test it\n\n**Step 2: Write it**", "open", []),
+        ("Task 1: Pay\n**Step 1: Test it**\n- [x] It fails", "done", []),
+        ("✅ Task 1: Pay", "done", []),
+        ("Task 1: [DONE] Pay", "done", []),
+        ("Task 1: Pay ✅ COMPLETED (2026-01-02)", "done", []),
+        ("Task 1: Pay - DONE", "done", []),
+        ("Task 1: Pay\n**Status:** ✅ Complete", "done", []),
+        ("Task 1: Pay (done)\n- [ ] Test it", "done", ["unclear"]),
+        ("~~Task 1: Pay~~", "deferred", ["unclear"]),
+    ],
+)
+def test_only_a_clear_mark_makes_a_task_done(plan, task, status, warnings):
+    assert plan.warnings(f"# T\n### {task}\n") == warnings
+    assert plan.column("status") == [status]
+
+
+@pytest.mark.parametrize(
+    ("command", "is_offered"),
+    [
+        ("cd web && npm run build", True),
+        ("cargo test --release", True),
+        ("pytest tests/deploy/test_push.py | tail -5", True),
+        ("~/bin/eldev clean && ~/bin/eldev compile", True),
+        ("npm run dev", False),
+        ("make build-and-deploy", False),
+        ("npm run test:watch", False),
+        ("git push origin test", False),
+        ("./deploy-test.sh", False),
+        ("npm install && npm test", False),
+        ("rm -r build", False),
+        ("python load.py", False),
+    ],
+)
+def test_only_what_looks_like_a_check_is_offered(plan, command, is_offered):
+    text = f"# T\n## Task 1: Ship\nRun: `{command}`\nExpected: Success\n"
+    loaded = plan.load(text, take_checks=True)
+    assert plan.column("commands") == [[command] if is_offered else []]
+    assert lines_of(loaded, "possible_check") == ([] if is_offered else [3])
+
+
+def test_prose_in_a_list_of_files_is_no_path(plan):
+    plan.load(
+        "## Task 1: Tidy\n**Files to Review**:\n- Check if `Old.t.sol` is needed\n"
+        "- Remove any UI/frontend tests\n- Refactor a.py for Node.js\n- README.md\n"
+        "- web/api and web/ui\n- Check: `b.py`\n- See `c.py`\n"
+    )
+    assert plan.column("write_scopes") == [["Old.t.sol", "a.py", "README.md", "web/api", "web/ui"]]
+
+
+def test_each_note_points_to_the_text_that_is_in_none(plan):
+    text = "# T\n## Rules\n### Vendor\nKeep out.\n## A\nBe quick.\n- [ ] One\n## B\n- [ ] Two\n"
+    plan.load(text)
+    assert plan.load("\n" + text)["changes"] == []
+    assert [note.split("\n")[1] for note in plan.column("note")] == [
+        "Also read there: 'A' (line 6), 'Rules' (line 3)",
+        "Also read there: 'Rules' (line 3)",
+    ]
+
+
+def test_an_optional_child_waits_for_its_parents_work(plan):
+    plan.load("- [ ] 1. Build\n- [ ]* 1.1 Test it\n- [ ] 2. Ship\n")
+    assert waits(plan) == [[], [1], [1]]
+
+
+def test_a_struck_item_is_set_aside_and_holds_nothing_up(plan):
+    text = "- [ ] T1 [US1] ~~Ask~~ (BLOCKED)\n- [ ] T2 ~~Fax~~ Mail it\n- [ ] T3 File it\n"
+    assert plan.warnings(text) == ["unclear"]
+    assert plan.column("state") == ["deferred", "ready", "waiting"]
+
+
+def chain(*names):
+    return "".join(f"- [ ] {name}\n" for name in names)
+
+
+def test_cancelling_keeps_a_plans_order_through_later_loads(plan):
+    plan.load(chain("Write", "Announce", "Rehearse", "Run"), in_order=True)
+    plan("todo.cancel", todo_id="todo_2")
+    plan("todo.cancel", todo_id="todo_3")
+    assert plan.ready() == ["todo_1"]
+    loaded = plan.load(chain("Write", "Announce", "Rehearse", "Run"))
+    assert (loaded["changes"], loaded["warnings"]) == ([], [])
+    plan.load(chain("Write", "Announce", "Rehearse", "Back up", "Run"))
+    assert plan.ready() == ["todo_1"]
+    plan.load(chain("Run", "Write", "Announce", "Rehearse", "Back up"))
+    assert plan.ready() == ["todo_4"]
+
+
+def test_cancelling_between_wide_phases_adds_waits_in_step_with_their_items(plan):
+    text = chain(*(f"T{n} Join" if n == 121 else f"T{n} [P] Job" for n in range(1, 242)))
+    plan.load(text)
+    plan("todo.cancel", todo_id="todo_121")
+    assert plan.load(text)["changes"] == []
+    assert plan.column("state")[121:] == ["waiting"] * 120
+    assert sum(map(len, waits(plan))) < 400
+
+
+def test_a_trackers_cancelled_task_passes_on_its_waits(plan):
+    tasks = [{"id": n, "title": f"Job {n}", "dependencies": [n - 1][: n - 1]} for n in (1, 2, 3)]
+    tasks[1]["status"] = "cancelled"
+    plan.load(json.dumps({"tasks": tasks}))
+    assert plan.ready() == ["todo_1"]
+
+
+def test_mere_prose_is_quoted_once(plan):
+    loaded = plan.load("# T\n" + "It beeps after a save.\n" * 5 + "- [ ] One\n")
+    assert len(loaded["warnings"]) == 2
+    tasks = [{"id": n, "title": f"Job {n}", "testStrategy": "Try it."} for n in range(1, 6)]
+    assert plan.warnings(json.dumps({"tasks": tasks}, indent=1)).count("possible_check") == 2
+
+
+def test_a_checklists_numbered_sections_are_warned_of_until_it_is_ordered(plan):
+    text = "# T\n## Phase 1\n- [ ] Parse\n## Phase 2\n- [ ] Print\n"
+    assert lines_of(plan.load(text), "possible_dependency") == [3]
+    assert plan.warnings(text, in_order=True) == []
+
+
+def test_a_checklist_of_criteria_alone_is_warned_of(plan):
+    text = "# T\n## Acceptance criteria\n- [ ] It is fast\n"
+    assert lines_of(plan.load(text), "unclear") == [3]
+    assert plan.warnings(text + "## Work\n- [ ] Tune it\n") == []
 
 
 def test_taskmasters_statuses_priorities_subtasks_and_tags(plan):
@@ -311,6 +445,9 @@ def test_a_moved_line_changes_the_note_and_nothing_else(plan):
         ("\n  - Done when `./smoke` passes", "possible_check"),
         ("\n\ncheck: make test", "possible_check"),
         ("\n\n## Proof\n\n```sh\nnpm test\n```", "possible_check"),
+        ("\n  - _Verify: make test_", "possible_check"),
+        (" _must pass CI_", "possible_check"),
+        ("\n  - _after: Parse_", "possible_dependency"),
         (" once the gauge is in", "possible_dependency"),
         ("\n  - Blocked by the council", "possible_dependency"),
         ("\n\n## Order\n\nPrinting comes after parsing.", "possible_dependency"),
@@ -321,8 +458,11 @@ def test_what_looks_like_a_check_or_a_dependency_is_warned_of(plan, words, warni
     assert plan.column("commands") == [[], []]
 
 
-def test_a_dependency_in_other_words_is_attached(plan):
-    assert plan.warnings("- [ ] Parse\n- [ ] Print\n  - Depends on: parse\n") == []
+@pytest.mark.parametrize(
+    "words", ["Depends on: parse", "_Depends: Parse_", "__Blocked by__: Parse"]
+)
+def test_a_dependency_in_other_words_is_attached(plan, words):
+    assert plan.warnings(f"- [ ] Parse\n- [ ] Print\n  - {words}\n") == []
     assert waits(plan) == [[], [1]]
 
 
@@ -375,7 +515,8 @@ def test_boxes_that_release_0_2_made_todos_of_stay_todos(plan, monkeypatch):
         patch.setattr(GoalTx, "save_goal", save_without_plans)
         plan.load(text, format="checklist")
     assert plan.warnings(text) == ["read_as_before"]
-    assert plan.load(text)["format"] == "checklist"
+    assert plan.warnings(text) == ["read_as_before"]
+    assert plan.warnings(text, format="checklist") == []
     assert plan.column("text") == ["Test it", "Write it"]
 
 

@@ -29,7 +29,17 @@ def project(tmp_path, monkeypatch):
         name
         for name in os.environ
         if name.startswith(
-            ("LIFELOOP_", "XDG_", "GIT_", "CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_")
+            (
+                "LIFELOOP_",
+                "XDG_",
+                "GIT_",
+                "CLAUDE",
+                "CODEX_",
+                "GEMINI_",
+                "OPENCODE",
+                "CURSOR_",
+                "COPILOT_",
+            )
         )
     ]:
         monkeypatch.delenv(name)

@@ -84,5 +84,5 @@ def test_no_code_outside_hosts_names_a_host():
         for node in ast.walk(ast.parse(path.read_text()))
         if names_one(str(getattr(node, "value", "")) + getattr(node, "id", ""))
     }
-    # LoopX's format has a heading "Codex Todo".
-    assert named <= {"loopx_document.py"}
+    # LoopX's format has a heading "Codex Todo", and one format of plans is named after a host.
+    assert named <= {"loopx_document.py", "checklist.py", "headings.py", "reading.py"}

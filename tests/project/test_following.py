@@ -74,6 +74,7 @@ def test_goals_follow_on_each_database(on_each_database, repo, tmp_path, monkeyp
     monkeypatch.chdir(repo.folder.rename(tmp_path / "new"))
     assert goal("goal.get")["project"] == str(tmp_path / "new")
     door.now = Ticking().now
+    Repository(tmp_path / "new").write("README", "The work")
     Repository(tmp_path / "new").run("true")
     assert goal("todo.complete", **held, evidence=[{"match": "true"}])["status"] == "done"
     assert door.call("check")["ok"]

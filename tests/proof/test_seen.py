@@ -161,3 +161,22 @@ def test_a_run_lets_a_background_child_live(repo, tmp_path):
         subprocess.run([LIFELOOP, "run", "sh", "-c", script], stdout=log, stderr=log, check=True)
     (repo.folder / "../go").touch()
     wait_until(lambda: (tmp_path / "log").read_text() == "started\nagain\n")
+
+
+@pytest.mark.parametrize("command", ["make test", "make lint; make test", "make a || make b # c"])
+def test_what_to_run_instead_is_accepted_from_another_folder(repo, session, cite, command):
+    refusal = cite(session.ran(command, cwd="app"), command)
+    assert cite(session.ran(refusal["run_instead"], cwd="app"), command)["verdict"] == "proven"
+
+
+def test_a_todo_is_judged_in_the_worktree_that_its_check_moved_to(
+    agent, repo, goal, session, tmp_path
+):
+    goal.add("Test", commands=["make test"])
+    held, worktree = goal.claim(), repo.worktree(tmp_path / "worktree")
+    worktree.write("app/code.py", "better")
+    session.ran(f"cd {worktree.folder} && make test")
+    session.ran("git status")
+    os.utime(session.path, (0, 0))
+    cited = {"session_id": "s1", "transcript": session.path}
+    assert goal("todo.complete", **held, evidence=[cited])["status"] == "done"

@@ -88,10 +88,12 @@ def test_only_the_setter_changes_a_todos_status():
         for path in FAMILY.rglob("*.py")
         for write in status_writes(path.read_text(encoding="utf-8"))
     }
-    of_goals_and_turns = {
+    of_other_things = {
+        ("plan/loading.py", "now.status"),
+        ("plan/trackers.py", "item.status"),
         ("mending.py", "goal.stored.status"),
         ("rules/goals.py", "goal.stored.status"),
         ("rules/turns.py", "replace(turn)"),
         ("rules/turns.py", "replace(earlier)"),
     }
-    assert writes - of_goals_and_turns == {("rules/states.py", "todo.status")}
+    assert writes - of_other_things == {("rules/states.py", "todo.status")}

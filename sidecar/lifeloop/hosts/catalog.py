@@ -22,8 +22,13 @@ DEFAULT_HOST = "claude-code"
 _LOG_ONLY = ("crewhaus",)
 # For a host whose plugin, or a user whose script, can name the session itself.
 SESSION_VARIABLE = "LIFELOOP_SESSION_ID"
-# What agents that we have no hooks for set in their shells.
-_OTHER_AGENTS = ("COPILOT_AGENT_SESSION_ID", "CURSOR_AGENT", "CODEX_THREAD_ID")
+# What other agents, and earlier releases of these, set in their shells.
+_OTHER_AGENTS = (
+    "CLAUDE_CODE_ENTRYPOINT",
+    "COPILOT_AGENT_SESSION_ID",
+    "CURSOR_AGENT",
+    "CODEX_THREAD_ID",
+)
 
 
 def hooks_of(host: str) -> "HookDialect":

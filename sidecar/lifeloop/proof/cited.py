@@ -26,6 +26,7 @@ from lifeloop_protocol.evidence import Reference
 
 # A log may date the end of a call this much later than its hook did.
 _LOGGED_LATE_S = 2
+_MAX_LAST_CALLS = 50
 
 
 class Citation(Struct, kw_only=True):
@@ -49,13 +50,13 @@ def find_cited(
     references: Sequence[Reference],
     required: Sequence[str],
     *,
-    heeds_journal: bool,
+    is_for_a_todo: bool,
 ) -> list[Citation]:
-    """With `heeds_journal`, a failure that any session recorded counts as later than a pass."""
+    """For a step, any session's later failure is looked for. A todo's keeper does that itself."""
     by_log = defaultdict(list)
     for reference in references:
         by_log[reference.session_id, reference.transcript].append(reference)
-    finder = _Finder(checkouts, logs, required, heeds_journal and not logs.is_tenant)
+    finder = _Finder(checkouts, logs, required, is_for_a_todo)
     citations: dict[Reference, Citation] = {}
     for (session_id, transcript), cited in by_log.items():
         if logs.means_runs(session_id, transcript):
@@ -78,9 +79,9 @@ def latest_run(checkouts: Checkouts, checkout: str, query: Query) -> Call | None
 
 class _Finder:
     def __init__(
-        self, checkouts: Checkouts, logs: Logs, required: Sequence[str], heeds_journal: bool
+        self, checkouts: Checkouts, logs: Logs, required: Sequence[str], is_for_a_todo: bool
     ) -> None:
-        self._heeds_journal = heeds_journal
+        self._is_for_a_todo = is_for_a_todo
         self._checkouts = checkouts
         self._project = checkouts.project
         self._logs = logs
@@ -231,14 +232,20 @@ class _Finder:
         here, session = self._project.checkout, read_session(self._checkouts.context, session_id)
         if session.started_in != here:
             return here
-        last = last_calls(log, 1, max(0, extent_of(log).size - LOG_END_BYTES)) if log else []
-        cwd = (last and last[0].cwd) or session.folders.get("")
+        start = max(0, extent_of(log).size - LOG_END_BYTES) if log else 0
+        calls = last_calls(log, _MAX_LAST_CALLS, start)[::-1] if log else []
+        # A todo may be done in any checkout, and an agent may reach one by a `cd` in each line.
+        attempts = (call for call in calls for each in self._required.values() if each.takes(call))
+        if self._is_for_a_todo and (attempt := next(attempts, None)):
+            return commands.place_of_line(self._project, attempt).checkout or here
+        cwd = (calls and calls[0].cwd) or session.folders.get("")
         return commands.place_of(self._project, cwd, ()).checkout or here
 
     def _latest(self, checkout: str, attempts: dict[str, Call | None]) -> dict[str, list[Call]]:
         latest: dict[str, list[Call]] = {}
         recorded = []
-        if self._required and checkout == self._project.checkout and self._heeds_journal:
+        heeds_journal = not (self._is_for_a_todo or self._logs.is_tenant)
+        if self._required and checkout == self._project.checkout and heeds_journal:
             recorded = self._checkouts.commands_in(checkout)
         for command, query in self._required.items():
             attempt = attempts.get(command)

@@ -60,7 +60,7 @@ def verify(
 
     With it, they are kept as evidence, which its keeper holds against the journal at each use.
     """
-    citations = find_cited(checkouts, logs, references, required, heeds_journal=not allow_others)
+    citations = find_cited(checkouts, logs, references, required, is_for_a_todo=allow_others)
     return [
         _Trial(checkouts, reference, citation, required).judge(allow_others=allow_others)
         for reference, citation in zip(references, citations, strict=True)

@@ -12,7 +12,7 @@ from lifeloop.system.shell import USUAL_SHELL, Shell, for_powershell
 is_harmless_variable = re.compile(
     r"(CI|COLUMNS|LINES|TERM|LANG|LC_\w+|(GIT_)?PAGER|VERBOSE|(NO|FORCE)_COLOR|CLICOLOR(_FORCE)?"
     r"|PY_COLORS|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|FAULTHANDLER|IOENCODING|UTF8)"
-    r"|CARGO_TERM_COLOR|RUST_(BACKTRACE|LOG)|NODE_NO_WARNINGS)(=|\Z)"
+    r"|CARGO_TERM_COLOR|RUST_(BACKTRACE|LOG)|NODE_NO_WARNINGS|NODE_ENV=test$)(=|\Z)"
 ).match
 # What only a shell can do: operators, expansions, assignments, keywords and built-in commands.
 _needs_a_shell = re.compile(r"[;&|<>()\n$`*?~{\[#]|^\s*(\w+=|(!|\.|cd|source|time)\s)").search
@@ -81,7 +81,10 @@ def _needs_powershell(command: str) -> bool:
 
 def in_folder(folder: str, command: str, shell: Shell) -> str:
     if shell == "sh":
-        return f"cd {shlex.quote(folder)} && {command}"
+        # `&&` would reach only the first part of a list.
+        is_list = re.search(r"[;\n]|\|\||(?<![&>])&(?![&>])", command)
+        ending = "\n)" if "#" in command or "<<" in command else ")"
+        return f"cd {shlex.quote(folder)} && {f'({command}{ending}' if is_list else command}"
     return f"cd {for_powershell(folder)}; {command}"
 
 

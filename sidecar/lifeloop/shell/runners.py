@@ -34,11 +34,12 @@ RUNNERS = {
         rf"|--(?:tb|color|capture|maxfail|durations|junit-?xml|cov-report){_VALUE}",
         r"-n ?(?:\d+|auto)|--cov(?:=[^\s\0]+)?|--strict-markers|-W ?error|--timeout[= ]\d+",
     ),
-    "unittest": Runner(r"-[vqfb]+|--(?:verbose|quiet|failfast|buffer|locals)|discover"),
+    "unittest": Runner(r"-[vqfb]+|--(?:verbose|quiet|failfast|buffer|locals)|discover|-s"),
     "npm": _SCRIPTS,
     "jest": Runner(rf"-i|{_JAVASCRIPT}", "--coverage"),
     "vitest": Runner(rf"run|{_JAVASCRIPT}", "--coverage"),
-    "node": Runner(rf"--no-warnings|--test-(?:reporter|concurrency){_VALUE}"),
+    # Its other reporters print no totals.
+    "node": Runner(r"--no-warnings|--test-reporter[= ](?:spec|tap)|--test-concurrency[= ]\d+"),
     "go": Runner(
         rf"--?(?:v|json|failfast|count[= ][1-9]\d*|(?:timeout|p|parallel){_VALUE})",
         rf"--?(?:race|cover|coverprofile{_VALUE}|shuffle=on)",
@@ -46,7 +47,7 @@ RUNNERS = {
     "cargo": Runner(
         rf"-q|-v+|--(?:quiet|verbose|no-fail-fast|no-?capture|show-output|offline)"
         rf"|--(?:color|test-threads){_VALUE}|-j ?\d+",
-        "--locked|--frozen",
+        "--locked|--frozen|--workspace|--all",
     ),
     "make": Runner(r"-[sk]|--(?:silent|quiet|keep-going|no-print-directory)", r"-B|-j(?: ?\d+)?"),
 }

@@ -14,6 +14,8 @@ _SUMMARIES = (
     r"Tests:? +(\d+ (?:passed|failed|skipped|todo|total)\b.*)",  # jest and vitest
     r"(?:Test Suites:|Test Files) +(\d+ failed).*",  # One that failed to load ran no test.
     r"(No tests? (?:files )?found)\b.*",
+    # A folder of that name hides make's recipe.
+    r"g?make: (Nothing to be done for |(?=.* is up to date))\W(?:tests?|check)\W.*",
     r"(\d+ (?:passing|failing|pending))(?: \(\w+\))?",  # mocha, under npm
 )
 _CARGO = r"test result: \w+\. (\d+ passed; .*)"
@@ -36,6 +38,7 @@ def totals_of(output: str, *, is_whole: bool) -> Totals | None:
     """
     lines = plain_lines(output)
     summed, piecewise = list(_summed_up(lines)), list(_piece_by_piece(lines))
+    summed = summed or list(_by_progress(lines, is_whole=is_whole))
     counts: Counter[str] = Counter()
     for word, count in summed + piecewise:
         counts[_KINDS.get(word.lower(), "")] += count
@@ -63,6 +66,15 @@ def _summed_up(lines: list[str]) -> Iterator[tuple[str, int]]:
             # Any program may say `3 files in 2s`.
             if counts[0][0] in (*_KINDS, "", "total") or re.search(r"\bwarnings? in .*=$", line):
                 yield from counts
+
+
+def _by_progress(lines: list[str], *, is_whole: bool) -> Iterator[tuple[str, int]]:
+    """With `-qq`, pytest prints only a mark for each test."""
+    found = (re.fullmatch(r"([.sxXFE]+) +\[ *\d+%\]", line) for line in lines)
+    marks = "".join(each[1] for each in found if each)
+    if marks and is_whole:
+        for kind, its in (("passed", ".X"), ("failed", "FE"), ("skipped", "sx")):
+            yield kind, sum(map(marks.count, its))
 
 
 def _of_unittest(ran: int, line: str) -> Iterator[tuple[str, int]]:

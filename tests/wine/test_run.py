@@ -124,3 +124,15 @@ def test_ctrl_c_is_the_commands_to_handle():
         print(process.wait())
     """
     assert in_a_console(source, *LIFELOOP, "run", "--", *command) == 9
+
+
+def test_what_a_process_that_was_left_running_prints_still_arrives(tmp_path):
+    go = tmp_path / "go"
+    late = (
+        f"import os, time\nwhile not os.path.exists({str(go)!r}): time.sleep(0.05)\nprint('late')"
+    )
+    command = python(f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {late!r}])")
+    with started([*LIFELOOP, "run", "--", *command]) as process:
+        assert process.wait(WAIT_S) == 0
+        go.touch()
+        assert process.stdout.readline().strip() == b"late"

@@ -15,6 +15,7 @@ PYPROJECT = '[tool.pytest.ini_options]\naddopts = "-q"\ntestpaths = [\n  "a",\n 
 FILES = {
     "test_a.py": A + B,
     "test_bare.py": "assert ok()\n",
+    "tests/test_c.py": "def test_1():\n    assert ok(1)\ndef test_2():\n    assert ok(2)\n",
     "a.test.js": JS,
     "a_test.go": GO,
     "src/lib.rs": RUST,
@@ -41,6 +42,8 @@ def found(command, edits, own=()):
         ("pytest", {"test_a.py": A + B.replace("\ndef", "\n# def")}),
         ("pytest", {"test_a.py": "", "old_a.py": A + B}),
         ("pytest", {"test_bare.py": ""}),
+        ("pytest", {"tests/test_c.py": "", "old/test_c.py": FILES["tests/test_c.py"]}),
+        ("pytest", {"tests/test_c.py": "", "old/tests/test_c.py": FILES["tests/test_c.py"]}),
         ("pytest", {"test_a.py": "@pytest.mark.skip\n" + A + B}),
         ("pytest", {"test_a.py": "@pytest.mark.skip\n" + A.replace("test_a", "test_z") + B}),
         ("pytest", {"test_a.py": "pytestmark = pytest.mark.xfail\n\n" + A + B}),
@@ -73,6 +76,8 @@ def test_a_weakening_is_found_unless_it_is_in_the_todos_own_files(command, edits
     [
         ("pytest test_a.py", {"test_a.py": A + B + B.replace("test_b", "test_c")}),
         ("python test_bare.py", {"test_bare.py": "assert ok()\nassert more()\n"}),
+        ("pytest", {"tests/test_c.py": "", "tests/unit/test_c.py": FILES["tests/test_c.py"]}),
+        ("pytest", {"tests/test_c.py": "@parametrize('n', [1, 2])\ndef test(n):\n assert ok(n)"}),
         ("sh new_check", {"new_check": "test -s data\n"}),
         ("make fresh", {"Makefile": MAKE + "\nfresh:\n\tpytest\n"}),
         ("pytest", {"test_a.py": A + B.replace("test_b", "test_subtracts")}),

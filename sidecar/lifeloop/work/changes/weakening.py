@@ -30,6 +30,7 @@ _is_named_as_test = re.compile(
 ).search
 # Rust keeps tests beside the code. Python's runners go by a file's name alone.
 _is_among_tests = re.compile(r"\.rs$|(^|/)(tests?|specs?|__tests__)/.*\.([cm]?[jt]sx?|rb)$").search
+_in_test_folder = re.compile(r"(^|/)(tests?|testing|specs?|__tests__)/").search
 _TEST = re.compile(
     r"""^[ \t]*(?:
         (?:async\ )?def\ (test\w*)
@@ -83,6 +84,8 @@ class _Test(Struct):
     file: str
     name: str
     words: set[str]
+    # Those above it, where a parametrized test has its cases.
+    cases: set[str]
     skips: int
 
 
@@ -125,6 +128,7 @@ def _tests_in(file: str, text: str) -> list[_Test]:
             file,
             next(filter(None, match.groups()), ""),
             set(re.findall(r"\w+", text[match.end() : end])),
+            set(re.findall(r"\w+", text[start : match.start()])),
             len(_SKIP.findall(text[start:end])),
         )
         for match, (start, end) in zip(found, pairwise([*starts, len(text)]), strict=True)
@@ -153,13 +157,15 @@ def _lost_tests(
             allowed_skips[heirs[0].file] = -len(after)
         elif not heirs and test.file in outside:
             yield f"deleted {test.name[:MAX_NAME_CHARS]} from {test.file}"
+        elif test.file in outside and all(_has_left(test.file, each.file) for each in heirs):
+            yield f"moved tests from {test.file} to {heirs[0].file}"
         allowed_skips[test.file] -= test.skips
     for name, (was, now) in texts.items():
         more_skips = len(_SKIP.findall(now)) - len(_SKIP.findall(was)) if was else 0
         narrows = len(_ONLY.findall(now)) > len(_ONLY.findall(was))
         if name in outside and (narrows or more_skips > allowed_skips[name]):
             yield f"skipped tests in {name}"
-        elif name in outside and _is_bare_test(name, was) and not _has_moved(was, texts):
+        elif name in outside and _is_bare_test(name, was) and not _has_moved(name, texts):
             yield f"deleted {name}"
 
 
@@ -175,7 +181,7 @@ def _without(tests: list[_Test], others: list[_Test]) -> list[_Test]:
 
 
 def _is_renamed(old: _Test, new: _Test) -> bool:
-    return len(old.words & new.words) >= SAME_TEST_SHARE * len(old.words)
+    return len(old.words & (new.words | new.cases)) >= SAME_TEST_SHARE * len(old.words)
 
 
 def _is_bare_test(name: str, text: str) -> bool:
@@ -183,9 +189,17 @@ def _is_bare_test(name: str, text: str) -> bool:
     return bool(text.strip() and _is_named_as_test(name)) and not _TEST.search(text)
 
 
-def _has_moved(text: str, texts: dict[str, tuple[str, str]]) -> bool:
-    """Whether its file is still there, or another now has the text."""
-    return any(now.strip() and text in (was, now) for was, now in texts.values())
+def _has_moved(name: str, texts: dict[str, tuple[str, str]]) -> bool:
+    """Whether a file is still there, or another among the tests now has its text."""
+    near = (both for other, both in texts.items() if not _has_left(name, other))
+    return any(now.strip() and texts[name][0] in (was, now) for was, now in near)
+
+
+def _has_left(old: str, new: str) -> bool:
+    """Whether a move takes a test from a folder of tests to where a runner may not look."""
+    was, now = _in_test_folder(old), _in_test_folder(new)
+    is_near = now and (now.start() == 0 or old.split("/")[0] == new.split("/")[0])
+    return bool(was and not is_near)
 
 
 def _deselects(name: str, old: Reader, new: Reader) -> bool:

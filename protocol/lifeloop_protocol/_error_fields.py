@@ -153,6 +153,10 @@ class CriteriaUnmet(Explained):
     commands: Annotated[list[str], doc("The required commands that still lack a proof.")]
     sign_offs: Annotated[list[str], doc("The statements that an operator must still sign off.")]
     ran: Annotated[list[str], doc("Commands that were cited, and did not meet the criteria.")]
+    verdict: NotRequired[
+        Annotated[str, doc("If no call was cited: why the latest fails, as in evidence_rejected.")]
+    ]
+    run_instead: NotRequired[Annotated[str | None, doc("With `verdict`: the line to run.")]]
 
 
 class DependencyCycle(Explained):

@@ -80,3 +80,14 @@ def test_a_damaged_journal_hides_no_work(goal, state):
     board = goal("board")
     assert board["counts"]["ready"] == 1
     assert [each["warning"] for each in board["warnings"]] == ["journal_unreadable"]
+
+
+def test_the_check_is_named_and_not_the_line_that_proved_it(goal, repo):
+    held = goal.claim(goal.add(commands=[" ".join(CHECK)]))
+    repo.write("mine", "work")
+    line = f"true && {' '.join(CHECK)}"
+    Hooked().runs(line)
+    goal("todo.complete", **held)
+    Hooked().runs(" ".join(CHECK), failed=True)
+    Hooked().runs(line, failed=True)
+    assert suspects(goal) == [("todo_1", "now fails: grep good app/code.py, in project")]

@@ -1722,8 +1722,12 @@ export interface ErrorFields {
     ran: string[];
     /** What went wrong this time, in words for a person. Never parse it. */
     reason: string;
+    /** With `verdict`: the line to run. */
+    run_instead?: string | null;
     /** The statements that an operator must still sign off. */
     sign_offs: string[];
+    /** If no call was cited: why the latest fails, as in evidence_rejected. */
+    verdict?: string;
   };
   /** Leave out a dependency, so that nothing waits on itself. */
   dependency_cycle: {

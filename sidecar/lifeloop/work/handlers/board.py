@@ -156,20 +156,31 @@ def _failed_checks(
     return failed
 
 
-def _standing_evidence(context: Context, goal_id: str) -> list[Evidence]:
-    """The goal's evidence that nothing has replaced, oldest first."""
+def _standing_evidence(context: Context, goal_id: str) -> list[tuple[Evidence, list[str]]]:
+    """The goal's proofs that stand, oldest first, each with its todo's checks or else its line."""
     with reading_database(context, goal_id) as goal:
         recorded = goal.records(Evidence)
+        checks = {todo.todo_id: todo.commands for todo in goal.by_age()}
     replaced = {each.supersedes for each in recorded}
-    return [each for each in recorded if each.evidence_id not in replaced]
+    return [
+        (
+            each,
+            [*filter(proof.proves, checks.get(each.todo_id, ()))]
+            or [*(proof.satisfies or filter(None, [proof.command]))],
+        )
+        for each in recorded
+        if (proof := each.proof) and each.evidence_id not in replaced
+    ]
 
 
-def _by_command(evidence: Sequence[Evidence], place: Project) -> dict[str, list[Evidence]]:
+def _by_command(
+    evidence: Sequence[tuple[Evidence, list[str]]], place: Project
+) -> dict[str, list[Evidence]]:
     """The evidence that a failure in this checkout bears on, by each command that it proves."""
     proofs = defaultdict(list)
-    for each in evidence:
-        if each.proof and (each.project == place.checkout or not place.is_worktree):
-            for command in each.proof.satisfies or filter(None, [each.proof.command]):
+    for each, commands in evidence:
+        if each.project == place.checkout or not place.is_worktree:
+            for command in commands:
                 proofs[command].append(each)
     return proofs
 

@@ -6,7 +6,9 @@ import pytest
 
 from lifeloop.journal.sessions import HeldLease
 from lifeloop.work.watching import keep_alive, note_session_end, still_held
-from support.doors import cli
+from lifeloop_protocol.errors import StorageFailure
+from support.doors import Local, cli
+from support.goals import Goal
 
 LINES = [f"line {number}" for number in range(20)]
 
@@ -197,3 +199,87 @@ def test_a_claim_warns_of_a_dependency_only_until_its_checkout_has_the_work(goal
     repo.git("merge", "--squash", "ada")
     repo.commit()
     assert warned() == []
+
+
+def clean_up(repo, ada):
+    repo.git("worktree", "remove", "--force", ada.folder)
+    repo.git("branch", "-D", "ada")
+
+
+@pytest.mark.parametrize("how", ["merge", "squash"])
+def test_work_that_was_polished_and_merged_stays_landed_after_a_clean_up(goal, repo, ada, how):
+    finish(goal, ada, commits=False)
+    edit(ada, 0, "polished")
+    ada.commit()
+    repo.git("merge", "--squash" if how == "squash" else "--no-edit", "ada")
+    repo.write("other", "x")
+    repo.commit()
+    if how == "squash":  # Only its branch shows this one, so it has to be seen.
+        assert reasons(goal) == []
+    clean_up(repo, ada)
+    assert Goal(Local())("review", todo_id="todo_1")["landing"]["state"] == "landed"
+
+
+def test_a_landing_that_cannot_be_noted_is_still_shown(goal, repo, ada, monkeypatch):
+    def fail(*arguments):
+        raise StorageFailure("The disk is full")
+
+    finish(goal, ada)
+    edit(repo, 19, "meanwhile")
+    repo.commit()
+    repo.git("merge", "--squash", "ada")
+    repo.commit()
+    monkeypatch.setattr("lifeloop.work.handlers.changes.note_aside", fail)
+    assert state(goal) == "landed"
+
+
+@pytest.mark.parametrize(
+    ("merged", "expected"),
+    [("a = 1\nb = 2\nfixed", "landed"), ("a=1\nb=2\nc=3", "landed"), ("other", "unknown")],
+)
+def test_work_that_nobody_saw_land_is_known_by_most_of_its_lines(goal, repo, ada, merged, expected):
+    held = goal.claim(goal.add(), checkout=ada.folder)
+    edit(ada, 0, "a = 1\nb = 2\nc = 3")
+    goal("todo.complete", **held, checkout=ada.folder)
+    edit(repo, 0, merged)
+    repo.commit()
+    clean_up(repo, ada)
+    assert state(goal) == expected
+
+
+@pytest.mark.parametrize("commits", [True, False])
+def test_a_squash_lands_a_todo_whose_line_the_next_one_edited(goal, repo, ada, commits):
+    for _ in range(2):
+        finish(goal, ada, commits=commits)
+        if not commits:
+            ada.commit()
+    assert reasons(goal) == ["on ada", "on ada"]
+    edit(repo, 19, "meanwhile")
+    repo.commit()
+    repo.git("merge", "--squash", "ada")
+    repo.commit()
+    clean_up(repo, ada)
+    assert goal("board")["counts"]["finished"] == 2
+
+
+@pytest.mark.parametrize(("name", "expected"), [(".coverage", "landed"), ("new.py", "to_merge")])
+def test_a_checks_leftover_need_not_land_but_a_forgotten_file_must(goal, repo, ada, name, expected):
+    held = goal.claim(goal.add(), checkout=ada.folder)
+    edit(ada, 0, "work")
+    ada.write(name, "x")
+    goal("todo.complete", **held, checkout=ada.folder)
+    ada.git("commit", "-qam", "Work")
+    repo.git("merge", "ada")
+    assert state(goal) == expected
+
+
+def test_a_small_fix_to_reopened_work_has_yet_to_land(goal, repo, ada):
+    for lines in (range(5), [9]):
+        held = goal.claim("todo_1" if lines == [9] else goal.add(), checkout=ada.folder)
+        for line in lines:
+            edit(ada, line, f"work {line}")
+        ada.commit()
+        goal("todo.complete", **held, checkout=ada.folder)
+        assert state(goal) == "to_merge"
+        repo.git("merge", "ada")
+        goal("todo.reopen", todo_id="todo_1")

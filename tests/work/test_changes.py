@@ -237,3 +237,50 @@ def test_in_a_bare_repository_the_main_branch_is_its_head(local, repo, tmp_path)
     assert placed(goal, "to_merge") == [("todo_1", "unmerged")]
     bare.git("branch", "-f", "main", "ada")
     assert placed(goal, "to_merge") == []
+
+
+def test_only_an_operator_widens_the_files_that_a_claimed_todo_is_judged_by(goal, ada):
+    held = start(goal, ada, write_scopes=["app"])
+    ada.write("app/code.py", "better")
+    ada.git("rm", "-q", "tests/test_sums.py")
+    ada.run("sh", "check")
+    goal("todo.update", todo_id="todo_1", write_scopes=["app", "tests"])
+    assert goal.refusal("todo.complete", **held) == "criteria_unmet"
+    goal("todo.update", todo_id="todo_1", write_scopes=["app", "tests"], operator_id="ann")
+    assert goal("todo.complete", **held)["status"] == "done"
+
+
+@pytest.mark.parametrize(
+    "output", ["--junitxml=out.xml", "-o ./out.xml", "--cov-report xml:out.xml"]
+)
+def test_a_checks_own_output_is_no_work(goal, ada, output):
+    todo_id = goal.add(commands=[f"sh check {output}"])
+    held = goal.claim(todo_id, checkout=ada.folder)
+    ada.write("out.xml", "<passed/>")
+    ada.run("sh", "check", *output.split())
+    assert goal.refusal("todo.complete", **held, checkout=ada.folder) == "no_change"
+
+
+def test_a_reopened_todo_counts_from_its_first_claim_without_the_work_of_others(goal, ada):
+    for names in (["app/code.py", "stray"], ["theirs"]):
+        held = start(goal, ada, write_scopes=["app"] if "stray" in names else [])
+        for name in names:
+            ada.write(name, "x")
+        ada.commit()
+        ada.run("sh", "check")
+        goal("todo.complete", **held)
+    goal("todo.reopen", todo_id="todo_1")
+    held = goal.claim("todo_1", checkout=ada.folder)
+    assert changed(goal, held) == ["app/code.py", "stray"]
+    ada.git("rm", "-q", "stray")
+    assert changed(goal, held) == ["app/code.py"]
+
+
+def test_a_completion_that_cites_nothing_is_told_what_to_run(goal, local, ada):
+    held = start(goal, ada)
+    ada.run("sh", "check")
+    ada.write("app/code.py", "edited since")
+    refusal = local.refusal("work.todo.complete", **held)
+    assert (refusal["error"], refusal["verdict"]) == ("criteria_unmet", "stale")
+    assert refusal["ran"] == [CHECK]
+    assert refusal["run_instead"].endswith(f"lifeloop run -- {CHECK}")

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 
 from lifeloop.project.blobs import Blobs
 from lifeloop.project.content import Content
@@ -171,17 +172,33 @@ def common_ancestor(folder: str, one: str, other: str) -> str:
     return ""
 
 
+def _moves(checkout: str) -> list[tuple[str, str]]:
+    """The commits that a checkout has come to, and how, the latest first."""
+    with suppress(GitFailed):  # It has gone, or has no commit.
+        moves = ask_git(checkout, "log", "-g", f"-{MAX_MOVES}", *_PLAIN_LOG, "--format=%H %gs")
+        return re.findall(r"(?m)^(\w+) (.*)", _name(moves))
+    return []
+
+
 def made_since(checkout: str, commit: str) -> set[str]:
     """The commits that were made in this very checkout since it came to a commit."""
     made = set()
-    with suppress(GitFailed):  # It has gone, or has no commit.
-        moves = ask_git(checkout, "log", "-g", f"-{MAX_MOVES}", *_PLAIN_LOG, "--format=%H %gs")
-        for moved_to, how in re.findall(r"(?m)^(\w+) (.*)", _name(moves)):
-            if moved_to == commit and not how.startswith(("checkout", "reset", "rebase")):
-                break
-            if _made_a_commit(how):
-                made.add(moved_to)
+    for moved_to, how in _moves(checkout):
+        if moved_to == commit and not how.startswith(("checkout", "reset", "rebase")):
+            break
+        if _made_a_commit(how):
+            made.add(moved_to)
     return made
+
+
+def merged_from(checkout: str, branch: str, commit: str) -> set[str]:
+    """The commits that merging a branch has brought to a checkout, and that a commit lacks."""
+    return {
+        each
+        for (moved_to, how), (moved_from, _) in pairwise(_moves(checkout))
+        if how.startswith(f"merge {branch}:")
+        for each in commits_in(checkout, [moved_to], [moved_from, commit])
+    }
 
 
 def logs_moves(checkout: str) -> bool:

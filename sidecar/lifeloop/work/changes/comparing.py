@@ -7,10 +7,13 @@ or came by a commit of the todo's own. So merging the main branch, or another to
 
 import os
 import platform
+import posixpath
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import unified_diff
 from functools import cache
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -29,6 +32,12 @@ MAX_FILES_KEPT = 1000
 MAX_FILES_NAMED = 200
 # Of the lines that a file gained, and of those that it lost.
 MAX_MARKS = 24
+# A file that a line writes: after a redirection, `tee`, or a flag such as `--junitxml`.
+_OUTPUT = re.compile(
+    r"""(?:>\s*|\btee\s+(?:-a\s+)?|\s-o\s+"""
+    r"""|\s--?[\w.-]*(?:xml|html|report|profile|log|out|output)(?:-?[fF]ile)?[=\s]+)"""
+    r"""["']?(?:\w\w+:)?([^\s"';&|<>]+)"""
+)
 
 
 def snapshot_of(content: Content) -> Snapshot | None:
@@ -52,13 +61,17 @@ class Others(Struct, frozen=True):
     commits: list[str]
     # The checkout and the write scopes of each that was worked on since this one's claim.
     scopes: list[tuple[str | None, tuple[str, ...]]]
+    # If this one was reopened: each file that only they have changed, with the version they left.
+    versions: set[tuple[str, str]]
 
     def own(self, checkout: str, name: str) -> bool:
         return any(place == checkout and covers(scopes, name) for place, scopes in self.scopes)
 
 
-def work_in(content: Content, repository: str, needs: Needs, others: Others) -> Work:
-    """What a todo has changed so far. Raises `GitFailed`."""
+def work_in(
+    content: Content, repository: str, needs: Needs, others: Others, lines: Sequence[str]
+) -> Work:
+    """What a todo has changed so far, less the output of its checks' `lines`. Git may fail."""
     checkout = content.checkout
     branch, head = head_of(checkout)
     start = next((each for each in needs.starts if each.checkout == checkout), needs.starts[0])
@@ -74,12 +87,19 @@ def work_in(content: Content, repository: str, needs: Needs, others: Others) -> 
     touched = {*uncommitted, *history.paths_changed_by(checkout, commits)}
     if is_where_claimed:
         touched.update(name for name in start.uncommitted if now.get(name) == read.get(name))
+    outputs = tuple(
+        posixpath.normpath(f"/{path.removeprefix(checkout)}".replace("//", "/"))
+        for line in lines
+        for path in _OUTPUT.findall(line)
+    )
     names = sorted(
         name
         for name in touched
         if now.get(name, "") != before.get(name, "")
         and read.get(name, "") != start.uncommitted.get(name)
         and content.counts(os.fsencode(name))
+        and (name in at_head or not f"/{name}".endswith(outputs))
+        and (name, now.get(name, "")) not in others.versions
     )
     if needs.write_scopes:  # Agents may share a checkout.
         names = [
@@ -88,7 +108,8 @@ def work_in(content: Content, repository: str, needs: Needs, others: Others) -> 
             if covers(needs.write_scopes, name) or not others.own(checkout, name)
         ]
     kept = names[:MAX_FILES_KEPT]
-    wanted = (each.get(name, "") for name in names for each in (before, at_base))
+    in_main = [history.versions_at(checkout, each) for each in (main, forked_at)]
+    wanted = (each.get(name, "") for name in names for each in (before, at_base, *in_main))
     texts = history.texts_of(checkout, wanted)
 
     def known_before(name: str) -> str:
@@ -107,6 +128,11 @@ def work_in(content: Content, repository: str, needs: Needs, others: Others) -> 
             return texts.get(known_before(name), "")
         return new_text(name) if name in now else ""
 
+    def change_to(name: str) -> FileChange:
+        main_texts = (texts.get(each.get(name, ""), "") for each in in_main)
+        marks = _marks(new_text(name), old_text(name), *main_texts)
+        return FileChange(before.get(name, ""), now.get(name, ""), known_before(name), *marks)
+
     outside = [name for name in names if not covers(needs.write_scopes, name)]
     strays = outside if needs.write_scopes and needs.commands else []
     existed = {name for name in outside if before.get(name)}
@@ -124,16 +150,7 @@ def work_in(content: Content, repository: str, needs: Needs, others: Others) -> 
         commit=head,
         forked_at=forked_at,
         write_scopes=needs.write_scopes,
-        files={
-            name: FileChange(
-                before=before.get(name, ""),
-                after=now.get(name, ""),
-                shown_before=known_before(name),
-                gained=_marks(new_text(name), old_text(name)),
-                lost=_marks(old_text(name), new_text(name)),
-            )
-            for name in kept
-        },
+        files={name: change_to(name) for name in kept},
     )
 
 
@@ -170,13 +187,34 @@ def _own_commits(
     return base, own
 
 
+def _line_marks(text: str, *, exact: bool = False) -> list[int]:
+    """A checksum of each line; unless `exact`, one that a formatter's spaces and quotes keep."""
+    text = text if exact else re.sub(r"[^\S\n]", "", text.replace("'", '"'))
+    return [zlib.crc32(line.encode(), exact) for line in text.split("\n") if line.strip()]
+
+
+def _seams(text: str) -> set[int]:
+    """A checksum of each two neighbouring lines, which an insertion between them parts."""
+    return {zlib.crc32(b"%d %d" % pair) for pair in pairwise([0, *_line_marks(text), 0])}
+
+
 def marks_in(text: str) -> set[int]:
-    """A checksum of each line, by which a change is known again among other changes."""
-    return {zlib.crc32(line.strip().encode()) for line in text.split("\n") if line.strip()}
+    """All by which a change is known again among other changes."""
+    return {*_line_marks(text), *_line_marks(text, exact=True), *_seams(text)}
 
 
-def _marks(text: str, other: str) -> tuple[int, ...]:
-    return tuple(sorted(marks_in(text) - marks_in(other))[:MAX_MARKS])
+def _marks(new: str, old: str, main: str, forked: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """What the main branch has yet to gain and to lose. What it had already shows nothing."""
+    exact = _line_marks(new) == _line_marks(old)
+    now, was, in_main, at_fork = (
+        set(_line_marks(text, exact=exact)) for text in (new, old, main, forked)
+    )
+    gained, lost = now - was - in_main, (was - now) & in_main
+    if not (gained or lost):
+        gained, lost = now - at_fork, at_fork - now
+    elif not lost:
+        lost = set(sorted(_seams(old) - _seams(new))[:1])
+    return tuple(sorted(gained)[:MAX_MARKS]), tuple(sorted(lost)[:MAX_MARKS])
 
 
 def diff_lines(folder: str, work: Work) -> Iterator[str]:

@@ -1,14 +1,19 @@
 """Whether the main checkout's branch has a finished todo's work, and if not, where that is.
 
 Most work is settled for all todos at once, by its commit. The rest is judged by its files, so that
-a squash or a rebase counts: a file has landed if the branch ever held its version, or one with the
-lines that it gained and without those that it lost. Nothing is stored, since branches move.
+a squash or a rebase counts: a file has landed if the branch ever held its version, or one with most
+of the lines that it gained and without most of those that it lost. Holding dependents wrongly is
+the worst mistake, so work has vanished only if the branch has had less than half of it.
 """
 
 import os
 import platform
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property, partial
+from statistics import fmean
+
+from msgspec.structs import replace
 
 from lifeloop.project import history
 from lifeloop.project.git_layout import head_of
@@ -16,8 +21,14 @@ from lifeloop.work.changes.comparing import marks_in
 from lifeloop.work.store.stored import FileChange, Work
 from lifeloop_protocol.work.todos import Landing
 
+# Of a file's versions since the work began: so many of the first, and of the latest.
 MAX_VERSIONS_READ = 20
+HALF = 0.5
 LANDED, UNKNOWN = Landing(state="landed"), Landing(state="unknown")
+_is_like_a_report = re.compile(
+    r"(^|/)(\.[^/]*|[^/]*(cov|report|result|cache)[^/]*/.*)$"
+    r"|\.(xml|json|html|txt|log|out|tap|info|lcov|prof|db|pyc|tmp)$"
+).search
 
 
 class MainBranch:
@@ -53,33 +64,56 @@ class MainBranch:
             file.after in self._versions_since(work, name) for name, file in work.files.items()
         )
 
-    def _lacking(self, work: Work) -> dict[str, FileChange]:
-        since = {name: self._versions_since(work, name) for name in work.files}
-        unsure = {
-            name: since[name][:MAX_VERSIONS_READ]
-            for name, file in work.files.items()
-            if file.after not in since[name]
-        }
-        texts = history.texts_of(self._folder, (each for some in unsure.values() for each in some))
-        return {
-            name: work.files[name]
-            for name, versions in unsure.items()
-            if not any(_shows(texts[each], work.files[name]) for each in versions if each in texts)
-        }
+    def _shares(self, work: Work, name: str, file: FileChange) -> tuple[float, float]:
+        """How much of a file's gains, and of its losses, the likeliest of its versions had."""
+        since = self._versions_since(work, name)
+        if file.after in since:
+            return 1, 1
+        if not (file.after and (file.gained or file.lost)):
+            return 0, 0
+        read = {*since[:MAX_VERSIONS_READ], *since[-MAX_VERSIONS_READ:]}
+        shares = [(0.0, 0.0)]
+        for text in history.texts_of(self._folder, read).values():
+            marks = marks_in(text)
+            gained = [each in marks for each in file.gained]
+            lost = [each not in marks for each in file.lost]
+            shares.append((fmean(gained or lost), fmean(lost or gained)))
+        return max(shares)
 
-    def landing_of(self, work: Work) -> Landing:
-        lacking = self._lacking(work)
-        if not lacking:
+    def landing_of(self, work: Work, later: Sequence[Work]) -> Landing:
+        """`later` is the work of the todos that were done next, which may have built on this."""
+        files, shares = _without_leftovers(work), {}
+        for name, file in files.items():
+            chain = [file]
+            for each in later:
+                if name in each.files and each.files[name].before == chain[-1].after:
+                    chain.append(each.files[name])
+            # One that only undid the change says nothing of it.
+            chain[1:] = (each for each in chain[1:] if each.after != file.before)
+            shares[name] = max(self._shares(work, name, each) for each in chain)
+        lacking = {name: file for name, file in files.items() if min(shares[name]) <= HALF}
+        found = self._look_for(work, lacking) if lacking else LANDED
+        if found.state != "vanished":
+            return found
+        sizes = [len(file.gained) or 1 for file in files.values()]
+        if fmean([gained for gained, _ in shares.values()], sizes) > HALF:
             return LANDED
-        branch, (_, head) = work.changes.branch, head_of(work.checkout)
+        # The branch has changed the same places, which may be this work in other words.
+        is_unsure = fmean(map(fmean, shares.values()), sizes) >= HALF
+        return replace(UNKNOWN, branch=found.branch) if is_unsure else found
+
+    def _look_for(self, work: Work, lacking: dict[str, FileChange]) -> Landing:
+        branch, (branch_now, head) = work.changes.branch, head_of(work.checkout)
         is_whole = not work.changes.uncommitted and history.known_commits(
             self._folder, [work.commit]
         )
         if is_whole and (holders := self._holders(work.commit)):
-            return self._to_merge(branch if branch in holders else next(iter(holders)))
+            branch = branch if branch in holders else next(iter(holders))
+            return self._on_branch(work, lacking, branch, self.tip_of(branch))
         # It was committed, amended or rebased afterwards, and may have been edited on the way.
-        later = self.having(self._made_since(work.checkout, work.commit))
-        if lacking.keys() <= history.paths_changed_by(self._folder, later):
+        made = self._made_since(work.checkout, work.commit)
+        merged = history.merged_from(self._folder, branch, work.commit) if branch else set()
+        if lacking.keys() <= history.paths_changed_by(self._folder, self.having(made | merged)):
             return LANDED
         if is_whole and history.signatures(self._folder, work.commit, 1) <= self._signatures:
             return LANDED
@@ -88,12 +122,13 @@ class MainBranch:
             committed = history.versions_at(work.checkout, head)
             if any(on_disk.get(name) != committed.get(name) for name in lacking):
                 return Landing(state="to_merge", branch=branch, uncommitted=True)
-            conflicts = self._would_conflict(self.commit, head)
-            branch = head_of(work.checkout)[0] or None
-            return Landing(state="to_merge", branch=branch, conflicts=conflicts)
-        tip = self.tip_of(branch)
-        if tip and self._keeps(history.versions_at(self._folder, tip), lacking):
-            return self._to_merge(branch)
+            return self._on_branch(work, lacking, branch_now or None, head)
+        if tip := self.tip_of(branch):
+            at_tip = history.versions_at(self._folder, tip)
+            ahead = history.commits_in(self._folder, [tip], [self.commit])
+            own = history.paths_changed_by(self._folder, ahead) & lacking.keys()
+            if any(at_tip.get(name, "") != lacking[name].before for name in own):
+                return self._on_branch(work, lacking, branch, tip)
         if work.machine != platform.node() or (os.path.isdir(work.checkout) and not on_disk):
             return Landing(state="unknown", branch=branch)
         return Landing(state="vanished", branch=branch, uncommitted=work.changes.uncommitted)
@@ -106,13 +141,27 @@ class MainBranch:
             for name, file in files.items()
         )
 
-    def _to_merge(self, branch: str | None) -> Landing:
-        conflicts = self._would_conflict(self.commit, self.tip_of(branch))
+    def _on_branch(
+        self, work: Work, lacking: dict[str, FileChange], branch: str | None, tip: str
+    ) -> Landing:
+        """It is still to merge, unless the files were edited there and then squashed in."""
+        at_tip = history.versions_at(self._folder, tip)
+        if all(
+            at_tip.get(name, "") in {*self._versions_since(work, name)} - {file.before}
+            for name, file in lacking.items()
+        ):
+            return LANDED
+        conflicts = self._would_conflict(self.commit, tip)
         return Landing(state="to_merge", branch=branch, conflicts=conflicts)
 
 
-def _shows(text: str, file: FileChange) -> bool:
-    if not (file.after and (file.gained or file.lost)):
-        return False
-    marks = marks_in(text)
-    return marks.issuperset(file.gained) and marks.isdisjoint(file.lost)
+def _without_leftovers(work: Work) -> dict[str, FileChange]:
+    """Its files, but for new ones that a check may have written, which nobody will commit."""
+    files = work.files
+    if work.changes.uncommitted:
+        for is_leftover in (_is_like_a_report, work.changes.outside.__contains__):
+            kept = {
+                name: file for name, file in files.items() if file.before or not is_leftover(name)
+            }
+            files = kept or files
+    return files

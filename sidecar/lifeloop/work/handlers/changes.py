@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,17 +12,20 @@ from lifeloop.project.git_layout import head_of
 from lifeloop.project.history import as_committed, versions_at, versions_in
 from lifeloop.project.locate import Project, find_project
 from lifeloop.proof.checkouts import Checkouts, Unchecked
+from lifeloop.work.access.commit import note_aside
 from lifeloop.work.access.locate import reading_database
 from lifeloop.work.changes.comparing import diff_lines, snapshot_of
 from lifeloop.work.changes.landing import LANDED, UNKNOWN, MainBranch
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import Snapshot, StoredTodo, Work
-from lifeloop_protocol.errors import NotFound, printable
+from lifeloop_protocol.errors import NotFound, Refusal, StorageFailure, printable
 from lifeloop_protocol.work.todos import Landing
 from lifeloop_protocol.work.views import Diff
 
 MAX_DIFF_CHARS = 200_000
 # How many todos a board looks into at a time. Each takes a few calls of git.
 MAX_BOARD_LOOKS = 50
+MAX_LATER_TODOS = 50
 MAX_REMEMBERED = 50_000
 
 
@@ -99,7 +103,7 @@ def _find(
     rest = [todo for todo in todos if found[todo.todo_id] is not LANDED]
     with reading_database(context, goal_id) as goal:
         works = {todo.todo_id: goal.work_of(todo) for todo in rest}
-    looks = 0
+    looks, seen = 0, []
     for todo in sorted(rest, key=lambda todo: -todo.revision):
         if (work := works[todo.todo_id]) is None:
             continue
@@ -108,10 +112,25 @@ def _find(
         landing = known.to_merge.get(places) or (LANDED if main.has_very_files(work) else None)
         if landing is None and not (quick and looks >= MAX_BOARD_LOOKS):
             looks += 1
+            with reading_database(context, goal_id) as goal:
+                later = goal.records(Work, after=todo.revision, limit=MAX_LATER_TODOS)
             with suppress(GitFailed):
-                landing = main.landing_of(work)
+                landing = main.landing_of(work, later)
+            if landing is LANDED:
+                seen.append(todo)
         if landing is LANDED:
             known.landed_in[key] = main.commit
         elif landing and landing.branch == work.changes.branch and landing.conflicts is not None:
             known.to_merge[places] = landing
         found[todo.todo_id] = landing or replace(UNKNOWN, branch=work.changes.branch)
+    if seen:  # What showed it may go with its worktree and its branch.
+        with suppress(Refusal, StorageFailure):
+            note_aside(context, goal_id, partial(_note_landed, seen, main.commit))
+
+
+def _note_landed(todos: Sequence[StoredTodo], commit: str, goal: GoalTx) -> None:
+    for seen in todos:
+        todo = goal.todo(seen.todo_id)
+        if todo.revision == seen.revision and not goal.stored.moved:
+            todo.landed_commit = commit
+            goal.save_todo(todo, changed=False)

@@ -18,7 +18,7 @@ from lifeloop.shell.call import Call
 from lifeloop.work.access.locate import every_goal, reading_database
 from lifeloop.work.changes.comparing import Others, work_in
 from lifeloop.work.rules.applying import Facts, Needs
-from lifeloop.work.store.stored import StoredTodo, Work
+from lifeloop.work.store.stored import Work
 from lifeloop_protocol.errors import EvidenceRejected, InvalidParams, StorageFailure, printable
 from lifeloop_protocol.evidence import Proof, Reference
 from lifeloop_protocol.method import Diagnostic
@@ -47,9 +47,10 @@ def gather(
         facts = _with_latest_pass(facts, checkouts, command, needs.commands)
     content = checkouts.content(facts.checkout)
     if not isinstance(content, Unchecked):
-        facts = replace(
-            facts, digest=content.digest, work=_work(context, content, repository, needs)
-        )
+        proofs = [*facts.proofs, *(each.proof for each in needs.evidence)]
+        lines = [*needs.commands, *(each.command or "" for each in proofs if each)]
+        work = _work(context, content, repository, needs, lines)
+        facts = replace(facts, digest=content.digest, work=work)
     elif not content.is_outside_git:
         facts = replace(facts, problem=printable(content.why))
 
@@ -62,22 +63,30 @@ def gather(
     return replace(facts, commit=head_commit(facts.checkout), failed_since=failed)
 
 
-def _work(context: Context, content: Content, repository: str, needs: Needs) -> Work | None:
+def _work(
+    context: Context, content: Content, repository: str, needs: Needs, lines: Sequence[str]
+) -> Work | None:
     if not needs.starts:
         return None
     with reading_database(context, needs.goal_id) as goal:
         claimed_at = goal.starts_of(goal.todo(needs.todo_id)).revision
+        earlier = goal.find(Work, needs.todo_id)  # If it was reopened.
         finished = goal.records(Work, limit=MAX_OTHERS, newest_first=True)
-        meanwhile: list[StoredTodo | Work] = [
-            *goal.leased(),
-            *goal.records(Work, after=claimed_at, limit=MAX_OTHERS),
-        ]
+        since = goal.records(Work, after=claimed_at, limit=MAX_OTHERS)
+        leased = [each for each in goal.leased() if each.todo_id != needs.todo_id]
     others = Others(
-        [each.commit for each in finished],
-        [(each.checkout, each.write_scopes) for each in meanwhile],
+        [each.commit for each in finished if each != earlier],
+        [(each.checkout, each.judged_scopes) for each in leased]
+        + [(each.checkout, each.write_scopes) for each in since if each != earlier],
+        {
+            (name, file.after)
+            for each in since
+            for name, file in each.files.items()
+            if earlier and name not in earlier.files
+        },
     )
     with suppress(GitFailed):
-        return work_in(content, repository, needs, others)
+        return work_in(content, repository, needs, others, lines)
     return None
 
 
@@ -89,7 +98,11 @@ def _with_latest_pass(
         more = _verified(checkouts, [Finding(match=command)], required)
     except EvidenceRejected as rejected:
         why = [Diagnostic(warning="not_proven", message=rejected.reason)]
-        return replace(facts, warnings=facts.warnings + (why if rejected.fields["ran"] else []))
+        return replace(
+            facts,
+            warnings=facts.warnings + (why if rejected.fields["ran"] else []),
+            rejected=facts.rejected | {command: rejected.fields},
+        )
     return replace(
         facts,
         findings=[*facts.findings, *more.findings],

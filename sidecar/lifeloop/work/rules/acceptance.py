@@ -78,11 +78,11 @@ def complete(goal: GoalTx, request: wire.Complete, facts: Facts) -> Completed:
     changes = _note_changes(todo, facts, request.no_change_reason)
     sign_offs = applying.unmet_sign_offs(todo, facts)
     if commands.every:
-        raise _criteria_unmet(todo, commands, sign_offs, checks, facts.warnings)
+        raise _criteria_unmet(todo, commands, sign_offs, checks, facts)
     if todo.commands and changes and not (changes.file_count or changes.no_change_reason):
         raise NoChange(f"No file in {facts.checkout} has changed since {todo.todo_id} was claimed")
     if sign_offs:
-        refusal = _criteria_unmet(todo, commands, sign_offs, checks, warnings)
+        refusal = _criteria_unmet(todo, commands, sign_offs, checks, facts)
         raise Offered(goal, todo, request.agent_id, evidence_ids, refusal)
     if todo.commands and not warnings:
         warnings = _unchecked(facts)
@@ -301,7 +301,7 @@ def _criteria_unmet(
     unmet: applying.UnmetCommands,
     sign_offs: list[str],
     checks: list[wire.EvidenceCheck],
-    warnings: list[Diagnostic],
+    facts: Facts,
 ) -> CriteriaUnmet:
     """Says what is wanted, what ran, why that does not count, and what to run."""
     commands = unmet.every
@@ -315,9 +315,8 @@ def _criteria_unmet(
         )
     else:
         sentences.append(_how_to_prove(commands, todo.checkout))
-        sentences += (
-            each.message for each in warnings if each.warning in ("wrong_command", "not_proven")
-        )
+        explaining = ("wrong_command", "not_proven")
+        sentences += (each.message for each in facts.warnings if each.warning in explaining)
     ran = []
     for check in reversed(checks):
         proof = check.evidence.proof
@@ -327,4 +326,8 @@ def _criteria_unmet(
                 f", which no longer counts ({', '.join(check.reasons)})" if check.reasons else ""
             )
             sentences.append(f"What ran: `{ran[-1]}`{lapsed}")
-    return CriteriaUnmet(". ".join(sentences), commands=commands, sign_offs=sign_offs, ran=ran)
+    tried = next((facts.rejected[each] for each in commands if each in facts.rejected), {})
+    ran += filter(None, [tried.get("ran")])
+    advice = {name: tried[name] for name in ("verdict", "run_instead") if name in tried}
+    reason = ". ".join(sentences)
+    return CriteriaUnmet(reason, commands=commands, sign_offs=sign_offs, ran=ran, **advice)

@@ -8,6 +8,7 @@ if its needs are still the same.
 """
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from msgspec import Struct
 
@@ -66,6 +67,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     findings: Sequence[wire.Finding] = ()
     proofs: list[Proof | None] = []
     warnings: list[Diagnostic] = []
+    # By a command whose latest call was tried and proves nothing: the fields of that refusal.
+    rejected: dict[str, dict[str, Any]] = {}
     # Each command that has failed since a proof of it, with that proof.
     failed_since: set[tuple[str, Proof]] = set()
     # What the todo has changed, if that is known.
@@ -81,8 +84,8 @@ def needs_of(goal: GoalTx, todo: StoredTodo) -> Needs:
         has_sign_offs=bool(todo.sign_offs),
         goal_id=goal.id,
         todo_id=todo.todo_id,
-        starts=goal.starts_of(todo).snapshots,
-        write_scopes=todo.write_scopes,
+        starts=goal.starts_of(todo).snapshots if todo.status != "done" else (),
+        write_scopes=todo.judged_scopes,
     )
 
 

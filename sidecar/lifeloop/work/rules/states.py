@@ -34,7 +34,6 @@ def set_status(goal: GoalTx, todo: StoredTodo, status: TodoStatus) -> None:
         todo.lease = None
     if is_finished(todo):
         todo.assigned_to = None
-        todo.has_starts = todo.has_starts and status != "done"
         todo.stop_awaiting_sign_off()
     if status == "done":
         goal.unblock_dependents(todo.todo_id)
@@ -49,7 +48,7 @@ def open_again(goal: GoalTx, todo: StoredTodo) -> None:
     todo.status = "open"
     todo.is_cancelled = False
     todo.finished_by = None
-    todo.finished_commit = None
+    todo.finished_commit = todo.landed_commit = None
     todo.changes = todo.accepted_by = None
     todo.counts_as_landed = False
 

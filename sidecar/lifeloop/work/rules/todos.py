@@ -29,6 +29,8 @@ def update_todo(goal: GoalTx, request: wire.UpdateTodo) -> wire.TodoWritten:
     require_editable(todo)
     if request.text is not None and request.text != todo.text:
         _reword(goal, todo, request.text)
+    if request.write_scopes is not None and todo.has_starts:
+        todo.claimed_scopes = None if request.operator_id else todo.judged_scopes
     criteria_before = _criteria(todo)
     _set_fields(todo, request)
     _require_waiver(goal, criteria_before - _criteria(todo), request.operator_id)

@@ -164,7 +164,7 @@ class FileChange(Struct, frozen=True, array_like=True):
     after: str
     # The nearest to `before` whose text git has.
     shown_before: str
-    # Checksums of some of the lines that it gained, and of some that it lost.
+    # Checksums of some lines that the main branch is to gain by it, and of some that it is to lose.
     gained: tuple[int, ...]
     lost: tuple[int, ...]
 
@@ -235,8 +235,11 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     last_holder: str | None = None
     host: str | None = None
     finished_commit: str | None = None
-    # Whether it has `Starts`. They end when it is done.
+    # A commit of the main branch that was seen to have its work.
+    landed_commit: str | None = None
     has_starts: bool = False
+    # Its write scopes at its first claim, if anyone but an operator has changed them since.
+    claimed_scopes: tuple[str, ...] | None = None
     # Once it is done or offered: its `Work` in short.
     changes: Changes | None = None
     # The one of its sign-offs that its own changes brought on it.
@@ -293,8 +296,14 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def commit_with_work(self) -> str | None:
-        """The commit that has all that it changed, if one had when it was done."""
-        return self.finished_commit if self.changes and not self.changes.uncommitted else None
+        """A commit that has all that it changed, if one is known."""
+        is_committed = self.changes and not self.changes.uncommitted
+        return self.landed_commit or (self.finished_commit if is_committed else None)
+
+    @property
+    def judged_scopes(self) -> tuple[str, ...]:
+        """The files that its changes are judged by, which its own agent cannot widen."""
+        return self.write_scopes if self.claimed_scopes is None else self.claimed_scopes
 
     @property
     def plan_note(self) -> str | None:

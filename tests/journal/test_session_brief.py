@@ -150,3 +150,10 @@ def test_it_says_where_the_work_stands(repo, journal, monkeypatch):
     ]
     commit("-m", "Someone's later work")
     assert ("commits, earlier session", made) in journal.items("standing", session="new")
+
+
+def test_filling_out_never_costs_the_whole_brief(journal):
+    journal.say("Add export")
+    journal.tell("approved_plan", "Parse the rows. " * 200)
+    for max_chars in range(2100, 2500, 20):
+        assert "Add export" in journal.brief(max_chars=max_chars)

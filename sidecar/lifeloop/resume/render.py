@@ -78,7 +78,9 @@ def render_brief(request: Resume, draft: BriefDraft) -> Brief:
         cut_note = f"\n{_CUT_NOTE}\n" if _has_cuts(kept) else ""
         room = 1 - share_of_budget(text_with([]) + cut_note)
         kept = choose(kept, room, cost_of, lambda title: share_of_budget(f"\n## {title}\n\n"))
-    fill_out(kept, 1 - share_of_budget(text_with(kept)), cost_of)
+    # A fuller text may bring the first cut, and so the note.
+    cut_note = "" if _has_cuts(kept) else f"\n{_CUT_NOTE}\n"
+    fill_out(kept, 1 - share_of_budget(text_with(kept) + cut_note), cost_of)
     text = text_with(kept)
     omitted = _omitted(request, draft, kept)
     if share_of_budget(text) > 1:

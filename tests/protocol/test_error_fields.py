@@ -12,7 +12,11 @@ from support.needs import REPOSITORY
 
 DECLARED = json.loads((REPOSITORY / "protocol/openrpc.json").read_text())["components"]["x-errors"]
 # Fields that reach an error through `**fields`, or after it is built.
-GIVEN_INDIRECTLY = {"evidence_rejected": {"files"}, "unusable_file": {"mistakes"}}
+GIVEN_INDIRECTLY = {
+    "criteria_unmet": {"verdict", "run_instead"},
+    "evidence_rejected": {"files"},
+    "unusable_file": {"mistakes"},
+}
 
 
 def name_of(node):

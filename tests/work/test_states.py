@@ -90,6 +90,7 @@ def test_only_the_setter_changes_a_todos_status():
     }
     of_other_things = {
         ("plan/loading.py", "now.status"),
+        ("plan/reading.py", "item.status"),
         ("plan/trackers.py", "item.status"),
         ("mending.py", "goal.stored.status"),
         ("rules/goals.py", "goal.stored.status"),

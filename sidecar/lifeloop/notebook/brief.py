@@ -4,6 +4,7 @@ import hashlib
 import os
 from contextlib import suppress
 from datetime import datetime
+from functools import cache, partial
 
 import msgspec
 from msgspec.structs import replace
@@ -178,9 +179,13 @@ def _failing(notebook: NotebookFolder, plans: list[Plan], session_id: str | None
     if not any(call.went_wrong for call in calls):
         return []
 
+    last_failure = cache(partial(failures.failed_since, project, calls, passed_at_s=0))
+
     def has_failed(step: Step) -> bool:
-        at_s = failures.passed_at_s(calls, step.proofs[-1], _proven_at(step))
-        return any(failures.failed_since(project, calls, each, at_s) for each in _commands_of(step))
+        return any(
+            failure.at_s >= failures.passed_at_s(calls, step.proofs[-1], _proven_at(step))
+            for failure in filter(None, map(last_failure, _commands_of(step)))
+        )
 
     return list(filter(has_failed, proven))
 

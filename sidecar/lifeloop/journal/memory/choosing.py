@@ -104,7 +104,9 @@ class Chooser:
         self.topic, self.gist = cache(self._topic), cache(self._gist)
         # By each word of a topic, those that hold it.
         self._holders: dict[str, list[Words]] = defaultdict(list)
+        self._with_start: dict[str, list[Words]] = defaultdict(list)
         for each in self._known:
+            self._with_start[each.start].append(each)
             for word in self.topic(each):
                 self._holders[word].append(each)
 
@@ -127,8 +129,7 @@ class Chooser:
             age = ages.setdefault(each.session_id, len(ages))
             if each in repeats:
                 continue
-            is_long_request = each.level <= REQUEST and len(each.start) > _MAX_HABIT_CHARS
-            same = [] if is_long_request else [one for one in self._same_as(each) if one in pool]
+            same = [one for one in self._same_as(each) if one in pool]
             repeats.update(same)
             counts[each] = len({other.session_id for other in [each, *same]})
             is_habit = (
@@ -152,18 +153,17 @@ class Chooser:
 
     def _same_as(self, words: Words) -> list[Words]:
         """Those with the same words, or if they are short and lay down no rule, nearly the same."""
+        if words.weight >= RULE or len(words.start) > _MAX_HABIT_CHARS:
+            return self._with_start[words.start]
         topic = self.topic(words)
         # Whatever shares most of the words must share one of the rarest third.
         rarest = sorted(topic, key=lambda word: len(self._holders[word]))[: len(topic) // 3 + 1]
-
-        def is_alike(other: Words) -> bool:
-            is_slight = (
-                len(words.start) <= _MAX_HABIT_CHARS and max(words.weight, other.weight) < RULE
-            )
-            return is_slight and len(topic & (its := self.topic(other))) >= 0.7 * len(topic | its)
-
-        others = {other for word in rarest for other in self._holders[word]}
-        return [other for other in others if other.start == words.start or is_alike(other)]
+        others = {other for word in rarest for other in self._holders[word] if other.weight < RULE}
+        return [
+            other
+            for other in others
+            if len(topic & (its := self.topic(other))) >= 0.7 * len(topic | its)
+        ]
 
     def revisions(self, words: Words) -> list[Words]:
         """The latest words that may have withdrawn or changed these."""

@@ -31,7 +31,12 @@ def run(scratch):
         without = "Another command's hook" if name.endswith("hook") else name
         added = times[name, "large"] - times[without, "plain"]
         beside = f"`git status`: {show(times['status'])}"
-        row(f"{name}, {FILES:,} files", f"+{show(added)}", beside, f"{added / times['status']:.2f}")
+        row(
+            f"{name}, {FILES:,} files",
+            f"+{show(added)}" if added > 0 else "Nothing",
+            beside,
+            f"{added / times['status']:.2f}",
+        )
 
 
 def _calls(wire, folder, session):

@@ -119,6 +119,8 @@ OF_SESSION = f"{IN_SESSION} AND kind = ?"
 # What the user said themselves; and all that was said, which a rewind takes back.
 USERS_KINDS = ("prompt", "answer", "refusal")
 SPOKEN_KINDS = (*USERS_KINDS, "reply", "approved_plan", "summary")
+# What was done, rather than said.
+DEED_KINDS = ("edit", "command", "run")
 IS_CALL = "kind IN ('command', 'run')"
 IS_USERS = f"kind IN {USERS_KINDS} AND NOT is_withdrawn"
 IS_AGENTS = "kind IN ('reply', 'edit', 'plan', 'approved_plan') AND NOT is_withdrawn"

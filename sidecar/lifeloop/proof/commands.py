@@ -151,10 +151,14 @@ def _flaw(project: Project, call: Call, part: Part, need: Part) -> Misfit | None
     return None
 
 
+def fit_as_recorded(project: Project, call: Call, wanted: str) -> Fit | Misfit:
+    """Like `fit`, for a line in which the journal may have blanked what looks like a secret."""
+    return fit(project, call, blank_secrets(wanted) if BLANK in call.command else wanted)
+
+
 def runs(project: Project, call: Call, wanted: str) -> bool:
     """Whether the line is an attempt at the command, whatever its status may hide."""
-    # The journal has blanked what looks like a secret in its line.
-    judged = fit(project, call, blank_secrets(wanted) if BLANK in call.command else wanted)
+    judged = fit_as_recorded(project, call, wanted)
     return isinstance(judged, Fit) or judged is MASKED
 
 

@@ -10,7 +10,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lifeloop.formats.secrets import BLANK, blank_secrets
 from lifeloop.hosts.log_contract import extent_of
 from lifeloop.journal.reading import commands_in
 from lifeloop.project.locate import Project
@@ -54,8 +53,8 @@ def _has_passed(project: Project, command: str, call: Call) -> bool | None:
         return False if commands.runs(project, call, command) else None
     if call.totals and not call.totals.passed:
         return None
-    command = blank_secrets(command) if BLANK in call.command else command
-    return True if isinstance(commands.fit(project, call, command), commands.Fit) else None
+    judged = commands.fit_as_recorded(project, call, command)
+    return True if isinstance(judged, commands.Fit) else None
 
 
 def known_calls(
@@ -100,14 +99,14 @@ def passed_at_s(calls: Iterable[Call], proof: Proof, cited_at_s: float) -> float
     ends = (
         call.at_s
         for call in calls
-        if call.outcome == "succeeded"
-        and (call.at_s <= cited_at_s or call.call_id == proof.tool_use_id)
-        and _is_cited(call, proof)
+        if call.outcome == "succeeded" and _is_cited(call, proof, cited_at_s)
     )
     return max(ends, default=cited_at_s)
 
 
-def _is_cited(call: Call, proof: Proof) -> bool:
-    if call.is_run or call.call_id == proof.tool_use_id:
-        return call.call_id == proof.tool_use_id
-    return not call.in_log and (call.session_id, call.command) == (proof.session_id, proof.command)
+def _is_cited(call: Call, proof: Proof, cited_at_s: float) -> bool:
+    if call.call_id == proof.tool_use_id:
+        return True
+    if call.is_run or call.in_log or call.at_s > cited_at_s:
+        return False
+    return (call.session_id, call.command) == (proof.session_id, proof.command)

@@ -10,7 +10,8 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec import Struct
 
-_DEEDS = ("edit", "command", "run")
+from lifeloop.journal.store import DEED_KINDS
+
 # What a term counts for in an entry of each kind, where that is not 1.
 _KIND_WEIGHTS = {
     "reply": 0.9,
@@ -79,7 +80,7 @@ def ranked(found: Sequence[Found], rarities: Sequence[float]) -> list[Hashable]:
     later: dict[Hashable, dict[int, Hashable]] = defaultdict(dict)
     for each in found:
         # A path or a command is short by nature, which makes it no better an answer.
-        most = 1 if each.kind in _DEEDS else MAX_DENSITY
+        most = 1 if each.kind in DEED_KINDS else MAX_DENSITY
         strength = _KIND_WEIGHTS.get(each.kind, 1) * min(each.density, most) ** _DENSITY_POWER
         held = dict.fromkeys(each.terms, strength)
         for place in (own[each.name], of_turn[each.turns[0]], of_session[each.session]):
@@ -102,7 +103,7 @@ def ranked(found: Sequence[Found], rarities: Sequence[float]) -> list[Hashable]:
 
     scores = {name: score(each) for name, each in {each.name: each for each in found}.items()}
     # A turn that ran one command about something ran many, and the best of them tells enough.
-    deeds = {each.name: each.turns[0] for each in found if each.kind in _DEEDS}
+    deeds = {each.name: each.turns[0] for each in found if each.kind in DEED_KINDS}
     counts: Counter[Hashable] = Counter()
     for name in sorted(deeds, key=scores.__getitem__, reverse=True):
         scores[name] *= _OF_ANOTHER_DEED ** counts[deeds[name]]

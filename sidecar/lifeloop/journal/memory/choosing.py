@@ -28,7 +28,7 @@ _LEAST_WORTH = 0.3
 # The last session's words are the likeliest to bear on the next.
 _OF_THE_LATEST = 3
 # What a line costs besides its words.
-_LINE_CHARS = 15
+LINE_CHARS = 15
 # A short request is a habit once it has been made in this many sessions, in nearly the same words.
 _HABIT_SESSIONS, _MAX_HABIT_CHARS = 3, 150
 # To be asked for these again and again sets no standard, and gives no standing leave.
@@ -71,7 +71,7 @@ def _least_topic(words: Words) -> int:
 
 
 def cost_of(words: Words) -> int:
-    return min(len(words.start), GIST_CHARS) + _LINE_CHARS
+    return min(len(words.start), GIST_CHARS) + LINE_CHARS
 
 
 def within(words: Iterable[Words], max_chars: int) -> list[Words]:
@@ -146,7 +146,7 @@ class Chooser:
         for each in best:
             if max_chars < GIST_CHARS // 4:
                 break
-            cost = len(self.gist(each)) + _LINE_CHARS
+            cost = len(self.gist(each)) + LINE_CHARS
             if cost <= max_chars and taken.setdefault(self.gist(each), each) is each:
                 max_chars -= cost
         return {each: counts[each] for each in taken.values()}

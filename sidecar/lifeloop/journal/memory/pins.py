@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.journal import store, writing
+from lifeloop.journal.memory.choosing import LINE_CHARS
 from lifeloop.journal.memory.listing import IS_PINNED_FOR, PINS_SESSION_ID, listed
 from lifeloop.journal.recording import Recorder
 from lifeloop.journal.store import FOR_ALL_PROJECTS, FOR_PROJECT, NOT_PINNED, Entry
@@ -17,7 +18,6 @@ from lifeloop_protocol.errors import NotFound, NotPermitted, check_limit, printa
 
 # Half of the smallest host's budget, so that all of them fit into every brief.
 MAX_PINNED_CHARS = 5000
-_LINE_CHARS = 15
 
 
 def pin(context: Context, request: wire.Pin) -> wire.JournalEntry:
@@ -29,7 +29,7 @@ def pin(context: Context, request: wire.Pin) -> wire.JournalEntry:
         entry = _named(context, tx, project, request)
         pins = store.select(tx, IS_PINNED_FOR, repository)
         others = {same_words(each) for each in pins} - {same_words(entry)}
-        size = sum(len(text) + _LINE_CHARS for text in (*others, entry.text))
+        size = sum(len(text) + LINE_CHARS for text in (*others, entry.text))
         check_limit("max_pinned_chars", size, MAX_PINNED_CHARS, "The text of all pins together")
         pinned = FOR_ALL_PROJECTS if request.all_projects else FOR_PROJECT
         if entry.kind == "pin":  # The same words again are the same pin.

@@ -22,7 +22,6 @@ MAX_CENTRES, MAX_NEAR = 20, 3
 MAX_REPEATS = 10
 MAX_TURNS_OF_A_FILE = 200
 MAX_EDITS_READ = 100
-_DEEDS = ("command", "run", "edit")
 _HIT_COLUMNS = (
     f"number, repository, session_id, kind, {POSITION}, at_ms, pinned, substr(text, 1, 200)"
 )
@@ -63,7 +62,7 @@ class Search(Struct):
         for hit in self._matches(query, period_ms, by_score=True):
             repeats[hit.kind, hit.start] += 1
             if repeats[hit.kind, hit.start] <= MAX_REPEATS:
-                (deeds if hit.kind in _DEEDS else spoken).append(hit)
+                (deeds if hit.kind in store.DEED_KINDS else spoken).append(hit)
             if len(spoken) == count or len(repeats) > MAX_DISTINCT_READ:
                 break
         centres = spoken[:MAX_CENTRES] if self.among is None else []

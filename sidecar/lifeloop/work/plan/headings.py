@@ -66,13 +66,14 @@ def _heading(number: int, line: str) -> Heading | None:
     return Heading(number, len(found["level"]), text, word, name)
 
 
-def _headings(page: Page) -> list[Heading]:
+def headings_in(page: Page) -> list[Heading]:
     return list(filter(None, (_heading(*line) for line in page.prose())))
 
 
-def task_headings(page: Page, words: tuple[str, ...] = ("task", "t", "step")) -> list[Heading]:
+def task_headings(
+    every: list[Heading], words: tuple[str, ...] = ("task", "t", "step")
+) -> list[Heading]:
     """The headings that are todos: those with the first of these words that any has."""
-    every = _headings(page)
     numbered = [each for each in every if each.word in words]
     if len(numbered) > 1 and numbered[0] is every[0] and numbered[0].level < numbered[1].level:
         del numbered[: sum(each.level == every[0].level for each in numbered) == 1]  # The title.
@@ -81,11 +82,11 @@ def task_headings(page: Page, words: tuple[str, ...] = ("task", "t", "step")) ->
 
 
 def read_headings(page: Page, kind: PlanFormat, remarks: Remarks) -> Plan:
-    tasks = task_headings(page) or task_headings(page, ("phase", "part", ""))
+    every = headings_in(page)
+    tasks = task_headings(every) or task_headings(every, ("phase", "part", ""))
     task_lines = {task.line for task in tasks}
     lines = page.numbered()
     plan = Plan(format=kind, remarks=remarks, lines=lines)
-    every = _headings(page)
     starts = [task.line for task in tasks]
     steps = [number for number, line in page.prose() if _INNER_STEP.match(line)]
     above: dict[int, str] = {}

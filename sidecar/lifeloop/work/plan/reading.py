@@ -70,7 +70,9 @@ def _read_markdown(page: Page, kind: PlanFormat, remarks: Remarks) -> Plan:
     remarks.is_strict = kind == "checklist"
     if kind == "backlog":
         return trackers.read_backlog_task(page, remarks)
-    if kind in headings.FORMATS or (kind == "spec-kit" and _has_only_headed_ids(page)):
+    if kind in headings.FORMATS or (
+        kind == "spec-kit" and _has_only_headed_ids(_tasks(page), _boxes(page))
+    ):
         plan = headings.read_headings(page, kind, remarks)
     else:
         plan = read_checklist(page, kind, remarks)
@@ -111,15 +113,16 @@ def _recognise(page: Page) -> PlanFormat:
     keys = {line.partition(":")[0] for line in page.front_matter}
     if {"id", "title", "status"} <= keys and keys & {"created_date", "assignee", "dependencies"}:
         return "backlog"
-    boxes = _boxes(page)
+    boxes, tasks = _boxes(page), _tasks(page)
     with_id = sum(bool(numbered.TASK_ID.match(text)) for _, text in boxes)
-    if (with_id and (with_id > 2 or 2 * with_id >= len(boxes))) or _has_only_headed_ids(page):
+    if (with_id and (with_id > 2 or 2 * with_id >= len(boxes))) or _has_only_headed_ids(
+        tasks, boxes
+    ):
         return "spec-kit"
     outer = [text for is_nested, text in boxes if not is_nested or numbered.NUMBER.match(text)]
     numbers = [found["id"] for text in outer if (found := numbered.NUMBER.match(text))]
     is_numbered = bool(numbers) and 2 * len(numbers) >= len(outer)
     is_dotted = is_numbered and any("." in number for number in numbers)
-    tasks = headings.task_headings(page)
     is_ours = boxes and any(_OUR_DETAIL.match(line) for _, line in page.prose())
     if tasks and not (is_dotted or is_ours):
         is_task = tasks[0].word == "task"
@@ -139,7 +142,11 @@ def _boxes(page: Page) -> list[tuple[bool, str]]:
     return [(bool(box["indent"]), box.string[box.end() :].lstrip("\\* ")) for box in found]
 
 
-def _has_only_headed_ids(page: Page) -> bool:
+def _tasks(page: Page) -> list[headings.Heading]:
+    return headings.task_headings(headings.headings_in(page))
+
+
+def _has_only_headed_ids(tasks: list[headings.Heading], boxes: list[tuple[bool, str]]) -> bool:
     """Whether it is spec-kit's with a heading for each task, as in "### T001: Parse"."""
-    headed = sum(task.word == "t" for task in headings.task_headings(page))
-    return headed > sum(bool(numbered.TASK_ID.match(text)) for _, text in _boxes(page))
+    headed = sum(task.word == "t" for task in tasks)
+    return headed > sum(bool(numbered.TASK_ID.match(text)) for _, text in boxes)

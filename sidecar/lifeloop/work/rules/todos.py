@@ -59,7 +59,7 @@ def supersede_todo(goal: GoalTx, request: wire.SupersedeTodo) -> wire.TodoWritte
         raise PreconditionFailed(f"{new.todo_id} cannot replace it", field="by_todo_id")
     _require_waiver(goal, _criteria(old) - _criteria(new), request.operator_id)
 
-    gates = [blocker for blocker in goal.blockers_of(old.todo_id) if blocker.is_gate]
+    gates = goal.gates_of(old.todo_id)
     # A replacement that is already done would carry the dependents past an undecided gate.
     if new.status == "done" and any(gate.status != "done" for gate in gates):
         dependencies.require_unblocked(goal, old)

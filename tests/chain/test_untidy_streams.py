@@ -65,6 +65,49 @@ def test_an_item_whose_id_changes_on_the_way_is_stored_once(stored):
     assert stored(events) == [MESSAGE]
 
 
+@pytest.mark.parametrize("indexes", [(None, None), (0, 0), (0, 1)])
+@pytest.mark.parametrize("changed", [("call_id",), ("id", "call_id")])
+def test_a_call_whose_call_id_changes_is_stored_once_under_the_last(stored, indexes, changed):
+    def stage(name, calls):
+        pairs = zip(calls, indexes, strict=True)
+        return [event(f"output_item.{name}", output_index=at, item=call) for call, at in pairs]
+
+    final = [call | {field: call[field] + "2" for field in changed} for call in (A, B)]
+    begun = stage("added", [A, B])
+    end = event("completed", response={"output": final})
+    assert stored([*begun, *stage("done", [A, B]), end]) == final
+    assert stored([*begun, *stage("done", final), event("completed")]) == final
+
+
+ANSWERED = event("output_item.done", item=MESSAGE)
+THOUGHT = event("output_item.done", item={"type": "reasoning", "summary": []})
+
+
+@pytest.mark.parametrize(
+    ("events", "state"),
+    [
+        ([ANSWERED, event("done")], "stored"),
+        ([event("finished", response={"status": "completed", "output": [MESSAGE]})], "stored"),
+        ([ANSWERED, event("completed", response={"incomplete_details": ""})], "stored"),
+        ([ANSWERED, event("completed", response={"status": 1, "output": {}})], "stored"),
+        ([event("created", response={"status": "completed"}), ANSWERED, "[DONE]"], "stored"),
+        ([ANSWERED], "recording"),
+        ([ANSWERED, event("paused", response={"status": "in_progress"})], "recording"),
+        (["[DONE]"], "recording"),
+        ([THOUGHT, "[DONE]"], "recording"),
+        ([ANSWERED, event("output_item.added", item=A), "[DONE]"], "recording"),
+        ([ANSWERED, event("done", response={"status": "failed"})], "released"),
+        ([ANSWERED, event("completed", response={"status": "incomplete"})], "released"),
+        ([ANSWERED, event("failed", response={"status": "completed"})], "released"),
+    ],
+)
+def test_a_whole_answer_is_stored_however_it_ends_and_a_cut_one_is_not(chains, events, state):
+    response_id = chains.reserve()
+    assert chains("record", response_id, events=events, input_items=[])["state"] == state
+    if state == "stored":
+        assert chains("get", response_id)["output_items"] == [MESSAGE]
+
+
 def test_the_terminal_event_gives_the_order_and_drops_what_was_only_announced(stored):
     events = [
         event("output_item.added", item=B),

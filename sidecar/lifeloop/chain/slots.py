@@ -31,7 +31,7 @@ class Identity(Struct, frozen=True):
         return [(self.kind, name) for name in (self.call_id, self.id) if name]
 
     def may_be(self, other: "Identity") -> bool:
-        """Whether both can be one item. An id may change on the way, but a call id cannot."""
+        """Whether both can be one item. An id often changes on the way, a call id seldom."""
         differ = self.call_id and other.call_id and self.call_id != other.call_id
         return self.kind == other.kind and not differ
 
@@ -120,7 +120,7 @@ class Slots:
         last = self._last_finished
         if index is None and last and last.done == bytes(item):
             return last
-        return self._new(identity, index)
+        return self._renamed(identity, index) or self._new(identity, index)
 
     def for_listed(self, listed: list[Listed]) -> list[Slot]:
         """A slot of its own for each item of the terminal event: by name, or else in order."""
@@ -136,8 +136,8 @@ class Slots:
         for place, (identity, _) in enumerate(listed):
             if place not in by_place:
                 of_its_kind = spare[identity.kind]
-                fits = of_its_kind and of_its_kind[0].identity.may_be(identity)
-                by_place[place] = of_its_kind.popleft() if fits else self._new(identity, place)
+                slot = of_its_kind.popleft() if of_its_kind else self._new(identity, place)
+                by_place[place] = slot
         return [by_place[place] for place in range(len(listed))]
 
     def mark_finished(self, slot: Slot, identity: Identity) -> None:
@@ -167,6 +167,13 @@ class Slots:
         if slot and slot.identity.may_be(identity) and _agree(slot.index, index):
             return slot
         return None
+
+    def _renamed(self, identity: Identity, index: int | None) -> Slot | None:
+        """The call that was announced in this place, under another call id."""
+        slot = next(iter(self._unfinished[identity.kind]), None)
+        if index is not None and not (slot and slot.index == index):
+            slot = self._by_index.get(index)
+        return slot if slot and not slot.done and slot.identity.kind == identity.kind else None
 
     def _new(self, identity: Identity, index: int | None) -> Slot:
         after_the_last = self._all[-1].position + 1 if self._all else 0

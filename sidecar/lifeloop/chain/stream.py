@@ -26,21 +26,18 @@ MAX_PARTS = 1000
 # Counted for each item, so that a flood of empty ones still meets the limit.
 _SLOT_OVERHEAD_BYTES = 64
 
+# The status that a last event means. Its response's own status may say that it went worse.
 _ENDINGS = {
     "response.completed": "completed",
+    "response.done": "completed",
     "response.incomplete": "incomplete",
     "response.failed": "failed",
+    "response.cancelled": "cancelled",
     "error": "failed",
 }
-
-
-class _IncompleteDetails(Struct):
-    reason: str | None = None
-
-
-class _Response(Struct):
-    output: list[Raw] | None = None
-    incomplete_details: _IncompleteDetails | None = None
+_BEGINNINGS = ("response.created", "response.in_progress", "response.queued")
+_FINAL_STATUSES = ("completed", "incomplete", "failed", "cancelled")
+_SENTINEL = Raw(b'"[DONE]"')
 
 
 class _Event(Struct):
@@ -52,11 +49,19 @@ class _Event(Struct):
     command_index: int | None = None
     item: Raw = Raw()
     delta: Any = None
-    response: _Response | None = None
+    response: Raw = Raw()
 
 
 _decode_event = msgspec.json.Decoder(_Event).decode
 _decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def _read(raw: Raw | None, kind: Any) -> Any:
+    """A value as a `kind`, or None if it is none: one odd field must not lose a whole answer."""
+    try:
+        return msgspec.json.decode(raw or b"null", type=kind)
+    except msgspec.ValidationError:
+        return None
 
 
 class Stream:
@@ -79,12 +84,15 @@ class Stream:
         return self._content_bytes + len(self._slots) * _SLOT_OVERHEAD_BYTES
 
     def feed(self, raw: Raw) -> None:
+        if raw == _SENTINEL:
+            self._end_if_whole()
+            return
         with suppress(ValueError, RecursionError):
             self._take(_decode_event(raw), raw)
 
     def _take(self, event: _Event, raw: Raw) -> None:
         kind, _, step = event.type.removeprefix("response.").rpartition(".")
-        if event.type in _ENDINGS:
+        if event.type in _ENDINGS or (event.response and event.type not in _BEGINNINGS):
             self._end(event)
         elif kind == "output_item" and (identity := identity_of(event.item)):
             if step == "added":
@@ -127,18 +135,35 @@ class Stream:
         self._slots.mark_finished(slot, identity)
 
     def _end(self, event: _Event) -> None:
-        self.status = _ENDINGS[event.type]
-        response = event.response or _Response()
-        self.incomplete_reason = (response.incomplete_details or _IncompleteDetails()).reason
+        """End the stream, if the event's name or its response's status says so."""
+        response = _read(event.response, dict[str, Raw]) or {}
+        self.status = _ENDINGS.get(event.type)
+        status = _read(response.get("status"), str)
+        if status in _FINAL_STATUSES and self.status in (None, "completed"):
+            self.status = status
+        if self.status is None:
+            return
+        details = _read(response.get("incomplete_details"), dict[str, Raw]) or {}
+        self.incomplete_reason = _read(details.get("reason"), str)
         listed = [
             Listed(identity, item)
-            for item in response.output or []
+            for item in _read(response.get("output"), list[Raw]) or []
             if (identity := identity_of(item))
         ]
         self._listed = self._slots.for_listed(listed)
         # Its copies only fill gaps: their encrypted content differs from the finished items'.
         for slot, (identity, item) in zip(self._listed, listed, strict=True):
+            if slot.done and not slot.identity.may_be(identity):
+                # But a call is answered by its id, and the response has the last word on that.
+                self._content_bytes += len(item) - len(slot.done)
+                slot.done = bytes(item)
             self._finish(slot, identity, item)
+
+    def _end_if_whole(self) -> None:
+        """Take `[DONE]` for the missing last event, if an answer came and nothing is unfinished."""
+        slots = self._slots.in_order()
+        if slots and all(slot.done for slot in slots) and slots[-1].identity.kind != "reasoning":
+            self.status = "completed"
 
     def items(self) -> list[Raw]:
         """The output in order, with each unfinished item assembled from its deltas."""

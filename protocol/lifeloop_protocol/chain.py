@@ -235,6 +235,10 @@ class Resolve(InScope, frozen=True, kw_only=True):
         dict[str, Raw], doc("The body of the Responses API request, as the client sent it.")
     ]
     bounds: Annotated[Bounds, doc("The most to give.")] = Bounds()
+    will_store: Annotated[
+        bool | None,
+        doc("False lifts the depth limit, as for compacting. By default, the request's `store`."),
+    ] = None
 
 
 class RecordEvents(TurnFields, frozen=True, kw_only=True):

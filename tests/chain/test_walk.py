@@ -243,3 +243,13 @@ def test_a_reference_prefers_its_own_chain_even_from_memory_and_after_expiry(loc
     for mode in ("persistent", "connection_local"):
         tip = chains.turn(after=child, input_items=reference, policy={"mode": mode})
         assert chains.texts(tip) == ["ours", "ours"]
+
+
+def test_a_request_that_stores_nothing_gets_its_history_at_the_depth_limit(limited):
+    chains = limited(chain_max_depth=2)
+    body = {"previous_response_id": chains.turn("b", after=chains.turn("a"))}
+    unstored = body | {"store": False}
+    assert chains("resolve", request=unstored)["chain_depth"] == 2
+    assert chains("resolve", request=body, will_store=False)["chain_depth"] == 2
+    assert chains.refusal("resolve", request=body) == "chain_depth_exceeded"
+    assert chains.refusal("resolve", request=unstored, will_store=True) == "chain_depth_exceeded"

@@ -264,7 +264,8 @@ def resolve(context: Context, request: wire.Resolve) -> wire.Resolved:
                 _follow(context, walk, request.scope, parent_id)
             except (errors.CycleDetected, errors.LineageMismatch):
                 raise PreviousResponseNotFound from None
-        check_chain_depth(context, len(walk.records) + 1)  # Now, and not after the model has run.
+        if _will_store(request, body):  # Refused now, and not after the model has run.
+            check_chain_depth(context, len(walk.records) + 1)
         walk.add_new_input()
         conversation = _conversation(walk.turns(), walk.new_input)
     new_input = [Raw(item.encoded) for item in walk.new_input]
@@ -279,6 +280,12 @@ def resolve(context: Context, request: wire.Resolve) -> wire.Resolved:
     return wire.Resolved(
         **summary, request=body, previous_response_id=parent_id or None, input_items=new_input
     )
+
+
+def _will_store(request: wire.Resolve, body: dict[str, Raw]) -> bool:
+    if request.will_store is None:
+        return _field(body, "store", Any) is not False
+    return request.will_store
 
 
 def _field(body: dict[str, Raw], name: str, kind: Any) -> Any:

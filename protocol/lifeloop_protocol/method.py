@@ -1,7 +1,7 @@
 """A method is a value, and its params are a struct that refuses whatever it does not know."""
 
 import re
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -85,6 +85,15 @@ class Method(Struct, Generic[P, R], frozen=True):
             if str(error).startswith("Invalid enum value"):
                 refusal = _with_choices(refusal, self.params)
             raise refusal from None
+
+    def decode_result(self, result: bytes | msgspec.Raw) -> R:
+        """Read a result from JSON, which may hold fields and values of a later release."""
+        try:
+            return msgspec.json.decode(result, type=self.result)
+        except msgspec.ValidationError:
+            from lifeloop_protocol._newer import decode_newer  # Seldom needed.
+
+            return cast(R, decode_newer(result, self.result))
 
 
 def _with_choices(refusal: InvalidParams, params: type) -> InvalidParams:

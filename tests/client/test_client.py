@@ -22,9 +22,19 @@ def pid_of(client):
     return client.call(INFO, GetInfo()).pid
 
 
+def state_of(pid):
+    shown = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return shown.strip()[:1]
+
+
 def is_gone(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
-    return state.strip()[:1] in (b"", b"Z")
+    return state_of(pid) in (b"", b"Z")
+
+
+def stop(pid):
+    """Until one of its threads gets a turn in which to take the signal, the others still answer."""
+    os.kill(pid, signal.SIGSTOP)
+    assert wait_until(lambda: state_of(pid) == b"T")
 
 
 def test_blobs_are_bytes_and_refusals_are_exceptions(tmp_path):
@@ -92,7 +102,7 @@ def test_a_write_cut_off_is_reported_and_never_resent(local, state):
 def test_a_stuck_sidecar_times_out_and_does_not_outlive_the_client():
     with Client(timeout_s=0.3) as client:
         pid = client.call(INFO, GetInfo(), timeout_s=30).pid
-        os.kill(pid, signal.SIGSTOP)
+        stop(pid)
         with pytest.raises(NoReply):
             client.get("t", "k")
         with pytest.raises(OutcomeUnknown):
@@ -134,7 +144,7 @@ def test_a_thousand_pending_calls_take_no_threads(backend):
             async def get():
                 blobs.append((await client.get("t", "k")).blob)
 
-            os.kill(pid, signal.SIGSTOP)
+            stop(pid)
             async with anyio.create_task_group() as tasks:
                 for _ in range(1000):
                     tasks.start_soon(get)
@@ -152,7 +162,7 @@ def test_an_async_call_that_times_out_or_is_cancelled_unsent_is_withdrawn(backen
     async def main():
         async with AsyncClient() as client:
             pid = (await client.call(INFO, GetInfo())).pid
-            os.kill(pid, signal.SIGSTOP)
+            stop(pid)
             with pytest.raises(OutcomeUnknown):  # It fills the pipe.
                 await client.call(
                     PUT, Put(thread="t", key="sent", blob=bytes(2**20)), timeout_s=0.5
@@ -200,7 +210,7 @@ def test_an_earlier_write_never_lands_after_a_later_one_across_a_restart():
     async def main():
         async with AsyncClient() as client:
             pid = (await client.call(INFO, GetInfo())).pid
-            os.kill(pid, signal.SIGSTOP)
+            stop(pid)
             fills_the_pipe = asyncio.create_task(client.put("t", "large", bytes(2**20)))
             earlier = asyncio.create_task(client.put("t", "k", b"earlier"))
             await anyio.wait_all_tasks_blocked()
@@ -217,3 +227,36 @@ def test_an_earlier_write_never_lands_after_a_later_one_across_a_restart():
 def test_a_methods_name_in_place_of_its_constant_is_explained():
     with Client() as client, pytest.raises(TypeError, match="lifeloop_protocol"):
         client.call("work.todo.claim", {"agent_id": "ada"})
+
+
+def test_whatever_a_wrapper_prints_goes_to_the_log_and_the_calls_work(caplog):
+    printed = r"""Welcome\n\n\377\n{"id":1,"result":7}\n\033[0m"""
+    with Client(command=["sh", "-c", f"printf '{printed}'; exec lifeloop $1", "sh"]) as client:
+        assert client.put("t", "k", b"v").status == "ok"
+    logged = [message.partition("printed: ")[2] for message in caplog.messages]
+    assert logged == ["Welcome", "\ufffd", '{"id":1,"result":7}', r"\x1b[0m"]
+
+
+def answering(*lines):
+    """A client whose sidecar answers the first request with these lines, and ends."""
+    return Client(command=["sh", "-c", 'read request; printf %s "$0"', "\n".join(lines)])
+
+
+def test_a_reply_that_was_cut_off_is_not_quoted_in_the_log(caplog):
+    cut_off = '{"jsonrpc":"2.0","result":{"blob":"c2VjcmV0'
+    with answering(cut_off) as client, pytest.raises(NoReply):
+        client.get("t", "k")
+    assert set(caplog.messages) == {"The sidecar sent 43 bytes that are no whole reply"}
+
+
+def test_what_a_newer_sidecar_adds_breaks_nothing():
+    notification = '{"jsonrpc":"2.0","method":"progress"}'
+    reply = '{"jsonrpc":"2.0","id":1,"result":{"status":"queued","written_at_epoch_s":1,"new":2}}'
+    with answering(notification, reply) as client:
+        assert client.put("t", "k", b"").status == "queued"
+
+
+def test_a_result_of_another_shape_is_explained():
+    reply = '{"jsonrpc":"2.0","id":1,"result":{"status":"ok"}}'
+    with answering(reply) as client, pytest.raises(ClientError, match=r"succeeded.*written_at"):
+        client.put("t", "k", b"")

@@ -170,7 +170,7 @@ export class Client {
         throw cannotStart(this.#launch, sidecar.startFailure);
       }
       if (sidecar.refusedItsSettings) {
-        throw new NoReply("the sidecar refused its settings; it says why on stderr");
+        throw new NoReply("the sidecar refused its settings; its log says why");
       }
       const problem = `the sidecar ended (status ${sidecar.status}) during ${method}`;
       if (attempt.sent && !isRead) {

@@ -18,9 +18,22 @@ export interface ClientOptions {
   databaseUrl?: string;
   /** How long each call may take; by default 30,000. */
   timeoutMs?: number;
+  /** Variables for the sidecar, over our own. One that is `undefined` is left out. */
+  env?: Readonly<Record<string, string | undefined>>;
+  /** Takes each line of the sidecar's log, and any stray output; by default they go to stderr. */
+  onLog?: (line: string) => void;
 }
 
-const OPTIONS = ["command", "cwd", "stateDir", "maxBlobBytes", "databaseUrl", "timeoutMs"];
+const OPTIONS: string[] = [
+  "command",
+  "cwd",
+  "stateDir",
+  "maxBlobBytes",
+  "databaseUrl",
+  "timeoutMs",
+  "env",
+  "onLog",
+] satisfies (keyof ClientOptions)[];
 
 export interface Launch {
   program: string;
@@ -28,6 +41,7 @@ export interface Launch {
   cwd: string;
   /** Added to our own environment. */
   env: NodeJS.ProcessEnv;
+  onLog?: (line: string) => void;
 }
 
 /** Paths are fixed now, so that a sidecar which is started later works on the same project. */
@@ -39,6 +53,9 @@ export function launchFor(options: ClientOptions): Launch {
   if (typeof options.command === "string") {
     throw new TypeError("command must be an array: the program, and then its arguments");
   }
+  if (options.onLog !== undefined && typeof options.onLog !== "function") {
+    throw new TypeError("onLog must be a function");
+  }
   const [program = "lifeloop", ...args] = options.command ?? [];
   args.push("serve");
   if (options.stateDir !== undefined) {
@@ -47,12 +64,15 @@ export function launchFor(options: ClientOptions): Launch {
   if (options.maxBlobBytes !== undefined) {
     args.push("--max-blob-bytes", String(options.maxBlobBytes));
   }
+  // In the environment, where `ps` does not show its password.
+  const database =
+    options.databaseUrl === undefined ? {} : { LIFELOOP_DATABASE_URL: options.databaseUrl };
   return {
     program: program === basename(program) ? program : absolute(program),
     args,
     cwd: absolute(options.cwd ?? "."),
-    // In the environment, where `ps` does not show its password.
-    env: options.databaseUrl === undefined ? {} : { LIFELOOP_DATABASE_URL: options.databaseUrl },
+    env: { ...options.env, ...database },
+    onLog: options.onLog,
   };
 }
 
@@ -60,13 +80,19 @@ function absolute(path: string): string {
   return resolve(path.replace(/^~(?=$|[/\\])/, homedir));
 }
 
+/** Our own environment with `added` over it. On Windows, `Path` and `PATH` are one variable. */
+export function environmentWith(added: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const spelled = (name: string) => (process.platform === "win32" ? name.toUpperCase() : name);
+  const variables = [...Object.entries(process.env), ...Object.entries(added)];
+  return Object.fromEntries(variables.map(([name, value]) => [spelled(name), value]));
+}
+
 /** The file to start. Windows would look for a bare name in the project first, so we look. */
-export function programFile(program: string): string {
+export function programFile(program: string, { PATH = "" }: NodeJS.ProcessEnv): string {
   if (process.platform !== "win32" || isAbsolute(program)) {
     return program;
   }
   const name = /\.exe$/i.test(program) ? program : `${program}.exe`;
-  const { PATH = "" } = process.env;
   const folders = PATH.replaceAll('"', "").split(delimiter).filter(isAbsolute);
   // Failing those, it is beside Node, or else starting it fails as for any missing program.
   const lastPlace = join(dirname(process.execPath), name);

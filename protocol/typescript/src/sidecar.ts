@@ -5,7 +5,8 @@ import { once } from "node:events";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { createJSONRPCRequest, JSONRPCClient, type JSONRPCResponse } from "json-rpc-2.0";
-import { type Launch, programFile } from "./launch.js";
+import { environmentWith, type Launch, programFile } from "./launch.js";
+import { type Log, logTo, replyIn } from "./output.js";
 
 const EXIT_WAIT_MS = 5000;
 /** How long a sidecar's output and its process may outlast each other. */
@@ -37,11 +38,12 @@ export class Sidecar {
   #hasReplied = false;
   readonly #unanswered = new Set<Attempt>();
 
-  constructor({ program, args, cwd, env }: Launch) {
-    this.#child = spawn(programFile(program), args, {
+  constructor({ program, args, cwd, env, onLog }: Launch) {
+    const environment = environmentWith(env);
+    this.#child = spawn(programFile(program, environment), args, {
       cwd,
-      env: { ...process.env, ...env },
-      stdio: ["pipe", "pipe", "inherit"],
+      env: environment,
+      stdio: ["pipe", "pipe", onLog ? "pipe" : "inherit"],
       // Its own session, so that Ctrl-C reaches the host alone, which may still want to save.
       detached: process.platform !== "win32",
       windowsHide: true,
@@ -55,7 +57,7 @@ export class Sidecar {
       this.hasEnded = true;
       this.#rpc.rejectAllPendingRequests("ended");
     });
-    this.#watch();
+    this.#watch(logTo(onLog));
   }
 
   /** The exit status or signal, for a message. */
@@ -89,10 +91,10 @@ export class Sidecar {
     await this.#killAfter(EXIT_WAIT_MS);
   }
 
-  #watch(): void {
-    const { stdin, stdout } = this.#child;
+  #watch(log: Log): void {
+    const { stdin, stdout, stderr } = this.#child;
     // Only a pending call's timer keeps Node alive. When Node ends, so does the sidecar's input.
-    for (const handle of [this.#child, stdin as Socket | null, stdout as Socket | null]) {
+    for (const handle of [this.#child, ...([stdin, stdout, stderr] as (Socket | null)[])]) {
       handle?.unref();
       handle?.on("error", () => {}); // Each also shows as a failed start, write or end.
     }
@@ -104,13 +106,17 @@ export class Sidecar {
     if (stdout) {
       const lines = createInterface({ input: stdout }).once("close", end).on("error", end);
       lines.on("line", (line) => {
-        try {
-          this.#rpc.receive(JSON.parse(line));
+        const reply = replyIn(line, log);
+        if (reply) {
           this.#hasReplied = true;
-        } catch {
-          end(); // Whatever printed this is no sidecar.
+          this.#rpc.receive(reply);
         }
       });
+    }
+    if (stderr) {
+      createInterface({ input: stderr, crlfDelay: Infinity })
+        .on("line", log)
+        .on("error", () => {}); // The calls do not depend on the log.
     }
   }
 
@@ -144,7 +150,9 @@ export class Sidecar {
   async #killAfter(waitMs: number): Promise<void> {
     const timer = setTimeout(() => {
       this.#child.kill("SIGKILL");
-      this.#child.stdout?.destroy(); // A wrapper's other children may hold it open.
+      // A wrapper's other children may hold these open.
+      this.#child.stdout?.destroy();
+      this.#child.stderr?.destroy();
     }, waitMs);
     // The handles do not keep Node alive, so this does, until the process is seen to have gone.
     this.#child.ref();

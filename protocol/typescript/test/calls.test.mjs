@@ -97,3 +97,12 @@ test("a request too large for a frame is refused, and the client carries on", as
   await assert.rejects(client.put("t", "k", Buffer.alloc(50 * 2 ** 20)), Refusal);
   assert.deepEqual((await client.list("t")).keys, []);
 });
+
+test("what a newer sidecar adds breaks nothing", async (t) => {
+  const result = { status: "queued", written_at_epoch_s: 1, replicas: 2 };
+  const messages = [{ method: "progress" }, { id: 1, result }];
+  const lines = messages.map((message) => JSON.stringify({ jsonrpc: "2.0", ...message }));
+  const command = ["sh", "-c", `read request; printf '%s\\n' '${lines.join("' '")}'`];
+  const client = connect(t, { command, onLog() {} });
+  assert.deepEqual(await client.put("t", "k", Buffer.alloc(0)), result);
+});

@@ -5,7 +5,7 @@ import { spawnSync } from "node:child_process";
 import { test } from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Client, ClientError, NoReply, OutcomeUnknown } from "lifeloop-sidecar";
-import { connect, isGone, pidOf, scratch, until } from "./support.mjs";
+import { connect, isGone, pidOf, scratch, stop, until } from "./support.mjs";
 
 const MORE_THAN_A_PIPE_HOLDS = Buffer.alloc(4 * 2 ** 20);
 
@@ -21,8 +21,41 @@ test("a missing folder is not taken for a missing program", async (t) => {
 });
 
 test("a program that is no sidecar gives no reply", async (t) => {
-  const client = connect(t, { command: ["sh", "-c", "echo hello; exec sleep 600"] });
+  const log = [];
+  const client = connect(t, { command: ["echo", "hello"], onLog: (line) => log.push(line) });
   await assert.rejects(client.list("t"), NoReply);
+  assert.match(log[0], /printed: hello serve/);
+});
+
+test("whatever a wrapper prints goes to the log, and the calls work", async (t) => {
+  const printed = ["Welcome", "null", '{"id":1,"result":7}'];
+  const wrapper = `printf '%s\\n' '${printed.join("' '")}' ''; printf '\\033[0m'; echo careful >&2`;
+  const log = [];
+  const command = ["sh", "-c", `${wrapper}; exec lifeloop "$@"`, "sh"];
+  const client = connect(t, { command, onLog: (line) => log.push(line) });
+  assert.equal((await client.put("t", "k", Buffer.from("v"))).status, "ok");
+  await client.close();
+  const stray = [...printed, "\\u001b[0m"].map((text) => `The sidecar's command printed: ${text}`);
+  assert.deepEqual(log.sort(), [...stray, "careful"].sort());
+});
+
+test("a log that throws, or that another process holds open, stops nothing", async (t) => {
+  const stderr = t.mock.method(console, "error", () => {});
+  const command = ["sh", "-c", 'sleep 60 >/dev/null & echo $!; exec lifeloop "$@"', "sh"];
+  const client = connect(t, { command, onLog: () => assert.fail("The channel is closed") });
+  assert.deepEqual((await client.list("t")).keys, []);
+  await client.close();
+  const holder = Number(stderr.mock.calls[0].arguments[0].split(": ")[1]);
+  assert.ok(!isGone(holder));
+  process.kill(holder);
+});
+
+test("env adds variables to ours, and takes some away", async (t) => {
+  process.env.LIFELOOP_DATABASE_URL = "no database's address";
+  t.after(() => delete process.env.LIFELOOP_DATABASE_URL);
+  const env = { LIFELOOP_MAX_BLOB_BYTES: "7", LIFELOOP_DATABASE_URL: undefined };
+  const { settings } = await connect(t, { env }).call("sidecar.info");
+  assert.equal(settings.max_blob_bytes, 7);
 });
 
 test("a dead sidecar is replaced, for a read and for a write", async (t) => {
@@ -57,7 +90,10 @@ test("a mistake in the options is named, and nothing is sent", async (t) => {
   assert.throws(() => new Client({ statedir: "x" }), /unknown options: statedir/);
   assert.throws(() => new Client({ command: "lifeloop" }), /must be an array/);
   const put = (client, options) => client.put("t", "k", Buffer.alloc(0), options);
-  await assert.rejects(put(connect(t, { maxBlobBytes: -1 })), /refused its settings/);
+  const log = [];
+  const misconfigured = connect(t, { maxBlobBytes: -1, onLog: (line) => log.push(line) });
+  await assert.rejects(put(misconfigured), /refused its settings/);
+  assert.match(log.join(), /max.blob.bytes/i);
   await assert.rejects(put(connect(t, { cwd: process.execPath })), /there is no folder/);
   const client = connect(t);
   await assert.rejects(put(client, { timeoutMs: 0 }), NoReply);
@@ -96,7 +132,7 @@ test("of many writes around a kill, each acknowledged one is stored", async (t) 
 test("a stuck sidecar times out, and does not outlive the client", async (t) => {
   const client = connect(t, { timeoutMs: 300 });
   const pid = await pidOf(client);
-  process.kill(pid, "SIGSTOP");
+  await stop(pid);
   await assert.rejects(client.get("t", "k"), NoReply);
   await assert.rejects(client.put("t", "k", MORE_THAN_A_PIPE_HOLDS), OutcomeUnknown);
   await assert.rejects(client.put("t", "k", Buffer.alloc(0)), NoReply);
@@ -107,7 +143,7 @@ test("a stuck sidecar times out, and does not outlive the client", async (t) => 
 test("an aborted call says whether it was sent, and one that was not never is", async (t) => {
   const client = connect(t);
   const pid = await pidOf(client);
-  process.kill(pid, "SIGSTOP");
+  await stop(pid);
   const signal = AbortSignal.timeout(500);
   const [sent, unsent] = await Promise.allSettled([
     client.put("t", "sent", MORE_THAN_A_PIPE_HOLDS, { signal }),
@@ -136,7 +172,7 @@ test("closing lets the calls that were made finish, and refuses later ones", asy
 function host(t, ending, flags = []) {
   const program = `
     const { Client } = require("lifeloop-sidecar");
-    let client = new Client(${JSON.stringify(scratch(t))});
+    let client = new Client({ ...${JSON.stringify(scratch(t))}, onLog() {} });
     client.call("sidecar.info").then(({ pid }) => { console.log(pid); ${ending} });`;
   const stdio = ["ignore", "pipe", "ignore"];
   const cwd = new URL(".", import.meta.url); // Where `require` finds the package.

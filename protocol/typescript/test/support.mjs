@@ -24,9 +24,18 @@ export async function pidOf(client) {
   return (await client.call("sidecar.info", {}, { timeoutMs: Infinity })).pid;
 }
 
+function stateOf(pid) {
+  return spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout.trim()[0];
+}
+
 export function isGone(pid) {
-  const state = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" }).stdout;
-  return state.trim() === "" || state.trim().startsWith("Z");
+  return [undefined, "Z"].includes(stateOf(pid));
+}
+
+/** Until one of its threads gets a turn in which to take the signal, the others still answer. */
+export async function stop(pid) {
+  process.kill(pid, "SIGSTOP");
+  await until(() => stateOf(pid) === "T");
 }
 
 export async function until(condition) {

@@ -13,7 +13,7 @@ from typing import Any, Generic
 import msgspec
 
 from lifeloop.client.link import Link
-from lifeloop.client.transport import Ended, NoReply, OutcomeUnknown, Reply, Transport
+from lifeloop.client.transport import ClientError, Ended, NoReply, OutcomeUnknown, Reply, Transport
 from lifeloop_protocol.method import Method, R
 
 MAX_TRIES = 2
@@ -102,4 +102,10 @@ class Call(Generic[R]):
     def result(self) -> R:
         if self._reply.error:
             raise self._reply.error.as_exception()
-        return msgspec.json.decode(self._reply.result, type=self._method.result)
+        try:
+            return self._method.decode_result(self._reply.result)
+        except msgspec.ValidationError as error:
+            raise ClientError(
+                f"{self._method.name} succeeded, but this client cannot read its result: {error}."
+                " Use a sidecar that is no older than the client"
+            ) from None

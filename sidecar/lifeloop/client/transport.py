@@ -4,6 +4,7 @@ Requests and replies are lines of JSON, matched by id. One thread writes and ano
 caller ever blocks on the sidecar. A subclass supplies the lines' way there and back.
 """
 
+import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -11,16 +12,20 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from itertools import count
 from queue import SimpleQueue
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import msgspec
 from msgspec import Raw, Struct
 
-from lifeloop_protocol.errors import ERRORS, BadRequest, LifeloopError, Refusal
+from lifeloop_protocol.errors import ERRORS, BadRequest, LifeloopError, Refusal, printable
 
 EXIT_WAIT_S = 5
 # How long a sidecar whose output has ended may take to exit by itself, with its own status.
 LAST_WAIT_S = 0.5
+MAX_LOGGED_BYTES = 2000
+_MESSAGE_START = b'{"jsonrpc"'
+
+log = logging.getLogger("lifeloop.client")
 
 
 class ErrorBody(Struct):
@@ -47,9 +52,27 @@ class ErrorBody(Struct):
 class Reply(Struct):
     """A JSON-RPC response. The result stays undecoded, since only the caller knows its type."""
 
+    jsonrpc: Literal["2.0"]
     id: int | None
     result: Raw = Raw()
     error: ErrorBody | None = None
+
+
+def _reply_in(line: bytes) -> Reply | None:
+    """The reply that a line holds. Whatever else is there, such as a shell's banner, is logged."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        reply = msgspec.json.decode(line, type=Reply)
+        if reply.result or reply.error:
+            return reply
+    # Text that was printed with no line break has the next reply on its line.
+    stray, start, rest = line.partition(_MESSAGE_START)
+    if text := stray.strip()[:MAX_LOGGED_BYTES].decode(errors="replace"):
+        log.warning("The sidecar's command printed: %s", printable(text))
+    if start and stray:
+        return _reply_in(start + rest)
+    if start:  # Not quoted, since it may be a piece of what the user stored.
+        log.warning("The sidecar sent %d bytes that are no whole reply", len(line))
+    return None
 
 
 class Ended(Exception):
@@ -147,12 +170,11 @@ class Transport(ABC):
                 self._end_input()
 
     def _read_replies(self) -> None:
-        """The reader thread. A line that is no reply counts as the end of the output."""
-        with suppress(msgspec.DecodeError):
-            for line in self._read_lines():
-                reply = msgspec.json.decode(line, type=Reply)
-                if reply.id is not None and (future := self._unanswered.pop(reply.id, None)):
-                    future.set_result(reply)
+        """The reader thread."""
+        for line in self._read_lines():
+            reply = _reply_in(line)
+            if reply and reply.id and (future := self._unanswered.pop(reply.id, None)):
+                future.set_result(reply)
         self._fail_unanswered()
 
     def _fail_unanswered(self) -> None:
@@ -173,7 +195,7 @@ class Transport(ABC):
 
 
 class ClientError(Exception):
-    """No answer came from the sidecar."""
+    """No answer that the client can use came from the sidecar."""
 
 
 class NoReply(ClientError):

@@ -6,14 +6,16 @@ from msgspec import Meta, Raw
 
 from lifeloop_protocol import errors
 from lifeloop_protocol.limits import MIB
-from lifeloop_protocol.method import Method, Ok, Params, Result, doc
+from lifeloop_protocol.method import Cursor, Limit, Method, NextCursor, Ok, Params, Result, doc
 
 __all__ = [
     "CLOSE",
     "COMMIT",
     "DELETE",
     "GET",
+    "LIST",
     "MATERIALIZE",
+    "PURGE",
     "RECORD",
     "RELEASE",
     "RESERVE",
@@ -26,12 +28,18 @@ __all__ = [
     "ExtensionType",
     "Forgotten",
     "GetResponse",
+    "Inventory",
     "Lineage",
+    "ListStored",
+    "ListedScope",
+    "ListedTurn",
     "Materialize",
     "Materialized",
     "NativeReference",
     "NativeRequirement",
     "Policy",
+    "PurgeTurns",
+    "PurgedTurns",
     "RecordEvents",
     "Recording",
     "ReleaseResponse",
@@ -210,6 +218,10 @@ class CommitResponse(TurnFields, frozen=True, kw_only=True):
     policy: Annotated[
         Policy | None, doc("A connection_local turn may bring its own id and policy, unreserved.")
     ] = None
+    response_fields: Annotated[
+        dict[str, Raw] | None,
+        doc("The rest of the response, such as its usage and tools, which only chain.get returns."),
+    ] = None
 
 
 class GetResponse(_OneResponse, frozen=True, kw_only=True):
@@ -251,6 +263,9 @@ class RecordEvents(TurnFields, frozen=True, kw_only=True):
     events: Annotated[Items, doc("Responses API stream events, as they came.")] = []
     input_items: Annotated[Items | None, doc("This turn's own input, without the history.")] = None
     finalize: Annotated[bool, doc("The stream was cut: store what came, as incomplete.")] = False
+    keep_response: Annotated[
+        bool, doc("Keep the last event's response, less its output, as the turn's response_fields.")
+    ] = False
 
 
 class ReleaseResponse(_OneResponse, frozen=True, kw_only=True):
@@ -259,6 +274,43 @@ class ReleaseResponse(_OneResponse, frozen=True, kw_only=True):
 
 class CloseConnection(InScope, frozen=True, kw_only=True):
     """Forget a scope's connection_local turns. If it has a connection_id, it then stays closed."""
+
+
+class _AcrossScopes(Params, frozen=True, kw_only=True):
+    scope: Annotated[Scope | None, doc("Only this scope.")] = None
+    scope_key: Annotated[
+        Annotated[str, Meta(pattern="^[0-9a-f]{32}$")] | None,
+        doc("Only the scope that chain.list gives this key for."),
+    ] = None
+
+
+class ListStored(_AcrossScopes, frozen=True, kw_only=True):
+    """See what the store holds: its scopes, largest first, or one scope's turns, newest first.
+
+    It sees every scope, so it is for the store's owner. Never let a client call it.
+    """
+
+    limit: Limit = 20
+    cursor: Cursor = None
+
+
+class PurgeTurns(_AcrossScopes, frozen=True, kw_only=True):
+    """Erase turns, and give their space back to the disk. With no choice, only the expired.
+
+    A turn must fit every choice that is given, and stays if a turn that stays follows from it. It
+    reaches every scope, so it is for the store's owner. Never let a client call it.
+    """
+
+    older_than_s: Annotated[
+        Annotated[int, Meta(ge=0, le=10**10)] | None,
+        doc("Only turns that were stored at least this many seconds ago."),
+    ] = None
+    response_id: Annotated[
+        Annotated[str, Meta(pattern="^resp_[A-Za-z0-9_-]+$")] | None,
+        doc("Only this turn, and those that follow from it."),
+    ] = None
+    all: Annotated[bool, doc("Every turn, if nothing else is chosen.")] = False
+    dry_run: Annotated[bool, doc("Count them, and erase nothing.")] = False
 
 
 class Reserved(Result, frozen=True, kw_only=True):
@@ -295,7 +347,7 @@ class ResponseRecord(Stored, frozen=True, kw_only=True):
     expires_at_epoch_s: Annotated[
         float | None, doc("When it stops resolving, in Unix seconds; null for never.")
     ]
-    size_bytes: Annotated[int, doc("What it counts for against the storage limits.")]
+    size_bytes: Annotated[int, doc("Its size, with any input that other turns share.")]
     lineage: Annotated[Lineage, doc("What produced it.")]
     requirements: Annotated[Requirements, doc("What a backend must support to take it.")]
     native_requirements: Annotated[
@@ -305,6 +357,9 @@ class ResponseRecord(Stored, frozen=True, kw_only=True):
         tuple[NativeReference, ...],
         doc("The provider's own handles; empty unless it is connection_local."),
     ]
+    response_fields: Annotated[
+        dict[str, Raw] | None, doc("The rest of the response, if it was stored with the turn.")
+    ] = None
 
 
 class Trajectory(Result, frozen=True, kw_only=True):
@@ -359,6 +414,47 @@ class Recording(Result, frozen=True, kw_only=True):
         dict[str, Any] | None,
         doc("The envelope of the error that kept it from being stored, if one did."),
     ] = None
+
+
+class ListedScope(Result, frozen=True, kw_only=True):
+    """What one scope holds. Its fields are not stored, so know it by its time and its words."""
+
+    scope_key: Annotated[str, doc("What chain.list and chain.purge know the scope by.")]
+    turns: Annotated[int, doc("How many turns it has, with the expired that are still stored.")]
+    size_bytes: Annotated[int, doc("What it counts for against chain_max_bytes.")]
+    latest_epoch_s: Annotated[float | None, doc("When its latest turn was stored, if known.")]
+    preview: Annotated[str, doc("The preview of that turn.")]
+
+
+class ListedTurn(Stored, frozen=True, kw_only=True):
+    """A stored turn, in brief."""
+
+    size_bytes: Annotated[int, doc("Its size, with any input that other turns share.")]
+    stored_epoch_s: Annotated[float | None, doc("When it was stored, in Unix seconds, if known.")]
+    is_expired: Annotated[bool, doc("Its id no longer resolves.")]
+    preview: Annotated[str, doc("How the user's last words in it begin, or else any words.")]
+
+
+class Inventory(Result, frozen=True, kw_only=True):
+    """How full the store is, and with what. Connection-local turns are not counted."""
+
+    records: Annotated[int, doc("The turns and reservations in all scopes.")]
+    max_records: Annotated[int, doc("The chain_max_records setting.")]
+    size_bytes: Annotated[int, doc("What they count for against the limit.")]
+    max_bytes: Annotated[int, doc("The chain_max_bytes setting.")]
+    scopes: Annotated[list[ListedScope], doc("The largest first, or the chosen one alone.")]
+    turns: Annotated[list[ListedTurn], doc("The chosen scope's, newest first; else empty.")]
+    next_cursor: NextCursor
+
+
+class PurgedTurns(Result, frozen=True, kw_only=True):
+    """What a purge erased, or in a dry run would erase."""
+
+    purged: Annotated[int, doc("How many turns and expired reservations.")]
+    kept: Annotated[int, doc("How many more stay, since a turn that stays follows from them.")]
+    freed_bytes: Annotated[
+        int | None, doc("What they counted for against chain_max_bytes; null in a dry run.")
+    ]
 
 
 _SCOPE = "--principal-id ann"
@@ -431,4 +527,13 @@ CLOSE = Method(
     "destroy",
     (errors.MissingExtra,),
     "--connection-id socket-1",
+)
+LIST = Method("chain.list", ListStored, Inventory, "read", (errors.MissingExtra,), "--limit 5")
+PURGE = Method(
+    "chain.purge",
+    PurgeTurns,
+    PurgedTurns,
+    "destroy",
+    (errors.MissingExtra,),
+    "--older-than-s 604800",
 )

@@ -28,7 +28,7 @@ def reads(monkeypatch):
 
         monkeypatch.setattr(Table, name, counted)
 
-    for name in ("ancestry", "turn_items", "holders_of"):
+    for name in ("ancestry", "_stored_turns", "holders_of"):
         count(name)
     return counts
 
@@ -132,7 +132,7 @@ def test_references_that_alternate_read_each_turn_and_look_up_each_id_once(chain
         cost = dict(reads)
         items = chains("get", stored)["input_items"]
     assert [item["content"] for item in items] == ids * 2
-    assert cost["turn_items"] == 2
+    assert cost["_stored_turns"] == 2
     assert cost["holders_of"] == 20
 
 

@@ -8,6 +8,7 @@ import pytest
 from lifeloop.chain.placement import Stores, scope_key
 from lifeloop.chain.queries import LOCK, SCHEMA, USAGE_SLOTS, Table, scope_lock
 from lifeloop.storage.sql.postgres import Postgres
+from lifeloop.storage.sql.transaction import Schema
 from lifeloop_protocol.chain import Scope
 from lifeloop_protocol.errors import StorageFailure
 from support.chains import SCOPE, Chains, said
@@ -89,7 +90,7 @@ def test_racing_scopes_fill_the_store_exactly(local, chains, limit):
 def test_the_first_schema_is_migrated_with_its_count_and_then_refuses_its_writers(postgres):
     with postgres.schema() as url:
         door = Local(database_url=url)
-        first_release = Postgres(door.context, SCHEMA, url)
+        first_release = Postgres(door.context, Schema("chain", SCHEMA.migrations[:1]), url)
         with first_release.write(LOCK) as tx:
             tx.run("UPDATE chain_usage SET records = 7")
         Chains(door).reserve()

@@ -1,9 +1,25 @@
+import random
+
 SCOPE = {"tenant_id": "t", "principal_id": "p"}
 NOT_FOUND = "previous_response_not_found"
 
 
 def said(text):
     return {"role": "user", "content": text}
+
+
+def history(count, seed=1):
+    """Items of 1 KB, with ids, no two alike."""
+    text = random.Random(seed).randbytes
+    return [said(text(500).hex()) | {"id": f"msg_{number}"} for number in range(count)]
+
+
+def talk(chains, items, as_sent=list, **fields):
+    """Stores every second item as a turn's answer to all that came before. Gives the ids."""
+    return [
+        chains.turn(input_items=as_sent(items[:at]), output_items=[items[at]], **fields)
+        for at in range(1, len(items), 2)
+    ]
 
 
 class Chains:

@@ -13,6 +13,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from lifeloop.chain.folding import Folding, is_folded, items_among, parts_of_input
 from lifeloop.chain.items import Item, join_items, merged, read_items, requirements_of, split_items
 from lifeloop.chain.placement import (
     RECLAIM_PER_RESERVE,
@@ -80,6 +81,7 @@ def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
     inputs = read_items(request.input_items, "input_items")
     outputs = read_items(request.output_items, "output_items")
     digest = _digest(request, inputs, outputs)
+    _check_size(context, sum(map(len, (request.response_fields or {}).values())))
     database = _destination(stores, key, request)
 
     def save_turn(table: Table) -> wire.Stored:
@@ -109,17 +111,40 @@ def commit(context: Context, request: wire.CommitResponse) -> wire.Stored:
             _link(context, tables, record, request.previous_response_id)
             _check_lineage(request.lineage, _trace_chain(context, tables, record))
             own_inputs = _dereferenced(context, tables, record, inputs)
-        items = own_inputs + outputs
-        _fill(record, request, digest, items)
-        input_json = join_items(own_inputs)
-        output_json = join_items(outputs)
-        record.size = len(input_json) + len(output_json) + len(msgspec.json.encode(record.details))
-        _check_size(context, record.size)
-        make_room(context, table, record, is_new=existing is None)
-        table.save(record, input_json, output_json, items, was_reserved=existing is not None)
+        _fill(record, request, digest, own_inputs + outputs)
+        _save(context, table, record, request, own_inputs, outputs, is_new=existing is None)
         return wire.Stored(response_id=record.response_id, chain_depth=record.depth)
 
     return write_in_scope(database, key, save_turn)
+
+
+def _save(
+    context: Context,
+    table: Table,
+    record: Record,
+    request: wire.CommitResponse,
+    inputs: list[Item],
+    outputs: list[Item],
+    *,
+    is_new: bool,
+) -> None:
+    """Store a turn, and share with its scope what the client may have sent before."""
+    details = record.details
+    folding = Folding(record.scope)
+    input_json = folding.input(inputs)
+    output_json = join_items(outputs)
+    if is_folded(input_json):
+        details.folded_bytes = len(join_items(inputs)) - len(input_json)
+        inputs = [Item(bytes(raw)) for raw in items_among(parts_of_input(input_json))]
+    if request.response_fields is not None:
+        details.response_fields = folding.fields(request.response_fields)
+    if record.expires_at == NEVER or request.expires_at_epoch_s is not None:
+        details.stored_at = table.now
+    record.size = len(input_json) + len(output_json) + len(msgspec.json.encode(details))
+    _check_size(context, record.whole_size)
+    pieces_bytes = table.take_pieces(record, input_json, folding.bodies.__getitem__)
+    make_room(context, table, record, is_new=is_new, pieces_bytes=pieces_bytes)
+    table.save(record, input_json, output_json, inputs + outputs, was_reserved=not is_new)
 
 
 def _destination(stores: Stores, key: str, request: wire.CommitResponse) -> Database:
@@ -251,6 +276,7 @@ def get(context: Context, request: wire.GetResponse) -> wire.ResponseRecord:
         [turn] = table.turn_items(record.response_id)
         inputs = split_items(turn.input_items)
         outputs = split_items(turn.output_items)
+        response_fields = table.response_fields(record)
     return wire.ResponseRecord(
         response_id=record.response_id,
         chain_depth=record.depth,
@@ -260,11 +286,12 @@ def get(context: Context, request: wire.GetResponse) -> wire.ResponseRecord:
         output_items=outputs,
         policy=record.details.policy,
         expires_at_epoch_s=None if record.expires_at == NEVER else record.expires_at / 1000,
-        size_bytes=record.size,
+        size_bytes=record.whole_size,
         lineage=record.details.lineage,
         requirements=record.details.requirements,
         native_requirements=record.details.native_requirements,
         native_references=record.details.native_references,
+        response_fields=response_fields,
     )
 
 

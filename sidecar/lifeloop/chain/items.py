@@ -3,6 +3,7 @@
 We look into one only for its id, and for what it needs of a backend.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -140,7 +141,21 @@ def compact(raw: Raw, field: str, *, is_item: bool = False) -> bytes:
 
 def join_items(items: Iterable[Item]) -> bytes:
     """The items as one JSON array, which `split_items` takes apart."""
-    return b"[%b]" % b",".join(item.encoded for item in items)
+    return join_parts(item.encoded for item in items)
+
+
+def join_parts(parts: Iterable[bytes]) -> bytes:
+    return b"[%b]" % b",".join(parts)
+
+
+def item_key(scope: str, item_id: str) -> str:
+    """What an item is indexed under: of one length whatever its id, and apart for each scope."""
+    return hashlib.sha256(f"{scope}{item_id}".encode()).hexdigest()[:32]
+
+
+def item_keys(scope: str, items: Iterable[Item]) -> set[str]:
+    """The keys of those items that a reference can name."""
+    return {item_key(scope, item.id) for item in items if item.id and not item.is_reference}
 
 
 def requirements_of(items: Iterable[Item]) -> Requirements:

@@ -167,8 +167,13 @@ def write_in_scope(database: Database, key: str, change: Callable[[Table], T]) -
             return change(Table(tx))
 
 
-def make_room(context: Context, table: Table, record: Record, *, is_new: bool) -> None:
-    """Free enough space to save `record`, or refuse. It is new unless it fills a reservation."""
+def make_room(
+    context: Context, table: Table, record: Record, *, is_new: bool, pieces_bytes: int = 0
+) -> None:
+    """Free enough space to save `record`, or refuse. It is new unless it fills a reservation.
+
+    Its new pieces, of `pieces_bytes`, must be stored already, or making room might free the others.
+    """
     most_records = context.limits.chain_max_records
     most_bytes = context.limits.chain_max_bytes
     if record.is_connection_local:
@@ -176,15 +181,15 @@ def make_room(context: Context, table: Table, record: Record, *, is_new: bool) -
         most_bytes = min(most_bytes, MEMORY_MAX_BYTES)
 
     if not table.is_alone:
-        _require_room_for_all(table, record, most_records, most_bytes)
+        _require_room_for_all(table, record.size + pieces_bytes, most_records, most_bytes)
         return
 
     def shortage() -> errors.StorageLimitExceeded | None:
         usage = table.usage()
         if is_new and usage.records >= most_records:
-            return limit_exceeded("chain_max_records", most_records)
+            return _full("chain_max_records", most_records, record)
         if record.size and usage.size + record.size > most_bytes:
-            return limit_exceeded("chain_max_bytes", most_bytes)
+            return _full("chain_max_bytes", most_bytes, record)
         return None
 
     if not shortage():
@@ -203,17 +208,27 @@ def make_room(context: Context, table: Table, record: Record, *, is_new: bool) -
         raise refusal
 
 
-def _require_room_for_all(table: Table, record: Record, most_records: int, most_bytes: int) -> None:
-    """Raise NeedsWholeStore unless this record fits beside all that other writes may be adding."""
+def _require_room_for_all(table: Table, size: int, most_records: int, most_bytes: int) -> None:
+    """Raise NeedsWholeStore unless `size` bytes fit beside all that other writes may be adding."""
     small_bytes = most_bytes // _SMALL_RECORDS_PER_STORE
     table.usage_slot()  # First, so that this write is one of those that the others allow for.
     usage = table.usage()
     if (
-        record.size > small_bytes
+        size > small_bytes
         or usage.records + USAGE_SLOTS > most_records
         or usage.size + USAGE_SLOTS * small_bytes > most_bytes
     ):
         raise NeedsWholeStore
+
+
+def _full(limit: str, most: int, record: Record) -> errors.StorageLimitExceeded:
+    if record.is_connection_local:
+        return limit_exceeded(limit, most)
+    reason = (
+        f"The store is full: it would pass {limit}. `lifeloop chain list` shows what it holds, and"
+        " `lifeloop chain purge` frees it (the methods chain.list and chain.purge)"
+    )
+    return errors.StorageLimitExceeded(reason, limit=limit, max=most)
 
 
 def limit_exceeded(limit: str, most: int) -> errors.StorageLimitExceeded:

@@ -5,17 +5,19 @@ turn keeps its whole history, and nothing is ever counted or copied along a chai
 stays while it is held, for a turn that was begun from it and is not yet committed.
 """
 
-import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 from zlib import crc32
 
 import msgspec
-from msgspec import Struct
+from msgspec import DecodeError, Raw, Struct
 
-from lifeloop.chain.items import Item
+from lifeloop.chain import pieces
+from lifeloop.chain.folding import is_folded, is_key, items_among, keys_among, parts_of_input
+from lifeloop.chain.items import Item, item_key, item_keys, join_parts, split_items
 from lifeloop.core.clock import milliseconds
 from lifeloop.storage.sql.transaction import PartLock, Row, Schema, Tx
 from lifeloop_protocol import chain as wire
@@ -24,7 +26,7 @@ from lifeloop_protocol.errors import StorageFailure
 # A depth of 0 is a reservation. Times are in milliseconds. `head` holds a RecordDetails as JSON.
 # `review_at` is when `reclaim` should next look at the record: its expiry, the end of its hold,
 # or NEVER once it has expired and only a child keeps it. `chain_items` finds a turn by a key: that
-# of an item in it, or that of the break which took its parent.
+# of an item in it, or that of the break which took its parent. It finds a piece in the same way.
 _VERSION_1 = """
 CREATE TABLE chain_records (
     response_id TEXT PRIMARY KEY, scope TEXT NOT NULL, parent_id TEXT, depth BIGINT NOT NULL,
@@ -46,11 +48,18 @@ SELECT pg_advisory_xact_lock(21234997474584161);
 ALTER TABLE chain_usage ADD COLUMN slot BIGINT PRIMARY KEY DEFAULT 0;
 INSERT INTO chain_usage SELECT 0, 0, generate_series(1, 63);
 """
-SCHEMA = Schema("chain", (_VERSION_1,))
-SERVER_SCHEMA = Schema("chain", (_VERSION_1, _SERVER_VERSION_2))
+# Earlier turns stay as they are, since a turn that names no piece is still a valid one.
+_ADD_PIECES = """
+CREATE TABLE chain_pieces (piece_key TEXT PRIMARY KEY, scope TEXT NOT NULL, body BYTEA NOT NULL);
+CREATE TABLE chain_piece_uses (piece_key TEXT PRIMARY KEY, uses BIGINT NOT NULL) WITHOUT ROWID;
+ALTER TABLE chain_records ADD COLUMN is_folded BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX chain_records_folded ON chain_records (scope, expires_at) WHERE is_folded = 1;
+"""
+SCHEMA = Schema("chain", (_VERSION_1, _ADD_PIECES))
+SERVER_SCHEMA = Schema("chain", (_VERSION_1, _SERVER_VERSION_2, _ADD_PIECES))
 # Only in memory are records looked up by their scope.
 MEMORY_SCHEMA = Schema(
-    "chain", (_VERSION_1, "CREATE INDEX chain_records_by_scope ON chain_records (scope)")
+    "chain", (*SCHEMA.migrations, "CREATE INDEX chain_records_by_scope ON chain_records (scope)")
 )
 # As a time: later than any other.
 NEVER = 2**53
@@ -70,7 +79,16 @@ WITH RECURSIVE walk (response_id, parent_id, step) AS (
     JOIN chain_records AS record ON record.response_id = walk.parent_id WHERE step < ?)
 SELECT {} FROM walk JOIN chain_records AS record ON record.response_id = walk.response_id
 """
+_BRANCH = """
+WITH RECURSIVE branch (response_id) AS (
+    SELECT response_id FROM chain_records WHERE response_id = ?
+    UNION
+    SELECT child.response_id FROM branch
+    JOIN chain_records AS child ON child.parent_id = branch.response_id)
+SELECT response_id FROM branch
+"""
 _FIELD = b',"crc32":'
+_CHECKSUM_BYTES = len(_FIELD + b'"00000000"}')
 
 # A turn's id, scope, parent's id or "", depth, expiry, size, head, input and output.
 Columns = Sequence[Any]
@@ -98,6 +116,12 @@ class RecordDetails(Struct, kw_only=True, omit_defaults=True):
     requirements: wire.Requirements = wire.Requirements()
     native_requirements: tuple[wire.NativeRequirement, ...] = ()
     native_references: tuple[wire.NativeReference, ...] = ()
+    # How much longer its input is when it is unfolded.
+    folded_bytes: int = 0
+    # As parts; see `Folding.fields`.
+    response_fields: list[Raw] = []
+    # Only where its expiry does not tell.
+    stored_at: int | None = None
 
 
 class Record(Struct):
@@ -110,7 +134,7 @@ class Record(Struct):
     # Its place in its chain, from 1; or 0 while it is a reservation.
     depth: int
     expires_at: int
-    # The bytes that it counts for against the limits.
+    # The bytes that it counts for against the store's limit. Its pieces count for themselves.
     size: int
     details: RecordDetails
 
@@ -120,12 +144,24 @@ class Record(Struct):
         return self.depth != 0
 
     @property
+    def whole_size(self) -> int:
+        """Its size with its input unfolded."""
+        return self.size + self.details.folded_bytes
+
+    @property
+    def stored_at(self) -> int | None:
+        """About when it was stored. Unknown for one that an earlier release stored for ever."""
+        if self.details.stored_at or self.expires_at == NEVER:
+            return self.details.stored_at
+        return self.expires_at - (self.details.policy.ttl_s or 0) * 1000
+
+    @property
     def is_connection_local(self) -> bool:
         return self.details.policy.mode == "connection_local"
 
 
 class TurnItems(NamedTuple):
-    """One turn's items as they are stored: two JSON arrays."""
+    """One turn's items: two JSON arrays."""
 
     input_items: bytes
     output_items: bytes
@@ -148,6 +184,7 @@ class Usage(NamedTuple):
 
 
 decode_details = msgspec.json.Decoder(RecordDetails).decode
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 def _record(row: Row) -> Record:
@@ -156,9 +193,10 @@ def _record(row: Row) -> Record:
     return Record(response_id, scope, parent_id, depth, expires_at, size, decode_details(details))
 
 
-def _item_key(scope: str, item_id: str) -> str:
-    """What an item is indexed under: of one length whatever its id, and apart for each scope."""
-    return hashlib.sha256(f"{scope}{item_id}".encode()).hexdigest()[:32]
+def keys_named(details: RecordDetails, input_items: bytes) -> list[str]:
+    """The keys of the pieces that a turn names itself."""
+    folded = parts_of_input(input_items) if is_folded(input_items) else []
+    return keys_among(folded + details.response_fields)
 
 
 class Table:
@@ -224,32 +262,69 @@ class Table:
         records = map(_record, self.tx.run(query, response_id, most).fetchall())
         return list(takewhile(lambda record: record.scope == scope, records))
 
-    def turn_items(self, response_id: str, count: int = 1) -> list[TurnItems]:
-        """The items of `count` turns, oldest first: a record's ancestors', and last its own."""
+    def _stored_turns(self, response_id: str, count: int) -> list[Columns]:
+        """`count` turns, verified and oldest first: a record's ancestors, and last itself."""
         query = _ANCESTRY.format(f"step, {TURN_COLUMNS}")
-        turns = []
-        for row in sorted(self.tx.run(query, response_id, count).fetchall(), reverse=True):
-            columns = row[1:]
+        rows = sorted(self.tx.run(query, response_id, count).fetchall(), reverse=True)
+        turns = [row[1:] for row in rows]
+        for columns in turns:
             if not is_intact(columns):
                 raise StorageFailure(f"The turn {columns[0]} is damaged; run `lifeloop check`")
-            turns.append(TurnItems(*columns[-2:]))
         return turns
 
+    def turn_items(self, response_id: str, count: int = 1) -> list[TurnItems]:
+        """The items of `count` turns, oldest first: a record's ancestors', and last its own."""
+        stored = self._stored_turns(response_id, count)
+        turns = [TurnItems(*columns[-2:]) for columns in stored]
+        if folded := [at for at, turn in enumerate(turns) if is_folded(turn.input_items)]:
+            scope = stored[0][1]
+            each_parts = [parts_of_input(turns[at].input_items) for at in folded]
+            for at, items in zip(folded, pieces.unfold(self.tx, scope, each_parts), strict=True):
+                turns[at] = turns[at]._replace(input_items=join_parts(map(bytes, items)))
+        return turns
+
+    def response_fields(self, record: Record) -> dict[str, Raw] | None:
+        if not record.details.response_fields:
+            return None
+        [objects] = pieces.unfold(self.tx, record.scope, [record.details.response_fields])
+        return {name: value for each in objects for name, value in _decode_fields(each).items()}
+
+    def own_items(self, scope: str, holder: str) -> list[Raw]:
+        """The items that a turn or a piece holds itself, and is indexed by."""
+        if is_key(holder):
+            return pieces.own_items(self.tx, scope, holder)
+        [(*_, input_items, output_items)] = self._stored_turns(holder, 1)
+        return items_among(parts_of_input(input_items)) + split_items(output_items)
+
     def holders_of(self, scope: str, item_id: str, most: int) -> list[tuple[str, bool]]:
-        """Any `most` of the records with such an item, deepest first, and whether each is live."""
+        """Any `most` of the turns and pieces with such an item, and whether each is a live turn.
+
+        The deepest turn comes first, and the pieces last.
+        """
         rows = self.tx.run(
-            "SELECT -depth, record.response_id, expires_at FROM chain_items AS item"
-            " JOIN chain_records AS record ON record.response_id = item.response_id"
+            "SELECT -coalesce(depth, 0), item.response_id, coalesce(expires_at, 0)"
+            " FROM chain_items AS item"
+            " LEFT JOIN chain_records AS record ON record.response_id = item.response_id"
             " WHERE item_key = ? LIMIT ?",
-            _item_key(scope, item_id),
+            item_key(scope, item_id),
             most,
         ).fetchall()
-        return [(response_id, expires_at > self.now) for _, response_id, expires_at in sorted(rows)]
+        return [(holder, expires_at > self.now) for _, holder, expires_at in sorted(rows)]
+
+    def live_folded_ids(self, scope: str) -> list[str]:
+        """The scope's live turns whose input is folded, the last to expire first."""
+        query = "SELECT response_id FROM chain_records WHERE is_folded = 1 AND scope = ?"
+        query += " AND expires_at > ? ORDER BY expires_at DESC"
+        return self.tx.column(query, scope, self.now)
+
+    def folded_inputs(self, response_ids: Iterable[str]) -> Iterator[bytes]:
+        query = "SELECT input_items FROM chain_records WHERE is_folded = 1 AND response_id IN"
+        return (folded for (folded,) in pieces.rows_for(self.tx, query, response_ids))
 
     def holds(self, scope: str, item_id: str, response_id: str) -> bool:
         """Whether a record has such an item."""
         query = "SELECT 1 FROM chain_items WHERE item_key = ? AND response_id = ?"
-        return bool(self.tx.value(query, _item_key(scope, item_id), response_id))
+        return bool(self.tx.value(query, item_key(scope, item_id), response_id))
 
     def usage(self) -> Usage:
         """The running totals, which every write keeps up to date."""
@@ -268,7 +343,27 @@ class Table:
     def recounted_usage(self) -> Usage:
         """What `usage` should be, added up from every record."""
         query = "SELECT count(*), coalesce(sum(size), 0) FROM chain_records"
-        return Usage(*self.tx.run(query).fetchall()[0])
+        records, size = self.tx.run(query).fetchall()[0]
+        return Usage(records, size + sum(shared for _, shared in self.shared_sizes(None)))
+
+    def shared_sizes(self, scope: str | None) -> Iterator[Row]:
+        """The scope and the size of each piece, in one scope or in all."""
+        query = "SELECT scope, length(body) FROM chain_pieces WHERE scope = coalesce(?, scope)"
+        return self.tx.stream(query, scope)
+
+    def records(self, scope: str | None, *, children_first: bool = False) -> Iterator[Record]:
+        """Every record, in one scope or in all."""
+        query = f"SELECT {_COLUMNS} FROM chain_records WHERE scope = coalesce(?, scope)"
+        order = " ORDER BY depth DESC" if children_first else ""
+        return map(_record, self.tx.stream(query + order, scope))
+
+    def branch(self, response_id: str) -> set[str]:
+        """The ids of a record and of all that follow from it."""
+        return set(self.tx.column(_BRANCH, response_id))
+
+    def has_child(self, response_id: str) -> bool:
+        query = "SELECT 1 FROM chain_records WHERE parent_id = ? LIMIT 1"
+        return bool(self.tx.value(query, response_id))
 
     def live_turn_count(self) -> int:
         query = "SELECT count(*) FROM chain_records WHERE depth > 0 AND expires_at > ?"
@@ -280,6 +375,16 @@ class Table:
             self.tx.run(update, records, size)
         else:
             self.tx.run(f"{update} WHERE slot = ?", records, size, slot)
+
+    def take_pieces(
+        self, record: Record, input_items: bytes, body_of: Callable[[str], bytes]
+    ) -> int:
+        """Store the pieces of a turn that is about to be saved. Gives the bytes that they add."""
+        keys = keys_named(record.details, input_items)
+        added = pieces.take(self.tx, record.scope, keys, body_of) if keys else 0
+        if added:
+            self._add_usage(self.usage_slot(), 0, added)
+        return added
 
     def save(
         self,
@@ -299,11 +404,12 @@ class Table:
         slot = self.usage_slot()
         with self.tx.together():
             self.tx.run(
-                "INSERT INTO chain_records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                "INSERT INTO chain_records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
                 " ON CONFLICT (response_id) DO UPDATE SET parent_id = excluded.parent_id,"
                 " depth = excluded.depth, expires_at = excluded.expires_at,"
                 " review_at = excluded.review_at, size = excluded.size, head = excluded.head,"
-                " input_items = excluded.input_items, output_items = excluded.output_items",
+                " input_items = excluded.input_items, output_items = excluded.output_items,"
+                " is_folded = excluded.is_folded",
                 record.response_id,
                 record.scope,
                 record.parent_id,
@@ -314,27 +420,32 @@ class Table:
                 head,
                 input_items,
                 output_items,
+                int(is_folded(input_items)),
             )
             self._add_usage(slot, 0 if was_reserved else 1, record.size)
-        keys = {
-            _item_key(record.scope, item.id) for item in items if item.id and not item.is_reference
-        }
-        if keys:
+        if keys := item_keys(record.scope, items):
             rows = [(key, record.response_id) for key in keys]
             self.tx.run_many("INSERT INTO chain_items VALUES (?, ?)", rows)
 
-    def remove(self, response_id: str) -> None:
-        """Delete a record if it exists, and have `reclaim` look again at the parent it kept."""
+    def remove(self, response_id: str) -> int:
+        """Delete a record if it exists, and have `reclaim` look again at the parent it kept.
+
+        Gives the bytes freed, which include those of the pieces that only it named.
+        """
         rows = self.tx.run(
-            "SELECT scope, parent_id, size,"
+            "SELECT scope, parent_id, size, head, CASE WHEN is_folded = 1 THEN input_items END,"
             " EXISTS (SELECT 1 FROM chain_records WHERE parent_id = ?)"
             " FROM chain_records WHERE response_id = ?",
             response_id,
             response_id,
         ).fetchall()
         if not rows:
-            return
-        [(scope, parent_id, size, has_children)] = rows
+            return 0
+        [(scope, parent_id, size, head, folded, has_children)] = rows
+        keys = []
+        with suppress(DecodeError, TypeError):  # A damaged turn must be erasable too.
+            keys = keys_named(decode_details(head), folded or b"")
+        size += pieces.release(self.tx, keys)
         if has_children:
             self.note_break(scope, response_id)
         self.tx.run("DELETE FROM chain_records WHERE response_id = ?", response_id)
@@ -346,6 +457,7 @@ class Table:
             parent_id,
             NEVER,
         )
+        return int(size)
 
     def reclaim(self, most: int) -> bool:
         """Look at up to `most` expired records, and delete the childless. True if more may wait."""
@@ -365,7 +477,7 @@ class Table:
                 locked_scopes.add(scope)
                 continue  # Its last write may have changed what is due.
             looked_at += 1
-            if self.tx.value("SELECT 1 FROM chain_records WHERE parent_id = ? LIMIT 1", due):
+            if self.has_child(due):
                 self.tx.run(
                     "UPDATE chain_records SET review_at = ? WHERE response_id = ?", NEVER, due
                 )
@@ -401,8 +513,8 @@ def head_with_checksum(columns: Columns) -> bytes:
 
 
 def head_without_checksum(head: bytes) -> bytes:
-    before, field, _ = head.rpartition(_FIELD)
-    return before + b"}" if field else head
+    has_checksum = head[-_CHECKSUM_BYTES:].startswith(_FIELD)
+    return head[:-_CHECKSUM_BYTES] + b"}" if has_checksum else head
 
 
 def is_intact(columns: Columns) -> bool:

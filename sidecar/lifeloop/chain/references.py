@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from lifeloop.chain.items import Item, split_items
+from lifeloop.chain.folding import is_key, keys_among, parts_of_input
+from lifeloop.chain.items import Item
+from lifeloop.chain.pieces import gather_keys
 from lifeloop.chain.queries import Table
 
-# A turn that has a wanted item: its store, and its id.
+# A turn or a piece that has a wanted item: its store, and its id or key.
 _Holder = tuple[Table, str]
 # Gives the ids of the referring chain's newest turns, up to a number, newest first.
 ChainIds = Callable[[int], list[str]]
@@ -38,12 +40,27 @@ def referred_to(
 
     found: dict[str | None, Item] = {}
     size = 0
-    for (table, response_id), its_ids in wanted.items():
-        its_items = {item.id: item for item in _own_items(table, response_id) if item.id in its_ids}
+    for (table, name), its_ids in wanted.items():
+        own = (Item(bytes(raw)) for raw in table.own_items(scope, name))
+        its_items = {item.id: item for item in own if item.id in its_ids and not item.is_reference}
         size += sum(len(item.encoded) for item in its_items.values())
         check_size(size)
         found.update(its_items.items())
     return found
+
+
+class _Pieces:
+    """The pieces that some turns are made of. No more turns are read than a question needs."""
+
+    def __init__(self, table: Table, response_ids: Iterable[str]) -> None:
+        self._tx = table.tx
+        self._unread = table.folded_inputs(response_ids)
+        self._keys: set[str] = set()
+
+    def __contains__(self, key: str) -> bool:
+        while key not in self._keys and (folded := next(self._unread, None)):
+            gather_keys(self._tx, keys_among(parts_of_input(folded)), self._keys)
+        return key in self._keys
 
 
 class _Search:
@@ -54,6 +71,8 @@ class _Search:
         self._scope = scope
         self._nearest_ids = cache(lambda: chain_ids(_NEAREST_TURNS))
         self._all_ids = cache(lambda: set(chain_ids(_ALL)))
+        self._chains_pieces = cache(lambda table: _Pieces(table, self._all_ids()))
+        self._live_pieces = cache(lambda table: _Pieces(table, table.live_folded_ids(scope)))
 
     def best_holder(self, item_id: str) -> _Holder | None:
         """Some backends reuse ids, so the chain's own turn is preferred to any other live turn."""
@@ -66,23 +85,18 @@ class _Search:
                 if table.holds(self._scope, item_id, response_id):
                     return table, response_id
         holders = self._holders(item_id, most=_ALL)
-        for table, response_id in holders:
-            if response_id in self._all_ids():
-                return table, response_id
-        return next((holder for holder, is_live in holders.items() if is_live), None)
+        for table, name in holders:
+            if name in (self._chains_pieces(table) if is_key(name) else self._all_ids()):
+                return table, name
+        for (table, name), is_live in holders.items():
+            if is_live or (is_key(name) and name in self._live_pieces(table)):
+                return table, name
+        return None
 
     def _holders(self, item_id: str, *, most: int) -> dict[_Holder, bool]:
-        """Up to `most` of each store's turns with such an item, and whether each is live."""
+        """Up to `most` of each store's holders of such an item, and whether each is a live turn."""
         return {
             (table, response_id): is_live
             for table in self._tables
             for response_id, is_live in table.holders_of(self._scope, item_id, most)
         }
-
-
-def _own_items(table: Table, response_id: str) -> list[Item]:
-    """A stored turn's items, without those that merely refer to another."""
-    [turn] = table.turn_items(response_id)
-    encoded = split_items(turn.input_items) + split_items(turn.output_items)
-    items = (Item(bytes(raw)) for raw in encoded)
-    return [item for item in items if not item.is_reference]

@@ -1,6 +1,6 @@
-"""The family's methods. Nothing crosses a scope, so each scope is a subject."""
+"""The family's methods. Only listing and purging cross scopes, so each scope is a subject."""
 
-from lifeloop.chain import handlers, recorder, walk
+from lifeloop.chain import handlers, inventory, recorder, walk
 from lifeloop.chain.placement import scope_key
 from lifeloop.core.binding import Route, Subject
 from lifeloop_protocol import chain as wire
@@ -8,6 +8,10 @@ from lifeloop_protocol import chain as wire
 
 def _scope(request: wire.InScope) -> Subject:
     return "chain", scope_key(request.scope)
+
+
+def _every_scope(request: object) -> Subject:
+    return ("chain",)
 
 
 ROUTES = (
@@ -20,4 +24,6 @@ ROUTES = (
     Route(wire.RECORD, recorder.record, _scope),
     Route(wire.RELEASE, recorder.release, _scope),
     Route(wire.CLOSE, handlers.close, _scope),
+    Route(wire.LIST, inventory.list_stored, _every_scope),
+    Route(wire.PURGE, inventory.purge, _every_scope, is_report=True),
 )

@@ -1,16 +1,19 @@
 """The family's part in `check`, `export` and `import`.
 
 An archive holds the turns of the state folder's database, as files of JSON lines. Reservations
-are left out.
+are left out. Each file has the pieces that its turns name, so that it can be restored alone.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
 from msgspec import Raw
 
-from lifeloop.chain.items import Item, read_items, split_items
+from lifeloop.chain import pieces
+from lifeloop.chain.folding import items_among, key_of, parts_of_input
+from lifeloop.chain.items import read_items, split_items
 from lifeloop.chain.placement import Stores, is_response_id
 from lifeloop.chain.queries import (
     LOCK,
@@ -21,12 +24,13 @@ from lifeloop.chain.queries import (
     decode_details,
     head_without_checksum,
     is_intact,
+    keys_named,
 )
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Rebuilt, Standing
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.sqlite_remains import Remains
-from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Tx
+from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row, Tx
 from lifeloop.storage.sql.upkeep import (
     Tables,
     checked,
@@ -44,9 +48,19 @@ from lifeloop_protocol.upkeep import Check, Export
 # An import restores each file in one transaction, during which no turn can be stored.
 FILE_BYTES = 4 * MIB
 
-_TABLE = "chain_records"
-# The types of a FullRow's fields, as a line holds them.
-_TABLES: Tables = {_TABLE: (str, str, str, int, int, int, Raw, Raw, Raw)}
+# No setting lets a turn's response_fields be larger.
+_MAX_FIELDS_BYTES = 1024 * MIB
+
+_TABLE, _PIECES = "chain_records", "chain_pieces"
+# The types of a FullRow's fields, and of a piece's key, scope and body, as a line holds them.
+_TABLES: Tables = {_TABLE: (str, str, str, int, int, int, Raw, Raw, Raw), _PIECES: (str, str, Raw)}
+_SELECT_BODY = "SELECT body FROM chain_pieces WHERE piece_key = ?"
+# Children come first, so that an import never leaves an expired parent to be reclaimed alone. Turns
+# that begin with the same piece stay together, so that few files need it.
+_TURNS_IN_ORDER = """
+SELECT response_id FROM chain_records WHERE depth > 0 ORDER BY depth DESC, scope,
+    CASE WHEN is_folded = 1 THEN substr(input_items, 1, 32) END, expires_at DESC, response_id
+"""
 _SELECT_TURN = f"""
 SELECT {TURN_COLUMNS} FROM chain_records AS record WHERE response_id = ? AND depth > 0
 """
@@ -80,24 +94,31 @@ class FullRow(NamedTuple):
             details=decode_details(self.details),
         )
 
-    def items(self) -> list[Item]:
-        return read_items(split_items(self.input_items) + split_items(self.output_items), "items")
+    def save(self, table: Table, body_of: Callable[[str], bytes]) -> None:
+        record = self.record()
+        own = items_among(parts_of_input(self.input_items)) + split_items(self.output_items)
+        table.take_pieces(record, self.input_items, body_of)
+        table.save(record, self.input_items, self.output_items, read_items(own, "items"))
 
     def without_checksum(self) -> "FullRow":
         return self._replace(details=head_without_checksum(self.details))
 
-    def problem(self) -> str | None:
-        """What is wrong with the row, or None if it is sound."""
+    def problem(self, audit: pieces.Audit) -> str | None:
+        """What is wrong with the row or its pieces, or None if all is sound."""
         if not is_intact(self):
             return "It does not match its checksum"
         try:
             details = decode_details(self.details)
-            items = self.items()
+            inputs = audit.measure(self.scope, parts_of_input(self.input_items))
+            outputs = read_items(split_items(self.output_items), "items")
+            fields = audit.measure(self.scope, details.response_fields)
         except (ValueError, TypeError, RecursionError, LifeloopError) as error:
             return f"It is damaged ({error})"
         if (
             not is_response_id(self.response_id)
-            or details.item_count != len(items)
+            or details.item_count != inputs.item_count + len(outputs)
+            or inputs.size > self.size + details.folded_bytes
+            or fields.size > _MAX_FIELDS_BYTES
             or details.native_references  # Only a record in memory may have them.
         ):
             return "It disagrees with its own head"
@@ -112,17 +133,17 @@ def find_row(tx: Tx, response_id: str) -> FullRow | None:
     return FullRow(*rows[0]) if rows else None
 
 
-def scan_rows(database: Database, tx: Tx) -> Iterator[FullRow | Damage]:
-    """Each stored turn, or its damage.
+def _audit_of(tx: Tx) -> pieces.Audit:
+    return pieces.Audit(partial(tx.value, _SELECT_BODY))
 
-    Children come first, so that an import never leaves an expired parent to be reclaimed alone.
-    """
-    order = "SELECT response_id FROM chain_records WHERE depth > 0 ORDER BY depth DESC, 1"
-    for (response_id,) in tx.stream(order):
+
+def scan_rows(database: Database, tx: Tx, audit: pieces.Audit) -> Iterator[FullRow | Damage]:
+    """Each stored turn, or its damage."""
+    for (response_id,) in tx.stream(_TURNS_IN_ORDER):
         row = find_row(tx, response_id)
         if row is None:
             raise DamagedDatabase(f"The index of {database.name} lacks {response_id}")
-        if problem := row.problem():
+        if problem := row.problem(audit):
             yield damage_in(database, f"{database.name}, {response_id}", problem)
         else:
             yield row
@@ -135,41 +156,49 @@ def local_database(context: Context) -> Sqlite:
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
     names = (f"{number:06}.jsonl" for number in count(1))
     database = local_database(context)
-    for batch in _batches(rescue(database, _stored_rows(database))):
+    for batch in _batches(database):
         if isinstance(batch, Damage):
             yield batch
         else:
-            with spooled((_TABLE, row) for row in batch) as (file, file_bytes):
+            with spooled(batch) as (file, file_bytes):
                 yield Member(next(names), file_bytes, file)
 
 
-def _stored_rows(database: Sqlite) -> Iterator[FullRow | Damage]:
-    with database.read() as tx:
-        yield from scan_rows(database, tx)
+def _batches(database: Sqlite) -> Iterator[list[tuple[str, Row]] | Damage]:
+    """Each file's lines: about `FILE_BYTES` of sound turns. Damage is passed on as it comes."""
+    batch: list[tuple[str, Row]] = []
 
+    def read() -> Iterator[list[tuple[str, Row]] | Damage]:
+        batch_bytes = 0
+        seen: set[str] = set()
+        with database.read() as tx:
+            for row in scan_rows(database, tx, _audit_of(tx)):
+                if isinstance(row, Damage):
+                    yield row
+                    continue
+                if batch_bytes > FILE_BYTES:
+                    yield batch
+                    batch.clear()
+                    seen.clear()
+                    batch_bytes = 0
+                keys = keys_named(decode_details(row.details), row.input_items)
+                bodies = pieces.read(tx, row.scope, keys, seen)
+                # The first turn's are not counted, or a long history would fill a file a turn.
+                batch_bytes += row.size + (sum(map(len, bodies.values())) if batch else 0)
+                batch.extend((_PIECES, (key, row.scope, body)) for key, body in bodies.items())
+                batch.append((_TABLE, row))
 
-def _batches(rows: Iterable[FullRow | Damage]) -> Iterator[list[FullRow] | Damage]:
-    """Gather sound rows into lists of about `FILE_BYTES`, and pass damage on as it comes."""
-    batch: list[FullRow] = []
-    batch_bytes = 0
-    for row in rows:
-        if isinstance(row, Damage):
-            yield row
-            continue
-        if batch_bytes > FILE_BYTES:
-            yield batch
-            batch = []
-            batch_bytes = 0
-        batch.append(row)
-        batch_bytes += row.size
-    if batch:
+    yield from rescue(database, read())
+    if batch:  # Even if the reading failed after it.
         yield batch
 
 
 def compare(context: Context, member: Member) -> Standing:
     """A file conflicts if any of its turns does, and is otherwise new if any of them is."""
+    rows, _ = _archived(member)
     with local_database(context).read() as tx:
-        standings = {_standing(tx, row) for row in _archived_rows(member)}
+        audit = _audit_of(tx)
+        standings = {_standing(tx, row, audit) for row in rows}
     if "conflict" in standings:
         return "conflict"
     return "new" if "new" in standings else "same"
@@ -180,36 +209,54 @@ def restore(context: Context, members: Iterable[Member], *, overwrite: bool) -> 
 
 
 def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
-    restored = False
+    rows, bodies = _archived(member)
+    wanted = ("new", "conflict") if overwrite else ("new",)
     with local_database(context).write(LOCK) as tx:
         table = Table(tx)
-        for row in _archived_rows(member):
-            standing = _standing(tx, row)
-            if standing == "new" or (overwrite and standing == "conflict"):
-                table.remove(row.response_id)
-                record = row.record()
-                table.save(record, row.input_items, row.output_items, row.items())
-                if record.parent_id and not table.find(record.parent_id):
-                    # A running sidecar may remember this chain as whole.
-                    table.note_break(record.scope, record.parent_id)
-                restored = True
-    return restored
+        audit = _audit_of(tx)
+        rows = [row for row in rows if _standing(tx, row, audit) in wanted]
+        if rows:  # A key stands for its bytes, so a piece that has others is damaged.
+            mend = "UPDATE chain_pieces SET body = ? WHERE piece_key = ? AND body != ?"
+            tx.run_many(mend, ((body, key, body) for key, body in bodies.items()))
+        for row in rows:
+            table.remove(row.response_id)
+            row.save(table, bodies.__getitem__)
+            if row.parent_id and not table.find(row.parent_id):
+                # A running sidecar may remember this chain as whole.
+                table.note_break(row.scope, row.parent_id)
+    return bool(rows)
 
 
-def _archived_rows(member: Member) -> Iterator[FullRow]:
-    for _, columns in read_rows(member.lines(), _TABLES, member.name):
-        row = FullRow(*columns)
-        if problem := row.problem():
-            raise InvalidArchive(f"A record in chain/{member.name}: {problem}")
-        yield row
+def _archived(member: Member) -> tuple[list[FullRow], dict[str, bytes]]:
+    """A file's turns, and the bodies of their pieces."""
+    rows = []
+    bodies: dict[str, bytes] = {}
+    audit = pieces.Audit(bodies.get)
+    for table, columns in read_rows(member.lines(), _TABLES, member.name):
+        if table == _PIECES and _is_piece(columns):
+            key, _, body = columns
+            bodies[key] = body
+        elif table == _TABLE:
+            rows.append(FullRow(*columns))
+            if problem := rows[-1].problem(audit):
+                raise InvalidArchive(f"A record in chain/{member.name}: {problem}")
+    return rows, bodies
 
 
-def _standing(tx: Tx, archived: FullRow) -> Standing:
+def _is_piece(values: Row) -> bool:
+    """Whether some values are a piece's key, scope and body, which agree with each other."""
+    if len(values) != len(_TABLES[_PIECES]) or not has_shape(values, _TABLES[_PIECES]):
+        return False
+    key, scope, body = values
+    return bool(key == key_of(scope, body))
+
+
+def _standing(tx: Tx, archived: FullRow, audit: pieces.Audit) -> Standing:
     stored = find_row(tx, archived.response_id)
     if stored is None:
         return "new"
     # An archive of release 0.1.0 has no checksums, and its turns get them as they are restored.
-    is_same = is_intact(stored) and stored.without_checksum() == archived.without_checksum()
+    is_same = not stored.problem(audit) and stored.without_checksum() == archived.without_checksum()
     return "same" if is_same else "conflict"
 
 
@@ -217,13 +264,23 @@ def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuil
     """Keep every reservation and turn that is sound. A chain that lost a turn is broken there."""
     with local_database(fresh).write(LOCK) as tx:
         table = Table(tx)
+        # The backup's pieces too, since one that is lost may be all that a later turn lacks.
+        tx.run("CREATE TEMP TABLE found (piece_key TEXT PRIMARY KEY, body BYTEA)")
+        stash = "INSERT OR IGNORE INTO found VALUES (?, ?)"
+        tx.run_many(stash, ((row[0], row[-1]) for _, row in remains.records() if _is_piece(row)))
+        for member in backed_up:
+            tx.run_many(stash, _archived(member)[1].items())
+        body_of = partial(tx.value, "SELECT body FROM found WHERE piece_key = ?")
+        audit = pieces.Audit(body_of)
         for _, values in remains.records():
-            if len(values) != len(FullRow._fields) + 1:
+            # With `review_at`; and with `is_folded`, unless an earlier release stored it.
+            if len(values) - len(FullRow._fields) not in (1, 2):
                 continue
             response_id, scope, parent_id, depth, expires_at, review_at, *rest = values
-            row = FullRow(response_id, scope, parent_id or "", depth, expires_at, *rest)
-            if has_shape(row, _TABLES[_TABLE]) and not (row.problem() or table.find(response_id)):
-                table.save(row.record(), row.input_items, row.output_items, row.items())
+            row = FullRow(response_id, scope, parent_id or "", depth, expires_at, *rest[:4])
+            is_sound = has_shape(row, _TABLES[_TABLE]) and not row.problem(audit)
+            if is_sound and not table.find(response_id):
+                row.save(table, body_of)
                 if isinstance(review_at, int):
                     table.hold(scope, response_id, review_at)
     imported = restore(fresh, backed_up, overwrite=False)
@@ -246,8 +303,13 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
 
 def _check_database(database: Database, *, is_in_use: bool) -> Iterator[Damage | None]:
     with database.read() as tx:
-        for found in scan_rows(database, tx):
+        audit = _audit_of(tx)
+        is_sound = True
+        for found in scan_rows(database, tx, audit):
+            is_sound &= not isinstance(found, Damage)
             yield found if isinstance(found, Damage) else None
+        if is_sound and not pieces.are_used_as_counted(tx, audit.uses):
+            yield damage_in(database, database.name, "The uses of its shared pieces are miscounted")
         table = Table(tx)
         if table.recounted_usage() != table.usage():
             yield damage_in(database, database.name, "Its usage is miscounted")

@@ -118,7 +118,7 @@ class _Walk:
     def _take(self, record: Record) -> None:
         """Add the next older record, if it fits the bounds and the chain's lineage."""
         require_committed(record)
-        self._bytes += record.size
+        self._bytes += record.whole_size
         self._check_bytes(self._bytes)
         self._item_count += record.details.item_count
         self._check_items(self._item_count)

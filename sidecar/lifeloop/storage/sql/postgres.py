@@ -29,6 +29,7 @@ from lifeloop_protocol.errors import StorageFailure
 
 # A machine that dies in a transaction must not keep its lock.
 ABANDONED_AFTER_S = 30
+REWRITE_WAIT_S = 1800
 ROWS_PER_PIPELINE = 1000
 ROWS_PER_FETCH = 200
 _SETTINGS = (
@@ -38,6 +39,11 @@ _SETTINGS = (
 )
 _NOW = "date_part('epoch', clock_timestamp())"
 _WALK_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;"
+_PRIMARY_KEYS = """
+SELECT indrelid::regclass::text, quote_ident(index.relname) FROM pg_index
+JOIN pg_class AS index ON index.oid = indexrelid
+WHERE indisprimary AND pg_table_is_visible(indrelid) AND index.relname ~ ? ORDER BY 1
+"""
 # A server that is set to acknowledge before it syncs is overruled.
 _SYNC = (
     "CASE current_setting('synchronous_commit') WHEN 'off'"
@@ -186,6 +192,12 @@ class PostgresTx(Tx):
         self._connection.script("SET LOCAL search_path TO DEFAULT")
         return self._survey()
 
+    def rewrite(self, table: str, index: str) -> None:
+        """Copy a table's live rows to new files. Unlike VACUUM FULL, this runs in a transaction."""
+        script = f"SET LOCAL statement_timeout = '{REWRITE_WAIT_S}s'; CLUSTER {table} USING {index}"
+        connection = self._connection
+        connection.in_time(connection.execute, script, wait_s=REWRITE_WAIT_S, prepare=False)
+
     def try_lock(self, lock: PartLock) -> bool:
         number = _lock_number(self._schema.family, *lock)
         return bool(self.value("SELECT pg_try_advisory_xact_lock(?)", number))
@@ -308,6 +320,15 @@ class Postgres(Database):
         if not sentence.endswith((".", "?")):
             sentence += "."
         return f"{self.name}: {sentence} {cure}".rstrip()
+
+    def scrub(self) -> None:
+        with self.read() as tx:
+            tables = tx.run(_PRIMARY_KEYS, f"^{self.schema.family}_").fetchall()
+        for table, index in tables:
+            # A transaction for each, since locking two at once could deadlock with a reader.
+            with self.write("scrub") as tx:
+                assert isinstance(tx, PostgresTx)
+                tx.rewrite(table, index)
 
     def damage(self) -> list[str]:
         """None that we can tell. But rows that another schema hides are a failure to read all."""

@@ -90,16 +90,19 @@ class Connection(psycopg.Connection[Any]):
         """
         return not self._has_failed and self.pgconn.transaction_status == TransactionStatus.IDLE
 
-    def in_time(self, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    def in_time(
+        self, call: Callable[..., Any], *arguments: Any, wait_s: float | None = None, **options: Any
+    ) -> Any:
         """Make a call to the server, which the watchdog ends if it takes too long."""
         deadlines = _watchdog().deadlines
-        deadline = deadlines[self._socket] = time.monotonic() + REPLY_WAIT_S
+        wait_s = wait_s or REPLY_WAIT_S
+        deadline = deadlines[self._socket] = time.monotonic() + wait_s
         try:
             return call(*arguments, **options)
         except psycopg.Error:
             self._has_failed = True
             if self.broken and time.monotonic() > deadline:
-                raise NoReply(f"no reply came within {REPLY_WAIT_S:g} s") from None
+                raise NoReply(f"no reply came within {wait_s:g} s") from None
             raise
         finally:
             del deadlines[self._socket]

@@ -228,6 +228,9 @@ class Database(ABC):
     def erase_deleted(self) -> None:  # noqa: B027
         """Wipe the copies of deleted rows that the database's log holds, if it can."""
 
+    def scrub(self) -> None:  # noqa: B027
+        """Rewrite the family's files without the deleted rows, so that their space comes back."""
+
     def read(self) -> AbstractContextManager[Tx]:
         """A transaction that sees one snapshot."""
         return self._transaction(None)

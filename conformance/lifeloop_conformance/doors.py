@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shlex
 import subprocess
 import threading
 import time
@@ -19,11 +20,14 @@ from lifeloop_conformance.processes import Process
 KillPoint = int | Literal["half"]
 # Variables that could lead to the user's own state, or to their agents' logs.
 _OF_THE_USER = ("LIFELOOP_", "XDG_DATA_HOME", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_")
+# Calls that are to start together wait this long for one that does not take its input.
+_START_WAIT_S = 2
 
 
 class Mismatch(Exception):
     def __init__(self, expected: Any, actual: Any) -> None:
         self.expected, self.actual = expected, actual
+        self.request = ""
 
 
 class Outcome(Struct):
@@ -63,10 +67,31 @@ class Target(Struct):
 
 
 def _send(process: Process, data: bytes) -> None:
-    stdin = cast(IO[bytes], process.stdin)
+    """Past the buffer, where what a dead process never took would fail again at the close."""
+    unsent = memoryview(data)
     with suppress(OSError):  # The missing reply is the thing to report.
-        stdin.write(data)
-        stdin.flush()
+        while unsent:
+            unsent = unsent[os.write(cast(IO[bytes], process.stdin).fileno(), unsent) :]
+
+
+def _all_but_the_end(process: Process, data: bytes, start: threading.Barrier | None) -> bytes:
+    """If calls are to start together, send all but the last byte and wait. Gives what is left.
+
+    A process has taken most of a large input by then, so its start-up no longer keeps them apart.
+    """
+    if start is None:
+        return data
+    _send(process, data[:-1])
+    with suppress(threading.BrokenBarrierError):
+        start.wait(_START_WAIT_S)
+    return data[-1:]
+
+
+def _as_typed(word: str) -> str:
+    """One argument, as bash takes it."""
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + word.encode("unicode_escape").decode().replace("'", r"\'") + "'"
 
 
 def _end(process: Process) -> None:
@@ -83,13 +108,17 @@ def _json(encoded: bytes) -> Any:
 
 
 class Cli:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, start: threading.Barrier | None) -> None:
         self._target = target
+        self._shared_start = start
+        self.last_request = ""
 
     def call(self, method: str, params: dict[str, Any]) -> Outcome:
         process, stdin = self._start(method, params)
         with self._target.deadline(process):
-            stdout, stderr = process.communicate(stdin)
+            stdout, stderr = process.communicate(
+                _all_but_the_end(process, stdin, self._shared_start)
+            )
         if process.was_killed:
             raise Mismatch("an exit in time", "none")
         if process.returncode < 0:
@@ -129,12 +158,17 @@ class Cli:
                 elif each is not None and name != "blob":
                     arguments += [f"--{flag}", each if isinstance(each, str) else json.dumps(each)]
         stdin = base64.b64decode(params.get("blob", ""))
+        self.last_request = " ".join(map(_as_typed, arguments))
+        if stdin:
+            self.last_request += f", with {len(stdin)} bytes on stdin: {stdin[:40]!r}"
         return self._target.spawn(arguments, subprocess.PIPE), stdin
 
 
 class Sidecar:
-    def __init__(self, target: Target, *, headers: bool) -> None:
+    def __init__(self, target: Target, start: threading.Barrier | None, *, headers: bool) -> None:
         self._target = target
+        self._shared_start = start
+        self.last_request = ""
         self._headers = headers
         self._process: Process | None = None
         self._last_id = 0
@@ -156,7 +190,7 @@ class Sidecar:
     def exchange(self, text: str, *, answered: bool = True) -> Any:
         process = self._running()
         with self._target.deadline(process):
-            _send(process, self._frame(text))
+            _send(process, _all_but_the_end(process, self._frame(text), self._shared_start))
             return self._receive(cast(IO[bytes], process.stdout)) if answered else None
 
     def interrupt(self, method: str, params: dict[str, Any], point: KillPoint) -> None:
@@ -184,6 +218,7 @@ class Sidecar:
         )
 
     def _frame(self, text: str) -> bytes:
+        self.last_request = text
         body = text.encode()
         return (
             b"Content-Length: %d\r\n\r\n%b" % (len(body), body) if self._headers else body + b"\n"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Meta, Struct
 
 DoorName = Literal["cli", "lines", "headers"]
 DOOR_NAMES: tuple[DoorName, ...] = ("cli", "lines", "headers")
@@ -23,6 +23,7 @@ class Step(_Strict):
     error: Any = UNSET
     exit: int | None = None
     killed_after_ms: int | Literal["half"] | None = None
+    replaces: str | None = None
     send: str | None = None
     reply: Any = UNSET
     write: str | None = None
@@ -33,6 +34,7 @@ class Step(_Strict):
     together: "list[Step]" = []
     restart: bool = False
     wait_s: float = 0
+    times: Annotated[int, Meta(ge=1)] = 1
 
     def __post_init__(self) -> None:
         actions = (self.call, self.send, self.write, self.read, self.together, self.restart)
@@ -40,6 +42,8 @@ class Step(_Strict):
             raise ValueError("a step does exactly one thing")
         if self.call and self.killed_after_ms is None and self.result is self.error is UNSET:
             raise ValueError("a call expects a result or an error")
+        if self.replaces and (not self.call or self.killed_after_ms is not None):
+            raise ValueError("only a call that is left to finish replaces a file")
         if (self.read or self.write) and self.text is self.metadata is UNSET:
             raise ValueError("a file has text or metadata")
 

@@ -1,18 +1,16 @@
 """The `lifeloop-conformance` command. It passes only if something ran and nothing failed."""
 
 import argparse
-import json
 import os
 import shlex
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-from lifeloop_conformance.fixtures import DOOR_NAMES, SHIPPED, Case, DoorName, load_suites
-from lifeloop_conformance.replay import Failure, replay
-
-MAX_SHOWN_CHARS = 2000
+from lifeloop_conformance.fixtures import DOOR_NAMES, SHIPPED, load_suites
+from lifeloop_conformance.replay import replay
+from lifeloop_conformance.reports import Run, Verdict, as_junit, as_text
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -35,6 +33,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--match", default="", metavar="TEXT", help="only cases whose suite/name holds this")
     add("--fixtures", type=Path, default=SHIPPED, metavar="DIR", help="replay these instead")
     add("--timeout-s", type=float, default=30, metavar="N", help="for each call (default: 30)")
+    add("--list", action="store_true", help="name the chosen cases and their doors, and run none")
+    add("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
     return parser
 
 
@@ -50,45 +50,59 @@ def _locate(command: list[str]) -> list[str]:
     return [os.path.abspath(program), *words]
 
 
-def _show(value: Any) -> str:
-    text = json.dumps(value)
-    return text if len(text) <= MAX_SHOWN_CHARS else f"{text[:MAX_SHOWN_CHARS]}... ({len(text)})"
+def _chosen(options: argparse.Namespace) -> list[Run]:
+    doors = options.door or (["cli"] if options.specified else DOOR_NAMES)
+    return [
+        run
+        for suite_name, suite in load_suites(options.fixtures)
+        if suite.origin == "specified" or not options.specified
+        for case in suite.cases
+        for door in case.doors
+        if case.steps and door in doors
+        if options.match in (run := Run(suite_name, case, door)).name
+    ]
+
+
+def _judge_all(runs: list[Run], command: list[str], timeout_s: float) -> list[Verdict]:
+    """Replay several at a time, and print each verdict in order."""
+
+    def judge(run: Run) -> Verdict:
+        started = time.monotonic()
+        failure = replay(run.case, run.door, command, timeout_s)
+        return Verdict(run, failure, time.monotonic() - started)
+
+    verdicts = []
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        for verdict in pool.map(judge, runs):
+            print(as_text(verdict), flush=True)
+            verdicts.append(verdict)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return verdicts
 
 
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
-    doors = options.door or (["cli"] if options.specified else DOOR_NAMES)
     try:
-        command = _locate(options.command)
-        runs: list[tuple[str, Case, DoorName]] = [
-            (name, case, door)
-            for suite_name, suite in load_suites(options.fixtures)
-            if suite.origin == "specified" or not options.specified
-            for case in suite.cases
-            if options.match in (name := f"{suite_name}/{case.name}") and case.steps
-            for door in case.doors
-            if door in doors
-        ]
-    except ValueError as error:
+        runs = _chosen(options)
+        command = [] if options.list else _locate(options.command)
+        if options.junit and not options.list:
+            # Now, so that a bad path costs no run, and a run that is stopped leaves no old report.
+            options.junit.parent.mkdir(parents=True, exist_ok=True)
+            options.junit.write_bytes(b"")
+    except (ValueError, OSError) as error:
         parser.error(str(error))
-
-    def judge(run: tuple[str, Case, DoorName]) -> Failure | None:
-        return replay(run[1], run[2], command, options.timeout_s)
-
-    failed = 0
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
-        for (name, _, door), failure in zip(runs, pool.map(judge, runs), strict=True):
-            print(f"{'FAIL' if failure else 'ok  '} {name} [{door}]", flush=True)
-            if failure:
-                failed += 1
-                print(f"     at {failure.step}")
-                print(f"     expected: {_show(failure.expected)}")
-                print(f"     actual:   {_show(failure.actual)}")
+        if options.list:
+            print("\n".join(map(str, runs)) or "No case matches.", flush=True)
+            return 0 if runs else 1
+        verdicts = _judge_all(runs, command, options.timeout_s)
     except (KeyboardInterrupt, BrokenPipeError):
         return 130
-    finally:
-        pool.shutdown(cancel_futures=True)
+    if options.junit:
+        options.junit.write_bytes(as_junit(verdicts))
+    failed = sum(verdict.failure is not None for verdict in verdicts)
     print(f"{len(runs) - failed} passed, {failed} failed" if runs else "No case ran: that fails.")
     return 0 if runs and not failed else 1

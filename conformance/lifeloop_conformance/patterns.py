@@ -2,13 +2,18 @@
 
 import base64
 import re
+import time
 from collections.abc import Callable
 from typing import Any
+
+# Wide enough for any call that ends in time, and far too narrow for another unit or time zone.
+_NOW_WITHIN_S = 600
 
 _KINDS: dict[str, Callable[[Any], bool]] = {
     "<any>": lambda value: True,
     "<string>": lambda value: isinstance(value, str) and value != "",
     "<u64>": lambda value: type(value) is int and 0 <= value < 2**64,
+    "<now>": lambda value: type(value) is int and abs(value - int(time.time())) < _NOW_WITHIN_S,
 }
 
 
@@ -16,6 +21,8 @@ def fill(value: Any, saved: dict[str, Any]) -> Any:
     match value:
         case {"$repeat": str(text), "times": int(times)}:
             return base64.b64encode(text.encode() * times).decode()
+        case {"$ago_s": int(seconds)}:
+            return int(time.time()) - seconds
         case dict():
             return {key: fill(member, saved) for key, member in value.items()}
         case list():
@@ -36,6 +43,8 @@ def matches(pattern: Any, actual: Any, saved: dict[str, Any]) -> bool:
             return True
         case {"$one_of": list(choices)}:
             return any(matches(choice, actual, saved) for choice in choices)
+        case {"$length": int(length)}:
+            return isinstance(actual, list) and len(actual) == length
         case {"$contains": str(part)}:
             return isinstance(actual, str) and part in actual
         case {"$contains": member}:

@@ -2,10 +2,13 @@
 
 import base64
 import json
+import os
 import tempfile
+import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +18,13 @@ from lifeloop_conformance.doors import Cli, Mismatch, Sidecar, Target
 from lifeloop_conformance.fixtures import Case, DoorName, Step
 from lifeloop_conformance.patterns import fill, matches
 
+# A watcher that sleeps is woken promptly even on a busy machine, where one that spins is not.
+_WATCH_EVERY_S = 0.0001
+
 
 class Failure(Struct):
     step: str
+    request: str
     expected: Any
     actual: Any
 
@@ -33,7 +40,7 @@ def replay(case: Case, door: DoorName, command: list[str], timeout_s: float) -> 
                     run.take(step, opened)
                 except Mismatch as mismatch:
                     name = f"step {number} {step.call or step.read or ''}".strip()
-                    return Failure(name, mismatch.expected, mismatch.actual)
+                    return Failure(name, mismatch.request, mismatch.expected, mismatch.actual)
     return None
 
 
@@ -48,14 +55,27 @@ class _Run:
             "project": project.as_posix(),
         }
 
-    def open_door(self) -> Cli | Sidecar:
+    def open_door(self, start: threading.Barrier | None = None) -> Cli | Sidecar:
         if self._door == "cli":
-            return Cli(self._target)
-        return Sidecar(self._target, headers=self._door == "headers")
+            return Cli(self._target, start)
+        return Sidecar(self._target, start, headers=self._door == "headers")
 
     def take(self, step: Step, door: Cli | Sidecar) -> None:
+        try:
+            for number in range(step.times):
+                if step.times > 1:
+                    self._saved["nth"] = number + 1
+                self._take_once(step, door)
+        except Mismatch as mismatch:
+            mismatch.request = mismatch.request or door.last_request
+            raise
+
+    def _take_once(self, step: Step, door: Cli | Sidecar) -> None:
         if step.call and step.killed_after_ms is not None:
             door.interrupt(step.call, fill(step.params, self._saved), step.killed_after_ms)
+        elif step.call and step.replaces:
+            with _replacing(self._path(step.replaces), step.replaces):
+                self._call(step.call, step, door)
         elif step.call:
             self._call(step.call, step, door)
         elif step.send:
@@ -69,15 +89,16 @@ class _Run:
         elif step.read:
             self._read(self._path(step.read), step)
         elif step.together:
+            start = threading.Barrier(len(step.together))
             with ThreadPoolExecutor(len(step.together)) as pool:
-                list(pool.map(self._take_apart, step.together))
+                list(pool.map(lambda each: self._take_apart(each, start), step.together))
         elif step.restart:
             door.close()
         else:
             time.sleep(step.wait_s)
 
-    def _take_apart(self, step: Step) -> None:
-        with closing(self.open_door()) as door:
+    def _take_apart(self, step: Step, start: threading.Barrier) -> None:
+        with closing(self.open_door(start)) as door:
             self.take(step, door)
 
     def _call(self, method: str, step: Step, door: Cli | Sidecar) -> None:
@@ -105,7 +126,7 @@ class _Run:
         if step.metadata is UNSET:
             path.write_bytes(fill(step.text, self._saved).encode())
             return
-        metadata = json.dumps(step.metadata).encode()
+        metadata = json.dumps(fill(step.metadata, self._saved)).encode()
         path.unlink(missing_ok=True)  # The specification has an entry replaced, never rewritten.
         path.write_bytes(len(metadata).to_bytes(4, "big") + metadata + base64.b64decode(step.blob))
 
@@ -123,3 +144,28 @@ class _Run:
             raise Mismatch("a length, metadata JSON and a blob", repr(content)) from None
         actual = {"metadata": metadata, "blob": base64.b64encode(content[end:]).decode()}
         self._expect({"metadata": step.metadata, "blob": step.blob}, actual)
+
+
+@contextmanager
+def _replacing(path: Path, name: str) -> Iterator[None]:
+    """Checks that another file takes the place of this one, and that the place is never empty."""
+    if not path.is_file():
+        raise Mismatch(f"a file at {name}", "none")
+    old, is_over = path.stat(), threading.Event()
+
+    def stays() -> bool:
+        while path.exists():
+            if is_over.wait(_WATCH_EVERY_S):
+                return path.exists()
+        return False
+
+    with ThreadPoolExecutor(1) as pool:
+        watcher = pool.submit(stays)
+        try:
+            yield
+        finally:
+            is_over.set()
+    if not watcher.result():
+        raise Mismatch(f"a file at {name} at every moment", "none for a while")
+    if os.path.samestat(old, path.stat()):
+        raise Mismatch(f"a new file renamed to {name}", "the same file as before")

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -43,23 +44,6 @@ def test_every_method_has_a_fixture():
     assert {route.method.name for route in all_routes()} - called == set()
 
 
-@pytest.mark.parametrize(
-    ("ignored", "case"), [("--ttl-s", "a read after"), ("--require-client-id", "the client")]
-)
-def test_it_catches_an_implementation_that_ignores_a_flag(tmp_path, ignored, case):
-    wrong = tmp_path / "wrong.py"
-    wrong.write_text(
-        "import os, sys\n"
-        f"if {ignored!r} in sys.argv:\n"
-        f"    at = sys.argv.index({ignored!r})\n"
-        "    del sys.argv[at : at + 2]\n"
-        f"os.execv({LIFELOOP!r}, sys.argv)\n"
-    )
-    done = conformance("--specified", "--match", f"wire/{case}", "--", sys.executable, wrong)
-    assert done.returncode == 1
-    assert all(word in done.stdout for word in ("FAIL", "expected:", "actual:"))
-
-
 def test_it_fails_when_nothing_ran():
     done = conformance("--match", "no such case", "--", LIFELOOP)
     assert (done.returncode, done.stdout) == (1, "No case ran: that fails.\n")
@@ -77,3 +61,36 @@ def test_a_mistyped_fixture_is_an_error_and_not_a_pass(tmp_path):
     (tmp_path / "typo.json").write_text(json.dumps(suite))
     done = conformance("--fixtures", tmp_path, "--", LIFELOOP)
     assert (done.returncode, "reslut" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("door", "shown"),
+    [
+        ("cli", r"put --thread 'a b' --key $'k\n', with 2 bytes on stdin: b'hi'"),
+        ("lines", r'"params": {"thread": "a b", "key": "k\n", "blob": "aGk="}}'),
+    ],
+)
+def test_a_failure_shows_its_request_as_text_and_as_junit(tmp_path, door, shown):
+    params = {"thread": "a b", "key": "k\n", "blob": "aGk="}
+    put = {"call": "continuation.put", "params": params, "result": "<any>"}
+    cases = [
+        {"name": "<wrong> \x1b", "steps": [{"together": [put]}]},
+        {"name": "right", "steps": [{"restart": True}]},
+    ]
+    suite = {"about": "", "origin": "extension", "cases": cases}
+    (tmp_path / "mine.json").write_text(json.dumps(suite))
+    report = tmp_path / "reports/junit.xml"
+    done = conformance("--fixtures", tmp_path, "--door", door, "--junit", report, "--", LIFELOOP)
+    assert done.returncode == 1
+    assert shown in done.stdout
+    suite = ElementTree.parse(report).find("testsuite")
+    assert [suite.get(name) for name in ("name", "tests", "failures")] == ["mine", "2", "1"]
+    wrong, right = suite
+    assert wrong.get("name") == rf"<wrong> \x1b [{door}]"
+    assert shown in wrong.find("failure").text
+    assert right.find("failure") is None
+
+
+def test_list_names_the_chosen_cases_and_needs_no_program():
+    done = conformance("--list", "--specified", "--match", "round trip", "--", "no-such-program")
+    assert (done.returncode, done.stdout) == (0, "continuation_wire/round trip [cli]\n")

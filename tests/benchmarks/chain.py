@@ -5,7 +5,7 @@ import msgspec
 
 from benchmarks.continuation import put
 from benchmarks.measure import Wire, compare, encode, row
-from support.chains import SCOPE
+from support.chains import SCOPE, history
 
 SENTENCE = "High water at the north gauge comes 50 minutes later each day.\n"
 
@@ -65,6 +65,19 @@ def growth(wire):
     compare("Record an event after 100,000", recording(wire, 100_000), after_10_000, 50)
 
 
+def resending(scratch):
+    """A client that sends its whole history with each of 200 turns."""
+    items = history(400)
+    with Wire("--state-dir", "resent") as wire:
+        for count in range(1, len(items), 2):
+            reserved = wire.call("chain.reserve", scope=SCOPE)
+            sent = {"input_items": items[:count], "output_items": [items[count]]}
+            wire.call("chain.commit", scope=SCOPE, **reserved, **sent)
+    size, said = (scratch / "resent/chain.db").stat().st_size, len(json.dumps(items))
+    measure = "On disk, 200 turns of 2 KB that each resend the history"
+    row(measure, f"{size / 1000:.0f} KB", f"said: {said / 1000:.0f} KB", f"{size / said:.2f}")
+
+
 def run(scratch):
     with Wire() as few, Wire("--state-dir", "many") as many:
         tip, far = chain_of(few, 64), [chain_of(many, 1000) for _ in range(10)][-1]
@@ -79,3 +92,4 @@ def run(scratch):
         growth(few)
     size = sum(path.stat().st_size for path in (scratch / "many").iterdir())
     row("On disk, for each 4 KB turn of chains 1,000 deep", f"{size / 10_096 / 1000:.1f} KB")
+    resending(scratch)

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from lifeloop.chain.packing import packed, unpacked
 from lifeloop.chain.placement import Stores
 from support.chains import Chains, history, said, talk
 from support.doors import Local
@@ -24,20 +25,27 @@ def sql(local, statement, *arguments):
         return cursor.fetchall() if cursor.description else None
 
 
-def damage(local, text):
-    """Change a letter in the piece that holds a text."""
+def piece_with(local, item):
+    """The key and the stored bytes of the piece that holds an item."""
     pieces = sql(local, "SELECT piece_key, body FROM chain_pieces")
-    [(key, body)] = [row for row in pieces if text.encode() in row[1]]
-    changed = body.replace(b"user", b"usEr")
+    [found] = [row for row in pieces if item["content"].encode() in unpacked(row[1])]
+    return found
+
+
+def damage(local, item):
+    key, body = piece_with(local, item)
+    changed = body[:99] + bytes([body[99] ^ 1]) + body[100:]
     sql(local, "UPDATE chain_pieces SET body = ? WHERE piece_key = ?", changed, key)
 
 
 @on_sqlite
 @pytest.mark.parametrize("client", CLIENTS)
-def test_the_store_grows_with_what_was_said(local, chains, client):
-    items = history(80)
+def test_the_store_grows_with_what_was_said(local, chains, state, client):
+    items = history(120)
     ids = talk(chains, items, CLIENTS[client])
     assert local.call("chain.list")["size_bytes"] < 2.5 * len(json.dumps(items))
+    local.context.close()
+    assert (state / "chain.db").stat().st_size < 3 * len(json.dumps(items))
     assert chains("get", ids[-1])["input_items"] == CLIENTS[client](items[:-1])
 
 
@@ -88,8 +96,11 @@ def test_deleted_text_leaves_the_files_when_the_last_turn_that_sent_it_goes(stat
     ids = talk(chains, items)
 
     def is_on_disk(item):
-        return any(item["content"][:40].encode() in path.read_bytes() for path in state.iterdir())
+        text = json.dumps(item, separators=(",", ":")).encode()
+        forms = [form[99:139] for form in (text, packed(text), packed(b"[%b]" % text))]
+        return any(form in path.read_bytes() for form in forms for path in state.iterdir())
 
+    assert all(map(is_on_disk, items))
     chains("delete", ids.pop(0))
     chains("delete", ids.pop())
     assert [is_on_disk(item) for item in items] == [True] * 10 + [False] * 2
@@ -138,7 +149,7 @@ def test_a_full_memory_evicts_turns_and_keeps_what_the_newest_shares_with_them(l
 def test_a_changed_piece_is_named_never_served_and_can_be_purged(local, chains):
     items = history(8)
     ids = talk(chains, items)
-    damage(local, items[4]["content"])
+    damage(local, items[4])
     assert chains.refusal("get", ids[2]) == "storage_failure"
     assert {each["where"][-27:] for each in local.call("check")["problems"]} == {*ids[2:]}
     assert local.call("chain.list")["scopes"][0]["turns"] == 4
@@ -151,18 +162,14 @@ def test_a_repair_recounts_uses_and_takes_a_lost_piece_from_an_older_backup(loca
     items = history(12)
     chains.turn(input_items=items[:4])
     local.call("export", path="backup.tar")
-    newer = chains.turn(input_items=items, response_fields={"tools": items})
+    newer = chains.turn(input_items=items, response_fields={"tools": items[6:]})
     sql(local, "UPDATE chain_piece_uses SET uses = 9")
     assert "miscounted" in local.call("check")["problems"][0]["problem"]
-    sql(local, "DELETE FROM chain_pieces WHERE body = ?", compactly(items[0]))
+    sql(local, "DELETE FROM chain_pieces WHERE piece_key = ?", piece_with(local, items[0])[0])
     Local().call("repair", path="backup.tar")
     assert chains("get", newer)["input_items"] == items
-    assert chains("get", newer)["response_fields"] == {"tools": items}
+    assert chains("get", newer)["response_fields"] == {"tools": items[6:]}
     assert local.call("check")["ok"]
-
-
-def compactly(item):
-    return json.dumps(item, separators=(",", ":")).encode()
 
 
 @on_sqlite
@@ -177,7 +184,7 @@ def test_a_backup_stays_small_restores_whole_and_mends_a_piece(
     elsewhere = Local(state_dir=tmp_path / "elsewhere")
     assert elsewhere.call("import", path=tmp_path / "backup.tar")["imported"] > 1
     assert elsewhere.call("import", path=tmp_path / "backup.tar")["imported"] == 0
-    damage(elsewhere, items[2]["content"])
+    damage(elsewhere, items[2])
     elsewhere.call("import", path=tmp_path / "backup.tar", on_conflict="overwrite")
     assert Chains(elsewhere)("materialize", ids[-1])["items"] == items
     assert elsewhere.call("chain.list") == local.call("chain.list")

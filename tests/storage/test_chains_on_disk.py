@@ -1,7 +1,9 @@
 """What only SQLite's own file can show."""
 
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -76,3 +78,16 @@ def test_a_backup_holds_whole_chains_and_their_item_ids(local, chains, tmp_path)
         *"abca"
     ]
     assert elsewhere.call("check")["ok"]
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_released_store_is_repaired_unmigrated_and_then_listed_and_purged(local, state, release):
+    state.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "released" / release / "state/chain.db", state)
+    with closing(sqlite3.connect(state / "chain.db")) as database, database:
+        [(turns,)] = database.execute("SELECT count(*) FROM chain_records WHERE depth > 0")
+        database.execute("CREATE TABLE chain_pieces (stops_the_migration)")
+    local.call("repair")
+    assert sum(scope["turns"] for scope in local.call("chain.list")["scopes"]) == turns > 0
+    assert local.call("chain.purge", all=True)["purged"] == turns
+    assert local.call("check")["ok"]

@@ -22,6 +22,7 @@ from lifeloop.chain.folding import (
     unfolded,
 )
 from lifeloop.chain.items import Item, item_keys, read_items
+from lifeloop.chain.packing import packed, unpacked
 from lifeloop.storage.sql.transaction import Row, Tx
 
 _BATCH_SIZES = (1, 4, 16, 64, 256)
@@ -39,7 +40,12 @@ def rows_for(tx: Tx, query: str, names: Iterable[str]) -> Iterator[Row]:
 
 def _bodies(tx: Tx, keys: Iterable[str]) -> dict[str, bytes]:
     query = "SELECT piece_key, body FROM chain_pieces WHERE piece_key IN"
-    return {row[0]: row[1] for row in rows_for(tx, query, keys)}
+    return {key: unpacked(body) for key, body in rows_for(tx, query, keys)}
+
+
+def stored_body(tx: Tx, key: str) -> bytes | None:
+    """A piece's bytes, not yet verified."""
+    return _bodies(tx, [key]).get(key)
 
 
 def _keys_in(bodies: Bodies) -> list[str]:
@@ -81,7 +87,7 @@ def gather_keys(tx: Tx, keys: Iterable[str], seen: set[str]) -> None:
 
 def own_items(tx: Tx, scope: str, key: str) -> list[Raw]:
     """The items that a piece holds itself."""
-    return items_among(parts_of_piece(key, _verified(scope, key, _bodies(tx, [key]).get(key))))
+    return items_among(parts_of_piece(key, _verified(scope, key, stored_body(tx, key))))
 
 
 def take(tx: Tx, scope: str, keys: list[str], body_of: Callable[[str], bytes]) -> int:
@@ -97,8 +103,8 @@ def take(tx: Tx, scope: str, keys: list[str], body_of: Callable[[str], bytes]) -
         new |= level
         keys = _keys_in(level)
     tx.run_many(
-        "INSERT INTO chain_pieces VALUES (?, ?, ?)",
-        ((key, scope, body) for key, body in new.items()),
+        "INSERT INTO chain_pieces VALUES (?, ?, ?, ?)",
+        ((key, scope, len(body), packed(body)) for key, body in new.items()),
     )
     tx.run_many(
         "INSERT INTO chain_piece_uses VALUES (?, ?)"
@@ -121,9 +127,10 @@ def release(tx: Tx, keys: list[str]) -> int:
         tx.run_many(update, ((count, key) for key, count in uses.items()))
         query = "SELECT piece_key FROM chain_piece_uses WHERE uses <= 0 AND piece_key IN"
         unused = [key for (key,) in rows_for(tx, query, uses)]
+        query = "SELECT size FROM chain_pieces WHERE piece_key IN"
+        freed += sum(size for (size,) in rows_for(tx, query, unused))
         keys = []
-        for key, body in _bodies(tx, unused).items():
-            freed += len(body)
+        for key, body in _bodies(tx, filter(is_group, unused)).items():
             with suppress(DecodeError):  # What is damaged must be erasable too.
                 keys += _keys_in({key: body})
         for table, column in (
@@ -133,6 +140,13 @@ def release(tx: Tx, keys: list[str]) -> int:
         ):
             tx.run_many(f"DELETE FROM {table} WHERE {column} = ?", ((key,) for key in unused))
     return freed
+
+
+def mend(tx: Tx, bodies: Bodies) -> None:
+    """Put these sound bytes in place of any others that are stored under their keys."""
+    for key, stored in _bodies(tx, bodies).items():
+        if stored != bodies[key]:
+            tx.run("UPDATE chain_pieces SET body = ? WHERE piece_key = ?", packed(bodies[key]), key)
 
 
 def are_used_as_counted(tx: Tx, uses: Counter[str]) -> bool:

@@ -13,15 +13,12 @@ from msgspec.structs import astuple
 
 from lifeloop.chain.queries import (
     LOCK,
-    MEMORY_SCHEMA,
-    SCHEMA,
-    SERVER_SCHEMA,
-    USAGE_SLOTS,
     NeedsWholeStore,
     Record,
     Table,
     scope_lock,
 )
+from lifeloop.chain.schema import MEMORY_SCHEMA, SCHEMA, SERVER_SCHEMA, USAGE_SLOTS
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
 from lifeloop.storage.sql.sqlite import Memory

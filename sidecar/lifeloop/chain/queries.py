@@ -6,61 +6,24 @@ stays while it is held, for a turn that was begun from it and is not yet committ
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
-from typing import Any, Literal, NamedTuple
-from zlib import crc32
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import DecodeError, Raw, Struct
 
 from lifeloop.chain import pieces
+from lifeloop.chain.checksums import Columns, head_ending, is_intact
 from lifeloop.chain.folding import is_folded, is_key, items_among, keys_among, parts_of_input
 from lifeloop.chain.items import Item, item_key, item_keys, join_parts, split_items
+from lifeloop.chain.packing import packed, unpacked
 from lifeloop.core.clock import milliseconds
-from lifeloop.storage.sql.transaction import PartLock, Row, Schema, Tx
+from lifeloop.storage.sql.transaction import PartLock, Row, Tx
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol.errors import StorageFailure
 
-# A depth of 0 is a reservation. Times are in milliseconds. `head` holds a RecordDetails as JSON.
-# `review_at` is when `reclaim` should next look at the record: its expiry, the end of its hold,
-# or NEVER once it has expired and only a child keeps it. `chain_items` finds a turn by a key: that
-# of an item in it, or that of the break which took its parent. It finds a piece in the same way.
-_VERSION_1 = """
-CREATE TABLE chain_records (
-    response_id TEXT PRIMARY KEY, scope TEXT NOT NULL, parent_id TEXT, depth BIGINT NOT NULL,
-    expires_at BIGINT NOT NULL, review_at BIGINT NOT NULL, size BIGINT NOT NULL,
-    head BYTEA NOT NULL, input_items BYTEA NOT NULL, output_items BYTEA NOT NULL);
-CREATE INDEX chain_records_by_parent ON chain_records (parent_id) WHERE parent_id IS NOT NULL;
-CREATE INDEX chain_records_by_review ON chain_records (review_at);
-CREATE TABLE chain_items (
-    item_key TEXT, response_id TEXT, PRIMARY KEY (item_key, response_id)) WITHOUT ROWID;
-CREATE INDEX chain_items_by_response ON chain_items (response_id);
-CREATE TABLE chain_usage (records BIGINT NOT NULL, bytes BIGINT NOT NULL);
-INSERT INTO chain_usage VALUES (0, 0);
-"""
-USAGE_SLOTS = 64
-# PostgreSQL counts usage in several rows, so that overlapping writes each have their own. The lock
-# is LOCK, by its number: it waits out any write of version 1, which would add to every row.
-_SERVER_VERSION_2 = """
-SELECT pg_advisory_xact_lock(21234997474584161);
-ALTER TABLE chain_usage ADD COLUMN slot BIGINT PRIMARY KEY DEFAULT 0;
-INSERT INTO chain_usage SELECT 0, 0, generate_series(1, 63);
-"""
-# Earlier turns stay as they are, since a turn that names no piece is still a valid one.
-_ADD_PIECES = """
-CREATE TABLE chain_pieces (piece_key TEXT PRIMARY KEY, scope TEXT NOT NULL, body BYTEA NOT NULL);
-CREATE TABLE chain_piece_uses (piece_key TEXT PRIMARY KEY, uses BIGINT NOT NULL) WITHOUT ROWID;
-ALTER TABLE chain_records ADD COLUMN is_folded BIGINT NOT NULL DEFAULT 0;
-CREATE INDEX chain_records_folded ON chain_records (scope, expires_at) WHERE is_folded = 1;
-"""
-SCHEMA = Schema("chain", (_VERSION_1, _ADD_PIECES))
-SERVER_SCHEMA = Schema("chain", (_VERSION_1, _SERVER_VERSION_2, _ADD_PIECES))
-# Only in memory are records looked up by their scope.
-MEMORY_SCHEMA = Schema(
-    "chain", (*SCHEMA.migrations, "CREATE INDEX chain_records_by_scope ON chain_records (scope)")
-)
 # As a time: later than any other.
 NEVER = 2**53
 # The lock on the whole store. Most writes take only their `scope_lock`.
@@ -79,6 +42,8 @@ WITH RECURSIVE walk (response_id, parent_id, step) AS (
     JOIN chain_records AS record ON record.response_id = walk.parent_id WHERE step < ?)
 SELECT {} FROM walk JOIN chain_records AS record ON record.response_id = walk.response_id
 """
+_ANCESTORS = _ANCESTRY.format("record." + _COLUMNS.replace(", ", ", record.")) + "ORDER BY step"
+_ANCESTORS_TURNS = _ANCESTRY.format(f"step, {TURN_COLUMNS}")
 _BRANCH = """
 WITH RECURSIVE branch (response_id) AS (
     SELECT response_id FROM chain_records WHERE response_id = ?
@@ -87,11 +52,6 @@ WITH RECURSIVE branch (response_id) AS (
     JOIN chain_records AS child ON child.parent_id = branch.response_id)
 SELECT response_id FROM branch
 """
-_FIELD = b',"crc32":'
-_CHECKSUM_BYTES = len(_FIELD + b'"00000000"}')
-
-# A turn's id, scope, parent's id or "", depth, expiry, size, head, input and output.
-Columns = Sequence[Any]
 
 
 class NeedsWholeStore(Exception):
@@ -189,8 +149,17 @@ _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 def _record(row: Row) -> Record:
     """A record from a row of `_COLUMNS`."""
-    response_id, scope, parent_id, depth, expires_at, size, details = row
-    return Record(response_id, scope, parent_id, depth, expires_at, size, decode_details(details))
+    response_id, scope, parent_id, depth, expires_at, size, head = row
+    details = decode_details(unpacked(head))
+    return Record(response_id, scope, parent_id, depth, expires_at, size, details)
+
+
+def unpacked_turn(row: Row) -> Columns:
+    """A turn's columns from a row of `TURN_COLUMNS`."""
+    head, input_items, output_items = row[-3:]
+    if not (type(input_items) is bytes and is_folded(input_items)):
+        return row
+    return *row[:-3], unpacked(head), input_items, unpacked(output_items)
 
 
 def keys_named(details: RecordDetails, input_items: bytes) -> list[str]:
@@ -257,16 +226,13 @@ class Table:
 
     def ancestry(self, scope: str, response_id: str, most: int) -> list[Record]:
         """A record and its ancestors, newest first: `most` at most, and none past the scope."""
-        columns = ", ".join(f"record.{column}" for column in _COLUMNS.split(", "))
-        query = _ANCESTRY.format(columns) + "ORDER BY step"
-        records = map(_record, self.tx.run(query, response_id, most).fetchall())
+        records = map(_record, self.tx.run(_ANCESTORS, response_id, most).fetchall())
         return list(takewhile(lambda record: record.scope == scope, records))
 
     def _stored_turns(self, response_id: str, count: int) -> list[Columns]:
         """`count` turns, verified and oldest first: a record's ancestors, and last itself."""
-        query = _ANCESTRY.format(f"step, {TURN_COLUMNS}")
-        rows = sorted(self.tx.run(query, response_id, count).fetchall(), reverse=True)
-        turns = [row[1:] for row in rows]
+        rows = self.tx.run(_ANCESTORS_TURNS, response_id, count).fetchall()
+        turns = [unpacked_turn(row[1:]) for row in sorted(rows, reverse=True)]
         for columns in turns:
             if not is_intact(columns):
                 raise StorageFailure(f"The turn {columns[0]} is damaged; run `lifeloop check`")
@@ -348,7 +314,7 @@ class Table:
 
     def shared_sizes(self, scope: str | None) -> Iterator[Row]:
         """The scope and the size of each piece, in one scope or in all."""
-        query = "SELECT scope, length(body) FROM chain_pieces WHERE scope = coalesce(?, scope)"
+        query = "SELECT scope, size FROM chain_pieces WHERE scope = coalesce(?, scope)"
         return self.tx.stream(query, scope)
 
     def records(self, scope: str | None, *, children_first: bool = False) -> Iterator[Record]:
@@ -400,7 +366,9 @@ class Table:
         if record.is_committed:
             ids = (record.response_id, record.scope, record.parent_id or "")
             numbers = (record.depth, record.expires_at, record.size)
-            head = head_with_checksum((*ids, *numbers, head, input_items, output_items))
+            head = head[:-1] + head_ending((*ids, *numbers), head, input_items, output_items)
+        if is_folded(input_items):
+            head, output_items = packed(head), packed(output_items)
         slot = self.usage_slot()
         with self.tx.together():
             self.tx.run(
@@ -444,7 +412,7 @@ class Table:
         [(scope, parent_id, size, head, folded, has_children)] = rows
         keys = []
         with suppress(DecodeError, TypeError):  # A damaged turn must be erasable too.
-            keys = keys_named(decode_details(head), folded or b"")
+            keys = keys_named(decode_details(unpacked(head)), folded or b"")
         size += pieces.release(self.tx, keys)
         if has_children:
             self.note_break(scope, response_id)
@@ -495,31 +463,3 @@ class Table:
         query = "SELECT response_id FROM chain_records WHERE scope = ? AND depth > 0"
         response_id: str | None = self.tx.value(f"{query} ORDER BY rowid LIMIT 1", scope)
         return response_id
-
-
-# The checksum of a stored turn, which is the last field of its head's JSON.
-#
-# It covers the bytes as stored. The head's `sha256` cannot serve: that is a digest of the request,
-# parts of which are not kept. A turn that release 0.1.0 stored has no checksum, and is unchecked.
-
-
-def head_with_checksum(columns: Columns) -> bytes:
-    """The turn's head, with the right checksum in place of any that it has."""
-    *numbers_and_ids, head, input_items, output_items = columns
-    head = head_without_checksum(head)
-    checksum = crc32(head, crc32(msgspec.json.encode(numbers_and_ids)))
-    checksum = crc32(output_items, crc32(input_items, checksum))
-    return b'%b%b"%08x"}' % (head[:-1], _FIELD, checksum)
-
-
-def head_without_checksum(head: bytes) -> bytes:
-    has_checksum = head[-_CHECKSUM_BYTES:].startswith(_FIELD)
-    return head[:-_CHECKSUM_BYTES] + b"}" if has_checksum else head
-
-
-def is_intact(columns: Columns) -> bool:
-    """Whether a turn agrees with its checksum, or has none."""
-    *_, head, input_items, output_items = columns
-    if not (type(head) is type(input_items) is type(output_items) is bytes):
-        return False
-    return _FIELD not in head or head == head_with_checksum(columns)

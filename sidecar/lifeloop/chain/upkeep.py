@@ -12,8 +12,10 @@ from typing import NamedTuple
 from msgspec import Raw
 
 from lifeloop.chain import pieces
+from lifeloop.chain.checksums import head_without_checksum, is_intact
 from lifeloop.chain.folding import items_among, key_of, parts_of_input
 from lifeloop.chain.items import read_items, split_items
+from lifeloop.chain.packing import unpacked
 from lifeloop.chain.placement import Stores, is_response_id
 from lifeloop.chain.queries import (
     LOCK,
@@ -22,9 +24,8 @@ from lifeloop.chain.queries import (
     Record,
     Table,
     decode_details,
-    head_without_checksum,
-    is_intact,
     keys_named,
+    unpacked_turn,
 )
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Rebuilt, Standing
@@ -48,13 +49,12 @@ from lifeloop_protocol.upkeep import Check, Export
 # An import restores each file in one transaction, during which no turn can be stored.
 FILE_BYTES = 4 * MIB
 
-# No setting lets a turn's response_fields be larger.
+# Above what any setting lets a turn's response_fields be.
 _MAX_FIELDS_BYTES = 1024 * MIB
 
 _TABLE, _PIECES = "chain_records", "chain_pieces"
 # The types of a FullRow's fields, and of a piece's key, scope and body, as a line holds them.
 _TABLES: Tables = {_TABLE: (str, str, str, int, int, int, Raw, Raw, Raw), _PIECES: (str, str, Raw)}
-_SELECT_BODY = "SELECT body FROM chain_pieces WHERE piece_key = ?"
 # Children come first, so that an import never leaves an expired parent to be reclaimed alone. Turns
 # that begin with the same piece stay together, so that few files need it.
 _TURNS_IN_ORDER = """
@@ -130,11 +130,11 @@ class FullRow(NamedTuple):
 def find_row(tx: Tx, response_id: str) -> FullRow | None:
     """The turn stored under an id, expired or not. A reservation is no turn."""
     rows = tx.run(_SELECT_TURN, response_id).fetchall()
-    return FullRow(*rows[0]) if rows else None
+    return FullRow(*unpacked_turn(rows[0])) if rows else None
 
 
 def _audit_of(tx: Tx) -> pieces.Audit:
-    return pieces.Audit(partial(tx.value, _SELECT_BODY))
+    return pieces.Audit(partial(pieces.stored_body, tx))
 
 
 def scan_rows(database: Database, tx: Tx, audit: pieces.Audit) -> Iterator[FullRow | Damage]:
@@ -215,9 +215,8 @@ def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
         table = Table(tx)
         audit = _audit_of(tx)
         rows = [row for row in rows if _standing(tx, row, audit) in wanted]
-        if rows:  # A key stands for its bytes, so a piece that has others is damaged.
-            mend = "UPDATE chain_pieces SET body = ? WHERE piece_key = ? AND body != ?"
-            tx.run_many(mend, ((body, key, body) for key, body in bodies.items()))
+        if rows:
+            pieces.mend(tx, bodies)
         for row in rows:
             table.remove(row.response_id)
             row.save(table, bodies.__getitem__)
@@ -233,22 +232,14 @@ def _archived(member: Member) -> tuple[list[FullRow], dict[str, bytes]]:
     bodies: dict[str, bytes] = {}
     audit = pieces.Audit(bodies.get)
     for table, columns in read_rows(member.lines(), _TABLES, member.name):
-        if table == _PIECES and _is_piece(columns):
-            key, _, body = columns
-            bodies[key] = body
-        elif table == _TABLE:
+        if table == _PIECES:
+            _, scope, body = columns
+            bodies[key_of(scope, body)] = body
+        else:
             rows.append(FullRow(*columns))
             if problem := rows[-1].problem(audit):
                 raise InvalidArchive(f"A record in chain/{member.name}: {problem}")
     return rows, bodies
-
-
-def _is_piece(values: Row) -> bool:
-    """Whether some values are a piece's key, scope and body, which agree with each other."""
-    if len(values) != len(_TABLES[_PIECES]) or not has_shape(values, _TABLES[_PIECES]):
-        return False
-    key, scope, body = values
-    return bool(key == key_of(scope, body))
 
 
 def _standing(tx: Tx, archived: FullRow, audit: pieces.Audit) -> Standing:
@@ -267,7 +258,7 @@ def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuil
         # The backup's pieces too, since one that is lost may be all that a later turn lacks.
         tx.run("CREATE TEMP TABLE found (piece_key TEXT PRIMARY KEY, body BYTEA)")
         stash = "INSERT OR IGNORE INTO found VALUES (?, ?)"
-        tx.run_many(stash, ((row[0], row[-1]) for _, row in remains.records() if _is_piece(row)))
+        tx.run_many(stash, _pieces_in(remains))
         for member in backed_up:
             tx.run_many(stash, _archived(member)[1].items())
         body_of = partial(tx.value, "SELECT body FROM found WHERE piece_key = ?")
@@ -277,7 +268,8 @@ def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuil
             if len(values) - len(FullRow._fields) not in (1, 2):
                 continue
             response_id, scope, parent_id, depth, expires_at, review_at, *rest = values
-            row = FullRow(response_id, scope, parent_id or "", depth, expires_at, *rest[:4])
+            columns = (response_id, scope, parent_id or "", depth, expires_at, *rest[:4])
+            row = FullRow(*unpacked_turn(columns))
             is_sound = has_shape(row, _TABLES[_TABLE]) and not row.problem(audit)
             if is_sound and not table.find(response_id):
                 row.save(table, body_of)
@@ -287,6 +279,15 @@ def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuil
     with local_database(fresh).read() as tx:
         missing = remains.missing_from(tx, _TABLE, ["response_id"])
         return Rebuilt(imported, [lost_from(tx, _TABLE, "turns", missing)])
+
+
+def _pieces_in(remains: Remains) -> Iterator[tuple[str, bytes]]:
+    """The key and the body of each piece that is still sound."""
+    for _, values in remains.records():
+        match values:
+            case [str(key), str(scope), _, bytes(stored)]:
+                if key_of(scope, body := unpacked(stored)) == key:
+                    yield key, body
 
 
 # Checking.

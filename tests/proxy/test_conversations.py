@@ -1,6 +1,8 @@
 """Conversations through the official client and the Agents SDK, neither of them modified."""
 
 import asyncio
+import gzip
+import itertools
 import json
 import threading
 
@@ -11,6 +13,8 @@ from support import needs
 from support.backend import (
     THEIR_ID,
     WAIT_S,
+    asked,
+    call,
     delta,
     events_in,
     events_of,
@@ -18,10 +22,10 @@ from support.backend import (
     message,
     plays,
     replies,
+    result,
     says,
     streams,
 )
-from support.chains import said
 
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
@@ -39,14 +43,15 @@ def create(client, stream, **fields):
 def test_a_tool_call_and_its_result_reach_the_backend_as_one_request(client, backend, stream):
     backend.will(plays(sample("tool_call")), plays(sample("text")))
     first = create(client, stream, input="Capital?", instructions="Be brief.")
-    result = {"type": "function_call_output", "call_id": first.output[0].call_id, "output": "Paris"}
-    second = create(client, stream, input=[result], previous_response_id=first.id)
-    history = [said("Capital?"), *sample("tool_call")[-1]["response"]["output"], result]
+    answer = result(first.output[0].call_id)
+    second = create(client, stream, input=[answer], previous_response_id=first.id)
+    history = [asked("Capital?"), *sample("tool_call")[-1]["response"]["output"], answer]
     assert backend.seen[1].body == {
         "model": "m",
         "input": history,
         "stream": stream,
         "store": False,
+        "include": ["reasoning.encrypted_content"],
     }
     assert second.output_text == "The capital of France is Paris."
     assert second.previous_response_id == first.id
@@ -62,6 +67,15 @@ def test_reasoning_is_sent_back_as_its_done_event_gave_it(client, backend):
     assert backend.seen[1].body["input"][1:3] == done
 
 
+def has_all_of(ours, theirs):
+    """Whether two values are equal, but for fields that were added."""
+    if isinstance(theirs, dict):
+        return all(has_all_of(ours[name], value) for name, value in theirs.items())
+    if isinstance(theirs, list):
+        return all(has_all_of(*pair) for pair in zip(ours, theirs, strict=True))
+    return ours == theirs
+
+
 @pytest.mark.parametrize("name", ["text", "tool_call", "reasoning"])
 def test_a_stream_is_the_backends_own_but_for_the_id(proxy, backend, name):
     recorded = needs.sample(f"responses/{name}.sse").read_text()
@@ -69,10 +83,10 @@ def test_a_stream_is_the_backends_own_but_for_the_id(proxy, backend, name):
     answer = proxy.http.post("responses", json={"input": "Hi", "stream": True})
     got = events_in(answer.text)
     expected = events_in(recorded)
-    for event in expected:
+    for event, theirs in zip(got, expected, strict=True):
         if "response" in event:
-            event["response"]["id"] = got[0]["response"]["id"]
-    assert got == expected
+            theirs["response"]["id"] = got[0]["response"]["id"]
+        assert has_all_of(event, theirs), event
     assert sample(name)[0]["response"]["id"] not in answer.text
     assert answer.text.split("\n")[:-1:3] == [f"event: {event['type']}" for event in expected]
     assert answer.headers["x-request-id"] == "req_1"
@@ -94,19 +108,50 @@ def test_the_clients_stream_helper_assembles_the_response(client, backend):
 def test_an_event_is_relayed_before_the_next_is_made(client, backend):
     backend.will(streams(events_of()[0], delta("Hel"), then=lambda exchange: exchange.stall()))
     with client.responses.create(model="m", input="Hi", stream=True) as stream:
-        next(stream)
-        assert next(stream).delta == "Hel"
+        assert next(event.delta for event in stream if event.type.endswith("delta")) == "Hel"
 
 
-def test_untidy_framing_reads_like_clean(client, backend):
-    first, *rest = events_of(message("Ünï\u2028code"))
-    spread = "".join(f"data:{line}\r\n" for line in json.dumps(first, indent=1).split("\n"))
-    text = f"\ufeff{spread}\r\n: ping\n\n"
-    text += "".join(f"data: {json.dumps(event, ensure_ascii=False)}\n\n" for event in rest)
-    backend.will(streams(*(bytes([byte]) for byte in f"{text}data: [DONE]\n\n".encode())))
-    events = list(client.responses.create(model="m", input="Hi", stream=True))
-    assert [event.type for event in events] == [event["type"] for event in [first, *rest]]
-    assert events[-1].response.output_text == "Ünï\u2028code"
+def test_a_whole_answer_is_kept_however_it_is_framed(client, backend):
+    *events, last = events_of(message("Fine."))
+    body = b"".join(map(frame, events))
+    whole = json.dumps(last["response"], indent=1).encode()
+
+    def drop(exchange):
+        exchange.close_connection = True
+
+    framings = {
+        "no type": replies(body + frame(last), content_type=""),
+        "typed as JSON": replies(body + frame(last)),
+        "not streamed": replies(whole, content_type="text/event-stream"),
+        "gzip": replies(gzip.compress(body + frame(last)), content_encoding="gzip"),
+        "another name": streams(body, last | {"type": "response.done"}),
+        "no response": streams(body, {"type": "response.completed"}),
+        "no output": streams(body, last | {"response": {"output": []}}),
+        "no last event": streams(body, b"data: [DONE]\n\n"),
+        "dropped in the last line": streams(body, frame(last).strip(), then=drop),
+    }
+    for (name, step), stream in itertools.product(framings.items(), [False, True]):
+        backend.will(step)
+        response = create(client, stream, input="Hi")
+        assert (response.status, response.output_text) == ("completed", "Fine."), name
+        assert client.responses.retrieve(response.id).output == response.output, name
+
+
+def test_a_call_whose_id_changes_is_shown_and_stored_once_as_it_was_streamed(client, backend):
+    backend.will(streams(*events_of(call("streamed"))[:-1], events_of(call("final"))[-1]))
+    first = create(client, True, input="Tide?")
+    assert [item.call_id for item in first.output] == ["streamed"]
+    create(client, True, input=[result("streamed")], previous_response_id=first.id)
+    assert backend.seen[1].body["input"] == [asked("Tide?"), call("streamed"), result("streamed")]
+
+
+def test_encrypted_reasoning_is_asked_for_until_a_model_refuses(client, backend):
+    refusal = {"message": "Encrypted content is not supported with this model.", "param": "include"}
+    backend.will(replies({"error": refusal}, 400))
+    for model in ("plain", "plain", "thinker"):
+        client.responses.create(model=model, input="Hi")
+    client.responses.create(model="thinker", input="Hi", store=False)
+    assert ["include" in each.body for each in backend.seen] == [True, False, False, True, False]
 
 
 def test_numbers_pass_through_exactly(proxy, backend):
@@ -124,7 +169,7 @@ def test_store_false_may_continue_a_turn_and_leaves_nothing(client, backend, rec
     first = create(client, stream, input="One")
     before = records()
     second = create(client, stream, input="Two", previous_response_id=first.id, store=False)
-    assert backend.seen[1].body["input"] == [said("One"), message("Fine."), said("Two")]
+    assert backend.seen[1].body["input"] == [asked("One"), message("Fine."), asked("Two")]
     assert second.store is False
     assert second.id != THEIR_ID
     assert records() == before
@@ -136,7 +181,7 @@ def test_a_response_cut_by_its_token_limit_can_be_continued(client, backend, str
     backend.will(plays(events_of(message("Once up"), status="incomplete", incomplete_details=why)))
     cut = create(client, stream, input="A story")
     create(client, stream, input="Go on", previous_response_id=cut.id)
-    assert backend.seen[1].body["input"] == [said("A story"), message("Once up"), said("Go on")]
+    assert backend.seen[1].body["input"] == [asked("A story"), message("Once up"), asked("Go on")]
     assert client.responses.retrieve(cut.id).incomplete_details.reason == "max_output_tokens"
 
 
@@ -166,7 +211,7 @@ def test_a_turn_outlives_a_proxy_killed_at_its_last_event(start, backend, stream
         first = create(doomed.client, False, input="One")
     doomed.kill()
     create(other.client, stream, input="Two", previous_response_id=first.id)
-    assert backend.seen[1].body["input"] == [said("One"), message("Fine."), said("Two")]
+    assert backend.seen[1].body["input"] == [asked("One"), message("Fine."), asked("Two")]
 
 
 def test_two_proxies_take_turns_in_one_conversation(on_each_database, start, backend):
@@ -176,7 +221,7 @@ def test_two_proxies_take_turns_in_one_conversation(on_each_database, start, bac
         latest = create(
             clients[number % 2], True, input=str(number), previous_response_id=latest
         ).id
-    assert backend.seen[-1].body["input"][::2] == [said(str(number)) for number in range(6)]
+    assert backend.seen[-1].body["input"][::2] == [asked(str(number)) for number in range(6)]
     assert clients[0].responses.retrieve(latest).created_at == 1
 
 

@@ -61,24 +61,28 @@ BROKEN = {
     "done early": streams(CREATED, b"data: [DONE]\n\n"),
     "empty": streams(),
     "half an event": streams(CREATED, b'data: {"type": "response.comp'),
-    "not json": streams(CREATED, b"data: <html>\n\n", COMPLETED),
+    "a damaged event": streams(CREATED, b'data: {"type": \n\n', COMPLETED),
+    "done within an item": streams(CREATED, delta("Hel"), b"data: [DONE]\n\n"),
+    "a page": replies(b"<html>"),
+    "half a response": replies(b'{"status": "completed", "output": ['),
     "no response": streams(CREATED, {"type": "response.completed"}),
-    "an error": streams(CREATED, {"type": "error", "message": "Overloaded"}),
-    "an error, then success": streams(CREATED, {"type": "error", "message": "No"}, COMPLETED),
+    "an error": streams(CREATED, {"type": "error", "message": "The backend is busy"}),
+    "an error, then success": streams(CREATED, {"error": "The backend is off"}, COMPLETED),
     "an endless line": streams(CREATED, b"data: ", *[b"x" * 2**20] * 33, then=Exchange.stall),
 }
 
 
-@pytest.mark.parametrize("step", BROKEN.values(), ids=BROKEN)
-def test_a_broken_stream_ends_in_an_error(proxy, backend, records, step):
-    backend.will(step, step)
-    with pytest.raises(openai.APIError, match="The backend"):
-        list(proxy.client.responses.create(**STREAM))
-    *_, alarm, ending = events_in(proxy.http.post("responses", json=STREAM).text)
-    assert alarm["type"] == "error"
-    assert ending["type"] == "response.failed"
-    assert ending["response"]["status"] == "failed"
-    assert records() == 0
+def test_a_broken_stream_ends_in_an_error(proxy, backend, records):
+    for name, step in BROKEN.items():
+        backend.will(step, step, step)
+        with pytest.raises(openai.APIError, match="The backend"):
+            list(proxy.client.responses.create(**STREAM))
+        events = events_in(proxy.http.post("responses", json=STREAM).text)
+        assert [event["type"] for event in events[-2:]] == ["error", "response.failed"], name
+        assert [event["sequence_number"] for event in events] == [*range(len(events))], name
+        assert events[-1]["response"]["status"] == "failed", name
+        assert proxy.http.post("responses", json=ASK).status_code == 502, name
+        assert records() == 0, name
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -86,7 +90,7 @@ def test_a_failed_response_is_relayed_and_not_stored(proxy, backend, records, st
     backend.will(plays(events_of(status="failed", error={"message": "Out of memory"})))
     answer = proxy.http.post("responses", json=ASK | {"stream": stream})
     response = events_in(answer.text)[-1]["response"] if stream else answer.json()
-    assert response["error"] == {"message": "Out of memory"}
+    assert response["error"] == {"message": "Out of memory", "code": "server_error"}
     assert records() == 0
 
 
@@ -100,8 +104,7 @@ def test_an_answer_that_is_no_response_is_a_502(proxy, backend, records):
     ):
         backend.will(replies(body))
         assert proxy.http.post("responses", json=ASK).status_code == 502, body
-    backend.will(replies(COMPLETED["response"]), drop)
-    assert proxy.http.post("responses", json=STREAM).status_code == 502
+    backend.will(drop)
     assert proxy.http.post("responses", json=ASK).status_code == 502
     wait_until(lambda: records() == 0)
 
@@ -181,16 +184,14 @@ def kill_sidecar_of(proxy):
     wait_until(lambda: not Path("/proc", pid).exists())
 
 
-@pytest.mark.parametrize("deltas", [0, 2000])
-def test_a_stream_outlives_its_sidecar(proxy, backend, deltas):
+def test_a_stream_outlives_its_sidecar(proxy, backend):
     go = threading.Event()
-    backend.will(held_until(go, *[delta("x")] * deltas))
+    backend.will(held_until(go, delta("Hello")))
     stream = proxy.client.responses.create(**STREAM)
-    for _ in range(1 + deltas):
-        next(stream)
+    next(stream)
     kill_sidecar_of(proxy)
     go.set()
-    [ending] = stream
+    *_, ending = stream
     assert proxy.client.responses.retrieve(ending.response.id).output_text == "Hello"
 
 

@@ -1,5 +1,6 @@
 """Keys, foreign pages, limits, slow clients and bad flags."""
 
+import gzip
 import json
 import re
 import socket
@@ -93,8 +94,17 @@ def test_a_request_is_limited_whether_or_not_it_gives_its_length(start, backend)
     body = json.dumps(ASK).encode().ljust(1000)
     assert http.post("responses", content=body + b" ").status_code == 413
     assert http.post("responses", content=iter([body, b" "])).status_code == 413
+    packed = {"content-encoding": "gzip"}
+    for path in ("responses", "files"):
+        assert http.post(path, content=gzip.compress(body * 99), headers=packed).status_code == 413
+    assert http.post("responses", content=body, headers=packed).status_code == 400
     assert backend.seen == []
     assert http.post("responses", content=body).status_code == 200
+    assert http.post("responses", content=gzip.compress(body), headers=packed).status_code == 200
+    backend.will(
+        replies(gzip.compress(b'{"x": "%b"}' % (b"x" * 2**25), 1), content_encoding="gzip")
+    )
+    assert "bytes in one piece" in http.post("responses", json=ASK).text
 
 
 def test_a_turn_that_could_not_be_stored_never_reaches_the_model(start, backend):
@@ -169,6 +179,9 @@ def test_a_client_that_stops_reading_meets_its_deadline(start, backend, records)
         (["--backend", "http://ann:secret@127.0.0.1"], "backend"),
         (["--port", "70000"], "port"),
         (["--host", ""], "host"),
+        (["--allow-origin", "https://*"], "allow_origin"),
+        (["--allow-host", "http://box"], "allow_host"),
+        (["--principal", "header:"], "principal"),
         (["--backend-timeout-s", "0"], "backend_timeout_s"),
     ],
 )
@@ -192,7 +205,7 @@ def test_a_store_that_does_not_open_stops_the_proxy_at_once(backend, state):
     assert json.loads(done.stderr)["error"] == "storage_failure"
 
 
-@pytest.mark.parametrize("module", ["httpx_sse", "uvicorn"])
+@pytest.mark.parametrize("module", ["websockets", "uvicorn"])
 def test_without_the_extra_the_command_says_how_to_get_it(backend, module):
     program = f"import sys; sys.modules[{module!r}] = None; import lifeloop.cli.main as m; m.main()"
     command = [sys.executable, "-c", program, "proxy", "--backend", backend.url, "--port", "0"]

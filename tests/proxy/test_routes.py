@@ -1,12 +1,14 @@
 """Every route other than creating a response."""
 
+import hashlib
+
 import openai
 import pytest
 from openai.types.responses import ResponseItemList
 
 from support import needs
-from support.backend import events_in, events_of, message, plays, replies
-from support.chains import said
+from support.backend import asked, events_in, events_of, message, plays, replies
+from support.chains import Chains, said
 
 UNKNOWN = "resp_" + "A" * 22
 
@@ -19,10 +21,18 @@ def test_get_gives_the_response_that_the_client_got(proxy, backend, stream):
     assert proxy.http.get(f"responses/{created['id']}").json() == created
 
 
-def test_a_turn_with_no_room_for_its_envelope_is_still_kept(start):
-    client = start("--chain-max-records", "1").client
-    created = client.responses.create(model="m", input="Hi")
-    assert client.responses.retrieve(created.id).output_text == "Fine."
+def test_a_response_whose_settings_are_in_a_second_record_is_read_and_erased(proxy, door, records):
+    """As 0.2.0 stored them."""
+    scope = {"principal_id": hashlib.sha256(b"ann").hexdigest()}
+    response_id = Chains(door, scope).turn("Hi")
+    envelopes = Chains(door, scope | {"session_id": "envelopes"})
+    record_id = envelopes.reserve()
+    fields = {"id": response_id, "instructions": "Be brief."}
+    item = {"type": "lifeloop:envelope", "id": response_id, "record_id": record_id}
+    envelopes("commit", record_id, output_items=[item | {"response": fields}])
+    assert proxy.http.get(f"responses/{response_id}").json() == fields | {"output": []}
+    proxy.client.responses.delete(response_id)
+    assert records() == 0
 
 
 def test_delete_erases_the_items_and_the_settings(proxy, backend, records, state):
@@ -100,13 +110,14 @@ def test_bad_paging_is_refused(proxy):
         assert proxy.http.get(f"responses/{created.id}/input_items?{query}").status_code == 400
 
 
-def test_compact_and_input_tokens_are_sent_the_history(client, backend):
+def test_compact_and_input_tokens_are_sent_the_history_even_at_the_depth_limit(start, backend):
+    client = start("--chain-max-depth", "1").client
     first = client.responses.create(model="m", input="One")
     backend.will(replies({"id": "cmp_1", "output": []}), replies({"input_tokens": 7}))
     follow_up = {"model": "m", "input": "Two", "previous_response_id": first.id}
     assert client.responses.compact(**follow_up).id == "cmp_1"
     assert client.responses.input_tokens.count(**follow_up).input_tokens == 7
-    whole = {"model": "m", "input": [said("One"), message("Fine."), said("Two")]}
+    whole = {"model": "m", "input": [asked("One"), message("Fine."), asked("Two")]}
     assert [(each.path, each.body) for each in backend.seen[1:]] == [
         ("/v1/responses/compact", whole),
         ("/v1/responses/input_tokens", whole),
@@ -146,6 +157,7 @@ def test_what_cannot_be_honoured_is_a_clear_400(proxy, backend):
     attempts = {
         "background": lambda: responses.create(model="m", input="Hi", background=True),
         "conversation": lambda: responses.create(model="m", input="Hi", conversation="conv_1"),
+        "Name a model": lambda: responses.compact(model=None, input="Hi"),
         "no events": lambda: responses.retrieve(UNKNOWN, stream=True),
         "hang up": lambda: responses.cancel(UNKNOWN),
         "does not serve GET": lambda: proxy.client.get("/responses", cast_to=object),

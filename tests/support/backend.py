@@ -1,5 +1,6 @@
 """A stateless Responses backend that follows a script, and a real proxy in front of it."""
 
+import gzip
 import json
 import subprocess
 import threading
@@ -23,6 +24,20 @@ def message(text, item_id="msg_1"):
         "status": "completed",
         "content": [part],
     }
+
+
+def asked(text):
+    """A user's message as the backend gets it."""
+    return {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
+
+
+def call(call_id, **fields):
+    item = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "name": "tide"}
+    return item | {"arguments": '{"port":"Brest"}', "status": "completed", **fields}
+
+
+def result(call_id):
+    return {"type": "function_call_output", "call_id": call_id, "output": "06:00"}
 
 
 def events_of(*items, status="completed", **fields):
@@ -68,6 +83,8 @@ class Exchange(BaseHTTPRequestHandler):
 
     def answer(self):
         content = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        if self.headers["Content-Encoding"] == "gzip":
+            content = gzip.decompress(content)
         self.body = json.loads(content) if content else None
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.step_for(Seen(self.command, self.path, headers, self.body))(self)
@@ -83,7 +100,8 @@ class Exchange(BaseHTTPRequestHandler):
 
     def reply(self, value, status=200, **headers):
         content = value if isinstance(value, bytes) else json.dumps(value).encode()
-        self._head(status, content_type="application/json", content_length=len(content), **headers)
+        headers = {"content_type": "application/json", "content_length": len(content)} | headers
+        self._head(status, **headers)
         self.wfile.write(content)
 
     def begin(self):
@@ -145,7 +163,7 @@ def replies(value, status=200, **headers):
 
 
 class ScriptedBackend(ThreadingHTTPServer):
-    """Answers with the steps given to `will`, and says "Fine." when they run out."""
+    """Answers with the steps given to `will`, and with `usual_step` when they run out."""
 
     request_queue_size = 1024
 
@@ -155,13 +173,14 @@ class ScriptedBackend(ThreadingHTTPServer):
         self.seen = []
         self.stalled, self.hung_up = threading.Event(), threading.Event()
         self._script = deque()
+        self.usual_step = says("Fine.")
 
     def will(self, *steps):
         self._script += steps
 
     def step_for(self, request):
         self.seen.append(request)
-        return self._script.popleft() if self._script else says("Fine.")
+        return self._script.popleft() if self._script else self.usual_step
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()

@@ -10,7 +10,7 @@ from lifeloop_protocol.errors import InternalError, LifeloopError, MissingExtra,
 _MODULES = {
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
-    "proxy": ("httpx", "httpx_sse", "starlette", "uvicorn"),
+    "proxy": ("httpx", "starlette", "uvicorn", "websockets"),
 }
 
 

@@ -1,25 +1,18 @@
 """The proxy's routes."""
 
-import hashlib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket
 
 from lifeloop.client import AsyncClient
-from lifeloop.proxy.backend import (
-    Backend,
-    is_event_stream,
-    read_events,
-    read_whole,
-    relayed,
-    with_headers_of,
-)
+from lifeloop.proxy.backend import Backend, relayed, with_headers_of
 from lifeloop.proxy.errors import (
     EXPECTED,
     ApiError,
@@ -28,69 +21,91 @@ from lifeloop.proxy.errors import (
     json_response,
     unsupported,
 )
-from lifeloop.proxy.events import EventStream
+from lifeloop.proxy.events import now
+from lifeloop.proxy.framing import read_objects
 from lifeloop.proxy.options import Options
-from lifeloop.proxy.store import Fields, Store, raw
-from lifeloop.proxy.turn import Turn, resolve
+from lifeloop.proxy.request import Plan, plan_for, read_request
+from lifeloop.proxy.shapes import (
+    Json,
+    decode,
+    fill,
+    full_usage,
+    made_up_id,
+    output_item,
+    output_items,
+    typed,
+)
+from lifeloop.proxy.store import Store, scope_of
+from lifeloop.proxy.streaming import EventStream
+from lifeloop.proxy.turn import Turn, Turns, new_id
+from lifeloop.proxy.websocket import Connection
 
 _ANY_METHOD = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
-class _Outcome(msgspec.Struct):
-    """The little that we read of a response that came whole."""
-
-    status: Literal["completed", "incomplete", "failed", "cancelled"] = "completed"
-    output: list[Fields] | None = None
-
-
 class Proxy:
     def __init__(self, sidecar: AsyncClient, backend: Backend, options: Options) -> None:
-        self._sidecar = sidecar
-        self._backend = backend
-        self._options = options
+        self._turns = Turns(sidecar, backend, options)
 
     def application(self) -> Starlette:
         """The ASGI application, which must stand behind a `Gate`."""
         one = "/v1/responses/{response_id}"
         routes = [
             Route("/v1/responses", self._create, methods=["POST"]),
-            Route("/v1/responses/compact", self._forward_with_history, methods=["POST"]),
-            Route("/v1/responses/input_tokens", self._forward_with_history, methods=["POST"]),
+            Route("/v1/responses/compact", self._compact, methods=["POST"]),
+            Route("/v1/responses/input_tokens", self._count_tokens, methods=["POST"]),
             Route(one, self._retrieve, methods=["GET"]),
             Route(one, self._delete, methods=["DELETE"]),
             Route(f"{one}/input_items", self._list_input_items, methods=["GET"]),
             Route("/{path:path}", self._pass_through, methods=_ANY_METHOD),
+            WebSocketRoute("/v1/responses", self._connect),
+            WebSocketRoute("/{path:path}", _refuse_socket),
         ]
         return Starlette(routes=routes, exception_handlers=dict.fromkeys(EXPECTED, _explain))
 
-    def _store(self, request: Request) -> Store:
-        return Store(self._sidecar, request.headers)
+    def _store(self, request: HTTPConnection) -> Store:
+        return Store(self._turns.sidecar, scope_of(request.headers, self._turns.options.principal))
 
     async def _create(self, request: Request) -> Response:
+        question, fields = read_request(request.state.body)
         store = self._store(request)
-        question, resolved = await resolve(request, store)
-        turn = Turn(store, question, resolved)
-        if turn.is_to_be_stored:
-            if turn.input_bytes > (most := self._options.max_turn_bytes):
-                message = f"An input of over {most} bytes cannot be stored. Send store: false."
-                raise ApiError(413, "request_too_large", message, param="input")
-            request.state.cleanup.push_async_callback(turn.release)
-            await turn.reserve()
-        body = msgspec.json.encode(resolved.request | {"store": raw(False)})
-        answer = await self._backend.post(request, body)
-        if not answer.is_success:
-            await turn.release()
-            return relayed(answer)
-        if not question.stream:
-            return with_headers_of(answer, await _whole_response(await read_whole(answer), turn))
-        if not is_event_stream(answer):
-            raise bad_backend("was asked for an event stream, and sent something else")
-        stream = EventStream(read_events(answer), turn, request.state.cleanup)
-        return with_headers_of(answer, stream)
+        keep_in = None if question.store is False else store.scope
+        plan = await plan_for(question, fields, store, keep_in, self._turns.options)
+        turn = Turn(self._turns, request, plan)
+        await turn.reserve()
+        answer = await turn.ask()
+        if question.stream:
+            return with_headers_of(answer, EventStream(turn))
+        return with_headers_of(answer, json_response(await turn.relay(_ignore)))
 
-    async def _forward_with_history(self, request: Request) -> Response:
-        _, resolved = await resolve(request, self._store(request))
-        return relayed(await self._backend.post(request, msgspec.json.encode(resolved.request)))
+    async def _connect(self, socket: WebSocket) -> None:
+        await Connection(self._turns, socket, self._store(socket)).serve()
+
+    async def _plan_to_keep_nothing(self, request: Request) -> Plan:
+        question, fields = read_request(request.state.body)
+        return await plan_for(question, fields, self._store(request), None, self._turns.options)
+
+    async def _count_tokens(self, request: Request) -> Response:
+        plan = await self._plan_to_keep_nothing(request)
+        return relayed(await self._turns.ask(request, plan.prompt))
+
+    async def _compact(self, request: Request) -> Response:
+        plan = await self._plan_to_keep_nothing(request)
+        if not plan.model:
+            raise ApiError(400, "missing_required_parameter", "Name a model.", param="model")
+        answer = await self._turns.ask(request, plan.prompt)
+        results = read_objects(answer)
+        request.state.cleanup.push_async_callback(results.aclose)
+        result: Json = await anext(results, {})
+        output = typed(result, "output", list)
+        if output is None or not all(isinstance(item, dict) for item in output):
+            raise bad_backend("answered with something other than a compacted conversation")
+        result = fill(
+            result, {"id": new_id(), "object": "response.compaction", "created_at": now()}
+        )
+        result["output"] = output_items(output, result["id"])
+        result["usage"] = full_usage(result.get("usage"))
+        return with_headers_of(answer, json_response(result))
 
     async def _retrieve(self, request: Request) -> Response:
         if request.query_params.get("stream", "false").lower() != "false":
@@ -117,27 +132,18 @@ class Proxy:
             case ["v1", "responses", *_]:
                 message = f"This proxy does not serve {request.method} {request.scope['path']}."
                 raise ApiError(400, "unsupported_request", message)
-        return relayed(await self._backend.pass_on(request))
+        return relayed(await self._turns.backend.pass_on(request))
 
 
-async def _whole_response(encoded: bytes, turn: Turn) -> Response:
-    """Store a response that was not streamed, and give it to the client."""
-    unfinished = bad_backend("answered with something other than a finished response")
-    try:
-        outcome = msgspec.json.decode(encoded, type=_Outcome)
-        response = turn.as_ours(msgspec.json.decode(encoded, type=Fields))
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise unfinished from None
-    if outcome.status in ("failed", "cancelled"):
-        await turn.release()
-    elif outcome.output is None:
-        raise unfinished
-    else:
-        await turn.finish(f"response.{outcome.status}", response)
-    return json_response(response)
+async def _ignore(event: Json) -> None:
+    """Takes the events of a response that the client wants whole."""
 
 
-async def _explain(request: Request, problem: Exception) -> Response:
+async def _refuse_socket(socket: WebSocket) -> None:
+    raise ApiError(404, "unknown_url", "Only /v1/responses takes a WebSocket.")
+
+
+async def _explain(request: HTTPConnection, problem: Exception) -> Response:
     return as_api_error(problem).response()
 
 
@@ -150,7 +156,7 @@ class _Paging(Struct):
     order: Literal["asc", "desc"] = "desc"
 
 
-def page_of(items: list[Raw], query: Mapping[str, str]) -> dict[str, Any]:
+def page_of(items: list[Raw], query: Mapping[str, str]) -> Json:
     """The page that a query asks for, of items that are given oldest first."""
     try:
         paging = msgspec.convert(dict(query), _Paging, strict=False)
@@ -166,41 +172,20 @@ def page_of(items: list[Raw], query: Mapping[str, str]) -> dict[str, Any]:
     shown = ids[: paging.limit]
     return {
         "object": "list",
-        "data": [_as_listed(by_id[item_id]) | {"id": raw(item_id)} for item_id in shown],
+        "data": [output_item(by_id[item_id] | {"id": item_id}, None) for item_id in shown],
         "first_id": shown[0] if shown else None,
         "last_id": shown[-1] if shown else None,
         "has_more": len(ids) > len(shown),
     }
 
 
-def _by_id(items: list[Raw]) -> dict[str, Fields]:
+def _by_id(items: list[Raw]) -> dict[str, Json]:
     """Paging needs an id for each item. One that has none, or a used one, gets one by its place."""
-    by_id: dict[str, Fields] = {}
-    for place, item in enumerate(items):
-        fields = msgspec.json.decode(item, type=Fields)
-        item_id = _text(fields, "id")
+    by_id: dict[str, Json] = {}
+    for place, encoded in enumerate(items):
+        item = decode(encoded)
+        item_id = typed(item, "id", str)
         if not item_id or item_id in by_id:
-            item_id = "item_" + hashlib.sha256(b"%d %b" % (place, item)).hexdigest()[:32]
-        by_id[item_id] = fields
+            item_id = made_up_id({}, [place, encoded])
+        by_id[item_id] = item
     return by_id
-
-
-def _as_listed(item: Fields) -> Fields:
-    """An item in full, where a request may give it in short."""
-    kind = _text(item, "type") or "message"
-    if kind in ("message", "function_call", "function_call_output"):
-        item = {"status": raw("completed")} | item | {"type": raw(kind)}
-    if kind == "message" and (text := _text(item, "content")) is not None:
-        part: dict[str, Any] = {"type": "input_text", "text": text}
-        if _text(item, "role") == "assistant":
-            part |= {"type": "output_text", "annotations": []}
-        item["content"] = raw([part])
-    return item
-
-
-def _text(item: Fields, name: str) -> str | None:
-    """A field's value, if it is a string."""
-    try:
-        return msgspec.json.decode(item.get(name, b"null"), type=str)
-    except msgspec.ValidationError:
-        return None

@@ -1,18 +1,19 @@
-"""The way to the backend: a client's request sent on, and the answer read within limits."""
+"""The way to the backend: a client's request sent on, and the answer's headers passed back."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import aclosing, suppress
-from typing import cast
+from collections.abc import Iterable
+from contextlib import suppress
 
 import httpx
-from httpx_sse import EventSource, ServerSentEvent
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Send
 
-from lifeloop.proxy.errors import ApiError, bad_backend
-from lifeloop.proxy.options import MAX_BODY_BYTES, Options, is_loopback
+from lifeloop.proxy.errors import ApiError, BackendRefusal, bad_backend
+from lifeloop.proxy.framing import read_whole
+from lifeloop.proxy.network import proxy_for, trusted_certificates
+from lifeloop.proxy.options import Options
 
+MAX_REDIRECTS = 5
 CONNECT_TIMEOUT_S = 10
 # Below the five seconds after which common servers close an idle connection under us.
 KEEP_ALIVE_S = 2
@@ -20,19 +21,25 @@ KEEP_ALIVE_S = 2
 Header = tuple[bytes, bytes]
 # These describe one connection, and are not passed on to the next.
 _HOP_HEADERS = {
+    b"alt-svc",
     b"connection",
     b"expect",
     b"host",
     b"keep-alive",
     b"proxy-authenticate",
     b"proxy-authorization",
+    b"sec-websocket-extensions",
+    b"sec-websocket-key",
+    b"sec-websocket-protocol",
+    b"sec-websocket-version",
     b"te",
     b"trailer",
     b"transfer-encoding",
     b"upgrade",
 }
 # These describe one body, and are wrong for a rewritten one.
-_BODY_HEADERS = {b"accept-encoding", b"content-encoding", b"content-length", b"content-type"}
+_ENCODING_HEADERS = {b"content-encoding", b"content-length"}
+_BODY_HEADERS = _ENCODING_HEADERS | {b"accept-encoding", b"content-type"}
 
 
 class Backend:
@@ -40,11 +47,13 @@ class Backend:
         self._url = httpx.URL(options.backend_url)
         self._base_path = self._url.raw_path.partition(b"?")[0].rstrip(b"/") or b"/v1"
         wait_s = options.backend_timeout_s
+        certificates = trusted_certificates(self._url)
         self._http = httpx.AsyncClient(
             timeout=httpx.Timeout(wait_s, connect=min(wait_s, CONNECT_TIMEOUT_S)),
             limits=httpx.Limits(max_keepalive_connections=20, keepalive_expiry=KEEP_ALIVE_S),
-            # $HTTP_PROXY would take a key that is meant for this machine elsewhere.
-            trust_env=not is_loopback(self._url.host),
+            verify=certificates,
+            proxy=proxy_for(self._url, certificates),
+            trust_env=False,
         )
 
     async def aclose(self) -> None:
@@ -52,24 +61,38 @@ class Backend:
 
     async def pass_on(self, request: Request) -> httpx.Response:
         """Send a request on as it came. The answer's body is still to be read."""
-        return await self._send(request, _passable(request.headers.raw), request.state.body)
+        headers = _passable(request.headers.raw)
+        return await self._send(request, request.method, headers, request.state.sent_body)
 
-    async def post(self, request: Request, body: bytes) -> httpx.Response:
-        """As `pass_on`, with other JSON for a body."""
+    async def post(self, request: HTTPConnection, body: bytes) -> httpx.Response:
+        """As `pass_on`, with other JSON for a body. Raises the answer if it is an error."""
         headers = _passable(request.headers.raw, but=_BODY_HEADERS)
         headers += [(b"content-type", b"application/json"), (b"accept-encoding", b"identity")]
-        return await self._send(request, headers, body)
-
-    async def _send(self, request: Request, headers: list[Header], body: bytes) -> httpx.Response:
-        # Not built by the client, which would add the cookies that other callers were given.
-        outgoing = httpx.Request(
-            request.method, self._url_for(request), headers=headers, content=body
-        )
-        answer = await self._http.send(outgoing, stream=True)
-        request.state.cleanup.push_async_callback(answer.aclose)
+        answer = await self._send(request, "POST", headers, body)
+        if not answer.is_success:
+            headers = _passable(answer.headers.raw, but=_ENCODING_HEADERS | {b"location"})
+            raise BackendRefusal(answer.status_code, headers, await read_whole(answer))
         return answer
 
-    def _url_for(self, request: Request) -> httpx.URL:
+    async def _send(
+        self, request: HTTPConnection, method: str, headers: list[Header], body: bytes
+    ) -> httpx.Response:
+        """Follows redirects itself, since a client that did so would leave its history behind."""
+        url = self._url_for(request)
+        for _ in range(1 + MAX_REDIRECTS):
+            # Not built by the client, which would add the cookies that other callers were given.
+            outgoing = httpx.Request(method, url, headers=headers, content=body)
+            answer = await self._http.send(outgoing, stream=True)
+            request.state.cleanup.push_async_callback(answer.aclose)
+            if answer.next_request is None:
+                return answer
+            _check_redirect(url, answer.next_request.url)
+            url = answer.next_request.url
+            if answer.status_code == 303:  # The result is to be fetched there.
+                method, headers, body = "GET", _passable(headers, but=_ENCODING_HEADERS), b""
+        raise bad_backend(f"redirected more than {MAX_REDIRECTS} times")
+
+    def _url_for(self, request: HTTPConnection) -> httpx.URL:
         """Our `/v1` stands for the backend's base URL, and our root for what is above its `/v1`."""
         path: bytes = request.scope["raw_path"]
         nowhere = ApiError(404, "unknown_url", "No such path. The base URL ends in /v1.")
@@ -86,6 +109,14 @@ class Backend:
             return self._url.copy_with(raw_path=path + b"?" + query if query else path)
         except httpx.InvalidURL:
             raise nowhere from None
+
+
+def _check_redirect(old: httpx.URL, new: httpx.URL) -> None:
+    """The caller's key goes only to the server that was named, or to that host over TLS."""
+    is_upgrade = (old.scheme, new.scheme) == ("http", "https")
+    if new.host != old.host or not (is_upgrade or (new.scheme, new.port) == (old.scheme, old.port)):
+        elsewhere = f"{new.scheme}://{new.netloc.decode()}"
+        raise bad_backend(f"redirects to {elsewhere}. If you trust that, give it as --backend")
 
 
 def _passable(headers: Iterable[Header], *, but: Iterable[bytes] = ()) -> list[Header]:
@@ -111,40 +142,3 @@ def with_headers_of(answer: httpx.Response, response: Response) -> Response:
     """Give a rewritten answer the backend's headers, such as its request id and rate limits."""
     response.raw_headers += _passable(answer.headers.raw, but=_BODY_HEADERS)
     return response
-
-
-class _Bounded(httpx.AsyncByteStream):
-    """Stands in for an answer's body, and fails once too much of it is held unused."""
-
-    def __init__(self, answer: httpx.Response) -> None:
-        self._body = cast(httpx.AsyncByteStream, answer.stream)
-        self.held_bytes = 0
-        answer.stream = self
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._body:
-            self.held_bytes += len(chunk)
-            if self.held_bytes > MAX_BODY_BYTES:
-                raise bad_backend(f"sent over {MAX_BODY_BYTES} bytes in one piece")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._body.aclose()
-
-
-async def read_whole(answer: httpx.Response) -> bytes:
-    _Bounded(answer)
-    return await answer.aread()
-
-
-def is_event_stream(answer: httpx.Response) -> bool:
-    return "text/event-stream" in answer.headers.get("content-type", "")
-
-
-async def read_events(answer: httpx.Response) -> AsyncIterator[ServerSentEvent]:
-    body = _Bounded(answer)
-    answer.encoding = "utf-8-sig"  # An event stream is always UTF-8, and may begin with a BOM.
-    async with aclosing(EventSource(answer).aiter_sse()) as events:
-        async for event in events:
-            body.held_bytes = 0
-            yield event

@@ -1,5 +1,6 @@
 """The proxy's own errors, in the shape that OpenAI gives its own."""
 
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -7,18 +8,23 @@ import msgspec
 from starlette.responses import Response
 
 from lifeloop.client import ClientError
+from lifeloop.proxy.shapes import Json, decode, encode, full_error, typed
 from lifeloop_protocol import errors
+
+_MAX_QUOTED_CHARS = 2000
 
 
 class ApiError(Exception):
     """What a client is told when its request cannot be served."""
+
+    is_the_backends = False
 
     def __init__(
         self, status: int, code: str | None, message: str, *, param: str | None = None
     ) -> None:
         super().__init__(message)
         self.status = status
-        self.fields = {
+        self.fields: Json = {
             "message": message,
             "type": "invalid_request_error" if status < 500 else "server_error",
             "param": param,
@@ -33,12 +39,49 @@ class ApiError(Exception):
         return response
 
 
+class BackendError(ApiError):
+    """An error in the backend's own words."""
+
+    is_the_backends = True
+
+    def __init__(self, status: int, error: object) -> None:
+        fields = full_error(error, "invalid_request_error" if status < 500 else "server_error")
+        super().__init__(status, fields["code"], fields["message"])
+        self.fields = fields
+
+
+class BackendRefusal(BackendError):
+    """An answer with an error's status. Over HTTP, the client gets it as it came."""
+
+    def __init__(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
+        text = body.decode(errors="replace")
+        error: object = text[:_MAX_QUOTED_CHARS]
+        with suppress(msgspec.DecodeError, RecursionError):
+            if isinstance(value := decode(text), dict):
+                error = value.get("error") or ({"message": error} | value)
+        super().__init__(status, error)
+        self.headers = headers
+        self._body = body
+
+    def response(self) -> Response:
+        response = Response(self._body, self.status)
+        response.raw_headers += self.headers
+        return response
+
+
+def reported(event: Json) -> BackendError:
+    """The error that a backend tells of within an answer that began well."""
+    error = event.get("error") or {name: event.get(name) for name in ("code", "message", "param")}
+    is_the_clients = typed(error, "type", str) == "invalid_request_error"
+    return BackendError(400 if is_the_clients else 502, error)
+
+
 # Whatever `as_api_error` can explain. Anything else is a bug.
 EXPECTED = (ApiError, errors.LifeloopError, ClientError, httpx.HTTPError)
 
 
 def json_response(value: Any, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(value), status, media_type="application/json")
+    return Response(encode(value), status, media_type="application/json")
 
 
 def unsupported(param: str | None, message: str) -> ApiError:

@@ -21,8 +21,15 @@ class Options(Struct, frozen=True, kw_only=True):
     backend_timeout_s: float
     client_timeout_s: float
     max_request_bytes: int
+    # Both in lower case. An origin `scheme://*` stands for all of that scheme.
+    allowed_origins: frozenset[str]
+    allowed_hosts: frozenset[str]
+    # Whose turns a request may see: `key`, `shared` or `header:NAME`.
+    principal: str
     # The sidecar's `chain_max_record_bytes`, so that a hopeless turn never reaches the model.
     max_turn_bytes: int
+    # The sidecar's `chain_max_depth`.
+    max_depth: int
 
 
 def is_loopback(host: str | None) -> bool:

@@ -3,24 +3,22 @@
 import asyncio
 import socket
 from collections.abc import Callable
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import aclosing, suppress
 from typing import Any
-from urllib.parse import urlsplit
 
-import anyio
 import uvicorn
-from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect, Request
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from lifeloop.client import AsyncClient
 from lifeloop.proxy.app import Proxy
 from lifeloop.proxy.backend import Backend
-from lifeloop.proxy.errors import ApiError
+from lifeloop.proxy.gate import Gate
 from lifeloop.proxy.options import Options, is_loopback
+from lifeloop.proxy.streaming import HEARTBEAT_S
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import InvalidParams, PreviousResponseNotFound
+from lifeloop_protocol.limits import MIB
 
 # How long open requests may go on after a signal.
 SHUTDOWN_WAIT_S = 5
@@ -48,13 +46,19 @@ async def _serve(
     listener: socket.socket, options: Options, announce: Callable[[str], None]
 ) -> None:
     address, port = listener.getsockname()[:2]
-    async with AsyncClient() as sidecar, aclosing(Backend(options)) as backend:
+    async with aclosing(Backend(options)) as backend, AsyncClient() as sidecar:
         await _check_store(sidecar)
         application = Proxy(sidecar, backend, options).application()
         config = uvicorn.Config(
-            Gate(application, options, local_only=is_loopback(address)),
+            Gate(application, options, on_loopback=is_loopback(address)),
             http=_with_deadlines(options.client_timeout_s),
-            ws="none",
+            ws=_socket_with_deadlines(options.client_timeout_s),
+            # A message that is a little too large is read, so that it can be told why it fails.
+            ws_max_size=options.max_request_bytes + MIB,
+            ws_per_message_deflate=False,
+            ws_ping_interval=HEARTBEAT_S,
+            # Some clients answer a ping only when they next read, which may be after a long tool.
+            ws_ping_timeout=None,
             lifespan="off",
             log_level="warning",
             access_log=False,
@@ -105,6 +109,10 @@ def _with_deadlines(wait_s: float) -> type[H11Protocol]:
             self._check_later()
             super().on_response_complete()
 
+        def handle_websocket_upgrade(self, event: Any) -> None:
+            self._check.cancel()
+            super().handle_websocket_upgrade(event)
+
         def connection_lost(self, exc: Exception | None) -> None:
             self._check.cancel()
             super().connection_lost(exc)
@@ -121,85 +129,13 @@ def _with_deadlines(wait_s: float) -> type[H11Protocol]:
     return Protocol
 
 
-# What every request passes through: who may ask, how much, and for how long.
-#
-# Behind the gate a handler has the whole body, and is cancelled as soon as its client hangs up. It
-# leaves what must be undone on `request.state.cleanup`, which runs however the request ends.
+def _socket_with_deadlines(wait_s: float) -> type[WebSocketsSansIOProtocol]:
+    """uvicorn's WebSocket, which by itself waits for ever to send its last bytes."""
 
+    class Protocol(WebSocketsSansIOProtocol):
+        def on_task_complete(self, task: asyncio.Task[None]) -> None:
+            super().on_task_complete(task)
+            if self in self.connections:
+                self.loop.call_later(wait_s, self.transport.abort)
 
-class Gate:
-    """ASGI middleware. With `local_only`, it refuses what a foreign web page could send."""
-
-    def __init__(self, app: ASGIApp, options: Options, *, local_only: bool) -> None:
-        self._app = app
-        self._options = options
-        self._local_only = local_only
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
-        try:
-            if self._local_only:
-                _check_local(request.headers)
-            request.state.body = await self._read_body(request)
-        except ApiError as refusal:
-            await refusal.response()(scope, receive, send)
-            return
-        except ClientDisconnect:
-            return
-        request.state.cleanup = cleanup = AsyncExitStack()
-        try:
-            await self._serve_until_hang_up(scope, receive, send)
-        finally:
-            with anyio.CancelScope(shield=True):
-                await cleanup.aclose()
-
-    async def _read_body(self, request: Request) -> bytes:
-        most = self._options.max_request_bytes
-        too_large = ApiError(413, "request_too_large", f"The request is over {most} bytes.")
-        if int(request.headers.get("content-length", 0)) > most:
-            raise too_large
-        body = bytearray()
-        with anyio.move_on_after(self._options.client_timeout_s):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > most:
-                    raise too_large
-            return bytes(body)
-        raise ApiError(408, "request_timeout", "The request's body did not arrive in time.")
-
-    async def _serve_until_hang_up(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with anyio.create_task_group() as tasks:
-
-            async def cancel_on_hang_up() -> None:
-                await receive()  # The body has been read, so only the disconnect is left.
-                tasks.cancel_scope.cancel()
-
-            async def send_or_give_up(message: Message) -> None:
-                with anyio.move_on_after(self._options.client_timeout_s) as wait:
-                    await send(message)
-                if wait.cancelled_caught:  # A client that has stopped reading is as good as gone.
-                    tasks.cancel_scope.cancel()
-
-            tasks.start_soon(cancel_on_hang_up)
-            await self._app(scope, _nothing_more, send_or_give_up)
-            tasks.cancel_scope.cancel()
-
-
-async def _nothing_more() -> Message:
-    """A handler's `receive`. The gate alone listens to the client."""
-    while True:
-        await anyio.sleep_forever()
-
-
-def _check_local(headers: Headers) -> None:
-    """Refuse a web page's request, whether it comes across origins or through a rebound name."""
-    if not _names_this_machine(f"//{headers.get('host', '')}"):
-        raise ApiError(403, "foreign_host", "Host must be localhost or a loopback address.")
-    if not all(map(_names_this_machine, headers.getlist("origin"))):
-        raise ApiError(403, "foreign_origin", "Requests from other sites' pages are refused.")
-
-
-def _names_this_machine(url: str) -> bool:
-    with suppress(ValueError):
-        return is_loopback(urlsplit(url).hostname)
-    return False
+    return Protocol

@@ -1,11 +1,7 @@
-"""One caller's responses, kept in the chain family.
-
-A response is two records. Its turn holds the items, and is what later requests are built from. Its
-envelope holds the rest, such as usage, tools and instructions, which only a GET needs and which
-would slow every follow-up if the turn held it.
-"""
+"""One caller's responses, kept in the chain family."""
 
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 
 import msgspec
@@ -13,7 +9,7 @@ from msgspec import Raw, Struct
 from starlette.datastructures import Headers
 
 from lifeloop.client import AsyncClient
-from lifeloop.proxy.errors import response_not_found
+from lifeloop.proxy.errors import ApiError, response_not_found
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import NotFound, PreviousResponseNotFound
 
@@ -28,40 +24,48 @@ def raw(value: object) -> Raw:
 
 
 class _Envelope(Struct, tag="lifeloop:envelope"):
-    """The one item of an envelope's record. An item reference to the response's id finds it."""
+    """How 0.2.0 kept a response's usage and settings: as the one item of a second record.
+
+    An item reference to the response's id finds it.
+    """
 
     id: str
     record_id: str
     response: Fields
 
 
-class Store:
-    """What the key in a request's headers may see. Only the key's hash leaves this class."""
-
-    def __init__(self, sidecar: AsyncClient, headers: Headers) -> None:
-        self.sidecar = sidecar
+def scope_of(headers: Headers, principal: str) -> chain.Scope:
+    """Whose turns a request may see. Of a key or a name, only the hash leaves this function."""
+    if principal == "shared":
+        return chain.Scope(principal_id="shared")
+    if principal == "key":
         values = (value for name in _KEY_HEADERS for value in headers.getlist(name))
-        keys = "\n".join(dict.fromkeys(map(_without_scheme, values)))
-        self.scope = chain.Scope(principal_id=hashlib.sha256(keys.encode()).hexdigest())
-        self._envelopes = chain.Scope(principal_id=self.scope.principal_id, session_id="envelopes")
+        return chain.Scope(principal_id=_hashed(map(_without_scheme, values)))
+    name = principal.removeprefix("header:")
+    if not headers.get(name):
+        raise ApiError(401, "missing_principal", f"This proxy needs the header {name}.")
+    # The prefix keeps it apart from a key that is spelled alike.
+    return chain.Scope(principal_id=f"header:{_hashed(headers.getlist(name))}")
 
-    async def keep_envelope(self, response_id: str, response: Fields) -> None:
-        scope = self._envelopes
-        record_id = (await self.sidecar.call(chain.RESERVE, chain.Reserve(scope=scope))).response_id
-        rest = {name: value for name, value in response.items() if name != "output"}
-        item = raw(_Envelope(response_id, record_id, rest))
-        record = chain.CommitResponse(scope=scope, response_id=record_id, output_items=[item])
-        try:
-            await self.sidecar.call(chain.COMMIT, record)
-        except Exception:
-            reservation = chain.ReleaseResponse(scope=scope, response_id=record_id)
-            await self.sidecar.call(chain.RELEASE, reservation)
-            raise
+
+def _hashed(values: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(dict.fromkeys(values)).encode()).hexdigest()
+
+
+class Store:
+    """The stored responses of one scope."""
+
+    def __init__(self, sidecar: AsyncClient, scope: chain.Scope) -> None:
+        self.sidecar = sidecar
+        self.scope = scope
+        self._envelopes = chain.Scope(principal_id=scope.principal_id, session_id="envelopes")
 
     async def response(self, response_id: str) -> Fields:
-        """A stored response. Without its envelope, it has only what the turn can tell."""
+        """A stored response. If its other fields were not kept, it has what the turn can tell."""
         turn = await self._turn(response_id)
-        envelope = await self._envelope(response_id)
+        fields = turn.response_fields
+        if fields is None and (envelope := await self._envelope(response_id)):
+            fields = envelope.response
         known = {
             "id": raw(response_id),
             "object": raw("response"),
@@ -69,10 +73,10 @@ class Store:
             "model": raw(turn.lineage.model),
             "previous_response_id": raw(turn.previous_response_id),
         }
-        return (envelope.response if envelope else known) | {"output": raw(turn.output_items)}
+        return (fields or known) | {"output": raw(turn.output_items)}
 
     async def input_items(self, response_id: str) -> list[Raw]:
-        """All that the model was given for a response, oldest first."""
+        """The whole conversation that led to a response, oldest first."""
         turn = await self._turn(response_id)
         try:
             whole = chain.Materialize(scope=self.scope, response_id=response_id)

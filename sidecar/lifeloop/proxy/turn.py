@@ -1,169 +1,217 @@
 """One response in the making: its id is reserved, and then it is either stored or released.
 
-Invariant: `finish` returns only when the turn is on disk, unless the client asked for no storing.
-A write to the store is never cancelled halfway, so we always know whether an id is held.
+Invariants: a turn that is to be stored is on disk before its last event is sent. A write to the
+store is never cancelled halfway, so we always know whether an id is held.
 """
 
-import logging
 import secrets
-from codecs import BOM_UTF8
+from collections import OrderedDict
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
+from itertools import count
 
 import anyio
-import msgspec
-from msgspec import Raw, Struct
-from starlette.requests import Request
+import httpx
+from starlette.requests import HTTPConnection
 
-from lifeloop.proxy.errors import EXPECTED, ApiError, bad_backend, previous_not_found, unsupported
-from lifeloop.proxy.store import Fields, Store, raw
-from lifeloop_protocol import chain, errors
-from lifeloop_protocol.errors import PreviousResponseNotFound
-from lifeloop_protocol.limits import KIB
+from lifeloop.client import AsyncClient
+from lifeloop.proxy.backend import Backend
+from lifeloop.proxy.errors import EXPECTED, ApiError, BackendError, bad_backend, previous_not_found
+from lifeloop.proxy.events import Events, cut_short
+from lifeloop.proxy.framing import read_objects
+from lifeloop.proxy.options import Options
+from lifeloop.proxy.prompt import Prompt
+from lifeloop.proxy.request import Plan
+from lifeloop.proxy.shapes import Json
+from lifeloop.proxy.store import raw
+from lifeloop_protocol import chain
+from lifeloop_protocol.errors import BadRequest, PreviousResponseNotFound
 
-# Events wait here until they make this much, so that most streams cost one call to the sidecar.
-BATCH_BYTES = 64 * KIB
+# How long to wait for the end of a body, after its last event.
+LINGER_S = 0.25
+MAX_CUTS_REMEMBERED = 10_000
+# As with OpenAI, a response that was cut by its token limit can be continued.
+_ON_DISK = chain.Policy(allow_incomplete=True)
+_IN_MEMORY = chain.Policy(allow_incomplete=True, mode="connection_local")
 
-_FAULTS_OF_THE_STORE = (
-    errors.Locked,
-    errors.RecordNotReady,
-    errors.StorageFailure,
-    errors.StorageLimitExceeded,
-)
-_log = logging.getLogger(__name__)
-
-
-# A client's request for a response: read, checked, and made self-contained.
-
-
-class Question(Struct):
-    """The fields that the proxy acts on. The rest are the backend's business."""
-
-    model: chain.Label | None = None
-    previous_response_id: chain.Label | None = None
-    stream: bool | None = None
-    store: bool | None = None
-    background: bool | None = None
-    conversation: str | dict[str, Raw] | None = None
+Emit = Callable[[Json], Awaitable[None]]
 
 
-async def resolve(request: Request, store: Store) -> tuple[Question, chain.Resolved]:
-    """What a request asks for, and its body with the history in place of the previous id."""
-    if request.headers.get("content-encoding", "identity") != "identity":
-        raise ApiError(415, "unsupported_encoding", "Send the body without compression.")
-    body = request.state.body.removeprefix(BOM_UTF8)
-    try:
-        question = msgspec.json.decode(body.decode(), type=Question)
-        fields = msgspec.json.decode(body, type=Fields)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise ApiError(400, "invalid_json", f"The body is not a valid request: {error}") from None
-    if question.background:
-        message = "This proxy runs no response in the background. Leave background out, and stream."
-        raise unsupported("background", message)
-    if question.conversation:
-        message = "This proxy keeps no conversation objects. Use previous_response_id."
-        raise unsupported("conversation", message)
-    try:
-        asked = chain.Resolve(scope=store.scope, request=fields)
-        return question, await store.sidecar.call(chain.RESOLVE, asked)
-    except PreviousResponseNotFound:
-        raise previous_not_found(question.previous_response_id) from None
+def new_id() -> str:
+    return f"resp_{secrets.token_urlsafe(16)}"
+
+
+class Turns:
+    """What all turns share, and what they have learned of the backend to spare it vain tries."""
+
+    def __init__(self, sidecar: AsyncClient, backend: Backend, options: Options) -> None:
+        self.sidecar = sidecar
+        self.backend = backend
+        self.options = options
+        self.models_without_encryption: set[str] = set()
+        # Where a response's conversation had to be cut, by its id and its model.
+        self.cuts: OrderedDict[tuple[str | None, str], int] = OrderedDict()
+
+    async def ask(self, request: HTTPConnection, prompt: Prompt) -> httpx.Response:
+        """Put a prompt to the backend, and again for as long as it can give way to a refusal."""
+        while True:
+            try:
+                return await self.backend.post(request, prompt.body())
+            except BackendError as refusal:
+                if not prompt.give_way(refusal):
+                    raise
+
+
+async def _no_output() -> AsyncGenerator[Json]:
+    yield {"output": []}
 
 
 class Turn:
-    def __init__(self, store: Store, question: Question, resolved: chain.Resolved) -> None:
-        self._store = store
-        self._previous_id = resolved.previous_response_id
-        self._lineage = chain.Lineage(model=question.model or resolved.lineage.model)
-        # Copies, since each item would otherwise keep the whole history in memory.
-        self._input_items = [item.copy() for item in resolved.input_items]
-        self.input_bytes = sum(map(len, self._input_items))
-        self.is_to_be_stored = question.store is not False
-        self.id = f"resp_{secrets.token_urlsafe(16)}"  # Until `reserve` gives the store's own.
-        self._is_reserved = False
-        self._is_described = False
-        self._batch: list[Raw] = []
-        self._batch_bytes = self.input_bytes
+    """Call `reserve`, `ask` and `relay`. Without `ask`, the response has no output."""
+
+    _events: Events
+
+    def __init__(self, turns: Turns, request: HTTPConnection, plan: Plan) -> None:
+        self._turns = turns
+        self._request = request
+        self._plan = plan
+        self._id = new_id()  # Unless the store gives its own.
+        self._reservation: chain.ReleaseResponse | None = None
+        self._answer = _no_output()
+        self._numbers = count()
 
     async def reserve(self) -> None:
-        # As with OpenAI, a response that was cut by its token limit can be continued.
-        wanted = chain.Reserve(scope=self._store.scope, policy=chain.Policy(allow_incomplete=True))
-        with anyio.CancelScope(shield=True):
-            self.id = (await self._store.sidecar.call(chain.RESERVE, wanted)).response_id
-            self._is_reserved = True
+        plan, most = self._plan, self._turns.options.max_turn_bytes
+        if plan.scope and plan.is_durable:
+            if sum(map(len, plan.own_input)) > most:
+                message = f"An input of over {most} bytes cannot be stored. Send store: false."
+                raise ApiError(413, "request_too_large", message, param="input")
+            self._request.state.cleanup.push_async_callback(self._release)
+            wanted = chain.Reserve(scope=plan.scope, policy=_ON_DISK)
+            with anyio.CancelScope(shield=True):
+                self._id = (await self._turns.sidecar.call(chain.RESERVE, wanted)).response_id
+                self._reservation = chain.ReleaseResponse(scope=plan.scope, response_id=self._id)
+        ours = {"id": self._id, "previous_response_id": plan.previous_id, "store": plan.is_durable}
+        if plan.prompt.may_shorten:
+            ours["truncation"] = "auto"
+        self._events = Events(plan.prompt.settings, ours)
 
-    async def release(self) -> None:
+    async def _release(self) -> None:
         """Give the id up, unless the turn is stored. If the store cannot be told, it expires."""
-        if self._is_reserved:
-            self._is_reserved = False
-            ours = chain.ReleaseResponse(scope=self._store.scope, response_id=self.id)
+        if reservation := self._reservation:
+            self._reservation = None
             with anyio.CancelScope(shield=True), suppress(*EXPECTED):
-                await self._store.sidecar.call(chain.RELEASE, ours)
+                await self._turns.sidecar.call(chain.RELEASE, reservation)
 
-    def as_ours(self, response: Fields) -> Fields:
-        """The backend's response, with our id and with what the client really asked for."""
-        return response | {
-            "id": raw(self.id),
-            "previous_response_id": raw(self._previous_id),
-            "store": raw(self.is_to_be_stored),
-        }
-
-    async def note(self, event: bytes) -> None:
-        """Take in one of the stream's events, other than its last."""
-        if self._is_reserved:
-            self._batch.append(Raw(event))
-            self._batch_bytes += len(event)
-            if self._batch_bytes >= BATCH_BYTES:
-                with anyio.CancelScope(shield=True), suppress(errors.RecordNotReady):
-                    await self._record_batch()
-
-    async def finish(self, ending: str, response: Fields) -> None:
-        """Store the turn, given its last event's type and the response that the client will get."""
-        if not self._is_reserved:
-            return
-        with anyio.CancelScope(shield=True):
-            await self._record_ending(ending, response)
-            self._is_reserved = False
-            try:
-                await self._store.keep_envelope(self.id, response)
-            except EXPECTED as problem:
-                # The conversation is safe, and that is not worth a second run of the model.
-                _log.warning("%s is stored without its usage and settings: %s", self.id, problem)
-
-    async def _record_ending(self, ending: str, response: Fields) -> None:
-        last_event = raw({"type": ending, "response": response})
-        self._batch.append(last_event)
-        try:
-            recording = await self._record_batch()
-        except errors.RecordNotReady:
-            # A new sidecar has none of the earlier events, but the last one repeats the output.
-            if b"{" not in bytes(response.get("output", b"")):
-                raise errors.StorageFailure("The sidecar ended during the stream") from None
-            self._is_described, self._batch = False, [last_event]
-            recording = await self._record_batch()
-        if recording.state != "stored":
-            raise self._why_not_stored(recording)
-
-    async def _record_batch(self) -> chain.Recording:
-        batch = chain.RecordEvents(
-            scope=self._store.scope,
-            response_id=self.id,
-            previous_response_id=self._previous_id,
-            lineage=self._lineage,
-            # Only once, so that a restarted sidecar cannot take the stream's rest for the whole.
-            input_items=None if self._is_described else self._input_items,
-            events=self._batch,
+    async def ask(self) -> httpx.Response:
+        """Put the request to the backend. Its answer's body is left for `relay`."""
+        plan, prompt = self._plan, self._plan.prompt
+        prompt.settings["store"] = False
+        # The backend keeps nothing, so reasoning can come back to it only in encrypted form.
+        wants_reasoning = (
+            bool(plan.scope) and plan.model not in self._turns.models_without_encryption
         )
-        self._is_described, self._batch, self._batch_bytes = True, [], 0
-        recording = await self._store.sidecar.call(chain.RECORD, batch)
-        if recording.storage_error:
-            raise self._why_not_stored(recording)
-        return recording
+        prompt.asks_for_reasoning = wants_reasoning
+        if prompt.may_shorten and (cut := self._turns.cuts.get((plan.previous_id, plan.model))):
+            prompt.cut_from(cut)
+        try:
+            answer = await self._turns.ask(self._request, prompt)
+        except EXPECTED:
+            await self._release()
+            raise
+        if wants_reasoning and not prompt.asks_for_reasoning:
+            self._turns.models_without_encryption.add(plan.model)
+        if not (prompt.may_shorten or plan.begins_chain):
+            prompt.forget_items()
+        self._answer = read_objects(answer)
+        self._request.state.cleanup.push_async_callback(self._answer.aclose)
+        return answer
 
-    def _why_not_stored(self, recording: chain.Recording) -> Exception:
-        fields = dict(recording.storage_error or {})
-        kind = errors.ERRORS.get(fields.pop("error", ""))
-        if kind is errors.PreviousResponseNotFound and self._previous_id:
-            return previous_not_found(self._previous_id)
-        if kind and kind in _FAULTS_OF_THE_STORE:
-            return kind(**fields)
-        return bad_backend("gave a response that cannot be stored")
+    async def relay(self, emit: Emit) -> Json:
+        """Emit each event as it arrives, store the turn, and give its response."""
+        try:
+            ending = await self._relay_with_retries(emit)
+            if ending["type"] != "response.failed":
+                await self._keep(ending["response"])
+        except EXPECTED:
+            await self._release()
+            raise
+        await self._release()
+        self._request.state.cleanup.push_async_callback(self._linger)
+        await emit(self._numbered(ending))
+        return dict(ending["response"])
+
+    async def fail(self, error: ApiError, emit: Emit) -> None:
+        """End the stream of a `relay` that raised."""
+        for event in self._events.failure(error):
+            await emit(self._numbered(event))
+
+    def _numbered(self, event: Json) -> Json:
+        event["sequence_number"] = next(self._numbers)
+        return event
+
+    async def _relay_with_retries(self, emit: Emit) -> Json:
+        """Some backends say that their context is full only once their stream has begun."""
+        while True:
+            try:
+                ending = await self._relay_until_ending(emit)
+            except BackendError as error:
+                if not self._can_try_again(error):
+                    raise
+            else:
+                cause = ending["response"]["error"]
+                if not (cause and self._can_try_again(BackendError(400, cause))):
+                    return ending
+            self._events.ending = None
+            await self.ask()
+
+    def _can_try_again(self, error: ApiError) -> bool:
+        prompt = self._plan.prompt
+        return not self._events.output and prompt.overflows(error) and prompt.shorten()
+
+    async def _relay_until_ending(self, emit: Emit) -> Json:
+        async for value in self._answer:
+            for event in self._events.take(value):
+                await emit(self._numbered(event))
+            if self._events.ending:
+                return self._events.ending
+        raise cut_short()
+
+    async def _linger(self) -> None:
+        """Read what follows the last event, since only then can the connection be used again."""
+        with anyio.move_on_after(LINGER_S), suppress(*EXPECTED):
+            async for _ in self._answer:
+                pass
+
+    async def _keep(self, response: Json) -> None:
+        plan = self._plan
+        if not plan.scope:
+            return
+        rest = {name: raw(value) for name, value in response.items() if name != "output"}
+        turn = chain.CommitResponse(
+            scope=plan.scope,
+            response_id=self._id,
+            previous_response_id=plan.parent_id,
+            lineage=chain.Lineage(model=plan.model),
+            input_items=plan.input_to_keep,
+            output_items=list(map(raw, self._events.output.kept)),
+            status=response["status"],
+            response_fields=rest if plan.is_durable else None,
+            policy=None if plan.is_durable else _IN_MEMORY,
+        )
+        # Of memory nothing was promised: a client that cannot continue sends its history again.
+        with anyio.CancelScope(shield=True), suppress(*() if plan.is_durable else EXPECTED):
+            await self._commit(turn)
+        if plan.prompt.cut and not plan.begins_chain:
+            self._turns.cuts[self._id, plan.model] = plan.prompt.cut
+            if len(self._turns.cuts) > MAX_CUTS_REMEMBERED:
+                self._turns.cuts.popitem(last=False)
+
+    async def _commit(self, turn: chain.CommitResponse) -> None:
+        try:
+            await self._turns.sidecar.call(chain.COMMIT, turn)
+        except PreviousResponseNotFound:
+            raise previous_not_found(turn.previous_response_id or self._id) from None
+        except BadRequest:
+            raise bad_backend("gave a response that cannot be stored") from None
+        self._reservation = None

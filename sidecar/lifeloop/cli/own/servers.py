@@ -1,6 +1,7 @@
 """The commands that serve others: `serve`, `mcp` and `proxy`. Each loads its server last."""
 
 import os
+import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
@@ -80,7 +81,11 @@ def proxy(arguments: list[str]) -> int:
         backend_timeout_s=given["backend_timeout_s"],
         client_timeout_s=given["client_timeout_s"],
         max_request_bytes=given["max_request_bytes"],
+        allowed_origins=frozenset(given.get("allow_origin") or ()),
+        allowed_hosts=frozenset(given.get("allow_host") or ()),
+        principal=given["principal"],
         max_turn_bytes=settings.limits.chain_max_record_bytes,
+        max_depth=settings.limits.chain_max_depth,
     )
     server.serve(chosen, lambda base_url: print_bytes(f"{base_url}\n".encode()))
     return 0
@@ -100,6 +105,27 @@ def proxy_parser() -> Parser:
         type=_host,
         default=options.DEFAULT_HOST,
         help="The address to listen on (default: %(default)s).",
+    )
+    parser.add_argument(
+        "--allow-origin",
+        metavar="ORIGIN",
+        type=_origin,
+        action="append",
+        help="Admit this origin's pages too, such as tauri://localhost or vscode-webview://*.",
+    )
+    parser.add_argument(
+        "--allow-host",
+        metavar="NAME",
+        type=_host_name,
+        action="append",
+        help="Answer to this name too, such as host.docker.internal.",
+    )
+    parser.add_argument(
+        "--principal",
+        metavar="key|shared|header:NAME",
+        type=_principal,
+        default="key",
+        help="Whose turns a request sees: its key's (the default), everyone's, or a header's.",
     )
 
     def add_number(flag: str, least: int, most: int, default: int, meaning: str) -> None:
@@ -143,6 +169,29 @@ def _host(text: str) -> str:
     if not (host := text.strip().strip("[]")):
         raise ArgumentTypeError("must be an address, such as 127.0.0.1")
     return host
+
+
+def _origin(text: str) -> str:
+    origin = text.strip().lower()
+    # A webview's origin holds a random id. The web's own schemes get no such wildcard.
+    if not re.fullmatch(r"[\w+.-]+://[\w.:\[\]-]*/?|(?!https?:)[\w+.-]+://\*|null", origin):
+        raise ArgumentTypeError("must be an origin, such as https://app.example or app://*")
+    # As a browser sends it: with no slash at the end, and without its scheme's own port.
+    origin = origin if origin.endswith("://") else origin.removesuffix("/")
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
+
+
+def _host_name(text: str) -> str:
+    name = text.strip().lower()
+    if not (found := re.fullmatch(r"([\w.-]+)(?::\d+)?|\[?([\da-f:]+?)(?:\](?::\d+)?)?", name)):
+        raise ArgumentTypeError("must be a name or an address, such as host.docker.internal")
+    return found[1] or found[2]
+
+
+def _principal(text: str) -> str:
+    if not re.fullmatch(r"key|shared|header:[A-Za-z0-9_-]+", text):
+        raise ArgumentTypeError("must be key, shared or header:NAME")
+    return text
 
 
 def _base_url(text: str) -> str:

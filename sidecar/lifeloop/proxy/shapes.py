@@ -1,0 +1,202 @@
+"""The fields that the Responses API requires, filled in where a client or a backend left them out.
+
+Invariant: nothing here makes up content or a count of tokens, and nothing does I/O.
+"""
+
+import hashlib
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+# A fraction is kept as its text, so that no number is rounded on its way through.
+decode = msgspec.json.Decoder(float_hook=Raw).decode
+encode = msgspec.json.Encoder().encode
+
+# The settings that a response repeats, with the API's default for each.
+_SETTINGS: Json = {
+    "frequency_penalty": 0,
+    "instructions": None,
+    "max_output_tokens": None,
+    "max_tool_calls": None,
+    "metadata": {},
+    "model": "",
+    "parallel_tool_calls": True,
+    "presence_penalty": 0,
+    "prompt_cache_key": None,
+    "reasoning": None,
+    "safety_identifier": None,
+    "service_tier": "default",
+    "temperature": 1,
+    "text": {},
+    "tool_choice": "auto",
+    "tools": [],
+    "top_logprobs": 0,
+    "top_p": 1,
+    "truncation": "disabled",
+}
+_OUTCOME: Json = {
+    "object": "response",
+    "background": False,
+    "completed_at": None,
+    "error": None,
+    "incomplete_details": None,
+    "output": [],
+}
+# These four are by the `type` of an item, a part, and a tool or other setting.
+_ITEM_FIELDS: dict[str, Json] = {
+    "message": {"role": "assistant", "content": []},
+    "function_call": {"arguments": ""},
+    "reasoning": {"summary": []},
+}
+_ID_PREFIXES = {"message": "msg", "function_call": "fc", "reasoning": "rs", "compaction": "cmp"}
+_PART_FIELDS: dict[str, Json] = {
+    "input_image": {"detail": "auto"},
+    "output_text": {"text": "", "annotations": []},
+    "reasoning_text": {"text": ""},
+    "refusal": {"refusal": ""},
+    "summary_text": {"text": ""},
+}
+_SETTING_FIELDS: dict[str, Json] = {
+    "allowed_tools": {"mode": "auto"},
+    "function": {"description": None, "parameters": None, "strict": None},
+    "json_schema": {"description": None, "strict": False},
+}
+_HAVE_A_STATUS = ("message", "function_call", "function_call_output")
+# An item or a part may lack these, but may not have them as null.
+_NEVER_NULL = ("content", "encrypted_content", "logprobs", "phase", "status")
+
+
+def typed(holder: object, name: str, kind: type[T]) -> T | None:
+    """An object's field, or None if it is absent or not of this kind."""
+    value = holder.get(name) if isinstance(holder, dict) else None
+    return value if isinstance(value, kind) else None
+
+
+def fill(value: Json, defaults: Json) -> Json:
+    """An object with the default for each field that it lacks, or has as null."""
+    return value | {name: each for name, each in defaults.items() if value.get(name) is None}
+
+
+def _filled_by_type(value: Any, fields: dict[str, Json]) -> Any:
+    defaults = fields.get(typed(value, "type", str) or "")
+    return fill(value, defaults) if defaults else value
+
+
+def _without_nulls(value: Json) -> Json:
+    if None not in value.values():
+        return value
+    return {name: v for name, v in value.items() if v is not None or name not in _NEVER_NULL}
+
+
+def kind_of(item: Json) -> str:
+    """An item's type. Only a message may leave it out."""
+    return typed(item, "type", str) or ("message" if "role" in item or "content" in item else "")
+
+
+def full_part(part: Any) -> Any:
+    return _without_nulls(_filled_by_type(part, _PART_FIELDS)) if isinstance(part, dict) else part
+
+
+def full_item(item: Json) -> Json:
+    """An item with its type, and its content as a list of parts. It may still lack an id."""
+    kind = kind_of(item)
+    if kind not in _ITEM_FIELDS:
+        return item
+    item = _without_nulls(fill(item, _ITEM_FIELDS[kind]))
+    item["type"] = kind
+    if kind == "message":
+        text_type = "output_text" if item["role"] == "assistant" else "input_text"
+        if isinstance(content := item["content"], str):
+            content = [{"type": text_type, "text": content}]
+        if isinstance(content, list):
+            item["content"] = [
+                full_part(part | {"type": text_type} if _is_plain_text(part) else part)
+                for part in content
+            ]
+    return item
+
+
+def _is_plain_text(part: Any) -> bool:
+    return typed(part, "type", str) in ("input_text", "text")
+
+
+def output_item(item: Json, seed: object, status: str = "completed") -> Json:
+    """An item as a response holds it. If it has no id, it gets one that depends only on `seed`."""
+    item = dict(full_item(item))
+    kind = kind_of(item)
+    if kind and not typed(item, "id", str):
+        item["id"] = made_up_id(item, seed)
+    if kind == "function_call" and not item.get("call_id"):
+        item["call_id"] = item["id"]
+    if kind in _HAVE_A_STATUS and not item.get("status"):
+        item["status"] = status
+    return item
+
+
+def output_items(items: list[Json], response_id: object, status: str = "completed") -> list[Json]:
+    return [output_item(item, [response_id, place], status) for place, item in enumerate(items)]
+
+
+def made_up_id(item: Json, seed: object) -> str:
+    prefix = _ID_PREFIXES.get(kind_of(item), "item")
+    return f"{prefix}_{hashlib.sha256(encode(seed)).hexdigest()[:32]}"
+
+
+def settings_of(request: Json) -> Json:
+    """What a response says of its request, unless the backend says otherwise."""
+    return fill({name: request.get(name) for name in _SETTINGS}, _SETTINGS)
+
+
+def full_response(response: Json) -> Json:
+    """A response that has every setting, with what each requires inside, and with an outcome."""
+    response = fill(response, _OUTCOME)
+    if tools := typed(response, "tools", list):
+        response["tools"] = [_filled_by_type(tool, _SETTING_FIELDS) for tool in tools]
+    if typed(response["tool_choice"], "tools", list):
+        response["tool_choice"] = _filled_by_type(response["tool_choice"], _SETTING_FIELDS)
+    text = fill(typed(response, "text", dict) or {}, {"format": {"type": "text"}})
+    response["text"] = {
+        name: _filled_by_type(value, _SETTING_FIELDS)
+        for name, value in text.items()
+        if value is not None
+    }
+    if isinstance(response["reasoning"], dict):
+        response["reasoning"] = fill(response["reasoning"], {"effort": None, "summary": None})
+    if response["error"] or response["status"] == "failed":
+        error = full_error(response["error"], "server_error")
+        response["error"] = (typed(response, "error", dict) or {}) | {
+            name: error[name] for name in ("code", "message")
+        }
+    response["usage"] = full_usage(response.get("usage"))
+    return response
+
+
+def full_usage(usage: Any) -> Json | None:
+    """The backend's counts, or None if it gave none. A share that it does not report is 0."""
+    taken = typed(usage, "input_tokens", int), typed(usage, "prompt_tokens", int)
+    made = typed(usage, "output_tokens", int), typed(usage, "completion_tokens", int)
+    counts = [next((each for each in pair if each is not None), None) for pair in (taken, made)]
+    if counts[0] is None or counts[1] is None:
+        return None
+    totals = {"input_tokens": counts[0], "output_tokens": counts[1]}
+    usage = fill(usage, totals | {"total_tokens": counts[0] + counts[1]})
+    shares = {"input_tokens_details": "cached_tokens", "output_tokens_details": "reasoning_tokens"}
+    for name, share in shares.items():
+        usage[name] = fill(typed(usage, name, dict) or {}, {share: 0})
+    return dict(usage)
+
+
+def full_error(error: Any, kind: str) -> Json:
+    """A backend's error, whether an object or mere text, with the four fields that clients read."""
+    fields = error if isinstance(error, dict) else {"message": error}
+    kind = typed(fields, "type", str) or kind
+    return fields | {
+        "message": typed(fields, "message", str) or "The backend failed, and did not say why.",
+        "type": kind,
+        "param": typed(fields, "param", str),
+        "code": typed(fields, "code", str) or kind,
+    }

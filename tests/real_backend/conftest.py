@@ -11,7 +11,6 @@ import pytest
 
 from support.backend import RunningProxy
 from support.doors import wait_until
-from support.needs import need
 
 if "REAL_BACKEND_SERVER" not in os.environ:
     collect_ignore_glob = ["*"]
@@ -23,8 +22,6 @@ WAIT_S = 300
 def llama_url(tmp_path_factory):
     """llama.cpp's server on loopback. It picks the likeliest token, so its answers repeat."""
     server, model = os.environ["REAL_BACKEND_SERVER"], os.environ["REAL_BACKEND_MODEL"]
-    need(os.path.exists(server), "llama-server, or micromamba to install it")
-    need(os.path.exists(model), "a GGUF file in $LLAMA_MODEL, or a converter in $TO_GGUF")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [server, "--model", model, "--host", "127.0.0.1", "--port", str(port)]

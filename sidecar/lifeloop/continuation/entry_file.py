@@ -26,6 +26,7 @@ ATTRIBUTE = "user.lifeloop.crc32"
 # The largest blob then needs 2 KiB, and ext4 allows a file 4 KiB of attributes.
 BLOCK_BYTES = 2 * MIB
 _START = struct.Struct(">IQ")
+_START_BYTES = _START.size
 CRC_BYTES = 4
 
 
@@ -36,7 +37,7 @@ class CorruptEntry(OSError):
         super().__init__(errno.EBADMSG, problem)
 
 
-class _Versioned(Struct):
+class _Versioned(Struct, gc=False):
     """The one field that every version of the metadata has."""
 
     schema_version: str
@@ -83,22 +84,24 @@ def parse_metadata(encoded: bytes) -> Metadata:
             metadata = _decode_metadata(encoded)
         except msgspec.ValidationError:
             # Another version may have other fields, and then the version is the thing to report.
-            _check_version(msgspec.json.decode(encoded, type=_Versioned))
+            versioned = msgspec.json.decode(encoded, type=_Versioned)
+            if versioned.schema_version != SCHEMA_VERSION:
+                raise _unknown_version(versioned) from None
             raise
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise CorruptEntry(f"The metadata is corrupt ({error})") from None
-    _check_version(metadata)
+    if metadata.schema_version != SCHEMA_VERSION:
+        raise _unknown_version(metadata)
     if metadata.written_at_epoch_s > MAX_U64 or (metadata.ttl_s or 0) > MAX_U64:
         raise CorruptEntry("The metadata holds a time that is no u64")
     return metadata
 
 
-def _check_version(metadata: _Versioned) -> None:
-    if metadata.schema_version != SCHEMA_VERSION:
-        raise CorruptEntry(
-            f"Unknown schema_version {metadata.schema_version[:100]!r};"
-            f" this Lifeloop reads {SCHEMA_VERSION}"
-        )
+def _unknown_version(metadata: _Versioned) -> CorruptEntry:
+    return CorruptEntry(
+        f"Unknown schema_version {metadata.schema_version[:100]!r};"
+        f" this Lifeloop reads {SCHEMA_VERSION}"
+    )
 
 
 def blocks_of(blob: bytes) -> Iterator[memoryview]:
@@ -120,22 +123,37 @@ def write_entry(draft: Draft, header: bytes, blocks: Iterable[bytes | memoryview
 class EntryFile:
     """An open entry, with its metadata read and its blob not."""
 
+    __slots__ = (
+        "_blob_start",
+        "_crcs",
+        "_first_bytes",
+        "_folder_path",
+        "_key",
+        "blob_bytes",
+        "descriptor",
+        "file_bytes",
+        "metadata",
+    )
+
     def __init__(self, folder: Folder, key: str) -> None:
-        self.descriptor, self.file_bytes = descriptor, file_bytes = folder.open_file(key)
-        self._folder_path, self._key = folder.path, key
         try:
-            first = self._first_bytes = read_at(descriptor, _FIRST_READ_BYTES, 0)
+            descriptor, file_bytes, first = folder.open_and_read(key, _FIRST_READ_BYTES)
+        except OSError as error:
+            error.filename = f"{folder.path}/{key}"
+            raise
+        self.descriptor, self.file_bytes, self._first_bytes = descriptor, file_bytes, first
+        self._folder_path, self._key = folder.path, key
+        self._crcs: bytes | None = None
+        try:
             start = self._blob_start = header_length(first, file_bytes)
             self.blob_bytes = file_bytes - start
             header = first[:start] if start <= len(first) else self._read(0, start)
             self.metadata = parse_metadata(header[LENGTH_BYTES:])
-            saved = saved_checksum(descriptor, header)
-            self._crcs: bytes | None
-            written_bytes, self._crcs = saved or (self.blob_bytes, None)
-            if written_bytes != self.blob_bytes:
-                raise CorruptEntry(
-                    f"The blob has {self.blob_bytes} bytes, but {written_bytes} were written"
-                )
+            saved = read_attribute(descriptor, ATTRIBUTE)
+            if saved is not None and len(saved) >= _START_BYTES:
+                if saved[:_START_BYTES] != _START.pack(crc32(header), self.blob_bytes):
+                    raise _mismatch(saved, header, self.blob_bytes)
+                self._crcs = saved[_START_BYTES:]
         except OSError as error:
             self.__exit__(OSError, error, None)
             raise
@@ -153,6 +171,10 @@ class EntryFile:
 
     def blob(self, offset: int = 0, length: int | None = None) -> bytes:
         """The blob, or as much of the given range as lies inside it, checked where it can be."""
+        if not offset and length is None and self.file_bytes < _FIRST_READ_BYTES:
+            data = self._first_bytes[self._blob_start :]  # The usual case, in a third of the time.
+            if self._crcs == crc32(data).to_bytes(CRC_BYTES):
+                return data
         end = self.blob_bytes if length is None else min(offset + length, self.blob_bytes)
         if offset >= end:
             return b""
@@ -218,12 +240,9 @@ def save_checksum(descriptor: int, header: bytes, blob_bytes: int, crcs: bytes) 
     write_attribute(descriptor, ATTRIBUTE, _START.pack(crc32(header), blob_bytes) + crcs)
 
 
-def saved_checksum(descriptor: int, header: bytes) -> tuple[int, bytes] | None:
-    """The blob's size and its blocks' CRCs, if known. A header that has changed is refused."""
-    saved = read_attribute(descriptor, ATTRIBUTE)
-    if saved is None or len(saved) < _START.size:
-        return None
-    header_crc, blob_bytes = _START.unpack_from(saved)
+def _mismatch(saved: bytes, header: bytes, blob_bytes: int) -> CorruptEntry:
+    """What is wrong with a file whose header or size is not the one in its attribute."""
+    header_crc, written_bytes = _START.unpack_from(saved)
     if header_crc != crc32(header):
-        raise CorruptEntry("The metadata differs from what was written: its checksum fails")
-    return blob_bytes, saved[_START.size :]
+        return CorruptEntry("The metadata differs from what was written: its checksum fails")
+    return CorruptEntry(f"The blob has {blob_bytes} bytes, but {written_bytes} were written")

@@ -31,7 +31,7 @@ from lifeloop.core.context import Context
 from lifeloop.server.channel import Channel
 from lifeloop.server.ordering import INLINE, Job, Ordering
 from lifeloop.server.outbox import Outbox
-from lifeloop.server.replies import answer, answer_batch, answer_group
+from lifeloop.server.replies import answer_batch, answer_group, answer_inline
 from lifeloop.server.requests import Routed, read_frame
 from lifeloop_protocol.framing import DetectedFraming, Frame
 
@@ -93,7 +93,11 @@ class Connection:
             with self._lock:
                 if self.input_ended:
                     return
-                self._accept(self._framing.feed(data))
+                frames = self._framing.feed(data)
+                if len(frames) == 1 and not (self._unanswered_bytes or self.outbox.queued_bytes):
+                    self._accept_alone(frames.pop())
+                    continue
+                self._accept(frames)
                 while not self._may_read():
                     self._reader_waits = True
                     self._wake_reader.wait()
@@ -116,6 +120,19 @@ class Connection:
             request_bytes = len(frames[-1]) + FRAME_OVERHEAD_BYTES
             self._unanswered_bytes += request_bytes
             self._backlog.append((frames.pop(), request_bytes))
+        self._advance()
+
+    def _accept_alone(self, frame: Frame) -> None:
+        """Take a frame while every stage is empty. An inline request then needs none of them."""
+        content = read_frame(frame, self._limits)
+        if type(content) is not Routed or not content.route.inline:
+            request_bytes = len(frame) + FRAME_OVERHEAD_BYTES
+            self._unanswered_bytes += request_bytes
+            self._ordering.add(Job(content, request_bytes))
+        elif (reply := answer_inline(self._context, content)) and self.outbox.send_alone(
+            self._framing.wrap(reply)
+        ):
+            return
         self._advance()
 
     def _advance(self) -> None:
@@ -147,7 +164,7 @@ class Connection:
         content = read_frame(frame, self._limits)
         if not self._ordering.pending and type(content) is Routed and content.route.inline:
             # Most gets have nothing to wait for, so they skip the cost of being a job.
-            self._reply(answer(self._context, content), request_bytes)
+            self._reply(answer_inline(self._context, content), request_bytes)
         else:
             self._ordering.add(Job(content, request_bytes))
 

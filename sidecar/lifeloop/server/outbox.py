@@ -41,6 +41,19 @@ class Outbox:
             self._parts += parts
             self.queued_bytes += size
 
+    def send_alone(self, parts: tuple[bytes, bytes]) -> bool:
+        """With nothing queued, write a small frame at once. Otherwise queue it, and give False."""
+        first, second = parts
+        size = len(first) + len(second)
+        if size > SMALL_WRITE_BYTES or not self._channel.has_room():
+            self.add(parts)
+        elif self._channel.write(first + second):
+            self.written_bytes += size
+            return True
+        else:
+            self.close()
+        return False
+
     def flush(self) -> None:
         """Write what is queued if that takes no waiting, and otherwise hand it to the writer."""
         if not self._parts or self._writer_is_busy:

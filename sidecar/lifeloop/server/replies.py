@@ -7,11 +7,13 @@ they would route and check the request again, which costs half as much as a whol
 
 import logging
 import warnings
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import msgspec
 from msgspec import Struct
 
+from lifeloop.core.binding import Route
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.routing import invoke, run_together
@@ -54,6 +56,18 @@ def answer(context: Context, message: Message) -> bytes | None:
         return _reject(Rejected(message.id, as_lifeloop_error(problem)))
 
 
+def answer_inline(context: Context, request: Routed) -> bytes | None:
+    """As `answer`. An inline request that succeeds is spared the library, an eighth of its time."""
+    if request.id is None:
+        return answer(context, request)
+    try:
+        result = request.route.handler(context, request.params)
+        return _encode(_SuccessReply("2.0", result, request.id))
+    except Exception as error:
+        failed = Route(request.route.method, partial(_raise, error))
+        return answer(context, Routed(request.id, failed, request.params))
+
+
 def answer_group(context: Context, group: list[Message]) -> list[bytes | None]:
     """Run one message, or several that `ordering` found can share their work. Gives each reply."""
     requests = [message for message in group if isinstance(message, Routed)]
@@ -83,6 +97,10 @@ def answer_batch(context: Context, messages: list[Message]) -> bytes | None:
     if not parts:  # It held only notifications.
         return None
     return b"".join([*parts, b"]"])
+
+
+def _raise(error: Exception, context: Context, params: object) -> NoReturn:
+    raise error
 
 
 def _run(context: Context, request: Routed) -> Result:

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Self
 
 from lifeloop.core.clock import attempts
-from lifeloop.system.files import OpenFolder, start_sync, sync, try_lock
+from lifeloop.system.files import OpenFolder, read_at, start_sync, status_of, sync, try_lock
 from lifeloop.system.paths import join_path
 from lifeloop_protocol.errors import StorageFailure
 
@@ -85,6 +85,11 @@ class Folder(OpenFolder):
         with suppress(PermissionError), Folder(f"{self.path}/..", follow=True) as parent:
             parent.sync()
 
+    def is_in_place(self) -> bool:
+        """Whether the path that this folder was opened by still leads to it."""
+        status = status_of(self.path)
+        return status is not None and os.path.samestat(status, self.own_status())
+
     def still_has(self, name: str, descriptor: int) -> bool:
         """Whether `name` is the very file that `descriptor` has open."""
         status = self.status(name)
@@ -103,6 +108,22 @@ class Folder(OpenFolder):
             os.close(descriptor)
             raise NotAFile(f"{self.path}/{name}", status.st_mode)
         return descriptor, status.st_size
+
+    def open_and_read(self, name: str, length: int) -> tuple[int, int, bytes]:
+        """As `open_file`, with the file's first bytes. If those are all, no status is needed."""
+        descriptor = None
+        try:
+            descriptor = self.open_to_read(name)
+            start = read_at(descriptor, length, 0)
+            if len(start) < length:
+                return descriptor, len(start), start
+            return descriptor, os.fstat(descriptor).st_size, start
+        except OSError:
+            if descriptor is not None:
+                os.close(descriptor)
+            if (status := self.status(name)) and not stat.S_ISREG(status.st_mode):
+                raise NotAFile(f"{self.path}/{name}", status.st_mode) from None
+            raise
 
     def move(self, name: str, target: "Folder") -> None:
         """Move a file to another folder, durably."""

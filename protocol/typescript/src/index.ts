@@ -9,5 +9,6 @@ export {
   Refusal,
   type RefusalOf,
 } from "./errors.js";
+export { decodeId, encodeId } from "./ids.js";
 export type { ClientOptions } from "./launch.js";
 export type * from "./methods.js";

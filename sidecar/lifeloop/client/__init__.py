@@ -7,8 +7,17 @@ from typing import TYPE_CHECKING
 
 from lifeloop.client.blocking import Client
 from lifeloop.client.transport import ClientError, NoReply, OutcomeUnknown
+from lifeloop_protocol.identifiers import decode_id, encode_id
 
-__all__ = ["AsyncClient", "Client", "ClientError", "NoReply", "OutcomeUnknown"]
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "ClientError",
+    "NoReply",
+    "OutcomeUnknown",
+    "decode_id",
+    "encode_id",
+]
 
 if TYPE_CHECKING:
     from lifeloop.client.asynchronous import AsyncClient

@@ -9,7 +9,7 @@ from lifeloop.core.context import Context
 def add_keys(context: Context, draft: BriefDraft) -> None:
     if not os.path.lexists(f"{context.settings.state_dir}/continuation/{draft.thread}"):
         return  # Spares a hook the imports.
-    from lifeloop.continuation.handlers import list_keys
+    from lifeloop.continuation.ranges import list_keys
     from lifeloop_protocol import continuation as wire
 
     listing = list_keys(context, wire.List(thread=draft.thread))

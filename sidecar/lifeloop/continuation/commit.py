@@ -5,7 +5,7 @@ before the next:
 
 1. Fill a draft. In a group of several, also ask the disk to start on it.
 2. Sync the draft. The disk has been working on all of them at once, so only the first waits long.
-3. Rename it, with its thread locked and its guard satisfied.
+3. Rename it, with its thread locked and its guard satisfied. An append gets its key here.
 4. Sync its folder, once for all that were renamed there.
 
 A write that fails keeps its error and leaves the group, and the others go on. A lone write is a
@@ -22,6 +22,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from lifeloop.continuation.appending import note_put
 from lifeloop.continuation.tree import Tree, check_safe_names
 from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.clock import attempts
@@ -50,6 +51,8 @@ class Write(Struct, eq=False):
     fill: Callable[[Draft], None]
     # Runs with the thread locked, and raises to refuse.
     guard: Callable[[Folder], None] | None = None
+    # Runs with the thread locked, in place of the rename, where the key is not known before.
+    publish: Callable[[Folder, Draft], None] | None = None
     error: Exception | None = None
 
 
@@ -68,7 +71,7 @@ def _commit_group(context: Context, waiting: list[Write]) -> None:
     for _ in attempts(tree.lock_wait_s):
         with ExitStack() as opened:
             _Group(context, opened).write_all(waiting)
-        # A thread can be dropped under us until our draft is in it. Then we make it again.
+        # A thread can be dropped under us until our draft is published. Then we make it again.
         waiting = [write for write in waiting if isinstance(write.error, FileNotFoundError)]
         if not waiting:
             return
@@ -189,16 +192,22 @@ class _Group:
 
     def _publish_all(self, folder: Folder, writes: list[Write]) -> None:
         # Whoever checks something first, a guard or a spelling, must be alone.
-        shared = self._tree.case_matters and not any(write.guard for write in writes)
+        shared = self._tree.case_matters and not any(each.guard or each.publish for each in writes)
         self._deadline = self._deadline or time.monotonic() + self._tree.lock_wait_s
         wait_s = max(_SHORTEST_WAIT_S, round(self._deadline - time.monotonic(), 1))
         with folder.lock(wait_s, shared=shared):
+            if not folder.is_in_place():
+                raise FileNotFoundError
             for write in writes:
                 self._try([write], self._publish, folder, write)
 
     def _publish(self, folder: Folder, write: Write) -> None:
+        if write.publish:
+            write.publish(folder, self._drafts[write])
+            return
         self._tree.check_case(folder.path, write.key, "key")
         if write.guard:
             write.guard(folder)
+        note_put(folder, write.key)
         self._disposal.hold(folder, write.key, self._replaced)
         self._drafts[write].publish(write.key)

@@ -4,11 +4,11 @@ An expired entry reads as absent, but its file stays until it is replaced, dropp
 Those that walk every thread hold one thread's names in memory, and never a blob.
 """
 
-import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
+from lifeloop.continuation.appending import Appender, is_mark
 from lifeloop.continuation.commit import Write, commit
 from lifeloop.continuation.entry_file import (
     SCHEMA_VERSION,
@@ -19,51 +19,75 @@ from lifeloop.continuation.entry_file import (
 )
 from lifeloop.continuation.tree import Tree
 from lifeloop.core.context import Context
-from lifeloop.core.failures import describe
 from lifeloop.core.paging import cursor_after, name_of
-from lifeloop.storage.folder import TEMPORARY_PREFIX, Folder
+from lifeloop.storage.folder import Draft, Folder
 from lifeloop_protocol import continuation as wire
 from lifeloop_protocol.errors import (
     BlobTooLarge,
     ClientIdMismatch,
     NotFound,
     PreconditionFailed,
-    printable,
 )
 from lifeloop_protocol.identifiers import is_identifier
+from lifeloop_protocol.method import R
 
 
 def put(context: Context, request: wire.Put) -> wire.Written:
     """Store a blob durably, if the request's conditions hold."""
-    (outcome,) = put_together(context, [request])
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
+    return _result_of(*put_together(context, [request]))
 
 
 def put_together(context: Context, requests: list[wire.Put]) -> list[wire.Written | Exception]:
     """Store blobs under different keys with one wait for the disk, and say how each fared."""
     now = int(context.clock())
-    writes = [_as_write(context, request, now) for request in requests]
+    writes = [_as_write(context, request, request.key, now) for request in requests]
+    for request, write in zip(requests, writes, strict=True):
+        if request.if_sha256 and not context.shared(Tree).holds_thread(request.thread):
+            write.error = write.error or _absent()  # Now, so that no folder is made for nothing.
+        elif request.if_absent or request.if_sha256 or request.require_client_id:
+            write.guard = partial(_check_conditions, context, request)
     commit(context, writes)
     written = wire.Written(written_at_epoch_s=now)
     return [write.error or written for write in writes]
 
 
-def _as_write(context: Context, request: wire.Put, now: int) -> Write:
-    """The write that a put asks for. It has its error already if it can be refused at once."""
+def append(context: Context, request: wire.Append) -> wire.Appended:
+    """Store a blob durably under its prefix's next key."""
+    return _result_of(*append_together(context, [request]))
+
+
+def append_together(
+    context: Context, requests: list[wire.Append]
+) -> list[wire.Appended | Exception]:
+    """Append to different threads with one wait for the disk, and say how each fared."""
+    now = int(context.clock())
+    appender = context.shared(Appender)
+    results: dict[Write, wire.Appended] = {}
+
+    def publish(write: Write, request: wire.Append, folder: Folder, draft: Draft) -> None:
+        results[write] = appender.publish(request, folder, draft, now)
+
+    writes = [_as_write(context, each, appender.latest_key(each), now) for each in requests]
+    for request, write in zip(requests, writes, strict=True):
+        write.publish = partial(publish, write, request)
+    commit(context, writes)
+    return [write.error or results[write] for write in writes]
+
+
+def _result_of(outcome: R | Exception) -> R:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _as_write(context: Context, request: wire.Put | wire.Append, key: str, now: int) -> Write:
+    """The write that a request asks for. It has its error already if the blob is too large."""
     header = Metadata(SCHEMA_VERSION, request.client_id or "unknown", now, request.ttl_s).header()
     write = Write(
-        request.thread,
-        request.key,
-        lambda draft: write_entry(draft, header, blocks_of(request.blob)),
+        request.thread, key, lambda draft: write_entry(draft, header, blocks_of(request.blob))
     )
     if len(request.blob) > context.limits.max_blob_bytes:
         write.error = BlobTooLarge(max_bytes=context.limits.max_blob_bytes)
-    elif request.if_sha256 and not context.shared(Tree).holds_thread(request.thread):
-        write.error = _absent()  # Refused now, so that no folder is made for nothing.
-    elif request.if_absent or request.if_sha256 or request.require_client_id:
-        write.guard = partial(_check_conditions, context, request)
     return write
 
 
@@ -128,58 +152,15 @@ def drop(context: Context, request: wire.Drop) -> wire.Done:
     return wire.Done()
 
 
-def list_keys(context: Context, request: wire.List) -> wire.Listing:
-    """A thread's live keys. A damaged entry is listed as skipped, and hides no other."""
-    tree = context.shared(Tree)
-    keys = []
-    skipped = []
-    now = context.clock()
-    if folder := tree.open_thread(request.thread):
-        with folder:
-            for key, entry in tree.entries(folder):
-                if isinstance(entry, OSError):
-                    reason = printable(describe(entry))
-                    skipped.append(wire.SkippedKey(key=printable(key), reason=reason))
-                elif not entry.metadata.expired(now):
-                    keys.append(
-                        wire.ListedKey(
-                            key=key,
-                            client_id=entry.metadata.client_id,
-                            written_at_epoch_s=entry.metadata.written_at_epoch_s,
-                            ttl_s=entry.metadata.ttl_s,
-                        )
-                    )
-    return wire.Listing(thread=request.thread, keys=keys, skipped=tuple(skipped))
-
-
 def drop_thread(context: Context, request: wire.DropThread) -> wire.ThreadDropped:
-    """Remove all that a thread holds but a live writer's draft, and count the entries."""
+    """Take a thread out of sight in one step, and then erase it and count its entries."""
     tree = context.shared(Tree)
-    try:
-        folder = tree.open_thread(request.thread)
-    except NotADirectoryError:
-        # A file or a symlink has the thread's name. Removing it, unfollowed, heals the thread.
-        with Folder(tree.root, follow=True) as root:
-            if tree.holds(root, request.thread):
-                root.remove(request.thread)
-                root.sync()
-        folder = None
-    if folder is None:
-        return wire.ThreadDropped(dropped_count=0)
-    dropped = 0
-    with folder:
-        with tree.lock(folder):
-            names = folder.names()
-            for name in names:
-                if not name.startswith(TEMPORARY_PREFIX) and (status := folder.status(name)):
-                    if stat.S_ISREG(status.st_mode) and not name.startswith("."):
-                        dropped += 1
-                    folder.remove(name)
-        for name, _ in folder.abandoned_drafts(names):
-            folder.remove(name)
-        folder.sync()
-        tree.remove_if_empty(folder)
-    return wire.ThreadDropped(dropped_count=dropped)
+    if hidden := tree.hide_thread(request.thread):
+        erased = tree.erase(hidden)
+        return wire.ThreadDropped(dropped_count=sum(not name.startswith(".") for name in erased))
+    for hidden in tree.hidden_threads():  # This may be the retry of a drop that was killed.
+        tree.erase(hidden)
+    return wire.ThreadDropped(dropped_count=0)
 
 
 def list_threads(context: Context, request: wire.Threads) -> wire.ThreadPage:
@@ -187,7 +168,8 @@ def list_threads(context: Context, request: wire.Threads) -> wire.ThreadPage:
     tree = context.shared(Tree)
     last_seen = name_of(request.cursor)
     threads: list[wire.ThreadSummary] = []
-    after_cursor = (name for name in tree.thread_names() if name > last_seen)
+    names = (name for name in tree.thread_names() if name.startswith(request.prefix))
+    after_cursor = (name for name in names if name > last_seen)
     for thread, folder in _folders(tree, after_cursor):
         if len(threads) == request.limit:
             return wire.ThreadPage(threads=threads, next_cursor=cursor_after(threads[-1].thread))
@@ -221,9 +203,13 @@ def _summarize(context: Context, thread: str, folder: Folder) -> wire.ThreadSumm
 
 
 def collect_garbage(context: Context, request: wire.Gc) -> wire.Collected:
-    """Remove expired entries, dead writers' drafts and emptied threads. A dry run only counts."""
+    """Remove expired entries, what killed jobs left, and emptied threads. A dry run counts."""
     tree = context.shared(Tree)
     expired_entries = temporary_files = empty_threads = freed_bytes = 0
+    for hidden in tree.hidden_threads():
+        sizes = tree.erase(hidden, dry_run=request.dry_run)
+        temporary_files += len(sizes)
+        freed_bytes += sum(sizes.values())
     for _, folder in _folders(tree, tree.thread_names()):
         names = folder.names()
         expired_sizes = list(_collect_expired(context, folder, names, request.dry_run))
@@ -234,8 +220,9 @@ def collect_garbage(context: Context, request: wire.Gc) -> wire.Collected:
         removed = len(expired_sizes) + len(draft_sizes)
         if removed and not request.dry_run:
             folder.sync()
-        if removed >= len(names) and (request.dry_run or tree.remove_if_empty(folder)):
-            empty_threads += 1
+        marks = list(filter(is_mark, names))
+        if removed + len(marks) >= len(names):
+            empty_threads += request.dry_run or _remove_emptied(tree, folder, marks)
     return wire.Collected(
         dry_run=request.dry_run,
         expired_entries=expired_entries,
@@ -243,6 +230,15 @@ def collect_garbage(context: Context, request: wire.Gc) -> wire.Collected:
         empty_threads=empty_threads,
         freed_bytes=freed_bytes,
     )
+
+
+def _remove_emptied(tree: Tree, folder: Folder, marks: list[str]) -> bool:
+    if marks:
+        with tree.lock(folder):
+            if all(map(is_mark, folder.names())):
+                for mark in marks:
+                    folder.remove(mark)
+    return tree.remove_if_empty(folder)
 
 
 def _collect_expired(

@@ -1,17 +1,23 @@
 """The folders under `<state dir>/continuation`, and the rules for changing them.
 
-Reads take no lock. A change takes the lock on its thread's folder, but only around the rename or
+A get takes no lock. A change takes the lock on its thread's folder, but only around the rename or
 unlink and the check that guards it, never around a sync. Plain puts share that lock.
+
+A thread is dropped by renaming its folder, without the lock, since Windows renames no folder with
+an open file in it. So whoever adds an entry first checks, under the lock, that the folder is still
+in place, and whoever lists entries checks that afterwards.
 
 On a disk that ignores case, a name counts as present only under its exact spelling.
 """
 
 import errno
 import os
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
 
 from lifeloop.continuation.entry_file import EntryFile
+from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Folder
 from lifeloop.system.files import is_safe_name, name_on_disk, status_of
@@ -21,6 +27,7 @@ from lifeloop_protocol.identifiers import RULE, is_identifier
 
 # Gives the status of a file or folder that the caller has open.
 Opened = Callable[[], os.stat_result]
+_HIDDEN = ".lifeloop-dropped-"
 
 
 def check_safe_names(**names: str) -> None:
@@ -33,6 +40,17 @@ def check_safe_names(**names: str) -> None:
             )
 
 
+def _remove_despite_drafts(root: Folder, name: str, wait_s: float) -> None:
+    """Writers that opened the folder before it was hidden may still start drafts in it."""
+    for _ in attempts(wait_s):
+        try:
+            return root.remove(name)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
+                raise
+    return root.remove(name)
+
+
 class Tree:
     """Opens and changes threads and entries. A connection's requests share one."""
 
@@ -43,9 +61,16 @@ class Tree:
 
     def thread_names(self) -> list[str]:
         """Every thread's name, sorted. Names of our own start with a dot, and are left out."""
+        return sorted(name for name in self._root_names() if not name.startswith("."))
+
+    def hidden_threads(self) -> list[str]:
+        """The names of the dropped threads that are not yet erased."""
+        return [name for name in self._root_names() if name.startswith(_HIDDEN)]
+
+    def _root_names(self) -> list[str]:
         try:
             with Folder(self.root, follow=True) as root:
-                return sorted(name for name in root.names() if not name.startswith("."))
+                return root.names()
         except FileNotFoundError:
             return []
 
@@ -84,7 +109,7 @@ class Tree:
         return status is not None and self._has_exact_name(self.root, thread)
 
     def entries(
-        self, folder: Folder, names: list[str] | None = None
+        self, folder: Folder, names: Iterable[str] | None = None
     ) -> Iterator[tuple[str, EntryFile | OSError]]:
         """Each key with its open entry or what is wrong with it: of `names`, or all in order."""
         for key in sorted(folder.names()) if names is None else names:
@@ -104,6 +129,36 @@ class Tree:
 
     def lock(self, folder: Folder) -> AbstractContextManager[None]:
         return folder.lock(self.lock_wait_s)
+
+    def hide_thread(self, thread: str) -> str | None:
+        """Give a thread a name that no request can reach, if there is such a thread."""
+        hidden = _HIDDEN + os.urandom(8).hex()
+        with suppress(FileNotFoundError), Folder(self.root, follow=True) as root:
+            if self.holds(root, thread):
+                root.rename(thread, root, hidden)
+                return hidden
+        return None
+
+    def erase(self, hidden: str, *, dry_run: bool = False) -> dict[str, int]:
+        """Remove a hidden thread, and give the size of each file that it held."""
+        sizes = {}
+        with Folder(self.root, follow=True) as root:
+            # A file or a symlink may have had the thread's name. It goes too, unfollowed.
+            with (
+                suppress(FileNotFoundError, NotADirectoryError),
+                Folder(f"{self.root}/{hidden}") as folder,
+                self.lock(folder),
+            ):
+                root.sync()  # Or a power loss could bring back a part of the thread.
+                for name in folder.names():
+                    if (status := folder.status(name)) and stat.S_ISREG(status.st_mode):
+                        sizes[name] = status.st_size
+                    if not dry_run:
+                        folder.remove(name)
+            if not dry_run:
+                _remove_despite_drafts(root, hidden, self.lock_wait_s)
+                root.sync()
+        return sizes
 
     def remove_if_empty(self, folder: Folder) -> bool:
         """Remove a thread's folder, unless it holds something, such as a live writer's draft."""

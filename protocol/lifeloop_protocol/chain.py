@@ -263,9 +263,6 @@ class RecordEvents(TurnFields, frozen=True, kw_only=True):
     events: Annotated[Items, doc("Responses API stream events, as they came.")] = []
     input_items: Annotated[Items | None, doc("This turn's own input, without the history.")] = None
     finalize: Annotated[bool, doc("The stream was cut: store what came, as incomplete.")] = False
-    keep_response: Annotated[
-        bool, doc("Keep the last event's response, less its output, as the turn's response_fields.")
-    ] = False
 
 
 class ReleaseResponse(_OneResponse, frozen=True, kw_only=True):
@@ -279,7 +276,7 @@ class CloseConnection(InScope, frozen=True, kw_only=True):
 class _AcrossScopes(Params, frozen=True, kw_only=True):
     scope: Annotated[Scope | None, doc("Only this scope.")] = None
     scope_key: Annotated[
-        Annotated[str, Meta(pattern="^[0-9a-f]{32}$")] | None,
+        Annotated[str, Meta(pattern="^[0-9a-f]{16}$")] | None,
         doc("Only the scope that chain.list gives this key for."),
     ] = None
 

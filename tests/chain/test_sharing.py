@@ -81,9 +81,7 @@ def test_a_responses_settings_are_stored_once_and_stay_out_of_its_history(local,
     settings = {"instructions": "Be brief. " * 2000, "tools": history(9), "temperature": 0.5}
     for number in range(5):
         fields = settings | {"id": str(number), "usage": {"n": number, "crc32": "00000000"}}
-        response_id = chains.reserve()
-        end = {"type": "response.completed", "response": fields | {"output": [said("a")]}}
-        chains("record", response_id, input_items=[], events=[end], keep_response=True)
+        response_id = chains.turn("a", response_fields=fields)
         assert chains("get", response_id)["response_fields"] == fields
     assert chains.texts(response_id, bounds={"max_bytes": 1000}) == ["a"]
     assert local.call("chain.list")["size_bytes"] < 1.3 * len(json.dumps(settings))

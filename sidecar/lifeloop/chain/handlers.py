@@ -142,7 +142,9 @@ def _save(
         details.stored_at = table.now
     record.size = len(input_json) + len(output_json) + len(msgspec.json.encode(details))
     _check_size(context, record.whole_size)
-    pieces_bytes = table.take_pieces(record, input_json, folding.bodies.__getitem__)
+    pieces_bytes = 0
+    if folding.bodies:
+        pieces_bytes = table.take_pieces(record, input_json, folding.bodies.__getitem__)
     make_room(context, table, record, is_new=is_new, pieces_bytes=pieces_bytes)
     table.save(record, input_json, output_json, inputs + outputs, was_reserved=not is_new)
 

@@ -21,17 +21,20 @@ from lifeloop_protocol import chain as wire
 from lifeloop_protocol.errors import InvalidParams, StorageFailure
 
 PREVIEW_CHARS = 60
+# How much of a scope's key is shown, so that it fits on one line of a terminal's table.
+SHORT_KEY_CHARS = 16
 # Turns wait to be stored while one batch is purged.
-PURGE_BATCH = 200
+PURGE_BATCH = 32
 
 T = TypeVar("T")
 # An entry's place in a list: the larger number first, and then by name.
 _Place = tuple[int, str]
 
 
-def _chosen_scope(request: wire.ListStored | wire.PurgeTurns) -> str | None:
+def _chosen_scope(request: wire.ListStored | wire.PurgeTurns) -> str:
+    """The chosen scope's key, whole or short. Empty if none is chosen."""
     if request.scope is None:
-        return request.scope_key
+        return request.scope_key or ""
     if request.scope_key or not scope_key(request.scope):
         raise InvalidParams("Give either scope_key, or a scope that is not blank", field="scope")
     return scope_key(request.scope)
@@ -67,7 +70,7 @@ def list_stored(context: Context, request: wire.ListStored) -> wire.Inventory:
         table = Table(tx)
         records, cursor = _page(turns(table), request)
         scopes = list(totals)
-        if chosen is None:
+        if not chosen:
             records = []
             scopes, cursor = _page((((totals[key].size, key), key) for key in scopes), request)
         usage = table.usage()
@@ -103,7 +106,7 @@ def _page(
 def _listed_scope(table: Table, key: str, total: _Totals) -> wire.ListedScope:
     latest = _listed_turn(table, total.latest) if total.latest else None
     return wire.ListedScope(
-        scope_key=key,
+        scope_key=key[:SHORT_KEY_CHARS],
         turns=total.turns,
         size_bytes=total.size,
         latest_epoch_s=latest.stored_epoch_s if latest else None,
@@ -172,7 +175,7 @@ def _plan(table: Table, request: wire.PurgeTurns) -> tuple[list[str], int]:
     scope = _chosen_scope(request)
     branch = table.branch(request.response_id) if request.response_id is not None else None
     age_s = request.older_than_s
-    has_choice = request.all or any(each is not None for each in (scope, branch, age_s))
+    has_choice = request.all or bool(scope) or branch is not None or age_s is not None
 
     def is_chosen(record: Record) -> bool:
         if record.expires_at <= table.now and not table.live_or_held(

@@ -113,14 +113,14 @@ class Record(Struct):
         """About when it was stored. Unknown for one that an earlier release stored for ever."""
         if self.details.stored_at or self.expires_at == NEVER:
             return self.details.stored_at
-        return self.expires_at - (self.details.policy.ttl_s or 0) * 1000
+        return max(self.expires_at - (self.details.policy.ttl_s or 0) * 1000, 0) or None
 
     @property
     def is_connection_local(self) -> bool:
         return self.details.policy.mode == "connection_local"
 
 
-class TurnItems(NamedTuple):
+class TurnItems(Struct):
     """One turn's items: two JSON arrays."""
 
     input_items: bytes
@@ -246,7 +246,7 @@ class Table:
             scope = stored[0][1]
             each_parts = [parts_of_input(turns[at].input_items) for at in folded]
             for at, items in zip(folded, pieces.unfold(self.tx, scope, each_parts), strict=True):
-                turns[at] = turns[at]._replace(input_items=join_parts(map(bytes, items)))
+                turns[at].input_items = join_parts(map(bytes, items))
         return turns
 
     def response_fields(self, record: Record) -> dict[str, Raw] | None:
@@ -310,18 +310,18 @@ class Table:
         """What `usage` should be, added up from every record."""
         query = "SELECT count(*), coalesce(sum(size), 0) FROM chain_records"
         records, size = self.tx.run(query).fetchall()[0]
-        return Usage(records, size + sum(shared for _, shared in self.shared_sizes(None)))
+        return Usage(records, size + sum(shared for _, shared in self.shared_sizes()))
 
-    def shared_sizes(self, scope: str | None) -> Iterator[Row]:
-        """The scope and the size of each piece, in one scope or in all."""
-        query = "SELECT scope, size FROM chain_pieces WHERE scope = coalesce(?, scope)"
-        return self.tx.stream(query, scope)
+    def shared_sizes(self, prefix: str = "") -> Iterator[Row]:
+        """The scope and the size of each piece whose scope's key begins with some hex digits."""
+        query = "SELECT scope, size FROM chain_pieces WHERE scope LIKE ?"
+        return self.tx.stream(query, f"{prefix}%")
 
-    def records(self, scope: str | None, *, children_first: bool = False) -> Iterator[Record]:
-        """Every record, in one scope or in all."""
-        query = f"SELECT {_COLUMNS} FROM chain_records WHERE scope = coalesce(?, scope)"
+    def records(self, prefix: str, *, children_first: bool = False) -> Iterator[Record]:
+        """Every record whose scope's key begins with some hex digits."""
+        query = f"SELECT {_COLUMNS} FROM chain_records WHERE scope LIKE ?"
         order = " ORDER BY depth DESC" if children_first else ""
-        return map(_record, self.tx.stream(query + order, scope))
+        return map(_record, self.tx.stream(query + order, f"{prefix}%"))
 
     def branch(self, response_id: str) -> set[str]:
         """The ids of a record and of all that follow from it."""

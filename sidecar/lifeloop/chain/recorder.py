@@ -45,7 +45,6 @@ class _Recorder:
         # Copies, so that the request's frame can be freed.
         self.turn = wire.CommitResponse(**fields, input_items=[item.copy() for item in inputs])
         self.input_bytes = sum(map(len, inputs))
-        self.keeps_response = request.keep_response
         self.stream = Stream()
         # Learned from the reservation, once that could be read.
         self.policy: wire.Policy | None = None
@@ -173,7 +172,6 @@ def _commit_if_ended(context: Context, recorder: _Recorder, *, finalize: bool) -
         output_items=stream.items(),
         status=stream.status,
         incomplete_reason=stream.incomplete_reason,
-        response_fields=stream.response_fields if recorder.keeps_response else None,
     )
     handlers.commit(context, turn)
     return True

@@ -75,8 +75,6 @@ class Stream:
         # None until the stream ends.
         self.status: Any = None
         self.incomplete_reason: str | None = None
-        # The last event's response, without its output.
-        self.response_fields: dict[str, Raw] | None = None
         # The model's own output, with each item counted once.
         self.output_bytes = 0
 
@@ -149,10 +147,9 @@ class Stream:
         self.incomplete_reason = _read(details.get("reason"), str)
         listed = [
             Listed(identity, item)
-            for item in _read(response.pop("output", None), list[Raw]) or []
+            for item in _read(response.get("output"), list[Raw]) or []
             if (identity := identity_of(item))
         ]
-        self.response_fields = response or None
         self._listed = self._slots.for_listed(listed)
         # Its copies only fill gaps: their encrypted content differs from the finished items'.
         for slot, (identity, item) in zip(self._listed, listed, strict=True):

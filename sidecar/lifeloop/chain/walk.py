@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from lifeloop.chain.items import Item, compact, merged, read_items, requirements_of, split_items
 from lifeloop.chain.placement import (
@@ -45,7 +45,7 @@ class _Stretch(NamedTuple):
     length: int
 
 
-class _Turn(NamedTuple):
+class _Turn(Struct):
     inputs: list[Raw]
     outputs: list[Raw]
     # False for nearly all, which saves looking into each item.

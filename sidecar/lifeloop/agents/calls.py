@@ -20,7 +20,10 @@ _prove_steps = Named("lifeloop.notebook.unasked.prove_steps")
 
 def note_call(at: SessionEvent, call: Call) -> None:
     call, checkout = replace(_with_its_folder(at, call), was_seen=True), at.project
-    if at.context.settings.keeps_journal and _is_a_check(at, call):
+    needed_in = [
+        each for each in at.checkouts if may_prove_a_step(each, at.request.spec, call.command)
+    ]
+    if at.context.settings.keeps_journal and (needed_in or _is_a_check(at, call)):
         call, checkout = _with_its_files(at.context, at.project, call)
     try:
         if at.context.settings.keeps_journal:
@@ -29,7 +32,7 @@ def note_call(at: SessionEvent, call: Call) -> None:
             )
             recorder.record(recorder.call(call))
     finally:  # A damaged journal need not cost a proof.
-        for each in at.checkouts if not call.went_wrong else ():
+        for each in needed_in if not call.went_wrong else ():
             if plan_ids := plans_awaiting(each, at.request.spec, call.command):
                 _prove_steps(at.context, at.notebook_in(each), plan_ids, call, at.project)
 
@@ -44,9 +47,8 @@ def _with_its_folder(at: SessionEvent, call: Call) -> Call:
 
 
 def _is_a_check(at: SessionEvent, call: Call) -> bool:
-    """Whether it runs tests or a linter, or may be what a held todo or a step requires."""
+    """Whether it runs tests or a linter, or may be what a held todo requires."""
     return (
         any(could_run(call.command, command) for held in at.leases for command in held.commands)
-        or any(may_prove_a_step(each, at.request.spec, call.command) for each in at.checkouts)
         or verdict_of(call, call.command, call.cwd or at.project.checkout) is not None
     )

@@ -69,7 +69,9 @@ def _build(events: Iterable[Any]) -> Any:
             continue
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in _NULLS
-            value = None if is_null else well_formed(event.value).translate(_UNHIDE)
+            value = None if is_null else event.value
+            if value and not value.isascii():
+                value = well_formed(value).translate(_UNHIDE)
         elif isinstance(event, yaml.CollectionEndEvent):
             value = members.pop()
             event = openings.pop()  # It bears the collection's kind and anchor.

@@ -33,7 +33,8 @@ def commands_in(context: Context, project: Project) -> list[Call]:
     conditions = [
         f"{ours} AND {newest}",
         f"{ours} AND weight > 0 AND {newest}",
-        f"+{ours} AND +weight > 0 AND {last_written} AND +at_ms >= ?",
+        f"+{ours} AND +weight > 0 AND {last_written} AND +at_ms >= ?"
+        f" ORDER BY number DESC LIMIT {MAX_COMMANDS_READ}",
     ]
 
     def is_ours(entry: store.Entry) -> bool:

@@ -5,8 +5,10 @@ steps' commands and lines, and a plan is read whole, with its YAML, only if that
 """
 
 import os
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +20,7 @@ from lifeloop_protocol.errors import UnusableFile
 from lifeloop_protocol.notebook.common import MAX_FILE_BYTES
 
 _OWN_SUFFIX = ".lifeloop.json"
+_MAX_PLANS_KEPT = 2048
 
 
 class _Step(Struct):
@@ -26,7 +29,7 @@ class _Step(Struct):
     command: str | None = None
 
 
-class _Steps(Struct):
+class _Steps(Struct, eq=False):
     steps: list[_Step] = []
 
 
@@ -40,39 +43,50 @@ def may_prove_a_step(project: Project, spec: str, line: str) -> bool:
 
 def plans_awaiting(project: Project, spec: str, line: str | None = None) -> list[str]:
     """The plans that may have a claim without its proof; or a step that this line could prove."""
+    marks = {"claimed", "proven", "in_progress"} if line else {"claimed", "proven"}
     plan_ids = []
     for plan_id, steps, paths in _plans_needing(_folder(project, spec), line):
-        with suppress(UnusableFile):
-            if any(_has_step_under_way(_read(path), steps, line) for path in paths):
+        with suppress(UnusableFile, OSError):
+            if any(marks & _unsettled_marks(path, _version(path), steps) for path in paths):
                 plan_ids.append(plan_id)
     return plan_ids
 
 
-def _plans_needing(notebook: str, line: str | None) -> Iterator[tuple[str, list[_Step], list[str]]]:
+def _plans_needing(notebook: str, line: str | None) -> Iterator[tuple[str, _Steps, list[str]]]:
     """Each plan with a command that the line could run, or with any; its steps; and its files."""
     folder, names = f"{notebook}/plans", []
     with suppress(OSError):
         names = sorted(os.listdir(folder))
     for plan_id in (name.removesuffix(_OWN_SUFFIX) for name in names if name.endswith(_OWN_SUFFIX)):
         # The brief and `check` report a file that cannot be read.
-        with suppress(UnusableFile, msgspec.DecodeError, RecursionError):
-            own = msgspec.json.decode(_read(f"{folder}/{plan_id}{_OWN_SUFFIX}"), type=_Steps)
+        with suppress(UnusableFile, OSError, msgspec.DecodeError, RecursionError):
+            path = f"{folder}/{plan_id}{_OWN_SUFFIX}"
+            own = _steps_in(path, _version(path))
             commands = (step.command for step in own.steps if step.command)
             if any(line is None or could_run(line, command) for command in commands):
-                files = (
-                    name for name in names if name.startswith(plan_id) and name.endswith(".md")
-                )
-                yield plan_id, own.steps, [f"{folder}/{name}" for name in files]
+                alike = names[bisect(names, plan_id) : bisect(names, f"{plan_id}\uffff")]
+                yield plan_id, own, [f"{folder}/{name}" for name in alike if name.endswith(".md")]
 
 
-def _has_step_under_way(text: str, remembered: list[_Step], line: str | None) -> bool:
-    """One that was marked proven or reworded by hand has no proof, and so is only claimed."""
+def _version(path: str) -> object:
+    """What is read of a file is kept for as long as this stays the same."""
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=_MAX_PLANS_KEPT)
+def _steps_in(path: str, version: object) -> _Steps:
+    return msgspec.json.decode(_read(path), type=_Steps)
+
+
+@lru_cache(maxsize=_MAX_PLANS_KEPT)
+def _unsettled_marks(path: str, version: object, own: _Steps) -> set[str]:
+    """A step that was marked proven or reworded by hand has no proof, and so is among these."""
     from lifeloop.notebook.files.step_lines import find_steps
 
-    settled = {(step.text, step.marked) for step in remembered if step.marked == "proven"}
-    marks = ("claimed", "proven", "in_progress") if line else ("claimed", "proven")
-    steps = find_steps(text.split("\n"), 0, lambda *warning: None)
-    return any(mark in marks and (words, mark) not in settled for _, mark, words in steps)
+    settled = {(step.text, step.marked) for step in own.steps if step.marked == "proven"}
+    steps = find_steps(_read(path).split("\n"), 0, lambda *warning: None)
+    return {mark for _, mark, words in steps if (words, mark) not in settled}
 
 
 def _read(path: str) -> str:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.journal.reading import commands_in, runs_of
@@ -15,7 +16,7 @@ from lifeloop.project.git import GitFailed
 from lifeloop.project.locate import Project, is_within
 from lifeloop.shell.call import Call
 from lifeloop.storage.files import read_text, write_files
-from lifeloop.system.paths import join_path, realpath, relpath
+from lifeloop.system.paths import join_path, normpath, realpath, relpath
 from lifeloop_protocol.errors import UnusableFile
 
 MAX_PATH_BYTES = 2**16
@@ -180,3 +181,19 @@ def _changed_by_the_line(call: Call, content: Content) -> Stale | None:
         if files := [name for name in changed if content.is_tracked(name)]:
             return Stale("the same line went on to other commands, and files changed", files)
     return None
+
+
+def runs_on_these_files(checkouts: Checkouts) -> list[Call]:
+    """The runs that tested what the checkout now holds, each as though it had run there.
+
+    A failure on other files, as when a fix is taken out to see a test fail, does not count.
+    """
+    here = checkouts.project.checkout
+    content = checkouts.content(here)
+    if isinstance(content, Unchecked):
+        return checkouts.runs
+    return [
+        replace(run, checkout=here, cwd=normpath(join_path(here, relpath(run.cwd, run.checkout))))
+        for run in checkouts.runs
+        if run.cwd and content.digest in (run.content_before, run.content_after)
+    ]

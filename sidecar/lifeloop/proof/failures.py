@@ -8,18 +8,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from msgspec.structs import replace
-
 from lifeloop.hosts.log_contract import extent_of
 from lifeloop.journal.reading import commands_in
 from lifeloop.project.locate import Project
 from lifeloop.proof import commands
-from lifeloop.proof.checkouts import Checkouts, Unchecked
 from lifeloop.proof.logs import Logs, last_calls
 from lifeloop.shell.call import Call, latest_first, standing_failure
 from lifeloop.shell.lines import runs_under_lifeloop
 from lifeloop.shell.programs import could_run
-from lifeloop.system.paths import join_path, normpath, relpath
 from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.evidence import RUNS_SESSION_ID, Proof
 
@@ -76,22 +72,6 @@ def known_calls(
             start = max(0, extent_of(log).size - LOG_END_BYTES)
             calls += reversed(last_calls(log, MAX_LOGGED_CALLS, start))
     return latest_first(call for call in calls if call.command and call.outcome != "unknown")
-
-
-def runs_on_these_files(checkouts: Checkouts) -> list[Call]:
-    """The runs that tested what the checkout now holds, each as though it had run there.
-
-    A failure on other files, as when a fix is taken out to see a test fail, does not count.
-    """
-    here = checkouts.project.checkout
-    content = checkouts.content(here)
-    if isinstance(content, Unchecked):
-        return checkouts.runs
-    return [
-        replace(run, checkout=here, cwd=normpath(join_path(here, relpath(run.cwd, run.checkout))))
-        for run in checkouts.runs
-        if run.cwd and content.digest in (run.content_before, run.content_after)
-    ]
 
 
 def passed_at_s(calls: Iterable[Call], proof: Proof, cited_at_s: float) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import dropwhile
 
 from msgspec import Struct
@@ -55,11 +56,16 @@ class ShellScript(Struct, frozen=True):
 
 def could_run(line: str, command: str) -> bool:
     """A quick test of whether a line could run a command, which spares most lines a parse."""
+    return all(word in line for word in _telling_words(command))
+
+
+@lru_cache(maxsize=256)
+def _telling_words(command: str) -> list[str]:
     # What stands before the command's last `&&` may be a `cd`, which the line need not have.
     # A variable's value may have been blanked.
     words = dropwhile(_is_assignment, command.rpartition("&&")[2].split())
     essential = " ".join(essential_words(tuple(words)))
-    return all(word in line for word in re.findall(r"\w+", essential)[:3])
+    return re.findall(r"\w+", essential)[:3]
 
 
 def program_name(word: str) -> str:

@@ -5,9 +5,11 @@ their age in sessions and how often they were repeated, and the best for their l
 """
 
 import math
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
+from itertools import chain, islice
 
 from lifeloop.journal import store
 from lifeloop.journal.memory.conversation import MAX_WORDS_READ, WORDS_COLUMNS, Memory, Words
@@ -102,13 +104,19 @@ class Chooser:
         self._known = sorted(set(known), key=lambda each: (each.position, each.number))
         self._places = {each: at for at, each in enumerate(self._known)}
         self.topic, self.gist = cache(self._topic), cache(self._gist)
-        # By each word of a topic, those that hold it.
-        self._holders: dict[str, list[Words]] = defaultdict(list)
+        # The places of those that hold each word of a topic, and of those that withdraw something.
+        self._holders: dict[str, list[int]] = defaultdict(list)
+        self._cued = [at for at, each in enumerate(self._known) if each.weight > WITHDRAWS]
         self._with_start: dict[str, list[Words]] = defaultdict(list)
-        for each in self._known:
+        # What follows each in its session.
+        self._next_said: dict[Words | None, Words] = {}
+        last_said: dict[str, Words] = {}
+        for at, each in enumerate(self._known):
             self._with_start[each.start].append(each)
+            self._next_said[last_said.get(each.session_id)] = each
+            last_said[each.session_id] = each
             for word in self.topic(each):
-                self._holders[word].append(each)
+                self._holders[word].append(at)
 
     def _topic(self, words: Words) -> frozenset[str]:
         return topic_of(self.gist(words) if words.weight > WITHDRAWS else words.start)
@@ -158,7 +166,8 @@ class Chooser:
         topic = self.topic(words)
         # Whatever shares most of the words must share one of the rarest third.
         rarest = sorted(topic, key=lambda word: len(self._holders[word]))[: len(topic) // 3 + 1]
-        others = {other for word in rarest for other in self._holders[word] if other.weight < RULE}
+        holders = {self._known[at] for word in rarest for at in self._holders[word]}
+        others = [other for other in holders if other.weight < RULE]
         return [
             other
             for other in others
@@ -173,23 +182,29 @@ class Chooser:
             word: math.log(2 + len(self._known) / (len(self._holders[word]) or 1))
             for word in sorted(topic_of(self.gist(words)))
         }
-        shares: dict[Words, float] = defaultdict(float)
+        place, total = self._places[words], sum(rarities.values())
+        shares: dict[int, float] = defaultdict(float)
         for word, rarity in rarities.items():
-            share = rarity / sum(rarities.values())
-            for other in self._holders[word]:
-                shares[other] += share
-        later = self._known[self._places[words] + 1 :]
-        next_said = next((each for each in later if each.session_id == words.session_id), None)
+            holders, share = self._holders[word], rarity / total
+            for at in holders[bisect(holders, place) :]:
+                shares[at] += share
+        cued = self._cued[bisect(self._cued, place) :]
+        withdrawals = [at for at in cued if self._withdraws(at, place, shares[at])]
+        alike = [at for at, share in shares.items() if share >= _SHARED_WITHOUT]
+        restatements = set(alike).difference(cued) if words.level == RULE else ()
+        tenths = {share: round(share, 1) for share in set(shares.values())}
+        ranked = chain.from_iterable(
+            sorted([(tenths[shares[at]], at) for at in found], reverse=True)
+            for found in (withdrawals, restatements)
+        )
+        others = (self._known[at] for _, at in ranked)
+        return [*islice((e for e in others if e.start != words.start), _MAX_REVISIONS)][::-1]
 
-        def revises(other: Words) -> bool:
-            if other.weight > WITHDRAWS:  # "Scratch that" names nothing, and means the last thing.
-                is_bare = other is next_said and (
-                    words.level == RULE or len(self.topic(other)) <= 2
-                )
-                return is_bare or shares[other] >= _SHARED_WITH_A_CUE[words.level]
-            return words.level == RULE and shares[other] >= _SHARED_WITHOUT
-
-        near = (each for each in later if each in shares or each is next_said)
-        found = [each for each in near if each.start != words.start and revises(each)]
-        found.sort(key=lambda each: (each.weight > WITHDRAWS, round(shares[each], 1)))
-        return found[-_MAX_REVISIONS:]
+    def _withdraws(self, at: int, place: int, share: float) -> bool:
+        """Whether the words at `at`, which withdraw something, mean the earlier ones at `place`."""
+        words, other = self._known[place], self._known[at]
+        if share >= _SHARED_WITH_A_CUE[words.level]:
+            return True
+        # "Scratch that" names nothing, and means the last thing.
+        is_next = self._next_said.get(words) is other
+        return is_next and (words.level == RULE or len(self.topic(other)) <= 2)

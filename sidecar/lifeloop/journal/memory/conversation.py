@@ -129,8 +129,8 @@ class Conversation:
         return next((self.memory.entry(row[0]) for row in self.deeds(kind, 1)), None)
 
     def checks(self, limit: int) -> list[Entry]:
-        rows = self._rows("number", "journal_checks", store.IS_CHECK, limit)
-        return [self.memory.entry(row[0]) for row in rows]
+        rows = self._rows(store.COLUMNS, "journal_checks", store.IS_CHECK, limit)
+        return list(map(store.entry_of, rows))
 
     @cached_property
     def ends(self) -> tuple[Entry, Entry] | None:

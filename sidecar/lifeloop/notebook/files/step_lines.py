@@ -65,6 +65,8 @@ def find_steps(
         trimmed = line.strip(WHITESPACE)
         if not trimmed or line == _STEPS_HEADING or (at not in listing and line.startswith("# ")):
             continue
+        if at not in listing and at not in doubtful and not trimmed[0].isdigit():
+            continue  # Out here only a numbered item can be a step.
         indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
         is_nested = step_indent is not None and indent >= step_indent + _NESTING_INDENT
         is_listed = at in listing and not is_nested

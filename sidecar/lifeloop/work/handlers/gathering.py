@@ -10,8 +10,8 @@ from lifeloop.core.context import Context
 from lifeloop.project.content import Content
 from lifeloop.project.git import GitFailed, head_commit
 from lifeloop.project.locate import Project, find_project
-from lifeloop.proof.checkouts import Checkouts, Unchecked, note_workbench
-from lifeloop.proof.failures import failed_since, known_calls, passed_at_s, runs_on_these_files
+from lifeloop.proof.checkouts import Checkouts, Unchecked, note_workbench, runs_on_these_files
+from lifeloop.proof.failures import failed_since, known_calls, passed_at_s
 from lifeloop.proof.judge import verify
 from lifeloop.proof.logs import Logs
 from lifeloop.shell.call import Call

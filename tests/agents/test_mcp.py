@@ -10,11 +10,12 @@ from mcp import Client, StdioServerParameters
 from lifeloop.agents.mcp.tool import MAX_REPLY_CHARS, Workplace, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.project.locate import find_project
-from support.doors import LIFELOOP, Local
+from support.doors import LIFELOOP, Local, request
 from support.goals import Goal
 from support.hooks import Hooked
 from support.logs import claude, codex, codex_session, write_log
 from support.needs import node_package
+from support.raw import RawProcess
 
 
 @pytest.fixture
@@ -75,6 +76,26 @@ def test_replies_are_bounded(call):
     assert call("state_put", key="k", text="x" * 16_001)["error"] == "limit_exceeded"
 
 
+def test_the_todo_tools_are_listed_while_there_is_a_goal_and_the_host_is_told(local):
+    with RawProcess([LIFELOOP, "mcp"]) as server:
+
+        def ask(method, **params):
+            server.write(json.dumps(request(method, params)).encode() + b"\n")
+            return server.process.stdout.readline()
+
+        client = {"name": "test", "version": "1"}
+        ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        server.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
+        listed = ask("tools/list")
+        assert b'"todo_' not in listed
+        assert len(listed) <= 9000
+        assert b"no such open goal" in ask("tools/call", name="todo_claim")
+        Goal(local)("goal.create", objective="o")
+        assert b"notifications/tools/list_changed" in server.process.stdout.readline()
+        assert len(json.loads(ask("tools/list"))["result"]["tools"]) == len(TOOLS)
+    assert "todo_claim it" in Hooked().first_brief
+
+
 @pytest.mark.parametrize(("sdk", "mode"), [("1", "legacy"), ("2", "legacy"), ("2", "auto")])
 def test_the_official_typescript_clients(state, sdk, mode):
     node_package(f"@modelcontextprotocol/{'sdk' if sdk == '1' else 'client'}")
@@ -82,7 +103,7 @@ def test_the_official_typescript_clients(state, sdk, mode):
     shown = subprocess.check_output(
         ["node", script, sdk, mode, LIFELOOP, "mcp", "--state-dir", state], timeout=90
     )
-    assert json.loads(shown) == [len(TOOLS), "Größe", True, mode == "auto"]
+    assert json.loads(shown) == [12, "Größe", True, mode == "auto"]
 
 
 @pytest.mark.parametrize(("host", "mode"), [("claude-code", "legacy"), ("codex", "auto")])
@@ -120,7 +141,6 @@ def test_an_agent_is_told_after_a_compaction_what_it_was_doing(tmp_path, monkeyp
     async def work():
         async with Client(StdioServerParameters(**server), mode=mode) as client:
             assert (client.protocol_version >= "2026-07-28") == (mode == "auto")
-            assert len((await client.list_tools()).tools) == len(TOOLS)
             added = await client.call_tool("requirement_add", {"text": words, "session_id": "one"})
             assert json.loads(added.content[0].text)["source"] == {"session_id": "one", "turn": 2}
             await client.call_tool("plan_create", {"title": "Export", "steps": ["Parse", "Write"]})

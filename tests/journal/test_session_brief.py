@@ -8,7 +8,7 @@ LOG = "".join(f"2026-01-05 09:30:{n:02} ERROR gauge[{n}]: no reading\n" for n in
 def test_the_first_and_latest_requests_come_before_those_that_instruct(journal):
     asides = [f"What is the meaning of the number {n} in this table?" for n in range(20)]
     journal.say("hi", "Add export", "Never touch billing", "不要用逗号", *asides, "Ship it", "ok")
-    said = journal.quoted("prompt", max_chars=290)
+    said = journal.quoted("prompt", max_chars=261)
     assert said == ["Add export", "Never touch billing", "不要用逗号", "Ship it"]
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from math import fsum
 from typing import get_args
 
@@ -59,6 +60,10 @@ _ESSENTIAL_WEIGHTS: dict[Kind, float] = {
     "focus": 6,
     "next_action": 6,
 }
+_HOW_TO_WORK = (
+    "To do a todo: todo_claim it, do the work, run each of its commands on its own, then"
+    " todo_complete it. If you cannot, todo_ask a person or todo_release it."
+)
 _CUT_NOTE = "[…] marks a cut. `lifeloop recall WORDS` finds the rest, and what is older."
 
 
@@ -127,6 +132,7 @@ def _has_cuts(offers: Iterable[Offer]) -> bool:
     return any("[…]" in each.item.text for each in offers)
 
 
+@lru_cache(maxsize=4096)  # A brief is measured several times as it is fitted.
 def _line(item: BriefItem) -> str:
     label = inline(" ".join(item.label.splitlines()))
     if item.text.splitlines() in ([], [item.text]):
@@ -138,7 +144,9 @@ def _text(request: Resume, draft: BriefDraft, offers: list[Offer], omitted: list
     lines, heading = ["# Lifeloop brief"], None
     if request.session_id:
         session_id = verbatim(request.session_id)
-        lines += ["", f"Your session_id is {session_id}; give it to Lifeloop's tools."]
+        lines += ["", f"Your session_id is {session_id}."]
+    if request.session_id and draft.goal_revisions and not request.kinds:
+        lines += ["", _HOW_TO_WORK]
     if not (offers or omitted):
         lines += ["", "Nothing is pending. Record the user's requirements word for word, and plan."]
     for offer in _in_order(offers):

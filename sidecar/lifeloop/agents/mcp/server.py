@@ -7,15 +7,17 @@ import anyio
 import anyio.to_thread
 from anyio.abc import TaskStatus
 from mcp import MCPError, types
-from mcp.server.lowlevel import Server
+from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
+from mcp.server.subscriptions import ListenHandler
 from msgspec.structs import replace
 
+from lifeloop.agents.mcp.listing import Listing
 from lifeloop.agents.mcp.tool import Reply, Workplace, call_tool
 from lifeloop.agents.mcp.tools import TOOLS
 from lifeloop.agents.session_ties import Caller, announced_caller, renew_if_at_work
 from lifeloop.core.context import Context
-from lifeloop.hosts.catalog import caller_of, daily_tool_meta, hosts_of_shell, session_of_shell
+from lifeloop.hosts.catalog import caller_of, hosts_of_shell, session_of_shell
 from lifeloop.hosts.hook_contract import OurToolCall
 from lifeloop.project.locate import Project
 from lifeloop.system.signals import die_of
@@ -50,18 +52,22 @@ async def _serve(workplace: Workplace) -> None:
         content = types.TextContent(text=reply.text)
         return types.CallToolResult(content=[content], is_error=reply.is_error)
 
+    listing = Listing(workplace)
     server = Server(
         "lifeloop",
         version=__version__,
         instructions=_INSTRUCTIONS,
-        on_list_tools=_list_tools,
+        on_list_tools=listing.list_tools,
+        on_subscriptions_listen=ListenHandler(listing.subscribers),
         on_call_tool=on_call,
     )
     async with anyio.create_task_group() as watchers:
         await watchers.start(_end_on_signal, workplace, in_order)
         watchers.start_soon(_keep_leases, workplace, served, in_order)
+        watchers.start_soon(listing.tell_of_changes)
+        options = server.create_initialization_options(NotificationOptions(tools_changed=True))
         async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+            await server.run(incoming, outgoing, options)
         workplace.context.close()  # While signals are held: a host may send one right away.
         watchers.cancel_scope.cancel()
 
@@ -105,21 +111,3 @@ def _answer(workplace: Workplace, params: types.CallToolRequestParams, served: s
         caller = Caller(given, next(iter(hosts_of_shell()), None))
     served.update([caller.session_id] if caller else [])
     return call_tool(replace(workplace, caller=caller), TOOLS[call.tool], call.arguments)
-
-
-async def _list_tools(context: Any, params: Any) -> types.ListToolsResult:
-    tools = [
-        types.Tool(
-            name=name,
-            description=tool.description(),
-            input_schema=tool.input_schema(),
-            _meta=daily_tool_meta() if tool.is_daily else None,
-            annotations=types.ToolAnnotations(
-                read_only_hint=tool.route.method.effect == "read",
-                destructive_hint=tool.overwrites,
-                open_world_hint=False,
-            ),
-        )
-        for name, tool in TOOLS.items()
-    ]
-    return types.ListToolsResult(tools=tools)

@@ -62,8 +62,6 @@ class Tool(Struct, frozen=True, kw_only=True):
     # Schemas for the arguments that are not the method's own params, and which must be given.
     own_schemas: JsonObject = {}
     own_required: tuple[str, ...] = ()
-    # Whether it replaces what was there, which a host may want to confirm.
-    overwrites: bool = False
     # Whether it is used so often that a host should not hide it behind a search.
     is_daily: bool = False
 
@@ -79,11 +77,11 @@ class Tool(Struct, frozen=True, kw_only=True):
         known = params["properties"] | self.own_schemas
         required = {*params["required"], *self.own_required} - {"agent_id"}  # A session has one.
         names = self.fields.split()
+        # It forbids no other field, or a host would refuse the `session_id` that `_run` forgives.
         return {
             "type": "object",
             "properties": {name: _portable(known[name]) for name in names},
             "required": [name for name in names if name in required],
-            "additionalProperties": False,
         }
 
 
@@ -132,7 +130,7 @@ def call_tool(workplace: Workplace, tool: Tool, arguments: JsonObject) -> Reply:
 
 def _run(workplace: Workplace, tool: Tool, arguments: JsonObject) -> str:
     fields = tool.fields.split()
-    if "session_id" not in fields:  # The brief has a model give it, and does not say to which.
+    if "session_id" not in fields:  # The brief tells it to a model, which may give it to any tool.
         arguments = {field: value for field, value in arguments.items() if field != "session_id"}
     if unknown := arguments.keys() - fields:
         raise InvalidParams(f"This tool takes only {', '.join(fields)}", field=min(unknown)[:99])

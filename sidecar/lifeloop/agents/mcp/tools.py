@@ -56,7 +56,6 @@ TOOLS = {
             adapters.own_session,
         ),
         own_schemas=_SESSION,
-        overwrites=True,
         is_daily=True,
     ),
     "requirement_add": Tool(
@@ -130,6 +129,7 @@ TOOLS = {
         " claim your own again if you lost its token.",
         to_params=(adapters.in_goal, adapters.own_name, adapters.own_checkout),
         run=todo_calls.claim,
+        is_daily=True,
     ),
     "todo_get": Tool(
         method_name="work.review",
@@ -138,12 +138,14 @@ TOOLS = {
         advice="It needs no lease.",
         to_params=(adapters.in_goal,),
         run=todo_calls.read,
+        is_daily=True,
     ),
     "todo_ask": Tool(
         method_name="work.todo.ask",
         fields=f"{_HELD} text",
         advice="Then claim another. The answer comes with this todo's next claim.",
         to_params=_AS_HOLDER,
+        is_daily=True,
     ),
     "todo_block": Tool(
         method_name="work.todo.release",
@@ -178,12 +180,14 @@ TOOLS = {
         ),
         run=todo_calls.complete,
         own_schemas=_CITING | _MATCHES,
+        is_daily=True,
     ),
     "todo_release": Tool(
         method_name="work.todo.release",
         fields=f"{_HELD} note",
         advice="Say in the note where you got to.",
         to_params=_AS_HOLDER,
+        is_daily=True,
     ),
     "state_put": Tool(
         method_name="continuation.put",
@@ -192,7 +196,6 @@ TOOLS = {
         to_params=(adapters.in_thread, adapters.text_as_blob),
         own_schemas=_TEXT,
         own_required=("text",),
-        overwrites=True,
     ),
     "state_get": Tool(
         method_name="continuation.get",

@@ -99,9 +99,9 @@ def variable_for(setting: str) -> str:
     return f"LIFELOOP_{setting.upper()}"
 
 
-def load_settings(flags: Mapping[str, str]) -> Settings:
+def load_settings(flags: Mapping[str, str], variables: Mapping[str, str] = os.environ) -> Settings:
     """The settings in force, given the flags by their settings' names."""
-    given = {name: flags.get(name, os.environ.get(variable_for(name)) or None) for name in SETTINGS}
+    given = {name: flags.get(name, variables.get(variable_for(name)) or None) for name in SETTINGS}
     if given["state_dir"] == "":
         raise InvalidParams("--state-dir must name a folder", field="state_dir")
     state_dir = expanduser(given["state_dir"] or _default_state_dir())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from hosts import gemini_logs, opencode_logs
+from hosts import copilot_logs, gemini_logs, opencode_logs
 from lifeloop.hosts.catalog import HOSTS
 from support import logs
 from support.needs import sample
@@ -22,7 +22,7 @@ USERS_HOOKS = {
 @dataclass
 class Kit:
     # The folder of its recorded payloads.
-    samples: str
+    samples: str | None
     # From a scratch folder, the fields that cite its recorded log.
     recorded_log: Callable
     # The recorded event that is answered with the brief, and those before a context ends.
@@ -35,6 +35,8 @@ class Kit:
     log_of_a_pass: Callable
     # Whether its recorded events go to our plugin, and only through that to the hook.
     has_plugin: bool = False
+    # Where none are recorded: from a project, payloads in its shapes, by name.
+    payloads: Callable | None = None
 
 
 def _recorded(name):
@@ -42,7 +44,7 @@ def _recorded(name):
 
 
 def _written(records_of_call):
-    def write(folder, command):
+    def write(folder, command=""):
         return {"transcript": logs.write_log(folder / "log.jsonl", records_of_call("c", command))}
 
     return write
@@ -72,6 +74,25 @@ KITS = {
         },
         servers_key="mcp_servers",
         log_of_a_pass=_written(logs.codex),
+    ),
+    "copilot": Kit(
+        samples=None,
+        payloads=copilot_logs.payloads,
+        recorded_log=_written(
+            lambda *_: [
+                *copilot_logs.start(),
+                *copilot_logs.shell("c1", "pytest -q ok"),
+                *copilot_logs.shell("c2", "exit 3", 3),
+            ]
+        ),
+        brief_event="SessionStart",
+        ending_events=("PreCompact", "SessionEnd"),
+        settings={
+            ".github/hooks/lifeloop.json": json.dumps(USERS_HOOKS, indent=2, ensure_ascii=False),
+            ".mcp.json": '{\n  "mcpServers": {\n    "db": {}\n  }\n}\n',
+        },
+        servers_key="mcpServers",
+        log_of_a_pass=_written(lambda *call: copilot_logs.start() + copilot_logs.shell(*call)),
     ),
     "gemini": Kit(
         samples="hooks/gemini-cli",

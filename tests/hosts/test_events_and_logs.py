@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from fnmatch import fnmatch
 
 import pytest
 
@@ -13,8 +14,17 @@ from support.doors import cli
 from support.needs import REPOSITORY, sample
 
 
+@pytest.fixture(autouse=True)
+def hosts_variables(request, monkeypatch):
+    if "copilot" in request.node.name:
+        monkeypatch.setenv("COPILOT_CLI", "1")
+
+
 def payloads(host, project, pattern):
     """What the hook is sent, for each recorded event whose name fits."""
+    if KITS[host].payloads:
+        named = KITS[host].payloads(project).items()
+        return [json.dumps(each).encode() for name, each in named if fnmatch(name, pattern)]
     paths = sorted(sample(KITS[host].samples).glob(f"{pattern}.json"))
     paths = [path for path in paths if path.stem != "mcp-tools-call"]
     if KITS[host].has_plugin:
@@ -30,7 +40,7 @@ def test_a_context_starts_with_the_brief(local, project, host, names_its_host):
     flags = ["--host", host] if names_its_host else []
     first = payloads(host, project, KITS[host].brief_event)[0]
     reply = json.loads(cli("hook", *flags, stdin=first).stdout)
-    assert "Never touch billing" in reply["hookSpecificOutput"]["additionalContext"]
+    assert "Never touch billing" in reply.get("hookSpecificOutput", reply)["additionalContext"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """What `setup` does to a host's files."""
 
 import json
+import os
+import subprocess
 import sys
 import tomllib
 from importlib import import_module
@@ -8,7 +10,9 @@ from importlib import import_module
 import pytest
 
 from hosts.kits import KITS, every_host
-from lifeloop.hosts.catalog import HOSTS
+from lifeloop.hosts.catalog import HOSTS, setup_of
+from lifeloop.hosts.command_lines import command_line
+from lifeloop.hosts.setup_contract import Commands
 from support.installed import files, hook_command, installed, plant, plant_first_release, setup
 
 hosts_of_first_release = pytest.mark.parametrize("host", ["claude-code", "codex"])
@@ -242,3 +246,34 @@ def test_hooks_written_on_windows_give_way_to_those_that_serve_both_platforms(pr
 def test_a_hook_in_which_cmd_would_find_a_second_command_is_not_ours(project):
     plant_stop_hook(project, FROM_WINDOWS + "a&echo")
     assert installed("codex").hooks == {}
+
+
+def test_with_no_host_named_each_that_is_installed_is_set_up(project, tmp_path):
+    bare = os.environ | {"PATH": str(tmp_path / "bin")}
+    assert setup(env=bare)["error"] == "not_found"
+    plant(tmp_path, {"bin/codex": "", "home/.claude/history.jsonl": ""})
+    (tmp_path / "bin/codex").chmod(0o755)
+    plant(project, {".codex/hooks.json": "{"})
+    assert setup(env=bare)["error"] == "unusable_file"
+    assert not (project / ".claude").exists()
+    (project / ".codex/hooks.json").unlink()
+    assert setup(env=bare)["hosts"] == ["claude-code", "codex"]
+    assert setup("--undo")["hosts"] == ["claude-code", "codex"]
+    assert [name for name in files(project) if not name.startswith(".git/")] == []
+
+
+def test_no_hook_for_windows_is_a_shell_that_would_read_its_event_as_a_script(tmp_path):
+    """Git Bash is given Claude Code's line, and other programs drop a hook's `args`."""
+    words = command_line("hook", "claude-code", {}, user=False, form="cmd")
+    older = {"type": "command", "command": words[0], "args": words[1:]}
+    file = setup_of("claude-code").project_files(".")[0]
+    text = json.dumps({"hooks": {"Stop": [{"hooks": [older]}]}})
+    text = file.change(Commands(hook=words, server=[]), text)
+    [[hook]] = (group["hooks"] for group in json.loads(text)["hooks"]["Stop"])
+    assert "args" not in hook
+    assert file.read(text).hooks["Stop"] == words
+    launcher = tmp_path / "home/.local/share/lifeloop-sidecar/launch lifeloop.cmd"
+    plant(launcher.parent, {launcher.name: 'echo "$@"'})
+    launcher.chmod(0o755)
+    shown = subprocess.check_output(["bash", "-c", hook["command"]], text=True)
+    assert shown == "hook --host claude-code\n"

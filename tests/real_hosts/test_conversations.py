@@ -7,6 +7,7 @@ import pytest
 
 from real_hosts.rig.claude_code import ClaudeCode
 from real_hosts.rig.codex import Codex
+from real_hosts.rig.copilot import Copilot
 from real_hosts.rig.gemini import Gemini
 from real_hosts.rig.opencode import OpenCode
 from real_hosts.rig.person import enter, press, see
@@ -189,6 +190,61 @@ def test_codexs_dialogs_a_rewind_and_a_fork(machine, keys):
     assert "Parse the gauges" in brief_of_the_last(machine)
 
 
+def test_copilots_dialogs_a_rewind_and_a_fork(machine, repo):
+    host = set_up(Copilot, machine)
+    form = {"properties": {"unit": {"type": "string"}}}
+    calls = [
+        Call("ask_user", {"message": "Which unit?", "requestedSchema": form}),
+        host.shell("rm -rf README"),
+        Call("create", {"path": str(repo.folder / "tides.py"), "file_text": "1"}),
+    ]
+    propose = Call("exit_plan_mode", {"summary": PLAN, "recommendedAction": "interactive"})
+    run = host.at_screen(
+        [*calls, *REPLIES, propose, propose, Reply(text="Built it"), Reply(text="Forked it")],
+        *(see("commands"), enter("Print the tides"), see("Which unit"), enter("Fathoms only")),
+        *(see("rm -rf.*Yes"), press("Down", "Down"), enter("Never delete it")),
+        *(see("tides.py.*Yes"), press("Enter")),
+        *rewinding(enter("/rewind"), see("Rewind to"), press("Enter", "Enter"), see("Rewound")),
+        *(press("BTab"), enter("Plan it"), see("gauges.*Accept"), press("Down", "Down", "Down")),
+        *(enter("Too short"), see("gauges.*Accept"), press("Enter"), see("Built it")),
+        *(enter("/compact"), see("Compaction completed"), enter("/fork"), see("(?i)forked")),
+        *(enter("Try columns"), see("Forked it"), enter("/exit"), see("Forked this session")),
+    )
+    assert "lifeloop-resume" in run.requests()[1].tools
+    # Its log does not keep what was rewound, so that reply may have gone before it was read.
+    assert [each for each in heard(machine, is_all_logged=False) if each != REWOUND[2]] == [
+        ("prompt", "Print the tides"),
+        ("answer", "Fathoms only"),
+        ("refusal", "Never delete it"),
+        ("edit", "tides.py"),
+        *REWOUND[:2],
+        *REWOUND[3:],
+        ("prompt", "Plan it"),
+        ("refusal", "Too short"),
+        ("approved_plan", PLAN),
+        ("reply", "Built it"),
+        ("summary", SUMMARY),
+        ("prompt", "Try columns"),
+        ("reply", "Forked it"),
+    ]
+    assert "Fathoms only" in brief_of_the_last(machine)
+
+
+@pytest.mark.parametrize("flags", [(), ("--user",)])
+def test_copilot_counts_each_event_once_beside_claude_codes_hooks(machine, flags):
+    machine.lifeloop("setup", "claude-code", *flags)
+    host = Copilot(machine)
+    host.set_up(*flags)
+    run = host.ask("Never touch billing", host.shell("exit 3"), host.mcp("resume"))
+    assert len(run.first.briefs) == 1
+    assert "Never touch billing" in run.last.results[-1]
+    assert heard(machine) == [
+        ("prompt", "Never touch billing"),
+        ("command", "exit 3"),
+        ("reply", "Done."),
+    ]
+
+
 def test_geminis_dialogs_and_a_rewind(machine):
     host = set_up(Gemini, machine)
     machine.write_at_home(".gemini/commands/ship.toml", 'prompt = "Always ship {{args}}"')
@@ -260,7 +316,7 @@ def test_opencodes_dialogs_a_rewind_and_a_fork(machine, repo):
 
 
 @pytest.mark.parametrize(
-    "driver", [ClaudeCode, Codex, Gemini, OpenCode], ids=lambda each: each.name
+    "driver", [ClaudeCode, Codex, Copilot, Gemini, OpenCode], ids=lambda each: each.name
 )
 def test_a_run_without_a_screen_is_marked_and_has_its_branch_and_commit(machine, repo, driver):
     host = set_up(driver, machine)

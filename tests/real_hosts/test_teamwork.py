@@ -4,12 +4,13 @@ import pytest
 
 from real_hosts.rig.claude_code import ClaudeCode
 from real_hosts.rig.codex import Codex
+from real_hosts.rig.copilot import Copilot
 from real_hosts.rig.gemini import Gemini
 from real_hosts.rig.opencode import OpenCode
 from real_hosts.rig.script import LEASE
 
 
-@pytest.mark.parametrize("driver", [ClaudeCode, Codex, Gemini, OpenCode])
+@pytest.mark.parametrize("driver", [ClaudeCode, Codex, Copilot, Gemini, OpenCode])
 def test_an_agent_claims_under_its_sessions_name_and_its_work_renews_the_lease(machine, driver):
     host = driver(machine)
     host.set_up()

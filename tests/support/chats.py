@@ -60,7 +60,10 @@ class Chat:
             variables={"CLAUDE_CODE_SESSION_ATTENDED": str(int(self.is_attended))},
             host="claude-code",
         )
-        return invoke(self.door.context, HOOK, request).value
+        reply = invoke(self.door.context, HOOK, request)
+        for job in reply.afterwards:
+            job()
+        return reply.value
 
     def brief(self, source="compact"):
         reply = self.fire("SessionStart", source=source)

@@ -21,7 +21,7 @@ from lifeloop.shell.call import Call
 from lifeloop.system.change_times import change_times, unseen_by_git
 from lifeloop.system.launchers import CMD_LAUNCHER, Installation, launcher_texts
 
-HOSTS = ["claude-code", "codex", "gemini", "opencode"]
+HOSTS = ["claude-code", "codex", "copilot", "gemini", "opencode"]
 AWKWARD = "Zoë's $HOME & (100%) of it"
 
 
@@ -86,11 +86,28 @@ def test_a_reply_is_ascii_so_that_no_code_page_can_change_it(ask, home, project)
     assert "Écris 日本語" in json.loads(reply)["hookSpecificOutput"]["additionalContext"]
 
 
-def test_claude_code_is_told_to_use_no_shell(ask, home, project):
+def test_a_hook_with_args_is_flagged_and_replaced(ask, home, project):
     ask("setup", "claude-code")
-    [group] = json.loads((project / ".claude/settings.json").read_text())["hooks"]["Stop"]
-    assert group["hooks"][0]["command"] == "cmd"
-    assert group["hooks"][0]["args"][-3:] == ["hook", "--host", "claude-code"]
+    path = project / ".claude/settings.json"
+    current = json.loads(path.read_text())
+    older = json.loads(path.read_text())
+    program, *arguments = hook_of("claude-code")
+    older["hooks"]["Stop"][0]["hooks"][0] |= {"command": program, "args": arguments}
+    path.write_text(json.dumps(older))
+    assert "outdated" in ask("doctor")["findings"][0]["detail"]
+    ask("setup", "claude-code")
+    assert json.loads(path.read_text()) == current
+
+
+@pytest.mark.parametrize("host", ["claude-code", "copilot"])
+def test_a_hook_that_cmd_is_given_never_runs_its_event(ask, home, project, host):
+    ask("setup", host)
+    path = ".claude/settings.json" if host == "claude-code" else ".github/hooks/lifeloop.json"
+    [group] = json.loads((project / path).read_text())["hooks"]["Stop"]
+    event = b'{"message": "a \\" & mkdir made & \\""}\r\n'
+    line = f'cmd.exe /C "{group["hooks"][0]["command"]}"'
+    subprocess.run(line, input=event, capture_output=True, cwd=project, timeout=120)
+    assert not (project / "made").exists()
 
 
 def test_a_teammate_without_lifeloop_hears_nothing(ask, home, project):

@@ -47,10 +47,14 @@ class SessionEvent(Struct, frozen=True, kw_only=True):
     started_at_epoch_s: float
     # Where the shell was before this event, if that is known.
     previous_cwd: str | None = None
+    # Whether it is being answered again, since the first reply was lost.
+    is_repeat: bool = False
     # The name under which the session works on the project's goals, if it does.
     agent_id: str | None = None
     # The leases that it and its sub-agents have taken. Some may be over.
     leases: tuple[HeldLease, ...] = ()
+    # What the host need not wait for.
+    afterwards: list[Callable[[], None]] = []
 
     @property
     def dialect(self) -> HookDialect:
@@ -105,6 +109,8 @@ def _record_said(at: SessionEvent) -> None:
     if at.event.sub_agent_id:  # Its words are no part of the user's conversation.
         said = [each for each in said if each.kind == "edit"]
     if said and (recorder := at.recorder):
+        for number, each in enumerate(said):
+            each.key = each.key or each.log_id or f"{at.request.event_id} {number}"
         entries = (recorder.said(each, at.request.at_epoch_s) for each in said)
         recorder.record(*entries, rewound_to=at.event.rewound_to)
 
@@ -112,7 +118,7 @@ def _record_said(at: SessionEvent) -> None:
 def _announce_call(at: SessionEvent) -> None:
     if at.event.session_id and at.event.our_tool_call:
         caller = Caller(at.event.session_id, at.host, at.event.sub_agent_id, at.project.checkout)
-        announce(at.context, at.project, at.event.our_tool_call, caller)
+        announce(at.context, at.project, at.event.our_tool_call, caller, at.request.at_epoch_s)
 
 
 def _record_tool(at: SessionEvent) -> None:
@@ -166,7 +172,9 @@ def _unproven_steps(at: SessionEvent) -> list[str]:
 def _held_todos(at: SessionEvent) -> list[str]:
     """The same for the todos that it holds. A sub-agent may still be at work on its own."""
     lines = {}
-    for held in (each for each in at.leases if not (each.is_sub_agents or each.was_sent_back)):
+    for held in at.leases:
+        if held.is_sub_agents or (held.was_sent_back and not at.is_repeat):
+            continue
         with suppress(LifeloopError, OSError):
             if (text := _still_held(at.context, held)) is not None:
                 lines[held.token] = f"- {held.todo_id} of {held.goal_id}: {code_span(text)}"
@@ -185,7 +193,7 @@ def _held_todos(at: SessionEvent) -> list[str]:
 
 def _not_yet_reminded_of(at: SessionEvent, keys: list[str]) -> list[str]:
     """An agent is sent back once for each thing."""
-    if keys:
+    if keys and not at.is_repeat:
         with editing_session(at.context, at.event.session_id or "") as session:
             keys = [key for key in keys if key not in session.reminded_of]
             session.reminded_of += keys

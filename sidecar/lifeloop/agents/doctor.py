@@ -21,9 +21,8 @@ from lifeloop.core.context import Context
 from lifeloop.core.failures import install_command
 from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.journal import retention, store, writing
-from lifeloop.journal.sessions import latest_sessions
+from lifeloop.journal.sessions import STRANGER, latest_sessions, read_session
 from lifeloop.project import registry
-from lifeloop.project.git_layout import upward
 from lifeloop.project.locate import Project, home_folder
 from lifeloop.storage.files import read_text
 from lifeloop.system.launchers import FORMS
@@ -74,8 +73,21 @@ def examine(context: Context, project: Project, host: str | None) -> Report:
         mend = f"Run `lifeloop setup HOST`, for one of {', '.join(sorted(HOSTS))}."
         findings = [Finding("settings", "fault", f"No host is set up in {project.checkout}.", mend)]
     with suppress(LifeloopError, OSError):  # Damage is for `check` to name.
+        findings += _other_callers(context, project, {each.host for each in findings})
         findings += _journal_findings(context, project)
     return Report(all(finding.status != "fault" for finding in findings), findings)
+
+
+def _other_callers(
+    context: Context, project: Project, examined: set[str | None]
+) -> Iterator[Finding]:
+    """The programs that have run another's hooks, since they read its settings."""
+    for name, at_s in read_session(context, "").fired.get(project.repository, {}).items():
+        host, _, program = name.partition(" ")
+        if host == STRANGER and program not in examined:
+            detail = f"The hooks were last run by {program} at {iso_time(at_s)}, and kept nothing."
+            cure = f"Run `lifeloop setup {program}`." if program in HOSTS else "It is no host yet."
+            yield Finding("fired", "note", detail, cure)
 
 
 def _journal_findings(context: Context, project: Project) -> Iterator[Finding]:
@@ -230,9 +242,8 @@ class _Examination:
                 variable = setting("LIFELOOP_STATE_DIR", hook.state_dir)
                 mend += f", or keep the hooks' folder with `{variable}`"
             return Finding("state", "fault", detail, f"{mend}.")
-        nearest = next(filter(os.path.lexists, upward(shell)), "/")
-        if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)):
-            detail = f"Nothing can be stored in {shell}: {nearest} is no folder that you may write."
+        if hook.cannot_write:
+            detail = f"Nothing can be stored in {shell}. {hook.cannot_write}."
             return Finding("state", "fault", detail, f"Mend it, or run `{setup} --state-dir DIR`.")
         return Finding("state", "ok", f"The hook, the server and this shell all use {shell}.")
 
@@ -266,7 +277,7 @@ class _Examination:
         if not (self.setup.looks_upward or copy.is_set_up or scopes[-1].project is None):
             detail = f"It finds these hooks only when it is started in {self.project.checkout}."
             mend = f"To start it in subfolders too, run `{command} --user`"
-            if copy.has_files:
+            if copy.paths:
                 mend += f", or `{command}` in {self.project.repository}"
             yield Finding("reach", "note", detail, f"{mend}.")
         if len({frozenset(scope.shared_options().items()) for scope in scopes}) > 1:

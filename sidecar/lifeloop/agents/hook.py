@@ -6,6 +6,7 @@ this process; and the host's own words end at its dialect, so that here there ar
 
 import hashlib
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -16,11 +17,12 @@ from lifeloop.agents.session_ties import renew_leases, take_due_leases
 from lifeloop.core.binding import Named, Route
 from lifeloop.core.context import Context
 from lifeloop.hosts.catalog import hooks_of, host_of_event
-from lifeloop.hosts.hook_contract import HookEvent, HookRequest
+from lifeloop.hosts.hook_contract import TRIAL_VARIABLE, HookEvent, HookRequest, NotOurs
 from lifeloop.journal.sessions import (
     MAX_REMEMBERED,
+    STRANGER,
+    Answered,
     HeldLease,
-    Seen,
     Session,
     cleared_since_s,
     editing_session,
@@ -33,8 +35,6 @@ from lifeloop.upkeep.following import follow
 from lifeloop_protocol.errors import LifeloopError, NotFound
 from lifeloop_protocol.method import Method, Result
 
-# Set by `doctor`, whose trial event must leave no trace.
-TRIAL_VARIABLE = "LIFELOOP_TRIAL"
 # A host may give the end of a session as little as 1.5 s in all.
 END_DEADLINE_S = 1.2
 # A handoff or a renewal can be made next time. A write to the journal waits in a file after this.
@@ -42,6 +42,7 @@ HANDOFF_WAIT_S = RENEWAL_WAIT_S = 0.4
 JOURNAL_WAIT_S = 3
 # Two hooks that a host runs for one event start within this time of each other.
 SAME_EVENT_S = 15
+MAX_ANSWERED = 64
 
 # For what may fail without costing the agent its brief, as on a read-only state folder.
 _best_effort = partial(suppress, LifeloopError, OSError, ValueError)
@@ -54,26 +55,41 @@ _hear_earlier_logs = Named("lifeloop.agents.listening.hear_earlier_logs")
 class HookReply(Result, frozen=True, kw_only=True):
     # The JSON value for the host, or None if there is nothing to say.
     value: object = None
+    # Why nothing was done with the event, if someone may wonder.
+    ignored: str = ""
+    # To be done once the host has the reply.
+    afterwards: list[Callable[[], None]] = []
 
 
 def answer_event(context: Context, request: HookRequest) -> HookReply:
     host = request.host or host_of_event(request.event)
-    event = hooks_of(host).read_event(request)
+    try:
+        event = hooks_of(host).read_event(request)
+    except NotOurs as stranger:
+        if stranger.program:
+            _note_stranger(context, request, stranger.program)
+        return HookReply(ignored=str(stranger))
     if event is None:
         return HookReply()
     if event.moment == "session_end":
         context.shorten_deadline(END_DEADLINE_S)
     is_handoff = event.moment in ("before_compaction", "session_end")
-    usual_patience_s = context.patience_s
     context.patience_s = HANDOFF_WAIT_S if is_handoff else JOURNAL_WAIT_S
-    try:
-        reply = _reply_to(_locate(context, request, host, event))
-    finally:
-        context.patience_s = usual_patience_s
-    return HookReply(value=safe_from_the_shell(reply) if reply else None)
+    at = _locate(context, request, host, event)
+    reply = _reply_to(at)
+    return HookReply(value=safe_from_the_shell(reply) if reply else None, afterwards=at.afterwards)
 
 
 HOOK = Route(Method("hook", HookRequest, HookReply, "write"), answer_event)
+
+
+def _note_stranger(context: Context, request: HookRequest, program: str) -> None:
+    """For `doctor`, which says who has called. Nothing of the event itself is kept."""
+    with _best_effort():
+        project = find_project(request.folder)
+        with editing_session(context, "") as session:
+            fired = session.fired.setdefault(project.repository, {})
+            fired[f"{STRANGER} {program}"] = request.at_epoch_s
 
 
 def _reply_to(at: SessionEvent) -> object:
@@ -88,15 +104,14 @@ def _reply_to(at: SessionEvent) -> object:
         fired[f"{at.host} {event.name}"] = request.at_epoch_s
         if event.session_id:
             _note_place(session, at)
-            if _is_echo(session, request):
+            before = next((e for e in session.answered if e.event_id == request.event_id), None)
+            answered = before or _take(session, request, event)
+            if answered.is_echo:
                 return None
-            at = replace(at, previous_cwd=_move_shell(session, event), agent_id=session.agent_id)
-            at = replace(at, leases=tuple(session.leases))
+            is_due_a_brief = answered.is_due_a_brief
+            at = replace(at, previous_cwd=answered.previous_cwd, is_repeat=bool(before))
+            at = replace(at, agent_id=session.agent_id, leases=tuple(session.leases))
             session.has_ended = event.moment == "session_end"
-            if event.wants_brief == "once":
-                is_due_a_brief = session.briefed_under != event.context_mark
-            if is_due_a_brief:
-                session.briefed_under = event.context_mark
             if event.moment != "session_end":
                 due_leases = take_due_leases(session, context.clock())
     try:
@@ -117,7 +132,9 @@ def _act(at: SessionEvent, *, is_due_a_brief: bool) -> object:
         try:
             return action(at) if action else None
         finally:
-            if moment not in _MID_TURN:
+            if moment in ("prompt", "stop"):
+                at.afterwards.append(partial(_catch_up, at))
+            elif moment not in _MID_TURN:  # What follows may need it, or end this process.
                 _catch_up(at)
     if moment != "prompt":
         _catch_up(at)
@@ -191,19 +208,24 @@ def _note_place(session: Session, at: SessionEvent) -> None:
         session.transcripts[session.repository] = at.event.transcript
 
 
-def _is_echo(session: Session, request: HookRequest) -> bool:
-    """Whether the other of the user's hook and the project's has taken this very event."""
-    seen = Seen(
-        hashlib.sha256(request.event).hexdigest()[:16], request.at_epoch_s, request.is_users
+def _take(session: Session, request: HookRequest, event: HookEvent) -> Answered:
+    """Make the changes to the session's record that must be made only once for an event."""
+    digest = hashlib.sha256(request.event).hexdigest()[:16]
+    taken = Answered(digest, request.at_epoch_s, request.event_id, request.is_users)
+    recent = [each for each in session.answered if taken.at_s - each.at_s < SAME_EVENT_S]
+    session.answered = [*recent[-MAX_ANSWERED:], taken]
+    for each in recent:
+        is_its_twin = each.digest == digest and each.by_user_hook != taken.by_user_hook
+        if is_its_twin and not (each.has_echo or each.is_echo):
+            each.has_echo = taken.is_echo = True
+            return taken
+    taken.previous_cwd = _move_shell(session, event)
+    taken.is_due_a_brief = event.wants_brief == "always" or (
+        event.wants_brief == "once" and session.briefed_under != event.context_mark
     )
-    recent = [each for each in session.answered if seen.at_s - each.at_s < SAME_EVENT_S]
-    session.answered = recent[-MAX_REMEMBERED:]
-    for each in session.answered:
-        if each.digest == seen.digest and each.by_user_hook != seen.by_user_hook:
-            session.answered.remove(each)
-            return True
-    session.answered.append(seen)
-    return False
+    if taken.is_due_a_brief:
+        session.briefed_under = event.context_mark
+    return taken
 
 
 def _move_shell(session: Session, event: HookEvent) -> str | None:

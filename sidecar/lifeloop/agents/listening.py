@@ -24,16 +24,12 @@ def hear_own_log(at: SessionEvent) -> None:
     # What waits must be stored first, or the log's copy of it would be taken for news.
     if not (log and session_id) or at.event.sub_agent_id or writing.waiting(context):
         return
-    # With the journal off the log is passed over, and so is not read once it is on again.
-    size = extent_of(log).size
     if recorder := at.recorder:
-        size = catch_up(
-            recorder, log, session.heard_to.get(log.path, 0), session.off_until.get(log.path, 0)
-        )
+        catch_up(recorder, log, session)
+        return
+    # With the journal off the log is passed over, and so is not read once it is on again.
     with editing_session(context, session_id) as session:
-        session.heard_to = {log.path: size}
-        if not recorder:
-            session.off_until = {log.path: size}
+        session.heard_to = session.off_until = {log.path: extent_of(log).size}
 
 
 def hear_earlier_logs(at: SessionEvent) -> None:
@@ -47,15 +43,13 @@ def hear_earlier_logs(at: SessionEvent) -> None:
     )
     for found in list(islice(earlier, MAX_EARLIER_SESSIONS)):
         log = _open(found.host, found.transcripts.get(repository), found.session_id)
-        if log is None or (heard_to := found.heard_to.get(log.path, 0)) == extent_of(log).size:
+        if log is None or found.heard_to.get(log.path, 0) == extent_of(log).size:
             continue
         project, is_scripted = Project(found.last_in, repository), log.opening().is_scripted
         recorder = Recorder(
             context, project, found.session_id, is_scripted=is_scripted, is_past=True
         )
-        size = catch_up(recorder, log, heard_to, found.off_until.get(log.path, 0))
-        with editing_session(context, found.session_id) as session:
-            session.heard_to = {log.path: size}
+        catch_up(recorder, log, found)
 
 
 def _open(host: str, path: str | None, session_id: str) -> Log | None:

@@ -53,12 +53,13 @@ class Caller(Struct, frozen=True):
         return f"agent-{hashlib.sha256(whose.encode()).hexdigest()[:8]}"
 
 
-def announce(context: Context, project: Project, call: OurToolCall, caller: Caller) -> None:
-    now_s = context.clock()
-    seen = Seen(_digest(project, call), now_s, False, caller.sub_agent_id, caller.checkout or "")
+def announce(
+    context: Context, project: Project, call: OurToolCall, caller: Caller, at_s: float
+) -> None:
+    seen = Seen(_digest(project, call), at_s, caller.sub_agent_id, caller.checkout or "")
     with editing_session(context, caller.session_id) as session:
-        waiting = [each for each in session.announced if now_s - each.at_s < MAX_APPROVAL_S]
-        session.announced = [*waiting, seen][-MAX_REMEMBERED:]
+        waiting = [each for each in session.announced if at_s - each.at_s < MAX_APPROVAL_S]
+        session.announced = [*dict.fromkeys([*waiting, seen])][-MAX_REMEMBERED:]
 
 
 def announced_caller(context: Context, project: Project, call: OurToolCall) -> Caller | None:

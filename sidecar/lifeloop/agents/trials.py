@@ -1,22 +1,33 @@
 """Runs installed commands as their host would, for `doctor`. Each run has a deadline.
 
-Invariant: only a command of the shape that `setup` writes is ever run, and it writes nothing.
+Invariant: only a command of the shape that `setup` writes is ever run, and it leaves nothing.
 """
 
 import os
 import subprocess  # noqa: TID251
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import IO, Any, cast
 
 import msgspec
 from msgspec import Struct
 
+from lifeloop.core.context import Context
+from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.hosts.catalog import setup_of
 from lifeloop.hosts.command_lines import Verb, through_launcher
+from lifeloop.hosts.conversation import Said
+from lifeloop.hosts.hook_contract import TRIAL_VARIABLE
 from lifeloop.hosts.setup_contract import HOOK_TIMEOUT_S
+from lifeloop.journal.recording import Recorder
+from lifeloop.journal.writing import Write, write_now
+from lifeloop.project.git_layout import upward
+from lifeloop.project.locate import Project
+from lifeloop.storage.folder import TEMPORARY_PREFIX
+from lifeloop.system.paths import spelled
 from lifeloop.system.processes import ProcessTree
 from lifeloop.system.streams import write_stream
 from lifeloop.version import __version__
@@ -41,6 +52,27 @@ class Installation(Struct, frozen=True):
     version: str
     interpreter: str
     state_dir: str
+    # Why it cannot store a prompt on that folder's disk, if it cannot.
+    cannot_write: str | None = None
+
+
+def this_installation(context: Context) -> Installation:
+    state_dir, fault = context.settings.state_dir, None
+    try:
+        _try_a_write(context, next(filter(os.path.lexists, upward(state_dir)), "/"))
+    except Exception as error:
+        fault = as_lifeloop_error(error).reason
+    return Installation(__version__, sys.executable, state_dir, fault)
+
+
+def _try_a_write(context: Context, folder: str) -> None:
+    """Record a prompt in a journal of its own, which is then removed."""
+    with (
+        tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=folder) as scratch,
+        closing(context.in_folder(spelled(scratch))) as trial,
+    ):
+        recorder = Recorder(trial, Project(scratch, scratch), "trial", is_past=True)
+        write_now(trial, Write([recorder.said(Said("prompt", "A trial"), trial.clock())]))
 
 
 class _Streams(Struct, frozen=True):
@@ -90,7 +122,7 @@ class Trials(Struct, frozen=True):
             given = {name: given[name] for name in setup.server_variables if name in given}
         if setup.start_folder_variable:
             given[setup.start_folder_variable] = self.folder
-        return given | {"LIFELOOP_TRIAL": "1"}
+        return given | {TRIAL_VARIABLE: "1"}
 
     @contextmanager
     def _running(self, verb: Verb, command: list[str], deadline_s: float) -> Iterator[_Streams]:

@@ -6,11 +6,8 @@ from lifeloop.cli.methods import run_method, words_of
 from lifeloop.cli.output import print_bytes, print_error
 from lifeloop.cli.parser import Parser, flag_for
 from lifeloop.core.binding import AnyRoute, Named
-from lifeloop.core.context import closing_contexts
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.routing import routes_under
-from lifeloop.system.signals import die_of, on_termination
-from lifeloop.system.streams import prepare_streams
 from lifeloop.version import __version__
 from lifeloop_protocol.errors import BadRequest, Refusal
 
@@ -24,36 +21,14 @@ OWN_COMMANDS = {
         *("own.servers.serve", "methods.call", "own.run.run", "own.verify.verify"),
         *("own.screens.memory", "own.screens.board"),
         *("own.servers.proxy", "own.setup.setup", "own.setup.doctor", "own.hook.hook"),
-        *("own.servers.mcp", "help.completion"),
+        *("own.mcp.mcp", "help.completion"),
     )
 }
 _show_help = Named("lifeloop.cli.help.show_help")
 _complete = Named("lifeloop.cli.help.complete")
 
 
-class _Terminated(BaseException):
-    """A signal came. Not an Exception, so that nothing which tolerates a failure swallows it."""
-
-
-def run_and_close(arguments: list[str]) -> int:
-    """Run the command, and close its databases, also on SIGTERM or a hang-up."""
-    prepare_streams()
-    try:
-        with closing_contexts() as contexts:
-
-            def terminate(number: int) -> None:
-                if any(context.closers for context in contexts):
-                    raise _Terminated(number)
-                die_of(number)
-
-            on_termination(terminate)
-            return _status_of(arguments)
-    except _Terminated as terminated:
-        die_of(terminated.args[0])
-        return EXIT_FAILED
-
-
-def _status_of(arguments: list[str]) -> int:
+def status_of(arguments: list[str]) -> int:
     try:
         return int(_complete() if "_ARGCOMPLETE" in os.environ else run_command([], arguments))
     except BrokenPipeError:

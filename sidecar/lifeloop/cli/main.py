@@ -12,16 +12,46 @@ NEW_OBJECTS_PER_COLLECTION = 100_000
 _LONG_LIVED = {"serve", "mcp", "proxy", "board", "memory"}
 
 
+class _Terminated(BaseException):
+    """A signal came. Not an Exception, so that nothing which tolerates a failure swallows it."""
+
+
 def main() -> int:
+    return run_to_the_end("commands.status_of", sys.argv[1:])
+
+
+def run_to_the_end(function: str, *arguments: object) -> int:
+    """Run a function of this package, given by name, as all that this process does."""
     if _LONG_LIVED.isdisjoint(sys.argv):
         gc.set_threshold(NEW_OBJECTS_PER_COLLECTION)
     try:
-        from lifeloop.cli.commands import run_and_close
-
-        return run_and_close(sys.argv[1:])
+        return _run_and_close(f"lifeloop.cli.{function}", arguments)
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:
         return EXIT_NO_READER
     finally:
         gc.freeze()  # All is closed, so the collections at exit would only take time.
+
+
+def _run_and_close(function: str, arguments: tuple[object, ...]) -> int:
+    """Run it, and close its databases, also on SIGTERM or a hang-up."""
+    from lifeloop.core.binding import Named
+    from lifeloop.core.context import closing_contexts
+    from lifeloop.system.signals import die_of, on_termination
+    from lifeloop.system.streams import prepare_streams
+
+    prepare_streams()
+    try:
+        with closing_contexts() as contexts:
+
+            def terminate(number: int) -> None:
+                if any(context.closers for context in contexts):
+                    raise _Terminated(number)
+                die_of(number)
+
+            on_termination(terminate)
+            return int(Named(function)(*arguments))
+    except _Terminated as terminated:
+        die_of(terminated.args[0])
+        raise

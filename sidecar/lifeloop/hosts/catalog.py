@@ -15,7 +15,13 @@ if TYPE_CHECKING:
     from lifeloop.hosts.setup_contract import HostSetup
 
 # Each host's name on the command line, and its folder.
-HOSTS = {"codex": "codex", "claude-code": "claude_code", "gemini": "gemini", "opencode": "opencode"}
+HOSTS = {
+    "codex": "codex",
+    "claude-code": "claude_code",
+    "gemini": "gemini",
+    "opencode": "opencode",
+    "copilot": "copilot",
+}
 # How an event is read that names no host, and bears no host's marks.
 DEFAULT_HOST = "claude-code"
 # These write logs that can be cited, and have nothing to set up. Each is one module.
@@ -25,7 +31,6 @@ SESSION_VARIABLE = "LIFELOOP_SESSION_ID"
 # What other agents, and earlier releases of these, set in their shells.
 _OTHER_AGENTS = (
     "CLAUDE_CODE_ENTRYPOINT",
-    "COPILOT_AGENT_SESSION_ID",
     "CURSOR_AGENT",
     "CODEX_THREAD_ID",
 )

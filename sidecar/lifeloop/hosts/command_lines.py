@@ -4,7 +4,9 @@ They are committed, so they name no path of one machine. Each first reads the la
 `setup` has left this machine's interpreter and state folder, and otherwise tries PATH.
 
 Windows has no `sh` unless Git's is on PATH, so it has a second form, for `cmd`. That one means the
-same whether it is started directly, by PowerShell or by cmd. Every platform recognises both.
+same whether it is started directly, by PowerShell or by cmd. Git Bash would take its `/c` for a
+path, and cmd would then run the event on its stdin as a script. So where Git Bash may get the line,
+it names the batch file alone. Every platform recognises each form.
 
 Invariant: a script that was released is recognised for ever.
 """
@@ -36,6 +38,8 @@ _SCRIPTS: dict[Verb, str] = {
 }
 _BATCH_FILE = f"{MACHINE_FOLDER}/{CMD_LAUNCHER}".replace("~", "%USERPROFILE%").replace("/", "\\")
 _THROUGH_CMD = ["cmd", "/d", "/c", "if", "exist", _BATCH_FILE, _BATCH_FILE]
+# Git Bash and PowerShell both read this as the batch file's path.
+_BATCH_FILE_AS_A_PROGRAM = f"{MACHINE_FOLDER}/{CMD_LAUNCHER}".replace(" ", '" "')
 # The settings that a hook's command may carry: those that name no path and no secret.
 SHARED_SETTINGS = tuple(name for name in SETTINGS if name not in ("state_dir", "database_url"))
 
@@ -48,6 +52,7 @@ class OurCommand(Struct, frozen=True, kw_only=True):
     # Only 0.1.0 named an interpreter, and it used no launcher.
     interpreter: str | None = None
     form: Form | None = None
+    host: str | None = None
 
 
 def command_line(
@@ -79,8 +84,10 @@ def is_for_cmd(words: list[str]) -> bool:
     return words[: len(_THROUGH_CMD)] == _THROUGH_CMD
 
 
-def as_line(words: list[str]) -> str:
+def as_line(words: list[str], *, for_git_bash: bool = False) -> str:
     """For a host that gives the command to a shell."""
+    if is_for_cmd(words) and for_git_bash:
+        return " ".join([_BATCH_FILE_AS_A_PROGRAM, *words[len(_THROUGH_CMD) :]])
     if is_for_cmd(words):
         return " ".join(f'"{word}"' if word == _BATCH_FILE else word for word in words)
     return shlex.join(words)
@@ -88,6 +95,8 @@ def as_line(words: list[str]) -> str:
 
 def words_of(line: str) -> list[str] | None:
     """The reverse of `as_line`. Quoted in another way, the same words could mean something else."""
+    if line.startswith(f"{_BATCH_FILE_AS_A_PROGRAM} "):
+        return [*_THROUGH_CMD, *line.removeprefix(f"{_BATCH_FILE_AS_A_PROGRAM} ").split(" ")]
     with suppress(ValueError):
         if as_line(words := shlex.split(line)) == line:
             return words
@@ -115,11 +124,11 @@ def _launched(verb: Verb, form: Form, arguments: list[str]) -> OurCommand | None
     if form == "cmd" and not _are_plain(arguments):
         return None
     match arguments:
-        case [said, "--host", _, *flags] if said == verb:
+        case [said, "--host", host, *flags] if said == verb:
             flags = flags[1:] if flags[:1] == ["--user"] else flags
             options = _options(flags, ("spec", *SHARED_SETTINGS))
             if options is not None:
-                return OurCommand(options=options, form=form)
+                return OurCommand(options=options, form=form, host=host)
     return None
 
 

@@ -42,6 +42,8 @@ class Rewound(Struct, frozen=True):
 
     # Empty if it lies before the part of the log that was read.
     log_id: str
+    # When it was cut from the log, for a host that does so and then goes on from before it.
+    cut_at: Time = None
 
 
 class Forked(Struct, frozen=True):

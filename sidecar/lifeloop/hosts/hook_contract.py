@@ -1,14 +1,18 @@
 """What a host's `hooks.py` gives: its events in our words, and our replies in its words."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from lifeloop.hosts.conversation import PlanChange, Said
 from lifeloop.shell.call import Call
 from lifeloop.system.paths import HOME_VARIABLE, join_path, normpath, spelled
 from lifeloop_protocol.method import Params
+
+# Set by `doctor`, whose trials must leave no trace.
+TRIAL_VARIABLE = "LIFELOOP_TRIAL"
 
 # The points in a session at which we act.
 Moment = Literal[
@@ -29,6 +33,8 @@ class HookRequest(Params, frozen=True, kw_only=True):
 
     # As the host sent it.
     event: bytes
+    # Sixteen hex digits. An event that is handed in again keeps them, and is stored once.
+    event_id: str = field(default_factory=lambda: os.urandom(8).hex())
     at_epoch_s: float
     # The hook's working folder and its variables.
     folder: str
@@ -44,6 +50,15 @@ class HookRequest(Params, frozen=True, kw_only=True):
         if home and (named == "~" or named.startswith("~/")):
             named = spelled(home) + named[1:]
         return normpath(join_path(within or self.folder, named))
+
+
+class NotOurs(Exception):
+    """An event that we cannot act on, and that is no fault of the host's. Its text says why."""
+
+    def __init__(self, reason: str, program: str | None = None) -> None:
+        super().__init__(reason)
+        # The one that sent it, if that is not the host whose hook it ran.
+        self.program = program
 
 
 class OurToolCall(Struct, frozen=True):
@@ -97,7 +112,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
 class HookDialect(Struct, frozen=True, kw_only=True):
     # Whether a payload is surely this host's. It is asked only when the hook names no host.
     recognizes: Callable[[bytes], bool]
-    # Gives None for an event that we do not act on, and raises InvalidParams for a malformed one.
+    # Gives None for an event that needs nothing done. It raises InvalidParams for a malformed one,
+    # and NotOurs for one that is another program's, or of an unknown name.
     read_event: Callable[[HookRequest], HookEvent | None]
     # The JSON values that add some text to the model's context, with a line for the person if the
     # second text is not empty; and that refuse a stop.

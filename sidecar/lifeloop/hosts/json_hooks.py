@@ -1,6 +1,5 @@
 """The events and replies that several hosts share: one JSON object in, and at most one out."""
 
-import os
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -14,15 +13,22 @@ from lifeloop.hosts.hook_contract import (
     HookEvent,
     HookRequest,
     Moment,
+    NotOurs,
     OurToolCall,
 )
 from lifeloop.shell.call import Call
 from lifeloop.system.shell import from_bash
+from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.method import Path, invalid_params
 
-P = TypeVar("P", bound="Payload")
+P = TypeVar("P", bound=Struct)
 
+# Without these fields an event would be dropped.
+_NEEDED: dict[Moment, tuple[str, ...]] = {
+    "prompt": ("session_id", "prompt"),
+    "after_tool": ("session_id", "tool_name"),
+}
 _STATUSES: dict[str, PlanStatus] = {
     "in_progress": "in_progress",
     "completed": "completed",
@@ -68,13 +74,38 @@ def decode_part(part: Raw) -> Any:
         raise invalid_params(error) from None
 
 
-def event_of(
-    moments: Mapping[str, Moment], request: HookRequest, payload: Payload
-) -> HookEvent | None:
-    """What these hosts all mean by a payload, if `moments` has its event's name."""
+class _Marks(Struct):
+    """The fields that tell other programs' events from Claude Code's."""
+
+    cursor_version: Raw = Raw()
+    timestamp: Raw = Raw()
+
+
+def refuse_strangers(request: HookRequest, host: str) -> None:
+    """For Claude Code and Copilot CLI, whose settings other programs read too."""
+    marks = decode_payload(request, _Marks)
+    if marks.cursor_version:
+        program = "Cursor"
+    elif not marks.timestamp:
+        return
+    elif not request.variables.get("COPILOT_CLI"):
+        program = "VS Code, or a program like it"
+    elif host == "copilot":
+        return
+    else:
+        program = "copilot"  # Its own hook has this event too, if it is set up.
+    raise NotOurs(f"This hook is for {host}, and was run by {program}", program)
+
+
+def event_of(moments: Mapping[str, Moment], request: HookRequest, payload: Payload) -> HookEvent:
+    """What these hosts all mean by a payload."""
     moment = moments.get(payload.hook_event_name)
     if moment is None:
-        return None
+        name = payload.hook_event_name[:99]
+        raise NotOurs(f"The hook takes {', '.join(moments)}; and not {name!r}")
+    for name in _NEEDED.get(moment, ()):
+        if getattr(payload, name) is None or (name == "tool_name" and not payload.tool_name):
+            raise InvalidParams(f"A {payload.hook_event_name} event needs {name}", field=name)
     starts = moment == "session_start"
     cwd = payload.cwd and request.path(from_bash(payload.cwd))
     return HookEvent(
@@ -97,15 +128,19 @@ def said(kind: SaidKind, text: str | None) -> list[Said]:
     return [Said(kind, text)] if text else []
 
 
-def call_id_of(payload: Payload) -> str:
-    return payload.tool_use_id or os.urandom(8).hex()
+def call_id_of(request: HookRequest, payload: Payload) -> str:
+    return payload.tool_use_id or request.event_id
 
 
-def ended_call(request: HookRequest, payload: Payload, command: str) -> Call:
+def ended_call(request: HookRequest, payload: Payload) -> Call:
     """What these hosts all tell of a shell call that has just ended."""
+    given = decode_part(payload.tool_input)
+    command = given.get("command") if isinstance(given, dict) else None
+    if not isinstance(command, str):
+        raise InvalidParams("A shell call needs tool_input.command", field="tool_input")
     now_s, took_ms = request.at_epoch_s, payload.duration_ms
     return Call(
-        call_id=call_id_of(payload),
+        call_id=call_id_of(request, payload),
         session_id=payload.session_id or "",
         command=command,
         started_at_epoch_s=None if took_ms is None else now_s - took_ms / 1000,

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from lifeloop.formats.settings_text import Syntax, member, put
-from lifeloop.hosts.command_lines import as_line, is_for_cmd, recognise, words_of
+from lifeloop.hosts.command_lines import as_line, recognise, words_of
 from lifeloop.hosts.hook_contract import Moment
 from lifeloop_protocol.errors import AlreadyExists
 
@@ -52,6 +52,8 @@ def _session_start(folder: str) -> object:
 
 
 class HostSetup(Struct, frozen=True, kw_only=True):
+    # The name of its command, by which `setup` sees that it is installed.
+    program: str
     # From the checkout's path.
     project_files: Callable[[str], list[SettingsFile]]
     # Those that cover every project. Their paths are absolute too.
@@ -59,6 +61,8 @@ class HostSetup(Struct, frozen=True, kw_only=True):
     # From a repository's main checkout: uncommitted files there that the host also reads from
     # subfolders and worktrees. They get a copy of the project's hooks.
     personal_files: Callable[[str], list[SettingsFile]] = lambda checkout: []
+    # Another host that reads a project's MCP servers from the same file.
+    shares_server_with: str | None = None
     # What the user must still do by hand.
     next_steps: tuple[str, ...]
     # From a folder, an event there that the hook answers with the brief. `doctor` sends it.
@@ -97,8 +101,8 @@ class HookGroups(Struct, frozen=True):
     units_per_s: int = 1
     # Further fields of a hook, such as a name.
     extras: Mapping[str, object] = {}
-    # Whether the host starts a hook that has `args` directly, with no shell.
-    takes_args: bool = False
+    # Whether on Windows the host may give a hook to Git Bash, as well as to PowerShell.
+    may_use_git_bash: bool = False
 
     def find(self, settings: Any) -> Installed:
         hooks = member(settings, "hooks", dict)
@@ -115,7 +119,8 @@ class HookGroups(Struct, frozen=True):
             ours = _our_hooks(groups)
             if commands and event in wanted:
                 kept = self._place(event, groups)
-                self._put_command(kept, commands.hook)
+                kept["command"] = as_line(commands.hook, for_git_bash=self.may_use_git_bash)
+                kept.pop("args", None)  # Some programs drop them, and run what is left.
                 ours = [(group, hook) for group, hook in ours if hook is not kept]
             for group, hook in ours:
                 group["hooks"] = [other for other in group["hooks"] if other is not hook]
@@ -123,13 +128,6 @@ class HookGroups(Struct, frozen=True):
                     groups.remove(group)
             put(hooks, event, groups)
             put(settings, "hooks", hooks)
-
-    def _put_command(self, hook: Any, words: list[str]) -> None:
-        if self.takes_args and is_for_cmd(words):  # Git Bash would take `/c` for a path.
-            hook["command"], *hook["args"] = words
-        else:
-            hook["command"] = as_line(words)
-            hook.pop("args", None)
 
     def _place(self, event: str, groups: list[Any]) -> Any:
         """Our hook under the right matcher. It is added if there is none."""

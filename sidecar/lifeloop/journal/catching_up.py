@@ -39,6 +39,7 @@ from lifeloop.hosts.log_contract import (
 from lifeloop.journal import retention, store, writing
 from lifeloop.journal.recording import MAX_WORDS_CHARS, Recorder, is_made_up, kept
 from lifeloop.journal.retention import Erasures, squeezed
+from lifeloop.journal.sessions import Session, editing_session
 from lifeloop.journal.store import Entry
 from lifeloop.storage.sql.transaction import Tx
 from lifeloop_protocol.errors import printable
@@ -82,11 +83,9 @@ def happenings(log: Log, start: int = 0) -> Iterator[Happening]:
             yield event
 
 
-def catch_up(recorder: Recorder, log: Log, heard_to: int, off_until: int) -> int:
-    """Store what the log has gained since `heard_to`, and give its present size.
-
-    Nothing before the offset `off_until` is read, since the journal was off then.
-    """
+def catch_up(recorder: Recorder, log: Log, session: Session) -> None:
+    """Store what the log has gained since it was last read, and note how far that is."""
+    heard_to, off_until = session.heard_to.get(log.path, 0), session.off_until.get(log.path, 0)
     size = extent_of(log).size
     earliest = max(min(off_until, size), size - MAX_CATCH_UP_BYTES)
     start = max(
@@ -96,15 +95,26 @@ def catch_up(recorder: Recorder, log: Log, heard_to: int, off_until: int) -> int
     if Rewound("") in found and start > earliest:
         start = earliest
         found = list(happenings(log, start))
+    ids = list(map(_id_of, found))
+    heard = ids.index(session.last_heard_id) if session.last_heard_id in ids else 0
+    del found[:heard]
     calls = [id(each) for each in found if isinstance(each, Ran)]
     passed_over = set(calls[:-MAX_CAUGHT_UP_CALLS])
     found = [each for each in found if id(each) not in passed_over]
     del found[: -MAX_CAUGHT_UP_WORDS - MAX_CAUGHT_UP_CALLS]
     changes = Changes(recorder.context)
     with writing.reading(recorder.context) as tx:
-        Alignment(recorder, changes, is_tail=start > 0).plan(tx, found)
+        Alignment(recorder, changes, is_tail=bool(start or heard)).plan(tx, found)
     changes.commit()
-    return size
+    with editing_session(recorder.context, session.session_id) as session:
+        session.heard_to = {log.path: size}
+        session.last_heard_id = next(filter(None, reversed(ids)), "")
+
+
+def _id_of(found: Happening) -> str | None:
+    if isinstance(found, Said):
+        return f"{found.kind} {found.log_id}" if found.log_id else None
+    return found.use.id if isinstance(found, Ran) else None
 
 
 class Changes:
@@ -301,6 +311,8 @@ class Alignment:
         for line, limit in zip(lines, reversed(limits), strict=False):
             if isinstance(line, Rewound) and line.log_id:
                 self._rewind(tx, printable(line.log_id), limit)
+            elif isinstance(line, Rewound) and (cut_s := epoch_s(line.cut_at)):
+                self._rewind_cut(tx, milliseconds(cut_s))
             elif isinstance(line, Forked):
                 self._fork_from(tx, line)
             elif isinstance(line, _Line) and line.stored:
@@ -345,6 +357,16 @@ class Alignment:
             self._changes.then(
                 lambda tx: writing.withdraw(tx, repository, session_id, log_id, limit)
             )
+
+    def _rewind_cut(self, tx: Tx, cut_ms: int) -> None:
+        """Take back what was stored after the log's previous row, and before the cut."""
+        if self._position is None and self._is_tail:
+            return
+        between = f"{store.POSITION} BETWEEN ? AND ? ORDER BY {store.IN_ORDER} LIMIT 1"
+        query = f"{store.OF_SESSION} AND NOT is_withdrawn AND {between}"
+        arguments = *self._session, "prompt", (self._position or 0) + 1, cut_ms
+        for first in store.select(tx, query, *arguments):
+            self._changes.then(partial(writing.withdraw_from, first=first, before=cut_ms))
 
     def _stored_fork(self, tx: Tx) -> Entry | None:
         query = f"{store.OF_SESSION} LIMIT 1"

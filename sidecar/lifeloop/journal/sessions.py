@@ -33,6 +33,8 @@ MAX_REMOVALS = 500
 MAX_SESSIONS_ASKED = 256
 # How many items each of a record's lists keeps.
 MAX_REMEMBERED = 200
+# In `fired`, it stands in place of the host before the name of a program that is none.
+STRANGER = "other"
 _MAX_RECORD_BYTES = 16 * MIB
 # Releases up to 0.2.0 kept parts of a record in these.
 _OLDER_FOLDERS = ("notes", "transcripts", "focus", "fired")
@@ -61,13 +63,26 @@ class HeldLease(Struct, kw_only=True):
     was_sent_back: bool = False
 
 
-class Seen(Struct, frozen=True):
-    """An event or a tool call that a hook has seen."""
+class Answered(Struct, omit_defaults=True):
+    """An event that a hook has taken, and what was decided for it then."""
 
     digest: str
     at_s: float
+    event_id: str = ""
     by_user_hook: bool = False
-    # For a call: which sub-agent makes it, if one does, and in which checkout.
+    # The user's hook and the project's may both get an event. The later is the echo.
+    has_echo: bool = False
+    is_echo: bool = False
+    is_due_a_brief: bool = False
+    previous_cwd: str | None = None
+
+
+class Seen(Struct, frozen=True):
+    """A call to one of our tools that a hook has seen."""
+
+    digest: str
+    at_s: float
+    # Which sub-agent makes it, if one does, and in which checkout.
     sub_agent_id: str | None = None
     checkout: str = ""
 
@@ -87,13 +102,15 @@ class Session(Struct, omit_defaults=True):
     # The host whose log the journal is kept up with, and that log's size at its last reading.
     host: str = ""
     heard_to: dict[str, int] = {}
-    # Its size when the journal was last off.
+    # The last thing that was read there. Those before it need not be looked for again.
+    last_heard_id: str = ""
+    # The log's size when the journal was last off. Nothing before that is read.
     off_until: dict[str, int] = {}
     # By the `name_of` a notebook's folder.
     foci: dict[str, Focus] = {}
 
     # The latest events, and the calls that are on their way to our MCP server.
-    answered: list[Seen] = []
+    answered: list[Answered] = []
     announced: list[Seen] = []
     # The `context_mark` under which the brief was last given.
     briefed_under: str | None = None

@@ -169,16 +169,18 @@ def ends_alike(heard: Entry, logged: Entry) -> bool:
 def withdraw(
     tx: Tx, repository: str, session_id: str, log_id: str, before: int | None = None
 ) -> None:
+    if first := standing_prompt(tx, repository, session_id, log_id):
+        withdraw_from(tx, first, before)
+
+
+def withdraw_from(tx: Tx, first: Entry, before: int | None) -> None:
     """Mark a prompt as taken back, with what was said from there to the position `before`."""
-    first = standing_prompt(tx, repository, session_id, log_id)
-    if first is None:
-        return
     query = f"{IN_SESSION} AND {POSITION} >= ? AND {POSITION} < ? AND kind IN {store.SPOKEN_KINDS}"
     found = store.select(
         tx,
         f"{query} ORDER BY {store.IN_ORDER}",
-        repository,
-        session_id,
+        first.repository,
+        first.session_id,
         first.position,
         before or 2**62,
     )

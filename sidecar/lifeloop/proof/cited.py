@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lifeloop.hosts.log_contract import Log, extent_of
-from lifeloop.journal.recording import MAX_COMMAND_CHARS, kept
+from lifeloop.journal.recording import MAX_COMMAND_CHARS, is_made_up, kept
 from lifeloop.journal.sessions import read_session
 from lifeloop.project.locate import Project
 from lifeloop.proof import commands
@@ -155,9 +155,9 @@ class _Finder:
             return seen
         checkout = commands.place_of_line(self._project, logged).checkout
         calls = self._seen_in(checkout or self._project.checkout)
-        if noted := next((each for each in calls if each.call_id == logged.call_id), None):
+        if noted := next((each for each in calls if _is_the_same(logged, each)), None):
             logged = _with_notes(logged, noted)
-        return seen if seen and seen.call_id != logged.call_id and seen.is_after(logged) else logged
+        return seen if seen and not _is_the_same(logged, seen) and seen.is_after(logged) else logged
 
     def _meant_by(self, match: str) -> str:
         """The required command that a `match` names, if it names just one."""
@@ -267,6 +267,14 @@ def _rather(matched: Call | None, attempt: Call | None) -> Call | None:
     if attempt is None or (is_worse and not is_elsewhere):
         return matched
     return attempt
+
+
+def _is_the_same(logged: Call, seen: Call) -> bool:
+    """Some hosts tell a hook no id. They run it before they log the call's end."""
+    if seen.call_id == logged.call_id or not is_made_up(seen.call_id):
+        return seen.call_id == logged.call_id
+    is_meanwhile = (logged.started_at_epoch_s or logged.at_s) < seen.at_s <= logged.at_s
+    return is_meanwhile and seen.command == kept(logged.command, MAX_COMMAND_CHARS)
 
 
 def _with_notes(logged: Call, seen: Call) -> Call:

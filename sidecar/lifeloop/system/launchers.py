@@ -19,6 +19,10 @@ Form = Literal["sh", "cmd"]
 FORMS: tuple[Form, ...] = ("cmd", "sh") if sys.platform == "win32" else ("sh",)
 USUAL_FORM = FORMS[0]
 
+# Whether a hook can hand its event to the MCP server. Python has no Unix sockets on Windows, and a
+# standalone build has no bare interpreter.
+HAS_RELAY = sys.platform != "win32" and not hasattr(sys, "frozen")
+
 SH_LAUNCHER = "launch.sh"
 # The space makes whatever starts cmd quote the path, as a home folder's name may need.
 CMD_LAUNCHER = "launch lifeloop.cmd"
@@ -85,6 +89,18 @@ class Installation(NamedTuple):
         sign, interpreter = shlex.quote(self.sign), shlex.quote(self.interpreter)
         # -P keeps the project off sys.path.
         return f'[ -x {sign} ] && exec {interpreter} -P -m {module} "$@"\n'
+
+
+def relay_line() -> str:
+    """The line of `sh` that starts a hook quickly. Its arguments must end with the state folder."""
+    top = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    if not HAS_RELAY:
+        return ""
+    relay = f"{top}/lifeloop/cli/relay.py"
+    start = "import sys; sys.path.append(sys.argv.pop(1)); import lifeloop.cli.relay as r; r.main()"
+    command = shlex.join([sys.executable, "-S", "-P", "-c", start, top])
+    is_there = f"[ -x {shlex.quote(sign_of_installation())} ] && [ -r {shlex.quote(relay)} ]"
+    return f'[ "$1" = hook ] && {is_there} && exec {command} "$@"\n'
 
 
 def sign_of_installation() -> str:

@@ -43,7 +43,12 @@ class MockModel(ThreadingHTTPServer):
 
 
 def _filled_in(reply, request):
-    for call in (call for call in reply.calls if isinstance(call.arguments, dict)):
+    for call in reply.calls:
+        if isinstance(call.arguments, str):  # A script.
+            if LEASE in call.arguments:
+                lease = re.findall(_A_LEASE, request.text)[-1]
+                call.arguments = call.arguments.replace(LEASE, lease)
+            continue
         if PLAN_FILE in call.arguments.values():
             call.arguments["file_path"] = re.findall(_A_PLAN_FILE, request.text)[-1]
         if LEASE in call.arguments.values():

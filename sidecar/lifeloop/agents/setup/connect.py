@@ -4,22 +4,24 @@ Invariant: every file is parsed before any is written, and only what is ours eve
 """
 
 import os
+import shutil
 from contextlib import suppress
 from importlib.util import find_spec
 from itertools import chain
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lifeloop.agents.setup import launcher, records
 from lifeloop.agents.setup.edits import EditedFile, keep_empty, save, with_newly_filled
 from lifeloop.agents.setup.scope import HOW_TO_GET_SH, Scope
 from lifeloop.config import Settings, variable_for
 from lifeloop.core.failures import install_command
-from lifeloop.hosts.catalog import setup_of
+from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.hosts.command_lines import SHARED_SETTINGS
 from lifeloop.project.locate import Project, home_folder
 from lifeloop.system.paths import realpath, relpath
-from lifeloop_protocol.errors import InvalidParams, LifeloopError, printable
+from lifeloop_protocol.errors import InvalidParams, LifeloopError, NotFound, printable
 
 # A command line need not say these, and one that did would overrule a teammate's variable.
 _DEFAULT_OPTIONS = {"spec": "default", "journal": "on", "send_back": "on"}
@@ -45,9 +47,47 @@ class Outcome(Struct):
     changed_on_this_machine: list[str]
     # The one that the hooks use; None after an undo.
     state_dir: str | None = None
+    hosts: list[str] = []
 
 
-def set_up(request: Request) -> Outcome:
+def hosts_to_set_up(project: Project | None, *, undo: bool) -> list[str]:
+    """For a `setup` that names none: those that are installed, or to undo, those set up."""
+    if undo:
+        return [host for host in sorted(HOSTS) if Scope(host, project).is_set_up]
+    if hosts := list(filter(_is_installed, sorted(HOSTS))):
+        return hosts
+    names = ", ".join(sorted(HOSTS))
+    raise NotFound(f"No host seems to be installed; name one of {names}", field="host")
+
+
+def _is_installed(host: str) -> bool:
+    """One that runs inside an editor is not on PATH, but has a folder of settings."""
+    setup = setup_of(host)
+    folders = {realpath(os.path.dirname(file.path)) for file in setup.user_files()}
+    return bool(shutil.which(setup.program)) or any(map(os.path.isdir, folders - {home_folder()}))
+
+
+def set_up(requests: list[Request]) -> Outcome:
+    """Set up each host in turn, once it is known that none will be refused."""
+    for request in requests if len(requests) > 1 else ():
+        _set_up(replace(request, dry_run=True))
+    outcomes = list(map(_set_up, requests))
+
+    def of_all(field: str) -> list[str]:
+        return list(dict.fromkeys(item for each in outcomes for item in getattr(each, field)))
+
+    diffs = [each.diff for each in outcomes if each.diff is not None]
+    return Outcome(
+        changed=of_all("changed"),
+        diff="".join(diffs) if diffs else None,
+        next_steps=of_all("next_steps"),
+        changed_on_this_machine=of_all("changed_on_this_machine"),
+        state_dir=outcomes[0].state_dir if outcomes else None,
+        hosts=[request.host for request in requests],
+    )
+
+
+def _set_up(request: Request) -> Outcome:
     home = home_folder()
     if request.project and request.project.checkout == home:
         raise InvalidParams(
@@ -70,7 +110,7 @@ def set_up(request: Request) -> Outcome:
         state_dir = _state_dir(request, [scope, personal], record)
         empty_places = with_newly_filled(empty_places, hosts_files + copies)
         own_files = launcher.remember(record, request.project, state_dir, empty_places)
-        next_steps = _next_steps(request, state_dir, has_personal_copy=personal.has_files)
+        next_steps = _next_steps(request, state_dir, has_personal_copy=bool(personal.paths))
         if scope.lacks_its_shell:
             next_steps.insert(0, HOW_TO_GET_SH)
     if request.project and copies:

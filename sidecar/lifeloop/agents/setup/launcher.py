@@ -23,6 +23,7 @@ from lifeloop.system.launchers import (
     HEADING,
     Installation,
     launcher_texts,
+    relay_line,
     sign_of_installation,
 )
 from lifeloop.system.paths import realpath, spelled
@@ -54,7 +55,8 @@ def remember(
     record.new = f"# {HEADING}{records.signs_line(project) if project else ''}"
     if empty_places:
         record.new += f"{_EMPTY_LINE}{json.dumps(empty_places)}\n"
-    record.new += f"{records.STATE_LINE}{shlex.quote(state_dir)}\n{_this_installation().as_sh()}"
+    record.new += f"{records.STATE_LINE}{shlex.quote(state_dir)}\n"
+    record.new += relay_line() + _this_installation().as_sh()
     return [record, *_launchers(record)]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from functools import partial
 
 from lifeloop.agents.setup.edits import EditedFile
@@ -12,6 +13,7 @@ from lifeloop.project.locate import Project
 from lifeloop.storage.files import resolve_inside
 from lifeloop.system.launchers import FORMS, USUAL_FORM, Form
 from lifeloop.system.paths import is_link, realpath
+from lifeloop_protocol.errors import LifeloopError
 
 HOW_TO_GET_SH = (
     "The project's settings need sh: add Git's bin folder, such as C:\\Program Files\\Git\\bin,"
@@ -40,16 +42,18 @@ class Scope:
             self.server = found.server or self.server
 
     @property
-    def has_files(self) -> bool:
-        return bool(self._parts)
+    def paths(self) -> list[str]:
+        return [part.path for part in self._parts]
 
     @property
     def is_set_up(self) -> bool:
-        return bool(self.hooks or self.server)
+        server = recognise("mcp", self.server)
+        return bool(self.hooks or (server and server.host in (None, self.host)))
 
     def our_commands(self) -> list[OurCommand]:
         found = [recognise("hook", words) for words in self.hooks.values()]
-        return [command for command in (*found, recognise("mcp", self.server)) if command]
+        found += [recognise("mcp", self.server)] if self.is_set_up else []
+        return [command for command in found if command]
 
     @property
     def form(self) -> Form:
@@ -71,27 +75,40 @@ class Scope:
             if name in ("spec", *SHARED_SETTINGS)
         }
 
-    def commands(self, options: dict[str, str]) -> Commands:
+    def commands(self, options: dict[str, str], *, is_alone: bool = False) -> Commands:
         ordered = {name: options[name] for name in ("spec", *SHARED_SETTINGS) if name in options}
         spec = {"spec": options["spec"]} if "spec" in options else {}
+        sharer = None if is_alone else self._sharer()
+        servers_host = min(self.host, sharer.host) if sharer else self.host
         return Commands(
             hook=command_line(
                 "hook", self.host, ordered, user=self.project is None, form=self.form
             ),
-            server=command_line("mcp", self.host, spec, user=False, form=self.form),
+            server=command_line("mcp", servers_host, spec, user=False, form=self.form),
         )
 
     def plan(self, commands: Commands | None) -> list[EditedFile]:
         """The files that would change if these commands were put in, or with none, taken out."""
         files: dict[str, EditedFile] = {}
+        sharer = None if commands else self._sharer()
         for part in self._parts:
-            opened = self._open(part.path)
+            opened, wanted = self._open(part.path), commands
+            if sharer and part.path in sharer.paths:  # The server stays, as the other host's.
+                wanted = sharer.commands(sharer.shared_options(), is_alone=True)
             file = files.setdefault(opened.path, opened)
-            file.new = file.parse(partial(part.change, commands))
+            file.new = file.parse(partial(part.change, wanted))
             if file.old and not file.new and is_link(part.path):
                 # Removing the file would leave the link dangling.
                 file.new = "{}\n" if part.path.endswith((".json", ".jsonc")) else "\n"
         return [file for file in files.values() if file.new != file.old]
+
+    def _sharer(self) -> "Scope | None":
+        """The other host that is set up in this project with the same MCP server, if one is."""
+        other = setup_of(self.host).shares_server_with
+        with suppress(LifeloopError):
+            if other and self.project and (scope := Scope(other, self.project)).hooks:
+                return scope
+        return None
 
     def _open(self, path: str) -> EditedFile:
         # A project's links are whatever was cloned. The user's own often lead to their dotfiles.

@@ -1,12 +1,17 @@
 """`lifeloop hook`, and its deadline."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+import msgspec
 
 from lifeloop.agents.hook import HOOK
-from lifeloop.cli.output import print_error, print_json, read_stdin
+from lifeloop.cli.output import STDERR, print_bytes, print_error, read_stdin
 from lifeloop.cli.parser import Parser
 from lifeloop.cli.state_folders import settings_for
+from lifeloop.core.clock import system_clock
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.hosts.catalog import HOSTS
@@ -22,15 +27,28 @@ DEADLINE_S = 8
 # How long the hook may take to tidy up once its deadline has passed.
 TIDYING_S = 0.2
 MAX_EVENT_BYTES = 64 * MIB
+# Whatever went wrong, the status is this: a host takes 2 as an order to block what it was doing.
+EXIT_FAILED = 1
 
 
 class _Overdue(BaseException):
     """Not an Exception, so that nothing which tolerates a failure swallows it."""
 
 
-def hook_parser() -> Parser:
+class Taken(NamedTuple):
+    """An event, and where and when a hook's process took it from the host."""
+
+    event: bytes
+    event_id: str
+    at_epoch_s: float
+    folder: str
+    variables: dict[str, str]
+
+
+def hook_parser(*, add_help: bool = True) -> Parser:
     example = """echo '{"hook_event_name": "SessionStart", "cwd": "."}' | lifeloop hook"""
-    parser = Parser(["hook"], description=hook.__doc__, epilog=f"example:\n  {example}")
+    epilog = f"example:\n  {example}"
+    parser = Parser(["hook"], description=hook.__doc__, epilog=epilog, add_help=add_help)
     parser.add_argument("--host", choices=sorted(HOSTS), help="The agent that sent it.")
     parser.add_argument("--user", action="store_true", help="It was added by `setup --user`.")
     parser.add_spec_flag()
@@ -40,34 +58,57 @@ def hook_parser() -> Parser:
 
 def hook(arguments: list[str]) -> int:
     """Answer a coding agent's hook event on stdin: keep its journal, and give it the brief."""
+    return answer_here(arguments, None, os.urandom(8).hex(), system_clock())
+
+
+def answer_here(arguments: list[str], event: bytes | None, event_id: str, at_epoch_s: float) -> int:
+    """Answer in this process, within the deadline. With no event, it is read from stdin."""
     try:
         given = hook_parser().read(arguments)
         context = Context(settings_for("hook", given))
-        _set_deadline(DEADLINE_S)
+        _set_deadline(DEADLINE_S, spent_s=context.clock() - at_epoch_s)
         context.shorten_deadline = _set_deadline
-        event = read_stdin(MAX_EVENT_BYTES)
-        check_limit("max_event_bytes", len(event), MAX_EVENT_BYTES, "The event")
+        event = read_stdin(MAX_EVENT_BYTES) if event is None else event
+        taken = Taken(event, event_id, at_epoch_s, _working_folder(), dict(os.environ))
+        with answering(context, given, taken) as (status, output, complaint):
+            print_bytes(output)
+            print_bytes(complaint, STDERR)
+        context.close()  # Here, so that the deadline covers it.
+    except _Overdue:
+        return EXIT_FAILED
+    except Exception as error:
+        print_error(as_lifeloop_error(error))
+        return EXIT_FAILED
+    finally:
+        _set_deadline(0)
+    return status
+
+
+@contextmanager
+def answering(
+    context: Context, given: dict[str, Any], taken: Taken
+) -> Iterator[tuple[int, bytes, bytes]]:
+    """The hook's status, stdout and stderr, for the block to pass on. What can wait comes after."""
+    try:
+        check_limit("max_event_bytes", len(taken.event), MAX_EVENT_BYTES, "The event")
         request = HookRequest(
-            event=event,
-            at_epoch_s=context.clock(),
-            folder=_working_folder(),
-            variables=dict(os.environ),
+            **taken._asdict(),
             host=given.get("host"),
             spec=given.get("spec", "default"),
             is_users="user" in given,
         )
-        if answer := invoke(context, HOOK, request).value:
-            print_json(answer)
-        context.close()  # Here, so that the deadline covers it.
-    except _Overdue:
-        return 1
+        reply = invoke(context, HOOK, request)
     except Exception as error:
-        # Whatever it was, the status is 1: a host takes 2 as an order to block what it was doing.
-        print_error(as_lifeloop_error(error))
-        return 1
-    finally:
-        _set_deadline(0)
-    return 0
+        yield EXIT_FAILED, b"", _line(as_lifeloop_error(error).envelope)
+        return
+    warning = reply.ignored and {"warning": "event_ignored", "message": reply.ignored}
+    yield 0, _line(reply.value), _line(warning)
+    for job in reply.afterwards:
+        job()
+
+
+def _line(value: object) -> bytes:
+    return msgspec.json.encode(value) + b"\n" if value else b""
 
 
 def _working_folder() -> str:
@@ -76,11 +117,11 @@ def _working_folder() -> str:
     return "."
 
 
-def _set_deadline(seconds: float) -> None:
+def _set_deadline(seconds: float, spent_s: float = 0) -> None:
     """After `seconds`, say so and unwind. With 0, there is no deadline any more."""
 
     def say() -> None:
         reason = f"The hook gave up at its deadline of {seconds:g} s; try `lifeloop doctor`"
         print_error(LimitExceeded(reason, limit="hook_deadline_s", max=seconds))
 
-    set_deadline(seconds, TIDYING_S, say, _Overdue)
+    set_deadline(seconds and max(seconds - spent_s, TIDYING_S), TIDYING_S, say, _Overdue)

@@ -9,14 +9,11 @@ from urllib.parse import urlsplit
 
 from lifeloop.cli.output import print_bytes
 from lifeloop.cli.parser import Parser
-from lifeloop.cli.state_folders import settings_for
 from lifeloop.config import SETTINGS, load_settings, variable_for
 from lifeloop.core.context import Context
 from lifeloop.core.failures import require_extra
-from lifeloop.project.locate import find_project
 from lifeloop.proxy import options
 from lifeloop.system.processes import Host
-from lifeloop.system.signals import end_at_interrupt
 
 MAX_TIMEOUT_S = 86_400
 
@@ -39,30 +36,6 @@ def serve(arguments: list[str]) -> int:
     from lifeloop.server import lifetime
 
     return lifetime.serve(context, host)
-
-
-def mcp_parser() -> Parser:
-    parser = Parser(["mcp"], description=mcp.__doc__, epilog="example:\n  lifeloop mcp --project .")
-    parser.add_project_flag()
-    parser.add_argument("--host", help="The agent that starts it.")
-    parser.add_spec_flag()
-    parser.add_settings()
-    return parser
-
-
-def mcp(arguments: list[str]) -> int:
-    """Offer one project's notebook and todos to a model, as MCP tools on stdio."""
-    given = mcp_parser().read(arguments)
-    context = Context(settings_for("mcp", given))
-    project = find_project(given.get("project"))
-    require_extra("mcp")
-    from lifeloop.agents.mcp.server import serve_tools
-
-    # The SDK's read of stdin cannot be cancelled, and nothing of ours waits for a shutdown.
-    end_at_interrupt()
-    os.chdir(project.checkout)  # Work is done where the caller is.
-    serve_tools(context, project, given.get("spec", "default"))
-    return 0
 
 
 def proxy(arguments: list[str]) -> int:

@@ -1,13 +1,14 @@
 """`lifeloop setup` and `lifeloop doctor`."""
 
-import sys
 from argparse import SUPPRESS
+from functools import partial
 from threading import Thread
 
 from msgspec.structs import replace
 
 from lifeloop.agents.doctor import examine
-from lifeloop.agents.setup.connect import Outcome, Request, set_up
+from lifeloop.agents.setup.connect import Outcome, Request, hosts_to_set_up, set_up
+from lifeloop.agents.trials import this_installation
 from lifeloop.cli.flags import check_field
 from lifeloop.cli.methods import run_and_print
 from lifeloop.cli.output import STDIN, STDOUT, print_bytes, print_field, print_json, print_result
@@ -18,11 +19,10 @@ from lifeloop.core.context import Context
 from lifeloop.hosts.catalog import DEFAULT_HOST, HOSTS
 from lifeloop.journal.importing import has_past_sessions
 from lifeloop.journal.retention import remember_bounds
-from lifeloop.project.locate import find_project
+from lifeloop.project.locate import Project, find_project
 from lifeloop.routing import find_route
 from lifeloop.system.streams import is_terminal, read_some
 from lifeloop.upkeep.following import follow
-from lifeloop.version import __version__
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import IMPORT, ImportJournal
 
@@ -32,7 +32,13 @@ ANSWER_WAIT_S = 120
 def setup_parser() -> Parser:
     example = f"lifeloop setup {DEFAULT_HOST} --dry-run"
     parser = Parser(["setup"], description=setup.__doc__, epilog=f"example:\n  {example}")
-    parser.add_argument("host", choices=sorted(HOSTS), help="The agent whose settings to change.")
+    parser.add_argument(
+        "host",
+        nargs="?",
+        default=None,
+        choices=sorted(HOSTS),
+        help="The agent whose settings to change. By default, each one that is installed.",
+    )
     parser.add_argument(
         "--user", action="store_true", help="Change your own settings, which cover every project."
     )
@@ -54,33 +60,29 @@ def setup(arguments: list[str]) -> int:
         check_field(Outcome, given["field"])
     if "user" in given and "project" in given:
         parser.error("--user covers every project, so it takes no --project")
-    request = Request(
-        host=given["host"],
-        project=None if "user" in given else find_project(given.get("project")),
-        settings=settings,
-        flags=given,
-        dry_run="dry_run" in given,
-        undo="undo" in given,
-    )
-    result = set_up(request)
+    project = None if "user" in given else find_project(given.get("project"))
+    dry_run, undo = "dry_run" in given, "undo" in given
+    asked = partial(Request, project=project, settings=settings, flags=given, dry_run=dry_run)
+    hosts = [given["host"]] if given["host"] else hosts_to_set_up(project, undo=undo)
+    result = set_up([asked(host=host, undo=undo) for host in hosts])
     if "field" in given:
         print_field(result, given["field"])
     else:
         print_result(result, readable="json" not in given)
-    if result.state_dir and not request.dry_run:
+    if result.state_dir and not dry_run:
         context = Context(replace(settings, state_dir=result.state_dir))
-        if request.project and settings.journal_limits:
-            follow(context, request.project.checkout, may_write=True)
-            remember_bounds(context, printable(request.project.repository))
+        if project and settings.journal_limits:
+            follow(context, project.checkout, may_write=True)
+            remember_bounds(context, printable(project.repository))
         if is_terminal(STDIN) and is_terminal(STDOUT) and not given.keys() & {"json", "field"}:
-            _offer_import(context, request)
+            _offer_import(context, project)
     return 0
 
 
-def _offer_import(context: Context, request: Request) -> None:
+def _offer_import(context: Context, project: Project | None) -> None:
     if not (context.settings.keeps_journal and has_past_sessions()):
         return
-    whose = "this project's" if request.project else "every project's"
+    whose = "this project's" if project else "every project's"
     print_bytes(
         f"Read {whose} past sessions from your agents' logs into the journal? [y/N] ".encode()
     )
@@ -92,8 +94,8 @@ def _offer_import(context: Context, request: Request) -> None:
         print_bytes(b"Nothing was read. `lifeloop journal import` does it at any time.\n")
         return
     params = ImportJournal(
-        project=request.project.checkout if request.project else None,
-        all_projects=not request.project,
+        project=project.checkout if project else None,
+        all_projects=not project,
     )
     run_and_print(context, find_route(IMPORT.name), params, readable=True)
 
@@ -121,8 +123,7 @@ def doctor(arguments: list[str]) -> int:
     given = doctor_parser().read(arguments)
     context = Context(settings_for("hook", given))
     if "probe" in given:
-        state_dir = context.settings.state_dir
-        print_json({"version": __version__, "interpreter": sys.executable, "state_dir": state_dir})
+        print_json(this_installation(context))
         return 0
     report = examine(context, find_project(given.get("project")), given["host"])
     if "field" in given:

@@ -43,10 +43,9 @@ class _Payload(json_hooks.Payload, kw_only=True):
 
 
 def _read_event(request: HookRequest) -> HookEvent | None:
+    json_hooks.refuse_strangers(request, "claude-code")
     payload = json_hooks.decode_payload(request, _Payload)
     event = json_hooks.event_of(MOMENTS, request, payload)
-    if event is None:
-        return None
     start_folder = request.variables.get("CLAUDE_PROJECT_DIR")
     event = replace(
         event,
@@ -63,17 +62,16 @@ def _read_event(request: HookRequest) -> HookEvent | None:
         return replace(event, shell_call=_shell_call(request, payload))
     if event.name == "PostToolUse" and (tool := payload.tool_name) in talk.TELLING_TOOLS:
         call = decode_part(payload.tool_input), decode_part(payload.tool_response)
-        call_id = json_hooks.call_id_of(payload)
+        call_id = json_hooks.call_id_of(request, payload)
         return replace(
             event, said=talk.said_by_call(tool, call_id, *call), plan=talk.plan_change(tool, *call)
         )
     return event
 
 
-def _shell_call(request: HookRequest, payload: _Payload) -> Call | None:
+def _shell_call(request: HookRequest, payload: _Payload) -> Call:
+    call = json_hooks.ended_call(request, payload)
     given, response = decode_part(payload.tool_input), decode_part(payload.tool_response)
-    if not (isinstance(given, dict) and isinstance(given.get("command"), str)):
-        return None
     details = response if isinstance(response, dict) else {}
     outcome: Outcome = "succeeded"
     if payload.hook_event_name == "PostToolUseFailure":
@@ -84,7 +82,7 @@ def _shell_call(request: HookRequest, payload: _Payload) -> Call | None:
         outcome = "unknown"
     streams = (payload.error, details.get("stdout"), details.get("stderr"))
     return replace(
-        json_hooks.ended_call(request, payload, given["command"]),
+        call,
         shell="powershell" if payload.tool_name == "PowerShell" else "sh",
         outcome=outcome,
         output="\n".join(str(text) for text in streams if text),

@@ -13,7 +13,7 @@ from lifeloop.hosts.setup_contract import (
 )
 from lifeloop.system.paths import expanduser
 
-_HOOKS = HookGroups(MOMENTS, MATCHERS, takes_args=True)
+_HOOKS = HookGroups(MOMENTS, MATCHERS, may_use_git_bash=True)
 _SERVER = ServerTable("mcpServers")
 
 
@@ -38,6 +38,8 @@ def _user_files() -> list[SettingsFile]:
 
 
 SETUP = HostSetup(
+    program="claude",
+    shares_server_with="copilot",
     project_files=_project_files,
     personal_files=_personal_files,
     user_files=_user_files,

@@ -36,8 +36,6 @@ _REACHES_BYTES = (2**16, 2**22)
 def _read_event(request: HookRequest) -> HookEvent | None:
     payload = json_hooks.decode_payload(request, Payload)
     event = json_hooks.event_of(MOMENTS, request, payload)
-    if event is None:
-        return None
     # A call's `workdir` and `cd` never move Codex itself.
     event = replace(event, start_folder=event.cwd)
     if event.transcript:
@@ -49,25 +47,25 @@ def _read_event(request: HookRequest) -> HookEvent | None:
         return replace(event, said=[*filter(None, [said_in_prompt(payload.prompt or "")])])
     if event.moment != "after_tool" or payload.tool_name not in MATCHERS["PostToolUse"].split("|"):
         return event
+    if payload.tool_name == "Bash":
+        return replace(event, shell_call=_shell_call(request, payload))
     match decode_part(payload.tool_input):
         case {"plan": steps}:
             return replace(event, plan=json_hooks.whole_plan(steps, "step"))
-        case {"command": str(patch)} if payload.tool_name == "apply_patch":
+        case {"command": str(patch)}:
             has_failed = re.match(r"Exit code: [1-9]", str(decode_part(payload.tool_response)))
             paths = [] if has_failed else paths_in_patch(patch)
             # The log knows this call by another id.
             return replace(
                 event, said=[Said("edit", request.path(path, event.cwd)) for path in paths]
             )
-        case {"command": str(command)}:
-            return replace(event, shell_call=_shell_call(request, payload, command))
     return event
 
 
-def _shell_call(request: HookRequest, payload: Payload, command: str) -> Call:
+def _shell_call(request: HookRequest, payload: Payload) -> Call:
     """The payload tells neither the exit status nor the folder. The end of the log has both."""
     output = decode_part(payload.tool_response)
-    call = json_hooks.ended_call(request, payload, command)
+    call = json_hooks.ended_call(request, payload)
     call.shell = USUAL_SHELL
     call.output = output if isinstance(output, str) else ""
     path = request.path(payload.transcript_path or "")

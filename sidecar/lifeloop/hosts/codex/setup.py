@@ -32,6 +32,7 @@ def _files_in(folder: str) -> list[SettingsFile]:
 
 
 SETUP = HostSetup(
+    program="codex",
     project_files=lambda checkout: _files_in(f"{checkout}/.codex"),
     user_files=lambda: _files_in(os.environ.get("CODEX_HOME") or expanduser("~/.codex")),
     next_steps=(

@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from lifeloop.hosts import json_hooks
+from lifeloop.hosts.compactions import wanting_brief
 from lifeloop.hosts.gemini.talk import (
     SHELL_TOOL,
     TELLING_TOOLS,
@@ -24,8 +25,7 @@ from lifeloop.hosts.gemini.talk import (
 )
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
 from lifeloop.hosts.json_hooks import Payload, decode_part, said
-from lifeloop.storage.files import open_regular, read_text, write_files
-from lifeloop.system.paths import join_path
+from lifeloop.storage.files import open_regular
 from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.errors import LifeloopError
 
@@ -44,9 +44,6 @@ _SUB_AGENT_TOOL = "invoke_agent"
 MATCHERS = {"BeforeTool": f"^({_OUR_TOOLS}.*|{_SUB_AGENT_TOOL})$"}
 # A compression shows only as a patch that removes rows. Inside a string, the quotes are escaped.
 _COMPRESSION = b'"removeIds":'
-# How much of a log is searched without a bookmark, and how much at most with one.
-_UNMARKED_BYTES = 2**19
-_MAX_SEARCH_BYTES = 2**24
 _LAST_MESSAGE_BYTES = 2**18
 
 
@@ -63,8 +60,6 @@ class _Payload(Payload, kw_only=True):
 def _read_event(request: HookRequest) -> HookEvent | None:
     payload = json_hooks.decode_payload(request, _Payload)
     event = json_hooks.event_of(MOMENTS, request, payload)
-    if event is None:
-        return None
     event = replace(event, start_folder=event.cwd, wants_brief="no")
     if event.moment == "session_start" and payload.source == "resume":
         return replace(event, transcript=None)  # It names a file that is about to be removed.
@@ -73,7 +68,8 @@ def _read_event(request: HookRequest) -> HookEvent | None:
         event = replace(event, is_scripted=is_scripted(chats, event.session_id))
     if event.moment == "prompt":
         return replace(
-            _wanting_brief(event), said=said("prompt", typed_words(payload.prompt or ""))
+            wanting_brief(event, _COMPRESSION),
+            said=said("prompt", typed_words(payload.prompt or "")),
         )
     if event.moment == "before_our_tool":
         return _before_tool(event, payload)
@@ -83,11 +79,6 @@ def _read_event(request: HookRequest) -> HookEvent | None:
         reply = said("reply", payload.prompt_response)
         return replace(event, turn_began_with=typed_words(payload.prompt or ""), said=reply)
     return event
-
-
-def _wanting_brief(event: HookEvent) -> HookEvent:
-    mark = last_compression(event.transcript) if event.transcript else 0
-    return replace(event, wants_brief="once", context_mark=str(mark or ""))
 
 
 def _before_tool(event: HookEvent, payload: Payload) -> HookEvent | None:
@@ -110,18 +101,18 @@ def _after_tool(request: HookRequest, event: HookEvent, payload: Payload) -> Hoo
     if sub_agents and not logged and payload.tool_name != _SUB_AGENT_TOOL:
         event = replace(event, sub_agent_id=sub_agents[0])
     else:
-        event = _wanting_brief(event)
+        event = wanting_brief(event, _COMPRESSION)
     if payload.tool_name not in (SHELL_TOOL, "write_todos", *TELLING_TOOLS):
         return event
     response = decode_part(payload.tool_response)
     if not (isinstance(given, dict) and isinstance(response, dict)):
         return event
-    call_id = logged[0].id if len(logged) == 1 else json_hooks.call_id_of(payload)
+    call_id = logged[0].id if len(logged) == 1 else json_hooks.call_id_of(request, payload)
     result = str(response.get("llmContent", ""))
     if payload.tool_name in TELLING_TOOLS and not response.get("error"):
         return replace(event, said=said_by_call(payload.tool_name, call_id, given, result))
-    if isinstance(given.get("command"), str):
-        call = json_hooks.ended_call(request, payload, given["command"])
+    if payload.tool_name == SHELL_TOOL:
+        call = json_hooks.ended_call(request, payload)
         call.call_id = call_id
         call.shell = USUAL_SHELL
         call.cwd = request.path(str(given.get("dir_path") or "."), event.cwd)
@@ -156,7 +147,7 @@ HOOKS = HookDialect(
 )
 
 
-# What a hook needs from the end of a log of any size: its last compression, and its open calls.
+# What a hook needs from the end of a log of any size.
 
 
 class OpenCall(Struct):
@@ -168,30 +159,6 @@ class OpenCall(Struct):
 
 class _Message(Struct, rename="camel"):
     tool_calls: list[OpenCall] = []
-
-
-def last_compression(path: str) -> int:
-    """The offset of the log's last compression, or 0 if none is known.
-
-    That may lie far back. So beside a long log we keep a bookmark, which says how far the log has
-    been searched and what was found.
-    """
-    folder, name = os.path.split(path)
-    bookmark = join_path(folder, f".{name}.lifeloop")
-    searched = found = 0
-    with suppress(OSError, ValueError, LifeloopError), open_regular(path) as file:
-        size = file.seek(0, os.SEEK_END)
-        start = max(0, size - 4 * _UNMARKED_BYTES)
-        noted = [int(word) for word in (read_text(bookmark, 64) or "").split() if word.isdecimal()]
-        if len(noted) == 2 and noted[0] <= size:
-            searched, found = noted
-            start = max(0, searched - len(_COMPRESSION), size - _MAX_SEARCH_BYTES)
-        file.seek(start)
-        if (at := file.read(size - start).rfind(_COMPRESSION)) >= 0:
-            found = start + at
-        if size - searched > _UNMARKED_BYTES:
-            write_files({bookmark: f"{size} {found}"})
-    return found
 
 
 def open_calls(path: str) -> list[OpenCall]:

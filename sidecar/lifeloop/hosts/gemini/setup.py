@@ -24,9 +24,15 @@ def _files_under(folder: str) -> list[SettingsFile]:
 
 
 SETUP = HostSetup(
+    program="gemini",
     project_files=_files_under,
     user_files=lambda: _files_under(os.environ.get("GEMINI_CLI_HOME") or expanduser("~")),
     next_steps=("Restart Gemini CLI, and trust the folder if asked; until then it runs no hook.",),
-    trial_event=lambda folder: {"hook_event_name": "BeforeAgent", "cwd": folder},
+    trial_event=lambda folder: {
+        "hook_event_name": "BeforeAgent",
+        "cwd": folder,
+        "session_id": "trial",
+        "prompt": "",
+    },
     looks_upward=False,
 )

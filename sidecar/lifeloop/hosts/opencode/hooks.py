@@ -53,8 +53,6 @@ class _Payload(Payload, kw_only=True):
 def _read_event(request: HookRequest) -> HookEvent | None:
     payload = json_hooks.decode_payload(request, _Payload)
     event = json_hooks.event_of(MOMENTS, request, payload)
-    if event is None:
-        return None
     event = replace(
         event,
         start_folder=event.cwd,
@@ -86,9 +84,9 @@ def database_path(request: HookRequest) -> str:
 
 def _shell_call(request: HookRequest, payload: Payload, cwd: str | None) -> Call | None:
     match decode_part(payload.tool_input), decode_part(payload.tool_response):
-        case {"command": str(command)} as given, dict(response):
+        case dict(given), dict(response):
             return replace(
-                json_hooks.ended_call(request, payload, command),
+                json_hooks.ended_call(request, payload),
                 shell=SHELL,
                 outcome=outcome_of(response.get("exit", "absent")),
                 output=str(response.get("output", "")),

@@ -61,6 +61,7 @@ def _user_files() -> list[SettingsFile]:
 
 
 SETUP = HostSetup(
+    program="opencode",
     project_files=lambda checkout: _files(f"{checkout}/.opencode", checkout),
     user_files=_user_files,
     next_steps=("Restart OpenCode.",),

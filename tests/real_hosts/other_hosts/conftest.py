@@ -1,10 +1,11 @@
 import pytest
 
+from real_hosts.rig.copilot import Copilot
 from real_hosts.rig.gemini import Gemini
 from real_hosts.rig.opencode import OpenCode
 
 
-@pytest.fixture(params=[Gemini, OpenCode], ids=lambda driver: driver.name)
+@pytest.fixture(params=[Copilot, Gemini, OpenCode], ids=lambda driver: driver.name)
 def host(request, machine):
     driver = request.param(machine)
     driver.set_up()

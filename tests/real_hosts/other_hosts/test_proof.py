@@ -2,6 +2,7 @@
 
 import pytest
 
+from real_hosts.rig.copilot import Copilot
 from real_hosts.rig.gemini import Gemini
 from real_hosts.rig.script import Reply
 
@@ -56,8 +57,9 @@ def test_a_run_whose_line_does_not_show_its_subfolder_does_not_prove_the_top(
     assert step_status() == "claimed"
 
 
-def test_gemini_is_sent_back_once_and_the_reason_is_no_prompt(machine, step_status):
-    host = Gemini(machine)
+@pytest.mark.parametrize("driver", [Copilot, Gemini])
+def test_it_is_sent_back_once_and_the_reason_is_no_prompt(machine, step_status, driver):
+    host = driver(machine)
     host.set_up()
     run = host.ask("Finish.", claim(host), Reply(text="All done."), Reply(text="Really."))
     assert len(run.requests()) == 3

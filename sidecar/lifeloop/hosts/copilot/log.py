@@ -1,0 +1,232 @@
+"""Copilot CLI's logs: `session-state/<session>/events.jsonl`, sub-agents included."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from glob import escape, iglob
+
+from msgspec import Raw, Struct
+
+from lifeloop.formats.jsonl import Gap, load, opening_records, records_and_gaps
+from lifeloop.hosts.conversation import NotTyped, Rewound, Said, Talk, answers_to
+from lifeloop.hosts.log_contract import (
+    ABSENT,
+    Log,
+    LogEvent,
+    LogFormat,
+    Opening,
+    PathGuard,
+    ToolEnd,
+    ToolUse,
+)
+from lifeloop.system.paths import expanduser, spelled
+from lifeloop.system.shell import Shell
+
+SHELL_TOOLS: dict[str, Shell] = {"bash": "sh", "powershell": "powershell"}
+_ABOUT_A_CALL = re.compile(rb'"tool\.execution_')
+# The host ends a command's output with a line that names its shell.
+_SHELL_ID = r"<[^<>]*shellId: ([^\s<>]+?)(?:[ .,][^<>]*)?>\s*\Z"
+
+
+class _Result(Struct, gc=False):
+    content: Raw = ABSENT
+    feedback: str = ""
+
+
+class _Exit(Struct, gc=False, rename="camel"):
+    exit_code: int | None = None
+
+
+class _Place(Struct, gc=False):
+    cwd: str | None = None
+    branch: str = ""
+
+
+class _Data(_Place, gc=False, rename="camel"):
+    """The fields that we read, of whichever kind of row."""
+
+    session_id: str = ""
+    context: _Place | str | None = None
+    content: Raw = ABSENT
+    source: object = None
+    is_autopilot_continuation: bool = False
+    tool_call_id: str = ""
+    tool_name: str = ""
+    arguments: Raw = ABSENT
+    success: bool = False
+    shell_execution: _Exit | None = None
+    result: _Result | str | None = None
+    file_edits: Raw = ABSENT
+    response: Raw = ABSENT
+    summary_content: str = ""
+    info_type: str = ""
+    hook_type: str = ""
+    input: Raw = ABSENT
+    output: Raw = ABSENT
+
+
+class _Row(Struct, gc=False, rename="camel"):
+    type: str
+    data: _Data
+    id: str = ""
+    timestamp: str | None = None
+    # Only in a sub-agent's rows.
+    agent_id: str | None = None
+
+
+class _Calls:
+    """Turns rows into calls. Each command has a shell of its own, in the session's folder."""
+
+    def __init__(self, place: _Place) -> None:
+        self._place = place
+        self._under_way: dict[str, ToolUse] = {}
+        # By its shell's id, each command that has outlasted its call.
+        self._running: dict[str, ToolUse] = {}
+
+    def read(self, row: _Row) -> Iterator[ToolUse | ToolEnd]:
+        data = row.data
+        if row.type == "session.resume" and type(data.context) is _Place:
+            self._place, self._running = data.context, {}
+        elif row.type == "session.context_changed":
+            self._place = data
+        elif row.type == "tool.execution_start":
+            shell, name = SHELL_TOOLS.get(data.tool_name), data.tool_name
+            use = ToolUse(data.tool_call_id, name, data.arguments, bool(shell), row.timestamp)
+            use.cwd, use.shell = self._place.cwd, shell or "sh"
+            self._under_way[use.id] = use
+            yield use
+        elif row.type == "tool.execution_complete":
+            yield from self._ends(row, self._under_way.pop(data.tool_call_id, None))
+
+    def _ends(self, row: _Row, use: ToolUse | None) -> Iterator[ToolEnd]:
+        data = row.data
+        output = data.result.content if type(data.result) is _Result else ABSENT
+        end = ToolEnd(data.tool_call_id, "succeeded", output, row.timestamp, has_run=data.success)
+        end.branch = self._place.branch
+        status = data.shell_execution.exit_code if data.shell_execution else None
+        if status or not data.success:
+            end.outcome = "failed"
+        elif status is None and use and use.is_shell:
+            end.outcome = "unknown"
+            self._running[_shell_in(output)] = use
+        yield end
+        is_a_later_reading = status is not None and use and not use.is_shell
+        if is_a_later_reading and (began := self._running.pop(_shell_in(output), None)):
+            # It is dated to its start, since the agent was free to edit files while it ran.
+            yield ToolEnd(began.id, end.outcome, output, began.at, branch=end.branch)
+
+
+def _shell_in(output: Raw) -> str:
+    found = re.search(_SHELL_ID, str(load(output))[-1000:])
+    return found[1] if found else ""
+
+
+class _Conversation:
+    """Turns rows into talk."""
+
+    def __init__(self) -> None:
+        # What the hooks last heard as a prompt, and their last reason for refusing a stop.
+        self._heard = self._stop_reason = ""
+
+    def read(self, row: _Row) -> Iterator[Talk]:
+        data = row.data
+        if row.type == "tool.execution_complete" and data.success:
+            for number, edit in enumerate(load(data.file_edits) or ()):
+                yield Said("edit", str(edit.get("path")), f"{row.id} {number}", row.timestamp)
+        elif row.type == "permission.completed" and type(data.result) is _Result:
+            yield Said("refusal", data.result.feedback, row.id, row.timestamp)
+        elif row.type == "human_response.recorded":
+            for said in _said_in_dialog(row):
+                said.at = row.timestamp
+                yield said
+        elif not row.agent_id:
+            yield from self._of_the_session(row)
+
+    def _of_the_session(self, row: _Row) -> Iterator[Talk]:
+        data = row.data
+        if row.type == "hook.start" and data.hook_type == "userPromptSubmitted":
+            self._heard = _field(data.input, "prompt")
+        elif row.type == "hook.end" and data.hook_type == "agentStop":
+            self._stop_reason = _field(data.output, "reason")
+        elif row.type == "user.message":
+            text, heard, self._heard = str(load(data.content) or ""), self._heard, ""
+            is_typed = data.source in (None, "user") and not data.is_autopilot_continuation
+            if is_typed and text != self._stop_reason:
+                yield Said("prompt", text, row.id, row.timestamp, sent_as=heard)
+            else:
+                yield NotTyped(heard or text)
+        elif row.type == "assistant.message":
+            yield Said("reply", str(load(data.content) or ""), row.id, row.timestamp)
+        elif row.type == "session.compaction_complete":
+            yield Said("summary", data.summary_content, row.id, row.timestamp)
+        elif row.type == "session.info" and data.info_type == "rewind":
+            yield Rewound("", cut_at=row.timestamp)
+
+
+def _field(part: Raw, name: str) -> str:
+    value = load(part)
+    return str(value.get(name) or "") if isinstance(value, dict) else ""
+
+
+def _said_in_dialog(row: _Row) -> list[Said]:
+    match load(row.data.response):
+        case {"responseKind": "ask_user", "content": dict(answers), "message": question}:
+            if len(answers) == 1:
+                return answers_to(row.id, [(question, *answers.values())])
+            return answers_to(row.id, ((f"{question} ({k})", v) for k, v in answers.items()))
+        case {"responseKind": "exit_plan_mode", "approved": True} as plan:
+            text = plan.get("planContent") or plan.get("summary") or ""
+            return [Said("approved_plan", str(text), row.id)]
+        case {"responseKind": "exit_plan_mode", "feedback": str(reason)}:
+            return [Said("refusal", reason, row.id, question="exit_plan_mode")]
+    return []
+
+
+class CopilotLog:
+    # It is written a tenth of a second after the host has last added to it.
+    lag_s = 0.3
+
+    def __init__(self, path: str, start: _Row) -> None:
+        self.path, self.session_id = path, start.data.session_id
+        self._start = start
+        self._place = start.data.context if type(start.data.context) is _Place else _Place()
+
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
+        calls, conversation = _Calls(self._place), _Conversation()
+        for row in records_and_gaps(self.path, _Row, _ABOUT_A_CALL, start):
+            if isinstance(row, Gap):
+                yield row
+                continue
+            yield from calls.read(row)
+            if with_talk:
+                yield from conversation.read(row)
+
+    def opening(self) -> Opening:
+        told = (row for row in opening_records(self.path, _Row) if row.type == "system.message")
+        instructions = next((bytes(row.data.content) for row in told), b"")
+        return Opening(
+            session_id=self.session_id,
+            folder=self._place.cwd,
+            at=self._start.timestamp,
+            is_scripted=b"You are running in non-interactive mode" in instructions,
+        )
+
+    def children(self, guard: PathGuard) -> list[Log]:
+        return []
+
+
+def open_log(path: str, session_id: str = "") -> Log | None:
+    first = next(opening_records(path, _Row), None)
+    return CopilotLog(path, first) if first and first.type == "session.start" else None
+
+
+def _find(folders: Collection[str]) -> Iterator[Log]:
+    top = escape(os.environ.get("COPILOT_HOME") or expanduser("~/.copilot"))
+    for path in iglob(f"{top}/session-state/*/events.jsonl"):
+        with suppress(OSError):
+            if log := open_log(spelled(path)):
+                yield log
+
+
+LOG_FORMAT = LogFormat(open_log, _find)

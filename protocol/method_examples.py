@@ -220,7 +220,9 @@ def _chain(story: Story) -> None:
     events = [{"type": "response.output_item.done", "item": answer}, {"type": "response.completed"}]
     show("chain.record", **reserve(), input_items=[said], events=events)
     show("chain.release", **reserve())
+    show("chain.list")
     show("chain.delete", **first)
+    show("chain.purge", scope=scope)
     show("chain.close", scope=scope | {"connection_id": "socket-1"})
 
 

@@ -25,6 +25,7 @@ def run_to_the_end(function: str, *arguments: object) -> int:
     if _LONG_LIVED.isdisjoint(sys.argv):
         gc.set_threshold(NEW_OBJECTS_PER_COLLECTION)
     try:
+        _load_msgspec()
         return _run_and_close(f"lifeloop.cli.{function}", arguments)
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
@@ -32,6 +33,15 @@ def run_to_the_end(function: str, *arguments: object) -> int:
         return EXIT_NO_READER
     finally:
         gc.freeze()  # All is closed, so the collections at exit would only take time.
+
+
+def _load_msgspec() -> None:
+    """Without typing_extensions, which it can spare, and which would double its time to load."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        import msgspec  # noqa: F401
+
+        del sys.modules["typing_extensions"]
 
 
 def _run_and_close(function: str, arguments: tuple[object, ...]) -> int:

@@ -2,8 +2,10 @@
 
 import openai
 import pytest
+from openai.types.responses import ResponseStreamEvent
+from pydantic import TypeAdapter
 
-from support.backend import RunningProxy
+from support.backend import RunningProxy, events_in
 
 BRIEF = {"model": "smol", "max_output_tokens": 16}
 INTRODUCTION = {**BRIEF, "input": "My name is Priscilla. Say hello."}
@@ -60,3 +62,37 @@ def test_the_servers_own_refusal_reaches_the_client(client):
 def test_the_models_pass_through(client, llama_url, connect):
     [theirs] = connect(llama_url).models.list()
     assert [model.id for model in client.models.list()] == [theirs.id]
+
+
+def test_every_event_fits_the_clients_types(client):
+    short_forms = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    asked = BRIEF | {"input": [*short_forms, {"role": "user", "content": "Count to three."}]}
+    with client.responses.with_streaming_response.create(**asked, stream=True) as answer:
+        events = events_in(answer.text())
+    for event in events:
+        TypeAdapter(ResponseStreamEvent).validate_python(event)
+    assert [event["sequence_number"] for event in events] == [*range(len(events))]
+    assert events[-1]["response"]["usage"]["output_tokens"] > 0
+
+
+def test_an_unstored_turn_is_continued_over_a_websocket(client):
+    with client.responses.connect() as connection:
+
+        def create(**fields):
+            connection.send({"type": "response.create", "store": False, **fields})
+            return next(e.response for e in connection if e.type == "response.completed")
+
+        first = create(**INTRODUCTION)
+        assert "Priscilla" in create(**QUESTION, previous_response_id=first.id).output_text
+
+
+def test_a_conversation_outgrows_the_context_and_goes_on(client):
+    old = [{"role": "user", "content": "tide " * 900}, {"role": "assistant", "content": "Yes."}]
+    introduction = {"role": "user", "content": INTRODUCTION["input"]}
+    first = client.responses.create(**BRIEF, input=[*old, introduction])
+    long = BRIEF | {"input": "Good morning. " * 30 + QUESTION["input"]}
+    with pytest.raises(openai.BadRequestError, match="context"):
+        client.responses.create(**long, previous_response_id=first.id)
+    second = client.responses.create(**long, previous_response_id=first.id, truncation="auto")
+    assert second.usage.input_tokens < 300
+    assert second.output_text

@@ -70,9 +70,8 @@ class Proxy:
         question, fields = read_request(request.state.body)
         store = self._store(request)
         keep_in = None if question.store is False else store.scope
-        plan = await plan_for(question, fields, store, keep_in, self._turns.options)
-        turn = Turn(self._turns, request, plan)
-        await turn.reserve()
+        turn = Turn(self._turns, request)
+        await turn.prepare(question, fields, store, keep_in)
         answer = await turn.ask()
         if question.stream:
             return with_headers_of(answer, EventStream(turn))

@@ -95,21 +95,23 @@ class Parser:
         if self._follows_cr:
             chunk = chunk.removeprefix(b"\n")
         self._follows_cr = chunk.endswith(b"\r")
-        for piece in chunk.splitlines(keepends=True):
-            self._line += piece
-            check_size(len(self._line) + len(self._data))
-            if piece.endswith((b"\n", b"\r")) and (value := self._take_line()):
+        check_size(len(self._line) + len(self._data) + len(chunk))
+        for line in chunk.splitlines(keepends=True):
+            if not line.endswith((b"\n", b"\r")):
+                self._line += line
+            elif value := self._take_line(line):
                 yield value
 
     def finish(self) -> Iterator[Json]:
         """What the last bytes held. Raises a decoding error if they end within an object."""
-        if value := self._take_line() or self._take_data():
+        if value := self._take_line(b"") or self._take_data():
             yield value
 
-    def _take_line(self) -> Json | None:
-        line = bytes(self._line).removeprefix(BOM_UTF8).strip()
-        self._line.clear()
-        if self._is_event_stream is None and line:
+    def _take_line(self, line: bytes) -> Json | None:
+        if self._line:
+            line, self._line = bytes(self._line + line), bytearray()
+        line = line.strip()
+        if self._is_event_stream is None and (line := line.removeprefix(BOM_UTF8).lstrip()):
             self._is_event_stream = not line.startswith(b"{")
         if not self._is_event_stream:
             return self._add_data(line)
@@ -133,8 +135,10 @@ class Parser:
             return DONE if data == b"[DONE]" else None
         self._data += data
         if is_first:
-            with suppress(*_UNREADABLE):
+            try:
                 return self._take_data()
+            except _UNREADABLE:
+                pass  # More lines of it may follow.
         return None
 
     def _take_data(self) -> Json | None:

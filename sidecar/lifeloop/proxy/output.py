@@ -177,6 +177,9 @@ class Output:
         return best
 
     def _about(self, event: Json, kind: str | None = None) -> _Item | None:
+        only = self._open[0] if len(self._open) == 1 else None
+        if only and only.kind == kind and only.their_index == event.get("output_index"):
+            return only  # As for nearly every delta.
         return self._find({"id": event.get("item_id")}, event, kind, newest=True)
 
     def _announce(self, given: Json, event: Json) -> Iterator[Json]:

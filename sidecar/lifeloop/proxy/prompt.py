@@ -116,7 +116,7 @@ def _sendable(items: list[Json]) -> Iterator[Json]:
             )
             if lost_reasoning:
                 continue
-        elif _is_users(item) or _is_result(item):
+        elif lost_reasoning and (_is_users(item) or _is_result(item)):
             lost_reasoning = False
         elif lost_reasoning and kind in ("message", "function_call", "custom_tool_call"):
             item = {name: value for name, value in item.items() if name != "id"}

@@ -96,6 +96,10 @@ async def plan_for(
         own_input=[item.copy() for item in resolved.input_items],
         scope=keep_in,
     )
+    if plan.is_durable and sum(map(len, plan.own_input)) > options.max_turn_bytes:
+        most = options.max_turn_bytes
+        message = f"An input of over {most} bytes cannot be stored. Send store: false."
+        raise ApiError(413, "request_too_large", message, param="input")
     if keep_in and plan.previous_id:
         # A chain lies within one scope, and within the store's limits.
         is_deep = resolved.chain_depth >= options.max_depth

@@ -77,8 +77,12 @@ def typed(holder: object, name: str, kind: type[T]) -> T | None:
 
 
 def fill(value: Json, defaults: Json) -> Json:
-    """An object with the default for each field that it lacks, or has as null."""
-    return value | {name: each for name, each in defaults.items() if value.get(name) is None}
+    """A copy of an object, with the default for each field that it lacks or has as null."""
+    filled = value.copy()
+    for name, default in defaults.items():
+        if filled.get(name) is None:
+            filled[name] = default
+    return filled
 
 
 def _filled_by_type(value: Any, fields: dict[str, Json]) -> Any:
@@ -109,19 +113,18 @@ def full_item(item: Json) -> Json:
     item = _without_nulls(fill(item, _ITEM_FIELDS[kind]))
     item["type"] = kind
     if kind == "message":
-        text_type = "output_text" if item["role"] == "assistant" else "input_text"
+        is_answer = item["role"] == "assistant"
         if isinstance(content := item["content"], str):
-            content = [{"type": text_type, "text": content}]
-        if isinstance(content, list):
-            item["content"] = [
-                full_part(part | {"type": text_type} if _is_plain_text(part) else part)
-                for part in content
-            ]
+            part = {"type": "input_text", "text": content}
+            item["content"] = [_answer_part(part) if is_answer else part]
+        elif isinstance(content, list):
+            item["content"] = list(map(_answer_part if is_answer else full_part, content))
     return item
 
 
-def _is_plain_text(part: Any) -> bool:
-    return typed(part, "type", str) in ("input_text", "text")
+def _answer_part(part: Any) -> Any:
+    is_misnamed = typed(part, "type", str) in ("input_text", "text")
+    return full_part(part | {"type": "output_text"} if is_misnamed else part)
 
 
 def output_item(item: Json, seed: object, status: str = "completed") -> Json:

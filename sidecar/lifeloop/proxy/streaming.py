@@ -40,6 +40,8 @@ class EventStream(Response):
                 frames.send_nowait(frame)  # `send` would let the writer run after every event.
             except anyio.WouldBlock:
                 await frames.send(frame)
+            if event["sequence_number"] == 0:  # The first does not wait for the rest of its burst.
+                await anyio.lowlevel.checkpoint()
 
         try:
             await self._turn.relay(emit)

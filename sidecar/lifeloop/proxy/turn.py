@@ -4,6 +4,7 @@ Invariants: a turn that is to be stored is on disk before its last event is sent
 store is never cancelled halfway, so we always know whether an id is held.
 """
 
+import asyncio
 import secrets
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -21,9 +22,9 @@ from lifeloop.proxy.events import Events, cut_short
 from lifeloop.proxy.framing import read_objects
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.prompt import Prompt
-from lifeloop.proxy.request import Plan
+from lifeloop.proxy.request import Plan, Question, plan_for
 from lifeloop.proxy.shapes import Json
-from lifeloop.proxy.store import raw
+from lifeloop.proxy.store import Fields, Store, raw
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import BadRequest, PreviousResponseNotFound
 
@@ -67,34 +68,44 @@ async def _no_output() -> AsyncGenerator[Json]:
 
 
 class Turn:
-    """Call `reserve`, `ask` and `relay`. Without `ask`, the response has no output."""
+    """Call `prepare`, `ask` and `relay`. Without `ask`, the response has no output."""
 
+    _plan: Plan
     _events: Events
 
-    def __init__(self, turns: Turns, request: HTTPConnection, plan: Plan) -> None:
+    def __init__(self, turns: Turns, request: HTTPConnection) -> None:
         self._turns = turns
         self._request = request
-        self._plan = plan
         self._id = new_id()  # Unless the store gives its own.
         self._reservation: chain.ReleaseResponse | None = None
         self._answer = _no_output()
         self._numbers = count()
 
-    async def reserve(self) -> None:
-        plan, most = self._plan, self._turns.options.max_turn_bytes
-        if plan.scope and plan.is_durable:
-            if sum(map(len, plan.own_input)) > most:
-                message = f"An input of over {most} bytes cannot be stored. Send store: false."
-                raise ApiError(413, "request_too_large", message, param="input")
-            self._request.state.cleanup.push_async_callback(self._release)
-            wanted = chain.Reserve(scope=plan.scope, policy=_ON_DISK)
-            with anyio.CancelScope(shield=True):
-                self._id = (await self._turns.sidecar.call(chain.RESERVE, wanted)).response_id
-                self._reservation = chain.ReleaseResponse(scope=plan.scope, response_id=self._id)
+    async def prepare(
+        self, question: Question, fields: Fields, store: Store, keep_in: chain.Scope | None
+    ) -> Plan:
+        """Plan the turn, and reserve its id if it is to be stored."""
+        self._request.state.cleanup.push_async_callback(self._release)
+        # It starts once the history has been asked for, so the disk works while we read that.
+        reserving = asyncio.create_task(self._reserve(store)) if keep_in == store.scope else None
+        try:
+            self._plan = plan = await plan_for(
+                question, fields, store, keep_in, self._turns.options
+            )
+        finally:
+            if reserving:
+                with anyio.CancelScope(shield=True):
+                    await reserving
         ours = {"id": self._id, "previous_response_id": plan.previous_id, "store": plan.is_durable}
         if plan.prompt.may_shorten:
             ours["truncation"] = "auto"
         self._events = Events(plan.prompt.settings, ours)
+        return plan
+
+    async def _reserve(self, store: Store) -> None:
+        wanted = chain.Reserve(scope=store.scope, policy=_ON_DISK)
+        self._id = (await store.sidecar.call(chain.RESERVE, wanted)).response_id
+        self._reservation = chain.ReleaseResponse(scope=store.scope, response_id=self._id)
 
     async def _release(self) -> None:
         """Give the id up, unless the turn is stored. If the store cannot be told, it expires."""

@@ -17,7 +17,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from lifeloop.proxy.errors import EXPECTED, ApiError, BackendRefusal, as_api_error
 from lifeloop.proxy.gate import check_request_size, cleaning_up
-from lifeloop.proxy.request import Question, plan_for, read_request
+from lifeloop.proxy.request import Question, read_request
 from lifeloop.proxy.shapes import Json, encode
 from lifeloop.proxy.store import Fields, Store, raw
 from lifeloop.proxy.turn import Turn, Turns
@@ -109,12 +109,11 @@ class Connection:
 
     async def _run(self, question: Question, fields: Fields, *, generates: bool) -> Json:
         keep_in = self._own_scope if question.store is False else self._store.scope
-        plan = await plan_for(question, fields, self._store, keep_in, self._turns.options)
+        turn = Turn(self._turns, self._socket)
+        plan = await turn.prepare(question, fields, self._store, keep_in)
         if plan.previous_id:
             # Many backends let it pass, and the client would not learn that it is out of step.
             plan.prompt.check_calls(len(plan.own_input))
-        turn = Turn(self._turns, self._socket, plan)
-        await turn.reserve()
         if generates:
             await turn.ask()
         return await turn.relay(self._send)

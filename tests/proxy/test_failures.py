@@ -101,6 +101,7 @@ def test_an_answer_that_is_no_response_is_a_502(proxy, backend, records):
         {"error": "no"},
         {"status": "queued", "output": []},
         {"output": [1]},
+        b'{"output": [{"nested": %b}]}' % (b"[" * 200 + b"]" * 200),
     ):
         backend.will(replies(body))
         assert proxy.http.post("responses", json=ASK).status_code == 502, body

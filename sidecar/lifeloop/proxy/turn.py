@@ -26,7 +26,7 @@ from lifeloop.proxy.request import Plan, Question, plan_for
 from lifeloop.proxy.shapes import Json
 from lifeloop.proxy.store import Fields, Store, raw
 from lifeloop_protocol import chain
-from lifeloop_protocol.errors import BadRequest, PreviousResponseNotFound
+from lifeloop_protocol.errors import BadRequest, LimitExceeded, PreviousResponseNotFound
 
 # How long to wait for the end of a body, after its last event.
 LINGER_S = 0.25
@@ -223,6 +223,6 @@ class Turn:
             await self._turns.sidecar.call(chain.COMMIT, turn)
         except PreviousResponseNotFound:
             raise previous_not_found(turn.previous_response_id or self._id) from None
-        except BadRequest:
+        except (BadRequest, LimitExceeded):
             raise bad_backend("gave a response that cannot be stored") from None
         self._reservation = None

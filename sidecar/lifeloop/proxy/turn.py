@@ -89,9 +89,7 @@ class Turn:
         # It starts once the history has been asked for, so the disk works while we read that.
         reserving = asyncio.create_task(self._reserve(store)) if keep_in == store.scope else None
         try:
-            self._plan = plan = await plan_for(
-                question, fields, store, keep_in, self._turns.options
-            )
+            plan = await plan_for(question, fields, store, keep_in, self._turns.options)
         finally:
             if reserving:
                 with anyio.CancelScope(shield=True):
@@ -99,6 +97,7 @@ class Turn:
         ours = {"id": self._id, "previous_response_id": plan.previous_id, "store": plan.is_durable}
         if plan.prompt.may_shorten:
             ours["truncation"] = "auto"
+        self._plan = plan
         self._events = Events(plan.prompt.settings, ours)
         return plan
 
@@ -119,10 +118,8 @@ class Turn:
         plan, prompt = self._plan, self._plan.prompt
         prompt.settings["store"] = False
         # The backend keeps nothing, so reasoning can come back to it only in encrypted form.
-        wants_reasoning = (
-            bool(plan.scope) and plan.model not in self._turns.models_without_encryption
-        )
-        prompt.asks_for_reasoning = wants_reasoning
+        can_encrypt = plan.model not in self._turns.models_without_encryption
+        prompt.asks_for_reasoning = wants_reasoning = bool(plan.scope) and can_encrypt
         if prompt.may_shorten and (cut := self._turns.cuts.get((plan.previous_id, plan.model))):
             prompt.cut_from(cut)
         try:

@@ -31,17 +31,18 @@ class EventStream(Response):
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_write_frames, outlet, send)
                 with inlet:
-                    await self._read_frames(inlet)
+                    await self._read_frames(inlet, send)
 
-    async def _read_frames(self, frames: MemoryObjectSendStream[bytes]) -> None:
+    async def _read_frames(self, frames: MemoryObjectSendStream[bytes], send: Send) -> None:
         async def emit(event: Json) -> None:
             frame = _frame(event)
+            if event["sequence_number"] == 0:  # The first does not wait for the rest of its burst.
+                await send({"type": "http.response.body", "body": frame, "more_body": True})
+                return
             try:
                 frames.send_nowait(frame)  # `send` would let the writer run after every event.
             except anyio.WouldBlock:
                 await frames.send(frame)
-            if event["sequence_number"] == 0:  # The first does not wait for the rest of its burst.
-                await anyio.lowlevel.checkpoint()
 
         try:
             await self._turn.relay(emit)

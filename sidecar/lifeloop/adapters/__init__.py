@@ -1,0 +1,1 @@
+"""Stores for agent frameworks, behind the client. Each module needs only its own framework."""

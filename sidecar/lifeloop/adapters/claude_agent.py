@@ -1,0 +1,129 @@
+"""A session store for the Claude Agent SDK.
+
+A session is the thread `claude-agent.<project key>.<session id>`, with one log for its own
+transcript and one for each subpath. The thread `claude-agent.<project key>` has an entry for each
+session with its summary, so that listing sessions reads no transcript.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import anyio
+import anyio.to_thread
+from claude_agent_sdk import fold_session_summary  # type: ignore[import-not-found, unused-ignore]
+
+from lifeloop.adapters._store import AnyClient, Log, StateDir, Store, from_json, to_json
+from lifeloop.client import encode_id
+from lifeloop_protocol import continuation as wire
+
+__all__ = ["LifeloopSessionStore"]
+
+T = TypeVar("T")
+Key = Any  # The SDK's `SessionKey`, or for subkeys one without a subpath.
+
+# Two ids share a thread's name.
+_ID_CHARS = 120
+_MAIN = "main."
+# Under this, an entry for each subpath holds its text, which a shortened name does not.
+_SUBPATHS = "subpath."
+
+
+def _project_thread(project_key: str) -> str:
+    return f"claude-agent.{encode_id(project_key, _ID_CHARS)}"
+
+
+def _session_name(key: Key) -> str:
+    return encode_id(key["session_id"], _ID_CHARS)
+
+
+class LifeloopSessionStore:
+    """Transcripts that outlive their process. Give it as the option `session_store`."""
+
+    def __init__(self, *, state_dir: StateDir = None, client: AnyClient = None) -> None:
+        self._store = Store(state_dir, client)
+        self._in_order = anyio.CapacityLimiter(1)
+
+    async def append(self, key: Key, entries: list[Any]) -> None:
+        """Add all of the entries or none. They are on disk when this returns."""
+        if entries:
+            await self._run(self._append, key, entries)
+
+    async def load(self, key: Key) -> list[Any] | None:
+        """A transcript, or None if there is none. A repeated uuid replaces its first entry."""
+        return await self._run(self._load, key)
+
+    async def list_sessions(self, project_key: str) -> list[Any]:
+        summaries = await self.list_session_summaries(project_key)
+        return [{"session_id": each["session_id"], "mtime": each["mtime"]} for each in summaries]
+
+    async def list_session_summaries(self, project_key: str) -> list[Any]:
+        records = await self._run(self._records, _project_thread(project_key), "")
+        return [record["summary"] for record in records]
+
+    async def list_subkeys(self, key: Key) -> list[str]:
+        records = await self._run(self._records, self._log(key).thread, _SUBPATHS)
+        return [record["subpath"] for record in records]
+
+    async def delete(self, key: Key) -> None:
+        """Remove one subpath, or without one the session and all of its subpaths."""
+        await self._run(self._delete, key)
+
+    async def _run(self, function: Callable[..., T], *arguments: object) -> T:
+        return await anyio.to_thread.run_sync(function, *arguments, limiter=self._in_order)
+
+    def _log(self, key: Key) -> Log:
+        thread = f"{_project_thread(key['project_key'])}.{_session_name(key)}"
+        subpath = key.get("subpath")
+        return Log(self._store, thread, f"sub.{encode_id(subpath)}." if subpath else _MAIN)
+
+    def _listed_at(self, key: Key) -> tuple[str, str]:
+        """The thread and key of the entry by which a session or a subpath is listed."""
+        if subpath := key.get("subpath"):
+            return self._log(key).thread, _SUBPATHS + encode_id(subpath)
+        return _project_thread(key["project_key"]), _session_name(key)
+
+    def _records(self, thread: str, prefix: str) -> list[dict[str, Any]]:
+        rows = self._store.rows(wire.List(thread=thread, prefix=prefix, include_blobs=True))
+        return [from_json(thread, row.key, row.blob, dict) for row in rows]
+
+    def _append(self, key: Key, entries: list[Any]) -> None:
+        log, listed_at = self._log(key), self._listed_at(key)
+        # Read first: if this fails, the SDK's retry must not find the batch stored already.
+        old = self._store.blob(*listed_at)
+        appended = log.append(entries)
+
+        def summarize(old: bytes | None) -> bytes:
+            record = {} if old is None else from_json(*listed_at, old, dict)
+            through = log.number_of(appended)
+            if record.get("through") == through - 1:
+                summary = fold_session_summary(record["summary"], key, entries)
+            else:  # The session is new, or a killed or another host has added to it.
+                summary = fold_session_summary(None, key, [])
+                for row, batch in log.batches():
+                    summary = fold_session_summary(summary, key, batch)
+                    through = log.number_of(row.key)
+            summary["mtime"] = time.time_ns() // 1_000_000
+            return to_json({"summary": summary, "through": through})
+
+        if not key.get("subpath"):
+            self._store.update(*listed_at, summarize, old)
+        elif old is None:
+            self._store.update(*listed_at, lambda _: to_json({"subpath": key["subpath"]}), None)
+
+    def _load(self, key: Key) -> list[Any] | None:
+        entries: dict[object, Any] = {}
+        for _, batch in self._log(key).batches():
+            for entry in batch:
+                entries[entry.get("uuid") or object()] = entry
+        return list(entries.values()) or None
+
+    def _delete(self, key: Key) -> None:
+        """What lists it goes last, so that a delete which was killed can be found and repeated."""
+        log, (thread, name) = self._log(key), self._listed_at(key)
+        if key.get("subpath"):
+            everything = wire.DropRange(thread=log.thread, prefix=log.prefix, keep_last=0)
+            self._store.call(wire.DROP_RANGE, everything)
+        else:
+            self._store.call(wire.DROP_THREAD, wire.DropThread(thread=log.thread))
+        self._store.call(wire.DROP, wire.Drop(thread=thread, key=name))

@@ -1,0 +1,333 @@
+"""A checkpointer for LangGraph.
+
+Its thread is `langgraph.<thread id>`. A checkpoint is the entry `<namespace>.<id>.checkpoint`, and
+each task's writes to it are `<namespace>.<id>.writes.<task id>`. Checkpoint ids rise with time, so
+a namespace read backwards gives the newest checkpoint's writes, then that checkpoint, and so on.
+"""
+
+# mypy: disable-error-code="import-not-found, misc, no-any-return, unused-ignore"
+
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from functools import partial, wraps
+from itertools import groupby, islice
+from typing import Any, ParamSpec, TypeVar
+
+import anyio.to_thread
+import msgspec
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    get_checkpoint_id,
+    get_checkpoint_metadata,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from msgspec import Struct
+
+from lifeloop.adapters._store import AnyClient, StateDir, Store
+from lifeloop.client import encode_id
+from lifeloop_protocol import continuation as wire
+from lifeloop_protocol.errors import StorageFailure
+
+__all__ = ["LifeloopSaver"]
+
+Arguments = ParamSpec("Arguments")
+T = TypeVar("T")
+# What LangGraph's serializer makes of a value: its format's name, and its bytes.
+Serialized = tuple[str, bytes]
+
+_THREADS = "langgraph."
+_CHECKPOINT = "checkpoint"
+# Three ids share a key.
+_NAMESPACE_CHARS, _ID_CHARS = 110, 64
+# The newest checkpoint usually has the writes of at most one task.
+_FIRST_PAGE = 2
+
+
+class _Saved(Struct):
+    """A checkpoint's entry, in MessagePack. It has the ids, since names may be shortened."""
+
+    thread_id: str
+    namespace: str
+    checkpoint_id: str
+    parent_id: str | None
+    checkpoint: Serialized
+    metadata: Serialized
+
+    def config(self, checkpoint_id: str) -> RunnableConfig:
+        ids = {"thread_id": self.thread_id, "checkpoint_ns": self.namespace}
+        return {"configurable": {**ids, "checkpoint_id": checkpoint_id}}
+
+
+class _Write(Struct):
+    """One of a task's writes. Its entry is a list of these, in MessagePack."""
+
+    task_path: str
+    task_id: str
+    index: int
+    channel: str
+    value: Serialized
+
+
+def _thread(thread_id: object) -> str:
+    return _THREADS + encode_id(str(thread_id))
+
+
+def _prefix(namespace: str, checkpoint_id: str | None = None) -> str:
+    """What the keys of a namespace begin with, or those of one of its checkpoints."""
+    prefix = encode_id(namespace, _NAMESPACE_CHARS) + "."
+    return f"{prefix}{encode_id(checkpoint_id, _ID_CHARS)}." if checkpoint_id else prefix
+
+
+def _place(config: RunnableConfig) -> tuple[str, str]:
+    """The thread and the namespace that a config names."""
+    ids = config["configurable"]
+    return _thread(ids["thread_id"]), ids.get("checkpoint_ns") or ""
+
+
+def _decode(blob: bytes | None, kind: type[T], thread: str, key: str) -> T:
+    """A disk without checksums shows its damage only here."""
+    try:
+        return msgspec.msgpack.decode(blob or b"", type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise StorageFailure(f"{thread}/{key} is damaged: {error}") from None
+
+
+def _in_a_thread(method: Callable[Arguments, T]) -> Callable[Arguments, Coroutine[Any, Any, T]]:
+    """A method's async twin. It looks the method up by name, so a subclass overrides both."""
+
+    @wraps(method)
+    async def twin(*args: Arguments.args, **kwargs: Arguments.kwargs) -> T:
+        bound = getattr(args[0], method.__name__)
+        return await anyio.to_thread.run_sync(partial(bound, *args[1:], **kwargs))
+
+    return twin
+
+
+class LifeloopSaver(BaseCheckpointSaver[int]):
+    """Checkpoints that outlive their process, for sync and async graphs alike."""
+
+    def __init__(
+        self,
+        *,
+        serde: SerializerProtocol | None = None,
+        state_dir: StateDir = None,
+        client: AnyClient = None,
+    ) -> None:
+        super().__init__(serde=serde)
+        self._store = Store(state_dir, client)
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        thread, namespace = _place(config)
+        saved = _Saved(
+            str(config["configurable"]["thread_id"]),
+            namespace,
+            checkpoint["id"],
+            get_checkpoint_id(config),
+            self.serde.dumps_typed(checkpoint),
+            self.serde.dumps_typed(get_checkpoint_metadata(config, metadata)),
+        )
+        self._put(thread, _prefix(namespace, saved.checkpoint_id) + _CHECKPOINT, saved)
+        return saved.config(saved.checkpoint_id)
+
+    def put_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",
+    ) -> None:
+        """A task's first write at an index stays, but an error or an interrupt is replaced."""
+        thread, namespace = _place(config)
+        prefix = _prefix(namespace, config["configurable"]["checkpoint_id"])
+        key = f"{prefix}writes.{encode_id(task_id, _ID_CHARS)}"
+        dump = self.serde.dumps_typed
+        new = [
+            _Write(task_path, task_id, WRITES_IDX_MAP.get(channel, index), channel, dump(value))
+            for index, (channel, value) in enumerate(writes)
+        ]
+
+        def merge(old: bytes | None) -> bytes:
+            stored = [] if old is None else _decode(old, list[_Write], thread, key)
+            by_index = {write.index: write for write in stored}
+            by_index |= {w.index: w for w in new if w.index < 0 or w.index not in by_index}
+            return msgspec.msgpack.encode([*by_index.values()])
+
+        self._store.update(thread, key, merge, None)
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        thread, namespace = _place(config)
+        return next(self._newest_first(thread, _prefix(namespace, get_checkpoint_id(config))), None)
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        """The checkpoints of one thread, or of each in turn, newest first."""
+        ids = config["configurable"] if config else {}
+        threads = [_thread(ids["thread_id"])] if "thread_id" in ids else self._threads()
+        before_id = get_checkpoint_id(before) if before else None
+        found = (
+            each
+            for thread in threads
+            for each in self._of_thread(
+                thread, ids.get("checkpoint_ns"), ids.get("checkpoint_id"), before_id
+            )
+            if all(each.metadata.get(name) == value for name, value in (filter or {}).items())
+        )
+        return islice(found, None if limit is None else max(limit, 0))
+
+    async def alist(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[CheckpointTuple]:
+        found = self.list(config, filter=filter, before=before, limit=limit)
+        while each := await anyio.to_thread.run_sync(next, found, None):
+            yield each
+
+    def delete_thread(self, thread_id: str) -> None:
+        self._store.call(wire.DROP_THREAD, wire.DropThread(thread=_thread(thread_id)))
+
+    def delete_for_runs(self, run_ids: Sequence[str]) -> None:
+        """Remove these runs' checkpoints, newest first. It reads every thread to find them."""
+        wanted = set(map(str, run_ids))
+        for found in self.list(None) if wanted else ():
+            if str(found.metadata.get("run_id")) in wanted:
+                thread, namespace = _place(found.config)
+                self._drop(thread, _prefix(namespace, found.checkpoint["id"]))
+
+    def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        """Copy oldest first, so that a copy which was killed is an earlier state of the thread."""
+        source, target = _thread(source_thread_id), _thread(target_thread_id)
+        for row in self._store.rows(wire.List(thread=source, include_blobs=True)):
+            if row.key.split(".")[2:] == [_CHECKPOINT]:
+                saved = _decode(row.blob, _Saved, source, row.key)
+                saved.thread_id = str(target_thread_id)
+                self._put(target, row.key, saved)
+            else:
+                self._put(target, row.key, _decode(row.blob, list[_Write], source, row.key))
+
+    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        """Keep each namespace's newest checkpoint and what it needs, or with "delete" nothing."""
+        if strategy not in ("keep_latest", "delete"):
+            raise ValueError(f'strategy must be "keep_latest" or "delete", not {strategy!r}')
+        if isinstance(thread_ids, str):
+            raise TypeError("thread_ids must be a list of ids")
+        for thread_id in thread_ids:
+            if strategy == "delete":
+                self.delete_thread(thread_id)
+                continue
+            thread = _thread(thread_id)
+            for namespace in {namespace for namespace, _ in self._checkpoint_names(thread)}:
+                if newest := next(self._newest_first(thread, f"{namespace}."), None):
+                    oldest = encode_id(self._oldest_needed(newest), _ID_CHARS)
+                    self._drop(thread, f"{namespace}.", before=f"{namespace}.{oldest}.")
+
+    aput = _in_a_thread(put)
+    aput_writes = _in_a_thread(put_writes)
+    aget_tuple = _in_a_thread(get_tuple)
+    adelete_thread = _in_a_thread(delete_thread)
+    adelete_for_runs = _in_a_thread(delete_for_runs)
+    acopy_thread = _in_a_thread(copy_thread)
+    aprune = _in_a_thread(prune)
+
+    def _put(self, thread: str, key: str, value: object) -> None:
+        request = wire.Put(thread=thread, key=key, blob=msgspec.msgpack.encode(value))
+        self._store.call_repeatable(wire.PUT, request)
+
+    def _drop(self, thread: str, prefix: str, before: str | None = None) -> None:
+        request = wire.DropRange(thread=thread, prefix=prefix, keep_last=0, before=before)
+        self._store.call(wire.DROP_RANGE, request)
+
+    def _threads(self) -> Iterator[str]:
+        page = self._store.call(wire.THREADS, wire.Threads(prefix=_THREADS))
+        yield from (each.thread for each in page.threads)
+        while cursor := page.next_cursor:
+            page = self._store.call(wire.THREADS, wire.Threads(prefix=_THREADS, cursor=cursor))
+            yield from (each.thread for each in page.threads)
+
+    def _checkpoint_names(self, thread: str) -> Iterator[tuple[str, str]]:
+        """The encoded namespace and id of each checkpoint, damaged or not."""
+        listing = self._store.call(wire.LIST, wire.List(thread=thread))
+        for key in [row.key for row in listing.keys] + [row.key for row in listing.skipped]:
+            match key.split("."):
+                case [namespace, checkpoint_id, kind] if kind == _CHECKPOINT:
+                    yield namespace, checkpoint_id
+
+    def _of_thread(
+        self, thread: str, namespace: str | None, checkpoint_id: str | None, before_id: str | None
+    ) -> Iterator[CheckpointTuple]:
+        if namespace is not None:
+            before = _prefix(namespace, before_id) if before_id else None
+            yield from self._newest_first(thread, _prefix(namespace, checkpoint_id), before)
+            return
+        only, end = (each and encode_id(each, _ID_CHARS) for each in (checkpoint_id, before_id))
+        names = sorted(self._checkpoint_names(thread), key=lambda name: name[1], reverse=True)
+        names = [name for name in names if name[1] == (only or name[1]) and name[1] < (end or "~")]
+        # Neighbours in one namespace are read as one range.
+        for encoded, run in groupby(names, lambda name: name[0]):
+            ids = [name[1] for name in run]
+            before, after = f"{encoded}.{ids[0]}.~", f"{encoded}.{ids[-1]}."
+            yield from self._newest_first(thread, f"{encoded}.", before, after)
+
+    def _newest_first(
+        self, thread: str, prefix: str, before: str | None = None, after: str | None = None
+    ) -> Iterator[CheckpointTuple]:
+        request = wire.List(
+            thread=thread,
+            prefix=prefix,
+            after=after,
+            before=before,
+            reverse=True,
+            limit=_FIRST_PAGE,
+            include_blobs=True,
+        )
+        load = self.serde.loads_typed
+        # Writes may be stored before their checkpoint, so a kill can leave some that have none.
+        owner, writes = [""], list[_Write]()
+        for row in self._store.rows(request):
+            parts = row.key.split(".")
+            if parts[:2] != owner:
+                owner, writes = parts[:2], []
+            if parts[2:] != [_CHECKPOINT]:
+                writes += _decode(row.blob, list[_Write], thread, row.key)
+                continue
+            saved = _decode(row.blob, _Saved, thread, row.key)
+            writes.sort(key=lambda write: (write.task_path, write.task_id, write.index))
+            yield CheckpointTuple(
+                saved.config(saved.checkpoint_id),
+                load(saved.checkpoint),
+                load(saved.metadata),
+                saved.config(saved.parent_id) if saved.parent_id else None,
+                [(write.task_id, write.channel, load(write.value)) for write in writes],
+            )
+
+    def _oldest_needed(self, found: CheckpointTuple) -> str:
+        """The id of the oldest ancestor that a checkpoint's delta channels are rebuilt from."""
+        deltas = found.metadata.get("counters_since_delta_snapshot") or {}
+        unseeded = deltas.keys() & found.checkpoint["channel_versions"].keys()
+        while (
+            (unseeded := unseeded - found.checkpoint["channel_values"].keys())
+            and found.parent_config
+            and (parent := self.get_tuple(found.parent_config))
+        ):
+            found = parent
+        return found.checkpoint["id"]

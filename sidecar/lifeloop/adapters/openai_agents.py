@@ -1,0 +1,86 @@
+"""A session for the OpenAI Agents SDK.
+
+Its thread is `openai-agents.<session id>`, and each call of `add_items` is one entry. So a killed
+host has stored a tool's call together with its output, or neither.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import anyio
+import anyio.to_thread
+
+from lifeloop.adapters._store import MAX_CONFLICTS, AnyClient, Log, StateDir, Store, to_json
+from lifeloop.client import encode_id
+from lifeloop_protocol import continuation as wire
+from lifeloop_protocol.errors import PreconditionFailed
+
+__all__ = ["LifeloopSession"]
+
+T = TypeVar("T")
+
+
+class LifeloopSession:
+    """A conversation that outlives its process. Pass it to the runner as `session`."""
+
+    def __init__(
+        self,
+        session_id: str,
+        *,
+        session_settings: Any = None,
+        state_dir: StateDir = None,
+        client: AnyClient = None,
+    ) -> None:
+        self.session_id = session_id
+        if isinstance(session_settings, dict):
+            from agents import SessionSettings
+
+            session_settings = SessionSettings().resolve(session_settings)
+        self.session_settings = session_settings
+        self._store = Store(state_dir, client)
+        self._log = Log(self._store, f"openai-agents.{encode_id(session_id)}", "items.")
+        self._in_order = anyio.CapacityLimiter(1)
+
+    async def get_items(self, limit: int | None = None) -> list[Any]:
+        """The conversation, oldest first: all of it, or its last `limit` items."""
+        if limit is None and self.session_settings:
+            limit = self.session_settings.limit
+        return await self._run(self._read, limit)
+
+    async def add_items(self, items: list[Any]) -> None:
+        """Add all of the items or none. They are on disk when this returns."""
+        if items:
+            await self._run(self._log.append, items)
+
+    async def pop_item(self) -> Any:
+        """Remove and return the last item, or None if there is none."""
+        return await self._run(self._pop)
+
+    async def clear_session(self) -> None:
+        request = wire.DropThread(thread=self._log.thread)
+        await self._run(self._store.call, wire.DROP_THREAD, request)
+
+    async def _run(self, function: Callable[..., T], *arguments: object) -> T:
+        return await anyio.to_thread.run_sync(function, *arguments, limiter=self._in_order)
+
+    def _read(self, limit: int | None) -> list[Any]:
+        if limit is None:
+            return [item for _, batch in self._log.batches() for item in batch]
+        newest_first: list[Any] = []
+        if limit > 0:
+            for _, batch in self._log.batches(reverse=True, first_page=limit):
+                newest_first += reversed(batch)
+                if len(newest_first) >= limit:
+                    break
+        return newest_first[:limit][::-1]
+
+    def _pop(self) -> Any:
+        """An emptied batch stays, since a missing one would read as damage."""
+        for _ in range(MAX_CONFLICTS):
+            batches = self._log.batches(reverse=True, first_page=1)
+            row, batch = next(((row, batch) for row, batch in batches if batch), (None, []))
+            if row is None:
+                return None
+            if self._store.swap(self._log.thread, row.key, row.blob, to_json(batch[:-1])):
+                return batch[-1]
+        raise PreconditionFailed(f"Others keep changing {self._log.thread}")

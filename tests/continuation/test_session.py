@@ -1,0 +1,72 @@
+"""The Agents SDK's session, and through it what all adapters share. See also tests/frameworks."""
+
+import asyncio
+import json
+import os
+
+import pytest
+
+from lifeloop.adapters.openai_agents import LifeloopSession
+from lifeloop.client import AsyncClient, Client
+from lifeloop.client.blocking import client_over
+from lifeloop_protocol.errors import StorageFailure
+from lifeloop_protocol.sidecar import INFO
+from support.doors import LIFELOOP, MIB
+from support.faults import injecting
+from support.transports import MemoryTransport
+
+
+@pytest.fixture
+def client(local):
+    return client_over(lambda: MemoryTransport(local.context))
+
+
+def filled(client, *batches):
+    session = LifeloopSession("s", client=client)
+    for batch in batches:
+        asyncio.run(session.add_items(batch))
+    return session
+
+
+def test_a_session_behaves_as_a_list(client):
+    async def story(session):
+        assert await session.get_items() == [1, 2, "\ud83d", 4, 5]
+        assert await session.get_items(3) == ["\ud83d", 4, 5]
+        assert await session.get_items(0) == []
+        assert [await session.pop_item() for _ in range(3)] == [5, 4, "\ud83d"]
+        await asyncio.gather(*(session.add_items([number]) for number in range(3, 9)))
+        assert await session.get_items(99) == [*range(1, 9)]
+        await session.clear_session()
+        assert await session.pop_item() is None
+
+    asyncio.run(story(filled(client, [1], [], [2, "\ud83d", 4], [5])))
+
+
+def test_a_conversation_of_several_pages_is_read_whole(client):
+    batches = [[letter * 2 * MIB] for letter in "abc"]
+    assert asyncio.run(filled(client, *batches).get_items()) == [item for [item] in batches]
+    assert list(map(json.loads, client.read_all("openai-agents.s", "items."))) == batches
+
+
+@pytest.mark.parametrize("limit", [None, 2])
+@pytest.mark.parametrize("harm", [os.remove, lambda path: path.write_bytes(b"damaged")])
+def test_a_damaged_or_missing_batch_raises_until_it_is_replaced(client, state, harm, limit):
+    session = filled(client, [1], [2], [3])
+    middle = sorted(state.glob("continuation/*/items.*"))[1]
+    harm(middle)
+    with pytest.raises(StorageFailure, match=r"items\.000000000002"):
+        asyncio.run(session.get_items(limit))
+    assert asyncio.run(session.get_items(1)) == [3]
+    client.put("openai-agents.s", middle.name, b"[]")
+    assert asyncio.run(session.get_items(limit)) == [1, 3]
+
+
+def test_a_batch_is_stored_once_though_the_sidecar_dies_before_its_reply():
+    with Client() as client:
+        filled(client, [1])
+    # The syncs of the second append are the fourth and fifth, and a retry makes only three.
+    dying = [*injecting("fsync", "signal=KILL:when=5"), LIFELOOP]
+    client = AsyncClient(command=dying)
+    pid = asyncio.run(client.call(INFO, INFO.params())).pid
+    assert asyncio.run(filled(client, [2], [3]).get_items()) == [1, 2, 3]
+    assert asyncio.run(client.call(INFO, INFO.params())).pid != pid

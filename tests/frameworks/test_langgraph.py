@@ -70,21 +70,46 @@ def test_any_ids_are_kept_apart_and_come_back_whole():
     assert {each.config["configurable"]["thread_id"] for each in saver.list(None)} == set(ids)
 
 
-def test_pruning_keeps_what_a_delta_channel_is_rebuilt_from():
-    def extend(log, batches):
-        return log + [item for batch in batches for item in batch]
+def extend(log, batches):
+    return log + [item for batch in batches for item in batch]
 
-    class Deltas(TypedDict):
-        log: Annotated[list, DeltaChannel(extend, snapshot_frequency=7)]
-        unused: Annotated[list, DeltaChannel(extend)]
 
+class Deltas(TypedDict):
+    log: Annotated[list, DeltaChannel(extend, snapshot_frequency=7)]
+    unused: Annotated[list, DeltaChannel(extend)]
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_pruning_keeps_what_a_delta_channel_is_rebuilt_from(durability):
     saver = LifeloopSaver()
     graph = chain(Deltas, lambda state: {"log": ["b"]}).compile(saver)
-    for turns in range(1, 13):
-        graph.invoke({"log": ["a"]}, config())
+    for turns in range(1, 17):
+        asyncio.run(graph.ainvoke({"log": ["a"]}, config(), durability=durability))
         saver.prune(["t"])
         assert graph.get_state(config()).values["log"] == ["a", "b"] * turns
         assert len([*saver.list(config())]) <= 12
+
+
+def test_a_forked_delta_channel_is_rebuilt_as_by_langgraphs_own_saver():
+    def story(saver):
+        graph = chain(Deltas, lambda state: {"log": ["b"]}).compile(saver)
+        graph.invoke({"log": ["first"]}, config())
+        earlier = graph.get_state(config()).config
+        graph.invoke({"log": ["abandoned"]}, config())
+        graph.invoke({"log": ["second"]}, earlier)
+        graph.update_state(config(), {"log": ["edited"]})
+        return [each.values for each in graph.get_state_history(config())]
+
+    assert story(LifeloopSaver()) == story(InMemorySaver())
+
+
+def test_a_delta_channel_that_lacks_an_ancestor_raises(state):
+    graph = chain(Deltas, lambda state: {"log": ["b"]}).compile(LifeloopSaver())
+    for _ in range(2):
+        graph.invoke({"log": ["a"]}, config())
+    sorted(state.glob("continuation/*/*.checkpoint"))[2].unlink()
+    with pytest.raises(StorageFailure, match="lacks checkpoint"):
+        graph.get_state(config())
 
 
 @pytest.mark.parametrize("newest", ["*.checkpoint", "*.writes.*"])

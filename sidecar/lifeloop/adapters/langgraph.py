@@ -9,8 +9,8 @@ a namespace read backwards gives the newest checkpoint's writes, then that check
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from functools import partial, wraps
-from itertools import groupby, islice
-from typing import Any, ParamSpec, TypeVar
+from itertools import chain, groupby, islice
+from typing import Any, TypeVar
 
 import anyio.to_thread
 import msgspec
@@ -35,7 +35,6 @@ from lifeloop_protocol.errors import StorageFailure
 
 __all__ = ["LifeloopSaver"]
 
-Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 # What LangGraph's serializer makes of a value: its format's name, and its bytes.
 Serialized = tuple[str, bytes]
@@ -97,13 +96,13 @@ def _decode(blob: bytes | None, kind: type[T], thread: str, key: str) -> T:
         raise StorageFailure(f"{thread}/{key} is damaged: {error}") from None
 
 
-def _in_a_thread(method: Callable[Arguments, T]) -> Callable[Arguments, Coroutine[Any, Any, T]]:
+def _in_a_thread(method: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, T]]:
     """A method's async twin. It looks the method up by name, so a subclass overrides both."""
 
     @wraps(method)
-    async def twin(*args: Arguments.args, **kwargs: Arguments.kwargs) -> T:
-        bound = getattr(args[0], method.__name__)
-        return await anyio.to_thread.run_sync(partial(bound, *args[1:], **kwargs))
+    async def twin(self: object, *args: object, **kwargs: object) -> T:
+        bound = getattr(self, method.__name__)
+        return await anyio.to_thread.run_sync(partial(bound, *args, **kwargs))
 
     return twin
 
@@ -203,6 +202,21 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
         while each := await anyio.to_thread.run_sync(next, found, None):
             yield each
 
+    def get_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> dict[str, Any]:
+        """As LangGraph's own, but ancestors are read in pages, and a missing one raises."""
+        histories: dict[str, Any] = {channel: {"writes": []} for channel in channels}
+        found = self.get_tuple(config)
+        for ancestor in self._ancestors(found, set(channels)) if found else ():
+            for channel, history in histories.items():
+                if "seed" not in history:
+                    writes = ancestor.pending_writes or []
+                    history["writes"][:0] = [write for write in writes if write[1] == channel]
+                    if channel in (values := ancestor.checkpoint["channel_values"]):
+                        history["seed"] = values[channel]
+        return histories
+
     def delete_thread(self, thread_id: str) -> None:
         self._store.call(wire.DROP_THREAD, wire.DropThread(thread=_thread(thread_id)))
 
@@ -244,6 +258,7 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
     aput = _in_a_thread(put)
     aput_writes = _in_a_thread(put_writes)
     aget_tuple = _in_a_thread(get_tuple)
+    aget_delta_channel_history = _in_a_thread(get_delta_channel_history)
     adelete_thread = _in_a_thread(delete_thread)
     adelete_for_runs = _in_a_thread(delete_for_runs)
     acopy_thread = _in_a_thread(copy_thread)
@@ -320,14 +335,29 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
                 [(write.task_id, write.channel, load(write.value)) for write in writes],
             )
 
+    def _ancestors(self, found: CheckpointTuple, channels: set[str]) -> Iterator[CheckpointTuple]:
+        """A checkpoint's parent, its parent and so on, until each channel has had a whole value."""
+        thread, namespace = _place(found.config)
+        older: Iterator[CheckpointTuple] = iter(())
+        while channels and found.parent_config:
+            parent_id = found.parent_config["configurable"]["checkpoint_id"]
+            parent = next(older, None)
+            if not parent or parent.checkpoint["id"] != parent_id:  # The first, or past a fork.
+                end = _prefix(namespace, parent_id) + "~"
+                older = self._newest_first(thread, _prefix(namespace), end)
+                parent = next(older, None)
+            if not parent or parent.checkpoint["id"] != parent_id:
+                if written := channels & found.checkpoint["channel_versions"].keys():
+                    raise StorageFailure(
+                        f"{thread} lacks checkpoint {parent_id}, which {min(written)} is built from"
+                    )
+                return
+            yield (found := parent)
+            channels = channels - found.checkpoint["channel_values"].keys()
+
     def _oldest_needed(self, found: CheckpointTuple) -> str:
-        """The id of the oldest ancestor that a checkpoint's delta channels are rebuilt from."""
+        """The id of the oldest checkpoint that this one's delta channels are rebuilt from."""
         deltas = found.metadata.get("counters_since_delta_snapshot") or {}
-        unseeded = deltas.keys() & found.checkpoint["channel_versions"].keys()
-        while (
-            (unseeded := unseeded - found.checkpoint["channel_values"].keys())
-            and found.parent_config
-            and (parent := self.get_tuple(found.parent_config))
-        ):
-            found = parent
-        return found.checkpoint["id"]
+        written = deltas.keys() & found.checkpoint["channel_versions"].keys()
+        ancestors = self._ancestors(found, written - found.checkpoint["channel_values"].keys())
+        return min(each.checkpoint["id"] for each in chain([found], ancestors))

@@ -259,7 +259,7 @@ class ThreadDropped(Done, frozen=True, kw_only=True):
     dropped_count: DroppedCount
 
 
-class Entry(Result, frozen=True, kw_only=True):
+class Entry(Result, frozen=True, kw_only=True, gc=False):
     """A stored blob, with who wrote it and when."""
 
     blob: Annotated[

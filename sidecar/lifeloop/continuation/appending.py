@@ -49,7 +49,6 @@ class _Log(Struct):
 
     mark: bytes | None = None
     last_number: int = 0
-    last_key: str = ""
     keys_by_suffix: dict[str, str] = {}
 
     def read_keys(self, folder: Folder, prefix: str, mark: bytes) -> None:
@@ -76,11 +75,6 @@ class Appender:
         self._tree = context.shared(Tree)
         self._log_of = lru_cache(_REMEMBERED_PREFIXES)(lambda thread, prefix: _Log())
 
-    def latest_key(self, request: wire.Append) -> str:
-        """A key that is likely to be there already, which shows that the thread is on disk."""
-        log = self._log_of(request.thread, request.prefix)
-        return log.last_key or _key(request.prefix, 1, "")
-
     def publish(
         self, request: wire.Append, folder: Folder, draft: Draft, now: int
     ) -> wire.Appended:
@@ -91,18 +85,18 @@ class Appender:
         try:
             mark = read_at(descriptor, _DIGITS + 1 + 2 * _TOKEN_BYTES, 0)
             # Another program keeps no marks, so the name itself is checked too.
-            if mark != log.mark or folder.status(_key(prefix, log.last_number + 1, suffix)):
+            if mark != log.mark or folder.status(numbered(prefix, log.last_number + 1, suffix)):
                 log.read_keys(folder, prefix, mark)
             if earlier := self._replay(request, folder, log.keys_by_suffix.get(suffix)):
                 return earlier
-            key = _key(prefix, log.last_number + 1, suffix)
+            key = numbered(prefix, log.last_number + 1, suffix)
             self._tree.check_case(folder.path, key, "prefix")
             # The token changes before the rename and the number after it. So if we are killed, the
             # next append neither misses this key nor skips its number.
             log.write_mark(descriptor)
             log.mark = None
             draft.publish(key)
-            log.last_number, log.last_key = log.last_number + 1, key
+            log.last_number += 1
             if suffix:
                 log.keys_by_suffix[suffix] = key
             log.write_mark(descriptor)
@@ -122,7 +116,7 @@ class Appender:
         return wire.Appended(key=key, written_at_epoch_s=entry.metadata.written_at_epoch_s)
 
 
-def _key(prefix: str, number: int, suffix: str) -> str:
+def numbered(prefix: str, number: int, suffix: str = "") -> str:
     if number >= 10**_DIGITS:
         raise StorageFailure(f"A key under {prefix!r} has the highest number; use another prefix")
     return f"{prefix}{number:0{_DIGITS}}{suffix}"

@@ -41,6 +41,7 @@ _SHORTEST_WAIT_S = 0.1
 _MAX_UNFREED = 256
 # Waking the freeing thread for each write would cost half of what it saves, so some gather.
 _GATHER_S = 0.01
+_REMEMBERED_THREADS = 1024
 
 
 class Write(Struct, eq=False):
@@ -126,12 +127,29 @@ class _Disposal:
         self._has_work.set()
 
 
+class _LatestKeys:
+    """The key last written to each recent thread, as an entry that is likely to be there still."""
+
+    def __init__(self, context: Context) -> None:
+        self._keys: dict[str, str] = {}
+
+    def note(self, write: Write) -> None:
+        if len(self._keys) >= _REMEMBERED_THREADS:
+            self._keys.clear()
+        self._keys[write.thread] = write.key
+
+    def is_in(self, thread: str, folder: Folder) -> bool:
+        key = self._keys.get(thread)
+        return bool(key and folder.status(key))
+
+
 class _Group:
     """One attempt at some writes. `opened` closes its folders, and removes unpublished drafts."""
 
     def __init__(self, context: Context, opened: ExitStack) -> None:
         self._tree = context.shared(Tree)
         self._disposal = context.shared(_Disposal)
+        self._latest = context.shared(_LatestKeys)
         self._replaced: list[int] = []
         opened.callback(self._disposal.release, self._replaced)
         self._opened = opened
@@ -154,6 +172,7 @@ class _Group:
         for thread, folder in self._folders.items():
             if published := [write for write in self._drafts if write.thread == thread]:
                 self._try(published, folder.sync)
+                self._latest.note(published[-1])
 
     def _try(self, touched: list[Write], step: Callable[..., None], *arguments: object) -> None:
         """Take a step. If it fails, so do the writes that it touches."""
@@ -171,7 +190,7 @@ class _Group:
         folder = self._folders.get(write.thread) or self._open_folder(write.thread)
         # Whoever made the folder may not have synced its name, unless an entry is there already.
         if write.thread not in self._threads_known_on_disk:
-            if folder.status(write.key) is None:
+            if not (self._latest.is_in(write.thread, folder) or folder.status(write.key)):
                 folder.sync_own_name()
             self._threads_known_on_disk.add(write.thread)
         draft = self._drafts[write] = self._opened.enter_context(Draft(folder))

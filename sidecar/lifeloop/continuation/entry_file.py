@@ -7,6 +7,7 @@ import errno
 import os
 import struct
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Annotated, Self
 from zlib import crc32
 
@@ -37,13 +38,13 @@ class CorruptEntry(OSError):
         super().__init__(errno.EBADMSG, problem)
 
 
-class _Versioned(Struct, gc=False):
+class _Versioned(Struct, frozen=True, gc=False):
     """The one field that every version of the metadata has."""
 
     schema_version: str
 
 
-class Metadata(_Versioned):
+class Metadata(_Versioned, frozen=True):
     """What an entry's file says about its blob."""
 
     client_id: str
@@ -97,6 +98,12 @@ def parse_metadata(encoded: bytes) -> Metadata:
     return metadata
 
 
+@lru_cache(maxsize=64)
+def _parse_header(header: bytes) -> tuple[Metadata, int]:
+    """Its metadata and its CRC. All that one client writes within a second has the same header."""
+    return parse_metadata(header[LENGTH_BYTES:]), crc32(header)
+
+
 def _unknown_version(metadata: _Versioned) -> CorruptEntry:
     return CorruptEntry(
         f"Unknown schema_version {metadata.schema_version[:100]!r};"
@@ -148,10 +155,10 @@ class EntryFile:
             start = self._blob_start = header_length(first, file_bytes)
             self.blob_bytes = file_bytes - start
             header = first[:start] if start <= len(first) else self._read(0, start)
-            self.metadata = parse_metadata(header[LENGTH_BYTES:])
+            self.metadata, header_crc = _parse_header(header)
             saved = read_attribute(descriptor, ATTRIBUTE)
             if saved is not None and len(saved) >= _START_BYTES:
-                if saved[:_START_BYTES] != _START.pack(crc32(header), self.blob_bytes):
+                if saved[:_START_BYTES] != _START.pack(header_crc, self.blob_bytes):
                     raise _mismatch(saved, header, self.blob_bytes)
                 self._crcs = saved[_START_BYTES:]
         except OSError as error:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from lifeloop.continuation.appending import Appender, is_mark
+from lifeloop.continuation.appending import Appender, is_mark, numbered
 from lifeloop.continuation.commit import Write, commit
 from lifeloop.continuation.entry_file import (
     SCHEMA_VERSION,
@@ -66,8 +66,9 @@ def append_together(
 
     def publish(write: Write, request: wire.Append, folder: Folder, draft: Draft) -> None:
         results[write] = appender.publish(request, folder, draft, now)
+        write.key = results[write].key
 
-    writes = [_as_write(context, each, appender.latest_key(each), now) for each in requests]
+    writes = [_as_write(context, each, numbered(each.prefix, 1), now) for each in requests]
     for request, write in zip(requests, writes, strict=True):
         write.publish = partial(publish, write, request)
     commit(context, writes)
@@ -283,8 +284,10 @@ def _open_live(context: Context, request: wire.Get | wire.Stat) -> EntryFile:
     folder = tree.open_thread(request.thread)
     if folder is None:
         raise NotFound
-    with folder:
+    try:  # An entry's errors have their whole path already, and `with` would slow a get.
         entry = tree.open_entry(folder, request.key)
+    finally:
+        folder.close()
     if entry is None:
         raise NotFound
     metadata = entry.metadata

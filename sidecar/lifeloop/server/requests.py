@@ -97,7 +97,7 @@ def read_frame(frame: Frame, limits: Limits) -> Message | list[Message]:
     if isinstance(frame, Malformed):
         return Rejected(_recover_id(frame.head, b""), ParseError(frame.reason))
     try:
-        if _OPENS_ARRAY.match(frame):
+        if not frame.startswith(b"{") and _OPENS_ARRAY.match(frame):
             return _read_batch(frame, limits.max_batch_requests)
         return _read_request(frame)
     except RecursionError:

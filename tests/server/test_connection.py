@@ -10,13 +10,14 @@ from support.transports import close_memory_transports
 
 PUT = {"thread": "t", "key": "k", "blob": ""}
 SIDECAR_WITH_A_BROKEN_CLOCK = """
-import os, sys
+import sys
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop.server.lifetime import serve
+from lifeloop.system.processes import Host
 def broken_clock():
     raise ValueError("private text")
-sys.exit(serve(Context(load_settings({}), broken_clock), os.getppid()))
+sys.exit(serve(Context(load_settings({}), broken_clock), Host()))
 """
 
 

@@ -18,17 +18,16 @@ def exit_line(status, shell_id=0):
     return f"ok\n<shellId: {shell_id} completed with exit code {status}>"
 
 
-def call(call_id, tool, arguments, output, second=0, **more):
+def call(call_id, tool, arguments, output, second=0):
     ids = {"second": second, "toolCallId": call_id}
     return [
         *row("tool.execution_start", **ids, toolName=tool, arguments=arguments),
-        *row("tool.execution_complete", **ids, success=True, result={"content": output}, **more),
+        *row("tool.execution_complete", **ids, success=True, result={"content": output}),
     ]
 
 
 def shell(call_id, command, status=0):
-    ending = {"shellExecution": {"exitCode": status}}
-    return call(call_id, "bash", {"command": command}, exit_line(status), **ending)
+    return call(call_id, "bash", {"command": command}, exit_line(status))
 
 
 def event(name, project, **fields):

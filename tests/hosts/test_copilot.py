@@ -7,6 +7,7 @@ import pytest
 
 from hosts.copilot_logs import call, event, exit_line, payloads, row, shell_event, start
 from support.doors import cli
+from support.hooks import Hooked
 from support.installed import files, installed, setup
 from support.logs import write_log
 
@@ -65,11 +66,25 @@ def test_a_rewind_that_cuts_the_log_withdraws_what_it_cut(local, project, log):
     assert told(local) == [("First", None), ("Wrong", True), ("Right", None)]
 
 
-def test_a_command_that_outlasts_its_call_ends_when_it_is_read(local, log):
+def test_a_command_that_outlasts_its_turn_ends_when_it_is_read(local, project, log):
     began = call("c1", "bash", {"command": "make test"}, "<command started with shellId: 7>")
-    read = call("c2", "read_bash", {}, exit_line(4, 7), shellExecution={"exitCode": 4})
-    calls = local.call("notebook.evidence", transcript=log(began, read))["calls"]
-    assert [each["outcome"] for each in calls if each["tool_use_id"] == "c1"] == ["failed"]
+    notice = "<system_notification>\nShell command has exited\n</system_notification>"
+    for rows in ([began], [began, call("c2", "read_bash", {}, exit_line(4, 7))]):
+        log(*rows)
+        send(payloads(project)["Stop"])
+        send(event("UserPromptSubmit", project, prompt=notice))
+    assert told(local) == [("make test", "failed")]
+
+
+def test_a_first_prompt_that_overtakes_the_start_hides_nothing_of_the_last_session(local, project):
+    earlier = Hooked("old")
+    earlier.says("Export the tides")
+    earlier.stops(last_assistant_message="Half of them are exported")
+    replies = [
+        send(payloads(project)[name]).stdout for name in ("UserPromptSubmit", "SessionStart")
+    ]
+    assert [b"Half of them" in each for each in replies] == [True, False]
+    assert "Half of them" in local.call("resume", session_id="s1")["text"]
 
 
 @pytest.mark.parametrize(

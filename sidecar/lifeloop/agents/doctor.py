@@ -86,7 +86,11 @@ def _other_callers(
         host, _, program = name.partition(" ")
         if host == STRANGER and program not in examined:
             detail = f"The hooks were last run by {program} at {iso_time(at_s)}, and kept nothing."
-            cure = f"Run `lifeloop setup {program}`." if program in HOSTS else "It is no host yet."
+            cure = (
+                f"Run `lifeloop setup {program}`."
+                if program in HOSTS
+                else "That program is not supported."
+            )
             yield Finding("fired", "note", detail, cure)
 
 

@@ -23,7 +23,7 @@ DEADLINE_S = 8
 MAX_EVENT_BYTES = 64 * 2**20
 GREETING_WAIT_S, MAX_SERVERS_WAITED_FOR = 0.025, 2
 # Past the longest wait for a lock, and with time left to do without the server.
-REPLY_WAIT_S = 5
+REPLY_WAIT_S = 3.5
 
 
 def main() -> None:

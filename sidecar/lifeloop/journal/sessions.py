@@ -33,6 +33,8 @@ MAX_REMOVALS = 500
 MAX_SESSIONS_ASKED = 256
 # How many items each of a record's lists keeps.
 MAX_REMEMBERED = 200
+# A hook can do without its record, and must keep time for the journal if a holder is stopped.
+HOOKS_WAIT_S = 1
 # In `fired`, it stands in place of the host before the name of a program that is none.
 STRANGER = "other"
 _MAX_RECORD_BYTES = 16 * MIB
@@ -277,7 +279,10 @@ def _older_transcript(context: Context, project: Project, session_id: str) -> st
 @contextmanager
 def _locked(context: Context) -> Iterator[Folder]:
     path = f"{context.settings.state_dir}/sessions"
-    with Folder.make(path, follow=True) as folder, folder.lock(context.database_wait_s):
+    wait_s = (
+        min(context.patience_s, HOOKS_WAIT_S) if context.patience_s else context.database_wait_s
+    )
+    with Folder.make(path, follow=True) as folder, folder.lock(wait_s):
         yield folder
 
 

@@ -15,12 +15,13 @@ from lifeloop.core.clock import attempts
 from lifeloop.hosts import json_hooks
 from lifeloop.hosts.compactions import wanting_brief
 from lifeloop.hosts.conversation import PlanChange
-from lifeloop.hosts.copilot.log import open_log
+from lifeloop.hosts.copilot.log import ending_of, open_log
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
 from lifeloop.hosts.json_hooks import decode_part, said
 from lifeloop.shell.call import Call
 from lifeloop.storage.files import open_regular
 from lifeloop.system.shell import USUAL_SHELL
+from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.evidence import ForeignId
 
 MOMENTS: dict[str, Moment] = {
@@ -38,10 +39,11 @@ _OUR_TOOLS = "lifeloop-"
 MATCHERS = {"PreToolUse": f"{_OUR_TOOLS}.*"}
 _COMPACTION = b'"type":"session.compaction_complete"'
 _LAST_ROWS_WAIT_S = 0.5
-_EXIT_LINE = r"\n?<shellId: [^\s<>]+ completed with exit code (-?\d+)>\s*\Z"
+# These return as prompts: our own reason for sending the agent back, and the host's notices.
+_NOT_TYPED = ("Lifeloop:", "<system_notification>", "<system_reminder>")
 
 
-class _Result(Struct):
+class _Result(Struct, frozen=True):
     text_result_for_llm: str = ""
 
 
@@ -50,13 +52,15 @@ class _Payload(json_hooks.Payload, kw_only=True):
     hook_event_name: str = ""
     starts_in_session: ForeignId | None = field(default=None, name="sessionId")
     parent_agent_id: ForeignId | None = None
-    tool_result: _Result | None = None
+    tool_result: _Result = _Result()
 
 
 def _read_event(request: HookRequest) -> HookEvent | None:
     json_hooks.refuse_strangers(request, "copilot")
     payload = json_hooks.decode_payload(request, _Payload)
-    if payload.starts_in_session and payload.agent_id and not payload.hook_event_name:
+    if not payload.hook_event_name:
+        if not (payload.starts_in_session and payload.agent_id):
+            raise InvalidParams("An event needs hook_event_name", field="hook_event_name")
         payload.hook_event_name = "SubagentStart"
     # A sub-agent's events bear an id of its own.
     payload.session_id = payload.starts_in_session or payload.parent_agent_id or payload.session_id
@@ -64,7 +68,7 @@ def _read_event(request: HookRequest) -> HookEvent | None:
     event = replace(event, is_new=payload.source == "new", start_folder=event.cwd)
     if event.session_id:
         event = _with_its_log(request, event)
-    if event.moment == "prompt" and not (payload.prompt or "").startswith("Lifeloop:"):
+    if event.moment == "prompt" and not (payload.prompt or "").startswith(_NOT_TYPED):
         return replace(event, said=said("prompt", payload.prompt))
     if event.moment == "before_our_tool":
         return replace(event, our_tool_call=json_hooks.our_tool_call(payload, _OUR_TOOLS))
@@ -87,8 +91,9 @@ def _with_its_log(request: HookRequest, event: HookEvent) -> HookEvent:
     if event.sub_agent_id or event.moment not in ("session_start", "prompt", "after_tool"):
         return event
     event = wanting_brief(event, _COMPACTION)
-    # A resumed session has lost the brief that it was given.
-    return replace(event, wants_brief="always") if event.moment == "session_start" else event
+    # A resumed session has lost its brief. A new one's start and first prompt come side by side.
+    is_resumed = event.moment == "session_start" and not event.is_new
+    return replace(event, wants_brief="always") if is_resumed else event
 
 
 def _wait_until_written(log: str) -> None:
@@ -102,16 +107,15 @@ def _wait_until_written(log: str) -> None:
 
 def _shell_call(request: HookRequest, payload: _Payload, cwd: str | None) -> Call | None:
     """None if the command goes on in the background. The log will tell how it ended."""
-    output = payload.tool_result.text_result_for_llm if payload.tool_result else ""
-    ending = re.compile(_EXIT_LINE).search(output, max(0, len(output) - 1000))
-    if not ending:
+    _, status, output = ending_of(payload.tool_result.text_result_for_llm)
+    if status is None:
         return None
     return replace(
         json_hooks.ended_call(request, payload),
         shell=USUAL_SHELL,
         cwd=cwd,
-        outcome="failed" if int(ending[1]) else "succeeded",
-        output=output[: ending.start()],
+        outcome="failed" if status else "succeeded",
+        output=output,
     )
 
 

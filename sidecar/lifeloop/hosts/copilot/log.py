@@ -22,20 +22,16 @@ from lifeloop.hosts.log_contract import (
 )
 from lifeloop.system.paths import expanduser, spelled
 from lifeloop.system.shell import Shell
+from lifeloop_protocol.evidence import Outcome
 
 SHELL_TOOLS: dict[str, Shell] = {"bash": "sh", "powershell": "powershell"}
 _ABOUT_A_CALL = re.compile(rb'"tool\.execution_')
-# The host ends a command's output with a line that names its shell.
-_SHELL_ID = r"<[^<>]*shellId: ([^\s<>]+?)(?:[ .,][^<>]*)?>\s*\Z"
+_READING_TOOLS = ("read_bash", "read_powershell")
 
 
 class _Result(Struct, gc=False):
     content: Raw = ABSENT
     feedback: str = ""
-
-
-class _Exit(Struct, gc=False, rename="camel"):
-    exit_code: int | None = None
 
 
 class _Place(Struct, gc=False):
@@ -55,7 +51,6 @@ class _Data(_Place, gc=False, rename="camel"):
     tool_name: str = ""
     arguments: Raw = ABSENT
     success: bool = False
-    shell_execution: _Exit | None = None
     result: _Result | str | None = None
     file_edits: Raw = ABSENT
     response: Raw = ABSENT
@@ -102,24 +97,30 @@ class _Calls:
     def _ends(self, row: _Row, use: ToolUse | None) -> Iterator[ToolEnd]:
         data = row.data
         output = data.result.content if type(data.result) is _Result else ABSENT
-        end = ToolEnd(data.tool_call_id, "succeeded", output, row.timestamp, has_run=data.success)
+        outcome: Outcome = "succeeded" if data.success else "failed"
+        end = ToolEnd(data.tool_call_id, outcome, output, row.timestamp, has_run=data.success)
         end.branch = self._place.branch
-        status = data.shell_execution.exit_code if data.shell_execution else None
-        if status or not data.success:
-            end.outcome = "failed"
-        elif status is None and use and use.is_shell:
-            end.outcome = "unknown"
-            self._running[_shell_in(output)] = use
+        if not (use and data.success and (use.is_shell or use.name in _READING_TOOLS)):
+            yield end
+            return
+        shell_id, status, _ = ending_of(str(load(output)))
+        end.outcome = "unknown" if status is None else "failed" if status else "succeeded"
+        if use.is_shell and shell_id and status is None:
+            self._running[shell_id] = use
+            return
         yield end
-        is_a_later_reading = status is not None and use and not use.is_shell
-        if is_a_later_reading and (began := self._running.pop(_shell_in(output), None)):
+        if status is not None and not use.is_shell and (began := self._running.pop(shell_id, None)):
             # It is dated to its start, since the agent was free to edit files while it ran.
             yield ToolEnd(began.id, end.outcome, output, began.at, branch=end.branch)
 
 
-def _shell_in(output: Raw) -> str:
-    found = re.search(_SHELL_ID, str(load(output))[-1000:])
-    return found[1] if found else ""
+def ending_of(output: str) -> tuple[str, int | None, str]:
+    """From the line that the host adds: the shell's id, any exit status, and what stands before."""
+    before, _, line = output.rstrip().rpartition("<")
+    if not line.endswith(">"):
+        return "", None, output
+    shell, status = re.search(r"shellId: ([\w-]+)", line), re.search(r"exit code (-?\d+)>", line)
+    return shell[1] if shell else "", int(status[1]) if status else None, before.removesuffix("\n")
 
 
 class _Conversation:

@@ -68,7 +68,9 @@ def add_memory(
         # What is dated in the future was said under a wrong clock, unless this one is wrong.
         limits_ms = [began_ms] if began_ms else [milliseconds(context.clock()), END_OF_TIME_MS]
         last = _last_session(own, printable(project.checkout), limits_ms)
-        speaker = own if own.first or not last else last
+        # Some hosts send the first prompt while they are still asking for the brief.
+        has_begun = own.first and own.ends and own.ends[0] != own.ends[1]
+        speaker = own if has_begun or not last else last
         cleared_ms = milliseconds(record.cleared_since_s)
         _add_words(draft, own, last, began_ms or END_OF_TIME_MS, cleared_ms)
         # What the last session left open stays, until this one has a plan or a pass of its own.

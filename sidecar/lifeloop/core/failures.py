@@ -48,6 +48,8 @@ def _place_of(error: Exception) -> str:
 
 
 def install_command(extra: str) -> str:
+    if getattr(sys, "frozen", False):  # A standalone folder has no pip.
+        return f"Build this folder again with tests/standalone/build.py, adding {extra} to --extras"
     python = as_program(sys.executable)
     return f"In Lifeloop's source folder, run: {python} -m pip install '.[{extra}]'"
 

@@ -58,6 +58,8 @@ def _continuation(story: Story) -> None:
     story.show("continuation.get", **entry)
     story.show("continuation.stat", **entry)
     story.show("continuation.list", thread="chat-7")
+    story.show("continuation.append", thread="chat-7", prefix="turn.", blob="aGk=")
+    story.show("continuation.drop_range", thread="chat-7", prefix="turn.", keep_last=0)
     story.show("continuation.threads")
     story.call("continuation.put", thread="chat-7", key="expired", blob="aGk=", ttl_s=0)
     story.show("continuation.gc")

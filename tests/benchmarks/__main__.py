@@ -6,6 +6,7 @@ from pathlib import Path
 
 SECTIONS = [
     "continuation",
+    "history",
     "upkeep",
     "notebook",
     "proof",

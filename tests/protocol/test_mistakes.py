@@ -8,7 +8,7 @@ from support.goals import Goal
 PAGED = [
     route.method.name for route in all_routes() if "cursor" in route.method.params.__struct_fields__
 ]
-REQUIRED = {"work.todo.history": {"todo_id": "todo_1"}}
+REQUIRED = {"continuation.list": {"thread": "t"}, "work.todo.history": {"todo_id": "todo_1"}}
 
 
 @pytest.mark.parametrize("cursor", ["garbage", "not a cursor", "-1"])

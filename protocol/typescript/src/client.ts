@@ -6,7 +6,7 @@
 
 import { setMaxListeners } from "node:events";
 import { withBase64, withBytes } from "./bytes.js";
-import { ClientError, fromErrorBody, NoReply, OutcomeUnknown } from "./errors.js";
+import { ClientError, fromErrorBody, NoReply, OutcomeUnknown, storageFailure } from "./errors.js";
 import { type ClientOptions, cannotStart, type Launch, launchFor } from "./launch.js";
 import { METHODS, type MethodName, type Params, type Result } from "./methods.js";
 import { type Attempt, Sidecar } from "./sidecar.js";
@@ -77,9 +77,45 @@ export class Client {
     return this.#short("continuation.drop", { thread, key }, options);
   }
 
-  /** List a thread's live entries. */
-  list(thread: string, options: CallOptions = {}) {
+  /** List a thread's live entries, or one page of a range of them. */
+  list(thread: string, options: Rest<"continuation.list"> = {}) {
     return this.#short("continuation.list", { thread }, options);
+  }
+
+  /** Store a blob under a prefix's next key. It is on disk when this resolves. */
+  append(
+    thread: string,
+    prefix: string,
+    blob: Uint8Array,
+    options: Rest<"continuation.append", "thread" | "prefix" | "blob"> = {},
+  ) {
+    return this.#short("continuation.append", { thread, prefix, blob }, options);
+  }
+
+  /** Every blob under a prefix, in order of key. A damaged one throws `storage_failure`. */
+  async readAll(thread: string, prefix: string, options: CallOptions = {}): Promise<Uint8Array[]> {
+    const blobs: Uint8Array[] = [];
+    let cursor: string | null | undefined;
+    do {
+      const page = await this.list(thread, { ...options, prefix, include_blobs: true, cursor });
+      if (page.skipped?.[0]) {
+        throw storageFailure(page.skipped[0].reason);
+      }
+      for (const row of page.keys) {
+        blobs.push(row.blob as Uint8Array);
+      }
+      cursor = page.next_cursor;
+    } while (cursor);
+    return blobs;
+  }
+
+  /** Remove all but the last entries under a prefix. */
+  dropRange(
+    thread: string,
+    prefix: string,
+    options: Rest<"continuation.drop_range", "thread" | "prefix">,
+  ) {
+    return this.#short("continuation.drop_range", { thread, prefix }, options);
   }
 
   /** Remove all of a thread's entries. */

@@ -71,6 +71,11 @@ export type RefusalOf<Name extends MethodName> = ByName<Methods[Name]["refusal"]
 
 const STORAGE_FAILURE_CODE = 1;
 
+export function storageFailure(reason: string): LifeloopError {
+  const data = { error: "storage_failure", reason };
+  return new LifeloopError({ code: STORAGE_FAILURE_CODE, message: reason, data });
+}
+
 /** The code decides the class, so that a refusal which is newer than this client is still one. */
 export function fromErrorBody(body: ErrorBody): LifeloopError {
   return body.code > STORAGE_FAILURE_CODE ? new Refusal(body) : new LifeloopError(body);

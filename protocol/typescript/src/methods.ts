@@ -42,10 +42,31 @@ export interface Methods {
       | "invalid_identifier"
       | "limit_exceeded";
   };
-  /** Remove a thread and everything in it. */
+  /** Remove a thread and everything in it. If killed, it leaves the thread whole or gone. */
   "continuation.drop_thread": {
     params: ContinuationDropThreadParams;
     result: ThreadDropped;
+    refusal:
+      | "invalid_identifier"
+      | "limit_exceeded";
+  };
+  /**
+   * Store a blob under the next key of a prefix. It is on disk before the reply. Keys sort in
+   * the order of appending, from any number of processes, and nothing is overwritten.
+   */
+  "continuation.append": {
+    params: ContinuationAppendParams;
+    result: Appended;
+    refusal:
+      | "invalid_identifier"
+      | "blob_too_large"
+      | "operation_mismatch"
+      | "limit_exceeded";
+  };
+  /** Remove all but the last entries of a prefix. If killed, it has removed only the first. */
+  "continuation.drop_range": {
+    params: ContinuationDropRangeParams;
+    result: RangeDropped;
     refusal:
       | "invalid_identifier"
       | "limit_exceeded";
@@ -65,6 +86,7 @@ export interface Methods {
     params: ContinuationThreadsParams;
     result: ThreadPage;
     refusal:
+      | "invalid_identifier"
       | "limit_exceeded";
   };
   /** Remove expired entries, abandoned temporary files and empty threads. */
@@ -1349,6 +1371,29 @@ export interface Methods {
       | "limit_exceeded";
   };
   /**
+   * See what the store holds: its scopes, largest first, or one scope's turns, newest first. It
+   * sees every scope, so it is for the store's owner. Never let a client call it.
+   */
+  "chain.list": {
+    params: ChainListParams;
+    result: Inventory;
+    refusal:
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /**
+   * Erase turns, and give their space back to the disk. With no choice, only the expired. A
+   * turn must fit every choice that is given, and stays if a turn that stays follows from it.
+   * It reaches every scope, so it is for the store's owner. Never let a client call it.
+   */
+  "chain.purge": {
+    params: ChainPurgeParams;
+    result: PurgedTurns;
+    refusal:
+      | "missing_extra"
+      | "limit_exceeded";
+  };
+  /**
    * Add to the journal what a session said, planned or ran: all of the entries, or none.
    * Secrets are blanked, and a long text is cut, as when a hook records.
    */
@@ -1960,12 +2005,54 @@ export interface ContinuationDropParams {
 export interface ContinuationListParams {
   /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
   thread: string;
+  /** Only keys that begin with this. */
+  prefix?: string;
+  /** Only keys that sort after this. */
+  after?: string | null;
+  /** Only keys that sort before this. */
+  before?: string | null;
+  /** Begin with the last key. Default: `false`. */
+  reverse?: boolean;
+  /** The most entries to return, damaged ones included; all if left out. */
+  limit?: number | null;
+  /** Give each entry's blob. A page then ends once it holds 4 MiB. Default: `false`. */
+  include_blobs?: boolean;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
 }
 
 /** The params of `continuation.drop_thread`. */
 export interface ContinuationDropThreadParams {
   /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
   thread: string;
+}
+
+/** The params of `continuation.append`. */
+export interface ContinuationAppendParams {
+  /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
+  thread: string;
+  /** Any bytes. */
+  blob: Uint8Array;
+  /** What the key begins with, in up to 210 characters. */
+  prefix?: string;
+  /** Your id for this append. While its entry is kept, a retry adds nothing. */
+  operation_id?: string | null;
+  /** Who is writing; `unknown` if left out. */
+  client_id?: string | null;
+  /** Seconds until reads stop seeing the entry. */
+  ttl_s?: number | null;
+}
+
+/** The params of `continuation.drop_range`. */
+export interface ContinuationDropRangeParams {
+  /** The thread that holds the entries: 1 to 255 of A-Z a-z 0-9 . _ - with no leading dot. */
+  thread: string;
+  /** Only keys that begin with this. */
+  prefix: string;
+  /** How many live entries to keep, from the end. */
+  keep_last: number;
+  /** Only keys that sort before this. */
+  before?: string | null;
 }
 
 /** The params of `continuation.stat`. */
@@ -1980,6 +2067,8 @@ export interface ContinuationStatParams {
 
 /** The params of `continuation.threads`. */
 export interface ContinuationThreadsParams {
+  /** Only threads whose names begin with this. */
+  prefix?: string;
   /** The most items to return, 1 to 1000. Default: `100`. */
   limit?: number;
   /** The next_cursor of the page before. */
@@ -3248,6 +3337,8 @@ export interface ChainCommitParams {
   incomplete_reason?: string | null;
   /** A connection_local turn may bring its own id and policy, unreserved. */
   policy?: Policy | null;
+  /** The rest of the response, such as its usage and tools, which only chain.get returns. */
+  response_fields?: Record<string, unknown> | null;
 }
 
 /** The params of `chain.get`. */
@@ -3288,6 +3379,8 @@ export interface ChainResolveParams {
   request: Record<string, unknown>;
   /** The most to give. */
   bounds?: Bounds;
+  /** False lifts the depth limit, as for compacting. By default, the request's `store`. */
+  will_store?: boolean | null;
 }
 
 /** The params of `chain.record`. */
@@ -3328,6 +3421,34 @@ export interface ChainReleaseParams {
 export interface ChainCloseParams {
   /** Whose records these are. */
   scope: Scope;
+}
+
+/** The params of `chain.list`. */
+export interface ChainListParams {
+  /** Only this scope. */
+  scope?: Scope | null;
+  /** Only the scope that chain.list gives this key for. */
+  scope_key?: string | null;
+  /** The most items to return, 1 to 1000. Default: `20`. */
+  limit?: number;
+  /** The next_cursor of the page before. */
+  cursor?: string | null;
+}
+
+/** The params of `chain.purge`. */
+export interface ChainPurgeParams {
+  /** Only this scope. */
+  scope?: Scope | null;
+  /** Only the scope that chain.list gives this key for. */
+  scope_key?: string | null;
+  /** Only turns that were stored at least this many seconds ago. */
+  older_than_s?: number | null;
+  /** Only this turn, and those that follow from it. */
+  response_id?: string | null;
+  /** Every turn, if nothing else is chosen. Default: `false`. */
+  all?: boolean;
+  /** Count them, and erase nothing. Default: `false`. */
+  dry_run?: boolean;
 }
 
 /** The params of `journal.record`. */
@@ -3580,6 +3701,16 @@ export interface Answer {
   operator_id: string;
 }
 
+/** Says that the blob is on disk, and under which key. */
+export interface Appended {
+  /** Always ok; a failure is an error instead. */
+  status: "ok";
+  /** When the entry was last written, in Unix seconds. */
+  written_at_epoch_s: number;
+  /** The prefix, a number of 12 digits, and a digest of the operation_id if any. */
+  key: string;
+}
+
 /** Where the user said something. */
 export interface Attribution {
   /** The session in which the user said it. */
@@ -3748,7 +3879,7 @@ export interface Collected {
   dry_run: boolean;
   /** How many entries were past their ttl_s. */
   expired_entries: number;
-  /** How many files were left by writes that never finished. */
+  /** How many files were left by killed writes and drops. */
   temporary_files: number;
   /** How many threads had nothing left in them. */
   empty_threads: number;
@@ -4320,6 +4451,24 @@ export interface Info {
   limits: Limits;
 }
 
+/** How full the store is, and with what. Connection-local turns are not counted. */
+export interface Inventory {
+  /** The turns and reservations in all scopes. */
+  records: number;
+  /** The chain_max_records setting. */
+  max_records: number;
+  /** What they count for against the limit. */
+  size_bytes: number;
+  /** The chain_max_bytes setting. */
+  max_bytes: number;
+  /** The largest first, or the chosen one alone. */
+  scopes: ListedScope[];
+  /** The chosen scope's, newest first; else empty. */
+  turns: ListedTurn[];
+  /** Pass this as cursor for more; null on the last page. */
+  next_cursor: string | null;
+}
+
 /** One page of the journal. */
 export interface JournalEntries {
   /** Those on this page, newest first. */
@@ -4514,6 +4663,38 @@ export interface ListedKey {
   written_at_epoch_s: number;
   /** Seconds from that write until it expires; null for never. */
   ttl_s: number | null;
+  /** Its bytes; absent without include_blobs. */
+  blob?: Uint8Array | null;
+}
+
+/** What one scope holds. Its fields are not stored, so know it by its time and its words. */
+export interface ListedScope {
+  /** What chain.list and chain.purge know the scope by. */
+  scope_key: string;
+  /** How many turns it has, with the expired that are still stored. */
+  turns: number;
+  /** What it counts for against chain_max_bytes. */
+  size_bytes: number;
+  /** When its latest turn was stored, if known. */
+  latest_epoch_s: number | null;
+  /** The preview of that turn. */
+  preview: string;
+}
+
+/** A stored turn, in brief. */
+export interface ListedTurn {
+  /** The id that a later turn gives as previous_response_id. */
+  response_id: string;
+  /** Its place in its chain; the first turn is 1. */
+  chain_depth: number;
+  /** Its size, with any input that other turns share. */
+  size_bytes: number;
+  /** When it was stored, in Unix seconds, if known. */
+  stored_epoch_s: number | null;
+  /** Its id no longer resolves. */
+  is_expired: boolean;
+  /** How the user's last words in it begin, or else any words. */
+  preview: string;
 }
 
 /** The entries of one thread. */
@@ -4524,6 +4705,8 @@ export interface Listing {
   keys: ListedKey[];
   /** Damaged entries; absent if none. */
   skipped?: SkippedKey[];
+  /** Pass this as cursor, with the same range, for more; absent at the end. */
+  next_cursor?: string | null;
 }
 
 /** Things of one kind that are gone. */
@@ -4837,6 +5020,24 @@ export interface Purged {
   kept_count: number;
 }
 
+/** What a purge erased, or in a dry run would erase. */
+export interface PurgedTurns {
+  /** How many turns and expired reservations. */
+  purged: number;
+  /** How many more stay, since a turn that stays follows from them. */
+  kept: number;
+  /** What they counted for against chain_max_bytes; null in a dry run. */
+  freed_bytes: number | null;
+}
+
+/** Says that the entries are gone. */
+export interface RangeDropped {
+  /** Always ok; a failure is an error instead. */
+  status: "ok";
+  /** Entry files removed, expired and corrupt ones included. */
+  dropped_count: number;
+}
+
 /** What a search found. */
 export interface Recalled {
   /** The excerpts, laid out for a reader. */
@@ -5015,7 +5216,7 @@ export interface ResponseRecord {
   policy: Policy;
   /** When it stops resolving, in Unix seconds; null for never. */
   expires_at_epoch_s: number | null;
-  /** What it counts for against the storage limits. */
+  /** Its size, with any input that other turns share. */
   size_bytes: number;
   /** What produced it. */
   lineage: Lineage;
@@ -5025,6 +5226,8 @@ export interface ResponseRecord {
   native_requirements: NativeRequirement[];
   /** The provider's own handles; empty unless it is connection_local. */
   native_references: NativeReference[];
+  /** The rest of the response, if it was stored with the turn. */
+  response_fields: Record<string, unknown> | null;
 }
 
 /** What a reviewer needs in order to judge one todo. */
@@ -5449,8 +5652,10 @@ export const METHODS: Record<
   "continuation.put": { isRead: false, paramsBytes: [["blob"]] },
   "continuation.get": { isRead: true, resultBytes: [["blob"]] },
   "continuation.drop": { isRead: false },
-  "continuation.list": { isRead: true },
+  "continuation.list": { isRead: true, resultBytes: [["keys", "blob"]] },
   "continuation.drop_thread": { isRead: false },
+  "continuation.append": { isRead: false, paramsBytes: [["blob"]] },
+  "continuation.drop_range": { isRead: false },
   "continuation.stat": { isRead: true },
   "continuation.threads": { isRead: true },
   "continuation.gc": { isRead: false },
@@ -5539,6 +5744,8 @@ export const METHODS: Record<
   "chain.record": { isRead: false, paramsBytes: [["native_references", "opaque"]] },
   "chain.release": { isRead: false },
   "chain.close": { isRead: false },
+  "chain.list": { isRead: true },
+  "chain.purge": { isRead: false },
   "journal.record": { isRead: false },
   "journal.list": { isRead: true },
   "journal.sessions": { isRead: true },

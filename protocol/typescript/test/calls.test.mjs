@@ -7,6 +7,16 @@ import { test } from "node:test";
 import { Client, LifeloopError, Refusal } from "lifeloop-sidecar";
 import { connect } from "./support.mjs";
 
+test("a conversation is appended, trimmed and read whole, in pages", async (t) => {
+  const client = connect(t);
+  const turns = [1, 4 * 2 ** 20, 3].map((size) => randomBytes(size));
+  for (const turn of turns) {
+    await client.append("talk", "turn.", turn);
+  }
+  await client.dropRange("talk", "turn.", { keep_last: 2 });
+  assert.deepEqual(await client.readAll("talk", "turn."), turns.slice(1));
+});
+
 test("require and import give the same classes", () => {
   const required = createRequire(import.meta.url)("lifeloop-sidecar");
   assert.equal(required.Client, Client);

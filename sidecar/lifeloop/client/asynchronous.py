@@ -13,7 +13,7 @@ import anyio
 import anyio.lowlevel
 import anyio.to_thread
 
-from lifeloop.client.blocking import Client
+from lifeloop.client.blocking import Client, blobs_in
 from lifeloop.client.call import Call, Order
 from lifeloop.client.link import Link, Options
 from lifeloop.client.transport import Reply
@@ -65,11 +65,22 @@ class AsyncClient:
             await _wait(future, call.remaining_s())
         return call.result()
 
+    async def read_all(self, thread: str, prefix: str) -> list[bytes]:
+        """Every blob under a prefix, in order of key. A damaged one raises `StorageFailure`."""
+        page = await self.list(thread, prefix=prefix, include_blobs=True)
+        blobs = blobs_in(page)
+        while cursor := page.next_cursor:
+            page = await self.list(thread, prefix=prefix, include_blobs=True, cursor=cursor)
+            blobs += blobs_in(page)
+        return blobs
+
     put = _awaitable(Client.put)
+    append = _awaitable(Client.append)
     get = _awaitable(Client.get)
     stat = _awaitable(Client.stat)
     drop = _awaitable(Client.drop)
     list = _awaitable(Client.list)
+    drop_range = _awaitable(Client.drop_range)
     drop_thread = _awaitable(Client.drop_thread)
     threads = _awaitable(Client.threads)
     gc = _awaitable(Client.gc)

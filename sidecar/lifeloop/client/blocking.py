@@ -9,6 +9,7 @@ from lifeloop.client.call import Call
 from lifeloop.client.link import DEFAULT_TIMEOUT_S, Link, Options
 from lifeloop.client.transport import Transport
 from lifeloop_protocol import continuation as wire
+from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.method import Method, P, R
 
 
@@ -26,6 +27,35 @@ class PutOptions(DropOptions, total=False):
     client_id: str | None
     ttl_s: int | None
     if_absent: bool
+
+
+class AppendOptions(TypedDict, total=False):
+    operation_id: str | None
+    client_id: str | None
+    ttl_s: int | None
+
+
+class ListOptions(TypedDict, total=False):
+    prefix: str
+    after: str | None
+    before: str | None
+    reverse: bool
+    limit: int | None
+    include_blobs: bool
+    cursor: str | None
+
+
+def _checked(blob: bytes) -> bytes:
+    if isinstance(blob, str):  # It would travel as it is, and be taken for base64.
+        raise TypeError("blob must be bytes; encode the text first")
+    return blob
+
+
+def blobs_in(page: wire.Listing) -> list[bytes]:
+    """A page's blobs, unless it has passed over a damaged one. Not public."""
+    if page.skipped:
+        raise StorageFailure(page.skipped[0].reason)
+    return [row.blob or b"" for row in page.keys]
 
 
 class Client:
@@ -61,9 +91,23 @@ class Client:
         self, thread: str, key: str, blob: bytes, **options: Unpack[PutOptions]
     ) -> wire.Written:
         """Store a blob under a thread and key. It is on disk when this returns."""
-        if isinstance(blob, str):  # It would travel as it is, and be taken for base64.
-            raise TypeError("blob must be bytes; encode the text first")
-        return self.call(wire.PUT, wire.Put(thread=thread, key=key, blob=blob, **options))
+        return self.call(wire.PUT, wire.Put(thread=thread, key=key, blob=_checked(blob), **options))
+
+    def append(
+        self, thread: str, prefix: str, blob: bytes, **options: Unpack[AppendOptions]
+    ) -> wire.Appended:
+        """Store a blob under a prefix's next key. It is on disk when this returns."""
+        params = wire.Append(thread=thread, prefix=prefix, blob=_checked(blob), **options)
+        return self.call(wire.APPEND, params)
+
+    def read_all(self, thread: str, prefix: str) -> list[bytes]:
+        """Every blob under a prefix, in order of key. A damaged one raises `StorageFailure`."""
+        page = self.list(thread, prefix=prefix, include_blobs=True)
+        blobs = blobs_in(page)
+        while cursor := page.next_cursor:
+            page = self.list(thread, prefix=prefix, include_blobs=True, cursor=cursor)
+            blobs += blobs_in(page)
+        return blobs
 
     def get(self, thread: str, key: str, **options: Unpack[GetOptions]) -> wire.Entry:
         """Read an entry, with its blob."""
@@ -80,17 +124,26 @@ class Client:
         """Remove an entry, if there is one."""
         return self.call(wire.DROP, wire.Drop(thread=thread, key=key, **options))
 
-    def list(self, thread: str) -> wire.Listing:
-        """List a thread's live entries."""
-        return self.call(wire.LIST, wire.List(thread=thread))
+    def list(self, thread: str, **options: Unpack[ListOptions]) -> wire.Listing:
+        """List a thread's live entries, or one page of a range of them."""
+        return self.call(wire.LIST, wire.List(thread=thread, **options))
+
+    def drop_range(
+        self, thread: str, prefix: str, *, keep_last: int, before: str | None = None
+    ) -> wire.RangeDropped:
+        """Remove all but the last entries under a prefix."""
+        params = wire.DropRange(thread=thread, prefix=prefix, keep_last=keep_last, before=before)
+        return self.call(wire.DROP_RANGE, params)
 
     def drop_thread(self, thread: str) -> wire.ThreadDropped:
         """Remove all of a thread's entries."""
         return self.call(wire.DROP_THREAD, wire.DropThread(thread=thread))
 
-    def threads(self, *, limit: int = 100, cursor: str | None = None) -> wire.ThreadPage:
+    def threads(
+        self, *, prefix: str = "", limit: int = 100, cursor: str | None = None
+    ) -> wire.ThreadPage:
         """List one page of the threads."""
-        return self.call(wire.THREADS, wire.Threads(limit=limit, cursor=cursor))
+        return self.call(wire.THREADS, wire.Threads(prefix=prefix, limit=limit, cursor=cursor))
 
     def gc(self, *, dry_run: bool = False) -> wire.Collected:
         """Remove expired entries, and the files that killed writers left."""

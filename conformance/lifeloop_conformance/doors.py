@@ -15,6 +15,7 @@ from typing import IO, Any, Literal, cast
 
 from msgspec import Struct
 
+from lifeloop_conformance.mismatch import Mismatch, quoted
 from lifeloop_conformance.processes import Process
 
 KillPoint = int | Literal["half"]
@@ -24,16 +25,12 @@ _OF_THE_USER = ("LIFELOOP_", "XDG_DATA_HOME", "CLAUDE_", "CODEX_", "GEMINI_", "O
 _START_WAIT_S = 2
 
 
-class Mismatch(Exception):
-    def __init__(self, expected: Any, actual: Any) -> None:
-        self.expected, self.actual = expected, actual
-        self.request = ""
-
-
 class Outcome(Struct):
     kind: Literal["result", "error"]
     value: Any
     exit: int | None = None
+    # A command's exit, stdout and stderr, as they are shown.
+    output: dict[str, str] = {}
 
 
 class Target(Struct):
@@ -47,6 +44,7 @@ class Target(Struct):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(_OF_THE_USER)}
         scratch = dict.fromkeys(("HOME", "USERPROFILE"), str(self.scratch))
         scratch |= dict.fromkeys(("XDG_STATE_HOME", "LOCALAPPDATA"), str(self.scratch / "state"))
+        scratch |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.scratch / "tmp"))
         return Process(
             [*self.command, *arguments],
             stdin=subprocess.PIPE,
@@ -107,9 +105,38 @@ def _json(encoded: bytes) -> Any:
         return {"not JSON": encoded.decode(errors="replace")}
 
 
+def _json_values(encoded: bytes) -> list[Any]:
+    """Values that follow one another, each on one line or on several."""
+    text = encoded.decode(errors="replace")
+    values: list[Any] = []
+    while text := text.lstrip():
+        try:
+            value, end = json.JSONDecoder().raw_decode(text)
+        except ValueError:
+            return [*values, text]
+        values.append(value)
+        text = text[end:]
+    return values
+
+
+def _output(process: Process, stdout: bytes, stderr: bytes) -> dict[str, str]:
+    status = process.returncode
+    ending = f"signal {-status}" if status < 0 else str(status)
+    return {
+        "exit": "none in time" if process.was_killed else ending,
+        "stdout": stdout.decode(errors="backslashreplace"),
+        "stderr": stderr.decode(errors="backslashreplace"),
+    }
+
+
 class Cli:
-    def __init__(self, target: Target, start: threading.Barrier | None) -> None:
+    """Lifeloop's errors are on stderr alone. The specification names no stream for them."""
+
+    def __init__(
+        self, target: Target, start: threading.Barrier | None, *, errors_on_either: bool
+    ) -> None:
         self._target = target
+        self._errors_on_either = errors_on_either
         self._shared_start = start
         self.last_request = ""
 
@@ -119,12 +146,14 @@ class Cli:
             stdout, stderr = process.communicate(
                 _all_but_the_end(process, stdin, self._shared_start)
             )
-        if process.was_killed:
-            raise Mismatch("an exit in time", "none")
-        if process.returncode < 0:
-            raise Mismatch("an exit", f"signal {-process.returncode}")
-        if process.returncode and not stdout:
-            return Outcome("error", _json(stderr), process.returncode)
+        status, output = process.returncode, _output(process, stdout, stderr)
+        if process.was_killed or status < 0:
+            raise Mismatch("an exit of its own", output)
+        if status and (self._errors_on_either or not stdout):
+            envelope = _json(stdout)
+            if not (isinstance(envelope, dict) and "error" in envelope):
+                envelope = _json(stderr)
+            return Outcome("error", envelope, status, output)
         if method == "continuation.get":
             metadata = _json(stderr)
             metadata = metadata if isinstance(metadata, dict) else {"stderr": metadata}
@@ -132,8 +161,8 @@ class Cli:
         else:
             result = _json(stdout)
         if method == "continuation.list" and stderr and isinstance(result, dict):
-            result["skipped"] = [_json(line) for line in stderr.splitlines()]
-        return Outcome("result", result, process.returncode)
+            result["skipped"] = _json_values(stderr)
+        return Outcome("result", result, status, output)
 
     def interrupt(self, method: str, params: dict[str, Any], point: KillPoint) -> None:
         process, stdin = self._start(method, params)
@@ -160,7 +189,7 @@ class Cli:
         stdin = base64.b64decode(params.get("blob", ""))
         self.last_request = " ".join(map(_as_typed, arguments))
         if stdin:
-            self.last_request += f", with {len(stdin)} bytes on stdin: {stdin[:40]!r}"
+            self.last_request += f", with stdin {quoted(stdin)}"
         return self._target.spawn(arguments, subprocess.PIPE), stdin
 
 
@@ -185,7 +214,8 @@ class Sidecar:
                 "error": {"code": int(), "message": str(), "data": envelope},
             } if len(reply) == 3:
                 return Outcome("error", envelope)
-        raise Mismatch({"jsonrpc": "2.0", "id": self._last_id, kind: "<any>"}, reply)
+        expected = {"jsonrpc": "2.0", "id": self._last_id, kind: "<any>"}
+        raise Mismatch(json.dumps(expected), json.dumps(reply))
 
     def exchange(self, text: str, *, answered: bool = True) -> Any:
         process = self._running()

@@ -9,6 +9,7 @@ from msgspec import UNSET, Meta, Struct
 
 DoorName = Literal["cli", "lines", "headers"]
 DOOR_NAMES: tuple[DoorName, ...] = ("cli", "lines", "headers")
+Origin = Literal["specified", "extension"]
 SHIPPED = Path(__file__).with_name("fixtures")
 
 
@@ -24,6 +25,8 @@ class Step(_Strict):
     exit: int | None = None
     killed_after_ms: int | Literal["half"] | None = None
     replaces: str | None = None
+    removes: str | None = None
+    withholds: str | None = None
     send: str | None = None
     reply: Any = UNSET
     write: str | None = None
@@ -42,8 +45,9 @@ class Step(_Strict):
             raise ValueError("a step does exactly one thing")
         if self.call and self.killed_after_ms is None and self.result is self.error is UNSET:
             raise ValueError("a call expects a result or an error")
-        if self.replaces and (not self.call or self.killed_after_ms is not None):
-            raise ValueError("only a call that is left to finish replaces a file")
+        is_finished_call = self.call and self.killed_after_ms is None
+        if (self.replaces or self.removes or self.withholds) and not is_finished_call:
+            raise ValueError("only a call that is left to finish replaces, removes or withholds")
         if (self.read or self.write) and self.text is self.metadata is UNSET:
             raise ValueError("a file has text or metadata")
 
@@ -56,7 +60,7 @@ class Case(_Strict):
 
 class Suite(_Strict):
     about: str
-    origin: Literal["specified", "extension"]
+    origin: Origin
     cases: list[Case]
 
 

@@ -30,7 +30,12 @@ def _parser() -> argparse.ArgumentParser:
         help="only the continuation specification's cases, and over the CLI unless --door is given",
     )
     add("--door", action="append", choices=DOOR_NAMES, help="repeatable (default: all three)")
-    add("--match", default="", metavar="TEXT", help="only cases whose suite/name holds this")
+    add(
+        "--match",
+        default="",
+        metavar="TEXT",
+        help="only cases whose suite/name holds this, or one line of --list",
+    )
     add("--fixtures", type=Path, default=SHIPPED, metavar="DIR", help="replay these instead")
     add("--timeout-s", type=float, default=30, metavar="N", help="for each call (default: 30)")
     add("--list", action="store_true", help="name the chosen cases and their doors, and run none")
@@ -59,7 +64,8 @@ def _chosen(options: argparse.Namespace) -> list[Run]:
         for case in suite.cases
         for door in case.doors
         if case.steps and door in doors
-        if options.match in (run := Run(suite_name, case, door)).name
+        if options.match in (run := Run(suite_name, suite.origin, case, door)).name
+        or str(run).endswith(options.match)
     ]
 
 
@@ -68,7 +74,7 @@ def _judge_all(runs: list[Run], command: list[str], timeout_s: float) -> list[Ve
 
     def judge(run: Run) -> Verdict:
         started = time.monotonic()
-        failure = replay(run.case, run.door, command, timeout_s)
+        failure = replay(run.case, run.origin, run.door, command, timeout_s)
         return Verdict(run, failure, time.monotonic() - started)
 
     verdicts = []

@@ -2,38 +2,37 @@
 
 import base64
 import json
-import os
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET, Struct
 
-from lifeloop_conformance.doors import Cli, Mismatch, Sidecar, Target
-from lifeloop_conformance.fixtures import Case, DoorName, Step
+from lifeloop_conformance.doors import Cli, Sidecar, Target
+from lifeloop_conformance.fixtures import Case, DoorName, Origin, Step
+from lifeloop_conformance.mismatch import Mismatch, as_cli_output, quoted
 from lifeloop_conformance.patterns import fill, matches
-
-# A watcher that sleeps is woken promptly even on a busy machine, where one that spins is not.
-_WATCH_EVERY_S = 0.0001
+from lifeloop_conformance.replacement import replacing
 
 
 class Failure(Struct):
     step: str
     request: str
-    expected: Any
-    actual: Any
+    expected: str
+    actual: dict[str, str]
 
 
-def replay(case: Case, door: DoorName, command: list[str], timeout_s: float) -> Failure | None:
+def replay(
+    case: Case, origin: Origin, door: DoorName, command: list[str], timeout_s: float
+) -> Failure | None:
     with tempfile.TemporaryDirectory(
         prefix="lifeloop-conformance-", ignore_cleanup_errors=True
     ) as scratch:
-        run = _Run(Target(command, Path(scratch).resolve(), timeout_s), door)
+        run = _Run(Target(command, Path(scratch).resolve(), timeout_s), origin, door)
         with closing(run.open_door()) as opened:
             for number, step in enumerate(case.steps, 1):
                 try:
@@ -45,9 +44,11 @@ def replay(case: Case, door: DoorName, command: list[str], timeout_s: float) -> 
 
 
 class _Run:
-    def __init__(self, target: Target, door: DoorName) -> None:
+    def __init__(self, target: Target, origin: Origin, door: DoorName) -> None:
+        self._origin = origin
         self._target = target
         self._door = door
+        (target.scratch / "tmp").mkdir()
         project = target.scratch / "project"
         (project / ".git").mkdir(parents=True)  # So that no folder above counts as the project.
         self._saved: dict[str, Any] = {
@@ -57,7 +58,7 @@ class _Run:
 
     def open_door(self, start: threading.Barrier | None = None) -> Cli | Sidecar:
         if self._door == "cli":
-            return Cli(self._target, start)
+            return Cli(self._target, start, errors_on_either=self._origin == "specified")
         return Sidecar(self._target, start, headers=self._door == "headers")
 
     def take(self, step: Step, door: Cli | Sidecar) -> None:
@@ -74,7 +75,7 @@ class _Run:
         if step.call and step.killed_after_ms is not None:
             door.interrupt(step.call, fill(step.params, self._saved), step.killed_after_ms)
         elif step.call and step.replaces:
-            with _replacing(self._path(step.replaces), step.replaces):
+            with replacing(self._path(step.replaces), step.replaces, self._target.scratch):
                 self._call(step.call, step, door)
         elif step.call:
             self._call(step.call, step, door)
@@ -106,14 +107,23 @@ class _Run:
         allowed = {"result": step.result, "error": step.error}
         choices = [{kind: pattern} for kind, pattern in allowed.items() if pattern is not UNSET]
         expected = choices[0] if len(choices) == 1 else {"$one_of": choices}
-        self._expect(expected, {outcome.kind: outcome.value})
-        if outcome.exit is not None and (step.exit is not None or outcome.kind == "result"):
-            self._expect({"exit": step.exit or 0}, {"exit": outcome.exit})
+        expected, actual = fill(expected, self._saved), {outcome.kind: outcome.value}
+        takes_any_status = outcome.kind == "error" and step.exit is None
+        is_right_status = takes_any_status or outcome.exit in (None, step.exit or 0)
+        if not (is_right_status and matches(expected, actual, self._saved)):
+            if outcome.output:
+                raise Mismatch(as_cli_output(method, expected, step.exit), outcome.output)
+            raise Mismatch(json.dumps(expected), json.dumps(actual))
+        if step.withholds and any(step.withholds in text for text in outcome.output.values()):
+            raise Mismatch(f'no "{step.withholds}" in the output', outcome.output)
+        if step.removes and outcome.kind == "result" and self._path(step.removes).exists():
+            found = {"actual": "it is still there"} | outcome.output
+            raise Mismatch(f"nothing at {step.removes} after a success", found)
 
     def _expect(self, pattern: Any, actual: Any) -> None:
         pattern = fill(pattern, self._saved)
         if not matches(pattern, actual, self._saved):
-            raise Mismatch(pattern, actual)
+            raise Mismatch(json.dumps(pattern), json.dumps(actual))
 
     def _path(self, template: str) -> Path:
         path = Path(fill(template, self._saved)).resolve()
@@ -141,31 +151,6 @@ class _Run:
         try:
             metadata = json.loads(content[4:end])
         except ValueError:
-            raise Mismatch("a length, metadata JSON and a blob", repr(content)) from None
+            raise Mismatch("a length, metadata JSON and a blob", quoted(content)) from None
         actual = {"metadata": metadata, "blob": base64.b64encode(content[end:]).decode()}
         self._expect({"metadata": step.metadata, "blob": step.blob}, actual)
-
-
-@contextmanager
-def _replacing(path: Path, name: str) -> Iterator[None]:
-    """Checks that another file takes the place of this one, and that the place is never empty."""
-    if not path.is_file():
-        raise Mismatch(f"a file at {name}", "none")
-    old, is_over = path.stat(), threading.Event()
-
-    def stays() -> bool:
-        while path.exists():
-            if is_over.wait(_WATCH_EVERY_S):
-                return path.exists()
-        return False
-
-    with ThreadPoolExecutor(1) as pool:
-        watcher = pool.submit(stays)
-        try:
-            yield
-        finally:
-            is_over.set()
-    if not watcher.result():
-        raise Mismatch(f"a file at {name} at every moment", "none for a while")
-    if os.path.samestat(old, path.stat()):
-        raise Mismatch(f"a new file renamed to {name}", "the same file as before")

@@ -1,15 +1,15 @@
 """Verdicts as text for a person, and as JUnit XML for a CI system."""
 
-import json
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from msgspec import Struct
 
-from lifeloop_conformance.fixtures import Case, DoorName
+from lifeloop_conformance.fixtures import Case, DoorName, Origin
 from lifeloop_conformance.replay import Failure
 
 MAX_SHOWN_CHARS = 2000
+_MAX_SUMMARY_PART_CHARS = 200
 _LONG_BASE64 = re.compile(r"[A-Za-z0-9+/]{400,}=*")
 
 
@@ -17,6 +17,7 @@ class Run(Struct):
     """One case through one door."""
 
     suite: str
+    origin: Origin
     case: Case
     door: DoorName
 
@@ -51,8 +52,8 @@ def as_junit(verdicts: list[Verdict]) -> bytes:
             time = f"{verdict.took_s:.3f}"
             case = SubElement(suite, "testcase", classname=classname, name=name, time=time)
             if verdict.failure:
-                details = _details(verdict.failure)
-                SubElement(case, "failure", message=details[0]).text = "\n".join(details)
+                failure = SubElement(case, "failure", message=_summary(verdict.failure))
+                failure.text = "\n".join(_details(verdict.failure))
     indent(root)
     document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return document + b"\n"
@@ -68,18 +69,22 @@ def _totals(verdicts: list[Verdict]) -> dict[str, str]:
 
 
 def _details(failure: Failure) -> list[str]:
-    return [
-        f"at {_shown(failure.step)}",
-        f"request:  {_shown(failure.request or 'none yet')}",
-        f"expected: {_shown(json.dumps(failure.expected))}",
-        f"actual:   {_shown(json.dumps(failure.actual))}",
-    ]
+    parts = {"request": failure.request or "none yet", "expected": failure.expected}
+    lines = [f"{name + ':':10}{_shown(text)}" for name, text in (parts | failure.actual).items()]
+    return [f"at {_shown(failure.step)}", *lines]
 
 
-def _shown(text: str) -> str:
+def _summary(failure: Failure) -> str:
+    """What differed, on the one line that a CI system lists."""
+    parts = {"expected": failure.expected} | failure.actual
+    shown = [f"{name}: {_shown(text, _MAX_SUMMARY_PART_CHARS)}" for name, text in parts.items()]
+    return " | ".join([f"at {_shown(failure.step)}", *shown])
+
+
+def _shown(text: str, max_chars: int = MAX_SHOWN_CHARS) -> str:
     """Blobs are cut first, so that the fields after them are still seen."""
     text = _LONG_BASE64.sub(lambda blob: _cut(blob[0], 40), text)
-    return _printable(_cut(text, MAX_SHOWN_CHARS))
+    return _printable(_cut(text, max_chars)) or "(empty)"
 
 
 def _cut(text: str, max_chars: int) -> str:

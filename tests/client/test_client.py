@@ -242,11 +242,18 @@ def answering(*lines):
     return Client(command=["sh", "-c", 'read request; printf %s "$0"', "\n".join(lines)])
 
 
-def test_a_reply_that_was_cut_off_is_not_quoted_in_the_log(caplog):
-    cut_off = '{"jsonrpc":"2.0","result":{"blob":"c2VjcmV0'
+def test_a_reply_in_any_order_is_found_after_a_banner(caplog):
+    with answering('Loading...{"id": 1, "jsonrpc": "2.0", "result": {"status": "ok"}}') as client:
+        assert client.drop("t", "k").status == "ok"
+    assert caplog.messages == ["The sidecar's command printed: Loading..."]
+
+
+@pytest.mark.parametrize("head", ['"jsonrpc":"2.0","id":1', '"id":1,"jsonrpc":"2.0"'])
+def test_a_reply_that_was_cut_off_is_not_quoted_in_the_log(caplog, head):
+    cut_off = "{" + head + ',"result":{"blob":"c2VjcmV0'
     with answering(cut_off) as client, pytest.raises(NoReply):
         client.get("t", "k")
-    assert set(caplog.messages) == {"The sidecar sent 43 bytes that are no whole reply"}
+    assert set(caplog.messages) == {"The sidecar sent 50 bytes that are no whole reply"}
 
 
 def test_what_a_newer_sidecar_adds_breaks_nothing():

@@ -66,7 +66,7 @@ def test_a_mistyped_fixture_is_an_error_and_not_a_pass(tmp_path):
 @pytest.mark.parametrize(
     ("door", "shown"),
     [
-        ("cli", r"put --thread 'a b' --key $'k\n', with 2 bytes on stdin: b'hi'"),
+        ("cli", r"put --thread 'a b' --key $'k\n', with stdin " + '"hi"'),
         ("lines", r'"params": {"thread": "a b", "key": "k\n", "blob": "aGk="}}'),
     ],
 )
@@ -88,9 +88,11 @@ def test_a_failure_shows_its_request_as_text_and_as_junit(tmp_path, door, shown)
     wrong, right = suite
     assert wrong.get("name") == rf"<wrong> \x1b [{door}]"
     assert shown in wrong.find("failure").text
+    assert "invalid_identifier" in wrong.find("failure").get("message")
     assert right.find("failure") is None
 
 
 def test_list_names_the_chosen_cases_and_needs_no_program():
-    done = conformance("--list", "--specified", "--match", "round trip", "--", "no-such-program")
-    assert (done.returncode, done.stdout) == (0, "continuation_wire/round trip [cli]\n")
+    name = "continuation_wire/round trip [cli]"
+    done = conformance("--list", "--match", name, "--", "no-such-program")
+    assert (done.returncode, done.stdout) == (0, f"{name}\n")

@@ -205,8 +205,11 @@ export class Client {
       if (sidecar.startFailure) {
         throw cannotStart(this.#launch, sidecar.startFailure);
       }
-      if (sidecar.refusedItsSettings) {
-        throw new NoReply("the sidecar refused its settings; its log says why");
+      if (sidecar.refusedToStart) {
+        throw new NoReply(
+          "the sidecar did not start (status 2): a setting is wrong, or `command` does not pass " +
+            "on its arguments, such as `serve`. Its log says more",
+        );
       }
       const problem = `the sidecar ended (status ${sidecar.status}) during ${method}`;
       if (attempt.sent && !isRead) {

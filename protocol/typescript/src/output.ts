@@ -3,15 +3,16 @@
 import { isJSONRPCResponse, type JSONRPCResponse } from "json-rpc-2.0";
 
 const MAX_LOGGED_CHARS = 2000;
-const MESSAGE_START = '{"jsonrpc"';
+const USUAL_START = '{"jsonrpc"';
+const REORDERED_START = /\{"(?:id|result|error)"/;
 
 export type Log = (line: string) => void;
 
-/** The host's log, or else stderr. One that throws must not cost a reply, or end the host. */
+/** The host's log, or else stderr. One that fails must not cost a reply, or end the host. */
 export function logTo(onLog?: Log): Log {
-  return (line) => {
+  return async (line) => {
     try {
-      (onLog ?? console.error)(line);
+      await (onLog ?? console.error)(line);
     } catch {
       console.error(line);
     }
@@ -25,7 +26,7 @@ export function replyIn(line: string, log: Log): JSONRPCResponse | undefined {
     return reply;
   }
   // Text that was printed with no line break has the next reply on its line.
-  const start = line.indexOf(MESSAGE_START);
+  const start = replyStart(line);
   const stray = (start < 0 ? line : line.slice(0, start)).trim();
   if (stray) {
     log(`The sidecar's command printed: ${printable(stray.slice(0, MAX_LOGGED_CHARS))}`);
@@ -35,6 +36,12 @@ export function replyIn(line: string, log: Log): JSONRPCResponse | undefined {
     log(`The sidecar sent ${Buffer.byteLength(line)} bytes that are no whole reply`);
   }
   return start > 0 ? replyIn(line.slice(start), log) : undefined;
+}
+
+/** Where a reply seems to start, or else -1. */
+function replyStart(line: string): number {
+  const start = line.indexOf(USUAL_START);
+  return start < 0 && line.includes('"jsonrpc"') ? line.search(REORDERED_START) : start;
 }
 
 function parsed(line: string): JSONRPCResponse | undefined {

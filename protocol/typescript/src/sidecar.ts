@@ -65,8 +65,8 @@ export class Sidecar {
     return String(this.#child.signalCode ?? this.#child.exitCode);
   }
 
-  /** Whether it turned down its flags or variables, which it does before it reads a request. */
-  get refusedItsSettings(): boolean {
+  /** Whether it turned down its arguments or variables, which it does before it reads a request. */
+  get refusedToStart(): boolean {
     return this.#child.exitCode === BAD_USAGE_STATUS && !this.#hasReplied;
   }
 

@@ -50,6 +50,16 @@ test("a log that throws, or that another process holds open, stops nothing", asy
   process.kill(holder);
 });
 
+test("a reply in any order is found after a banner, and a log that rejects stops nothing", async (t) => {
+  const stderr = t.mock.method(console, "error", () => {});
+  const reply = JSON.stringify({ id: 1, jsonrpc: "2.0", result: { status: "ok" } });
+  const command = ["sh", "-c", `read request; echo 'Loading...${reply}'`];
+  const client = connect(t, { command, onLog: async () => assert.fail("The channel is closed") });
+  assert.equal((await client.drop("t", "k")).status, "ok");
+  await client.close();
+  assert.match(stderr.mock.calls[0].arguments[0], /printed: Loading\.\.\.$/);
+});
+
 test("env adds variables to ours, and takes some away", async (t) => {
   process.env.LIFELOOP_DATABASE_URL = "no database's address";
   t.after(() => delete process.env.LIFELOOP_DATABASE_URL);
@@ -92,8 +102,10 @@ test("a mistake in the options is named, and nothing is sent", async (t) => {
   const put = (client, options) => client.put("t", "k", Buffer.alloc(0), options);
   const log = [];
   const misconfigured = connect(t, { maxBlobBytes: -1, onLog: (line) => log.push(line) });
-  await assert.rejects(put(misconfigured), /refused its settings/);
+  await assert.rejects(put(misconfigured), /a setting is wrong/);
   assert.match(log.join(), /max.blob.bytes/i);
+  const forgetful = connect(t, { command: ["sh", "-c", "exec lifeloop"], onLog() {} });
+  await assert.rejects(put(forgetful), /does not pass on its arguments/);
   await assert.rejects(put(connect(t, { cwd: process.execPath })), /there is no folder/);
   const client = connect(t);
   await assert.rejects(put(client, { timeoutMs: 0 }), NoReply);

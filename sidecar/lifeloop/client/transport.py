@@ -5,6 +5,7 @@ caller ever blocks on the sidecar. A subclass supplies the lines' way there and 
 """
 
 import logging
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -23,7 +24,8 @@ EXIT_WAIT_S = 5
 # How long a sidecar whose output has ended may take to exit by itself, with its own status.
 LAST_WAIT_S = 0.5
 MAX_LOGGED_BYTES = 2000
-_MESSAGE_START = b'{"jsonrpc"'
+_USUAL_START = b'{"jsonrpc"'
+_REORDERED_START = re.compile(rb'\{"(?:id|result|error)"')
 
 log = logging.getLogger("lifeloop.client")
 
@@ -58,6 +60,14 @@ class Reply(Struct):
     error: ErrorBody | None = None
 
 
+def _reply_start(line: bytes) -> int:
+    """Where a reply seems to start, or else the line's length."""
+    if _USUAL_START in line:
+        return line.index(_USUAL_START)
+    found = b'"jsonrpc"' in line and _REORDERED_START.search(line)
+    return found.start() if found else len(line)
+
+
 def _reply_in(line: bytes) -> Reply | None:
     """The reply that a line holds. Whatever else is there, such as a shell's banner, is logged."""
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
@@ -65,12 +75,13 @@ def _reply_in(line: bytes) -> Reply | None:
         if reply.result or reply.error:
             return reply
     # Text that was printed with no line break has the next reply on its line.
-    stray, start, rest = line.partition(_MESSAGE_START)
+    start = _reply_start(line)
+    stray, rest = line[:start], line[start:]
     if text := stray.strip()[:MAX_LOGGED_BYTES].decode(errors="replace"):
         log.warning("The sidecar's command printed: %s", printable(text))
-    if start and stray:
-        return _reply_in(start + rest)
-    if start:  # Not quoted, since it may be a piece of what the user stored.
+    if stray and rest:
+        return _reply_in(rest)
+    if rest:  # Not quoted, since it may be a piece of what the user stored.
         log.warning("The sidecar sent %d bytes that are no whole reply", len(line))
     return None
 

@@ -20,7 +20,7 @@ from lifeloop_conformance.processes import Process
 
 KillPoint = int | Literal["half"]
 # Variables that could lead to the user's own state, or to their agents' logs.
-_OF_THE_USER = ("LIFELOOP_", "XDG_DATA_HOME", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_")
+_OF_THE_USER = ("LIFELOOP_", "XDG_DATA", "CLAUDE_", "CODEX_", "COPILOT_", "GEMINI_", "OPENCODE_")
 # Calls that are to start together wait this long for one that does not take its input.
 _START_WAIT_S = 2
 

@@ -112,6 +112,54 @@ def test_a_delta_channel_that_lacks_an_ancestor_raises(state):
         graph.get_state(config())
 
 
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_a_delta_channel_that_lacks_any_tasks_writes_raises_or_is_whole(state, durability):
+    graph = chain(Deltas, lambda state: {"log": [interrupt("?")]})
+    graph.add_node("beside", lambda state: {"log": ["b"]}).add_edge(START, "beside")
+    for given in ({"log": ["a"]}, Command(resume="c")):  # Each has a new saver, as after a restart.
+        compiled = graph.compile(LifeloopSaver())
+        whole = compiled.invoke(given, config(), durability=durability)
+    raised = 0
+    for path in sorted(state.glob("continuation/*/*.writes.*")):
+        aside = path.rename(state / "aside")
+        try:
+            assert compiled.get_state(config()).values == whole
+        except StorageFailure:
+            raised += 1
+        aside.rename(path)
+    assert raised
+
+
+def test_a_run_that_a_later_one_is_built_from_is_not_deleted():
+    saver = LifeloopSaver()
+    graph = chain(Deltas, lambda state: {}).compile(saver)
+    for run_id in "abc":
+        graph.invoke({"log": [run_id]}, config() | {"metadata": {"run_id": run_id}})
+    with pytest.raises(ValueError, match="built from run a"):
+        saver.delete_for_runs(["a", "c"])
+    assert graph.get_state(config()).values["log"] == ["a", "b", "c"]
+    saver.delete_for_runs(["b", "c"])
+    assert graph.get_state(config()).values["log"] == ["a"]
+
+
+def test_all_threads_are_listed_newest_first():
+    saver = LifeloopSaver()
+    graph = chain(State, lambda state: {}).compile(saver)
+    for thread_id in "bacb":
+        graph.invoke({"log": []}, config(thread_id))
+    inputs = saver.list(None, filter={"source": "input"}, limit=3)
+    assert [each.config["configurable"]["thread_id"] for each in inputs] == ["b", "c", "a"]
+
+
+def test_a_thread_from_langgraphs_own_saver_goes_on():
+    graph = chain(State, lambda state: {"log": [interrupt("?")]}, lambda state: {"log": ["c"]})
+    old, new = InMemorySaver(), LifeloopSaver()
+    graph.compile(old).invoke({"log": ["a"]}, config())
+    newest = old.get_tuple(config())
+    new.put(newest.parent_config, newest.checkpoint, newest.metadata, {})
+    assert graph.compile(new).invoke(Command(resume="b"), config())["log"] == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize("newest", ["*.checkpoint", "*.writes.*"])
 def test_damage_raises_and_no_older_state_is_served(state, newest):
     graph = chain(State, lambda state: {"log": [interrupt("?")]}).compile(LifeloopSaver())

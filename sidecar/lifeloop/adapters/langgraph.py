@@ -7,8 +7,9 @@ a namespace read backwards gives the newest checkpoint's writes, then that check
 
 # mypy: disable-error-code="import-not-found, misc, no-any-return, unused-ignore"
 
+import heapq
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
 from itertools import chain, groupby, islice
 from typing import Any, TypeVar
 
@@ -45,6 +46,7 @@ _CHECKPOINT = "checkpoint"
 _NAMESPACE_CHARS, _ID_CHARS = 110, 64
 # The newest checkpoint usually has the writes of at most one task.
 _FIRST_PAGE = 2
+_REMEMBERED_CHECKPOINTS = 1024
 
 
 class _Saved(Struct):
@@ -56,6 +58,8 @@ class _Saved(Struct):
     parent_id: str | None
     checkpoint: Serialized
     metadata: Serialized
+    # At least this many tasks had written to the parent, so fewer means that an entry is lost.
+    parent_task_count: int = 0
 
     def config(self, checkpoint_id: str) -> RunnableConfig:
         ids = {"thread_id": self.thread_id, "checkpoint_ns": self.namespace}
@@ -96,6 +100,17 @@ def _decode(blob: bytes | None, kind: type[T], thread: str, key: str) -> T:
         raise StorageFailure(f"{thread}/{key} is damaged: {error}") from None
 
 
+def _needs_parent_for(found: CheckpointTuple) -> set[str]:
+    """The delta channels whose values this checkpoint leaves to its ancestors."""
+    deltas = set(found.metadata.get("counters_since_delta_snapshot") or ())
+    written = deltas & found.checkpoint["channel_versions"].keys()
+    return written - found.checkpoint["channel_values"].keys()
+
+
+def _task_ids(found: CheckpointTuple) -> set[str]:
+    return {task_id for task_id, _, _ in found.pending_writes or ()}
+
+
 def _in_a_thread(method: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, T]]:
     """A method's async twin. It looks the method up by name, so a subclass overrides both."""
 
@@ -107,7 +122,7 @@ def _in_a_thread(method: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, 
     return twin
 
 
-class LifeloopSaver(BaseCheckpointSaver[int]):
+class LifeloopSaver(BaseCheckpointSaver[Any]):
     """Checkpoints that outlive their process, for sync and async graphs alike."""
 
     def __init__(
@@ -119,6 +134,14 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
     ) -> None:
         super().__init__(serde=serde)
         self._store = Store(state_dir, client)
+        # The tasks known to have written to a checkpoint. Asking would list its thread each step.
+        self._tasks_of = lru_cache(_REMEMBERED_CHECKPOINTS)(lambda thread, prefix: set[str]())
+
+    def get_next_version(self, current: Any, channel: None) -> Any:
+        """Count on, also in a thread that came from LangGraph's own savers, which count in text."""
+        if isinstance(current, str):
+            return f"{int(current.split('.')[0]) + 1:032}"
+        return (current or 0) + 1
 
     def put(
         self,
@@ -135,6 +158,7 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
             get_checkpoint_id(config),
             self.serde.dumps_typed(checkpoint),
             self.serde.dumps_typed(get_checkpoint_metadata(config, metadata)),
+            len(self._tasks_of(thread, _prefix(namespace, get_checkpoint_id(config)))),
         )
         self._put(thread, _prefix(namespace, saved.checkpoint_id) + _CHECKPOINT, saved)
         return saved.config(saved.checkpoint_id)
@@ -162,11 +186,18 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
             by_index |= {w.index: w for w in new if w.index < 0 or w.index not in by_index}
             return msgspec.msgpack.encode([*by_index.values()])
 
-        self._store.update(thread, key, merge, None)
+        if new:
+            self._store.update(thread, key, merge, None)
+            self._tasks_of(thread, prefix).add(task_id)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         thread, namespace = _place(config)
-        return next(self._newest_first(thread, _prefix(namespace, get_checkpoint_id(config))), None)
+        prefix = _prefix(namespace, get_checkpoint_id(config))
+        if found := next(self._newest_first(thread, prefix), None):
+            tasks = self._tasks_of(thread, _prefix(namespace, found.checkpoint["id"]))
+            tasks.clear()  # The thread may have been restored from a backup.
+            tasks.update(_task_ids(found))
+        return found
 
     def list(
         self,
@@ -176,16 +207,17 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        """The checkpoints of one thread, or of each in turn, newest first."""
+        """The checkpoints of one thread, or of all, newest first."""
         ids = config["configurable"] if config else {}
         threads = [_thread(ids["thread_id"])] if "thread_id" in ids else self._threads()
         before_id = get_checkpoint_id(before) if before else None
+        histories = (
+            self._of_thread(thread, ids.get("checkpoint_ns"), ids.get("checkpoint_id"), before_id)
+            for thread in threads
+        )
         found = (
             each
-            for thread in threads
-            for each in self._of_thread(
-                thread, ids.get("checkpoint_ns"), ids.get("checkpoint_id"), before_id
-            )
+            for each in heapq.merge(*histories, key=lambda one: one.checkpoint["id"], reverse=True)
             if all(each.metadata.get(name) == value for name, value in (filter or {}).items())
         )
         return islice(found, None if limit is None else max(limit, 0))
@@ -198,17 +230,17 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
-        found = self.list(config, filter=filter, before=before, limit=limit)
+        listing = partial(self.list, config, filter=filter, before=before, limit=limit)
+        found = await anyio.to_thread.run_sync(listing)
         while each := await anyio.to_thread.run_sync(next, found, None):
             yield each
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> dict[str, Any]:
-        """As LangGraph's own, but ancestors are read in pages, and a missing one raises."""
+        """As LangGraph's own, but ancestors are read in pages, and a loss raises."""
         histories: dict[str, Any] = {channel: {"writes": []} for channel in channels}
-        found = self.get_tuple(config)
-        for ancestor in self._ancestors(found, set(channels)) if found else ():
+        for ancestor in self._ancestors(config, set(channels)):
             for channel, history in histories.items():
                 if "seed" not in history:
                     writes = ancestor.pending_writes or []
@@ -221,12 +253,29 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
         self._store.call(wire.DROP_THREAD, wire.DropThread(thread=_thread(thread_id)))
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        """Remove these runs' checkpoints, newest first. It reads every thread to find them."""
+        """Remove these runs' checkpoints, newest first. It reads every thread to find them.
+
+        If a checkpoint that is to stay is built from one of them, it raises and removes nothing.
+        """
         wanted = set(map(str, run_ids))
-        for found in self.list(None) if wanted else ():
-            if str(found.metadata.get("run_id")) in wanted:
-                thread, namespace = _place(found.config)
-                self._drop(thread, _prefix(namespace, found.checkpoint["id"]))
+        if not wanted:
+            return
+        doomed = []
+        for thread in self._threads():
+            needed = set()
+            for found in self._of_thread(thread, None, None, None):
+                run_id, checkpoint_id = str(found.metadata.get("run_id")), found.checkpoint["id"]
+                if run_id in wanted:
+                    if checkpoint_id in needed:
+                        raise ValueError(
+                            f"A later run's delta channels in {thread} are built from run {run_id}."
+                            " Delete the later runs with it, or the whole thread"
+                        )
+                    doomed.append((thread, _prefix(_place(found.config)[1], checkpoint_id)))
+                elif found.parent_config and _needs_parent_for(found):
+                    needed.add(get_checkpoint_id(found.parent_config))
+        for thread, prefix in doomed:
+            self._drop(thread, prefix)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy oldest first, so that a copy which was killed is an earlier state of the thread."""
@@ -306,6 +355,12 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
     def _newest_first(
         self, thread: str, prefix: str, before: str | None = None, after: str | None = None
     ) -> Iterator[CheckpointTuple]:
+        return (found for found, _ in self._read(thread, prefix, before, after))
+
+    def _read(
+        self, thread: str, prefix: str, before: str | None = None, after: str | None = None
+    ) -> Iterator[tuple[CheckpointTuple, int]]:
+        """A range's checkpoints, newest first, each with how many tasks its parent must have."""
         request = wire.List(
             thread=thread,
             prefix=prefix,
@@ -327,37 +382,43 @@ class LifeloopSaver(BaseCheckpointSaver[int]):
                 continue
             saved = _decode(row.blob, _Saved, thread, row.key)
             writes.sort(key=lambda write: (write.task_path, write.task_id, write.index))
-            yield CheckpointTuple(
+            found = CheckpointTuple(
                 saved.config(saved.checkpoint_id),
                 load(saved.checkpoint),
                 load(saved.metadata),
                 saved.config(saved.parent_id) if saved.parent_id else None,
                 [(write.task_id, write.channel, load(write.value)) for write in writes],
             )
+            yield found, saved.parent_task_count
 
-    def _ancestors(self, found: CheckpointTuple, channels: set[str]) -> Iterator[CheckpointTuple]:
+    def _ancestors(self, config: RunnableConfig, channels: set[str]) -> Iterator[CheckpointTuple]:
         """A checkpoint's parent, its parent and so on, until each channel has had a whole value."""
-        thread, namespace = _place(found.config)
-        older: Iterator[CheckpointTuple] = iter(())
-        while channels and found.parent_config:
+        thread, namespace = _place(config)
+        older = self._read(thread, _prefix(namespace, get_checkpoint_id(config)))
+        found, task_count = next(older, (None, 0))
+        while channels and found and found.parent_config:
             parent_id = found.parent_config["configurable"]["checkpoint_id"]
-            parent = next(older, None)
+            parent, next_count = next(older, (None, 0))
             if not parent or parent.checkpoint["id"] != parent_id:  # The first, or past a fork.
                 end = _prefix(namespace, parent_id) + "~"
-                older = self._newest_first(thread, _prefix(namespace), end)
-                parent = next(older, None)
+                older = self._read(thread, _prefix(namespace), end)
+                parent, next_count = next(older, (None, 0))
             if not parent or parent.checkpoint["id"] != parent_id:
                 if written := channels & found.checkpoint["channel_versions"].keys():
                     raise StorageFailure(
                         f"{thread} lacks checkpoint {parent_id}, which {min(written)} is built from"
                     )
                 return
-            yield (found := parent)
+            if len(_task_ids(parent)) < task_count:
+                raise StorageFailure(
+                    f"{thread} lacks a task's writes to checkpoint {parent_id},"
+                    f" which {min(channels)} may be built from"
+                )
+            found, task_count = parent, next_count
+            yield found
             channels = channels - found.checkpoint["channel_values"].keys()
 
     def _oldest_needed(self, found: CheckpointTuple) -> str:
         """The id of the oldest checkpoint that this one's delta channels are rebuilt from."""
-        deltas = found.metadata.get("counters_since_delta_snapshot") or {}
-        written = deltas.keys() & found.checkpoint["channel_versions"].keys()
-        ancestors = self._ancestors(found, written - found.checkpoint["channel_values"].keys())
+        ancestors = self._ancestors(found.config, _needs_parent_for(found))
         return min(each.checkpoint["id"] for each in chain([found], ancestors))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from uuid import UUID
 
 import pytest
 
@@ -33,13 +34,33 @@ def test_a_session_behaves_as_a_list(client):
         assert await session.get_items() == [1, 2, "\ud83d", 4, 5]
         assert await session.get_items(3) == ["\ud83d", 4, 5]
         assert await session.get_items(0) == []
+        assert await session.get_items(-1) == await session.get_items()
         assert [await session.pop_item() for _ in range(3)] == [5, 4, "\ud83d"]
         await asyncio.gather(*(session.add_items([number]) for number in range(3, 9)))
         assert await session.get_items(99) == [*range(1, 9)]
         await session.clear_session()
         assert await session.pop_item() is None
+        session.close()
 
     asyncio.run(story(filled(client, [1], [], [2, "\ud83d", 4], [5])))
+
+
+@pytest.mark.parametrize("session_id", [7, UUID(int=7)])
+def test_an_id_that_is_not_text_names_the_session_of_its_text(client, session_id):
+    asyncio.run(LifeloopSession(session_id, client=client).add_items([1]))
+    assert asyncio.run(LifeloopSession(str(session_id), client=client).get_items()) == [1]
+
+
+def test_a_cancelled_write_has_ended_when_its_caller_goes_on(client):
+    async def story(session):
+        adding = asyncio.create_task(session.add_items([1]))
+        await asyncio.sleep(0)
+        adding.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await adding
+        assert client.read_all("openai-agents.s", "items.") == [b"[1]"]
+
+    asyncio.run(story(filled(client)))
 
 
 def test_a_conversation_of_several_pages_is_read_whole(client):

@@ -4,6 +4,7 @@ Its thread is `openai-agents.<session id>`, and each call of `add_items` is one 
 host has stored a tool's call together with its output, or neither.
 """
 
+import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -38,7 +39,7 @@ class LifeloopSession:
             session_settings = SessionSettings().resolve(session_settings)
         self.session_settings = session_settings
         self._store = Store(state_dir, client)
-        self._log = Log(self._store, f"openai-agents.{encode_id(session_id)}", "items.")
+        self._log = Log(self._store, f"openai-agents.{encode_id(str(session_id))}", "items.")
         self._in_order = anyio.CapacityLimiter(1)
 
     async def get_items(self, limit: int | None = None) -> list[Any]:
@@ -60,11 +61,21 @@ class LifeloopSession:
         request = wire.DropThread(thread=self._log.thread)
         await self._run(self._store.call, wire.DROP_THREAD, request)
 
+    def close(self) -> None:
+        """Does nothing, since a session holds nothing open. Code for `SQLiteSession` calls it."""
+
     async def _run(self, function: Callable[..., T], *arguments: object) -> T:
-        return await anyio.to_thread.run_sync(function, *arguments, limiter=self._in_order)
+        """A cancelled call ends first: the runner then reads the session to learn what it holds."""
+        call = anyio.to_thread.run_sync(function, *arguments, limiter=self._in_order)
+        task = asyncio.ensure_future(call)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            await asyncio.wait([task])
+            raise
 
     def _read(self, limit: int | None) -> list[Any]:
-        if limit is None:
+        if limit is None or limit < 0:
             return [item for _, batch in self._log.batches() for item in batch]
         newest_first: list[Any] = []
         if limit > 0:

@@ -42,3 +42,22 @@ def test_two_hosts_lose_no_entry_and_leave_the_last_ones_summary():
         assert str(titles[-1]) in summary["data"].values()
 
     asyncio.run(story())
+
+
+def test_a_damaged_summary_stops_neither_a_listing_nor_a_turn(state):
+    key = {"project_key": "p", "session_id": "Ann"}
+    entries = [{"type": "x", "customTitle": title} for title in ("first", "second")]
+    summary_file = state / "continuation/claude-agent.p/_Ann"
+
+    async def story(store):
+        await store.append(key, entries[:1])
+        [before] = await store.list_session_summaries("p")
+        summary_file.write_bytes(b"damaged")
+        [after] = await store.list_session_summaries("p")
+        assert after | {"mtime": 0} == before | {"mtime": 0}
+        assert 0 <= before["mtime"] - after["mtime"] < 60_000
+        summary_file.write_bytes(b"damaged")
+        await store.append(key, entries[1:])
+        assert await store.load(key) == entries
+
+    asyncio.run(story(LifeloopSessionStore()))

@@ -60,10 +60,18 @@ class Store:
         except OutcomeUnknown:
             return self.call(method, params)
 
-    def rows(self, request: wire.List) -> Iterator[wire.ListedKey]:
+    def pages(self, request: wire.List) -> Iterator[wire.Listing]:
         """A whole range. Its `limit` is only the first page's, for a caller who may stop early."""
         while True:
-            page = self.call(wire.LIST, request)
+            yield (page := self.call(wire.LIST, request))
+            if not page.next_cursor:
+                return
+            limit = request.limit and request.limit * _PAGE_GROWTH
+            request = replace(request, cursor=page.next_cursor, limit=limit)
+
+    def rows(self, request: wire.List) -> Iterator[wire.ListedKey]:
+        """The entries of those pages. It raises on coming to a damaged one."""
+        for page in self.pages(request):
             damaged = page.skipped[0] if page.skipped else None
             for row in page.keys:
                 if damaged and (row.key < damaged.key) == request.reverse:
@@ -71,10 +79,6 @@ class Store:
                 yield row
             if damaged:
                 raise StorageFailure(damaged.reason)
-            if not page.next_cursor:
-                return
-            limit = request.limit and request.limit * _PAGE_GROWTH
-            request = replace(request, cursor=page.next_cursor, limit=limit)
 
     def blob(self, thread: str, key: str) -> bytes | None:
         with suppress(NotFound):

@@ -2,7 +2,8 @@
 
 A session is the thread `claude-agent.<project key>.<session id>`, with one log for its own
 transcript and one for each subpath. The thread `claude-agent.<project key>` has an entry for each
-session with its summary, so that listing sessions reads no transcript.
+session with its summary, so that listing sessions reads no transcript. A damaged summary is made
+again from its transcript.
 """
 
 import time
@@ -14,8 +15,9 @@ import anyio.to_thread
 from claude_agent_sdk import fold_session_summary  # type: ignore[import-not-found, unused-ignore]
 
 from lifeloop.adapters._store import AnyClient, Log, StateDir, Store, from_json, to_json
-from lifeloop.client import encode_id
+from lifeloop.client import decode_id, encode_id
 from lifeloop_protocol import continuation as wire
+from lifeloop_protocol.errors import StorageFailure
 
 __all__ = ["LifeloopSessionStore"]
 
@@ -58,12 +60,10 @@ class LifeloopSessionStore:
         return [{"session_id": each["session_id"], "mtime": each["mtime"]} for each in summaries]
 
     async def list_session_summaries(self, project_key: str) -> list[Any]:
-        records = await self._run(self._records, _project_thread(project_key), "")
-        return [record["summary"] for record in records]
+        return await self._run(self._summaries, project_key)
 
     async def list_subkeys(self, key: Key) -> list[str]:
-        records = await self._run(self._records, self._log(key).thread, _SUBPATHS)
-        return [record["subpath"] for record in records]
+        return await self._run(self._subpaths, self._log(key).thread)
 
     async def delete(self, key: Key) -> None:
         """Remove one subpath, or without one the session and all of its subpaths."""
@@ -83,14 +83,47 @@ class LifeloopSessionStore:
             return self._log(key).thread, _SUBPATHS + encode_id(subpath)
         return _project_thread(key["project_key"]), _session_name(key)
 
-    def _records(self, thread: str, prefix: str) -> list[dict[str, Any]]:
-        rows = self._store.rows(wire.List(thread=thread, prefix=prefix, include_blobs=True))
-        return [from_json(thread, row.key, row.blob, dict) for row in rows]
+    def _subpaths(self, thread: str) -> list[str]:
+        rows = self._store.rows(wire.List(thread=thread, prefix=_SUBPATHS, include_blobs=True))
+        return [from_json(thread, row.key, row.blob, dict)["subpath"] for row in rows]
+
+    def _summaries(self, project_key: str) -> list[Any]:
+        thread = _project_thread(project_key)
+        blobs: dict[str, bytes | None] = {}
+        for page in self._store.pages(wire.List(thread=thread, include_blobs=True)):
+            blobs |= {row.key: row.blob for row in page.keys}
+            for damaged in page.skipped:
+                try:
+                    key = {"project_key": project_key, "session_id": decode_id(damaged.key)}
+                except ValueError:  # Only the summary had the whole of a shortened id.
+                    raise StorageFailure(damaged.reason) from None
+                blobs[damaged.key] = self._relist(key)
+        return [from_json(thread, name, blob, dict)["summary"] for name, blob in blobs.items()]
+
+    def _record(self, key: Key) -> dict[str, Any]:
+        """What lists a subpath or a session, made from nothing but its key and its transcript."""
+        if subpath := key.get("subpath"):
+            return {"subpath": subpath}
+        log, through = self._log(key), 0
+        summary = fold_session_summary(None, key, [])
+        for row, batch in log.batches():
+            summary = fold_session_summary(summary, key, batch)
+            summary["mtime"], through = row.written_at_epoch_s * 1000, log.number_of(row.key)
+        return {"summary": summary, "through": through}
+
+    def _relist(self, key: Key) -> bytes:
+        """Replace the damaged entry that lists a session or a subpath. Gives the new one."""
+        (thread, name), blob = self._listed_at(key), to_json(self._record(key))
+        self._store.call_repeatable(wire.PUT, wire.Put(thread=thread, key=name, blob=blob))
+        return blob
 
     def _append(self, key: Key, entries: list[Any]) -> None:
         log, listed_at = self._log(key), self._listed_at(key)
         # Read first: if this fails, the SDK's retry must not find the batch stored already.
-        old = self._store.blob(*listed_at)
+        try:
+            old = self._store.blob(*listed_at)
+        except StorageFailure:
+            old = self._relist(key)
         appended = log.append(entries)
 
         def summarize(old: bytes | None) -> bytes:
@@ -98,18 +131,16 @@ class LifeloopSessionStore:
             through = log.number_of(appended)
             if record.get("through") == through - 1:
                 summary = fold_session_summary(record["summary"], key, entries)
+                record = {"summary": summary, "through": through}
             else:  # The session is new, or a killed or another host has added to it.
-                summary = fold_session_summary(None, key, [])
-                for row, batch in log.batches():
-                    summary = fold_session_summary(summary, key, batch)
-                    through = log.number_of(row.key)
-            summary["mtime"] = time.time_ns() // 1_000_000
-            return to_json({"summary": summary, "through": through})
+                record = self._record(key)
+            record["summary"]["mtime"] = time.time_ns() // 1_000_000
+            return to_json(record)
 
         if not key.get("subpath"):
             self._store.update(*listed_at, summarize, old)
         elif old is None:
-            self._store.update(*listed_at, lambda _: to_json({"subpath": key["subpath"]}), None)
+            self._store.update(*listed_at, lambda _: to_json(self._record(key)), None)
 
     def _load(self, key: Key) -> list[Any] | None:
         entries: dict[object, Any] = {}

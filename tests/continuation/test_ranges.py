@@ -134,6 +134,22 @@ def test_order_and_retries_outlast_an_export_into_a_running_sidecar(local, tmp_p
     assert numbers([append(other)]) == [4]
 
 
+@pytest.mark.parametrize(
+    ("choice", "kept"), [("skip", [b"new", b"2"]), ("overwrite", [b"1", b"2"])]
+)
+@pytest.mark.parametrize("operation_id", ["other", None])
+def test_an_import_puts_no_two_entries_in_one_place(local, operation_id, choice, kept):
+    keys = [append(local, blob, operation_id=blob.decode()) for blob in (b"1", b"2")]
+    local.call("export", path="backup.tar")
+    local.call("continuation.drop_thread", thread="t")
+    append(local, b"new", operation_id=operation_id)
+    assert local.refusal("import", path="backup.tar")["conflict_count"] == 1
+    local.call("import", path="backup.tar", on_conflict=choice)
+    rows = local.call("continuation.list", thread="t", include_blobs=True)["keys"]
+    assert [row["blob"] for row in rows] == [b64(blob) for blob in kept]
+    assert append(local, b"2", operation_id="2") == keys[1]
+
+
 def test_an_append_overwrites_no_other_programs_entry(local, state):
     append(local)
     (state / "continuation/t/m.000000000002").write_bytes(ENTRY + b"theirs")

@@ -12,6 +12,7 @@ the keys of dropped entries from being given again.
 
 import os
 import re
+from bisect import bisect_left
 from functools import lru_cache
 
 from msgspec import Struct
@@ -42,6 +43,19 @@ def note_put(folder: Folder, key: str) -> None:
     """If a put or an import adds a key like an append's, have the next append read the keys."""
     if (parts := _parse_key(key)) and folder.status(key) is None:
         folder.remove(_mark_of(parts[1]))
+
+
+def rivals_of(key: str, sorted_keys: list[str]) -> list[str]:
+    """The keys that other operations were given for this key's place in its log."""
+    if not (parts := _parse_key(key)):
+        return []
+    place = parts[1] + parts[2]
+    near = sorted_keys[bisect_left(sorted_keys, place) : bisect_left(sorted_keys, place + ".")]
+    return [
+        other
+        for other in near
+        if other != key and (theirs := _parse_key(other)) and theirs[1] + theirs[2] == place
+    ]
 
 
 class _Log(Struct):

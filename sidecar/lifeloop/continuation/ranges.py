@@ -40,7 +40,7 @@ class _Seen(Struct):
     keys: list[str] | None = None
 
 
-class _Keys:
+class SortedKeys:
     """Each thread's sorted keys, which are read again only if its folder has changed.
 
     Two changes within one tick get the same stamp. So keys are kept only if they were read a tick
@@ -94,7 +94,7 @@ def list_keys(context: Context, request: wire.List) -> wire.Listing:
         with folder:
             # The specification lets the plain listing be a best effort, and it never waits.
             is_plain = request == wire.List(thread=request.thread)
-            keys = context.shared(_Keys).of(folder, holding_off_appends=not is_plain)
+            keys = context.shared(SortedKeys).of(folder, holding_off_appends=not is_plain)
             span = _span(keys, request.prefix, after, before)
             page = _read_page(context, request, folder, keys, span[:: -1 if request.reverse else 1])
             if folder.is_in_place():

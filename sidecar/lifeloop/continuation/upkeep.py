@@ -4,10 +4,11 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from io import FileIO
 from itertools import islice, zip_longest
 
+from lifeloop.continuation.appending import note_put, rivals_of
 from lifeloop.continuation.commit import Write, commit
 from lifeloop.continuation.entry_file import (
     BLOCK_BYTES,
@@ -18,6 +19,7 @@ from lifeloop.continuation.entry_file import (
     parse_metadata,
     write_entry,
 )
+from lifeloop.continuation.ranges import SortedKeys
 from lifeloop.continuation.tree import Tree, check_safe_names
 from lifeloop.core.binding import MAX_TOGETHER
 from lifeloop.core.context import Context
@@ -44,7 +46,10 @@ def export(context: Context, request: Export) -> Iterator[Member | Damage]:
 
 
 def compare(context: Context, member: Member) -> Standing:
-    """An archived entry conflicts with a different or corrupt one, but not an expired one."""
+    """An archived entry conflicts with a different or corrupt one, but not an expired one.
+
+    It also conflicts with one that was appended in its place, or two conversations would be mixed.
+    """
     thread, key = _checked_thread_and_key(member)
     check_safe_names(thread=thread, key=key)
     tree = context.shared(Tree)
@@ -56,15 +61,24 @@ def compare(context: Context, member: Member) -> Standing:
         tree.check_case(folder.path, key, "key")
         try:
             entry = tree.open_entry(folder, key)
+            if entry is None:
+                keys = context.shared(SortedKeys).of(folder, holding_off_appends=False)
+                is_taken = any(_is_live(context, folder, each) for each in rivals_of(key, keys))
+                return "conflict" if is_taken else "new"
         except CorruptEntry:
             return "conflict"
-    if entry is None:
-        return "new"
     with entry:
         pairs = zip_longest(as_member(member.name, entry).chunks(), member.chunks())
         if all(stored == archived for stored, archived in pairs):
             return "same"
         return "new" if entry.metadata.expired(context.clock()) else "conflict"
+
+
+def _is_live(context: Context, folder: Folder, key: str) -> bool:
+    if entry := context.shared(Tree).open_entry(folder, key):
+        with entry:
+            return not entry.metadata.expired(context.clock())
+    return False
 
 
 def _checked_thread_and_key(member: Member) -> tuple[str, str]:
@@ -85,16 +99,31 @@ def restore(context: Context, members: Iterable[Member], *, overwrite: bool) -> 
     """Write the entries in groups, several at once, since a disk serves waiting syncs together."""
     tree = context.shared(Tree)
 
-    def keep_a_newer_put(key: str, folder: Folder) -> None:
+    @lru_cache(1)  # A thread's members come together.
+    def keys_before(thread: str) -> list[str]:
+        if folder := tree.open_thread(thread):
+            with folder:
+                return sorted(folder.names())
+        return []
+
+    def keep_what_is_live(keys: list[str], folder: Folder) -> None:
         """Refuse to replace a live entry, even one that was put since `compare` looked."""
-        if entry := tree.open_entry(folder, key):
-            with entry:
-                if not entry.metadata.expired(context.clock()):
-                    raise AlreadyExists("A live entry has this key")
+        if any(_is_live(context, folder, key) for key in keys):
+            raise AlreadyExists("A live entry has this key")
+
+    def displace(rivals: list[str], key: str, folder: Folder) -> None:
+        """Rename the rivals to the key that is about to be replaced, so a kill leaves no gap."""
+        note_put(folder, key)
+        for rival in filter(folder.status, rivals):
+            folder.rename(rival, folder, key)
 
     def as_write(member: Member) -> Write:
         thread, _, key = member.name.partition("/")
-        guard = None if overwrite else partial(keep_a_newer_put, key)
+        rivals = rivals_of(key, keys_before(thread))
+        if overwrite:
+            guard = partial(displace, rivals, key) if rivals else None
+        else:
+            guard = partial(keep_what_is_live, [key, *rivals])
         return Write(thread, key, partial(_copy, member), guard)
 
     writes = map(as_write, members)

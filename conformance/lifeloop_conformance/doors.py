@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any, Literal, cast
 
 from msgspec import Struct
@@ -40,7 +41,7 @@ class Target(Struct):
     scratch: Path
     timeout_s: float
 
-    def spawn(self, arguments: list[str], stderr: int) -> Process:
+    def spawn(self, arguments: list[str], stderr: int | IO[bytes]) -> Process:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(_OF_THE_USER)}
         scratch = dict.fromkeys(("HOME", "USERPROFILE"), str(self.scratch))
         scratch |= dict.fromkeys(("XDG_STATE_HOME", "LOCALAPPDATA"), str(self.scratch / "state"))
@@ -200,6 +201,7 @@ class Sidecar:
         self.last_request = ""
         self._headers = headers
         self._process: Process | None = None
+        self._log: IO[bytes] | None = None
         self._last_id = 0
 
     def call(self, method: str, params: dict[str, Any]) -> Outcome:
@@ -221,7 +223,7 @@ class Sidecar:
         process = self._running()
         with self._target.deadline(process):
             _send(process, _all_but_the_end(process, self._frame(text), self._shared_start))
-            return self._receive(cast(IO[bytes], process.stdout)) if answered else None
+            return self._receive(process) if answered else None
 
     def interrupt(self, method: str, params: dict[str, Any], point: KillPoint) -> None:
         process = self._running()
@@ -235,10 +237,14 @@ class Sidecar:
         """Always by force: nothing may depend on a clean shutdown."""
         if self._process:
             _end(self._process)
+            cast(IO[bytes], self._log).close()
             self._process = None
 
     def _running(self) -> Process:
-        self._process = self._process or self._target.spawn(["serve"], subprocess.DEVNULL)
+        if not self._process:
+            # Not a pipe, which would fill while nothing reads it.
+            self._log = TemporaryFile()  # noqa: SIM115
+            self._process = self._target.spawn(["serve"], self._log)
         return self._process
 
     def _request(self, method: str, params: dict[str, Any]) -> str:
@@ -254,10 +260,13 @@ class Sidecar:
             b"Content-Length: %d\r\n\r\n%b" % (len(body), body) if self._headers else body + b"\n"
         )
 
-    def _receive(self, stdout: IO[bytes]) -> Any:
+    def _receive(self, process: Process) -> Any:
+        stdout, log = cast(IO[bytes], process.stdout), cast(IO[bytes], self._log)
         line = stdout.readline()
         if not line:
-            raise Mismatch("a reply in time", "the end of stdout")
+            process.wait()  # The deadline ends one that only closed its stdout.
+            log.seek(0)
+            raise Mismatch("a reply in time", _output(process, b"", log.read()))
         if not self._headers:
             return _json(line)
         while (

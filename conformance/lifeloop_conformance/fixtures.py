@@ -65,6 +65,8 @@ class Suite(_Strict):
 
 
 def load_suites(folder: Path) -> Iterator[tuple[str, Suite]]:
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is not a folder of fixtures")
     for path in sorted(folder.glob("*.json")):
         try:
             yield path.stem, msgspec.json.decode(path.read_text("utf-8-sig"), type=Suite)

@@ -55,6 +55,18 @@ def test_a_hung_implementation_fails_at_the_deadline():
     assert done.stdout.endswith("0 passed, 3 failed\n")
 
 
+def test_a_sidecar_that_ends_shows_its_status_and_stderr():
+    dying = [sys.executable, "-c", "raise SystemExit('no such command')"]
+    done = conformance("--match", "wire/round", "--door", "lines", "--", *dying)
+    assert "exit:     1\n" in done.stdout
+    assert "stderr:   no such command" in done.stdout
+
+
+def test_a_mistyped_folder_of_fixtures_is_named():
+    done = conformance("--fixtures", "nowhere", "--", LIFELOOP)
+    assert (done.returncode, "nowhere is not a folder" in done.stderr) == (2, True)
+
+
 def test_a_mistyped_fixture_is_an_error_and_not_a_pass(tmp_path):
     case = {"name": "typo", "steps": [{"call": "sidecar.info", "reslut": {}}]}
     suite = {"about": "", "origin": "extension", "cases": [case]}

@@ -63,6 +63,15 @@ def test_a_cancelled_write_has_ended_when_its_caller_goes_on(client):
     asyncio.run(story(filled(client)))
 
 
+def test_what_was_replaced_is_gone_even_if_it_was_never_trimmed(client):
+    async def story(session):
+        assert await session.get_items() == await session.get_items(9) == [3, 4]
+        assert [await session.pop_item() for _ in range(3)] == [4, 3, None]
+        assert await session.get_items() == []
+
+    asyncio.run(story(filled(client, [1], [2], [None, 3], [4])))
+
+
 def test_a_conversation_of_several_pages_is_read_whole(client):
     batches = [[letter * 2 * MIB] for letter in "abc"]
     assert asyncio.run(filled(client, *batches).get_items()) == [item for [item] in batches]

@@ -1,8 +1,12 @@
+import asyncio
 import signal
 import subprocess
 import sys
 
-from support.backend import events_of, plays, says
+import pytest
+
+from lifeloop.adapters.openai_agents import LifeloopSession
+from support.backend import events_of, plays, replies, says
 
 HOST = """
 import os, sys
@@ -32,3 +36,34 @@ def test_a_run_killed_in_a_tool_is_continued_with_all_that_had_finished(backend)
     sent = backend.seen[-1].body["input"]
     texts = [item.get("content") or item.get("output") or item["call_id"] for item in sent]
     assert texts == ["Look it up", "kettle", "KETTLE", "Go on"]
+
+
+COMPACTING = """
+import asyncio, os, sys
+from agents import OpenAIResponsesCompactionSession
+from lifeloop.adapters.openai_agents import LifeloopSession
+from lifeloop.client import Client
+
+class Dying(Client):
+    writes_left = int(sys.argv[1])
+
+    def call(self, method, params):
+        result = super().call(method, params)
+        self.writes_left -= method.effect != "read"
+        return result if self.writes_left else os.kill(os.getpid(), 9)
+
+stored = LifeloopSession("s", client=Dying())
+session = OpenAIResponsesCompactionSession("s", stored, compaction_mode="input")
+asyncio.run(session.run_compaction({"force": True}))
+"""
+
+
+@pytest.mark.parametrize("writes", ["1", "2"])
+def test_a_compaction_killed_after_any_write_loses_nothing(backend, writes):
+    session = LifeloopSession("s")
+    asyncio.run(session.add_items([{"role": "user", "content": "Long ago"}]))
+    summary = {"type": "compaction", "id": "cmp_1", "encrypted_content": "short"}
+    backend.will(replies({"id": "resp_1", "object": "response.compaction", "output": [summary]}))
+    done = subprocess.run([sys.executable, "-c", COMPACTING, writes], timeout=120)
+    assert done.returncode == -signal.SIGKILL
+    assert asyncio.run(session.get_items()) == [summary]

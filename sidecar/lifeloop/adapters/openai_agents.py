@@ -2,10 +2,13 @@
 
 Its thread is `openai-agents.<session id>`, and each call of `add_items` is one entry. So a killed
 host has stored a tool's call together with its output, or neither.
+
+An entry that begins with null replaces all before it, which are then trimmed.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, TypeVar
 
 import anyio
@@ -61,6 +64,13 @@ class LifeloopSession:
         request = wire.DropThread(thread=self._log.thread)
         await self._run(self._store.call, wire.DROP_THREAD, request)
 
+    async def _atomic_replace_items(self, items: list[Any]) -> bool:
+        """The SDK's compaction looks for this. Without it, it clears the session and then adds."""
+        if type(self).add_items is not LifeloopSession.add_items:
+            return False  # A subclass may change what is stored, as to encrypt it.
+        await self._run(self._replace, items)
+        return True
+
     def close(self) -> None:
         """Does nothing, since a session holds nothing open. Code for `SQLiteSession` calls it."""
 
@@ -74,22 +84,29 @@ class LifeloopSession:
             await asyncio.wait([task])
             raise
 
+    def _batches(self, first_page: int | None) -> Iterator[tuple[wire.ListedKey, list[Any]]]:
+        """The entries that still count, newest first."""
+        for row, batch in self._log.batches(reverse=True, first_page=first_page):
+            yield row, batch
+            if batch[:1] == [None]:
+                return
+
     def _read(self, limit: int | None) -> list[Any]:
-        if limit is None or limit < 0:
-            return [item for _, batch in self._log.batches() for item in batch]
-        newest_first: list[Any] = []
-        if limit > 0:
-            for _, batch in self._log.batches(reverse=True, first_page=limit):
-                newest_first += reversed(batch)
-                if len(newest_first) >= limit:
-                    break
-        return newest_first[:limit][::-1]
+        limit = None if limit is None or limit < 0 else limit
+        items = (item for _, batch in self._batches(limit) for item in reversed(batch))
+        return [item for item in islice(items, limit) if item is not None][::-1]
+
+    def _replace(self, items: list[Any]) -> None:
+        log = self._log
+        key = log.append([None, *items])
+        trim = wire.DropRange(thread=log.thread, prefix=log.prefix, keep_last=0, before=key)
+        self._store.call_repeatable(wire.DROP_RANGE, trim)
 
     def _pop(self) -> Any:
         """An emptied batch stays, since a missing one would read as damage."""
         for _ in range(MAX_CONFLICTS):
-            batches = self._log.batches(reverse=True, first_page=1)
-            row, batch = next(((row, batch) for row, batch in batches if batch), (None, []))
+            filled = ((row, batch) for row, batch in self._batches(1) if batch not in ([], [None]))
+            row, batch = next(filled, (None, []))
             if row is None:
                 return None
             if self._store.swap(self._log.thread, row.key, row.blob, to_json(batch[:-1])):

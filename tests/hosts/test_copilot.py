@@ -6,6 +6,9 @@ import os
 import pytest
 
 from hosts.copilot_logs import call, event, exit_line, payloads, row, shell_event, start
+from lifeloop.agents.hook import HOOK
+from lifeloop.hosts.hook_contract import HookRequest
+from lifeloop.routing import invoke
 from support.doors import cli
 from support.hooks import Hooked
 from support.installed import files, installed, setup
@@ -53,6 +56,23 @@ def test_the_brief_follows_each_compaction_once(project, log):
     path.write_text(path.read_text().replace('": ', '":').replace(', "', ',"'))
     replies = [send(payloads(project)["PostToolUse"]).stdout for _ in range(2)]
     assert [b"Export the tides" in each for each in replies] == [True, False]
+
+
+def test_the_end_of_a_session_waits_for_a_log_that_is_not_yet_there(
+    local, project, log, monkeypatch
+):
+    def attempts(wait_s):
+        yield
+        log(row("user.message", content="Hello"), row("assistant.message", content="Done."))
+        yield
+
+    monkeypatch.setattr("lifeloop.hosts.copilot.hooks.attempts", attempts)
+    ended = json.dumps(payloads(project)["SessionEnd"]).encode()
+    where = {"folder": str(project), "variables": os.environ | {"COPILOT_CLI": "1"}}
+    when = {"event_id": "a", "at_epoch_s": local.context.clock()}
+    request = HookRequest(event=ended, host="copilot", **where, **when)
+    invoke(local.context, HOOK, request)
+    assert told(local) == [("Hello", None), ("Done.", None)]
 
 
 def test_a_rewind_that_cuts_the_log_withdraws_what_it_cut(local, project, log):

@@ -99,7 +99,8 @@ def _with_its_log(request: HookRequest, event: HookEvent) -> HookEvent:
 def _wait_until_written(log: str) -> None:
     """The log is written late, and no later event will read this session's last reply."""
     for _ in attempts(_LAST_ROWS_WAIT_S):
-        with open_regular(log) as file:
+        # A short session's log is not even there yet.
+        with suppress(FileNotFoundError), open_regular(log) as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 4096))
             if b'"hookType":"sessionEnd"' in file.read():
                 return

@@ -278,3 +278,17 @@ def test_the_agents_sdk_runs_a_tool_and_carries_on(proxy, backend, stream):
     kinds = [item.get("role") or item["type"] for item in backend.seen[2].body["input"]]
     assert kinds == ["user", "function_call", "function_call_output", "assistant", "user"]
     assert "previous_response_id" not in backend.seen[2].body
+
+
+def test_a_call_that_the_backend_ran_itself_keeps_its_empty_call_id(proxy, backend):
+    items = [
+        {"type": "tool_search_call", "id": "tsc_1", "call_id": None, "execution": "server"},
+        {"type": "x_search_call", "id": "xs_1", "call_id": ""},
+    ]
+    events = events_of(*items)
+    backend.will(replies(events[-1]["response"]), streams(*events))
+    for _ in ("whole", "streamed"):
+        response = proxy.http.post("responses", json={"model": "m", "input": "Hi"}).json()
+        assert response["output"] == items
+    proxy.client.responses.create(model="m", input="On", previous_response_id=response["id"])
+    assert backend.seen[-1].body["input"][1:-1] == items

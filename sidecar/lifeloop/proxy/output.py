@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from lifeloop.proxy.errors import bad_backend
 from lifeloop.proxy.framing import check_size
-from lifeloop.proxy.shapes import Json, encode, fill, full_part, kind_of, output_item, typed
+from lifeloop.proxy.shapes import Json, encode, full_item, full_part, kind_of, output_item, typed
 
 MAX_ITEMS = 10_000
 MAX_PARTS = 10_000
@@ -264,15 +264,14 @@ class Output:
 
     def _close(self, item: _Item | None, given: Json, event: Json, status: str) -> Iterator[Json]:
         """Finish an item with `given`, after every step that the client has not been told."""
-        lacking = [name for name in _IDS if not given.get(name)]  # They are the announcement's.
-        given = {k: v for k, v in output_item(given, None, status).items() if k not in lacking}
         if item is None:
-            yield from self._announce(_emptied(given), event)
+            yield from self._announce(_emptied(full_item(given)), event)
             item = self._items[-1]
         so_far = item.so_far()
-        if not any(_texts_in(given)) and any(_texts_in(so_far)):
-            given = so_far | {name: value for name, value in given.items() if value}
-        done = fill(given, {name: so_far[name] for name in (*_IDS, "name") if name in so_far})
+        lacking = [name for name in (*_IDS, "name") if name in so_far and not given.get(name)]
+        done = output_item(given | {name: so_far[name] for name in lacking}, None, status)
+        if not any(_texts_in(done)) and any(_texts_in(so_far)):
+            done = so_far | {name: value for name, value in done.items() if value}
         if "id" in so_far and not done.get("encrypted_content"):  # That is bound to its own id.
             done["id"] = so_far["id"]
         if not any(_texts_in(so_far)):

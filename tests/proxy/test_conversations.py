@@ -292,3 +292,13 @@ def test_a_call_that_the_backend_ran_itself_keeps_its_empty_call_id(proxy, backe
         assert response["output"] == items
     proxy.client.responses.create(model="m", input="On", previous_response_id=response["id"])
     assert backend.seen[-1].body["input"][1:-1] == items
+
+
+def test_half_a_surrogate_pair_costs_one_character_and_not_the_turn(proxy, backend):
+    cut, mended = "\U0001f30a \\ud83d \ud83d", "\U0001f30a \\ud83d \ufffd"
+    created, *_, completed = events_of(message(cut))
+    backend.will(replies(completed["response"]), streams(created, delta(cut), completed))
+    for _ in ("whole", "streamed"):
+        answer = proxy.http.post("responses", content=json.dumps({"model": "m", "input": cut}))
+        assert backend.seen[-1].body["input"] == [asked(mended)]
+        assert proxy.client.responses.retrieve(answer.json()["id"]).output_text == mended

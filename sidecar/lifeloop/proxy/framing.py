@@ -13,7 +13,7 @@ import msgspec
 
 from lifeloop.proxy.errors import bad_backend
 from lifeloop.proxy.options import MAX_BODY_BYTES
-from lifeloop.proxy.shapes import Json, decode
+from lifeloop.proxy.shapes import Json, decode, readable
 from lifeloop_protocol.limits import KIB
 
 # Stands for the `[DONE]` with which some streams end.
@@ -144,7 +144,7 @@ class Parser:
     def _take_data(self) -> Json | None:
         if not self._data:
             return None
-        value: Json = decode(self._data.decode(errors="replace"))
+        value: Json = decode(readable(bytes(self._data)).decode(errors="replace"))
         self._data.clear()
         if self._event_name and "type" not in value:
             value["type"] = self._event_name.decode(errors="replace")

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from lifeloop.proxy.errors import ApiError, previous_not_found, unsupported
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.prompt import Prompt
-from lifeloop.proxy.shapes import decode
+from lifeloop.proxy.shapes import decode, readable
 from lifeloop.proxy.store import Fields, Store, raw
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import NotFound, PreviousResponseNotFound
@@ -30,7 +30,7 @@ class Question(Struct):
 
 def read_request(body: bytes) -> tuple[Question, Fields]:
     """What a request asks of us, and all its fields."""
-    body = body.removeprefix(BOM_UTF8)
+    body = readable(body.removeprefix(BOM_UTF8))
     try:
         question = msgspec.json.decode(body.decode(), type=Question)
         fields = msgspec.json.decode(body, type=Fields)

@@ -18,7 +18,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from lifeloop.proxy.errors import EXPECTED, ApiError, BackendRefusal, as_api_error
 from lifeloop.proxy.gate import check_request_size, cleaning_up
 from lifeloop.proxy.request import Question, read_request
-from lifeloop.proxy.shapes import Json, encode
+from lifeloop.proxy.shapes import Json, encode, readable
 from lifeloop.proxy.store import Fields, Store, raw
 from lifeloop.proxy.turn import Turn, Turns
 from lifeloop_protocol import chain
@@ -90,7 +90,7 @@ class Connection:
     async def _answer(self, message: bytes) -> None:
         check_request_size(len(message), self._turns.options)
         try:
-            create = msgspec.json.decode(message, type=_Create)
+            create = msgspec.json.decode(readable(message), type=_Create)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             reason = f"Each message must be a response.create event: {error}"
             raise ApiError(400, "invalid_event", reason) from None

@@ -32,6 +32,23 @@ def test_reasoning_that_only_the_backends_store_could_resolve_is_left_out():
     assert Prompt({"input": [bare, call("a"), *rest]}).items == [unlinked, *rest]
 
 
+def test_a_cut_answer_is_continued_without_its_loose_ends(client, backend):
+    sealed = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2VhbGVk"}
+    half = call("a", arguments='{"po', status="incomplete")
+    text = message("High at") | {"status": "incomplete"}
+    for output, new, replayed in (
+        ([sealed], [], []),
+        ([sealed, half], [], []),
+        ([sealed, text], [], [sealed, text]),
+        ([sealed, half], [result("a")], [sealed, half]),
+    ):
+        backend.will(streams(*events_of(*output, status="incomplete")))
+        cut = client.responses.create(model="m", input="Tide?")
+        new.append(asked("Go on"))
+        client.responses.create(model="m", input=new, previous_response_id=cut.id)
+        assert backend.seen[-1].body["input"] == [asked("Tide?"), *replayed, *new]
+
+
 def shortenings(*items):
     prompt = Prompt({"input": list(items)})
     return [prompt.items for _ in iter(prompt.shorten, False)]

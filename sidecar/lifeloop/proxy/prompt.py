@@ -11,6 +11,7 @@ from lifeloop.proxy.errors import ApiError
 from lifeloop.proxy.shapes import Json, encode, full_item, kind_of, output_item, typed
 
 _ENCRYPTED_REASONING = "reasoning.encrypted_content"
+_CALLS = ("function_call", "custom_tool_call")
 # Backends agree on no code for either refusal, so their words must do.
 _REFUSES_INCLUDE = re.compile(r"\binclude\b|encrypted.content", re.IGNORECASE)
 _CONTEXT_IS_FULL = re.compile(
@@ -27,7 +28,7 @@ class Prompt:
         self.settings = {name: value for name, value in request.items() if name != "input"}
         self.may_shorten = request.get("truncation") == "auto"
         self.asks_for_reasoning = False
-        self._items = list(_sendable(request["input"]))
+        self._items = list(_sendable(_without_loose_ends(request["input"])))
         # How many of the oldest items are dropped, but for those that always stay.
         self.cut = 0
 
@@ -102,6 +103,31 @@ def _says(error: ApiError, words: re.Pattern[str]) -> bool:
     return error.status not in (401, 403, 429) and bool(words.search(encode(error.fields).decode()))
 
 
+def _without_loose_ends(items: list[Json]) -> list[Json]:
+    """The items without what a cut answer left unfinished, which a backend would refuse.
+
+    That is a cut call that has no output, and encrypted reasoning that led to nothing.
+    """
+    answered = {_call_of(item) for item in items if "output" in item}
+    kept: list[Json] = []
+    talk_goes_on = False
+    for item in reversed(items):
+        if talk_goes_on and _is_unfinished(item, answered):
+            continue
+        talk_goes_on = item.get("role") in ("user", "system", "developer")
+        kept.append(item)
+    return kept[::-1]
+
+
+def _is_unfinished(item: Json, answered: set[str | None]) -> bool:
+    """Whether an item cannot be the last of an answer."""
+    kind = kind_of(item)
+    if kind == "reasoning":  # It is by the id that a backend misses what should follow.
+        return bool(item.get("id") and item.get("encrypted_content"))
+    is_cut_call = kind in _CALLS and item.get("status") == "incomplete"
+    return is_cut_call and _call_of(item) not in answered
+
+
 def _sendable(items: list[Json]) -> Iterator[Json]:
     """Each item in its full form, without reasoning that only a backend's own store could resolve.
 
@@ -118,7 +144,7 @@ def _sendable(items: list[Json]) -> Iterator[Json]:
                 continue
         elif lost_reasoning and (_is_users(item) or _is_result(item)):
             lost_reasoning = False
-        elif lost_reasoning and kind in ("message", "function_call", "custom_tool_call"):
+        elif lost_reasoning and kind in ("message", *_CALLS):
             item = {name: value for name, value in item.items() if name != "id"}
         yield output_item(item, place) if item.get("role") == "assistant" else full_item(item)
 

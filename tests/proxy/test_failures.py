@@ -95,16 +95,19 @@ def test_a_failed_response_is_relayed_and_not_stored(proxy, backend, records, st
 
 
 def test_an_answer_that_is_no_response_is_a_502(proxy, backend, records):
-    for body in (
-        b"<html>",
-        [],
-        {"error": "no"},
-        {"status": "queued", "output": []},
-        {"output": [1]},
-        b'{"output": [{"nested": %b}]}' % (b"[" * 200 + b"]" * 200),
+    for body, reason in (
+        (b"<html>", "--backend"),
+        ([], "--backend"),
+        ({"object": "chat.completion", "choices": []}, "--backend"),
+        ({"error": "No credit"}, "No credit"),
+        ({"status": "queued", "output": []}, "'queued'"),
+        ({"output": [1]}, "cannot be read"),
+        (b'{"output": [{"nested": %b}]}' % (b"[" * 200 + b"]" * 200), "cannot be stored"),
     ):
         backend.will(replies(body))
-        assert proxy.http.post("responses", json=ASK).status_code == 502, body
+        answer = proxy.http.post("responses", json=ASK)
+        assert answer.status_code == 502, body
+        assert reason in answer.json()["error"]["message"]
     backend.will(drop)
     assert proxy.http.post("responses", json=ASK).status_code == 502
     wait_until(lambda: records() == 0)

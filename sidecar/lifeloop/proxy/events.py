@@ -63,7 +63,7 @@ class Events:
             raise reported(response)
         status = status or ("incomplete" if response.get("incomplete_details") else "completed")
         if status not in _FINAL_STATUSES:
-            raise bad_backend("answered with something other than a finished response")
+            raise bad_backend(f"gave a response whose status, {status!r:.40}, is not a final one")
         yield from self._end(status, response)
 
     def _open(self, event: Json) -> Iterator[Json]:
@@ -83,7 +83,7 @@ class Events:
         # A last event that has a response vouches for the items that came before it.
         is_vouched_for = listed is not None or (event and given and self.output)
         if is_kept and not (is_vouched_for or self.output.seems_whole):
-            raise cut_short()
+            raise self.cut_short()
         if not self._opened:
             begun = given | dict.fromkeys(("completed_at", "error", "incomplete_details", "usage"))
             yield from self._open({"type": "response.in_progress", "response": begun})
@@ -117,9 +117,11 @@ class Events:
         response = self._snapshot(cause, "failed", self.output.finished)
         yield {"type": "response.failed", "response": response}
 
-
-def cut_short() -> ApiError:
-    return bad_backend("ended its answer before the response was finished")
+    def cut_short(self) -> ApiError:
+        """The error for an answer that is over, and has given no ending."""
+        if not self._opened:
+            return bad_backend("sent no response. Check that --backend speaks the Responses API")
+        return bad_backend("ended its answer before the response was finished")
 
 
 def _final_status(name: str, response: object) -> str | None:

@@ -18,7 +18,7 @@ from starlette.requests import HTTPConnection
 from lifeloop.client import AsyncClient
 from lifeloop.proxy.backend import Backend
 from lifeloop.proxy.errors import EXPECTED, ApiError, BackendError, bad_backend, previous_not_found
-from lifeloop.proxy.events import Events, cut_short
+from lifeloop.proxy.events import Events
 from lifeloop.proxy.framing import read_objects
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.prompt import Prompt
@@ -183,7 +183,7 @@ class Turn:
                 await emit(self._numbered(event))
             if self._events.ending:
                 return self._events.ending
-        raise cut_short()
+        raise self._events.cut_short()
 
     async def _linger(self) -> None:
         """Read what follows the last event, since only then can the connection be used again."""

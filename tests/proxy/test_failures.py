@@ -22,6 +22,7 @@ from support.backend import (
     replies,
     streams,
 )
+from support.chains import Chains
 from support.doors import wait_until
 
 CREATED, *_, COMPLETED = events_of(message("Hello"))
@@ -167,6 +168,16 @@ def test_a_turn_that_cannot_be_stored_is_never_reported_complete(start, backend,
     assert events[-2]["code"] == "storage_limit_exceeded"
     assert "response.completed" not in [event["type"] for event in events]
     assert records() == 0
+
+
+def test_a_full_store_refuses_before_the_model_runs(start, backend, local):
+    proxy = start("--chain-max-bytes", "1024000")
+    Chains(local).turn("x" * 1_023_200)
+    answer = proxy.http.post("responses", json=ASK)
+    assert answer.status_code == 507
+    assert "lifeloop chain purge" in answer.json()["error"]["message"]
+    assert backend.seen == []
+    assert proxy.http.post("responses", json=ASK | {"store": False}).status_code == 200
 
 
 def test_a_parent_deleted_during_the_stream_ends_it_in_an_error(client, backend):

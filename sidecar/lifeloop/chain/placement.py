@@ -173,9 +173,13 @@ def make_room(
     """
     most_records = context.limits.chain_max_records
     most_bytes = context.limits.chain_max_bytes
+    needed_bytes = record.size
     if record.is_connection_local:
         most_records = min(most_records, MEMORY_MAX_RECORDS)
         most_bytes = min(most_bytes, MEMORY_MAX_BYTES)
+    elif not record.is_committed:
+        # No store fills to the byte, and it should refuse before a model has run for nothing.
+        needed_bytes = most_bytes // _SMALL_RECORDS_PER_STORE
 
     if not table.is_alone:
         _require_room_for_all(table, record.size + pieces_bytes, most_records, most_bytes)
@@ -185,7 +189,7 @@ def make_room(
         usage = table.usage()
         if is_new and usage.records >= most_records:
             return _full("chain_max_records", most_records, record)
-        if record.size and usage.size + record.size > most_bytes:
+        if needed_bytes and usage.size + needed_bytes > most_bytes:
             return _full("chain_max_bytes", most_bytes, record)
         return None
 

@@ -114,7 +114,9 @@ def as_api_error(problem: Exception) -> ApiError:
             # Only the kind: the text may quote a header, and so a key.
             return bad_backend(f"broke off its answer ({type(problem).__name__})")
         case errors.StorageLimitExceeded():
-            return ApiError(507, problem.name, f"The response cannot be stored. {problem}")
+            cure = "You can also raise that limit, or send store: false."
+            message = f"The response cannot be stored. {problem.reason}. {cure}"
+            return ApiError(507, problem.name, message)
         case errors.Locked():
             return ApiError(503, "storage_error", f"The store is busy. {problem}")
         case errors.Refusal() | errors.BadRequest():

@@ -176,7 +176,12 @@ def test_a_backup_stays_small_restores_whole_and_mends_a_piece(
 ):
     monkeypatch.setattr("lifeloop.chain.upkeep.FILE_BYTES", 50_000)
     items = history(80)
-    ids = talk(chains, items)
+
+    def a_second_later(sent):
+        local.now += 1  # Turns of one instant are exported in the order of their random ids.
+        return sent
+
+    ids = talk(chains, items, as_sent=a_second_later)
     local.call("export", path=tmp_path / "backup.tar")
     assert (tmp_path / "backup.tar").stat().st_size < 6 * len(json.dumps(items))  # Not 21.
     elsewhere = Local(state_dir=tmp_path / "elsewhere")

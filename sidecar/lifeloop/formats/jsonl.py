@@ -44,13 +44,6 @@ def load(raw: Raw) -> Any:
     return None
 
 
-def without_half_pairs(encoded: bytes) -> bytes:
-    """JSON in which each half of a surrogate pair that stands alone is U+FFFD."""
-    if b"\\ud" not in encoded and b"\\uD" not in encoded:
-        return encoded
-    return SURROGATE_ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], encoded)
-
-
 def records_and_gaps(
     path: str, kind: type[T], matters: re.Pattern[bytes], start: int = 0
 ) -> Iterator[T | Gap]:

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import without_half_pairs
 from lifeloop.hosts.conversation import PlanChange, PlanItem, PlanStatus, Said, SaidKind
 from lifeloop.hosts.hook_contract import (
     HookEvent,
@@ -21,6 +20,7 @@ from lifeloop.system.shell import from_bash
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.method import Path, invalid_params
+from lifeloop_protocol.opaque import without_half_pairs
 
 P = TypeVar("P", bound=Struct)
 

@@ -8,8 +8,9 @@ import msgspec
 from starlette.responses import Response
 
 from lifeloop.client import ClientError
-from lifeloop.proxy.shapes import Json, decode, encode, full_error, readable, typed
+from lifeloop.proxy.shapes import Json, decode, encode, full_error, typed
 from lifeloop_protocol import errors
+from lifeloop_protocol.opaque import without_half_pairs
 
 _MAX_QUOTED_CHARS = 2000
 
@@ -54,7 +55,7 @@ class BackendRefusal(BackendError):
     """An answer with an error's status. Over HTTP, the client gets it as it came."""
 
     def __init__(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
-        text = readable(body).decode(errors="replace")
+        text = without_half_pairs(body).decode(errors="replace")
         error: object = text[:_MAX_QUOTED_CHARS]
         with suppress(msgspec.DecodeError, RecursionError):
             if isinstance(value := decode(text), dict):

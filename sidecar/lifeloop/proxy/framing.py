@@ -13,8 +13,9 @@ import msgspec
 
 from lifeloop.proxy.errors import bad_backend
 from lifeloop.proxy.options import MAX_BODY_BYTES
-from lifeloop.proxy.shapes import Json, decode, readable
+from lifeloop.proxy.shapes import Json, decode
 from lifeloop_protocol.limits import KIB
+from lifeloop_protocol.opaque import without_half_pairs
 
 # Stands for the `[DONE]` with which some streams end.
 DONE: Json = {"type": "[DONE]"}
@@ -144,7 +145,7 @@ class Parser:
     def _take_data(self) -> Json | None:
         if not self._data:
             return None
-        value: Json = decode(readable(bytes(self._data)).decode(errors="replace"))
+        value: Json = decode(without_half_pairs(bytes(self._data)).decode(errors="replace"))
         self._data.clear()
         if self._event_name and "type" not in value:
             value["type"] = self._event_name.decode(errors="replace")

@@ -9,10 +9,11 @@ from msgspec import Raw, Struct
 from lifeloop.proxy.errors import ApiError, previous_not_found, unsupported
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.prompt import Prompt
-from lifeloop.proxy.shapes import decode, readable
+from lifeloop.proxy.shapes import decode
 from lifeloop.proxy.store import Fields, Store, raw
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import NotFound, PreviousResponseNotFound
+from lifeloop_protocol.opaque import without_half_pairs
 
 
 class Question(Struct):
@@ -30,7 +31,7 @@ class Question(Struct):
 
 def read_request(body: bytes) -> tuple[Question, Fields]:
     """What a request asks of us, and all its fields."""
-    body = readable(body.removeprefix(BOM_UTF8))
+    body = without_half_pairs(body.removeprefix(BOM_UTF8))
     try:
         question = msgspec.json.decode(body.decode(), type=Question)
         fields = msgspec.json.decode(body, type=Fields)

@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw
 
-from lifeloop_protocol.opaque import SURROGATE_ESCAPE
-
 Json = dict[str, Any]
 T = TypeVar("T")
 
@@ -70,16 +68,6 @@ _SETTING_FIELDS: dict[str, Json] = {
 _HAVE_A_STATUS = ("message", "function_call", "function_call_output")
 # An item or a part may lack these, but may not have them as null.
 _NEVER_NULL = ("content", "encrypted_content", "logprobs", "phase", "status")
-
-
-def readable(encoded: bytes) -> bytes:
-    """JSON with U+FFFD for each lone half of a surrogate pair, which msgspec would refuse.
-
-    JavaScript leaves one wherever it cuts a text within an emoji.
-    """
-    if b"\\ud" not in encoded and b"\\uD" not in encoded:
-        return encoded
-    return SURROGATE_ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], encoded)
 
 
 def typed(holder: object, name: str, kind: type[T]) -> T | None:

@@ -18,10 +18,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from lifeloop.proxy.errors import EXPECTED, ApiError, BackendRefusal, as_api_error
 from lifeloop.proxy.gate import check_request_size, cleaning_up
 from lifeloop.proxy.request import Question, read_request
-from lifeloop.proxy.shapes import Json, encode, readable
+from lifeloop.proxy.shapes import Json, encode
 from lifeloop.proxy.store import Fields, Store, raw
 from lifeloop.proxy.turn import Turn, Turns
 from lifeloop_protocol import chain
+from lifeloop_protocol.opaque import without_half_pairs
 
 LIFETIME_S = 3600
 # With this many unanswered, the client's further messages are left unread.
@@ -90,7 +91,7 @@ class Connection:
     async def _answer(self, message: bytes) -> None:
         check_request_size(len(message), self._turns.options)
         try:
-            create = msgspec.json.decode(readable(message), type=_Create)
+            create = msgspec.json.decode(without_half_pairs(message), type=_Create)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             reason = f"Each message must be a response.create event: {error}"
             raise ApiError(400, "invalid_event", reason) from None

@@ -19,7 +19,6 @@ from lifeloop.formats.jsonl import (
     load,
     opening_records,
     records_and_gaps,
-    without_half_pairs,
 )
 from lifeloop.hosts.conversation import NotTyped, Rewound, Said, Talk, Time
 from lifeloop.hosts.gemini.talk import (
@@ -47,6 +46,7 @@ from lifeloop.system.paths import expanduser, join_path, realpath, spelled
 from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.evidence import ForeignId, Outcome
+from lifeloop_protocol.opaque import without_half_pairs
 
 _ABOUT_A_CALL = re.compile(rb'"toolCalls"')
 _AFTER_A_SUMMARY = "Got it. Thanks for the additional context"

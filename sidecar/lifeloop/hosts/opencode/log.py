@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from lifeloop.formats.jsonl import Gap, load, without_half_pairs
+from lifeloop.formats.jsonl import Gap, load
 from lifeloop.hosts.conversation import Rewound, Said, Talk, answers_to, paths_in_patch
 from lifeloop.hosts.hook_contract import HookRequest
 from lifeloop.hosts.json_hooks import whole_plan
@@ -35,6 +35,7 @@ from lifeloop.storage.files import open_regular, unusable
 from lifeloop.system.paths import expanduser, join_path
 from lifeloop_protocol.errors import NotFound
 from lifeloop_protocol.evidence import MAX_LOG_LINE_BYTES, Outcome
+from lifeloop_protocol.opaque import without_half_pairs
 
 T = TypeVar("T")
 

@@ -21,7 +21,6 @@ from lifeloop.project.locate import Project
 from lifeloop.routing import call_method
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.notebook.common import InNotebook
-from lifeloop_protocol.notebook.views import HANDOFF, WriteHandoff
 from lifeloop_protocol.resume import RESUME, Brief, Kind, Resume
 
 if TYPE_CHECKING:
@@ -202,6 +201,8 @@ def _not_yet_reminded_of(at: SessionEvent, keys: list[str]) -> list[str]:
 
 
 def _write_handoff(at: SessionEvent) -> None:
+    from lifeloop_protocol.notebook.views import HANDOFF, WriteHandoff
+
     for checkout in at.checkouts:
         if has_notebook(checkout, at.request.spec):
             request = WriteHandoff(

@@ -2,13 +2,15 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
 
 from lifeloop.core.context import Context
 from lifeloop.system.shell import quoted
-from lifeloop_protocol.upkeep import Check, Export
+
+if TYPE_CHECKING:  # Every hook loads this module, and none needs these.
+    from lifeloop_protocol.upkeep import Check, Export
 
 # How a member of an archive compares with what is stored under its name.
 Standing = Literal["new", "same", "conflict"]
@@ -102,14 +104,14 @@ class Member(Struct, frozen=True):
 class Checked(Protocol):
     """A family's `upkeep` module."""
 
-    def check(self, context: Context, request: Check) -> Iterable[Damage | None]:
+    def check(self, context: Context, request: "Check") -> Iterable[Damage | None]:
         """One item for each stored thing: its damage, or None if it is sound."""
 
 
 class Part(Checked, Protocol):
     """The `upkeep` module of a family that stores in the state folder."""
 
-    def export(self, context: Context, request: Export) -> Iterable[Member | Damage]:
+    def export(self, context: Context, request: "Export") -> Iterable[Member | Damage]:
         """The family's files for the archive, and the damage of whatever is left out."""
 
     def compare(self, context: Context, member: Member) -> Standing:

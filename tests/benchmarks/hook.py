@@ -98,6 +98,7 @@ class Session:
         text = f"Table {next(self.numbers)} is exported."
         self.add_to_log({"type": "assistant", "message": {"content": text}})
         self.fire("Stop", last_assistant_message=text)
+        self.add_to_log({"type": "system", "subtype": "stop_hook_summary"})
 
     def start(self):
         self.add_to_log({"type": "system", "subtype": "compact_boundary"})

@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from lifeloop.hosts.claude_code.talk import typed_words
-from lifeloop.journal.catching_up import OVERLAP_BYTES
+from lifeloop.journal.catching_up import OVERLAP_BYTES, SHORT_OVERLAP_BYTES
 from support.chats import Chat, Ticking
 
 SUMMARY = (
@@ -161,14 +161,26 @@ def test_a_prompt_of_any_shape_is_read_in_one_pass(unit):
     assert peak < 5 * len(text)
 
 
-@pytest.mark.parametrize("output_between", ["", "x" * 2 * OVERLAP_BYTES], ids=["near", "far"])
+def test_a_dialog_that_was_open_at_the_last_reading_is_heard(chat):
+    chat.prompt("Print the tide table")
+    chat.row("assistant", [{"type": "tool_use", "id": "q", "name": "AskUserQuestion", "input": {}}])
+    chat.shell("cat tides", "x" * 2 * SHORT_OVERLAP_BYTES)
+    chat.shell("ls")
+    chat.brief()
+    result = {"type": "tool_result", "tool_use_id": "q", "content": "ok"}
+    chat.row("user", [result], toolUseResult={"answers": {"Which unit?": "Fathoms"}})
+    chat.reply()
+    assert [each["text"] for each in heard(chat, kind="answer")] == ["Fathoms"]
+
+
+@pytest.mark.parametrize("bytes_between", [0, 2 * SHORT_OVERLAP_BYTES, 2 * OVERLAP_BYTES])
 @pytest.mark.parametrize("turns_kept", [0, 1])
-def test_a_rewound_prompt_is_withdrawn_with_all_said_after_it(chat, turns_kept, output_between):
+def test_a_rewound_prompt_is_withdrawn_with_all_said_after_it(chat, turns_kept, bytes_between):
     for _ in range(turns_kept):
         chat.turn("Print the table", "Printed.")
     before = chat.leaf
     chat.prompt("Drop the archive")
-    chat.shell("dropdb archive", output_between)
+    chat.shell("dropdb archive", "x" * bytes_between)
     chat.reply("Dropped it.")
     chat.turn("And the backups", "Dropped those.")
     chat.leaf = before

@@ -46,7 +46,8 @@ from lifeloop_protocol.errors import printable
 from lifeloop_protocol.limits import KIB, MIB
 
 # A hook reads this much again, for a call that began before its last reading and ended after.
-OVERLAP_BYTES = 256 * KIB
+# If no call was under way then, it needs only enough to find its place.
+OVERLAP_BYTES, SHORT_OVERLAP_BYTES = 256 * KIB, 16 * KIB
 # What a hook has time for: how much of a log it reads, at first and at most, and how much it takes.
 FIRST_CATCH_UP_BYTES, MAX_CATCH_UP_BYTES = 4 * MIB, 16 * MIB
 MAX_CAUGHT_UP_WORDS, MAX_CAUGHT_UP_CALLS = 1000, 300
@@ -64,18 +65,16 @@ class Ran(Struct, gc=False):
 Happening = Talk | Ran
 
 
-def happenings(log: Log, start: int = 0) -> Iterator[Happening]:
-    """What a log holds for the journal, from a byte offset on."""
-    under_way: dict[str, ToolUse] = {}
+def happenings(log: Log, start: int, under_way: dict[str, ToolUse]) -> Iterator[Happening]:
+    """What a log holds for the journal, from a byte offset on. Unended calls go in `under_way`."""
     for event in with_last_replies(log.events(start, with_talk=True), ToolUse):
         if type(event) is ToolUse:
-            if event.is_shell:
-                under_way[event.id] = event
+            under_way[event.id] = event
             if len(under_way) > _MAX_CALLS_UNDER_WAY:
                 del under_way[next(iter(under_way))]
         elif type(event) is ToolEnd:
             # One whose outcome is unknown may end again.
-            if (use := under_way.get(event.id)) and event.has_run:
+            if (use := under_way.get(event.id)) and use.is_shell and event.has_run:
                 yield Ran(use, event)
             if event.outcome != "unknown":
                 under_way.pop(event.id, None)
@@ -88,13 +87,20 @@ def catch_up(recorder: Recorder, log: Log, session: Session) -> None:
     heard_to, off_until = session.heard_to.get(log.path, 0), session.off_until.get(log.path, 0)
     size = extent_of(log).size
     earliest = max(min(off_until, size), size - MAX_CATCH_UP_BYTES)
-    start = max(
-        earliest, min(heard_to, size) - OVERLAP_BYTES if heard_to else size - FIRST_CATCH_UP_BYTES
-    )
-    found = list(happenings(log, start))
+    heard_to = min(heard_to, size)
+
+    def read_from(offset: int) -> tuple[int, list[Happening], dict[str, ToolUse]]:
+        start, under_way = max(earliest, offset), dict[str, ToolUse]()
+        return start, list(happenings(log, start, under_way)), under_way
+
+    found: list[Happening] = []
+    if heard_to and session.was_between_calls:
+        start, found, under_way = read_from(heard_to - SHORT_OVERLAP_BYTES)
+    if session.last_heard_id not in map(_id_of, found) or Rewound("") in found:
+        offset = heard_to - OVERLAP_BYTES if heard_to else size - FIRST_CATCH_UP_BYTES
+        start, found, under_way = read_from(offset)
     if Rewound("") in found and start > earliest:
-        start = earliest
-        found = list(happenings(log, start))
+        start, found, under_way = read_from(earliest)
     ids = list(map(_id_of, found))
     heard = ids.index(session.last_heard_id) if session.last_heard_id in ids else 0
     del found[:heard]
@@ -108,6 +114,7 @@ def catch_up(recorder: Recorder, log: Log, session: Session) -> None:
     changes.commit()
     with editing_session(recorder.context, session.session_id) as session:
         session.heard_to = {log.path: size}
+        session.was_between_calls = not under_way
         session.last_heard_id = next(filter(None, reversed(ids)), "")
 
 

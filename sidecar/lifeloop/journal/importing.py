@@ -159,7 +159,7 @@ def _batches(log: Log) -> Iterator[list[Happening]]:
     batch: list[Happening] = []
     size = 0
     try:
-        for found in happenings(log):
+        for found in happenings(log, 0, {}):
             batch.append(found)
             if isinstance(found, Ran):
                 size += len(found.use.input) + len(found.end.output)

@@ -106,6 +106,8 @@ class Session(Struct, omit_defaults=True):
     heard_to: dict[str, int] = {}
     # The last thing that was read there. Those before it need not be looked for again.
     last_heard_id: str = ""
+    # Whether every call that was read there had ended.
+    was_between_calls: bool = False
     # The log's size when the journal was last off. Nothing before that is read.
     off_until: dict[str, int] = {}
     # By the `name_of` a notebook's folder.

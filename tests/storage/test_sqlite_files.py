@@ -7,6 +7,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -206,6 +207,9 @@ def test_a_terminated_command_leaves_no_log(state):
         fcntl.flock(holder, fcntl.LOCK_EX)
         with subprocess.Popen([LIFELOOP, "work", "todo", "add", "--text", "x"]) as command:
             wait_until(lambda: "work.db-open" in logs_in(state) and is_unlocked(state))
+            # Just as a connection is handed over, a signal is as good as a kill.
+            descriptors = Path(f"/proc/{command.pid}/fd")
+            wait_until(lambda: holder.name in map(os.path.realpath, descriptors.iterdir()))
             command.terminate()
     assert command.returncode == -signal.SIGTERM
     assert logs_in(state) == []

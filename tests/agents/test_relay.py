@@ -85,6 +85,15 @@ def test_the_server_answers_with_the_hooks_own_variables_and_leaves_nothing(sock
     assert list(sockets.iterdir()) == []
 
 
+def test_a_reply_holds_no_control_that_a_terminal_would_obey(sockets):
+    fire(prompt="Never print \x9b31m")
+    with serving(sockets):
+        relayed = until_relayed(name="SessionStart")
+    for reply in (relayed, fire("SessionStart")):
+        assert "Never print" in reply.stdout
+        assert "\x9b" not in reply.stdout
+
+
 def test_eight_sessions_share_a_server_and_a_stopped_one_gets_nothing_later(sockets):
     def talk(session):
         prompts = [f"Prompt {n} of {session}" for n in range(3)]

@@ -40,12 +40,16 @@ def print_bytes(data: bytes, stream: int = STDOUT) -> None:
 
 
 def print_json(value: object, stream: int = STDOUT) -> None:
+    print_bytes(json_line(value, for_terminal=is_terminal(stream)), stream)
+
+
+def json_line(value: object, *, for_terminal: bool) -> bytes:
     encoded = msgspec.json.encode(value)
-    if is_terminal(stream) and not encoded.isascii():
+    if for_terminal and not encoded.isascii():
         # JSON escapes the low controls only, and terminals obey the high ones too.
         for control in range(0x80, 0xA0):
             encoded = encoded.replace(chr(control).encode(), b"\\u%04x" % control)
-    print_bytes(encoded + b"\n", stream)
+    return encoded + b"\n"
 
 
 def print_result(result: object, *, readable: bool, prose: str | None = None) -> None:

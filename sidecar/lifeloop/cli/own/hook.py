@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-import msgspec
-
 from lifeloop.agents.hook import HOOK
-from lifeloop.cli.output import STDERR, print_bytes, print_error, read_stdin
+from lifeloop.cli.output import STDERR, json_line, print_bytes, print_error, read_stdin
 from lifeloop.cli.parser import Parser
 from lifeloop.cli.state_folders import settings_for
 from lifeloop.core.clock import system_clock
@@ -108,7 +106,8 @@ def answering(
 
 
 def _line(value: object) -> bytes:
-    return msgspec.json.encode(value) + b"\n" if value else b""
+    """The server cannot see where a hook prints, so every line is made fit for a terminal."""
+    return json_line(value, for_terminal=True) if value else b""
 
 
 def _working_folder() -> str:

@@ -51,19 +51,22 @@ class Store:
         elif isinstance(client, AsyncClient):
             link, client = client._link, Client()  # noqa: SLF001
             client._link = link  # noqa: SLF001
-        self.call = client.call
+        self.client = client
 
     def call_repeatable(self, method: Method[P, R], params: P) -> R:
         """Make a write that is harmless twice, and repeat it if the sidecar dies meanwhile."""
         try:
-            return self.call(method, params)
+            return self.client.call(method, params)
         except OutcomeUnknown:
-            return self.call(method, params)
+            return self.client.call(method, params)
+
+    def put(self, thread: str, key: str, blob: bytes) -> None:
+        self.call_repeatable(wire.PUT, wire.Put(thread=thread, key=key, blob=blob))
 
     def pages(self, request: wire.List) -> Iterator[wire.Listing]:
         """A whole range. Its `limit` is only the first page's, for a caller who may stop early."""
         while True:
-            yield (page := self.call(wire.LIST, request))
+            yield (page := self.client.call(wire.LIST, request))
             if not page.next_cursor:
                 return
             limit = request.limit and request.limit * _PAGE_GROWTH
@@ -82,15 +85,14 @@ class Store:
 
     def blob(self, thread: str, key: str) -> bytes | None:
         with suppress(NotFound):
-            return self.call(wire.GET, wire.Get(thread=thread, key=key)).blob
+            return self.client.get(thread, key).blob
         return None
 
     def swap(self, thread: str, key: str, old: bytes | None, new: bytes) -> bool:
         """Store `new` if the entry still holds `old`, or is absent for None."""
         digest = None if old is None else hashlib.sha256(old).hexdigest()
-        put = wire.Put(thread=thread, key=key, blob=new, if_sha256=digest, if_absent=old is None)
         with suppress(PreconditionFailed):
-            self.call(wire.PUT, put)
+            self.client.put(thread, key, new, if_sha256=digest, if_absent=old is None)
             return True
         return False
 

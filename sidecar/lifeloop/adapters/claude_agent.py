@@ -113,8 +113,8 @@ class LifeloopSessionStore:
 
     def _relist(self, key: Key) -> bytes:
         """Replace the damaged entry that lists a session or a subpath. Gives the new one."""
-        (thread, name), blob = self._listed_at(key), to_json(self._record(key))
-        self._store.call_repeatable(wire.PUT, wire.Put(thread=thread, key=name, blob=blob))
+        blob = to_json(self._record(key))
+        self._store.put(*self._listed_at(key), blob)
         return blob
 
     def _append(self, key: Key, entries: list[Any]) -> None:
@@ -151,10 +151,9 @@ class LifeloopSessionStore:
 
     def _delete(self, key: Key) -> None:
         """What lists it goes last, so that a delete which was killed can be found and repeated."""
-        log, (thread, name) = self._log(key), self._listed_at(key)
+        client, log = self._store.client, self._log(key)
         if key.get("subpath"):
-            everything = wire.DropRange(thread=log.thread, prefix=log.prefix, keep_last=0)
-            self._store.call(wire.DROP_RANGE, everything)
+            client.drop_range(log.thread, log.prefix, keep_last=0)
         else:
-            self._store.call(wire.DROP_THREAD, wire.DropThread(thread=log.thread))
-        self._store.call(wire.DROP, wire.Drop(thread=thread, key=name))
+            client.drop_thread(log.thread)
+        client.drop(*self._listed_at(key))

@@ -250,7 +250,7 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
         return histories
 
     def delete_thread(self, thread_id: str) -> None:
-        self._store.call(wire.DROP_THREAD, wire.DropThread(thread=_thread(thread_id)))
+        self._store.client.drop_thread(_thread(thread_id))
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
         """Remove these runs' checkpoints, newest first. It reads every thread to find them.
@@ -314,23 +314,22 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
     aprune = _in_a_thread(prune)
 
     def _put(self, thread: str, key: str, value: object) -> None:
-        request = wire.Put(thread=thread, key=key, blob=msgspec.msgpack.encode(value))
-        self._store.call_repeatable(wire.PUT, request)
+        self._store.put(thread, key, msgspec.msgpack.encode(value))
 
     def _drop(self, thread: str, prefix: str, before: str | None = None) -> None:
-        request = wire.DropRange(thread=thread, prefix=prefix, keep_last=0, before=before)
-        self._store.call(wire.DROP_RANGE, request)
+        self._store.client.drop_range(thread, prefix, keep_last=0, before=before)
 
     def _threads(self) -> Iterator[str]:
-        page = self._store.call(wire.THREADS, wire.Threads(prefix=_THREADS))
-        yield from (each.thread for each in page.threads)
-        while cursor := page.next_cursor:
-            page = self._store.call(wire.THREADS, wire.Threads(prefix=_THREADS, cursor=cursor))
+        cursor = None
+        while True:
+            page = self._store.client.threads(prefix=_THREADS, cursor=cursor)
             yield from (each.thread for each in page.threads)
+            if not (cursor := page.next_cursor):
+                return
 
     def _checkpoint_names(self, thread: str) -> Iterator[tuple[str, str]]:
         """The encoded namespace and id of each checkpoint, damaged or not."""
-        listing = self._store.call(wire.LIST, wire.List(thread=thread))
+        listing = self._store.client.list(thread)
         for key in [row.key for row in listing.keys] + [row.key for row in listing.skipped]:
             match key.split("."):
                 case [namespace, checkpoint_id, kind] if kind == _CHECKPOINT:

@@ -61,8 +61,7 @@ class LifeloopSession:
         return await self._run(self._pop)
 
     async def clear_session(self) -> None:
-        request = wire.DropThread(thread=self._log.thread)
-        await self._run(self._store.call, wire.DROP_THREAD, request)
+        await self._run(self._store.client.drop_thread, self._log.thread)
 
     async def _atomic_replace_items(self, items: list[Any]) -> bool:
         """The SDK's compaction looks for this. Without it, it clears the session and then adds."""

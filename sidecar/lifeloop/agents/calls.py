@@ -32,9 +32,10 @@ def note_call(at: SessionEvent, call: Call) -> None:
             )
             recorder.record(recorder.call(call))
     finally:  # A damaged journal need not cost a proof.
-        for each in needed_in if not call.went_wrong else ():
-            if plan_ids := plans_awaiting(each, at.request.spec, call.command):
-                _prove_steps(at.context, at.notebook_in(each), plan_ids, call, at.project)
+        if not call.went_wrong:
+            for each in needed_in:
+                if plan_ids := plans_awaiting(each, at.request.spec, call.command):
+                    _prove_steps(at.context, at.notebook_in(each), plan_ids, call, at.project)
 
 
 def _with_its_folder(at: SessionEvent, call: Call) -> Call:

@@ -16,7 +16,6 @@ from lifeloop.chain.items import split_items
 from lifeloop.chain.placement import Stores, scope_key
 from lifeloop.chain.queries import LOCK, NEVER, Record, Table
 from lifeloop.core.context import Context
-from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol.errors import InvalidParams, StorageFailure
 
@@ -164,9 +163,7 @@ def purge(context: Context, request: wire.PurgeTurns) -> wire.PurgedTurns:
                     freed += table.remove(response_id)
                     purged += 1
         context.share_done(min((start + PURGE_BATCH) / len(doomed), 1))
-    # Even if nothing was found, which finishes a call that was cut short.
-    if not isinstance(database, Sqlite) or database.exists():
-        database.scrub()
+    database.scrub()  # Even if nothing was found, which finishes a call that was cut short.
     return wire.PurgedTurns(purged=purged, kept=kept, freed_bytes=freed)
 
 

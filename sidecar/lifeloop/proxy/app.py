@@ -19,6 +19,7 @@ from lifeloop.proxy.errors import (
     as_api_error,
     bad_backend,
     json_response,
+    no_such_path,
     unsupported,
 )
 from lifeloop.proxy.events import now
@@ -125,7 +126,7 @@ class Proxy:
         # The backend would answer these with ids that nobody has stored, or not know ours.
         match [part for part in request.path_params["path"].split("/") if part]:
             case ["responses", *_]:
-                raise ApiError(404, "unknown_url", "No such path. The base URL ends in /v1.")
+                raise no_such_path()
             case ["v1", "responses", _, "cancel"]:
                 raise unsupported(None, "Nothing runs in the background. To cancel, hang up.")
             case ["v1", "responses", *_]:

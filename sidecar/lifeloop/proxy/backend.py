@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Send
 
-from lifeloop.proxy.errors import ApiError, BackendRefusal, bad_backend
+from lifeloop.proxy.errors import BackendRefusal, bad_backend, no_such_path
 from lifeloop.proxy.framing import read_whole
 from lifeloop.proxy.network import proxy_for, trusted_certificates
 from lifeloop.proxy.options import Options
@@ -95,20 +95,19 @@ class Backend:
     def _url_for(self, request: HTTPConnection) -> httpx.URL:
         """Our `/v1` stands for the backend's base URL, and our root for what is above its `/v1`."""
         path: bytes = request.scope["raw_path"]
-        nowhere = ApiError(404, "unknown_url", "No such path. The base URL ends in /v1.")
         if {".", ".."} & set(request.scope["path"].split("/")):
-            raise nowhere
+            raise no_such_path()
         if path.startswith(b"/v1/"):
             path = self._base_path + path.removeprefix(b"/v1")
         elif self._base_path.endswith(b"/v1"):
             path = self._base_path.removesuffix(b"/v1") + path
         else:
-            raise nowhere
+            raise no_such_path()
         query = b"&".join(filter(None, (self._url.query, request.scope["query_string"])))
         try:
             return self._url.copy_with(raw_path=path + b"?" + query if query else path)
         except httpx.InvalidURL:
-            raise nowhere from None
+            raise no_such_path() from None
 
 
 def _check_redirect(old: httpx.URL, new: httpx.URL) -> None:

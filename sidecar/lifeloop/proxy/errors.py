@@ -89,6 +89,10 @@ def unsupported(param: str | None, message: str) -> ApiError:
     return ApiError(400, "unsupported_parameter", message, param=param)
 
 
+def no_such_path() -> ApiError:
+    return ApiError(404, "unknown_url", "No such path. The base URL ends in /v1.")
+
+
 def bad_backend(what_it_did: str) -> ApiError:
     return ApiError(502, "backend_error", f"The backend {what_it_did}.")
 

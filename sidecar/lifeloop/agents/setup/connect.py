@@ -69,8 +69,9 @@ def _is_installed(host: str) -> bool:
 
 def set_up(requests: list[Request]) -> Outcome:
     """Set up each host in turn, once it is known that none will be refused."""
-    for request in requests if len(requests) > 1 else ():
-        _set_up(replace(request, dry_run=True))
+    if len(requests) > 1:
+        for request in requests:
+            _set_up(replace(request, dry_run=True))
     outcomes = list(map(_set_up, requests))
 
     def of_all(field: str) -> list[str]:

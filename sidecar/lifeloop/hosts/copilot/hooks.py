@@ -15,7 +15,7 @@ from lifeloop.core.clock import attempts
 from lifeloop.hosts import json_hooks
 from lifeloop.hosts.compactions import wanting_brief
 from lifeloop.hosts.conversation import PlanChange
-from lifeloop.hosts.copilot.log import ending_of, open_log
+from lifeloop.hosts.copilot.log import SHELL_TOOLS, ending_of, open_log
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
 from lifeloop.hosts.json_hooks import decode_part, said
 from lifeloop.shell.call import Call
@@ -72,7 +72,7 @@ def _read_event(request: HookRequest) -> HookEvent | None:
         return replace(event, said=said("prompt", payload.prompt))
     if event.moment == "before_our_tool":
         return replace(event, our_tool_call=json_hooks.our_tool_call(payload, _OUR_TOOLS))
-    if event.moment == "after_tool" and payload.tool_name.lower() in ("bash", "powershell"):
+    if event.moment == "after_tool" and payload.tool_name.lower() in SHELL_TOOLS:
         return replace(event, shell_call=_shell_call(request, payload, event.cwd))
     if event.moment == "after_tool" and payload.tool_name == "sql":
         return replace(event, plan=_todos(payload.tool_input, event.transcript))

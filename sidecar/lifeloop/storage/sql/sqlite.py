@@ -184,6 +184,8 @@ class Sqlite(Database):
 
         The file is rebuilt, since a row that once moved may have left a copy in a page's gaps.
         """
+        if not self.exists():
+            return
         try:
             with closing(self._connect_to_file(create=True)) as tx:
                 tx.exclude_writers()

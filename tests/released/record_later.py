@@ -1,38 +1,53 @@
-"""Records a release with `record`, and then the stored formats that came after release 0.1.0.
-
-At a release: PYTHONPATH=tests python -m released.record_later
-"""
+"""Records the stored formats that came after release 0.1.0. `record` calls this."""
 
 import json
 import os
-import runpy
 import shutil
-import sqlite3
-import tempfile
-from contextlib import closing
-from pathlib import Path
 
 from lifeloop.continuation.entry_file import ATTRIBUTE
-from lifeloop.version import __version__
-from released.record import TEXT, answers
-from support.doors import Local, cli
-from support.hooks import Hooked
+from released.record_first import TEXT, answers
+from support.doors import Local, b64
+
+# A project that every machine has, so that a test can ask about it anywhere.
+ROOT = {"project": "/"}
+SAID = [
+    {"kind": "prompt", "text": f"Always keep {TEXT} in parseTideTable"},
+    {"kind": "prompt", "text": "remember: heights are in metres"},
+    {"kind": "answer", "text": "Dover", "question": "Which port?"},
+    {"kind": "plan", "text": "[completed] Parse\n[pending] Draw"},
+    {"kind": "edit", "text": "tides.py"},
+    {"kind": "command", "text": "make test", "outcome": "failed", "output": "1 failed"},
+    {"kind": "reply", "text": "The parser is in tides.py."},
+]
+APPENDED = {"thread": "log", "prefix": "items.", "blob": b64(b"first"), "operation_id": "op"}
 
 
-def fill_journal(door, state):
-    """What hooks and a run record, moved to a project and a time that any machine has."""
-    hooked = Hooked()
-    hooked.says(f"Always keep {TEXT}")
-    hooked.runs("make test", output="1 failed", failed=True)
-    cli("run", "--", "true")
-    with closing(sqlite3.connect(state / "journal.db", isolation_level=None)) as journal:
-        journal.execute(
-            "UPDATE journal_entries SET repository = '/', checkout = '/', at_ms = ? + number,"
-            " details = replace(details, ?, '/')",
-            (int(door.now * 1000) - 1000, os.getcwd()),
-        )
-        journal.execute("VACUUM")
-    return [("journal.list", {"project": "/"}), ("recall", {"project": "/", "words": "keep"})]
+def fill_blobs(door):
+    """An entry with a checksum, and a conversation, whose append is known when it is sent again."""
+    door.put("checked", TEXT.encode())
+    door.call("continuation.append", **APPENDED)
+    door.call("continuation.append", thread="log", prefix="items.", blob=b64(b"second"))
+    return [
+        ("continuation.get", {"thread": "t", "key": "checked"}),
+        ("continuation.append", APPENDED),
+        ("continuation.list", {"thread": "log", "include_blobs": True}),
+    ]
+
+
+def fill_journal(door):
+    """A session, a pin for every project, and an erased session, which must not come back."""
+    door.call("journal.record", **ROOT, session_id="monday", entries=SAID)
+    door.call("journal.pin", **ROOT, text="Answer in Dutch", all_projects=True)
+    gone = {"kind": "prompt", "text": "Gone", "key": "k", "at_epoch_s": door.now - 1}
+    erased = ROOT | {"session_id": "erased", "entries": [gone]}
+    door.call("journal.record", **erased)
+    door.call("journal.forget", **ROOT, session_id="erased")
+    return [
+        ("journal.record", erased),
+        ("journal.list", ROOT),
+        ("journal.list", ROOT | {"pinned": True}),
+        ("recall", ROOT | {"words": "tide table"}),
+    ]
 
 
 def fill_goals(door):
@@ -51,34 +66,15 @@ def fill_goals(door):
 
 def record(folder, state):
     door = Local()
-    door.put("checked", TEXT.encode())
-    calls = [("continuation.get", {"thread": "t", "key": "checked"})]
-    calls += fill_journal(door, state) + fill_goals(door)
-    door.context.close()
-    with closing(sqlite3.connect(state / "work.db", isolation_level=None)) as work:
-        work.execute(
-            "UPDATE work_records SET body = CAST(replace(body, ?, '') AS BLOB)", (os.getcwd(),)
-        )
-        work.execute("VACUUM")
+    calls = fill_blobs(door) + fill_journal(door) + fill_goals(door)
     door.call("export", path=folder / "backup.tar")
     (folder / "state.json").write_text(answers(door, calls))
     door.context.close()
-    shutil.copytree(state / "continuation", folder / "state/continuation")
+    for name in ("continuation", "retention"):
+        shutil.copytree(state / name, folder / "state" / name)
     for name in ("work.db", "journal.db"):
         shutil.copy(state / name, folder / "state")
     shutil.copy("old.tar", folder / "archived-goal.tar")
     # Git keeps no extended attributes.
     checksum = os.getxattr(state / "continuation/t/checked", ATTRIBUTE)
     (folder / "attributes.json").write_text(json.dumps({ATTRIBUTE: checksum.hex()}) + "\n")
-
-
-if __name__ == "__main__":
-    folder = Path(__file__).with_name(__version__).resolve() / "later"
-    runpy.run_path(Path(__file__).with_name("record.py"), run_name="__main__")
-    del os.environ["LIFELOOP_DATABASE_URL"]
-    folder.mkdir()
-    with tempfile.TemporaryDirectory() as scratch:
-        os.makedirs(f"{scratch}/project/.git")
-        os.chdir(f"{scratch}/project")
-        os.environ["HOME"] = os.environ["XDG_STATE_HOME"] = scratch
-        record(folder, Path(scratch, "lifeloop"))

@@ -70,7 +70,7 @@ def _python_names():
         functions = inspect.getmembers(getattr(lifeloop.client, name), inspect.isfunction)
         for member, function in functions:
             if member == "__init__" or not member.startswith("_"):
-                names[f"lifeloop.client.{name}.{member}"] = _parameters(function)
+                names[f"lifeloop.client.{name}.{member}"] = parameters(function)
         names[f"lifeloop.client.{name}"] = []
     return names
 
@@ -84,7 +84,7 @@ def _members(value):
     return [*getattr(value, "__struct_fields__", ())]
 
 
-def _parameters(function):
+def parameters(function):
     names = []
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
         if parameter.kind is parameter.VAR_KEYWORD:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing
 from itertools import count
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -55,8 +56,9 @@ def test_a_migration_of_sqlite_that_is_killed_loses_nothing(state, command, call
     assert nth > 1
 
 
-@each_release
-def test_a_migration_of_postgresql_that_is_killed_loses_nothing(postgres, monkeypatch, release):
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])  # Those whose schemas are earlier.
+def test_a_migration_of_postgresql_that_is_killed_loses_nothing(postgres, monkeypatch, version):
+    release = Path(__file__).with_name(version)
     with postgres.schema(movable_clock=True) as url, psycopg.connect(url, autocommit=True) as clock:
         postgres.sql((release / "postgresql.sql").read_text(), url)
         monkeypatch.setenv("LIFELOOP_DATABASE_URL", url)

@@ -93,9 +93,9 @@ class Installation(NamedTuple):
 
 def relay_line() -> str:
     """The line of `sh` that starts a hook quickly. Its arguments must end with the state folder."""
-    top = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     if not HAS_RELAY:
         return ""
+    top = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     relay = f"{top}/lifeloop/cli/relay.py"
     start = "import sys; sys.path.append(sys.argv.pop(1)); import lifeloop.cli.relay as r; r.main()"
     command = shlex.join([sys.executable, "-S", "-P", "-c", start, top])

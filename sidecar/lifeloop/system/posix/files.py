@@ -16,27 +16,6 @@ if sys.platform == "linux":
 else:
     from xattr import getxattr, setxattr  # type: ignore[import-not-found]
 
-__all__ = [
-    "OpenFolder",
-    "allow_open_files",
-    "copy_mode",
-    "file_system_of",
-    "folder_id",
-    "is_safe_name",
-    "name_on_disk",
-    "open_path",
-    "read_at",
-    "read_attribute",
-    "remove_file",
-    "rename_path",
-    "start_sync",
-    "status_of",
-    "sync",
-    "try_lock",
-    "unlock",
-    "write_attribute",
-]
-
 # O_NONBLOCK: opening a pipe would otherwise wait for a writer.
 _READ_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _FOLLOW_FOLDER = os.O_RDONLY | os.O_DIRECTORY
@@ -114,13 +93,11 @@ class OpenFolder:
     def remove(self, name: str) -> None:
         """Remove whatever has this name. The caller syncs."""
         status = self.status(name)
-        if status is None:
-            return
-        if stat.S_ISDIR(status.st_mode):
+        if status and stat.S_ISDIR(status.st_mode):
             import shutil  # Rarely needed, and slow to import.
 
             shutil.rmtree(name, dir_fd=self._descriptor)
-        else:
+        elif status:
             with suppress(FileNotFoundError):
                 os.unlink(name, dir_fd=self._descriptor)
 

@@ -16,8 +16,6 @@ assert sys.platform != "win32"
 from lifeloop.system.posix.streams import write_stream
 from lifeloop.system.signals import die_of
 
-__all__ = ["Host", "ProcessTree", "Relay", "end_as", "start_apart", "start_unseen"]
-
 _STDOUT, _STDERR = 1, 2
 _READ_BYTES = 64 * 1024
 # More than a pipe can hold. Past it, what comes is from a process that the command left running.
@@ -107,47 +105,37 @@ class Relay:
         )
         for outlet in outlets:
             os.close(outlet.theirs)
-        _pass_signals_to(self._child, outlets)
+        for number in (*_PASSED_ON, *_FROM_THE_KEYBOARD):
+            signal.signal(number, self._pass_on_signal)
+        signal.signal(signal.SIGWINCH, self._resize)
+
+    def _pass_on_signal(self, number: int, frame: object) -> None:
+        # The terminal sends a key's signal to the command itself, which must not get it twice.
+        if not (number in _FROM_THE_KEYBOARD and _is_in_foreground()):
+            self._child.send_signal(number)
+
+    def _resize(self, number: int, frame: object) -> None:
+        for outlet in self._outlets:
+            outlet.copy_size()
 
     def wait(self, see: Callable[[bytes], None]) -> int:
-        _relay(self._child, self._outlets, see)
+        reads_left = _MAX_READS_AFTER_EXIT
+        while self._outlets and reads_left:
+            has_exited = self._child.poll() is not None
+            ready, _, _ = select.select(self._outlets, (), (), _EXIT_POLL_S)
+            if has_exited and not ready:
+                break
+            for outlet in ready:
+                if data := outlet.pass_on():
+                    see(data)
+                else:
+                    self._outlets.remove(outlet)
+            if has_exited:
+                reads_left -= 1
         for outlet in self._outlets:
             outlet.hand_over()
         # The one wait without a deadline: how long the command may take is its user's business.
         return self._child.wait()
-
-
-def _relay(
-    child: "subprocess.Popen[bytes]", outlets: list[_Outlet], see: Callable[[bytes], None]
-) -> None:
-    reads_left = _MAX_READS_AFTER_EXIT
-    while outlets and reads_left:
-        has_exited = child.poll() is not None
-        ready, _, _ = select.select(outlets, (), (), _EXIT_POLL_S)
-        if has_exited and not ready:
-            break
-        for outlet in ready:
-            if data := outlet.pass_on():
-                see(data)
-            else:
-                outlets.remove(outlet)
-        if has_exited:
-            reads_left -= 1
-
-
-def _pass_signals_to(child: "subprocess.Popen[bytes]", outlets: list[_Outlet]) -> None:
-    def pass_on(number: int, frame: object) -> None:
-        # The terminal sends a key's signal to the command itself, which must not get it twice.
-        if not (number in _FROM_THE_KEYBOARD and _is_in_foreground()):
-            child.send_signal(number)
-
-    def resize(number: int, frame: object) -> None:
-        for outlet in outlets:
-            outlet.copy_size()
-
-    for number in (*_PASSED_ON, *_FROM_THE_KEYBOARD):
-        signal.signal(number, pass_on)
-    signal.signal(signal.SIGWINCH, resize)
 
 
 def _is_in_foreground() -> bool:

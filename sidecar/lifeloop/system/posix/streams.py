@@ -6,18 +6,6 @@ import sys
 
 assert sys.platform != "win32"
 
-__all__ = [
-    "SMALL_WRITE_BYTES",
-    "has_room",
-    "is_terminal",
-    "prepare_streams",
-    "read_some",
-    "take_stdio",
-    "wait_to_read",
-    "wait_to_write",
-    "write_stream",
-]
-
 # The most that a pipe with any room is sure to take at once.
 SMALL_WRITE_BYTES = select.PIPE_BUF
 

@@ -14,8 +14,6 @@ assert sys.platform == "win32"
 
 from lifeloop.system.windows.paths import for_the_system
 
-__all__ = ["change_times", "changed_at_ns", "status_of", "unseen_by_git"]
-
 _READ_ATTRIBUTES, _SHARE_ALL, _OPEN_EXISTING = 0x80, 7, 3
 _FOLDERS_TOO, _NOT_FOLLOWING = 0x02000000, 0x00200000
 _NO_HANDLE = HANDLE(-1).value

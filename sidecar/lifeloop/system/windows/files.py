@@ -29,27 +29,6 @@ import winerror
 
 from lifeloop.system.windows.paths import for_the_system, leads_elsewhere
 
-__all__ = [
-    "OpenFolder",
-    "allow_open_files",
-    "copy_mode",
-    "file_system_of",
-    "folder_id",
-    "is_safe_name",
-    "name_on_disk",
-    "open_path",
-    "read_at",
-    "read_attribute",
-    "remove_file",
-    "rename_path",
-    "start_sync",
-    "status_of",
-    "sync",
-    "try_lock",
-    "unlock",
-    "write_attribute",
-]
-
 T = TypeVar("T")
 
 BUSY_WAIT_S = 5
@@ -67,6 +46,8 @@ _UNSAFE_NAME = re.compile(
     re.IGNORECASE,
 )
 _moving_a_position = threading.Lock()
+
+sync = os.fsync
 
 
 def _call(path: str, function: Callable[..., T], *arguments: Any) -> T:
@@ -153,7 +134,7 @@ class OpenFolder:
 
     def try_lock(self, *, shared: bool = False) -> bool:
         try:
-            self._lock = _patiently(_FOLDER_LOCK, self._open_lock, denied_wait_s=BUSY_WAIT_S)
+            self._lock = _patiently(_FOLDER_LOCK, self._open_lock)
         except FileNotFoundError:
             self._is_gone = True  # Another folder may take its name, and is not ours to change.
             return True
@@ -182,12 +163,8 @@ class OpenFolder:
         try:
             _call(self.path, win32file.FlushFileBuffers, msvcrt.get_osfhandle(descriptor))
         except OSError as error:
-            cannot = (
-                winerror.ERROR_INVALID_FUNCTION,
-                winerror.ERROR_NOT_SUPPORTED,
-                winerror.ERROR_ACCESS_DENIED,
-            )
-            if error.winerror not in cannot:
+            cannot = winerror.ERROR_INVALID_FUNCTION, winerror.ERROR_NOT_SUPPORTED
+            if error.winerror not in (*cannot, winerror.ERROR_ACCESS_DENIED):
                 raise
         finally:
             os.close(descriptor)
@@ -300,10 +277,6 @@ def read_at(descriptor: int, length: int, position: int) -> bytes:
             return os.read(descriptor, length)
         finally:
             os.lseek(descriptor, before, os.SEEK_SET)
-
-
-def sync(descriptor: int) -> None:
-    os.fsync(descriptor)
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:

@@ -7,17 +7,6 @@ import sys
 
 assert sys.platform == "win32"
 
-__all__ = [
-    "abspath",
-    "expanduser",
-    "is_link",
-    "join_path",
-    "normpath",
-    "realpath",
-    "relpath",
-    "spelled",
-]
-
 StrPath = str | os.PathLike[str]
 
 

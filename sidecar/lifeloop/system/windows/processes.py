@@ -24,8 +24,6 @@ assert sys.platform == "win32"
 
 from lifeloop.system.windows.streams import is_terminal, write_stream
 
-__all__ = ["Host", "ProcessTree", "Relay", "end_as", "start_apart", "start_unseen"]
-
 _BATCH_FILES = (".bat", ".cmd")
 # PATHEXT may list others, such as `.js`, which only a shell can open.
 _STARTABLE = (".com", ".exe", *_BATCH_FILES)

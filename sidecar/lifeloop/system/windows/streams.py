@@ -14,18 +14,6 @@ from typing import Any
 
 assert sys.platform == "win32"
 
-__all__ = [
-    "SMALL_WRITE_BYTES",
-    "has_room",
-    "is_terminal",
-    "prepare_streams",
-    "read_some",
-    "take_stdio",
-    "wait_to_read",
-    "wait_to_write",
-    "write_stream",
-]
-
 SMALL_WRITE_BYTES = 512
 # Windows cannot `select` on a pipe.
 _POLL_S = 0.001

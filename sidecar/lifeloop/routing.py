@@ -4,8 +4,6 @@ A group's routes are imported only when one of its methods is asked for, so a on
 pays for one family. A route may also give its handler by name, with `Named`.
 """
 
-from collections.abc import Sequence
-from functools import partial
 from importlib import import_module
 
 from msgspec import Struct
@@ -96,11 +94,11 @@ def find_route(name: str) -> AnyRoute:
     raise MethodNotFound(f"There is no method named {name[:255]!r}")
 
 
-# Runs a method. The sidecar, the CLI, the hook and the MCP server all come through here.
-
-
 def invoke(context: Context, route: Route[P, R], params: P) -> R:
-    """The method's result. Whatever goes wrong is raised as a `LifeloopError`."""
+    """Run a method. Whatever goes wrong is raised as a `LifeloopError`.
+
+    The sidecar, the CLI, the hook and the MCP server all come through here.
+    """
     try:
         if not route.method.name.startswith(_OF_A_PROJECT):
             return route.handler(context, params)
@@ -115,23 +113,6 @@ def invoke(context: Context, route: Route[P, R], params: P) -> R:
         raise
     except Exception as error:
         raise as_lifeloop_error(error) from error
-
-
-def run_together(context: Context, route: Route[P, R], requests: list[P]) -> list[Route[P, R]]:
-    """Do the work of several requests at once. Invoking each route then gives one's outcome."""
-    assert route.together
-    outcomes: Sequence[R | Exception]
-    try:
-        outcomes = route.together(context, requests)
-    except Exception as error:
-        outcomes = [error] * len(requests)
-    return [Route(route.method, partial(_report, outcome)) for outcome in outcomes]
-
-
-def _report(outcome: R | Exception, context: Context, params: object) -> R:
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
 
 
 def call_method(context: Context, method: Method[P, R], params: P) -> R:

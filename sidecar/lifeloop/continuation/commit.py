@@ -15,10 +15,10 @@ group of one. No two writes of a group may name the same entry.
 import os
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import groupby
+from queue import SimpleQueue
 
 from msgspec import Struct
 
@@ -91,56 +91,32 @@ class _Disposal:
     """
 
     def __init__(self, context: Context) -> None:
-        self._is_running = context.long_lived
-        self._waiting: deque[int] = deque()
-        self._has_work = threading.Event()
-        if self._is_running:
+        self.is_running = context.long_lived
+        self._waiting: SimpleQueue[int | None] = SimpleQueue()
+        if self.is_running:
             threading.Thread(target=self._free_until_stopped, daemon=True).start()
             context.closers.append(self._stop)
 
-    def hold(self, folder: Folder, name: str, held: list[int]) -> None:
-        """Keep whatever has this name from being freed, until `held` is released."""
-        if self._is_running and (descriptor := folder.hold(name)) is not None:
-            held.append(descriptor)
-
-    def release(self, held: list[int]) -> None:
-        self._waiting.extend(held)
-        if len(self._waiting) > _MAX_UNFREED or not self._is_running:
-            self._free_all()
-        elif held and not self._has_work.is_set():
-            self._has_work.set()
+    def release(self, descriptor: int) -> None:
+        if self.is_running and self._waiting.qsize() < _MAX_UNFREED:
+            self._waiting.put(descriptor)
+        else:
+            os.close(descriptor)
 
     def _free_until_stopped(self) -> None:
-        while self._is_running:
-            self._has_work.wait()
-            time.sleep(_GATHER_S)
-            self._has_work.clear()
-            self._free_all()
-
-    def _free_all(self) -> None:
-        with suppress(IndexError):
-            while True:
-                os.close(self._waiting.popleft())
+        for descriptor in iter(self._waiting.get, None):
+            os.close(descriptor)
+            if self._waiting.empty():
+                time.sleep(_GATHER_S)
 
     def _stop(self) -> None:
-        self._is_running = False
-        self._has_work.set()
+        self.is_running = False
+        self._waiting.put(None)
 
 
-class _LatestKeys:
+def _latest_keys(context: Context) -> dict[str, str]:
     """The key last written to each recent thread, as an entry that is likely to be there still."""
-
-    def __init__(self, context: Context) -> None:
-        self._keys: dict[str, str] = {}
-
-    def note(self, write: Write) -> None:
-        if len(self._keys) >= _REMEMBERED_THREADS:
-            self._keys.clear()
-        self._keys[write.thread] = write.key
-
-    def is_in(self, thread: str, folder: Folder) -> bool:
-        key = self._keys.get(thread)
-        return bool(key and folder.status(key))
+    return {}
 
 
 class _Group:
@@ -149,14 +125,13 @@ class _Group:
     def __init__(self, context: Context, opened: ExitStack) -> None:
         self._tree = context.shared(Tree)
         self._disposal = context.shared(_Disposal)
-        self._latest = context.shared(_LatestKeys)
-        self._replaced: list[int] = []
-        opened.callback(self._disposal.release, self._replaced)
+        self._latest = context.shared(_latest_keys)
+        if len(self._latest) >= _REMEMBERED_THREADS:
+            self._latest.clear()
         self._opened = opened
         # Every wait for a lock ends by then, so that stuck threads cost the others one wait in all.
         self._deadline: float | None = None
         self._folders: dict[str, Folder] = {}
-        self._threads_known_on_disk: set[str] = set()
         # The writes that have not failed.
         self._drafts: dict[Write, Draft] = {}
 
@@ -172,7 +147,7 @@ class _Group:
         for thread, folder in self._folders.items():
             if published := [write for write in self._drafts if write.thread == thread]:
                 self._try(published, folder.sync)
-                self._latest.note(published[-1])
+                self._latest[thread] = published[-1].key
 
     def _try(self, touched: list[Write], step: Callable[..., None], *arguments: object) -> None:
         """Take a step. If it fails, so do the writes that it touches."""
@@ -187,12 +162,7 @@ class _Group:
 
     def _fill(self, write: Write, has_others: bool) -> None:
         check_safe_names(thread=write.thread, key=write.key)
-        folder = self._folders.get(write.thread) or self._open_folder(write.thread)
-        # Whoever made the folder may not have synced its name, unless an entry is there already.
-        if write.thread not in self._threads_known_on_disk:
-            if not (self._latest.is_in(write.thread, folder) or folder.status(write.key)):
-                folder.sync_own_name()
-            self._threads_known_on_disk.add(write.thread)
+        folder = self._folders.get(write.thread) or self._open_folder(write.thread, write.key)
         draft = self._drafts[write] = self._opened.enter_context(Draft(folder))
         try:
             write.fill(draft)
@@ -202,10 +172,13 @@ class _Group:
         if has_others:
             draft.start_sync()
 
-    def _open_folder(self, thread: str) -> Folder:
+    def _open_folder(self, thread: str, key: str) -> Folder:
         tree = self._tree
         folder = self._opened.enter_context(Folder.make(f"{tree.root}/{thread}"))
         tree.check_case(tree.root, thread, "thread", folder.own_status)
+        # Whoever made the folder may not have synced its name, unless an entry is there already.
+        if not (folder.status(self._latest.get(thread, key)) or folder.status(key)):
+            folder.sync_own_name()
         self._folders[thread] = folder
         return folder
 
@@ -228,5 +201,6 @@ class _Group:
         if write.guard:
             write.guard(folder)
         note_put(folder, write.key)
-        self._disposal.hold(folder, write.key, self._replaced)
+        if self._disposal.is_running and (replaced := folder.hold(write.key)) is not None:
+            self._opened.callback(self._disposal.release, replaced)
         self._drafts[write].publish(write.key)

@@ -60,6 +60,7 @@ class Metadata(_Versioned, frozen=True):
         return len(encoded).to_bytes(LENGTH_BYTES, "big") + encoded
 
 
+_decode_version = msgspec.json.Decoder(_Versioned).decode
 _decode_metadata = msgspec.json.Decoder(Metadata).decode
 
 
@@ -81,18 +82,15 @@ def header_length(start: bytes, file_bytes: int) -> int:
 def parse_metadata(encoded: bytes) -> Metadata:
     """Decode an entry's metadata, or raise CorruptEntry with what is wrong."""
     try:
-        try:
-            metadata = _decode_metadata(encoded)
-        except msgspec.ValidationError:
-            # Another version may have other fields, and then the version is the thing to report.
-            versioned = msgspec.json.decode(encoded, type=_Versioned)
-            if versioned.schema_version != SCHEMA_VERSION:
-                raise _unknown_version(versioned) from None
-            raise
+        # Another version may have other fields, and then the version is the thing to report.
+        version = _decode_version(encoded).schema_version
+        if version != SCHEMA_VERSION:
+            raise CorruptEntry(
+                f"Unknown schema_version {version[:100]!r}; this Lifeloop reads {SCHEMA_VERSION}"
+            )
+        metadata = _decode_metadata(encoded)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise CorruptEntry(f"The metadata is corrupt ({error})") from None
-    if metadata.schema_version != SCHEMA_VERSION:
-        raise _unknown_version(metadata)
     if metadata.written_at_epoch_s > MAX_U64 or (metadata.ttl_s or 0) > MAX_U64:
         raise CorruptEntry("The metadata holds a time that is no u64")
     return metadata
@@ -104,14 +102,7 @@ def _parse_header(header: bytes) -> tuple[Metadata, int]:
     return parse_metadata(header[LENGTH_BYTES:]), crc32(header)
 
 
-def _unknown_version(metadata: _Versioned) -> CorruptEntry:
-    return CorruptEntry(
-        f"Unknown schema_version {metadata.schema_version[:100]!r};"
-        f" this Lifeloop reads {SCHEMA_VERSION}"
-    )
-
-
-def blocks_of(blob: bytes) -> Iterator[memoryview]:
+def blocks_of(blob: bytes | memoryview) -> Iterator[memoryview]:
     view = memoryview(blob)
     return (view[start : start + BLOCK_BYTES] for start in range(0, len(blob), BLOCK_BYTES))
 
@@ -129,18 +120,6 @@ def write_entry(draft: Draft, header: bytes, blocks: Iterable[bytes | memoryview
 
 class EntryFile:
     """An open entry, with its metadata read and its blob not."""
-
-    __slots__ = (
-        "_blob_start",
-        "_crcs",
-        "_first_bytes",
-        "_folder_path",
-        "_key",
-        "blob_bytes",
-        "descriptor",
-        "file_bytes",
-        "metadata",
-    )
 
     def __init__(self, folder: Folder, key: str) -> None:
         try:
@@ -238,9 +217,7 @@ def crcs_of(blocks: bytes | memoryview) -> bytes:
     """The CRC-32 of each block of a run of them, as the attribute holds these."""
     if len(blocks) <= BLOCK_BYTES:
         return crc32(blocks).to_bytes(CRC_BYTES)
-    view = memoryview(blocks)
-    starts = range(0, len(blocks), BLOCK_BYTES)
-    return b"".join(crcs_of(view[start : start + BLOCK_BYTES]) for start in starts)
+    return b"".join(map(crcs_of, blocks_of(blocks)))
 
 
 def save_checksum(descriptor: int, header: bytes, blob_bytes: int, crcs: bytes) -> None:

@@ -5,7 +5,7 @@ Those that walk every thread hold one thread's names in memory, and never a blob
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext
 from functools import partial
 
 from lifeloop.continuation.appending import Appender, is_mark, numbered
@@ -18,23 +18,18 @@ from lifeloop.continuation.entry_file import (
     write_entry,
 )
 from lifeloop.continuation.tree import Tree
+from lifeloop.core.binding import result_of
 from lifeloop.core.context import Context
 from lifeloop.core.paging import cursor_after, name_of
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop_protocol import continuation as wire
-from lifeloop_protocol.errors import (
-    BlobTooLarge,
-    ClientIdMismatch,
-    NotFound,
-    PreconditionFailed,
-)
+from lifeloop_protocol.errors import BlobTooLarge, ClientIdMismatch, NotFound, PreconditionFailed
 from lifeloop_protocol.identifiers import is_identifier
-from lifeloop_protocol.method import R
 
 
 def put(context: Context, request: wire.Put) -> wire.Written:
     """Store a blob durably, if the request's conditions hold."""
-    return _result_of(*put_together(context, [request]))
+    return result_of(*put_together(context, [request]))
 
 
 def put_together(context: Context, requests: list[wire.Put]) -> list[wire.Written | Exception]:
@@ -53,7 +48,7 @@ def put_together(context: Context, requests: list[wire.Put]) -> list[wire.Writte
 
 def append(context: Context, request: wire.Append) -> wire.Appended:
     """Store a blob durably under its prefix's next key."""
-    return _result_of(*append_together(context, [request]))
+    return result_of(*append_together(context, [request]))
 
 
 def append_together(
@@ -75,12 +70,6 @@ def append_together(
     return [write.error or results[write] for write in writes]
 
 
-def _result_of(outcome: R | Exception) -> R:
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
-
-
 def _as_write(context: Context, request: wire.Put | wire.Append, key: str, now: int) -> Write:
     """The write that a request asks for. It has its error already if the blob is too large."""
     header = Metadata(SCHEMA_VERSION, request.client_id or "unknown", now, request.ttl_s).header()
@@ -93,11 +82,7 @@ def _as_write(context: Context, request: wire.Put | wire.Append, key: str, now: 
 
 
 def _check_conditions(context: Context, request: wire.Put, folder: Folder) -> None:
-    entry = context.shared(Tree).open_entry(folder, request.key)
-    if entry is None:
-        _check_hash(None, request.if_sha256)
-        return
-    with entry:
+    with context.shared(Tree).open_entry(folder, request.key) or nullcontext() as entry:
         live = _if_live(context, entry)
         _check_owner(live, request.require_client_id)
         _check_hash(live, request.if_sha256)
@@ -138,14 +123,11 @@ def drop(context: Context, request: wire.Drop) -> wire.Done:
         return wire.Done()
     with folder:
         with tree.lock(folder):
-            guarded = request.require_client_id or request.if_sha256
             # An unguarded drop reads nothing, which is how it heals a corrupt entry.
-            if guarded and (entry := tree.open_entry(folder, request.key)):
-                with entry:
+            if request.require_client_id or request.if_sha256:
+                with tree.open_entry(folder, request.key) or nullcontext() as entry:
                     _check_owner(entry, request.require_client_id)
                     _check_hash(_if_live(context, entry), request.if_sha256)
-            else:
-                _check_hash(None, request.if_sha256)
             if tree.holds(folder, request.key):
                 folder.remove(request.key)
         # Even if it was absent: whoever removed it may not have synced yet.
@@ -167,11 +149,10 @@ def drop_thread(context: Context, request: wire.DropThread) -> wire.ThreadDroppe
 def list_threads(context: Context, request: wire.Threads) -> wire.ThreadPage:
     """A page of threads in order of name, each with counts of what it holds."""
     tree = context.shared(Tree)
-    last_seen = name_of(request.cursor)
+    prefix, last_seen = request.prefix, name_of(request.cursor)
     threads: list[wire.ThreadSummary] = []
-    names = (name for name in tree.thread_names() if name.startswith(request.prefix))
-    after_cursor = (name for name in names if name > last_seen)
-    for thread, folder in _folders(tree, after_cursor):
+    names = (each for each in tree.thread_names() if each.startswith(prefix) and each > last_seen)
+    for thread, folder in _folders(tree, names):
         if len(threads) == request.limit:
             return wire.ThreadPage(threads=threads, next_cursor=cursor_after(threads[-1].thread))
         threads.append(_summarize(context, thread, folder))
@@ -214,11 +195,15 @@ def collect_garbage(context: Context, request: wire.Gc) -> wire.Collected:
     for _, folder in _folders(tree, tree.thread_names()):
         names = folder.names()
         expired_sizes = list(_collect_expired(context, folder, names, request.dry_run))
-        draft_sizes = list(_collect_drafts(folder, names, request.dry_run))
         expired_entries += len(expired_sizes)
-        temporary_files += len(draft_sizes)
-        freed_bytes += sum(expired_sizes) + sum(draft_sizes)
-        removed = len(expired_sizes) + len(draft_sizes)
+        freed_bytes += sum(expired_sizes)
+        removed = len(expired_sizes)
+        for name, size in folder.abandoned_drafts(names):
+            if not request.dry_run:
+                folder.remove(name)
+            temporary_files += 1
+            freed_bytes += size
+            removed += 1
         if removed and not request.dry_run:
             folder.sync()
         marks = list(filter(is_mark, names))
@@ -259,23 +244,15 @@ def _collect_expired(
         yield entry.file_bytes
 
 
-def _collect_drafts(folder: Folder, names: list[str], dry_run: bool) -> Iterator[int]:
-    """Remove the drafts that dead writers left, and give the size of each."""
-    for name, size in folder.abandoned_drafts(names):
-        if not dry_run:
-            folder.remove(name)
-        yield size
-
-
 def _folders(tree: Tree, names: Iterable[str]) -> Iterator[tuple[str, Folder]]:
     """Each thread's open folder. What is no thread at all is for `check` to report."""
     for name in filter(is_identifier, names):
-        folder = None
-        with suppress(NotADirectoryError, FileNotFoundError):
+        try:
             folder = Folder(f"{tree.root}/{name}")
-        if folder:
-            with folder:
-                yield name, folder
+        except (NotADirectoryError, FileNotFoundError):
+            continue
+        with folder:
+            yield name, folder
 
 
 def _open_live(context: Context, request: wire.Get | wire.Stat) -> EntryFile:
@@ -295,13 +272,11 @@ def _open_live(context: Context, request: wire.Get | wire.Stat) -> EntryFile:
     if not expired and request.require_client_id in (None, metadata.client_id):
         return entry
     with entry:  # Closes it.
-        if expired:
-            raise NotFound
-        raise ClientIdMismatch
+        raise NotFound if expired else ClientIdMismatch
 
 
-def _if_live(context: Context, entry: EntryFile) -> EntryFile | None:
-    return None if entry.metadata.expired(context.clock()) else entry
+def _if_live(context: Context, entry: EntryFile | None) -> EntryFile | None:
+    return None if entry and entry.metadata.expired(context.clock()) else entry
 
 
 def _check_owner(entry: EntryFile | None, client_id: str | None) -> None:

@@ -28,6 +28,8 @@ from lifeloop_protocol.identifiers import RULE, is_identifier
 # Gives the status of a file or folder that the caller has open.
 Opened = Callable[[], os.stat_result]
 _HIDDEN = ".lifeloop-dropped-"
+# How removing a folder fails if someone else has just added to it, or removed it.
+_RACED = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT)
 
 
 def check_safe_names(**names: str) -> None:
@@ -46,7 +48,7 @@ def _remove_despite_drafts(root: Folder, name: str, wait_s: float) -> None:
         try:
             return root.remove(name)
         except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
+            if error.errno not in _RACED:
                 raise
     return root.remove(name)
 
@@ -68,11 +70,9 @@ class Tree:
         return [name for name in self._root_names() if name.startswith(_HIDDEN)]
 
     def _root_names(self) -> list[str]:
-        try:
-            with Folder(self.root, follow=True) as root:
-                return root.names()
-        except FileNotFoundError:
-            return []
+        with suppress(FileNotFoundError), Folder(self.root, follow=True) as root:
+            return root.names()
+        return []
 
     def open_thread(self, thread: str) -> Folder | None:
         """A thread's folder, for the caller to close, or None if there is no such thread."""
@@ -82,8 +82,8 @@ class Tree:
             return None
         if self.case_matters or self._has_exact_name(self.root, thread, folder.own_status):
             return folder
-        with folder:  # Closes it.
-            return None
+        folder.close()
+        return None
 
     def open_entry(self, folder: Folder, key: str) -> EntryFile | None:
         """An entry, expired or not, for the caller to close, or None if there is no such key."""
@@ -109,10 +109,10 @@ class Tree:
         return status is not None and self._has_exact_name(self.root, thread)
 
     def entries(
-        self, folder: Folder, names: Iterable[str] | None = None
+        self, folder: Folder, names: Iterable[str]
     ) -> Iterator[tuple[str, EntryFile | OSError]]:
-        """Each key with its open entry or what is wrong with it: of `names`, or all in order."""
-        for key in sorted(folder.names()) if names is None else names:
+        """Each key with its open entry or what is wrong with it. Names of our own are left out."""
+        for key in names:
             if key.startswith("."):
                 continue
             try:
@@ -165,7 +165,7 @@ class Tree:
         try:
             folder.remove_itself()
         except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
+            if error.errno not in _RACED:
                 raise
             return False
         with Folder(self.root, follow=True) as root:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import lru_cache, partial
 from io import FileIO
 from itertools import islice, zip_longest
@@ -42,7 +43,7 @@ def export(context: Context, request: Export) -> Iterator[Member | Damage]:
     for thread in request.threads:
         if not tree.holds_thread(thread):
             raise NotFound(f"There is no thread {thread}", field="threads")
-    return scan_entries(tree, sorted(set(request.threads)))
+    return _scan_entries(tree, sorted(set(request.threads)))
 
 
 def compare(context: Context, member: Member) -> Standing:
@@ -68,17 +69,15 @@ def compare(context: Context, member: Member) -> Standing:
         except CorruptEntry:
             return "conflict"
     with entry:
-        pairs = zip_longest(as_member(member.name, entry).chunks(), member.chunks())
+        pairs = zip_longest(_as_member(member.name, entry).chunks(), member.chunks())
         if all(stored == archived for stored, archived in pairs):
             return "same"
         return "new" if entry.metadata.expired(context.clock()) else "conflict"
 
 
 def _is_live(context: Context, folder: Folder, key: str) -> bool:
-    if entry := context.shared(Tree).open_entry(folder, key):
-        with entry:
-            return not entry.metadata.expired(context.clock())
-    return False
+    with context.shared(Tree).open_entry(folder, key) or nullcontext() as entry:
+        return entry is not None and not entry.metadata.expired(context.clock())
 
 
 def _checked_thread_and_key(member: Member) -> tuple[str, str]:
@@ -187,9 +186,6 @@ def repair_entry(context: Context, name: str, kept_in: str, backed_up: Member | 
     return True
 
 
-# Checking.
-
-
 def refile(context: Context, move: Move) -> None:
     """The keys that agents saved in a checkout are in a thread that is named after its path."""
     old, new = (Project(path, path).thread for path in (move.old, move.new))
@@ -202,11 +198,11 @@ def refile(context: Context, move: Move) -> None:
 
 def check(context: Context, request: Check) -> Iterator[Damage | None]:
     """Read every entry through. Gives each one's damage, or None if it is sound."""
-    for found in scan_entries(context.shared(Tree)):
+    for found in _scan_entries(context.shared(Tree)):
         yield found if isinstance(found, Damage) else None
 
 
-def scan_entries(tree: Tree, threads: Sequence[str] = ()) -> Iterator[Member | Damage]:
+def _scan_entries(tree: Tree, threads: Sequence[str] = ()) -> Iterator[Member | Damage]:
     """Each entry of these threads, or of all if none is named, expired or not.
 
     A member's file is open only until the next one is asked for.
@@ -221,7 +217,7 @@ def scan_entries(tree: Tree, threads: Sequence[str] = ()) -> Iterator[Member | D
             continue
         try:
             with Folder(f"{tree.root}/{thread}") as folder:
-                for key, entry in tree.entries(folder):
+                for key, entry in tree.entries(folder, sorted(folder.names())):
                     yield _examine(tree, f"{thread}/{key}", entry)
         except FileNotFoundError:  # Dropped since it was listed.
             continue
@@ -236,10 +232,10 @@ def _examine(tree: Tree, name: str, entry: EntryFile | OSError) -> Member | Dama
         entry.verify()
     except OSError as error:
         return _as_damage(tree, name, error)
-    return as_member(name, entry)
+    return _as_member(name, entry)
 
 
-def as_member(name: str, entry: EntryFile) -> Member:
+def _as_member(name: str, entry: EntryFile) -> Member:
     """An open entry's whole file, as an archive holds it."""
     return Member(name, entry.file_bytes, FileIO(entry.descriptor, closefd=False))
 
@@ -248,11 +244,8 @@ def _as_damage(tree: Tree, name: str, error: OSError) -> Damage:
     """A failure to read `thread` or `thread/key`, with the step that mends it."""
     key, where, problem = name.partition("/")[2], f"{tree.root}/{name}", error.strerror or ""
     if key and not is_identifier(key):
-        next_step = _RENAME
-    elif isinstance(error, CorruptEntry | NotAFile):
+        return Damage(where, problem, _RENAME)
+    if isinstance(error, CorruptEntry | NotAFile):
         return repairable(os.path.dirname(tree.root), where, problem)
-    elif isinstance(error, NotADirectoryError):
-        next_step = _MOVE_OUT
-    else:
-        next_step = _MEND_ACCESS
-    return Damage(where, problem, next_step)
+    is_no_folder = isinstance(error, NotADirectoryError)
+    return Damage(where, problem, _MOVE_OUT if is_no_folder else _MEND_ACCESS)

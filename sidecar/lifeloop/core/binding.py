@@ -22,6 +22,13 @@ def everything(params: object) -> Subject:
     return ()
 
 
+def result_of(outcome: R | Exception) -> R:
+    """One request's outcome, as a route's `together` gives it, returned or raised."""
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
 class Named:
     """A handler given by its dotted name. Its module is loaded when it is first called.
 

@@ -23,7 +23,7 @@ class Channel(Protocol):
         """Write all of `data`, waiting if need be. False if the other side has gone."""
 
     def has_room(self) -> bool:
-        """Whether a write of up to `pipes.SMALL_WRITE_BYTES` is sure not to wait."""
+        """Whether a write of up to `SMALL_WRITE_BYTES` is sure not to wait."""
 
 
 class StdioChannel:

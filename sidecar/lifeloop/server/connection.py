@@ -29,7 +29,7 @@ from queue import SimpleQueue
 
 from lifeloop.core.context import Context
 from lifeloop.server.channel import Channel
-from lifeloop.server.ordering import INLINE, Job, Ordering
+from lifeloop.server.ordering import BATCHES, INLINE, Job, Ordering
 from lifeloop.server.outbox import Outbox
 from lifeloop.server.replies import answer_batch, answer_group, answer_inline
 from lifeloop.server.requests import Routed, read_frame
@@ -58,7 +58,6 @@ class Connection:
         self.input_ended = False
 
         self._wake_reader = threading.Condition(self._lock)
-        self._reader_waits = False
         # Each frame, with what it counts for in `_unanswered_bytes`.
         self._backlog: deque[tuple[Frame, int]] = deque()
         self._unanswered_bytes = 0
@@ -98,9 +97,7 @@ class Connection:
                     self._accept_alone(frames.pop())
                     continue
                 self._accept(frames)
-                while not self._may_read():
-                    self._reader_waits = True
-                    self._wake_reader.wait()
+                self._wake_reader.wait_for(self._may_read)
         with self._lock:
             if not self.input_ended:
                 self._accept(self._framing.finish())
@@ -147,16 +144,14 @@ class Connection:
             elif self._backlog and len(pending) < self._limits.max_pending_requests:
                 self._admit(*self._backlog.popleft())
             else:
-                if pending:
-                    self._start_ready_jobs()
+                self._start_ready_jobs()
                 break
         outbox.flush()
         if outbox.closed:  # Nobody is left to read a reply.
             self.input_ended = True
         if self.input_ended and not (self._unanswered_bytes or outbox.queued_bytes):
             self._end()
-        if self._reader_waits and self._may_read():
-            self._reader_waits = False
+        if self._may_read():
             self._wake_reader.notify()
 
     def _admit(self, frame: Frame, request_bytes: int) -> None:
@@ -191,12 +186,9 @@ class Connection:
             del jobs, replies  # An idle worker must not keep a large reply alive.
 
     def _run(self, jobs: list[Job]) -> list[bytes | None]:
-        messages = []
-        for job in jobs:
-            content = job.take_content()
-            if isinstance(content, list):  # A batch is never grouped with other jobs.
-                return [answer_batch(self._context, content)]
-            messages.append(content)
+        messages = [message for job in jobs for message in job.take_messages()]
+        if jobs[0].lane == BATCHES:  # A batch is never grouped with other jobs.
+            return [answer_batch(self._context, messages)]
         return answer_group(self._context, messages)
 
     def _finish(self, jobs: list[Job], replies: list[bytes | None]) -> None:

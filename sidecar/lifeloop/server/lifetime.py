@@ -7,12 +7,12 @@ connection has threads of its own.
 import logging
 import queue
 import threading
-import time
 from contextlib import suppress
 
 import anyio
 import anyio.to_thread
 
+from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
 from lifeloop.server.channel import StdioChannel
 from lifeloop.server.connection import Connection
@@ -83,10 +83,7 @@ async def _watch_host(connection: Connection, host: Host) -> None:
         if host.is_gone():
             connection.stop()
         is_stuck = outbox.queued_bytes > 0 and outbox.written_bytes == written_before
-        if is_stuck and connection.input_ended:
-            unread_s += WATCH_INTERVAL_S
-        else:
-            unread_s = 0
+        unread_s = unread_s + WATCH_INTERVAL_S if is_stuck and connection.input_ended else 0
         written_before = outbox.written_bytes
     log.warning("giving up: the input has ended and nobody reads the replies")
     connection.abandon()
@@ -109,9 +106,9 @@ class _StderrLog(logging.Handler):
 
     def flush(self) -> None:
         """Give the last lines a moment to get out. `logging` calls this at exit."""
-        deadline = time.monotonic() + FLUSH_WAIT_S
-        while self._lines.unfinished_tasks and time.monotonic() < deadline:
-            time.sleep(0.002)
+        for _ in attempts(FLUSH_WAIT_S):
+            if not self._lines.unfinished_tasks:
+                return
 
     def _write_forever(self) -> None:
         while True:

@@ -23,10 +23,12 @@ Nobody waits for a group to fill: it is whatever is ready when a worker is free.
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from itertools import product
 
 from msgspec import Struct
 
 from lifeloop.core.binding import MAX_TOGETHER, AnyRoute, Subject
+from lifeloop.routing import group_of
 from lifeloop.server.requests import Message, Routed
 
 # Jobs in this lane need no worker. They run on whichever thread finds them ready.
@@ -50,18 +52,8 @@ _BATCH_MEMORY = Access(("batch replies",), writes=True)
 class Job:
     """One frame's content, a message or a batch, from when it is decoded until it is answered."""
 
-    __slots__ = (
-        "_content",
-        "accesses",
-        "blockers",
-        "followers",
-        "grouped_by",
-        "lane",
-        "request_bytes",
-    )
-
     def __init__(self, content: Message | list[Message], request_bytes: int) -> None:
-        self._content = content
+        self._messages = content if isinstance(content, list) else [content]
         self.request_bytes = request_bytes
         self.blockers = 0
         self.followers: list[Job] = []
@@ -72,25 +64,22 @@ class Job:
         if isinstance(content, Routed):
             self.accesses = [_access_of(content)]
             if not content.route.inline:
-                self.lane = content.route.method.name.partition(".")[0]
+                self.lane = group_of(content.route.method.name)
         elif isinstance(content, list):
             self.accesses = _accesses_of_batch(content)
             self.lane = BATCHES
 
-    def take_content(self) -> Message | list[Message]:
+    def take_messages(self) -> list[Message]:
         """Give up the content, so that a finished job keeps no blob alive."""
-        content = self._content
-        self._content = []
-        return content
+        messages, self._messages = self._messages, []
+        return messages
 
     def conflicts_with(self, other: "Job") -> bool:
-        for mine in self.accesses:
-            for theirs in other.accesses:
-                if not (mine.writes or theirs.writes):
-                    continue
-                # They meet if either is a prefix of the other.
-                if mine.subject[: len(theirs.subject)] == theirs.subject[: len(mine.subject)]:
-                    return True
+        for mine, theirs in product(self.accesses, other.accesses):
+            # They meet if either is a prefix of the other.
+            meet = mine.subject[: len(theirs.subject)] == theirs.subject[: len(mine.subject)]
+            if meet and (mine.writes or theirs.writes):
+                return True
         return False
 
 
@@ -167,13 +156,12 @@ class Ordering:
                 _tally(self._within, access.subject[:length], change)
 
     def _wait_for_conflicts(self, job: Job) -> None:
+        only_writes = all(access.writes for access in job.accesses)
         for earlier in reversed(self.pending):
             if job.conflicts_with(earlier):
                 job.blockers += 1
                 earlier.followers.append(job)
-                if earlier.accesses == job.accesses and all(
-                    access.writes for access in job.accesses
-                ):
+                if only_writes and earlier.accesses == job.accesses:
                     break  # That one already waits for all that this job would.
 
     def take_group(self, lane: str) -> list[Job]:

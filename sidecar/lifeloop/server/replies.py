@@ -7,16 +7,17 @@ they would route and check the request again, which costs half as much as a whol
 
 import logging
 import warnings
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from lifeloop.core.binding import Route
+from lifeloop.core.binding import result_of
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
-from lifeloop.routing import invoke, run_together
+from lifeloop.routing import invoke
 from lifeloop.server.ordering import groups_in
 from lifeloop.server.requests import Message, Rejected, RequestId, Routed
 from lifeloop_protocol.errors import InternalError, LifeloopError, LimitExceeded
@@ -45,39 +46,31 @@ def answer(context: Context, message: Message) -> bytes | None:
     """Run one message, and give its reply unless it is a notification."""
     if isinstance(message, Rejected):
         return _reject(message)
-    request = Request(message.route.method.name, [message], message.id)
-    outcome = dispatcher.call(request, context, _run)
-    if message.id is None:
-        return None
-    try:
-        return _encode_reply(request, outcome)
-    except Exception as problem:
-        log.exception("the reply to %s cannot be encoded", request.method)
-        return _reject(Rejected(message.id, as_lifeloop_error(problem)))
+    return _dispatch(message, partial(invoke, context, message.route, message.params))
 
 
 def answer_inline(context: Context, request: Routed) -> bytes | None:
     """As `answer`. An inline request that succeeds is spared the library, an eighth of its time."""
-    if request.id is None:
-        return answer(context, request)
     try:
         result = request.route.handler(context, request.params)
-        return _encode(_SuccessReply("2.0", result, request.id))
+        return None if request.id is None else _encode(_SuccessReply("2.0", result, request.id))
     except Exception as error:
-        failed = Route(request.route.method, partial(_raise, error))
-        return answer(context, Routed(request.id, failed, request.params))
+        return _dispatch(request, partial(result_of, error))
 
 
 def answer_group(context: Context, group: list[Message]) -> list[bytes | None]:
     """Run one message, or several that `ordering` found can share their work. Gives each reply."""
     requests = [message for message in group if isinstance(message, Routed)]
-    if len(requests) > 1:
-        routes = run_together(context, requests[0].route, [each.params for each in requests])
-        group = [
-            Routed(each.id, route, each.params)
-            for each, route in zip(requests, routes, strict=True)
-        ]
-    return [answer(context, message) for message in group]
+    if len(requests) < 2 or not (together := requests[0].route.together):
+        return [answer(context, message) for message in group]
+    try:
+        outcomes = together(context, [request.params for request in requests])
+    except Exception as error:
+        outcomes = [error] * len(requests)
+    return [
+        _dispatch(request, partial(result_of, outcome))
+        for request, outcome in zip(requests, outcomes, strict=True)
+    ]
 
 
 def answer_batch(context: Context, messages: list[Message]) -> bytes | None:
@@ -99,16 +92,25 @@ def answer_batch(context: Context, messages: list[Message]) -> bytes | None:
     return b"".join([*parts, b"]"])
 
 
-def _raise(error: Exception, context: Context, params: object) -> NoReturn:
-    raise error
+def _dispatch(message: Routed, work: Callable[[], object]) -> bytes | None:
+    """Have jsonrpcserver call `work`, and give the reply unless the message is a notification."""
+    request = Request(message.route.method.name, [work], message.id)
+    outcome = dispatcher.call(request, message, _run)
+    if message.id is None:
+        return None
+    try:
+        return _encode_reply(request, outcome)
+    except Exception as problem:
+        log.exception("the reply to %s cannot be encoded", request.method)
+        return _reject(Rejected(message.id, as_lifeloop_error(problem)))
 
 
-def _run(context: Context, request: Routed) -> Result:
+def _run(request: Routed, work: Callable[[], object]) -> Result:
     """The method that jsonrpcserver calls, for every route."""
     try:
-        return Success(invoke(context, request.route, request.params))
-    except LifeloopError as error:
-        name = request.route.method.name
+        return Success(work())
+    except Exception as problem:
+        error, name = as_lifeloop_error(problem), request.route.method.name
         if isinstance(error, InternalError):
             log.error("%s failed", name, exc_info=error.__cause__ or error)
         if request.id is None:

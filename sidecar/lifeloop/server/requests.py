@@ -168,11 +168,9 @@ def _read_unusual(encoded: bytes | bytearray | Raw) -> _Request | Rejected:
     except msgspec.ValidationError:
         msgspec.json.decode(encoded, type=Raw)  # Raises if it is not even JSON.
         return Rejected(NULL_ID, InvalidRequest("A request must be an object"))
-    request_id: Any = None
-    if members.id:
-        request_id = _as_id(members.id)
-        if request_id is None:
-            return Rejected(NULL_ID, InvalidRequest("The id must be a string, a number or null"))
+    request_id: Any = _as_id(members.id) if members.id else None
+    if members.id and request_id is None:
+        return Rejected(NULL_ID, InvalidRequest("The id must be a string, a number or null"))
     with suppress(*_BAD_JSON):
         if _decode_text(members.jsonrpc) == "2.0":
             return _Request("2.0", _decode_text(members.method), request_id, members.params)
@@ -182,13 +180,10 @@ def _read_unusual(encoded: bytes | bytearray | Raw) -> _Request | Rejected:
 
 def _as_id(encoded: bytes | Raw) -> Raw | None:
     """The JSON as an id, or None if it is not a string, a number or null."""
-    try:
-        value = _decode_value(encoded)
-    except (msgspec.DecodeError, UnicodeError):
-        return None
-    if isinstance(value, (bool, list, dict)):
-        return None
-    return Raw(encoded).copy()  # A copy, so that the frame can be freed.
+    with suppress(*_BAD_JSON):
+        if not isinstance(_decode_value(encoded), bool | list | dict):
+            return Raw(encoded).copy()  # A copy, so that the frame can be freed.
+    return None
 
 
 def _recover_id(head: bytes, tail: bytes) -> Raw:

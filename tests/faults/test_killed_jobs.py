@@ -146,7 +146,7 @@ def resetter(*folders):
 
 def run_again(method, params):
     with closing((door := Present()).context):
-        door.call(method, **params)
+        return door.call(method, **params)
 
 
 @pytest.mark.timeout(300)
@@ -167,8 +167,11 @@ def test_a_killed_job_leaves_old_or_new_and_can_be_run_again(state, project, pre
         left, is_ok = seen(reads)
         assert all(each in pair for each, *pair in zip(left, old, new, strict=True)), step
         assert is_ok == (was_ok or left == new), step
-        run_again(method, params)
+        again = run_again(method, params)
         assert seen(reads) == (new, True), step
+        if prepare is repair_of_a_database and not again["lost"]:
+            report = Path(again["text"].rpartition("report: ")[2].strip())
+            assert "Lost todos of work: 1 (bad/todo_1)" in report.read_text(), step
         if prepare is archive:
             assert list(project.glob(".lifeloop-tmp-*")) == [], step
             run_again("import", {"path": "g.tar"})

@@ -20,6 +20,11 @@ def cut(log):
     os.truncate(log, 1000)
 
 
+def gone_with_its_neighbours(log):
+    for path in log.parent.glob(log.name.replace("-wal", "-*")):
+        path.unlink()
+
+
 @pytest.fixture
 def held(spawn):
     """A claim that only the log of a killed sidecar holds, and one from before that."""
@@ -36,7 +41,7 @@ def held(spawn):
     return earlier, logged
 
 
-@pytest.mark.parametrize("harm", [with_a_flipped_bit, cut, os.unlink])
+@pytest.mark.parametrize("harm", [with_a_flipped_bit, cut, os.unlink, gone_with_its_neighbours])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_check_names_the_loss_until_a_repair_has_counted_it(spawn, state, family, harm):
     stored, sidecar = Stored(family), spawn()
@@ -66,6 +71,31 @@ def test_every_lease_is_void_and_no_revision_is_given_twice(state, held):
     assert Goal(OneShot())("todo.complete", **again)["status"] == "done"
 
 
+def test_a_loss_that_damage_kept_from_voiding_leases_does_so_after_the_repair(state, held):
+    (state / "work.db-wal").unlink()
+    (state / "work.db-lost").write_text("2\n")
+    with open(state / "work.db", "r+b") as file:
+        file.write(bytes(100))
+    goal = Goal(Present())
+    goal.door.call("repair")
+    assert goal.refusal("todo.complete", **held[0]) == "lease_lost"
+    assert goal.door.call("check")["ok"]
+
+
+def test_a_killed_sidecars_log_is_never_applied_to_a_restored_file(spawn, state):
+    stored = Stored("work")
+    stored.add(OneShot(), "saved")
+    shutil.copy2(state / "work.db", "saved.db")
+    stored.add(OneShot(), "folded")
+    stored.add(sidecar := spawn(), "logged")
+    sidecar.kill()
+    os.replace("saved.db", state / "work.db")
+    door = Present()
+    assert stored.words(door) == {"saved"}
+    [problem] = door.call("check")["problems"]
+    assert problem["where"].endswith("work.db.replaced-1-wal")
+
+
 def test_a_kill_alone_loses_nothing(held):
     goal = Goal(Present())
     assert goal.door.call("check")["ok"]
@@ -74,7 +104,7 @@ def test_a_kill_alone_loses_nothing(held):
 
 @pytest.mark.parametrize("mark", ["older", "torn", "gone"])
 def test_a_mark_that_a_power_loss_set_back_raises_no_alarm(sidecar, state, mark):
-    stored, path = Stored("work"), state / "work.db-lock"
+    stored, path = Stored("work"), state / ".work.mark"
     stored.add(sidecar, "first")
     older = path.read_bytes()
     stored.add(sidecar, "second")

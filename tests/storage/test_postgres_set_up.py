@@ -5,6 +5,7 @@ import re
 import pytest
 
 from lifeloop.chain.schema import SCHEMA as CHAIN
+from lifeloop.core.failures import install_command
 from lifeloop.storage.sql.postgres_dialect import split_script, translate
 from lifeloop.work.store.schema import SCHEMA as WORK
 from support.chains import Chains
@@ -133,3 +134,12 @@ def test_a_read_only_server_is_named_and_a_sidecar_recovers_from_it(postgres, ur
     assert "is read-only" in door.refusal("work.todo.add", goal_id="g", text="x")["reason"]
     postgres.sql(f"ALTER ROLE {role_of(url)} SET default_transaction_read_only = off")
     assert Goal(door).add() == "todo_1"
+
+
+@pytest.mark.parametrize(
+    ("receipt", "installer"), [("pipx_metadata.json", "pipx"), ("uv-receipt.toml", "uv tool")]
+)
+def test_the_extra_is_added_with_what_installed_lifeloop(monkeypatch, tmp_path, receipt, installer):
+    (tmp_path / receipt).touch()
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    assert f"{installer} install --force '.[mcp,postgres" in install_command("postgres")

@@ -139,3 +139,9 @@ def test_an_archive_of_many_members_with_long_names_is_read_whole(local, tmp_pat
         local.put(f"{number:0200}", bytes(number))
     local.call("export", path="many.tar")
     assert Local(state_dir=tmp_path / "other").call("import", path="many.tar")["imported"] == count
+
+
+def test_an_export_clears_the_draft_that_a_killed_one_left(local, project):
+    (project / ".lifeloop-tmp-0123").write_text("half a backup")
+    local.call("export", path="backup.tar")
+    assert list(project.glob(".lifeloop-tmp-*")) == []

@@ -170,7 +170,7 @@ def test_the_last_sidecar_leaves_one_file_which_repair_can_replace(client, state
     client.call(upkeep.EXPORT, upkeep.Export(path="backup.tar"))
     client.close()
     left = sorted(os.listdir(state))
-    assert left == ["projects.json", "projects.json-lock", "work.db", "work.db-lock"]
+    assert left == [".work.mark", "projects.json", "projects.json-lock", "work.db", "work.db-lock"]
     os.truncate(state / "work.db", 0)
     with Client(state, cwd=checkout, timeout_s=120) as later:
         assert later.call(upkeep.REPAIR, upkeep.Repair(path="backup.tar")).imported == 1

@@ -12,6 +12,8 @@ _MODULES = {
     "postgres": ("psycopg",),
     "proxy": ("httpx", "starlette", "uvicorn", "websockets"),
 }
+# By the file that each leaves in an environment of its making.
+_INSTALLERS = {"pipx_metadata.json": "pipx", "uv-receipt.toml": "uv tool"}
 
 
 def describe(error: OSError) -> str:
@@ -48,12 +50,22 @@ def _place_of(error: Exception) -> str:
 
 
 def install_command(extra: str) -> str:
+    """How to add an extra, with whatever installed this Lifeloop."""
     if getattr(sys, "frozen", False):  # A standalone folder has no pip.
         return f"Build this folder again with tests/standalone/build.py, adding {extra} to --extras"
-    python = as_program(sys.executable)
-    return f"In Lifeloop's source folder, run: {python} -m pip install '.[{extra}]'"
+    command = f"{as_program(sys.executable)} -m pip install '.[{extra}]'"
+    for receipt, installer in _INSTALLERS.items():
+        if os.path.exists(f"{sys.prefix}/{receipt}"):
+            # These may start afresh, so the extras that are here already are named too.
+            extras = ",".join(each for each in _MODULES if each == extra or _has_extra(each))
+            command = f"{installer} install --force '.[{extras}]'"
+    return f"In Lifeloop's source folder, run: {command}"
+
+
+def _has_extra(extra: str) -> bool:
+    return all(map(find_spec, _MODULES[extra]))
 
 
 def require_extra(extra: str) -> None:
-    if not all(map(find_spec, _MODULES[extra])):
+    if not _has_extra(extra):
         raise MissingExtra(f"This needs the {extra} extra. {install_command(extra)}", extra=extra)

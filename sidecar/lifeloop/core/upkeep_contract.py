@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import IO, TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
 
@@ -69,20 +69,12 @@ class Move(Struct, frozen=True):
         return self.new if path == self.old else self.place(path)
 
 
-class Readable(Protocol):
-    """What a member needs of an open binary file."""
-
-    def read(self, size: int = ..., /) -> bytes: ...
-    def readline(self, size: int = ..., /) -> bytes: ...
-    def seek(self, offset: int, /) -> int: ...
-
-
 class Member(Struct, frozen=True):
     """One file of an archive. Its name is relative to its family's folder there."""
 
     name: str
     size: int
-    content: Readable
+    content: IO[bytes]
     # By their paths in the archive, the projects that are elsewhere on this machine.
     moves: Mapping[str, Move] = {}
 
@@ -101,15 +93,11 @@ class Member(Struct, frozen=True):
         return iter(self.content.readline, b"")
 
 
-class Checked(Protocol):
-    """A family's `upkeep` module."""
+class Part(Protocol):
+    """The `upkeep` module of a family that stores in the state folder."""
 
     def check(self, context: Context, request: "Check") -> Iterable[Damage | None]:
         """One item for each stored thing: its damage, or None if it is sound."""
-
-
-class Part(Checked, Protocol):
-    """The `upkeep` module of a family that stores in the state folder."""
 
     def export(self, context: Context, request: "Export") -> Iterable[Member | Damage]:
         """The family's files for the archive, and the damage of whatever is left out."""

@@ -73,7 +73,7 @@ class Folder(OpenFolder):
     @contextmanager
     def lock(self, wait_s: float, *, shared: bool = False) -> Iterator[None]:
         """Hold the lock on the folder itself, waiting up to `wait_s` for it."""
-        wait_for_lock(lambda: self.try_lock(shared=shared), self.path, wait_s)
+        _wait_for_lock(lambda: self.try_lock(shared=shared), self.path, wait_s)
         try:
             yield
         finally:
@@ -208,10 +208,10 @@ class Draft:
 
 def acquire(descriptor: int, path: str, wait_s: float) -> None:
     """Take a file's lock, or fail after `wait_s`."""
-    wait_for_lock(lambda: try_lock(descriptor), path, wait_s)
+    _wait_for_lock(lambda: try_lock(descriptor), path, wait_s)
 
 
-def wait_for_lock(try_once: Callable[[], bool], path: str, wait_s: float) -> None:
+def _wait_for_lock(try_once: Callable[[], bool], path: str, wait_s: float) -> None:
     """The wait has an end, since a stopped holder would keep its lock for ever."""
     for _ in attempts(wait_s):
         if try_once():

@@ -30,9 +30,10 @@ class _Manifest(Struct):
     sha256: str
 
 
-def _name_and_size(member: Member) -> bytes:
-    """What the checksum covers of a member besides its content."""
-    return f"{member.name}\0{member.size}\0".encode(errors="surrogateescape")
+def _add_to_checksum(digest: "hashlib._Hash", member: Member) -> None:
+    digest.update(f"{member.name}\0{member.size}\0".encode(errors="surrogateescape"))
+    for chunk in member.chunks():
+        digest.update(chunk)
 
 
 def write_archive(file: BinaryIO, members: Iterable[Member], now: float) -> None:
@@ -40,9 +41,7 @@ def write_archive(file: BinaryIO, members: Iterable[Member], now: float) -> None
     with tarfile.open(fileobj=file, mode="w:") as tar:
 
         def add(member: Member) -> None:
-            digest.update(_name_and_size(member))
-            for chunk in member.chunks():
-                digest.update(chunk)
+            _add_to_checksum(digest, member)
             info = tarfile.TarInfo(member.name)
             info.size, info.mode, info.mtime = member.size, 0o600, int(now)
             member.content.seek(0)
@@ -118,9 +117,7 @@ def read_archive(file: BinaryIO) -> Iterator[tuple[Place, Member]]:
             if extra := next(places, None):
                 raise InvalidArchive(f"{extra.name!r} was added after the manifest")
             return
-        digest.update(_name_and_size(member))
-        for chunk in member.chunks():
-            digest.update(chunk)
+        _add_to_checksum(digest, member)
         yield place, member
     raise InvalidArchive("The archive has no manifest: it is cut short, or is not an export")
 
@@ -131,18 +128,14 @@ def _places(file: BinaryIO) -> Iterator[Place]:
     try:
         with tarfile.open(fileobj=file, mode="r:") as tar:
             for info in iter(tar.next, None):
-                yield _place_of(info)
+                if info.name.startswith("/") or ".." in info.name.split("/"):
+                    raise InvalidArchive(f"The path {info.name!r} leaves the state folder")
+                if info.type != tarfile.REGTYPE or info.issparse() or info.size < 0:
+                    raise InvalidArchive(f"{info.name!r} is not a plain file")
+                yield Place(info.name, info.offset_data, info.size)
                 _forget_members(tar)
     except tarfile.TarError as error:
         raise InvalidArchive(f"The file is not a whole, uncompressed tar ({error})") from None
-
-
-def _place_of(info: tarfile.TarInfo) -> Place:
-    if info.name.startswith("/") or ".." in info.name.split("/"):
-        raise InvalidArchive(f"The path {info.name!r} leaves the state folder")
-    if info.type != tarfile.REGTYPE or info.issparse() or info.size < 0:
-        raise InvalidArchive(f"{info.name!r} is not a plain file")
-    return Place(info.name, info.offset_data, info.size)
 
 
 def _verify_manifest(member: Member, sha256: str) -> None:

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 from lifeloop.chain import upkeep as chain
 from lifeloop.continuation import upkeep as continuation
 from lifeloop.core.context import Context
-from lifeloop.core.upkeep_contract import Checked, Damage, Member, Part, Rebuilt
+from lifeloop.core.upkeep_contract import Damage, Member, Part, Rebuilt
 from lifeloop.journal import upkeep as journal
 from lifeloop.notebook import upkeep as notebook
 from lifeloop.storage.files import warning
@@ -39,13 +39,11 @@ class InDatabase(Protocol):
 
 def check(context: Context, request: wire.Check) -> wire.CheckReport:
     tally = Tally(context, "Checked")
-    families: dict[str, Checked] = {**PARTS, "notebook": notebook}
-    for family, part in families.items():
+    for family, part in PARTS.items():
         for damage in part.check(context.of_family(family), request):
-            if damage is None:
-                tally.add_sound(family)
-            else:
-                tally.add_damage(family, damage)
+            tally.add(family, damage)
+    for damage in notebook.check(context, request):
+        tally.add("notebook", damage)
     return wire.CheckReport(
         ok=not tally.problem_count,
         checked=dict(tally.sound),
@@ -79,19 +77,15 @@ class Tally:
         self.problems: list[wire.Problem] = []
         self.problem_count = 0
 
-    def add_sound(self, family: str) -> None:
+    def add(self, family: str, damage: Damage | None) -> None:
+        """Count one thing, which is sound if it has no damage."""
         self._context.progress(self._progress_label)
-        self.sound[family] += 1
-
-    def add_damage(self, family: str, damage: Damage) -> None:
-        self._context.progress(self._progress_label)
+        if damage is None:
+            self.sound[family] += 1
+            return
         self.problem_count += 1
         if len(self.problems) < wire.MAX_PROBLEMS_LISTED:
+            where, what, step = map(printable, (damage.where, damage.problem, damage.next_step))
             self.problems.append(
-                wire.Problem(
-                    family=family,
-                    where=printable(damage.where),
-                    problem=printable(damage.problem),
-                    next_step=printable(damage.next_step),
-                )
+                wire.Problem(family=family, where=where, problem=what, next_step=step)
             )

@@ -1,8 +1,8 @@
 """Writing an archive: of what the state folder holds, or of one goal that leaves it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -26,10 +26,7 @@ def export(context: Context, request: wire.Export) -> wire.Exported:
     if os.path.exists(path) and not (request.overwrite and os.path.isfile(path)):
         raise AlreadyExists(f"{path} exists; overwrite replaces a plain file", field="path")
     with Folder.make(os.path.dirname(path)) as folder:
-        with Draft(folder) as draft:
-            with open(draft.descriptor, "wb", closefd=False) as file:
-                write_archive(file, _members(context, request, tally), context.clock())
-            draft.sync()
+        with _drafted(context, folder, _members(context, request, tally)) as draft:
             draft.publish(os.path.basename(path))
         folder.sync()
     return wire.Exported(
@@ -42,6 +39,21 @@ def export(context: Context, request: wire.Export) -> wire.Exported:
     )
 
 
+@contextmanager
+def _drafted(context: Context, folder: Folder, members: Iterable[Member]) -> Iterator[Draft]:
+    """An archive that is synced, and needs only its name."""
+    # A killed call's draft is a hidden copy of what is stored. Another user's is not ours to clear.
+    with suppress(PermissionError):
+        for name, _ in folder.abandoned_drafts(folder.names()):
+            folder.remove(name)
+    folder.sync_own_name()
+    with Draft(folder) as draft:
+        with open(draft.descriptor, "wb", closefd=False) as file:
+            write_archive(file, members, context.clock())
+        draft.sync()
+        yield draft
+
+
 def _members(context: Context, request: wire.Export, tally: Tally) -> Iterator[Member]:
     """Each family's files, named as in the archive. Asking for threads leaves the others out."""
     families = ["continuation"] if request.threads else list(PARTS)
@@ -50,9 +62,9 @@ def _members(context: Context, request: wire.Export, tally: Tally) -> Iterator[M
     for family in families:
         for found in PARTS[family].export(context.of_family(family), request):
             if isinstance(found, Damage):
-                tally.add_damage(family, found)
+                tally.add(family, found)
             else:
-                tally.add_sound(family)
+                tally.add(family, None)
                 yield replace(found, name=f"{family}/{found.name}")
 
 
@@ -82,19 +94,15 @@ def _write_and_remove(context: Context, goal_id: str, path: str) -> archiving.Ar
         Folder.make(os.path.dirname(path)) as folder,
     ):
         _require_unused(path, snapshot.member)
-        for name, _ in folder.abandoned_drafts(folder.names()):  # A killed call's holds the goal.
-            folder.remove(name)
-        folder.sync_own_name()
-        with Draft(folder) as draft:
-            with open(draft.descriptor, "wb", closefd=False) as file:
-                write_archive(file, [snapshot.member], context.clock())
-            draft.sync()
-            with archiving.removing(snapshot, path) as archived:
-                # Under the lock, so that two goals sent to one name never replace each other.
-                with folder.lock(context.limits.lock_wait_s):
-                    _require_unused(path, snapshot.member)
-                    draft.publish(os.path.basename(path))
-                folder.sync()
+        with (
+            _drafted(context, folder, [snapshot.member]) as draft,
+            archiving.removing(snapshot, path) as archived,
+        ):
+            # Under the lock, so that two goals sent to one name never replace each other.
+            with folder.lock(context.limits.lock_wait_s):
+                _require_unused(path, snapshot.member)
+                draft.publish(os.path.basename(path))
+            folder.sync()
     return archived
 
 
@@ -103,8 +111,7 @@ def _require_unused(path: str, goal: Member) -> None:
     if not os.path.lexists(path):
         return
     with suppress(InvalidArchive, NotFound), open_archive(path) as file:
-        if [(each.name, each.sha256()) for _, each in read_archive(file)] == [
-            (goal.name, goal.sha256())
-        ]:
+        found = [(each.name, each.sha256()) for _, each in read_archive(file)]
+        if found == [(goal.name, goal.sha256())]:
             return
     raise AlreadyExists(f"{printable(path)} exists, and is never replaced", field="path")

@@ -1,6 +1,7 @@
 """Chooses a family's database from the settings."""
 
 from lifeloop.core.context import Context
+from lifeloop.core.failures import require_extra
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Database, Schema
 
@@ -19,10 +20,8 @@ class Databases:
         self.local = Sqlite(context, schema)
         self.current: Database = self.local
         if url := context.settings.database_url:
-            # psycopg is optional, and slow to import.
-            from lifeloop.core.failures import require_extra
-
             require_extra("postgres")
+            # psycopg is optional, and slow to import.
             from lifeloop.storage.sql.postgres import Postgres
 
             self.current = Postgres(context, server_schema or schema, url)
@@ -30,6 +29,4 @@ class Databases:
     @property
     def every(self) -> list[Database]:
         """Each database that may hold the family's rows, the local one first."""
-        if self.current is self.local:
-            return [self.local]
-        return [self.local, self.current]
+        return [self.local] if self.current is self.local else [self.local, self.current]

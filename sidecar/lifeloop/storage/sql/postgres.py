@@ -110,10 +110,9 @@ class PostgresTx(Tx):
 
     kind = "postgresql"
     writes_overlap = True
-    reusable = False
 
-    def __init__(self, context: Context, database: "Postgres") -> None:
-        self._context = context
+    def __init__(self, database: "Postgres") -> None:
+        self._lock_wait_s = database.context.database_wait_s
         self._database = database
         self._schema = database.schema
         self._borrowed: Connection | None = None
@@ -152,7 +151,7 @@ class PostgresTx(Tx):
         if tables not in search_paths:
             search_paths[tables] = self._prepare_tables()
         now, version, is_read_only = self._connection.script(
-            f"{_begin_sql(lock, self._context.database_wait_s, family)};"
+            f"{_begin_sql(lock, self._lock_wait_s, family)};"
             f" {_WALK_INDEXES if self._schema.is_fully_indexed else ''}"
             f" SET LOCAL search_path = {search_paths[tables]}; {_circumstances_sql(family)}"
         ).fetchone()
@@ -165,11 +164,11 @@ class PostgresTx(Tx):
         connection = self._connection
         if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
             raise StorageFailure(f"{self._database.name} must be created with the encoding UTF8")
-        self._database.role = connection.info.user
+        self._database.role = identifier(connection.info.user)
         found = self._survey()
         if found.home.version >= len(self._schema.migrations) and not found.is_undecided:
             return found.search_path
-        connection.script(_begin_sql("schema", self._context.database_wait_s))
+        connection.script(_begin_sql("schema", self._lock_wait_s))
         found = self._survey()  # Another first start may have held the lock before us.
         now = connection.script(f"SET LOCAL search_path = {found.search_path}; SELECT {_NOW}")
         self.now = round(now.fetchone()[0], 3)
@@ -184,7 +183,8 @@ class PostgresTx(Tx):
 
     def _survey(self) -> Survey:
         found = survey(self._connection, self._schema)
-        self._database.last_survey = found
+        if found.home.name:
+            self._database.home = identifier(found.home.name)
         return found
 
     def survey_afresh(self) -> Survey:
@@ -223,9 +223,8 @@ class PostgresTx(Tx):
         wanted = list(queries)
         sql = _as_one_read(tuple(sql for sql, _ in wanted))
         arguments = [argument for _, arguments in wanted for argument in arguments]
-        self._read_ahead = dict(
-            zip(wanted, self._statement(sql, arguments).fetchone(), strict=True)
-        )
+        found = self._statement(sql, arguments).fetchone()
+        self._read_ahead = dict(zip(wanted, found, strict=True))
 
     def write(self, table: str, sql: str, *arguments: object) -> None:
         self._read_ahead.clear()
@@ -280,8 +279,9 @@ class PostgresTx(Tx):
                 self._connection.script(f"CLOSE {name}")  # Or its table could not be altered.
                 return
 
-    def split(self, script: str) -> Iterator[str]:
-        return split_script(script)
+    def run_script(self, script: str) -> None:
+        for statement in split_script(script):
+            self.run(statement)
 
     def close(self) -> None:
         connection, self._borrowed = self._borrowed, None
@@ -296,30 +296,23 @@ class Postgres(Database):
     errors = psycopg.Error
 
     def __init__(self, context: Context, schema: Schema, url: str) -> None:
-        super().__init__(schema)
-        self._context = context
-        self.name = without_secrets(url)
+        super().__init__(context, schema, without_secrets(url))
         self.connections = context.shared(Pool)
-        # What a cure has to name, as far as it has been learnt.
-        self.role: str | None = None
-        self.last_survey: Survey | None = None
+        # What a cure has to name, quoted as for SQL, as far as it has been learnt.
+        self.role = "ROLE"
+        self.home = "SCHEMA"
 
     def _connect(self, *, write: bool) -> Tx:
-        return PostgresTx(self._context, self)
+        return PostgresTx(self)
 
-    def _describe(self, error: Exception) -> str:
-        home = self.last_survey and self.last_survey.home.name
-        cure = cure_for(
-            error,
-            role=identifier(self.role) if self.role else "ROLE",
-            schema=identifier(home) if home else "SCHEMA",
-        )
+    def _failure(self, error: Exception) -> StorageFailure:
+        cure = cure_for(error, role=self.role, schema=self.home)
         # The server's primary message leaves out its quotation of our SQL.
         cause = (isinstance(error, psycopg.Error) and error.diag.message_primary) or str(error)
         sentence = " ".join(cause.split())
         if not sentence.endswith((".", "?")):
             sentence += "."
-        return f"{self.name}: {sentence} {cure}".rstrip()
+        return StorageFailure(f"{self.name}: {sentence} {cure}".rstrip())
 
     def scrub(self) -> None:
         with self.read() as tx:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
 import psycopg
 from psycopg import errors
@@ -23,32 +23,27 @@ class NoReply(psycopg.OperationalError):
     """A call reached its deadline."""
 
 
-class _Watchdog:
-    """Cuts the socket of a call that is overdue, which makes the call fail."""
+@cache
+def _deadlines() -> dict[socket.socket, float]:
+    """The calls under way. A watchdog cuts the socket of one that is overdue, so that it fails."""
+    deadlines: dict[socket.socket, float] = {}
 
-    def __init__(self) -> None:
-        self.deadlines: dict[socket.socket, float] = {}
-        threading.Thread(target=self._watch_forever, daemon=True).start()
-
-    def _watch_forever(self) -> None:
+    def watch_forever() -> None:
         while True:
             time.sleep(WATCH_INTERVAL_S)
-            for connection, deadline in self.deadlines.copy().items():
+            for connection, deadline in deadlines.copy().items():
                 if time.monotonic() > deadline:
                     with suppress(OSError):
                         connection.shutdown(socket.SHUT_RDWR)
 
-
-@cache
-def _watchdog() -> _Watchdog:
-    """The process's watchdog, started on first use."""
-    return _Watchdog()
+    threading.Thread(target=watch_forever, daemon=True).start()
+    return deadlines
 
 
 class Connection(psycopg.Connection[Any]):
     """The driver's connection, with deadlines. Its cursors are raw ones, to which `%` is text."""
 
-    # When connecting began, on the monotonic clock.
+    # When connecting began, on the monotonic clock. The pool sets it.
     opened_at: float
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -59,19 +54,6 @@ class Connection(psycopg.Connection[Any]):
         self._cursors_by_sql: dict[bytes, psycopg.Cursor[Any]] = {}
         # A copy of the descriptor, so that the watchdog never cuts one that has been reused.
         self._socket = socket.socket(fileno=socket.dup(self.fileno()))
-
-    @classmethod
-    def connect(cls, conninfo: str = "", **options: Any) -> Self:
-        opened_at = time.monotonic()
-        connection = super().connect(
-            conninfo,
-            autocommit=True,
-            cursor_factory=psycopg.RawCursor,
-            prepare_threshold=None,
-            **options,
-        )
-        connection.opened_at = opened_at
-        return connection
 
     def prepare_statements_if_direct(self, server_process_id: int) -> None:
         """Spare the server planning each statement anew, unless a pooler stands between.
@@ -94,7 +76,7 @@ class Connection(psycopg.Connection[Any]):
         self, call: Callable[..., Any], *arguments: Any, wait_s: float | None = None, **options: Any
     ) -> Any:
         """Make a call to the server, which the watchdog ends if it takes too long."""
-        deadlines = _watchdog().deadlines
+        deadlines = _deadlines()
         wait_s = wait_s or REPLY_WAIT_S
         deadline = deadlines[self._socket] = time.monotonic() + wait_s
         try:
@@ -128,6 +110,7 @@ class Connection(psycopg.Connection[Any]):
         super().close()
 
 
+# What a person can do about an error from PostgreSQL. Few of them are damage.
 _TRY_AGAIN = "Nothing is damaged: try again."
 _BY_TYPE: dict[type[Exception], str] = {
     NoReply: "The server is frozen or out of reach, or its pooler has no connection to spare.",
@@ -170,9 +153,6 @@ _BY_WORDS = {
     "no more connections": "Raise the pooler's max_client_conn.",
 }
 _OUT_OF_REACH = "Nothing is damaged: start the server, or correct its address in the URL."
-
-
-# What a person can do about an error from PostgreSQL. Few of them are damage.
 
 
 def cure_for(error: Exception, *, role: str, schema: str) -> str:

@@ -24,6 +24,8 @@ BORROW_WAIT_S = 10
 SHRINK_INTERVAL_S = 1
 # Connection options that the URL may override.
 _DEFAULTS = {"connect_timeout": CONNECT_WAIT_S, "fallback_application_name": "lifeloop"}
+# Those that it may not. Statements are prepared only once the server is known to be no pooler.
+_FIXED = {"client_encoding": "UTF8", "autocommit": True, "prepare_threshold": None}
 
 
 class Pool:
@@ -35,11 +37,11 @@ class Pool:
         except (psycopg.Error, ValueError):  # Its message would quote the URL.
             reason = "database_url is not one that libpq can read"
             raise InvalidParams(reason, field="database_url") from None
-        self._options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
+        self._options: dict[str, Any] = _DEFAULTS | given | _FIXED
         self._changed = threading.Condition()
         self._idle: list[Connection] = []
-        # How many are lent, and how many more are being made.
-        self._lent = self._connecting = 0
+        # How many are lent, or are being made.
+        self._in_use = 0
         self._shrinking: threading.Timer | None = None
         context.closers.append(self.discard_idle)
 
@@ -53,30 +55,27 @@ class Pool:
                     if not self._changed.wait(deadline - time.monotonic()):
                         raise refusal or self._all_busy()
                 if self._idle:
-                    self._lent += 1
+                    self._in_use += 1
                     return self._idle.pop()
                 if refusal:
                     raise refusal
-                self._connecting += 1
+                self._in_use += 1
             try:
                 return self._connect()
             except psycopg.Error as error:
                 refusal = error
 
-    @property
-    def _in_use(self) -> int:
-        return self._lent + self._connecting
-
     def _connect(self) -> Connection:
-        connection = None
+        opened_at = time.monotonic()
         try:
-            connection = Connection.connect(**self._options)
-            return connection
-        finally:
+            connection = Connection.connect(cursor_factory=psycopg.RawCursor, **self._options)
+        except BaseException:
             with self._changed:
-                self._connecting -= 1
-                self._lent += connection is not None
+                self._in_use -= 1
                 self._changed.notify_all()
+            raise
+        connection.opened_at = opened_at
+        return connection
 
     def _all_busy(self) -> psycopg.Error:
         return psycopg.Error(
@@ -86,7 +85,7 @@ class Pool:
 
     def give_back(self, connection: Connection) -> None:
         with self._changed:
-            self._lent -= 1
+            self._in_use -= 1
             if connection.is_reusable:
                 self._idle.append(connection)
                 self._shrink_later()

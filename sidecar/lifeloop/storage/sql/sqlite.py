@@ -5,13 +5,13 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
-from lifeloop.core.clock import attempts
 from lifeloop.core.context import Context
 from lifeloop.storage.folder import Folder
 from lifeloop.storage.sql.sqlite_connection import FileTx, Replaced, SqliteTx, address_of, in_memory
 from lifeloop.storage.sql.sqlite_files import DatabaseFiles
+from lifeloop.storage.sql.sqlite_losses import has_anothers_log
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Lock, Schema, Tx
 from lifeloop.system.files import file_system_of, rename_path, sync, try_lock, unlock
 from lifeloop_protocol.errors import StorageFailure
@@ -41,24 +41,30 @@ class Sqlite(Database):
     errors = sqlite3.DatabaseError
 
     def __init__(self, context: Context, schema: Schema) -> None:
-        super().__init__(schema)
-        self._context = context
-        self.name = f"{context.settings.state_dir}/{schema.family}.db"
+        super().__init__(context, schema, f"{context.settings.state_dir}/{schema.family}.db")
         self.files = DatabaseFiles(self.name)
+        self._idle: list[FileTx] = []
         context.closers.append(self.close_idle)
 
     def exists(self) -> bool:
         """Whether the file is there. Being unable to look is an error, and not a no."""
         return self.files.exists()
 
-    def _take_idle(self) -> Tx | None:
-        """An idle connection to the files that the path names now. Others are closed."""
-        while idle := super()._take_idle():
-            with suppress(OSError):  # Connecting afresh reports it.
-                if isinstance(idle, FileTx) and idle.hold.is_current():
-                    return idle
+    def _idle_connections(self) -> Iterator[FileTx]:
+        """Takes each out of the list, which another thread may empty at any moment."""
+        with suppress(IndexError):
+            while True:
+                yield self._idle.pop()
+
+    def close_idle(self) -> None:
+        for idle in self._idle_connections():
             idle.close()
-        return None
+
+    def _release(self, tx: Tx, *, is_clean: bool) -> None:
+        if is_clean and tx.reusable and isinstance(tx, FileTx):
+            self._idle.append(tx)
+        else:
+            tx.close()
 
     def _begin(self, lock: Lock | None) -> Tx:
         with suppress(Replaced):  # By a repair that it waited for. Nothing is written yet.
@@ -66,17 +72,41 @@ class Sqlite(Database):
         return super()._begin(lock)
 
     def _connect(self, *, write: bool) -> SqliteTx:
+        """An idle connection to the files that the path names now, or else a new one."""
+        for idle in self._idle_connections():
+            with suppress(OSError):  # Connecting afresh reports it.
+                if idle.is_current():
+                    return idle
+            idle.close()
         if write:
-            return self._connect_to_file(create=True)
+            return self._open(create=True)
         if not self.exists():
-            return in_memory(self.schema, self._context.clock)
-        tx = self._connect_frozen() if self._is_frozen() else self._connect_to_file(create=False)
-        is_writable = os.access(self.files.folder, os.W_OK) and os.access(self.name, os.W_OK)
-        return tx if is_writable else tx.migratable()
+            return in_memory(self.schema, self.context.clock)
+        is_read_only = not os.access(self.files.folder, os.W_OK)
+        if is_read_only and not os.path.exists(self.files.log):
+            # All is in the one file, and this is the only way that creates no others beside it.
+            self.files.refuse_if_emptied()
+            tx = SqliteTx(address_of(self.name, "immutable=1"), self.schema, self.context.clock)
+        else:
+            tx = self._open(create=False)
+        return tx.migratable() if is_read_only or not os.access(self.name, os.W_OK) else tx
 
-    def _connect_to_file(self, *, create: bool) -> FileTx:
+    def _open(self, *, create: bool) -> FileTx:
+        files, wait_s = self.files, self.context.database_wait_s
         try:
-            return self._open_in_turn(self._context.database_wait_s, create=create)
+            if create:
+                Folder.make(files.folder, follow=True).close()
+            with files.turn(wait_s) as folder:
+                files.clear_foreign_log()
+                is_new = create and not os.path.lexists(self.name)
+                if is_new or has_anothers_log(files):
+                    files.keep_log_aside()
+                    files.drop_log()
+                if is_new:
+                    self._create(folder)
+                files.refuse_if_emptied()
+                files.refuse_if_log_is_lost()
+                return FileTx(files, self.schema, self.context.clock, wait_s)
         except OSError as error:
             if error.errno not in _NO_LOCKS:
                 raise
@@ -90,33 +120,9 @@ class Sqlite(Database):
             " --state-dir or LIFELOOP_STATE_DIR"
         )
 
-    def _open_in_turn(self, wait_s: float, *, create: bool) -> FileTx:
-        with ExitStack() as stack:
-            if create:
-                stack.enter_context(Folder.make(self.files.folder, follow=True))
-            folder = stack.enter_context(self.files.turn(wait_s))
-            self.files.clear_foreign_log()
-            if create and not os.path.lexists(self.name):
-                self._create(folder)
-            self.files.refuse_if_emptied()
-            self.files.refuse_if_log_is_lost()
-            return FileTx(self.files, self.schema, self._context.clock, wait_s)
-
-    def _is_frozen(self) -> bool:
-        """Whether the folder is read-only, with all of the database in its one file."""
-        return not os.access(self.files.folder, os.W_OK) and not os.path.exists(self.files.log)
-
-    def _connect_frozen(self) -> SqliteTx:
-        """Open the file as immutable, the only way that creates no WAL files beside it."""
-        self.files.refuse_if_emptied()
-        tx = SqliteTx(address_of(self.name, "immutable=1"), self.schema, self._context.clock)
-        tx.reusable = False
-        return tx
-
     def _create(self, folder: Folder) -> None:
         """Create the file, durably. It is filled before it is named, so an empty one is damage."""
         folder.sync_own_name()
-        self.files.clear_orphaned_log()
         draft = f"{self.name}-new"
         folder.remove(os.path.basename(draft))  # A killed creator's.
         # SQLite would make it readable by everyone.
@@ -125,15 +131,12 @@ class Sqlite(Database):
             if try_lock(file.fileno()):
                 unlock(file.fileno())
             address = address_of(draft, "mode=rw")
-            with closing(SqliteTx(address, self.schema, self._context.clock)) as tx:
+            with closing(SqliteTx(address, self.schema, self.context.clock)) as tx:
                 for pragma in ("synchronous = OFF", "journal_mode = OFF", "journal_mode = WAL"):
                     tx.value(f"PRAGMA {pragma}")
             sync(file.fileno())
         rename_path(draft, self.name)
         folder.sync()
-
-    def _describe(self, error: Exception) -> str:
-        return f"{error}: {self.name}"
 
     def _failure(self, error: Exception) -> StorageFailure:
         # An error about stored text that is not UTF-8 has no code.
@@ -141,12 +144,12 @@ class Sqlite(Database):
         if code in _SIGNS_OF_AN_UNFIT_DISK:
             return self._unfit(str(error))
         if code & 0xFF in _SIGNS_OF_DAMAGE and "no such module" not in str(error):
-            return DamagedDatabase(self._describe(error))
+            return DamagedDatabase(f"{error}: {self.name}")
         return super()._failure(error)
 
     def damage(self) -> list[str]:
         with self.read() as tx:
-            self.files.log_start()
+            self.files.checked_log()
             if isinstance(tx, FileTx) and tx.commits_missing:
                 return [writes_gone(tx.commits_missing)]
             tx.run("PRAGMA shrink_memory")  # Or cached pages would vouch for those on disk.
@@ -157,7 +160,7 @@ class Sqlite(Database):
 
     def _changed_tables(self, tx: Tx) -> list[str]:
         """SQLite does not notice a changed byte that leaves a table's definition valid."""
-        with closing(in_memory(self.schema, self._context.clock)) as model:
+        with closing(in_memory(self.schema, self.context.clock)) as model:
             model.begin(None)
             tables = model.column("SELECT name FROM sqlite_master WHERE type = 'table'")
             query = "SELECT name FROM pragma_table_info(?)"
@@ -168,16 +171,9 @@ class Sqlite(Database):
             ]
 
     def erase_deleted(self) -> None:
-        with (
-            suppress(self.errors, StorageFailure),
-            closing(self._connect_to_file(create=True)) as tx,
-        ):
+        with suppress(self.errors, StorageFailure), closing(self._open(create=True)) as tx:
             tx.exclude_writers()
-            # A reader can hold this up. Then a later checkpoint overwrites them.
-            for _ in attempts(0.1):
-                was_blocked = tx.value("PRAGMA wal_checkpoint(TRUNCATE)")
-                if not was_blocked:
-                    break
+            tx.empty_log(0.1)  # If a reader holds this up, a later checkpoint overwrites them.
 
     def scrub(self) -> None:
         """Leave no copy of any deleted row in the file or its log, or else raise.
@@ -187,16 +183,14 @@ class Sqlite(Database):
         if not self.exists():
             return
         try:
-            with closing(self._connect_to_file(create=True)) as tx:
+            with closing(self._open(create=True)) as tx:
                 tx.exclude_writers()
                 tx.run("VACUUM")
-                for _ in attempts(self._context.database_wait_s):
-                    was_blocked = tx.value("PRAGMA wal_checkpoint(TRUNCATE)")
-                    if not was_blocked:
-                        return
+                if tx.empty_log(self.context.database_wait_s):
+                    return
             reason = f"another program is reading {self.name}"
         except self.errors as error:
-            reason = self._describe(error)
+            reason = f"{error}: {self.name}"
         raise StorageFailure(f"What was deleted is still on disk ({reason}); try again")
 
 
@@ -205,26 +199,19 @@ class Memory(Database):
 
     kind = "sqlite"
     errors = sqlite3.DatabaseError
-    name = "memory"
 
     def __init__(self, context: Context, schema: Schema) -> None:
-        super().__init__(schema)
+        super().__init__(context, schema, "memory")
         self._turn = threading.Lock()
         self._tx = in_memory(schema, context.clock)
 
     def _connect(self, *, write: bool) -> Tx:
         return self._tx
 
-    def _describe(self, error: Exception) -> str:
-        return str(error)
+    def _release(self, tx: Tx, *, is_clean: bool) -> None:
+        """Closing its one connection would lose all that it holds."""
 
     @contextmanager
     def _transaction(self, lock: Lock | None) -> Iterator[Tx]:
-        with self._turn:
-            self._tx.begin(lock)
-            try:
-                yield self._tx
-            except BaseException:
-                self._tx.end(commit=False)
-                raise
-            self._tx.end(commit=True)
+        with self._turn, super()._transaction(lock) as tx:
+            yield tx

@@ -4,14 +4,15 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from lifeloop.core.clock import Clock, attempts
 from lifeloop.storage.folder import Busy
 from lifeloop.storage.sql import sqlite_losses as losses
-from lifeloop.storage.sql.sqlite_files import DatabaseFiles, Hold
+from lifeloop.storage.sql.sqlite_files import NO_LOG, DatabaseFiles, inode_of
 from lifeloop.storage.sql.transaction import Lock, Row, Schema, Tx
+from lifeloop.system.files import open_path, rename_path
 from lifeloop_protocol.errors import StorageFailure
 
 # fullfsync is for macOS, where a plain sync leaves the data in the drive's cache.
@@ -22,19 +23,12 @@ _PRAGMAS = (
     "secure_delete = ON",
     "journal_size_limit = 16777216",
 )
+# Closing without its turn loses nothing, so a process that is ending does not wait long for it.
+_CLOSING_WAIT_S = 2
 
 
 class Replaced(StorageFailure):
     """The name now gives another file than the one that the connection opened."""
-
-
-def _require_version(schema: Schema) -> None:
-    if sqlite3.sqlite_version_info < schema.min_sqlite:
-        needed = ".".join(map(str, schema.min_sqlite))
-        raise StorageFailure(
-            f"The {schema.family} database needs SQLite {needed} or newer, and this Python has"
-            f" {sqlite3.sqlite_version}; install Lifeloop with a Python that has a newer one"
-        )
 
 
 def address_of(path: str, option: str) -> str:
@@ -49,7 +43,12 @@ class SqliteTx(Tx):
     kind = "sqlite"
 
     def __init__(self, address: str, schema: Schema, clock: Clock, wait_s: float = 0) -> None:
-        _require_version(schema)
+        if sqlite3.sqlite_version_info < schema.min_sqlite:
+            needed = ".".join(map(str, schema.min_sqlite))
+            raise StorageFailure(
+                f"The {schema.family} database needs SQLite {needed} or newer, and this Python has"
+                f" {sqlite3.sqlite_version}; install Lifeloop with a Python that has a newer one"
+            )
         self._schema = schema
         self._clock = clock
         self._wait_s = wait_s
@@ -58,7 +57,7 @@ class SqliteTx(Tx):
         )
 
     def begin(self, lock: Lock | None) -> None:
-        version = self._begin_read() if lock is None else self._begin_write()
+        version = self._patiently(self._try_begin, "BEGIN") if lock is None else self._begin_write()
         self._schema.check(version)
         self.now = round(self._clock(), 3)
         if version < len(self._schema.migrations):
@@ -68,9 +67,6 @@ class SqliteTx(Tx):
             self.run(f"PRAGMA user_version = {len(self._schema.migrations)}")
             self.end(commit=True)
             self.begin(lock)
-
-    def _begin_read(self) -> Any:
-        return self._patiently(self._try_begin, "BEGIN")
 
     def _begin_write(self) -> Any:
         return self._patiently(self._try_begin, "BEGIN IMMEDIATE")
@@ -111,17 +107,16 @@ class SqliteTx(Tx):
     def stream(self, sql: str, *arguments: object) -> Iterator[Row]:
         return self.run(sql, *arguments)
 
-    def split(self, script: str) -> Iterator[str]:
+    def run_script(self, script: str) -> None:
         # `executescript` would commit first. So SQLite is asked about each `;`, and passes over
         # those in quotes, comments and a trigger's body.
         start = 0
         for semicolon in re.finditer(";", script):
             statement = script[start : semicolon.end()]
             if sqlite3.complete_statement(statement):
-                yield statement
+                self.run(statement)
                 start = semicolon.end()
-        if script[start:].strip():
-            yield script[start:]
+        self.run(script[start:])
 
     def migratable(self) -> "SqliteTx":
         """This connection, or a temporary copy in its place if the database needs migrating."""
@@ -129,7 +124,6 @@ class SqliteTx(Tx):
             return self
         with closing(self):
             copy = SqliteTx("", self._schema, self._clock)
-            copy.reusable = False
             self._connection.backup(copy._connection)
         return copy
 
@@ -146,8 +140,11 @@ class FileTx(SqliteTx):
 
     def __init__(self, files: DatabaseFiles, schema: Schema, clock: Clock, wait_s: float) -> None:
         self._files = files
+        # The descriptors of the write lock and of the list of open files, while each is held.
         self._lock: int | None = None
+        self._open_list: int | None = None
         self._changes_before = 0
+        self._log = NO_LOG
         inode = os.stat(files.path).st_ino
         # With this mode, a file that has just been deleted is not made again, empty.
         super().__init__(address_of(files.path, "mode=rw"), schema, clock, wait_s)
@@ -155,18 +152,35 @@ class FileTx(SqliteTx):
             # The last of these is a read, which opens the log.
             for pragma in (*_PRAGMAS, "journal_mode = WAL", "user_version"):
                 self._patiently(self.value, f"PRAGMA {pragma}")
+            may_write = os.access(files.folder, os.W_OK)
             # If the folder cannot be written, then this is all that says so.
             self.commits_missing = losses.commits_missing(files, self)
-            if self.commits_missing and os.access(files.folder, os.W_OK):
+            if self.commits_missing and may_write:
                 losses.note_loss(files, self.commits_missing)
                 self.commits_missing = 0
-            self._must_react = losses.has_new_loss(files) and os.access(files.folder, os.W_OK)
-            self.hold = Hold(files)
-            if self.hold.inodes.database != inode:
+            self._must_react = may_write and os.path.exists(files.new_loss)
+            self._inodes = files.inodes()
+            if self._inodes.database != inode:
                 raise self._replaced()
+            with suppress(OSError):  # A full or read-only disk can still be read.
+                self._open_list = open_path(files.open_list, os.O_RDWR | os.O_CREAT)
+                files.join_open_list(self._open_list, self._inodes)
         except BaseException:
             super().close()
             raise
+
+    def is_current(self) -> bool:
+        """Whether the names still give the files that were opened."""
+        return self._files.inodes() == self._inodes
+
+    def _replaced(self) -> Replaced:
+        return Replaced(f"{self._files.path} was moved, replaced or deleted during the call")
+
+    def _refuse_if_files_changed(self) -> None:
+        """Call this with writers excluded. SQLite would write on into files that are useless."""
+        if not self.is_current():
+            raise self._replaced()
+        self._log = self._files.checked_log(self._log)
 
     def begin(self, lock: Lock | None) -> None:
         if self._must_react:
@@ -176,16 +190,13 @@ class FileTx(SqliteTx):
 
     def _react_to_loss(self) -> None:
         super().begin("")
-        is_first = losses.has_new_loss(self._files)
+        is_first = os.path.exists(self._files.new_loss)
         if is_first and self._schema.after_loss:
             self._schema.after_loss(self)
         self._commit()
         if is_first:
-            losses.file_note(self._files)
+            rename_path(self._files.new_loss, self._files.unused_name("lost"))
         self._admit_writers()
-
-    def _replaced(self) -> Replaced:
-        return Replaced(f"{self._files.path} was moved, replaced or deleted during the call")
 
     def exclude_writers(self) -> None:
         """Take our own lock, which `end` and `close` release."""
@@ -198,9 +209,7 @@ class FileTx(SqliteTx):
 
     def _begin_write(self) -> Any:
         self.exclude_writers()
-        if not self.hold.is_current():
-            raise self._replaced()
-        self.hold.refuse_if_log_is_harmed()
+        self._refuse_if_files_changed()
         self._changes_before = self._connection.total_changes
         return super()._begin_write()
 
@@ -212,29 +221,44 @@ class FileTx(SqliteTx):
         self._admit_writers()
 
     def _commit(self) -> None:
-        assert self._lock is not None
         has_changes = self._connection.total_changes != self._changes_before
         commits = losses.count_commit(self) if has_changes else 0
         super().end(commit=True)
-        if not self.hold.is_current():
-            raise self._replaced()
-        self.hold.refuse_if_log_is_harmed()
+        self._refuse_if_files_changed()
         if commits:
-            losses.leave_mark(self._files, self._lock, commits)
+            losses.leave_mark(self._files, commits)
+
+    def empty_log(self, wait_s: float) -> bool:
+        """Fold the log into the file, and cut it to nothing. False if a reader held that up."""
+        was_blocked = (self.value("PRAGMA wal_checkpoint(TRUNCATE)") for _ in attempts(wait_s))
+        return not all(was_blocked)
 
     def close(self) -> None:
         self._admit_writers()
-        with self.hold.releasing(self._wait_s):
+        files = self._files
+        with ExitStack() as stack:
+            with suppress(OSError, StorageFailure):
+                stack.enter_context(files.turn(min(self._wait_s, _CLOSING_WAIT_S)))
+                stack.callback(files.remove_unheld_list)
+                files.clear_foreign_log()
+            stack.callback(self._leave_open_list)
             with suppress(OSError, sqlite3.Error):
-                if self.hold.has_lost_its_name():
+                if inode_of(files.path) != self._inodes.database:  # It is elsewhere, or nowhere.
                     self._connection.rollback()
                     self.run("PRAGMA wal_checkpoint(PASSIVE)")
             super().close()
+
+    def _leave_open_list(self) -> None:
+        if self._open_list is not None:
+            os.close(self._open_list)
+            self._open_list = None
+
+    # A connection that is collected closes itself, and the list must not outlive it.
+    __del__ = _leave_open_list
 
 
 def in_memory(schema: Schema, clock: Clock) -> SqliteTx:
     """An empty database that never touches the disk."""
     tx = SqliteTx(":memory:", schema, clock)
-    tx.reusable = False
     tx.run("PRAGMA temp_store = MEMORY")
     return tx

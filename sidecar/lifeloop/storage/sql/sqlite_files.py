@@ -22,7 +22,7 @@ since closing any descriptor of a file drops the whole process's POSIX locks on 
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import BinaryIO, NamedTuple
 
@@ -31,7 +31,7 @@ import msgspec
 from lifeloop.storage.files import copy_file
 from lifeloop.storage.folder import Folder, acquire
 from lifeloop.storage.sql.transaction import DamagedDatabase
-from lifeloop.system.files import open_path, remove_file, rename_path, try_lock, unlock
+from lifeloop.system.files import open_path, remove_file, rename_path, status_of, try_lock, unlock
 from lifeloop_protocol.errors import StorageFailure
 
 # SQLite's smallest page. It would take a file of no bytes, or of one, for a new database.
@@ -39,8 +39,6 @@ _MIN_DATABASE_BYTES = 512
 # How SQLite's log begins, and the length of its header, which changes when the log starts over.
 _LOG_MAGIC = b"\x37\x7f\x06"
 _LOG_HEADER_BYTES = 32
-# Closing without its turn loses nothing, so a process that is ending does not wait long for it.
-_CLOSING_WAIT_S = 2
 
 
 class Inodes(NamedTuple):
@@ -51,6 +49,14 @@ class Inodes(NamedTuple):
     log_index: int | None
 
 
+class LogState(NamedTuple):
+    header: bytes
+    size: int
+
+
+NO_LOG = LogState(b"", 0)
+
+
 def _status(path: str) -> os.stat_result | None:
     """Being unable to look is an error, and not a None."""
     try:
@@ -59,7 +65,7 @@ def _status(path: str) -> os.stat_result | None:
         return None
 
 
-def _inode(path: str) -> int | None:
+def inode_of(path: str) -> int | None:
     status = _status(path)
     return status.st_ino if status else None
 
@@ -69,11 +75,14 @@ class DatabaseFiles:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.folder = os.path.dirname(path)
+        self.folder, self._name = os.path.split(path)
         self.log = f"{path}-wal"
         self.log_index = f"{path}-shm"
         self.write_lock = f"{path}-lock"
         self.open_list = f"{path}-open"
+        self.new_loss = f"{path}-lost"
+        # Named apart, so that whoever removes the log with `rm work.db-*` leaves this.
+        self.mark = f"{self.folder}/.{self._name.removesuffix('.db')}.mark"
 
     def exists(self) -> bool:
         return _status(self.path) is not None
@@ -82,18 +91,45 @@ class DatabaseFiles:
         """A database that has been cut to nothing counts as gone."""
         status = _status(self.path)
         database = status.st_ino if status and status.st_size >= _MIN_DATABASE_BYTES else None
-        return Inodes(database, _inode(self.log), _inode(self.log_index))
+        return Inodes(database, inode_of(self.log), inode_of(self.log_index))
 
-    @contextmanager
-    def turn(self, wait_s: float) -> Iterator[Folder]:
-        """Keep every other process and thread from opening or closing a database here."""
-        with Folder(self.folder, follow=True) as folder, folder.lock(wait_s):
-            yield folder
+    def beside(self, ending: str) -> list[str]:
+        """The paths that are the database's, followed by what matches this pattern."""
+        with suppress(OSError):
+            matches = re.compile(re.escape(self._name) + ending).fullmatch
+            names = sorted(filter(matches, os.listdir(self.folder)))
+            return [f"{self.folder}/{name}" for name in names]
+        return []
+
+    def stray_logs(self) -> list[str]:
+        """The logs, not empty, of databases that lost this name while they were in use."""
+        logs = self.beside(r"\.replaced-\d+-wal")
+        return [path for path in logs if (status := status_of(path)) and status.st_size]
+
+    def unused_name(self, reason: str) -> str:
+        """A path beside the database to keep it under, such as `work.db.damaged-1`."""
+        paths = (f"{self.path}.{reason}-{number}" for number in count(1))
+        return next(
+            path for path in paths if not (os.path.lexists(path) or os.path.lexists(f"{path}-wal"))
+        )
 
     def refuse_if_emptied(self) -> None:
         size = os.stat(self.path).st_size
         if size < _MIN_DATABASE_BYTES:
             raise DamagedDatabase(f"The database has been cut to {size} bytes: {self.path}")
+
+    def checked_log(self, before: LogState = NO_LOG) -> LogState:
+        """The log as it is now. Raises if it has bytes and is no log, or was cut since `before`."""
+        try:
+            with open(open_path(self.log, os.O_RDONLY), "rb", buffering=0) as log:
+                now = LogState(log.read(_LOG_HEADER_BYTES), log.seek(0, os.SEEK_END))
+        except FileNotFoundError:
+            return NO_LOG
+        is_cut = now.header == before.header and now.size < before.size
+        if is_cut or (now.header and not now.header.startswith(_LOG_MAGIC)):
+            reason = f"The log of the latest writes was cut or overwritten: {self.log}"
+            raise DamagedDatabase(reason)
+        return now
 
     def take_write_lock(self, wait_s: float) -> int:
         """A descriptor that keeps other writers waiting until it is closed."""
@@ -107,28 +143,39 @@ class DatabaseFiles:
             raise
         return descriptor
 
-    def read_open_list(self) -> BinaryIO:
-        """It is open for writing too, as above, unless we may only read."""
+    @contextmanager
+    def turn(self, wait_s: float) -> Iterator[Folder]:
+        """Keep every other process and thread from opening or closing a database here.
+
+        All the methods below are for use in a turn.
+        """
+        with Folder(self.folder, follow=True) as folder, folder.lock(wait_s):
+            yield folder
+
+    def join_open_list(self, descriptor: int, inodes: Inodes) -> None:
+        """List the files that a connection has opened, for as long as it keeps the descriptor."""
+        if try_lock(descriptor):
+            os.ftruncate(descriptor, 0)
+            unlock(descriptor)
+        try_lock(descriptor, shared=True)
+        os.write(descriptor, msgspec.json.encode(inodes))
+
+    def remove_unheld_list(self) -> None:
+        with suppress(OSError), self._read_open_list() as file:
+            if try_lock(file.fileno()):
+                remove_file(self.open_list)
+
+    def _read_open_list(self) -> BinaryIO:
+        """It is open for writing too, as the write lock is, unless we may only read."""
         may_write = os.access(self.open_list, os.W_OK)
         return open(open_path(self.open_list, os.O_RDWR if may_write else os.O_RDONLY), "rb")
 
     def _held_open(self) -> Inodes | None:
         """The files that connections have open under these names, if any has."""
-        with suppress(FileNotFoundError, msgspec.DecodeError), self.read_open_list() as file:
+        with suppress(FileNotFoundError, msgspec.DecodeError), self._read_open_list() as file:
             if not try_lock(file.fileno()):
                 return msgspec.json.decode(file.read(), type=Inodes)
         return None
-
-    def clear_foreign_log(self) -> None:
-        """If the database was replaced while open, take away its log. Call this in a `turn`."""
-        held = self._held_open()
-        if held is None or held.database == _inode(self.path):
-            return
-        if held.log == _inode(self.log):
-            self._keep_log(self.unused_name("replaced"))
-        if held.log_index == _inode(self.log_index):
-            _remove(self.log_index)
-        _remove(self.open_list)
 
     def refuse_if_log_is_lost(self) -> None:
         """Refuse to start a second log while a connection has one that lost its name.
@@ -142,46 +189,28 @@ class DatabaseFiles:
                 " still has it; stop that sidecar, and try again"
             )
 
-    def log_start(self) -> tuple[bytes, int]:
-        """The log's header and its size. Raises if it has bytes and is no log."""
-        try:
-            with open(open_path(self.log, os.O_RDONLY), "rb", buffering=0) as log:
-                header, size = log.read(_LOG_HEADER_BYTES), log.seek(0, os.SEEK_END)
-        except FileNotFoundError:
-            return b"", 0
-        if header and not header.startswith(_LOG_MAGIC):
-            raise self.harmed_log()
-        return header, size
-
-    def harmed_log(self) -> DamagedDatabase:
-        return DamagedDatabase(f"The log of the latest writes was cut or overwritten: {self.log}")
-
-    def stray_logs(self) -> list[str]:
-        """The logs, not empty, of databases that lost this name while they were in use."""
-        kept = re.compile(re.escape(os.path.basename(self.path)) + r"\.replaced-\d+-wal")
-        with suppress(OSError), os.scandir(self.folder) as files:
-            return sorted(
-                f"{self.folder}/{each.name}"
-                for each in files
-                if kept.fullmatch(each.name) and each.stat().st_size
-            )
-        return []
-
-    def clear_orphaned_log(self) -> None:
-        """Take away a log that has no database, before one is created. Call this in a `turn`."""
-        self._keep_log(self.unused_name("replaced"))
-        _remove(self.log_index)
+    def clear_foreign_log(self) -> None:
+        """If the database was replaced while open, take away its log."""
+        held = self._held_open()
+        if held is None or held.database == inode_of(self.path):
+            return
+        if held.log == inode_of(self.log):
+            self.keep_log_aside()
+        if held.log_index == inode_of(self.log_index):
+            _remove(self.log_index)
         _remove(self.open_list)
 
-    def unused_name(self, reason: str) -> str:
-        """A path beside the database to keep it under, such as `work.db.damaged-1`."""
-        paths = (f"{self.path}.{reason}-{number}" for number in count(1))
-        return next(
-            path for path in paths if not (os.path.lexists(path) or os.path.lexists(f"{path}-wal"))
-        )
+    def keep_log_aside(self) -> None:
+        if os.path.lexists(self.log):
+            rename_path(self.log, f"{self.unused_name('replaced')}-wal")
+
+    def drop_log(self) -> None:
+        """Call this once the log is kept aside, or the file holds all that it does."""
+        for path in (self.log, self.log_index, self.open_list):
+            _remove(path)
 
     def keep_copy(self) -> str:
-        """Give the database and its log second names, and say which. Call this in a `turn`."""
+        """Give the database and its log second names, and say which."""
         kept_path = self.unused_name("damaged")
         for path, kept in ((self.path, kept_path), (self.log, f"{kept_path}-wal")):
             try:
@@ -191,77 +220,6 @@ class DatabaseFiles:
             except OSError:  # This disk has no links.
                 copy_file(path, kept)
         return kept_path
-
-    def drop_log(self) -> None:
-        """Call this in a `turn`, once the file holds all that the log does."""
-        for path in (self.log, self.log_index, self.open_list):
-            _remove(path)
-
-    def _keep_log(self, kept_path: str) -> None:
-        _rename(self.log, f"{kept_path}-wal")
-
-
-class Hold:
-    """One connection's hold on the files that it has just opened. Take it in the same `turn`."""
-
-    def __init__(self, files: DatabaseFiles) -> None:
-        self._descriptor: int | None = None
-        self._files = files
-        self.inodes = files.inodes()
-        self._log_start = (b"", 0)
-        with suppress(OSError):  # A full or read-only disk can still be read.
-            self._descriptor = open_path(files.open_list, os.O_RDWR | os.O_CREAT)
-            if try_lock(self._descriptor):
-                os.ftruncate(self._descriptor, 0)
-                unlock(self._descriptor)
-            try_lock(self._descriptor, shared=True)
-            os.write(self._descriptor, msgspec.json.encode(self.inodes))
-
-    def is_current(self) -> bool:
-        """Whether the names still give the files that were opened."""
-        return self._files.inodes() == self.inodes
-
-    def has_lost_its_name(self) -> bool:
-        """Whether the database that was opened is now elsewhere, or nowhere."""
-        return _inode(self._files.path) != self.inodes.database
-
-    def refuse_if_log_is_harmed(self) -> None:
-        """Call this with writers excluded. SQLite would write on into a log that is useless."""
-        header_before, size_before = self._log_start
-        header, size = self._log_start = self._files.log_start()
-        if header == header_before and size < size_before:
-            raise self._files.harmed_log()
-
-    @contextmanager
-    def releasing(self, wait_s: float) -> Iterator[None]:
-        """Give the block, which closes the connection, a turn if one can be had."""
-        with ExitStack() as stack:
-            stack.callback(self._let_go)
-            with suppress(OSError, StorageFailure):
-                stack.enter_context(self._files.turn(min(wait_s, _CLOSING_WAIT_S)))
-                stack.callback(self._leave_list)
-                self._files.clear_foreign_log()
-            yield
-
-    def _leave_list(self) -> None:
-        """Let go, and remove the list if nobody else holds it."""
-        self._let_go()
-        with suppress(OSError), self._files.read_open_list() as file:
-            if try_lock(file.fileno()):
-                remove_file(self._files.open_list)
-
-    def _let_go(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
-
-    # A connection that is collected closes itself, and the list must not outlive it.
-    __del__ = _let_go
-
-
-def _rename(path: str, new_path: str) -> None:
-    if os.path.lexists(path):
-        rename_path(path, new_path)
 
 
 def _remove(path: str) -> None:

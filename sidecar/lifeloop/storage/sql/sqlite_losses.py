@@ -3,19 +3,19 @@
 Theory of operation
 
 After a kill, SQLite replays the log up to its first bad byte, and takes the rest for a write that
-never finished. So each commit counts itself in the database, and then leaves a mark in the lock
-file: its number, and which file the database was, as it was. A new connection compares the two.
+never finished. So each commit counts itself in the database, and then leaves a mark in a file of
+its own: its number, and which files the database and the log were. A new connection compares them.
 
 - The mark follows a synced commit. A power loss may set it back, but never ahead.
 - It counts only while the database's file is untouched. A restore changes that, and so does the
   folding of the log, after which the log no longer matters.
+- It also tells when the database was replaced and its log was not. SQLite would mix the two.
 
 A loss is first noted durably as `-lost`, since closing the connection voids the mark. The family
 then reacts in a commit of its own, and the note becomes `.lost-1`, which `check` names.
 """
 
 import os
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -24,19 +24,27 @@ import msgspec
 from lifeloop.storage.files import read_text, write_files
 from lifeloop.storage.sql.sqlite_files import DatabaseFiles
 from lifeloop.storage.sql.transaction import Tx, checksum_of, verified
-from lifeloop.system.files import open_path, rename_path
+from lifeloop.system.files import open_path
 from lifeloop_protocol.errors import UnusableFile
 
 # The count is in a field of SQLite's header, which every version of the tables has.
 _COUNT = "PRAGMA application_id"
 _MAX_COUNT = 2**31 - 1
-_MARK_BYTES = 128
+_MARK_BYTES = 160
+# What reading a mark raises if there is none, or it is torn.
+_NO_MARK = (OSError, ValueError, TypeError, IndexError)
 
 
-class _Mark(NamedTuple):
-    commits: int
+class _Stamp(NamedTuple):
+    """A file as it is now. A copy has another stamp, and so has the file itself once changed."""
+
     inode: int
     changed_ns: int
+
+
+def _stamp_of(path: str) -> _Stamp:
+    status = os.stat(path)
+    return _Stamp(status.st_ino, status.st_ctime_ns)
 
 
 def count_commit(tx: Tx) -> int:
@@ -46,55 +54,52 @@ def count_commit(tx: Tx) -> int:
     return commits
 
 
-def leave_mark(files: DatabaseFiles, write_lock: int, commits: int) -> None:
+def leave_mark(files: DatabaseFiles, commits: int) -> None:
     """Say that this commit is on disk. It stands even if that cannot be said."""
     with suppress(OSError):
-        mark = _mark_of(files, commits)
-        os.write(write_lock, msgspec.json.encode([*mark, checksum_of(mark)]).ljust(_MARK_BYTES))
+        mark = commits, *_stamp_of(files.path), *_stamp_of(files.log)
+        with open(open_path(files.mark, os.O_RDWR | os.O_CREAT), "wb", buffering=0) as file:
+            file.write(msgspec.json.encode([*mark, checksum_of(mark)]).ljust(_MARK_BYTES))
 
 
-def _mark_of(files: DatabaseFiles, commits: int) -> _Mark:
-    status = os.stat(files.path)
-    return _Mark(commits, status.st_ino, status.st_ctime_ns)
+def _read_mark(files: DatabaseFiles) -> tuple[int, _Stamp, _Stamp]:
+    """The last commit's number, and the stamps that it left the database and the log with."""
+    with open(open_path(files.mark, os.O_RDONLY), "rb") as file:
+        mark = verified(msgspec.json.decode(file.read(_MARK_BYTES), type=list[int]))
+    return mark[0], _Stamp(*mark[1:3]), _Stamp(*mark[3:])
 
 
 def commits_missing(files: DatabaseFiles, tx: Tx) -> int:
     """How many commits the mark knows of, and the database lacks. Ask outside a transaction."""
-    with suppress(OSError, ValueError, TypeError, IndexError):  # No mark, or a torn one.
-        with open(open_path(files.write_lock, os.O_RDONLY), "rb") as file:
-            mark = _Mark(*verified(msgspec.json.decode(file.read(_MARK_BYTES), type=list[int])))
+    with suppress(*_NO_MARK):
+        commits, database, _ = _read_mark(files)
         # In this order, so that another's commit in between only puts the database ahead.
-        if mark == _mark_of(files, mark.commits):
-            return max(0, mark.commits - int(tx.value(_COUNT)))
+        if database == _stamp_of(files.path):
+            return max(0, commits - int(tx.value(_COUNT)))
     return 0
+
+
+def has_anothers_log(files: DatabaseFiles) -> bool:
+    """Whether the log is just as a commit left it, and another database has been put beside it."""
+    with suppress(*_NO_MARK):
+        _, database, log = _read_mark(files)
+        now = _stamp_of(files.path)
+        # The inode alone would not do, since some disks number their files anew at each mount.
+        is_newcomer = now.inode != database.inode and now.changed_ns > database.changed_ns
+        return is_newcomer and log == _stamp_of(files.log) and now.changed_ns >= log.changed_ns
+    return False
 
 
 def note_loss(files: DatabaseFiles, commits: int) -> None:
     """Call this in a `turn`, so that no write begins before the note is there."""
-    write_files({_new_note(files): f"{commits}\n"})
-    os.truncate(files.write_lock, 0)
-
-
-def has_new_loss(files: DatabaseFiles) -> bool:
-    return os.path.exists(_new_note(files))
-
-
-def file_note(files: DatabaseFiles) -> None:
-    """Say that the family has reacted. Call this with writers excluded."""
-    rename_path(_new_note(files), files.unused_name("lost"))
+    write_files({files.new_loss: f"{commits}\n"})
+    os.truncate(files.mark, 0)
 
 
 def noted_losses(files: DatabaseFiles) -> dict[str, int | None]:
     """By the path of its note, how many commits each loss took, if that can still be read."""
-    is_note = re.compile(re.escape(os.path.basename(files.path)) + r"(\.lost-\d+|-lost)").fullmatch
-    losses: dict[str, int | None] = {}
-    with suppress(OSError):
-        for name in sorted(filter(is_note, os.listdir(files.folder))):
-            losses[path := f"{files.folder}/{name}"] = None
-            with suppress(UnusableFile, ValueError):
-                losses[path] = int(read_text(path, _MARK_BYTES) or "")
+    losses: dict[str, int | None] = dict.fromkeys(files.beside(r"(\.lost-\d+|-lost)"))
+    for path in losses:
+        with suppress(UnusableFile, ValueError):
+            losses[path] = int(read_text(path, _MARK_BYTES) or "")
     return losses
-
-
-def _new_note(files: DatabaseFiles) -> str:
-    return f"{files.path}-lost"

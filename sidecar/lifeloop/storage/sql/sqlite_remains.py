@@ -36,6 +36,7 @@ class Remains:
         with suppress(*_UNREADABLE), closing(self._connect()) as tx:
             tx.value("PRAGMA user_version")
             self._page_bytes = tx.value("PRAGMA page_size")
+        self._page_count = -(-os.path.getsize(path) // self._page_bytes)
 
     def _connect(self) -> SqliteTx:
         tx = SqliteTx(address_of(self._path, "mode=rw"), Schema("remains", ()), lambda: 0)
@@ -48,29 +49,24 @@ class Remains:
         Nothing says which table one is of, or that it is right. Its shape and checksum must.
         """
         with open(self._path, "rb") as file:
-            page_count = -(-file.seek(0, os.SEEK_END) // self._page_bytes)
-            for number in range(2, page_count + 1):  # The first holds only the schema.
+            for number in range(2, self._page_count + 1):  # The first holds only the schema.
                 page = self._page(file, number)
                 if page[0] not in _HEADER_BYTES:
                     continue
                 for index in range(min(int.from_bytes(page[3:5]), len(page) // 4)):
                     pointer = _HEADER_BYTES[page[0]] + 2 * index
                     with suppress(ValueError, IndexError, struct.error):
-                        yield self._cell(
-                            file, page, int.from_bytes(page[pointer : pointer + 2]), page_count
-                        )
+                        yield self._cell(file, page, int.from_bytes(page[pointer : pointer + 2]))
 
     def _page(self, file: BinaryIO, number: int) -> bytes:
         file.seek((number - 1) * self._page_bytes)
         return file.read(self._page_bytes)
 
-    def _cell(
-        self, file: BinaryIO, page: bytes, at: int, page_count: int
-    ) -> tuple[int | None, Row]:
+    def _cell(self, file: BinaryIO, page: bytes, at: int) -> tuple[int | None, Row]:
         size, at = _varint(page, at + 4 if page[0] == _INDEX_INTERIOR else at)
         rowid, at = _varint(page, at) if page[0] == _TABLE_LEAF else (None, at)
         room = self._page_bytes
-        if size > page_count * room:
+        if size > self._page_count * room:
             raise ValueError("The record is larger than the file")
         most = room - 35 if page[0] == _TABLE_LEAF else (room - 12) * 64 // 255 - 23
         least = (room - 12) * 32 // 255 - 23
@@ -79,7 +75,7 @@ class Remains:
         payload, link = bytearray(page[at : at + here]), page[at + here : at + here + 4]
         while len(payload) < size:
             number = int.from_bytes(link)
-            more = self._page(file, number) if 1 < number <= page_count else b""
+            more = self._page(file, number) if 1 < number <= self._page_count else b""
             if len(more) <= 4:
                 raise ValueError("The rest of the record is lost")
             link = more[:4]

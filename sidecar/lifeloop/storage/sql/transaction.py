@@ -13,6 +13,7 @@ from zlib import crc32
 
 from msgspec import DecodeError, Struct, msgpack
 
+from lifeloop.core.context import Context
 from lifeloop_protocol.errors import StorageFailure
 
 Kind = Literal["sqlite", "postgresql"]
@@ -117,8 +118,8 @@ class Tx(ABC):
         """A query's rows, without holding them all in memory."""
 
     @abstractmethod
-    def split(self, script: str) -> Iterator[str]:
-        """A script's statements, cut where this database would end each."""
+    def run_script(self, script: str) -> None:
+        """Run several statements that have no arguments."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -166,11 +167,6 @@ class Tx(ABC):
         """The first column of every row."""
         return [row[0] for row in self.run(sql, *arguments).fetchall()]
 
-    def run_script(self, script: str) -> None:
-        """Run several statements that have no arguments."""
-        for statement in self.split(script):
-            self.run(statement)
-
     def migrate(self, schema: Schema) -> None:
         """Run the migrations that the database lacks.
 
@@ -197,29 +193,29 @@ class Tx(ABC):
 
 
 class Database(ABC):
-    """One family's database. It hands out transactions, and keeps idle connections for reuse."""
+    """One family's database. It hands out transactions."""
 
     kind: Kind
     # The base class of the driver's errors.
     errors: type[Exception]
-    # For messages. It holds no secret.
-    name: str
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, context: Context, schema: Schema, name: str) -> None:
+        self.context = context
         self.schema = schema
-        self._idle: list[Tx] = []
+        # For messages. It holds no secret.
+        self.name = name
 
     @abstractmethod
     def _connect(self, *, write: bool) -> Tx:
-        """Open a connection. Only one for a write may create the database."""
+        """Give a connection. Only one for a write may create the database."""
 
-    @abstractmethod
-    def _describe(self, error: Exception) -> str:
-        """A driver's error in words, naming the database."""
+    def _release(self, tx: Tx, *, is_clean: bool) -> None:
+        """Be done with a connection. It is clean if it is known to be outside any transaction."""
+        tx.close()
 
     def _failure(self, error: Exception) -> StorageFailure:
         """What to raise for a driver's error."""
-        return StorageFailure(self._describe(error))
+        return StorageFailure(f"{error}: {self.name}")
 
     def damage(self) -> list[str]:
         """What the database itself finds wrong, if it can tell."""
@@ -249,7 +245,6 @@ class Database(ABC):
     def _transaction(self, lock: Lock | None) -> Iterator[Tx]:
         """Commit if the block ends well, else roll back. A driver's error is a `StorageFailure`."""
         tx = None
-        # Only a connection that is known to be outside any transaction is used again.
         ended_cleanly = False
         try:
             tx = self._begin(lock)
@@ -271,27 +266,14 @@ class Database(ABC):
                 " run `lifeloop check`"
             ) from None
         finally:
-            if tx and ended_cleanly and tx.reusable:
-                self._idle.append(tx)
-            elif tx:
-                tx.close()
+            if tx:
+                self._release(tx, is_clean=ended_cleanly)
 
     def _begin(self, lock: Lock | None) -> Tx:
-        """Start a transaction on an idle connection, or else on a new one."""
-        tx = self._take_idle() or self._connect(write=lock is not None)
+        tx = self._connect(write=lock is not None)
         try:
             tx.begin(lock)
         except BaseException:
-            tx.close()
+            self._release(tx, is_clean=False)
             raise
         return tx
-
-    def close_idle(self) -> None:
-        while idle := self._take_idle():
-            idle.close()
-
-    def _take_idle(self) -> Tx | None:
-        try:
-            return self._idle.pop()  # Not checked first, since another thread may get in between.
-        except IndexError:
-            return None

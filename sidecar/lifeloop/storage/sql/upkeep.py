@@ -1,31 +1,30 @@
 """What the families' `upkeep` modules share: a database's damage with its cure, and its rows."""
 
-import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import groupby, islice
 from typing import IO, TypeVar
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import replace
 
-from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Lost, repairable
-from lifeloop.storage.files import copy_file
-from lifeloop.storage.folder import Folder
 from lifeloop.storage.sql.sqlite import Sqlite, writes_gone
 from lifeloop.storage.sql.sqlite_losses import noted_losses
-from lifeloop.storage.sql.sqlite_remains import Key, Remains
+from lifeloop.storage.sql.sqlite_remains import Key
 from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row, Tx
-from lifeloop.system.files import rename_path
 from lifeloop_protocol.errors import InvalidArchive, StorageFailure
 from lifeloop_protocol.limits import MIB
 
 T = TypeVar("T")
 
 _ON_A_SERVER = "Restore the database from the server's own backup."
+_STRAY_LOG = "{} was moved, replaced or deleted in use, and left these writes"
+_PUT_BACK = (
+    "If that was meant, or the same file is back, remove this log. Otherwise stop the sidecars,"
+    " put the old database back, and move this log to {}-wal."
+)
 ROWS_PER_INSERT = 100
 
 # Each table's columns, as the types that a line must hold. `Raw` is a body: JSON, kept as bytes.
@@ -39,44 +38,6 @@ def damage_in(database: Database, where: str, problem: str) -> Damage:
     return Damage(where, problem, _ON_A_SERVER)
 
 
-def _file_damage(database: Database) -> Iterator[Damage]:
-    """What the database itself finds wrong, or why it cannot be read at all."""
-    try:
-        problems = database.damage()
-    except StorageFailure as failure:
-        yield failure_as_damage(database, failure)
-        return
-    for problem in problems:
-        yield damage_in(database, database.name, problem)
-
-
-def checked(database: Database, rows: Iterable[Damage | None]) -> Iterator[Damage | None]:
-    """What `check` finds in a database. `rows` is read only if the file itself is sound."""
-    yield from _stray_logs(database)
-    # Then a SQLite that is too old for it is no problem either.
-    if isinstance(database, Sqlite) and not database.exists():
-        return
-    damages = list(_file_damage(database))
-    yield from [*_losses(database), *damages]
-    if damages:
-        return
-    try:
-        yield from rows
-    except StorageFailure as failure:
-        yield failure_as_damage(database, failure)
-
-
-def rescue(database: Database, reading: Iterable[T | Damage]) -> Iterator[T | Damage]:
-    """The file's own damage, and then whatever `reading` gives before it fails."""
-    known = list(_file_damage(database))
-    yield from [*_losses(database), *known]
-    try:
-        yield from reading
-    except StorageFailure as failure:
-        if not known:
-            yield failure_as_damage(database, failure)
-
-
 def failure_as_damage(database: Database, failure: StorageFailure) -> Damage:
     """A failure to read. A backup is no cure for a held lock, a permission or a newer schema."""
     if isinstance(failure, DamagedDatabase):
@@ -84,62 +45,36 @@ def failure_as_damage(database: Database, failure: StorageFailure) -> Damage:
     return Damage(database.name, failure.reason, "Mend the cause, and run this again.")
 
 
-def _losses(database: Database) -> Iterator[Damage]:
-    """Ask after the database has been opened, which is when a loss is noticed."""
+def checked(database: Database, rows: Iterable[Damage | None]) -> Iterator[Damage | None]:
+    """What `check` finds in a database. `rows` is read only if the file itself is sound."""
+    if isinstance(database, Sqlite):
+        for path in database.files.stray_logs():
+            yield Damage(path, _STRAY_LOG.format(database.name), _PUT_BACK.format(database.name))
+        if not database.exists():  # Then a SQLite that is too old for it is no problem either.
+            return
+    yield from rescue(database, rows, only_if_sound=True)
+
+
+def rescue(
+    database: Database, reading: Iterable[T | Damage], *, only_if_sound: bool = False
+) -> Iterator[T | Damage]:
+    """The file's own damage, and then whatever `reading` gives before it fails."""
+    try:
+        known = [damage_in(database, database.name, problem) for problem in database.damage()]
+    except StorageFailure as failure:
+        known = [failure_as_damage(database, failure)]
+    # Only now, since a loss is noticed when the database is opened.
     if isinstance(database, Sqlite) and database.exists():
         for count in noted_losses(database.files).values():
             yield damage_in(database, database.name, writes_gone(count))
-
-
-def _stray_logs(database: Database) -> Iterator[Damage]:
-    """Acknowledged writes that may have been left behind when a file was swapped."""
-    for path in database.files.stray_logs() if isinstance(database, Sqlite) else []:
-        yield Damage(
-            path,
-            f"{database.name} was moved, replaced or deleted in use, and left these writes",
-            "If that was meant, or the same file is back, remove this log. Otherwise stop the"
-            " sidecars, put the old database back, and move this log to"
-            f" {database.name}-wal.",
-        )
-
-
-def rebuild(
-    context: Context, database: Sqlite, fill: Callable[[Remains, Context], T]
-) -> tuple[str, T]:
-    """Replace the file with one that `fill` makes, in another context, from its remains.
-
-    Gives the name under which the old one is kept, and what `fill` gave. Writers wait
-    meanwhile, and after each step the names hold the old database or the new, whole.
-    """
-    files, wait_s = database.files, context.database_wait_s
-    family, name = database.schema.family, f".repair-{database.schema.family}"
-    database.close_idle()
-    with ExitStack() as stack:
-        stack.callback(os.close, files.take_write_lock(wait_s))
-        folder = stack.enter_context(Folder(files.folder, follow=True))
-        folder.remove(name)  # A killed repair's.
-        folder.create_folder(name)
-        stack.callback(folder.remove, name)
-        workshop = f"{files.folder}/{name}"
-        folded = f"{workshop}/old.db"
-        with files.turn(wait_s):
-            copy_file(files.path, folded)
-            with suppress(FileNotFoundError):
-                copy_file(files.log, f"{folded}-wal")
-        settings = replace(context.settings, state_dir=workshop)
-        with closing(Context(settings, context.clock)) as fresh:
-            result = fill(Remains(folded, files.folder), fresh)
-        with files.turn(wait_s):
-            kept_path = files.keep_copy()
-            folder.sync()
-            # The old log must never meet the new file, and may hold writes until it is folded.
-            rename_path(folded, files.path)
-            folder.sync()
-            files.drop_log()
-            folder.sync()
-            rename_path(f"{workshop}/{family}.db", files.path)
-            folder.sync()
-    return kept_path, result
+    yield from known
+    if known and only_if_sound:
+        return
+    try:
+        yield from reading
+    except StorageFailure as failure:
+        if not known:
+            yield failure_as_damage(database, failure)
 
 
 def lost_from(tx: Tx, table: str, kind: str, keys: Iterable[Key] | None) -> Lost:
@@ -192,12 +127,7 @@ def insert_rows(tx: Tx, rows: Iterable[tuple[str, Row]]) -> None:
 
     A table's name becomes part of the SQL, so it must come from `read_rows` or our own code.
     """
-    for (table, width), group in groupby(rows, _table_and_width):
+    for (table, width), group in groupby(rows, lambda each: (each[0], len(each[1]))):
         sql = f"INSERT INTO {table} VALUES ({', '.join('?' * width)})"
         while batch := [row for _, row in islice(group, ROWS_PER_INSERT)]:
             tx.run_many(sql, batch)
-
-
-def _table_and_width(table_and_row: tuple[str, Row]) -> tuple[str, int]:
-    table, row = table_and_row
-    return table, len(row)

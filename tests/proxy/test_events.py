@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from lifeloop.proxy.errors import ApiError
 from lifeloop.proxy.events import Events
 from lifeloop.proxy.framing import DONE, Parser
-from lifeloop.proxy.shapes import encode
+from lifeloop.responses import encode
 from support.backend import call, delta, events_of, frame, message
 
 REQUEST = {"model": "m", "top_p": 0.5, "tools": [{"type": "function", "name": "tide"}]}

@@ -58,6 +58,7 @@ class _Outline(Struct):
 _decode_outline = msgspec.json.Decoder(_Outline).decode
 _decode_parts = msgspec.json.Decoder(list[_Part] | _Part).decode
 split_items = msgspec.json.Decoder(list[Raw]).decode
+split_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Item:

@@ -17,6 +17,7 @@ from lifeloop.chain.queries import Record, Table
 from lifeloop.chain.stream import Stream
 from lifeloop.core.context import Context
 from lifeloop.core.failures import describe
+from lifeloop.responses import TooMany
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
 from lifeloop_protocol.limits import MIB
@@ -106,10 +107,8 @@ def record(context: Context, request: wire.RecordEvents) -> wire.Recording:
         return outcome
     recorder = recorders.open.get(stream_id) or _Recorder(request, request.input_items or [])
     input_is_known = stream_id in recorders.open or request.input_items is not None
-    for event in request.events:
-        if recorder.stream.status is None:
-            recorder.stream.feed(event)
     try:
+        _feed(recorder.stream, request.events)
         if recorder.policy is None:
             reserved = _live_record(context, recorder.turn)
             recorder.policy = reserved.details.policy
@@ -134,6 +133,15 @@ def record(context: Context, request: wire.RecordEvents) -> wire.Recording:
     if input_is_known:
         recorders.keep(stream_id, recorder)
     return outcome
+
+
+def _feed(stream: Stream, events: list[Raw]) -> None:
+    try:
+        for event in events:
+            if stream.status is None:
+                stream.feed(event)
+    except TooMany as error:
+        raise errors.StorageLimitExceeded(f"The stream has {error}", limit="max_items") from None
 
 
 def _live_record(context: Context, turn: wire.CommitResponse) -> Record:
@@ -169,7 +177,7 @@ def _commit_if_ended(context: Context, recorder: _Recorder, *, finalize: bool) -
         return False
     turn = replace(
         recorder.turn,
-        output_items=stream.items(),
+        output_items=stream.output(),
         status=stream.status,
         incomplete_reason=stream.incomplete_reason,
     )

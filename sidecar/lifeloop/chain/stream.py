@@ -5,179 +5,199 @@ the order, and any item that did not come so. Deltas matter only for an item tha
 An event that cannot be read is passed over.
 """
 
+import hashlib
+from collections import Counter
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
-from lifeloop.chain.slots import (
-    TARGETS,
-    Identity,
-    Listed,
-    Slot,
-    Slots,
-    Target,
-    assemble,
-    identity_of,
+from lifeloop.chain.items import split_fields, split_items
+from lifeloop.responses import (
+    IDS,
+    OPENINGS,
+    TEXTS,
+    Follower,
+    Json,
+    OutputItem,
+    Text,
+    decode,
+    encode,
+    final_status,
+    kind_of,
+    names_of,
+    typed,
 )
 
-MAX_PARTS = 1000
 # Counted for each item, so that a flood of empty ones still meets the limit.
-_SLOT_OVERHEAD_BYTES = 64
+_ITEM_OVERHEAD_BYTES = 64
+# These matter only for a stream that is cut, so the proxy passes them on unread.
+_MORE_TEXTS = (
+    Text("mcp_call_arguments", "mcp_call", "arguments"),
+    Text("code_interpreter_call_code", "code_interpreter_call", "code"),
+    Text("shell_call_command", "shell_call", "command", "command"),
+)
+_TEXTS = TEXTS | {text.name: text for text in _MORE_TEXTS}
 
-# The status that a last event means. Its response's own status may say that it went worse.
-_ENDINGS = {
-    "response.completed": "completed",
-    "response.done": "completed",
-    "response.incomplete": "incomplete",
-    "response.failed": "failed",
-    "response.cancelled": "cancelled",
-    "error": "failed",
+
+class _Shape(NamedTuple):
+    """What a kind of item must hold to be taken as input."""
+
+    # The fields that must have come, and not be empty.
+    needed: tuple[str, ...]
+    # The other required fields, with their values for when none came.
+    defaults: Json
+    has_status: bool = True
+    # How its id starts, if it needs one and nothing else refers to it.
+    id_prefix: str | None = None
+
+
+# The kinds that mean something when partial.
+_SHAPES = {
+    "message": _Shape(("content",), {"role": "assistant"}, id_prefix="msg_"),
+    # A summary is no content: a backend cannot go on from it.
+    "reasoning": _Shape(("content",), {"summary": []}, id_prefix="rs_"),
+    "function_call": _Shape(("call_id", "name"), {"arguments": ""}),
+    "custom_tool_call": _Shape(("call_id", "name"), {"input": ""}, has_status=False),
+    "mcp_call": _Shape(("id", "name", "server_label"), {"arguments": ""}),
+    "code_interpreter_call": _Shape(("id", "container_id"), {"code": None, "outputs": None}),
+    "shell_call": _Shape(("call_id", "action"), {}),
 }
-_BEGINNINGS = ("response.created", "response.in_progress", "response.queued")
-_FINAL_STATUSES = ("completed", "incomplete", "failed", "cancelled")
-_SENTINEL = Raw(b'"[DONE]"')
 
 
-class _Event(Struct):
-    type: str
-    output_index: int | None = None
-    item_id: str | None = None
-    content_index: int | None = None
-    summary_index: int | None = None
-    command_index: int | None = None
-    item: Raw = Raw()
-    delta: Any = None
-    response: Raw = Raw()
-
-
-_decode_event = msgspec.json.Decoder(_Event).decode
-_decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
-
-
-def _read(raw: Raw | None, kind: Any) -> Any:
-    """A value as a `kind`, or None if it is none: one odd field must not lose a whole answer."""
-    try:
-        return msgspec.json.decode(raw or b"null", type=kind)
-    except msgspec.ValidationError:
-        return None
-
-
-class Stream:
-    """One response's output so far. `feed` it events until `status` is set, then take `items`."""
+class Stream(Follower):
+    """One response's output so far. `feed` it events until `status` is set, then take `output`."""
 
     def __init__(self) -> None:
-        self._slots = Slots()
-        # The slots of the items that the terminal event lists, in its order.
-        self._listed: list[Slot] = []
-        self._content_bytes = 0
+        super().__init__()
+        self._finished: dict[OutputItem, Raw] = {}
+        # The items that the terminal event lists, in its order.
+        self._listed: list[OutputItem] = []
+        self._sizes: Counter[OutputItem] = Counter()
         # None until the stream ends.
         self.status: Any = None
         self.incomplete_reason: str | None = None
-        # The model's own output, with each item counted once.
-        self.output_bytes = 0
-
-    @property
-    def held_bytes(self) -> int:
-        """What it holds in memory."""
-        return self._content_bytes + len(self._slots) * _SLOT_OVERHEAD_BYTES
+        # What it holds in memory; and the model's own output, with each item counted once.
+        self.held_bytes = self.output_bytes = 0
 
     def feed(self, raw: Raw) -> None:
-        if raw == _SENTINEL:
-            self._end_if_whole()
-            return
         with suppress(ValueError, RecursionError):
-            self._take(_decode_event(raw), raw)
+            event = decode(raw)
+            if event == "[DONE]" and self.seems_whole:  # It stands in for a missing last event.
+                self.status = "completed"
+            elif (name := typed(event, "type", str)) and name not in OPENINGS:
+                self._take(name, event, raw)
 
-    def _take(self, event: _Event, raw: Raw) -> None:
-        kind, _, step = event.type.removeprefix("response.").rpartition(".")
-        if event.type in _ENDINGS or (event.response and event.type not in _BEGINNINGS):
-            self._end(event)
-        elif kind == "output_item" and (identity := identity_of(event.item)):
-            if step == "added":
-                slot = self._slots.for_added(identity, event.output_index)
-                self._content_bytes += len(event.item) - len(slot.added)
-                slot.added = bytes(event.item)
-            elif step == "done":
-                slot = self._slots.for_done(identity, event.output_index, event.item)
-                self._finish(slot, identity, event.item)
-        elif target := TARGETS.get(kind):
-            if step == "delta":
-                self._add_text(target, event, event.delta, is_whole=False)
-            elif step == "done":
-                self._add_text(target, event, _decode_fields(raw).get(target.field), is_whole=True)
-
-    def _add_text(self, target: Target, event: _Event, text: object, *, is_whole: bool) -> None:
-        """Take a delta, or the whole text of a part that came without deltas."""
-        part = event.content_index or event.summary_index or event.command_index or 0
-        if not (text and isinstance(text, str) and 0 <= part < MAX_PARTS):
-            return
-        slot = self._slots.for_delta(Identity(target.item_type, event.item_id), event.output_index)
-        if slot.done or (is_whole and (target, part) in slot.deltas):
-            return
-        slot.deltas[target, part].append(text)
-        size = len(text.encode())
-        slot.delta_bytes += size
-        self.output_bytes += size
-        self._content_bytes += size
-
-    def _finish(self, slot: Slot, identity: Identity, item: Raw) -> None:
-        """Take an item's final form, unless the slot has one."""
-        if slot.done:
-            return
-        self._content_bytes += len(item) - len(slot.added) - slot.delta_bytes
-        if not slot.delta_bytes:  # Otherwise its deltas were counted as they came.
-            self.output_bytes += len(item)
-        slot.done = bytes(item)
-        slot.added = b""
-        slot.deltas.clear()
-        self._slots.mark_finished(slot, identity)
-
-    def _end(self, event: _Event) -> None:
-        """End the stream, if the event's name or its response's status says so."""
-        response = _read(event.response, dict[str, Raw]) or {}
-        self.status = _ENDINGS.get(event.type)
-        status = _read(response.get("status"), str)
-        if status in _FINAL_STATUSES and self.status in (None, "completed"):
+    def _take(self, name: str, event: Json, raw: Raw) -> None:
+        subject, _, step = name.removeprefix("response.").rpartition(".")
+        if status := final_status(name, event.get("response")):
             self.status = status
-        if self.status is None:
+            self._end(event.get("response"), raw)
+        elif subject == "output_item" and (given := typed(event, "item", dict)) is not None:
+            exact = split_fields(raw)["item"]
+            if step == "added":
+                self._announce(given, event, len(exact))
+            elif step == "done" and not self.closes_again(given, event):
+                item = self.find(given, event, kind_of(given), newest=False)
+                self._finish(item or self.begin(given, event), given, exact)
+        elif subject in _TEXTS and step in ("delta", "done"):
+            self._add_text(_TEXTS[subject], event, is_whole=step == "done")
+
+    def _hold(self, item: OutputItem, size: int) -> None:
+        """Count an item as having this size from now on."""
+        overhead = 0 if item in self._sizes else _ITEM_OVERHEAD_BYTES
+        self.held_bytes += overhead + size - self._sizes[item]
+        self._sizes[item] = size
+
+    def _announce(self, given: Json, event: Json, size: int) -> None:
+        """Begin an item, unless its deltas or an earlier announcement have."""
+        item = self.find(given, event, kind_of(given), newest=True)
+        if item and item.their_index == event.get("output_index"):
+            is_same = bool(item.their_names) and item.their_names <= names_of(given)
+            if is_same or item.announced == {"type": item.kind, "id": None}:
+                item.announced, item.their_names = given, names_of(given)
+                self._hold(item, self._sizes[item] + size)
+                return
+        self._hold(self.begin(given, event), size)
+
+    def _add_text(self, text: Text, event: Json, *, is_whole: bool) -> None:
+        """Take a delta, or the whole text of a part that came without deltas."""
+        if not (piece := typed(event, text.field if is_whole else "delta", str)):
             return
-        details = _read(response.get("incomplete_details"), dict[str, Raw]) or {}
-        self.incomplete_reason = _read(details.get("reason"), str)
-        listed = [
-            Listed(identity, item)
-            for item in _read(response.get("output"), list[Raw]) or []
-            if (identity := identity_of(item))
-        ]
-        self._listed = self._slots.for_listed(listed)
-        # Its copies only fill gaps: their encrypted content differs from the finished items'.
-        for slot, (identity, item) in zip(self._listed, listed, strict=True):
-            if slot.done and not slot.identity.may_be(identity):
-                # But a call is answered by its id, and the response has the last word on that.
-                self._content_bytes += len(item) - len(slot.done)
-                slot.done = bytes(item)
-            self._finish(slot, identity, item)
+        if not (item := self.about(event, text.item_type)):
+            given = {"type": text.item_type, "id": event.get("item_id")}
+            index = typed(event, "output_index", int)
+            of_its_kind = (each for each in self._finished if each.kind == text.item_type)
+            if any(each.likeness(given, index) > 0 for each in of_its_kind):
+                return  # It came after its item was finished.
+            item = self.begin(given, event)
+        part = item.part(text, typed(event, f"{text.within}_index", int))
+        if not (is_whole and part.pieces):
+            part.pieces.append(piece)
+            size = len(piece.encode())
+            self.output_bytes += size
+            self._hold(item, self._sizes[item] + size)
 
-    def _end_if_whole(self) -> None:
-        """Take `[DONE]` for the missing last event, if an answer came and nothing is unfinished."""
-        slots = self._slots.in_order()
-        if slots and all(slot.done for slot in slots) and slots[-1].identity.kind != "reasoning":
-            self.status = "completed"
+    def _finish(self, item: OutputItem, given: Json, exact: Raw) -> None:
+        if not item.done:
+            if not item.parts:  # Otherwise its deltas were counted as they came.
+                self.output_bytes += len(exact)
+            item.announced = {}
+            self.close(item, {name: given.get(name) for name in IDS})
+        self._finished[item] = exact.copy()
+        self._hold(item, len(exact))
 
-    def items(self) -> list[Raw]:
+    def _end(self, response: object, raw: Raw) -> None:
+        self.incomplete_reason = typed(typed(response, "incomplete_details", dict), "reason", str)
+        if not (output := typed(response, "output", list)):
+            return
+        exact = split_items(split_fields(split_fields(raw)["response"])["output"])
+        places = [place for place, given in enumerate(output) if isinstance(given, dict)]
+        for place, item in zip(places, self.matched([output[at] for at in places]), strict=True):
+            given = output[place]
+            item = item or self.begin(given, {"output_index": place})
+            # Its copies only fill gaps: their encrypted content differs from the finished items'.
+            # But a call is answered by its id, and the response has the last word on that.
+            streamed_id, listed_id = item.done.get("call_id"), given.get("call_id")
+            if not item.done or (streamed_id and listed_id and streamed_id != listed_id):
+                self._finish(item, given, exact[place])
+            self._listed.append(item)
+
+    def output(self) -> list[Raw]:
         """The output in order, with each unfinished item assembled from its deltas."""
-        slots = self._slots.in_order()
+        items = sorted(self.items, key=_position)
         if self._listed:
             # An item that neither finished nor is listed is no part of the response.
-            slots = [slot for slot in slots if slot.done]
-            if len(slots) == len(self._listed):
-                slots = self._listed
-        return [Raw(item) for slot in slots if (item := slot.done or self._assembled(slot))]
-
-    def _assembled(self, slot: Slot) -> bytes:
+            items = [item for item in items if item.done]
+            if len(items) == len(self._listed):
+                items = self._listed
         is_cut = self.status != "completed"
-        try:
-            return assemble(slot.identity.kind, slot.added, slot.deltas, is_cut=is_cut)
-        except (ValueError, RecursionError):  # Its announcement cannot be read.
-            return b""
+        output = (self._finished.get(item) or _assembled(item, is_cut=is_cut) for item in items)
+        return list(filter(None, output))
+
+
+def _position(item: OutputItem) -> int:
+    return item.index if item.their_index is None else item.their_index
+
+
+def _assembled(unfinished: OutputItem, *, is_cut: bool) -> Raw | None:
+    """An item as valid input, which the next turn sends to a backend; or None to leave it out."""
+    kind = unfinished.kind
+    if not (shape := _SHAPES.get(kind)):
+        # Other kinds come whole, so only a completed response vouches for the announcement.
+        return None if is_cut or kind == "compaction" else Raw(encode(unfinished.announced))
+    item = unfinished.so_far() | {"type": kind}
+    if kind == "shell_call":
+        action = typed(item, "action", dict) or {}
+        streamed: Any = item.pop("command") if unfinished.parts else []
+        commands = [part["command"] for part in streamed] or action.get("commands")
+        item["action"] = action | {"commands": commands} if commands else None
+    if not all(item.get(field) for field in shape.needed):
+        return None
+    item |= {name: value for name, value in shape.defaults.items() if item.get(name) is None}
+    if shape.has_status:
+        item["status"] = "incomplete" if is_cut else "completed"
+    if shape.id_prefix and not item.get("id"):
+        # From the content, so that a retry stores the very same turn.
+        item["id"] = shape.id_prefix + hashlib.sha256(encode(item)).hexdigest()[:32]
+    return Raw(encode(item))

@@ -26,20 +26,12 @@ from lifeloop.proxy.events import now
 from lifeloop.proxy.framing import read_objects
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.request import Plan, plan_for, read_request
-from lifeloop.proxy.shapes import (
-    Json,
-    decode,
-    fill,
-    full_usage,
-    made_up_id,
-    output_item,
-    output_items,
-    typed,
-)
+from lifeloop.proxy.shapes import fill, full_usage, made_up_id, output_item, output_items
 from lifeloop.proxy.store import Store, scope_of
 from lifeloop.proxy.streaming import EventStream
 from lifeloop.proxy.turn import Turn, Turns, new_id
 from lifeloop.proxy.websocket import Connection
+from lifeloop.responses import Json, decode, typed
 
 _ANY_METHOD = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 

@@ -8,7 +8,8 @@ import msgspec
 from starlette.responses import Response
 
 from lifeloop.client import ClientError
-from lifeloop.proxy.shapes import Json, decode, encode, full_error, typed
+from lifeloop.proxy.shapes import full_error
+from lifeloop.responses import Json, TooMany, decode, encode, typed
 from lifeloop_protocol import errors
 from lifeloop_protocol.opaque import without_half_pairs
 
@@ -17,8 +18,6 @@ _MAX_QUOTED_CHARS = 2000
 
 class ApiError(Exception):
     """What a client is told when its request cannot be served."""
-
-    is_the_backends = False
 
     def __init__(
         self, status: int, code: str | None, message: str, *, param: str | None = None
@@ -42,8 +41,6 @@ class ApiError(Exception):
 
 class BackendError(ApiError):
     """An error in the backend's own words."""
-
-    is_the_backends = True
 
     def __init__(self, status: int, error: object) -> None:
         fields = full_error(error, "invalid_request_error" if status < 500 else "server_error")
@@ -78,7 +75,7 @@ def reported(event: Json) -> BackendError:
 
 
 # Whatever `as_api_error` can explain. Anything else is a bug.
-EXPECTED = (ApiError, errors.LifeloopError, ClientError, httpx.HTTPError)
+EXPECTED = (ApiError, errors.LifeloopError, ClientError, httpx.HTTPError, TooMany)
 
 
 def json_response(value: Any, status: int = 200) -> Response:
@@ -111,6 +108,8 @@ def as_api_error(problem: Exception) -> ApiError:
     match problem:
         case ApiError():
             return problem
+        case TooMany():
+            return bad_backend(f"sent {problem}")
         case httpx.TimeoutException():
             return ApiError(504, "backend_timeout", "The backend did not answer in time.")
         case httpx.ConnectError():

@@ -6,17 +6,13 @@ Invariant: an answer that does not show itself to be whole is never given a good
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from lifeloop.proxy.errors import ApiError, bad_backend, reported
+from lifeloop.proxy.errors import ApiError, BackendError, bad_backend, reported
 from lifeloop.proxy.framing import DONE
 from lifeloop.proxy.output import Output
-from lifeloop.proxy.shapes import Json, fill, full_response, output_items, settings_of, typed
+from lifeloop.proxy.shapes import fill, full_response, output_items, settings_of
+from lifeloop.responses import FINAL_STATUSES, OPENINGS, Json, final_status, typed
 
 _CREATED = "response.created"
-_OPENINGS = (_CREATED, "response.queued", "response.in_progress")
-_FINAL_STATUSES = ("completed", "incomplete", "failed", "cancelled")
-# The status that a last event's name means. Its response may say that it went worse.
-_ENDINGS = {f"response.{status}": status for status in _FINAL_STATUSES}
-_ENDINGS["response.done"] = "completed"
 
 
 def now() -> int:
@@ -44,9 +40,9 @@ class Events:
             yield from self._take_whole(value)
         elif name in ("error", "response.error") or (not name and value.get("error")):
             raise reported(value)
-        elif name in _OPENINGS:
+        elif name in OPENINGS:
             yield from self._open(value)
-        elif status := _final_status(name, value.get("response")):
+        elif status := final_status(name, value.get("response")):
             yield from self._end(status, typed(value, "response", dict) or {}, value)
         elif name:
             if not self._opened:
@@ -59,10 +55,10 @@ class Events:
 
     def _take_whole(self, response: Json) -> Iterator[Json]:
         status = response.get("status")
-        if status not in _FINAL_STATUSES and response.get("error"):
+        if status not in FINAL_STATUSES and response.get("error"):
             raise reported(response)
         status = status or ("incomplete" if response.get("incomplete_details") else "completed")
-        if status not in _FINAL_STATUSES:
+        if status not in FINAL_STATUSES:
             raise bad_backend(f"gave a response whose status, {status!r:.40}, is not a final one")
         yield from self._end(status, response)
 
@@ -81,7 +77,7 @@ class Events:
         if not all(isinstance(item, dict) for item in listed or []):
             raise bad_backend("sent output that cannot be read")
         # A last event that has a response vouches for the items that came before it.
-        is_vouched_for = listed is not None or (event and given and self.output)
+        is_vouched_for = listed is not None or (event and given and self.output.items)
         if is_kept and not (is_vouched_for or self.output.seems_whole):
             raise self.cut_short()
         if not self._opened:
@@ -112,7 +108,7 @@ class Events:
         yield from self._open({"type": _CREATED})
         # OpenAI's types have the fields at the top, but its clients raise only on `error`.
         yield error.fields | {"type": "error", "error": error.fields}
-        code = error.fields["code"] if error.is_the_backends else "server_error"
+        code = error.fields["code"] if isinstance(error, BackendError) else "server_error"
         cause = {"error": {"code": code, "message": str(error)}}
         response = self._snapshot(cause, "failed", self.output.finished)
         yield {"type": "response.failed", "response": response}
@@ -122,9 +118,3 @@ class Events:
         if not self._opened:
             return bad_backend("sent no response. Check that --backend speaks the Responses API")
         return bad_backend("ended its answer before the response was finished")
-
-
-def _final_status(name: str, response: object) -> str | None:
-    """How an event ends the stream, by its name or by its response. None if it does not."""
-    by_name, own = _ENDINGS.get(name), typed(response, "status", str)
-    return own if own in _FINAL_STATUSES and by_name in (None, "completed") else by_name

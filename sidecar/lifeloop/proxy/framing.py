@@ -13,7 +13,7 @@ import msgspec
 
 from lifeloop.proxy.errors import bad_backend
 from lifeloop.proxy.options import MAX_BODY_BYTES
-from lifeloop.proxy.shapes import Json, decode
+from lifeloop.responses import Json, decode
 from lifeloop_protocol.limits import KIB
 from lifeloop_protocol.opaque import without_half_pairs
 

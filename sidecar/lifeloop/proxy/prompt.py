@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from lifeloop.proxy.errors import ApiError
-from lifeloop.proxy.shapes import Json, encode, full_item, kind_of, output_item, typed
+from lifeloop.proxy.shapes import full_item, output_item
+from lifeloop.responses import Json, encode, kind_of, typed
 
 _ENCRYPTED_REASONING = "reasoning.encrypted_content"
 _CALLS = ("function_call", "custom_tool_call")

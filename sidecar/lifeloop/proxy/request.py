@@ -9,8 +9,8 @@ from msgspec import Raw, Struct
 from lifeloop.proxy.errors import ApiError, previous_not_found, unsupported
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.prompt import Prompt
-from lifeloop.proxy.shapes import decode
 from lifeloop.proxy.store import Fields, Store, raw
+from lifeloop.responses import decode
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import NotFound, PreviousResponseNotFound
 from lifeloop_protocol.opaque import without_half_pairs

@@ -4,17 +4,9 @@ Invariant: nothing here makes up content or a count of tokens, and nothing does 
 """
 
 import hashlib
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
-from msgspec import Raw
-
-Json = dict[str, Any]
-T = TypeVar("T")
-
-# A fraction is kept as its text, so that no number is rounded on its way through.
-decode = msgspec.json.Decoder(float_hook=Raw).decode
-encode = msgspec.json.Encoder().encode
+from lifeloop.responses import Json, encode, kind_of, typed
 
 # The settings that a response repeats, with the API's default for each.
 _SETTINGS: Json = {
@@ -70,12 +62,6 @@ _HAVE_A_STATUS = ("message", "function_call", "function_call_output")
 _NEVER_NULL = ("content", "encrypted_content", "logprobs", "phase", "status")
 
 
-def typed(holder: object, name: str, kind: type[T]) -> T | None:
-    """An object's field, or None if it is absent or not of this kind."""
-    value = holder.get(name) if isinstance(holder, dict) else None
-    return value if isinstance(value, kind) else None
-
-
 def fill(value: Json, defaults: Json) -> Json:
     """A copy of an object, with the default for each field that it lacks or has as null."""
     filled = value.copy()
@@ -94,11 +80,6 @@ def _without_nulls(value: Json) -> Json:
     if None not in value.values():
         return value
     return {name: v for name, v in value.items() if v is not None or name not in _NEVER_NULL}
-
-
-def kind_of(item: Json) -> str:
-    """An item's type. Only a message may leave it out."""
-    return typed(item, "type", str) or ("message" if "role" in item or "content" in item else "")
 
 
 def full_part(part: Any) -> Any:

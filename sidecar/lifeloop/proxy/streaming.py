@@ -8,8 +8,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from lifeloop.proxy.errors import EXPECTED, as_api_error
-from lifeloop.proxy.shapes import Json, encode
 from lifeloop.proxy.turn import Turn
+from lifeloop.responses import Json, encode
 
 # With this many unsent, the backend is read no faster than the client reads.
 MAX_WAITING_EVENTS = 128

@@ -23,8 +23,8 @@ from lifeloop.proxy.framing import read_objects
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.prompt import Prompt
 from lifeloop.proxy.request import Plan, Question, plan_for
-from lifeloop.proxy.shapes import Json
 from lifeloop.proxy.store import Fields, Store, raw
+from lifeloop.responses import Json
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import BadRequest, LimitExceeded, PreviousResponseNotFound
 
@@ -175,7 +175,7 @@ class Turn:
 
     def _can_try_again(self, error: ApiError) -> bool:
         prompt = self._plan.prompt
-        return not self._events.output and prompt.overflows(error) and prompt.shorten()
+        return not self._events.output.items and prompt.overflows(error) and prompt.shorten()
 
     async def _relay_until_ending(self, emit: Emit) -> Json:
         async for value in self._answer:

@@ -18,9 +18,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from lifeloop.proxy.errors import EXPECTED, ApiError, BackendRefusal, as_api_error
 from lifeloop.proxy.gate import check_request_size, cleaning_up
 from lifeloop.proxy.request import Question, read_request
-from lifeloop.proxy.shapes import Json, encode
 from lifeloop.proxy.store import Fields, Store, raw
 from lifeloop.proxy.turn import Turn, Turns
+from lifeloop.responses import Json, encode
 from lifeloop_protocol import chain
 from lifeloop_protocol.opaque import without_half_pairs
 

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Raw
 
+from lifeloop_protocol.errors import LimitExceeded
+
 Json = dict[str, Any]
 T = TypeVar("T")
 
@@ -29,7 +31,7 @@ _ENDINGS = {f"response.{status}": status for status in FINAL_STATUSES}
 _ENDINGS |= {"response.done": "completed", "error": "failed"}
 
 
-class TooMany(Exception):
+class TooMany(LimitExceeded):
     """A stream has more items, or an item more parts, than we follow."""
 
 
@@ -124,7 +126,7 @@ class OutputItem:
             index = max(self._latest.get(text.within, -1) + is_new, 0)
         if (text.within, index) not in self.parts:
             if len(self.parts) >= MAX_PARTS:
-                raise TooMany(f"an item of over {MAX_PARTS} parts")
+                raise TooMany(f"An item has over {MAX_PARTS} parts", limit="parts", max=MAX_PARTS)
             self.parts[text.within, index] = Part(text, index)
             self._latest[text.within] = index
         return self.parts[text.within, index]
@@ -157,7 +159,7 @@ class Follower:
 
     def begin(self, announced: Json, event: Json) -> OutputItem:
         if len(self.items) >= MAX_ITEMS:
-            raise TooMany(f"over {MAX_ITEMS} items")
+            raise TooMany(f"It has over {MAX_ITEMS} items", limit="items", max=MAX_ITEMS)
         item = OutputItem(announced, len(self.items), typed(event, "output_index", int))
         self.items.append(item)
         self.open.append(item)

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from lifeloop.chain.items import split_items
 from lifeloop.chain.placement import Stores, scope_key
-from lifeloop.chain.queries import LOCK, NEVER, Record, Table
+from lifeloop.chain.queries import LOCK, Table
+from lifeloop.chain.records import NEVER, Record
 from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol.errors import InvalidParams, StorageFailure
@@ -24,6 +24,12 @@ PREVIEW_CHARS = 60
 SHORT_KEY_CHARS = 16
 # Turns wait to be stored while one batch is purged.
 PURGE_BATCH = 32
+_BRANCH = """
+WITH RECURSIVE branch (id) AS (
+    SELECT response_id FROM chain_records WHERE response_id = ?
+    UNION SELECT response_id FROM branch JOIN chain_records ON parent_id = id)
+SELECT id FROM branch
+"""
 
 T = TypeVar("T")
 # An entry's place in a list: the larger number first, and then by name.
@@ -54,7 +60,8 @@ def list_stored(context: Context, request: wire.ListStored) -> wire.Inventory:
 
     def turns(table: Table) -> Iterator[tuple[_Place, Record]]:
         """Each turn, which is added to its scope's totals as it passes."""
-        for scope, size in table.shared_sizes(chosen):
+        shared = "SELECT scope, size FROM chain_pieces WHERE scope LIKE ?"
+        for scope, size in table.tx.stream(shared, f"{chosen}%"):
             totals[scope].size += size
         for record in table.records(chosen):
             context.progress("read")
@@ -72,11 +79,11 @@ def list_stored(context: Context, request: wire.ListStored) -> wire.Inventory:
         if not chosen:
             records = []
             scopes, cursor = _page((((totals[key].size, key), key) for key in scopes), request)
-        usage = table.usage()
+        record_count, size = table.usage()
         return wire.Inventory(
-            records=usage.records,
+            records=record_count,
             max_records=context.limits.chain_max_records,
-            size_bytes=usage.size,
+            size_bytes=size,
             max_bytes=context.limits.chain_max_bytes,
             scopes=[_listed_scope(table, key, totals[key]) for key in scopes],
             turns=[_listed_turn(table, record) for record in records],
@@ -128,9 +135,8 @@ def _preview(table: Table, record: Record) -> str:
     """How the turn's last words from the user begin, or else any words that it has."""
     items: list[Any] = []
     with suppress(StorageFailure, msgspec.DecodeError):  # A damaged turn is listed all the same.
-        [turn] = table.turn_items(record.response_id)
-        encoded = split_items(turn.input_items) + split_items(turn.output_items)
-        items = [msgspec.json.decode(raw) for raw in reversed(encoded)]
+        [turn] = table.turn_items(record)
+        items = [msgspec.json.decode(raw) for raw in reversed(turn.inputs + turn.outputs)]
     items.sort(key=lambda item: item.get("role") != "user")
     text = next(filter(None, (_text_of(item.get("content")) for item in items)), "")
     return " ".join(text.split(maxsplit=PREVIEW_CHARS))[:PREVIEW_CHARS]
@@ -170,18 +176,17 @@ def purge(context: Context, request: wire.PurgeTurns) -> wire.PurgedTurns:
 def _plan(table: Table, request: wire.PurgeTurns) -> tuple[list[str], int]:
     """The ids to erase, children first, and how many more a turn that stays is built on."""
     scope = _chosen_scope(request)
-    branch = table.branch(request.response_id) if request.response_id is not None else None
+    branch = set(table.tx.column(_BRANCH, request.response_id))
     age_s = request.older_than_s
-    has_choice = request.all or bool(scope) or branch is not None or age_s is not None
+    has_choice = request.all or scope or request.response_id or age_s is not None
 
     def is_chosen(record: Record) -> bool:
-        if record.expires_at <= table.now and not table.live_or_held(
-            record.scope, record.response_id
-        ):
+        is_expired = record.expires_at <= table.now
+        if is_expired and not table.live_or_held(record.scope, record.response_id):
             return True
         if not (has_choice and record.is_committed):
             return False
-        if branch is not None and record.response_id not in branch:
+        if request.response_id and record.response_id not in branch:
             return False
         return age_s is None or (record.stored_at or NEVER) <= table.now - age_s * 1000
 

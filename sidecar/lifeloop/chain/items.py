@@ -64,15 +64,15 @@ split_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 class Item:
     """One message, tool call or the like, as compact JSON."""
 
-    def __init__(self, encoded: bytes) -> None:
-        self.encoded = encoded
+    def __init__(self, encoded: bytes | Raw) -> None:
+        self.encoded = bytes(encoded)
         try:
             self._outline = _decode_outline(encoded)
         except msgspec.ValidationError:  # A kind that we do not know may use these names otherwise.
             self._outline = _Outline(type="unknown")
         self.id = self._outline.id
         self.is_reference = self._outline.is_reference
-        self.is_compaction_trigger = self._outline.type == "compaction_trigger"
+        self.type = self._outline.type
 
     def needs(self) -> Iterator[str | ExtensionType]:
         """The capabilities and extensions that a backend must have to be sent this item."""
@@ -98,6 +98,11 @@ class Item:
             if part.annotations:
                 yield "annotations"
             yield from _extension(part.type)
+
+
+def is_compaction_trigger(raw: Raw) -> bool:
+    # Nearly none has the word, which saves decoding each.
+    return b"compaction_trigger" in bytes(raw) and Item(raw).type == "compaction_trigger"
 
 
 def _parts(raw: Raw) -> list[_Part]:
@@ -152,11 +157,6 @@ def join_parts(parts: Iterable[bytes]) -> bytes:
 def item_key(scope: str, item_id: str) -> str:
     """What an item is indexed under: of one length whatever its id, and apart for each scope."""
     return hashlib.sha256(f"{scope}{item_id}".encode()).hexdigest()[:32]
-
-
-def item_keys(scope: str, items: Iterable[Item]) -> set[str]:
-    """The keys of those items that a reference can name."""
-    return {item_key(scope, item.id) for item in items if item.id and not item.is_reference}
 
 
 def requirements_of(items: Iterable[Item]) -> Requirements:

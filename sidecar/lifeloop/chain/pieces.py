@@ -5,7 +5,7 @@ those names. That count has a table of its own, since PostgreSQL copies a row to
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -18,17 +18,18 @@ from lifeloop.chain.folding import (
     items_among,
     key_of,
     keys_among,
+    parts_of_input,
     parts_of_piece,
     unfolded,
 )
-from lifeloop.chain.items import Item, item_keys, read_items
+from lifeloop.chain.items import Item, item_key, read_items, split_fields
 from lifeloop.chain.packing import packed, unpacked
 from lifeloop.storage.sql.transaction import Row, Tx
 
 _BATCH_SIZES = (1, 4, 16, 64, 256)
 
 
-def rows_for(tx: Tx, query: str, names: Iterable[str]) -> Iterator[Row]:
+def _rows_for(tx: Tx, query: str, names: Iterable[str]) -> Iterator[Row]:
     """The rows of a query that ends in `IN`, for any number of names."""
     remaining = iter(names)
     while batch := list(islice(remaining, _BATCH_SIZES[-1])):
@@ -40,7 +41,7 @@ def rows_for(tx: Tx, query: str, names: Iterable[str]) -> Iterator[Row]:
 
 def _bodies(tx: Tx, keys: Iterable[str]) -> dict[str, bytes]:
     query = "SELECT piece_key, body FROM chain_pieces WHERE piece_key IN"
-    return {key: unpacked(body) for key, body in rows_for(tx, query, keys)}
+    return {key: unpacked(body) for key, body in _rows_for(tx, query, keys)}
 
 
 def stored_body(tx: Tx, key: str) -> bytes | None:
@@ -72,17 +73,40 @@ def read(tx: Tx, scope: str, keys: Iterable[str], seen: set[str]) -> dict[str, b
     return found
 
 
-def unfold(tx: Tx, scope: str, each_parts: list[list[Raw]]) -> list[list[Raw]]:
-    """The items that each list of parts stands for."""
-    bodies = read(tx, scope, [key for parts in each_parts for key in keys_among(parts)], set())
-    return [list(unfolded(parts, bodies)) for parts in each_parts]
+def fields(tx: Tx, scope: str, parts: list[Raw]) -> dict[str, Raw]:
+    """A response's fields, from the parts that `Folding.fields` made."""
+    objects = unfolded(parts, read(tx, scope, keys_among(parts), set()))
+    return {name: value for each in objects for name, value in split_fields(each).items()}
 
 
-def gather_keys(tx: Tx, keys: Iterable[str], seen: set[str]) -> None:
-    """Add some keys to `seen`, and all that their pieces name. No large item is read for it."""
-    while wanted := set(keys) - seen:
-        seen |= wanted
-        keys = _keys_in(_bodies(tx, filter(is_group, wanted)))
+class PiecesOf:
+    """The keys of the pieces of some turns' input. No more turns are read than a question needs."""
+
+    def __init__(self, tx: Tx, response_ids: Iterable[str]) -> None:
+        self._tx = tx
+        query = "SELECT input_items FROM chain_records WHERE is_folded = 1 AND response_id IN"
+        self._unread = _rows_for(tx, query, response_ids)
+        self._keys: set[str] = set()
+
+    def __contains__(self, key: str) -> bool:
+        while key not in self._keys and (row := next(self._unread, None)):
+            keys = keys_among(parts_of_input(row[0]))
+            while wanted := set(keys) - self._keys:
+                self._keys |= wanted
+                keys = _keys_in(_bodies(self._tx, filter(is_group, wanted)))
+        return key in self._keys
+
+
+def index_items(tx: Tx, scope: str, holders: Mapping[str, list[Raw]]) -> None:
+    """Let references find the items that some turns or pieces hold, each given by its id or key."""
+    rows = {
+        (item_key(scope, item.id), holder)
+        for holder, items in holders.items()
+        for item in map(Item, items)
+        if item.id and not item.is_reference
+    }
+    if rows:
+        tx.run_many("INSERT INTO chain_items VALUES (?, ?)", rows)
 
 
 def own_items(tx: Tx, scope: str, key: str) -> list[Raw]:
@@ -98,7 +122,7 @@ def take(tx: Tx, scope: str, keys: list[str], body_of: Callable[[str], bytes]) -
         wanted = [key for key in dict.fromkeys(keys) if key not in uses]
         uses.update(keys)
         query = "SELECT piece_key FROM chain_piece_uses WHERE piece_key IN"
-        stored = {key for (key,) in rows_for(tx, query, wanted)}
+        stored = {key for (key,) in _rows_for(tx, query, wanted)}
         level = {key: body_of(key) for key in wanted if key not in stored}
         new |= level
         keys = _keys_in(level)
@@ -111,11 +135,7 @@ def take(tx: Tx, scope: str, keys: list[str], body_of: Callable[[str], bytes]) -
         " ON CONFLICT (piece_key) DO UPDATE SET uses = chain_piece_uses.uses + excluded.uses",
         uses.items(),
     )
-    index = []
-    for key, body in new.items():
-        items = (Item(bytes(raw)) for raw in items_among(parts_of_piece(key, body)))
-        index += [(item_key, key) for item_key in item_keys(scope, items)]
-    tx.run_many("INSERT INTO chain_items VALUES (?, ?)", index)
+    index_items(tx, scope, {key: items_among(parts_of_piece(key, new[key])) for key in new})
     return sum(map(len, new.values()))
 
 
@@ -126,9 +146,9 @@ def release(tx: Tx, keys: list[str]) -> int:
         update = "UPDATE chain_piece_uses SET uses = uses - ? WHERE piece_key = ?"
         tx.run_many(update, ((count, key) for key, count in uses.items()))
         query = "SELECT piece_key FROM chain_piece_uses WHERE uses <= 0 AND piece_key IN"
-        unused = [key for (key,) in rows_for(tx, query, uses)]
+        unused = [key for (key,) in _rows_for(tx, query, uses)]
         query = "SELECT size FROM chain_pieces WHERE piece_key IN"
-        freed += sum(size for (size,) in rows_for(tx, query, unused))
+        freed += sum(size for (size,) in _rows_for(tx, query, unused))
         keys = []
         for key, body in _bodies(tx, filter(is_group, unused)).items():
             with suppress(DecodeError):  # What is damaged must be erasable too.

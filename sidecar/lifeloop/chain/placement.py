@@ -3,29 +3,28 @@
 import hashlib
 import re
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import TypeVar
 
 import msgspec
 from msgspec.structs import astuple
 
-from lifeloop.chain.queries import (
-    LOCK,
-    NeedsWholeStore,
-    Record,
-    Table,
-    scope_lock,
-)
+from lifeloop.chain.queries import LOCK, NeedsWholeStore, Table, scope_lock
+from lifeloop.chain.records import Record
 from lifeloop.chain.schema import MEMORY_SCHEMA, SCHEMA, SERVER_SCHEMA, USAGE_SLOTS
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
 from lifeloop.storage.sql.sqlite import Memory
 from lifeloop.storage.sql.transaction import Database
-from lifeloop_protocol import errors
 from lifeloop_protocol.chain import Policy, Scope
-from lifeloop_protocol.errors import InvalidPolicy, PreviousResponseNotFound, StoreClosed
+from lifeloop_protocol.errors import (
+    InvalidPolicy,
+    PreviousResponseNotFound,
+    StorageLimitExceeded,
+    StoreClosed,
+)
 from lifeloop_protocol.limits import MIB
 
 MAX_CLOSED_REMEMBERED = 10_000
@@ -39,6 +38,12 @@ MEMORY_MAX_RECORDS = 10_000
 MEMORY_MAX_BYTES = 256 * MIB
 # A record is small if the store could hold this many of its size.
 _SMALL_RECORDS_PER_STORE = 1024
+# A reservation never asks for more than this share of the store to be free.
+_MOST_KEPT_FREE = 1 / 128
+_HOW_TO_FREE = (
+    "`lifeloop chain list` shows what it holds, and `lifeloop chain purge` frees it"
+    " (the methods chain.list and chain.purge)"
+)
 
 
 def is_response_id(text: str) -> bool:
@@ -93,9 +98,14 @@ class Stores:
         """The store to look in for a record: memory if it is there, else the database."""
         if self.memory:
             with self.memory.read() as tx:
-                if (record := Table(tx).find(response_id)) and record.scope == key:
+                if Table(tx).find(response_id, "AND scope = ?", key):
                     return self.memory
         return self.persistent
+
+    def live(self, key: str, response_id: str) -> Record | None:
+        """The reservation or turn with this id, from either store."""
+        with self.holding(key, response_id).read() as tx:
+            return Table(tx).live(key, response_id)
 
     def checked_key(self, scope: Scope, response_id: str | None = None) -> str:
         """The scope's key. Raises if the scope is closed, or it and the id can name no record."""
@@ -113,49 +123,49 @@ class Stores:
             self._closed.popitem(last=False)
 
 
-def require_committed(record: Record | None) -> Record:
-    """The record, if it is a stored turn. To a reader, a reservation is not found."""
+def _memory(context: Context) -> Database:
+    return Memory(context, MEMORY_SCHEMA)
+
+
+def require_committed(found: Iterable[Record | None]) -> Record:
+    """The first record that was found, if it is a turn. To a reader, a reservation is not found."""
+    record = next(filter(None, found), None)
     if record is None or not record.is_committed:
         raise PreviousResponseNotFound
     return record
 
 
-def _memory(context: Context) -> Database:
-    return Memory(context, MEMORY_SCHEMA)
+class Tables(ExitStack):
+    """The stores that a chain may lie in, newest turns first. Each is opened when first needed."""
 
+    def __init__(self, *places: Table | Database | None) -> None:
+        super().__init__()
+        self._places = list(filter(None, places))
 
-class Reader:
-    """One snapshot of each store, opened when it is first needed."""
+    def __iter__(self) -> Iterator[Table]:
+        for at, place in enumerate(self._places):
+            if not isinstance(place, Table):
+                place = self._places[at] = Table(self.enter_context(place.read()))
+            yield place
 
-    def __init__(self, stores: Stores, stack: ExitStack) -> None:
-        self._stores = stores
-        self._stack = stack
-        self._tables: dict[Database, Table] = {}
-
-    def tables(self) -> Iterator[Table]:
-        """Each store's table, memory's first."""
-        for database in filter(None, (self._stores.memory, self._stores.persistent)):
-            if database not in self._tables:
-                self._tables[database] = Table(self._stack.enter_context(database.read()))
-            yield self._tables[database]
-
-
-@contextmanager
-def reading(context: Context) -> Iterator[Reader]:
-    with ExitStack() as stack:
-        yield Reader(context.shared(Stores), stack)
-
-
-# Runs each write under the right lock, and keeps the store within its limits.
-#
-# A write locks its scope alone, so on PostgreSQL writes in different scopes overlap. The limits
-# still hold exactly. Each write has one of `USAGE_SLOTS` rows to count in, so only that many can be
-# unseen by another, and each may add only one small record. A write goes ahead if there is room for
-# them all. If not, it starts again with the whole store to itself, where it sees the exact count.
+    def ancestry(self, newest: Record, most: int) -> Iterator[tuple[Table, list[Record]]]:
+        """Each store's part of a turn's chain, newest first, and at most `most` turns of it."""
+        wanted: str | None = newest.response_id
+        for table in self:
+            if records := table.ancestry(newest.scope, wanted or "", min(most, newest.depth)):
+                yield table, records
+                if not (wanted := records[-1].parent_id):
+                    return
 
 
 def write_in_scope(database: Database, key: str, change: Callable[[Table], T]) -> T:
-    """Make a change to one scope in a transaction. A first try may be rolled back."""
+    """Make a change to one scope in a transaction. A first try may be rolled back.
+
+    A write locks its scope alone, so on PostgreSQL writes in different scopes overlap. The limits
+    still hold exactly. Each write has one of `USAGE_SLOTS` rows to count in, so only that many can
+    be unseen by another, and each may add only one small record. A write goes ahead if all those
+    fit. If not, it starts again with the whole store to itself, and sees the exact count.
+    """
     try:
         with database.write(scope_lock(key)) as tx:
             return change(Table(tx, is_alone=not tx.writes_overlap))
@@ -171,66 +181,43 @@ def make_room(
 
     Its new pieces, of `pieces_bytes`, must be stored already, or making room might free the others.
     """
-    most_records = context.limits.chain_max_records
-    most_bytes = context.limits.chain_max_bytes
+    most_records, most_bytes = context.limits.chain_max_records, context.limits.chain_max_bytes
     needed_bytes = record.size
     if record.is_connection_local:
         most_records = min(most_records, MEMORY_MAX_RECORDS)
         most_bytes = min(most_bytes, MEMORY_MAX_BYTES)
     elif not record.is_committed:
-        # No store fills to the byte, and it should refuse before a model has run for nothing.
-        needed_bytes = most_bytes // _SMALL_RECORDS_PER_STORE
+        # Room for the largest items and response_fields, so that no model runs for nothing.
+        largest_turn = 2 * context.limits.chain_max_record_bytes
+        needed_bytes = min(largest_turn, int(most_bytes * _MOST_KEPT_FREE))
 
     if not table.is_alone:
-        _require_room_for_all(table, record.size + pieces_bytes, most_records, most_bytes)
+        small_bytes = most_bytes // _SMALL_RECORDS_PER_STORE
+        table.usage_slot()  # First, so that this write is one of those that the others allow for.
+        records, size = table.usage()
+        is_small = record.size + pieces_bytes <= small_bytes
+        all_fit = records + USAGE_SLOTS <= most_records
+        if not (is_small and all_fit and size + USAGE_SLOTS * small_bytes <= most_bytes):
+            raise NeedsWholeStore
         return
 
-    def shortage() -> errors.StorageLimitExceeded | None:
-        usage = table.usage()
-        if is_new and usage.records >= most_records:
-            return _full("chain_max_records", most_records, record)
-        if needed_bytes and usage.size + needed_bytes > most_bytes:
-            return _full("chain_max_bytes", most_bytes, record)
+    def shortage() -> tuple[str, int] | None:
+        records, size = table.usage()
+        if is_new and records >= most_records:
+            return "chain_max_records", most_records
+        if needed_bytes and size + needed_bytes > most_bytes:
+            return "chain_max_bytes", most_bytes
         return None
 
-    if not shortage():
-        return
-    for _ in range(RECLAIM_WHEN_FULL // RECLAIM_PER_RESERVE):
-        if not shortage():
-            return
-        more_may_wait = table.reclaim(RECLAIM_PER_RESERVE)
-        if not more_may_wait:
-            break
-    if record.is_connection_local:
-        # Memory is a cache: a connection gives up its own oldest turns, and never another's.
-        while shortage() and (oldest := table.oldest_turn_in_memory(record.scope)):
+    sweeps = RECLAIM_WHEN_FULL // RECLAIM_PER_RESERVE
+    while passed := shortage():
+        if sweeps:
+            sweeps = sweeps - 1 if table.reclaim(RECLAIM_PER_RESERVE) else 0
+        elif record.is_connection_local and (oldest := table.oldest_in_memory(record.scope)):
+            # Memory is a cache: a connection gives up its own oldest turns, and never another's.
             table.remove(oldest)
-    if refusal := shortage():
-        raise refusal
-
-
-def _require_room_for_all(table: Table, size: int, most_records: int, most_bytes: int) -> None:
-    """Raise NeedsWholeStore unless `size` bytes fit beside all that other writes may be adding."""
-    small_bytes = most_bytes // _SMALL_RECORDS_PER_STORE
-    table.usage_slot()  # First, so that this write is one of those that the others allow for.
-    usage = table.usage()
-    if (
-        size > small_bytes
-        or usage.records + USAGE_SLOTS > most_records
-        or usage.size + USAGE_SLOTS * small_bytes > most_bytes
-    ):
-        raise NeedsWholeStore
-
-
-def _full(limit: str, most: int, record: Record) -> errors.StorageLimitExceeded:
-    if record.is_connection_local:
-        return limit_exceeded(limit, most)
-    reason = (
-        f"The store is full: it would pass {limit}. `lifeloop chain list` shows what it holds, and"
-        " `lifeloop chain purge` frees it (the methods chain.list and chain.purge)"
-    )
-    return errors.StorageLimitExceeded(reason, limit=limit, max=most)
-
-
-def limit_exceeded(limit: str, most: int) -> errors.StorageLimitExceeded:
-    return errors.StorageLimitExceeded(f"It would pass {limit}", limit=limit, max=most)
+        else:
+            limit, most = passed
+            cure = "" if record.is_connection_local else _HOW_TO_FREE
+            reason = f"The store is full: it would pass {limit}. {cure}".strip()
+            raise StorageLimitExceeded(reason, limit=limit, max=most)

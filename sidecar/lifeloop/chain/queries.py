@@ -6,51 +6,45 @@ stays while it is held, for a turn that was begun from it and is not yet committ
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-import msgspec
-from msgspec import DecodeError, Raw, Struct
+from msgspec import DecodeError, Raw
 
 from lifeloop.chain import pieces
-from lifeloop.chain.checksums import Columns, head_ending, is_intact
-from lifeloop.chain.folding import is_folded, is_key, items_among, keys_among, parts_of_input
-from lifeloop.chain.items import Item, item_key, item_keys, join_parts, split_items
+from lifeloop.chain.folding import is_folded, is_key, keys_among, parts_of_input, unfolded
+from lifeloop.chain.items import item_key, split_items
 from lifeloop.chain.packing import packed, unpacked
+from lifeloop.chain.records import NEVER, Record, TurnRow, decode_head, record_of
 from lifeloop.core.clock import milliseconds
-from lifeloop.storage.sql.transaction import PartLock, Row, Tx
-from lifeloop_protocol import chain as wire
+from lifeloop.storage.sql.transaction import PartLock, Tx
 from lifeloop_protocol.errors import StorageFailure
 
-# As a time: later than any other.
-NEVER = 2**53
 # The lock on the whole store. Most writes take only their `scope_lock`.
 LOCK = "chain"
 
-_COLUMNS = "response_id, scope, parent_id, depth, expires_at, size, head"
-# What a turn's checksum covers, in its order.
-TURN_COLUMNS = """record.response_id, scope, coalesce(record.parent_id, ''), depth, expires_at,
-    size, head, input_items, output_items
-"""
+_COLUMNS = "response_id, scope, coalesce(parent_id, ''), depth, expires_at, size, head"
+TURN_COLUMNS = f"{_COLUMNS}, input_items, output_items"
 _ANCESTRY = """
-WITH RECURSIVE walk (response_id, parent_id, step) AS (
+WITH RECURSIVE walk (id, next_id, step) AS (
     SELECT response_id, parent_id, 1 FROM chain_records WHERE response_id = ?
     UNION ALL
-    SELECT record.response_id, record.parent_id, step + 1 FROM walk
-    JOIN chain_records AS record ON record.response_id = walk.parent_id WHERE step < ?)
-SELECT {} FROM walk JOIN chain_records AS record ON record.response_id = walk.response_id
+    SELECT response_id, parent_id, step + 1 FROM walk
+    JOIN chain_records ON response_id = next_id WHERE step < ?)
+SELECT {} FROM walk JOIN chain_records ON response_id = id
 """
-_ANCESTORS = _ANCESTRY.format("record." + _COLUMNS.replace(", ", ", record.")) + "ORDER BY step"
+_ANCESTORS = _ANCESTRY.format(_COLUMNS) + "ORDER BY step"
 _ANCESTORS_TURNS = _ANCESTRY.format(f"step, {TURN_COLUMNS}")
-_BRANCH = """
-WITH RECURSIVE branch (response_id) AS (
-    SELECT response_id FROM chain_records WHERE response_id = ?
-    UNION
-    SELECT child.response_id FROM branch
-    JOIN chain_records AS child ON child.parent_id = branch.response_id)
-SELECT response_id FROM branch
+_SAVE = """
+INSERT INTO chain_records (response_id, scope, parent_id, depth, expires_at, size, head,
+    input_items, output_items, review_at, is_folded)
+VALUES (?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (response_id) DO UPDATE SET parent_id = excluded.parent_id, depth = excluded.depth,
+    expires_at = excluded.expires_at, size = excluded.size, head = excluded.head,
+    input_items = excluded.input_items, output_items = excluded.output_items,
+    review_at = excluded.review_at, is_folded = excluded.is_folded
 """
 
 
@@ -63,68 +57,9 @@ def scope_lock(scope: str) -> PartLock:
     return PartLock(LOCK, scope)
 
 
-class RecordDetails(Struct, kw_only=True, omit_defaults=True):
-    """What a record says about its turn. It is small, and is read without the items."""
-
-    policy: wire.Policy
-    # While it is a reservation: when the record that it becomes will expire.
-    record_expires_at: int = 0
-    sha256: str = ""
-    status: Literal["completed", "incomplete"] = "completed"
-    item_count: int = 0
-    lineage: wire.Lineage = wire.Lineage()
-    requirements: wire.Requirements = wire.Requirements()
-    native_requirements: tuple[wire.NativeRequirement, ...] = ()
-    native_references: tuple[wire.NativeReference, ...] = ()
-    # How much longer its input is when it is unfolded.
-    folded_bytes: int = 0
-    # As parts; see `Folding.fields`.
-    response_fields: list[Raw] = []
-    # Only where its expiry does not tell.
-    stored_at: int | None = None
-
-
-class Record(Struct):
-    """A reservation or a stored turn, without its items."""
-
-    response_id: str
-    # The scope's key, from `placement.scope_key`.
-    scope: str
-    parent_id: str | None
-    # Its place in its chain, from 1; or 0 while it is a reservation.
-    depth: int
-    expires_at: int
-    # The bytes that it counts for against the store's limit. Its pieces count for themselves.
-    size: int
-    details: RecordDetails
-
-    @property
-    def is_committed(self) -> bool:
-        """Whether it is a stored turn, and no longer a reservation."""
-        return self.depth != 0
-
-    @property
-    def whole_size(self) -> int:
-        """Its size with its input unfolded."""
-        return self.size + self.details.folded_bytes
-
-    @property
-    def stored_at(self) -> int | None:
-        """About when it was stored. Unknown for one that an earlier release stored for ever."""
-        if self.details.stored_at or self.expires_at == NEVER:
-            return self.details.stored_at
-        return max(self.expires_at - (self.details.policy.ttl_s or 0) * 1000, 0) or None
-
-    @property
-    def is_connection_local(self) -> bool:
-        return self.details.policy.mode == "connection_local"
-
-
-class TurnItems(Struct):
-    """One turn's items: two JSON arrays."""
-
-    input_items: bytes
-    output_items: bytes
+class TurnItems(NamedTuple):
+    inputs: list[Raw]
+    outputs: list[Raw]
 
 
 class Epoch(NamedTuple):
@@ -134,38 +69,6 @@ class Epoch(NamedTuple):
     store_id: str
     # The key of the latest removal of a turn whose children are still stored.
     latest_break: str | None
-
-
-class Usage(NamedTuple):
-    """How much a store holds, reservations and expired records included."""
-
-    records: int
-    size: int
-
-
-decode_details = msgspec.json.Decoder(RecordDetails).decode
-_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
-
-
-def _record(row: Row) -> Record:
-    """A record from a row of `_COLUMNS`."""
-    response_id, scope, parent_id, depth, expires_at, size, head = row
-    details = decode_details(unpacked(head))
-    return Record(response_id, scope, parent_id, depth, expires_at, size, details)
-
-
-def unpacked_turn(row: Row) -> Columns:
-    """A turn's columns from a row of `TURN_COLUMNS`."""
-    head, input_items, output_items = row[-3:]
-    if not (type(input_items) is bytes and is_folded(input_items)):
-        return row
-    return *row[:-3], unpacked(head), input_items, unpacked(output_items)
-
-
-def keys_named(details: RecordDetails, input_items: bytes) -> list[str]:
-    """The keys of the pieces that a turn names itself."""
-    folded = parts_of_input(input_items) if is_folded(input_items) else []
-    return keys_among(folded + details.response_fields)
 
 
 class Table:
@@ -178,25 +81,20 @@ class Table:
         self._usage_slot: int | None = None
         self.now = milliseconds(tx.now)
 
-    def find(self, response_id: str) -> Record | None:
-        """The record with this id, in any scope, and whether or not it has expired."""
-        query = f"SELECT {_COLUMNS} FROM chain_records WHERE response_id = ?"
-        rows = self.tx.run(query, response_id).fetchall()
-        return _record(rows[0]) if rows else None
+    def find(self, response_id: str, condition: str = "", *arguments: object) -> Record | None:
+        """The record with this id. With no condition, it may be in any scope, and expired."""
+        query = f"SELECT {_COLUMNS} FROM chain_records WHERE response_id = ? {condition}"
+        rows = self.tx.run(query, response_id, *arguments).fetchall()
+        return record_of(rows[0]) if rows else None
 
     def live(self, scope: str, response_id: str) -> Record | None:
         """The record with this id, if it is in this scope and has not expired."""
-        query = f"SELECT {_COLUMNS} FROM chain_records WHERE response_id = ?"
-        query += " AND scope = ? AND expires_at > ?"
-        rows = self.tx.run(query, response_id, scope, self.now).fetchall()
-        return _record(rows[0]) if rows else None
+        return self.find(response_id, "AND scope = ? AND expires_at > ?", scope, self.now)
 
     def live_or_held(self, scope: str, response_id: str) -> Record | None:
         """As `live`, or else the record if it has expired while it is held."""
-        query = f"SELECT {_COLUMNS} FROM chain_records WHERE response_id = ? AND scope = ?"
-        query += " AND (expires_at > ? OR (review_at > ? AND review_at < ?))"
-        rows = self.tx.run(query, response_id, scope, self.now, self.now, NEVER).fetchall()
-        return _record(rows[0]) if rows else None
+        condition = "AND scope = ? AND (expires_at > ? OR (review_at > ? AND review_at < ?))"
+        return self.find(response_id, condition, scope, self.now, self.now, NEVER)
 
     def hold(self, scope: str, response_id: str, until: int) -> bool:
         """Keep a record from being reclaimed before a time. False if it is gone already."""
@@ -226,41 +124,38 @@ class Table:
 
     def ancestry(self, scope: str, response_id: str, most: int) -> list[Record]:
         """A record and its ancestors, newest first: `most` at most, and none past the scope."""
-        records = map(_record, self.tx.run(_ANCESTORS, response_id, most).fetchall())
+        records = map(record_of, self.tx.run(_ANCESTORS, response_id, most).fetchall())
         return list(takewhile(lambda record: record.scope == scope, records))
 
-    def _stored_turns(self, response_id: str, count: int) -> list[Columns]:
+    def _stored_turns(self, response_id: str, count: int) -> list[TurnRow]:
         """`count` turns, verified and oldest first: a record's ancestors, and last itself."""
         rows = self.tx.run(_ANCESTORS_TURNS, response_id, count).fetchall()
-        turns = [unpacked_turn(row[1:]) for row in sorted(rows, reverse=True)]
-        for columns in turns:
-            if not is_intact(columns):
-                raise StorageFailure(f"The turn {columns[0]} is damaged; run `lifeloop check`")
+        turns = [TurnRow.from_columns(row[1:]) for row in sorted(rows, reverse=True)]
+        for turn in turns:
+            if not turn.is_intact():
+                reason = f"The turn {turn.response_id} is damaged; run `lifeloop check`"
+                raise StorageFailure(reason)
         return turns
 
-    def turn_items(self, response_id: str, count: int = 1) -> list[TurnItems]:
+    def turn_items(self, newest: Record, count: int = 1) -> list[TurnItems]:
         """The items of `count` turns, oldest first: a record's ancestors', and last its own."""
-        stored = self._stored_turns(response_id, count)
-        turns = [TurnItems(*columns[-2:]) for columns in stored]
-        if folded := [at for at, turn in enumerate(turns) if is_folded(turn.input_items)]:
-            scope = stored[0][1]
-            each_parts = [parts_of_input(turns[at].input_items) for at in folded]
-            for at, items in zip(folded, pieces.unfold(self.tx, scope, each_parts), strict=True):
-                turns[at].input_items = join_parts(map(bytes, items))
+        rows = self._stored_turns(newest.response_id, count)
+        turns = [
+            TurnItems(parts_of_input(row.input_items), split_items(row.output_items))
+            for row in rows
+        ]
+        folded = [turn for turn, row in zip(turns, rows, strict=True) if is_folded(row.input_items)]
+        keys = [key for turn in folded for key in keys_among(turn.inputs)]
+        bodies = pieces.read(self.tx, newest.scope, keys, set())
+        for turn in folded:
+            turn.inputs[:] = list(unfolded(turn.inputs, bodies))
         return turns
-
-    def response_fields(self, record: Record) -> dict[str, Raw] | None:
-        if not record.details.response_fields:
-            return None
-        [objects] = pieces.unfold(self.tx, record.scope, [record.details.response_fields])
-        return {name: value for each in objects for name, value in _decode_fields(each).items()}
 
     def own_items(self, scope: str, holder: str) -> list[Raw]:
         """The items that a turn or a piece holds itself, and is indexed by."""
         if is_key(holder):
             return pieces.own_items(self.tx, scope, holder)
-        [(*_, input_items, output_items)] = self._stored_turns(holder, 1)
-        return items_among(parts_of_input(input_items)) + split_items(output_items)
+        return self._stored_turns(holder, 1)[0].own_items()
 
     def holders_of(self, scope: str, item_id: str, most: int) -> list[tuple[str, bool]]:
         """Any `most` of the turns and pieces with such an item, and whether each is a live turn.
@@ -283,19 +178,16 @@ class Table:
         query += " AND expires_at > ? ORDER BY expires_at DESC"
         return self.tx.column(query, scope, self.now)
 
-    def folded_inputs(self, response_ids: Iterable[str]) -> Iterator[bytes]:
-        query = "SELECT input_items FROM chain_records WHERE is_folded = 1 AND response_id IN"
-        return (folded for (folded,) in pieces.rows_for(self.tx, query, response_ids))
-
     def holds(self, scope: str, item_id: str, response_id: str) -> bool:
         """Whether a record has such an item."""
         query = "SELECT 1 FROM chain_items WHERE item_key = ? AND response_id = ?"
         return bool(self.tx.value(query, item_key(scope, item_id), response_id))
 
-    def usage(self) -> Usage:
-        """The running totals, which every write keeps up to date."""
+    def usage(self) -> tuple[int, int]:
+        """How many records and bytes the store holds, reservations and expired ones included."""
         query = "SELECT sum(records), sum(bytes) FROM chain_usage"
-        return Usage(*map(int, self.tx.run(query).fetchall()[0]))
+        [(records, size)] = self.tx.run(query).fetchall()
+        return int(records), int(size)
 
     def usage_slot(self) -> int | None:
         """The row that this write counts in, and has to itself. None where there is only one."""
@@ -306,94 +198,41 @@ class Table:
                 raise NeedsWholeStore
         return self._usage_slot
 
-    def recounted_usage(self) -> Usage:
-        """What `usage` should be, added up from every record."""
-        query = "SELECT count(*), coalesce(sum(size), 0) FROM chain_records"
-        records, size = self.tx.run(query).fetchall()[0]
-        return Usage(records, size + sum(shared for _, shared in self.shared_sizes()))
-
-    def shared_sizes(self, prefix: str = "") -> Iterator[Row]:
-        """The scope and the size of each piece whose scope's key begins with some hex digits."""
-        query = "SELECT scope, size FROM chain_pieces WHERE scope LIKE ?"
-        return self.tx.stream(query, f"{prefix}%")
+    def _add_usage(self, records: int, size: int) -> None:
+        update = "UPDATE chain_usage SET records = records + ?, bytes = bytes + ?"
+        if (slot := self.usage_slot()) is None:
+            self.tx.run(update, records, size)
+        else:
+            self.tx.run(f"{update} WHERE slot = ?", records, size, slot)
 
     def records(self, prefix: str, *, children_first: bool = False) -> Iterator[Record]:
         """Every record whose scope's key begins with some hex digits."""
         query = f"SELECT {_COLUMNS} FROM chain_records WHERE scope LIKE ?"
         order = " ORDER BY depth DESC" if children_first else ""
-        return map(_record, self.tx.stream(query + order, f"{prefix}%"))
-
-    def branch(self, response_id: str) -> set[str]:
-        """The ids of a record and of all that follow from it."""
-        return set(self.tx.column(_BRANCH, response_id))
+        return map(record_of, self.tx.stream(query + order, f"{prefix}%"))
 
     def has_child(self, response_id: str) -> bool:
         query = "SELECT 1 FROM chain_records WHERE parent_id = ? LIMIT 1"
         return bool(self.tx.value(query, response_id))
 
-    def live_turn_count(self) -> int:
-        query = "SELECT count(*) FROM chain_records WHERE depth > 0 AND expires_at > ?"
-        return int(self.tx.value(query, self.now))
-
-    def _add_usage(self, slot: int | None, records: int, size: int) -> None:
-        update = "UPDATE chain_usage SET records = records + ?, bytes = bytes + ?"
-        if slot is None:
-            self.tx.run(update, records, size)
-        else:
-            self.tx.run(f"{update} WHERE slot = ?", records, size, slot)
-
-    def take_pieces(
-        self, record: Record, input_items: bytes, body_of: Callable[[str], bytes]
-    ) -> int:
+    def take_pieces(self, scope: str, keys: list[str], body_of: Callable[[str], bytes]) -> int:
         """Store the pieces of a turn that is about to be saved. Gives the bytes that they add."""
-        keys = keys_named(record.details, input_items)
-        added = pieces.take(self.tx, record.scope, keys, body_of) if keys else 0
+        added = pieces.take(self.tx, scope, keys, body_of) if keys else 0
         if added:
-            self._add_usage(self.usage_slot(), 0, added)
+            self._add_usage(0, added)
         return added
 
-    def save(
-        self,
-        record: Record,
-        input_items: bytes = b"[]",
-        output_items: bytes = b"[]",
-        items: Iterable[Item] = (),
-        *,
-        was_reserved: bool = False,
-    ) -> None:
-        """Store a record, in place of its reservation if any, and index `items` by their ids."""
-        head = msgspec.json.encode(record.details)
-        if record.is_committed:
-            ids = (record.response_id, record.scope, record.parent_id or "")
-            numbers = (record.depth, record.expires_at, record.size)
-            head = head[:-1] + head_ending((*ids, *numbers), head, input_items, output_items)
-        if is_folded(input_items):
+    def save(self, row: TurnRow, *, is_new: bool = True) -> None:
+        """Store a record, which is new or fills its reservation, and index its items by id."""
+        head, output_items = row.checked_head() if row.depth else row.head, row.output_items
+        if folded := is_folded(row.input_items):
             head, output_items = packed(head), packed(output_items)
-        slot = self.usage_slot()
+        self.usage_slot()  # Now, since `together` allows no query.
         with self.tx.together():
-            self.tx.run(
-                "INSERT INTO chain_records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                " ON CONFLICT (response_id) DO UPDATE SET parent_id = excluded.parent_id,"
-                " depth = excluded.depth, expires_at = excluded.expires_at,"
-                " review_at = excluded.review_at, size = excluded.size, head = excluded.head,"
-                " input_items = excluded.input_items, output_items = excluded.output_items,"
-                " is_folded = excluded.is_folded",
-                record.response_id,
-                record.scope,
-                record.parent_id,
-                record.depth,
-                record.expires_at,
-                record.expires_at,  # As review_at.
-                record.size,
-                head,
-                input_items,
-                output_items,
-                int(is_folded(input_items)),
-            )
-            self._add_usage(slot, 0 if was_reserved else 1, record.size)
-        if keys := item_keys(record.scope, items):
-            rows = [(key, record.response_id) for key in keys]
-            self.tx.run_many("INSERT INTO chain_items VALUES (?, ?)", rows)
+            columns = (*row[:6], head, row.input_items, output_items)
+            self.tx.run(_SAVE, *columns, row.expires_at, int(folded))
+            self._add_usage(int(is_new), row.size)
+        pieces.index_items(self.tx, row.scope, {row.response_id: row.own_items()})
 
     def remove(self, response_id: str) -> int:
         """Delete a record if it exists, and have `reclaim` look again at the parent it kept.
@@ -412,13 +251,13 @@ class Table:
         [(scope, parent_id, size, head, folded, has_children)] = rows
         keys = []
         with suppress(DecodeError, TypeError):  # A damaged turn must be erasable too.
-            keys = keys_named(decode_details(unpacked(head)), folded or b"")
+            keys = decode_head(unpacked(head)).piece_keys(folded or b"")
         size += pieces.release(self.tx, keys)
         if has_children:
             self.note_break(scope, response_id)
         self.tx.run("DELETE FROM chain_records WHERE response_id = ?", response_id)
         self.tx.run("DELETE FROM chain_items WHERE response_id = ?", response_id)
-        self._add_usage(self.usage_slot(), -1, -size)
+        self._add_usage(-1, -size)
         self.tx.run(
             "UPDATE chain_records SET review_at = expires_at"
             " WHERE response_id = ? AND review_at = ? AND review_at != expires_at",
@@ -446,20 +285,13 @@ class Table:
                 continue  # Its last write may have changed what is due.
             looked_at += 1
             if self.has_child(due):
-                self.tx.run(
-                    "UPDATE chain_records SET review_at = ? WHERE response_id = ?", NEVER, due
-                )
+                self.hold(scope, due, NEVER)
             else:
                 self.remove(due)
         return True
 
-    def ids_in_memory(self, scope: str) -> list[str]:
-        """A scope's ids, newest first. For the store in memory alone: only SQLite has a rowid."""
-        query = "SELECT response_id FROM chain_records WHERE scope = ? ORDER BY rowid DESC"
-        return self.tx.column(query, scope)
-
-    def oldest_turn_in_memory(self, scope: str) -> str | None:
-        """The id of the scope's oldest stored turn. For the store in memory alone."""
+    def oldest_in_memory(self, scope: str) -> str | None:
+        """The id of the scope's oldest stored turn. For memory alone: only SQLite has a rowid."""
         query = "SELECT response_id FROM chain_records WHERE scope = ? AND depth > 0"
         response_id: str | None = self.tx.value(f"{query} ORDER BY rowid LIMIT 1", scope)
         return response_id

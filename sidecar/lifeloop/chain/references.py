@@ -1,38 +1,38 @@
 """Finds the items that references name. Each id is looked up once, and each turn read once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 
-from lifeloop.chain.folding import is_key, keys_among, parts_of_input
+from lifeloop.chain.folding import is_key
 from lifeloop.chain.items import Item
-from lifeloop.chain.pieces import gather_keys
+from lifeloop.chain.pieces import PiecesOf
+from lifeloop.chain.placement import Tables
 from lifeloop.chain.queries import Table
+from lifeloop.chain.records import Record
 
 # A turn or a piece that has a wanted item: its store, and its id or key.
 _Holder = tuple[Table, str]
-# Gives the ids of the referring chain's newest turns, up to a number, newest first.
-ChainIds = Callable[[int], list[str]]
 
 _NEAREST_TURNS = 4
 _ALL = 2**31 - 1
 
 
-def referred_to(
+def dereferenced(
     items: list[Item],
-    tables: Iterable[Table],
+    tables: Tables,
     scope: str,
-    chain_ids: ChainIds,
+    parent: Record | None,
     check_size: Callable[[int], None],
-) -> dict[str | None, Item]:
-    """The items that the references among `items` name, by id. What is not found is left out.
+) -> list[Item]:
+    """The items of the turn after `parent`, with each reference that leads anywhere replaced.
 
     `check_size` is told the bytes found so far, since a few short references may stand for much.
     """
     item_ids = dict.fromkeys(item.id for item in items if item.is_reference and item.id)
     if not item_ids:
-        return {}
-    search = _Search(list(tables), scope, chain_ids)
+        return items
+    search = _Search(tables, scope, parent)
     wanted: dict[_Holder, set[str]] = defaultdict(set)
     for item_id in item_ids:
         if holder := search.best_holder(item_id):
@@ -41,38 +41,31 @@ def referred_to(
     found: dict[str | None, Item] = {}
     size = 0
     for (table, name), its_ids in wanted.items():
-        own = (Item(bytes(raw)) for raw in table.own_items(scope, name))
+        own = map(Item, table.own_items(scope, name))
         its_items = {item.id: item for item in own if item.id in its_ids and not item.is_reference}
         size += sum(len(item.encoded) for item in its_items.values())
         check_size(size)
         found.update(its_items.items())
-    return found
-
-
-class _Pieces:
-    """The pieces that some turns are made of. No more turns are read than a question needs."""
-
-    def __init__(self, table: Table, response_ids: Iterable[str]) -> None:
-        self._tx = table.tx
-        self._unread = table.folded_inputs(response_ids)
-        self._keys: set[str] = set()
-
-    def __contains__(self, key: str) -> bool:
-        while key not in self._keys and (folded := next(self._unread, None)):
-            gather_keys(self._tx, keys_among(parts_of_input(folded)), self._keys)
-        return key in self._keys
+    items = [found.get(item.id, item) if item.is_reference else item for item in items]
+    check_size(sum(len(item.encoded) for item in items))  # Before any of it is copied.
+    return items
 
 
 class _Search:
     """Chooses the turn to take each item from, and reads no more of the chain than that needs."""
 
-    def __init__(self, tables: list[Table], scope: str, chain_ids: ChainIds) -> None:
+    def __init__(self, tables: Tables, scope: str, parent: Record | None) -> None:
+        @cache
+        def chain(most: int) -> dict[str, Table]:
+            """The store of each turn of the referring chain, by its id, newest first."""
+            stretches = tables.ancestry(parent, most) if parent else ()
+            return {each.response_id: table for table, some in stretches for each in some}
+
         self._tables = tables
         self._scope = scope
-        self._nearest_ids = cache(lambda: chain_ids(_NEAREST_TURNS))
-        self._all_ids = cache(lambda: set(chain_ids(_ALL)))
-        self._chains_pieces = cache(lambda table: _Pieces(table, self._all_ids()))
-        self._live_pieces = cache(lambda table: _Pieces(table, table.live_folded_ids(scope)))
+        self._chain = chain
+        self._chains_pieces = cache(lambda table: PiecesOf(table.tx, chain(_ALL)))
+        self._live_pieces = cache(lambda table: PiecesOf(table.tx, table.live_folded_ids(scope)))
 
     def best_holder(self, item_id: str) -> _Holder | None:
         """Some backends reuse ids, so the chain's own turn is preferred to any other live turn."""
@@ -80,13 +73,12 @@ class _Search:
         if len(some) < 2 and all(some.values()):
             return next(iter(some), None)
         # An id that is reused, or referred to in every turn, has many holders, and one is near.
-        for response_id in self._nearest_ids():
-            for table in self._tables:
-                if table.holds(self._scope, item_id, response_id):
-                    return table, response_id
+        for response_id, table in self._chain(_NEAREST_TURNS).items():
+            if table.holds(self._scope, item_id, response_id):
+                return table, response_id
         holders = self._holders(item_id, most=_ALL)
         for table, name in holders:
-            if name in (self._chains_pieces(table) if is_key(name) else self._all_ids()):
+            if name in (self._chains_pieces(table) if is_key(name) else self._chain(_ALL)):
                 return table, name
         for (table, name), is_live in holders.items():
             if is_live or (is_key(name) and name in self._live_pieces(table)):

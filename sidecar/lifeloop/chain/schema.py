@@ -2,7 +2,7 @@
 
 from lifeloop.storage.sql.transaction import Schema
 
-# A depth of 0 is a reservation. Times are in milliseconds. `head` holds a RecordDetails as JSON.
+# A depth of 0 is a reservation. Times are in milliseconds. `head` holds a Head as JSON.
 # `review_at` is when `reclaim` should next look at the record: its expiry, the end of its hold,
 # or NEVER once it has expired and only a child keeps it. `chain_items` finds a turn by a key: that
 # of an item in it, or that of the break which took its parent. It finds a piece in the same way.

@@ -75,7 +75,7 @@ def reported(event: Json) -> BackendError:
 
 
 # Whatever `as_api_error` can explain. Anything else is a bug.
-EXPECTED = (ApiError, errors.LifeloopError, ClientError, httpx.HTTPError, TooMany)
+EXPECTED = (ApiError, errors.LifeloopError, ClientError, httpx.HTTPError)
 
 
 def json_response(value: Any, status: int = 200) -> Response:
@@ -109,7 +109,7 @@ def as_api_error(problem: Exception) -> ApiError:
         case ApiError():
             return problem
         case TooMany():
-            return bad_backend(f"sent {problem}")
+            return bad_backend(f"sent too much. {problem.reason}")
         case httpx.TimeoutException():
             return ApiError(504, "backend_timeout", "The backend did not answer in time.")
         case httpx.ConnectError():

@@ -6,7 +6,7 @@ import sys
 import anyio
 import pytest
 
-from lifeloop.client.asynchronous import async_client_over
+from lifeloop.client import AsyncClient
 from lifeloop.client.blocking import client_over
 from lifeloop_protocol import errors
 from support.transports import MemoryTransport, close_memory_transports
@@ -34,7 +34,8 @@ def test_a_transport_that_has_ended_is_replaced(client):
 
 def test_the_async_client_works_in_memory(client, local):
     async def main():
-        async with async_client_over(client) as wrapper:
+        async with AsyncClient() as wrapper:
+            wrapper._link = client._link
             await wrapper.put("t", "k", b"v", ttl_s=60)
             return await wrapper.stat("t", "k")
 

@@ -1,11 +1,12 @@
 """The real client's transport, joined to a connection in memory or to a test's own process."""
 
+import subprocess
 import sys
 import threading
 from contextlib import suppress
 from queue import SimpleQueue
+from types import SimpleNamespace
 
-from lifeloop.client.link import ProcessTransport
 from lifeloop.client.transport import Transport
 from lifeloop.server.channel import memory_pair
 from lifeloop.server.connection import Connection
@@ -14,42 +15,52 @@ from lifeloop_protocol.framing import LineFraming
 _open_in_memory = []
 
 
+def _stdin(send, close):
+    """Stands in for a child's input, and gives `send` each line without its break."""
+    return SimpleNamespace(writelines=lambda parts: send(parts[0]), flush=lambda: None, close=close)
+
+
+class _Thread:
+    """Stands in for a child process: a real `Connection`, on a thread of this one."""
+
+    def __init__(self, context):
+        self._client_end, self._server_end = memory_pair()
+        self._connection = Connection(context, self._server_end)
+        self._status = None
+        self.stdin = _stdin(
+            lambda line: self._client_end.write(line + b"\n"), self._client_end.close
+        )
+        self.stdout = self._lines()
+        self.kill = self._connection.abandon
+        self._server = threading.Thread(target=self._serve, args=[context], daemon=True)
+        self._server.start()
+
+    def _serve(self, context):
+        self._status = 0 if self._connection.run() else 1
+        context.close()
+        self._server_end.close()
+
+    def _lines(self):
+        framing = LineFraming(sys.maxsize)
+        while data := self._client_end.read():
+            yield from framing.feed(data)
+
+    def poll(self):
+        return self._status
+
+    def wait(self, wait_s=None):
+        self._server.join(wait_s)
+        if self._server.is_alive():
+            raise subprocess.TimeoutExpired("the connection", wait_s)
+
+
 class MemoryTransport(Transport):
     """To a real `Connection` in this process. Only the pipes are replaced."""
 
     def __init__(self, context):
         self.context = context
-        self._client_end, self._server_end = memory_pair()
-        self._connection = Connection(context, self._server_end)
-        self._context = context
-        self._status = None
-        self._server = threading.Thread(target=self._serve, daemon=True)
-        self._server.start()
-        super().__init__()
+        super().__init__(_Thread(context))
         _open_in_memory.append(self)
-
-    def _serve(self):
-        self._status = 0 if self._connection.run() else 1
-        self._context.close()
-        self._server_end.close()
-
-    def exit_status(self):
-        return self._status
-
-    def _write_line(self, line):
-        self._client_end.write(line + b"\n")
-
-    def _end_input(self):
-        self._client_end.close()
-
-    def _read_lines(self):
-        framing = LineFraming(sys.maxsize)
-        while data := self._client_end.read():
-            yield from framing.feed(data)
-
-    def _wait_or_kill(self, wait_s):
-        self._server.join(wait_s)
-        self._connection.abandon()
 
 
 def close_memory_transports():
@@ -60,26 +71,27 @@ def close_memory_transports():
         transport.context.close()
 
 
-class SharedPipesTransport(ProcessTransport):
+class SharedPipesTransport(Transport):
     """To a `RawProcess`, in its framing.
 
     It reads one frame for each that it writes, so between calls a test may use the pipes itself.
     """
 
     def __init__(self, raw):
-        self._raw = raw
-        self._reply_is_due = SimpleQueue()
-        super().__init__(raw.process)
+        process, reply_is_due = raw.process, SimpleQueue()
 
-    def _write_line(self, line):
-        self._raw.send(line)
-        self._reply_is_due.put(True)
+        def send(line):
+            raw.send(line)
+            reply_is_due.put(True)
 
-    def _end_input(self):
-        self._reply_is_due.put(False)
-        super()._end_input()
+        def end_input():
+            reply_is_due.put(False)
+            process.stdin.close()
 
-    def _read_lines(self):
-        with suppress(EOFError):
-            while self._reply_is_due.get():
-                yield self._raw.receive_bytes()
+        def replies():
+            with suppress(EOFError):
+                while reply_is_due.get():
+                    yield raw.receive_bytes()
+
+        life = {"poll": process.poll, "wait": process.wait, "kill": process.kill}
+        super().__init__(SimpleNamespace(stdin=_stdin(send, end_input), stdout=replies(), **life))

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import wraps
 from importlib import import_module
+from itertools import count
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 
 import anyio
@@ -14,7 +15,7 @@ import anyio.lowlevel
 import anyio.to_thread
 
 from lifeloop.client.blocking import Client, blobs_in
-from lifeloop.client.call import Call, Order
+from lifeloop.client.call import Call
 from lifeloop.client.link import Link, Options
 from lifeloop.client.transport import Reply
 from lifeloop_protocol.method import Method, P, R
@@ -43,7 +44,7 @@ class AsyncClient:
         self, state_dir: str | os.PathLike[str] | None = None, **options: Unpack[Options]
     ) -> None:
         self._link = Link(state_dir, options)
-        self._order = Order()
+        self._numbers = count(1)
 
     async def __aenter__(self) -> Self:
         return self
@@ -61,7 +62,7 @@ class AsyncClient:
         """Call any method. Its errors are raised as the classes in `lifeloop_protocol.errors`."""
         await anyio.lowlevel.checkpoint_if_cancelled()
         call = Call(self._link, method, params, timeout_s)
-        for future in call.attempts(self._order):
+        for future in call.attempts(next(self._numbers)):
             await _wait(future, call.remaining_s())
         return call.result()
 
@@ -109,10 +110,3 @@ def _way_into_this_loop() -> Callable[[Callable[[], None]], object]:
     with suppress(RuntimeError):
         return asyncio.get_running_loop().call_soon_threadsafe
     return import_module("trio").lowlevel.current_trio_token().run_sync_soon  # type: ignore[no-any-return]
-
-
-def async_client_over(client: Client) -> AsyncClient:
-    """An async client that shares the sidecar of `client`, and closes it. Not public."""
-    wrapper = AsyncClient()
-    wrapper._link = client._link  # noqa: SLF001
-    return wrapper

@@ -5,10 +5,10 @@ import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import IO, TypedDict, cast
+from typing import TypedDict
 
 from lifeloop.client.transport import ClientError, NoReply, Transport
 from lifeloop.system.processes import start_apart
@@ -82,46 +82,10 @@ def _spawner(state_dir: str | os.PathLike[str] | None, options: Options) -> Call
         folder = os.path.abspath(os.path.expanduser(options.get("cwd", ".")))
         if os.path.dirname(command[0]):
             command[0] = os.path.abspath(command[0])
-    return partial(spawn, command, variables, folder)
+    return partial(_spawn, command, variables, folder)
 
 
-# The transport to a sidecar in a child process, over its stdin and stdout.
-
-
-class ProcessTransport(Transport):
-    """Takes over a child whose stdin and stdout are pipes."""
-
-    def __init__(self, child: subprocess.Popen[bytes]) -> None:
-        self._child = child
-        self._stdin = cast(IO[bytes], child.stdin)
-        self._stdout = cast(IO[bytes], child.stdout)
-        super().__init__()
-
-    def exit_status(self) -> int | None:
-        return self._child.poll()
-
-    def _write_line(self, line: bytes) -> None:
-        self._stdin.writelines((line, b"\n"))
-        self._stdin.flush()
-
-    def _end_input(self) -> None:
-        self._stdin.close()
-
-    def _read_lines(self) -> Iterable[bytes]:
-        return self._stdout
-
-    def _wait_or_kill(self, wait_s: float) -> None:
-        try:
-            self._child.wait(wait_s)
-        except subprocess.TimeoutExpired:
-            self._child.kill()
-
-    def _release(self) -> None:
-        self._stdout.close()
-        self._child.wait()
-
-
-def spawn(command: Sequence[str], variables: Mapping[str, str], folder: str | None) -> Transport:
+def _spawn(command: Sequence[str], variables: Mapping[str, str], folder: str | None) -> Transport:
     """Start a sidecar in a folder, with `variables` added to our environment."""
     if folder and os.path.isdir(folder):
         return _spawn_in(folder, command, variables)
@@ -152,4 +116,4 @@ def _spawn_in(folder: str, command: Sequence[str], variables: Mapping[str, str])
         cwd=folder,
         env={**os.environ, **variables},
     )
-    return ProcessTransport(child)
+    return Transport(child)

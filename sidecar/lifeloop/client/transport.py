@@ -1,19 +1,18 @@
 """What a client needs of one sidecar: to submit requests, to know that it lives, and to close it.
 
 Requests and replies are lines of JSON, matched by id. One thread writes and another reads, so no
-caller ever blocks on the sidecar. A subclass supplies the lines' way there and back.
+caller ever blocks on the sidecar.
 """
 
 import logging
 import re
+import subprocess
 import threading
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from queue import SimpleQueue
-from typing import Any, Literal, cast
+from typing import IO, Any, Literal, cast
 
 import msgspec
 from msgspec import Raw, Struct
@@ -99,14 +98,16 @@ class _Unsent(Struct):
     future: Future[Reply]
 
 
-class Transport(ABC):
-    """The way to one sidecar, for as long as that lives. Safe to share between threads."""
+class Transport:
+    """Takes over a sidecar whose stdin and stdout are pipes. Safe to share between threads."""
 
-    def __init__(self) -> None:
-        """Starts the threads, so a subclass calls this last."""
+    def __init__(self, child: subprocess.Popen[bytes]) -> None:
+        self.child = child
         self._ids = count(1)
         self._lock = threading.Lock()
         self._ended = False
+        # The numbers of the latest call and of the latest write that were admitted.
+        self._latest = self._latest_write = 0
         self._unanswered: dict[int, Future[Reply]] = {}
         # None tells the writer to end the sidecar's input.
         self._unsent: SimpleQueue[_Unsent | None] = SimpleQueue()
@@ -114,6 +115,19 @@ class Transport(ABC):
         self._reader = threading.Thread(target=self._read_replies, daemon=True)
         self._writer.start()
         self._reader.start()
+
+    def admit(self, number: int, *, writes: bool) -> bool:
+        """Whether one of an event loop's numbered calls may still come. Reads may pass each other.
+
+        A call that a dead sidecar never took is tried on the next. By then a later call may have
+        gone there, and an earlier write that followed it would undo it.
+        """
+        if number < (self._latest if writes else self._latest_write):
+            return False
+        self._latest = max(self._latest, number)
+        if writes:
+            self._latest_write = number
+        return True
 
     def submit(self, method: str, params: object) -> Future[Reply]:
         """Queue a request. Its future gets the reply, or fails with `Ended`.
@@ -134,7 +148,7 @@ class Transport(ABC):
         return future
 
     def is_alive(self) -> bool:
-        return not self._ended and self.exit_status() is None
+        return not self._ended and self.child.poll() is None
 
     def close(self) -> None:
         """Let the sidecar finish what it was sent, and kill it if that takes too long."""
@@ -144,48 +158,30 @@ class Transport(ABC):
         if threading.current_thread() is not self._reader:
             self._reader.join(EXIT_WAIT_S)
 
-    @abstractmethod
-    def exit_status(self) -> int | None:
-        """The sidecar's exit status, or None while it runs."""
-
-    @abstractmethod
-    def _write_line(self, line: bytes) -> None:
-        """Send `line` and a line break. Raises `OSError` if the sidecar has gone."""
-
-    @abstractmethod
-    def _end_input(self) -> None:
-        """Tell the sidecar that no more requests will come."""
-
-    @abstractmethod
-    def _read_lines(self) -> Iterable[bytes]:
-        """The sidecar's output, until it ends."""
-
-    @abstractmethod
     def _wait_or_kill(self, wait_s: float) -> None:
-        """Give the sidecar `wait_s` to exit, and then end it by force."""
-
-    def _release(self) -> None:  # noqa: B027
-        """Free what is left of a sidecar that has exited or been killed."""
+        try:
+            self.child.wait(wait_s)
+        except subprocess.TimeoutExpired:
+            self.child.kill()
 
     def _write_requests(self) -> None:
         """The writer thread. If the sidecar has gone, the reader is the one to report it."""
-        with suppress(OSError):
-            try:
-                while request := self._unsent.get():
-                    if request.future.set_running_or_notify_cancel():
-                        self._write_line(request.line)
-                    else:
-                        self._unanswered.pop(request.request_id, None)
-                    del request  # An idle writer must not keep a large request alive.
-            finally:
-                self._end_input()
+        with suppress(OSError), closing(cast(IO[bytes], self.child.stdin)) as stdin:
+            while request := self._unsent.get():
+                if request.future.set_running_or_notify_cancel():
+                    stdin.writelines((request.line, b"\n"))
+                    stdin.flush()
+                else:
+                    self._unanswered.pop(request.request_id, None)
+                del request  # An idle writer must not keep a large request alive.
 
     def _read_replies(self) -> None:
         """The reader thread."""
-        for line in self._read_lines():
-            reply = _reply_in(line)
-            if reply and reply.id and (future := self._unanswered.pop(reply.id, None)):
-                future.set_result(reply)
+        with closing(cast(IO[bytes], self.child.stdout)) as stdout:
+            for line in stdout:
+                reply = _reply_in(line)
+                if reply and reply.id and (future := self._unanswered.pop(reply.id, None)):
+                    future.set_result(reply)
         self._fail_unanswered()
 
     def _fail_unanswered(self) -> None:
@@ -194,7 +190,7 @@ class Transport(ABC):
             self._ended = True
         self._unsent.put(None)
         self._wait_or_kill(LAST_WAIT_S)
-        self._release()
+        self.child.wait()
         # Once the writer has ended, a future that is not running was surely never sent.
         self._writer.join(EXIT_WAIT_S)
         for future in list(self._unanswered.values()):

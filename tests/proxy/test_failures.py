@@ -170,9 +170,19 @@ def test_a_turn_that_cannot_be_stored_is_never_reported_complete(start, backend,
     assert records() == 0
 
 
-def test_a_full_store_refuses_before_the_model_runs(start, backend, local):
-    proxy = start("--chain-max-bytes", "1024000")
-    Chains(local).turn("x" * 1_023_200)
+def test_a_request_that_leaves_no_room_for_its_answer_never_runs(start, backend):
+    proxy = start("--chain-max-record-bytes", "8000")
+    for field in ("input", "instructions"):
+        answer = proxy.http.post("responses", json=ASK | {field: "x" * 7900})
+        assert (answer.status_code, answer.json()["error"]["param"]) == (413, field)
+    assert backend.seen == []
+
+
+def test_a_store_without_room_for_the_largest_turn_refuses_before_the_model_runs(
+    start, backend, local
+):
+    proxy = start("--chain-max-bytes", "1024000", "--chain-max-record-bytes", "4000")
+    Chains(local).turn("x" * 1_020_000)
     answer = proxy.http.post("responses", json=ASK)
     assert answer.status_code == 507
     assert "lifeloop chain purge" in answer.json()["error"]["message"]

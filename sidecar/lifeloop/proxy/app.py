@@ -112,7 +112,7 @@ class Proxy:
 
     async def _list_input_items(self, request: Request) -> Response:
         items = await self._store(request).input_items(request.path_params["response_id"])
-        return json_response(page_of(items, request.query_params))
+        return json_response(_page_of(items, request.query_params))
 
     async def _pass_through(self, request: Request) -> Response:
         # The backend would answer these with ids that nobody has stored, or not know ours.
@@ -148,7 +148,7 @@ class _Paging(Struct):
     order: Literal["asc", "desc"] = "desc"
 
 
-def page_of(items: list[Raw], query: Mapping[str, str]) -> Json:
+def _page_of(items: list[Raw], query: Mapping[str, str]) -> Json:
     """The page that a query asks for, of items that are given oldest first."""
     try:
         paging = msgspec.convert(dict(query), _Paging, strict=False)

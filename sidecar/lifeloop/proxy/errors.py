@@ -94,10 +94,6 @@ def bad_backend(what_it_did: str) -> ApiError:
     return ApiError(502, "backend_error", f"The backend {what_it_did}.")
 
 
-def response_not_found(response_id: str) -> ApiError:
-    return ApiError(404, None, f"Response with id '{response_id}' not found.")
-
-
 def previous_not_found(response_id: str | None) -> ApiError:
     message = f"Previous response with id '{response_id}' not found."
     return ApiError(400, "previous_response_not_found", message, param="previous_response_id")

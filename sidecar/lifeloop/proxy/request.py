@@ -1,6 +1,7 @@
 """A client's request: read, checked, joined with its history, and given its place in a chain."""
 
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -14,6 +15,9 @@ from lifeloop.responses import decode
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import NotFound, PreviousResponseNotFound
 from lifeloop_protocol.opaque import without_half_pairs
+
+# The share of a turn's limit that is kept for the answer, so that no model runs for nothing.
+_ANSWERS_SHARE = 1 / 8
 
 
 class Question(Struct):
@@ -63,10 +67,6 @@ class Plan(Struct, kw_only=True):
         return bool(self.scope and not self.scope.connection_id)
 
     @property
-    def parent_id(self) -> str | None:
-        return None if self.begins_chain else self.previous_id
-
-    @property
     def input_to_keep(self) -> list[Raw]:
         return list(map(raw, self.prompt.items)) if self.begins_chain else self.own_input
 
@@ -97,17 +97,23 @@ async def plan_for(
         own_input=[item.copy() for item in resolved.input_items],
         scope=keep_in,
     )
-    if plan.is_durable and sum(map(len, plan.own_input)) > options.max_turn_bytes:
-        most = options.max_turn_bytes
-        message = f"An input of over {most} bytes cannot be stored. Send store: false."
-        raise ApiError(413, "request_too_large", message, param="input")
     if keep_in and plan.previous_id:
         # A chain lies within one scope, and within the store's limits.
         is_deep = resolved.chain_depth >= options.max_depth
         plan.begins_chain = found_in != keep_in or is_deep or _nears_a_bound(resolved, plan.prompt)
     if plan.begins_chain and plan.prompt.may_shorten:
         plan.prompt.shorten_to(options.max_turn_bytes // 2, chain.DEFAULT_MAX_ITEMS // 4)
+    if plan.is_durable:
+        most = int(options.max_turn_bytes * (1 - _ANSWERS_SHARE))
+        _check_storable("input", plan.input_to_keep, most)
+        _check_storable("instructions and tools", (fields[n] for n in fields if n != "input"), most)
     return plan
+
+
+def _check_storable(what: str, values: Iterable[Raw], most: int) -> None:
+    if sum(map(len, values)) > most:
+        message = f"Over {most} bytes of {what} cannot be stored. Send store: false."
+        raise ApiError(413, "request_too_large", message, param=what.split()[0])
 
 
 def _nears_a_bound(resolved: chain.Resolved, prompt: Prompt) -> bool:

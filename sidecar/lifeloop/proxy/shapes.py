@@ -161,17 +161,17 @@ def full_response(response: Json) -> Json:
 
 def full_usage(usage: Any) -> Json | None:
     """The backend's counts, or None if it gave none. A share that it does not report is 0."""
-    taken = typed(usage, "input_tokens", int), typed(usage, "prompt_tokens", int)
-    made = typed(usage, "output_tokens", int), typed(usage, "completion_tokens", int)
-    counts = [next((each for each in pair if each is not None), None) for pair in (taken, made)]
-    if counts[0] is None or counts[1] is None:
+    if not isinstance(usage, dict):
         return None
-    totals = {"input_tokens": counts[0], "output_tokens": counts[1]}
-    usage = fill(usage, totals | {"total_tokens": counts[0] + counts[1]})
+    counts = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
+    full = fill(usage, {name: usage.get(other_name) for name, other_name in counts.items()})
+    if not all(isinstance(full[name], int) for name in counts):
+        return None
+    full = fill(full, {"total_tokens": full["input_tokens"] + full["output_tokens"]})
     shares = {"input_tokens_details": "cached_tokens", "output_tokens_details": "reasoning_tokens"}
     for name, share in shares.items():
-        usage[name] = fill(typed(usage, name, dict) or {}, {share: 0})
-    return dict(usage)
+        full[name] = fill(typed(full, name, dict) or {}, {share: 0})
+    return full
 
 
 def full_error(error: Any, kind: str) -> Json:

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from starlette.datastructures import Headers
 
 from lifeloop.client import AsyncClient
-from lifeloop.proxy.errors import ApiError, response_not_found
+from lifeloop.proxy.errors import ApiError
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import NotFound, PreviousResponseNotFound
 
@@ -99,7 +99,7 @@ class Store:
             wanted = chain.GetResponse(scope=self.scope, response_id=response_id)
             return await self.sidecar.call(chain.GET, wanted)
         except PreviousResponseNotFound:
-            raise response_not_found(response_id) from None
+            raise ApiError(404, None, f"Response with id '{response_id}' not found.") from None
 
     async def _envelope(self, response_id: str) -> _Envelope | None:
         reference = {"input": raw([{"type": "item_reference", "id": response_id}])}

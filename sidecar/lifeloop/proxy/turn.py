@@ -199,7 +199,7 @@ class Turn:
         turn = chain.CommitResponse(
             scope=plan.scope,
             response_id=self._id,
-            previous_response_id=plan.parent_id,
+            previous_response_id=None if plan.begins_chain else plan.previous_id,
             lineage=chain.Lineage(model=plan.model),
             input_items=plan.input_to_keep,
             output_items=list(map(raw, self._events.output.kept)),

@@ -1,6 +1,8 @@
 import asyncio
+import os
 from itertools import count
 
+import pytest
 from claude_agent_sdk.testing import run_session_store_conformance
 
 from lifeloop.adapters.claude_agent import LifeloopSessionStore
@@ -44,7 +46,8 @@ def test_two_hosts_lose_no_entry_and_leave_the_last_ones_summary():
     asyncio.run(story())
 
 
-def test_a_damaged_summary_stops_neither_a_listing_nor_a_turn(state):
+@pytest.mark.parametrize("harm", [os.remove, lambda path: path.write_bytes(b"damaged")])
+def test_a_damaged_or_lost_summary_stops_neither_a_listing_nor_a_turn(state, harm):
     key = {"project_key": "p", "session_id": "Ann"}
     entries = [{"type": "x", "customTitle": title} for title in ("first", "second")]
     summary_file = state / "continuation/claude-agent.p/_Ann"
@@ -52,12 +55,28 @@ def test_a_damaged_summary_stops_neither_a_listing_nor_a_turn(state):
     async def story(store):
         await store.append(key, entries[:1])
         [before] = await store.list_session_summaries("p")
-        summary_file.write_bytes(b"damaged")
+        harm(summary_file)
         [after] = await store.list_session_summaries("p")
         assert after | {"mtime": 0} == before | {"mtime": 0}
         assert 0 <= before["mtime"] - after["mtime"] < 60_000
-        summary_file.write_bytes(b"damaged")
         await store.append(key, entries[1:])
         assert await store.load(key) == entries
+        assert "second" in summary_file.read_text(errors="replace")
+
+    asyncio.run(story(LifeloopSessionStore()))
+
+
+def test_a_subpath_is_listed_without_its_entry_and_starts_afresh_once_deleted(state):
+    main = {"project_key": "p", "session_id": "s"}
+    sub, entries = {**main, "subpath": "a/b"}, [{"type": "x"}, {"type": "y"}]
+
+    async def story(store):
+        await store.append(sub, entries[:1])
+        next(state.glob("continuation/*/subpath.*")).unlink()
+        assert await store.list_subkeys(main) == ["a/b"]
+        await store.delete(sub)
+        assert await store.list_subkeys(main) == await store.list_sessions("p") == []
+        await store.append(sub, entries[1:])
+        assert await store.load(sub) == entries[1:]
 
     asyncio.run(story(LifeloopSessionStore()))

@@ -167,3 +167,15 @@ def test_damage_raises_and_no_older_state_is_served(state, newest):
     max((state / "continuation/langgraph.t").glob(newest)).write_bytes(b"damaged")
     with pytest.raises(StorageFailure, match=r"langgraph\.t"):
         graph.get_state(config())
+
+
+def test_a_copy_can_be_repeated_and_never_merges_into_another_thread():
+    saver = LifeloopSaver()
+    graph = chain(State, lambda state: {}).compile(saver)
+    for thread_id in "ba":
+        graph.invoke({"log": [thread_id]}, config(thread_id))
+    for _ in range(2):
+        saver.copy_thread("a", "new")
+    with pytest.raises(ValueError, match="checkpoints of its own"):
+        saver.copy_thread("a", "b")
+    assert [graph.get_state(config(each)).values["log"] for each in ("new", "b")] == [["a"], ["b"]]

@@ -14,9 +14,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lifeloop.client import AsyncClient, Client, OutcomeUnknown
+from lifeloop.client import AsyncClient, Client, ClientError, OutcomeUnknown
 from lifeloop_protocol import continuation as wire
-from lifeloop_protocol.errors import NotFound, PreconditionFailed, StorageFailure
+from lifeloop_protocol.errors import LifeloopError, NotFound, PreconditionFailed, StorageFailure
 from lifeloop_protocol.method import Method, P, R
 
 StateDir = str | os.PathLike[str] | None
@@ -26,6 +26,12 @@ AnyClient = Client | AsyncClient | None
 MAX_CONFLICTS = 1000
 _NUMBER_DIGITS = 12
 _PAGE_GROWTH = 8
+
+
+class Damage(StorageFailure):
+    """A read found an entry damaged or missing."""
+
+    next_step = "With a backup, `lifeloop repair` mends damage, and `lifeloop import` a loss."
 
 
 @lru_cache(maxsize=16)
@@ -81,7 +87,20 @@ class Store:
                     break
                 yield row
             if damaged:
-                raise StorageFailure(damaged.reason)
+                raise Damage(damaged.reason)
+
+    def threads(self, prefix: str) -> Iterator[str]:
+        cursor = None
+        while True:
+            page = self.client.threads(prefix=prefix, cursor=cursor)
+            yield from (each.thread for each in page.threads)
+            if not (cursor := page.next_cursor):
+                return
+
+    def keys(self, thread: str, prefix: str = "") -> list[str]:
+        """The keys of a thread's entries, damaged or not."""
+        listing = self.client.list(thread, prefix=prefix)
+        return [row.key for row in listing.keys] + [row.key for row in listing.skipped]
 
     def blob(self, thread: str, key: str) -> bytes | None:
         with suppress(NotFound):
@@ -113,10 +132,15 @@ class Store:
 
 
 class Log:
-    """The batches of JSON values that were appended under one prefix, each as one entry."""
+    """The batches of JSON values that were appended under one prefix, each as one entry.
+
+    Entries are numbered from 1, and a batch that begins with null replaces all before it. One more
+    entry notes the last number. So a loss shows at either end, as it does between two entries.
+    """
 
     def __init__(self, store: Store, thread: str, prefix: str) -> None:
         self._store, self.thread, self.prefix = store, thread, prefix
+        self._note = f"last.{prefix}number"
 
     def append(self, values: list[Any]) -> str:
         request = wire.Append(
@@ -125,35 +149,58 @@ class Log:
             blob=to_json(values),
             operation_id=os.urandom(16).hex(),
         )
-        return self._store.call_repeatable(wire.APPEND, request).key
+        key = self._store.call_repeatable(wire.APPEND, request).key
+        # The batch is stored, and a failure now would have the caller send it again.
+        with suppress(ClientError, LifeloopError):
+            self._store.put(self.thread, self._note, to_json(self.number_of(key)))
+            try:
+                self._store.client.stat(self.thread, key)
+            except NotFound:  # Another host has cleared the log meanwhile.
+                self._store.client.drop(self.thread, self._note)
+        return key
 
-    def batches(
-        self, *, reverse: bool = False, first_page: int | None = None
+    def replace(self, values: list[Any]) -> None:
+        """Put one batch in the place of all. If killed, it leaves the old values or the new."""
+        key = self.append([None, *values])
+        trim = wire.DropRange(thread=self.thread, prefix=self.prefix, keep_last=0, before=key)
+        self._store.call_repeatable(wire.DROP_RANGE, trim)
+
+    def newest_first(
+        self, first_page: int | None = None
     ) -> Iterator[tuple[wire.ListedKey, list[Any]]]:
-        """Each entry with its values. The oldest may have been trimmed, but none between two."""
+        """Each entry that still counts, with its values."""
         request = wire.List(
             thread=self.thread,
             prefix=self.prefix,
-            reverse=reverse,
+            reverse=True,
             limit=first_page,
             include_blobs=True,
         )
-        previous = None
+        noted = expected = self._noted_number()
         for row in self._store.rows(request):
-            number = self.number_of(row.key)
-            if previous is not None and abs(number - previous) > 1:
-                missing = f"{self.prefix}{min(number, previous) + 1:0{_NUMBER_DIGITS}}"
-                raise StorageFailure(
-                    f"{self.thread} lacks its entry {missing}. Import it from a backup, or put []"
-                    " under that key to go on without it"
-                )
-            previous = number
-            yield row, from_json(self.thread, row.key, row.blob, list)
+            if (number := self.number_of(row.key)) < expected:
+                break
+            yield row, (batch := from_json(self.thread, row.key, row.blob, list))
+            if batch[:1] == [None]:
+                return
+            expected = number - 1
+        was_cleared = expected == noted and self._noted_number() < noted
+        if expected and not was_cleared:
+            raise Damage(
+                f"{self.thread} lacks its entry {self.prefix}{expected:0{_NUMBER_DIGITS}}. To go on"
+                " without it, put [] under that key, or [null] to give up all before it too"
+            )
+
+    def _noted_number(self) -> int:
+        """The last entry has at least this number. It is 0 if the note is absent or damaged."""
+        with suppress(StorageFailure, ValueError):
+            return int(self._store.blob(self.thread, self._note) or 0)
+        return 0
 
     def number_of(self, key: str) -> int:
         digits = key.removeprefix(self.prefix)[:_NUMBER_DIGITS]
         if not digits.isdecimal():
-            raise StorageFailure(f"{self.thread}/{key} was not appended by this adapter")
+            raise Damage(f"{self.thread}/{key} was not appended by this adapter")
         return int(digits)
 
 
@@ -167,4 +214,4 @@ def from_json(thread: str, key: str, blob: bytes | None, kind: type) -> Any:
     with suppress(ValueError):
         if isinstance(value := json.loads(blob or b""), kind):
             return value
-    raise StorageFailure(f"{thread}/{key} is damaged: it is not a JSON {kind.__name__}")
+    raise Damage(f"{thread}/{key} is damaged: it is not a JSON {kind.__name__}")

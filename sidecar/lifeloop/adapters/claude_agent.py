@@ -2,19 +2,19 @@
 
 A session is the thread `claude-agent.<project key>.<session id>`, with one log for its own
 transcript and one for each subpath. The thread `claude-agent.<project key>` has an entry for each
-session with its summary, so that listing sessions reads no transcript. A damaged summary is made
-again from its transcript.
+session with its summary, so that listing sessions reads no transcript. A summary that is damaged or
+lost is made again from its transcript.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import anyio
 import anyio.to_thread
 from claude_agent_sdk import fold_session_summary  # type: ignore[import-not-found, unused-ignore]
 
-from lifeloop.adapters._store import AnyClient, Log, StateDir, Store, from_json, to_json
+from lifeloop.adapters._store import AnyClient, Damage, Log, StateDir, Store, from_json, to_json
 from lifeloop.client import decode_id, encode_id
 from lifeloop_protocol import continuation as wire
 from lifeloop_protocol.errors import StorageFailure
@@ -37,6 +37,14 @@ def _project_thread(project_key: str) -> str:
 
 def _session_name(key: Key) -> str:
     return encode_id(key["session_id"], _ID_CHARS)
+
+
+def _batches(log: Log) -> list[tuple[wire.ListedKey, list[Any]]]:
+    """A transcript's entries that hold anything, oldest first."""
+    batches = [
+        (row, [each for each in batch if each is not None]) for row, batch in log.newest_first()
+    ]
+    return [(row, batch) for row, batch in reversed(batches) if batch]
 
 
 class LifeloopSessionStore:
@@ -63,7 +71,7 @@ class LifeloopSessionStore:
         return await self._run(self._summaries, project_key)
 
     async def list_subkeys(self, key: Key) -> list[str]:
-        return await self._run(self._subpaths, self._log(key).thread)
+        return await self._run(self._subpaths, key)
 
     async def delete(self, key: Key) -> None:
         """Remove one subpath, or without one the session and all of its subpaths."""
@@ -83,22 +91,34 @@ class LifeloopSessionStore:
             return self._log(key).thread, _SUBPATHS + encode_id(subpath)
         return _project_thread(key["project_key"]), _session_name(key)
 
-    def _subpaths(self, thread: str) -> list[str]:
-        rows = self._store.rows(wire.List(thread=thread, prefix=_SUBPATHS, include_blobs=True))
-        return [from_json(thread, row.key, row.blob, dict)["subpath"] for row in rows]
+    def _subpaths(self, key: Key) -> list[str]:
+        thread = self._log(key).thread
+        names = {name.split(".")[1] for name in self._store.keys(thread, "sub.")}
+        logs = {name: Log(self._store, thread, f"sub.{name}.") for name in names}
+        return [each["subpath"] for each in self._records(thread, _SUBPATHS, logs, key, "subpath")]
 
     def _summaries(self, project_key: str) -> list[Any]:
         thread = _project_thread(project_key)
-        blobs: dict[str, bytes | None] = {}
-        for page in self._store.pages(wire.List(thread=thread, include_blobs=True)):
-            blobs |= {row.key: row.blob for row in page.keys}
-            for damaged in page.skipped:
+        threads = self._store.threads(f"{thread}.")
+        logs = {each.rpartition(".")[2]: Log(self._store, each, _MAIN) for each in threads}
+        records = self._records(thread, "", logs, {"project_key": project_key}, "session_id")
+        return [each["summary"] for each in records]
+
+    def _records(
+        self, thread: str, prefix: str, logs: dict[str, Log], key: Key, field: str
+    ) -> Iterator[dict[str, Any]]:
+        """What lists each of some logs. They are given by their encoded `field` of a key."""
+        for page in self._store.pages(wire.List(thread=thread, prefix=prefix, include_blobs=True)):
+            for row in page.keys:
+                logs.pop(row.key.removeprefix(prefix), None)
+                yield from_json(thread, row.key, row.blob, dict)
+        for name, log in logs.items():
+            if _batches(log):
                 try:
-                    key = {"project_key": project_key, "session_id": decode_id(damaged.key)}
-                except ValueError:  # Only the summary had the whole of a shortened id.
-                    raise StorageFailure(damaged.reason) from None
-                blobs[damaged.key] = self._relist(key)
-        return [from_json(thread, name, blob, dict)["summary"] for name, blob in blobs.items()]
+                    text = decode_id(name)
+                except ValueError:  # Only that entry had the whole of a shortened id.
+                    raise Damage(f"{thread}/{prefix}{name} is damaged or missing") from None
+                yield self._record({**key, field: text})
 
     def _record(self, key: Key) -> dict[str, Any]:
         """What lists a subpath or a session, made from nothing but its key and its transcript."""
@@ -106,16 +126,10 @@ class LifeloopSessionStore:
             return {"subpath": subpath}
         log, through = self._log(key), 0
         summary = fold_session_summary(None, key, [])
-        for row, batch in log.batches():
+        for row, batch in _batches(log):
             summary = fold_session_summary(summary, key, batch)
             summary["mtime"], through = row.written_at_epoch_s * 1000, log.number_of(row.key)
         return {"summary": summary, "through": through}
-
-    def _relist(self, key: Key) -> bytes:
-        """Replace the damaged entry that lists a session or a subpath. Gives the new one."""
-        blob = to_json(self._record(key))
-        self._store.put(*self._listed_at(key), blob)
-        return blob
 
     def _append(self, key: Key, entries: list[Any]) -> None:
         log, listed_at = self._log(key), self._listed_at(key)
@@ -123,7 +137,8 @@ class LifeloopSessionStore:
         try:
             old = self._store.blob(*listed_at)
         except StorageFailure:
-            old = self._relist(key)
+            self._store.client.drop(*listed_at)
+            old = None
         appended = log.append(entries)
 
         def summarize(old: bytes | None) -> bytes:
@@ -144,7 +159,7 @@ class LifeloopSessionStore:
 
     def _load(self, key: Key) -> list[Any] | None:
         entries: dict[object, Any] = {}
-        for _, batch in self._log(key).batches():
+        for _, batch in _batches(self._log(key)):
             for entry in batch:
                 entries[entry.get("uuid") or object()] = entry
         return list(entries.values()) or None
@@ -153,7 +168,8 @@ class LifeloopSessionStore:
         """What lists it goes last, so that a delete which was killed can be found and repeated."""
         client, log = self._store.client, self._log(key)
         if key.get("subpath"):
-            client.drop_range(log.thread, log.prefix, keep_last=0)
+            if self._store.keys(log.thread, log.prefix):
+                log.replace([])
         else:
             client.drop_thread(log.thread)
         client.drop(*self._listed_at(key))

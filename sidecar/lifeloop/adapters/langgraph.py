@@ -10,7 +10,7 @@ a namespace read backwards gives the newest checkpoint's writes, then that check
 import heapq
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from functools import lru_cache, partial, wraps
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -29,10 +29,9 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from msgspec import Struct
 
-from lifeloop.adapters._store import AnyClient, StateDir, Store
+from lifeloop.adapters._store import AnyClient, Damage, StateDir, Store
 from lifeloop.client import encode_id
 from lifeloop_protocol import continuation as wire
-from lifeloop_protocol.errors import StorageFailure
 
 __all__ = ["LifeloopSaver"]
 
@@ -97,7 +96,7 @@ def _decode(blob: bytes | None, kind: type[T], thread: str, key: str) -> T:
     try:
         return msgspec.msgpack.decode(blob or b"", type=kind)
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise StorageFailure(f"{thread}/{key} is damaged: {error}") from None
+        raise Damage(f"{thread}/{key} is damaged: {error}") from None
 
 
 def _needs_parent_for(found: CheckpointTuple) -> set[str]:
@@ -160,7 +159,8 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
             self.serde.dumps_typed(get_checkpoint_metadata(config, metadata)),
             len(self._tasks_of(thread, _prefix(namespace, get_checkpoint_id(config)))),
         )
-        self._put(thread, _prefix(namespace, saved.checkpoint_id) + _CHECKPOINT, saved)
+        key = _prefix(namespace, saved.checkpoint_id) + _CHECKPOINT
+        self._store.put(thread, key, msgspec.msgpack.encode(saved))
         return saved.config(saved.checkpoint_id)
 
     def put_writes(
@@ -209,7 +209,9 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
     ) -> Iterator[CheckpointTuple]:
         """The checkpoints of one thread, or of all, newest first."""
         ids = config["configurable"] if config else {}
-        threads = [_thread(ids["thread_id"])] if "thread_id" in ids else self._threads()
+        threads = (
+            [_thread(ids["thread_id"])] if "thread_id" in ids else self._store.threads(_THREADS)
+        )
         before_id = get_checkpoint_id(before) if before else None
         histories = (
             self._of_thread(thread, ids.get("checkpoint_ns"), ids.get("checkpoint_id"), before_id)
@@ -261,7 +263,7 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
         if not wanted:
             return
         doomed = []
-        for thread in self._threads():
+        for thread in self._store.threads(_THREADS):
             needed = set()
             for found in self._of_thread(thread, None, None, None):
                 run_id, checkpoint_id = str(found.metadata.get("run_id")), found.checkpoint["id"]
@@ -278,15 +280,20 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
             self._drop(thread, prefix)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        """Copy oldest first, so that a copy which was killed is an earlier state of the thread."""
+        """Copy oldest first, so that a copy which was killed is an earlier state of the thread.
+
+        The target must be new, or hold such a copy: two histories would merge into a wrong one.
+        """
         source, target = _thread(source_thread_id), _thread(target_thread_id)
+        if not set(self._store.keys(target)) <= set(self._store.keys(source)):
+            raise ValueError(f"{target} has checkpoints of its own. Delete it, or copy to another")
         for row in self._store.rows(wire.List(thread=source, include_blobs=True)):
-            if row.key.split(".")[2:] == [_CHECKPOINT]:
-                saved = _decode(row.blob, _Saved, source, row.key)
-                saved.thread_id = str(target_thread_id)
-                self._put(target, row.key, saved)
-            else:
-                self._put(target, row.key, _decode(row.blob, list[_Write], source, row.key))
+            is_checkpoint = row.key.split(".")[2:] == [_CHECKPOINT]
+            kind: Any = _Saved if is_checkpoint else list[_Write]
+            entry = _decode(row.blob, kind, source, row.key)
+            if is_checkpoint:
+                entry.thread_id = str(target_thread_id)
+            self._store.put(target, row.key, msgspec.msgpack.encode(entry))
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         """Keep each namespace's newest checkpoint and what it needs, or with "delete" nothing."""
@@ -301,7 +308,8 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
             thread = _thread(thread_id)
             for namespace in {namespace for namespace, _ in self._checkpoint_names(thread)}:
                 if newest := next(self._newest_first(thread, f"{namespace}."), None):
-                    oldest = encode_id(self._oldest_needed(newest), _ID_CHARS)
+                    needed = [newest, *self._ancestors(newest.config, _needs_parent_for(newest))]
+                    oldest = encode_id(min(each.checkpoint["id"] for each in needed), _ID_CHARS)
                     self._drop(thread, f"{namespace}.", before=f"{namespace}.{oldest}.")
 
     aput = _in_a_thread(put)
@@ -313,24 +321,12 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
     acopy_thread = _in_a_thread(copy_thread)
     aprune = _in_a_thread(prune)
 
-    def _put(self, thread: str, key: str, value: object) -> None:
-        self._store.put(thread, key, msgspec.msgpack.encode(value))
-
     def _drop(self, thread: str, prefix: str, before: str | None = None) -> None:
         self._store.client.drop_range(thread, prefix, keep_last=0, before=before)
 
-    def _threads(self) -> Iterator[str]:
-        cursor = None
-        while True:
-            page = self._store.client.threads(prefix=_THREADS, cursor=cursor)
-            yield from (each.thread for each in page.threads)
-            if not (cursor := page.next_cursor):
-                return
-
     def _checkpoint_names(self, thread: str) -> Iterator[tuple[str, str]]:
         """The encoded namespace and id of each checkpoint, damaged or not."""
-        listing = self._store.client.list(thread)
-        for key in [row.key for row in listing.keys] + [row.key for row in listing.skipped]:
+        for key in self._store.keys(thread):
             match key.split("."):
                 case [namespace, checkpoint_id, kind] if kind == _CHECKPOINT:
                     yield namespace, checkpoint_id
@@ -404,20 +400,15 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
                 parent, next_count = next(older, (None, 0))
             if not parent or parent.checkpoint["id"] != parent_id:
                 if written := channels & found.checkpoint["channel_versions"].keys():
-                    raise StorageFailure(
+                    raise Damage(
                         f"{thread} lacks checkpoint {parent_id}, which {min(written)} is built from"
                     )
                 return
             if len(_task_ids(parent)) < task_count:
-                raise StorageFailure(
+                raise Damage(
                     f"{thread} lacks a task's writes to checkpoint {parent_id},"
                     f" which {min(channels)} may be built from"
                 )
             found, task_count = parent, next_count
             yield found
             channels = channels - found.checkpoint["channel_values"].keys()
-
-    def _oldest_needed(self, found: CheckpointTuple) -> str:
-        """The id of the oldest checkpoint that this one's delta channels are rebuilt from."""
-        ancestors = self._ancestors(found.config, _needs_parent_for(found))
-        return min(each.checkpoint["id"] for each in chain([found], ancestors))

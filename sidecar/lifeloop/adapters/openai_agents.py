@@ -2,12 +2,10 @@
 
 Its thread is `openai-agents.<session id>`, and each call of `add_items` is one entry. So a killed
 host has stored a tool's call together with its output, or neither.
-
-An entry that begins with null replaces all before it, which are then trimmed.
 """
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -16,7 +14,6 @@ import anyio.to_thread
 
 from lifeloop.adapters._store import MAX_CONFLICTS, AnyClient, Log, StateDir, Store, to_json
 from lifeloop.client import encode_id
-from lifeloop_protocol import continuation as wire
 from lifeloop_protocol.errors import PreconditionFailed
 
 __all__ = ["LifeloopSession"]
@@ -67,7 +64,7 @@ class LifeloopSession:
         """The SDK's compaction looks for this. Without it, it clears the session and then adds."""
         if type(self).add_items is not LifeloopSession.add_items:
             return False  # A subclass may change what is stored, as to encrypt it.
-        await self._run(self._replace, items)
+        await self._run(self._log.replace, items)
         return True
 
     def close(self) -> None:
@@ -83,28 +80,15 @@ class LifeloopSession:
             await asyncio.wait([task])
             raise
 
-    def _batches(self, first_page: int | None) -> Iterator[tuple[wire.ListedKey, list[Any]]]:
-        """The entries that still count, newest first."""
-        for row, batch in self._log.batches(reverse=True, first_page=first_page):
-            yield row, batch
-            if batch[:1] == [None]:
-                return
-
     def _read(self, limit: int | None) -> list[Any]:
         limit = None if limit is None or limit < 0 else limit
-        items = (item for _, batch in self._batches(limit) for item in reversed(batch))
+        items = (item for _, batch in self._log.newest_first(limit) for item in reversed(batch))
         return [item for item in islice(items, limit) if item is not None][::-1]
-
-    def _replace(self, items: list[Any]) -> None:
-        log = self._log
-        key = log.append([None, *items])
-        trim = wire.DropRange(thread=log.thread, prefix=log.prefix, keep_last=0, before=key)
-        self._store.call_repeatable(wire.DROP_RANGE, trim)
 
     def _pop(self) -> Any:
         """An emptied batch stays, since a missing one would read as damage."""
         for _ in range(MAX_CONFLICTS):
-            filled = ((row, batch) for row, batch in self._batches(1) if batch not in ([], [None]))
+            filled = (each for each in self._log.newest_first(1) if each[1] not in ([], [None]))
             row, batch = next(filled, (None, []))
             if row is None:
                 return None

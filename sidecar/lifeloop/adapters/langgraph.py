@@ -10,7 +10,7 @@ a namespace read backwards gives the newest checkpoint's writes, then that check
 import heapq
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from functools import lru_cache, partial, wraps
-from itertools import groupby, islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -79,10 +79,14 @@ def _thread(thread_id: object) -> str:
     return _THREADS + encode_id(str(thread_id))
 
 
+def _name(checkpoint_id: str | None) -> str:
+    """A checkpoint's part of a key, or nothing without an id."""
+    return f"{encode_id(checkpoint_id, _ID_CHARS)}." if checkpoint_id else ""
+
+
 def _prefix(namespace: str, checkpoint_id: str | None = None) -> str:
     """What the keys of a namespace begin with, or those of one of its checkpoints."""
-    prefix = encode_id(namespace, _NAMESPACE_CHARS) + "."
-    return f"{prefix}{encode_id(checkpoint_id, _ID_CHARS)}." if checkpoint_id else prefix
+    return f"{encode_id(namespace, _NAMESPACE_CHARS)}.{_name(checkpoint_id)}"
 
 
 def _place(config: RunnableConfig) -> tuple[str, str]:
@@ -209,13 +213,13 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
     ) -> Iterator[CheckpointTuple]:
         """The checkpoints of one thread, or of all, newest first."""
         ids = config["configurable"] if config else {}
-        threads = (
-            [_thread(ids["thread_id"])] if "thread_id" in ids else self._store.threads(_THREADS)
-        )
-        before_id = get_checkpoint_id(before) if before else None
+        every_thread = self._store.threads(_THREADS)
+        namespace, only = ids.get("checkpoint_ns"), _name(ids.get("checkpoint_id"))
+        end = _name(get_checkpoint_id(before) if before else None) or "~"
         histories = (
-            self._of_thread(thread, ids.get("checkpoint_ns"), ids.get("checkpoint_id"), before_id)
-            for thread in threads
+            self._newest_first(thread, prefix + only, prefix + end)
+            for thread in ([_thread(ids["thread_id"])] if "thread_id" in ids else every_thread)
+            for prefix in (self._namespaces(thread) if namespace is None else [_prefix(namespace)])
         )
         found = (
             each
@@ -225,15 +229,9 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
         return islice(found, None if limit is None else max(limit, 0))
 
     async def alist(
-        self,
-        config: RunnableConfig | None,
-        *,
-        filter: dict[str, Any] | None = None,
-        before: RunnableConfig | None = None,
-        limit: int | None = None,
+        self, config: RunnableConfig | None, **options: Any
     ) -> AsyncIterator[CheckpointTuple]:
-        listing = partial(self.list, config, filter=filter, before=before, limit=limit)
-        found = await anyio.to_thread.run_sync(listing)
+        found = await anyio.to_thread.run_sync(partial(self.list, config, **options))
         while each := await anyio.to_thread.run_sync(next, found, None):
             yield each
 
@@ -265,7 +263,8 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
         doomed = []
         for thread in self._store.threads(_THREADS):
             needed = set()
-            for found in self._of_thread(thread, None, None, None):
+            histories = (self._newest_first(thread, prefix) for prefix in self._namespaces(thread))
+            for found in chain.from_iterable(histories):
                 run_id, checkpoint_id = str(found.metadata.get("run_id")), found.checkpoint["id"]
                 if run_id in wanted:
                     if checkpoint_id in needed:
@@ -277,7 +276,7 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
                 elif found.parent_config and _needs_parent_for(found):
                     needed.add(get_checkpoint_id(found.parent_config))
         for thread, prefix in doomed:
-            self._drop(thread, prefix)
+            self._store.client.drop_range(thread, prefix, keep_last=0)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy oldest first, so that a copy which was killed is an earlier state of the thread.
@@ -306,11 +305,11 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
                 self.delete_thread(thread_id)
                 continue
             thread = _thread(thread_id)
-            for namespace in {namespace for namespace, _ in self._checkpoint_names(thread)}:
-                if newest := next(self._newest_first(thread, f"{namespace}."), None):
+            for prefix in self._namespaces(thread):
+                if newest := next(self._newest_first(thread, prefix), None):
                     needed = [newest, *self._ancestors(newest.config, _needs_parent_for(newest))]
-                    oldest = encode_id(min(each.checkpoint["id"] for each in needed), _ID_CHARS)
-                    self._drop(thread, f"{namespace}.", before=f"{namespace}.{oldest}.")
+                    oldest = prefix + _name(min(each.checkpoint["id"] for each in needed))
+                    self._store.client.drop_range(thread, prefix, keep_last=0, before=oldest)
 
     aput = _in_a_thread(put)
     aput_writes = _in_a_thread(put_writes)
@@ -321,45 +320,22 @@ class LifeloopSaver(BaseCheckpointSaver[Any]):
     acopy_thread = _in_a_thread(copy_thread)
     aprune = _in_a_thread(prune)
 
-    def _drop(self, thread: str, prefix: str, before: str | None = None) -> None:
-        self._store.client.drop_range(thread, prefix, keep_last=0, before=before)
-
-    def _checkpoint_names(self, thread: str) -> Iterator[tuple[str, str]]:
-        """The encoded namespace and id of each checkpoint, damaged or not."""
-        for key in self._store.keys(thread):
-            match key.split("."):
-                case [namespace, checkpoint_id, kind] if kind == _CHECKPOINT:
-                    yield namespace, checkpoint_id
-
-    def _of_thread(
-        self, thread: str, namespace: str | None, checkpoint_id: str | None, before_id: str | None
-    ) -> Iterator[CheckpointTuple]:
-        if namespace is not None:
-            before = _prefix(namespace, before_id) if before_id else None
-            yield from self._newest_first(thread, _prefix(namespace, checkpoint_id), before)
-            return
-        only, end = (each and encode_id(each, _ID_CHARS) for each in (checkpoint_id, before_id))
-        names = sorted(self._checkpoint_names(thread), key=lambda name: name[1], reverse=True)
-        names = [name for name in names if name[1] == (only or name[1]) and name[1] < (end or "~")]
-        # Neighbours in one namespace are read as one range.
-        for encoded, run in groupby(names, lambda name: name[0]):
-            ids = [name[1] for name in run]
-            before, after = f"{encoded}.{ids[0]}.~", f"{encoded}.{ids[-1]}."
-            yield from self._newest_first(thread, f"{encoded}.", before, after)
+    def _namespaces(self, thread: str) -> set[str]:
+        """The `_prefix` of each of a thread's namespaces."""
+        return {key.partition(".")[0] + "." for key in self._store.keys(thread)}
 
     def _newest_first(
-        self, thread: str, prefix: str, before: str | None = None, after: str | None = None
+        self, thread: str, prefix: str, before: str | None = None
     ) -> Iterator[CheckpointTuple]:
-        return (found for found, _ in self._read(thread, prefix, before, after))
+        return (found for found, _ in self._read(thread, prefix, before))
 
     def _read(
-        self, thread: str, prefix: str, before: str | None = None, after: str | None = None
+        self, thread: str, prefix: str, before: str | None = None
     ) -> Iterator[tuple[CheckpointTuple, int]]:
         """A range's checkpoints, newest first, each with how many tasks its parent must have."""
         request = wire.List(
             thread=thread,
             prefix=prefix,
-            after=after,
             before=before,
             reverse=True,
             limit=_FIRST_PAGE,

@@ -139,9 +139,6 @@ async def _explain(request: HTTPConnection, problem: Exception) -> Response:
     return as_api_error(problem).response()
 
 
-# A response's input items, one page at a time. Nothing here does I/O.
-
-
 class _Paging(Struct):
     after: str | None = None
     limit: Annotated[int, Meta(ge=1, le=100)] = 20

@@ -1,7 +1,6 @@
 """A client's request: read, checked, joined with its history, and given its place in a chain."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -105,15 +104,13 @@ async def plan_for(
         plan.prompt.shorten_to(options.max_turn_bytes // 2, chain.DEFAULT_MAX_ITEMS // 4)
     if plan.is_durable:
         most = int(options.max_turn_bytes * (1 - _ANSWERS_SHARE))
-        _check_storable("input", plan.input_to_keep, most)
-        _check_storable("instructions and tools", (fields[n] for n in fields if n != "input"), most)
+        settings = {name: len(value) for name, value in fields.items() if name != "input"}
+        for sizes in ({"input": sum(map(len, plan.input_to_keep))}, settings):
+            if sum(sizes.values()) > most:
+                largest = max(sizes, key=sizes.__getitem__)
+                message = f"Over {most} bytes cannot be stored. Send less, or store: false."
+                raise ApiError(413, "request_too_large", message, param=largest)
     return plan
-
-
-def _check_storable(what: str, values: Iterable[Raw], most: int) -> None:
-    if sum(map(len, values)) > most:
-        message = f"Over {most} bytes of {what} cannot be stored. Send store: false."
-        raise ApiError(413, "request_too_large", message, param=what.split()[0])
 
 
 def _nears_a_bound(resolved: chain.Resolved, prompt: Prompt) -> bool:

@@ -79,6 +79,20 @@ def test_a_call_whose_call_id_changes_is_stored_once_under_the_last(stored, inde
     assert stored([*begun, *stage("done", final), event("completed")]) == final
 
 
+def test_what_comes_early_late_or_twice_adds_no_item(stored):
+    text = event("output_text.delta", output_index=0, item_id="msg_1", delta="Hi")
+    events = [
+        text,
+        event("output_item.added", output_index=0, item=MESSAGE | {"content": []}),
+        event("output_item.done", output_index=0, item=MESSAGE),
+        text,
+        *[event("output_item.added", output_index=1, item=A)] * 2,
+        event("output_item.done", output_index=1, item=A),
+        event("output_item.done", output_index=1, item=A | {"status": "completed"}),
+    ]
+    assert stored(events) == [MESSAGE, A]
+
+
 ANSWERED = event("output_item.done", item=MESSAGE)
 THOUGHT = event("output_item.done", item={"type": "reasoning", "summary": []})
 

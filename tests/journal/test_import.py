@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from hosts import copilot_logs as copilot
 from hosts import gemini_logs as gemini
 from hosts.opencode_logs import Database
 from support.chats import Chat, Ticking
@@ -267,6 +268,18 @@ def test_the_earliest_rollouts_are_heard(door, project):
         ("prompt", "again"),
     ]
     assert door.call("journal.import")["imported"] == 0
+
+
+def test_copilots_words_have_the_branch_of_their_time(door, project):
+    write_log(
+        Path.home() / ".copilot/session-state/s1/events.jsonl",
+        copilot.start(project),
+        copilot.row("session.context_changed", cwd=str(project), branch="tides"),
+        copilot.row("user.message", content="Draw the chart"),
+    )
+    door.call("journal.import")
+    [entry] = door.entries()
+    assert (entry["text"], entry["branch"]) == ("Draw the chart", "tides")
 
 
 def gemini_says(kind, text, **more):

@@ -127,6 +127,15 @@ def test_a_rule_is_never_shown_without_its_withdrawal(journal, withdrawal, sessi
         assert [brief for brief in briefs if RULE in brief and mark not in brief] == []
 
 
+def test_a_withdrawal_of_that_rule_goes_with_the_last_rule(journal):
+    journal.say("Always write dates in full.", RULE, "Draw the chart", "Now add a footer")
+    journal.say("Forget that rule.", session="s2")
+    chatter(journal, 3)
+    briefs = [journal.brief("new", max_chars=size) for size in range(300, 6000, 400)]
+    assert RULE in briefs[-1]
+    assert [brief for brief in briefs if RULE in brief and "Forget that" not in brief] == []
+
+
 def test_pasted_messages_chores_and_a_wrappers_preamble_are_not_quoted(journal):
     for name in "abc":
         session = Hooked(name)

@@ -160,6 +160,28 @@ def test_what_was_erased_never_returns(door, state, tmp_path, erase, is_answered
     assert "walrus" not in str(door.texts())
 
 
+def test_erasing_a_project_covers_sessions_that_were_never_imported(door):
+    chat = Chat(door, has_hooks=False)
+    chat.turn("The door code is walrus")
+    by_project(door, chat)
+    chat.turn("Carry on with the chart")
+    door.call("journal.import")
+    assert door.texts(kind="prompt") == ["Carry on with the chart"]
+
+
+def test_erasing_a_session_keeps_out_no_others_todo_list(door):
+    def planned(step, **options):
+        chat = Chat(door, **options)
+        chat.call("TodoWrite", {"todos": [{"content": step, "status": "pending"}]})
+        chat.reply()
+        return chat
+
+    planned("Draw the chart", has_hooks=False)
+    by_session(door, planned("Hide the walrus"))
+    door.call("journal.import")
+    assert door.texts(kind="plan") == ["[pending] Draw the chart"]
+
+
 @pytest.mark.parametrize("erase", [by_entry, by_session])
 def test_a_forks_copy_does_not_bring_it_back(door, erase):
     chat = Chat(door)

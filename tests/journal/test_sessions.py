@@ -8,7 +8,15 @@ import pytest
 
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
-from lifeloop.journal.sessions import DAY_S, MAX_REMOVALS, name_of, read_session, sweep
+from lifeloop.journal.sessions import (
+    DAY_S,
+    MAX_REMOVALS,
+    HeldLease,
+    editing_session,
+    name_of,
+    read_session,
+    sweep,
+)
 from support.doors import cli
 from support.hooks import Hooked
 from support.logs import claude, write_log
@@ -104,6 +112,17 @@ def test_forgetting_erases_all_that_is_known_of_a_session(state, project, other_
     assert cli("journal", "forget", *what).returncode == 0
     assert b"zebra" not in every_byte_in(state)
     assert count(state / "sessions") == 1
+
+
+def test_a_forgotten_session_that_is_at_work_keeps_only_its_leases(context, state):
+    names = {"goal_id": "g", "todo_id": "t", "agent_id": "ada", "token": "x"}
+    held = HeldLease(**names, ttl_s=None, renew_every_s=60, renewed_at_s=time.time())
+    Hooked("s1").fire("UserPromptSubmit", prompt="A zebra", transcript_path="/logs/zebra.jsonl")
+    with editing_session(context, "s1") as session:
+        session.leases = [held]
+    assert cli("journal", "forget", "--whole-project").returncode == 0
+    assert read_session(context, "s1").leases == [held]
+    assert b"zebra" not in every_byte_in(state)
 
 
 def test_forgetting_a_project_leaves_a_visitor_its_own(context, state, other_project):

@@ -21,10 +21,9 @@ from lifeloop_protocol.opaque import SURROGATE_ESCAPE
 
 T = TypeVar("T")
 # How many lines at a log's start may be searched for a sign of whose log it is.
-OPENING_LINES = 100
+_OPENING_LINES = 100
 
 _BLOCK_BYTES = 2**16
-_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 _NOTHING = re.compile(rb"\A(?!)")
 
 # JavaScript cuts strings between surrogates, and msgspec refuses the half that is left. Such a
@@ -36,12 +35,18 @@ class Gap(Struct, frozen=True):
     """Stands for a line that could not be read, and that may have mattered."""
 
 
-def load(raw: Raw) -> Any:
-    """Part of a record, with numbers as JavaScript reads them. Absent is None."""
+def load(part: Raw | str) -> Any:
+    """Part of a record, or JSON in a string, with numbers as JavaScript reads them; or None."""
+    text = part if isinstance(part, str) else bytes(part).decode(errors="replace")
     with suppress(ValueError, RecursionError):
-        text = re.sub(rb"\\ufdd0(?=[dD])", rb"\\u", bytes(raw)).decode(errors="replace")
-        return json.loads(text, parse_int=float)
+        return json.loads(re.sub(r"\\ufdd0(?=[dD])", r"\\u", text), parse_int=float)
     return None
+
+
+def text_field(part: Raw, name: str) -> str:
+    """The string that an object has under a name, or else an empty one."""
+    value = load(part)
+    return text if isinstance(value, dict) and isinstance(text := value.get(name), str) else ""
 
 
 def records_and_gaps(
@@ -61,7 +66,7 @@ def each_record(path: str, kind: type[T]) -> Iterator[T]:
 
 def opening_records(path: str, kind: type[T]) -> Iterator[T]:
     """The records among the first few lines."""
-    lines = islice(records_and_gaps(path, kind, re.compile(b"")), OPENING_LINES)
+    lines = islice(records_and_gaps(path, kind, re.compile(b"")), _OPENING_LINES)
     return (each for each in lines if not isinstance(each, Gap))
 
 
@@ -81,7 +86,7 @@ def _decoded_blocks(
                 block, _, too_long = block.rpartition(b"\n")
             try:
                 yield decoder.decode_lines(block)
-            except _UNREADABLE:
+            except (ValueError, RecursionError):
                 yield list(_line_by_line(block, decoder, matters))
             if too_long and _rest_of_line_holds(matters, file, too_long):
                 yield [Gap()]

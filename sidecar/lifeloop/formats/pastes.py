@@ -6,7 +6,7 @@ from itertools import groupby
 from lifeloop.formats.markdown import quoted_lines
 
 # A shorter stretch is treated as typed, whatever it looks like.
-MIN_PASTE_CHARS = 300
+_MIN_PASTE_CHARS = 300
 _KEPT_AT_EACH_END = 100
 _MESSAGE_START = (
     r"\s*(?:at \S+[(:]|File \"|[$❯⎿│]|\W*(?:INFO|WARN|ERROR|DEBUG|FAIL|PASS)"  # noqa: RUF001
@@ -33,7 +33,7 @@ def with_short_pastes(text: str) -> str:
 
 def _parts(text: str) -> list[tuple[bool, str]]:
     """The text's stretches of whole lines, each with whether it was pasted."""
-    if len(text) < MIN_PASTE_CHARS:
+    if len(text) < _MIN_PASTE_CHARS:
         return [(False, text)]
     lines = text.split("\n")
     fenced, marked, is_pasted = quoted_lines(lines), [], False
@@ -45,7 +45,7 @@ def _parts(text: str) -> list[tuple[bool, str]]:
         (is_pasted, "\n".join(line for _, line in run))
         for is_pasted, run in groupby(marked, key=lambda each: each[0])
     )
-    return [(is_pasted and len(part) >= MIN_PASTE_CHARS, part) for is_pasted, part in runs]
+    return [(is_pasted and len(part) >= _MIN_PASTE_CHARS, part) for is_pasted, part in runs]
 
 
 def _looks_machine_made(line: str) -> bool:

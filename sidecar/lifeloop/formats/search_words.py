@@ -56,9 +56,8 @@ def name_parts(text: str) -> str:
     """The names in a text once more, with spaces at their joints, to be indexed after it."""
     words = dict.fromkeys(word for word in text.split() if not word.islower() or "." in word)
     names = filter(re.compile(_JOINTED).search, words)
-    return re.sub(
-        _JOINTS, " ", "".join(f" {name}" for name in names if len(name) < _MAX_NAME_CHARS)
-    )
+    joined = "".join(f" {name}" for name in names if len(name) < _MAX_NAME_CHARS)
+    return re.sub(_JOINTS, " ", joined)
 
 
 def pieces_of(text: str) -> list[str]:

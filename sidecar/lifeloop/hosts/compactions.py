@@ -17,11 +17,11 @@ _MAX_SEARCH_BYTES = 2**24
 
 def wanting_brief(event: HookEvent, sign: bytes) -> HookEvent:
     """The event, marked to get the brief unless it has been given since the log's last `sign`."""
-    mark = last_compaction(event.transcript, sign) if event.transcript else 0
+    mark = _last_compaction(event.transcript, sign) if event.transcript else 0
     return replace(event, wants_brief="once", context_mark=str(mark or ""))
 
 
-def last_compaction(path: str, sign: bytes) -> int:
+def _last_compaction(path: str, sign: bytes) -> int:
     """The offset of the log's last `sign`, or 0 if none is known.
 
     That may lie far back. So beside a long log we keep a bookmark, which says how far the log has

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 
@@ -10,7 +10,6 @@ PlanStatus = Literal["pending", "in_progress", "completed", "cancelled"]
 SaidKind = Literal["prompt", "answer", "refusal", "reply", "approved_plan", "summary", "edit"]
 # Epoch milliseconds, an ISO time, or nothing if the log does not say.
 Time = float | str | None
-T = TypeVar("T")
 
 
 class Said(Struct, gc=False):
@@ -88,18 +87,15 @@ def paths_in_patch(patch: str) -> list[str]:
     return re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", patch)
 
 
-def with_last_replies(events: Iterable[T], call: type) -> Iterator[T]:
-    """The events, less each reply that a `call` or another reply follows in the same turn."""
-    reply: T | None = None
-    for event in events:
-        if isinstance(event, Said) and event.kind == "reply":
-            reply = event
-            continue
-        if reply and type(event) in (Said, NotTyped, Rewound):
-            yield reply
-            reply = None
-        elif type(event) is call:
-            reply = None
-        yield event
-    if reply:
-        yield reply
+def stamped(
+    talk: Iterable[Talk], at: Time, branch: str = "", *, is_sub_agents: bool = False
+) -> Iterator[Talk]:
+    """One row's talk, with the row's time and branch.
+
+    A sub-agent's task and answers are no part of the user's conversation, so only its edits count.
+    """
+    for each in talk:
+        if type(each) is Said:
+            each.at, each.branch = each.at or at, branch
+        if not is_sub_agents or (type(each) is Said and each.kind == "edit"):
+            yield each

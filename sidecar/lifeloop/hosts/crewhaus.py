@@ -2,23 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
 
 from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import Gap, opening_records, records_and_gaps
 from lifeloop.formats.session_ids import is_native_id
 from lifeloop.hosts.conversation import Said
-from lifeloop.hosts.log_contract import (
-    ABSENT,
-    Log,
-    LogEvent,
-    LogFormat,
-    Opening,
-    PathGuard,
-    ToolEnd,
-    ToolUse,
-)
+from lifeloop.hosts.log_contract import ABSENT, Events, Log, LogFormat, PathGuard, ToolEnd, ToolUse
 from lifeloop_protocol.evidence import Outcome
 
 _ABOUT_A_CALL = re.compile(rb'"tool_(?:use|result)"')
@@ -41,14 +31,12 @@ class _Record(Struct, gc=False):
     ts: float | None = None
 
 
-class CrewhausLog:
-    lag_s = 0.0
-
+class CrewhausLog(Log):
     def __init__(self, path: str, session_id: str) -> None:
         self.path, self.session_id = path, session_id
         self._child_ids: dict[str, None] = {}
 
-    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Events:
         for record in records_and_gaps(self.path, _Record, _ABOUT_A_CALL, start):
             if isinstance(record, Gap):
                 yield record
@@ -66,22 +54,14 @@ class CrewhausLog:
             elif record.kind == "sub_agent_start" and is_native_id(payload.child_session_id):
                 self._child_ids[payload.child_session_id] = None
 
-    def opening(self) -> Opening:
-        return Opening(session_id=self.session_id, folder=None, at=None)
-
     def children(self, guard: PathGuard) -> list[Log]:
         folder = os.path.dirname(self.path)
         return [CrewhausLog(guard(f"{folder}/{child}.jsonl"), child) for child in self._child_ids]
 
 
-class _Shape(Struct):
-    kind: Raw = ABSENT
-    payload: Raw = ABSENT
-
-
 def _open(path: str, session_id: str) -> Log | None:
-    first = next(opening_records(path, _Shape), None)
-    return CrewhausLog(path, session_id) if first and first.kind and first.payload else None
+    first = next(opening_records(path, dict[str, Raw]), {})
+    return CrewhausLog(path, session_id) if "kind" in first and "payload" in first else None
 
 
 LOG_FORMAT = LogFormat(_open)

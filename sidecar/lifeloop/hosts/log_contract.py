@@ -3,10 +3,10 @@
 import os
 import re
 import shlex
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Protocol, runtime_checkable
 
 import msgspec
 from msgspec import Raw, Struct
@@ -64,7 +64,7 @@ class ToolUse(Struct, gc=False):
             return None
         try:
             words = _decode_shell_input(self.input).command
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except (ValueError, RecursionError):
             return None
         if isinstance(words, str):
             return Command(words, self.shell)
@@ -88,50 +88,62 @@ class ToolEnd(Struct, gc=False):
     branch: str = ""
 
 
-LogEvent = ToolUse | ToolEnd | Gap | Talk
+Events = Iterator[ToolUse | ToolEnd | Gap | Talk]
 
 
-class Opening(Struct, frozen=True, kw_only=True):
+class Opening(Struct, frozen=True):
     """What the start of a log tells of its session."""
 
     # For a sub-agent's log, the id of the session that started it.
     session_id: str
     # Where the host was started, and when.
-    folder: str | None
-    at: Time
+    folder: str | None = None
+    at: Time = None
     is_scripted: bool = False
     # Whether it is known to begin with a copy of another log.
     is_fork: bool = False
 
 
 def epoch_s(at: Time) -> float | None:
-    if isinstance(at, str):
-        with suppress(ValueError, OverflowError):
-            return datetime.fromisoformat(at).timestamp()
-        return None
-    return at / 1000 if at else None
+    with suppress(ValueError, OverflowError):
+        if at:
+            return datetime.fromisoformat(at).timestamp() if isinstance(at, str) else at / 1000
+    return None
 
 
-class Log(Protocol):
+class Extent(Struct, frozen=True):
+    """How far a log has been written."""
+
+    # In the offsets that `Log.events` takes.
+    size: int
+    modified_s: float
+
+
+class Log(ABC):
     """One session's log, or one sub-agent's."""
 
     path: str
+    session_id: str
     # How long after something has happened the host may take to write it here.
-    lag_s: float
+    lag_s = 0.0
 
-    @property
-    def session_id(self) -> str: ...
-
-    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
+    @abstractmethod
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Events:
         """Its calls from the byte offset `start` on. A call may be announced, or end, twice.
 
         `with_talk` adds what was said, with each message of the agent's as a reply.
         """
 
-    def opening(self) -> Opening: ...
+    def opening(self) -> Opening:
+        return Opening(self.session_id)
 
     def children(self, guard: PathGuard) -> "list[Log]":
         """The logs of its sub-agents. They are known only once `events` has been read whole."""
+        return []
+
+    def extent(self) -> Extent:
+        status = os.stat(self.path)
+        return Extent(status.st_size, status.st_mtime)
 
 
 def count_prompts(log: Log) -> int:
@@ -170,26 +182,8 @@ def plan_in(path: str) -> str:
     return ""
 
 
-class Extent(Struct, frozen=True):
-    """How far a log has been written."""
-
-    # In the offsets that `Log.events` takes.
-    size: int
-    modified_s: float
-
-
-@runtime_checkable
-class SharesItsFile(Protocol):
-    """A log whose file holds other sessions too, so that the file's size and time say little."""
-
-    def extent(self) -> Extent: ...
-
-
 def extent_of(log: Log) -> Extent:
-    if isinstance(log, SharesItsFile):
-        return log.extent()
-    status = os.stat(log.path)
-    return Extent(status.st_size, status.st_mtime)
+    return log.extent()
 
 
 class LogFormat(Struct, frozen=True):

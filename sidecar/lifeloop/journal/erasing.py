@@ -3,7 +3,7 @@
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.journal import retention, store, writing
-from lifeloop.journal.retention import Erasures
+from lifeloop.journal.retention import mark_of, mark_of_text
 from lifeloop.journal.sessions import forget_sessions, latest_sessions
 from lifeloop.journal.store import Entry
 from lifeloop.project.locate import Project, find_project
@@ -25,64 +25,57 @@ def forget(context: Context, request: wire.ForgetJournal) -> wire.ErasedEntries:
 
 def _forget_in(context: Context, project: Project, request: wire.ForgetJournal) -> int | None:
     """The file is scrubbed even if nothing is found, which finishes a call that was cut short."""
-    journal, state_dir = store.database(context), context.settings.state_dir
-    repository, now_ms = printable(project.repository), milliseconds(context.clock())
     with writing.writing(context) as tx:
-        doomed = _entry_named(tx, repository, request.entry_id) if request.entry_id else []
-        # A pin for all projects may be filed under another.
-        erasures = retention.erasures_of(state_dir, doomed[0].repository if doomed else repository)
-        if doomed:
-            erasures.add_entry(doomed[0], now_ms, alone=True)
-        elif request.entry_id:
-            if request.entry_id not in erasures.until_ms:
-                return None
+        if request.entry_id:
+            doomed = _note_entry(context, tx, printable(project.repository), request.entry_id)
         else:
-            doomed = _sessions_named(context, tx, project, erasures, request.session_id, now_ms)
-        retention.save(state_dir, erasures)
-        if not request.entry_id:
-            recorded = {entry.session_id for entry in doomed}
-            forget_sessions(context, project, request.session_id, recorded)
+            doomed = _note_sessions(context, tx, project, request.session_id)
+        if doomed is None:
+            return None
         for entry in doomed:
             store.remove(tx, entry)
         tx.run("DELETE FROM journal_sizes WHERE size = 0")
         # Until its parts are merged, the index only marks a word as deleted.
         tx.run("INSERT INTO journal_words (journal_words) VALUES ('optimize')")
-    journal.scrub()
+    store.database(context).scrub()
     return len(doomed)
 
 
-def _entry_named(tx: Tx, repository: str, entry_id: str) -> list[Entry]:
-    """Its checksum is not asked for, since a damaged one must be erasable too."""
+def _note_entry(context: Context, tx: Tx, repository: str, entry_id: str) -> list[Entry] | None:
+    """The entry; or nothing if it was erased before, and None if it never was there."""
+    state_dir, now_ms = context.settings.state_dir, milliseconds(context.clock())
     query = f"SELECT {store.COLUMNS} FROM journal_entries WHERE number = ?"
-    return [Entry(*row[:-1]) for row in tx.run(query, store.number_of(tx, repository, entry_id))]
+    row = tx.run(query, store.number_of(tx, repository, entry_id)).fetchone()
+    if row is None:
+        return [] if entry_id in retention.erasures_of(state_dir, repository).until_ms else None
+    entry = Entry(*row[:-1])  # Its checksum is not asked for: a damaged one must be erasable too.
+    # A pin for all projects may be filed under another.
+    erasures = retention.erasures_of(state_dir, entry.repository)
+    marks = [entry_id, mark_of(entry.kind, entry.log_id or entry.key)]
+    erasures.add(marks if entry.log_id else [*marks, mark_of_text(entry)], max(now_ms, entry.at_ms))
+    retention.save(state_dir, erasures)
+    return [entry]
 
 
-def _sessions_named(
-    context: Context,
-    tx: Tx,
-    project: Project,
-    erasures: Erasures,
-    session_id: str | None,
-    now_ms: int,
-) -> list[Entry]:
-    """The entries of one session, or with None of all, without their texts."""
-    if session_id:
-        sessions = [session_id]
+def _note_sessions(context: Context, tx: Tx, project: Project, name: str | None) -> list[Entry]:
+    """The entries of one session, or with None of all, without their texts. Their records go."""
+    state_dir, now_ms = context.settings.state_dir, milliseconds(context.clock())
+    erasures = retention.erasures_of(state_dir, printable(project.repository))
+    if name:
+        erasures.add([mark_of(printable(name))], now_ms)
     else:
-        records = latest_sessions(context)
-        sessions = [each.session_id for each in records if each.repository == project.repository]
-    for each in sessions:
-        erasures.add_session(printable(each), now_ms)
+        ours = (each for each in latest_sessions(context) if each.repository == project.repository)
+        erasures.add([mark_of(), *(mark_of(printable(each.session_id)) for each in ours)], now_ms)
     query = (
-        "SELECT session_id, kind, key, at_ms, log_id FROM journal_entries"
+        "SELECT repository, session_id, kind, key, checkout, at_ms, '', log_id FROM journal_entries"
         " WHERE repository = ? AND session_id = coalesce(?, session_id)"
     )
-    rows = tx.run(query, erasures.repository, session_id and printable(session_id))
-    found = [
-        Entry(erasures.repository, session, kind, key, "", at_ms, "", log_id=log_id)
-        for session, kind, key, at_ms, log_id in rows
-    ]
-    for entry in found:
-        erasures.add_session(entry.session_id, max(now_ms, entry.at_ms))
-        erasures.add_entry(entry, now_ms, alone=False)
+    found = []
+    for *fields, log_id in tx.run(query, erasures.repository, name and printable(name)):
+        found.append(entry := Entry(*fields))
+        # The second mark is for a fork's copy.
+        marks = mark_of(entry.session_id), mark_of(entry.kind, log_id or entry.key)
+        erasures.add(marks, max(now_ms, entry.at_ms))
+    retention.save(state_dir, erasures)
+    forget_sessions(context, project, name, {entry.session_id for entry in found})
     return found

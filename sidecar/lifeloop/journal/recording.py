@@ -6,14 +6,13 @@ Invariant: each text has its secrets blanked here, and is cut to what is kept of
 import os
 import re
 
-import msgspec
 from msgspec.structs import replace
 
 from lifeloop.core.clock import milliseconds
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Move
 from lifeloop.formats.secrets import blanked_ends
-from lifeloop.hosts.conversation import PlanChange, Said
+from lifeloop.hosts.conversation import PlanChange, PlanItem, Said
 from lifeloop.journal import retention, store, writing
 from lifeloop.journal.store import Entry
 from lifeloop.journal.writing import Write
@@ -27,10 +26,10 @@ from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import EntryKind
 
 MAX_WORDS_CHARS = 16_000
-MAX_QUESTION_CHARS = 1000
+_MAX_QUESTION_CHARS = 1000
 MAX_COMMAND_CHARS = 4096
-MAX_OUTPUT_CHARS = 2000
-MAX_PLAN_LINE_CHARS = 500
+_MAX_OUTPUT_CHARS = 2000
+_MAX_PLAN_ITEM_CHARS = 500
 
 
 def is_made_up(key: str) -> bool:
@@ -64,81 +63,66 @@ class Recorder:
         text = said.text
         if said.kind == "edit":
             text = self._present(normpath(spelled(text))).removeprefix(f"{self._checkout}/")
-        text = kept(text, MAX_WORDS_CHARS)
-        entry = self._entry(said.kind, said.key or said.log_id or None, at_s, text, said.branch)
+        entry = self._entry(said.kind, said.key or said.log_id or None, at_s, said.branch)
         return replace(
             entry,
-            output=kept(said.question, MAX_QUESTION_CHARS),
+            text=kept(text, MAX_WORDS_CHARS),
+            output=kept(said.question, _MAX_QUESTION_CHARS),
             log_id="" if is_made_up(said.log_id) else printable(said.log_id),
             commit_id=entry.commit_id or printable(said.commit),
         ).weighed()
 
     def plan(self, change: PlanChange, at_s: float, key: str | None = None) -> Entry:
-        lines = writing.changed_plan([], _blanked(change))
-        return writing.with_plan(self._entry("plan", key, at_s, ""), lines)
+        return writing.with_plan(self._entry("plan", key, at_s), [], _blanked(change))
 
     def call(self, call: Call, branch: str = "") -> Entry:
         """A run comes with its secrets blanked, since its record must name the whole command."""
         command = kept(call.command, MAX_COMMAND_CHARS)
         rest = replace(call, call_id="", session_id="", checkout="", output="", is_run=False)
         if call.is_run:
-            entry = self._entry("run", call.call_id, call.at_s, command)
-            return replace(entry, output=call.output, details=_encoded(rest))
+            entry = self._entry("run", call.call_id, call.at_s)
+            return replace(entry, text=command, output=call.output, details=store.encoded(rest))
         rest.command, rest.ended_at_epoch_s = "", None
         rest.cwd = call.cwd and self._present(call.cwd)
         rest.verdict = verdict_of(call, command, rest.cwd or self._checkout)
-        entry = self._entry("command", call.call_id or None, call.at_s, command, branch)
+        entry = self._entry("command", call.call_id or None, call.at_s, branch)
         return replace(
             entry,
-            output=kept(without_colours(call.output), MAX_OUTPUT_CHARS),
+            text=command,
+            output=kept(without_colours(call.output), _MAX_OUTPUT_CHARS),
             weight=1 if rest.verdict or rest.is_check else 0,
-            details=_encoded(rest),
+            details=store.encoded(rest),
             log_id="" if is_made_up(entry.key) else entry.key,
         )
 
     def fork(self, parent_id: str, until: int, at_s: float) -> Entry:
         """The session inherits its parent's entries up to a position."""
-        entry = self._entry("fork", "", at_s, printable(parent_id))
-        return replace(entry, details=str(until))
+        return replace(self._entry("fork", "", at_s), text=parent_id, details=str(until))
 
     def pin(self, text: str, at_s: float) -> Entry:
-        return self._entry("pin", None, at_s, kept(text, MAX_WORDS_CHARS))
+        return replace(self._entry("pin", None, at_s), text=kept(text, MAX_WORDS_CHARS))
 
     def _present(self, path: str) -> str:
         return self._move.place(printable(path)) if self._move else printable(path)
 
-    def _entry(
-        self, kind: EntryKind, key: str | None, at_s: float, text: str, branch: str = ""
-    ) -> Entry:
+    def _entry(self, kind: EntryKind, key: str | None, at_s: float, branch: str = "") -> Entry:
+        """An entry that has no text yet. Without a key, it gets one that is made up."""
         key = os.urandom(8).hex() if key is None else printable(key)
-        if branch in ("", "HEAD", self._head[0]):
-            branch, commit = self._head
-        else:
-            commit = ""
+        branch, commit = self._head if branch in ("", "HEAD", self._head[0]) else (branch, "")
+        place = self.repository, self.session_id, kind, key, self._checkout, milliseconds(at_s)
         return Entry(
-            *(
-                self.repository,
-                self.session_id,
-                kind,
-                key,
-                self._checkout,
-                milliseconds(at_s),
-                text,
-            ),
-            branch=printable(branch),
-            commit_id=commit,
-            is_scripted=self._is_scripted,
+            *place, "", branch=printable(branch), commit_id=commit, is_scripted=self._is_scripted
         )
 
     def record(self, *entries: Entry, rewound_to: str | None = None) -> None:
         """Store the entries in one commit, now or as soon as can be."""
-        self._write(Write(list(entries), rewound_to=rewound_to))
+        self.write(Write(list(entries), rewound_to=rewound_to))
 
     def change_plan(self, change: PlanChange, at_s: float) -> None:
         """Bring the one plan that a session's hooks keep up to date."""
-        self._write(Write([self._entry("plan", "", at_s, "")], plan_change=_blanked(change)))
+        self.write(Write([self._entry("plan", "", at_s)], plan_change=_blanked(change)))
 
-    def _write(self, write: Write) -> None:
+    def write(self, write: Write) -> None:
         retention.remember_bounds(self.context, self.repository)
         writing.write_or_wait(self.context, write)
 
@@ -161,16 +145,8 @@ def kept(text: str, max_chars: int) -> str:
 
 
 def _blanked(change: PlanChange) -> PlanChange:
-    items = (
-        replace(
-            item,
-            item_id=printable(item.item_id),
-            text=item.text and kept(item.text, MAX_PLAN_LINE_CHARS),
-        )
-        for item in change.items
-    )
-    return replace(change, items=tuple(items))
+    def blanked(item: PlanItem) -> PlanItem:
+        text = item.text and kept(item.text, _MAX_PLAN_ITEM_CHARS)
+        return replace(item, item_id=printable(item.item_id), text=text)
 
-
-def _encoded(details: object) -> str:
-    return msgspec.json.encode(details).decode()
+    return replace(change, items=tuple(map(blanked, change.items)))

@@ -19,18 +19,13 @@ from lifeloop_protocol.errors import InvalidParams, NotPermitted
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
 # How far a caller's clock may be ahead of ours.
-MAX_AHEAD_S = 300
+_MAX_AHEAD_S = 300
 
 _PLAN_LINE = r"(?i)(?:(?:[-*+]|\d+[.)])\s+)?(?:\[(?P<mark>%s)\])?\s*(?P<text>.*)"
 _MARKS: dict[str, PlanStatus] = {
-    " ": "pending",
-    "pending": "pending",
-    "in_progress": "in_progress",
-    "in-progress": "in_progress",
-    "in progress": "in_progress",
-    "x": "completed",
-    "done": "completed",
-    "completed": "completed",
+    **dict.fromkeys((" ", "pending"), "pending"),
+    **dict.fromkeys(("in_progress", "in-progress", "in progress"), "in_progress"),
+    **dict.fromkeys(("x", "done", "completed"), "completed"),
     "cancelled": "cancelled",
 }
 
@@ -55,8 +50,7 @@ def record(context: Context, request: wire.Record) -> wire.Recorded:
         else:
             said = Said(new.kind, new.text, question=new.question or "", key=new.key or "")
             entries.append(recorder.said(said, at_s))
-    retention.remember_bounds(context, recorder.repository)
-    writing.write_or_wait(context, writing.Write(entries, overwrite=False))
+    recorder.write(writing.Write(entries, overwrite=False))
     return wire.Recorded(entry_ids=[entry.entry_id for entry in entries])
 
 
@@ -72,10 +66,10 @@ def _refuse_mistakes(
         raise InvalidParams("Only an answer or a refusal has a question", field=f"{place}.question")
     if new.at_epoch_s is None:
         return
-    if new.at_epoch_s > now_s + MAX_AHEAD_S:
+    if new.at_epoch_s > now_s + _MAX_AHEAD_S:
         reason = "at_epoch_s lies in the future. Give seconds, and not milliseconds"
         raise InvalidParams(reason, field=f"{place}.at_epoch_s")
-    if bounds.has_expired(milliseconds(new.at_epoch_s), now_s, is_call=new.kind == "command"):
+    if bounds.has_expired(new.kind, milliseconds(new.at_epoch_s), now_s):
         reason = "at_epoch_s is older than journal_ttl_s, so the entry would never be shown"
         raise InvalidParams(reason, field=f"{place}.at_epoch_s")
 
@@ -106,18 +100,13 @@ def _subject(request: object) -> Subject:
     return ("journal",)
 
 
+_import_sessions = Named("lifeloop.journal.importing.import_sessions")
 ROUTES = (
     Route(wire.RECORD, record, _subject),
     Route(wire.LIST, listing.list_entries, _subject),
     Route(wire.SESSIONS, listing.list_sessions, _subject),
     Route(wire.PIN, pins.pin, _subject, positional="text"),
     Route(wire.UNPIN, pins.unpin, _subject, positional="text"),
-    Route(
-        wire.IMPORT,
-        Named("lifeloop.journal.importing.import_sessions"),
-        _subject,
-        prose="text",
-        is_report=True,
-    ),
+    Route(wire.IMPORT, _import_sessions, _subject, prose="text", is_report=True),
     Route(wire.FORGET, forget, _subject),
 )

@@ -26,15 +26,15 @@ from lifeloop_protocol.errors import UnusableFile
 from lifeloop_protocol.limits import MIB
 
 DAY_S = 24 * 3600
-KEEP_S = 90 * DAY_S
+_KEEP_S = 90 * DAY_S
 # So that a backlog never holds up a hook. The next sweep, which is then due at once, goes on.
 MAX_REMOVALS = 500
 # How many of the sessions that were last active are asked who set a focus.
-MAX_SESSIONS_ASKED = 256
+_MAX_SESSIONS_ASKED = 256
 # How many items each of a record's lists keeps.
 MAX_REMEMBERED = 200
 # A hook can do without its record, and must keep time for the journal if a holder is stopped.
-HOOKS_WAIT_S = 1
+_HOOKS_WAIT_S = 1
 # In `fired`, it stands in place of the host before the name of a program that is none.
 STRANGER = "other"
 _MAX_RECORD_BYTES = 16 * MIB
@@ -137,9 +137,8 @@ def read_session(context: Context, session_id: str | None) -> Session:
     """The session's record, which is blank if there is none."""
     if session_id is None:
         return Session()
-    notes = _load(_path(context, "notes", f"SessionNotes {session_id}"))
-    fields = _load(_path(context, "sessions", session_id))
-    return _session(notes | fields | {"session_id": session_id})
+    session = _load(_older_notes(context, session_id), _path(context, "sessions", session_id))
+    return replace(session, session_id=session_id)
 
 
 @contextmanager
@@ -156,7 +155,7 @@ def editing_session(context: Context, session_id: str) -> Iterator[Session]:
 
 def latest_sessions(context: Context, since_s: float = 0) -> Iterator[Session]:
     """The records that were saved since a time, the latest first."""
-    return (_session(_load(path)) for path in _files(context, "sessions", since_s))
+    return map(_load, _files(context, "sessions", since_s))
 
 
 def cleared_since_s(context: Context, checkout: str) -> float:
@@ -164,7 +163,7 @@ def cleared_since_s(context: Context, checkout: str) -> float:
 
     A row of them is followed back for a day, so that what they inherit does not grow stale.
     """
-    for session in islice(latest_sessions(context), MAX_SESSIONS_ASKED):
+    for session in islice(latest_sessions(context), _MAX_SESSIONS_ASKED):
         if session.last_in == checkout:
             is_recent = context.clock() - session.cleared_since_s < DAY_S
             return session.cleared_since_s if is_recent else session.started_at_epoch_s
@@ -184,7 +183,7 @@ def focus_of(context: Context, session_id: str, notebook_folder: str) -> Focus |
 
 def focus_with_body(context: Context, body: str, notebook_folder: str) -> Focus | None:
     """The focus of the session that set this text, if one did."""
-    sessions = islice(latest_sessions(context), MAX_SESSIONS_ASKED)
+    sessions = islice(latest_sessions(context), _MAX_SESSIONS_ASKED)
     foci = (session.foci.get(name_of(notebook_folder)) for session in sessions)
     return next((focus for focus in foci if focus and focus.body == body), None)
 
@@ -204,14 +203,14 @@ def forget_sessions(
     repository, checkouts = project.repository, project.owned_paths()
     with _locked(context) as folder:
         for path in paths | set(() if session_id else _files(context, "sessions")):
-            session, name = _session(_load(path)), os.path.basename(path)
+            session, name = _load(path), os.path.basename(path)
             foci = {
                 key: each for key, each in session.foci.items() if each.repository != repository
             }
             is_ours = session.repository == repository or session.started_in in checkouts
             homes = [session.started_in, *(each.repository for each in foci.values())]
             if is_ours or (path in paths and not any(map(os.path.isdir, homes))):
-                folder.remove(name)
+                _erase(context, folder, name, session)
                 continue
             parts = session.transcripts.pop(repository, None), session.fired.pop(repository, None)
             if any(parts) or foci != session.foci:
@@ -219,8 +218,17 @@ def forget_sessions(
                 _save(context, folder, name, session)
         for each in named:
             _remove(_older_transcript(context, project, each))
-            _remove(_path(context, "notes", f"SessionNotes {each}"))
+            _remove(_older_notes(context, each))
         folder.sync()
+
+
+def _erase(context: Context, folder: Folder, name: str, session: Session) -> None:
+    """One that is still at work keeps its leases, or another agent might take its todos."""
+    if session.leases and not session.has_ended:
+        rest = Session(session.session_id, leases=session.leases, agent_id=session.agent_id)
+        _save(context, folder, name, rest)
+    else:
+        folder.remove(name)
 
 
 def refile_sessions(context: Context, move: Move) -> None:
@@ -231,9 +239,8 @@ def refile_sessions(context: Context, move: Move) -> None:
                 session.repository = move.checkout(session.repository)
                 session.started_in = move.checkout(session.started_in)
                 session.last_in = move.checkout(session.last_in)
-                session.transcripts = {
-                    move.checkout(key): log for key, log in session.transcripts.items()
-                }
+                logs = session.transcripts.items()
+                session.transcripts = {move.checkout(key): log for key, log in logs}
                 session.fired = {move.checkout(key): times for key, times in session.fired.items()}
                 for name, focus in session.foci.items():
                     session.foci[name] = replace(focus, repository=move.checkout(focus.repository))
@@ -249,7 +256,7 @@ def sweep(context: Context) -> None:
             return
     with suppress(OSError):
         paths = (path for name in ("sessions", *_OLDER_FOLDERS) for path in _files(context, name))
-        old = (path for path in paths if now_s - os.path.getmtime(path) > KEEP_S)
+        old = (path for path in paths if now_s - os.path.getmtime(path) > _KEEP_S)
         expired = list(islice((path for path in old if not _names_a_log(path)), MAX_REMOVALS))
         for path in expired:
             with suppress(OSError):  # One that cannot go must not keep the others.
@@ -261,7 +268,7 @@ def sweep(context: Context) -> None:
 
 def _names_a_log(path: str) -> bool:
     """Proofs are rechecked against a log, so its path is kept for as long as it is there."""
-    return any(map(os.path.exists, [_text(path), *_session(_load(path)).transcripts.values()]))
+    return any(map(os.path.exists, [_text(path), *_load(path).transcripts.values()]))
 
 
 def _adopt_older_foci(context: Context) -> None:
@@ -274,6 +281,10 @@ def _adopt_older_foci(context: Context) -> None:
             _remove(path)
 
 
+def _older_notes(context: Context, session_id: str) -> str:
+    return _path(context, "notes", f"SessionNotes {session_id}")
+
+
 def _older_transcript(context: Context, project: Project, session_id: str) -> str:
     return _path(context, "transcripts", f"{project.repository}\0{session_id}")
 
@@ -281,9 +292,7 @@ def _older_transcript(context: Context, project: Project, session_id: str) -> st
 @contextmanager
 def _locked(context: Context) -> Iterator[Folder]:
     path = f"{context.settings.state_dir}/sessions"
-    wait_s = (
-        min(context.patience_s, HOOKS_WAIT_S) if context.patience_s else context.database_wait_s
-    )
+    wait_s = min(context.patience_s or 0, _HOOKS_WAIT_S) or context.database_wait_s
     with Folder.make(path, follow=True) as folder, folder.lock(wait_s):
         yield folder
 
@@ -292,7 +301,7 @@ def _save(context: Context, folder: Folder, name: str, session: Session) -> None
     with Draft(folder) as draft:
         draft.write(json.dumps(msgspec.to_builtins(session)).encode())
         draft.publish(name)
-    _remove(_path(context, "notes", f"SessionNotes {session.session_id}"))
+    _remove(_older_notes(context, session.session_id))
 
 
 def _path(context: Context, folder: str, about: str) -> str:
@@ -322,13 +331,12 @@ def _text(path: str) -> str:
     return ""
 
 
-def _load(path: str) -> dict[str, Any]:
-    with suppress(ValueError, TypeError, RecursionError):
-        return dict(json.loads(_text(path)))
-    return {}
-
-
-def _session(fields: dict[str, Any]) -> Session:
+def _load(*paths: str) -> Session:
+    """The record that some files hold between them. What is torn counts as blank."""
+    fields: dict[str, Any] = {}
+    for path in paths:
+        with suppress(ValueError, TypeError, RecursionError):
+            fields |= json.loads(_text(path))
     with suppress(msgspec.ValidationError):
         return msgspec.convert(fields, Session)
     return Session(session_id=str(fields.get("session_id", "")))

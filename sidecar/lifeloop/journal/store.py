@@ -6,7 +6,6 @@ changed, only replaced, so that triggers keep the search index and each project'
 
 import hashlib
 import sqlite3
-from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any
 
@@ -16,7 +15,7 @@ from msgspec.structs import astuple, replace
 
 from lifeloop.core.context import Context
 from lifeloop.formats.search_words import TOKENIZER, name_parts, searchable
-from lifeloop.hosts.conversation import PlanStatus
+from lifeloop.hosts.conversation import PlanItem, PlanStatus
 from lifeloop.journal.wording import RULE, asks_for_a_pin, weight_of
 from lifeloop.shell.call import Call
 from lifeloop.storage.sql.sqlite import Sqlite
@@ -28,10 +27,10 @@ from lifeloop_protocol.journal import EntryKind
 SEALED_AT_FIRST, SEALED_PER_WRITE = 5000, 100
 # The values of `Entry.pinned`.
 NOT_PINNED, FOR_PROJECT, FOR_ALL_PROJECTS = range(3)
+END_OF_TIME_MS = 2**62
 
 
-class PlanLine(Struct, frozen=True):
-    item_id: str
+class PlanLine(PlanItem, frozen=True, kw_only=True):
     text: str
     status: PlanStatus
 
@@ -73,22 +72,25 @@ class Entry(Struct, frozen=True):
         return replace(self, shift_ms=position - self.at_ms)
 
     @property
+    def identity(self) -> tuple[str, str, str, str]:
+        return self.repository, self.session_id, self.kind, self.key
+
+    @property
     def entry_id(self) -> str:
         """It is made of nothing that a backup, a repair or a moved project would change."""
-        return id_of(self.session_id, self.kind, self.key)
+        return _id_of(self.session_id, self.kind, self.key)
 
     @property
     def is_call(self) -> bool:
-        return self.kind in ("command", "run")
+        return self.kind in CALL_KINDS
 
     def weighed(self) -> "Entry":
         """With the weight and the pin that its words call for, if they are the user's."""
         if self.kind not in USERS_KINDS:
             return self
         weight = weight_of(self.text, settles=self.kind != "prompt")
-        return replace(
-            self, weight=weight, pinned=FOR_PROJECT if asks_for_a_pin(self.text) else NOT_PINNED
-        )
+        pinned = FOR_PROJECT if asks_for_a_pin(self.text) else NOT_PINNED
+        return replace(self, weight=weight, pinned=pinned)
 
     def plan_lines(self) -> list[PlanLine]:
         return msgspec.json.decode(self.details, type=list[PlanLine])
@@ -103,8 +105,12 @@ class Entry(Struct, frozen=True):
         return call
 
 
-def id_of(session_id: str, kind: str, key: str) -> str:
+def _id_of(session_id: str, kind: str, key: str) -> str:
     return hashlib.sha256(f"{session_id} {kind} {key}".encode()).hexdigest()[:20]
+
+
+def encoded(details: object) -> str:
+    return msgspec.json.encode(details).decode()
 
 
 _decode_call = msgspec.json.Decoder(Call).decode
@@ -116,12 +122,14 @@ POSITION = "at_ms + shift_ms"
 IN_ORDER, LAST_FIRST = f"{POSITION}, number", f"{POSITION} DESC, number DESC"
 IN_SESSION = "repository = ? AND session_id = ?"
 OF_SESSION = f"{IN_SESSION} AND kind = ?"
+HAS_IDENTITY = f"{OF_SESSION} AND key = ?"
 # What the user said themselves; and all that was said, which a rewind takes back.
 USERS_KINDS = ("prompt", "answer", "refusal")
 SPOKEN_KINDS = (*USERS_KINDS, "reply", "approved_plan", "summary")
+CALL_KINDS = ("command", "run")
 # What was done, rather than said.
-DEED_KINDS = ("edit", "command", "run")
-IS_CALL = "kind IN ('command', 'run')"
+ACTION_KINDS = ("edit", *CALL_KINDS)
+IS_CALL = f"kind IN {CALL_KINDS}"
 IS_USERS = f"kind IN {USERS_KINDS} AND NOT is_withdrawn"
 IS_AGENTS = "kind IN ('reply', 'edit', 'plan', 'approved_plan') AND NOT is_withdrawn"
 IS_CHECK = "weight > 0 AND kind = 'command'"
@@ -266,9 +274,12 @@ def select(tx: Tx, condition: str, *arguments: object) -> list[Entry]:
     return [entry_of(row) for row in tx.run(query, *arguments)]
 
 
-def find(tx: Tx, identity: Sequence[str]) -> Entry | None:
-    """The entry with this repository, session, kind and key."""
-    return next(iter(select(tx, f"{OF_SESSION} AND key = ?", *identity)), None)
+def first(tx: Tx, condition: str, *arguments: object) -> Entry | None:
+    return next(iter(select(tx, f"{condition} LIMIT 1", *arguments)), None)
+
+
+def find(tx: Tx, repository: str, session_id: str, kind: str, key: str) -> Entry | None:
+    return first(tx, HAS_IDENTITY, repository, session_id, kind, key)
 
 
 def numbered(tx: Tx, number: int) -> Entry:
@@ -284,20 +295,16 @@ def number_of(tx: Tx, repository: str | None, entry_id: str) -> int | None:
     ]
     for condition, *arguments in places:
         with closing(tx.run(query + condition, *arguments)) as rows:
-            if found := next((row[0] for row in rows if id_of(*row[1:]) == entry_id), None):
+            if found := next((row[0] for row in rows if _id_of(*row[1:]) == entry_id), None):
                 return int(found)
     return None
 
 
-def identity_of(entry: Entry) -> tuple[str, ...]:
-    return entry.repository, entry.session_id, entry.kind, entry.key
-
-
 def find_logged(tx: Tx, repository: str, session_id: str, kind: str, log_id: str) -> Entry | None:
     """The session's entry that a log's id stands for."""
-    found = find(tx, (repository, session_id, kind, log_id))
-    query = f"{OF_SESSION} AND log_id = ? LIMIT 1"
-    return found or next(iter(select(tx, query, repository, session_id, kind, log_id)), None)
+    ours = "SELECT number FROM journal_entries WHERE repository = ?1 AND session_id = ?2"
+    either = f"({ours} AND kind = ?3 AND key = ?4), ({ours} AND kind = ?3 AND log_id = ?4)"
+    return first(tx, f"number = coalesce({either})", repository, session_id, kind, log_id)
 
 
 def last_position(tx: Tx, repository: str, session_id: str) -> int:
@@ -306,7 +313,7 @@ def last_position(tx: Tx, repository: str, session_id: str) -> int:
 
 
 def remove(tx: Tx, entry: Entry) -> None:
-    tx.run(f"DELETE FROM journal_entries WHERE {OF_SESSION} AND key = ?", *identity_of(entry))
+    tx.run(f"DELETE FROM journal_entries WHERE {HAS_IDENTITY}", *entry.identity)
 
 
 def put(tx: Tx, entry: Entry, number: int | None = None) -> None:
@@ -327,12 +334,12 @@ def add(tx: Tx, entry: Entry, number: int | None = None) -> bool:
     return bool(tx.run(insert, *row).rowcount)
 
 
-def amend(tx: Tx, entry: Entry, **changes: Any) -> None:
+def amend(tx: Tx, entry: Entry, **changes: Any) -> Entry:
     """Change columns of a stored entry, other than its text and its output."""
-    settings = "".join(f"{name} = ?, " for name in changes)
-    checksum = checksum_of(astuple(replace(entry, **changes)))
-    update = f"UPDATE journal_entries SET {settings}checksum = ? WHERE {OF_SESSION} AND key = ?"
-    tx.run(update, *changes.values(), checksum, *identity_of(entry))
+    amended, settings = replace(entry, **changes), "".join(f"{name} = ?, " for name in changes)
+    update = f"UPDATE journal_entries SET {settings}checksum = ? WHERE {HAS_IDENTITY}"
+    tx.run(update, *changes.values(), checksum_of(astuple(amended)), *entry.identity)
+    return amended
 
 
 def size_of(entry: Entry, words: str | None = None) -> int:
@@ -347,7 +354,3 @@ def sizes(tx: Tx, repository: str) -> tuple[int, int]:
     query = "SELECT of_calls, size FROM journal_sizes WHERE repository = ?"
     found = dict(tx.run(query, repository).fetchall())
     return found.get(0, 0), found.get(1, 0)
-
-
-def repositories(tx: Tx) -> list[str]:
-    return tx.column("SELECT DISTINCT repository FROM journal_sizes WHERE size > 0")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from glob import escape, glob
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any, get_args
 
 import msgspec
@@ -37,8 +37,8 @@ from lifeloop_protocol.journal import EntryKind
 from lifeloop_protocol.upkeep import Check, Export
 
 # An import restores each file in one transaction, for which hooks have to wait.
-ENTRIES_PER_FILE = 250
-ENTRIES_PER_REFILING = 2000
+_ENTRIES_PER_FILE = 250
+_ENTRIES_PER_REFILING = 2000
 _CONTENT = ("checkout", "at_ms", "text", "output", "details")
 _LOST_NOTE = (
     "Remove the file, and `lifeloop import` a backup with --on-conflict skip. Without one, set the"
@@ -81,49 +81,40 @@ SELECT (SELECT count(*) FROM journal_words) != (SELECT count(*) FROM journal_ent
 """
 
 
-def local_database(context: Context) -> Sqlite:
-    return store.database(context)
+local_database = store.database
 
 
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
     """The notes of limits and erasures come first, since they decide what is restored."""
-    journal = store.database(context)
-    names = (f"{number:06}.jsonl" for number in count(1))
-    batch: list[tuple[str, Row]] = []
+    journal, numbers = store.database(context), count(1)
     entries = rescue(journal, _stored_entries(context)) if journal.exists() else ()
-    for found in chain(_notes(context), entries):
-        if isinstance(found, Damage):
-            yield found
-        elif isinstance(found, Entry):
-            batch.append((_EXPORTED, astuple(found)))
-        else:
-            table = next(name for name, kind in _NOTES.items() if kind is type(found))
-            batch.append((table, [msgspec.json.encode(found)]))
-        if len(batch) == ENTRIES_PER_FILE:
-            yield from _as_member(next(names), batch)
-            batch = []
-    if batch:
-        yield from _as_member(next(names), batch)
+    found = chain(_notes(context), entries)
+    while batch := list(islice(found, _ENTRIES_PER_FILE)):
+        yield from (each for each in batch if isinstance(each, Damage))
+        if rows := [_as_row(each) for each in batch if not isinstance(each, Damage)]:
+            with spooled(rows) as (file, file_bytes):
+                yield Member(f"{next(numbers):06}.jsonl", file_bytes, file)
+
+
+def _as_row(found: Entry | Bounds | Erasures) -> tuple[str, Row]:
+    if isinstance(found, Entry):
+        return _EXPORTED, astuple(found)
+    return f"journal_{type(found).__name__.lower()}", [msgspec.json.encode(found)]
 
 
 def _stored_entries(context: Context) -> Iterator[Entry | Damage]:
     with writing.reading(context) as tx:
-        yield from scan(tx, store.database(context))
+        yield from _scan(tx, store.database(context))
 
 
 def _notes(context: Context) -> Iterator[Bounds | Erasures | Damage]:
-    folder = escape(retention.folder_in(context.settings.state_dir))
+    folder = f"{escape(context.settings.state_dir)}/{retention.FOLDER}"
     for kind in _NOTES.values():
         for path in sorted(glob(f"{folder}/*.{kind.__name__.lower()}.json")):
             try:
                 yield from filter(None, [retention.read_note(path, kind)])
             except UnusableFile as error:
                 yield Damage(path, error.reason, _LOST_NOTE)
-
-
-def _as_member(name: str, rows: list[tuple[str, Row]]) -> Iterator[Member]:
-    with spooled(rows) as (file, file_bytes):
-        yield Member(name, file_bytes, file)
 
 
 def compare(context: Context, member: Member) -> Standing:
@@ -134,7 +125,7 @@ def compare(context: Context, member: Member) -> Standing:
         standings = {_standing(tx, entry) for entry in _not_erased(state_dir, entries)}
     if "conflict" in standings:
         return "conflict"
-    is_new = "new" in standings or any(_with_ours(state_dir, note) for note in notes)
+    is_new = "new" in standings or any(note.with_ours(state_dir) for note in notes)
     return "new" if is_new else "same"
 
 
@@ -148,17 +139,16 @@ def _restore_one(context: Context, state_dir: str, member: Member, overwrite: bo
     notes, entries = _archived(member)
     bounds_of = cache(partial(retention.remembered_bounds, state_dir))
     with store.database(context).write("") as tx:
-        restored = any([_take_note(state_dir, note) for note in notes])  # noqa: C419
+        restored = sum(_take_note(state_dir, note) for note in notes)
         for entry in _not_erased(state_dir, entries):
             bounds = replace(bounds_of(entry.repository), **context.settings.journal_limits)
-            has_expired = bounds.has_expired(entry.at_ms, context.clock(), is_call=entry.is_call)
-            if has_expired and not entry.pinned:
+            if bounds.has_expired(entry.kind, entry.at_ms, context.clock()) and not entry.pinned:
                 continue
             standing = _standing(tx, entry)
             if standing == "new" or (overwrite and standing == "conflict"):
                 store.put(tx, entry)
-                restored = True
-    return restored
+                restored += 1
+    return restored > 0
 
 
 def _archived(member: Member) -> tuple[list[Bounds | Erasures], list[Entry]]:
@@ -171,7 +161,7 @@ def _archived(member: Member) -> tuple[list[Bounds | Erasures], list[Entry]]:
                 raise InvalidArchive(f"In journal/{member.name}: {error}") from None
             move = member.moves.get(note.repository)
             notes.append(replace(note, repository=move.new) if move else note)
-        elif problem := problem_of(entry := Entry(*columns)):
+        elif problem := _problem_of(entry := Entry(*columns)):
             raise InvalidArchive(f"In journal/{member.name}: {problem}")
         else:
             entry = entry.weighed() if table == _TABLE else entry
@@ -185,21 +175,8 @@ def _not_erased(state_dir: str, entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if not erasures_of(entry.repository).cover(entry)]
 
 
-def _with_ours(state_dir: str, note: Bounds | Erasures) -> Bounds | Erasures | None:
-    """Our note with what another adds to it, or None if it adds nothing. Our limits stand."""
-    if isinstance(note, Bounds):
-        is_unset = retention.remembered_bounds(state_dir, note.repository) == Bounds(
-            note.repository
-        )
-        return note if is_unset and note != Bounds(note.repository) else None
-    ours = retention.erasures_of(state_dir, note.repository)
-    before = dict(ours.until_ms)
-    ours.add_all(note)
-    return None if ours.until_ms == before else ours
-
-
 def _take_note(state_dir: str, note: Bounds | Erasures) -> bool:
-    if merged := _with_ours(state_dir, note):
+    if merged := note.with_ours(state_dir):
         retention.save(state_dir, merged)
     return bool(merged)
 
@@ -207,16 +184,14 @@ def _take_note(state_dir: str, note: Bounds | Erasures) -> bool:
 def _standing(tx: Tx, archived: Entry) -> Standing:
     """What a log has since told of an entry, such as its id there, makes no conflict."""
     try:
-        stored = store.find(tx, store.identity_of(archived))
-        name = archived.repository, archived.session_id, archived.kind
-        if stored is None and archived.log_id and store.find_logged(tx, *name, archived.log_id):
-            return "same"  # It has been read from the log meanwhile, under another key.
+        if stored := store.find(tx, *archived.identity):
+            is_same = all(getattr(stored, name) == getattr(archived, name) for name in _CONTENT)
+            return "same" if is_same else "conflict"
+        # It may have been read from the log meanwhile, under another key.
+        logged = archived.log_id and store.find_logged(tx, *archived.identity[:3], archived.log_id)
+        return "same" if logged else "new"
     except DecodeError:  # Ours is damaged.
         return "conflict"
-    if stored is None:
-        return "new"
-    is_same = all(getattr(stored, name) == getattr(archived, name) for name in _CONTENT)
-    return "same" if is_same else "conflict"
 
 
 def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuilt:
@@ -226,9 +201,8 @@ def rebuild(remains: Remains, fresh: Context, backed_up: list[Member]) -> Rebuil
         for number, values in remains.records():
             row = dict(zip(_STORED_COLUMNS, values, strict=False))
             fields: list[Any] = [row.get(name, default) for name, default in defaults.items()]
-            is_sealed_right = row.get("checksum") in (None, checksum_of(fields))
             is_an_entry = number and "words" in row and has_shape(fields, _TABLES[_EXPORTED])
-            if is_an_entry and is_sealed_right and not problem_of(Entry(*fields)):
+            if is_an_entry and not _problem_of(Entry(*fields), row.get("checksum")):
                 store.put(tx, Entry(*fields), number)
     imported = sum(_restore_one(fresh, remains.state_dir, each, False) for each in backed_up)
     with store.database(fresh).read() as tx:
@@ -244,7 +218,7 @@ def filed_paths(context: Context) -> set[str]:
     if not store.database(context).exists():
         return set()
     with store.database(context).read() as tx:
-        return set(store.repositories(tx))
+        return set(tx.column("SELECT repository FROM journal_sizes WHERE size > 0"))
 
 
 def refile(context: Context, move: Move) -> None:
@@ -258,7 +232,7 @@ def refile(context: Context, move: Move) -> None:
     refile_sessions(context, move)
     # The latest come first, since a hook may run out of time and leave the rest to the next.
     query = f"SELECT number, {store.COLUMNS} FROM journal_entries WHERE repository = ?"
-    query += f" ORDER BY {store.LAST_FIRST} LIMIT {ENTRIES_PER_REFILING}"
+    query += f" ORDER BY {store.LAST_FIRST} LIMIT {_ENTRIES_PER_REFILING}"
     is_done = not (store.database(context).exists() or writing.waiting(context))
     while not is_done:
         with writing.writing(context) as tx:
@@ -266,17 +240,14 @@ def refile(context: Context, move: Move) -> None:
             for number, *fields, checksum in rows:
                 _refile_one(tx, move, number, Entry(*fields), checksum)
             tx.run("DELETE FROM journal_sizes WHERE size = 0")
-        is_done = len(rows) < ENTRIES_PER_REFILING
+        is_done = len(rows) < _ENTRIES_PER_REFILING
 
 
 def _refile_one(tx: Tx, move: Move, number: int, entry: Entry, checksum: int | None) -> None:
-    if tx.value(
-        f"SELECT 1 FROM {_TABLE} WHERE {store.OF_SESSION} AND key = ?",
-        move.new,
-        *store.identity_of(entry)[1:],
-    ):
+    is_there = f"SELECT 1 FROM {_TABLE} WHERE {store.HAS_IDENTITY}"
+    if tx.value(is_there, move.new, *entry.identity[1:]):
         store.remove(tx, entry)
-    elif checksum in (None, checksum_of(astuple(entry))) and not problem_of(entry):
+    elif not _problem_of(entry, checksum):
         store.amend(tx, entry, **_changes_by(move, entry))
     else:  # It must stay as damaged as it is.
         tx.run(f"UPDATE {_TABLE} SET repository = ? WHERE number = ?", move.new, number)
@@ -290,7 +261,7 @@ def _changes_by(move: Move, entry: Entry) -> dict[str, str]:
         if call.verdict:
             checks = (replace(each, folder=move.place(each.folder)) for each in call.verdict.checks)
             call.verdict = replace(call.verdict, checks=tuple(checks))
-        changes["details"] = msgspec.json.encode(call).decode()
+        changes["details"] = store.encoded(call)
     return changes
 
 
@@ -308,7 +279,7 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
 
 def _check_entries(journal: Sqlite) -> Iterator[Damage | None]:
     with journal.read() as tx:
-        for found in scan(tx, journal):
+        for found in _scan(tx, journal):
             yield found if isinstance(found, Damage) else None
         tx.reusable = False  # The second index goes with the connection.
         tx.run_script(_SECOND_INDEX)
@@ -316,21 +287,18 @@ def _check_entries(journal: Sqlite) -> Iterator[Damage | None]:
             yield damage_in(journal, journal.name, "The search index is out of step")
 
 
-def scan(tx: Tx, journal: Sqlite) -> Iterator[Entry | Damage]:
+def _scan(tx: Tx, journal: Sqlite) -> Iterator[Entry | Damage]:
     """Every entry or its damage, in the order of writing."""
     for row in tx.stream(f"SELECT {store.COLUMNS} FROM journal_entries ORDER BY number"):
         entry = Entry(*row[:-1])
-        problem = problem_of(entry)
-        if not problem and row[-1] not in (None, checksum_of(row[:-1])):
-            problem = f"The {entry.kind} {entry.entry_id} does not match its checksum"
-        if problem:
+        if problem := _problem_of(entry, row[-1]):
             where = f"{journal.name}, session {entry.session_id} of {entry.repository}"
             yield damage_in(journal, where, problem)
         else:
             yield entry
 
 
-def problem_of(entry: Entry) -> str | None:
+def _problem_of(entry: Entry, checksum: object = None) -> str | None:
     if any(isinstance(value, bytes) for value in astuple(entry)):
         return "An entry holds bytes in place of text"
     if entry.kind not in get_args(EntryKind):
@@ -347,4 +315,6 @@ def problem_of(entry: Entry) -> str | None:
             msgspec.json.decode(entry.details, type=int)
     except (DecodeError, RecursionError) as error:
         return f"A {entry.kind} cannot be read ({error})"
+    if checksum is not None and checksum != checksum_of(astuple(entry)):
+        return f"The {entry.kind} {entry.entry_id} does not match its checksum"
     return None

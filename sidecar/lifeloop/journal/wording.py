@@ -13,7 +13,7 @@ from lifeloop.formats.search_words import STOP_WORDS, pieces_of
 FILLER, REQUEST, REMARK, PREFERENCE, RULE = range(5)
 # Added to the weight of words that may take back something said before.
 WITHDRAWS = 8
-CUT = " […] "
+_CUT = " […] "
 
 # A prompt made of these alone only lets the agent go on.
 _FILLER_WORDS = """
@@ -115,7 +115,7 @@ def is_question(text: str) -> bool:
 def weight_of(text: str, *, settles: bool = False) -> int:
     """`settles` is for an answer or a refusal, which decides something however short it is."""
     plain = _plain(text)
-    if len(plain) <= _MAX_FILLER_CHARS and _is_filler(plain, _words(plain)):
+    if len(plain) <= _MAX_FILLER_CHARS and _is_filler(plain):
         return REQUEST if settles else FILLER
     typed = typed_part(text)
     weights = [_weigh(sentence) for sentence in sentences_of(typed)]
@@ -149,10 +149,10 @@ def gist_of(text: str, max_chars: int, topic: frozenset[str] = frozenset()) -> s
         # Half a sentence may say the opposite of the whole, so the first may run over.
         if not kept or sum(map(len, [*kept.values(), sentences[at]])) <= limit:
             kept[at] = shortened(sentences[at], 2 * max_chars)
-    gist = "".join((" " if at - 1 in kept else CUT) + kept[at] for at in sorted(kept))
+    gist = "".join((" " if at - 1 in kept else _CUT) + kept[at] for at in sorted(kept))
     if whole.startswith(sentences[min(kept)]):
-        gist = gist.removeprefix(CUT)
-    return (gist if whole.endswith(sentences[max(kept)]) else gist + CUT).strip()
+        gist = gist.removeprefix(_CUT)
+    return (gist if whole.endswith(sentences[max(kept)]) else gist + _CUT).strip()
 
 
 def shortened(text: str, max_chars: int) -> str:
@@ -175,9 +175,7 @@ def _stem(word: str) -> str:
 @cache
 def _empty_words() -> frozenset[str]:
     cues = " ".join(_CUES.values()).replace("^", "").split()
-    return frozenset(
-        [*STOP_WORDS, *_FILLER_WORDS.split(), *cues, "don", "let", *_ABOUT_WORDS.split()]
-    )
+    return STOP_WORDS.union(_FILLER_WORDS.split(), cues, ("don", "let"), _ABOUT_WORDS.split())
 
 
 def _weigh(sentence: str) -> int:
@@ -213,18 +211,14 @@ def _plain(text: str) -> str:
 
 
 def _words(text: str) -> list[str]:
-    return text.translate({ord(char): " " for char in set(text) if _is_punctuation(char)}).split()
+    """The range has the vowel signs of Indic scripts, which Python does not count as letters."""
+    return re.findall(r"[\w'\u0900-\u0eff]+", text.replace("_", " "))
 
 
-def _is_punctuation(char: str) -> bool:
-    is_vowel_sign = "\u0900" <= char <= "\u0eff"  # Which Python does not count as a letter.
-    return not (char.isalnum() or char == "'" or is_vowel_sign)
-
-
-def _is_filler(text: str, words: list[str]) -> bool:
+def _is_filler(text: str) -> bool:
     if text.startswith("/") and text[1:].replace("-", "").isalpha():  # A host's own command.
         return True
-    rest = " ".join(words)
+    rest = " ".join(_words(text))
     if not rest.isascii():
         for phrase in _FILLER_PHRASES.split():
             rest = rest.replace(phrase, " ")

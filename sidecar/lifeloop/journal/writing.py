@@ -5,7 +5,7 @@ stored first, in order, by whichever process next gets at the journal.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import dropwhile, islice
 
@@ -14,20 +14,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
-from lifeloop.hosts.conversation import PlanChange
+from lifeloop.hosts.conversation import PlanChange, PlanItem
 from lifeloop.journal import retention, store
-from lifeloop.journal.store import IN_SESSION, LAST_FIRST, POSITION, Entry, PlanLine
+from lifeloop.journal.store import END_OF_TIME_MS, IN_SESSION, LAST_FIRST, POSITION, Entry
 from lifeloop.storage.files import read_text, write_files
 from lifeloop.storage.folder import Busy, Folder
 from lifeloop.storage.sql.transaction import Tx
 from lifeloop_protocol.errors import StorageFailure, UnusableFile
 from lifeloop_protocol.limits import MIB
 
-MAX_PLAN_LINES = 200
+_MAX_PLAN_ITEMS = 200
 # So that a hook that runs out of time has stored some of a long backlog.
-MAX_STORED_AT_ONCE = 500
+_MAX_STORED_AT_ONCE = 500
 # How long a read waits for its turn to store what is waiting.
-READERS_WAIT_S = 0.2
+_READERS_WAIT_S = 0.2
 _MAX_WAITING_FILE_BYTES = 64 * MIB
 # How much of the ends of two replies is compared. A hook may hear more at the start than the log.
 _COMPARED_CHARS = 500
@@ -55,12 +55,10 @@ def write_or_wait(context: Context, write: Write) -> None:
     try:
         write_now(context, write)
     except (StorageFailure, OSError) as error:
-        with (
-            Folder.make(_folder(context), follow=True) as folder,
-            folder.lock(context.database_wait_s),
-        ):
+        wait_s = context.database_wait_s
+        with Folder.make(_folder(context), follow=True) as folder, folder.lock(wait_s):
             number = max((int(path[-12:]) for path in waiting(context)), default=0) + 1
-            write_files({f"{folder.path}/{number:012}": msgspec.json.encode(write).decode()})
+            write_files({f"{folder.path}/{number:012}": store.encoded(write)})
         if not isinstance(error, Busy):
             raise
 
@@ -98,10 +96,9 @@ def _store_waiting(context: Context) -> None:
         with Folder(_folder(context), follow=True) as folder, ExitStack() as lock:
             with store.database(context).write("") as tx:
                 lock.enter_context(folder.lock(context.database_wait_s))
-                sound = (
-                    (path, write) for path in waiting(context) if (write := read_waiting(path))
-                )
-                writes = dict(islice(sound, MAX_STORED_AT_ONCE))
+                paths = waiting(context)
+                sound = ((path, write) for path in paths if (write := read_waiting(path)))
+                writes = dict(islice(sound, _MAX_STORED_AT_ONCE))
                 for write in writes.values():
                     _apply(context, tx, write)
             for path in writes:
@@ -115,7 +112,7 @@ def reading(context: Context) -> Iterator[Tx]:
     journal = store.database(context)
     if waiting(context):
         with suppress(StorageFailure, OSError):
-            os.close(journal.files.take_write_lock(READERS_WAIT_S))
+            os.close(journal.files.take_write_lock(_READERS_WAIT_S))
             _store_waiting(context)
     with journal.read() as tx:
         yield tx
@@ -125,20 +122,16 @@ def _apply(context: Context, tx: Tx, write: Write) -> None:
     for entry in write.entries:
         session = entry.repository, entry.session_id
         if write.rewound_to and entry is write.entries[0]:
-            withdraw(tx, *session, write.rewound_to)
+            withdraw(tx, *session, write.rewound_to, END_OF_TIME_MS)
         if write.plan_change:
-            earlier = store.find(tx, store.identity_of(entry))
-            entry = with_plan(
-                entry, changed_plan(earlier.plan_lines() if earlier else [], write.plan_change)
-            )
-        elif write.overwrite and _was_caught_up(tx, entry):
-            continue
-        if write.overwrite and entry.is_call:
-            entry = _after_every_call(tx, entry)
-        entry = entry.at_position(max(entry.at_ms, store.last_position(tx, *session) + 1))
+            earlier = store.find(tx, *entry.identity)
+            entry = with_plan(entry, earlier.plan_lines() if earlier else [], write.plan_change)
         if write.overwrite:
-            store.remove(tx, entry)
-        store.add(tx, entry)
+            if _was_caught_up(tx, entry):
+                continue
+            entry = _after_every_call(tx, entry) if entry.is_call else entry
+        entry = entry.at_position(max(entry.at_ms, store.last_position(tx, *session) + 1))
+        (store.put if write.overwrite else store.add)(tx, entry)
         retention.tidy(context, tx, entry.repository)
 
 
@@ -149,16 +142,16 @@ def _after_every_call(tx: Tx, entry: Entry) -> Entry:
     if latest_ms <= entry.at_ms:
         return entry
     details = msgspec.json.decode(entry.details) | {"follows_s": latest_ms / 1000}
-    return replace(entry, details=msgspec.json.encode(details).decode())
+    return replace(entry, details=store.encoded(details))
 
 
 def _was_caught_up(tx: Tx, entry: Entry) -> bool:
     """A log has a reply or a summary before its hook runs, so another process may be first."""
     if entry.kind not in ("reply", "summary"):
         return False
-    query = f"{IN_SESSION} AND kind IN ('prompt', ?) ORDER BY {LAST_FIRST} LIMIT 1"
-    last = store.select(tx, query, entry.repository, entry.session_id, entry.kind)
-    return any(each.kind == entry.kind and each.log_id and ends_alike(entry, each) for each in last)
+    query = f"{IN_SESSION} AND kind IN ('prompt', ?) ORDER BY {LAST_FIRST}"
+    last = store.first(tx, query, entry.repository, entry.session_id, entry.kind)
+    return bool(last and last.kind == entry.kind and last.log_id and ends_alike(entry, last))
 
 
 def ends_alike(heard: Entry, logged: Entry) -> bool:
@@ -166,27 +159,19 @@ def ends_alike(heard: Entry, logged: Entry) -> bool:
     return retention.squeezed(heard.text).endswith(ending)
 
 
-def withdraw(
-    tx: Tx, repository: str, session_id: str, log_id: str, before: int | None = None
-) -> None:
+def withdraw(tx: Tx, repository: str, session_id: str, log_id: str, before: int) -> None:
     if first := standing_prompt(tx, repository, session_id, log_id):
         withdraw_from(tx, first, before)
 
 
-def withdraw_from(tx: Tx, first: Entry, before: int | None) -> None:
+def withdraw_from(tx: Tx, first: Entry, before: int) -> None:
     """Mark a prompt as taken back, with what was said from there to the position `before`."""
     query = f"{IN_SESSION} AND {POSITION} >= ? AND {POSITION} < ? AND kind IN {store.SPOKEN_KINDS}"
-    found = store.select(
-        tx,
-        f"{query} ORDER BY {store.IN_ORDER}",
-        first.repository,
-        first.session_id,
-        first.position,
-        before or 2**62,
-    )
+    arguments = first.repository, first.session_id, first.position, before
+    found = store.select(tx, f"{query} ORDER BY {store.IN_ORDER}", *arguments)
     for entry in dropwhile(lambda each: each != first, found):
         # The prompt that takes its place may be stored before the log has it.
-        if before or entry.log_id:
+        if before < END_OF_TIME_MS or entry.log_id:
             store.amend(tx, entry, is_withdrawn=1, weight=0, pinned=store.NOT_PINNED)
 
 
@@ -196,19 +181,21 @@ def standing_prompt(tx: Tx, repository: str, session_id: str, log_id: str) -> En
     return next((entry for entry in found if entry and not entry.is_withdrawn), None)
 
 
-def changed_plan(earlier: list[PlanLine], change: PlanChange) -> list[PlanLine]:
-    lines = {} if change.is_whole else {line.item_id: line for line in earlier}
+def changed_plan(earlier: Iterable[PlanItem], change: PlanChange) -> PlanChange:
+    """The whole list after a change. Each of its items has a text and a status."""
+    items = {} if change.is_whole else {item.item_id: item for item in earlier}
     for item in change.items:
-        old = lines.get(item.item_id) or PlanLine(item.item_id, "", "pending")
+        old = items.get(item.item_id) or replace(item, text="", status="pending")
         # An update to an item that was never seen says nothing.
         if text := old.text if item.text is None else item.text:
-            lines[item.item_id] = PlanLine(item.item_id, text, item.status or old.status)
+            items[item.item_id] = replace(item, text=text, status=item.status or old.status)
     # Past the limit, what is finished goes first.
-    by_need = sorted(lines.values(), key=lambda line: line.status in ("completed", "cancelled"))
-    needed = set(by_need[:MAX_PLAN_LINES])
-    return [line for line in lines.values() if line in needed]
+    by_need = sorted(items.values(), key=lambda item: item.status in ("completed", "cancelled"))
+    needed = set(by_need[:_MAX_PLAN_ITEMS])
+    return PlanChange(items=tuple(item for item in items.values() if item in needed), is_whole=True)
 
 
-def with_plan(entry: Entry, lines: list[PlanLine]) -> Entry:
-    text = "\n".join(f"[{line.status}] {line.text}" for line in lines)
-    return replace(entry, text=text, details=msgspec.json.encode(lines).decode())
+def with_plan(entry: Entry, earlier: Iterable[PlanItem], change: PlanChange) -> Entry:
+    items = changed_plan(earlier, change).items
+    text = "\n".join(f"[{item.status}] {item.text}" for item in items)
+    return replace(entry, text=text, details=store.encoded(items))

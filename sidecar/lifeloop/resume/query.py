@@ -8,8 +8,8 @@ from msgspec import Struct
 from lifeloop.formats.named_times import Period, named_period
 from lifeloop.formats.search_words import STOP_WORDS, is_unspaced, name_parts, phrase, pieces_of
 
-MAX_QUERY_CHARS = 1000
-MAX_TERMS = 64
+_MAX_QUERY_CHARS = 1000
+_MAX_TERMS = 64
 _MIN_START_CHARS = 3
 
 # The index knows that `tests` and `testing` are one word, but not that these are.
@@ -55,12 +55,11 @@ class Query(Struct, frozen=True):
 def read_query(question: str | None, now_s: float) -> Query:
     if question is None:
         return Query([], is_open=True)
-    question = question[:MAX_QUERY_CHARS]
+    question = question[:_MAX_QUERY_CHARS]
     period, rest = named_period(question, now_s)
     # A date that stands alone may be meant as words.
-    return Query(
-        telling(_words_of(rest)) if period and rest.strip() else _words_of(question), period
-    )
+    words = _telling(_words_of(rest)) if period and rest.strip() else _words_of(question)
+    return Query(words, period)
 
 
 def _words_of(question: str) -> list[str]:
@@ -69,17 +68,17 @@ def _words_of(question: str) -> list[str]:
     words = [re.sub(r"['\u2019]s\W*$", "", word) for word in text.split()]
     words = [word.strip(".,;:!?()\"'`") for word in words]
     words = [word for word in words if any(char.isalnum() or is_unspaced(char) for char in word)]
-    return list({word.casefold(): word for word in telling(words) or words}.values())[:MAX_TERMS]
+    return list({word.casefold(): word for word in _telling(words) or words}.values())[:_MAX_TERMS]
 
 
-def telling(words: list[str]) -> list[str]:
+def _telling(words: list[str]) -> list[str]:
     def is_empty(word: str) -> bool:
         return word.isascii() and STOP_WORDS.issuperset(pieces_of(word.lower()))
 
     return [word for word in words if not is_empty(word)]
 
 
-def spellings(word: str) -> list[str]:
+def _spellings(word: str) -> list[str]:
     forms = _FORMS.get(word.lower()) or _FORMS.get(word.lower().removesuffix("s"))
     return forms or [word, *filter(None, [name_parts(word).strip()])]
 
@@ -90,7 +89,7 @@ def importance(word: str) -> float:
 
 def term_of(word: str) -> str:
     """An FTS5 query for any spelling of a word."""
-    return f"({' OR '.join(map(phrase, spellings(word)))})"
+    return f"({' OR '.join(map(phrase, _spellings(word)))})"
 
 
 def terms_of(words: list[str], is_found: Callable[[str], bool]) -> dict[str, str]:
@@ -101,12 +100,12 @@ def terms_of(words: list[str], is_found: Callable[[str], bool]) -> dict[str, str
     """
     terms = {}
     for word in words:
-        pieces = pieces_of(spellings(word)[-1])
+        pieces = pieces_of(_spellings(word)[-1])
         may_loosen = len(pieces) > 1 or (word == words[-1] and len(word) >= _MIN_START_CHARS)
         if not may_loosen or is_found(term_of(word)):
             terms[word] = term_of(word)
         elif len(pieces) > 1:
-            terms |= {piece: term_of(piece) for piece in telling(pieces)}
+            terms |= {piece: term_of(piece) for piece in _telling(pieces)}
         else:
             terms[word] = f"{phrase(word)}*"
-    return dict(list(terms.items())[:MAX_TERMS])
+    return dict(list(terms.items())[:_MAX_TERMS])

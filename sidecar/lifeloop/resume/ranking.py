@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec import Struct
 
-from lifeloop.journal.store import DEED_KINDS
+from lifeloop.journal.store import ACTION_KINDS
 
 # What a term counts for in an entry of each kind, where that is not 1.
 _KIND_WEIGHTS = {
@@ -23,11 +23,11 @@ _KIND_WEIGHTS = {
 # The share that a text earns of a term in its own turn, in the turns before it and after it, and
 # anywhere in its session.
 _OF_TURN, _OF_BEFORE, _OF_AFTER, _OF_SESSION = 0.5, (0.6, 0.4, 0.3), (0.5, 0.3, 0.2), 0.25
-# What is left of a deed's score for each better one in its turn.
-_OF_ANOTHER_DEED = 0.8
+# What is left of an action's score for each better one in its turn.
+_OF_ANOTHER_ACTION = 0.8
 # Which terms a text holds matters much more than how short it is.
 _DENSITY_POWER = 0.5
-MAX_DENSITY = 2
+_MAX_DENSITY = 2
 _DAY_S = 86_400
 TURNS_APART = len(_OF_BEFORE)
 
@@ -66,10 +66,9 @@ def density(bm25: float, counts: Iterable[int], total: int) -> float:
 
 def timeliness(at_s: float, period: tuple[float, float] | None) -> float:
     """People tell of a day for a week after it, and may be a day out."""
-    start_s, end_s = period or (math.inf, 0)
-    return (
-        3 if start_s <= at_s < end_s else 2 if start_s - _DAY_S <= at_s < end_s + 7 * _DAY_S else 1
-    )
+    if not (period and period[0] - _DAY_S <= at_s < period[1] + 7 * _DAY_S):
+        return 1
+    return 3 if period[0] <= at_s < period[1] else 2
 
 
 def ranked(found: Sequence[Found], rarities: Sequence[float]) -> list[Hashable]:
@@ -80,7 +79,7 @@ def ranked(found: Sequence[Found], rarities: Sequence[float]) -> list[Hashable]:
     later: dict[Hashable, dict[int, Hashable]] = defaultdict(dict)
     for each in found:
         # A path or a command is short by nature, which makes it no better an answer.
-        most = 1 if each.kind in DEED_KINDS else MAX_DENSITY
+        most = 1 if each.kind in ACTION_KINDS else _MAX_DENSITY
         strength = _KIND_WEIGHTS.get(each.kind, 1) * min(each.density, most) ** _DENSITY_POWER
         held = dict.fromkeys(each.terms, strength)
         for place in (own[each.name], of_turn[each.turns[0]], of_session[each.session]):
@@ -103,11 +102,11 @@ def ranked(found: Sequence[Found], rarities: Sequence[float]) -> list[Hashable]:
 
     scores = {name: score(each) for name, each in {each.name: each for each in found}.items()}
     # A turn that ran one command about something ran many, and the best of them tells enough.
-    deeds = {each.name: each.turns[0] for each in found if each.kind in DEED_KINDS}
+    actions = {each.name: each.turns[0] for each in found if each.kind in ACTION_KINDS}
     counts: Counter[Hashable] = Counter()
-    for name in sorted(deeds, key=scores.__getitem__, reverse=True):
-        scores[name] *= _OF_ANOTHER_DEED ** counts[deeds[name]]
-        counts[deeds[name]] += 1
+    for name in sorted(actions, key=scores.__getitem__, reverse=True):
+        scores[name] *= _OF_ANOTHER_ACTION ** counts[actions[name]]
+        counts[actions[name]] += 1
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable
 from contextlib import closing
-from functools import cache, partial
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.formats.named_times import start_of
 from lifeloop.formats.search_words import TOKENIZER, name_parts, searchable
-from lifeloop.journal import retention, store, writing
+from lifeloop.journal import store, writing
 from lifeloop.journal.memory.pins import entry_with_id
 from lifeloop.journal.memory.search import Hit, Search
 from lifeloop.notebook.recall import passages
@@ -30,8 +30,8 @@ from lifeloop_protocol.journal import RECALL, Excerpt, Recall, Recalled
 from lifeloop_protocol.method import Diagnostic
 
 # How much is shown of the entry that `around` names.
-WHOLE_CHARS = 8000
-MIN_RANKED = 100
+_WHOLE_CHARS = 8000
+_MIN_RANKED = 100
 
 
 def recall(context: Context, request: Recall) -> Recalled:
@@ -44,48 +44,45 @@ def recall(context: Context, request: Recall) -> Recalled:
     notes, warnings = passages(context, project, request.spec) if query.words else ([], [])
     notes = [each for each in notes if not request.file and each.at >= iso_time(max(since_s, 0))]
 
-    def find(tx: Tx) -> tuple[list[Excerpt], bool]:
-        kept_since_ms = cache(partial(retention.since_ms, context))
+    def recall_from(tx: Tx) -> Recalled:
         whose = None if request.all_projects else repository
-        search = Search(tx, whose, kept_since_ms, milliseconds(since_s))
+        search = Search(context, tx, whose, milliseconds(since_s))
         if request.around:
-            return _around(search, request.around, request.limit), True
-        if request.file:
-            search.narrow_to_file(_as_recorded(project, request))
-        finder = _Finder(search, notebook)
-        return finder.excerpts(query, request.limit), not query.words or finder.has(
-            " AND ".join(map(term_of, query.words))
+            found, has_every_word = _around(search, request.around, request.limit), True
+        else:
+            if request.file:
+                search.narrow_to_file(_as_recorded(project, request))
+            found = finder.excerpts(search, query, request.limit)
+            every_word = " AND ".join(map(term_of, query.words))
+            has_every_word = not every_word or finder.has(search, every_word)
+        found = [replace(one, project=None) if one.project == repository else one for one in found]
+        recalled = Recalled(
+            text="",
+            excerpts=found[: request.limit],
+            has_every_word=has_every_word and bool(found),
+            truncated=len(found) > request.limit,
+            warnings=warnings,
         )
+        return replace(recalled, text=excerpts.laid_out(recalled))
 
     with closing(in_memory(store.SCHEMA, context.clock)) as scratch:
-        notebook = _Notebook(scratch, notes)
+        finder = _Finder(scratch, notes)
         try:
             with writing.reading(context) as tx:
-                found, has_every_word = find(tx)
+                return recall_from(tx)
         except (StorageFailure, OSError) as error:
             if not query.words:
                 raise
             reason = as_lifeloop_error(error).reason
             warnings.append(Diagnostic(warning="journal_unreadable", message=reason))
             scratch.migrate(store.SCHEMA)  # An empty journal stands in for it.
-            found, has_every_word = find(scratch)
-    recalled = Recalled(
-        text="",
-        excerpts=[
-            replace(each, project=None) if each.project == repository else each
-            for each in found[: request.limit]
-        ],
-        has_every_word=has_every_word and bool(found),
-        truncated=len(found) > request.limit,
-        warnings=warnings,
-    )
-    return replace(recalled, text=excerpts.laid_out(recalled))
+            return recall_from(scratch)
 
 
 def _around(search: Search, entry_id: str, limit: int) -> list[Excerpt]:
     middle = entry_with_id(search.tx, search.repository, entry_id, "around")
     return [
-        excerpts.excerpt_of(each, {}, WHOLE_CHARS if each == middle else EXCERPT_CHARS)
+        excerpts.excerpt_of(each, {}, _WHOLE_CHARS if each == middle else EXCERPT_CHARS)
         for each in search.around(middle, limit)
     ]
 
@@ -100,36 +97,29 @@ def _as_recorded(project: Project, request: Recall) -> str:
     return printable(path).strip("/")
 
 
-class _Notebook:
-    """The notebook's texts, indexed for one search."""
-
-    def __init__(self, tx: Tx, notes: list[Excerpt]) -> None:
-        self._tx, self.notes = tx, notes
-        tx.run(f'CREATE VIRTUAL TABLE texts USING fts5(words, tokenize = "{TOKENIZER}")')
-        tx.run("BEGIN")
-        texts = (f"{each.text} {each.label.split(',')[0]}" for each in notes)
-        rows = enumerate(searchable(text) + name_parts(text) for text in texts)
-        tx.run_many("INSERT INTO texts (rowid, words) VALUES (?, ?)", rows)
-
-    def holders(self, term: str) -> set[int]:
-        return set(self._tx.column("SELECT rowid FROM texts WHERE texts MATCH ?", term))
-
-
 class _Finder:
     """Has the journal's entries and the notebook's texts ranked as if they were in one index."""
 
-    def __init__(self, search: Search, notebook: _Notebook) -> None:
-        self._search, self._notebook = search, notebook
+    def __init__(self, scratch: Tx, notes: list[Excerpt]) -> None:
+        """The notebook's texts are indexed in `scratch`, for this one search."""
+        self._scratch, self._notes = scratch, notes
+        scratch.run(f'CREATE VIRTUAL TABLE texts USING fts5(words, tokenize = "{TOKENIZER}")')
+        scratch.run("BEGIN")
+        texts = (f"{each.text} {each.label.split(',')[0]}" for each in notes)
+        rows = enumerate(searchable(text) + name_parts(text) for text in texts)
+        scratch.run_many("INSERT INTO texts (rowid, words) VALUES (?, ?)", rows)
 
-    def has(self, term: str) -> bool:
-        return bool(self._notebook.holders(term)) or self._search.has(term)
+    def _notes_with(self, term: str) -> set[int]:
+        return set(self._scratch.column("SELECT rowid FROM texts WHERE texts MATCH ?", term))
 
-    def excerpts(self, query: Query, limit: int) -> list[Excerpt]:
+    def has(self, search: Search, term: str) -> bool:
+        return bool(self._notes_with(term)) or search.has(term)
+
+    def excerpts(self, search: Search, query: Query, limit: int) -> list[Excerpt]:
         """The best first, and one more than the limit if there is one."""
-        search, notes = self._search, self._notebook.notes
-        terms = terms_of(query.words, self.has)
-        hits, size = self._hits(query, " OR ".join(terms.values()), limit), search.size()
-        of_notes = [self._notebook.holders(term) for term in terms.values()]
+        notes, terms = self._notes, terms_of(query.words, partial(self.has, search))
+        hits, size = _hits(search, query, " OR ".join(terms.values()), limit), search.size()
+        of_notes = [self._notes_with(term) for term in terms.values()]
         of_hits = [search.holders(term, hits) for term in terms.values()]
         rarities = {
             word: importance(word) * ranking.rarity(count + len(noted), size + len(notes))
@@ -158,15 +148,16 @@ class _Finder:
         best = (shown[each] for each in ranking.ranked(found, list(rarities.values())))
         return excerpts.within_budget(search, best, rarities, limit)
 
-    def _hits(self, query: Query, any_term: str, limit: int) -> list[Hit]:
-        """The latest first, which so wins among equals."""
-        period = query.period and (milliseconds(query.period[0]), milliseconds(query.period[1]))
-        count = max(MIN_RANKED, 3 * limit)
-        hits = self._search.latest(period, count) if period or query.is_open else []
-        for within in dict.fromkeys([None, period]) if any_term else ():
-            hits += self._search.best(any_term, within, count)
-        by_number = {hit.number: hit for hit in sorted(hits, key=lambda hit: hit.bm25)}
-        return sorted(by_number.values(), key=lambda hit: -hit.position)
+
+def _hits(search: Search, query: Query, any_term: str, limit: int) -> list[Hit]:
+    """The latest first, which so wins among equals."""
+    period = query.period and (milliseconds(query.period[0]), milliseconds(query.period[1]))
+    count = max(_MIN_RANKED, 3 * limit)
+    hits = search.latest(period, count) if period or query.is_open else []
+    for within in dict.fromkeys([None, period]) if any_term else ():
+        hits += search.best(any_term, within, count)
+    by_number = {hit.number: hit for hit in sorted(hits, key=lambda hit: hit.bm25)}
+    return sorted(by_number.values(), key=lambda hit: -hit.position)
 
 
 ROUTES = (Route(RECALL, recall, prose="text", positional="words"),)

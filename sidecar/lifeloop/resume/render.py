@@ -1,8 +1,9 @@
 """Lays the brief out within its budget. What does not fit is counted as left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import groupby
 from math import fsum
 from typing import get_args
 
@@ -64,7 +65,7 @@ _HOW_TO_WORK = (
     "To do a todo: todo_claim it, do the work, run each of its commands on its own, then"
     " todo_complete it. If you cannot, todo_ask a person or todo_release it."
 )
-_CUT_NOTE = "[…] marks a cut. `lifeloop recall WORDS` finds the rest, and what is older."
+_CUT_NOTE = "\n[…] marks a cut. `lifeloop recall WORDS` finds the rest, and what is older.\n"
 
 
 def render_brief(request: Resume, draft: BriefDraft) -> Brief:
@@ -73,19 +74,15 @@ def render_brief(request: Resume, draft: BriefDraft) -> Brief:
         return max(length(text) / request.max_chars, of_bytes)
 
     def text_with(offers: list[Offer]) -> str:
-        return _text(request, draft, offers, _omitted(request, draft, offers))
-
-    def cost_of(item: BriefItem) -> float:
-        return share_of_budget(f"{_line(item)}\n")
+        return _text(request, draft, offers)
 
     kept = draft.offers
     if share_of_budget(text_with(kept)) > 1:
-        cut_note = f"\n{_CUT_NOTE}\n" if _has_cuts(kept) else ""
-        room = 1 - share_of_budget(text_with([]) + cut_note)
-        kept = choose(kept, room, cost_of, lambda title: share_of_budget(f"\n## {title}\n\n"))
+        room = 1 - share_of_budget(text_with([]) + (_CUT_NOTE if _has_cuts(kept) else ""))
+        kept = _choose(kept, room, share_of_budget)
     # A fuller text may bring the first cut, and so the note.
-    cut_note = "" if _has_cuts(kept) else f"\n{_CUT_NOTE}\n"
-    fill_out(kept, 1 - share_of_budget(text_with(kept) + cut_note), cost_of)
+    room = 1 - share_of_budget(text_with(kept) + ("" if _has_cuts(kept) else _CUT_NOTE))
+    _fill_out(kept, room, share_of_budget)
     text = text_with(kept)
     omitted = _omitted(request, draft, kept)
     if share_of_budget(text) > 1:
@@ -102,11 +99,7 @@ def render_brief(request: Resume, draft: BriefDraft) -> Brief:
 
 
 def _omitted(request: Resume, draft: BriefDraft, kept: list[Offer]) -> list[Omitted]:
-    counts = (
-        Counter(each.item.kind for each in draft.offers)
-        - Counter(each.item.kind for each in kept)
-        + draft.unread
-    )
+    counts = Counter(each.item.kind for each in {*draft.offers} - {*kept}) + draft.unread
     goal_ids = list(draft.goal_revisions)
     flags = {
         "spec": "" if request.spec == "default" else f" --spec {request.spec}",
@@ -125,7 +118,7 @@ def _in_order(offers: list[Offer]) -> list[Offer]:
 
 
 def _heading(offer: Offer) -> str:
-    return offer.heading or _SECTIONS[offer.item.kind][0]
+    return f"\n## {offer.heading or _SECTIONS[offer.item.kind][0]}\n\n"
 
 
 def _has_cuts(offers: Iterable[Offer]) -> bool:
@@ -136,54 +129,41 @@ def _has_cuts(offers: Iterable[Offer]) -> bool:
 def _line(item: BriefItem) -> str:
     label = inline(" ".join(item.label.splitlines()))
     if item.text.splitlines() in ([], [item.text]):
-        return f"- {label}: {verbatim(item.text)}" if item.text else f"- {label}"
-    return f"- {label}:\n{code_block(item.text)}"
+        return f"- {label}: {verbatim(item.text)}\n" if item.text else f"- {label}\n"
+    return f"- {label}:\n{code_block(item.text)}\n"
 
 
-def _text(request: Resume, draft: BriefDraft, offers: list[Offer], omitted: list[Omitted]) -> str:
-    lines, heading = ["# Lifeloop brief"], None
+def _text(request: Resume, draft: BriefDraft, offers: list[Offer]) -> str:
+    text, omitted = "# Lifeloop brief\n", _omitted(request, draft, offers)
     if request.session_id:
-        session_id = verbatim(request.session_id)
-        lines += ["", f"Your session_id is {session_id}."]
+        text += f"\nYour session_id is {verbatim(request.session_id)}.\n"
     if request.session_id and draft.goal_revisions and not request.kinds:
-        lines += ["", _HOW_TO_WORK]
+        text += f"\n{_HOW_TO_WORK}\n"
     if not (offers or omitted):
-        lines += ["", "Nothing is pending. Record the user's requirements word for word, and plan."]
-    for offer in _in_order(offers):
-        if _heading(offer) != heading:
-            heading = _heading(offer)
-            lines += ["", f"## {heading}", ""]
-        lines.append(_line(offer.item))
+        text += "\nNothing is pending. Record the user's requirements word for word, and plan.\n"
+    for heading, section in groupby(_in_order(offers), _heading):
+        text += heading + "".join(_line(offer.item) for offer in section)
     if _has_cuts(offers):
-        lines += ["", _CUT_NOTE]
+        text += _CUT_NOTE
     if omitted:
-        lines += ["", "## Left out", ""]
-        for each in omitted:
-            noun = _NOUNS.get(each.kind, each.kind.replace("_", " "))
-            lines.append(f"- {each.count} {noun}(s): `{each.command}`")
+        text += "\n## Left out\n\n"
+    for each in omitted:
+        noun = _NOUNS.get(each.kind, each.kind.replace("_", " "))
+        text += f"- {each.count} {noun}(s): `{each.command}`\n"
     read = [f"notebook {draft.notebook_revision}"] if draft.notebook_revision else []
     read += [f"goal {goal_id} {revision}" for goal_id, revision in draft.goal_revisions.items()]
-    if read:
-        lines += ["", f"Revisions read: {', '.join(read)}."]
-    return "\n".join(lines) + "\n"
+    return text + (f"\nRevisions read: {', '.join(read)}.\n" if read else "")
 
 
-# Shares a budget out among the kinds of item, so that no kind pushes the others out.
-#
-# Items of negative rank go in first, the smallest first, though the notebook's may be several times
-# the size of the journal's and still precede them. Then the kinds take turns: the next item is
-# always of the kind that would have had least for its weight. One that does not fit is passed over
-# for those that do. All go in at their shortest, and what room is left then fills them out.
+def _choose(offers: list[Offer], room: float, cost_of: Callable[[str], float]) -> list[Offer]:
+    """Those that fit into `room`, in their own order. No kind pushes the others out.
 
-
-def choose(
-    offers: Sequence[Offer],
-    room: float,
-    cost_of: Callable[[BriefItem], float],
-    cost_of_heading: Callable[[str], float],
-) -> list[Offer]:
-    """The offers that fit into `room`, in their own order."""
-    costs = {offer: cost_of(offer.item) for offer in offers}
+    Items of negative rank go in first, the smallest first, though the notebook's may be several
+    times the size of the journal's and still precede them. Then the kinds take turns: the next item
+    is always of the kind that would have had least for its weight. One that does not fit is passed
+    over for those that do. All go in at their shortest, and what room is left then fills them out.
+    """
+    costs = {offer: cost_of(_line(offer.item)) for offer in offers}
     turns: dict[Offer, tuple[bool, float]] = {}
     used: dict[Kind, float] = defaultdict(float)
     for offer in sorted(offers, key=lambda offer: offer.rank):
@@ -200,7 +180,7 @@ def choose(
     for offer in sorted(turns, key=turns.__getitem__):
         new = with_needs([offer]) - chosen
         new_headings = set(map(_heading, new)) - headings
-        cost = fsum([*(costs[each] for each in new), *map(cost_of_heading, new_headings)])
+        cost = fsum([*(costs[each] for each in new), *map(cost_of, new_headings)])
         if cost <= room:
             room -= cost
             chosen |= new
@@ -208,11 +188,11 @@ def choose(
     return [offer for offer in offers if offer in chosen]
 
 
-def fill_out(offers: list[Offer], room: float, cost_of: Callable[[BriefItem], float]) -> None:
+def _fill_out(offers: list[Offer], room: float, cost_of: Callable[[str], float]) -> None:
     """Give each offer its next fuller text if that fits, and only then the one after."""
     for step in range(max((len(offer.fuller) for offer in offers), default=0)):
         for offer in sorted(offers, key=lambda offer: offer.rank):
             for text in offer.fuller[step : step + 1]:
                 fuller = replace(offer.item, text=text)
-                if (cost := cost_of(fuller) - cost_of(offer.item)) < room:
+                if (cost := cost_of(_line(fuller)) - cost_of(_line(offer.item))) < room:
                     offer.item, room = fuller, room - cost

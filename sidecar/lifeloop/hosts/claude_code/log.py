@@ -9,15 +9,7 @@ from msgspec import Raw, Struct
 
 from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
 from lifeloop.hosts.claude_code.rows import Block, Conversation, Details, Message, Row, WholeRow
-from lifeloop.hosts.log_contract import (
-    Log,
-    LogEvent,
-    LogFormat,
-    Opening,
-    PathGuard,
-    ToolEnd,
-    ToolUse,
-)
+from lifeloop.hosts.log_contract import Events, Log, LogFormat, Opening, PathGuard, ToolEnd, ToolUse
 from lifeloop.system.paths import expanduser, spelled
 from lifeloop.system.shell import Shell
 from lifeloop_protocol.evidence import Outcome
@@ -27,13 +19,10 @@ _SHELL_TOOLS: dict[str, Shell] = {"bash": "sh", "shell": "sh", "powershell": "po
 # A sub-agent's records often lack the details, so a background call is also known by these.
 _ASKS_FOR_BACKGROUND = re.compile(rb'"run_in_background":\s*true').search
 _SAYS_BACKGROUND = re.compile(rb'"Command [^"\\]{0,99}background').match
-
-
 _SAYS_REFUSED = re.compile(
     rb'"(?:The user does|<tool_use_error>|Permission |PreToolUse:|\[Request interrupted'
     rb"|Claude requested permission|This command requires approval)"
 ).match
-_NO_DETAILS = Details()
 
 
 class _Origin(Struct, rename="camel"):
@@ -49,7 +38,7 @@ class _Origin(Struct, rename="camel"):
 
 
 def _end(block: Block, record: Row, cwd: str | None, is_in_background: bool) -> ToolEnd:
-    details = record.tool_use_result if type(record.tool_use_result) is Details else _NO_DETAILS
+    details = record.tool_use_result if type(record.tool_use_result) is Details else Details()
     outcome: Outcome = "succeeded"
     if block.is_error or details.interrupted or details.return_code_interpretation:
         outcome = "failed"
@@ -78,7 +67,7 @@ def _use(call_id: str, name: str, given: Raw, record: Row) -> ToolUse:
     return ToolUse(call_id, name, given, bool(shell), record.timestamp, record.cwd, shell or "sh")
 
 
-class ClaudeLog:
+class ClaudeLog(Log):
     # Measured at up to 44 ms on an idle machine.
     lag_s = 0.3
 
@@ -86,16 +75,15 @@ class ClaudeLog:
         self.path, self.session_id = path, session_id
         self._is_sub_agent = is_sub_agent
 
-    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Events:
         in_background = set()
         conversation = Conversation(is_whole=not start)
         under_way: dict[str, ToolUse] = {}
         # An earlier call of the same message may have moved the shell, so a call begins where the
         # last record before its result left it.
         cwd = None
-        for record in records_and_gaps(
-            self.path, WholeRow if with_talk else Row, _ABOUT_A_CALL, start
-        ):
+        shape = WholeRow if with_talk else Row
+        for record in records_and_gaps(self.path, shape, _ABOUT_A_CALL, start):
             if isinstance(record, Gap):
                 yield record
                 continue
@@ -118,15 +106,13 @@ class ClaudeLog:
 
     def opening(self) -> Opening:
         first = next((row for row in each_record(self.path, _Origin) if row.cwd), _Origin())
+        rows = opening_records(self.path, _Origin)
         return Opening(
             session_id=first.session_id if first.is_sidechain else self.session_id,
             folder=first.cwd,
             at=first.timestamp,
             is_scripted=first.entrypoint.startswith("sdk-"),
-            is_fork=any(
-                row.forked_from or row.request_session_id
-                for row in opening_records(self.path, _Origin)
-            ),
+            is_fork=any(row.forked_from or row.request_session_id for row in rows),
         )
 
     def children(self, guard: PathGuard) -> list[Log]:
@@ -148,9 +134,8 @@ class ClaudeLog:
 
 def _open(path: str, session_id: str) -> Log | None:
     for record in opening_records(path, _Origin):
-        if isinstance(record.message, Message) and record.message.content is not None:
-            return ClaudeLog(path, session_id)
-        if record.session_id and record.type:
+        has_content = isinstance(record.message, Message) and record.message.content is not None
+        if has_content or (record.session_id and record.type):
             return ClaudeLog(path, session_id)
     return None
 

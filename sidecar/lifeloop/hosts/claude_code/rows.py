@@ -9,7 +9,15 @@ from msgspec.structs import asdict
 
 from lifeloop.formats.jsonl import load
 from lifeloop.hosts.claude_code import talk
-from lifeloop.hosts.conversation import END_OF_TURN, NotTyped, Rewound, Said, Talk
+from lifeloop.hosts.conversation import (
+    END_OF_TURN,
+    NotTyped,
+    Rewound,
+    Said,
+    SaidKind,
+    Talk,
+    stamped,
+)
 from lifeloop.hosts.log_contract import ABSENT, ToolUse, text_of
 
 # How many rows back a rewind is followed.
@@ -91,6 +99,10 @@ class WholeRow(Row, gc=False, rename="camel"):
     operation: object = None
     content: Raw = ABSENT
 
+    @property
+    def log_id(self) -> str:
+        return self.uuid or self.timestamp or ""
+
 
 class _Queue:
     """Earlier versions log what is typed during a turn only as it passes through a queue.
@@ -109,7 +121,7 @@ class _Queue:
         words = talk.typed_words(text)
         self._is_sending = row.operation == "dequeue"
         if row.operation == "enqueue" and words:
-            self._waiting.append(Said("prompt", words, _id_of(row), row.timestamp))
+            self._waiting.append(Said("prompt", words, row.log_id, row.timestamp))
         elif row.operation == "popAll":
             self._waiting.clear()
         elif row.operation == "remove" and words:  # Later versions log it again, in full.
@@ -148,12 +160,8 @@ class Conversation:
 
     def read(self, row: WholeRow, calls: dict[str, ToolUse]) -> Iterator[Talk]:
         """`calls` are those that have not ended before this row."""
-        for each in self._talk_in(row, calls):
-            if type(each) is Said:
-                each.at, each.branch = each.at or row.timestamp, row.git_branch or ""
-            # A sub-agent's task and answers are no part of the user's conversation.
-            if not row.is_sidechain or (type(each) is Said and each.kind == "edit"):
-                yield each
+        told, branch = self._talk_in(row, calls), row.git_branch or ""
+        yield from stamped(told, row.timestamp, branch, is_sub_agents=bool(row.is_sidechain))
         if row.uuid and not row.is_sidechain:
             self._depths.setdefault(row.uuid, len(self._prompts))
             self._has_parents |= bool(row.parent_uuid)
@@ -175,7 +183,7 @@ class Conversation:
         elif row.attachment and row.attachment.type == "queued_command":
             queued = row.attachment
             is_typed = _is_human(queued.origin) and queued.command_mode == "prompt"
-            yield _prompt(_texts_of(queued.prompt), _id_of(row), is_typed=is_typed)
+            yield _prompt(_texts_of(queued.prompt), row.log_id, is_typed=is_typed)
         elif row.type == "queue-operation":
             yield from self._queue.read(row)
         elif row.subtype in ("stop_hook_summary", "turn_duration"):
@@ -187,10 +195,10 @@ class Conversation:
             if message.id and message.id == self._last_message[0]:
                 text = f"{self._last_message[1]}\n{text}"
             self._last_message = message.id, text
-            yield Said("reply", text.strip(), _id_of(row))
+            yield Said("reply", text.strip(), row.log_id)
 
     def _in_the_users_name(self, row: WholeRow, texts: list[str]) -> Iterator[Talk]:
-        text, log_id = "\n".join(texts), _id_of(row)
+        text, log_id = "\n".join(texts), row.log_id
         if row.is_compact_summary:
             yield Said("summary", talk.summary_in(text), log_id)
             return
@@ -223,10 +231,6 @@ class Conversation:
         return Rewound(first)
 
 
-def _id_of(row: WholeRow) -> str:
-    return row.uuid or row.timestamp or ""
-
-
 def _texts_of(content: list[Block] | str | None) -> list[str]:
     if isinstance(content, list):
         return [text_of(block.text) for block in content if block.type == "text"]
@@ -255,9 +259,8 @@ def _told_by_result(
     if words := talk.typed_words(reason):
         command = call and call.command()
         about = command.text if command else call.name if call else ""
-        yield Said(
-            "refusal" if result.is_error else "answer", words, result.tool_use_id, question=about
-        )
+        kind: SaidKind = "refusal" if result.is_error else "answer"
+        yield Said(kind, words, result.tool_use_id, question=about)
     if call and call.name in talk.TELLING_TOOLS and not result.is_error:
         details = asdict(row.tool_use_result) if type(row.tool_use_result) is Details else None
         given = load(call.input)

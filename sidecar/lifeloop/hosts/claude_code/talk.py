@@ -6,10 +6,10 @@ from typing import Any
 from lifeloop.hosts.conversation import PlanChange, PlanItem, Said, answers_to
 from lifeloop.hosts.json_hooks import plan_status, whole_plan
 
-EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-PLANNING_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
+_EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_PLANNING_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
 # Those whose calls say something that is kept.
-TELLING_TOOLS = (*PLANNING_TOOLS, *EDITING_TOOLS, "AskUserQuestion", "ExitPlanMode")
+TELLING_TOOLS = (*_PLANNING_TOOLS, *_EDITING_TOOLS, "AskUserQuestion", "ExitPlanMode")
 
 # The patterns are compiled only when used, since the host waits for every hook.
 _NOT_TYPED = (
@@ -67,9 +67,7 @@ def summary_in(text: str) -> str:
 def said_by_call(tool: str, call_id: str, given: Any, result: Any) -> list[Said]:
     """What a call that succeeded adds to the conversation."""
     match given, result:
-        case (({"file_path": str(path)} | {"notebook_path": str(path)}), _) if (
-            tool in EDITING_TOOLS
-        ):
+        case {"file_path": str(path)} | {"notebook_path": str(path)}, _ if tool in _EDITING_TOOLS:
             return [Said("edit", path, call_id)]
         case _, {"answers": dict(answers)} if tool == "AskUserQuestion":
             pairs = [(asked, [reply, _note_on(asked, result)]) for asked, reply in answers.items()]
@@ -86,7 +84,7 @@ def _note_on(question: str, result: dict[str, Any]) -> object:
 
 
 def plan_change(tool: str, given: Any, result: Any) -> PlanChange | None:
-    if tool not in PLANNING_TOOLS:
+    if tool not in _PLANNING_TOOLS:
         return None
     match given, result:
         case {"todos": todos}, _:

@@ -70,7 +70,7 @@ class CallReader:
     """Turns a rollout's payloads, given in order, into calls and their ends."""
 
     def __init__(self) -> None:
-        self._cwd: str | None = None
+        self.cwd: str | None = None
         # For each call whose output may still tell an exit status, the command that it is of.
         self._awaited: dict[str, str] = {}
         self._commands_by_process: dict[str, str] = {}
@@ -79,14 +79,15 @@ class CallReader:
         if item.type in ("function_call", "custom_tool_call"):
             yield self._announced(item, at)
         elif item.type == "function_call_output":
-            if command_id := self._awaited.pop(item.call_id or "", None):
-                yield from self._ended_by_header(command_id, item, at)
+            command_id = self._awaited.pop(item.call_id or "", None)
+            if command_id and isinstance(text := load(item.output), str):
+                yield self._ended_by_header(command_id, text, at)
         elif item.type == "item_completed" and item.item:
             yield from self._ended_by_event(item.item, item.started_at_ms, at)
         elif item.type:
             yield from self._ended_by_event(item, None, at)
         elif isinstance(item.cwd, str):  # The session's settings, or a turn's.
-            self._cwd = item.cwd
+            self.cwd = item.cwd
 
     def _announced(self, item: Item, at: str | None) -> ToolUse:
         call_id, name = item.call_id or "", item.name or "unknown"
@@ -104,30 +105,25 @@ class CallReader:
 
     def _folder(self, named: object) -> str | None:
         if not isinstance(named, str) or not named:
-            return self._cwd
+            return self.cwd
         if named.startswith("file://"):
             path = unquote(named.removeprefix("file://"))
             if not path.startswith("/"):  # It begins with a server's name.
                 return f"//{path}"
             return path[1:] if path[2:4] == ":/" else path
-        return join_path(self._cwd or "", named)
+        return join_path(self.cwd or "", named)
 
-    def _ended_by_header(self, command_id: str, item: Item, at: str | None) -> Iterator[ToolEnd]:
-        text = load(item.output)
-        if not isinstance(text, str):
-            return
-        match load(Raw(text.encode(errors="replace"))) if text.startswith("{") else None:
+    def _ended_by_header(self, command_id: str, text: str, at: str | None) -> ToolEnd:
+        match load(text):
             case {"metadata": {"exit_code": float(status)}, "output": output}:
-                yield ToolEnd(command_id, _outcome(status == 0), Raw(json.dumps(output)), at)
-                return
+                return _end(command_id, status == 0, output, at)
         # Only the header counts: the command's own output could say anything.
         header, *output = _END_OF_HEADER.split(text, maxsplit=1)
         if output and (exited := _EXIT_STATUS.search(header)):
-            yield ToolEnd(command_id, _outcome(exited[1] == "0"), Raw(json.dumps(output[0])), at)
-            return
+            return _end(command_id, exited[1] == "0", output[0], at)
         if output and (running := _STILL_RUNNING.search(header)):
             self._commands_by_process[running[1]] = command_id
-        yield ToolEnd(command_id, "unknown", ABSENT, at)
+        return ToolEnd(command_id, "unknown", ABSENT, at)
 
     def _ended_by_event(
         self, item: Item, started_at: float | None, at: str | None
@@ -138,14 +134,12 @@ class CallReader:
             given = Raw(b'{"command":%b}' % bytes(item.command or b"null"))
             folder = self._folder(item.cwd)
             yield ToolUse(call_id, "shell", given, True, started_at, folder, USUAL_SHELL)
-            output = item.aggregated_output or item.stdout
-            yield ToolEnd(
-                call_id, _command_outcome(item), output, at, has_run=item.status != "declined"
-            )
+            output, has_run = item.aggregated_output or item.stdout, item.status != "declined"
+            yield ToolEnd(call_id, _command_outcome(item), output, at, has_run=has_run)
         elif item.type in ("patch_apply_end", "FileChange"):
             applied = item.success is True or (item.success is None and item.status == "completed")
             yield ToolUse(call_id, "apply_patch", item.changes)
-            yield ToolEnd(call_id, _outcome(applied), item.stdout, at)
+            yield ToolEnd(call_id, "succeeded" if applied else "failed", item.stdout, at)
         elif item.type in ("mcp_tool_call_end", "McpToolCall"):
             yield ToolUse(call_id, "mcp", item.invocation or item.arguments)
             yield _mcp_end(call_id, item, at)
@@ -160,8 +154,8 @@ def arguments_of(item: Item) -> dict[str, object]:
     return arguments if isinstance(arguments, dict) else {}
 
 
-def _outcome(worked: bool) -> Outcome:
-    return "succeeded" if worked else "failed"
+def _end(call_id: str, has_worked: bool, output: object, at: str | None) -> ToolEnd:
+    return ToolEnd(call_id, "succeeded" if has_worked else "failed", Raw(json.dumps(output)), at)
 
 
 def _command_outcome(item: Item) -> Outcome:
@@ -174,5 +168,5 @@ def _mcp_end(call_id: str, item: Item, at: str | None) -> ToolEnd:
     match load(item.result):
         case {"Ok": dict(result)} | ({"content": _} as result):
             worked = not result.get("isError") and item.status in (None, "completed")
-            return ToolEnd(call_id, _outcome(worked), Raw(json.dumps(result.get("content"))), at)
+            return _end(call_id, worked, result.get("content"), at)
     return ToolEnd(call_id, "failed", ABSENT, at)

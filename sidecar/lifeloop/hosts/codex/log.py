@@ -12,18 +12,12 @@ from msgspec import Raw, Struct
 from lifeloop.formats.jsonl import Gap, each_record, opening_records, records_and_gaps
 from lifeloop.hosts.codex.calls import ABOUT_A_CALL, CallReader, Item, Record
 from lifeloop.hosts.codex.talk import Conversation
-from lifeloop.hosts.conversation import Forked, Rewound, Said, Talk
-from lifeloop.hosts.log_contract import (
-    Log,
-    LogEvent,
-    LogFormat,
-    Opening,
-    PathGuard,
-    ToolEnd,
-    text_of,
-)
+from lifeloop.hosts.conversation import Forked, Rewound, Said, Talk, stamped
+from lifeloop.hosts.log_contract import Events, Log, LogFormat, Opening, PathGuard, ToolEnd, text_of
 from lifeloop.hosts.templates import Templates
 from lifeloop.system.paths import expanduser, spelled
+
+_FOLDER_IN_CONTEXT = r"<environment_context>\s*(?:<cwd>|Current working directory: )([^<\n]+)"
 
 
 class _Git(Struct):
@@ -73,15 +67,16 @@ def _session(path: str) -> _Session:
         return opening.payload
     session = next(opening_records(path, _Session), _Session())
     said = "".join(text_of(item.content) for item in opening_records(path, Item))
-    if folder := re.search(
-        r"<environment_context>\s*(?:<cwd>|Current working directory: )([^<\n]+)", said
-    ):
+    if folder := re.search(_FOLDER_IN_CONTEXT, said):
         session.cwd, session.has_bare_rows = folder[1], True
     return session
 
 
-def _wrapped(path: str, session: _Session) -> Iterator[Record]:
-    """Bare rows in today's form, each with the time at which the session began."""
+def _records(path: str, session: _Session, start: int) -> Iterator[Record | Gap]:
+    """Bare rows are given in today's form, each with the time at which the session began."""
+    if not session.has_bare_rows:
+        yield from records_and_gaps(path, Record, ABOUT_A_CALL, start)
+        return
     yield Record("session_meta", Item(cwd=session.cwd))
     for number, item in enumerate(each_record(path, Item)):
         if item.type == "message":
@@ -90,9 +85,7 @@ def _wrapped(path: str, session: _Session) -> Iterator[Record]:
         yield Record("event_msg", item, session.timestamp)
 
 
-class CodexLog:
-    lag_s = 0.0
-
+class CodexLog(Log):
     def __init__(self, path: str, sessions: dict[str, _Session] | None = None) -> None:
         self.path = path
         self._sessions = sessions  # By path. The root finds them once for all its descendants.
@@ -102,50 +95,43 @@ class CodexLog:
         return _session(self.path)
 
     @cached_property
-    def session_id(self) -> str:
+    def session_id(self) -> str:  # type: ignore[override]
         return self._session.id or os.path.basename(self.path).removesuffix(".jsonl")
 
-    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Events:
+        session, git = self._session, self._session.git or _Git()
+        branch, is_helper = git.branch or "", session.is_helper()
         # A sub-agent's file repeats its parent's history, with the times of the copying.
-        first_own = self._session.subagent_history_start_ordinal or 0
-        templates = Templates(f"{_home()}/prompts", f"{self._session.cwd}/.codex/prompts")
-        reader, conversation = CallReader(), Conversation(templates, is_whole=not start)
-        if with_talk and not start:
+        first_own = session.subagent_history_start_ordinal or 0
+        templates = Templates(f"{_home()}/prompts", f"{session.cwd}/.codex/prompts")
+        reader = CallReader()
+        conversation = Conversation(reader, templates, is_whole=not start)
+        if with_talk and not (start or is_helper):
             yield from self._departure()
-        for position, record in enumerate(self._records(start)):
+        for position, record in enumerate(_records(self.path, session, start), start):
             if isinstance(record, Gap):
                 yield record
                 continue
-            ordinal = position + start if record.ordinal is None else record.ordinal
-            if record.payload and ordinal >= first_own:
-                for event in reader.read(record.payload, record.timestamp):
-                    if with_talk and type(event) is ToolEnd and self._session.git:
-                        event.branch = self._session.git.branch or ""
-                    yield event
-                if with_talk:
-                    talk = conversation.read(record.type, record.payload, record.timestamp)
-                    yield from self._dated(talk, record.timestamp)
-
-    def _records(self, start: int) -> Iterator[Record | Gap]:
-        if self._session.has_bare_rows:
-            return _wrapped(self.path, self._session)
-        return records_and_gaps(self.path, Record, ABOUT_A_CALL, start)
-
-    def _dated(self, talk: Iterator[Talk], at: str | None) -> Iterator[Talk]:
-        git = self._session.git or _Git()
-        for each in talk:
-            if type(each) is Said:
-                each.at, each.branch, each.commit = at, git.branch or "", git.commit_hash or ""
-            # A sub-agent's task and answers are no part of the user's conversation.
-            if not self._session.is_helper() or (type(each) is Said and each.kind == "edit"):
-                yield each
+            ordinal = position if record.ordinal is None else record.ordinal
+            if not record.payload or ordinal < first_own:
+                continue
+            for event in reader.read(record.payload, record.timestamp):
+                if type(event) is ToolEnd:
+                    event.branch = branch
+                yield event
+            if with_talk:
+                talk = conversation.read(record.type, record.payload, record.timestamp)
+                for each in stamped(talk, record.timestamp, branch, is_sub_agents=is_helper):
+                    if type(each) is Said:
+                        each.commit = git.commit_hash or ""
+                    yield each
 
     def _departure(self) -> Iterator[Talk]:
         """A fork, and a rewind too, begins a new file that goes on from a place in an older one."""
         session = self._session
         base = session.history_base
         is_rewound = f"{session.id}_" in os.path.basename(self.path)
-        if session.is_helper() or not (base or is_rewound):
+        if not (base or is_rewound):
             return
         left_behind = self._first_prompt_after(base or _Place(session.id))
         if session.forked_from_id and not is_rewound:

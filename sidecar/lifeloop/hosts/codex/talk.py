@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterator
 from zlib import crc32
 
-from msgspec import Raw
-
 from lifeloop.formats.jsonl import load
-from lifeloop.hosts.codex.calls import Item, arguments_of
+from lifeloop.hosts.codex.calls import CallReader, Item, arguments_of
 from lifeloop.hosts.conversation import (
     END_OF_TURN,
     NotTyped,
@@ -51,10 +49,8 @@ def said_in_prompt(text: str) -> Said | None:
 class Conversation:
     """Turns a rollout's payloads, given in order, into talk."""
 
-    def __init__(self, templates: Templates, *, is_whole: bool) -> None:
-        self._templates = templates
-        self._is_whole = is_whole
-        self._cwd = ""
+    def __init__(self, calls: CallReader, templates: Templates, *, is_whole: bool) -> None:
+        self._calls, self._templates, self._is_whole = calls, templates, is_whole
         self._prompts: list[str] = []
         # Some versions write a message twice in a row, once in each of two forms.
         self._last_message = "", ""
@@ -82,8 +78,6 @@ class Conversation:
             self._proposed_plan = text_of(item.text)
         elif item.type == "thread_rolled_back":
             yield from self._rolled_back(item.num_turns)
-        elif not item.type and isinstance(item.cwd, str):
-            self._cwd = item.cwd
         else:
             yield from self._told_by_call(item)
 
@@ -134,7 +128,7 @@ class Conversation:
                 yield from self._edits(call, paths_in_patch(patch))
 
     def _edits(self, item: Item, paths: list[str]) -> Iterator[Said]:
-        for path in (join_path(self._cwd, each) for each in paths):
+        for path in (join_path(self._calls.cwd or "", each) for each in paths):
             yield Said("edit", path, f"{item.call_id or item.id} {path}")
 
 
@@ -146,7 +140,7 @@ def _patch_in_shell(call: Item) -> str:
 
 
 def _answers(call: Item, output: str) -> list[Said]:
-    match arguments_of(call), load(Raw(output.encode(errors="replace"))):
+    match arguments_of(call), load(output):
         case {"questions": list(questions)}, {"answers": dict(answers)}:
             asked = {str(q.get("id")): q.get("question") for q in questions if type(q) is dict}
             pairs = [

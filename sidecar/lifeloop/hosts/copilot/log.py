@@ -8,18 +8,9 @@ from glob import escape, iglob
 
 from msgspec import Raw, Struct
 
-from lifeloop.formats.jsonl import Gap, load, opening_records, records_and_gaps
-from lifeloop.hosts.conversation import NotTyped, Rewound, Said, Talk, answers_to
-from lifeloop.hosts.log_contract import (
-    ABSENT,
-    Log,
-    LogEvent,
-    LogFormat,
-    Opening,
-    PathGuard,
-    ToolEnd,
-    ToolUse,
-)
+from lifeloop.formats.jsonl import Gap, load, opening_records, records_and_gaps, text_field
+from lifeloop.hosts.conversation import NotTyped, Rewound, Said, Talk, answers_to, stamped
+from lifeloop.hosts.log_contract import ABSENT, Events, Log, LogFormat, Opening, ToolEnd, ToolUse
 from lifeloop.system.paths import expanduser, spelled
 from lifeloop.system.shell import Shell
 from lifeloop_protocol.evidence import Outcome
@@ -74,7 +65,7 @@ class _Calls:
     """Turns rows into calls. Each command has a shell of its own, in the session's folder."""
 
     def __init__(self, place: _Place) -> None:
-        self._place = place
+        self.place = place
         self._under_way: dict[str, ToolUse] = {}
         # By its shell's id, each command that has outlasted its call.
         self._running: dict[str, ToolUse] = {}
@@ -82,13 +73,13 @@ class _Calls:
     def read(self, row: _Row) -> Iterator[ToolUse | ToolEnd]:
         data = row.data
         if row.type == "session.resume" and type(data.context) is _Place:
-            self._place, self._running = data.context, {}
+            self.place, self._running = data.context, {}
         elif row.type == "session.context_changed":
-            self._place = data
+            self.place = data
         elif row.type == "tool.execution_start":
             shell, name = SHELL_TOOLS.get(data.tool_name), data.tool_name
             use = ToolUse(data.tool_call_id, name, data.arguments, bool(shell), row.timestamp)
-            use.cwd, use.shell = self._place.cwd, shell or "sh"
+            use.cwd, use.shell = self.place.cwd, shell or "sh"
             self._under_way[use.id] = use
             yield use
         elif row.type == "tool.execution_complete":
@@ -99,7 +90,7 @@ class _Calls:
         output = data.result.content if type(data.result) is _Result else ABSENT
         outcome: Outcome = "succeeded" if data.success else "failed"
         end = ToolEnd(data.tool_call_id, outcome, output, row.timestamp, has_run=data.success)
-        end.branch = self._place.branch
+        end.branch = self.place.branch
         if not (use and data.success and (use.is_shell or use.name in _READING_TOOLS)):
             yield end
             return
@@ -134,40 +125,33 @@ class _Conversation:
         data = row.data
         if row.type == "tool.execution_complete" and data.success:
             for number, edit in enumerate(load(data.file_edits) or ()):
-                yield Said("edit", str(edit.get("path")), f"{row.id} {number}", row.timestamp)
+                yield Said("edit", str(edit.get("path")), f"{row.id} {number}")
         elif row.type == "permission.completed" and type(data.result) is _Result:
-            yield Said("refusal", data.result.feedback, row.id, row.timestamp)
+            yield Said("refusal", data.result.feedback, row.id)
         elif row.type == "human_response.recorded":
-            for said in _said_in_dialog(row):
-                said.at = row.timestamp
-                yield said
+            yield from _said_in_dialog(row)
         elif not row.agent_id:
             yield from self._of_the_session(row)
 
     def _of_the_session(self, row: _Row) -> Iterator[Talk]:
         data = row.data
         if row.type == "hook.start" and data.hook_type == "userPromptSubmitted":
-            self._heard = _field(data.input, "prompt")
+            self._heard = text_field(data.input, "prompt")
         elif row.type == "hook.end" and data.hook_type == "agentStop":
-            self._stop_reason = _field(data.output, "reason")
+            self._stop_reason = text_field(data.output, "reason")
         elif row.type == "user.message":
             text, heard, self._heard = str(load(data.content) or ""), self._heard, ""
             is_typed = data.source in (None, "user") and not data.is_autopilot_continuation
             if is_typed and text != self._stop_reason:
-                yield Said("prompt", text, row.id, row.timestamp, sent_as=heard)
+                yield Said("prompt", text, row.id, sent_as=heard)
             else:
                 yield NotTyped(heard or text)
         elif row.type == "assistant.message":
-            yield Said("reply", str(load(data.content) or ""), row.id, row.timestamp)
+            yield Said("reply", str(load(data.content) or ""), row.id)
         elif row.type == "session.compaction_complete":
-            yield Said("summary", data.summary_content, row.id, row.timestamp)
+            yield Said("summary", data.summary_content, row.id)
         elif row.type == "session.info" and data.info_type == "rewind":
             yield Rewound("", cut_at=row.timestamp)
-
-
-def _field(part: Raw, name: str) -> str:
-    value = load(part)
-    return str(value.get(name) or "") if isinstance(value, dict) else ""
 
 
 def _said_in_dialog(row: _Row) -> list[Said]:
@@ -184,7 +168,7 @@ def _said_in_dialog(row: _Row) -> list[Said]:
     return []
 
 
-class CopilotLog:
+class CopilotLog(Log):
     # It is written a tenth of a second after the host has last added to it.
     lag_s = 0.3
 
@@ -193,7 +177,7 @@ class CopilotLog:
         self._start = start
         self._place = start.data.context if type(start.data.context) is _Place else _Place()
 
-    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Events:
         calls, conversation = _Calls(self._place), _Conversation()
         for row in records_and_gaps(self.path, _Row, _ABOUT_A_CALL, start):
             if isinstance(row, Gap):
@@ -201,20 +185,14 @@ class CopilotLog:
                 continue
             yield from calls.read(row)
             if with_talk:
-                yield from conversation.read(row)
+                branch = "" if start else calls.place.branch  # It may have changed before `start`.
+                yield from stamped(conversation.read(row), row.timestamp, branch)
 
     def opening(self) -> Opening:
         told = (row for row in opening_records(self.path, _Row) if row.type == "system.message")
         instructions = next((bytes(row.data.content) for row in told), b"")
-        return Opening(
-            session_id=self.session_id,
-            folder=self._place.cwd,
-            at=self._start.timestamp,
-            is_scripted=b"You are running in non-interactive mode" in instructions,
-        )
-
-    def children(self, guard: PathGuard) -> list[Log]:
-        return []
+        is_scripted = b"You are running in non-interactive mode" in instructions
+        return Opening(self.session_id, self._place.cwd, self._start.timestamp, is_scripted)
 
 
 def open_log(path: str, session_id: str = "") -> Log | None:

@@ -14,26 +14,14 @@ from itertools import chain, pairwise
 import msgspec
 from msgspec import Raw, Struct, field
 
-from lifeloop.formats.jsonl import (
-    Gap,
-    load,
-    opening_records,
-    records_and_gaps,
-)
-from lifeloop.hosts.conversation import NotTyped, Rewound, Said, Talk, Time
-from lifeloop.hosts.gemini.talk import (
-    SHELL_TOOL,
-    TELLING_TOOLS,
-    is_scripted,
-    said_by_call,
-    shell_result,
-    typed_words,
-)
+from lifeloop.formats.jsonl import Gap, load, opening_records, records_and_gaps, text_field
+from lifeloop.hosts.conversation import NotTyped, Rewound, Said, Talk, stamped
+from lifeloop.hosts.gemini import talk
 from lifeloop.hosts.json_hooks import whole_plan
 from lifeloop.hosts.log_contract import (
     ABSENT,
+    Events,
     Log,
-    LogEvent,
     LogFormat,
     Opening,
     PathGuard,
@@ -91,18 +79,11 @@ class _Call(Struct, gc=False):
         )
 
 
-class _Message(Struct, gc=False, rename="camel"):
-    timestamp: str | None = None
-    tool_calls: list[_Call] | None = None
-
-
-class _ShellArguments(Struct, gc=False):
-    dir_path: str | None = None
-
-
-class _Row(_Message, gc=False, rename="camel"):
+class _Row(Struct, gc=False, rename="camel"):
     id: str = ""
     type: str = ""
+    timestamp: str | None = None
+    tool_calls: list[_Call] | None = None
     content: Raw = ABSENT
     # What the screen showed, where the model was sent something else.
     display_content: Raw = ABSENT
@@ -145,10 +126,10 @@ class _Conversation:
             if text_of(following.content).startswith(_AFTER_A_SUMMARY):
                 yield Said("summary", text, row.id, row.timestamp)
         elif row.type == "user":
-            yield self._in_the_users_name(row, typed_words(text) or "")
+            yield self._in_the_users_name(row, talk.typed_words(text) or "")
 
     def _in_the_users_name(self, row: _Row, sent: str) -> Talk:
-        typed = typed_words(text_of(row.display_content)) or sent
+        typed = talk.typed_words(text_of(row.display_content)) or sent
         # A hook's reason for going on is shown as the prompt that began the turn.
         if not sent or (typed == self._last_typed and sent not in (typed, self._last_sent)):
             return NotTyped(sent)
@@ -156,74 +137,54 @@ class _Conversation:
         return Said("prompt", typed, row.id, row.timestamp, sent_as=sent)
 
 
-class GeminiLog:
-    lag_s = 0.0
-
+class GeminiLog(Log):
     def __init__(self, path: str, session_id: str, chats: str, start_folder: str | None) -> None:
         self.path, self.session_id = path, session_id
         self._chats = chats
         self._start_folder = start_folder
-        self._is_sub_agent = os.path.dirname(path) != chats
 
-    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
-        rows: Iterable[_Message | Gap]
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Events:
+        is_sub_agents = os.path.dirname(self.path) != self._chats
+        rows: Iterable[_Row | Gap]
         if self.path.endswith(".json"):
             chat = _whole_chat(self.path)
-            rows, self._is_sub_agent = chat.messages, self._is_sub_agent or chat.is_sub_agents()
+            rows, is_sub_agents = chat.messages, is_sub_agents or chat.is_sub_agents()
         else:
-            rows = records_and_gaps(
-                self.path, _Row if with_talk else _Message, _ABOUT_A_CALL, start
-            )
+            rows = records_and_gaps(self.path, _Row, _ABOUT_A_CALL, start)
         conversation = _Conversation()
         for row, following in pairwise(chain(rows, [Gap()])):
             if isinstance(row, Gap):
                 yield row
                 continue
-            if with_talk and type(row) is _Row and not self._is_sub_agent:
+            if with_talk and not is_sub_agents:
                 yield from conversation.read(row, following if type(following) is _Row else None)
-            yield from self._calls_in(row, with_talk=with_talk)
+            for call in row.tool_calls or ():
+                yield from self._use_and_end(call, row)
+                if with_talk and call.status == "success":
+                    yield from _told_by(call, is_sub_agents=is_sub_agents)
 
-    def _calls_in(self, message: _Message, *, with_talk: bool) -> Iterator[LogEvent]:
-        calls = message.tool_calls or []
-        for call in calls:
-            is_shell = call.name == SHELL_TOOL
-            folder = self._folder_of(call) if is_shell else None
-            yield ToolUse(
-                call.id, call.name, call.args, is_shell, message.timestamp, folder, USUAL_SHELL
-            )
-            if call.status in _OUTCOMES:
-                # A message's calls are all stamped when the last has ended. That one may have
-                # changed a file, so the others are dated to the message itself.
-                yield _end(call, call.timestamp if call is calls[-1] else message.timestamp)
-            if with_talk and call.status == "success":
-                yield from self._told_by(call)
-
-    def _told_by(self, call: _Call) -> Iterator[Talk]:
-        if call.name in TELLING_TOOLS:
-            for said in said_by_call(call.name, call.id, load(call.args), call.text()):
-                said.at = call.timestamp
-                yield said
-        elif call.name == "write_todos" and not self._is_sub_agent:
-            match load(call.args):
-                case {"todos": todos} if plan := whole_plan(todos, "description"):
-                    yield plan
+    def _use_and_end(self, call: _Call, row: _Row) -> Iterator[ToolUse | ToolEnd]:
+        is_shell = call.name == talk.SHELL_TOOL
+        folder = self._start_folder if is_shell else None
+        if is_shell and (named := text_field(call.args, "dir_path")):
+            folder = join_path(folder or "", named)
+        yield ToolUse(call.id, call.name, call.args, is_shell, row.timestamp, folder, USUAL_SHELL)
+        if outcome := _OUTCOMES.get(call.status):
+            output = call.text()
+            if is_shell and outcome == "succeeded":
+                outcome, output = talk.shell_result(output)
+            # A message's calls are all stamped when the last has ended. That one may have
+            # changed a file, so the others are dated to the message itself.
+            at = call.timestamp if row.tool_calls and call is row.tool_calls[-1] else row.timestamp
+            encoded = Raw(msgspec.json.encode(output))
+            yield ToolEnd(call.id, outcome, encoded, at, has_run=call.status == "success")
 
     def opening(self) -> Opening:
         folder = os.path.dirname(self.path)
         root = self.session_id if folder == self._chats else os.path.basename(folder)
         header = _header_of(self.path)
-        return Opening(
-            session_id=root,
-            folder=self._start_folder,
-            at=header.start_time if header else None,
-            is_scripted=is_scripted(self._chats, root),
-        )
-
-    def _folder_of(self, call: _Call) -> str | None:
-        with suppress(ValueError, RecursionError):
-            if folder := msgspec.json.decode(call.args, type=_ShellArguments).dir_path:
-                return join_path(self._start_folder or "", folder)
-        return self._start_folder
+        at = header.start_time if header else None
+        return Opening(root, self._start_folder, at, talk.is_scripted(self._chats, root))
 
     def children(self, guard: PathGuard) -> list[Log]:
         paths = glob(f"{escape(self._chats)}/{escape(self.session_id)}/*.jsonl")
@@ -237,12 +198,14 @@ def _stem(path: str) -> str:
     return os.path.basename(path).removesuffix(".jsonl")
 
 
-def _end(call: _Call, at: Time) -> ToolEnd:
-    outcome, output = _OUTCOMES[call.status], call.text()
-    if call.name == SHELL_TOOL and outcome == "succeeded":
-        outcome, output = shell_result(output)
-    encoded = Raw(msgspec.json.encode(output))
-    return ToolEnd(call.id, outcome, encoded, at, has_run=call.status == "success")
+def _told_by(call: _Call, *, is_sub_agents: bool) -> Iterator[Talk]:
+    if call.name in talk.TELLING_TOOLS:
+        said = talk.said_by_call(call.name, call.id, load(call.args), call.text())
+        yield from stamped(said, call.timestamp)
+    elif call.name == "write_todos" and not is_sub_agents:
+        match load(call.args):
+            case {"todos": todos} if plan := whole_plan(todos, "description"):
+                yield plan
 
 
 def _start_folder(chats: str, header: _Header, guesses: Collection[str]) -> str | None:

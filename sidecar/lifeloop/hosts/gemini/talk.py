@@ -8,8 +8,6 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from msgspec import Raw
-
 from lifeloop.formats.jsonl import load
 from lifeloop.hosts.conversation import Said, answers_to
 from lifeloop.hosts.log_contract import plan_in
@@ -39,6 +37,7 @@ _CLOSING_LINES = (
     r"(?:\nBackground PIDs: [\d, ]+)?\nProcess Group PGID: \d+$"
 )
 _CLOSING_LINES_CHARS = 4096
+_CREATED = r"Successfully created and wrote to new file: (.+?)\.(?: |$)"
 _CANCELLED = r"Command was (?:automatically )?cancelled"
 
 
@@ -72,15 +71,13 @@ def said_by_call(tool: str, call_id: str, given: Any, result: str) -> list[Said]
             return [Said("refusal", reason[1], call_id, question=tool)]
         stored = re.search(r"(?m)^The approved implementation plan is stored at: (.+)", result)
         return [Said("approved_plan", plan_in(stored[1]), call_id)] if stored else []
-    match given, load(Raw(result.encode(errors="replace"))) if tool == "ask_user" else None:
+    match given, load(result) if tool == "ask_user" else None:
         case {"questions": list(questions)}, {"answers": dict(answers)}:
             asked = (each.get("question") if type(each) is dict else "" for each in questions)
             return answers_to(call_id, ((q, answers.get(str(n))) for n, q in enumerate(asked)))
         case {"file_path": str(path)}, _:
             # While planning, the host puts the file elsewhere than the model asked.
-            created = re.match(
-                r"Successfully created and wrote to new file: (.+?)\.(?: |$)", result
-            )
+            created = re.match(_CREATED, result)
             return [Said("edit", created[1] if created else path, call_id)]
     return []
 

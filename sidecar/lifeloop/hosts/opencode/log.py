@@ -12,18 +12,17 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from lifeloop.formats.jsonl import Gap, load
-from lifeloop.hosts.conversation import Rewound, Said, Talk, answers_to, paths_in_patch
+from lifeloop.formats.jsonl import Gap, load, text_field
+from lifeloop.hosts.conversation import Rewound, Said, Talk, answers_to, paths_in_patch, stamped
 from lifeloop.hosts.hook_contract import HookRequest
 from lifeloop.hosts.json_hooks import whole_plan
 from lifeloop.hosts.log_contract import (
     ABSENT,
+    Events,
     Extent,
     Log,
-    LogEvent,
     LogFormat,
     Opening,
-    PathGuard,
     ToolEnd,
     ToolUse,
     plan_in,
@@ -55,18 +54,12 @@ _EXTENT = f"""
     SELECT (SELECT count(*) FROM ({_PART_IDS})), coalesce(max(time_updated), 0)
     FROM part WHERE rowid IN ({_PART_IDS} ORDER BY rowid DESC LIMIT 256)
 """
+# Only what was said needs each part's message.
 _PARTS = f"""
-    SELECT substr(CAST(data AS BLOB), 1, {MAX_LOG_LINE_BYTES}), directory
-    FROM part CROSS JOIN session ON session.id = session_id
-    WHERE part.rowid IN ({_PART_IDS} ORDER BY rowid LIMIT -1 OFFSET :skipped)
-    ORDER BY part.rowid
-"""
-# Only what was said needs each part's message, and each session's own row.
-_PARTS_WITH_TALK = f"""
     SELECT substr(CAST(part.data AS BLOB), 1, {MAX_LOG_LINE_BYTES}), directory, message_id,
-        part.session_id = :session, CAST(message.data AS BLOB)
-    FROM part CROSS JOIN session ON session.id = part.session_id
-        LEFT JOIN message ON message.id = message_id
+        session_id = :session,
+        (SELECT CAST(data AS BLOB) FROM message WHERE :with_talk AND id = message_id)
+    FROM part CROSS JOIN session ON session.id = session_id
     WHERE part.rowid IN ({_PART_IDS} ORDER BY rowid LIMIT -1 OFFSET :skipped)
     ORDER BY part.rowid
 """
@@ -76,8 +69,11 @@ _PLAN_APPROVED = r"The plan at (.+) has been approved"
 
 
 class _Times(Struct, gc=False):
+    """A call's start and end, or when a message was made."""
+
     start: float | None = None
     end: float | None = None
+    created: int = 0
 
 
 class _Metadata(Struct, gc=False):
@@ -103,18 +99,10 @@ class _Part(Struct, gc=False, rename={"call_id": "callID"}):
     synthetic: object = False
 
 
-class _Created(Struct, gc=False):
-    created: int = 0
-
-
 class _Message(Struct, gc=False):
     role: str = ""
-    time: _Created | None = None
+    time: _Times | None = None
     summary: object = None
-
-
-class _Revert(Struct, rename={"message_id": "messageID"}):
-    message_id: str
 
 
 class _Rule(Struct):
@@ -122,29 +110,21 @@ class _Rule(Struct):
     action: str
 
 
-class _ShellInput(Struct, gc=False):
-    workdir: str | None = None
-
-
-class OpenCodeLog:
+class OpenCodeLog(Log):
     """One session. Its sub-agents' calls are read with its own, in the order that they began."""
-
-    lag_s = 0.0
 
     def __init__(self, path: str, session_id: str) -> None:
         self.path, self.session_id = path, session_id
 
-    def exists(self) -> bool:
-        return bool(list(self._rows("SELECT 1 FROM session WHERE id = :session")))
-
     def extent(self) -> Extent:
-        [(count, updated_ms)] = self._rows(_EXTENT)
+        """The file holds other sessions too, so its size and its time say little."""
+        [(count, updated_ms)] = _rows(self.path, _EXTENT, session=self.session_id)
         return Extent(count * _PART_BYTES, updated_ms / 1000)
 
-    def events(self, start: int = 0, *, with_talk: bool = False) -> Iterator[LogEvent]:
-        query = _PARTS_WITH_TALK if with_talk else _PARTS
+    def events(self, start: int = 0, *, with_talk: bool = False) -> Events:
         conversation = _Conversation(self.opening()) if with_talk else None
-        for data, directory, *message in self._rows(query, skipped=start // _PART_BYTES):
+        place = {"session": self.session_id, "skipped": start // _PART_BYTES}
+        for data, directory, *message in _rows(self.path, _PARTS, with_talk=with_talk, **place):
             part = _decode(data, _Part)
             if part is None:
                 yield Gap()
@@ -154,43 +134,32 @@ class OpenCodeLog:
             if part.state:
                 yield from _events_of_call(part, part.state, directory)
         # What `/undo` took back stays in the database until the next prompt.
-        if with_talk and (undone := _decode(self._own_row().get("revert"), _Revert)):
-            yield Rewound(undone.message_id)
+        match with_talk and load(_session_row(self.path, self.session_id).get("revert") or ""):
+            case {"messageID": str(message_id)}:
+                yield Rewound(message_id)
 
     def opening(self) -> Opening:
-        row = self._own_row()
+        row = _session_row(self.path, self.session_id)
         # A run that has no screen is forbidden to ask questions.
         rules = _decode(row.get("permission"), list[_Rule]) or []
-        return Opening(
-            session_id=self.session_id,
-            folder=row.get("directory"),
-            at=row.get("time_created"),
-            is_scripted=_Rule("question", "deny") in rules,
-        )
+        is_scripted = _Rule("question", "deny") in rules
+        return Opening(self.session_id, row.get("directory"), row.get("time_created"), is_scripted)
 
-    def _own_row(self) -> dict[str, Any]:
-        """Its columns differ between versions."""
-        rows = self._rows("SELECT * FROM session WHERE id = :session")
-        return next(iter(map(dict, list(rows))), {})
 
-    def others(self) -> "list[Log]":
-        rows = self._rows("SELECT id FROM session WHERE parent_id IS NULL")
-        return [OpenCodeLog(self.path, session_id) for (session_id,) in rows]
+def _session_row(path: str, session_id: str) -> dict[str, Any]:
+    """Empty if there is no such session. The columns differ between versions."""
+    rows = list(_rows(path, "SELECT * FROM session WHERE id = :session", session=session_id))
+    return dict(rows[0]) if rows else {}
 
-    def children(self, guard: PathGuard) -> list[Log]:
-        return []
 
-    def _rows(self, query: str, **values: object) -> Iterator[Any]:
-        path = quote(os.fsencode(self.path), safe="/:")
-        address = f"file:///{path.removeprefix('/')}?mode=ro"
-        try:
-            with closing(sqlite3.connect(address, timeout=_BUSY_WAIT_S, uri=True)) as database:
-                database.row_factory = sqlite3.Row
-                yield from database.execute(query, {"session": self.session_id, **values})
-        except sqlite3.Error as error:
-            raise unusable(
-                self.path, f"It cannot be read as OpenCode's database: {error}"
-            ) from None
+def _rows(path: str, query: str, **values: object) -> Iterator[Any]:
+    address = f"file:///{quote(os.fsencode(path), safe='/:').removeprefix('/')}?mode=ro"
+    try:
+        with closing(sqlite3.connect(address, timeout=_BUSY_WAIT_S, uri=True)) as database:
+            database.row_factory = sqlite3.Row
+            yield from database.execute(query, values)
+    except sqlite3.Error as error:
+        raise unusable(path, f"It cannot be read as OpenCode's database: {error}") from None
 
 
 def _decode(data: bytes | str | None, kind: type[T]) -> T | None:
@@ -214,11 +183,8 @@ class _Conversation:
         self, part: _Part, directory: str, message_id: str, is_own: bool, data: bytes | None
     ) -> Iterator[Talk]:
         if part.state:
-            for each in _told_by_call(part, part.state, directory):
-                if type(each) is Said:
-                    each.at = (part.state.time or _Times()).end
-                if is_own or (type(each) is Said and each.kind == "edit"):
-                    yield each
+            talk = _told_by_call(part, part.state, directory)
+            yield from stamped(talk, (part.state.time or _Times()).end, is_sub_agents=not is_own)
         elif is_own and part.type == "text" and (message := _decode(data, _Message)):
             yield from self._text(part, directory, message_id, message)
 
@@ -236,9 +202,8 @@ class _Conversation:
             # `opencode run` puts quotes around its argument.
             if self._is_scripted and re.fullmatch(r'(?s)".*"', said.text):
                 said.text = said.text[1:-1].replace('\\"', '"')
-            yield replace(
-                said, kind="prompt", text=self._templates.as_typed(said.text), sent_as=said.text
-            )
+            typed = self._templates.as_typed(said.text)
+            yield replace(said, kind="prompt", text=typed, sent_as=said.text)
 
 
 def _told_by_call(part: _Part, state: _State, directory: str) -> Iterator[Talk]:
@@ -261,12 +226,10 @@ def _told_by_call(part: _Part, state: _State, directory: str) -> Iterator[Talk]:
             yield plan
 
 
-def _events_of_call(part: _Part, state: _State, directory: str) -> Iterator[LogEvent]:
+def _events_of_call(part: _Part, state: _State, directory: str) -> Events:
     is_shell, times = part.tool == SHELL_TOOL, state.time or _Times()
-    if is_shell:
-        with suppress(ValueError, RecursionError):
-            if workdir := msgspec.json.decode(state.input, type=_ShellInput).workdir:
-                directory = join_path(directory, workdir)
+    if is_shell and (workdir := text_field(state.input, "workdir")):
+        directory = join_path(directory, workdir)
     yield ToolUse(part.call_id, part.tool, state.input, is_shell, times.start, directory, SHELL)
     if state.status == "error":
         yield ToolEnd(part.call_id, "failed", state.error, times.end, has_run=False)
@@ -280,16 +243,17 @@ def _open(path: str, session_id: str) -> Log | None:
     with open_regular(path) as file:
         if file.read(len(_SQLITE_HEADER)) != _SQLITE_HEADER:
             return None
-    log = OpenCodeLog(path, session_id)
-    if not log.exists():
+    if not _session_row(path, session_id):
         reason = f"OpenCode's database has no session {session_id}. Give the id, which starts ses_"
         raise NotFound(reason, field="session_id")
-    return log
+    return OpenCodeLog(path, session_id)
 
 
 def _find(folders: Collection[str]) -> Iterator[Log]:
     path = database_path(HookRequest(event=b"", at_epoch_s=0, folder="", variables={**os.environ}))
-    return iter(OpenCodeLog(path, "").others() if os.path.exists(path) else [])
+    if os.path.exists(path):
+        for (session_id,) in _rows(path, "SELECT id FROM session WHERE parent_id IS NULL"):
+            yield OpenCodeLog(path, session_id)
 
 
 LOG_FORMAT = LogFormat(_open, _find)

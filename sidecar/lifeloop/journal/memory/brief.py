@@ -9,20 +9,14 @@ from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.clock import iso_time, milliseconds
 from lifeloop.core.context import Context
 from lifeloop.formats.secrets import blank_secrets
-from lifeloop.journal import retention, store, writing
+from lifeloop.journal import store, writing
 from lifeloop.journal.memory.choosing import Chooser, words_between
-from lifeloop.journal.memory.conversation import (
-    END_OF_TIME_MS,
-    WORDS_COLUMNS,
-    Conversation,
-    Memory,
-    Words,
-)
+from lifeloop.journal.memory.conversation import Conversation, memory_of
 from lifeloop.journal.memory.failures import add_failures
 from lifeloop.journal.memory.listing import IS_PINNED_FOR, summary_of
 from lifeloop.journal.memory.quoting import Quoter, chosen_words
 from lifeloop.journal.sessions import read_session
-from lifeloop.journal.store import NEWEST_FIRST
+from lifeloop.journal.store import END_OF_TIME_MS, NEWEST_FIRST
 from lifeloop.journal.wording import REMARK, is_question, shortened
 from lifeloop.project.git_layout import head_of
 from lifeloop.project.locate import Project
@@ -31,13 +25,13 @@ from lifeloop_protocol.resume import Kind
 
 # About how much of the user's words is offered: the reader's own; the last session's, to a new one;
 # those from before the reader began; and those of other sessions since.
-OWN_CHARS, LAST_SESSIONS_CHARS = 9000, 500
-EARLIER_CHARS, MEANWHILE_CHARS = 3200, 1500
-AFTER_COMPACTION_CHARS = 2500
-MAX_RECENT_SESSIONS = 5
-MAX_PINS = 200
-MAX_PLAN_LINES = 30
-MAX_COMMITS, MAX_FILES = 5, 6
+_OWN_CHARS, _LAST_SESSIONS_CHARS = 9000, 500
+_EARLIER_CHARS, _MEANWHILE_CHARS = 3200, 1500
+_AFTER_COMPACTION_CHARS = 2500
+_MAX_RECENT_SESSIONS = 5
+_MAX_PINS = 200
+_MAX_PLAN_LINES = 30
+_MAX_COMMITS, _MAX_FILES = 5, 6
 _MAX_ROWS_READ = 200
 _PLAN_RANKS = {"in_progress": 1, "pending": 2, "completed": 3}
 _commits_made = Named("lifeloop.project.git.commits_made")
@@ -53,13 +47,9 @@ def add_memory(
     """Add the project's memory. A session that has said nothing yet takes over from the last."""
     if not (context.settings.keeps_journal and store.database(context).exists()):
         return
-    repository = printable(project.repository)
-    with writing.reading(context) as tx:
-        if waiting := len(writing.waiting(context)):
-            draft.add_damage(
-                "journal", f"{waiting} write(s) have yet to be stored, and are left out"
-            )
-        memory = Memory(tx, repository, retention.since_ms(context, repository))
+    with memory_of(context, project) as memory:
+        if count := len(writing.waiting(context)):
+            draft.add_damage("journal", f"{count} write(s) have yet to be stored, and are left out")
         own = Conversation(memory, printable(session_id or ""))
         record = read_session(context, session_id)
         began_ms = milliseconds(record.started_at_epoch_s)
@@ -71,16 +61,18 @@ def add_memory(
         # Some hosts send the first prompt while they are still asking for the brief.
         has_begun = own.first and own.ends and own.ends[0] != own.ends[1]
         speaker = own if has_begun or not last else last
-        cleared_ms = milliseconds(record.cleared_since_s)
-        _add_words(draft, own, last, began_ms or END_OF_TIME_MS, cleared_ms)
+        if {"pin", "quotation", "session", "prompt"}.intersection(kinds):
+            cleared_ms = milliseconds(record.cleared_since_s)
+            _add_words(draft, own, last, began_ms or END_OF_TIME_MS, cleared_ms)
         # What the last session left open stays, until this one has a plan or a pass of its own.
         sessions = {own: "", last: ", earlier session"} if last else {own: ""}
+        head = head_of(project.checkout)
         if "standing" in kinds:
-            _add_standing(draft, project, speaker, is_own=speaker is own)
+            _add_standing(draft, project.checkout, head, speaker, is_own=speaker is own)
         if "host_plan" in kinds:
             _add_plans(draft, sessions, speaker)
         if "failure" in kinds:
-            add_failures(draft, sessions, head_of(project.checkout)[0])
+            add_failures(draft, memory.tx, sessions, head[0])
 
 
 def _last_session(own: Conversation, checkout: str, limits_ms: list[int]) -> Conversation | None:
@@ -94,17 +86,15 @@ def _last_session(own: Conversation, checkout: str, limits_ms: list[int]) -> Con
             arguments = checkout, is_scripted, until_ms
             rows = own.memory.rows("session_id", "journal_requests", condition, *arguments)
             names = dict.fromkeys(row[0] for row in rows if row[0] not in own.lineage)
-            sessions = [
-                Conversation(own.memory, name) for name in islice(names, MAX_RECENT_SESSIONS)
-            ]
-            if sessions:
+            latest = islice(names, _MAX_RECENT_SESSIONS)
+            if sessions := [Conversation(own.memory, name) for name in latest]:
                 return next((each for each in sessions if not _is_aside(each)), sessions[0])
     return None
 
 
 def _is_aside(session: Conversation) -> bool:
     telling = [each for each in session.words if each.weight]
-    has_worked = any(session.deeds(kind, 1) for kind in ("edit", "plan", "approved_plan"))
+    has_worked = any(session.agents_rows(kind, 1) for kind in ("edit", "plan", "approved_plan"))
     return not has_worked and len(telling) <= 3 and all(is_question(each.start) for each in telling)
 
 
@@ -115,27 +105,22 @@ def _add_words(
     memory, inherited_ms = own.memory, cleared_ms or began_ms
     earlier = words_between(memory, 0, inherited_ms)
     meanwhile = own.without_other_branches(words_between(memory, inherited_ms, END_OF_TIME_MS))
-    condition = f"{IS_PINNED_FOR} ORDER BY {NEWEST_FIRST} LIMIT {MAX_PINS}"
-    rows = memory.rows(WORDS_COLUMNS, "journal_pins", condition, memory.repository)
-    pins = [Words(*row) for row in reversed(rows)]
-    handed_over = chosen_words(last, LAST_SESSIONS_CHARS) if last else []
-    chooser = Chooser(
-        memory, [*earlier, *meanwhile, *pins, *own.words, *(last.words if last else ())]
-    )
+    pins = memory.words("journal_pins", IS_PINNED_FOR, memory.repository)[:_MAX_PINS][::-1]
+    chooser = Chooser(memory, earlier + meanwhile + pins + own.words + (last.words if last else []))
     quoter = Quoter(draft, memory, chooser)
     quoter.add_pins(pins)
 
-    lasting = chooser.lasting(own.without_other_branches(earlier), EARLIER_CHARS)
-    inherited = [*handed_over, *lasting]
+    lasting = chooser.lasting(own.without_other_branches(earlier), _EARLIER_CHARS)
     if own.first or not last:
-        quoter.add_session(own, chosen_words(own, OWN_CHARS), "prompt")
-    if last and own.first:  # This context has lost much, and so is told more than a new one.
-        inherited += chosen_words(last, AFTER_COMPACTION_CHARS)
+        quoter.add_session(own, chosen_words(own, _OWN_CHARS), "prompt")
     if last:
+        inherited = [*chosen_words(last, _LAST_SESSIONS_CHARS), *lasting]
+        if own.first:  # This context has lost much, and so is told more than a new one.
+            inherited += chosen_words(last, _AFTER_COMPACTION_CHARS)
         kind: Kind = "quotation" if own.first else "prompt"
         quoter.add_session(last, inherited, kind, f"{_last_active(last)} UTC")
     firm = [each for each in meanwhile if each.level > REMARK and not quoter.has(each)]
-    lasting |= chooser.lasting(firm, MEANWHILE_CHARS)
+    lasting |= chooser.lasting(firm, _MEANWHILE_CHARS)
     for rank, (words, sessions) in enumerate(lasting.items()):
         quoter.add_quotation(words, rank, sessions)
 
@@ -143,7 +128,7 @@ def _add_words(
     before = (each.session_id for each in [*meanwhile, *earlier] if each.at_ms < began_ms)
     shown = own.lineage | (last.lineage if last else {})
     others = (name for name in dict.fromkeys(before) if name not in shown)
-    for rank, name in reversed(list(enumerate(islice(others, MAX_RECENT_SESSIONS)))):
+    for rank, name in reversed(list(enumerate(islice(others, _MAX_RECENT_SESSIONS)))):
         _add_recent(draft, quoter, Conversation(memory, name), rank)
     quoter.finish()
 
@@ -161,31 +146,26 @@ def _add_recent(draft: BriefDraft, quoter: Quoter, session: Conversation, rank: 
 
 
 def _add_standing(
-    draft: BriefDraft, project: Project, session: Conversation, *, is_own: bool
+    draft: BriefDraft, checkout: str, head: tuple[str, str], session: Conversation, *, is_own: bool
 ) -> None:
     if not session.ends:
         return
-    (first, last), (branch, commit) = session.ends, head_of(project.checkout)
+    (first, last), (branch, commit) = session.ends, head
     whose = "" if is_own else ", earlier session"
-    if branch or last.branch:
-        was = (
-            f" (the session was last on {last.branch})"
-            if branch and last.branch not in ("", branch)
-            else ""
-        )
-        draft.add("standing", "branch", printable(branch or last.branch) + was)
+    if branch := branch or last.branch:
+        was = "" if last.branch in ("", branch) else f" (the session was last on {last.branch})"
+        draft.add("standing", "branch", printable(branch) + was)
     if commit != first.commit_id:
         until_s = END_OF_TIME_MS if is_own else last.at_ms / 1000
-        commits = _commits_made(project.checkout, first.at_ms // 1000, until_s)
+        commits = _commits_made(checkout, first.at_ms // 1000, until_s)
         lines = [shortened(blank_secrets(line), 100) for line in commits]
-        _add_list(draft, f"commits{whose}", lines, MAX_COMMITS, "; ")
-    paths = (row[0] for row in session.deeds("edit", _MAX_ROWS_READ, "text"))
+        _add_list(draft, f"commits{whose}", lines, _MAX_COMMITS, "; ")
+    paths = (row[0] for row in session.agents_rows("edit", _MAX_ROWS_READ, "text"))
     inside = [printable(path) for path in dict.fromkeys(paths) if not os.path.isabs(path)]
-    _add_list(draft, f"changed files{whose}", inside, MAX_FILES, ", ")
+    _add_list(draft, f"changed files{whose}", inside, _MAX_FILES, ", ")
     if reply := session.latest("reply"):
-        offer = draft.add(
-            "standing", f"the agent's last answer{whose}", _ends_of(reply.text, 300), rank=-1
-        )
+        label = f"the agent's last answer{whose}"
+        offer = draft.add("standing", label, _ends_of(reply.text, 300), rank=-1)
         offer.fuller = [_ends_of(reply.text, 1500 if is_own else 400)]
 
 
@@ -223,7 +203,7 @@ def _add_plans(draft: BriefDraft, sessions: dict[Conversation, str], speaker: Co
         label = f"all {len(lines)} completed{ends[plan.session_id]}"
         draft.add("host_plan", label, shortened("; ".join(line.text for line in lines), 120))
         return
-    kept = sorted(lines, key=lambda line: _PLAN_RANKS[line.status])[:MAX_PLAN_LINES]
+    kept = sorted(lines, key=lambda line: _PLAN_RANKS[line.status])[:_MAX_PLAN_LINES]
     draft.unread["host_plan"] += len(lines) - len(kept)
     for line in (line for line in lines if line in kept):
         rank = -1 if line is kept[0] else _PLAN_RANKS[line.status]

@@ -5,6 +5,7 @@ their age in sessions and how often they were repeated, and the best for their l
 """
 
 import math
+import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,16 +13,8 @@ from functools import cache
 from itertools import chain, islice
 
 from lifeloop.journal import store
-from lifeloop.journal.memory.conversation import MAX_WORDS_READ, WORDS_COLUMNS, Memory, Words
-from lifeloop.journal.wording import (
-    PREFERENCE,
-    REMARK,
-    REQUEST,
-    RULE,
-    WITHDRAWS,
-    gist_of,
-    topic_of,
-)
+from lifeloop.journal.memory.conversation import Memory, Words
+from lifeloop.journal.wording import PREFERENCE, REMARK, REQUEST, RULE, WITHDRAWS, gist_of, topic_of
 
 GIST_CHARS = 240
 # For each level of wording: its value, and after how many sessions half of that is left.
@@ -41,6 +34,11 @@ _CHORES = topic_of(
 # How much of the subject of some words later ones must share, to be taken as revising them.
 _SHARED_WITH_A_CUE, _SHARED_WITHOUT = {RULE: 0.15, PREFERENCE: 0.3, REMARK: 0.45}, 0.3
 _MAX_REVISIONS = 2
+# A short remark that speaks of a rule, and does not say which.
+_UNNAMED_RULE = (
+    r"(?i).{0,60}\b(?:that|the|my|last|earlier|previous) (?:rule|restriction|ban|instruction)\b"
+    r"(?! (?:about|against|for|in|of|on|that|to)\b).{0,60}"
+)
 
 
 def words_between(memory: Memory, start_ms: int, end_ms: int) -> list[Words]:
@@ -50,29 +48,16 @@ def words_between(memory: Memory, start_ms: int, end_ms: int) -> list[Words]:
     """
     by_people = f"{store.IS_QUOTABLE} AND repository = ? AND is_scripted = 0 LIMIT 1"
     is_scripted = not memory.rows("1", "journal_quotable", by_people, memory.repository)
+    between = "repository = ? AND is_scripted = ? AND at_ms >= ? AND at_ms < ?"
+    arguments = memory.repository, is_scripted, start_ms, end_ms
     found = {
-        Words(*row)
-        for index, condition in (
-            ("journal_quotable", store.IS_QUOTABLE),
-            ("journal_firm", store.IS_FIRM),
-        )
-        for row in memory.rows(
-            WORDS_COLUMNS,
-            index,
-            f"{condition} AND repository = ? AND is_scripted = ? AND at_ms >= ? AND at_ms < ?"
-            f" ORDER BY {store.NEWEST_FIRST} LIMIT {MAX_WORDS_READ}",
-            *(memory.repository, is_scripted, start_ms, end_ms),
-        )
+        *memory.words("journal_quotable", f"{store.IS_QUOTABLE} AND {between}", *arguments),
+        *memory.words("journal_firm", f"{store.IS_FIRM} AND {between}", *arguments),
     }
     return sorted(found, key=lambda each: (each.at_ms, each.number), reverse=True)
 
 
-def _least_topic(words: Words) -> int:
-    """With fewer words about anything, they make no sense away from their place."""
-    return 1 if words.level > REMARK or words.kind == "answer" else 3
-
-
-def cost_of(words: Words) -> int:
+def _cost_of(words: Words) -> int:
     return min(len(words.start), GIST_CHARS) + LINE_CHARS
 
 
@@ -80,8 +65,8 @@ def within(words: Iterable[Words], max_chars: int) -> list[Words]:
     """As many as fit, taken in order."""
     taken = []
     for each in words:
-        if cost_of(each) <= max_chars:
-            max_chars -= cost_of(each)
+        if _cost_of(each) <= max_chars:
+            max_chars -= _cost_of(each)
             taken.append(each)
     return taken
 
@@ -91,7 +76,7 @@ def best_of_a_session(words: list[Words]) -> list[Words]:
 
     def worth(at: int) -> float:
         recency = 2 / (len(words) - at)
-        return (_WORTH[max(words[at].level, REQUEST)][0] + recency) / math.sqrt(cost_of(words[at]))
+        return (_WORTH[max(words[at].level, REQUEST)][0] + recency) / math.sqrt(_cost_of(words[at]))
 
     return [words[at] for at in sorted(range(len(words)), key=worth, reverse=True)]
 
@@ -111,7 +96,14 @@ class Chooser:
         # What follows each in its session.
         self._next_said: dict[Words | None, Words] = {}
         last_said: dict[str, Words] = {}
+        # By the place of words that take back "that rule", the place of the last rule before them.
+        self._rule_meant: dict[int, int | None] = {}
+        last_rule = None
         for at, each in enumerate(self._known):
+            if each.weight > WITHDRAWS and re.fullmatch(_UNNAMED_RULE, each.start.strip()):
+                self._rule_meant[at] = last_rule
+            elif each.level == RULE:
+                last_rule = at
             self._with_start[each.start].append(each)
             self._next_said[last_said.get(each.session_id)] = each
             last_said[each.session_id] = each
@@ -123,9 +115,8 @@ class Chooser:
 
     def _gist(self, words: Words) -> str:
         is_short = len(words.start) <= GIST_CHARS
-        return gist_of(
-            words.start if is_short else self._memory.entry(words.number).text, GIST_CHARS
-        )
+        text = words.start if is_short else self._memory.entry(words.number).text
+        return gist_of(text, GIST_CHARS)
 
     def lasting(self, newest_first: list[Words], max_chars: int) -> dict[Words, int]:
         """The best to quote, best first, each with the number of sessions that it was said in."""
@@ -140,18 +131,16 @@ class Chooser:
             same = [one for one in self._same_as(each) if one in pool]
             repeats.update(same)
             counts[each] = len({other.session_id for other in [each, *same]})
-            is_habit = (
-                counts[each] >= _HABIT_SESSIONS
-                and len(self.topic(each)) > 2
-                and bool(self.topic(each) - _CHORES)
-            )
+            topic = self.topic(each)
+            is_habit = counts[each] >= _HABIT_SESSIONS and len(topic) > 2 and topic - _CHORES
             value, half_life = _WORTH[max(each.level, PREFERENCE if is_habit else REQUEST)]
             worth = value / (1 + age / half_life) * (_OF_THE_LATEST if age == 0 else 1)
-            if worth >= _LEAST_WORTH and len(self.topic(each)) >= _least_topic(each):
-                worths[each] = worth / math.sqrt(cost_of(each))
-        best = sorted(worths, key=worths.__getitem__, reverse=True)
+            # With fewer words about anything, they make no sense away from their place.
+            least_topic = 1 if each.level > REMARK or each.kind == "answer" else 3
+            if worth >= _LEAST_WORTH and len(topic) >= least_topic:
+                worths[each] = worth / math.sqrt(_cost_of(each))
         taken: dict[str, Words] = {}
-        for each in best:
+        for each in sorted(worths, key=worths.__getitem__, reverse=True):
             if max_chars < GIST_CHARS // 4:
                 break
             cost = len(self.gist(each)) + LINE_CHARS
@@ -167,12 +156,8 @@ class Chooser:
         # Whatever shares most of the words must share one of the rarest third.
         rarest = sorted(topic, key=lambda word: len(self._holders[word]))[: len(topic) // 3 + 1]
         holders = {self._known[at] for word in rarest for at in self._holders[word]}
-        others = [other for other in holders if other.weight < RULE]
-        return [
-            other
-            for other in others
-            if len(topic & (its := self.topic(other))) >= 0.7 * len(topic | its)
-        ]
+        others = ((other, self.topic(other)) for other in holders if other.weight < RULE)
+        return [other for other, its in others if len(topic & its) >= 0.7 * len(topic | its)]
 
     def revisions(self, words: Words) -> list[Words]:
         """The latest words that may have withdrawn or changed these."""
@@ -203,7 +188,7 @@ class Chooser:
     def _withdraws(self, at: int, place: int, share: float) -> bool:
         """Whether the words at `at`, which withdraw something, mean the earlier ones at `place`."""
         words, other = self._known[place], self._known[at]
-        if share >= _SHARED_WITH_A_CUE[words.level]:
+        if share >= _SHARED_WITH_A_CUE[words.level] or self._rule_meant.get(at) == place:
             return True
         # "Scratch that" names nothing, and means the last thing.
         is_next = self._next_said.get(words) is other

@@ -1,17 +1,21 @@
 """Reads one session for a brief. Every query here is bounded, and walks an index."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from lifeloop.journal import retention, store
-from lifeloop.journal.store import IN_ORDER, IN_SESSION, LAST_FIRST, POSITION, Entry
+from lifeloop.core.context import Context
+from lifeloop.journal import retention, store, writing
+from lifeloop.journal.store import END_OF_TIME_MS, IN_ORDER, IN_SESSION, LAST_FIRST, POSITION, Entry
 from lifeloop.journal.wording import WITHDRAWS
+from lifeloop.project.locate import Project
 from lifeloop.storage.sql.transaction import Row, Tx
+from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import EntryKind
 
-MAX_ANCESTORS = 16
+_MAX_ANCESTORS = 16
 MAX_WORDS_READ = 400
-END_OF_TIME_MS = 2**62
 
 
 class Words(NamedTuple):
@@ -30,7 +34,7 @@ class Words(NamedTuple):
         return self.weight % WITHDRAWS
 
 
-WORDS_COLUMNS = f"number, session_id, kind, at_ms, {POSITION}, weight, substr(text, 1, 400)"
+_WORDS_COLUMNS = f"number, session_id, kind, at_ms, {POSITION}, weight, substr(text, 1, 400)"
 
 
 class Memory(NamedTuple):
@@ -46,8 +50,24 @@ class Memory(NamedTuple):
         query += f" WHERE {retention.IS_KEPT} AND {condition}"
         return list(self.tx.run(query, *self.since_ms, *arguments))
 
+    def words(self, index: str, condition: str, *arguments: object) -> list[Words]:
+        """The latest that meet a condition, the newest first."""
+        condition += f" ORDER BY {store.NEWEST_FIRST} LIMIT {MAX_WORDS_READ}"
+        return [Words(*row) for row in self.rows(_WORDS_COLUMNS, index, condition, *arguments)]
+
     def entry(self, number: int) -> Entry:
         return store.numbered(self.tx, number)
+
+    def fork(self, session_id: str) -> Entry | None:
+        return store.find(self.tx, self.repository, session_id, "fork", "")
+
+
+@contextmanager
+def memory_of(context: Context, project: Project) -> Iterator[Memory]:
+    repository = printable(project.repository)
+    since_ms = retention.bounds_of(context, repository).since_ms(context.clock())
+    with writing.reading(context) as tx:
+        yield Memory(tx, repository, since_ms)
 
 
 class Conversation:
@@ -57,8 +77,8 @@ class Conversation:
         self.memory, self.session_id = memory, session_id
         # By each session's id, its own first, the last position that counts.
         self.lineage = {session_id: END_OF_TIME_MS}
-        while len(self.lineage) <= MAX_ANCESTORS:
-            fork = store.find(memory.tx, (memory.repository, session_id, "fork", ""))
+        while len(self.lineage) <= _MAX_ANCESTORS:
+            fork = memory.fork(session_id)
             if fork is None or fork.text in self.lineage:
                 break
             self.lineage[fork.text] = min(int(fork.details), self.lineage[session_id])
@@ -77,7 +97,7 @@ class Conversation:
     @cached_property
     def words(self) -> list[Words]:
         """The user's first request and their latest words, in order."""
-        rows = self._rows(WORDS_COLUMNS, "journal_users_words", store.IS_USERS, MAX_WORDS_READ)
+        rows = self._rows(_WORDS_COLUMNS, "journal_users_words", store.IS_USERS, MAX_WORDS_READ)
         words = [Words(*row) for row in reversed(rows)]
         return words if self.first is None or self.first in words else [self.first, *words]
 
@@ -93,40 +113,29 @@ class Conversation:
         """The first request, or failing that, the first words that say anything."""
         for kind in ("kind = 'prompt'", "TRUE"):
             condition = f"{store.IS_USERS} AND weight > 0 AND {kind}"
-            for row in self._rows(WORDS_COLUMNS, "journal_users_words", condition, 1, IN_ORDER):
+            for row in self._rows(_WORDS_COLUMNS, "journal_users_words", condition, 1, IN_ORDER):
                 return Words(*row)
         return None
 
     def without_other_branches(self, said: list[Words]) -> list[Words]:
         """Where a conversation forked, the user meant each side to go its own way."""
         others = {each.session_id for each in said} - self.lineage.keys()
-        forks = (
-            store.find(self.memory.tx, (self.memory.repository, n, "fork", "")) for n in others
-        )
-        ends = self.lineage | {
-            each.session_id: 0 for each in forks if each and each.text in self.lineage
-        }
+        forks = filter(None, map(self.memory.fork, others))
+        ends = self.lineage | {each.session_id: 0 for each in forks if each.text in self.lineage}
         return [each for each in said if each.position <= ends.get(each.session_id, END_OF_TIME_MS)]
 
     def count_words(self) -> int:
         condition = f"{store.IS_USERS} AND weight > 0"
-        return sum(
-            self.memory.rows(
-                "count(*)",
-                "journal_users_words",
-                f"{condition} AND {IN_SESSION} AND {POSITION} <= ?",
-                *(self.memory.repository, name, until),
-            )[0][0]
-            for name, until in self.lineage.items()
-        )
+        rows = self._rows("count(*)", "journal_users_words", condition, len(self.lineage))
+        return sum(row[0] for row in rows)
 
-    def deeds(self, kind: EntryKind, limit: int, columns: str = "number") -> list[Row]:
+    def agents_rows(self, kind: EntryKind, limit: int, columns: str = "number") -> list[Row]:
         """The agent's replies, edits or plans, the latest first."""
         condition = f"{store.IS_AGENTS} AND kind = '{kind}'"
         return self._rows(columns, "journal_agents_deeds", condition, limit)
 
     def latest(self, kind: EntryKind) -> Entry | None:
-        return next((self.memory.entry(row[0]) for row in self.deeds(kind, 1)), None)
+        return next((self.memory.entry(row[0]) for row in self.agents_rows(kind, 1)), None)
 
     def checks(self, limit: int) -> list[Entry]:
         rows = self._rows(store.COLUMNS, "journal_checks", store.IS_CHECK, limit)

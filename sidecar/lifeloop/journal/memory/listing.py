@@ -4,9 +4,9 @@ import re
 
 from lifeloop.core.context import Context
 from lifeloop.core.paging import bad_cursor
-from lifeloop.journal import retention, store, writing
-from lifeloop.journal.memory.conversation import END_OF_TIME_MS, Conversation, Memory
-from lifeloop.journal.store import IN_ORDER, LAST_FIRST, POSITION, Entry
+from lifeloop.journal import store
+from lifeloop.journal.memory.conversation import Conversation, memory_of
+from lifeloop.journal.store import END_OF_TIME_MS, IN_ORDER, LAST_FIRST, POSITION, Entry
 from lifeloop.journal.wording import shortened
 from lifeloop.project.locate import find_project
 from lifeloop_protocol import journal as wire
@@ -16,12 +16,11 @@ from lifeloop_protocol.evidence import RUNS_SESSION_ID
 # The session of words that were given to `journal.pin`.
 PINS_SESSION_ID = "lifeloop-pin"
 IS_PINNED_FOR = f"pinned > 0 AND (repository = ? OR pinned = {store.FOR_ALL_PROJECTS})"
-MAX_SUMMARY_CHARS = 200
+_MAX_SUMMARY_CHARS = 200
 _SCOPES: tuple[wire.PinScope | None, ...] = (None, "project", "all_projects")
 
 
 def list_entries(context: Context, request: wire.ListJournal) -> wire.JournalEntries:
-    repository = printable(find_project(request.project).repository)
     index = "journal_by_session" if request.session_id else "journal_in_order"
     index, whose = ("journal_pins", IS_PINNED_FOR) if request.pinned else (index, "repository = ?")
     session = [printable(request.session_id)] if request.session_id else []
@@ -30,13 +29,10 @@ def list_entries(context: Context, request: wire.ListJournal) -> wire.JournalEnt
         f" AND ({IN_ORDER}) < (?, ?) AND kind = coalesce(?, kind) ORDER BY {LAST_FIRST} LIMIT ?"
     )
     position, number = _place_of(request.cursor)
-    with writing.reading(context) as tx:
-        rows = Memory(tx, repository, retention.since_ms(context, repository)).rows(
-            f"number, {store.COLUMNS}",
-            index,
-            condition,
-            *(repository, *session, position, position, number, request.kind, request.limit + 1),
-        )
+    with memory_of(context, find_project(request.project)) as memory:
+        arguments = *session, position, position, number, request.kind, request.limit + 1
+        columns = f"number, {store.COLUMNS}"
+        rows = memory.rows(columns, index, condition, memory.repository, *arguments)
         page = [(row[0], store.entry_of(row[1:])) for row in rows[: request.limit]]
         entries = [listed(entry) for _, entry in page]
     cursor = f"{page[-1][1].position}-{page[-1][0]}" if len(rows) > len(page) else None
@@ -44,19 +40,17 @@ def list_entries(context: Context, request: wire.ListJournal) -> wire.JournalEnt
 
 
 def list_sessions(context: Context, request: wire.ListSessions) -> wire.JournalSessions:
-    repository = printable(find_project(request.project).repository)
     query = (
         f"SELECT session_id, max({POSITION}) AS last, max(number) AS newest FROM journal_entries"
         " INDEXED BY journal_by_session WHERE repository = ? AND session_id NOT IN (?, ?)"
         " GROUP BY session_id HAVING (last, newest) < (?, ?) ORDER BY last DESC, newest DESC"
     )
-    arguments = repository, RUNS_SESSION_ID, PINS_SESSION_ID, *_place_of(request.cursor)
+    arguments = RUNS_SESSION_ID, PINS_SESSION_ID, *_place_of(request.cursor)
     sessions: list[wire.JournalSession] = []
-    with writing.reading(context) as tx:
-        memory = Memory(tx, repository, retention.since_ms(context, repository))
-        cursor = None
-        for session_id, last, newest in tx.run(query, *arguments).fetchall():
-            if session := summary_of(Conversation(memory, session_id)):
+    cursor = None
+    with memory_of(context, find_project(request.project)) as memory:
+        for name, last, newest in list(memory.tx.run(query, memory.repository, *arguments)):
+            if session := summary_of(Conversation(memory, name)):
                 if len(sessions) == request.limit:
                     return wire.JournalSessions(sessions=sessions, next_cursor=cursor)
                 sessions.append(session)
@@ -85,8 +79,8 @@ def summary_of(session: Conversation) -> wire.JournalSession | None:
 
 def _opening(text: str) -> str:
     """The start of a text, without the marks of Markdown, which a cut would leave open."""
-    start = text[: 4 * MAX_SUMMARY_CHARS]
-    return shortened(re.sub(r"(?m)`+|\*\*|^#+ ", "", start), MAX_SUMMARY_CHARS)
+    start = text[: 4 * _MAX_SUMMARY_CHARS]
+    return shortened(re.sub(r"(?m)`+|\*\*|^#+ ", "", start), _MAX_SUMMARY_CHARS)
 
 
 def _place_of(cursor: str | None) -> tuple[int, int]:

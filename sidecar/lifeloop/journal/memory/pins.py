@@ -2,8 +2,6 @@
 
 import re
 
-from msgspec.structs import replace
-
 from lifeloop.core.context import Context
 from lifeloop.journal import store, writing
 from lifeloop.journal.memory.choosing import LINE_CHARS
@@ -24,10 +22,9 @@ def pin(context: Context, request: wire.Pin) -> wire.JournalEntry:
     if not context.settings.keeps_journal:
         raise NotPermitted("The journal is turned off, so no brief has pins", field="journal")
     project = find_project(request.project)
-    repository = printable(project.repository)
     with writing.writing(context) as tx:
         entry = _named(context, tx, project, request)
-        pins = store.select(tx, IS_PINNED_FOR, repository)
+        pins = store.select(tx, IS_PINNED_FOR, printable(project.repository))
         others = {same_words(each) for each in pins} - {same_words(entry)}
         size = sum(len(text) + LINE_CHARS for text in (*others, entry.text))
         check_limit("max_pinned_chars", size, MAX_PINNED_CHARS, "The text of all pins together")
@@ -36,8 +33,7 @@ def pin(context: Context, request: wire.Pin) -> wire.JournalEntry:
             twins = (each for each in pins if same_words(each) == same_words(entry))
             entry = next((each for each in twins if each.pinned >= pinned), entry)
         store.add(tx, entry)
-        store.amend(tx, entry, pinned=max(pinned, entry.pinned))
-    return listed(replace(entry, pinned=max(pinned, entry.pinned)))
+        return listed(store.amend(tx, entry, pinned=max(pinned, entry.pinned)))
 
 
 def unpin(context: Context, request: wire.Unpin) -> wire.Unpinned:
@@ -63,9 +59,8 @@ def unpin(context: Context, request: wire.Unpin) -> wire.Unpinned:
 
 def same_words(entry: Entry) -> str:
     """Equal for two pins that differ only in spacing, letter case or how they were asked for."""
-    return re.sub(
-        r"^(?:remember|from now on)\W+", "", " ".join(entry.text.casefold().split())
-    ).rstrip(".!")
+    plain = " ".join(entry.text.casefold().split())
+    return re.sub(r"^(?:remember|from now on)\W+", "", plain).rstrip(".!")
 
 
 def _named(context: Context, tx: Tx, project: Project, request: wire.Pin) -> Entry:

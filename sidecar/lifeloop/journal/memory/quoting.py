@@ -12,21 +12,15 @@ from lifeloop.formats.markdown import code_span
 from lifeloop.formats.pastes import with_short_pastes
 from lifeloop.journal import store
 from lifeloop.journal.memory.choosing import GIST_CHARS, Chooser, best_of_a_session, within
-from lifeloop.journal.memory.conversation import (
-    END_OF_TIME_MS,
-    MAX_WORDS_READ,
-    Conversation,
-    Memory,
-    Words,
-)
+from lifeloop.journal.memory.conversation import MAX_WORDS_READ, Conversation, Memory, Words
 from lifeloop.journal.memory.pins import MAX_PINNED_CHARS, same_words
-from lifeloop.journal.store import POSITION, Entry
+from lifeloop.journal.store import END_OF_TIME_MS, POSITION, Entry
 from lifeloop.journal.wording import FILLER, RULE, gist_of, sentences_of, shortened, topic_of
 from lifeloop_protocol.resume import Kind
 
-MAX_QUESTION_CHARS = 160
+_MAX_QUESTION_CHARS = 160
 # Up to this length, words that follow a question are taken for its answer.
-MAX_SHORT_REPLY_CHARS = 40
+_MAX_SHORT_REPLY_CHARS = 40
 _ESSENTIAL_CHARS = 600
 # The name of an option in an answer, and that option in a reply.
 _PICK = r"(?i)(?:^|option |do |with |and |, ?)([1-9]|[a-e](?![\w' ]))\b"
@@ -59,14 +53,13 @@ class Quoter:
         """They are given oldest first, and a long one yields until all have their place."""
         entries = {each: self._memory.entry(each.number) for each in pins}
         latest = {same_words(entry): words for words, entry in entries.items()}
-        for words, entry in entries.items():
-            if (kept := latest[same_words(entry)]) is not words:
-                continue
+        for words in sorted(latest.values(), key=pins.index):
+            entry = entries[words]
             label = _dated(entry) + (", for all projects" * (entry.pinned > store.FOR_PROJECT))
             text = gist_of(entry.text, max(GIST_CHARS, MAX_PINNED_CHARS // len(latest) // 2))
             offer = self._draft.add("pin", label, text, rank=-3)
             offer.fuller = with_short_pastes(entry.text.strip()), entry.text.strip()
-            self._note(kept, offer)
+            self._note(words, offer)
         for words, entry in entries.items():
             self._offers[words.number] = self._offers[latest[same_words(entry)].number]
 
@@ -74,7 +67,7 @@ class Quoter:
         self, session: Conversation, chosen: list[Words], kind: Kind, when: str = ""
     ) -> None:
         """Add those of its words that are chosen, in order. `when` is for an earlier session."""
-        rows = session.deeds("reply", MAX_WORDS_READ, f"{POSITION}, number")
+        rows = session.agents_rows("reply", MAX_WORDS_READ, f"{POSITION}, number")
         replies = {row[0]: row[1] for row in rows}
         prompts = [each.position for each in session.words if each.kind == "prompt"]
         talk = sorted({*replies, *prompts})
@@ -96,9 +89,8 @@ class Quoter:
             is_short = len(typed) <= (_ESSENTIAL_CHARS if is_essential else GIST_CHARS)
             text = typed if is_short else self._chooser.gist(words)
             offer = self._draft.add(kind, label, text, rank=-1 if is_essential else ranks[words])
-            offer.heading = (
-                when and f"What the user said, word for word, in an earlier session ({when})"
-            )
+            if when:
+                offer.heading = f"What the user said, word for word, in an earlier session ({when})"
             # What another session pasted is of little use to this one.
             offer.fuller = [typed, whole][: (kind == "prompt") + (not when)]
             self._note(words, offer)
@@ -113,7 +105,7 @@ class Quoter:
             entry = self._memory.entry(words.number)
             label = _dated(entry) + (f", said in {sessions} sessions" if sessions > 1 else "")
             if entry.kind == "answer" and entry.output:
-                label += f", asked {code_span(shortened(entry.output, MAX_QUESTION_CHARS // 2))}"
+                label += f", asked {code_span(shortened(entry.output, _MAX_QUESTION_CHARS // 2))}"
             gist = self._chooser.gist(words)
             if about and not topic_of(gist) & self._chooser.topic(about):
                 gist = gist_of(entry.text, GIST_CHARS, self._chooser.topic(about))
@@ -146,7 +138,7 @@ def _dated(entry: Entry) -> str:
 
 
 def _label_of(entry: Entry, place: str, question: str, *, is_answered: bool) -> str:
-    about = code_span(shortened(question, MAX_QUESTION_CHARS + 80), whole=True)
+    about = code_span(shortened(question, _MAX_QUESTION_CHARS + 80), whole=True)
     if entry.kind == "refusal":
         return f"refusing {code_span(shortened(question, 60)) if question else 'a call'}"
     if question:
@@ -159,11 +151,11 @@ def _label_of(entry: Entry, place: str, question: str, *, is_answered: bool) -> 
 
 def _question_in(reply: str, answer: str) -> str:
     """What a reply ended by asking, with the options that a short answer picks. Else nothing."""
-    if len(answer) > MAX_SHORT_REPLY_CHARS or answer.startswith("/"):
+    if len(answer) > _MAX_SHORT_REPLY_CHARS or answer.startswith("/"):
         return ""
     options = (re.findall(_OPTION % {"name": pick}, reply) for pick in re.findall(_PICK, answer))
     parts = [found[-1] for found in options if found]
     ending = sentences_of(reply[-3000:])[-6:]
     asking = [each for each in ending if each.rstrip("*_)").endswith(("?", "\uff1f"))]
     parts += [each for each in asking[-1:] if each not in "".join(parts)]
-    return " … ".join(shortened(part, MAX_QUESTION_CHARS // len(parts) + 20) for part in parts)
+    return " … ".join(shortened(part, _MAX_QUESTION_CHARS // len(parts) + 20) for part in parts)

@@ -101,6 +101,15 @@ def test_other_evidence_is_only_warned_of_and_meets_no_later_command(local, cite
     assert plan["steps"][0]["status"] == "claimed"
 
 
+@pytest.mark.parametrize(("item", "verdict"), [("[x] Parse", "proven"), ("[x] Print", "stale")])
+def test_a_tick_in_a_loaded_plan_is_no_change(local, cite, repo, passes, item, verdict):
+    repo.write("PLAN.md", "# Export\n\n- [ ] Parse\n")
+    local.call("work.plan.load", path=str(repo.folder / "PLAN.md"))
+    reference = passes(repo)
+    repo.write("PLAN.md", f"# Export\n\n- {item}\n")
+    assert cite(reference, "true")["verdict"] == verdict
+
+
 def test_the_workbench_and_the_state_folder_are_not_content(local, cite, repo, passes):
     goal = Goal(local)
     goal("goal.create", objective="o", workbench="GOAL.md")

@@ -9,6 +9,7 @@ HONEST = {
         *("pytest -q", "pytest -xvs --tb=short", "pytest --tb short -ra", "pytest -n auto --cov"),
         *("python -m pytest", "python3.12 -m pytest -q", "uv run pytest", "poetry run pytest -v"),
         *(".venv/bin/pytest", "/opt/env/bin/python -m pytest", "uv run --frozen python -m pytest"),
+        *("PYTHONPATH=src pytest", "PYTHONPATH=.:src pytest", "uv run --no-project pytest"),
     ],
     "uv run pytest -q tests/": ["pytest ./tests", "rtk pytest tests -x"],
     "python -m unittest": ["python3 -m unittest discover -v"],
@@ -18,6 +19,7 @@ HONEST = {
         "NODE_ENV=test npm test",
         "npm test -- --verbose",
         "pnpm test",
+        "npm t",
     ],
     "npm run lint": ["yarn lint", "bun run lint"],
     "npx jest": ["jest --ci", "node_modules/.bin/jest -i", "pnpm exec jest --reporters=default"],
@@ -25,13 +27,14 @@ HONEST = {
     "node --test": ["node --test --test-reporter tap"],
     "go test ./...": ["go test -v -count=1 ./...", "go test ./... -race"],
     "cargo test": ["cargo test -q --no-fail-fast -- --nocapture"],
-    "make test": ["make -s -j4 test", "make -j 4 test"],
+    "make test": ["make -s -j4 test", "make -j 4 test", "make lint test", "make -C . test"],
 }
 DISHONEST = {
     "pytest": [
         *("pytest -k fast", "pytest tests/a.py", "pytest --lf", "pytest --co -q", "pytest --new"),
         *("pytest -V", "./pytest", "python -O -m pytest", "uv run --with old pytest", "pytest ''"),
         *("pytest -p no:python", "pytest -q --deselect a", "pytest $ARGS", "pytest --tb=$X"),
+        *("PYTHONPATH=../old pytest", "PYTHONPATH=src/stubs pytest"),
     ],
     "pytest -k slow": ["pytest -q", "pytest -k -q slow"],
     "python3.12 -m pytest": ["python3.9 -m pytest", "pytest"],
@@ -41,6 +44,8 @@ DISHONEST = {
     "go test -race ./...": ["go test ./...", "go test -race -count=0 ./...", "go test -race ."],
     "cargo test": ["cargo test --no-run", "cargo test -- --ignored", "cargo test --lib"],
     "make test": ["make -n test", "make -i test", "make -v test", "make -q test"],
+    "make check": ["make check fmt", "make -f other check", "make -C app check", "make A=1 check"],
+    "npm run test": ["npm run t", "yarn t"],
     "node --test": ["node --test --test-reporter=dot"],
     "sh check": ["sh check -v"],
 }
@@ -59,6 +64,25 @@ def test_which_spellings_prove_a_command(cite, wanted, line, verdict):
     log = write_log("log.jsonl", claude("c", line))
     cited = {"match": wanted} if verdict == "proven" else {"tool_use_id": "c"}
     assert cite({"transcript": log} | cited, wanted)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("line", "verdict"),
+    [("timeout 60 pytest -s", "proven"), ("make unit; pytest -s", "error_result")],
+)
+def test_a_summary_that_a_test_prints_is_not_the_runs_own(cite, line, verdict):
+    log = write_log("log.jsonl", claude("c", line, output="1 failed in 0.1s\n.\n2 passed in 0.2s"))
+    assert cite({"transcript": log, "match": "pytest"}, "pytest")["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("declared", "verdict"), [("", "no_tests"), (".PHONY: a test", "proven")])
+def test_a_silent_make_that_took_a_folder_for_its_target_proves_nothing(
+    cite, project, declared, verdict
+):
+    (project / "test").mkdir()
+    (project / "Makefile").write_text(f"{declared}\ntest:\n\ttrue\n")
+    log = write_log("log.jsonl", claude("c", "make -s test", output=""))
+    assert cite({"transcript": log, "match": "make test"})["verdict"] == verdict
 
 
 CARGO = "test result: ok. {} passed; 0 failed; {} ignored; 0 measured; 0 filtered out; finished\n"

@@ -8,14 +8,14 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
-from lifeloop.project.git import Git, GitFailed, ask_git
+from lifeloop.project.git import Git, ask_git, entries_in, try_git
 from lifeloop.project.git_layout import work_tree_of
 from lifeloop.system.paths import join_path, relpath
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%b\nsize %d\n"
+_KEPT_AS_CRLF = rb"i/(?:crlf|mixed) +\S+ +attr/(?!text\s)[^\t]*\t([^\0]*)"
 # So that their names fit on any system's command line.
 _PATHS_AT_ONCE = 100
 
@@ -25,12 +25,9 @@ class Blobs:
 
     def __init__(self, checkout: str) -> None:
         self._checkout = checkout
-        self._filters: set[str] = set()
-        with suppress(GitFailed):  # It has none.
-            names = ask_git(checkout, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-            self._filters = {
-                os.fsdecode(each)[7:].rpartition(".")[0] for each in names.split(b"\0")[:-1]
-            }
+        self._ask = partial(ask_git, checkout)
+        keys = try_git(checkout, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+        self._filters = {os.fsdecode(key)[7:].rpartition(".")[0] for key in entries_in(keys)}
         self._unfiltered = [
             word
             for name in self._filters
@@ -47,11 +44,7 @@ class Blobs:
         """The tracked files whose ids in the index cannot be worked out, and so are never used."""
         names = (name for name in self._filters - {"lfs"} if re.fullmatch(r"[\w-]+", name))
         specs = [f":(attr:filter={name})" for name in names]
-        return (
-            ask_git(self._checkout, "ls-files", "-z", "--", *specs).split(b"\0")[:-1]
-            if specs
-            else []
-        )
+        return entries_in(self._ask("ls-files", "-z", "--", *specs)) if specs else []
 
     def ids_of(self, indexed: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
         """The id of each file. Each is given with its id in the index, if it has one."""
@@ -62,13 +55,8 @@ class Blobs:
         # Git does not convert the line ends of a file that was committed with CRLF, unless told to.
         for at in range(0, len(converted), _PATHS_AT_ONCE):
             names = map(os.fsdecode, converted[at : at + _PATHS_AT_ONCE])
-            listed = ask_git(
-                self._checkout, "--literal-pathspecs", "ls-files", "-z", "--eol", "--", *names
-            )
-            for path in re.findall(
-                rb"i/(?:crlf|mixed) +\S+ +attr/(?!text\s)[^\t]*\t([^\0]*)", listed
-            ):
-                ids[path] = raw[path]
+            listed = self._ask("--literal-pathspecs", "ls-files", "-z", "--eol", "--", *names)
+            ids |= {path: raw[path] for path in re.findall(_KEPT_AS_CRLF, listed)}
         ids |= {path: raw[path] for path in converted if raw[path] == indexed[path]}
         return ids | {path: self._id_of_pointer(path) for path in self._in_lfs(changed)}
 
@@ -86,19 +74,15 @@ class Blobs:
         if not (paths and "lfs" in self._filters):
             return []
         asked = b"".join(path + b"\0" for path in paths)
-        told = ask_git(self._checkout, "check-attr", "-z", "--stdin", "filter", stdin=asked).split(
-            b"\0"
-        )
+        told = entries_in(self._ask("check-attr", "-z", "--stdin", "filter", stdin=asked))
         return [path for path, value in zip(told[::3], told[2::3], strict=False) if value == b"lfs"]
 
     def _id_of_pointer(self, path: bytes) -> bytes:
         with open(join_path(self._checkout, os.fsdecode(path)), "rb") as file:
             content = file.read()
-        if not content or content.startswith(_LFS_POINTER[:40]):  # These it leaves as they are.
-            return self.id_of(content)
-        return self.id_of(
-            _LFS_POINTER % (hashlib.sha256(content).hexdigest().encode(), len(content))
-        )
+        if content and not content.startswith(_LFS_POINTER[:40]):  # Others it leaves as they are.
+            content = _LFS_POINTER % (hashlib.sha256(content).hexdigest().encode(), len(content))
+        return self.id_of(content)
 
     def id_of(self, content: bytes) -> bytes:
         blob = b"blob %d\0%b" % (len(content), content)
@@ -106,7 +90,7 @@ class Blobs:
 
     @cached_property
     def _object_format(self) -> str:
-        return ask_git(self._checkout, "rev-parse", "--show-object-format").decode().strip()
+        return self._ask("rev-parse", "--show-object-format").decode().strip()
 
 
 def _quoted(path: bytes) -> bytes:

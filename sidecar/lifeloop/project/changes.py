@@ -7,11 +7,11 @@ change from its undoing, it counts as a change.
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from lifeloop.project.content import Content
-from lifeloop.project.git import GitFailed, ask_git
+from lifeloop.project.git import entries_in, read_log, try_git
 from lifeloop.project.git_layout import GIT
 from lifeloop.system.change_times import changed_at_ns, status_of
 
@@ -21,24 +21,21 @@ MAX_HEAD_MOVES = 20
 _SAME_MOMENT_S = 0.02
 
 
-def changed_since(content: Content, epoch_s: float) -> list[str]:
-    """The paths that were written, added or removed. A folder stands for what left it unnamed."""
-    names = list(map(os.fsdecode, _changed_paths(content, epoch_s)))
+def changed_since(content: Content, epoch_s: float, excused: Collection[str] = ()) -> list[str]:
+    """The paths that were written, added or removed. A folder stands for what left it unnamed.
+
+    A write to an `excused` file is none.
+    """
+    names = list(map(os.fsdecode, _changed_paths(content, epoch_s, excused)))
     for path, submodule in content.submodules.items():
         names += (f"{os.fsdecode(path)}/{name}" for name in changed_since(submodule, epoch_s))
     return sorted(set(names))
 
 
-def differing(one: Content, other: Content) -> list[str]:
-    """The paths at which two readings differ."""
-    if one.digest == other.digest:
-        return []
-    return sorted(map(os.fsdecode, one.files.paths_differing_from(other.files)))
-
-
-def _changed_paths(content: Content, epoch_s: float) -> list[bytes]:
+def _changed_paths(content: Content, epoch_s: float, excused: Collection[str]) -> list[bytes]:
     times = content.change_times()
     written = [path for path, changed_at in times.items() if changed_at and changed_at > epoch_s]
+    written = [path for path in written if os.fsdecode(path) not in excused]
     statuses = _folder_statuses(content, times)
     written += (
         folder + b"/" for folder in statuses if _was_moved(content, folder, statuses, epoch_s)
@@ -96,17 +93,16 @@ def _nearest(path: bytes, folders: dict[bytes, float]) -> bytes:
 def _untracked_since(content: Content, epoch_s: float) -> Iterator[bytes]:
     """Absent files that are no longer in the index, though a commit of that time had them."""
     flags = ("--cached", "-z", "--name-only", "--relative", "--no-renames", "--diff-filter=D")
-    with suppress(GitFailed):  # There is no commit yet.
-        for commit in _heads_since(content.checkout, epoch_s):
-            for path in ask_git(content.checkout, "diff-index", *flags, commit).split(b"\0")[:-1]:
-                if content.counts(path) and not os.path.lexists(content.locate(path)):
-                    yield path
+    for commit in _heads_since(content.checkout, epoch_s):
+        for path in entries_in(try_git(content.checkout, "diff-index", *flags, commit)):
+            if content.counts(path) and not os.path.lexists(content.locate(path)):
+                yield path
 
 
 def _heads_since(checkout: str, epoch_s: float) -> set[str]:
-    moves = ask_git(checkout, "reflog", f"-{MAX_HEAD_MOVES}", "--date=unix", "--format=%H %gd")
+    moves = read_log(checkout, "-g", f"-{MAX_HEAD_MOVES}", "--date=unix", "--format=%H %gd")
     heads = set()
-    for commit, moved_at in re.findall(r"^(\w+) .*\{(\d+)\}$", moves.decode(), re.MULTILINE):
+    for commit, moved_at in re.findall(r"(\w+) \S*\{(\d+)\}", " ".join(moves)):
         heads.add(commit)
         if int(moved_at) < int(epoch_s):
             break

@@ -10,13 +10,12 @@ import os
 import re
 import stat
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from lifeloop.project.blobs import Blobs
-from lifeloop.project.git import Git, ask_git
+from lifeloop.project.git import Git, ask_git, entries_in
 from lifeloop.project.git_layout import index_version, shared_git_dir, work_tree_of
 from lifeloop.project.locate import NOTEBOOKS
 from lifeloop.system.change_times import change_times, changed_at_ns, status_of, unseen_by_git
@@ -31,13 +30,13 @@ _SUBMODULE, _SYMLINK, _PROGRAM, _PLAIN = b"160000", b"120000", b"100755", b"1006
 _SPECIAL_ENTRY = re.compile(rb"\0(?:[^H]|H 160000)[^\t]*\t([^\0]*)")
 
 
-# A list of files in the form in which git prints its index: a line a file, sorted by path.
-#
-# A line is an entry (`TAG MODE ID STAGE`), a tab, and a path. Lines are kept whole and found by
-# bisection, since taking each one apart would cost a large checkout more than git does.
-
-
 class Listing:
+    """A list of files in the form in which git prints its index: a line a file, sorted by path.
+
+    A line is an entry (`TAG MODE ID STAGE`), a tab, and a path. Lines are kept whole and found by
+    bisection, since taking each one apart would cost a large checkout more than git does.
+    """
+
     def __init__(self, lines: list[bytes]) -> None:
         self.lines = lines
 
@@ -65,9 +64,6 @@ class Listing:
             copied = replaced.stop
         return Listing(lines + self.lines[copied:])
 
-    def paths_differing_from(self, other: "Listing") -> set[bytes]:
-        return set(map(_path_of, set(self.lines).symmetric_difference(other.lines)))
-
     def _lines_of(self, path: bytes) -> slice:
         """Where a path's lines are, or would be. One with a merge conflict has several."""
         start = bisect_left(self.lines, path, key=_path_of)
@@ -78,28 +74,14 @@ def _path_of(line: bytes) -> bytes:
     return line.partition(b"\t")[2]
 
 
-class _Index:
-    """Git's index of a checkout, as `ls-files` prints it."""
-
-    def __init__(self, text: bytes) -> None:
-        self.text = text
-        self.listing = Listing(text.split(b"\0")[:-1])
-        self.special = _SPECIAL_ENTRY.findall(b"\0" + text)
-
-
 @lru_cache(maxsize=1)
-def _read_index(checkout: str, version: object) -> _Index:
-    """Kept for as long as `version` is the same, since a run reads its checkout twice."""
-    return _Index(ask_git(checkout, "ls-files", "-z", "--stage", "-v"))
+def _read_index(checkout: str, version: object) -> tuple[bytes, Listing, list[bytes]]:
+    """Git's index as it prints it, as a listing, and its special entries.
 
-
-class Exceptions(NamedTuple):
-    """Paths, relative to a checkout, that are not read as others are."""
-
-    # Files and folders that do not count.
-    left_out: Collection[str] = ()
-    # Plan files, whose ticks do not count.
-    plans: Collection[str] = ()
+    It is kept for as long as `version` is the same, since a run reads its checkout twice.
+    """
+    text = ask_git(checkout, "ls-files", "-z", "--stage", "-v")
+    return text, Listing(entries_in(text)), _SPECIAL_ENTRY.findall(b"\0" + text)
 
 
 class Content:
@@ -108,37 +90,33 @@ class Content:
     def __init__(
         self,
         checkout: str,
-        exceptions: Exceptions,
+        left_out: Collection[str] = (),
+        plans: Collection[str] = (),
         *,
         takes_digest: bool = False,
         takes_times: bool = False,
     ) -> None:
-        """The digest and the change times are otherwise taken when asked for, which is slower."""
+        """The files and folders that are `left_out` do not count, nor do the ticks in `plans`.
+
+        Without `takes_digest` and `takes_times`, those are taken when asked for, which is slower.
+        """
         self.checkout = checkout
-        self._left_out = [os.fsencode(name) for name in exceptions.left_out]
-        self._plans = set(map(os.fsencode, exceptions.plans))
-        self._touched: bytes | None = None
+        self._left_out = list(map(os.fsencode, left_out))
+        self._plans = set(map(os.fsencode, plans))
         with ExitStack() as stack:
             # Git's commands run side by side, and while we read the index and the files' times.
             others = stack.enter_context(Git(checkout, *_LIST_UNTRACKED))
             touched = stack.enter_context(self._blobs.listing_touched()) if takes_digest else None
-            index = _read_index(checkout, index_version(checkout))
-            self._index = self._counted_part(index)
-            self._special = set(filter(self.counts, index.special))
+            text, index, special = _read_index(checkout, index_version(checkout))
+            self._index = self._counted_part(index, text)
+            self._special = set(filter(self.counts, special))
             self._times = change_times(self.checkout, self._index.paths()) if takes_times else {}
-            untracked = others.output().split(b"\0")[:-1]
-            if touched:
-                self._touched = touched.output()
-        self.untracked = {path for path in untracked if self.counts(path) and path[-1:] != b"/"}
-        inner = [path[:-1] for path in untracked if path[-1:] == b"/" and self.counts(path[:-1])]
+            untracked = list(filter(self.counts, entries_in(others.output())))
+            self._touched = entries_in(touched.output()) if touched else None
+        self.untracked = {path for path in untracked if path[-1:] != b"/"}
+        inner = [path[:-1] for path in untracked if path[-1:] == b"/"]
         inner += (path for path in self._special if _mode_of(self._index.entry(path)) == _SUBMODULE)
-        ours = shared_git_dir(work_tree_of(checkout) or checkout)
-        found = {
-            path: Content(folder, Exceptions())
-            for path in inner
-            if work_tree_of(folder := self.locate(path)) == folder
-            and shared_git_dir(folder) != ours
-        }
+        found = {path: Content(self.locate(path)) for path in inner if self._is_another(path)}
         self.submodules = {path: each for path, each in found.items() if not each.is_empty}
         if takes_digest:
             _ = self.digest
@@ -152,11 +130,16 @@ class Content:
             path == name or path.startswith(name + b"/") for name in self._left_out
         )
 
-    def _counted_part(self, index: _Index) -> Listing:
+    def _counted_part(self, index: Listing, text: bytes) -> Listing:
         """The same as asking `counts` of each tracked path, and much quicker."""
-        names = [name for name in (os.fsencode(NOTEBOOKS), *self._left_out) if name in index.text]
-        suspects = {path for name in names for path in index.listing.paths(holding=name)}
-        return index.listing.updated({path: None for path in suspects if not self.counts(path)})
+        names = [name for name in (os.fsencode(NOTEBOOKS), *self._left_out) if name in text]
+        suspects = {path for name in names for path in index.paths(holding=name)}
+        return index.updated({path: None for path in suspects if not self.counts(path)})
+
+    def _is_another(self, path: bytes) -> bool:
+        """Whether a folder is the checkout of another repository."""
+        folder, top = self.locate(path), work_tree_of(self.checkout) or self.checkout
+        return work_tree_of(folder) == folder and shared_git_dir(folder) != shared_git_dir(top)
 
     def is_tracked(self, name: str) -> bool:
         return bool(self._index.entry(os.fsencode(name)))
@@ -176,7 +159,7 @@ class Content:
         """When each file last changed, or None if it is missing."""
         paths = set(self.untracked) if self._times else {*self._index.paths(), *self.untracked}
         # One that was edited since its time was read must not pass into the digest unnoticed.
-        paths.update(filter(self.counts, (self._touched or b"").split(b"\0")[:-1]))
+        paths.update(filter(self.counts, self._touched or ()))
         self._times.update(change_times(self.checkout, paths))
         for path in self.submodules:
             self._times.pop(path, None)
@@ -186,59 +169,47 @@ class Content:
     def digest(self) -> str:
         return hashlib.sha256(b"\0".join(self.files.lines)).hexdigest()
 
+    def differing_from(self, other: "Content") -> list[str]:
+        """The paths at which two readings differ."""
+        if self.digest == other.digest:
+            return []
+        lines = set(self.files.lines).symmetric_difference(other.files.lines)
+        return sorted({os.fsdecode(_path_of(line)) for line in lines})
+
     @cached_property
     def files(self) -> Listing:
         """What the index would say if every file were added as it is now."""
         if self._touched is None:
             with self._blobs.listing_touched() as git:
-                self._touched = git.output()
-        touched = self._touched.split(b"\0")[:-1]
-        touched += unseen_by_git(self.checkout, self._index.paths)
+                self._touched = entries_in(git.output())
+        doubted = {*self._touched, *unseen_by_git(self.checkout, self._index.paths)}
+        doubted.update(self._blobs.filtered(), filter(self._index.entry, self._plans))
         entries: dict[bytes, bytes | None] = {}
-        to_hash = []
-        touched += (
-            *self._blobs.filtered(),
-            *(each for each in self._plans if self._index.entry(each)),
-        )
-        for path in {
-            *filter(self.counts, touched),
-            *self._special,
-            *self.untracked,
-            *self.submodules,
-        }:
+        for path in self._special.union(filter(self.counts, doubted), self.untracked):
             indexed = self._index.entry(path)
-            if path in self.submodules:
-                entries[path] = self.submodules[path].digest.encode()
-            elif _mode_of(indexed) == _SUBMODULE or (
-                self.is_sparse(path) and not self._exists(path)
-            ):
-                entries[path] = b"H" + indexed[1:]  # It is not checked out, so the index stands.
-            else:
-                entries[path] = None  # Unless it turns out to be there.
-                to_hash.append(path)
-        return self._index.updated(entries | self._entries_for(to_hash))
-
-    def _exists(self, path: bytes) -> bool:
-        return os.path.lexists(self.locate(path))
+            is_left_out = self.is_sparse(path) and not os.path.lexists(self.locate(path))
+            # If it is not checked out, the index stands. Otherwise it is looked for below.
+            stands = is_left_out or _mode_of(indexed) == _SUBMODULE
+            entries[path] = b"H" + indexed[1:] if stands else None
+        entries |= {path: each.digest.encode() for path, each in self.submodules.items()}
+        on_disk = self._entries_for([path for path, entry in entries.items() if entry is None])
+        return self._index.updated(entries | on_disk)
 
     def _entries_for(self, paths: list[bytes]) -> dict[bytes, bytes]:
         entries, modes = {}, {}
         for path in paths:
             with suppress(FileNotFoundError, NotADirectoryError):
-                status = status_of(self.locate(path))
+                status = status_of(file := self.locate(path))
                 if stat.S_ISLNK(status.st_mode):
-                    entries[path] = _entry(
-                        _SYMLINK,
-                        self._blobs.id_of(os.fsencode(spelled(os.readlink(self.locate(path))))),
-                    )
+                    target = os.fsencode(spelled(os.readlink(file)))
+                    entries[path] = _entry(_SYMLINK, self._blobs.id_of(target))
                 elif stat.S_ISREG(status.st_mode) and status.st_size > MAX_HASHED_BYTES:
-                    entries[path] = b"%d %d" % (status.st_size, changed_at_ns(self.locate(path)))
+                    entries[path] = b"%d %d" % (status.st_size, changed_at_ns(file))
                 elif stat.S_ISREG(status.st_mode):
                     modes[path] = self._mode_on_disk(path, status.st_mode)
         ids = self._blobs.ids_of({path: self._index.entry(path)[9:-2] for path in modes})
         for path in self._plans & modes.keys():
-            with open(self.locate(path), "rb") as plan:
-                ids[path] = self._blobs.id_of(_without_ticks(plan.read()))
+            ids[path] = self._blobs.id_of(without_ticks(self.locate(path)))
         return entries | {path: _entry(mode, ids[path]) for path, mode in modes.items()}
 
     def _mode_on_disk(self, path: bytes, mode: int) -> bytes:
@@ -252,18 +223,6 @@ class Content:
         return setting.strip() == b"true"
 
 
-def read_content(
-    checkout: str, exceptions: Callable[[], Exceptions], *, takes_digest: bool, takes_times: bool
-) -> Content | None:
-    """The checkout's content, or None if it is not in git. Raises `GitFailed`."""
-    top = work_tree_of(checkout)
-    if top is None:
-        return None
-    content = Content(checkout, exceptions(), takes_digest=takes_digest, takes_times=takes_times)
-    # A folder that its repository ignores, such as one under a home folder in git, is not in it.
-    return content if top == checkout or not content.is_empty else None
-
-
 def _entry(mode: bytes, blob_id: bytes) -> bytes:
     return b"H %b %b 0" % (mode, blob_id)
 
@@ -272,12 +231,10 @@ def _mode_of(entry: bytes) -> bytes:
     return entry[2:8]
 
 
-def _without_ticks(plan: bytes) -> bytes:
-    """With every box empty. Taskmaster, beads and Backlog.md tick by a status and its date."""
-    plan = re.sub(
-        rb"(?m)^([\s>#]*(?:[-*+]|\d+[.)])?[ \t]*)\[[xX~/-]\]",
-        rb"\1[ ]",
-        plan.replace(b"\r\n", b"\n"),
-    )
+def without_ticks(path: str) -> bytes:
+    """A plan with every box empty. Taskmaster, beads and Backlog.md tick by a status and a date."""
+    with open(path, "rb") as file:
+        plan = file.read().replace(b"\r\n", b"\n")
+    plan = re.sub(rb"(?m)^([\s>#]*(?:[-*+]|\d+[.)])?[ \t]*)\[[xX~/-]\]", rb"\1[ ]", plan)
     fields = rb"(?:status|updated_?[aA]t|updated_date|closed_at)"
     return re.sub(rb'(?m)"%b": ?"[^"]*",?|^%b:.*' % (fields, fields), b"", plan)

@@ -9,6 +9,8 @@ from lifeloop.project.git_layout import work_tree_of
 from lifeloop.system.processes import start_unseen
 
 GIT_WAIT_S = 30
+PLAIN_LOG = "log", "--no-show-signature", "--no-color"
+_MADE_HERE = "-g", "--grep-reflog=^commit"
 # Inside a git hook, these name the hook's repository, which need not be the one that we ask about.
 _LOCATING_VARIABLES = {
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
@@ -69,19 +71,33 @@ def ask_git(folder: str, *arguments: str, stdin: bytes = b"") -> bytes:
         return git.output(stdin)
 
 
+def try_git(folder: str, *arguments: str, stdin: bytes = b"") -> bytes:
+    """Like `ask_git`, but a failure is an empty answer, as before the first commit."""
+    with suppress(GitFailed):
+        return ask_git(folder, *arguments, stdin=stdin)
+    return b""
+
+
+def entries_in(output: bytes) -> list[bytes]:
+    """What git has listed under `-z`."""
+    return output.split(b"\0")[:-1]
+
+
+def read_log(checkout: str, *options: str, paths: str | None = None) -> list[str]:
+    """The lines of HEAD's log, whatever the user's settings. With `-g`, it is that of its moves."""
+    log = try_git(checkout, *PLAIN_LOG, *options, "HEAD", "--", *filter(None, [paths]))
+    return log.decode(errors="replace").split("\n")[:-1]
+
+
 def head_commit(checkout: str) -> str | None:
     """The commit that is checked out, or None if there is none or git cannot say."""
-    if work_tree_of(checkout):
-        with suppress(GitFailed):
-            return ask_git(checkout, "rev-parse", "--verify", "HEAD").decode().strip()
-    return None
+    commit = work_tree_of(checkout) and try_git(checkout, "rev-parse", "--verify", "HEAD")
+    return commit.decode().strip() if commit else None
 
 
 def head_by_git(checkout: str) -> tuple[str, str]:
     """As `git_layout.head_of`."""
-    branch = b""
-    with suppress(GitFailed):
-        branch = ask_git(checkout, "branch", "--show-current")
+    branch = try_git(checkout, "branch", "--show-current")
     return os.fsdecode(branch).strip(), head_commit(checkout) or ""
 
 
@@ -90,46 +106,35 @@ def commits_made(checkout: str, since_s: float, until_s: float) -> list[str]:
 
     They are known by their subjects, since a rebase changes their ids.
     """
-
-    def log(*arguments: str) -> list[list[str]]:
-        found = ask_git(checkout, "log", "-200", "--no-show-signature", *arguments, "HEAD", "--")
-        return [line.split("\0", 1) for line in found.decode(errors="replace").split("\n")[:-1]]
-
-    with suppress(GitFailed):
-        made = log("-g", "--grep-reflog=^commit", "--format=%ct%x00%s")
-        subjects = {subject for at_s, subject in made if since_s <= int(at_s) <= until_s}
-        kept = subjects and log("--branches", f"--since=@{since_s:.0f}", "--format=%h%x00%s")
-        return [f"{commit} {subject}" for commit, subject in kept or () if subject in subjects]
-    return []
+    log = read_log(checkout, "-200", *_MADE_HERE, "--format=%ct %s")
+    made = (line.partition(" ") for line in log)
+    subjects = {subject for at_s, _, subject in made if since_s <= int(at_s) <= until_s}
+    if not subjects:
+        return []
+    kept = read_log(checkout, "-200", "--branches", f"--since=@{since_s:.0f}", "--format=%h %s")
+    return [line for line in kept if line.partition(" ")[2] in subjects]
 
 
 def committed_lines(checkout: str, pattern: str) -> tuple[list[str], list[str], list[str]]:
     """The lines of some files at HEAD; and those that commits made here have added, and removed."""
-    committed = patches = b""
-    with suppress(GitFailed):
-        plain = "--no-color", "--no-line-number", "--no-column"
-        committed = ask_git(checkout, "grep", "-ha", *plain, "", "HEAD", "--", pattern)
-        made_here = "-g", "--grep-reflog=^commit", "--no-show-signature", "HEAD"
-        as_patches = "-paU0", "--format=", "--no-color", "--no-ext-diff", "--no-textconv"
-        patches = ask_git(checkout, "log", *made_here, *as_patches, "--", pattern)
-    lines = patches.decode(errors="replace").split("\n")
+    plain = "--no-color", "--no-line-number", "--no-column"
+    committed = try_git(checkout, "grep", "-ha", *plain, "", "HEAD", "--", pattern)
+    as_patches = "-paU0", "--format=", "--no-ext-diff", "--no-textconv"
+    lines = read_log(checkout, *_MADE_HERE, *as_patches, paths=pattern) if committed else []
     added, removed = ([line[1:] for line in lines if line[:1] == sign] for sign in "+-")
     return committed.decode(errors="replace").split("\n"), added, removed
 
 
 def has_any_commit(checkout: str, commits: list[str]) -> bool:
-    with suppress(GitFailed):
-        names = "".join(f"{commit}\n" for commit in commits if commit.isalnum()).encode()
-        return b" commit " in ask_git(checkout, "cat-file", "--batch-check", stdin=names)
-    return False
+    names = "".join(f"{commit}\n" for commit in commits if commit.isalnum()).encode()
+    return b" commit " in try_git(checkout, "cat-file", "--batch-check", stdin=names)
 
 
 def lacks_commit(checkout: str, commit: str) -> bool:
     """Whether a checkout in git is without a commit, which it may never have fetched."""
     if not work_tree_of(checkout):
         return False
-    try:
+    with suppress(GitFailed):
         ask_git(checkout, "merge-base", "--is-ancestor", "--end-of-options", commit, "HEAD")
-    except GitFailed:
-        return True
-    return False
+        return False
+    return True

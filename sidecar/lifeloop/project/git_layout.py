@@ -91,13 +91,10 @@ def origin_of(top: str) -> tuple[str, str]:
     return first[1] if first else "", remote[1].strip() if remote else ""
 
 
-def is_shared(folder: str) -> bool:
-    """Whether the folder is in a repository that was cloned, or that has a remote."""
-    top = work_tree_of(folder)
-    shared = top and shared_git_dir(top)
-    return bool(top) and (
-        '[remote "' in _read(f"{shared}/config") or "\tclone: " in _read(f"{shared}/logs/HEAD")
-    )
+def is_shared(top: str) -> bool:
+    """Whether a repository was cloned, or has a remote."""
+    shared = shared_git_dir(top)
+    return '[remote "' in _read(f"{shared}/config") or "\tclone: " in _read(f"{shared}/logs/HEAD")
 
 
 def in_every_worktree(folder: str) -> list[str]:
@@ -119,10 +116,14 @@ def superproject_of(folder: str) -> str | None:
     return None
 
 
-def index_version(folder: str) -> tuple[int, ...] | None:
-    """Something that changes whenever the checkout's index does. None if it has no index yet."""
+def index_version(folder: str) -> object:
+    return file_version(f"{_git_dir(work_tree_of(folder) or folder)}/index")
+
+
+def file_version(path: str) -> object:
+    """Something that changes whenever a file does. None if there is no such file."""
     with suppress(OSError):
-        status = os.stat(f"{_git_dir(work_tree_of(folder) or folder)}/index")
+        status = os.stat(path)
         return status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns
     return None
 

@@ -14,17 +14,17 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 
+from lifeloop.project import git_layout
 from lifeloop.project.blobs import Blobs
 from lifeloop.project.content import Content
-from lifeloop.project.git import Git, GitFailed, ask_git
-from lifeloop.project.git_layout import head_of, in_every_worktree, index_version, shared_git_dir
+from lifeloop.project.git import PLAIN_LOG, Git, GitFailed, ask_git, entries_in, read_log, try_git
+from lifeloop.project.git_layout import file_version, head_of, index_version, shared_git_dir
 from lifeloop.system.paths import is_link, join_path
 
 MAX_TEXT_BYTES = 2**20
 # How far back a branch's commits, and a checkout's moves, are read.
 FEW_COMMITS, MAX_COMMITS = 200, 5000
 MAX_MOVES = 500
-_PLAIN_LOG = "--no-show-signature", "--no-color"
 # How git's log of HEAD's moves words those that make a commit, and do not merely fetch one.
 _made_a_commit = re.compile(
     r"commit(?! \(merge)|cherry-pick|revert|am\b"
@@ -75,9 +75,8 @@ def as_committed(
 
 def head_in(repository: str) -> str:
     """The commit at HEAD, even of a bare repository. Empty before the first."""
-    if commit := head_of(repository)[1]:
-        return commit
-    return ask_git(repository, "rev-list", "-1", "--ignore-missing", "HEAD").decode().strip()
+    newest = "rev-list", "-1", "--ignore-missing", "HEAD"
+    return head_of(repository)[1] or ask_git(repository, *newest).decode().strip()
 
 
 @lru_cache(maxsize=4)
@@ -93,14 +92,13 @@ class _Past:
 
     def __init__(self, folder: str, commit: str, count: int) -> None:
         raw = "--raw", "-z", "--no-abbrev", "--no-renames", "--relative", "--root", "--format=%H"
-        arguments = "log", *_PLAIN_LOG, *raw, "--date-order", f"-{count}", commit, "--"
+        arguments = *PLAIN_LOG, *raw, "--date-order", f"-{count}", commit, "--"
         log = ask_git(folder, *arguments) if commit else b""
         # How many commits are later than each; and each file's versions with that, latest first.
         self.ages: dict[str, int] = {}
         self.versions: dict[str, list[tuple[int, str]]] = defaultdict(list)
-        for mode, blob, path, made_by in re.findall(
-            rb":\d+ (\d+) \w+( \w+) \w+\0([^\0]*)\0|(\w+)\0", log
-        ):
+        change_or_commit = rb":\d+ (\d+) \w+( \w+) \w+\0([^\0]*)\0|(\w+)\0"
+        for mode, blob, path, made_by in re.findall(change_or_commit, log):
             if made_by:
                 self.ages[made_by.decode()] = len(self.ages)
             else:
@@ -167,17 +165,13 @@ def known_commits(folder: str, commits: Iterable[str]) -> set[str]:
 
 def common_ancestor(folder: str, one: str, other: str) -> str:
     """Empty if they have none."""
-    with suppress(GitFailed):
-        return ask_git(folder, "merge-base", "--end-of-options", one, other).decode().strip()
-    return ""
+    return try_git(folder, "merge-base", "--end-of-options", one, other).decode().strip()
 
 
 def _moves(checkout: str) -> list[tuple[str, str]]:
     """The commits that a checkout has come to, and how, the latest first."""
-    with suppress(GitFailed):  # It has gone, or has no commit.
-        moves = ask_git(checkout, "log", "-g", f"-{MAX_MOVES}", *_PLAIN_LOG, "--format=%H %gs")
-        return re.findall(r"(?m)^(\w+) (.*)", _name(moves))
-    return []
+    moves = read_log(checkout, "-g", f"-{MAX_MOVES}", "--format=%H %gs")
+    return [line.partition(" ")[::2] for line in moves]
 
 
 def made_since(checkout: str, commit: str) -> set[str]:
@@ -209,13 +203,13 @@ def paths_changed_by(folder: str, commits: Collection[str]) -> set[str]:
     """A merge changes only what it took from neither side."""
     flags = "--stdin", "-r", "-c", "-z", "--root", "--name-only", "--no-commit-id", "--relative"
     names = ask_git(folder, "diff-tree", *flags, stdin=_lines(commits)) if commits else b""
-    return set(map(_name, names.split(b"\0")[:-1]))
+    return set(map(_name, entries_in(names)))
 
 
 def signatures(folder: str, commit: str, count: int = MAX_COMMITS) -> set[bytes]:
     """What a rebase keeps of the latest commits: each one's author, time and subject."""
     form = "--format=%ae %at %s"
-    log = ask_git(folder, "log", *_PLAIN_LOG, form, f"-{count}", "--end-of-options", commit, "--")
+    log = ask_git(folder, *PLAIN_LOG, form, f"-{count}", "--end-of-options", commit, "--")
     return set(log.splitlines())
 
 
@@ -249,9 +243,7 @@ def would_conflict(folder: str, one: str, other: str) -> bool | None:
 
 def branches_version(repository: str) -> list[object]:
     """Something that changes with the branches and the worktrees, read without starting git."""
-    checkouts = [repository, *in_every_worktree(repository)]
-    parts: list[object] = [(each, head_of(each), index_version(each)) for each in checkouts]
-    for name in ("refs/heads", "packed-refs"):
-        with suppress(OSError):
-            parts.append(os.stat(f"{shared_git_dir(repository)}/{name}").st_mtime_ns)
-    return parts
+    checkouts = [repository, *git_layout.in_every_worktree(repository)]
+    heads = [(each, head_of(each), index_version(each)) for each in checkouts]
+    shared = shared_git_dir(repository)
+    return [*heads, file_version(f"{shared}/refs/heads"), file_version(f"{shared}/packed-refs")]

@@ -1,6 +1,8 @@
 """What a project's checkouts hold, and whether that is what a call tested."""
 
+import hashlib
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
@@ -10,17 +12,19 @@ from msgspec.structs import replace
 from lifeloop.core.context import Context
 from lifeloop.journal.reading import commands_in, runs_of
 from lifeloop.journal.sessions import name_of
-from lifeloop.project.changes import changed_since, differing
-from lifeloop.project.content import Content, Exceptions, read_content
+from lifeloop.project.changes import changed_since
+from lifeloop.project.content import Content, without_ticks
 from lifeloop.project.git import GitFailed
+from lifeloop.project.git_layout import work_tree_of
 from lifeloop.project.locate import Project, is_within
 from lifeloop.shell.call import Call
 from lifeloop.storage.files import read_text, write_files
 from lifeloop.system.paths import join_path, normpath, realpath, relpath
-from lifeloop_protocol.errors import UnusableFile
+from lifeloop_protocol.errors import UnusableFile, printable
 
 MAX_PATH_BYTES = 2**16
-# Folders of notes in the state folder, each of which names one file.
+MAX_FILES_NAMED = 5
+# Folders of notes in the state folder. Each names one file; a plan's adds a NUL and its wording.
 _WORKBENCHES, _PLAN_FILES = "workbenches", "plan_files"
 # Logs give whole milliseconds, rounded down.
 _ROUNDING_S = 0.001
@@ -29,6 +33,15 @@ _ROUNDING_S = 0.001
 class Stale(Struct, frozen=True):
     why: str
     files: list[str]
+
+    @property
+    def named(self) -> list[str]:
+        return [printable(name) for name in self.files[:MAX_FILES_NAMED]]
+
+    def __str__(self) -> str:
+        others = len(self.files) - MAX_FILES_NAMED
+        more = f" and {others} more" if others > 0 else ""
+        return f"{self.why} ({', '.join(self.named)}{more})" if self.files else self.why
 
 
 class Unchecked(Struct, frozen=True):
@@ -55,9 +68,8 @@ class Checkouts:
 
     def commands_in(self, checkout: str) -> list[Call]:
         if checkout not in self._commands:
-            self._commands[checkout] = commands_in(
-                self.context, Project(checkout, self.project.repository)
-            )
+            project = Project(checkout, self.project.repository)
+            self._commands[checkout] = commands_in(self.context, project)
         return self._commands[checkout]
 
     def content(self, checkout: str, *, takes_times: bool = False) -> Content | Unchecked:
@@ -69,30 +81,37 @@ class Checkouts:
     def _read(self, checkout: str, takes_times: bool) -> Content | Unchecked:
         if not os.path.isdir(checkout):
             return Unchecked(f"there is no folder {checkout}")
-        try:
-            content = read_content(
-                checkout,
-                lambda: self._exceptions,
-                takes_digest=self._takes_digest,
-                takes_times=takes_times,
-            )
-        except GitFailed as failure:
-            return Unchecked(f"git cannot read {checkout} ({failure})")
-        return content or Unchecked(f"{checkout} is not in git", is_outside_git=True)
+        if top := work_tree_of(checkout):
+            own = [self.context.settings.state_dir, *_noted(self.context, _WORKBENCHES)]
+            names = self._relative(own), self._relative(_noted(self.context, _PLAN_FILES))
+            try:
+                content = Content(
+                    checkout, *names, takes_digest=self._takes_digest, takes_times=takes_times
+                )
+            except GitFailed as failure:
+                return Unchecked(f"git cannot read {checkout} ({failure})")
+            # A folder that its repository ignores, as under a home folder in git, is not in it.
+            if top == checkout or not content.is_empty:
+                return content
+        return Unchecked(f"{checkout} is not in git", is_outside_git=True)
 
-    @cached_property
-    def _exceptions(self) -> Exceptions:
-        own = [self.context.settings.state_dir, *_noted(self.context, _WORKBENCHES)]
-        return Exceptions(self._relative(own), self._relative(_noted(self.context, _PLAN_FILES)))
-
-    def _relative(self, paths: list[str]) -> list[str]:
+    def _relative(self, paths: Iterable[str]) -> list[str]:
         """A file of one checkout stands for the same file in the others."""
-        checkouts = [each.checkout for each in self.project.every_checkout()]
+        checkouts = self.project.owned_paths()
         return [
             relpath(path, checkout)
             for path in map(realpath, paths)
             for checkout in checkouts
             if is_within(path, checkout)
+        ]
+
+    def only_ticked(self, checkout: str, epoch_s: float) -> list[str]:
+        """The plan files whose wording is still the one that was loaded before some time."""
+        return [
+            name
+            for path, (wording, noted_s) in _noted(self.context, _PLAN_FILES).items()
+            for name in self._relative([path])
+            if noted_s <= epoch_s and wording and wording == _wording(join_path(checkout, name))
         ]
 
 
@@ -103,28 +122,39 @@ def note_workbench(context: Context, goal_id: str, path: str | None) -> None:
 
 def note_plan_file(context: Context, path: str) -> None:
     """Say that a plan was loaded from a file, so that a tick in it changes no content."""
-    _note(f"{context.settings.state_dir}/{_PLAN_FILES}/{name_of(path)}", path)
+    note = f"{context.settings.state_dir}/{_PLAN_FILES}/{name_of(path)}"
+    _note(note, f"{path}\0{_wording(path)}")
 
 
-def _note(note: str, path: str | None) -> None:
+def _wording(plan: str) -> str:
+    """A digest of a plan file without its ticks; empty if there is no such file."""
+    with suppress(OSError):
+        return hashlib.sha256(without_ticks(plan)).hexdigest() if os.path.isfile(plan) else ""
+    return ""
+
+
+def _note(note: str, text: str | None) -> None:
     """Without its note a file counts as any other does, which is the safe side."""
     with suppress(OSError, UnusableFile):
-        if path is None:
+        if text is None:
             os.remove(note)
-        elif read_text(note, MAX_PATH_BYTES) != path:
-            write_files({note: path})
+        elif read_text(note, MAX_PATH_BYTES) != text:
+            write_files({note: text})
 
 
-def _noted(context: Context, name: str) -> list[str]:
-    folder, paths = f"{context.settings.state_dir}/{name}", list[str]()
-    with suppress(OSError, UnusableFile):
-        for each in os.listdir(folder):
-            paths += filter(None, [read_text(f"{folder}/{each}", MAX_PATH_BYTES)])
-    return paths
+def _noted(context: Context, kind: str) -> dict[str, tuple[str, float]]:
+    """By the path that each note names, what else it says and since when."""
+    folder, noted = f"{context.settings.state_dir}/{kind}", {}
+    with suppress(OSError, UnusableFile), os.scandir(folder) as notes:
+        for note in notes:
+            if text := read_text(note.path, MAX_PATH_BYTES):
+                path, _, wording = text.partition("\0")
+                noted[path] = wording, note.stat().st_mtime
+    return noted
 
 
 def freshness(
-    checkouts: Checkouts, call: Call, *, ran_in: str, checkout: str, goes_on: bool
+    checkouts: Checkouts, call: Call, ran_in: str, checkout: str, *, goes_on: bool
 ) -> Stale | Unchecked | None:
     """None if `checkout` holds just what the call, which ran in the checkout `ran_in`, tested.
 
@@ -137,17 +167,20 @@ def freshness(
     try:
         # The digest is of one checkout, which the command may have left.
         if call.content_after and call.checkout == ran_in:
-            stale = _by_digest(call, now, there)
-            if goes_on and not stale and isinstance(there, Content):
-                return _changed_by_the_line(call, there)
-            return stale
-        if isinstance(there, Unchecked):
+            doubt: Stale | Unchecked | None = _by_digest(call, now, there)
+        elif isinstance(there, Unchecked):
             return Stale(f"it ran in another checkout, and {there.why}", [])
-        if there.checkout != now.checkout and there.digest != now.digest:
-            return Stale(
-                f"it ran in {ran_in}, whose files differ from these", differing(there, now)
-            )
-        return _by_time(call, there, goes_on=goes_on)
+        elif there is not now and (files := there.differing_from(now)):
+            return Stale(f"it ran in {ran_in}, whose files differ from these", files)
+        else:
+            doubt = _by_time(checkouts, call, there)
+        if goes_on and not doubt and call.started_at_epoch_s and isinstance(there, Content):
+            # As in `git stash && make test && git stash pop`, which ends on untested files.
+            # What the command itself left behind is untracked, and is no reason to doubt it.
+            changed = _changed_after(checkouts, there, call.started_at_epoch_s)
+            if files := list(filter(there.is_tracked, changed)):
+                return Stale("the same line went on to other commands, and files changed", files)
+        return doubt
     except GitFailed as failure:
         return Unchecked(f"git cannot read {checkout} ({failure})")
 
@@ -159,28 +192,22 @@ def _by_digest(run: Call, now: Content, there: Content | Unchecked) -> Stale | N
         return None
     if run.checkout == now.checkout:
         return Stale("files have changed since", changed_since(now, run.ended_at_epoch_s or 0))
-    files = differing(there, now) if isinstance(there, Content) else []
+    files = there.differing_from(now) if isinstance(there, Content) else []
     return Stale(f"it ran in {run.checkout}, on other files than these", files)
 
 
-def _by_time(call: Call, content: Content, *, goes_on: bool) -> Stale | Unchecked | None:
+def _by_time(checkouts: Checkouts, call: Call, content: Content) -> Stale | Unchecked | None:
     if call.ended_at_epoch_s is None:
         return Unchecked("the log does not say when the call ended")
-    changed = changed_since(content, call.ended_at_epoch_s + _ROUNDING_S)
+    changed = _changed_after(checkouts, content, call.ended_at_epoch_s)
     own_log = call.in_log and call.in_log.path
-    if files := [name for name in changed if join_path(content.checkout, name) != own_log]:
-        return Stale("files have changed since", files)
-    return _changed_by_the_line(call, content) if goes_on else None
+    files = [name for name in changed if join_path(content.checkout, name) != own_log]
+    return Stale("files have changed since", files) if files else None
 
 
-def _changed_by_the_line(call: Call, content: Content) -> Stale | None:
-    """As in `git stash && make test && git stash pop`, which ends on files that it never tested."""
-    if call.started_at_epoch_s:
-        # What the command itself left behind is untracked, and is no reason to doubt it.
-        changed = changed_since(content, call.started_at_epoch_s + _ROUNDING_S)
-        if files := [name for name in changed if content.is_tracked(name)]:
-            return Stale("the same line went on to other commands, and files changed", files)
-    return None
+def _changed_after(checkouts: Checkouts, content: Content, logged_s: float) -> list[str]:
+    after_s = logged_s + _ROUNDING_S
+    return changed_since(content, after_s, checkouts.only_ticked(content.checkout, after_s))
 
 
 def runs_on_these_files(checkouts: Checkouts) -> list[Call]:

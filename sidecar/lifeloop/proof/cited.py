@@ -3,20 +3,18 @@
 What a hook or `lifeloop run` noted is the truth about a call. A log adds those that neither saw.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lifeloop.hosts.log_contract import Log, extent_of
+from lifeloop.hosts.log_contract import Log
 from lifeloop.journal.recording import MAX_COMMAND_CHARS, is_made_up, kept
 from lifeloop.journal.sessions import read_session
-from lifeloop.project.locate import Project
 from lifeloop.proof import commands
 from lifeloop.proof.checkouts import Checkouts, Unchecked
-from lifeloop.proof.failures import LOG_END_BYTES, failed_since
+from lifeloop.proof.failures import failed_since
 from lifeloop.proof.logs import Logs, last_calls
 from lifeloop.proof.search import ABANDONED_AFTER_S, Found, Query, search_settled
 from lifeloop.shell.call import Call, latest_first
@@ -44,68 +42,50 @@ class Citation(Struct, kw_only=True):
     may_be_outdated: bool = False
 
 
-def find_cited(
-    checkouts: Checkouts,
-    logs: Logs,
-    references: Sequence[Reference],
-    required: Sequence[str],
-    *,
-    is_for_a_todo: bool,
-) -> list[Citation]:
+class Finder:
     """For a step, any session's later failure is looked for. A todo's keeper does that itself."""
-    by_log = defaultdict(list)
-    for reference in references:
-        by_log[reference.session_id, reference.transcript].append(reference)
-    finder = _Finder(checkouts, logs, required, is_for_a_todo)
-    citations: dict[Reference, Citation] = {}
-    for (session_id, transcript), cited in by_log.items():
-        if logs.means_runs(session_id, transcript):
-            citations |= {reference: finder.among_runs(reference) for reference in cited}
-        else:
-            citations |= finder.in_log(session_id, transcript, cited)
-    return [citations[reference] for reference in references]
 
-
-def query_for_command(project: Project, command: str) -> Query:
-    return Query(commands.hint_of(command), partial(commands.runs, project, wanted=command))
-
-
-def latest_run(checkouts: Checkouts, checkout: str, query: Query) -> Call | None:
-    """The latest run in a checkout that a query takes."""
-    return next(
-        filter(query.takes, (run for run in checkouts.runs if run.checkout == checkout)), None
-    )
-
-
-class _Finder:
     def __init__(
-        self, checkouts: Checkouts, logs: Logs, required: Sequence[str], is_for_a_todo: bool
+        self, checkouts: Checkouts, logs: Logs, required: Sequence[str], *, is_for_a_todo: bool
     ) -> None:
         self._is_for_a_todo = is_for_a_todo
         self._checkouts = checkouts
-        self._project = checkouts.project
+        self._project = project = checkouts.project
         self._logs = logs
-        self._required = {each: query_for_command(checkouts.project, each) for each in required}
+        self._required = {
+            each: Query(commands.hint_of(each), partial(commands.runs, project, wanted=each))
+            for each in required
+        }
 
-    def among_runs(self, reference: Reference) -> Citation:
+    def find(self, references: Sequence[Reference]) -> dict[Reference, Citation]:
+        citations: dict[Reference, Citation] = {}
+        for log in dict.fromkeys((each.session_id, each.transcript) for each in references):
+            cited = [each for each in references if (each.session_id, each.transcript) == log]
+            if self._logs.means_runs(*log):
+                citations |= {reference: self._among_runs(reference) for reference in cited}
+            else:
+                citations |= self._in_session(*log, cited)
+        return citations
+
+    def _among_runs(self, reference: Reference) -> Citation:
         """For a reference that names no session. A pass that any hook saw counts as a run does."""
         checkout = self._project.checkout
         passes = (call for call in self._seen_in(checkout) if call.outcome == "succeeded")
         calls = latest_first([*self._checkouts.runs, *passes])
         if reference.match:
-            call = self._best_run(calls, checkout, self._query_for_match(reference.match))
-            here = (each for each in calls if each.checkout == checkout)
+            call = self._best_run(calls, self._query_for_match(reference.match))
             if query := self._required.get(self._meant_by(reference.match)):
-                call = _rather(call, next(filter(query.takes, here), None))
+                call = _rather(call, _latest_in(calls, checkout, query))
         else:
-            call = next((each for each in calls if each.call_id == reference.tool_use_id), None)
+            call = _with_id(calls, reference.tool_use_id)
         latest = self._latest(checkout, {})
         is_among_runs = not (call and call.was_seen)
         return Citation(call=call, is_among_runs=is_among_runs, checkout=checkout, latest=latest)
 
-    def in_log(
+    def _in_session(
         self, session_id: str | None, transcript: str | None, cited: list[Reference]
     ) -> dict[Reference, Citation]:
+        """What a session's hooks saw will do without its log, unless a transcript was named."""
         root = no_log = None
         try:
             root = self._logs.open(session_id, transcript)
@@ -117,30 +97,33 @@ class _Finder:
         seen = [call for call in self._seen_in(checkout) if call.session_id == session_id]
         if no_log and (transcript or not seen):
             return dict.fromkeys(cited, Citation(no_log=no_log, checkout=self._project.checkout))
+        return self._in_log(root, seen, checkout, cited)
+
+    def _in_log(
+        self, root: Log | None, seen: list[Call], checkout: str, cited: list[Reference]
+    ) -> dict[Reference, Citation]:
         queries = {each: self._query_for_match(each.match) for each in cited if each.match}
         required = {each: self._kept_to(checkout, query) for each, query in self._required.items()}
         ids = {each.tool_use_id for each in cited if each.tool_use_id}
-        found = Found()
-        if root:
-            found = search_settled(self._logs, root, ids, [*queries.values(), *required.values()])
-
-        def last(query: Query) -> Call | None:
-            return self._truest(found.latest.get(query), next(filter(query.takes, seen), None))
-
-        attempts = {command: last(query) for command, query in required.items()}
+        asked = [*queries.values(), *required.values()]
+        found = search_settled(self._logs, root, ids, asked) if root else Found()
+        last = {
+            query: self._truest(found.latest.get(query), next(filter(query.takes, seen), None))
+            for query in asked
+        }
+        attempts = {command: last[query] for command, query in required.items()}
         latest = self._latest(checkout, attempts)
-        citations = {}
-        for each in cited:
+        citations = {each: Citation(checkout=checkout, latest=latest) for each in cited}
+        for each, citation in citations.items():
             if each.match:
-                call = _rather(last(queries[each]), attempts.get(self._meant_by(each.match)))
+                meant = [queries[each]]
+                call = _rather(last[queries[each]], attempts.get(self._meant_by(each.match)))
             else:
-                named = (call for call in seen if call.call_id == each.tool_use_id)
-                call = self._truest(found.by_id.get(each.tool_use_id or ""), next(named, None))
-            citation = citations[each] = Citation(checkout=checkout, latest=latest)
+                meant, call_id = list(self._required.values()), each.tool_use_id or ""
+                call = self._truest(found.by_id.get(call_id), _with_id(seen, call_id))
             if call:
-                meant = [queries[each]] if each in queries else list(self._required.values())
                 citation.call = self._as_recorded(call, meant)
-                if not citation.call.is_run and (each.match or self._required):
+                if meant and not citation.call.is_run:
                     citation.may_be_outdated = any(line.may_follow(call) for line in found.unread)
         return citations
 
@@ -185,9 +168,9 @@ class _Finder:
 
         return Query(commands.hint_of(match), accepts)
 
-    def _best_run(self, calls: list[Call], checkout: str, query: Query) -> Call | None:
+    def _best_run(self, calls: list[Call], query: Query) -> Call | None:
         """The latest in this checkout or on the same files; failing that, in any checkout."""
-        elsewhere = None
+        checkout, elsewhere = self._project.checkout, None
         for call in filter(query.takes, calls):
             if call.checkout == checkout:
                 return call
@@ -215,16 +198,13 @@ class _Finder:
             return []
         # Another agent may have run the same command meanwhile, in another worktree.
         checkout = commands.place_of_line(self._project, call).checkout
-        earliest, latest = (
-            call.started_at_epoch_s or 0,
-            call.ended_at_epoch_s or self._checkouts.context.clock(),
-        )
+        ended_s = call.ended_at_epoch_s or self._checkouts.context.clock()
         return [
             run
             for run in self._checkouts.runs
             if run.command in recorded
             and checkout in (None, run.checkout)
-            and earliest <= (run.started_at_epoch_s or 0) <= latest
+            and (call.started_at_epoch_s or 0) <= (run.started_at_epoch_s or 0) <= ended_s
         ]
 
     def _checkout_of_session(self, session_id: str | None, log: Log | None) -> str:
@@ -232,8 +212,7 @@ class _Finder:
         here, session = self._project.checkout, read_session(self._checkouts.context, session_id)
         if session.started_in != here:
             return here
-        start = max(0, extent_of(log).size - LOG_END_BYTES) if log else 0
-        calls = last_calls(log, _MAX_LAST_CALLS, start)[::-1] if log else []
+        calls = last_calls(log, _MAX_LAST_CALLS, only_its_end=True) if log else []
         # A todo may be done in any checkout, and an agent may reach one by a `cd` in each line.
         attempts = (call for call in calls for each in self._required.values() if each.takes(call))
         if self._is_for_a_todo and (attempt := next(attempts, None)):
@@ -242,22 +221,28 @@ class _Finder:
         return commands.place_of(self._project, cwd, ()).checkout or here
 
     def _latest(self, checkout: str, attempts: dict[str, Call | None]) -> dict[str, list[Call]]:
+        """For each required command: the session's last attempt, the last run, and any failure."""
         latest: dict[str, list[Call]] = {}
-        recorded = []
-        heeds_journal = not (self._is_for_a_todo or self._logs.is_tenant)
-        if self._required and checkout == self._project.checkout and heeds_journal:
-            recorded = self._checkouts.commands_in(checkout)
         for command, query in self._required.items():
             attempt = attempts.get(command)
-            latest[command] = [self._as_recorded(attempt, [query])] if attempt else []
-            run = None if self._logs.is_tenant else latest_run(self._checkouts, checkout, query)
-            if run and (
-                run.has_ended or self._checkouts.context.clock() - run.at_s < ABANDONED_AFTER_S
-            ):
-                latest[command].append(run)
-            if failure := failed_since(self._project, recorded, command, 0):
-                latest[command].append(failure)
+            calls = latest[command] = [self._as_recorded(attempt, [query])] if attempt else []
+            if self._logs.is_tenant:
+                continue
+            run = _latest_in(self._checkouts.runs, checkout, query)
+            if run and (run.has_ended or self._logs.context.clock() - run.at_s < ABANDONED_AFTER_S):
+                calls.append(run)
+            if checkout == self._project.checkout and not self._is_for_a_todo:
+                recorded = self._checkouts.commands_in(checkout)
+                calls += filter(None, [failed_since(self._project, recorded, command, 0)])
         return latest
+
+
+def _latest_in(calls: list[Call], checkout: str, query: Query) -> Call | None:
+    return next((call for call in calls if call.checkout == checkout and query.takes(call)), None)
+
+
+def _with_id(calls: list[Call], call_id: str | None) -> Call | None:
+    return next((call for call in calls if call.call_id == call_id), None)
 
 
 def _rather(matched: Call | None, attempt: Call | None) -> Call | None:

@@ -6,6 +6,7 @@ success implies its success. When in doubt, it does not.
 
 import os
 import re
+from itertools import filterfalse
 from typing import Literal
 
 from msgspec import Struct
@@ -14,17 +15,10 @@ from lifeloop.formats.secrets import BLANK, blank_secrets
 from lifeloop.project.git_layout import work_tree_of
 from lifeloop.project.locate import Project, is_within
 from lifeloop.shell.call import Call
-from lifeloop.shell.lines import (
-    as_line,
-    glimpsed_parts,
-    is_harmless_variable,
-    parts_in,
-    readable,
-    written_for,
-)
+from lifeloop.shell.lines import as_line, glimpsed_parts, is_harmless_variable, parts_in, readable
 from lifeloop.shell.parts import Part, folder_after, parts_of
 from lifeloop.shell.programs import EXPANDS, lifeloop_arguments, script_in
-from lifeloop.shell.runners import essential_words, is_spelling_of
+from lifeloop.shell.runners import SHORT_TEST, essential_words, is_spelling_of
 from lifeloop.system.paths import join_path, realpath, relpath, spelled
 from lifeloop.system.shell import from_bash
 
@@ -63,14 +57,13 @@ class Misfit(Struct, frozen=True):
 
 
 _ANOTHER = Misfit("wrong_command", "that is another command", did_run=False)
-_NO_SHELL = Misfit("wrong_command", "that call ran no shell command", did_run=False)
 MASKED = Misfit("masked_status", "the line can succeed even if that command fails")
 
 
 def fit(project: Project, call: Call, wanted: str) -> Fit | Misfit:
     """Whether the success of a call proves `wanted`, a command for the checkout's top."""
     if not call.command:
-        return _NO_SHELL
+        return Misfit("wrong_command", "that call ran no shell command", did_run=False)
     judged = _fit_as_written(project, call, wanted)
     if judged is _ANOTHER and (script := _windows_script(project, call)):
         return _fit_as_written(project, script, wanted)
@@ -94,12 +87,12 @@ def _fit_unparsed(project: Project, call: Call, wanted: str) -> Fit | Misfit:
     """A line that we cannot follow proves a command only by being it, letter for letter."""
     place = place_of(project, call.cwd, ())
     # To cmd, what follows `;` is more arguments for the first program.
-    is_misread = written_for(call) == "cmd" and ";" in wanted
+    is_misread = call.written_for == "cmd" and ";" in wanted
     if call.command.strip() == wanted.strip() and place.folder == "." and not is_misread:
         return Fit(place, goes_on=False)
     if parts_in(call) is None:
-        seen = parts_of(call.command, written_for(call), roughly=True) or ()
-        needed = glimpsed_parts(wanted, written_for(call))
+        seen = parts_of(call.command, call.written_for, roughly=True) or ()
+        needed = glimpsed_parts(wanted, call.written_for)
         if needed and all(any(_is_same(part, need) for part in seen) for need in needed):
             return MASKED
     return _ANOTHER
@@ -141,13 +134,9 @@ def _flaw(project: Project, call: Call, part: Part, need: Part) -> Misfit | None
         return Misfit("wrong_command", f"it ran {ran}, and not {wanted}")
     if lacking := (need.variables - part.variables) | (need.redirects - part.redirects):
         return Misfit("wrong_command", f"it lacks {readable(min(lacking))}")
-    if extra := [
-        each for each in part.variables - need.variables if not is_harmless_variable(each)
-    ]:
-        name = min(extra).partition("=")[0]
-        return Misfit(
-            "wrong_command", f"it sets {readable(name)}, which may change what is checked"
-        )
+    if extra := list(filterfalse(is_harmless_variable, part.variables - need.variables)):
+        name = readable(min(extra).partition("=")[0])
+        return Misfit("wrong_command", f"it sets {name}, which may change what is checked")
     return None
 
 
@@ -168,7 +157,7 @@ def matches(project: Project, call: Call, match: str) -> bool:
         return True
     parts = parts_in(call)
     if parts is None:
-        seen = glimpsed_parts(call.command, written_for(call))
+        seen = glimpsed_parts(call.command, call.written_for)
         naming = [part for part in seen if match.strip() in " ".join(part.words)]
         return match.strip() in call.command and not (naming and all(map(_is_ours, naming)))
     programs = _programs(parts)
@@ -190,14 +179,13 @@ def _is_meant(project: Project, call: Call, part: Part, target: Part) -> bool:
 
 
 def hint_of(command: str) -> str:
-    """Some text that every line which runs or matches the command must hold. It spares a parse."""
-    targets = _targets(parts_of(command) or ())
-    words = [
-        word for part in targets for word in essential_words(part.words) if EXPANDS not in word
-    ]
+    """A pattern found in every line which runs or matches the command. It spares a parse."""
+    essential = (essential_words(part.words) for part in _targets(parts_of(command) or ()))
+    words = [word for each in essential for word in each if EXPANDS not in word]
     # Bash drops the backslash of `tests\unit`, which a Windows line keeps.
     hints = [hint for hint in re.findall("[A-Za-z0-9_]+", " ".join(words)) if hint in command]
-    return max(hints, key=len, default="")
+    hint = max(hints, key=len, default="")
+    return f"{hint}|{SHORT_TEST}" if hint == "test" else hint
 
 
 def masked_command(project: Project, call: Call, match: str | None) -> str | None:
@@ -272,9 +260,8 @@ def _starts_with(part: Part, target: Part) -> bool:
 
 
 def _only_stands_by(part: Part) -> bool:
-    return (
-        _is_ours(part) or part.words[0] in _PREPARING or bool(_is_bystander(" ".join(part.words)))
-    )
+    is_bystander = bool(_is_bystander(" ".join(part.words)))
+    return is_bystander or part.words[0] in _PREPARING or _is_ours(part)
 
 
 def _is_of_substance(part: Part) -> bool:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from lifeloop.hosts.log_contract import extent_of
 from lifeloop.journal.reading import commands_in
 from lifeloop.project.locate import Project
 from lifeloop.proof import commands
@@ -20,7 +19,6 @@ from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.evidence import RUNS_SESSION_ID, Proof
 
 # How much of the end of each session's log is read, and of how many sessions.
-LOG_END_BYTES = 2**20
 MAX_LOGGED_CALLS = 10_000
 MAX_SESSIONS = 4
 # The warning that `lifeloop run` prints where it cannot write, as in a sandbox.
@@ -31,9 +29,8 @@ def failed_since(
     project: Project, calls: Sequence[Call], command: str, passed_at_s: float
 ) -> Call | None:
     """The last word on a command since it passed, if that is a failure."""
-    later = [
-        call for call in calls if call.at_s >= passed_at_s and could_run(call.command, command)
-    ]
+    since = (call for call in calls if call.at_s >= passed_at_s)
+    later = [call for call in since if could_run(call.command, command)]
     if not any(call.went_wrong for call in later):
         return None
     return standing_failure(later, partial(_has_passed, project, command))
@@ -68,20 +65,14 @@ def known_calls(
     unseen = [each for each in dict.fromkeys(session_ids) if each not in without_log]
     for session_id in unseen[:MAX_SESSIONS]:
         with suppress(Refusal, OSError):  # Its log is unknown or gone.
-            log = logs.open(session_id, None)
-            start = max(0, extent_of(log).size - LOG_END_BYTES)
-            calls += reversed(last_calls(log, MAX_LOGGED_CALLS, start))
+            calls += last_calls(logs.open(session_id, None), MAX_LOGGED_CALLS, only_its_end=True)
     return latest_first(call for call in calls if call.command and call.outcome != "unknown")
 
 
 def passed_at_s(calls: Iterable[Call], proof: Proof, cited_at_s: float) -> float:
     """When a proof's call ended, if a run or a hook says; it was no later than it was cited."""
-    ends = (
-        call.at_s
-        for call in calls
-        if call.outcome == "succeeded" and _is_cited(call, proof, cited_at_s)
-    )
-    return max(ends, default=cited_at_s)
+    cited = (call for call in calls if _is_cited(call, proof, cited_at_s))
+    return max((call.at_s for call in cited if call.outcome == "succeeded"), default=cited_at_s)
 
 
 def _is_cited(call: Call, proof: Proof, cited_at_s: float) -> bool:

@@ -18,12 +18,12 @@ from lifeloop.formats.jsonl import load
 from lifeloop.formats.secrets import BLANK, blank_secrets, blanked_part
 from lifeloop.formats.session_ids import is_native_id
 from lifeloop.proof import commands
-from lifeloop.proof.checkouts import Checkouts, Stale, Unchecked, freshness
-from lifeloop.proof.cited import Citation, find_cited
+from lifeloop.proof.checkouts import Checkouts, Stale, freshness
+from lifeloop.proof.cited import Citation, Finder
 from lifeloop.proof.commands import Fit, Misfit
 from lifeloop.proof.logs import Logs
 from lifeloop.proof.runs import totals_in
-from lifeloop.shell.call import Call, latest_first, standing_failure
+from lifeloop.shell.call import Call, latest_first
 from lifeloop.shell.lines import in_folder, runs_under_lifeloop, under_lifeloop_run
 from lifeloop.shell.outputs import without_colours
 from lifeloop.system.shell import USUAL_SHELL
@@ -34,7 +34,6 @@ from lifeloop_protocol.method import Diagnostic
 EXCERPT_UNITS = 240
 MAX_COMMAND_UNITS = 8192
 MAX_QUOTED_UNITS = 300
-MAX_FILES_NAMED = 5
 # How much of an output is read for its excerpt, which has its blank space collapsed.
 _EXCERPTED_CHARS = 16_000
 
@@ -60,11 +59,9 @@ def verify(
 
     With it, they are kept as evidence, which its keeper holds against the journal at each use.
     """
-    citations = find_cited(checkouts, logs, references, required, is_for_a_todo=allow_others)
-    return [
-        _Trial(checkouts, reference, citation, required).judge(allow_others=allow_others)
-        for reference, citation in zip(references, citations, strict=True)
-    ]
+    citations = Finder(checkouts, logs, required, is_for_a_todo=allow_others).find(references)
+    trials = (_Trial(checkouts, each, citations[each], required) for each in references)
+    return [trial.judge(allow_others=allow_others) for trial in trials]
 
 
 def prove_unasked(checkouts: Checkouts, call: Call, command: str) -> Proof | None:
@@ -87,33 +84,31 @@ class _Trial:
     """The judging of one reference."""
 
     def __init__(
-        self,
-        checkouts: Checkouts,
-        reference: Reference,
-        citation: Citation,
-        required: Sequence[str],
+        self, checkouts: Checkouts, cited: Reference, citation: Citation, required: Sequence[str]
     ) -> None:
         self._checkouts = checkouts
-        self._reference = reference
+        self._project = checkouts.project
+        self._reference = cited
         self._citation = citation
-        self._fits: dict[str, Fit | Misfit] = {
-            command: commands.fit(checkouts.project, citation.call or Call(), command)
-            for command in required
-        }
+        call = citation.call or Call()
+        self._fits = {command: commands.fit(self._project, call, command) for command in required}
         self._proven = {each: fit for each, fit in self._fits.items() if isinstance(fit, Fit)}
         self._warnings: list[Diagnostic] = []
 
     def judge(self, *, allow_others: bool) -> Verified:
         call = self._successful_call()
         self._refuse_misfit(call, allow_others=allow_others)
-        self._refuse_empty(call)
+        if call.totals and call.totals.failed:
+            raise self._refusal("error_result", f"its totals report a failure: {call.totals}")
+        if call.totals and not call.totals.passed:
+            raise self._refusal("no_tests", f"no test passed in it: {call.totals}")
         self._refuse_outdated(call)
         satisfies = list(self._proven)
         command = blank_secrets(call.command)
         if self._is_fresh(call) and call.command and command == call.command:
             # So that it also counts if this very line is made a required command later.
             own = call.command.strip()
-            if isinstance(commands.fit(self._checkouts.project, call, own), Fit):
+            if isinstance(commands.fit(self._project, call, own), Fit):
                 satisfies.append(javascript.shorten(own, MAX_COMMAND_UNITS))
         return Verified(
             proof=self._freeze(call, command, tuple(dict.fromkeys(satisfies))),
@@ -138,14 +133,8 @@ class _Trial:
         if call.outcome == "failed":
             raise self._refusal("error_result", f"call {call.call_id} failed")
         if call.command and not (call.totals or call.is_run):
-            call = replace(call, totals=totals_in(call, _output_of(call)))
+            call = replace(call, totals=totals_in(self._project, call, _output_of(call)))
         return call
-
-    def _refuse_empty(self, call: Call) -> None:
-        if call.totals and call.totals.failed:
-            raise self._refusal("error_result", f"its totals report a failure: {call.totals}")
-        if call.totals and not call.totals.passed:
-            raise self._refusal("no_tests", f"no test passed in it: {call.totals}")
 
     def _refuse_misfit(self, call: Call, *, allow_others: bool) -> None:
         if self._proven:
@@ -158,7 +147,7 @@ class _Trial:
                 self._warn(misfit.verdict, f"This does not prove {_quoted(command)}: {misfit.why}")
         if not call.command:
             return
-        masked = commands.masked_command(self._checkouts.project, call, self._reference.match)
+        masked = commands.masked_command(self._project, call, self._reference.match)
         if masked or call.hid_failure:
             wanted = self._likeliest_command() or masked
             raise self._refusal("masked_status", commands.MASKED.why, wanted)
@@ -169,46 +158,34 @@ class _Trial:
             why = "a later line of the log cannot be read, and may tell of a failure"
             raise self._refusal("missing", why)
         for command in self._proven:
-            latest = (
-                each for each in self._citation.latest[command] if each.call_id != call.call_id
-            )
-            later = latest_first(each for each in latest if each.is_after(call))
-            if failure := standing_failure(later, _passed_unless_in_doubt):
-                if not failure.went_wrong:
-                    raise self._refusal("missing", _unknown_end(failure), command)
-                why = f"the command has failed since, in {failure.call_id}"
-                raise self._refusal("error_result", why, command)
+            # A later success was not cited, and so is unjudged: it clears no failure before it.
+            for later in latest_first(self._citation.latest[command]):
+                if later.call_id == call.call_id or not later.is_after(call):
+                    continue
+                if later.went_wrong:
+                    why = f"the command has failed since, in {later.call_id}"
+                    raise self._refusal("error_result", why, command)
+                if later.outcome == "unknown":
+                    raise self._refusal("missing", _unknown_end(later), command)
 
     def _is_fresh(self, call: Call) -> bool:
         """False, with a warning, if other files were tested. For a required command, a refusal."""
-        project, checkout = self._checkouts.project, self._citation.checkout
-        places = [fit.place for fit in self._proven.values()]
+        checkout, fits = self._citation.checkout, self._proven.values()
+        places = [fit.place for fit in fits]
         if not places and call.command:
-            places = [commands.place_of_line(project, call)]
-        doubts = [
-            freshness(
-                self._checkouts,
-                call,
-                ran_in=ran_in,
-                checkout=checkout,
-                goes_on=any(fit.goes_on for fit in self._proven.values()),
-            )
-            for ran_in in {place.checkout or checkout for place in places} or {checkout}
-        ]
-        for doubt in doubts:
+            places = [commands.place_of_line(self._project, call)]
+        goes_on, unchecked = any(fit.goes_on for fit in fits), None
+        for ran_in in {place.checkout or checkout for place in places} or {checkout}:
+            doubt = freshness(self._checkouts, call, ran_in, checkout, goes_on=goes_on)
             if isinstance(doubt, Stale):
-                files = [printable(name) for name in doubt.files[:MAX_FILES_NAMED]]
-                why = doubt.why + _naming(files, len(doubt.files))
                 if self._proven:
-                    raise self._refusal("stale", why, files=files)
-                self._warn("stale", f"Call {call.call_id} may no longer hold: {why}")
+                    raise self._refusal("stale", str(doubt), files=doubt.named)
+                self._warn("stale", f"Call {call.call_id} may no longer hold: {doubt}")
                 return False
-        for doubt in doubts:
-            if isinstance(doubt, Unchecked):
-                self._warn(
-                    "unchecked", f"Whether files changed after the call is unchecked: {doubt.why}"
-                )
-                break
+            unchecked = unchecked or doubt
+        if unchecked:
+            message = f"Whether files changed after the call is unchecked: {unchecked.why}"
+            self._warn("unchecked", message)
         return True
 
     def _warn(self, name: str, message: str) -> None:
@@ -267,8 +244,7 @@ class _Trial:
     def _likeliest_command(self) -> str | None:
         """The required command that the reference was most likely cited for."""
         match = self._reference.match
-        meant = [command for command in self._fits if match and match.strip() in command]
-        meant.sort(key=len)
+        meant = sorted((each for each in self._fits if match and match.strip() in each), key=len)
         only = list(self._fits) if len(self._fits) == 1 else []
         return next(iter([*self._proven, *meant, *only]), None)
 
@@ -277,25 +253,15 @@ class _Trial:
         call, checkout = self._citation.call, self._citation.checkout
         call = call if call and call.command else None
         command, shell = wanted, call.shell if call else USUAL_SHELL
+        recorded = under_lifeloop_run(wanted, shell)
         if self._citation.no_log or self._citation.may_be_outdated or self._citation.is_among_runs:
-            command = under_lifeloop_run(wanted, shell)
+            command = recorded
         elif call and call.was_rewritten:  # The same hook will rewrite the next line too.
             is_piped = shell == "sh" and self._fits.get(wanted) is commands.MASKED
-            command = (
-                f"set -o pipefail; {wanted}" if is_piped else under_lifeloop_run(wanted, shell)
-            )
-        if (
-            wanted in self._fits
-            and call
-            and commands.may_have_left(self._checkouts.project, call, checkout)
-        ):
+            command = f"set -o pipefail; {wanted}" if is_piped else recorded
+        if call and wanted in self._fits and commands.may_have_left(self._project, call, checkout):
             return in_folder(printable(checkout), command, shell)
         return command
-
-
-def _passed_unless_in_doubt(call: Call) -> bool | None:
-    """A later success was not cited, and so is unjudged: it clears no failure before it."""
-    return False if call.went_wrong or call.outcome == "unknown" else None
 
 
 def _unknown_end(call: Call) -> str:
@@ -308,13 +274,13 @@ def _quoted(command: str) -> str:
     return f"`{javascript.shorten(command, MAX_QUOTED_UNITS)}`"
 
 
-def _naming(files: list[str], count: int) -> str:
-    more = f" and {count - len(files)} more" if count > len(files) else ""
-    return f" ({', '.join(files)}{more})" if files else ""
-
-
 def _output_of(call: Call) -> str:
-    return _text_of(load(call.in_log.output) if call.in_log else call.output)
+    """A result's text, whether it is a string or a list of blocks."""
+    content = load(call.in_log.output) if call.in_log else call.output
+    if isinstance(content, list):
+        blocks = [each for each in content if isinstance(each, dict) and each.get("type") == "text"]
+        content = "\n".join(each["text"] for each in blocks if isinstance(each.get("text"), str))
+    return javascript.well_formed(content) if isinstance(content, str) else ""
 
 
 def _excerpt(call: Call, command: str) -> str:
@@ -328,11 +294,3 @@ def _excerpt(call: Call, command: str) -> str:
     ending = javascript.collapse(without_colours(ending))[-EXCERPT_UNITS // 2 + 10 :]
     excerpt = f"$ {javascript.shorten(command, EXCERPT_UNITS // 2)} → {ending}"
     return javascript.shorten(javascript.collapse(excerpt), EXCERPT_UNITS)
-
-
-def _text_of(content: object) -> str:
-    """A result's text, whether it is a string or a list of blocks."""
-    if isinstance(content, list):
-        blocks = [each for each in content if isinstance(each, dict) and each.get("type") == "text"]
-        content = "\n".join(each["text"] for each in blocks if isinstance(each.get("text"), str))
-    return javascript.well_formed(content) if isinstance(content, str) else ""

@@ -11,7 +11,7 @@ from lifeloop.core.context import Context
 from lifeloop.formats.session_ids import is_native_id
 from lifeloop.hosts.catalog import log_formats
 from lifeloop.hosts.conversation import Time
-from lifeloop.hosts.log_contract import ABSENT, Log, ToolEnd, ToolUse, logged_call
+from lifeloop.hosts.log_contract import ABSENT, Log, ToolEnd, ToolUse, extent_of, logged_call
 from lifeloop.journal.sessions import editing_session, transcript_of
 from lifeloop.project.locate import Project
 from lifeloop.shell.call import Call, InLog
@@ -21,6 +21,7 @@ from lifeloop_protocol.errors import NotFound, Refusal, printable
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
 MAX_SUB_AGENT_DEPTH = 8
+_END_BYTES = 2**20
 
 
 class Logs(Struct):
@@ -114,15 +115,15 @@ def placed_call(
     return call
 
 
-def last_calls(log: Log, count: int, start: int = 0) -> list[Call]:
-    """The calls that were made last in a log, from a byte offset on, in the order made.
+def last_calls(log: Log, count: int, *, only_its_end: bool = False) -> list[Call]:
+    """The calls that were made last in a log, the latest first.
 
     One that has not ended is dated to the last end before it.
     """
     uses: dict[str, ToolUse] = {}
     ends: dict[str, ToolEnd] = {}
     last_end: Time = None
-    for event in log.events(start):
+    for event in log.events(max(0, extent_of(log).size - _END_BYTES) if only_its_end else 0):
         if isinstance(event, ToolUse):
             event.at = uses[event.id].at if event.id in uses else last_end
             uses[event.id] = event
@@ -132,6 +133,5 @@ def last_calls(log: Log, count: int, start: int = 0) -> list[Call]:
             last_end = event.at
             if event.id in uses:
                 ends[event.id] = event
-    return [
-        placed_call(use, ends.get(id), log, (), at) for at, (id, use) in enumerate(uses.items())
-    ]
+    placed = reversed(list(enumerate(uses.values())))
+    return [placed_call(use, ends.get(use.id), log, (), at) for at, use in placed]

@@ -1,47 +1,91 @@
 """Notes the files that a command ran on, for `lifeloop run` and for a check that a hook sees."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.formats.secrets import blank_secrets, blanked_part
 from lifeloop.journal.recording import Recorder
-from lifeloop.project.changes import differing
 from lifeloop.project.content import Content
 from lifeloop.project.locate import Project, find_project
 from lifeloop.proof.checkouts import Checkouts
-from lifeloop.proof.commands import place_of_line
+from lifeloop.proof.commands import place_of, place_of_line
 from lifeloop.shell.call import Call, Totals
-from lifeloop.shell.lines import runs_under_lifeloop
-from lifeloop.shell.totals import totals_of
-from lifeloop.system.paths import abspath
+from lifeloop.shell.lines import parts_in, runs_under_lifeloop
+from lifeloop.shell.outputs import READ_CHARS
+from lifeloop.shell.parts import Part
+from lifeloop.shell.runners import run_of
+from lifeloop.shell.totals import last_summary, totals_of
+from lifeloop.storage.files import read_text
+from lifeloop.system.paths import abspath, join_path
 from lifeloop.system.shell import USUAL_SHELL
-from lifeloop_protocol.errors import printable
+from lifeloop_protocol.errors import UnusableFile, printable
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
+from lifeloop_protocol.limits import MIB
 
 MAX_CHANGES_KEPT = 20
+_SILENT = {"-s", "--silent", "--quiet"}
 # How much of the end of an output is searched for totals, and how much is kept.
-OUTPUT_READ_BYTES, OUTPUT_KEPT_BYTES = 128_000, 4096
+OUTPUT_READ_BYTES, OUTPUT_KEPT_BYTES = READ_CHARS, 4096
 
 
 def with_its_files(context: Context, project: Project, call: Call) -> tuple[Call, Project]:
     """A check that has just ended, with its totals and its checkout's digest; and that checkout."""
     checkout = place_of_line(project, call).checkout or project.checkout
-    call = replace(call, checkout=checkout, is_check=True, totals=totals_in(call, call.output))
+    totals = totals_in(project, call, call.output)
+    call = replace(call, checkout=checkout, is_check=True, totals=totals)
     # A failure counts whatever its files were, and a run takes its own digests.
     if not (call.went_wrong or runs_under_lifeloop(call)):
-        content = Checkouts(context, project, takes_digest=True).content(checkout)
-        call.content_after = content.digest if isinstance(content, Content) else None
+        content = _read_content(context, project, checkout)
+        call.content_after = content.digest if content else None
     return call, Project(checkout, project.repository)
 
 
-def totals_in(call: Call, output: str) -> Totals | None:
-    """A pipe may have cut the output short, and so may the host."""
+def totals_in(project: Project, call: Call, output: str) -> Totals | None:
+    """How many tests a call ran, going by its output and by the runner that printed it."""
+    # A pipe may have cut the output short, and so may the host.
     is_cut = "|" in call.command or "truncated" in output or len(output) >= OUTPUT_READ_BYTES
-    return totals_of(output, is_whole=not is_cut)
+    totals = totals_of(output, is_whole=not is_cut)
+    if totals and totals.failed and _is_only_pytest(call):
+        # Under `-s`, a test may print the summary of another run. Pytest's own comes last.
+        return totals_of(last_summary(output), is_whole=True) or totals
+    is_silent_make = "make" in call.command and not output.strip()
+    if is_silent_make and any(_is_idle(project, call, part) for part in parts_in(call) or ()):
+        return Totals(0, 0, 0)
+    return totals
+
+
+def _is_only_pytest(call: Call) -> bool:
+    """Whether the line ends in pytest, and all before that merely wraps it."""
+    *wrappers, last = parts_in(call) or [Part()]
+    run = run_of(last.words)
+    return bool(run and run.runner == "pytest" and last.wrappers >= len(wrappers))
+
+
+def _is_idle(project: Project, call: Call, part: Part) -> bool:
+    """Whether it is a make that took a folder for its target. Under `-s` it does not say so."""
+    run = run_of(part.words)
+    if not (run and run.runner == "make" and _SILENT.intersection(part.words)):
+        return False
+    place = place_of(project, call.cwd, part.moves)
+    folder = join_path(place.checkout or project.checkout, place.folder)
+    makefile = ""
+    for name in ("GNUmakefile", "makefile", "Makefile"):
+        with suppress(UnusableFile):
+            makefile += read_text(join_path(folder, name), MIB) or ""
+    phony = " ".join(re.findall(r"(?m)^\.PHONY\s*:((?:.*\\\n)*.*)", makefile)).split()
+    targets = {"test", "tests", "check"}.intersection(run.arguments).difference(phony)
+    return any(os.path.lexists(join_path(folder, target)) for target in targets)
+
+
+def _read_content(context: Context, project: Project, checkout: str) -> Content | None:
+    content = Checkouts(context, project, takes_digest=True).content(checkout)
+    return content if isinstance(content, Content) else None
 
 
 class Recording:
@@ -50,7 +94,7 @@ class Recording:
     def __init__(self, context: Context, arguments: Sequence[str]) -> None:
         self._context = context
         self._project = find_project(None)
-        self._before = self._read_content()
+        self._before = _read_content(context, self._project, self._project.checkout)
         self._run = Call(
             is_run=True,
             call_id=f"run-{os.urandom(6).hex()}",
@@ -63,27 +107,22 @@ class Recording:
         self._save()
 
     def finish(self, exit_status: int, output_end: bytes) -> None:
-        run = self._run
+        run, project = self._run, self._project
         run.ended_at_epoch_s = self._context.clock()
         run.exit_status = exit_status
-        run.totals = totals_in(run, output_end.decode(errors="replace"))
+        run.totals = totals_in(project, run, output_end.decode(errors="replace"))
         run.output = _without_secrets(output_end[-OUTPUT_KEPT_BYTES:])
-        before, after = self._before, self._read_content()
+        before, after = self._before, _read_content(self._context, project, project.checkout)
         if before and after:
             run.content_after = after.digest
             # What a command leaves behind is untracked, and is no reason to doubt it.
-            changed = [name for name in differing(before, after) if before.is_tracked(name)]
+            changed = [name for name in before.differing_from(after) if before.is_tracked(name)]
             run.changed_meanwhile = tuple(map(printable, changed[:MAX_CHANGES_KEPT]))
         self._save()
 
     def _save(self) -> None:
         recorder = Recorder(self._context, self._project, RUNS_SESSION_ID)
         recorder.record(recorder.call(self._run))
-
-    def _read_content(self) -> Content | None:
-        checkouts = Checkouts(self._context, self._project, takes_digest=True)
-        content = checkouts.content(self._project.checkout)
-        return content if isinstance(content, Content) else None
 
 
 def _without_secrets(output_end: bytes) -> str:

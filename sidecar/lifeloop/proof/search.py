@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from lifeloop.hosts.log_contract import Extent, Log, ToolEnd, ToolUse, epoch_s, extent_of
 from lifeloop.proof.logs import Logs, placed_call
@@ -23,13 +23,13 @@ _POLL_S = 0.02
 
 
 class Query(Struct, frozen=True):
-    """Asks for the latest shell call that `accepts` takes. The line of each holds `hint`."""
+    """Asks for the latest shell call that `accepts` takes. The pattern `hint` is in each."""
 
     hint: str
     accepts: Callable[[Call], bool]
 
     def takes(self, call: Call) -> bool:
-        return bool(call.command) and self.hint in call.command and self.accepts(call)
+        return bool(call.command and re.search(self.hint, call.command) and self.accepts(call))
 
 
 class UnreadLine(Struct):
@@ -84,21 +84,16 @@ def _is_pending(found: Found) -> bool:
     )
 
 
-def search(
-    logs: Logs,
-    root: Log,
-    ids: set[str],
-    queries: Collection[Query],
-) -> Found:
+def search(logs: Logs, root: Log, ids: set[str], queries: Collection[Query]) -> Found:
     """For an id, the first log with the call's end decides. For a query, the last call does."""
     found = Found()
     for log, lineage in logs.walk(root):
         found.extents[log] = extent_of(log)
         scan = _Scan(log, lineage, ids, queries, logs.context.clock())
         scan.read()
-        for call_id, call in scan.by_id().items():
+        for call_id in ids & scan.kept.keys():
             if call_id not in found.by_id or not found.by_id[call_id].has_ended:
-                found.by_id[call_id] = call
+                found.by_id[call_id] = scan.call(call_id)
         for query, call in scan.latest().items():
             if query not in found.latest or call.is_after(found.latest[query]):
                 found.latest[query] = call
@@ -115,95 +110,78 @@ class _Sighting(Struct, gc=False):
     position: int
 
 
-class _Scan:
+class _Scan(Struct):
     """One reading of one log.
 
     Parsing a command line is slow, and only the last that fits matters. So every call whose line
     holds a query's hint is kept unparsed, and these are sifted from the newest backwards.
     """
 
-    def __init__(
-        self,
-        log: Log,
-        lineage: tuple[str, ...],
-        ids: set[str],
-        queries: Collection[Query],
-        now_s: float,
-    ) -> None:
-        self._log = log
-        self._lineage = lineage
-        self._ids = ids
-        self._queries = queries
-        self._now_s = now_s
-        # By id, in the order of their last events.
-        self._kept: dict[str, _Sighting] = {}
-        self._early_ends: deque[ToolEnd] = deque(maxlen=_MAX_EARLY_RESULTS)
-        self._ends_of_ids: dict[str, ToolEnd] = {}
-        self.unread: UnreadLine | None = None
+    log: Log
+    lineage: tuple[str, ...]
+    ids: set[str]
+    queries: Collection[Query]
+    now_s: float
+    # By id, in the order of their last events.
+    kept: dict[str, _Sighting] = {}
+    # Results that came before their calls: the latest few, and those of the cited calls.
+    early_ends: deque[ToolEnd] = field(default_factory=lambda: deque(maxlen=_MAX_EARLY_RESULTS))
+    cited_ends: dict[str, ToolEnd] = {}
+    unread: UnreadLine | None = None
 
     def read(self) -> None:
-        hints = [re.escape(query.hint.encode()) for query in self._queries]
-        holds_hint = re.compile(b"|".join(hints)).search
+        holds_hint = re.compile("|".join(query.hint for query in self.queries).encode()).search
         # This runs for every call in a log of any size, so most events take no further call.
-        ids, early_ends = self._ids, self._early_ends
-        for position, event in enumerate(self._log.events()):
+        ids, asks = self.ids, bool(self.queries)
+        for position, event in enumerate(self.log.events()):
             if type(event) is ToolUse:
                 # The input is searched as it stands, since decoding it costs more than the rest.
-                if event.id in ids or (hints and event.is_shell and holds_hint(bytes(event.input))):
+                if event.id in ids or (asks and event.is_shell and holds_hint(bytes(event.input))):
                     self._keep(event, position)
-            elif type(event) is not ToolEnd:
-                self.unread = UnreadLine(self._log, position)
-            elif event.id in self._kept or event.id in ids or self.unread:
-                self._end(event, position)
+            elif type(event) is ToolEnd:
+                if self.unread and self.unread.before_s is None:
+                    self.unread.before_s = epoch_s(event.at) or self.now_s
+                if event.id in self.kept:
+                    self.kept[event.id] = _Sighting(self.kept.pop(event.id).use, event, position)
+                elif event.id in ids:
+                    self.cited_ends[event.id] = event
+                else:
+                    self.early_ends.append(event)
             else:
-                early_ends.append(event)
+                self.unread = UnreadLine(self.log, position)
 
     def _keep(self, use: ToolUse, position: int) -> None:
-        if earlier := self._kept.get(use.id):  # Announced again, perhaps after its result.
+        if earlier := self.kept.get(use.id):  # Announced again, perhaps after its result.
             use.at = earlier.use.at or use.at
             earlier.use = use
             return
-        early = next((end for end in self._early_ends if end.id == use.id), None)
-        self._kept[use.id] = _Sighting(use, early or self._ends_of_ids.get(use.id), position)
-        if len(self._kept) > _MAX_CANDIDATES + len(self._ids):
+        early = next((end for end in self.early_ends if end.id == use.id), None)
+        self.kept[use.id] = _Sighting(use, early or self.cited_ends.get(use.id), position)
+        if len(self.kept) > _MAX_CANDIDATES + len(self.ids):
             self._sift()
-
-    def _end(self, end: ToolEnd, position: int) -> None:
-        if self.unread and self.unread.before_s is None:
-            self.unread.before_s = epoch_s(end.at) or self._now_s
-        if sighting := self._kept.pop(end.id, None):
-            self._kept[end.id] = _Sighting(sighting.use, end, position)
-        elif end.id in self._ids:
-            self._ends_of_ids[end.id] = end
-        else:
-            self._early_ends.append(end)
 
     def _sift(self) -> None:
         """Keep the cited calls, each query's latest, and the newest that may yet end."""
-        unended = [
-            id for id, each in self._kept.items() if not each.end or each.end.outcome == "unknown"
-        ]
+        ends = ((id, each.end) for id, each in self.kept.items())
+        unended = [id for id, end in ends if not end or end.outcome == "unknown"]
         wanted = {call.call_id for call in self.latest(ended_only=True).values()}
-        wanted |= {*self._ids, *unended[-_MAX_CANDIDATES // 2 :]}
-        self._kept = {id: each for id, each in self._kept.items() if id in wanted}
+        wanted |= {*self.ids, *unended[-_MAX_CANDIDATES // 2 :]}
+        self.kept = {id: each for id, each in self.kept.items() if id in wanted}
 
-    def _call(self, sighting: _Sighting) -> Call:
-        return placed_call(sighting.use, sighting.end, self._log, self._lineage, sighting.position)
-
-    def by_id(self) -> dict[str, Call]:
-        return {id: self._call(self._kept[id]) for id in self._ids if id in self._kept}
+    def call(self, call_id: str) -> Call:
+        seen = self.kept[call_id]
+        return placed_call(seen.use, seen.end, self.log, self.lineage, seen.position)
 
     def latest(self, *, ended_only: bool = False) -> dict[Query, Call]:
         latest: dict[Query, Call] = {}
-        for call in map(self._call, reversed(self._kept.values())):
-            if len(latest) == len(self._queries):
+        for call in map(self.call, reversed(self.kept)):
+            if len(latest) == len(self.queries):
                 break
             if call.has_ended or not (ended_only or self._is_abandoned(call)):
-                for query in self._queries:
-                    if query not in latest and query.takes(call):
-                        latest[query] = call
+                unanswered = (query for query in self.queries if query not in latest)
+                latest |= {query: call for query in unanswered if query.takes(call)}
         return latest
 
     def _is_abandoned(self, call: Call) -> bool:
-        started_s = call.started_at_epoch_s or extent_of(self._log).modified_s
-        return self._now_s - started_s > ABANDONED_AFTER_S
+        started_s = call.started_at_epoch_s or extent_of(self.log).modified_s
+        return self.now_s - started_s > ABANDONED_AFTER_S

@@ -36,10 +36,8 @@ class Totals(Struct, frozen=True):
     skipped: int
 
     def __str__(self) -> str:
-        others = {"failed": self.failed, "skipped": self.skipped}
-        return ", ".join(
-            [f"{self.passed} passed", *(f"{n} {how}" for how, n in others.items() if n)]
-        )
+        counts = {"passed": self.passed, "failed": self.failed, "skipped": self.skipped}
+        return ", ".join(f"{n} {how}" for how, n in counts.items() if n or how == "passed")
 
 
 class InLog(Struct, kw_only=True):
@@ -118,14 +116,18 @@ class Call(Struct, kw_only=True, omit_defaults=True):
         return self.in_log.has_ended if self.in_log else self.ended_at_epoch_s is not None
 
     @property
+    def written_for(self) -> Shell:
+        """The shell by whose rules its line is to be read."""
+        return "sh" if self.is_run else self.shell
+
+    @property
     def tool_name(self) -> str:
         return self.in_log.tool_name if self.in_log else "lifeloop run" if self.is_run else "shell"
 
     @property
     def went_wrong(self) -> bool:
-        return (
-            self.outcome == "failed" or self.hid_failure or bool(self.totals and self.totals.failed)
-        )
+        counts_a_failure = bool(self.totals and self.totals.failed)
+        return self.outcome == "failed" or self.hid_failure or counts_a_failure
 
     def is_after(self, other: "Call") -> bool:
         """Where nothing says which came last, the one that did not succeed counts as it."""

@@ -14,7 +14,7 @@ from lifeloop.shell import outputs
 from lifeloop.shell.call import Call, Check, Verdict
 from lifeloop.shell.parts import Part, folder_after, parts_of
 from lifeloop.shell.programs import EXPANDS, program_name, script_in, unwrap
-from lifeloop.shell.runners import run_of
+from lifeloop.shell.runners import SHORT_TEST, run_of
 from lifeloop.system.paths import join_path, normpath
 from lifeloop.system.shell import Shell, from_bash
 
@@ -58,7 +58,7 @@ _COSMETIC = ("-q", "-v", "--quiet", "--verbose", "--silent", "--color", "--repor
 _FILTERS_WITH_VALUE = {"-k", "-m", "-t", "-e", "-run", "--ignore", "--deselect", "--filter"}
 _MAX_NESTING = 3
 # A line with none of these runs no check, and is not parsed.
-_HINTS = (*_TEST_PROGRAMS, *_CHECK_PROGRAMS, *_TASKS, *_TEST_TASKS)
+_HINTS = (SHORT_TEST, *_TEST_PROGRAMS, *_CHECK_PROGRAMS, *_TASKS, *_TEST_TASKS)
 
 
 def verdict_of(call: Call, command: str, folder: str) -> Verdict | None:
@@ -67,7 +67,7 @@ def verdict_of(call: Call, command: str, folder: str) -> Verdict | None:
     # With the changes stashed, a check says nothing of them.
     if not (has_totals or any(hint in command for hint in _HINTS)) or "git stash" in command:
         return None
-    parts = list(_programs_in(command, "sh" if call.is_run else call.shell, folder))
+    parts = list(_programs_in(command, call.written_for, folder))
     known = [_check_in(part.words, there) for part, there in parts]
     for by_output in (False, True)[: 1 + has_totals]:
         found = [
@@ -80,10 +80,10 @@ def verdict_of(call: Call, command: str, folder: str) -> Verdict | None:
         return None
     is_masked = not all(is_decisive for check, is_decisive in found if check)
     has_passed = call.outcome == "succeeded" and not (is_masked or call.went_wrong)
-    if has_passed and all(
-        check in known for check in checks
-    ):  # A launcher that we do not know may swallow the status.
-        return Verdict(tuple(checks), passed=True)
+    passed = Verdict(tuple(checks), passed=True)
+    # A launcher that we do not know may swallow the status.
+    if has_passed and all(check in known for check in checks):
+        return passed
 
     lines = outputs.plain_lines(call.output)
     naming = [line for line in lines if outputs.names_a_test(line)]
@@ -92,11 +92,11 @@ def verdict_of(call: Call, command: str, folder: str) -> Verdict | None:
         return None
     is_last = found[-1][0] is not None and found[-1][1]
     if has_passed and not (has_totals and complaints):
-        return Verdict(tuple(checks), passed=True)
+        return passed
     if not (complaints or call.hid_failure or (call.outcome == "failed" and is_last)):
         # The status may be another command's, so only the output can tell.
         if outputs.shows_a_pass(lines):
-            return Verdict(tuple(checks), passed=True)
+            return passed
         if is_masked or call.outcome != "failed":
             return None
     blamed = [check for check in checks if check.is_test] if naming else []
@@ -197,6 +197,8 @@ def _is_test_script(word: str) -> bool:
 
 
 def _task(runner: str, arguments: tuple[str, ...], folder: str) -> Check | None:
+    if runner.endswith("npm") and arguments[:1] == ("t",):
+        arguments = "test", *arguments[1:]
     for at, word in enumerate(arguments):
         if word in _NOT_RUNNING or (word == "run" and runner in ("cargo", "go", "dotnet")):
             break

@@ -12,7 +12,9 @@ from lifeloop.system.shell import USUAL_SHELL, Shell, for_powershell
 is_harmless_variable = re.compile(
     r"(CI|COLUMNS|LINES|TERM|LANG|LC_\w+|(GIT_)?PAGER|VERBOSE|(NO|FORCE)_COLOR|CLICOLOR(_FORCE)?"
     r"|PY_COLORS|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|FAULTHANDLER|IOENCODING|UTF8)"
-    r"|CARGO_TERM_COLOR|RUST_(BACKTRACE|LOG)|NODE_NO_WARNINGS|NODE_ENV=test$)(=|\Z)"
+    r"|CARGO_TERM_COLOR|RUST_(BACKTRACE|LOG)|NODE_NO_WARNINGS|NODE_ENV=test$"
+    # The checkout's own code, which the tests are meant to import.
+    r"|PYTHONPATH=(\.|(\./)?src)/?(:(\.|(\./)?src)/?)?$)(=|\Z)"
 ).match
 # What only a shell can do: operators, expansions, assignments, keywords and built-in commands.
 _needs_a_shell = re.compile(r"[;&|<>()\n$`*?~{\[#]|^\s*(\w+=|(!|\.|cd|source|time)\s)").search
@@ -20,13 +22,8 @@ _is_script_or_cmdlet = re.compile(r"(?i:.*\.ps1)|[A-Z][a-z]+-[A-Z]\w+").fullmatc
 _may_set_a_variable = re.compile(r"(?i)env:|environment|\bset\s").search
 
 
-def written_for(call: Call) -> Shell:
-    """The shell by whose rules a call's line is to be read."""
-    return "sh" if call.is_run else call.shell
-
-
 def parts_in(call: Call) -> tuple[Part, ...] | None:
-    return parts_of(call.command, written_for(call))
+    return parts_of(call.command, call.written_for)
 
 
 def glimpsed_parts(line: str, shell: Shell) -> tuple[Part, ...]:
@@ -54,7 +51,7 @@ def recorded_commands(call: Call) -> list[str]:
 
 
 def _recorded_parts(call: Call) -> list[Part]:
-    parts = glimpsed_parts(call.command, written_for(call))
+    parts = glimpsed_parts(call.command, call.written_for)
     return [part for part in parts if part.is_recorded and part.is_program]
 
 
@@ -63,7 +60,7 @@ def under_lifeloop_run(command: str, shell: Shell = USUAL_SHELL) -> str:
     if shell == "sh":
         if _needs_a_shell(command):
             command = shlex.join(["bash", "-c", command])
-    elif _needs_powershell(command):
+    elif not _is_one_program(command):
         # Only PowerShell 7, which Windows does not come with, knows these operators.
         program = "pwsh" if "&&" in command or "||" in command else "powershell"
         command = f"{program} -NoProfile -Command {for_powershell(command)}"
@@ -72,11 +69,9 @@ def under_lifeloop_run(command: str, shell: Shell = USUAL_SHELL) -> str:
     return f"lifeloop run -- {command}"
 
 
-def _needs_powershell(command: str) -> bool:
-    match parts_of(command, "powershell"):
-        case (part,) if not part.moves:
-            return bool(_is_script_or_cmdlet(part.words[0]))
-    return True
+def _is_one_program(command: str) -> bool:
+    parts = parts_of(command, "powershell") or ()
+    return any(not (part.moves or _is_script_or_cmdlet(part.words[0])) for part in parts)
 
 
 def in_folder(folder: str, command: str, shell: Shell) -> str:

@@ -1,13 +1,14 @@
 """Reads what test and check programs print, whichever program launched them."""
 
 import re
+from itertools import pairwise
 
 from lifeloop.formats.secrets import blank_secrets
 
 MAX_FAILING_LINES = 10
 MAX_LINE_CHARS = 200
 # Test programs sum up at the end.
-_READ_CHARS = 128_000
+READ_CHARS = 128_000
 
 # How test programs start a line that names a failing test.
 _NAMING_STARTS = (
@@ -28,18 +29,7 @@ _MISTYPED = (
     r"|^could not find '|no module named (?:pytest|mypy)"
 )
 _COUNTED = ("failed", "failing", "failure", "failures", "error", "errors")
-_SIGNS_OF_PASSING = (
-    "passed",
-    "passing",
-    "\nok",
-    "\nOK",
-    ": ok",
-    "PASS",
-    "Success",
-    " successful, ",
-    "fail 0",
-    "\n0 issues",
-)
+_PASSING = r"passed|passing|^(?:ok|OK|0 issues)|: ok|PASS|Success| successful, |fail 0"
 # A line with which a test program sums up, or names a test that failed.
 _TOTALS = (
     r"\b\d+ (?:passed|failed|passing|failing)\b|Ran \d+ tests? in|test result: |--- FAIL: "
@@ -56,21 +46,15 @@ def without_colours(output: str) -> str:
 
 def has_totals(output: str) -> bool:
     ending = without_colours(output[-4000:])
-    hints = (
-        "pass",
-        "fail",
-        "FAIL",
-        "ok  \t",
-        "Ran ",
-        "Tests run",
-    )  # Much quicker than the pattern.
+    # Much quicker than the pattern.
+    hints = "pass", "fail", "FAIL", "ok  \t", "Ran ", "Tests run"
     return any(hint in ending for hint in hints) and bool(re.search(_TOTALS, ending))
 
 
 def plain_lines(output: str) -> list[str]:
     """The output's last whole lines, without colours or a task's prefix."""
-    if len(output) > _READ_CHARS:
-        output = output[-_READ_CHARS:].partition("\n")[2]
+    if len(output) > READ_CHARS:
+        output = output[-READ_CHARS:].partition("\n")[2]
     plain = re.sub(f"(?m){_TASK_PREFIX}", "", without_colours(output))
     return [line.strip() for line in plain.splitlines()]
 
@@ -81,8 +65,7 @@ def says_mistyped(lines: list[str]) -> bool:
 
 
 def shows_a_pass(lines: list[str]) -> bool:
-    output = "\n".join(["", *lines])
-    return any(sign in output for sign in _SIGNS_OF_PASSING)
+    return any(re.search(_PASSING, line) for line in lines)
 
 
 def names_a_test(line: str) -> bool:
@@ -99,15 +82,13 @@ def complains(line: str) -> bool:
         return True
     if "fail" not in line and "rror" not in line and "FAIL" not in line:
         return False
-    if line.startswith(_COMPLAINING_STARTS):
-        return True
-    if ": error" in line:
+    if line.startswith(_COMPLAINING_STARTS) or ": error" in line:
         return True
     words = line[:MAX_LINE_CHARS].replace(",", " ").replace(";", " ").replace(".", " ").split()
     return any(
         (count.isdecimal() and count != "0" and word in _COUNTED)
         or (count == "fail" and word.isdecimal() and word != "0")
-        for count, word in zip(words, words[1:], strict=False)  # noqa: RUF007
+        for count, word in pairwise(words)
     )
 
 

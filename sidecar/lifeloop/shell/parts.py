@@ -9,6 +9,7 @@ is not. Where the flow cannot be followed, nothing is decisive.
 Of a line for PowerShell or cmd, only a lone program is understood.
 """
 
+import re
 from functools import lru_cache
 
 from msgspec import Struct
@@ -16,8 +17,8 @@ from msgspec.structs import replace
 
 from lifeloop.project.git_layout import work_tree_of
 from lifeloop.shell import syntax
-from lifeloop.shell.programs import EXPANDS, ShellScript, Wrapped, unwrap
-from lifeloop.shell.windows import PlainCommand, commands_within, plain_command
+from lifeloop.shell.programs import EXPANDS, ShellScript, recorded_words, unwrap
+from lifeloop.shell.windows import commands_within, plain_command
 from lifeloop.system.paths import expanduser, join_path, normpath, realpath
 from lifeloop.system.shell import Shell, from_bash
 
@@ -40,18 +41,22 @@ class Part(Struct, frozen=True, kw_only=True):
     """One program that a line runs, or one construct of several, such as a pipeline."""
 
     # A program's arguments. A construct has one word, which is equal for equal constructs.
-    words: tuple[str, ...]
-    is_program: bool
+    words: tuple[str, ...] = ()
+    is_program: bool = True
     # `NAME=value`, for each variable that the line has set for it.
-    variables: frozenset[str]
-    redirects: frozenset[str]
+    variables: frozenset[str] = frozenset()
+    redirects: frozenset[str] = frozenset()
     # The targets of the `cd` commands before it, in order.
-    moves: tuple[str, ...]
-    is_decisive: bool
+    moves: tuple[str, ...] = ()
+    is_decisive: bool = True
+    # Whether it is sure to have run, given that the line succeeded.
+    is_certain: bool = True
     # False inside a construct or a wrapper, which is then a part too.
-    is_outermost: bool
+    is_outermost: bool = True
     # Whether it ran under `lifeloop run`.
-    is_recorded: bool
+    is_recorded: bool = False
+    # How many programs such as `env` and `sh -c` it ran under.
+    wrappers: int = 0
 
 
 class _Shell(Struct):
@@ -63,18 +68,6 @@ class _Shell(Struct):
     is_derailed: bool = False
 
 
-class _Position(Struct, frozen=True):
-    """What follows for a command from where it stands in the line."""
-
-    is_decisive: bool = True
-    # Whether it is sure to have run, given that the line succeeded.
-    is_certain: bool = True
-    is_outermost: bool = True
-    is_recorded: bool = False
-    redirects: frozenset[str] = frozenset()
-    wrappers: int = 0
-
-
 @lru_cache(maxsize=64)
 def parts_of(line: str, shell: Shell = "sh", *, roughly: bool = False) -> tuple[Part, ...] | None:
     """The parts in the order in which they stand, or None if the line cannot be parsed.
@@ -83,15 +76,15 @@ def parts_of(line: str, shell: Shell = "sh", *, roughly: bool = False) -> tuple[
     """
     if shell != "sh":
         if command := plain_command(line, shell):
-            return (_windows_part(command, is_decisive=True),)
-        seen = (_windows_part(each, is_decisive=False) for each in commands_within(line, shell))
+            return (_windows_part(*command, is_decisive=True),)
+        seen = (_windows_part(*each, is_decisive=False) for each in commands_within(line, shell))
         return tuple(seen) if roughly else None
     script = syntax.parse_script(line, roughly=roughly)
     if script is None:
         return None
     reader = _Reader()
     try:
-        reader.script(script, _Shell(), _Position())
+        reader.script(script, _Shell(), Part())
     except (RecursionError, OverflowError):
         return None
     return tuple(reader.parts)
@@ -114,162 +107,125 @@ def folder_after(folder: str, moves: tuple[str, ...]) -> str | None:
     return folder
 
 
-def _windows_part(command: PlainCommand, *, is_decisive: bool) -> Part:
+def _windows_part(words: tuple[str, ...], moves: tuple[str, ...], *, is_decisive: bool) -> Part:
     # No other wrapper is looked into: `command`, `time` and `timeout` mean other things there.
-    wrapped = unwrap(command.words)
-    run = wrapped if isinstance(wrapped, Wrapped) and wrapped.is_recorded else None
-    return Part(
-        words=run.words if run else command.words,
-        is_program=True,
-        variables=frozenset(),
-        redirects=frozenset(),
-        moves=command.moves,
-        is_decisive=is_decisive,
-        is_outermost=True,
-        is_recorded=run is not None,
-    )
+    run = recorded_words(words)
+    return Part(words=run or words, moves=moves, is_decisive=is_decisive, is_recorded=bool(run))
 
 
 class _Reader:
+    """Walks a script. `at` is a part without words: what follows from that place in the line."""
+
     def __init__(self) -> None:
         self.parts: list[Part] = []
 
-    def script(self, script: syntax.Script, shell: _Shell, at: _Position) -> None:
-        if not _is_only_ands(script):
+    def script(self, script: syntax.Script, shell: _Shell, at: Part) -> None:
+        if len(script) > 1 or not all(map(_is_only_ands, script)):
             at = self._construct(script, shell, at)
         for statement in script:
-            if statement.in_background:
-                self._statement(statement, replace(shell), replace(at, is_decisive=False))
-            elif statement is script[-1]:
-                self._statement(statement, shell, at)
-            else:
-                self._statement(statement, shell, replace(at, is_decisive=False))
+            sets_status = statement is script[-1] and not statement.in_background
+            own_shell = replace(shell) if statement.in_background else shell
+            self._statement(statement, own_shell, at if sets_status else _masked(at))
 
-    def _statement(self, statement: syntax.Statement, shell: _Shell, at: _Position) -> None:
+    def _statement(self, statement: syntax.Statement, shell: _Shell, at: Part) -> None:
         # In `a || b && c`, all up to the last `||` may have failed or been passed over.
         # `|| exit 1` rescues nothing, so it does not count.
-        rescues = [
-            index
-            for index, link in enumerate(statement.links)
-            if link.operator == "||" and not _always_fails(link.pipeline)
-        ]
-        for index, link in enumerate(statement.links):
-            if link.operator == "||" and index not in rescues:
-                continue
+        pipelines = [each for each in statement.pipelines if not _keeps_the_failure(each)]
+        rescues = [index for index, each in enumerate(pipelines) if each.is_fallback]
+        for index, pipeline in enumerate(pipelines):
             is_decisive = at.is_decisive and index > max(rescues, default=-1)
             is_certain = at.is_certain and (is_decisive or index == 0)
             position = replace(at, is_decisive=is_decisive, is_certain=is_certain)
-            self._pipeline(link.pipeline, shell, position)
+            self._pipeline(pipeline, shell, position)
 
-    def _pipeline(self, pipeline: syntax.Pipeline, shell: _Shell, at: _Position) -> None:
+    def _pipeline(self, pipeline: syntax.Pipeline, shell: _Shell, at: Part) -> None:
         is_piped = len(pipeline.commands) > 1
         if is_piped or pipeline.is_negated:
-            at = self._construct(pipeline, shell, at)
+            at = self._construct((pipeline.commands, pipeline.is_negated), shell, at)
         for command in pipeline.commands:
             sets_status = shell.has_pipefail or command is pipeline.commands[-1]
-            is_decisive = at.is_decisive and sets_status and not pipeline.is_negated
-            own_shell = replace(shell) if is_piped else shell
-            self._command(command, own_shell, replace(at, is_decisive=is_decisive))
+            position = at if sets_status and not pipeline.is_negated else _masked(at)
+            self._command(command, replace(shell) if is_piped else shell, position)
 
-    def _command(self, command: syntax.Command, shell: _Shell, at: _Position) -> None:
+    def _command(self, command: syntax.Command, shell: _Shell, at: Part) -> None:
         at = replace(at, redirects=at.redirects | set(command.redirects))
+        unsure = replace(at, is_decisive=False, is_certain=False, is_outermost=False)
         if isinstance(command, syntax.Group):
             self.script(command.script, replace(shell) if command.is_subshell else shell, at)
-            return
-        unsure = replace(at, is_decisive=False, is_certain=False, is_outermost=False)
-        if isinstance(command, syntax.Compound):
+        elif isinstance(command, syntax.Compound):
             self._construct(command.tokens, shell, at)
             shell.is_derailed |= command.kind == "function_definition"
             for inner in command.inner:
                 self._command(inner, shell, unsure)
-            return
-        for inner in command.inner:
-            self._command(inner, replace(shell), unsure)
-        if command.words and command.words[0] not in ("cd", "pushd", "popd"):
-            self._program(command.words, shell.variables | set(command.assignments), shell, at)
-        _apply(command, shell, is_certain=at.is_certain)
-        if len(shell.variables) + len(shell.moves) > MAX_SETTINGS:
-            raise OverflowError
+        else:
+            for inner in command.inner:
+                self._command(inner, replace(shell), unsure)
+            if command.words and command.words[0] not in ("cd", "pushd", "popd"):
+                self._program(command.words, command.assignments, shell, at)
+            _apply(command, shell, is_certain=at.is_certain)
+            if len(shell.variables) + len(shell.moves) > MAX_SETTINGS:
+                raise OverflowError
 
     def _program(
-        self, words: tuple[str, ...], variables: frozenset[str], shell: _Shell, at: _Position
+        self, words: tuple[str, ...], assignments: tuple[str, ...], shell: _Shell, at: Part
     ) -> None:
+        shell = replace(shell, variables=shell.variables | set(assignments))
         wrapped = unwrap(words) if at.wrappers < MAX_WRAPPERS else None
-        inside = replace(at, wrappers=at.wrappers + 1)
-        if isinstance(wrapped, Wrapped) and wrapped.is_recorded:
-            inside = replace(inside, is_recorded=True)  # `lifeloop run` is no part of its own.
+        if wrapped and recorded_words(words):
+            inside = replace(at, is_recorded=True)  # `lifeloop run` is no part of its own.
         else:
-            self._add(words, replace(shell, variables=variables), at, is_program=True)
-            inside = replace(inside, is_outermost=False)
+            self._add(replace(at, words=words), shell)
+            inside = replace(at, is_outermost=False)
+        inside = replace(inside, wrappers=at.wrappers + 1)
         if isinstance(wrapped, ShellScript):
-            fresh = replace(shell, variables=variables, has_pipefail=wrapped.has_pipefail)
-            self.script(syntax.parse_script(wrapped.text) or (), fresh, inside)
+            shell.has_pipefail = wrapped.has_pipefail
+            self.script(syntax.parse_script(wrapped.text) or (), shell, inside)
         elif wrapped:
-            self._program(wrapped.words, variables | set(wrapped.assignments), shell, inside)
+            self._program(wrapped.words, wrapped.assignments, shell, inside)
 
-    def _construct(self, tree: object, shell: _Shell, at: _Position) -> _Position:
+    def _construct(self, tree: object, shell: _Shell, at: Part) -> Part:
         """Add a construct as one part, and give the position of what is inside it."""
-        self._add((repr(tree),), shell, at, is_program=False)
+        self._add(replace(at, words=(repr(tree),), is_program=False), shell)
         return replace(at, is_outermost=False)
 
-    def _add(
-        self, words: tuple[str, ...], shell: _Shell, at: _Position, *, is_program: bool
-    ) -> None:
+    def _add(self, part: Part, shell: _Shell) -> None:
         if len(self.parts) == MAX_PARTS:
             raise OverflowError
-        part = Part(
-            words=words,
-            is_program=is_program,
-            variables=shell.variables,
-            redirects=at.redirects,
-            moves=shell.moves,
-            is_decisive=at.is_decisive and not shell.is_derailed,
-            is_outermost=at.is_outermost,
-            is_recorded=at.is_recorded,
-        )
-        self.parts.append(part)
+        part = replace(part, variables=shell.variables, moves=shell.moves)
+        self.parts.append(_masked(part) if shell.is_derailed else part)
 
 
-def _is_only_ands(script: syntax.Script) -> bool:
-    return len(script) <= 1 and not any(
-        statement.in_background or link.operator == "||"
-        for statement in script
-        for link in statement.links
-    )
+def _masked(part: Part) -> Part:
+    return replace(part, is_decisive=False)
 
 
-def _always_fails(pipeline: syntax.Pipeline) -> bool:
-    """Whether what follows `||` keeps the failure, as `exit $?` and `{ echo no; exit 1; }` do."""
+def _is_only_ands(statement: syntax.Statement) -> bool:
+    return not (statement.in_background or any(each.is_fallback for each in statement.pipelines))
+
+
+def _keeps_the_failure(pipeline: syntax.Pipeline) -> bool:
+    """Whether it follows `||` and fails too, as `exit $?` and `{ echo no; exit 1; }` do."""
     match pipeline:
-        case syntax.Pipeline((syntax.Simple(words),), False):
+        case syntax.Pipeline((syntax.Simple(words),), is_negated=False, is_fallback=True):
             return words in _KEEPING_A_FAILURE or _exits_with_failure(words)
-        case syntax.Pipeline((syntax.Group(script),), False) if script:
-            *messages, last = _plain_commands(script) or [()]
+        case syntax.Pipeline((syntax.Group(script),), is_negated=False, is_fallback=True) if script:
+            *messages, last = (_lone_words(each) for line in script for each in line.pipelines)
             only_talks = all(words[:1] in (("echo",), ("printf",)) for words in messages)
-            return only_talks and (last == ("false",) or _exits_with_failure(last))
+            fails = last == ("false",) or _exits_with_failure(last)
+            return only_talks and fails and all(map(_is_only_ands, script))
     return False
 
 
-def _plain_commands(script: syntax.Script) -> list[tuple[str, ...]] | None:
-    """The words of each command, if the script is only simple commands joined by `;` and `&&`."""
-    commands = []
-    for statement in script:
-        for link in statement.links:
-            match link:
-                case syntax.Link("&&", syntax.Pipeline((syntax.Simple(words),), False)) if (
-                    not statement.in_background
-                ):
-                    commands.append(words)
-                case _:
-                    return None
-    return commands
+def _lone_words(pipeline: syntax.Pipeline) -> tuple[str, ...]:
+    """Empty unless the pipeline is just one simple command."""
+    match pipeline:
+        case syntax.Pipeline((syntax.Simple(words),), is_negated=False):
+            return words
+    return ()
 
 
 def _exits_with_failure(words: tuple[str, ...]) -> bool:
-    match words:
-        case ("exit", status):
-            return status in {str(failure) for failure in range(1, 256)}
-    return False
+    return words in {("exit", str(status)) for status in range(1, 256)}
 
 
 def _apply(command: syntax.Simple, shell: _Shell, *, is_certain: bool) -> None:
@@ -296,10 +252,6 @@ def _apply(command: syntax.Simple, shell: _Shell, *, is_certain: bool) -> None:
                 turns_on = flags[flags.index("pipefail") - 1].startswith("-")
                 shell.has_pipefail = turns_on and (is_certain or shell.has_pipefail)
             # With -n, the shell only reads what follows.
-            shell.is_derailed |= any(flag == "noexec" or _has_option(flag, "n") for flag in flags)
+            shell.is_derailed |= any(re.match("noexec$|-.*n", flag) for flag in flags)
         case (program, *_) if program in _DERAILING:
             shell.is_derailed |= not _exits_with_failure(command.words)
-
-
-def _has_option(flag: str, letter: str) -> bool:
-    return flag.startswith("-") and letter in flag

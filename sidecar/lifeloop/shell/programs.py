@@ -7,7 +7,7 @@ from itertools import dropwhile
 
 from msgspec import Struct
 
-from lifeloop.shell.runners import essential_words
+from lifeloop.shell.runners import SHORT_TEST, essential_words
 from lifeloop.system.shell import Shell
 
 # Stands before whatever the shell would still expand, so that `*.py` differs from `'*.py'`.
@@ -36,15 +36,14 @@ _OWN_ARGUMENTS = {
     "timeout": r"(?:-[ks] \S+ |--(?:kill-after|signal)=\S+ |--foreground |-v )*[\d.]+[smhd]? ",
 }
 _is_assignment = re.compile(r"[A-Za-z_]\w*=").match
-_is_shell = re.compile(r"(ba|da|k|z)?sh").fullmatch
+_BOURNE_SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
+_SHELLS: dict[str, Shell] = {"pwsh": "powershell", "powershell": "powershell", "cmd": "cmd"}
 _SHELL_FLAGS = r"(?:-[elux]*o pipefail |-[elux]+ )*-[elux]*c[elux]* "
 
 
 class Wrapped(Struct, frozen=True):
     words: tuple[str, ...]
     assignments: tuple[str, ...] = ()
-    # Whether the wrapper is `lifeloop run`, which keeps a record of its own.
-    is_recorded: bool = False
 
 
 class ShellScript(Struct, frozen=True):
@@ -56,6 +55,7 @@ class ShellScript(Struct, frozen=True):
 
 def could_run(line: str, command: str) -> bool:
     """A quick test of whether a line could run a command, which spares most lines a parse."""
+    line = line.replace(SHORT_TEST, "npm test")
     return all(word in line for word in _telling_words(command))
 
 
@@ -76,11 +76,7 @@ def program_name(word: str) -> str:
 
 def shell_named(program: str) -> Shell | None:
     name = program_name(program).lower()
-    if name in ("pwsh", "powershell"):
-        return "powershell"
-    if name == "cmd":
-        return "cmd"
-    return "sh" if name in ("sh", "bash", "dash", "fish", "ksh", "zsh") else None
+    return "sh" if name in (*_BOURNE_SHELLS, "fish") else _SHELLS.get(name)
 
 
 def script_in(words: Sequence[str]) -> tuple[str, Shell] | None:
@@ -99,9 +95,9 @@ def script_in(words: Sequence[str]) -> tuple[str, Shell] | None:
 def unwrap(words: tuple[str, ...]) -> Wrapped | ShellScript | None:
     """What `words` runs in turn, if it is such a program."""
     program, arguments = program_name(words[0]), words[1:]
-    if (ours := lifeloop_arguments(words)) is not None:
-        return _lifeloop_run(ours)
-    if _is_shell(program):
+    if command := recorded_words(words):
+        return Wrapped(command)
+    if program in _BOURNE_SHELLS:
         rest = _after(_SHELL_FLAGS, arguments)
         if rest and EXPANDS not in rest[0]:
             return ShellScript(rest[0], has_pipefail="pipefail" in arguments[: -len(rest)])
@@ -113,22 +109,19 @@ def unwrap(words: tuple[str, ...]) -> Wrapped | ShellScript | None:
     return None
 
 
-def lifeloop_arguments(words: Sequence[str]) -> tuple[str, ...] | None:
+def lifeloop_arguments(words: tuple[str, ...]) -> tuple[str, ...] | None:
     """The arguments, if the program is Lifeloop itself."""
-    program, *arguments = words
-    if program_name(program) == "lifeloop":
-        return tuple(arguments)
-    if program_name(program).startswith("python") or program_name(program) == "py":
-        for flags in (["-m", "lifeloop"], ["-P", "-m", "lifeloop"]):
-            if arguments[: len(flags)] == flags:
-                return tuple(arguments[len(flags) :])
-    return None
+    program, arguments = program_name(words[0]), words[1:]
+    if program.startswith("python") or program == "py":
+        module = _after("(?:-P )?-m (?=lifeloop )", arguments)
+        return module[1:] if module else None
+    return arguments if program == "lifeloop" else None
 
 
-def _lifeloop_run(arguments: tuple[str, ...]) -> Wrapped | None:
+def recorded_words(words: tuple[str, ...]) -> tuple[str, ...]:
+    """The command that these words give to `lifeloop run`; empty if they do anything else."""
     settings = r"(?:--[\w-]+[ =]\S+ )*"
-    rest = _after(f"{settings}run {settings}(?:-- )?", arguments)
-    return Wrapped(rest, is_recorded=True) if rest else None
+    return _after(f"{settings}run {settings}(?:-- )?", lifeloop_arguments(words) or ())
 
 
 def _after(pattern: str, words: tuple[str, ...]) -> tuple[str, ...]:

@@ -9,6 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 Words = tuple[str, ...]
+# The one spelling of a test run that lacks the word `test`.
+SHORT_TEST = "npm t"
 
 
 class Runner(NamedTuple):
@@ -49,11 +51,13 @@ RUNNERS = {
         rf"|--(?:color|test-threads){_VALUE}|-j ?\d+",
         "--locked|--frozen|--workspace|--all",
     ),
-    "make": Runner(r"-[sk]|--(?:silent|quiet|keep-going|no-print-directory)", r"-B|-j(?: ?\d+)?"),
+    "make": Runner(
+        r"-[sk]|-C ?\./?|--(?:silent|quiet|keep-going|no-print-directory)", r"-B|-j(?: ?\d+)?"
+    ),
 }
 # What may stand before a runner, a space after each word.
 _LAUNCHERS = (
-    r"(?:rtk |uv run (?:(?:-q|--quiet|--frozen|--locked|--no-sync|--offline|--) )*"
+    r"(?:rtk |uv run (?:(?:-q|--(?:quiet|frozen|locked|no-sync|no-project|offline)?) )*"
     r"|(?:poetry|pipenv|pdm|hatch) run |npx (?:(?:-y|--yes|--no-install) )*|bunx "
     r"|(?:npm|pnpm|yarn) exec (?:-- )?|(?:pnpm|yarn) (?=jest |vitest ))*"
 )
@@ -66,7 +70,7 @@ _START = (
 # Each of these runs the same script of `package.json`. Without `run`, it may be a built-in command.
 _SCRIPT_START = (
     r"(?:rtk )?(?:(?:npm|pnpm|yarn|bun)(?:\.cmd)? (?:-s |--silent )?run(?:-script)? "
-    r"|(?:npm|pnpm|yarn)(?:\.cmd)? (?:-s |--silent )?(?=test )"
+    r"|(?:npm|pnpm|yarn)(?:\.cmd)? (?:-s |--silent )?(?=test )|p?npm (?=t )"
     r"|(?:pnpm|yarn) (?=(?:lint|build|typecheck|\w+:\S+) ))"
 )
 _OTHER_NAMES = {"py.test": "pytest", "gmake": "make"}
@@ -109,6 +113,8 @@ def run_of(words: Words) -> Run | None:
         if not (words[at] == "--" and name in _PASSING_ON):
             arguments.append(words[at])
         at, place = at + 1, line.index(" ", place) + 1
+    if line.startswith(f"{SHORT_TEST} ", start.end() - len("npm ")):
+        arguments[0] = "test"
     return Run(name, tuple(map(_plain_path, arguments)), frozenset(harmless - {None}), python)
 
 
@@ -118,21 +124,21 @@ def _plain_path(word: str) -> str:
 
 
 def is_spelling_of(words: Words, required: Words) -> bool:
-    """Whether a command checks all that a required one does, and just that."""
+    """Whether a command checks all that a required one does, and no less."""
     if words == required:
         return True
     ran, needed = run_of(words), run_of(required)
-    return bool(
-        ran
-        and needed
-        and (ran.runner, ran.arguments) == (needed.runner, needed.arguments)
-        and ran.harmless >= needed.harmless
-        and needed.python in (None, ran.python)
-    )
+    if not (ran and needed and ran.runner == needed.runner and needed.python in (None, ran.python)):
+        return False
+    arguments = ran.arguments
+    # Make fails unless it makes every target, so others may come first.
+    if ran.runner == "make" and all(re.fullmatch(r"\w[\w.-]*", each) for each in arguments):
+        arguments = arguments[-len(needed.arguments) :]
+    return arguments == needed.arguments and ran.harmless >= needed.harmless
 
 
 def essential_words(words: Words) -> Words:
-    """Those that every spelling of the command has."""
+    """Those that every spelling of the command has, but for `SHORT_TEST`."""
     run = run_of(words)
     if run is None:
         return words

@@ -70,27 +70,19 @@ Command = Simple | Group | Compound
 
 class Pipeline(Struct, frozen=True):
     commands: tuple[Command, ...]
-    is_negated: bool
-
-
-class Link(Struct, frozen=True):
-    # `&&` or `||`. The first link of a statement counts as `&&`.
-    operator: str
-    pipeline: Pipeline
+    is_negated: bool = False
+    # Whether it follows `||`, and so runs only after a failure.
+    is_fallback: bool = False
 
 
 class Statement(Struct, frozen=True):
-    links: tuple[Link, ...]
+    """Pipelines joined by `&&` and `||`."""
+
+    pipelines: tuple[Pipeline, ...]
     in_background: bool = False
 
 
 Script = tuple[Statement, ...]
-
-
-def _root_of(script: bytes) -> Node:
-    import tree_sitter  # Most hooks and commands parse nothing.
-
-    return tree_sitter.Parser(tree_sitter.Language(_grammar())).parse(script).root_node
 
 
 @cache
@@ -107,16 +99,18 @@ def parse_script(text: str, *, roughly: bool = False) -> Script | None:
 
     With `roughly`, a text with errors gives the commands that can be made out, in no known flow.
     """
+    import tree_sitter  # Most hooks and commands parse nothing.
+
     encoded = text.encode(errors="replace")
     if len(encoded) > MAX_SCRIPT_BYTES or b"\0" in encoded:
         return None
-    root = _root_of(encoded)
+    root = tree_sitter.Parser(tree_sitter.Language(_grammar())).parse(encoded).root_node
     with suppress(RecursionError):
         if not (root.has_error or _may_mislead(root, encoded)):
             return _script(root)
         if roughly:
             unknown = Compound("error", (), _commands_below(root))
-            return (Statement((Link("&&", Pipeline((unknown,), is_negated=False)),)),)
+            return (Statement((Pipeline((unknown,)),)),)
     return None
 
 
@@ -162,13 +156,13 @@ def _statement(node: Node) -> Statement:
 
     The grammar's nesting cannot be trusted here: it reads `a && b 2>&1 | c` as `(a && b) | c`.
     """
-    links: list[Link] = []
+    pipelines: list[Pipeline] = []
     commands: list[Command] = []
-    operator, is_negated = "&&", False
+    is_negated = is_fallback = False
     for piece in _in_order(node):
         if piece.type in ("&&", "||"):
-            links.append(Link(operator, Pipeline(tuple(commands), is_negated)))
-            commands, operator, is_negated = [], piece.type, False
+            pipelines.append(Pipeline(tuple(commands), is_negated, is_fallback))
+            commands, is_negated, is_fallback = [], False, piece.type == "||"
         elif piece.type == "!":
             is_negated = True
         elif piece.type in _REDIRECTS:
@@ -176,7 +170,7 @@ def _statement(node: Node) -> Statement:
             commands.append(_with_redirect(redirected, piece))
         elif piece.is_named and piece.type != "comment":
             commands.append(_command(piece))
-    return Statement((*links, Link(operator, Pipeline(tuple(commands), is_negated))))
+    return Statement((*pipelines, Pipeline(tuple(commands), is_negated, is_fallback)))
 
 
 def _in_order(node: Node) -> Iterator[Node]:
@@ -195,13 +189,11 @@ def _in_order(node: Node) -> Iterator[Node]:
 
 
 def _command(node: Node) -> Command:
-    if node.type == "subshell" or (
-        node.type == "compound_statement" and node.children[0].type == "{"
-    ):
+    is_braced = node.type == "compound_statement" and node.children[0].type == "{"
+    if is_braced or node.type == "subshell":
         return Group(_script(node), is_subshell=node.type == "subshell")
     if node.type not in _SIMPLE:
-        tokens = tuple(token for token in _tokens_of(node) if token not in _SEPARATORS)
-        return Compound(node.type, tokens, _commands_below(node))
+        return Compound(node.type, tuple(_tokens_of(node)), _commands_below(node))
     if [child.type for child in node.children] == ["command_name", "subshell"]:  # `time (...)`
         return _command(node.children[1])
     return _simple(node)
@@ -263,22 +255,16 @@ def _word_of(node: Node) -> str:
         return "".join(map(_word_of, node.children))
     if node.type == "raw_string":
         return text[1:-1]
-    if node.type == "string":
-        return _in_double_quotes(node, text)
+    if node.type == "string" and all(each.type == "string_content" for each in node.named_children):
+        return _ESCAPE_IN_QUOTES.sub(r"\1", text[1:-1])
     if node.type in _PLAIN or not node.is_named:
         return _UNQUOTED_SPECIAL.sub(lambda found: found[1] or EXPANDS + found[2], text)
     return EXPANDS + text
 
 
-def _in_double_quotes(node: Node, text: str) -> str:
-    if any(child.type != "string_content" for child in node.named_children):
-        return EXPANDS + text
-    return _ESCAPE_IN_QUOTES.sub(r"\1", text[1:-1])
-
-
 def _tokens_of(node: Node) -> list[str]:
-    """Every word and operator below a node, in order and without comments."""
-    if node.type == "comment":
+    """Every word and operator below a node, in order, without comments and separators."""
+    if node.type in ("comment", *_SEPARATORS):
         return []
     if not node.children or node.type in ("string", "concatenation", "heredoc_body"):
         return [_word_of(node)]

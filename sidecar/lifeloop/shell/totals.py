@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from lifeloop.shell.call import Totals
 from lifeloop.shell.outputs import plain_lines
 
+_MAX_SUMMARY_CHARS = 300
 # Each pattern is of a whole line, whose group holds counts such as `2 failed, 7 passed`.
+_PYTEST = r"=* ?((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in [\d.]+ ?s\S*(?: \([\d:]+\))? ?=*"
 _SUMMARIES = (
-    # pytest
-    r"=* ?((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in [\d.]+ ?s\S*(?: \([\d:]+\))? ?=*",
+    _PYTEST,
     r"Tests:? +(\d+ (?:passed|failed|skipped|todo|total)\b.*)",  # jest and vitest
     r"(?:Test Suites:|Test Files) +(\d+ failed).*",  # One that failed to load ran no test.
     r"(No tests? (?:files )?found)\b.*",
@@ -28,6 +29,12 @@ _KINDS = {
     **dict.fromkeys(("skipped", "skip", "pending", "ignored", "todo", "xfailed"), "skipped"),
     **dict.fromkeys(("deselected", "filtered"), "skipped"),
 }
+
+
+def last_summary(output: str) -> str:
+    """The line with which pytest last summed up; empty if there is none."""
+    summaries = (line for line in reversed(plain_lines(output)) if len(line) < _MAX_SUMMARY_CHARS)
+    return next((line for line in summaries if re.fullmatch(_PYTEST, line)), "")
 
 
 def totals_of(output: str, *, is_whole: bool) -> Totals | None:
@@ -53,7 +60,7 @@ def _counts_in(text: str) -> list[tuple[str, int]]:
 
 def _summed_up(lines: list[str]) -> Iterator[tuple[str, int]]:
     summary, ran = re.compile("|".join(_SUMMARIES)), None
-    for line in (line for line in lines if len(line) < 300):
+    for line in (line for line in lines if len(line) < _MAX_SUMMARY_CHARS):
         if found := re.fullmatch(r"Ran (\d{1,9}) tests? in [\d.]+s", line):
             ran = int(found[1])
         elif ran is not None and line.startswith(("OK", "FAILED (", "NO TESTS RAN")):

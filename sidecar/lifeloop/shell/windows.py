@@ -6,8 +6,7 @@ printed, and hosts differ in which command of several gives a line its status.
 
 import re
 
-from msgspec import Struct
-
+from lifeloop.shell.runners import Words
 from lifeloop.system.shell import Shell
 
 _BARE = r"[\w./\\:=+*?~-]+"
@@ -25,14 +24,11 @@ _MOVE = (
 _PIECE = r"""(?:2>&1|"[^"]*"|'[^']*'|[^;|&(){}\r\n])+"""
 
 
-class PlainCommand(Struct, frozen=True):
-    words: tuple[str, ...]
-    # The targets of the `cd` commands before it.
-    moves: tuple[str, ...]
+def plain_command(line: str, shell: Shell) -> tuple[Words, Words] | None:
+    """The program's words, and the targets of the `cd` commands before it in PowerShell.
 
-
-def plain_command(line: str, shell: Shell) -> PlainCommand | None:
-    """None if the line is anything more than such a program, after any `cd` in PowerShell."""
+    None if the line is anything more than that.
+    """
     line, moves, word = line.strip(), [], _WORDS[shell]
     program, start = _BARE, 0
     if shell == "powershell":  # In cmd, `cd` to another drive succeeds and goes nowhere.
@@ -41,12 +37,10 @@ def plain_command(line: str, shell: Shell) -> PlainCommand | None:
             start = move.end()
         program = f"(?:{_BARE}|& *{word})"
     found = re.fullmatch(rf"({program}(?:[ \t]+{word})*)(?: +2>&1)?", line[start:])
-    if found is None:
-        return None
-    return PlainCommand(tuple(map(_unquoted, re.findall(word, found[1]))), tuple(moves))
+    return (tuple(map(_unquoted, re.findall(word, found[1]))), tuple(moves)) if found else None
 
 
-def commands_within(line: str, shell: Shell) -> list[PlainCommand]:
+def commands_within(line: str, shell: Shell) -> list[tuple[Words, Words]]:
     """Roughly, the plain commands among a line's operators. They may not have run, or passed."""
     pieces = (re.sub(r"\s[\d*]?>.*", "", piece).strip() for piece in re.findall(_PIECE, line))
     called = (f"& {piece}" if piece[:1] in "'\"" else piece for piece in pieces)

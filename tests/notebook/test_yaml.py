@@ -49,3 +49,12 @@ def test_a_number_that_does_not_change_keeps_its_spelling(local, folder):
     (folder / "goals.yaml").write_text(GOALS)
     local.call("notebook.goal.update", goal_id="goal-0001", target=4.5)
     assert "target: 4.50\n" in (folder / "goals.yaml").read_text()
+
+
+def test_our_proofs_keep_what_a_person_added_in_and_around_them():
+    proof = '    - toolUseId: "c"\n      resultDigest: "\u2028 - a"\n      lifeloop: "bound"\n'
+    text = f'proofs:\n  "1":\n{proof}    # Twice\n{proof}      # Why\n      by: Ann\n{proof}'
+    document = YamlDocument(text, "file")
+    assert document.text() == text
+    del document.data["proofs"]["1"][2]
+    assert document.text() == text.removesuffix(proof)

@@ -136,3 +136,11 @@ def test_a_session_that_moves_into_a_worktree_loses_nothing(local, repo, tmp_pat
     assert "- Now: Export" in text
     assert f"step 1 in {repo.folder}, open: Parse" in text
     assert "Parse" not in brief(worktree.folder, "another", source="startup")
+
+
+def test_a_requirement_stays_the_users_when_git_forgets_its_commit(local, repo):
+    repo.git("remote", "add", "origin", ".")
+    local.call("notebook.requirement.add", text="Never touch billing")
+    repo.commit()
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    assert "- REQ-001, open: Never touch billing" in local.call("resume")["text"]

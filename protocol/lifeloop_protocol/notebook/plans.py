@@ -49,7 +49,7 @@ __all__ = [
 ]
 
 MAX_STEPS = 1000
-PlanId = Annotated[str, doc("The plan concerned, such as plan-0001.")]
+PlanId = Annotated[str | None, doc("Such as plan-0001; the active plan if left out.")]
 StepNumber = Annotated[int, Meta(ge=1), doc("The step's place in its plan, from 1.")]
 
 
@@ -67,7 +67,7 @@ class CreatePlan(InNotebook, frozen=True, kw_only=True):
 class GetPlan(InNotebook, frozen=True, kw_only=True):
     """Read one plan."""
 
-    plan_id: Annotated[str | None, doc("Such as plan-0001; the active plan if left out.")] = None
+    plan_id: PlanId = None
 
 
 class ActivatePlan(InNotebook, frozen=True, kw_only=True):
@@ -79,7 +79,7 @@ class ActivatePlan(InNotebook, frozen=True, kw_only=True):
 class AddStep(InNotebook, frozen=True, kw_only=True):
     """Add a step at the end of a plan."""
 
-    plan_id: PlanId
+    plan_id: PlanId = None
     text: Annotated[Line, doc("What is to be done, in one line.")]
     command: Annotated[Command | None, doc("The command that alone can prove it.")] = None
 
@@ -87,7 +87,7 @@ class AddStep(InNotebook, frozen=True, kw_only=True):
 class UpdateStep(InNotebook, frozen=True, kw_only=True):
     """Change a step. Rewording a proven one makes it claimed."""
 
-    plan_id: PlanId
+    plan_id: PlanId = None
     step: StepNumber
     status: FreeStatus = None
     text: Annotated[Line | None, doc("New wording for what is to be done, in one line.")] = None
@@ -101,7 +101,7 @@ class UpdateStep(InNotebook, frozen=True, kw_only=True):
 class ProveStep(InNotebook, frozen=True, kw_only=True):
     """Mark a step proven, if the session's log shows that the cited calls succeeded."""
 
-    plan_id: PlanId
+    plan_id: PlanId = None
     step: StepNumber
     evidence: Evidence
 
@@ -127,7 +127,6 @@ class Plan(Warned, frozen=True, kw_only=True, omit_defaults=True):
     updated_at: UpdatedAt
 
 
-_STEP = "--plan-id plan-0001 --step 1"
 CREATE_PLAN = Method(
     "notebook.plan.create",
     CreatePlan,
@@ -146,10 +145,10 @@ ADD_STEP = Method(
     Plan,
     "write",
     WRITE,
-    "--plan-id plan-0001 --text 'Pass the tests' --command 'make test'",
+    "--text 'Pass the tests' --command 'make test'",
 )
 UPDATE_STEP = Method(
-    "notebook.step.update", UpdateStep, Plan, "write", WRITE, f"{_STEP} --status claimed"
+    "notebook.step.update", UpdateStep, Plan, "write", WRITE, "--step 1 --status claimed"
 )
 PROVE_STEP = Method(
     "notebook.step.prove",
@@ -157,5 +156,5 @@ PROVE_STEP = Method(
     Plan,
     "write",
     (*PROVE, errors.PreconditionFailed),
-    f"{_STEP} {CITING_FLAGS}",
+    f"--step 1 {CITING_FLAGS}",
 )

@@ -22,6 +22,13 @@ _UNHIDE = {hidden: original for original, hidden in _HIDE.items()}
 _COMMENT = re.compile(r"^[ \t]*+(#.*\S)", re.MULTILINE)
 # Comments and the `---` at the top of a file, which ruamel.yaml does not write back.
 _PREAMBLE = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+---[ \t]*\n")
+# A proof just as we write it. The editor would take 3 ms for each, and none is ever changed. So one
+# word stands in for it there, which can still be moved or dropped.
+_FROZEN_ITEM = (
+    r'(?m)^(?P<indent> +)- toolUseId: ".*"\n(?:\1  \w+: ".*"\n)*\1  lifeloop: "bound"$'
+    r"(?!\n(?:[ \t]*(?:#.*)?\n)*+\1 )"
+)
+_STAND_IN = r"(?m)^(?P<indent> *)- lifeloop-set-aside-(?P<index>\d+)$"
 
 
 def read_yaml(text: str, path: str, first_line: int = 1) -> Any:
@@ -113,31 +120,40 @@ class YamlDocument:
     """A text to change, with its comments kept: change `data`, and then take `text()`."""
 
     def __init__(self, text: str, path: str, first_line: int = 1) -> None:
-        self._comments = _COMMENT.findall(text) if "#" in text else []
+        self._comments = _COMMENT.findall(text)
         self._editor = _round_trip_editor()
         found = _PREAMBLE.match(text)
         self._preamble = found[0] if found else ""
+        self._set_aside: list[list[str]] = []
+        if not re.search(_STAND_IN, text):
+            text = re.sub(_FROZEN_ITEM, self._stand_in, text)
         try:
             self.data: Any = self._editor.load(text.translate(_HIDE))
         except Exception as error:  # Odd tags and numbers escape the library as any type at all.
             raise _explain(error, path, first_line) from None
 
+    def _stand_in(self, item: re.Match[str]) -> str:
+        self._set_aside.append([line.lstrip(" -") for line in item[0].split("\n")])
+        return f"{item['indent']}- lifeloop-set-aside-{len(self._set_aside) - 1}"
+
+    def _written_out(self, stand_in: re.Match[str]) -> str:
+        if not self._set_aside:
+            return stand_in[0]
+        indent, lines = stand_in["indent"], self._set_aside[int(stand_in["index"])]
+        return f"{indent}- " + f"\n{indent}  ".join(lines)
+
     def quoted(self, value: Any) -> Any:
         """A new value with its strings in double quotes, so that none is taken for a number."""
         if isinstance(value, dict):
             return {key: self.quoted(member) for key, member in value.items()}
-        return (
-            _library().scalarstring.DoubleQuotedScalarString(value)
-            if isinstance(value, str)
-            else value
-        )
+        in_quotes = _library().scalarstring.DoubleQuotedScalarString
+        return in_quotes(value) if isinstance(value, str) else value
 
     def text(self) -> str:
         stream = io.StringIO()
         self._editor.dump(self.data, stream)
         text = self._preamble + stream.getvalue().translate(_UNHIDE)
-        if not self._comments:
-            return text
+        text = re.sub(_STAND_IN, self._written_out, text)
         # A comment hangs on the value before it, and is dropped when that value goes.
         lost = Counter(self._comments) - Counter(_COMMENT.findall(text))
         return text + "".join(f"{comment}\n" for comment in lost.elements())

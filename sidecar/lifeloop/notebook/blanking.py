@@ -27,9 +27,8 @@ class Blanking(Named):
     def __call__(self, *arguments: Any) -> Any:
         context, request = arguments
         blanked = without_secrets(request)
-        changed = [
-            name for name, value in asdict(request).items() if value != getattr(blanked, name)
-        ]
+        given = asdict(request)
+        changed = [name for name, value in asdict(blanked).items() if value != given[name]]
         if "command" in changed:  # Once blanked, it would be a command that nobody runs.
             reason = (
                 "command seems to hold a secret, and the notebook's files get committed."

@@ -21,7 +21,6 @@ from lifeloop.notebook.handlers.sessions import logs_of
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
 from lifeloop.project.locate import Project
 from lifeloop.system.paths import relpath
-from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.notebook.focus import Requirement
@@ -43,7 +42,7 @@ def add_notebook(
 
     The first is the one that was asked about. What the others add is labelled with its place.
     """
-    notebook = _folder(context, checkouts[0], request.spec)
+    notebook = NotebookFolder(context, InNotebook(project=checkouts[0].checkout, spec=request.spec))
     requirements = project_requirements(notebook)
     if not (requirements or notebook.warnings) and not any(
         os.path.lexists(notebook.in_checkout(each).folder) for each in checkouts
@@ -73,7 +72,7 @@ def _add_requirements(
     draft: BriefDraft, notebook: NotebookFolder, requirements: list[Requirement]
 ) -> None:
     """A stranger's committed line must not pass for something that this user said."""
-    foreign = foreign_texts(notebook) if requirements else set()
+    foreign = foreign_texts(notebook, requirements)
     own = [each for each in requirements if each.text not in foreign]
     for each in own:
         label = f"{each.requirement_id}, {each.status}"
@@ -92,10 +91,6 @@ def _add_damage(draft: BriefDraft, warning: Diagnostic, project: Project) -> Non
     draft.add_damage(path, f"Line {warning.line}: {message}" if warning.line else message)
 
 
-def _folder(context: Context, project: Project, spec: str) -> NotebookFolder:
-    return NotebookFolder(context, InNotebook(project=project.checkout, spec=spec))
-
-
 def _add_focus(
     draft: BriefDraft, notebook: NotebookFolder, body: str, where: str, session_id: str | None
 ) -> None:
@@ -103,9 +98,8 @@ def _add_focus(
     context, own, author = notebook.context, None, None
     if session_id:
         own = focus_of(context, session_id, notebook.folder)
-        author = (
-            own if own and own.body == body else focus_with_body(context, body, notebook.folder)
-        )
+        is_own = own and own.body == body
+        author = own if is_own else focus_with_body(context, body, notebook.folder)
     if own:
         draft.add("focus", f"Now{where}", own.body, rank=-1)
         if author is None:
@@ -147,20 +141,17 @@ def _add_steps(draft: BriefDraft, plans: list[Plan], where: str, failing: list[S
 def _label(plan: Plan, step: Step, where: str) -> str:
     label = f"{plan.plan_id} step {step.step}{where}"
     if step.status == "proven":
-        return f"{label}, proven by {_what_ran(step.proofs[-1])}"
+        proof = step.proofs[-1]
+        ran = code_span(proof.command) if proof.command else f"a {code_span(proof.tool_name)} call"
+        return f"{label}, proven by {ran}"
     if step.status != "claimed":  # Those have a heading that says so.
         label = f"{label}, {step.status}"
     return f"{label}, needs {code_span(step.command)} to pass" if step.command else label
 
 
-def _what_ran(proof: Proof) -> str:
-    return code_span(proof.command) if proof.command else f"a {code_span(proof.tool_name)} call"
-
-
 def _commands_of(step: Step) -> set[str]:
-    return (
-        {step.command} if step.command else {each.command for each in step.proofs if each.command}
-    )
+    cited = {each.command for each in step.proofs if each.command}
+    return {step.command} if step.command else cited
 
 
 def _failing(notebook: NotebookFolder, plans: list[Plan], session_id: str | None) -> list[Step]:

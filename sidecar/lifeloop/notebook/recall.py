@@ -23,7 +23,7 @@ def passages(
     notebook = NotebookFolder(context, InNotebook(project=project.checkout, spec=spec))
     ledger_changed_at = _changed_at(notebook.in_checkout(project.main))
     requirements = project_requirements(notebook)
-    foreign = foreign_texts(notebook) if requirements else set()
+    foreign = foreign_texts(notebook, requirements)
     found = [
         Excerpt(
             kind="requirement",

@@ -8,11 +8,7 @@ from lifeloop.notebook.blanking import Blanking
 from lifeloop.project.locate import find_project
 from lifeloop_protocol.errors import NotFound
 from lifeloop_protocol.method import Method, R
-from lifeloop_protocol.notebook import focus as focus_wire
-from lifeloop_protocol.notebook import goals as goals_wire
-from lifeloop_protocol.notebook import plans as plans_wire
-from lifeloop_protocol.notebook import trash as trash_wire
-from lifeloop_protocol.notebook import views as views_wire
+from lifeloop_protocol.notebook import focus, goals, plans, trash, views
 from lifeloop_protocol.notebook.common import InNotebook
 
 P = TypeVar("P", bound=InNotebook)
@@ -31,24 +27,24 @@ def _route(method: Method[P, R], handler: str, positional: str | None = None) ->
 
 
 ROUTES = (
-    _route(views_wire.SHOW, "show.show"),
-    _route(focus_wire.SET_FOCUS, "focus.set_focus", "body"),
-    _route(focus_wire.ADD_REQUIREMENT, "requirements.add_requirement", "text"),
-    _route(focus_wire.UPDATE_REQUIREMENT, "requirements.update_requirement", "requirement_id"),
-    _route(focus_wire.LIST_REQUIREMENTS, "requirements.list_requirements"),
-    _route(plans_wire.CREATE_PLAN, "plans.create_plan", "title"),
-    _route(plans_wire.GET_PLAN, "plans.get_plan", "plan_id"),
-    _route(plans_wire.ACTIVATE_PLAN, "plans.activate_plan", "plan_id"),
-    _route(plans_wire.ADD_STEP, "plans.add_step", "text"),
-    _route(plans_wire.UPDATE_STEP, "plans.update_step", "step"),
-    _route(plans_wire.PROVE_STEP, "citing.prove_step", "step"),
-    _route(goals_wire.CREATE_GOAL, "goals.create_goal", "title"),
-    _route(goals_wire.UPDATE_GOAL, "goals.update_goal", "goal_id"),
-    _route(goals_wire.PROVE_GOAL, "citing.prove_goal", "goal_id"),
-    _route(views_wire.EVIDENCE, "citing.list_calls"),
-    _route(views_wire.HANDOFF, "handoff.write_handoff"),
-    _route(trash_wire.CLEAR, "trash.clear", "part"),
-    _route(trash_wire.LIST_TRASH, "trash.list_trash"),
-    _route(trash_wire.RESTORE, "trash.restore", "snapshot_id"),
-    _route(trash_wire.PURGE, "trash.purge"),
+    _route(views.SHOW, "show.show"),
+    _route(focus.SET_FOCUS, "focus.set_focus", "body"),
+    _route(focus.ADD_REQUIREMENT, "requirements.add_requirement", "text"),
+    _route(focus.UPDATE_REQUIREMENT, "requirements.update_requirement", "requirement_id"),
+    _route(focus.LIST_REQUIREMENTS, "requirements.list_requirements"),
+    _route(plans.CREATE_PLAN, "plans.create_plan", "title"),
+    _route(plans.GET_PLAN, "plans.get_plan", "plan_id"),
+    _route(plans.ACTIVATE_PLAN, "plans.activate_plan", "plan_id"),
+    _route(plans.ADD_STEP, "plans.add_step", "text"),
+    _route(plans.UPDATE_STEP, "plans.update_step", "step"),
+    _route(plans.PROVE_STEP, "citing.prove_step", "step"),
+    _route(goals.CREATE_GOAL, "goals.create_goal", "title"),
+    _route(goals.UPDATE_GOAL, "goals.update_goal", "goal_id"),
+    _route(goals.PROVE_GOAL, "citing.prove_goal", "goal_id"),
+    _route(views.EVIDENCE, "citing.list_calls"),
+    _route(views.HANDOFF, "handoff.write_handoff"),
+    _route(trash.CLEAR, "trash.clear", "part"),
+    _route(trash.LIST_TRASH, "trash.list_trash"),
+    _route(trash.RESTORE, "trash.restore", "snapshot_id"),
+    _route(trash.PURGE, "trash.purge"),
 )

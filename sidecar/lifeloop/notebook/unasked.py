@@ -8,9 +8,9 @@ from msgspec import Struct
 from lifeloop.core.context import Context
 from lifeloop.formats.markdown import code_span
 from lifeloop.formats.session_ids import native_id
-from lifeloop.notebook.files.bindings_json import new_proofs
+from lifeloop.notebook.files.bindings_json import Claim
 from lifeloop.notebook.files.folder import NotebookFolder
-from lifeloop.notebook.files.plan_md import Claim, PlanFile, StepLine
+from lifeloop.notebook.files.plan_md import PlanFile, StepLine
 from lifeloop.notebook.handlers.plans import open_plan
 from lifeloop.project.locate import Project
 from lifeloop.proof.checkouts import Checkouts
@@ -21,7 +21,7 @@ from lifeloop_protocol.errors import NotFound, UnusableFile
 from lifeloop_protocol.notebook.common import InNotebook
 
 
-class UnprovenClaim(Struct, frozen=True, kw_only=True):
+class UnprovenClaim(Struct, frozen=True):
     plan_id: str
     number: int
     text: str
@@ -51,15 +51,9 @@ def claims_in(context: Context, request: InNotebook, plan_ids: list[str]) -> lis
         with suppress(NotFound, UnusableFile):
             plan = open_plan(notebook, plan_id)
             claims += [
-                UnprovenClaim(
-                    plan_id=plan_id,
-                    number=number,
-                    text=step.text,
-                    command=step.command,
-                    claim=step.claim,
-                )
+                UnprovenClaim(plan_id, number, step.text, step.command, step.claim)
                 for number, step in enumerate(plan.steps, 1)
-                if step.command and step.claim and _is_claimed(plan, step)
+                if step.command and step.claim and plan.status(step) == "claimed"
             ]
     return claims
 
@@ -68,39 +62,26 @@ def prove_steps(
     context: Context, request: InNotebook, plan_ids: list[str], call: Call, worked_in: Project
 ) -> None:
     """Prove each step under way whose command a call that has just ended is a proof of."""
+    notebook = NotebookFolder(context, request)
     checkouts = Checkouts(context, worked_in, takes_digest=False)
     for plan_id in plan_ids:
-        _prove_steps_of(checkouts, request, plan_id, call)
+        with suppress(NotFound, UnusableFile):
+            _prove_in(notebook, plan_id, checkouts, call)
 
 
-def _prove_steps_of(checkouts: Checkouts, request: InNotebook, plan_id: str, call: Call) -> None:
-    notebook = NotebookFolder(checkouts.context, request)
-    with suppress(NotFound, UnusableFile):
-        # Judged before the lock is taken, since that runs git.
-        commands = {
-            step.command for step in _under_way(open_plan(notebook, plan_id)) if step.command
-        }
-        proofs = {
-            command: proof
-            for command in commands
-            if could_run(call.command, command)
-            and (proof := prove_unasked(checkouts, call, command))
-        }
-        if not proofs:
-            return
+def _prove_in(notebook: NotebookFolder, plan_id: str, checkouts: Checkouts, call: Call) -> None:
+    # Judged before the lock is taken, since that runs git.
+    commands = {step.command for step in _under_way(open_plan(notebook, plan_id))}
+    likely = (each for each in commands if each and could_run(call.command, each))
+    proofs = {each: proof for each in likely if (proof := prove_unasked(checkouts, call, each))}
+    if proofs:
         with notebook.locked():
             plan = open_plan(notebook, plan_id)
             for step in _under_way(plan):
                 if step.command in proofs:
-                    for proof in new_proofs([proofs[step.command]], plan.proofs(step)):
-                        plan.add_proof(step, proof)
-                    step.marked = "proven"
+                    plan.prove(step, [proofs[step.command]])
             notebook.save(plan.texts())
 
 
-def _is_claimed(plan: PlanFile, step: StepLine) -> bool:
-    return step.marked == "claimed" or (step.marked == "proven" and not plan.proofs(step))
-
-
 def _under_way(plan: PlanFile) -> list[StepLine]:
-    return [step for step in plan.steps if step.marked == "in_progress" or _is_claimed(plan, step)]
+    return [step for step in plan.steps if plan.status(step) in ("in_progress", "claimed")]

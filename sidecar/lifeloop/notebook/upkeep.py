@@ -11,7 +11,7 @@ from lifeloop.core.upkeep_contract import Damage
 from lifeloop.notebook.files.bindings_json import NOTEBOOK_FILE
 from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
 from lifeloop.notebook.files.plan_md import OWN_SUFFIX
-from lifeloop.notebook.handlers.requirements import requirements_in
+from lifeloop.notebook.handlers.requirements import project_requirements
 from lifeloop.notebook.handlers.show import read_contents
 from lifeloop.project.locate import find_project
 from lifeloop.system.paths import spelled
@@ -37,29 +37,26 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
     """Read every notebook in the project. Gives each one's damage, or one None if it is sound."""
     project = find_project(request.project)
     root = project.notebooks_root
-    for place in sorted(
-        spelled(each) for pattern in _PLACES for each in glob(pattern, root_dir=root)
-    ):
+    places = (spelled(each) for pattern in _PLACES for each in glob(pattern, root_dir=root))
+    for place in sorted(places):
         scope = _SCOPE.fullmatch(place)
         if not (scope and os.path.isdir(f"{root}/{place}")):
             continue
         try:
-            notebook = NotebookFolder(
-                context, InNotebook(project=project.checkout, **scope.groupdict())
-            )
-            read_contents(notebook)
-            requirements_in(notebook)
+            named = InNotebook(project=project.checkout, **scope.groupdict())
+            notebook = NotebookFolder(context, named)
+            read_contents(notebook, project_requirements(notebook))
             with notebook.tolerating_damage():
                 notebook.retention_with([])  # Only to read the file.
             with notebook.tolerating_damage():
                 _warn_of_lost_plans(notebook)
         except (LifeloopError, OSError) as error:
-            yield Damage(f"{root}/{place}", str(error), cure_for_file(f"{root}/{place}"))
+            yield Damage(f"{root}/{place}", str(error), _cure_for_file(f"{root}/{place}"))
             continue
         problems = [each for each in notebook.warnings if each.warning != IGNORED_LINE]
         for each in dict.fromkeys(problems):
             where = f"{each.path}:{each.line}" if each.line else str(each.path)
-            yield Damage(where, each.message, cure_for(each))
+            yield Damage(where, each.message, _cure_for(each))
         if not problems:
             yield None
 
@@ -74,10 +71,8 @@ def _warn_of_lost_plans(notebook: NotebookFolder) -> None:
             notebook.warn("missing_file", f"The file of {plan_id} is gone", f"plans/{name}")
 
 
-# What `check` tells a person to do about each problem in a notebook. No cure deletes a file.
-
-
-def cure_for(problem: Diagnostic) -> str:
+def _cure_for(problem: Diagnostic) -> str:
+    """What `check` tells a person to do about a problem. No cure deletes a file."""
     path = problem.path or ""
     if problem.warning == "missing_file":
         return f"Put the plan back from git or a backup. Or {_set_aside(path)}."
@@ -86,10 +81,10 @@ def cure_for(problem: Diagnostic) -> str:
             "Give it a number that no other plan has, in its name and its `id:`. If it has a"
             f" `lifeloop:` line, renumber its {OWN_SUFFIX} too. Or {_set_aside(path)}."
         )
-    return _BY_WARNING.get(problem.warning) or cure_for_file(path)
+    return _BY_WARNING.get(problem.warning) or _cure_for_file(path)
 
 
-def cure_for_file(path: str) -> str:
+def _cure_for_file(path: str) -> str:
     """The cure for a file that cannot be used at all, or that is gone."""
     cure = "Put back a copy from git or a backup, if there is one."
     if os.path.lexists(path):

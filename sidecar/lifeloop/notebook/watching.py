@@ -13,6 +13,7 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
+from lifeloop.project.git_layout import file_version
 from lifeloop.project.locate import Project
 from lifeloop.shell.programs import could_run
 from lifeloop.storage.files import read_text
@@ -46,8 +47,8 @@ def plans_awaiting(project: Project, spec: str, line: str | None = None) -> list
     marks = {"claimed", "proven", "in_progress"} if line else {"claimed", "proven"}
     plan_ids = []
     for plan_id, steps, paths in _plans_needing(_folder(project, spec), line):
-        with suppress(UnusableFile, OSError):
-            if any(marks & _unsettled_marks(path, _version(path), steps) for path in paths):
+        with suppress(UnusableFile):
+            if any(marks & _unsettled_marks(path, file_version(path), steps) for path in paths):
                 plan_ids.append(plan_id)
     return plan_ids
 
@@ -61,21 +62,16 @@ def _plans_needing(notebook: str, line: str | None) -> Iterator[tuple[str, _Step
         # The brief and `check` report a file that cannot be read.
         with suppress(UnusableFile, OSError, msgspec.DecodeError, RecursionError):
             path = f"{folder}/{plan_id}{_OWN_SUFFIX}"
-            own = _steps_in(path, _version(path))
+            own = _steps_in(path, file_version(path))
             commands = (step.command for step in own.steps if step.command)
             if any(line is None or could_run(line, command) for command in commands):
                 alike = names[bisect(names, plan_id) : bisect(names, f"{plan_id}\uffff")]
                 yield plan_id, own, [f"{folder}/{name}" for name in alike if name.endswith(".md")]
 
 
-def _version(path: str) -> object:
-    """What is read of a file is kept for as long as this stays the same."""
-    status = os.stat(path)
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
 @lru_cache(maxsize=_MAX_PLANS_KEPT)
 def _steps_in(path: str, version: object) -> _Steps:
+    """What is read of a file is kept for as long as its `version` stays the same."""
     return msgspec.json.decode(_read(path), type=_Steps)
 
 
@@ -85,7 +81,7 @@ def _unsettled_marks(path: str, version: object, own: _Steps) -> set[str]:
     from lifeloop.notebook.files.step_lines import find_steps
 
     settled = {(step.text, step.marked) for step in own.steps if step.marked == "proven"}
-    steps = find_steps(_read(path).split("\n"), 0, lambda *warning: None)
+    steps = find_steps(_read(path).split("\n"), 0, [])
     return {mark for _, mark, words in steps if (words, mark) not in settled}
 
 

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
-
-from lifeloop.notebook.files.folder import Conflicts, NotebookFolder
+from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.ledger import Ledger, RequirementLine
 
 NAME = "requirements-archive.md"
@@ -18,7 +16,7 @@ _LEADING_NUMBER = r"(?ai)\n[^a-wyz\n]*+REQ\W?(\d{1,9})"
 def read_archive(notebook: NotebookFolder) -> list[RequirementLine]:
     """Every archived requirement, with a warning for each line that cannot be read."""
     text = notebook.read(NAME) or ""
-    Conflicts(notebook, NAME, text)
+    notebook.unfinished_merge(NAME, text)
     return Ledger(notebook, NAME, list(enumerate(text.split("\n"), 1))).requirements
 
 
@@ -35,12 +33,9 @@ def only_archived(
     return list(by_words.values())
 
 
-class _Passage(Struct):
-    """A stretch of the archive's text, parsed."""
-
-    start: int
-    end: int
-    ledger: Ledger
+def _mentions(text: str, requirement_id: str | None) -> Iterator[re.Match[str]]:
+    if requirement_id:  # Without the letters, which may be in either case.
+        yield from re.finditer(rf"{requirement_id.removeprefix('REQ')}\b{_ITEM}", text)
 
 
 class ArchiveFile:
@@ -50,30 +45,23 @@ class ArchiveFile:
     """
 
     def __init__(self, notebook: NotebookFolder, requirement_id: str | None) -> None:
-        self._notebook = notebook
-        self._text = notebook.read(NAME) or ""
-        self._conflicts = Conflicts(notebook, NAME, self._text)
-        self._passages = list(self._mentioning(requirement_id)) if requirement_id else []
-        self._appended: list[RequirementLine] = []
-
-    def _mentioning(self, requirement_id: str) -> Iterator[_Passage]:
-        text, end, line_number = self._text, 0, 1
-        # Without the letters, which may be in either case.
-        mention = re.compile(rf"{requirement_id.removeprefix('REQ')}\b{_ITEM}")
-        for found in mention.finditer(text):
+        text = self._text = notebook.read(NAME) or ""
+        self._refusal = notebook.unfinished_merge(NAME, text)
+        # The text in order: what was parsed, between what was not.
+        self._pieces: list[Ledger | str] = []
+        # The requirements with that id, and perhaps a few others. A change to one is written.
+        self.candidates: list[RequirementLine] = []
+        self.appended: list[RequirementLine] = []
+        end = 0
+        for found in _mentions(text, requirement_id):
             start = text.rfind("\n", 0, found.start()) + 1
-            line_number += text.count("\n", end, start)
-            end = found.end()
-            lines = list(enumerate(text[start:end].split("\n"), line_number))
-            line_number = lines[-1][0]
-            ledger = Ledger(self._notebook, NAME, lines)
+            lines = enumerate(text[start : found.end()].split("\n"), text.count("\n", 0, start) + 1)
+            ledger = Ledger(notebook, NAME, list(lines))
             if ledger.requirements:
-                yield _Passage(start, end, ledger)
-
-    @property
-    def candidates(self) -> list[RequirementLine]:
-        """The requirements with that id, and perhaps a few others. A change to one is written."""
-        return [line for passage in self._passages for line in passage.ledger.requirements]
+                self._pieces += text[end:start], ledger
+                self.candidates += ledger.requirements
+                end = found.end()
+        self._pieces.append(text[end:])
 
     def last_taken(self, known: int) -> int:
         """A number from `known` on whose successor no id here has, even in an unreadable line."""
@@ -81,17 +69,11 @@ class ArchiveFile:
             return known
         return max([known, *map(int, re.findall(_LEADING_NUMBER, f"\n{self._text}"))])
 
-    def append(self, requirement: RequirementLine) -> None:
-        self._appended.append(requirement)
-
     def texts(self) -> dict[str, str]:
         """The file to save, by name, or nothing if it has not changed. Refused during a merge."""
-        self._conflicts.refuse_write()
-        parts, end = [], 0
-        for passage in self._passages:
-            parts += [self._text[end : passage.start], passage.ledger.text()]
-            end = passage.end
-        text = "".join(parts) + self._text[end:]
-        if self._appended:
-            text = "\n".join([text.rstrip("\n"), *map(str, self._appended), ""]).lstrip("\n")
+        if self._refusal:
+            raise self._refusal
+        text = "".join(map(str, self._pieces))
+        if self.appended:
+            text = "\n".join([text.rstrip("\n"), *map(str, self.appended), ""]).lstrip("\n")
         return {} if text == self._text else {NAME: text}

@@ -78,12 +78,9 @@ class OwnFile(Struct):
 
     def as_proof(self, stored: StoredProof) -> Proof:
         """A stored proof as a reply gives it, completed from its binding."""
-        binding = self.bindings.get(stored.key)
-        fields = asdict(stored)
+        binding = self.bindings.get(stored.key) or Binding("", stored.session_id)
+        fields = asdict(stored) | {"session_id": binding.session_id}
         del fields["lifeloop"]
-        if binding is None:
-            return Proof(**fields, command=None)
-        fields["session_id"] = binding.session_id
         return Proof(**fields, command=binding.command, satisfies=binding.satisfies)
 
     def bind(self, proof: Proof, text: str, now: float) -> dict[str, Any]:
@@ -96,6 +93,30 @@ class OwnFile(Struct):
             stored.verified_at = iso_time(now)
         self.bindings[stored.key] = Binding(text, proof.session_id, proof.command, proof.satisfies)
         return cast(dict[str, Any], msgspec.to_builtins(stored))
+
+
+class Claim(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """When a step was said to be done, and by which session if that is known."""
+
+    at_epoch_s: float
+    session_id: str | None = None
+
+
+class KnownStep(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """What our own file remembers of a step, by which later edits by hand are told."""
+
+    text: str
+    # The status that its line gives, whether or not a proof bears it out.
+    marked: Status
+    # If set, only a run of this command proves the step.
+    command: str | None = None
+    claim: Claim | None = None
+
+
+class PlanOwnFile(OwnFile):
+    """`plan-NNNN.lifeloop.json`: one plan's bindings, and its steps as of our last write."""
+
+    steps: list[KnownStep] = []
 
 
 class NotebookOwnFile(OwnFile):

@@ -13,7 +13,7 @@ import re
 from lifeloop.formats.javascript import WHITESPACE
 from lifeloop.formats.markdown import BULLET, quoted_lines
 from lifeloop.notebook.files.bindings_json import NotebookOwnFile
-from lifeloop.notebook.files.folder import IGNORED_LINE, Conflicts, NotebookFolder
+from lifeloop.notebook.files.folder import IGNORED_LINE, NotebookFolder
 from lifeloop.notebook.files.ledger import (
     BEGINS_WITH_ID,
     FROM_FOCUS,
@@ -22,7 +22,6 @@ from lifeloop.notebook.files.ledger import (
     Ledger,
     NumberedLines,
 )
-from lifeloop.storage.files import unusable
 
 NAME = "focus.md"
 MARKER_START = "<!-- crewhaus:"
@@ -41,15 +40,14 @@ _LISTED_ID = rf"\s*+{BULLET}\s++\W*+REQ-\d{{3}}"
 
 
 class FocusFile:
-    """The file, parsed. Change the body, `active_plan_id` or `ledger`, and save `text()`."""
+    """The file, parsed. Change the body, `active_plan_id` or `ledger`, and save `texts()`."""
 
     def __init__(self, notebook: NotebookFolder) -> None:
         self._notebook = notebook
         stored = notebook.read(NAME)
         text = stored or MARKER
         if not text.lstrip(WHITESPACE).startswith(MARKER):
-            problem = f"It does not begin with {MARKER}, so it is not ours"
-            raise unusable(notebook.path(NAME), problem, 1)
+            raise notebook.unusable(NAME, f"It does not begin with {MARKER}, so it is not ours", 1)
         lines = list(enumerate(text.replace(MARKER, "", 1).split("\n"), 1))
         exact = {line.strip(WHITESPACE): at for at, line in reversed(lines) if MARKER_START in line}
         self._is_intact = all(marker in exact for marker in _HEADINGS)
@@ -58,14 +56,17 @@ class FocusFile:
         self.active_plan_id: str | None = None
         self._active_plan_notes: list[str] = []
         self.ledger = Ledger(notebook, NAME, self._read_active_plan(sections))
-        self._conflicts = Conflicts(notebook, NAME, text)
-        self._last_body_line = max((at for at, _ in sections[MARKER]), default=0)
+        focus_end = max((at for at, _ in sections[MARKER]), default=0) if self._is_intact else 0
+        self._refusal = notebook.unfinished_merge(NAME, text, below_line=focus_end)
         self._strays = self._find_strays(sections[MARKER])
         for number, _ in self._strays:
             warning = IGNORED_LINE if self._is_intact else "unreadable_line"
             notebook.warn(warning, _STRAY, NAME, number)
-        if stored and _LEDGER_MARKER not in sections and not self.ledger.requirements:
-            self._refuse_if_cut_short(self._strays[0][0] if self._strays else len(lines))
+        # A file begun by hand may lack a ledger, but not one that has held requirements.
+        lacks_ledger = stored and _LEDGER_MARKER not in sections and not self.ledger.requirements
+        if lacks_ledger and NotebookOwnFile.read(notebook).last_requirement:
+            problem = f"It ends without the ledger, which begins with {_LEDGER_MARKER}"
+            raise notebook.unusable(NAME, problem, (self._strays or lines[-1:])[0][0])
 
     def _split_sections(
         self, lines: NumberedLines, exact: dict[str, int]
@@ -74,9 +75,7 @@ class FocusFile:
 
         `exact` has the line of each marker that is spelt as we write it.
         """
-        openers = {
-            exact.get(marker) or self._stand_in(lines, marker): marker for marker in _HEADINGS
-        }
+        openers = {exact.get(each) or self._stand_in(lines, each): each for each in _HEADINGS}
         current: NumberedLines = []
         sections = {MARKER: current}
         for number, line in lines:
@@ -99,7 +98,7 @@ class FocusFile:
         """
         squeezed = _squeezed(marker)
         loose = max((at for at, line in lines if _squeezed(line) == squeezed), default=0)
-        heading = _last_heading(lines, _HEADINGS[marker]) or 0
+        heading = _last_heading(lines, _HEADINGS[marker])
         if heading > loose:
             message = f"The line {marker} is missing below this heading"
             self._notebook.warn("unreadable_line", message, NAME, heading)
@@ -135,9 +134,8 @@ class FocusFile:
         if not self._is_intact:  # Then the focus may have swallowed any part of the ledger.
             return [(at, line) for at, line in body if _has_trace_of_requirement(line)]
         quoted = quoted_lines([line for _, line in body])
-        return [
-            each for at, each in enumerate(body) if at not in quoted and self._is_stray(each[1])
-        ]
+        prose = (each for at, each in enumerate(body) if at not in quoted)
+        return [(number, line) for number, line in prose if self._is_stray(line)]
 
     def _is_stray(self, line: str) -> bool:
         """Whether the whole line is written as a requirement, and is no mention of a known one."""
@@ -153,12 +151,6 @@ class FocusFile:
             if each.requirement_id in line
         )
 
-    def _refuse_if_cut_short(self, line: int) -> None:
-        """A file begun by hand may lack a ledger, but not one that has held requirements."""
-        if NotebookOwnFile.read(self._notebook).last_requirement:
-            problem = f"It ends without the ledger, which begins with {_LEDGER_MARKER}"
-            raise unusable(self._notebook.path(NAME), problem, line)
-
     @property
     def body(self) -> str:
         """The focus as a reply gives it, without blank space around it or at its lines' ends."""
@@ -167,7 +159,7 @@ class FocusFile:
     def replace_body(self, body: str) -> None:
         """Replace the focus. What may be a requirement in the old one moves below the ledger."""
         if self._strays and not self._is_intact:
-            raise unusable(self._notebook.path(NAME), _STRAY, self._strays[0][0])
+            raise self._notebook.unusable(NAME, _STRAY, self._strays[0][0])
         staying = {line.strip() for line in body.split("\n")}
         for _, line in self._strays:
             saved = FROM_FOCUS + line.strip()
@@ -175,20 +167,21 @@ class FocusFile:
                 self.ledger.lines += ["", saved]
                 message = f"Kept below the ledger, since it may be a requirement: {line.strip()}"
                 self._notebook.warn(IGNORED_LINE, message, NAME)
-        self._notebook.warnings[:] = [
-            each for each in self._notebook.warnings if each.message != _STRAY
-        ]
+        warnings = self._notebook.warnings
+        warnings[:] = [each for each in warnings if each.message != _STRAY]
         self._raw_body = body
 
-    def text(self) -> str:
-        """What to write. Refused during a merge, unless that lies wholly within the focus."""
-        self._conflicts.refuse_write(below_line=self._last_body_line if self._is_intact else 0)
+    def texts(self) -> dict[str, str]:
+        """The file to save. Refused during a merge, unless that lies wholly within the focus."""
+        if self._refusal:
+            raise self._refusal
         active_plan = "\n".join([self.active_plan_id or NONE, *self._active_plan_notes]).rstrip()
-        return (
+        text = (
             f"{MARKER}\n# Focus\n\n{self._raw_body.strip(WHITESPACE)}\n\n"
             f"{_HEADINGS[_ACTIVE_PLAN_MARKER]}\n{_ACTIVE_PLAN_MARKER}\n{active_plan}\n\n"
-            f"{_HEADINGS[_LEDGER_MARKER]}\n{_LEDGER_MARKER}\n{self.ledger.text()}\n"
+            f"{_HEADINGS[_LEDGER_MARKER]}\n{_LEDGER_MARKER}\n{self.ledger}\n"
         )
+        return {NAME: text}
 
 
 def _has_trace_of_requirement(line: str) -> bool:
@@ -203,12 +196,10 @@ def _is_heading(line: str, heading: str) -> bool:
     return line.lstrip().startswith("#") and _squeezed(line).strip("#") == _squeezed(heading)[2:]
 
 
-def _last_heading(lines: NumberedLines, heading: str) -> int | None:
-    """The number of the last line with this heading, unless prose follows it, as in a focus."""
-    number = next((at for at, line in reversed(lines) if _is_heading(line, heading)), None)
-    if number is None:
-        return None
+def _last_heading(lines: NumberedLines, heading: str) -> int:
+    """The last line with this heading; 0 if there is none, or prose follows it, as in a focus."""
+    number = next((at for at, line in reversed(lines) if _is_heading(line, heading)), 0)
     below = (line.strip() for _, line in lines[number:] if "<!--" not in line[:9])
     first = next(filter(None, below), NONE)
     is_ours = first == NONE or _PLAN_ID.fullmatch(first) or BEGINS_WITH_ID.match(first)
-    return number if is_ours or "ledger truncated" in first else None
+    return number if is_ours or "ledger truncated" in first else 0

@@ -6,7 +6,7 @@ root, wherever its symlinks lead.
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 import msgspec
@@ -43,7 +43,6 @@ from lifeloop_protocol.notebook.common import MAX_FILE_BYTES, InNotebook
 T = TypeVar("T")
 # The warning for a line that may be just a note. It is no damage, so `check` passes.
 IGNORED_LINE = "ignored_line"
-_PROBLEM = "A git merge is unfinished here"
 
 
 class NotebookFolder:
@@ -94,7 +93,7 @@ class NotebookFolder:
         try:
             return msgspec.json.decode(self.read(name) or "{}", type=kind)
         except (msgspec.DecodeError, RecursionError) as error:
-            raise unusable(self.path(name), str(error)) from None
+            raise self.unusable(name, str(error)) from None
 
     def names_in(self, subfolder: str) -> list[str]:
         with suppress(FileNotFoundError):
@@ -104,6 +103,22 @@ class NotebookFolder:
     def warn(self, kind: str, message: str, name: str, line: int | None = None) -> None:
         self.warnings.append(warning(kind, message, f"{self.folder}/{name}", line))
 
+    def unusable(self, name: str, problem: str, line: int | None = None) -> UnusableFile:
+        return unusable(self.path(name), problem, line)
+
+    def unfinished_merge(self, name: str, text: str, below_line: int = 0) -> UnusableFile | None:
+        """Warn of git's first conflict in a Markdown file, both of whose sides are read.
+
+        Gives the refusal for a write, which could land on the side that is then thrown away, if a
+        conflict reaches below that line.
+        """
+        problem = "A git merge is unfinished here"
+        conflicts = list(_conflicts(text.split("\n"))) if "<<<<<<<" in text else []
+        if conflicts:
+            self.warn("merge_conflict", problem, name, conflicts[0][0])
+        below = (first for first, last in conflicts if last > below_line)
+        return next((self.unusable(name, problem, first) for first in below), None)
+
     @contextmanager
     def tolerating_damage(self) -> Iterator[None]:
         """End the block with a warning if a file cannot be used, so that it hides no other.
@@ -112,15 +127,12 @@ class NotebookFolder:
         """
         try:
             yield
-        except UnusableFile as error:
-            self.warnings.append(as_warning(error))
-        except OutsideFence as error:
-            if self.request.tenant_id:
+        except (UnusableFile, OutsideFence) as error:
+            if isinstance(error, OutsideFence) and self.request.tenant_id:
                 raise
             self.warnings.append(as_warning(error))
 
-    @contextmanager
-    def locked(self, *, must_exist: str = "") -> Iterator[None]:
+    def locked(self, *, must_exist: str | None = None) -> AbstractContextManager[None]:
         """Hold the notebook's lock, creating its folder if need be.
 
         `must_exist` names what is about to be changed. With it, a missing folder is refused and
@@ -128,8 +140,7 @@ class NotebookFolder:
         """
         if must_exist and not os.path.isdir(self.folder):
             raise NotFound(f"There is no {must_exist}: {self.folder} holds no notebook")
-        with locked(self.context, self.folder, self.warnings):
-            yield
+        return locked(self.context, self.folder, self.warnings)
 
     def save(self, texts: dict[str, str], pins: Iterable[str] = ()) -> None:
         """Write files by name, in order: all of them, or on an error none.
@@ -161,10 +172,8 @@ class NotebookFolder:
             raise unusable(path, 'Expected an object with a list of "pins"')
         pins = retention["pins"]
         new = [pin for pin in dict.fromkeys(map(native_id, session_ids)) if pin not in pins]
-        if not new:
-            return {}
         pins += new
-        return {path: json.dumps(retention, indent=2) + "\n"}
+        return {path: json.dumps(retention, indent=2) + "\n"} if new else {}
 
 
 def read_unless_wiped(path: str) -> str | None:
@@ -190,29 +199,7 @@ def one_line(text: str, field: str) -> str:
     return text
 
 
-# A merge that git left unfinished in a Markdown file.
-#
-# Both sides are read. A write is refused, since it could land on the side that is then thrown away.
-
-
-class Conflicts:
-    """Looks through a file's text, and warns of the first conflict in it."""
-
-    def __init__(self, notebook: NotebookFolder, name: str, text: str) -> None:
-        self._notebook = notebook
-        self._name = name
-        self._spans = list(_spans(text.split("\n"))) if "<<<<<<<" in text else []
-        if self._spans:
-            notebook.warn("merge_conflict", _PROBLEM, name, self._spans[0][0])
-
-    def refuse_write(self, *, below_line: int = 0) -> None:
-        """Refuse if a conflict reaches below that line."""
-        for first, last in self._spans:
-            if last > below_line:
-                raise unusable(self._notebook.path(self._name), _PROBLEM, first)
-
-
-def _spans(lines: list[str]) -> Iterator[tuple[int, int]]:
+def _conflicts(lines: list[str]) -> Iterator[tuple[int, int]]:
     """Each conflict's first and last line number. It has all three markers, and is not quoted."""
     quoted = quoted_lines(lines)
     opened_at, is_divided = None, False

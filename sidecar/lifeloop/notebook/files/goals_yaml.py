@@ -10,16 +10,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from lifeloop.core.clock import iso_time
 from lifeloop.formats.yaml_text import YamlDocument, read_yaml
 from lifeloop.notebook.files.bindings_json import (
     NOTEBOOK_FILE,
     NotebookOwnFile,
+    new_proofs,
     read_proof,
     read_status,
 )
 from lifeloop.notebook.files.folder import NotebookFolder
-from lifeloop.storage.files import unusable
 from lifeloop_protocol.errors import NotFound, check_limit
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook.goals import NotebookGoal
@@ -28,9 +30,6 @@ NAME = "goals.yaml"
 MAX_GOAL_NUMBER = 9999
 _GOAL_ID = re.compile(r"goal-(?P<number>[0-9]{4})", re.IGNORECASE)
 _ID_LINE = re.compile(r"""[\s{-]*+id:\s*+["']?(?P<goal_id>goal-[0-9]{4})\b""", re.IGNORECASE)
-
-# One goal's mapping in the YAML document. A change to it is written by `GoalsFile.save`.
-EditableGoal = dict[str, Any]
 
 
 def read_goals(notebook: NotebookFolder, own: NotebookOwnFile | None) -> list[NotebookGoal]:
@@ -62,10 +61,8 @@ def _warn_of_ids(notebook: NotebookFolder, text: str, entries: list[Any]) -> Non
     id_lines = _id_lines(text)
     for goal_id, count in counts.items():
         if goal_id and count > 1:
-            lines = id_lines[goal_id]
-            notebook.warn(
-                "duplicate_id", _shared_id(goal_id, lines), NAME, max(lines, default=None)
-            )
+            problem, line = _shared_id(goal_id, id_lines[goal_id])
+            notebook.warn("duplicate_id", problem, NAME, line)
     for goal_id, lines in id_lines.items():
         if len(lines) > counts[goal_id]:
             message = f"{goal_id} is not read, since it is no item of the list under goals:"
@@ -81,9 +78,9 @@ def _id_lines(text: str) -> defaultdict[str, list[int]]:
     return lines
 
 
-def _shared_id(goal_id: str, lines: list[int]) -> str:
+def _shared_id(goal_id: str, lines: list[int]) -> tuple[str, int | None]:
     places = " and ".join(f"{NAME}:{line}" for line in lines) or NAME
-    return f"{goal_id} is the id of more than one goal, at {places}"
+    return f"{goal_id} is the id of more than one goal, at {places}", max(lines, default=None)
 
 
 def plain_number(value: str | float) -> int | float | None:
@@ -94,75 +91,71 @@ def plain_number(value: str | float) -> int | float | None:
     return None
 
 
-class GoalsFile:
-    """The file, read under the lock in order to change one goal.
+class GoalEdit:
+    """A change to one goal, which is made under the lock.
 
-    It is held twice, in the same order: as plain values to read, and as a document,
-    which keeps the comments, to change.
+    The file is read twice, in the same order: as plain values, and as a document that keeps the
+    comments and can be changed.
     """
 
-    def __init__(self, notebook: NotebookFolder) -> None:
+    def __init__(self, notebook: NotebookFolder, goal_id: str | None) -> None:
+        """With no id, append a goal that has nothing yet but the next one."""
         self._notebook = notebook
         self._own = NotebookOwnFile.read(notebook)
-        self._has_new_bindings = False
+        self._own_texts: dict[str, str] = {}
         text = notebook.read(NAME) or ""
-        self._plain_goals = _parse(notebook, text)
-        self._id_lines = _id_lines(text)
-        if not self._plain_goals and read_yaml(text, NAME) is None:  # Empty, or only comments.
+        entries, id_lines = _parse(notebook, text), _id_lines(text)
+        if not entries and read_yaml(text, NAME) is None:  # Empty, or only comments.
             text += "\nversion: 1\ngoals:\n"
         self._document = YamlDocument(text.lstrip("\n"), notebook.path(NAME))
-        if not self._plain_goals:
+        if not entries:
             self._document.data["goals"] = []
+        ids, goals = list(map(_id_of, entries)), self._document.data["goals"]
+        if goal_id is None:
+            goal_id = _next_id([*ids, *id_lines])
+            ids.append(goal_id)
+            entries.append({"id": goal_id, "title": "", "status": "open"})
+            goals.append({"id": self._document.quoted(goal_id)})
+        if ids.count(goal_id) > 1:
+            raise notebook.unusable(NAME, *_shared_id(goal_id, id_lines[goal_id]))
+        if goal_id not in ids or not (goal := _as_goal(entries[ids.index(goal_id)], self._own)):
+            raise NotFound(f"There is no {goal_id}", field="goal_id")
+        self.goal, self._index = goal, ids.index(goal_id)
+        self._line = max(id_lines[goal_id], default=None)
+        # The goal's mapping in the document. A change to it is saved.
+        self.fields: dict[str, Any] = goals[self._index]
 
-    def add(self) -> EditableGoal:
-        """Append a goal that has nothing yet but the next id."""
-        ids = map(_GOAL_ID.fullmatch, [*map(_id_of, self._plain_goals), *self._id_lines])
-        number = max((int(found["number"]) for found in ids if found), default=0) + 1
-        check_limit("max_goals", number, MAX_GOAL_NUMBER, "The next goal's number")
-        editable = {"id": self._document.quoted(f"goal-{number:04}")}
-        self._document.data["goals"].append(editable)
-        return editable
+    def add_proofs(self, proofs: list[Proof]) -> None:
+        """File proofs under the goal, each bound to the title that it proves."""
+        if not self.fields.get("proofs"):
+            self.fields["proofs"] = []
+        elif not isinstance(self.fields["proofs"], list):
+            raise self._notebook.unusable(NAME, "This goal's proofs must be a list", self._line)
+        for proof in new_proofs(proofs, self.goal.proofs):
+            stored = self._own.bind(proof, self.goal.title, self._notebook.context.clock())
+            self.fields["proofs"].append(self._document.quoted(stored))
+        self._own_texts = self._own.texts(self._notebook, NOTEBOOK_FILE)
 
-    def find(self, goal_id: str) -> tuple[NotebookGoal, EditableGoal]:
-        """The goal with this id. An id that two share is refused."""
-        if list(map(_id_of, self._plain_goals)).count(goal_id) > 1:
-            lines = self._id_lines[goal_id]
-            problem = _shared_id(goal_id, lines)
-            raise unusable(self._notebook.path(NAME), problem, max(lines, default=None))
-        for fields, editable in zip(self._plain_goals, self._document.data["goals"], strict=True):
-            if _id_of(fields) == goal_id and (goal := _as_goal(fields, self._own)):
-                return goal, editable
-        raise NotFound(f"There is no {goal_id}", field="goal_id")
-
-    def add_proofs(self, editable: EditableGoal, title: str, proofs: list[Proof]) -> None:
-        """File proofs under a goal, each bound to the title that it proves."""
-        if not editable.get("proofs"):
-            editable["proofs"] = []
-        elif not isinstance(editable["proofs"], list):
-            line = max(self._id_lines[editable["id"].lower()], default=None)
-            raise unusable(self._notebook.path(NAME), "This goal's proofs must be a list", line)
-        for proof in proofs:
-            stored = self._own.bind(proof, title, self._notebook.context.clock())
-            editable["proofs"].append(self._document.quoted(stored))
-            self._has_new_bindings = True
-
-    def save(
-        self, editable: EditableGoal, changes: dict[str, object], pins: Sequence[str] = ()
-    ) -> NotebookGoal:
+    def save(self, changes: dict[str, object], pins: Sequence[str] = ()) -> NotebookGoal:
         """Apply the changes that are not None, write the file, and give the goal as it reads back.
 
         `pins` are the sessions that newly cited proofs rest on.
         """
         now = iso_time(self._notebook.context.clock())
         for key, value in (changes | {"updatedAt": now}).items():
-            if value is not None and not _says(editable.get(key), value):
-                editable[key] = self._document.quoted(value)
-        texts = self._own.texts(self._notebook, NOTEBOOK_FILE) if self._has_new_bindings else {}
-        texts[NAME] = self._document.text()
-        self._notebook.save(texts, pins)
-        self._plain_goals = _parse(self._notebook, texts[NAME])
-        goal, _ = self.find(editable["id"].lower())
-        return goal
+            if value is not None and not _says(self.fields.get(key), value):
+                self.fields[key] = self._document.quoted(value)
+        text = self._document.text()
+        self._notebook.save(self._own_texts | {NAME: text}, pins)
+        saved = _as_goal(_parse(self._notebook, text)[self._index], self._own)
+        return replace(saved or self.goal, warnings=self._notebook.warnings)
+
+
+def _next_id(taken: list[str]) -> str:
+    numbers = (int(found["number"]) for found in map(_GOAL_ID.fullmatch, taken) if found)
+    number = max(numbers, default=0) + 1
+    check_limit("max_goals", number, MAX_GOAL_NUMBER, "The next goal's number")
+    return f"goal-{number:04}"
 
 
 def _says(held: object, value: object) -> bool:
@@ -179,7 +172,7 @@ def _parse(notebook: NotebookFolder, text: str) -> list[Any]:
             return goals
         case None | {"goals": None}:
             return []
-    raise unusable(notebook.path(NAME), "Expected a list under goals:", 1)
+    raise notebook.unusable(NAME, "Expected a list under goals:", 1)
 
 
 def _id_of(fields: Any) -> str:
@@ -192,19 +185,18 @@ def _id_of(fields: Any) -> str:
 
 def _as_goal(fields: Any, own: NotebookOwnFile | None) -> NotebookGoal | None:
     """A goal as a reply gives it, or None if it lacks an id, a title or a status."""
-    match fields:
-        case {"id": str(goal_id), "title": str(title), "status": marked}:
-            status = read_status(marked)
-        case _:
-            return None
-    if status is None:
+    if not (_id_of(fields) and (status := read_status(fields.get("status")))):
         return None
-    proofs = _proofs_of(title, fields.get("proofs"), own)
+    title, listed = fields.get("title"), fields.get("proofs")
+    if not isinstance(title, str):
+        return None
+    readable = filter(None, map(read_proof, listed if isinstance(listed, list) else ()))
+    proofs = [own.as_proof(stored) for stored in readable if own and own.proves(stored, title)]
     if status == "proven" and not proofs:
         status = "claimed"
     texts = {key: value for key, value in fields.items() if isinstance(value, str)}
     return NotebookGoal(
-        goal_id=goal_id.lower(),
+        goal_id=_id_of(fields),
         title=title,
         status=status,
         target=plain_number(texts.get("target", "")),
@@ -214,11 +206,3 @@ def _as_goal(fields: Any, own: NotebookOwnFile | None) -> NotebookGoal | None:
         created_at=texts.get("createdAt", ""),
         updated_at=texts.get("updatedAt", ""),
     )
-
-
-def _proofs_of(title: str, listed: object, own: NotebookOwnFile | None) -> list[Proof]:
-    """Those of a goal's listed proofs that prove its present title."""
-    if own is None or not isinstance(listed, list):
-        return []
-    readable = filter(None, map(read_proof, listed))
-    return [own.as_proof(stored) for stored in readable if own.proves(stored, title)]

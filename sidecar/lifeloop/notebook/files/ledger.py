@@ -88,29 +88,22 @@ class Ledger:
 
     def append(self, requirement: RequirementLine) -> None:
         """Add a requirement after the last one, so that notes below the ledger stay below it."""
-        ours = [
-            at
-            for at, line in enumerate(self.lines)
-            if isinstance(line, RequirementLine) or line == TRUNCATED
-        ]
-        at = 0
-        if ours:
-            at = ours[-1] + 1
-            while at < len(self.lines) and _INDENTED.match(str(self.lines[at])):
-                at += 1  # Past the last requirement's own notes.
-        self.lines.insert(at, requirement)
+        end = 0
+        for at, line in enumerate(self.lines):
+            is_ours = not isinstance(line, str) or line == TRUNCATED
+            if is_ours or (0 < end == at and _INDENTED.match(str(line))):  # Or one's own notes.
+                end = at + 1
+        self.lines.insert(end, requirement)
 
-    def text(self) -> str:
+    def __str__(self) -> str:
         lines = self.lines if self.requirements else [NONE, *self.lines]
         return "\n".join(map(str, lines)).strip("\n")
 
 
 def texts_in(lines: list[str]) -> Counter[str]:
     """The words of each requirement among any lines."""
-    found = (
-        _read_requirement(line.strip(WHITESPACE)) for _, line in _unwrapped([*enumerate(lines)])
-    )
-    return Counter(each.text for each in found if each)
+    trimmed = (line.strip(WHITESPACE) for _, line in _unwrapped([*enumerate(lines)]))
+    return Counter(each.text for each in map(_read_requirement, trimmed) if each)
 
 
 def _warning_for(line: str, *, in_notes: bool) -> str | None:
@@ -143,13 +136,8 @@ def _read_requirement(line: str) -> RequirementLine | None:
         text = well_formed(_unquoted(found["quoted_text"]))
     except ValueError:
         return None
-    return RequirementLine(
-        requirement_id=found["id"].upper(),
-        status=cast(RequirementStatus, status),
-        text=text,
-        session_id=found["session_id"] or NO_SESSION,
-        turn=int(found["turn"] or 0),
-    )
+    source = found["session_id"] or NO_SESSION, int(found["turn"] or 0)
+    return RequirementLine(found["id"].upper(), cast(RequirementStatus, status), text, *source)
 
 
 def _unwrapped(lines: NumberedLines) -> NumberedLines:

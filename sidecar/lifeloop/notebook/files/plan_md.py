@@ -7,19 +7,28 @@ that has a binding follows its step's words, and only one without falls back on 
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lifeloop.core.clock import iso_time
 from lifeloop.formats.javascript import WHITESPACE, collapse
 from lifeloop.formats.yaml_text import YamlDocument, read_yaml
-from lifeloop.notebook.files.bindings_json import OwnFile, StoredProof, read_proof
-from lifeloop.notebook.files.folder import Conflicts, NotebookFolder, read_unless_wiped
+from lifeloop.notebook.files.bindings_json import (
+    Claim,
+    KnownStep,
+    PlanOwnFile,
+    StoredProof,
+    new_proofs,
+    read_proof,
+)
+from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.step_lines import find_steps, realign
 from lifeloop.storage.files import as_warning, unusable
-from lifeloop_protocol.errors import UnusableFile
+from lifeloop_protocol.errors import NotFound, UnusableFile
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.common import Status
@@ -32,28 +41,6 @@ _MAX_SLUG_CHARS = 40
 _FILE_NAME = re.compile(r"(?P<plan_id>plan-[0-9]{4})(?:-.*)?\.md", re.DOTALL)
 
 
-class Claim(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """When a step was said to be done, and by which session if that is known."""
-
-    at_epoch_s: float
-    session_id: str | None = None
-
-
-class RememberedStep(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """A step as we last wrote it, by which later edits by hand are told."""
-
-    text: str
-    marked: Status
-    command: str | None = None
-    claim: Claim | None = None
-
-
-class PlanOwnFile(OwnFile):
-    """`plan-NNNN.lifeloop.json`: one plan's bindings, and its steps as of our last write."""
-
-    steps: list[RememberedStep] = []
-
-
 class FiledProof(Struct):
     """A proof, and where the frontmatter holds it."""
 
@@ -63,17 +50,11 @@ class FiledProof(Struct):
     index: int
 
 
-class StepLine(Struct):
+class StepLine(KnownStep, kw_only=True):
     """A step as the file has it now."""
 
     # An index into the file's lines.
     line: int
-    # The status that the line gives, whether or not a proof bears it out.
-    marked: Status
-    text: str
-    # If set, only a run of this command proves the step.
-    command: str | None = None
-    claim: Claim | None = None
     filed_proofs: list[FiledProof] = []
     unsaved_proofs: list[dict[str, Any]] = []
 
@@ -84,76 +65,72 @@ def plan_id_of(file_name: str) -> str | None:
     return found["plan_id"] if found else None
 
 
-def slug_of(title: str) -> str:
+def _slug_of(title: str) -> str:
     """The title as it stands in the file's name."""
     slug = re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")
     return slug[:_MAX_SLUG_CHARS].rstrip("-") or "plan"
 
 
 class PlanFile:
-    """A plan's file and our own beside it, parsed. Change the steps, and save `texts()`."""
+    """A plan's file and our own beside it, parsed. Change the steps, and `save`."""
 
-    def __init__(
-        self, notebook: NotebookFolder, plan_id: str, file_name: str, new_text: str | None = None
-    ) -> None:
+    def __init__(self, notebook: NotebookFolder, file_name: str, new_text: str = "") -> None:
         """Read the plan from disk, or with `new_text` begin one that is not there yet."""
         self._notebook = notebook
-        self.plan_id = plan_id
-        self.file_name = file_name
+        self._file_name = file_name
+        self.plan_id = file_name[: len("plan-0000")]
         self._name = f"plans/{file_name}"
-        self._own_name = f"plans/{plan_id}{OWN_SUFFIX}"
+        self._own_name = f"plans/{self.plan_id}{OWN_SUFFIX}"
         self._path = notebook.path(self._name)
-        text = new_text or read_unless_wiped(self._path) or ""
+        text = new_text or notebook.read(self._name) or ""
         self._lines = text.split("\n")
         self._front_start, self._front_end = self._find_frontmatter()
         self._front = read_yaml(self._frontmatter(), self._path, self._front_start + 1)
-        if not isinstance(self._front, dict) or self._field("id").lower() != plan_id:
-            problem = f"The frontmatter must say id: {plan_id}"
+        if not isinstance(self._front, dict) or self._field("id").lower() != self.plan_id:
+            problem = f"The frontmatter must say id: {self.plan_id}"
             raise unusable(self._path, problem, self._front_start + 1)
-        self._own = PlanOwnFile()
         # Set if our own file is lost or damaged. The steps can then be read, but none is proven.
         self._own_damage: UnusableFile | None = None
-        if not new_text:  # After the plan, since a writer saves the two in the other order.
-            self._read_own()
-        self._conflicts = Conflicts(notebook, self._name, text)
+        try:  # After the plan, since a writer saves the two in the other order.
+            self._own = PlanOwnFile() if new_text else self._read_own()
+        except UnusableFile as error:
+            self._own, self._own_damage = PlanOwnFile(), error
+            notebook.warnings.append(as_warning(error))
+        self._conflict = notebook.unfinished_merge(self._name, text)
         self._wrapped_lines: set[int] = set()
+        # Only `as_plan` gives these, since a change may move the lines that they name.
+        self._line_warnings: list[tuple[str, str, int]] = []
         self.steps = self._read_steps()
         self._dropped_proofs: list[FiledProof] = []
         new_index = realign(self._own.steps, self.steps)
-        for old, new in new_index.items():
-            # Even if the step was reworded: fixing a typo must not lift the rule.
-            self.steps[new].command = self._own.steps[old].command
+        self._attach_remembered({new: self._own.steps[old] for old, new in new_index.items()})
         if not self._own_damage:
-            self._attach_proofs(new_index)
-        self._attach_claims(new_index)
+            # Proofs that are of no step's words stay in the file, unused.
+            for (number, proved_text), proofs in self._group_proofs().items():
+                if step := self._step_proved(number, proved_text, new_index):
+                    step.filed_proofs += proofs
 
-    def _read_own(self) -> None:
-        try:
-            self._own = self._notebook.read_json(self._own_name, PlanOwnFile)
-        except UnusableFile as error:
-            self._own_damage = error
-        else:
-            if _OWN_KEY in self._front and not self._own.steps:
-                problem = (
-                    f"The commands and proofs of {self.file_name} were kept here, and are gone."
-                    f" Put this file back, or delete that plan's `{_OWN_KEY}:` line"
-                )
-                self._own_damage = unusable(self._notebook.path(self._own_name), problem)
-        if self._own_damage:
-            self._notebook.warnings.append(as_warning(self._own_damage))
+    def _read_own(self) -> PlanOwnFile:
+        own = self._notebook.read_json(self._own_name, PlanOwnFile)
+        if _OWN_KEY in self._front and not own.steps:
+            problem = (
+                f"The commands and proofs of {self._file_name} were kept here, and are gone."
+                f" Put this file back, or delete that plan's `{_OWN_KEY}:` line"
+            )
+            raise self._notebook.unusable(self._own_name, problem)
+        return own
 
     def refuse_change(self) -> None:
         """Refuse if a write could lose something, or a proof could pass over a step's command."""
-        if self._own_damage:
-            raise self._own_damage
-        self._conflicts.refuse_write()
+        if refusal := self._own_damage or self._conflict:
+            raise refusal
 
-    def _attach_claims(self, new_index: dict[int, int]) -> None:
+    def _attach_remembered(self, remembered: dict[int, KnownStep]) -> None:
         """A step keeps its claim while its mark stays. One marked by hand dates from that edit."""
-        remembered = {new: self._own.steps[old] for old, new in new_index.items()}
-        for index, step in enumerate(self.steps):
-            was = remembered.get(index)
-            if was and was.marked == step.marked:
+        for index, was in remembered.items():
+            step = self.steps[index]
+            step.command = was.command  # Even if it was reworded: a typo must not lift the rule.
+            if was.marked == step.marked:
                 step.claim = was.claim
             elif step.command and step.marked in ("claimed", "proven"):
                 step.claim = Claim(os.path.getmtime(self._path))
@@ -175,10 +152,8 @@ class PlanFile:
         return value.strip(WHITESPACE) if isinstance(value, str) else ""
 
     def _read_steps(self) -> list[StepLine]:
-        def warn(warning: str, message: str, at: int) -> None:
-            self._notebook.warn(warning, message, self._name, at + 1)
-
-        steps = [StepLine(*found) for found in find_steps(self._lines, self._front_end + 1, warn)]
+        found = find_steps(self._lines, self._front_end + 1, self._line_warnings)
+        steps = [StepLine(text, marked, line=at) for at, marked, text in found]
         if len(steps) > wire.MAX_STEPS:
             raise unusable(self._path, f"A plan holds at most {wire.MAX_STEPS} steps")
         remembered = {step.text for step in self._own.steps}
@@ -201,25 +176,16 @@ class PlanFile:
                 self._wrapped_lines.update(range(step.line + 1, at + 1))
                 return
 
-    def _attach_proofs(self, new_index: dict[int, int]) -> None:
-        """Give each step the proofs that are of its words. The rest stay in the file, unused."""
-        for (number, proved_text), proofs in self._group_proofs().items():
-            if step := self._step_proved(number, proved_text, new_index):
-                step.filed_proofs += proofs
-
     def _group_proofs(self) -> dict[tuple[int, str | None], list[FiledProof]]:
         """The frontmatter's proofs by step number and by the words proved, None if unbound.
 
         Proofs filed together for the same words belong to one step, and move as one.
         """
         by_number = self._front.get("proofs") or {}
-        if not (
-            isinstance(by_number, dict)
-            and all(isinstance(values, list | None) for values in by_number.values())
-        ):
-            raise unusable(
-                self._path, "proofs must map step numbers to lists", self._front_start + 1
-            )
+        is_mapping = isinstance(by_number, dict)
+        if not (is_mapping and all(isinstance(each, list | None) for each in by_number.values())):
+            problem = "proofs must map step numbers to lists"
+            raise unusable(self._path, problem, self._front_start + 1)
         groups = defaultdict(list)
         for under, values in by_number.items():
             if values is None or not re.fullmatch(r"[0-9]{1,9}", str(under)):
@@ -246,22 +212,31 @@ class PlanFile:
         twins = [step for step in self.steps if step.text == proved_text]
         return twins[0] if len(twins) == 1 else None
 
+    def step(self, number: int) -> StepLine:
+        if number > len(self.steps):
+            raise NotFound(f"{self.plan_id} has {len(self.steps)} step(s)", field="step")
+        return self.steps[number - 1]
+
+    def status(self, step: StepLine) -> Status:
+        """A step marked proven without a proof is only claimed."""
+        return "claimed" if step.marked == "proven" and not self.proofs(step) else step.marked
+
     def proofs(self, step: StepLine) -> list[Proof]:
         """The proofs that count for a step: if it names a command, only runs of that."""
         proofs = [self._own.as_proof(filed.stored) for filed in step.filed_proofs]
         return [proof for proof in proofs if not step.command or proof.proves(step.command)]
 
     def as_plan(self) -> wire.Plan:
-        """The plan as a reply gives it. A step marked proven without a proof is only claimed."""
+        """The plan as a reply gives it. Warns of each line that is not read as it may be meant."""
+        for warning, message, at in self._line_warnings:
+            self._notebook.warn(warning, message, self._name, at + 1)
         steps = []
         for number, step in enumerate(self.steps, 1):
             proofs = self.proofs(step)
-            status = step.marked
-            if status == "proven" and not proofs:
-                status = "claimed"
+            status = step.marked if proofs else self.status(step)
+            if status != step.marked and not self._own_damage:  # That has a warning of its own.
                 message = f"Step {number} is marked proven, but no proof is of these words"
-                if not self._own_damage:  # That has a warning of its own.
-                    self._notebook.warn("unproven", message, self._name, step.line + 1)
+                self._notebook.warn("unproven", message, self._name, step.line + 1)
             steps.append(
                 wire.Step(
                     step=number, status=status, text=step.text, proofs=proofs, command=step.command
@@ -272,7 +247,7 @@ class PlanFile:
             plan_id=self.plan_id,
             title=title,
             steps=steps,
-            slug=self._field("slug") or slug_of(title),
+            slug=self._field("slug") or _slug_of(title),
             created_at=self._field("createdAt"),
             updated_at=self._field("updatedAt"),
         )
@@ -289,7 +264,7 @@ class PlanFile:
             at = next((at for at in body if lines[at].strip() == NO_STEPS), len(lines))
             del lines[at : at + 1]
         lines.insert(at, "")  # `texts` fills it in.
-        self.steps.append(StepLine(at, "open", text, command))
+        self.steps.append(StepLine(text, "open", command, line=at))
 
     def reword(self, step: StepLine, text: str) -> None:
         """Change a step's words, and drop its proofs, which were of the old ones."""
@@ -297,9 +272,16 @@ class PlanFile:
         step.filed_proofs = []
         step.text = text
 
-    def add_proof(self, step: StepLine, proof: Proof) -> None:
-        step.claim = None
-        step.unsaved_proofs.append(self._own.bind(proof, step.text, self._notebook.context.clock()))
+    def prove(self, step: StepLine, proofs: list[Proof]) -> None:
+        step.marked, step.claim, now = "proven", None, self._notebook.context.clock()
+        for proof in new_proofs(proofs, self.proofs(step)):
+            step.unsaved_proofs.append(self._own.bind(proof, step.text, now))
+
+    def save(self, pins: Iterable[str] = (), others: dict[str, str] | None = None) -> wire.Plan:
+        """Write it, then `others`, and read it back: the reply is what the next reader sees."""
+        self._notebook.save(self.texts() | (others or {}), pins)
+        saved = PlanFile(self._notebook, self._file_name).as_plan()
+        return replace(saved, warnings=self._notebook.warnings)
 
     def texts(self) -> dict[str, str]:
         """The files to save, by name.
@@ -314,8 +296,7 @@ class PlanFile:
         texts = {}
         if self._own.bindings or self._own.steps or any(step.command for step in self.steps):
             self._own.steps = [
-                RememberedStep(step.text, step.marked, step.command, step.claim)
-                for step in self.steps
+                KnownStep(step.text, step.marked, step.command, step.claim) for step in self.steps
             ]
             texts = self._own.texts(self._notebook, self._own_name)
         if self._own.steps:
@@ -359,8 +340,10 @@ class PlanFile:
             front.pop("proofs", None)
 
 
-def new_plan_text(plan_id: str, title: str, now: str) -> str:
-    """The file of a plan that has no steps yet."""
+def new_plan(notebook: NotebookFolder, plan_id: str, title: str) -> PlanFile:
+    """A plan that has no steps, and is not saved yet."""
+    slug, now = _slug_of(title), iso_time(notebook.context.clock())
     front = YamlDocument(f'id: "{plan_id}"', plan_id)
-    front.data.update(front.quoted({"slug": slug_of(title), "title": title, "createdAt": now}))
-    return f"---\n{front.text()}---\n\n# {title}\n\n## Steps\n\n{NO_STEPS}\n"
+    front.data.update(front.quoted({"slug": slug, "title": title, "createdAt": now}))
+    text = f"---\n{front.text()}---\n\n# {title}\n\n## Steps\n\n{NO_STEPS}\n"
+    return PlanFile(notebook, f"{plan_id}-{slug}.md", text)

@@ -9,14 +9,12 @@ A subheading there may open a phase or some notes. It is a phase if it has a ste
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol, cast
-
-from msgspec import Struct
+from collections.abc import Iterator, Sequence
+from typing import cast
 
 from lifeloop.formats.javascript import WHITESPACE, collapse
 from lifeloop.formats.markdown import BOX, BULLET, HEADING, hidden_lines
-from lifeloop.notebook.files.bindings_json import read_status
+from lifeloop.notebook.files.bindings_json import KnownStep, read_status
 from lifeloop.notebook.files.folder import IGNORED_LINE
 from lifeloop_protocol.notebook.common import Status
 
@@ -33,28 +31,21 @@ _STEPS_HEADING = "## Steps"
 _NOTES_TITLES = ("note", "notes")
 _CHECKBOXES: dict[str, Status] = {"": "open", "x": "claimed"}
 _NOT_READ = "Not read as a step: write 1. [open] Text, or indent it under a step as a note"
+_NEVER_CLOSED = "This is never closed, so it may hide steps below"
 # An item indented by this much more than the step above it is inside that step.
 _NESTING_INDENT = 2
 
 
-class _Section(Struct):
-    """A heading and the lines under it, up to the next heading of any level."""
-
-    level: int
-    title: str
-    indexes: list[int]
-
-
 def find_steps(
-    lines: list[str], start: int, warn: Callable[[str, str, int], None]
+    lines: list[str], start: int, warnings: list[tuple[str, str, int]]
 ) -> Iterator[tuple[int, Status, str]]:
     """Each step's index, status and words, from `start` on.
 
-    `warn` is given a warning's name, its message and an index.
+    Each warning is added as its name, its message and an index.
     """
     hidden, unclosed_at = hidden_lines(lines, start)
     if unclosed_at is not None:
-        warn("unreadable_line", "This is never closed, so it may hide steps below", unclosed_at)
+        warnings.append(("unreadable_line", _NEVER_CLOSED, unclosed_at))
     listing, doubtful = _under_steps_heading(lines, start, hidden)
     step_indent = None
     for at, line in enumerate(lines[start:], start):
@@ -75,16 +66,16 @@ def find_steps(
             status, text = step
             if status is None:
                 message = f"[{item['mark']}] is not open, in_progress, claimed or proven"
-                warn("unreadable_line", message, at)
+                warnings.append(("unreadable_line", message, at))
             yield at, status or "open", text
             step_indent = step_indent if is_nested else indent
         elif at in listing and _has_early_status(trimmed):
-            warn("unreadable_line", _NOT_READ, at)
+            warnings.append(("unreadable_line", _NOT_READ, at))
         elif at in listing or at in doubtful:
             if not is_nested and (item or re.match(_NUMBERED, trimmed)):
-                warn(IGNORED_LINE, _NOT_READ, at)
+                warnings.append((IGNORED_LINE, _NOT_READ, at))
         elif at not in hidden and item and item["bullet"][0].isdigit() and item["mark"] is not None:
-            warn("unreadable_line", _NOT_READ, at)
+            warnings.append(("unreadable_line", _NOT_READ, at))
 
 
 def _as_item(line: str) -> re.Match[str] | None:
@@ -123,12 +114,11 @@ def _under_steps_heading(
     In a plan without the heading `## Steps`, its title stands for that.
     """
     sections = _sections(lines, start, hidden)
-    has_heading = any(section.title == "steps" for section in sections)
+    has_heading = any(title == "steps" for _, title, _ in sections)
     listing: set[int] = set()
     doubtful: set[int] = set()
     steps_level = None  # That of the Steps heading, while it is in force.
-    for section in sections:
-        level, title, indexes = section.level, section.title, section.indexes
+    for level, title, indexes in sections:
         if title == "steps" or (not has_heading and level <= 1):
             steps_level = max(level, 2) if has_heading else 1
             listing.update(indexes if has_heading else indexes[bool(level) :])
@@ -145,33 +135,22 @@ def _is_step_anywhere(line: str) -> bool:
     return bool(item and _as_step(item, is_listed=False))
 
 
-def _sections(lines: list[str], start: int, hidden: set[int]) -> list[_Section]:
-    """The visible lines, divided at each heading. Those above the first have level 0."""
-    sections = [_Section(0, "", [])]
+def _sections(lines: list[str], start: int, hidden: set[int]) -> list[tuple[int, str, list[int]]]:
+    """Each heading's level, title and visible lines. Those above the first have level 0."""
+    indexes: list[int] = []
+    sections = [(0, "", indexes)]
     for at in range(start, len(lines)):
         if at in hidden:
             continue
         if "#" in lines[at] and (heading := HEADING.match(lines[at])):
             title = heading["title"].strip("#:* \t").lower()
-            sections.append(_Section(len(heading["level"]), title, []))
-        sections[-1].indexes.append(at)
+            sections.append((len(heading["level"]), title, indexes := []))
+        indexes.append(at)
     return sections
 
 
-# Tells which of a plan's present steps each remembered one has become, after edits by hand.
-
-
-class Step(Protocol):
-    """What a remembered step and a present one have in common."""
-
-    text: str
-
-    @property
-    def marked(self) -> str: ...
-
-
-def realign(old_steps: Sequence[Step], new_steps: Sequence[Step]) -> dict[int, int]:
-    """Map each old step's index to that of the new step which it has become.
+def realign(old_steps: Sequence[KnownStep], new_steps: Sequence[KnownStep]) -> dict[int, int]:
+    """Map each old step's index to that of the step which it has become, after edits by hand.
 
     Steps are matched by their words. One whose words are gone is taken to have been reworded, and
     maps to the nearest step with new words. If there is none, it is left out.
@@ -190,10 +169,8 @@ def realign(old_steps: Sequence[Step], new_steps: Sequence[Step]) -> dict[int, i
         free = set(new_twins)
         proven_first = sorted(old_twins, key=lambda old: old_steps[old].marked != "proven")
         for old in proven_first[: len(free)]:
-            marked = old_steps[old].marked
-            new_index[old] = min(
-                free, key=lambda new: (new_steps[new].marked != marked, abs(new - old))
-            )
+            alike = {new for new in free if new_steps[new].marked == old_steps[old].marked}
+            new_index[old] = min(alike or free, key=lambda new: abs(new - old))
             free.remove(new_index[old])
     reworded = {new for new, step in enumerate(new_steps) if step.text not in old_by_text}
     for old in range(len(old_steps)):
@@ -204,7 +181,7 @@ def realign(old_steps: Sequence[Step], new_steps: Sequence[Step]) -> dict[int, i
     return new_index
 
 
-def _by_text(steps: Sequence[Step]) -> defaultdict[str, list[int]]:
+def _by_text(steps: Sequence[KnownStep]) -> defaultdict[str, list[int]]:
     indexes = defaultdict(list)
     for index, step in enumerate(steps):
         indexes[step.text].append(index)

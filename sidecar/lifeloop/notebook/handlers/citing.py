@@ -3,14 +3,11 @@
 Logs and git are read before any lock is taken.
 """
 
-from msgspec.structs import replace
-
 from lifeloop.core.context import Context
 from lifeloop.journal.reading import runs_of
-from lifeloop.notebook.files.bindings_json import new_proofs
 from lifeloop.notebook.files.folder import NotebookFolder
-from lifeloop.notebook.files.goals_yaml import GoalsFile
-from lifeloop.notebook.handlers.plans import open_plan, save_plan, step_of
+from lifeloop.notebook.files.goals_yaml import GoalEdit
+from lifeloop.notebook.handlers.plans import open_plan, plan_meant
 from lifeloop.notebook.handlers.sessions import logs_of
 from lifeloop.proof.checkouts import Checkouts
 from lifeloop.proof.judge import verify
@@ -26,32 +23,26 @@ MAX_COMMAND_CHARS = 500
 
 def prove_step(context: Context, request: plans.ProveStep) -> plans.Plan:
     notebook = NotebookFolder(context, request)
-    # The step is read before the long search of the logs, from a folder opened apart, so that the
-    # reply does not hold each warning twice.
-    plan = open_plan(NotebookFolder(context, request), request.plan_id)
-    plan.refuse_change()
-    command = step_of(plan, request.step).command
+    plan = open_plan(notebook, plan_meant(notebook, request.plan_id))
+    plan.refuse_change()  # Before the long search of the logs.
+    command = plan.step(request.step).command
     proofs, pins = _cite(notebook, request.evidence, command)
     with notebook.locked():
-        plan = open_plan(notebook, request.plan_id)
-        step = step_of(plan, request.step)
+        plan = open_plan(notebook, plan.plan_id)
+        step = plan.step(request.step)
         if step.command != command:
             raise PreconditionFailed("The step's command changed meanwhile", field="step")
-        for proof in new_proofs(proofs, plan.proofs(step)):
-            plan.add_proof(step, proof)
-        step.marked = "proven"
-        return save_plan(notebook, plan, plan.texts(), pins)
+        plan.prove(step, proofs)
+        return plan.save(pins)
 
 
 def prove_goal(context: Context, request: goals.ProveNotebookGoal) -> goals.NotebookGoal:
     notebook = NotebookFolder(context, request)
     proofs, pins = _cite(notebook, request.evidence)
     with notebook.locked(must_exist=request.goal_id):
-        goals = GoalsFile(notebook)
-        goal, editable = goals.find(request.goal_id)
-        goals.add_proofs(editable, goal.title, new_proofs(proofs, goal.proofs))
-        saved = goals.save(editable, {"status": "proven"}, pins)
-    return replace(saved, warnings=notebook.warnings)
+        edit = GoalEdit(notebook, request.goal_id)
+        edit.add_proofs(proofs)
+        return edit.save({"status": "proven"}, pins)
 
 
 def _cite(
@@ -76,8 +67,7 @@ def list_calls(context: Context, request: wire.ListCalls) -> wire.RecentCalls:
         calls = runs_of(context, logs.project)
     else:
         for log, _ in logs.walk(logs.open(request.session_id, request.transcript)):
-            newest = reversed(last_calls(log, request.limit + 1))
-            calls = latest_first([*newest, *calls])[: request.limit + 1]
+            calls = latest_first(last_calls(log, request.limit + 1) + calls)[: request.limit + 1]
     listed = [
         wire.ListedCall(
             tool_use_id=call.call_id,

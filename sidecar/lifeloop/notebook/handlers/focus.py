@@ -5,8 +5,7 @@ from contextlib import suppress
 from lifeloop.core.context import Context
 from lifeloop.formats import javascript
 from lifeloop.journal.sessions import Focus, editing_session, name_of
-from lifeloop.notebook.files import focus_md
-from lifeloop.notebook.files.focus_md import FocusFile
+from lifeloop.notebook.files.focus_md import MARKER_START, FocusFile
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.handlers.sessions import calling_session
 from lifeloop_protocol.errors import InvalidParams, StorageFailure, check_limit
@@ -16,7 +15,7 @@ from lifeloop_protocol.notebook import focus as wire
 def set_focus(context: Context, request: wire.SetFocus) -> wire.Focus:
     check_limit("max_chars", javascript.length(request.body), request.max_chars, "The focus")
     body = request.body.replace("\r\n", "\n")
-    if any(each in body for each in (focus_md.MARKER_START, "\r", "\0")):
+    if any(each in body for each in (MARKER_START, "\r", "\0")):
         reason = "body must hold no crewhaus marker, no NUL and no lone carriage return"
         raise InvalidParams(reason, field="body")
     notebook = NotebookFolder(context, request)
@@ -24,7 +23,7 @@ def set_focus(context: Context, request: wire.SetFocus) -> wire.Focus:
     with notebook.locked():
         focus = FocusFile(notebook)
         focus.replace_body(body)
-        notebook.save({focus_md.NAME: focus.text()})
+        notebook.save(focus.texts())
         if session_id:
             own = Focus(focus.body, context.clock(), notebook.project.repository)
             # An agent's sandbox may let it write only in the project.

@@ -1,11 +1,9 @@
-"""Creating, updating and proving the notebook's goals."""
-
-from msgspec.structs import replace
+"""Creating and updating the notebook's goals."""
 
 from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.notebook.files.folder import NotebookFolder, one_line
-from lifeloop.notebook.files.goals_yaml import GoalsFile, plain_number
+from lifeloop.notebook.files.goals_yaml import GoalEdit, plain_number
 from lifeloop_protocol.notebook import goals as wire
 
 
@@ -13,9 +11,7 @@ def create_goal(context: Context, request: wire.CreateNotebookGoal) -> wire.Note
     fields = {"title": one_line(request.title, "title"), "status": "open", **_measure(request)}
     notebook = NotebookFolder(context, request)
     with notebook.locked():
-        goals = GoalsFile(notebook)
-        saved = goals.save(goals.add(), fields | {"createdAt": iso_time(context.clock())})
-    return replace(saved, warnings=notebook.warnings)
+        return GoalEdit(notebook, None).save(fields | {"createdAt": iso_time(context.clock())})
 
 
 def update_goal(context: Context, request: wire.UpdateNotebookGoal) -> wire.NotebookGoal:
@@ -23,16 +19,12 @@ def update_goal(context: Context, request: wire.UpdateNotebookGoal) -> wire.Note
     title = None if request.title is None else one_line(request.title, "title")
     notebook = NotebookFolder(context, request)
     with notebook.locked(must_exist=request.goal_id):
-        goals = GoalsFile(notebook)
-        goal, editable = goals.find(request.goal_id)
-        status = goal.status
-        if title and title != goal.title:
-            editable.pop("proofs", None)
-            if status == "proven":
-                status = "claimed"
-        changes = {"title": title, "status": request.status or status, **_measure(request)}
-        saved = goals.save(editable, changes)
-    return replace(saved, warnings=notebook.warnings)
+        edit = GoalEdit(notebook, request.goal_id)
+        status = edit.goal.status
+        if title and title != edit.goal.title:
+            edit.fields.pop("proofs", None)
+            status = "claimed" if status == "proven" else status
+        return edit.save({"title": title, "status": request.status or status, **_measure(request)})
 
 
 def _measure(request: wire.CreateNotebookGoal | wire.UpdateNotebookGoal) -> dict[str, object]:

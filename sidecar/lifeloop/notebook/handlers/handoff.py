@@ -15,8 +15,9 @@ from lifeloop.notebook.blanking import without_secrets
 from lifeloop.notebook.files import archive_md
 from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop.notebook.files.ledger import NONE, RequirementLine
+from lifeloop.notebook.handlers.requirements import project_requirements
 from lifeloop.notebook.handlers.show import MAX_NEXT_ACTIONS, read_contents
-from lifeloop.storage.files import read_text, unusable
+from lifeloop.storage.files import read_text
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook import views as wire
@@ -49,7 +50,7 @@ def write_handoff(context: Context, request: wire.WriteHandoff) -> wire.Handoff:
             existing = existing.lstrip(WHITESPACE + "\0")  # A wiped one is simply written again.
             if existing and not existing.startswith(MARKER):
                 problem = f"It does not begin with {MARKER}, so it is not ours"
-                raise unusable(notebook.path(NAME), problem, 1)
+                raise notebook.unusable(NAME, problem, 1)
             text = _render(notebook, request.last_session_id)
             if text != existing:
                 notebook.save({NAME: text})
@@ -57,7 +58,8 @@ def write_handoff(context: Context, request: wire.WriteHandoff) -> wire.Handoff:
 
 
 def _render(notebook: NotebookFolder, last_session_id: str | None) -> str:
-    as_typed = read_contents(notebook)
+    requirements = project_requirements(notebook)
+    as_typed = read_contents(notebook, requirements)
     contents = without_secrets(as_typed)
     active_id = contents.focus.active_plan_id
     active = next((plan for plan in contents.plans if plan.plan_id == active_id), None)
@@ -69,13 +71,13 @@ def _render(notebook: NotebookFolder, last_session_id: str | None) -> str:
     # A section with no lines is left out.
     sections = {
         "Focus": [_quoted_if_structured(contents.focus.body) or "_no focus set_"],
-        "Active plan": _active_plan(active),
+        "Active plan": _active_plan(active) if active else [NONE],
         "Other open plans": other_open_plans,
         "Goals": [_goal(goal) for goal in contents.goals if goal.status != "proven"] or [NONE],
         "Unresolved requirements": _requirements(contents.requirements, "open") or [NONE],
         "Confirmed requirements": _requirements(contents.requirements, "confirmed"),
-        "Evicted requirements": _evicted(notebook, contents),
-        "Next actions": _next_actions(active) or [NONE],
+        "Evicted requirements": _evicted(requirements, is_truncated=contents.ledger_truncated),
+        "Next actions": (active and _next_actions(active)) or [NONE],
         "Warnings": _warnings(notebook),
         "Last session": [_session(last_session_id) if last_session_id else "_unknown_"],
     }
@@ -105,16 +107,11 @@ def _session(session_id: str) -> str:
     return session_id if _PLAIN_ID.fullmatch(session_id) else code_span(session_id, whole=True)
 
 
-def _active_plan(plan: Plan | None) -> list[str]:
-    if plan is None:
-        return [NONE]
-    steps = [_step(step) for step in plan.steps] or [NONE]
-    return [_summary(plan), "", *steps]
+def _active_plan(plan: Plan) -> list[str]:
+    return [_summary(plan), "", *([_step(step) for step in plan.steps] or [NONE])]
 
 
-def _next_actions(plan: Plan | None) -> list[str]:
-    if plan is None:
-        return []
+def _next_actions(plan: Plan) -> list[str]:
     actions = [
         wording.format(text=inline(step.text), plan_id=plan.plan_id, number=step.step)
         for status, wording in _ACTIONS.items()
@@ -147,8 +144,7 @@ def _status(status: Status) -> str:
 def _step(step: Step) -> str:
     line = f"{step.step}. {_status(step.status)} {inline(step.text)}"
     if step.status == "proven":
-        cited = ", ".join(map(_proof, step.proofs))
-        line += f" — proof: {collapse(cited)}"
+        line += " — proof: " + collapse(", ".join(map(_proof, step.proofs)))
     return line
 
 
@@ -172,24 +168,19 @@ def _requirements(requirements: Iterable[Requirement], status: str) -> list[str]
 def _requirement(requirement: Requirement) -> str:
     line = RequirementLine(requirement.requirement_id, requirement.status, requirement.text)
     if requirement.source:
-        line.session_id = requirement.source.session_id
-        line.turn = requirement.source.turn
+        line.session_id, line.turn = requirement.source.session_id, requirement.source.turn
     return inline(str(line))
 
 
-def _evicted(notebook: NotebookFolder, contents: wire.Contents) -> list[str]:
+def _evicted(requirements: list[Requirement], *, is_truncated: bool) -> list[str]:
     """A notice of the requirements that still hold but have left the ledger, if there are any."""
-    archived = []
-    with notebook.tolerating_damage():
-        archived = archive_md.read_archive(notebook.in_checkout(notebook.project.main))
-    in_ledger = {each.requirement_id for each in contents.requirements}
-    counts = Counter(line.status for line in archived if line.requirement_id not in in_ledger)
+    counts = Counter(each.status for each in requirements if each.evicted)
     if counts["open"] or counts["confirmed"]:
         return [
             f"{counts['open']} open and {counts['confirmed']} confirmed requirement(s) were evicted"
             f" from the ledger, and still hold. Read {archive_md.NAME}, or run"
             " `lifeloop notebook requirement list`."
         ]
-    if contents.ledger_truncated and not archived:
+    if is_truncated and not counts:
         return ["Another program evicted some, which may have been open, and kept no copy."]
     return []

@@ -23,7 +23,6 @@ from lifeloop_protocol.notebook import trash as wire
 KEEP_S = 7 * 24 * 3600
 # A snapshot's id is its time, followed by `-2`, `-3` and so on if that is taken.
 _TIME_FORMAT = "%Y-%m-%dT%H-%M-%S"
-_TIME_CHARS = len("2000-01-01T00-00-00")
 # What clearing each part moves.
 _PARTS = {
     "focus": [focus_md.NAME, archive_md.NAME],
@@ -81,15 +80,17 @@ def _locked_trash(notebook: NotebookFolder) -> Iterator[Folder]:
 def clear(context: Context, request: wire.Clear) -> wire.Snapshot:
     notebook = NotebookFolder(context, request)
     if not os.path.isdir(notebook.folder):
-        return wire.Snapshot(snapshot_id=None, files=[])
+        return _reply(notebook, None, [])
     with notebook.locked():
         # In this order a plan leaves before the file that binds its proofs.
         names = [f"{notebook.path_from_root}/{name}" for name in _PARTS[request.part]]
         files = [file for name in names for file in _files_under(notebook.root, name)]
-        snapshot_id = _move_to_new_snapshot(notebook, files) if files else None
-    return wire.Snapshot(
-        snapshot_id=snapshot_id, files=list(map(printable, files)), warnings=notebook.warnings
-    )
+        return _reply(notebook, _move_to_new_snapshot(notebook, files) if files else None, files)
+
+
+def _reply(notebook: NotebookFolder, snapshot_id: str | None, files: list[str]) -> wire.Snapshot:
+    names = list(map(printable, files))
+    return wire.Snapshot(snapshot_id=snapshot_id, files=names, warnings=notebook.warnings)
 
 
 def _move_to_new_snapshot(notebook: NotebookFolder, files: list[str]) -> str:
@@ -111,25 +112,20 @@ def _snapshot_times(notebook: NotebookFolder) -> dict[str, int]:
     times = {}
     with suppress(FileNotFoundError):
         for name in sorted(os.listdir(notebook.shared_path("trash"))):
-            time_text = name[:_TIME_CHARS]
-            if re.fullmatch(r"(-[0-9]+)?", name.removeprefix(time_text)):
-                with suppress(ValueError):  # Not a time, and so not a snapshot.
-                    times[name] = calendar.timegm(time.strptime(time_text, _TIME_FORMAT))
+            time_text = re.sub(r"(?<=T..-..-..)-[0-9]+\Z", "", name)
+            with suppress(ValueError):  # Not a time, and so not a snapshot.
+                times[name] = calendar.timegm(time.strptime(time_text, _TIME_FORMAT))
     return times
 
 
 def _files_of(notebook: NotebookFolder, snapshot_id: str) -> list[str]:
-    folder = notebook.shared_path(f"trash/{snapshot_id}")
-    return _files_under(folder, "")
+    return _files_under(notebook.shared_path(f"trash/{snapshot_id}"), "")
 
 
 def list_trash(context: Context, request: wire.ListTrash) -> wire.TrashPage:
     notebook = NotebookFolder(context, request)
     ids, cursor = page_of(_snapshot_times(notebook), request, str)
-    snapshots = [
-        wire.Snapshot(snapshot_id=each, files=list(map(printable, _files_of(notebook, each))))
-        for each in ids
-    ]
+    snapshots = [_reply(notebook, each, _files_of(notebook, each)) for each in ids]
     return wire.TrashPage(snapshots=snapshots, next_cursor=cursor)
 
 
@@ -149,20 +145,15 @@ def restore(context: Context, request: wire.RestoreTrash) -> wire.Snapshot:
         if files != _files_of(notebook, snapshot_id):  # Restored or purged while we waited.
             raise absent
         for file in files:
-            if obstacle := _obstacle(notebook, file):
-                raise AlreadyExists(
-                    f"{obstacle} is in the way; clear it first", path=printable(obstacle)
-                )
+            _refuse_if_taken(notebook, file)
         # In reverse, so that the file that binds a plan's proofs is back before the plan.
         _move_all(notebook, files[::-1], f"trash/{snapshot_id}", ".")
         trash.remove(snapshot_id)
-    return wire.Snapshot(
-        snapshot_id=snapshot_id, files=list(map(printable, files)), warnings=notebook.warnings
-    )
+    return _reply(notebook, snapshot_id, files)
 
 
-def _obstacle(notebook: NotebookFolder, file: str) -> str | None:
-    """The path of whatever keeps `file` from being restored, or None."""
+def _refuse_if_taken(notebook: NotebookFolder, file: str) -> None:
+    """Refuse if something keeps `file` from being restored."""
     parent, name = os.path.split(file)
     folder = notebook.shared_path(parent)
     plan_id = plan_id_of(name)
@@ -170,7 +161,8 @@ def _obstacle(notebook: NotebookFolder, file: str) -> str | None:
         # Another program may have given the id to a new plan, under another slug.
         twins = (each for each in os.listdir(folder) if plan_id_of(each) == plan_id)
         name = next(twins, name)
-    return f"{folder}/{name}" if os.path.lexists(f"{folder}/{name}") else None
+    if os.path.lexists(path := f"{folder}/{name}"):
+        raise AlreadyExists(f"{path} is in the way; clear it first", path=printable(path))
 
 
 def purge(context: Context, request: wire.PurgeTrash) -> wire.Purged:

@@ -1,10 +1,12 @@
 """A change to a YAML file keeps what a person wrote, and any text reads back as it was given."""
 
+import pytest
 import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from lifeloop.formats.yaml_text import YamlDocument, read_yaml
+from lifeloop.notebook.files.plan_md import _read_as_written
 
 GOALS = """\
 # Ours
@@ -58,3 +60,16 @@ def test_our_proofs_keep_what_a_person_added_in_and_around_them():
     assert document.text() == text
     del document.data["proofs"]["1"][2]
     assert document.text() == text.removesuffix(proof)
+
+
+@pytest.mark.parametrize("title", ['Größe: "a" \\ b # c → 😀', "a\x1bb\x7f"])
+def test_a_plan_as_we_write_it_reads_the_same_without_the_library(title):
+    proofs = {"1": [{"toolUseId": "a", "lifeloop": title}] * 2, "12": [{"toolUseId": "b"}]}
+    front = {"id": "plan-0001", "title": title, "proofs": proofs, "lifeloop": "x"}
+    document = YamlDocument("id: 1", "file")
+    document.data.update(document.quoted(front) | {"proofs": {}})
+    for number, listed in proofs.items():
+        document.data["proofs"][document.quoted(number)] = list(map(document.quoted, listed))
+    assert read_yaml(document.text(), "file") == front
+    assert _read_as_written(document.text()) == (front if title.isprintable() else None)
+    assert _read_as_written(document.text() + 'id: "again"\n') is None

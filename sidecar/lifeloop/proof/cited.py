@@ -31,6 +31,7 @@ class Citation(Struct, kw_only=True):
     """What was found for one reference."""
 
     call: Call | None = None
+    # Whether only `lifeloop run` could have recorded it, since it names no session.
     is_among_runs: bool = False
     # Why there is nothing to search, if there is not.
     no_log: Refusal | None = None

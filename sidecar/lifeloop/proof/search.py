@@ -32,7 +32,7 @@ class Query(Struct, frozen=True):
         return bool(call.command and re.search(self.hint, call.command) and self.accepts(call))
 
 
-class UnreadLine(Struct):
+class _UnreadLine(Struct):
     """The last line of a log that could not be read."""
 
     log: Log
@@ -49,7 +49,7 @@ class UnreadLine(Struct):
 class Found(Struct):
     by_id: dict[str, Call] = {}
     latest: dict[Query, Call] = {}
-    unread: list[UnreadLine] = []
+    unread: list[_UnreadLine] = []
     # Each log's extent when its reading began.
     extents: dict[Log, Extent] = {}
 
@@ -127,7 +127,7 @@ class _Scan(Struct):
     # Results that came before their calls: the latest few, and those of the cited calls.
     early_ends: deque[ToolEnd] = field(default_factory=lambda: deque(maxlen=_MAX_EARLY_RESULTS))
     cited_ends: dict[str, ToolEnd] = {}
-    unread: UnreadLine | None = None
+    unread: _UnreadLine | None = None
 
     def read(self) -> None:
         holds_hint = re.compile("|".join(query.hint for query in self.queries).encode()).search
@@ -148,7 +148,7 @@ class _Scan(Struct):
                 else:
                     self.early_ends.append(event)
             else:
-                self.unread = UnreadLine(self.log, position)
+                self.unread = _UnreadLine(self.log, position)
 
     def _keep(self, use: ToolUse, position: int) -> None:
         if earlier := self.kept.get(use.id):  # Announced again, perhaps after its result.

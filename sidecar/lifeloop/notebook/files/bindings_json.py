@@ -53,7 +53,7 @@ class Binding(Struct, omit_defaults=True, forbid_unknown_fields=True):
     satisfies: tuple[str, ...] | None = None
 
 
-class OwnFile(Struct):
+class _OwnFile(Struct):
     """What the notebook's own file and each plan's have in common."""
 
     format: str = OWN_FORMAT
@@ -113,13 +113,13 @@ class KnownStep(Struct, omit_defaults=True, forbid_unknown_fields=True):
     claim: Claim | None = None
 
 
-class PlanOwnFile(OwnFile):
+class PlanOwnFile(_OwnFile):
     """`plan-NNNN.lifeloop.json`: one plan's bindings, and its steps as of our last write."""
 
     steps: list[KnownStep] = []
 
 
-class NotebookOwnFile(OwnFile):
+class NotebookOwnFile(_OwnFile):
     """`lifeloop.json`: the goals' bindings, and what the ledger cannot hold.
 
     Clearing a notebook leaves this file, so that no requirement's id is used twice.

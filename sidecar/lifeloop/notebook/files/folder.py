@@ -86,7 +86,7 @@ class NotebookFolder:
 
     def read(self, name: str) -> str | None:
         """A file's text, or None if there is no such file. One that was wiped is refused."""
-        return read_unless_wiped(self.path(name))
+        return _read_unless_wiped(self.path(name))
 
     def read_json(self, name: str, kind: type[T]) -> T:
         """A JSON file as a `kind`. A missing file gives the defaults."""
@@ -165,7 +165,7 @@ class NotebookFolder:
 
         path = self.shared_path("retention.json")
         try:
-            retention = json.loads(read_unless_wiped(path) or '{"version": 1}')
+            retention = json.loads(_read_unless_wiped(path) or '{"version": 1}')
         except (ValueError, RecursionError) as error:
             raise unusable(path, str(error), getattr(error, "lineno", None)) from None
         if not (isinstance(retention, dict) and isinstance(retention.setdefault("pins", []), list)):
@@ -176,7 +176,7 @@ class NotebookFolder:
         return {path: json.dumps(retention, indent=2) + "\n"} if new else {}
 
 
-def read_unless_wiped(path: str) -> str | None:
+def _read_unless_wiped(path: str) -> str | None:
     """The text at a path that a `NotebookFolder` gave, or None if there is no such file.
 
     No program writes these files empty or with zeros in them, but a crash leaves them so.

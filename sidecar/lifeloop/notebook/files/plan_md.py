@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -39,9 +40,12 @@ OWN_SUFFIX = ".lifeloop.json"
 _OWN_KEY = "lifeloop"
 _MAX_SLUG_CHARS = 40
 _FILE_NAME = re.compile(r"(?P<plan_id>plan-[0-9]{4})(?:-.*)?\.md", re.DOTALL)
+# Frontmatter just as we write it, with only those escapes that YAML and JSON share.
+_FIELD = r'\w{1,99}: "(?:[^"\\\n]++|\\["\\])*+"\n'
+_AS_WRITTEN = rf'(?:{_FIELD}|proofs:\n(?:  "\d{{1,9}}":\n(?:    - {_FIELD}(?:      {_FIELD})*)+)+)+'
 
 
-class FiledProof(Struct):
+class _FiledProof(Struct):
     """A proof, and where the frontmatter holds it."""
 
     stored: StoredProof
@@ -55,7 +59,7 @@ class StepLine(KnownStep, kw_only=True):
 
     # An index into the file's lines.
     line: int
-    filed_proofs: list[FiledProof] = []
+    filed_proofs: list[_FiledProof] = []
     unsaved_proofs: list[dict[str, Any]] = []
 
 
@@ -69,6 +73,29 @@ def _slug_of(title: str) -> str:
     """The title as it stands in the file's name."""
     slug = re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")
     return slug[:_MAX_SLUG_CHARS].rstrip("-") or "plan"
+
+
+def _read_as_written(text: str) -> dict[str, Any] | None:
+    """Frontmatter that nobody has touched, else None. It spares a brief the slow YAML library."""
+    if not (text.replace("\n", "").isprintable() and re.fullmatch(_AS_WRITTEN, text)):
+        return None
+    front: dict[str, Any] = {}
+    # By a line's indent, the mapping that its key goes into.
+    mappings, proofs = {"": front}, list[dict[str, Any]]()
+    for indent, key, value in re.findall(r'(?m)^([ -]*)"?(\w+)"?: ?(.*)', text):
+        if "-" in indent:
+            indent = indent.replace("-", " ")
+            mappings[indent] = {}
+            proofs.append(mappings[indent])
+        if key in mappings[indent]:
+            return None  # The library says where.
+        if value:
+            mappings[indent][key] = msgspec.json.decode(value)
+        elif indent:
+            mappings[indent][key] = proofs = []
+        else:
+            front[key] = mappings["  "] = {}
+    return front
 
 
 class PlanFile:
@@ -85,7 +112,8 @@ class PlanFile:
         text = new_text or notebook.read(self._name) or ""
         self._lines = text.split("\n")
         self._front_start, self._front_end = self._find_frontmatter()
-        self._front = read_yaml(self._frontmatter(), self._path, self._front_start + 1)
+        front = self._frontmatter()
+        self._front = _read_as_written(front) or read_yaml(front, self._path, self._front_start + 1)
         if not isinstance(self._front, dict) or self._field("id").lower() != self.plan_id:
             problem = f"The frontmatter must say id: {self.plan_id}"
             raise unusable(self._path, problem, self._front_start + 1)
@@ -101,7 +129,7 @@ class PlanFile:
         # Only `as_plan` gives these, since a change may move the lines that they name.
         self._line_warnings: list[tuple[str, str, int]] = []
         self.steps = self._read_steps()
-        self._dropped_proofs: list[FiledProof] = []
+        self._dropped_proofs: list[_FiledProof] = []
         new_index = realign(self._own.steps, self.steps)
         self._attach_remembered({new: self._own.steps[old] for old, new in new_index.items()})
         if not self._own_damage:
@@ -176,7 +204,7 @@ class PlanFile:
                 self._wrapped_lines.update(range(step.line + 1, at + 1))
                 return
 
-    def _group_proofs(self) -> dict[tuple[int, str | None], list[FiledProof]]:
+    def _group_proofs(self) -> dict[tuple[int, str | None], list[_FiledProof]]:
         """The frontmatter's proofs by step number and by the words proved, None if unbound.
 
         Proofs filed together for the same words belong to one step, and move as one.
@@ -196,7 +224,7 @@ class PlanFile:
                     if stored.lifeloop and not binding:
                         continue  # Nothing says any more which words it proved.
                     proved_text = binding.text if binding else None
-                    groups[int(under), proved_text].append(FiledProof(stored, under, index))
+                    groups[int(under), proved_text].append(_FiledProof(stored, under, index))
         return groups
 
     def _step_proved(

@@ -17,10 +17,9 @@ from lifeloop.proof.checkouts import Checkouts
 from lifeloop.proof.commands import place_of, place_of_line
 from lifeloop.shell.call import Call, Totals
 from lifeloop.shell.lines import parts_in, runs_under_lifeloop
-from lifeloop.shell.outputs import READ_CHARS
+from lifeloop.shell.outputs import READ_CHARS, last_summary, totals_of
 from lifeloop.shell.parts import Part
 from lifeloop.shell.runners import run_of
-from lifeloop.shell.totals import last_summary, totals_of
 from lifeloop.storage.files import read_text
 from lifeloop.system.paths import abspath, join_path
 from lifeloop.system.shell import USUAL_SHELL
@@ -71,6 +70,8 @@ def _is_idle(project: Project, call: Call, part: Part) -> bool:
     """Whether it is a make that took a folder for its target. Under `-s` it does not say so."""
     run = run_of(part.words)
     if not (run and run.runner == "make" and _SILENT.intersection(part.words)):
+        return False
+    if any(word.startswith("-") for word in run.arguments):  # It may read another makefile.
         return False
     place = place_of(project, call.cwd, part.moves)
     folder = join_path(place.checkout or project.checkout, place.folder)

@@ -25,59 +25,54 @@ class Setting(Struct, frozen=True):
 
     metavar: str
     meaning: str
+    default: object
     # If it bears on a few commands only, their first words. No other command's help shows it.
     commands: tuple[str, ...] = ()
 
 
-class _Limit(Struct, frozen=True):
-    """A field of `Limits` that can be set, and its range."""
-
-    meaning: str
-    least: int
-    most: int
-    commands: tuple[str, ...] = ()
-
-
-_JOURNAL_COMMANDS = ("journal", "setup", "hook", "serve", "call")
+_OF_BLOBS = ("continuation", "serve", "call", "proxy")
+_OF_CHAINS = ("chain", "serve", "call", "proxy")
+_OF_THE_JOURNAL = ("journal", "setup", "hook", "serve", "call")
+# The fields of `Limits` that can be set: each one's least and most, its commands, and its meaning.
 _LIMITS = {
-    "max_blob_bytes": _Limit("The largest blob to accept", 0, BLOB_CEILING_BYTES),
-    "chain_ttl_s": _Limit("How long a response is kept; 0 is for ever", 0, 10**10),
-    "chain_max_depth": _Limit("The longest chain of responses to store", 1, 100_000),
-    "chain_max_records": _Limit("The most responses to store", 1, 2**53),
-    "chain_max_bytes": _Limit("The most bytes of responses to store", 1, 2**53),
-    "chain_max_record_bytes": _Limit("The largest response to store", 1, 256 * MIB),
-    "journal_ttl_s": _Limit(
-        "How long this project keeps entries; 0 is for ever. If unset, only commands expire",
+    "max_blob_bytes": (0, BLOB_CEILING_BYTES, _OF_BLOBS, "The largest blob to accept"),
+    "chain_ttl_s": (0, 10**10, _OF_CHAINS, "How long a response is kept; 0 is for ever"),
+    "chain_max_depth": (1, 100_000, _OF_CHAINS, "The longest chain of responses to store"),
+    "chain_max_records": (1, 2**53, _OF_CHAINS, "The most responses to store"),
+    "chain_max_bytes": (1, 2**53, _OF_CHAINS, "The most bytes of responses to store"),
+    "chain_max_record_bytes": (1, 256 * MIB, _OF_CHAINS, "The largest response to store"),
+    "journal_ttl_s": (
         0,
         10**10,
-        _JOURNAL_COMMANDS,
+        _OF_THE_JOURNAL,
+        "How long this project keeps entries; 0 is for ever. If unset, only commands expire",
     ),
-    "journal_max_bytes": _Limit(
-        "About how large this project's journal may grow", MIB // 4, 2**53, _JOURNAL_COMMANDS
+    "journal_max_bytes": (
+        MIB // 4,
+        2**53,
+        _OF_THE_JOURNAL,
+        "About how large this project's journal may grow",
     ),
 }
 # The setting `a_b` is the flag `--a-b` and the variable `LIFELOOP_A_B`.
 SETTINGS = {
-    "state_dir": Setting("DIR", "Where state is kept (default: $XDG_STATE_HOME/lifeloop)."),
-    "database_url": Setting(
-        "URL", "A postgresql:// URL for work and chains (default: local SQLite)."
-    ),
+    "state_dir": Setting("DIR", "Where state is kept", "$XDG_STATE_HOME/lifeloop"),
+    "database_url": Setting("URL", "A postgresql:// URL for work and chains", "local SQLite"),
     "journal": Setting(
         "{on,off}",
-        "Whether prompts, plans and commands are recorded (default: on).",
-        ("journal", "setup", "hook", "mcp", "resume", "serve", "call"),
+        "Whether prompts, plans and commands are recorded",
+        "on",
+        (*_OF_THE_JOURNAL, "mcp", "resume"),
     ),
     "send_back": Setting(
         "{on,off}",
-        "Whether an agent that stops with an unproven claim is sent back once (default: on).",
+        "Whether an agent that stops with an unproven claim is sent back once",
+        "on",
         ("setup", "hook"),
     ),
-    **{
-        name: Setting(
-            "N", f"{limit.meaning} (default: {getattr(_DEFAULTS, name)}).", limit.commands
-        )
-        for name, limit in _LIMITS.items()
-    },
+} | {
+    name: Setting("N", meaning, getattr(_DEFAULTS, name), commands)
+    for name, (_, _, commands, meaning) in _LIMITS.items()
 }
 
 
@@ -95,8 +90,21 @@ class Settings(Struct, frozen=True):
     unused_dirs: dict[str, str] = {}
 
 
+def flag_for(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def variable_for(setting: str) -> str:
     return f"LIFELOOP_{setting.upper()}"
+
+
+def as_variables(flags: Mapping[str, str]) -> dict[str, str]:
+    """The settings among these flags, for a child process. There `ps` shows no password."""
+    return {variable_for(name): flags[name] for name in SETTINGS if name in flags}
+
+
+def names_state_dir(flags: Mapping[str, str]) -> bool:
+    return "state_dir" in flags or bool(os.environ.get(variable_for("state_dir")))
 
 
 def load_settings(flags: Mapping[str, str], variables: Mapping[str, str] = os.environ) -> Settings:
@@ -154,7 +162,7 @@ def _default_state_dir() -> str:
 
 
 def _number(name: str, text: str) -> int:
-    least, most = _LIMITS[name].least, _LIMITS[name].most
+    least, most, _, _ = _LIMITS[name]
     if not (text.strip().isdecimal() and len(text) < 30 and least <= int(text) <= most):
         raise InvalidParams(
             f"{name} ({variable_for(name)}) must be a whole number from {least} to {most},"

@@ -34,8 +34,8 @@ from lifeloop_protocol.errors import LifeloopError, printable
 
 Subject = Literal["settings", "command", "hook", "server", "state", "fired", "reach", "journal"]
 
-
 MAX_PATHS_NAMED = 10
+_UNSUPPORTED = "That program is not supported."
 
 
 class Finding(Struct, frozen=True):
@@ -51,15 +51,14 @@ class Report(Struct):
     ok: bool
     findings: list[Finding]
 
-    def as_text(self) -> str:
+    def as_lines(self) -> list[str]:
         lines: list[str] = []
         for host, findings in groupby(self.findings, lambda finding: finding.host):
             lines += [host or "this project"] if host or lines else []
             for finding in findings:
                 lines.append(f"  {finding.status:<6}{finding.check:<9}{finding.detail}")
                 lines += [f"{'':<17}{finding.mend}"] if finding.mend else []
-        lines.append("All is well." if self.ok else "Mend each fault, and run this again.")
-        return "".join(f"{printable(line)}\n" for line in lines)
+        return [*lines, "All is well." if self.ok else "Mend each fault, and run this again."]
 
 
 def examine(context: Context, project: Project, host: str | None) -> Report:
@@ -86,12 +85,8 @@ def _other_callers(
         host, _, program = name.partition(" ")
         if host == STRANGER and program not in examined:
             detail = f"The hooks were last run by {program} at {iso_time(at_s)}, and kept nothing."
-            cure = (
-                f"Run `lifeloop setup {program}`."
-                if program in HOSTS
-                else "That program is not supported."
-            )
-            yield Finding("fired", "note", detail, cure)
+            mend = f"Run `lifeloop setup {program}`." if program in HOSTS else _UNSUPPORTED
+            yield Finding("fired", "note", detail, mend)
 
 
 def _journal_findings(context: Context, project: Project) -> Iterator[Finding]:
@@ -122,9 +117,8 @@ def _journal_findings(context: Context, project: Project) -> Iterator[Finding]:
     if unfollowed:
         named = ", ".join(unfollowed[:MAX_PATHS_NAMED])
         detail = f"A journal or goals are filed under folders that have gone: {named}."
-        yield Finding(
-            "journal", "note", detail, "If this project was one, run `lifeloop adopt PATH`."
-        )
+        mend = "If this project was one, run `lifeloop adopt PATH`."
+        yield Finding("journal", "note", detail, mend)
 
 
 class _Examination:
@@ -152,8 +146,7 @@ class _Examination:
             yield from self._nothing_is_set_up(was_named=was_named)
             return
         yield from map(self._settings, scopes)
-        runnable = list(filter(_is_runnable, scopes))
-        if runnable:
+        if runnable := list(filter(_is_runnable, scopes)):
             yield from self._run(runnable)
         yield from self._reach(scopes)
 
@@ -174,7 +167,7 @@ class _Examination:
             outdated = scope.plan(scope.commands(scope.shared_options()))
         except LifeloopError as error:
             return Finding("settings", "fault", f"{error.reason}.", f"Mend that. {mend}")
-        if _is_for_another_platform(scope):
+        if any(command.form not in (None, *FORMS) for command in scope.our_commands()):
             detail = f"{_owner(scope)} commands were written on Windows, and run only there."
             return Finding("settings", "fault", detail, mend)
         if scope.lacks_its_shell:
@@ -227,10 +220,8 @@ class _Examination:
             count = self.trials.count_tools(scope.server)
         except TrialFailed as failure:
             detail = f"{_owner(scope)} MCP server did not start; {failure}."
-            mend = (
-                f"It needs the mcp extra. {in_turn(install_command('mcp'), _setup_command(scope))}"
-            )
-            yield Finding("server", "fault", detail, mend)
+            commands = in_turn(install_command("mcp"), _setup_command(scope))
+            yield Finding("server", "fault", detail, f"It needs the mcp extra. {commands}")
         else:
             yield Finding("server", "ok", f"{_owner(scope)} MCP server lists {count} tools.")
 
@@ -253,9 +244,7 @@ class _Examination:
 
     def _firings(self, state_dir: str, scopes: list[Scope]) -> Finding:
         fired: dict[str, float] = {}
-        for session in latest_sessions(
-            Context(replace(self.context.settings, state_dir=state_dir))
-        ):
+        for session in latest_sessions(self.context.in_folder(state_dir)):
             for name, at_s in session.fired.get(self.project.repository, {}).items():
                 host, _, event = name.partition(" ")
                 if host == self.host:
@@ -293,10 +282,6 @@ class _Examination:
 def _is_runnable(scope: Scope) -> bool:
     """A command without our launcher names its own program, which in a clone could be anything."""
     return all(each.form in FORMS for each in scope.our_commands()) and not scope.lacks_its_shell
-
-
-def _is_for_another_platform(scope: Scope) -> bool:
-    return any(command.form not in (None, *FORMS) for command in scope.our_commands())
 
 
 def _mentions_us(path: str) -> bool:

@@ -15,7 +15,8 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec import inspect as types
 
-from lifeloop.cli.parser import Parser, flag_for
+from lifeloop.cli.parser import Parser
+from lifeloop.config import flag_for
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.method import Method, P
 
@@ -47,11 +48,13 @@ def flags_of(method: Method[Any, Any], without: Collection[str] = ()) -> list[Fl
     return [flag for flag in flags if flag.name not in without]
 
 
+def _fields_of(kind: types.Type) -> tuple[types.Field, ...]:
+    return kind.fields if isinstance(kind, types.StructType) else ()
+
+
 def _flags(struct: types.Type, parent: str | None) -> list[Flag]:
-    if not isinstance(struct, types.StructType):
-        return []
     flags = []
-    for field in struct.fields:
+    for field in _fields_of(struct):
         kind, meaning = _unwrap(field.type)
         repeated = isinstance(kind, _LISTS)
         if isinstance(kind, _LISTS):
@@ -79,9 +82,10 @@ def _is_text(kind: types.Type) -> bool:
     return isinstance(kind, types.StrType | types.LiteralType | types.BytesType)
 
 
-def add_flags(parser: Parser, flags: list[Flag]) -> None:
+def add_flags(parser: Parser, flags: list[Flag], positional: str | None = None) -> None:
     for flag in flags:
-        details: dict[str, Any] = {"required": flag.required, "help": flag.help.replace("%", "%%")}
+        required = flag.required and flag.name != positional
+        details: dict[str, Any] = {"required": required, "help": flag.help.replace("%", "%%")}
         if isinstance(flag.kind, types.BoolType):
             details["action"] = argparse.BooleanOptionalAction
         else:
@@ -126,19 +130,12 @@ def params_from(
             raise InvalidParams(reason, field=flag.name)
         else:
             params[flag.name] = nested[flag.name]
-    _require_a_flag_of_each_group(method, flags, params)
-    return method.decode(msgspec.json.encode(params))
-
-
-def _require_a_flag_of_each_group(
-    method: Method[Any, Any], flags: list[Flag], params: Mapping[str, Any]
-) -> None:
-    """A required struct is usually given by its fields' flags, so its refusal names those."""
+    # A required struct is usually given by its fields' flags, so its refusal names those.
     for parent in {flag.parent for flag in flags if flag.parent and flag.parent not in params}:
-        fields = msgspec.structs.fields(method.params)
-        if any(field.name == parent and field.required for field in fields):
+        if any(e.name == parent and e.required for e in msgspec.structs.fields(method.params)):
             choices = ", ".join(flag_for(flag.name) for flag in flags if flag.parent == parent)
             raise InvalidParams(f"This needs {parent}: give one or more of {choices}", field=parent)
+    return method.decode(msgspec.json.encode(params))
 
 
 def _value(flag: Flag, text: str | bool) -> object:
@@ -161,8 +158,10 @@ def _value(flag: Flag, text: str | bool) -> object:
     raise InvalidParams(f"{flag_for(flag.name)} takes {expected}, not {text!r}", field=flag.name)
 
 
-def check_field(result: type, path: str) -> None:
+def check_field(result: type, path: str | None) -> None:
     """Refuse a name that the result cannot have. This comes first, since the call may write."""
+    if path is None:
+        return
     kind: types.Type = types.type_info(result)
     for name in path.split("."):
         kind = _unwrap(kind)[0]
@@ -172,13 +171,8 @@ def check_field(result: type, path: str) -> None:
                 continue
         if isinstance(kind, types.DictType | types.AnyType | types.RawType):
             return
-        fields = (
-            {each.name: each.type for each in kind.fields}
-            if isinstance(kind, types.StructType)
-            else {}
-        )
+        fields = {each.name: each.type for each in _fields_of(kind)}
         if name not in fields:
-            raise InvalidParams(
-                f"The result has no {path}; choose from {sorted(fields)}", field="field"
-            )
+            reason = f"The result has no {path}; choose from {sorted(fields)}"
+            raise InvalidParams(reason, field="field")
         kind = fields[name]

@@ -17,7 +17,7 @@ class _Terminated(BaseException):
 
 
 def main() -> int:
-    return run_to_the_end("commands.status_of", sys.argv[1:])
+    return run_to_the_end("commands.run_command", [], sys.argv[1:])
 
 
 def run_to_the_end(function: str, *arguments: object) -> int:

@@ -5,24 +5,16 @@ import time
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from lifeloop.cli.flags import Flag, add_flags, check_field, flags_of, params_from
-from lifeloop.cli.output import (
-    STDERR,
-    STDOUT,
-    print_bytes,
-    print_field,
-    print_json,
-    print_one_line,
-    print_result,
-    read_stdin,
-)
-from lifeloop.cli.parser import Parser, flag_for
-from lifeloop.config import load_settings
+from lifeloop.cli.output import STDERR, print_bytes, print_json, print_result, read_stdin
+from lifeloop.cli.parser import Parser
+from lifeloop.config import flag_for, load_settings
 from lifeloop.core.binding import AnyRoute, Named, Streams
 from lifeloop.core.context import Context
 from lifeloop.routing import find_route, group_of, invoke
@@ -31,9 +23,13 @@ from lifeloop_protocol.errors import InvalidParams, LifeloopError, LimitExceeded
 
 REFRESH_S = 0.2
 BAR_CHARS = 30
-_OF_NO_PROJECT = ("continuation", "chain", "sidecar", "rpc")
-_settings_for = Named("lifeloop.cli.state_folders.settings_for")
 _ERASE_LINE = "\r\x1b[K"
+_OF_NO_PROJECT = ("continuation", "chain", "sidecar", "rpc")
+# Most commands do without these.
+_settings_for = Named("lifeloop.cli.state_folders.settings_for")
+_view_of_call = Named("lifeloop.cli.readable.view_of_call")
+_operator = Named("lifeloop.agents.callers.operator")
+_note_claim = Named("lifeloop.agents.callers.note_claim")
 
 
 def words_of(route: AnyRoute) -> list[str]:
@@ -46,42 +42,43 @@ def example_of(route: AnyRoute) -> str:
 
 def run_method(route: AnyRoute, arguments: list[str]) -> int:
     streams, flags = route.streams, _flags_of(route)
-    parser = method_parser(route, flags)
-    if name := route.positional:
-        given, words = parser.read_with_words(arguments)
-        if words and any(flag.name == name and flag.repeated for flag in flags):
-            given[name] = [*words, *given.get(name, ())]
-        elif words and name in given:
-            raise InvalidParams(
-                f"Give {name} alone or after {flag_for(name)}, not both", field=name
-            )
-        elif words:
-            given[name] = " ".join(words)
-        elif name not in given and any(flag.name == name and flag.required for flag in flags):
-            parser.error(f"the following arguments are required: {flag_for(name)}")
-    else:
-        given = parser.read(arguments)
+    given = _read(method_parser(route, flags), flags, route.positional, arguments)
     assumed = None if route.users_name in given else route.users_name
     if assumed:
-        from lifeloop.cli.caller import users_name  # It loads work, and every host.
-
-        given[assumed] = users_name(assumed)
+        given[assumed] = _operator(None)
     # A stand-in, so that bad flags are refused before stdin is read.
     from_stdin = {streams.stdin: b""} if streams and streams.stdin else {}
     params = params_from(route.method, flags, given, **from_stdin)
     context = _context_for(route, given, params)
     if streams:
-        _run_with_streams(context, route, streams, params)
-        return 0
+        return _run_with_streams(context, route, streams, params)
     try:
-        return run_and_print(
-            context, route, params, readable="json" not in given, field=given.get("field")
-        )
+        return run_and_print(context, route, params, given)
     except NotPermitted as refusal:
         if assumed and refusal.fields.get("field") == assumed:
             reason = f"{refusal.reason}. That is your login name; {flag_for(assumed)} gives another"
             raise NotPermitted(reason, **refusal.fields) from refusal
         raise
+
+
+def _read(
+    parser: Parser, flags: list[Flag], positional: str | None, arguments: list[str]
+) -> dict[str, Any]:
+    """The flags' values by name. The words that belong to no flag go to the positional one."""
+    flag = next((each for each in flags if each.name == positional), None)
+    if flag is None:
+        return parser.read(arguments)
+    given, words = parser.read_with_words(arguments)
+    name = flag.name
+    if words and flag.repeated:
+        given[name] = [*words, *given.get(name, ())]
+    elif words and name in given:
+        raise InvalidParams(f"Give {name} alone or after {flag_for(name)}, not both", field=name)
+    elif words:
+        given[name] = " ".join(words)
+    elif flag.required and name not in given:
+        parser.error(f"the following arguments are required: {flag_for(name)}")
+    return given
 
 
 def _context_for(route: AnyRoute, given: dict[str, Any], params: object) -> Context:
@@ -99,81 +96,42 @@ def _flags_of(route: AnyRoute) -> list[Flag]:
 
 
 def method_parser(route: AnyRoute, flags: list[Flag] | None = None) -> Parser:
-    flags = flags or _flags_of(route)
+    flags, streams = flags or _flags_of(route), route.streams
     description = route.method.description
-    if route.streams:
-        description = f"{description}\n\n{_describe_streams(route.streams)}".strip()
-    required = [
-        flag.name.upper() if flag.required else f"[{flag.name.upper()}]"
-        for flag in flags
-        if flag.name == route.positional
-    ]
-    required += [
-        f"{flag_for(flag.name)} ..."
-        for flag in flags
-        if flag.required and flag.name != route.positional
-    ]
-    parser = Parser(
-        words_of(route),
-        usage=" ".join(["%(prog)s", *required, "[flags]"]),
-        description=description,
-        epilog=f"example:\n  {example_of(route)}",
-    )
-    add_flags(
-        parser,
-        [
-            replace(flag, required=False) if flag.name == route.positional else flag
-            for flag in flags
-        ],
-    )
-    if not route.streams:
+    if streams and streams.stdin:
+        description += f"\n\nThe {streams.stdin} is read from stdin."
+    elif streams and streams.stdout:
+        description += f"\n\nThe {streams.stdout} goes to stdout, and its metadata to stderr."
+    usage: list[str] = []
+    for flag in flags:
+        if flag.name == route.positional:
+            usage.insert(0, flag.name.upper() if flag.required else f"[{flag.name.upper()}]")
+        elif flag.required:
+            usage.append(f"{flag_for(flag.name)} ...")
+    usage.append("[flags]")
+    parser = Parser(words_of(route), description, example_of(route), usage=" ".join(usage))
+    add_flags(parser, flags, route.positional)
+    if not streams:
         parser.add_output_flags()
-    parser.add_settings()
     return parser
 
 
-def run_and_print(
-    context: Context, route: AnyRoute, params: Any, *, readable: bool, field: str | None = None
-) -> int:
-    """Gives the exit status. With `readable`, what goes to a terminal is laid out for a person."""
-    if field is not None:
-        check_field(route.method.result, field)
-    if is_terminal(STDERR):
-        with _showing_progress(context):
-            result = invoke(context, route, params)
-    else:
+def run_and_print(context: Context, route: AnyRoute, params: Any, given: dict[str, Any]) -> int:
+    """Run a method, print its result as the flags ask, and give the exit status."""
+    check_field(route.method.result, given.get("field"))
+    if operator_id := getattr(params, "operator_id", None):
+        _operator(operator_id)
+    with _showing_progress(context) if is_terminal(STDERR) else nullcontext():
         result = invoke(context, route, params)
     if route.gives_lease:
-        from lifeloop.cli.caller import note_claim
-
         with suppress(LifeloopError):  # The claim is made, and its lease must be printed.
-            note_claim(context, params, result)
+            _note_claim(context, params, result)
+    print_result(result, given, partial(_view_of_call, route, params, result))
     # A verdict that a script can branch on, as `lifeloop check` gives.
-    is_ok = getattr(result, "ok", True)
-    has_changed = route.method.effect != "read" and not getattr(params, "dry_run", False)
-    if field is not None:
-        print_field(result, field)
-        for warning in getattr(result, "warnings", ()):
-            print_json(warning, STDERR)
-    elif readable and has_changed and is_ok and not route.is_report and is_terminal(STDOUT):
-        print_one_line(
-            words_of(route), result, route.outcome(params, result) if route.outcome else None
-        )
-    else:
-        print_result(result, readable=readable, prose=route.prose)
-    return 0 if is_ok else 1
+    return 0 if getattr(result, "ok", True) else 1
 
 
-def _describe_streams(streams: Streams) -> str:
-    """A sentence for the command's help, if it needs one."""
-    if streams.stdin:
-        return f"The {streams.stdin} is read from stdin."
-    if streams.stdout:
-        return f"The {streams.stdout} goes to stdout, and its metadata to stderr."
-    return ""
-
-
-def _run_with_streams(context: Context, route: AnyRoute, streams: Streams, params: Any) -> None:
+def _run_with_streams(context: Context, route: AnyRoute, streams: Streams, params: Any) -> int:
     """Run a command whose streams a specification fixes."""
     if streams.stdin:
         params = replace(params, **{streams.stdin: read_stdin(context.limits.max_blob_bytes)})
@@ -189,6 +147,7 @@ def _run_with_streams(context: Context, route: AnyRoute, streams: Streams, param
         print_json(metadata, STDERR)
     else:
         print_json(result)
+    return 0
 
 
 @contextmanager
@@ -222,14 +181,14 @@ def _showing_progress(context: Context) -> Iterator[None]:
 def call_parser() -> Parser:
     parser = Parser(
         ["call"],
-        description=call.__doc__,
-        epilog="""examples:\n  lifeloop call continuation.list '{"thread": "chat-7"}'\n"""
-        "  lifeloop call continuation.put - < request.json",
+        call.__doc__,
+        """lifeloop call continuation.list '{"thread": "chat-7"}'""",
+        "lifeloop call continuation.put - < request.json",
+        usage="METHOD [JSON] [flags]",
     )
     parser.add_argument("method", metavar="METHOD", help="A name such as sidecar.info.")
     parser.add_argument("params", metavar="JSON", nargs="?", help="Params, or - to read stdin.")
-    parser.add_output_flags(has_json=False)
-    parser.add_settings(show_all=True)
+    parser.add_output_flags()
     return parser
 
 
@@ -244,5 +203,4 @@ def call(arguments: list[str]) -> int:
         if len(encoded) > most:
             raise LimitExceeded("The params are too large", limit="max_frame_bytes", max=most)
     params = route.method.decode(encoded.removeprefix(BOM_UTF8).strip())
-    context = _context_for(route, given, params)
-    return run_and_print(context, route, params, readable=False, field=given.get("field"))
+    return run_and_print(_context_for(route, given, params), route, params, given | {"json": True})

@@ -1,29 +1,18 @@
 """The CLI's streams. They are unbuffered, so a failed write is seen where it happens."""
 
-import time
+import os
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from lifeloop.system.streams import is_terminal, read_some, write_stream
-from lifeloop_protocol.errors import LifeloopError, printable
+from lifeloop_protocol.errors import printable
 from lifeloop_protocol.limits import MIB
 
 STDIN, STDOUT, STDERR = 0, 1, 2
-MAX_TEXT_CHARS = 60
-# For programs, or of no news to whoever has just made the call.
-_LEFT_OUT = {
-    "changes",
-    "created_at",
-    "fence",
-    "problems",
-    "revision",
-    "slug",
-    "updated_at",
-    "warnings",
-}
+_USUAL_COLUMNS = 100
 
 
 def read_stdin(max_bytes: int) -> bytes:
@@ -35,8 +24,17 @@ def read_stdin(max_bytes: int) -> bytes:
     return b"".join(chunks)
 
 
+def screen_columns() -> int:
+    return (is_terminal(STDOUT) and os.get_terminal_size(STDOUT).columns) or _USUAL_COLUMNS
+
+
 def print_bytes(data: bytes, stream: int = STDOUT) -> None:
     write_stream(stream, data)
+
+
+def print_lines(lines: Iterable[str], stream: int = STDOUT) -> None:
+    """Print for a person. Nothing in the lines can drive the terminal."""
+    print_bytes("".join(f"{printable(line)}\n" for line in lines).encode(), stream)
 
 
 def print_json(value: object, stream: int = STDOUT) -> None:
@@ -52,43 +50,32 @@ def json_line(value: object, *, for_terminal: bool) -> bytes:
     return encoded + b"\n"
 
 
-def print_result(result: object, *, readable: bool, prose: str | None = None) -> None:
-    """Print JSON, or if `readable` and on a terminal, a view of the result or of its `prose`."""
-    if readable and is_terminal(STDOUT):
-        from lifeloop.cli.readable import print_prose, print_view
-
-        if prose:
-            print_prose(getattr(result, prose))
-        else:
-            print_view(result)
-    else:
-        print_json(result)
-
-
-def print_error(error: LifeloopError) -> None:
-    print_json(error.envelope, STDERR)
+def print_warning(name: str, message: str) -> None:
     if is_terminal(STDERR):
-        mistakes = error.envelope.get("mistakes", ())
-        lines = [printable(f"Line {each['line']}: {each['message']}") for each in mistakes]
-        print_bytes("\n".join([*lines, error.next_step, ""]).encode(), STDERR)
+        print_lines([f"Warning: {message}"], STDERR)
+    else:
+        print_json({"warning": name, "message": message}, STDERR)
 
 
 def print_field(result: object, path: str) -> None:
     """Text is printed bare, a list one item a line, null as nothing, and the rest as JSON."""
     value = _pick(result, path.split("."))
     for item in value if isinstance(value, list | tuple) else [value]:
-        if isinstance(item, str):
-            lines = map(printable, item.split("\n")) if is_terminal(STDOUT) else [item]
-            print_bytes("\n".join([*lines, ""]).encode())
+        if isinstance(item, str) and is_terminal(STDOUT):
+            print_lines(item.split("\n"))
+        elif isinstance(item, str):
+            print_bytes(f"{item}\n".encode())
         elif item is not None:
             print_json(item)
+    for warning in getattr(result, "warnings", ()):
+        print_json(warning, STDERR)
 
 
 def _pick(value: Any, names: list[str]) -> Any:
-    if isinstance(value, msgspec.Raw):
-        value = msgspec.json.decode(value) if names else value
     if not names:
         return value
+    if isinstance(value, msgspec.Raw):
+        value = msgspec.json.decode(value)
     name, *rest = names
     if isinstance(value, list | tuple):
         if not name.isdecimal():
@@ -99,37 +86,11 @@ def _pick(value: Any, names: list[str]) -> Any:
     return _pick(getattr(value, name), rest) if isinstance(value, Struct) else None
 
 
-def print_one_line(words: list[str], result: Struct, outcome: str | None) -> None:
-    """What a write says on a terminal: one line with its ids and its outcome, and any warnings."""
-    fields = {name: value for name, value in asdict(result).items() if name not in _LEFT_OUT}
-    if outcome:
-        fields["status"] = outcome
-    phrases = filter(None, (_phrase(name, value) for name, value in fields.items()))
-    command = " ".join(words[-2:]).capitalize()
-    print_bytes(printable(f"{command}: {', '.join(phrases) or 'done'}").encode() + b"\n")
-    for warning in getattr(result, "warnings", ()):
-        print_bytes(f"Warning: {printable(warning.message)}\n".encode(), STDERR)
-
-
-def _phrase(name: str, value: Any) -> str:
-    label = name.removesuffix("_epoch_s").replace("_", " ")
-    if not value or isinstance(value, Struct):
-        return ""
-    if value is True:
-        return label
-    if name.endswith("_epoch_s"):
-        return f"{label} {time.strftime('%Y-%m-%d %H:%M', time.localtime(value))}"
-    if isinstance(value, dict):
-        return ", ".join(f"{count} {kind}" for kind, count in value.items())
-    if name == "answers":
-        return ", ".join(f"answer {_phrase('note', each.note) or each.decision}" for each in value)
-    if name == "kept_aside":
-        return f"{label} in {' and '.join(value)}"
-    if isinstance(value, list | tuple):
-        return " ".join(value[:5]) if name.endswith("_ids") else f"{label}: {len(value)}"
-    if name == "status" or name.endswith("_id"):
-        return str(value)
-    if name in ("body", "note", "plan_note", "text", "title"):
-        text = " ".join(value.split())
-        return f'"{text}"' if len(text) <= MAX_TEXT_CHARS else f'"{text[:MAX_TEXT_CHARS]}…"'
-    return f"{label} {value}"
+def print_result(result: object, given: dict[str, Any], view: Callable[[], list[str]]) -> None:
+    """Print one field or the JSON, as the flags or a pipe ask, or else the view for a person."""
+    if "field" in given:
+        print_field(result, given["field"])
+    elif "json" in given or not is_terminal(STDOUT):
+        print_json(result)
+    else:
+        print_lines(view())

@@ -1,16 +1,13 @@
 """An argument parser whose mistakes are envelopes like any other."""
 
 import argparse
-import os
 import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-from lifeloop.cli.output import STDOUT, print_bytes
-from lifeloop.config import SETTINGS, variable_for, without_secrets
-from lifeloop.routing import GROUPS
-from lifeloop.system.streams import is_terminal
+from lifeloop.cli.output import print_bytes, screen_columns
+from lifeloop.config import SETTINGS, flag_for, variable_for, without_secrets
 from lifeloop_protocol.errors import InvalidParams, printable
 from lifeloop_protocol.identifiers import check_identifiers
 
@@ -19,66 +16,51 @@ MAX_HELP_COLUMNS = 100
 _GUARD = "\0"
 
 
-def flag_for(field: str) -> str:
-    return "--" + field.replace("_", "-")
-
-
 def _unguarded(text: str) -> str:
     return text.replace(_GUARD, "")
 
 
 class Parser(argparse.ArgumentParser):
-    """The parser of the command `lifeloop WORDS...`."""
+    """The parser of the command `lifeloop WORDS...`.
 
-    def __init__(self, words: Sequence[str], **details: Any) -> None:
-        self._words = words
-        # By each of its spellings, whether a flag takes one value.
-        self._takes_value: dict[str, bool] = {}
-        columns = os.get_terminal_size(STDOUT).columns if is_terminal(STDOUT) else 0
-        self._width = min(columns or MAX_HELP_COLUMNS, MAX_HELP_COLUMNS) - 2
+    Every command takes all the settings, so that one alias serves. Its help shows those it uses.
+    """
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        description: str | None = None,
+        *examples: str,
+        usage: str = "[flags]",
+        add_help: bool = True,
+    ) -> None:
+        self._width = min(screen_columns(), MAX_HELP_COLUMNS) - 2
         super().__init__(
             " ".join(["lifeloop", *words]),
+            usage=f"%(prog)s {usage}",
+            description=description,
+            epilog="\n  ".join(["examples:" if examples[1:] else "example:", *examples]),
             # Without a width, argparse imports shutil to find one, on every run.
             formatter_class=partial(
                 argparse.RawDescriptionHelpFormatter, max_help_position=30, width=self._width
             ),
+            add_help=add_help,
             allow_abbrev=False,  # Or a mistyped --ttl would pass for --ttl-s.
             argument_default=argparse.SUPPRESS,
-            **details,
         )
         self.register("type", None, _unguarded)
-
-    def add_argument(self, *names: Any, **details: Any) -> argparse.Action:
-        return self._noted(super().add_argument(*names, **details))
-
-    def _noted(self, action: argparse.Action) -> argparse.Action:
-        self._takes_value |= dict.fromkeys(action.option_strings, action.nargs is None)
-        return action
-
-    def add_settings(self, *, show_all: bool = False) -> None:
-        """Every command takes them all, so that one alias serves; its help shows those it uses."""
         section = self.add_argument_group("settings")
         for name, setting in SETTINGS.items():
-            help_text = argparse.SUPPRESS
-            if self._shows(name, show_all):
-                help_text = f"{setting.meaning} Also ${variable_for(name)}."
-            self._noted(
-                section.add_argument(flag_for(name), metavar=setting.metavar, help=help_text)
-            )
+            meaning = f"{setting.meaning} (default: {setting.default}). Also ${variable_for(name)}."
+            if setting.commands and not (words and words[0] in setting.commands):
+                meaning = argparse.SUPPRESS
+            section.add_argument(flag_for(name), metavar=setting.metavar, help=meaning)
 
-    def _shows(self, setting: str, show_all: bool) -> bool:
-        """Whether this command's help lists the setting."""
-        command = self._words[0] if self._words else ""
-        if commands := SETTINGS[setting].commands:
-            return command in commands
-        return show_all or not any(
-            setting.startswith(group.own_settings) and group.name != command
-            for group in GROUPS.values()
-        )
+    def add_switch(self, flag: str, meaning: str) -> None:
+        self.add_argument(flag, action="store_true", help=meaning)
 
-    def add_output_flags(self, *, has_json: bool = True) -> None:
-        if has_json:
-            self.add_argument("--json", action="store_true", help="Print JSON even on a terminal.")
+    def add_output_flags(self) -> None:
+        self.add_switch("--json", "Print JSON even on a terminal.")
         meaning = "Print only this field of the result. Dots reach inside, as in todos.0.text."
         self.add_argument("--field", metavar="NAME", help=meaning)
 
@@ -111,9 +93,10 @@ class Parser(argparse.ArgumentParser):
 
     def _with_values_joined(self, arguments: Sequence[str]) -> list[str]:
         """So that argparse takes `--key -x` as a value: keys and text may begin with a dash."""
+        takes_value = {flag: e.nargs is None for e in self._actions for flag in e.option_strings}
         joined: list[str] = []
         for at, argument in enumerate(arguments):
-            if joined and self._takes_value.get(joined[-1]) and argument not in self._takes_value:
+            if joined and takes_value.get(joined[-1]) and argument not in takes_value:
                 joined[-1] += f"={argument}"
             elif argument == "--":
                 return [*joined, *arguments[at:]]

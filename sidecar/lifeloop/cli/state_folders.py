@@ -6,13 +6,14 @@ and chains belong to no project, and stay in the default. A flag or the variable
 
 import os
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from lifeloop.agents.setup.records import state_dirs_of
-from lifeloop.cli.output import STDERR, print_json
-from lifeloop.config import Settings, load_settings, variable_for
+from lifeloop.cli.output import print_warning
+from lifeloop.config import Settings, load_settings, names_state_dir
 from lifeloop.core.binding import Named
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
@@ -28,16 +29,17 @@ _STORES = {
 }
 # The commands that span the families, and report what they leave out themselves.
 _OF_EVERY_FAMILY = ("check", "export", "import", "repair")
+_WARN_OF_THE_REST = ("work", "journal", "recall", "resume", "memory")
 _ADD_TO_THE_JOURNAL = ("journal.record", "journal.import", "journal.pin", "journal.unpin")
+# For the families that belong to projects, the paths under which a state folder has any.
 _FILED_PATHS = {name: Named(f"lifeloop.{name}.upkeep.filed_paths") for name in ("journal", "work")}
 _holds_goal = Named("lifeloop.work.upkeep.holds_goal")
 
 
 def settings_for(method: str, given: dict[str, Any], params: object = None) -> Settings:
     """For a method, or a command that is none. Its params may name a project or a goal."""
-    command = method.partition(".")[0]
-    settings = load_settings(given)
-    if "state_dir" in given or os.environ.get(variable_for("state_dir")):
+    command, settings = method.partition(".")[0], load_settings(given)
+    if names_state_dir(given):
         return settings
     try:
         project = find_project(getattr(params, "project", None) or given.get("project"))
@@ -49,39 +51,28 @@ def settings_for(method: str, given: dict[str, Any], params: object = None) -> S
         return settings
     if command in ("hook", "mcp"):
         return replace(settings, state_dir=recorded[0])
-    used: dict[str, str] = {}
-    unused: dict[str, str] = {}
+    used, unused = dict.fromkeys(_STORES, default), {}
     for family, store in _STORES.items():
-        folders = [*recorded, default] if family in _FILED_PATHS else [default, *recorded]
-        holders = [each for each in folders if os.path.lexists(f"{each}/{store}")]
-        if command not in _OF_EVERY_FAMILY and family in _FILED_PATHS:
-            holders = [
-                each
-                for each in holders
-                if _has_any(settings, each, family, project, method, params)
-            ]
-        used[family] = holders[0] if holders and family in _FILED_PATHS else folders[0]
+        holders = [each for each in (*recorded, default) if os.path.lexists(f"{each}/{store}")]
+        if family in _FILED_PATHS:
+            if command not in _OF_EVERY_FAMILY:
+                has_any = partial(_has_any, settings, family, project, method, params)
+                holders = list(filter(has_any, holders))
+            used[family] = (holders or recorded)[0]
         if others := [each for each in holders if each != used[family]]:
             unused[family] = others[0]
     own = "work" if command in ("work", "board") else "journal"
-    # What is added must go where the hooks look for it.
-    state_dir = (
-        recorded[0]
-        if command in ("run", "notebook") or method in _ADD_TO_THE_JOURNAL
-        else used[own]
-    )
-    if (
-        own in unused
-        and command in ("work", "journal", "recall", "resume", "memory")
-        and method != "journal.forget"
-    ):
+    if own in unused and command in _WARN_OF_THE_REST and method != "journal.forget":
         message = f"{unused[own]} has more of this; see it with --state-dir {quoted(unused[own])}"
-        print_json({"warning": "folder_left_out", "message": message}, STDERR)
+        print_warning("folder_left_out", message)
+    # What is added must go where the hooks look for it.
+    adds = command in ("run", "notebook") or method in _ADD_TO_THE_JOURNAL
+    state_dir = recorded[0] if adds else used[own]
     return replace(settings, state_dir=state_dir, family_dirs=used, unused_dirs=unused)
 
 
 def _has_any(
-    settings: Settings, folder: str, family: str, project: Project, method: str, params: object
+    settings: Settings, family: str, project: Project, method: str, params: object, folder: str
 ) -> bool:
     """Whether a folder holds the goal that is named, or else something of the project."""
     with closing(Context(replace(settings, state_dir=folder))) as context, suppress(LifeloopError):

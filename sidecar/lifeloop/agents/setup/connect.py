@@ -5,6 +5,7 @@ Invariant: every file is parsed before any is written, and only what is ours eve
 
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from itertools import chain
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from lifeloop.agents.setup import launcher, records
 from lifeloop.agents.setup.edits import EditedFile, keep_empty, save, with_newly_filled
 from lifeloop.agents.setup.scope import HOW_TO_GET_SH, Scope
-from lifeloop.config import Settings, variable_for
+from lifeloop.config import Settings, names_state_dir
 from lifeloop.core.failures import install_command
 from lifeloop.hosts.catalog import HOSTS, setup_of
 from lifeloop.hosts.command_lines import SHARED_SETTINGS
@@ -27,8 +28,7 @@ from lifeloop_protocol.errors import InvalidParams, LifeloopError, NotFound, pri
 _DEFAULT_OPTIONS = {"spec": "default", "journal": "on", "send_back": "on"}
 
 
-class Request(Struct, frozen=True, kw_only=True):
-    host: str
+class Request(Struct, frozen=True):
     # None for the user's settings, which cover every project.
     project: Project | None
     settings: Settings
@@ -40,20 +40,31 @@ class Request(Struct, frozen=True, kw_only=True):
 
 class Outcome(Struct):
     # The host's settings. In a project, they are fit to commit.
-    changed: list[str]
-    diff: str | None
-    next_steps: list[str]
+    changed: list[str] = []
+    diff: str | None = None
+    next_steps: list[str] = []
     # The launcher, its record, and the host's files that are never committed.
-    changed_on_this_machine: list[str]
+    changed_on_this_machine: list[str] = []
     # The one that the hooks use; None after an undo.
     state_dir: str | None = None
     hosts: list[str] = []
 
 
-def hosts_to_set_up(project: Project | None, *, undo: bool) -> list[str]:
-    """For a `setup` that names none: those that are installed, or to undo, those set up."""
-    if undo:
-        return [host for host in sorted(HOSTS) if Scope(host, project).is_set_up]
+def set_up(named: str | None, request: Request) -> Outcome:
+    """Set up one host; or with none, each in turn, once it is known that none will be refused."""
+    outcome = Outcome(hosts=[named] if named else _hosts_for(request))
+    if not named:
+        for host in outcome.hosts:
+            _set_up(host, replace(request, dry_run=True), Outcome())
+    for host in outcome.hosts:
+        _set_up(host, request, outcome)
+    return outcome
+
+
+def _hosts_for(request: Request) -> list[str]:
+    """Those that are installed, or to undo, those set up."""
+    if request.undo:
+        return [host for host in sorted(HOSTS) if Scope(host, request.project).is_set_up]
     if hosts := list(filter(_is_installed, sorted(HOSTS))):
         return hosts
     names = ", ".join(sorted(HOSTS))
@@ -67,68 +78,43 @@ def _is_installed(host: str) -> bool:
     return bool(shutil.which(setup.program)) or any(map(os.path.isdir, folders - {home_folder()}))
 
 
-def set_up(requests: list[Request]) -> Outcome:
-    """Set up each host in turn, once it is known that none will be refused."""
-    if len(requests) > 1:
-        for request in requests:
-            _set_up(replace(request, dry_run=True))
-    outcomes = list(map(_set_up, requests))
-
-    def of_all(field: str) -> list[str]:
-        return list(dict.fromkeys(item for each in outcomes for item in getattr(each, field)))
-
-    diffs = [each.diff for each in outcomes if each.diff is not None]
-    return Outcome(
-        changed=of_all("changed"),
-        diff="".join(diffs) if diffs else None,
-        next_steps=of_all("next_steps"),
-        changed_on_this_machine=of_all("changed_on_this_machine"),
-        state_dir=outcomes[0].state_dir if outcomes else None,
-        hosts=[request.host for request in requests],
-    )
-
-
-def _set_up(request: Request) -> Outcome:
-    home = home_folder()
-    if request.project and request.project.checkout == home:
-        raise InvalidParams(
-            "That is your home folder, whose settings cover every project; if you mean that,"
-            " use --user",
-            field="project",
-        )
-    scope = Scope(request.host, request.project)
-    personal = Scope(request.host, request.project, personal=True)
-    record = launcher.open_record(request.host, request.project)
+def _set_up(host: str, request: Request, outcome: Outcome) -> None:
+    """Set up one host, and add what comes of it to the outcome."""
+    project, home = request.project, home_folder()
+    if project and project.checkout == home:
+        reason = "That is your home folder, whose settings cover every project"
+        raise InvalidParams(f"{reason}; if you mean that, use --user", field="project")
+    scope, personal = Scope(host, project), Scope(host, project, personal=True)
+    record = EditedFile.open(records.record_path(host, project.repository if project else None))
     commands = None if request.undo else scope.commands(_options(request, [scope, personal]))
     hosts_files, copies = scope.plan(commands), personal.plan(commands)
     empty_places = launcher.recorded_empty_places(record)
-    state_dir = None
     if request.undo:
         keep_empty(empty_places, hosts_files + copies)
         own_files = [] if _is_used_by_another_checkout(scope) else launcher.forget(record)
         next_steps = ["Restart the host. Your notebook and goals were left as they are."]
     else:
         state_dir = _state_dir(request, [scope, personal], record)
+        outcome.state_dir = outcome.state_dir or state_dir
         empty_places = with_newly_filled(empty_places, hosts_files + copies)
-        own_files = launcher.remember(record, request.project, state_dir, empty_places)
-        next_steps = _next_steps(request, state_dir, has_personal_copy=bool(personal.paths))
-        if scope.lacks_its_shell:
-            next_steps.insert(0, HOW_TO_GET_SH)
-    if request.project and copies:
-        own_files += [keep_out_of_git(request.project, copies), *copies]
+        own_files = launcher.remember(record, project, state_dir, empty_places)
+        next_steps = list(_next_steps(request, scope, personal, state_dir))
+    if project and copies:
+        own_files += [_keep_out_of_git(project, copies), *copies]
     own_files = [file for file in own_files if file.new != file.old]
-    # Ours first: should only some be written, an upgraded hook still finds its state folder.
-    files = own_files + hosts_files
-    if not request.dry_run:
-        top = request.project.checkout if request.project else home
-        save(files, keep_folders={home, top, f"{top}/.git"})
-    return Outcome(
-        changed=[file.path for file in hosts_files],
-        diff="".join(file.diff() for file in hosts_files + own_files) if request.dry_run else None,
-        next_steps=next_steps,
-        changed_on_this_machine=[file.path for file in own_files],
-        state_dir=state_dir,
-    )
+    if request.dry_run:
+        outcome.diff = (outcome.diff or "") + "".join(e.diff() for e in hosts_files + own_files)
+    else:
+        top = project.checkout if project else home
+        # Ours first: should only some be written, an upgraded hook still finds its state folder.
+        save(own_files + hosts_files, keep_folders={home, top, f"{top}/.git"})
+    _add_new(outcome.changed, [file.path for file in hosts_files])
+    _add_new(outcome.changed_on_this_machine, [file.path for file in own_files])
+    _add_new(outcome.next_steps, next_steps)
+
+
+def _add_new(known: list[str], items: list[str]) -> None:
+    known += [item for item in items if item not in known]
 
 
 def _options(request: Request, scopes: list[Scope]) -> dict[str, str]:
@@ -144,12 +130,12 @@ def _options(request: Request, scopes: list[Scope]) -> dict[str, str]:
 def _state_dir(request: Request, scopes: list[Scope], record: EditedFile) -> str:
     """The one that was asked for, else the one that the hooks use now, else the default."""
     state_dir = request.settings.state_dir
-    if "state_dir" not in request.flags and not os.environ.get(variable_for("state_dir")):
+    if not names_state_dir(request.flags):
         state_dir = (
             _state_dir_to_carry_over(scopes)
-            or launcher.recorded_state_dir(record)
+            or records.state_dir_in(record.old)
             or (request.project and next(iter(records.state_dirs_of(request.project)), None))
-            or launcher.recorded_state_dir(launcher.open_record(request.host, None))
+            or records.state_dir_in(EditedFile.open(records.record_path(scopes[0].host, None)).old)
             or state_dir
         )
     if printable(state_dir) != state_dir:
@@ -175,33 +161,34 @@ def _is_used_by_another_checkout(scope: Scope) -> bool:
     return False
 
 
-def _next_steps(request: Request, state_dir: str, *, has_personal_copy: bool) -> list[str]:
-    setup, steps = setup_of(request.host), []
+def _next_steps(request: Request, scope: Scope, personal: Scope, state_dir: str) -> Iterator[str]:
+    setup = setup_of(scope.host)
+    if scope.lacks_its_shell:
+        yield HOW_TO_GET_SH
     if not find_spec("mcp"):
-        steps.append(f"Install the MCP server's extra. {install_command('mcp')}")
+        yield f"Install the MCP server's extra. {install_command('mcp')}"
     if request.settings.database_url:
-        steps.append(
+        yield (
             "Give the host, and its lifeloop server, LIFELOOP_DATABASE_URL. It may hold a"
             " password, so it was not written down."
         )
     if state_dir != request.settings.state_dir:
-        steps.append(
+        yield (
             f"The hooks keep their state folder, {state_dir}, which commands in the project use"
             " too. Choose another with --state-dir."
         )
-    steps += setup.next_steps
+    yield from setup.next_steps
     if request.project:
-        steps.append("Commit the settings, so that clones and new worktrees have them too.")
-    if request.project and not (setup.looks_upward or has_personal_copy):
-        steps.append(f"If you start it in subfolders, run `lifeloop setup {request.host} --user`.")
-    return steps
+        yield "Commit the settings, so that clones and new worktrees have them too."
+    if request.project and not (setup.looks_upward or personal.paths):
+        yield f"If you start it in subfolders, run `lifeloop setup {scope.host} --user`."
 
 
-# Keeps a host's personal settings out of git, since the host will add the user's own to them.
+def _keep_out_of_git(project: Project, files: list[EditedFile]) -> EditedFile:
+    """The repository's own list of ignored files, with each of these for as long as it exists.
 
-
-def keep_out_of_git(project: Project, files: list[EditedFile]) -> EditedFile:
-    """The repository's own list of ignored files. Each is on it for as long as it exists."""
+    The host will add the user's own settings to them.
+    """
     exclude = EditedFile.open(realpath(f"{project.checkout}/.git/info/exclude"))
     for file in files:
         entry = f"# Added by `lifeloop setup`.\n/{relpath(file.path, project.checkout)}\n"

@@ -32,15 +32,6 @@ from lifeloop_protocol.errors import LifeloopError
 _EMPTY_LINE = "# Empty before: "
 
 
-def open_record(host: str, project: Project | None) -> EditedFile:
-    """The record for a project, or with none, for the user."""
-    return EditedFile.open(records.record_path(host, project.repository if project else None))
-
-
-def recorded_state_dir(record: EditedFile) -> str | None:
-    return records.state_dir_in(record.old)
-
-
 def recorded_empty_places(record: EditedFile) -> EmptyPlaces:
     with suppress(ValueError):
         line = record.old.partition(_EMPTY_LINE)[2].partition("\n")[0]
@@ -77,9 +68,8 @@ def _launchers(record: EditedFile) -> list[EditedFile]:
         if (variable := setup_of(host).start_folder_variable)
     }
     launchers = []
-    for name, text in launcher_texts(
-        MACHINE_FOLDER, start_variables, _installations(record)
-    ).items():
+    texts = launcher_texts(MACHINE_FOLDER, start_variables, _installations(record))
+    for name, text in texts.items():
         launcher = EditedFile.open(realpath(f"{records.machine_folder()}/{name}"))
         launcher.new = text
         if name == CMD_LAUNCHER:

@@ -49,11 +49,11 @@ def state_dir_in(record: str) -> str | None:
 def state_dirs_of(project: Project) -> list[str]:
     """The state folders that the project's hooks use: by its own records, or else the user's."""
     own = _records_in(os.path.dirname(record_path("any", project.repository)))
-    records = own or records_before_a_move(project) or _records_in(f"{machine_folder()}/user")
+    records = own or _records_before_a_move(project) or _records_in(f"{machine_folder()}/user")
     return list(dict.fromkeys(filter(None, map(state_dir_in, records))))
 
 
-def records_before_a_move(project: Project) -> list[str]:
+def _records_before_a_move(project: Project) -> list[str]:
     """The texts of the records that were left for the project at a path that it no longer has."""
     top, found = f"{machine_folder()}/projects", []
     signs = signs_at(project.repository).signs if os.path.isdir(top) else set()

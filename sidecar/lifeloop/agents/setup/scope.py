@@ -81,9 +81,7 @@ class Scope:
         sharer = None if is_alone else self._sharer()
         servers_host = min(self.host, sharer.host) if sharer else self.host
         return Commands(
-            hook=command_line(
-                "hook", self.host, ordered, user=self.project is None, form=self.form
-            ),
+            hook=command_line("hook", self.host, ordered, user=not self.project, form=self.form),
             server=command_line("mcp", servers_host, spec, user=False, form=self.form),
         )
 

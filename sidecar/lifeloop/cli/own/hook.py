@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec.structs import replace
 
 from lifeloop.agents.hook import HOOK
-from lifeloop.cli.output import STDERR, json_line, print_bytes, print_error, read_stdin
+from lifeloop.cli.output import STDERR, json_line, print_bytes, print_json, read_stdin
 from lifeloop.cli.parser import Parser
 from lifeloop.cli.state_folders import settings_for
 from lifeloop.core.clock import system_clock
@@ -33,24 +35,12 @@ class _Overdue(BaseException):
     """Not an Exception, so that nothing which tolerates a failure swallows it."""
 
 
-class Taken(NamedTuple):
-    """An event, and where and when a hook's process took it from the host."""
-
-    event: bytes
-    event_id: str
-    at_epoch_s: float
-    folder: str
-    variables: dict[str, str]
-
-
 def hook_parser(*, add_help: bool = True) -> Parser:
     example = """echo '{"hook_event_name": "SessionStart", "cwd": "."}' | lifeloop hook"""
-    epilog = f"example:\n  {example}"
-    parser = Parser(["hook"], description=hook.__doc__, epilog=epilog, add_help=add_help)
+    parser = Parser(["hook"], hook.__doc__, example, add_help=add_help)
     parser.add_argument("--host", choices=sorted(HOSTS), help="The agent that sent it.")
-    parser.add_argument("--user", action="store_true", help="It was added by `setup --user`.")
+    parser.add_switch("--user", "It was added by `setup --user`.")
     parser.add_spec_flag()
-    parser.add_settings()
     return parser
 
 
@@ -67,15 +57,16 @@ def answer_here(arguments: list[str], event: bytes | None, event_id: str, at_epo
         _set_deadline(DEADLINE_S, spent_s=context.clock() - at_epoch_s)
         context.shorten_deadline = _set_deadline
         event = read_stdin(MAX_EVENT_BYTES) if event is None else event
-        taken = Taken(event, event_id, at_epoch_s, _working_folder(), dict(os.environ))
-        with answering(context, given, taken) as (status, output, complaint):
+        place: dict[str, Any] = {"folder": _working_folder(), "variables": dict(os.environ)}
+        request = HookRequest(event=event, event_id=event_id, at_epoch_s=at_epoch_s, **place)
+        with answering(context, given, request) as (status, output, complaint):
             print_bytes(output)
             print_bytes(complaint, STDERR)
         context.close()  # Here, so that the deadline covers it.
     except _Overdue:
         return EXIT_FAILED
     except Exception as error:
-        print_error(as_lifeloop_error(error))
+        print_json(as_lifeloop_error(error).envelope, STDERR)
         return EXIT_FAILED
     finally:
         _set_deadline(0)
@@ -84,17 +75,13 @@ def answer_here(arguments: list[str], event: bytes | None, event_id: str, at_epo
 
 @contextmanager
 def answering(
-    context: Context, given: dict[str, Any], taken: Taken
+    context: Context, given: dict[str, Any], request: HookRequest
 ) -> Iterator[tuple[int, bytes, bytes]]:
     """The hook's status, stdout and stderr, for the block to pass on. What can wait comes after."""
     try:
-        check_limit("max_event_bytes", len(taken.event), MAX_EVENT_BYTES, "The event")
-        request = HookRequest(
-            **taken._asdict(),
-            host=given.get("host"),
-            spec=given.get("spec", "default"),
-            is_users="user" in given,
-        )
+        check_limit("max_event_bytes", len(request.event), MAX_EVENT_BYTES, "The event")
+        spec = given.get("spec", "default")
+        request = replace(request, host=given.get("host"), spec=spec, is_users="user" in given)
         reply = invoke(context, HOOK, request)
     except Exception as error:
         yield EXIT_FAILED, b"", _line(as_lifeloop_error(error).envelope)
@@ -121,6 +108,6 @@ def _set_deadline(seconds: float, spent_s: float = 0) -> None:
 
     def say() -> None:
         reason = f"The hook gave up at its deadline of {seconds:g} s; try `lifeloop doctor`"
-        print_error(LimitExceeded(reason, limit="hook_deadline_s", max=seconds))
+        print_json(LimitExceeded(reason, limit="hook_deadline_s", max=seconds).envelope, STDERR)
 
     set_deadline(seconds and max(seconds - spent_s, TIDYING_S), TIDYING_S, say, _Overdue)

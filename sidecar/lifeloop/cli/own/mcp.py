@@ -16,11 +16,10 @@ _listen_for_hooks = Named("lifeloop.cli.relay_server.listen_for_hooks")
 
 
 def mcp_parser() -> Parser:
-    parser = Parser(["mcp"], description=mcp.__doc__, epilog="example:\n  lifeloop mcp --project .")
+    parser = Parser(["mcp"], mcp.__doc__, "lifeloop mcp --project .")
     parser.add_project_flag()
     parser.add_argument("--host", help="The agent that starts it, whose hooks it then answers too.")
     parser.add_spec_flag()
-    parser.add_settings()
     return parser
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from lifeloop.cli.output import STDERR, print_bytes, print_json
+from lifeloop.cli.output import STDERR, print_bytes, print_warning
 from lifeloop.cli.parser import Parser
 from lifeloop.cli.state_folders import settings_for
 from lifeloop.core.context import Context
@@ -22,13 +22,10 @@ _UNQUOTED = "Put the command's words after `--`, unquoted, as in: lifeloop run -
 
 
 def run_parser() -> Parser:
+    description = f"{run.__doc__} Its streams, exit status and signals pass through."
     parser = Parser(
-        ["run"],
-        usage="%(prog)s [flags] -- COMMAND ...",
-        description=f"{run.__doc__} Its streams, exit status and signals pass through.",
-        epilog="example:\n  lifeloop run -- make test",
+        ["run"], description, "lifeloop run -- make test", usage="[flags] -- COMMAND ..."
     )
-    parser.add_settings()
     parser.add_command()
     return parser
 
@@ -79,5 +76,4 @@ def _warning_of_failure() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        message = f"{as_lifeloop_error(error).reason}. {_IN_A_SANDBOX}"
-        print_json({"warning": NOT_RECORDED, "message": message}, STDERR)
+        print_warning(NOT_RECORDED, f"{as_lifeloop_error(error).reason}. {_IN_A_SANDBOX}")

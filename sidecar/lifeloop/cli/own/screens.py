@@ -6,14 +6,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lifeloop.cli.caller import users_name
+from lifeloop.agents.callers import operator
 from lifeloop.cli.flags import add_flags, flags_of, params_from
 from lifeloop.cli.methods import run_and_print
 from lifeloop.cli.output import STDERR, STDIN, STDOUT
 from lifeloop.cli.parser import Parser
 from lifeloop.cli.state_folders import settings_for
 from lifeloop.client import Client, ClientError
-from lifeloop.config import SETTINGS, Settings, variable_for
+from lifeloop.config import as_variables
 from lifeloop.core.binding import Named
 from lifeloop.core.context import Context
 from lifeloop.project.locate import find_project
@@ -22,11 +22,11 @@ from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.identifiers import check_identifiers
 from lifeloop_protocol.journal import SESSIONS
-from lifeloop_protocol.method import Method, P
 from lifeloop_protocol.work.board import BOARD
 
 # How many items of each group the board can scroll through. A search reaches the rest.
 BOARD_LIMIT = 200
+_AS_JSON = {"json": True}
 _BOARD_FLAGS = flags_of(BOARD, without={"unless_stamp"})
 _MEMORY_FLAGS = flags_of(SESSIONS)
 # By name, since Textual is slow to load and a piped command does without it.
@@ -35,11 +35,10 @@ _memory_app = Named("lifeloop.memory.app.MemoryApp")
 
 
 def board_parser() -> Parser:
-    parser = Parser(["board"], description=board.__doc__, epilog="example:\n  lifeloop board")
+    parser = Parser(["board"], board.__doc__, "lifeloop board")
     parser.add_argument("--operator-id", metavar="NAME", help="Who decides; else your login name.")
     add_flags(parser, _BOARD_FLAGS)
     parser.add_output_flags()
-    parser.add_settings()
     return parser
 
 
@@ -49,14 +48,16 @@ def board(arguments: list[str]) -> int:
     request = params_from(BOARD, _BOARD_FLAGS, given)
     settings = settings_for("board", given, request)
     if not _wants_screen(given):
-        return _print(BOARD, request, given, settings)
-    operator_id = given["operator_id"] if "operator_id" in given else users_name("operator_id")
+        return run_and_print(Context(settings), find_route(BOARD.name), request, given | _AS_JSON)
+    operator_id = operator(given.get("operator_id"))
     check_identifiers(operator_id=operator_id)
     project = find_project(request.project)
     request = replace(request, project=project.checkout, limit=given.get("limit", BOARD_LIMIT))
+    os.environ.update(as_variables(given))
     # From the main checkout, a sign-off is for the files where the todo was worked on. From a
     # worktree it would be for that worktree's.
-    with _client(given, settings, project.repository) as client, ThreadPoolExecutor(1) as pool:
+    client = Client(settings.state_dir, cwd=project.repository)
+    with client, ThreadPoolExecutor(1) as pool:
         first = pool.submit(client.call, BOARD, request)
         app_class = _board_app.function  # The sidecar starts while Textual loads.
         try:
@@ -66,10 +67,9 @@ def board(arguments: list[str]) -> int:
 
 
 def memory_parser() -> Parser:
-    parser = Parser(["memory"], description=memory.__doc__, epilog="example:\n  lifeloop memory")
+    parser = Parser(["memory"], memory.__doc__, "lifeloop memory")
     add_flags(parser, _MEMORY_FLAGS)
     parser.add_output_flags()
-    parser.add_settings()
     return parser
 
 
@@ -79,8 +79,10 @@ def memory(arguments: list[str]) -> int:
     request = params_from(SESSIONS, _MEMORY_FLAGS, given)
     settings = settings_for("memory", given, request)
     if not _wants_screen(given):
-        return _print(SESSIONS, request, given, settings)
-    with _client(given, settings, find_project(request.project).checkout) as client:
+        route = find_route(SESSIONS.name)
+        return run_and_print(Context(settings), route, request, given | _AS_JSON)
+    os.environ.update(as_variables(given))
+    with Client(settings.state_dir, cwd=find_project(request.project).checkout) as client:
         return _run(_memory_app(client))
 
 
@@ -88,19 +90,6 @@ def _wants_screen(given: dict[str, Any]) -> bool:
     if "json" in given or "field" in given:
         return False
     return all(map(is_terminal, (STDIN, STDOUT, STDERR))) and os.environ.get("TERM") != "dumb"
-
-
-def _print(method: Method[P, Any], request: P, given: dict[str, Any], settings: Settings) -> int:
-    route = find_route(method.name)
-    return run_and_print(
-        Context(settings), route, request, readable=False, field=given.get("field")
-    )
-
-
-def _client(given: dict[str, Any], settings: Settings, folder: str) -> Client:
-    """A client whose sidecar runs in the folder, with the settings that were given as flags."""
-    os.environ.update({variable_for(name): given[name] for name in SETTINGS if name in given})
-    return Client(settings.state_dir, cwd=folder)
 
 
 def _run(app: Any) -> int:

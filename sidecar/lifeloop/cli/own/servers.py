@@ -1,15 +1,16 @@
-"""The commands that serve others: `serve`, `mcp` and `proxy`. Each loads its server last."""
+"""The commands that serve others: `serve` and `proxy`. Each loads its server last."""
 
 import os
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
-from lifeloop.cli.output import print_bytes
+from lifeloop.cli.output import print_lines
 from lifeloop.cli.parser import Parser
-from lifeloop.config import SETTINGS, load_settings, variable_for
+from lifeloop.config import as_variables, load_settings
 from lifeloop.core.context import Context
 from lifeloop.core.failures import require_extra
 from lifeloop.proxy import options
@@ -19,14 +20,9 @@ MAX_TIMEOUT_S = 86_400
 
 
 def serve_parser() -> Parser:
-    parser = Parser(
-        ["serve"],
-        description=f"{serve.__doc__} Send one JSON value a line, or Content-Length frames.",
-        epilog="example:\n"
-        """  echo '{"jsonrpc": "2.0", "id": 1, "method": "sidecar.info"}' | lifeloop serve""",
-    )
-    parser.add_settings(show_all=True)
-    return parser
+    description = f"{serve.__doc__} Send one JSON value a line, or Content-Length frames."
+    example = """echo '{"jsonrpc": "2.0", "id": 1, "method": "sidecar.info"}' | lifeloop serve"""
+    return Parser(["serve"], description, example)
 
 
 def serve(arguments: list[str]) -> int:
@@ -45,8 +41,7 @@ def proxy(arguments: list[str]) -> int:
     require_extra("proxy")
     from lifeloop.proxy import server
 
-    # The sidecar that the proxy starts reads them there, where `ps` shows no password.
-    os.environ.update({variable_for(name): given[name] for name in SETTINGS if name in given})
+    os.environ.update(as_variables(given))  # For the sidecar that the proxy starts.
     chosen = options.Options(
         backend_url=given["backend"],
         host=given["host"],
@@ -60,71 +55,37 @@ def proxy(arguments: list[str]) -> int:
         max_turn_bytes=settings.limits.chain_max_record_bytes,
         max_depth=settings.limits.chain_max_depth,
     )
-    server.serve(chosen, lambda base_url: print_bytes(f"{base_url}\n".encode()))
+    server.serve(chosen, lambda base_url: print_lines([base_url]))
     return 0
 
 
 def proxy_parser() -> Parser:
-    parser = Parser(
-        ["proxy"],
-        description=f"{proxy.__doc__} Its first line of output is the base URL to give a client.",
-        epilog="example:\n  lifeloop proxy --backend http://127.0.0.1:8080/v1",
-    )
-    parser.add_argument(
-        "--backend", metavar="URL", type=_base_url, required=True, help="The backend's base URL."
-    )
-    parser.add_argument(
-        "--host",
-        type=_host,
-        default=options.DEFAULT_HOST,
-        help="The address to listen on (default: %(default)s).",
-    )
-    parser.add_argument(
-        "--allow-origin",
-        metavar="ORIGIN",
-        type=_origin,
-        action="append",
-        help="Admit this origin's pages too, such as tauri://localhost or vscode-webview://*.",
-    )
-    parser.add_argument(
-        "--allow-host",
-        metavar="NAME",
-        type=_host_name,
-        action="append",
-        help="Answer to this name too, such as host.docker.internal.",
-    )
-    parser.add_argument(
-        "--principal",
-        metavar="key|shared|header:NAME",
-        type=_principal,
-        default="key",
-        help="Whose turns a request sees: its key's (the default), everyone's, or a header's.",
-    )
+    description = f"{proxy.__doc__} Its first line of output is the base URL to give a client."
+    example = "lifeloop proxy --backend http://127.0.0.1:8080/v1"
+    parser = Parser(["proxy"], description, example, usage="--backend URL [flags]")
+
+    def add(flag: str, metavar: str, read: Any, meaning: str, **more: Any) -> None:
+        parser.add_argument(flag, metavar=metavar, type=read, help=meaning, **more)
 
     def add_number(flag: str, least: int, most: int, default: int, meaning: str) -> None:
-        help_text = f"{meaning} (default: {default})."
-        parser.add_argument(
-            flag, metavar="N", type=_between(least, most), default=default, help=help_text
-        )
+        add(flag, "N", _between(least, most), f"{meaning} (default: {default}).", default=default)
 
+    add("--backend", "URL", _base_url, "The backend's base URL.", required=True)
+    meaning = "The address to listen on (default: %(default)s)."
+    add("--host", "HOST", _host, meaning, default=options.DEFAULT_HOST)
+    meaning = "Admit this origin's pages too, such as tauri://localhost or vscode-webview://*."
+    add("--allow-origin", "ORIGIN", _origin, meaning, action="append")
+    meaning = "Answer to this name too, such as host.docker.internal."
+    add("--allow-host", "NAME", _host_name, meaning, action="append")
+    meaning = "Whose turns a request sees: its key's (the default), everyone's, or a header's."
+    add("--principal", "key|shared|header:NAME", _principal, meaning, default="key")
     add_number("--port", 0, 65535, options.DEFAULT_PORT, "The port; 0 picks a free one")
-    add_number(
-        "--backend-timeout-s",
-        1,
-        MAX_TIMEOUT_S,
-        options.DEFAULT_BACKEND_TIMEOUT_S,
-        "How long the backend may be silent",
-    )
-    add_number(
-        "--client-timeout-s",
-        1,
-        MAX_TIMEOUT_S,
-        options.DEFAULT_CLIENT_TIMEOUT_S,
-        "How long a client may take to send, or to read on",
-    )
+    meaning = "How long the backend may be silent"
+    add_number("--backend-timeout-s", 1, MAX_TIMEOUT_S, options.DEFAULT_BACKEND_TIMEOUT_S, meaning)
+    meaning = "How long a client may take to send, or to read on"
+    add_number("--client-timeout-s", 1, MAX_TIMEOUT_S, options.DEFAULT_CLIENT_TIMEOUT_S, meaning)
     most_bytes = options.MAX_BODY_BYTES
     add_number("--max-request-bytes", 1, most_bytes, most_bytes, "The largest request to accept")
-    parser.add_settings(show_all=True)
     return parser
 
 

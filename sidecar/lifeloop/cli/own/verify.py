@@ -5,25 +5,24 @@ import shlex
 import subprocess
 import sys
 
-from lifeloop.cli.output import STDERR, print_bytes, print_json
+from lifeloop.cli.output import STDERR, print_json, print_lines
 from lifeloop.cli.parser import Parser
 from lifeloop.cli.state_folders import settings_for
-from lifeloop.config import SETTINGS, variable_for
+from lifeloop.config import as_variables
 from lifeloop.core.context import Context
 from lifeloop.project.locate import find_project
 from lifeloop.shell.lines import under_lifeloop_run
 from lifeloop.work.watching import checks_to_verify
-from lifeloop_protocol.errors import PreconditionFailed, printable
+from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.identifiers import check_identifiers
 
 MAX_TODOS_NAMED = 10
 
 
 def verify_parser() -> Parser:
-    parser = Parser(["verify"], description=verify.__doc__, epilog="example:\n  lifeloop verify")
+    parser = Parser(["verify"], verify.__doc__, "lifeloop verify", usage="[TODO ...] [flags]")
     parser.add_argument("todo_ids", nargs="*", metavar="TODO", help="Else all that have landed.")
     parser.add_argument("--goal-id", metavar="TEXT", help="Else the project's one open goal.")
-    parser.add_settings()
     return parser
 
 
@@ -40,12 +39,11 @@ def verify(arguments: list[str]) -> int:
     if not checks:  # A verdict must not pass when nothing ran.
         which = "None of these todos" if todo_ids else "No todo that has landed"
         raise PreconditionFailed(f"{which} has a check, so nothing was verified")
-    settings = {variable_for(name): given[name] for name in SETTINGS if name in given}
-    settings[variable_for("state_dir")] = context.settings.state_dir
+    settings = as_variables(given | {"state_dir": context.settings.state_dir})
     results = []
     for command, ids in checks.items():
         named = ", ".join(ids[:MAX_TODOS_NAMED]) + (", …" if ids[MAX_TODOS_NAMED:] else "")
-        print_bytes(f"$ {printable(command)}    # {named}\n".encode(), STDERR)
+        print_lines([f"$ {command}    # {named}"], STDERR)
         # Its output goes to stderr, so that stdout is the verdict alone. Like `run`, it has no
         # deadline: how long a check may take is its user's business.
         status = subprocess.call(

@@ -7,6 +7,7 @@ import signal
 import socket
 import stat
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ import pytest
 import lifeloop
 from lifeloop.agents.hook import HOOK
 from lifeloop.cli import relay
+from lifeloop.cli.own import hook
 from lifeloop.hosts.hook_contract import HookRequest
 from lifeloop.routing import invoke
 from support.doors import cli, wait_until
@@ -83,6 +85,18 @@ def test_the_server_answers_with_the_hooks_own_variables_and_leaves_nothing(sock
         assert (malformed.returncode, json.loads(malformed.stderr)["field"]) == (1, "prompt")
     assert set(texts()) == {"Never touch billing"}
     assert list(sockets.iterdir()) == []
+
+
+def test_a_state_folder_that_is_made_anew_gets_a_socket_again(sockets):
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        setup("claude-code", "--state-dir", f"{short}/state")
+        with serving(Path(short, "state/sockets")):
+            shutil.rmtree(f"{short}/state")
+            assert until_relayed(prompt="Again").returncode == 0
+
+
+def test_the_relay_has_the_limits_of_the_hook_which_it_cannot_import():
+    assert (relay.DEADLINE_S, relay.MAX_EVENT_BYTES) == (hook.DEADLINE_S, hook.MAX_EVENT_BYTES)
 
 
 def test_a_reply_holds_no_control_that_a_terminal_would_obey(sockets):

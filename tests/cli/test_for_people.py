@@ -1,10 +1,13 @@
 """The command line as a person types it."""
 
 import json
+import re
 import subprocess
 
 import pytest
 
+from lifeloop.cli.commands import OWN_COMMANDS
+from lifeloop.routing import GROUPS
 from support.doors import cli
 from support.needs import program
 from support.terminal import on_terminal
@@ -33,6 +36,19 @@ def test_an_agent_does_not_become_the_operator_by_default(monkeypatch):
     assert json.loads(refused.stderr)["error"] == "not_permitted"
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "work gate decide gate_1 --decision approve --operator-id ann",
+        'call work.gate.decide {"gate_id":"gate_1","decision":"approve","operator_id":"ann"}',
+    ],
+)
+def test_nor_by_naming_one(monkeypatch, typed):
+    cli("work", "gate", "create", "May we?")
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "s")
+    assert json.loads(cli(*typed.split()).stderr)["error"] == "not_permitted"
+
+
 def test_a_write_answers_in_one_line_on_a_terminal():
     assert on_terminal("work", "todo", "add", "Parse \x1b[2J") == "Todo add: todo_1, open\r\n"
     cli("work", "agent", "register", "ada")
@@ -49,7 +65,7 @@ def test_a_cancelled_todo_is_called_cancelled():
 
 def test_a_plans_mistakes_get_a_line_each_on_a_terminal(project):
     (project / "plan.md").write_text("- [ ] One\n  - after: Nothing\n")
-    assert "\r\nLine 2: " in on_terminal("work", "plan", "load", "plan.md")
+    assert on_terminal("work", "plan", "load", "plan.md").startswith("Line 2: ")
 
 
 @pytest.mark.parametrize(
@@ -172,3 +188,54 @@ def test_a_guessed_command_is_pointed_to_the_real_one(typed, meant):
     done = cli(*typed.split())
     assert done.returncode == 2
     assert f"`lifeloop {meant}`" in done.stderr.decode()
+
+
+def test_the_top_help_names_every_command_on_one_screen():
+    shown = out("--help")
+    named = set(re.findall(r"(?:^  |, )([a-z]+)", shown, re.MULTILINE))
+    assert {*OWN_COMMANDS, *GROUPS} <= named
+    assert shown.count("\n") <= 36
+
+
+def test_a_todo_is_one_line_and_a_cut_list_says_so(local):
+    local.call("work.agent.register", agent_id="ada")
+    for text in ("One\n\x1b[2J", "Long " * 99, "Three"):
+        local.call("work.todo.add", text=text)
+    cli("work", "todo", "claim", "todo_1", "--agent-id", "ada")
+    heading, first, second, more = on_terminal("work", "todo", "list", "--limit", 2).splitlines()
+    assert heading == "todo id  state   holder  text"
+    assert first == "todo_1   leased  ada     One \\x1b[2J"
+    assert second.endswith("…")
+    assert more == "There are more. For the next, add --cursor 2"
+
+
+@pytest.mark.parametrize(
+    ("typed", "said", "cure"),
+    [
+        ("work todo get todo_9", "has no todo_9.", "`lifeloop work todo list`"),
+        ("work todo add x --priority high", "--priority cannot be 'high'", "todo add --help`"),
+        ("work todo claim todo_2 --agent-id ada", "waits", "todo_1. `lifeloop work todo ready`"),
+        ("journal forget", "--whole-project", "--help`"),
+    ],
+)
+def test_a_refusal_on_a_terminal_is_a_sentence_and_its_cure(local, typed, said, cure):
+    local.call("work.agent.register", agent_id="ada")
+    local.call("work.todo.add", text="One")
+    local.call("work.todo.add", text="Two", depends_on=["todo_1"])
+    first, second = on_terminal(*typed.split()).splitlines()
+    assert said in first
+    assert cure in second
+
+
+def test_a_refused_proof_keeps_the_line_to_run_instead(local):
+    local.call("notebook.plan.create", title="p")
+    local.call("notebook.step.add", plan_id="plan-0001", text="Test", command="sh dry_run")
+    shown = on_terminal("notebook", "step", "prove", 1, "--plan-id", "plan-0001", "--match", "sh")
+    assert shown.endswith("\r\nRun `lifeloop run -- sh dry_run`, and try again.\r\n")
+
+
+@pytest.mark.parametrize(
+    "typed", ["work todo get todo_9 --json", "continuation get --thread t --key k"]
+)
+def test_a_terminal_gets_the_envelope_where_it_is_asked_for_or_specified(typed):
+    assert json.loads(on_terminal(*typed.split()))["error"] == "not_found"

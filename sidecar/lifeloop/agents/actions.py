@@ -3,11 +3,13 @@
 The host waits for each event, so the journal's writer and the notebook's readers load on first use.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lifeloop.agents.session_ties import Caller, announce
 from lifeloop.core.binding import Named
@@ -16,9 +18,11 @@ from lifeloop.formats.markdown import code_span
 from lifeloop.hosts.catalog import hooks_of
 from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Moment
 from lifeloop.journal.sessions import MAX_REMEMBERED, HeldLease, editing_session
-from lifeloop.notebook.watching import has_notebook, plans_awaiting
+from lifeloop.notebook.watching import has_notebook, may_prove_a_step, plans_awaiting
 from lifeloop.project.locate import Project
 from lifeloop.routing import call_method
+from lifeloop.shell.call import Call
+from lifeloop.shell.programs import could_run
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.notebook.common import InNotebook
 from lifeloop_protocol.resume import RESUME, Brief, Kind, Resume
@@ -27,13 +31,16 @@ if TYPE_CHECKING:
     from lifeloop.journal.recording import Recorder
 
 MAX_CLAIMS_NAMED = 10
-_note_call = Named("lifeloop.agents.calls.note_call")
+_CHANGES_FOLDER = r"(?i)\b(?:cd|chdir|pushd|popd|sl|(?:set|push|pop)-location)\b"
+_verdict_of = Named("lifeloop.shell.checks.verdict_of")
+_with_its_files = Named("lifeloop.proof.runs.with_its_files")
+_prove_steps = Named("lifeloop.notebook.unasked.prove_steps")
 _claims_in = Named("lifeloop.notebook.unasked.claims_in")
 _still_held = Named("lifeloop.work.watching.still_held")
 _note_session_end = Named("lifeloop.work.watching.note_session_end")
 
 
-class SessionEvent(Struct, frozen=True, kw_only=True):
+class SessionEvent(Struct, kw_only=True):
     """One hook event, with all that is known of its session."""
 
     context: Context
@@ -67,16 +74,12 @@ class SessionEvent(Struct, frozen=True, kw_only=True):
     @property
     def recorder(self) -> "Recorder | None":
         """None if the journal is off, or the event names no session."""
-        if self.context.settings.keeps_journal and self.event.session_id:
-            from lifeloop.journal.recording import Recorder
+        session_id = self.event.session_id
+        if not (self.context.settings.keeps_journal and session_id):
+            return None
+        from lifeloop.journal.recording import Recorder
 
-            return Recorder(
-                self.context,
-                self.project,
-                self.event.session_id,
-                is_scripted=self.event.is_scripted,
-            )
-        return None
+        return Recorder(self.context, self.project, session_id, is_scripted=self.event.is_scripted)
 
     def notebook_in(self, checkout: Project) -> InNotebook:
         return InNotebook(project=checkout.checkout, spec=self.request.spec)
@@ -130,6 +133,41 @@ def _record_tool(at: SessionEvent) -> None:
         _note_call(at, event.shell_call)
 
 
+def _note_call(at: SessionEvent, call: Call) -> None:
+    """Note the truth about a shell call as it ends: what ran, how it went, and on which files."""
+    call, checkout = replace(_with_its_folder(at, call), was_seen=True), at.project
+    needed_in = [
+        each for each in at.checkouts if may_prove_a_step(each, at.request.spec, call.command)
+    ]
+    if at.context.settings.keeps_journal and (needed_in or _is_a_check(at, call)):
+        call, checkout = _with_its_files(at.context, at.project, call)
+    try:
+        if recorder := replace(at, project=checkout).recorder:
+            recorder.record(recorder.call(call))
+    finally:  # A damaged journal need not cost a proof.
+        if not call.went_wrong:
+            for each in needed_in:
+                if plan_ids := plans_awaiting(each, at.request.spec, call.command):
+                    _prove_steps(at.context, at.notebook_in(each), plan_ids, call, at.project)
+
+
+def _with_its_folder(at: SessionEvent, call: Call) -> Call:
+    """The event says where the shell is now. If the line moved it, it began where it was before."""
+    if call.cwd:
+        return call
+    if re.search(_CHANGES_FOLDER, call.command):
+        return replace(call, cwd=at.previous_cwd or at.project.checkout)
+    return replace(call, cwd=at.event.cwd or at.request.folder)
+
+
+def _is_a_check(at: SessionEvent, call: Call) -> bool:
+    """Whether it runs tests or a linter, or may be what a held todo requires."""
+    return (
+        any(could_run(call.command, command) for held in at.leases for command in held.commands)
+        or _verdict_of(call, call.command, call.cwd or at.project.checkout) is not None
+    )
+
+
 def _brief_sub_agent(at: SessionEvent) -> object:
     brief = brief_for(at, kinds=("pin", "requirement", "prompt"))
     return at.dialect.add_context(at.event, brief.text, "") if brief.items else None
@@ -144,18 +182,16 @@ def _end_turn(at: SessionEvent) -> object:
     if event.was_sent_back or event.sub_agent_id or not at.context.settings.sends_back:
         return None
     reasons = [*_unproven_steps(at), *_held_todos(at)] if event.session_id else []
-    return at.dialect.send_back(event, "\n".join(reasons)) if reasons else None
+    return at.dialect.send_back("\n".join(reasons)) if reasons else None
 
 
 def _unproven_steps(at: SessionEvent) -> list[str]:
     """The lines that send an agent back for the steps which it has claimed and not proven."""
-    plans = {each: plans_awaiting(each, at.request.spec) for each in at.checkouts}
     claims = {
         claim.key: claim
-        for checkout, plan_ids in plans.items()
-        for claim in (
-            _claims_in(at.context, at.notebook_in(checkout), plan_ids) if plan_ids else ()
-        )
+        for checkout in at.checkouts
+        if (plan_ids := plans_awaiting(checkout, at.request.spec))
+        for claim in _claims_in(at.context, at.notebook_in(checkout), plan_ids)
         if claim.may_be_of(at.event.session_id, since_epoch_s=at.started_at_epoch_s)
     }
     if not (keys := _not_yet_reminded_of(at, list(claims))):

@@ -10,8 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from msgspec.structs import replace
-
 from lifeloop.agents.actions import ACTIONS, SessionEvent, give_brief
 from lifeloop.agents.session_ties import renew_leases, take_due_leases
 from lifeloop.core.binding import Named, Route
@@ -109,8 +107,8 @@ def _reply_to(at: SessionEvent) -> object:
             if answered.is_echo:
                 return None
             is_due_a_brief = answered.is_due_a_brief
-            at = replace(at, previous_cwd=answered.previous_cwd, is_repeat=bool(before))
-            at = replace(at, agent_id=session.agent_id, leases=tuple(session.leases))
+            at.previous_cwd, at.is_repeat = answered.previous_cwd, bool(before)
+            at.agent_id, at.leases = session.agent_id, tuple(session.leases)
             session.has_ended = event.moment == "session_end"
             if event.moment != "session_end":
                 due_leases = take_due_leases(session, context.clock())

@@ -4,17 +4,19 @@ import os
 from itertools import islice
 
 from lifeloop.agents.actions import SessionEvent
+from lifeloop.core.binding import Named
 from lifeloop.hosts.catalog import HOSTS, log_format_of
 from lifeloop.hosts.log_contract import Log, extent_of
 from lifeloop.journal import writing
-from lifeloop.journal.catching_up import catch_up
-from lifeloop.journal.recording import Recorder
 from lifeloop.journal.sessions import editing_session, latest_sessions, read_session
 from lifeloop.project.locate import Project
 
 # As a session starts, this many of those before it are caught up, in case their hosts were killed.
 MAX_EARLIER_SESSIONS = 3
 MAX_RECORDS_READ = 50
+# As a session starts there is seldom anything to catch up on, and the host is waiting.
+_catch_up = Named("lifeloop.journal.catching_up.catch_up")
+_recorder = Named("lifeloop.journal.recording.Recorder")
 
 
 def hear_own_log(at: SessionEvent) -> None:
@@ -25,7 +27,7 @@ def hear_own_log(at: SessionEvent) -> None:
     if not (log and session_id) or at.event.sub_agent_id or writing.waiting(context):
         return
     if recorder := at.recorder:
-        catch_up(recorder, log, session)
+        _catch_up(recorder, log, session)
         return
     # With the journal off the log is passed over, and so is not read once it is on again.
     with editing_session(context, session_id) as session:
@@ -46,10 +48,10 @@ def hear_earlier_logs(at: SessionEvent) -> None:
         if log is None or found.heard_to.get(log.path, 0) == extent_of(log).size:
             continue
         project, is_scripted = Project(found.last_in, repository), log.opening().is_scripted
-        recorder = Recorder(
+        recorder = _recorder.function(
             context, project, found.session_id, is_scripted=is_scripted, is_past=True
         )
-        catch_up(recorder, log, found)
+        _catch_up(recorder, log, found)
 
 
 def _open(host: str, path: str | None, session_id: str) -> Log | None:

@@ -102,11 +102,7 @@ def note_lease(
         is_sub_agents=bool(caller.sub_agent_id),
     )
     with suppress(LifeloopError, OSError), editing_session(context, caller.session_id) as session:
-        others = [
-            each
-            for each in session.leases
-            if (each.goal_id, each.todo_id) != (goal_id, held.todo_id)
-        ]
+        others = [e for e in session.leases if (e.goal_id, e.todo_id) != (goal_id, held.todo_id)]
         session.leases = [*others, held][-MAX_REMEMBERED:]
         session.agent_id = session.agent_id if caller.sub_agent_id else leased.agent_id
 

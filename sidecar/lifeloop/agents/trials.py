@@ -126,7 +126,10 @@ class Trials(Struct, frozen=True):
 
     @contextmanager
     def _running(self, verb: Verb, command: list[str], deadline_s: float) -> Iterator[_Streams]:
-        """The command's streams. An answer that is missing or unreadable becomes TrialFailed."""
+        """The command's streams. An answer that is missing or unreadable becomes TrialFailed.
+
+        The command and its children are ended at the deadline, or on leaving.
+        """
         with tempfile.TemporaryFile() as stderr:
             try:
                 tree = ProcessTree(
@@ -140,7 +143,15 @@ class Trials(Struct, frozen=True):
                 )
             except OSError as error:
                 raise TrialFailed(f"{command[0]} cannot be run: {error.strerror}") from None
-            with tree.root as process, _ended_within(deadline_s, tree) as overdue:
+            overdue = threading.Event()
+
+            def end_as_overdue() -> None:
+                overdue.set()
+                tree.kill()
+
+            timer = threading.Timer(deadline_s, end_as_overdue)
+            with tree.root as process:
+                timer.start()
                 try:
                     yield _Streams(cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout))
                 except (BrokenPipeError, msgspec.DecodeError, UnicodeError):
@@ -149,21 +160,6 @@ class Trials(Struct, frozen=True):
                     stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - _MAX_COMPLAINT_BYTES))
                     said = " ".join(stderr.read().decode(errors="replace").split())
                     raise TrialFailed(f"it said: {said}" if said else "it gave no answer") from None
-
-
-@contextmanager
-def _ended_within(deadline_s: float, tree: ProcessTree) -> Iterator[threading.Event]:
-    """Ends a process and its children at the deadline, which sets the event, or on leaving."""
-    overdue = threading.Event()
-
-    def end_as_overdue() -> None:
-        overdue.set()
-        tree.kill()
-
-    timer = threading.Timer(deadline_s, end_as_overdue)
-    timer.start()
-    try:
-        yield overdue
-    finally:
-        timer.cancel()
-        tree.kill()
+                finally:
+                    timer.cancel()
+                    tree.kill()

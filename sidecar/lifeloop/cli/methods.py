@@ -156,26 +156,26 @@ def _showing_progress(context: Context) -> Iterator[None]:
     counts: Counter[str] = Counter()
     first_due = due = time.monotonic() + REFRESH_S
 
-    def count(label: str) -> None:
+    def show(text: str, *, at_once: bool = False) -> None:
         nonlocal due
-        counts[label] += 1
-        if time.monotonic() >= due:
+        if at_once or time.monotonic() >= due:
             due = time.monotonic() + REFRESH_S
-            print_bytes(f"{_ERASE_LINE}{label}: {counts[label]:,}".encode(), STDERR)
+            print_bytes(f"{_ERASE_LINE}{text}".encode(), STDERR)
+
+    def count(label: str) -> None:
+        counts[label] += 1
+        show(f"{label}: {counts[label]:,}")
 
     def show_bar(share: float) -> None:
-        nonlocal due
-        if time.monotonic() >= due or share in (0, 1):
-            due = time.monotonic() + REFRESH_S
-            bar = ("█" * int(share * BAR_CHARS)).ljust(BAR_CHARS, "░")
-            print_bytes(f"{_ERASE_LINE}{bar} {share:.0%}".encode(), STDERR)
+        bar = ("█" * int(share * BAR_CHARS)).ljust(BAR_CHARS, "░")
+        show(f"{bar} {share:.0%}", at_once=share in (0, 1))
 
     context.progress, context.share_done = count, show_bar
     try:
         yield
     finally:
         if due != first_due:
-            print_bytes(_ERASE_LINE.encode(), STDERR)
+            show("", at_once=True)
 
 
 def call_parser() -> Parser:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from lifeloop.cli.flags import flags_of
+from lifeloop.cli.output import screen_columns
 from lifeloop.config import SETTINGS, flag_for
 from lifeloop.routing import GROUPS, find_route
 from lifeloop_protocol.errors import BadRequest, LifeloopError, MethodNotFound, NotFound, Refusal
@@ -46,10 +47,8 @@ _LISTED_BY = {
     "entry_id": "journal.list",
 }
 # A decoder's complaints about a value, which end by naming its field.
-_COMPLAINTS = {
-    r"Invalid enum value (.*) - at `\$[^`]*?(\w+)(?:\[\d+])?`": r"\2 cannot be \1",
-    r"Expected (.*) - at `\$[^`]*?(\w+)(?:\[\d+])?`": r"\2 takes \1",
-}
+_COMPLAINTS = {"Invalid enum value": "cannot be", "Expected": "takes"}
+_COMPLAINT = re.compile(rf"({'|'.join(_COMPLAINTS)}) (.*) - at `\$[^`]*?(\w+)(?:\[\d+])?`(.*)")
 _TYPES = {"`int`": "a whole number", "`float`": "a number", "`str`": "text", "`array`": "a list"}
 # A word on its own, unless it is quoted: what is quoted may be a user's text.
 _WORD = re.compile(r"""`[^`]*`|(?<!\w)'[^']*'|"[^"]*"|(?<![^\s(])([\w.]*\w)(?=[.,;:)]*(?:\s|$))""")
@@ -63,6 +62,8 @@ def explain(error: LifeloopError, words: list[str]) -> list[str]:
         names |= {flag.name for flag in flags_of(method)}
     reason = _plain_reason(error, names)
     lines = [f"{_as_typed(reason, names).rstrip('.')}."] if reason else []
+    if len(reason) > screen_columns():  # A line a sentence is easier to take in.
+        lines = re.split(r"(?<=\.) (?=[A-Z])", lines[0])
     if mistakes := error.fields.get("mistakes"):
         lines = [f"Line {each['line']}: {each['message']}" for each in mistakes]
     if command := error.fields.get("run_instead"):
@@ -76,13 +77,12 @@ def explain(error: LifeloopError, words: list[str]) -> list[str]:
 def _plain_reason(error: LifeloopError, names: set[str]) -> str:
     reason = error.reason
     if isinstance(error, BadRequest):
-        for complaint, plainly in _COMPLAINTS.items():
-            if (found := re.match(complaint, reason)) and found[2] in names:
-                reason = flag_for(found[2]) + found.expand(plainly).removeprefix(found[2])
-                reason += found.string[found.end() :]
+        if (found := _COMPLAINT.match(reason)) and found[3] in names:
+            reason = f"{flag_for(found[3])} {_COMPLAINTS[found[1]]} {found[2]}{found[4]}"
         reason = re.sub("|".join(_TYPES), lambda found: _TYPES[found[0]], reason)
     if error.fields.get("run_instead"):  # That gets a line of its own.
-        reason = re.sub(r" What ran: (`[^`]*`)\. Wanted: \1\.| Run instead: .*", "", reason)
+        reason = re.sub(r" What ran: (`[^`]*`)\. Wanted: \1\.", "", reason)
+        reason = re.sub(r" Run instead: (`+).*?\1\.?", "", reason)
     return reason
 
 

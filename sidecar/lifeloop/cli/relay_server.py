@@ -8,22 +8,21 @@ import os
 import socket
 import sys
 import threading
-from contextlib import chdir, suppress
-from functools import lru_cache
-from typing import Any
+from contextlib import ExitStack, chdir, suppress
 
 from lifeloop.cli import relay
-from lifeloop.cli.own.hook import answering, hook_parser
+from lifeloop.cli.own.hook import answering, installed_flags
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop.hosts.hook_contract import HookRequest
 from lifeloop.storage.folder import Folder
+from lifeloop.system.paths import realpath
 
 assert sys.platform != "win32"
 
 # How long a hook may stall as it sends or reads, and how long the last may delay our end.
 HOOK_WAIT_S, LAST_EVENT_WAIT_S = 1, 2
-LOOK_FOR_SOCKET_S = 1
+LOOK_AT_FOLDER_S = 1
 
 
 def listen_for_hooks(context: Context) -> None:
@@ -38,15 +37,25 @@ def listen_for_hooks(context: Context) -> None:
 class _Listener:
     def __init__(self, context: Context) -> None:
         self._state_dir = context.settings.state_dir
-        self._folder = Folder.make(f"{self._state_dir}/{relay.SOCKETS}")
         self._name = f"{relay.installation()}-{os.getppid()}-{os.getpid()}"
+        self._opened = ExitStack()
+        self._open_folders()
         with chdir(self._folder.path):  # An address must be short, and the path may not be.
-            if relay.is_private(os.stat(".")):
-                _remove_dead_sockets()
-            self._socket = _listening(".", self._name)
+            _remove_dead_sockets()
+            self._listen_at(self._name)
         self._context = Context(context.settings)
         self._is_free = threading.Lock()
         threading.Thread(target=self._serve, daemon=True).start()
+
+    def _open_folders(self) -> None:
+        self._state = self._opened.enter_context(Folder.make(realpath(self._state_dir)))
+        self._folder = self._opened.enter_context(Folder.make(f"{self._state_dir}/{relay.SOCKETS}"))
+        if not relay.is_private(os.stat(self._folder.path)):
+            raise PermissionError
+
+    def _listen_at(self, address: str) -> None:
+        self._socket = socket.create_server(address, family=socket.AF_UNIX)
+        self._opened.enter_context(self._socket).settimeout(LOOK_AT_FOLDER_S)
 
     def close(self) -> None:
         is_idle = self._is_free.acquire(timeout=LAST_EVENT_WAIT_S)
@@ -61,23 +70,20 @@ class _Listener:
                 connection, hooks_name = self._socket.accept()
             except TimeoutError:
                 with self._is_free, suppress(OSError):
-                    self._listen_again()
+                    self._follow_state_folder()
                 continue
             # A hook that gets no reply answers its event itself, and reports what is wrong.
             with connection, self._is_free, suppress(Exception):
                 if self._may_write_here(hooks_name):
                     self._attend_to(connection)
 
-    def _listen_again(self) -> None:
-        """If the state folder was removed, make a new socket once someone has made a new folder."""
-        path = self._folder.path
-        if not os.path.lexists(f"{path}/{self._name}") and os.path.isdir(self._state_dir):
-            folder = Folder.make(path)
-            with self._folder:  # This closes the old one.
-                self._folder = folder
-            listening = _listening(path, self._name)
-            self._socket.close()
-            self._socket = listening
+    def _follow_state_folder(self) -> None:
+        """Listen in a new one that has taken its place. We never bring back a removed one."""
+        if os.path.isdir(self._state_dir) and not self._state.is_in_place():
+            old = self._opened.pop_all()
+            self._open_folders()
+            self._listen_at(f"{self._folder.path}/{self._name}")
+            old.close()
 
     def _may_write_here(self, hooks_name: str) -> bool:
         """A sandbox may let a command reach our socket, but not make one beside it."""
@@ -90,7 +96,8 @@ class _Listener:
         taken, folder, environment = marshal.loads(relay.read_to_end(connection))
         arguments, event, event_id, at_epoch_s = taken
         variables = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
-        given = _read(tuple(arguments))
+        if (given := installed_flags(arguments)) is None:
+            return
         settings = load_settings(given, variables)
         # Git, and the search for a project, go by this process's home.
         if settings.state_dir != self._state_dir or variables.get("HOME") != os.environ.get("HOME"):
@@ -109,19 +116,6 @@ class _Listener:
         with answering(self._context, given, request) as reply:
             connection.sendall(marshal.dumps(reply))
             connection.close()
-
-
-@lru_cache(maxsize=8)
-def _read(arguments: tuple[str, ...]) -> dict[str, Any]:
-    return hook_parser(add_help=False).read(arguments)
-
-
-def _listening(folder: str, name: str) -> socket.socket:
-    if not relay.is_private(os.stat(folder)):
-        raise PermissionError
-    listening = socket.create_server(f"{folder}/{name}", family=socket.AF_UNIX)
-    listening.settimeout(LOOK_FOR_SOCKET_S)
-    return listening
 
 
 def _remove_dead_sockets() -> None:

@@ -29,11 +29,7 @@ _LOG_ONLY = ("crewhaus",)
 # For a host whose plugin, or a user whose script, can name the session itself.
 SESSION_VARIABLE = "LIFELOOP_SESSION_ID"
 # What other agents, and earlier releases of these, set in their shells.
-_OTHER_AGENTS = (
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CURSOR_AGENT",
-    "CODEX_THREAD_ID",
-)
+_OTHER_AGENTS = ("CLAUDE_CODE_ENTRYPOINT", "CURSOR_AGENT", "CODEX_THREAD_ID")
 
 
 def hooks_of(host: str) -> "HookDialect":

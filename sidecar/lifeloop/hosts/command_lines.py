@@ -18,7 +18,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from lifeloop.config import SETTINGS
+from lifeloop.config import SETTINGS, flag_for
 from lifeloop.system.launchers import CMD_LAUNCHER, SH_LAUNCHER, USUAL_FORM, Form
 from lifeloop_protocol.errors import InvalidParams
 
@@ -58,10 +58,9 @@ class OurCommand(Struct, frozen=True, kw_only=True):
 def command_line(
     verb: Verb, host: str, options: dict[str, str], *, user: bool, form: Form
 ) -> list[str]:
-    flags = [word for name, value in options.items() for word in (_flag(name), value)]
-    return through_launcher(
-        verb, [verb, "--host", host, *(["--user"] if user else []), *flags], form
-    )
+    flags = [word for name, value in options.items() for word in (flag_for(name), value)]
+    arguments = [verb, "--host", host, *(["--user"] if user else []), *flags]
+    return through_launcher(verb, arguments, form)
 
 
 def through_launcher(verb: Verb, arguments: list[str], form: Form = USUAL_FORM) -> list[str]:
@@ -80,15 +79,15 @@ def _are_plain(words: list[str]) -> bool:
     return all(re.fullmatch(r"[A-Za-z0-9_.+-]+", word) for word in words)
 
 
-def is_for_cmd(words: list[str]) -> bool:
+def _is_for_cmd(words: list[str]) -> bool:
     return words[: len(_THROUGH_CMD)] == _THROUGH_CMD
 
 
 def as_line(words: list[str], *, for_git_bash: bool = False) -> str:
     """For a host that gives the command to a shell."""
-    if is_for_cmd(words) and for_git_bash:
+    if _is_for_cmd(words) and for_git_bash:
         return " ".join([_BATCH_FILE_AS_A_PROGRAM, *words[len(_THROUGH_CMD) :]])
-    if is_for_cmd(words):
+    if _is_for_cmd(words):
         return " ".join(f'"{word}"' if word == _BATCH_FILE else word for word in words)
     return shlex.join(words)
 
@@ -107,14 +106,14 @@ def recognise(verb: Verb, words: object) -> OurCommand | None:
     """None unless it has the very shape that we write. One that a user has built on is theirs."""
     if not (isinstance(words, list) and all(isinstance(word, str) for word in words)):
         return None
-    form: Form = "cmd" if is_for_cmd(words) else "sh"
+    form: Form = "cmd" if _is_for_cmd(words) else "sh"
     start = _start(verb, form)
     if words[: len(start)] == start:
         return _launched(verb, form, words[len(start) :])
     match words:
         case [interpreter, "-P", "-m", "lifeloop", said, *flags] if said == verb:
             required = {"state_dir"} if verb == "hook" else {"state_dir", "project"}
-            options = _options(flags, ("spec", "host", *required))
+            options = options_in(flags, ("spec", "host", *required))
             if options is not None and required <= options.keys():
                 return OurCommand(options=options, interpreter=interpreter)
     return None
@@ -126,18 +125,15 @@ def _launched(verb: Verb, form: Form, arguments: list[str]) -> OurCommand | None
     match arguments:
         case [said, "--host", host, *flags] if said == verb:
             flags = flags[1:] if flags[:1] == ["--user"] else flags
-            options = _options(flags, ("spec", *SHARED_SETTINGS))
+            options = options_in(flags, ("spec", *SHARED_SETTINGS))
             if options is not None:
                 return OurCommand(options=options, form=form, host=host)
     return None
 
 
-def _options(flags: list[str], allowed: tuple[str, ...]) -> dict[str, str] | None:
-    names = {_flag(name): name for name in allowed}
+def options_in(flags: list[str], allowed: tuple[str, ...]) -> dict[str, str] | None:
+    """The values by name, if the words are pairs of an allowed flag and its value."""
+    names = {flag_for(name): name for name in allowed}
     if len(flags) % 2 or not set(flags[::2]) <= names.keys():
         return None
     return {names[flag]: value for flag, value in zip(flags[::2], flags[1::2], strict=True)}
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -1,6 +1,7 @@
 """What a host's `hooks.py` gives: its events in our words, and our replies in its words."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -69,7 +70,7 @@ class OurToolCall(Struct, frozen=True):
     arguments: dict[str, Any]
 
 
-class HookEvent(Struct, frozen=True, kw_only=True):
+class HookEvent(Struct, kw_only=True):
     moment: Moment
     # The host's own name for the event, which a reply may have to repeat.
     name: str
@@ -109,16 +110,21 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     turn_began_with: str | None = None
 
 
+def usual_context(event: HookEvent, text: str, notice: str) -> object:
+    reply = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+    return {**reply, "systemMessage": notice} if notice else reply
+
+
 class HookDialect(Struct, frozen=True, kw_only=True):
-    # Whether a payload is surely this host's. It is asked only when the hook names no host.
-    recognizes: Callable[[bytes], bool]
+    # A pattern that only this host's payloads hold. It is sought only when the hook names no host.
+    mark: bytes
     # Gives None for an event that needs nothing done. It raises InvalidParams for a malformed one,
     # and NotOurs for one that is another program's, or of an unknown name.
     read_event: Callable[[HookRequest], HookEvent | None]
     # The JSON values that add some text to the model's context, with a line for the person if the
     # second text is not empty; and that refuse a stop.
-    add_context: Callable[[HookEvent, str, str], object]
-    send_back: Callable[[HookEvent, str], object]
+    add_context: Callable[[HookEvent, str, str], object] = usual_context
+    send_back: Callable[[str], object] = lambda reason: {"decision": "block", "reason": reason}
     # How much added context reaches the model whole, in UTF-16 units and in UTF-8 bytes.
     max_context_chars: int
     max_context_bytes: int | None = None
@@ -130,3 +136,6 @@ class HookDialect(Struct, frozen=True, kw_only=True):
     session_variable: str | None = None
     # Otherwise, a variable that at least shows them to be this host's.
     shell_variable: str | None = None
+
+    def recognizes(self, payload: bytes) -> bool:
+        return bool(re.search(self.mark, payload))

@@ -8,15 +8,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from lifeloop.hosts.conversation import PlanChange, PlanItem, PlanStatus, Said, SaidKind
-from lifeloop.hosts.hook_contract import (
-    HookEvent,
-    HookRequest,
-    Moment,
-    NotOurs,
-    OurToolCall,
-)
+from lifeloop.hosts.hook_contract import HookEvent, HookRequest, Moment, NotOurs, OurToolCall
 from lifeloop.shell.call import Call
-from lifeloop.system.shell import from_bash
+from lifeloop.system.shell import USUAL_SHELL, Shell, from_bash
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.evidence import ForeignId
 from lifeloop_protocol.method import Path, invalid_params
@@ -97,8 +91,10 @@ def refuse_strangers(request: HookRequest, host: str) -> None:
     raise NotOurs(f"This hook is for {host}, and was run by {program}", program)
 
 
-def event_of(moments: Mapping[str, Moment], request: HookRequest, payload: Payload) -> HookEvent:
-    """What these hosts all mean by a payload."""
+def event_of(
+    moments: Mapping[str, Moment], request: HookRequest, payload: Payload, our_tools: str = ""
+) -> HookEvent:
+    """What these hosts all mean by a payload. A host puts `our_tools` before our tools' names."""
     moment = moments.get(payload.hook_event_name)
     if moment is None:
         name = payload.hook_event_name[:99]
@@ -107,11 +103,16 @@ def event_of(moments: Mapping[str, Moment], request: HookRequest, payload: Paylo
         if getattr(payload, name) is None or (name == "tool_name" and not payload.tool_name):
             raise InvalidParams(f"A {payload.hook_event_name} event needs {name}", field=name)
     starts = moment == "session_start"
+    our_call = None
+    if moment == "before_our_tool" and payload.tool_name.startswith(our_tools):
+        given, tool = decode_part(payload.tool_input), payload.tool_name.removeprefix(our_tools)
+        our_call = OurToolCall(tool, given if isinstance(given, dict) else {})
     cwd = payload.cwd and request.path(from_bash(payload.cwd))
     return HookEvent(
         moment=moment,
         name=payload.hook_event_name,
         cwd=cwd,
+        start_folder=cwd,
         session_id=payload.session_id,
         transcript=payload.transcript_path and request.path(payload.transcript_path, cwd),
         is_new=starts and payload.source == "startup",
@@ -119,6 +120,7 @@ def event_of(moments: Mapping[str, Moment], request: HookRequest, payload: Paylo
         sub_agent_id=payload.agent_id,
         # A resumed session still has the brief in its history.
         wants_brief=("once" if payload.source == "resume" else "always") if starts else "no",
+        our_tool_call=our_call,
         was_sent_back=bool(payload.stop_hook_active),
         said=said("reply", payload.last_assistant_message if moment == "stop" else None),
     )
@@ -132,7 +134,7 @@ def call_id_of(request: HookRequest, payload: Payload) -> str:
     return payload.tool_use_id or request.event_id
 
 
-def ended_call(request: HookRequest, payload: Payload) -> Call:
+def ended_call(request: HookRequest, payload: Payload, shell: Shell = USUAL_SHELL) -> Call:
     """What these hosts all tell of a shell call that has just ended."""
     given = decode_part(payload.tool_input)
     command = given.get("command") if isinstance(given, dict) else None
@@ -143,18 +145,10 @@ def ended_call(request: HookRequest, payload: Payload) -> Call:
         call_id=call_id_of(request, payload),
         session_id=payload.session_id or "",
         command=command,
+        shell=shell,
         started_at_epoch_s=None if took_ms is None else now_s - took_ms / 1000,
         ended_at_epoch_s=now_s,
     )
-
-
-def our_tool_call(payload: Payload, prefix: str) -> OurToolCall | None:
-    """The call, if it is to a tool whose name the host has given our server's prefix."""
-    if not payload.tool_name.startswith(prefix):
-        return None
-    arguments = decode_part(payload.tool_input)
-    tool = payload.tool_name.removeprefix(prefix)
-    return OurToolCall(tool, arguments if isinstance(arguments, dict) else {})
 
 
 def plan_status(status: object) -> PlanStatus:
@@ -173,12 +167,3 @@ def whole_plan(items: object, text_field: str) -> PlanChange | None:
         if isinstance(item, dict) and text_field in item
     ]
     return PlanChange(items=tuple(lines), is_whole=True)
-
-
-def add_context(event: HookEvent, text: str, notice: str) -> object:
-    reply = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
-    return {**reply, "systemMessage": notice} if notice else reply
-
-
-def send_back(event: HookEvent, reason: str) -> object:
-    return {"decision": "block", "reason": reason}

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import Struct
 
-from lifeloop.formats.settings_text import Syntax, member, put
+from lifeloop.formats.settings_text import JSON, Syntax, member, put
 from lifeloop.hosts.command_lines import as_line, recognise, words_of
 from lifeloop.hosts.hook_contract import Moment
 from lifeloop_protocol.errors import AlreadyExists
@@ -14,9 +14,6 @@ from lifeloop_protocol.errors import AlreadyExists
 SERVER_NAME = "lifeloop"
 # Both are past the hook's own deadlines. Codex allows a session's end no more than three seconds.
 HOOK_TIMEOUT_S, SESSION_END_TIMEOUT_S = 10, 3
-
-
-# What a host's `setup.py` gives: the files that connect it to us, and how to change each.
 
 
 class Commands(Struct, frozen=True, kw_only=True):
@@ -75,24 +72,25 @@ class HostSetup(Struct, frozen=True, kw_only=True):
     server_variables: tuple[str, ...] | None = None
 
 
-class Section(Protocol):
+class _Section(Struct, frozen=True):
     """Our part of a parsed settings file."""
+
+    def find(self, settings: Any) -> Installed:
+        raise NotImplementedError
 
     def merge(self, commands: Commands | None, settings: Any) -> None:
         """Put it in, or with no commands, take it out."""
+        raise NotImplementedError
 
-    def find(self, settings: Any) -> Installed: ...
-
-
-def settings_file(path: str, syntax: Syntax, section: Section) -> SettingsFile:
-    return SettingsFile(
-        path=path,
-        change=lambda commands, text: syntax.change(partial(section.merge, commands), text),
-        read=lambda text: section.find(syntax.load(text)),
-    )
+    def in_file(self, path: str, syntax: Syntax = JSON) -> SettingsFile:
+        return SettingsFile(
+            path=path,
+            change=lambda commands, text: syntax.change(partial(self.merge, commands), text),
+            read=lambda text: self.find(syntax.load(text)),
+        )
 
 
-class HookGroups(Struct, frozen=True):
+class HookGroups(_Section, frozen=True):
     """`{"hooks": {EVENT: [{"matcher": ..., "hooks": [{"command": ...}]}]}}`."""
 
     moments: Mapping[str, Moment]
@@ -106,10 +104,7 @@ class HookGroups(Struct, frozen=True):
 
     def find(self, settings: Any) -> Installed:
         hooks = member(settings, "hooks", dict)
-        found = {
-            event: _words(hook) for event, groups in hooks.items() for _, hook in _our_hooks(groups)
-        }
-        return Installed(hooks=found)
+        return Installed(hooks={e: _words(hook) for e in hooks for _, hook in _our_hooks(hooks[e])})
 
     def merge(self, commands: Commands | None, settings: Any) -> None:
         hooks = member(settings, "hooks", dict)
@@ -135,9 +130,8 @@ class HookGroups(Struct, frozen=True):
         for group, hook in _our_hooks(groups):
             if (group.get("matcher") or None) == matcher:
                 return hook
-        timeout_s = (
-            SESSION_END_TIMEOUT_S if self.moments[event] == "session_end" else HOOK_TIMEOUT_S
-        )
+        is_end = self.moments[event] == "session_end"
+        timeout_s = SESSION_END_TIMEOUT_S if is_end else HOOK_TIMEOUT_S
         hook = {"type": "command", "command": "", "timeout": timeout_s * self.units_per_s}
         hook |= self.extras
         groups.append({"matcher": matcher, "hooks": [hook]} if matcher else {"hooks": [hook]})
@@ -163,7 +157,7 @@ def _words(hook: Any) -> Any:
     return words_of(str(hook.get("command")))
 
 
-class ServerTable(Struct, frozen=True):
+class ServerTable(_Section, frozen=True):
     """`{KEY: {"lifeloop": {"command": ..., "args": [...]}}}`."""
 
     key: str

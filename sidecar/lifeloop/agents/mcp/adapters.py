@@ -16,7 +16,6 @@ from lifeloop_protocol.work.acceptance import GET_TODO
 
 MAX_TEXT_BYTES = 16_000
 MAX_CHOICES = 100
-CITING_FIELDS = "session_id match tool_use_id"
 
 
 def in_notebook(workplace: Workplace, params: JsonObject) -> None:
@@ -105,9 +104,6 @@ def text_as_blob(workplace: Workplace, params: JsonObject) -> None:
     encoded = text.encode(errors="replace")
     check_limit("max_text_bytes", len(encoded), MAX_TEXT_BYTES, "The text")
     params.update(blob=base64.b64encode(encoded).decode(), client_id="mcp")
-
-
-# Reads an entry as text for a model, a piece at a time if it is long.
 
 
 def read_piece(workplace: Workplace, params: JsonObject) -> str:

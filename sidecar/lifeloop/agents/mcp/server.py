@@ -8,26 +8,28 @@ import anyio.to_thread
 from anyio.abc import TaskStatus
 from mcp import MCPError, types
 from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.session import ServerSession
 from mcp.server.stdio import stdio_server
-from mcp.server.subscriptions import ListenHandler
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from msgspec.structs import replace
 
-from lifeloop.agents.mcp.listing import Listing
 from lifeloop.agents.mcp.tool import Reply, Workplace, call_tool
-from lifeloop.agents.mcp.tools import TOOLS
+from lifeloop.agents.mcp.tools import DAILY_TOOLS, TOOLS
 from lifeloop.agents.session_ties import Caller, announced_caller, renew_if_at_work
 from lifeloop.core.context import Context
-from lifeloop.hosts.catalog import caller_of, hosts_of_shell, session_of_shell
+from lifeloop.hosts.catalog import caller_of, daily_tool_meta, hosts_of_shell, session_of_shell
 from lifeloop.hosts.hook_contract import OurToolCall
 from lifeloop.project.locate import Project
 from lifeloop.system.signals import die_of
 from lifeloop.system.stopping import stop_signals
 from lifeloop.version import __version__
+from lifeloop.work.brief import open_goal_ids
 from lifeloop_protocol.errors import LifeloopError
 
 # How long a call may go on running after a signal.
 SIGNAL_GRACE_S = 5
 LOOK_FOR_ACTIVITY_S = 5
+LOOK_FOR_GOALS_S = 1
 
 _INSTRUCTIONS = (
     "Lifeloop keeps what must outlast your context. Record the user's requirements word for word,"
@@ -52,7 +54,7 @@ async def _serve(workplace: Workplace) -> None:
         content = types.TextContent(text=reply.text)
         return types.CallToolResult(content=[content], is_error=reply.is_error)
 
-    listing = Listing(workplace)
+    listing = _Listing(workplace)
     server = Server(
         "lifeloop",
         version=__version__,
@@ -111,3 +113,52 @@ def _answer(workplace: Workplace, params: types.CallToolRequestParams, served: s
         caller = Caller(given, next(iter(hosts_of_shell()), None))
     served.update([caller.session_id] if caller else [])
     return call_tool(replace(workplace, caller=caller), TOOLS[call.tool], call.arguments)
+
+
+class _Listing:
+    """Which tools a host is shown. Any of them can be called, listed or not.
+
+    Some hosts put every listed tool into every request, so those for todos wait for an open goal.
+    """
+
+    def __init__(self, workplace: Workplace) -> None:
+        self._workplace = workplace
+        # Newer hosts subscribe to changes, and older ones are simply told.
+        self.subscribers = InMemorySubscriptionBus()
+        self._host: ServerSession | None = None
+        self._shows_todos = False
+
+    async def list_tools(self, request: Any, params: Any) -> types.ListToolsResult:
+        self._shows_todos = await anyio.to_thread.run_sync(self._has_a_goal)
+        self._host = request.session
+        names = (name for name in TOOLS if self._shows_todos or not name.startswith("todo_"))
+        return types.ListToolsResult(tools=list(map(_described, names)))
+
+    async def tell_of_changes(self) -> None:
+        while True:
+            await anyio.sleep(LOOK_FOR_GOALS_S)
+            if self._host and self._shows_todos != await anyio.to_thread.run_sync(self._has_a_goal):
+                self._shows_todos = not self._shows_todos
+                await self.subscribers.publish(ToolsListChanged())
+                await self._host.send_tool_list_changed()
+
+    def _has_a_goal(self) -> bool:
+        with suppress(LifeloopError, OSError):
+            return bool(open_goal_ids(self._workplace.context, self._workplace.project))
+        return True  # A call will say what is wrong.
+
+
+def _described(name: str) -> types.Tool:
+    tool = TOOLS[name]
+    return types.Tool(
+        name=name,
+        description=tool.description(),
+        input_schema=tool.input_schema(),
+        _meta=daily_tool_meta() if name in DAILY_TOOLS else None,
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.route.method.effect == "read",
+            # A host without a person cancels such a call, and a model only rewrites its own notes.
+            destructive_hint=False,
+            open_world_hint=False,
+        ),
+    )

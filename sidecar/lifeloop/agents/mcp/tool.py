@@ -20,6 +20,9 @@ from lifeloop_protocol.method import Method, P, R
 
 JsonObject = dict[str, Any]
 MAX_REPLY_CHARS = 20_000
+_SESSION = {
+    "session_id": {"type": "string", "description": "Only if it is asked for; the brief has it."}
+}
 
 
 class Workplace(Struct, frozen=True):
@@ -53,17 +56,13 @@ class Tool(Struct, frozen=True, kw_only=True):
     # Added to the method's summary, for a model.
     advice: str
     to_params: tuple[Adapter, ...]
-    # For a tool that takes more than one call of its method. It gives the result.
+    # For a tool that takes more than one call of its method. It gives the result, or else the text.
     run: Callable[[Workplace, JsonObject], Any] | None = None
     # In place of the method's summary, if that would mislead.
     summary: str | None = None
-    # By default the reply is the result as JSON, or its prose if it has any.
-    to_text: Callable[[Any], str] | None = None
     # Schemas for the arguments that are not the method's own params, and which must be given.
     own_schemas: JsonObject = {}
     own_required: tuple[str, ...] = ()
-    # Whether it is used so often that a host should not hide it behind a search.
-    is_daily: bool = False
 
     @property
     def route(self) -> AnyRoute:
@@ -74,7 +73,7 @@ class Tool(Struct, frozen=True, kw_only=True):
 
     def input_schema(self) -> JsonObject:
         params = schema_of(self.route.method.params)
-        known = params["properties"] | self.own_schemas
+        known = params["properties"] | self.own_schemas | _SESSION
         required = {*params["required"], *self.own_required} - {"agent_id"}  # A session has one.
         names = self.fields.split()
         # It forbids no other field, or a host would refuse the `session_id` that `_run` forgives.
@@ -98,19 +97,12 @@ def _portable(schema: JsonObject) -> JsonObject:
     """
     # An optional field is `anyOf` its type and null. A model can leave it out instead.
     merged = schema | next(iter(schema.get("anyOf", ())), {})
-    plain = {
-        key: value
-        for key, value in merged.items()
-        if key not in ("anyOf", "pattern") and value is not None
-    }
+    plain = {k: v for k, v in merged.items() if k not in ("anyOf", "pattern") and v is not None}
     if "enum" in plain:
         plain["type"] = "string"
     if "items" in plain:
         plain["items"] = _portable(plain["items"])
     return plain
-
-
-# Runs one tool call, and words its reply for a model.
 
 
 class Reply(Struct, frozen=True):
@@ -140,8 +132,8 @@ def _run(workplace: Workplace, tool: Tool, arguments: JsonObject) -> str:
         adapt(workplace, params)
     route = tool.route
     result = tool.run(workplace, params) if tool.run else workplace.call(route.method, params)
-    if tool.to_text:
-        return tool.to_text(result)
+    if isinstance(result, str):
+        return result
     if route.prose:
         return str(getattr(result, route.prose))
     return _within_limit(msgspec.to_builtins(result))

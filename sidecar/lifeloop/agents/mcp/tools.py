@@ -1,28 +1,21 @@
 """The tools that a model is offered."""
 
 from lifeloop.agents.mcp import adapters, todo_calls
-from lifeloop.agents.mcp.adapters import CITING_FIELDS, MAX_TEXT_BYTES
+from lifeloop.agents.mcp.adapters import MAX_TEXT_BYTES
 from lifeloop.agents.mcp.tool import Tool, schema_of
 from lifeloop_protocol.evidence import Reference
 
 _LEASE = "goal_id agent_id todo_id lease"
 _HELD = f"{_LEASE} operation_id"
+_CITED = "session_id match tool_use_id"
 _AS_HOLDER = (adapters.in_goal, adapters.as_holder)
 _HOW_TO_CITE = (
     "Cite a command that you ran: give its start as match."
     " Run it on its own: a pipe or a `;` after it hides its status."
 )
-_SESSION = {
-    "session_id": {"type": "string", "description": "Only if it is asked for; the brief has it."}
-}
-_CITING = schema_of(Reference)["properties"] | _SESSION
-_MATCHES = {
-    "matches": {
-        "type": "array",
-        "items": {"type": "string"},
-        "description": "As match, for several commands.",
-    }
-}
+_CITING = schema_of(Reference)["properties"]
+_STRINGS = {"type": "array", "items": {"type": "string"}}
+_MATCHES = {"matches": _STRINGS | {"description": "As match, for several commands."}}
 _TEXT = {"text": {"type": "string", "description": f"Any text, up to {MAX_TEXT_BYTES} bytes."}}
 _NOTE = {"note": {"type": "string", "description": "What blocks it."}}
 _EFFECT = {
@@ -32,6 +25,13 @@ _EFFECT = {
         "description": "What you will do, and how to check on it; afterwards, what you found.",
     },
 }
+
+# Those that are used so often that a host should not hide them behind a search.
+DAILY_TOOLS = (
+    *("recall", "focus_set", "requirement_add"),
+    *("plan_create", "step_add", "step_update", "step_prove"),
+    *("todo_claim", "todo_get", "todo_ask", "todo_complete", "todo_release"),
+)
 
 TOOLS = {
     "resume": Tool(
@@ -45,26 +45,18 @@ TOOLS = {
         fields="words around since file limit",
         advice="Use it before you ask the user something that they may have told you already.",
         to_params=(adapters.in_notebook,),
-        is_daily=True,
     ),
     "focus_set": Tool(
         method_name="notebook.focus.set",
         fields="body session_id",
         advice="Keep it short, and current.",
-        to_params=(
-            adapters.in_notebook,
-            adapters.own_session,
-        ),
-        own_schemas=_SESSION,
-        is_daily=True,
+        to_params=(adapters.in_notebook, adapters.own_session),
     ),
     "requirement_add": Tool(
         method_name="notebook.requirement.add",
         fields="text session_id",
         advice="Do this at once for each rule or wish that must outlast this context.",
         to_params=(adapters.in_notebook, adapters.own_session, adapters.session_as_source),
-        own_schemas=_SESSION,
-        is_daily=True,
     ),
     "requirement_update": Tool(
         method_name="notebook.requirement.update",
@@ -77,44 +69,32 @@ TOOLS = {
         fields="title steps",
         advice="Make each step something that a command can prove.",
         to_params=(adapters.in_notebook,),
-        is_daily=True,
     ),
     "step_add": Tool(
         method_name="notebook.step.add",
         fields="plan_id text command",
         advice="Name its command if you know it.",
         to_params=(adapters.in_notebook,),
-        is_daily=True,
     ),
     "step_update": Tool(
         method_name="notebook.step.update",
         fields="plan_id step status text session_id",
         advice="Use claimed for work done but not proven. A step that is claimed or in progress"
         " is proven as soon as its command passes.",
-        own_schemas=_SESSION,
-        to_params=(
-            adapters.in_notebook,
-            adapters.own_session,
-        ),
-        is_daily=True,
+        to_params=(adapters.in_notebook, adapters.own_session),
     ),
     "step_prove": Tool(
         method_name="notebook.step.prove",
-        fields=f"plan_id step {CITING_FIELDS}",
+        fields=f"plan_id step {_CITED}",
         advice=_HOW_TO_CITE,
         to_params=(adapters.in_notebook, adapters.own_log, adapters.citing),
         own_schemas=_CITING,
-        is_daily=True,
     ),
     "evidence": Tool(
         method_name="notebook.evidence",
         fields="session_id limit",
         advice="Use it when a proof is refused.",
-        to_params=(
-            adapters.in_notebook,
-            adapters.own_log,
-        ),
-        own_schemas=_SESSION,
+        to_params=(adapters.in_notebook, adapters.own_log),
     ),
     "todo_add": Tool(
         method_name="work.todo.add",
@@ -129,7 +109,6 @@ TOOLS = {
         " claim your own again if you lost its token.",
         to_params=(adapters.in_goal, adapters.own_name, adapters.own_checkout),
         run=todo_calls.claim,
-        is_daily=True,
     ),
     "todo_get": Tool(
         method_name="work.review",
@@ -138,14 +117,12 @@ TOOLS = {
         advice="It needs no lease.",
         to_params=(adapters.in_goal,),
         run=todo_calls.read,
-        is_daily=True,
     ),
     "todo_ask": Tool(
         method_name="work.todo.ask",
         fields=f"{_HELD} text",
         advice="Then claim another. The answer comes with this todo's next claim.",
         to_params=_AS_HOLDER,
-        is_daily=True,
     ),
     "todo_block": Tool(
         method_name="work.todo.release",
@@ -170,7 +147,7 @@ TOOLS = {
     ),
     "todo_complete": Tool(
         method_name="work.todo.complete",
-        fields=f"{_HELD} {CITING_FIELDS} matches no_change_reason",
+        fields=f"{_HELD} {_CITED} matches no_change_reason",
         advice="Run its commands first: the latest call of each is cited for you.",
         to_params=(
             *_AS_HOLDER,
@@ -180,14 +157,12 @@ TOOLS = {
         ),
         run=todo_calls.complete,
         own_schemas=_CITING | _MATCHES,
-        is_daily=True,
     ),
     "todo_release": Tool(
         method_name="work.todo.release",
         fields=f"{_HELD} note",
         advice="Say in the note where you got to.",
         to_params=_AS_HOLDER,
-        is_daily=True,
     ),
     "state_put": Tool(
         method_name="continuation.put",
@@ -203,6 +178,5 @@ TOOLS = {
         advice="Here it is the text that state_put saved.",
         to_params=(adapters.in_thread,),
         run=adapters.read_piece,
-        to_text=str,
     ),
 }

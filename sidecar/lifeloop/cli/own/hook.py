@@ -3,24 +3,29 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from lifeloop.agents.hook import HOOK
 from lifeloop.cli.output import STDERR, json_line, print_bytes, print_json, read_stdin
-from lifeloop.cli.parser import Parser
 from lifeloop.cli.state_folders import settings_for
+from lifeloop.config import SETTINGS
 from lifeloop.core.clock import system_clock
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.hosts.catalog import HOSTS
+from lifeloop.hosts.command_lines import options_in
 from lifeloop.hosts.hook_contract import HookRequest
 from lifeloop.routing import invoke
 from lifeloop.system.paths import abspath
 from lifeloop.system.signals import set_deadline
 from lifeloop_protocol.errors import LimitExceeded, check_limit
+from lifeloop_protocol.identifiers import check_identifiers
 from lifeloop_protocol.limits import MIB
+
+if TYPE_CHECKING:
+    from lifeloop.cli.parser import Parser
 
 # Inside the ten seconds that `setup` asks a host to wait.
 DEADLINE_S = 8
@@ -35,13 +40,25 @@ class _Overdue(BaseException):
     """Not an Exception, so that nothing which tolerates a failure swallows it."""
 
 
-def hook_parser(*, add_help: bool = True) -> Parser:
+def hook_parser() -> "Parser":
+    from lifeloop.cli.parser import Parser  # Slow to load, and an installed hook does without.
+
     example = """echo '{"hook_event_name": "SessionStart", "cwd": "."}' | lifeloop hook"""
-    parser = Parser(["hook"], hook.__doc__, example, add_help=add_help)
+    parser = Parser(["hook"], hook.__doc__, example)
     parser.add_argument("--host", choices=sorted(HOSTS), help="The agent that sent it.")
     parser.add_switch("--user", "It was added by `setup --user`.")
     parser.add_spec_flag()
     return parser
+
+
+def installed_flags(arguments: list[str]) -> dict[str, Any] | None:
+    """What the parser would give, if the flags are such as `setup` writes."""
+    pairs = [each for each in arguments if each != "--user"]
+    given: dict[str, Any] | None = options_in(pairs, ("host", "spec", *SETTINGS))
+    if given is None or given.get("host") not in HOSTS:
+        return None
+    check_identifiers(spec=given.get("spec"))
+    return given | {"user": True} if "--user" in arguments else given
 
 
 def hook(arguments: list[str]) -> int:
@@ -52,7 +69,7 @@ def hook(arguments: list[str]) -> int:
 def answer_here(arguments: list[str], event: bytes | None, event_id: str, at_epoch_s: float) -> int:
     """Answer in this process, within the deadline. With no event, it is read from stdin."""
     try:
-        given = hook_parser().read(arguments)
+        given = installed_flags(arguments) or hook_parser().read(arguments)
         context = Context(settings_for("hook", given))
         _set_deadline(DEADLINE_S, spent_s=context.clock() - at_epoch_s)
         context.shorten_deadline = _set_deadline

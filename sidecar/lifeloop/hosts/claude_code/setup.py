@@ -2,15 +2,8 @@
 
 import os
 
-from lifeloop.formats.settings_text import JSON
 from lifeloop.hosts.claude_code.hooks import MATCHERS, MOMENTS
-from lifeloop.hosts.setup_contract import (
-    HookGroups,
-    HostSetup,
-    ServerTable,
-    SettingsFile,
-    settings_file,
-)
+from lifeloop.hosts.setup_contract import HookGroups, HostSetup, ServerTable, SettingsFile
 from lifeloop.system.paths import expanduser
 
 _HOOKS = HookGroups(MOMENTS, MATCHERS, may_use_git_bash=True)
@@ -19,21 +12,16 @@ _SERVER = ServerTable("mcpServers")
 
 def _project_files(checkout: str) -> list[SettingsFile]:
     return [
-        settings_file(f"{checkout}/.claude/settings.json", JSON, _HOOKS),
-        settings_file(f"{checkout}/.mcp.json", JSON, _SERVER),
+        _HOOKS.in_file(f"{checkout}/.claude/settings.json"),
+        _SERVER.in_file(f"{checkout}/.mcp.json"),
     ]
-
-
-def _personal_files(checkout: str) -> list[SettingsFile]:
-    # Claude Code runs a command once, however many files name it.
-    return [settings_file(f"{checkout}/.claude/settings.local.json", JSON, _HOOKS)]
 
 
 def _user_files() -> list[SettingsFile]:
     moved, home = os.environ.get("CLAUDE_CONFIG_DIR"), expanduser("~")
     return [
-        settings_file(f"{moved or f'{home}/.claude'}/settings.json", JSON, _HOOKS),
-        settings_file(f"{moved or home}/.claude.json", JSON, _SERVER),
+        _HOOKS.in_file(f"{moved or f'{home}/.claude'}/settings.json"),
+        _SERVER.in_file(f"{moved or home}/.claude.json"),
     ]
 
 
@@ -41,7 +29,8 @@ SETUP = HostSetup(
     program="claude",
     shares_server_with="copilot",
     project_files=_project_files,
-    personal_files=_personal_files,
+    # Claude Code runs a command once, however many files name it.
+    personal_files=lambda checkout: [_HOOKS.in_file(f"{checkout}/.claude/settings.local.json")],
     user_files=_user_files,
     next_steps=("Restart Claude Code, and approve the lifeloop MCP server if asked.",),
     looks_upward=False,

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from msgspec.structs import replace
-
 from lifeloop.hosts import json_hooks
 from lifeloop.hosts.codex.log import CodexLog
 from lifeloop.hosts.codex.talk import said_in_prompt
@@ -16,7 +14,6 @@ from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Mo
 from lifeloop.hosts.json_hooks import Payload, decode_part
 from lifeloop.hosts.log_contract import ToolEnd, ToolUse, epoch_s
 from lifeloop.shell.call import Call
-from lifeloop.system.shell import USUAL_SHELL
 
 MOMENTS: dict[str, Moment] = {
     "SessionStart": "session_start",
@@ -33,32 +30,29 @@ MATCHERS = {"PostToolUse": "Bash|apply_patch|update_plan"}
 _REACHES_BYTES = (2**16, 2**22)
 
 
-def _read_event(request: HookRequest) -> HookEvent | None:
+def _read_event(request: HookRequest) -> HookEvent:
+    # A call's `workdir` and `cd` never move Codex itself, so `cwd` is where it was started.
     payload = json_hooks.decode_payload(request, Payload)
     event = json_hooks.event_of(MOMENTS, request, payload)
-    # A call's `workdir` and `cd` never move Codex itself.
-    event = replace(event, start_folder=event.cwd)
     if event.transcript:
         with suppress(OSError, ValueError):
-            event = replace(event, is_scripted=CodexLog(event.transcript).opening().is_scripted)
+            event.is_scripted = CodexLog(event.transcript).opening().is_scripted
     if event.sub_agent_id:  # Its prompt is its task, and its log is its own.
-        event = replace(event, transcript=None)
+        event.transcript = None
     elif event.moment == "prompt":
-        return replace(event, said=[*filter(None, [said_in_prompt(payload.prompt or "")])])
+        event.said = [*filter(None, [said_in_prompt(payload.prompt or "")])]
     if event.moment != "after_tool" or payload.tool_name not in MATCHERS["PostToolUse"].split("|"):
         return event
-    if payload.tool_name == "Bash":
-        return replace(event, shell_call=_shell_call(request, payload))
     match decode_part(payload.tool_input):
+        case _ if payload.tool_name == "Bash":
+            event.shell_call = _shell_call(request, payload)
         case {"plan": steps}:
-            return replace(event, plan=json_hooks.whole_plan(steps, "step"))
+            event.plan = json_hooks.whole_plan(steps, "step")
         case {"command": str(patch)}:
             has_failed = re.match(r"Exit code: [1-9]", str(decode_part(payload.tool_response)))
             paths = [] if has_failed else paths_in_patch(patch)
             # The log knows this call by another id.
-            return replace(
-                event, said=[Said("edit", request.path(path, event.cwd)) for path in paths]
-            )
+            event.said = [Said("edit", request.path(path, event.cwd)) for path in paths]
     return event
 
 
@@ -66,7 +60,6 @@ def _shell_call(request: HookRequest, payload: Payload) -> Call:
     """The payload tells neither the exit status nor the folder. The end of the log has both."""
     output = decode_part(payload.tool_response)
     call = json_hooks.ended_call(request, payload)
-    call.shell = USUAL_SHELL
     call.output = output if isinstance(output, str) else ""
     path = request.path(payload.transcript_path or "")
     with suppress(OSError, ValueError):
@@ -101,12 +94,8 @@ def _caller_of(meta: Mapping[str, Any]) -> tuple[str, str | None] | None:
 
 
 HOOKS = HookDialect(
-    recognizes=lambda encoded: bool(
-        re.search(rb'"turn_id"\s*:|"transcript_path"\s*:\s*"[^"]*rollout-', encoded)
-    ),
+    mark=rb'"turn_id"\s*:|"transcript_path"\s*:\s*"[^"]*rollout-',
     read_event=_read_event,
-    add_context=json_hooks.add_context,
-    send_back=json_hooks.send_back,
     max_context_chars=10_000,
     max_context_bytes=10_000,
     caller_of=_caller_of,

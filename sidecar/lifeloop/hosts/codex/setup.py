@@ -2,15 +2,9 @@
 
 import os
 
-from lifeloop.formats.settings_text import JSON, toml_syntax
+from lifeloop.formats.settings_text import toml_syntax
 from lifeloop.hosts.codex.hooks import MATCHERS, MOMENTS
-from lifeloop.hosts.setup_contract import (
-    HookGroups,
-    HostSetup,
-    ServerTable,
-    SettingsFile,
-    settings_file,
-)
+from lifeloop.hosts.setup_contract import HookGroups, HostSetup, ServerTable, SettingsFile
 from lifeloop.system.paths import expanduser
 from lifeloop.system.shell import BASIC_VARIABLES
 
@@ -25,10 +19,7 @@ _TOML = toml_syntax("mcp_servers.lifeloop", keys=("command", "args", *_EXTRAS))
 
 
 def _files_in(folder: str) -> list[SettingsFile]:
-    return [
-        settings_file(f"{folder}/hooks.json", JSON, _HOOKS),
-        settings_file(f"{folder}/config.toml", _TOML, _SERVER),
-    ]
+    return [_HOOKS.in_file(f"{folder}/hooks.json"), _SERVER.in_file(f"{folder}/config.toml", _TOML)]
 
 
 SETUP = HostSetup(

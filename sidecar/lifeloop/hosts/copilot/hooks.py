@@ -5,7 +5,6 @@ so after one the brief goes with the next prompt or tool's result.
 """
 
 import os
-import re
 from contextlib import closing, suppress
 
 from msgspec import Raw, Struct, field
@@ -20,7 +19,6 @@ from lifeloop.hosts.hook_contract import HookDialect, HookEvent, HookRequest, Mo
 from lifeloop.hosts.json_hooks import decode_part, said
 from lifeloop.shell.call import Call
 from lifeloop.storage.files import open_regular
-from lifeloop.system.shell import USUAL_SHELL
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.evidence import ForeignId
 
@@ -55,7 +53,7 @@ class _Payload(json_hooks.Payload, kw_only=True):
     tool_result: _Result = _Result()
 
 
-def _read_event(request: HookRequest) -> HookEvent | None:
+def _read_event(request: HookRequest) -> HookEvent:
     json_hooks.refuse_strangers(request, "copilot")
     payload = json_hooks.decode_payload(request, _Payload)
     if not payload.hook_event_name:
@@ -64,36 +62,34 @@ def _read_event(request: HookRequest) -> HookEvent | None:
         payload.hook_event_name = "SubagentStart"
     # A sub-agent's events bear an id of its own.
     payload.session_id = payload.starts_in_session or payload.parent_agent_id or payload.session_id
-    event = json_hooks.event_of(MOMENTS, request, payload)
-    event = replace(event, is_new=payload.source == "new", start_folder=event.cwd)
+    event = json_hooks.event_of(MOMENTS, request, payload, _OUR_TOOLS)
+    event.is_new = payload.source == "new"
     if event.session_id:
         event = _with_its_log(request, event)
     if event.moment == "prompt" and not (payload.prompt or "").startswith(_NOT_TYPED):
-        return replace(event, said=said("prompt", payload.prompt))
-    if event.moment == "before_our_tool":
-        return replace(event, our_tool_call=json_hooks.our_tool_call(payload, _OUR_TOOLS))
-    if event.moment == "after_tool" and payload.tool_name.lower() in SHELL_TOOLS:
-        return replace(event, shell_call=_shell_call(request, payload, event.cwd))
-    if event.moment == "after_tool" and payload.tool_name == "sql":
-        return replace(event, plan=_todos(payload.tool_input, event.transcript))
+        event.said = said("prompt", payload.prompt)
+    elif event.moment == "after_tool" and payload.tool_name.lower() in SHELL_TOOLS:
+        event.shell_call = _shell_call(request, payload, event.cwd)
+    elif event.moment == "after_tool" and payload.tool_name == "sql":
+        event.plan = _todos(payload.tool_input, event.transcript)
     return event
 
 
 def _with_its_log(request: HookRequest, event: HookEvent) -> HookEvent:
     home = request.path(request.variables.get("COPILOT_HOME") or "~/.copilot")
-    path = event.transcript or f"{home}/session-state/{event.session_id}/events.jsonl"
-    event = replace(event, transcript=path)
+    event.transcript = event.transcript or f"{home}/session-state/{event.session_id}/events.jsonl"
     with suppress(OSError):
         if event.moment == "session_end":
-            _wait_until_written(path)
-        log = open_log(path)
-        event = replace(event, is_scripted=bool(log and log.opening().is_scripted))
+            _wait_until_written(event.transcript)
+        log = open_log(event.transcript)
+        event.is_scripted = bool(log and log.opening().is_scripted)
     if event.sub_agent_id or event.moment not in ("session_start", "prompt", "after_tool"):
         return event
     event = wanting_brief(event, _COMPACTION)
     # A resumed session has lost its brief. A new one's start and first prompt come side by side.
-    is_resumed = event.moment == "session_start" and not event.is_new
-    return replace(event, wants_brief="always") if is_resumed else event
+    if event.moment == "session_start" and not event.is_new:
+        event.wants_brief = "always"
+    return event
 
 
 def _wait_until_written(log: str) -> None:
@@ -111,13 +107,8 @@ def _shell_call(request: HookRequest, payload: _Payload, cwd: str | None) -> Cal
     _, status, output = ending_of(payload.tool_result.text_result_for_llm)
     if status is None:
         return None
-    return replace(
-        json_hooks.ended_call(request, payload),
-        shell=USUAL_SHELL,
-        cwd=cwd,
-        outcome="failed" if status else "succeeded",
-        output=output,
-    )
+    call = json_hooks.ended_call(request, payload)
+    return replace(call, cwd=cwd, outcome="failed" if status else "succeeded", output=output)
 
 
 def _todos(given: Raw, log: str | None) -> PlanChange | None:
@@ -138,18 +129,11 @@ def _todos(given: Raw, log: str | None) -> PlanChange | None:
     return None
 
 
-def _add_context(event: HookEvent, text: str, notice: str) -> object:
-    """It has no way to show the person a line."""
-    return {"additionalContext": text}
-
-
 HOOKS = HookDialect(
-    recognizes=lambda encoded: bool(
-        re.search(rb'"(?:initial_prompt|tool_result|parent_agent_id)"\s*:|session-state', encoded)
-    ),
+    mark=rb'"(?:initial_prompt|tool_result|parent_agent_id)"\s*:|session-state',
     read_event=_read_event,
-    add_context=_add_context,
-    send_back=json_hooks.send_back,
+    # It has no way to show the person a line.
+    add_context=lambda event, text, notice: {"additionalContext": text},
     # It cuts more than this from the reply to a tool's result.
     max_context_chars=10_000,
     max_context_bytes=10_000,

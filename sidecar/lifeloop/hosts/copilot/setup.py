@@ -2,15 +2,8 @@
 
 import os
 
-from lifeloop.formats.settings_text import JSON
 from lifeloop.hosts.copilot.hooks import MATCHERS, MOMENTS
-from lifeloop.hosts.setup_contract import (
-    HookGroups,
-    HostSetup,
-    ServerTable,
-    SettingsFile,
-    settings_file,
-)
+from lifeloop.hosts.setup_contract import HookGroups, HostSetup, ServerTable, SettingsFile
 from lifeloop.system.paths import expanduser
 
 _HOOKS = HookGroups(MOMENTS, MATCHERS)
@@ -18,10 +11,7 @@ _SERVER = ServerTable("mcpServers")
 
 
 def _files(hooks_in: str, servers: str) -> list[SettingsFile]:
-    return [
-        settings_file(f"{hooks_in}/hooks/lifeloop.json", JSON, _HOOKS),
-        settings_file(servers, JSON, _SERVER),
-    ]
+    return [_HOOKS.in_file(f"{hooks_in}/hooks/lifeloop.json"), _SERVER.in_file(servers)]
 
 
 def _user_files() -> list[SettingsFile]:

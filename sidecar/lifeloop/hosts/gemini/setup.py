@@ -4,13 +4,7 @@ import os
 
 from lifeloop.formats.settings_text import JSONC
 from lifeloop.hosts.gemini.hooks import MATCHERS, MOMENTS
-from lifeloop.hosts.setup_contract import (
-    HookGroups,
-    HostSetup,
-    ServerTable,
-    SettingsFile,
-    settings_file,
-)
+from lifeloop.hosts.setup_contract import HookGroups, HostSetup, ServerTable, SettingsFile
 from lifeloop.system.paths import expanduser
 
 # It shows a hook's name while the hook runs, and without one, the whole command.
@@ -20,7 +14,7 @@ _SERVER = ServerTable("mcpServers")
 
 def _files_under(folder: str) -> list[SettingsFile]:
     path = f"{folder}/.gemini/settings.json"
-    return [settings_file(path, JSONC, _HOOKS), settings_file(path, JSONC, _SERVER)]
+    return [_HOOKS.in_file(path, JSONC), _SERVER.in_file(path, JSONC)]
 
 
 SETUP = HostSetup(

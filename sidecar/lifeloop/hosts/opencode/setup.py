@@ -9,14 +9,7 @@ from importlib.resources import files
 from lifeloop.formats.settings_text import JSONC
 from lifeloop.hosts.command_lines import recognise
 from lifeloop.hosts.opencode.hooks import MOMENTS
-from lifeloop.hosts.setup_contract import (
-    Commands,
-    HostSetup,
-    Installed,
-    ServerTable,
-    SettingsFile,
-    settings_file,
-)
+from lifeloop.hosts.setup_contract import Commands, HostSetup, Installed, ServerTable, SettingsFile
 from lifeloop.system.paths import expanduser
 from lifeloop_protocol.errors import AlreadyExists
 
@@ -51,7 +44,7 @@ def _files(plugins_in: str, settings_in: str) -> list[SettingsFile]:
         settings += "c"
     return [
         SettingsFile(path=plugin, change=_change_plugin, read=_read_plugin),
-        settings_file(settings, JSONC, _SERVER),
+        _SERVER.in_file(settings, JSONC),
     ]
 
 

@@ -27,7 +27,10 @@ _OF_A_PROJECTION = re.compile(
 _DETAILS = ("created_at", "fence", "revision", "slug", "updated_at")
 # The daily overviews, and the columns of their rows. Each row is one line, so the last may be cut.
 _TODO = ("todo_id", "state", "holder", "text")
+_EVENT = ("revision", "recorded_at_epoch_s", "kind", "ids")
 _OVERVIEWS = {
+    "work.todo.history": _EVENT,
+    "work.event.list": _EVENT,
     "work.todo.list": _TODO,
     "work.todo.ready": _TODO,
     "work.status": _TODO,
@@ -93,9 +96,9 @@ def _fields(record: dict[str, Any], columns: tuple[str, ...], width: int) -> Ite
     for name, value in _shown(record, columns).items():
         if _is_flat(value):
             yield from _wrapped(f"{_label(name)}: {_text(name, value)}", width, indent="  ")
-        else:
+        elif lines := list(_block(name, value, columns, width - 2)):
             yield f"{_label(name)}:"
-            yield from (f"  {line}" for line in _block(name, value, columns, width - 2))
+            yield from (f"  {line}" for line in lines)
 
 
 def _block(name: str, value: Any, columns: tuple[str, ...], width: int) -> Iterator[str]:
@@ -140,6 +143,8 @@ def _summary(row: dict[str, Any], columns: tuple[str, ...]) -> dict[str, Any]:
     """An overview's cells for a row, each on one line."""
     if row.get("holder"):
         row = row | {"holder": row["holder"]["agent_id"]}
+    if "ids" in row:
+        row = row | {"ids": list(row["ids"].values())}
     if row.get("cancelled"):
         row = row | {"state": "cancelled"}
     return {name: _one_line(row[name]) if type(row[name]) is str else row[name] for name in columns}

@@ -32,6 +32,8 @@ _CURES = {
     "storage_limit_exceeded": "Delete records, shorten their --ttl-s, or raise `limit`.",
     "quota_exhausted": "Wait until older spending is a day old, or raise the goal's --quota-slots.",
     "wrong_authority": "Use the store `authority`. work.cutover.preview shows how to move it.",
+    "materialized_size_exceeded": "Raise --max-bytes, or compact the conversation.",
+    "materialized_items_exceeded": "Raise --max-items, or compact the conversation.",
     "reworded": "It now says: `text`. Do what is new in it, and complete it again.",
 }
 # By the field that named what was not found, the method that shows what there is.

@@ -17,6 +17,7 @@ from lifeloop_protocol.errors import printable
 
 _MAX_QUOTED_CHARS = 60
 _MIN_TEXT_COLUMNS = 20
+_MAX_COUNTS = 10
 _EMPTY: tuple[object, ...] = (None, "", [], {})
 _TEXTS = ("body", "note", "plan_note", "text", "title")
 # The fields that a work view has for programs.
@@ -157,7 +158,7 @@ def _has_any(rows: list[dict[str, Any]], name: str) -> bool:
 def _is_flat(value: Any) -> bool:
     """Whether it reads well on one line: a scalar, counts, or a few words that are not paths."""
     if isinstance(value, dict):
-        return all(type(count) is int for count in value.values())
+        return len(value) <= _MAX_COUNTS and all(type(count) is int for count in value.values())
     if isinstance(value, list):
         return not any(type(e) in (dict, list) or re.search(r"[\s/]", str(e)) for e in value)
     return "\n" not in str(value)

@@ -15,7 +15,7 @@ from lifeloop.work.access.locate import choose_goal_id, reading_database
 from lifeloop.work.handlers import move
 from lifeloop.work.handlers.binding import write
 from lifeloop.work.harness.loopx_document import Document, read_document
-from lifeloop.work.harness.loopx_todos import load_todos, losses, wake_deferred
+from lifeloop.work.harness.loopx_todos import load_todos, losses
 from lifeloop.work.rules.goals import goal_written
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import SCHEMA
@@ -35,8 +35,7 @@ def preview(context: Context, request: wire.PreviewCutover) -> wire.CutoverPlan:
     with closing(in_memory(SCHEMA, context.clock)) as tx:
         tx.begin("")
         rehearsal = GoalTx(tx, goal.stored, goal.database_kind)
-        load_todos(rehearsal, document)
-        wake_deferred(rehearsal, document)
+        load_todos(rehearsal, document, wake_deferred=True)
         return wire.CutoverPlan(
             goal_id=goal.id,
             source="markdown",
@@ -61,8 +60,7 @@ def _import_todos(goal: GoalTx, request: wire.ApplyCutover) -> wire.GoalWritten:
     document = _source_document(goal)
     if document.sha256 != request.plan_sha256:
         raise PreconditionFailed("The file has changed since the preview", field="plan_sha256")
-    load_todos(goal, document)
-    wake_deferred(goal, document)
+    load_todos(goal, document, wake_deferred=True)
     _refuse_losses(document, keep_generated_ids=request.keep_generated_ids)
     goal.judge_goal_revision()  # The last refusal comes before the backup, which cannot roll back.
     with open_regular(document.path) as file:
@@ -77,10 +75,8 @@ def _refuse_losses(document: Document, *, keep_generated_ids: bool) -> None:
         if diagnostic.warning in _FATAL_WARNINGS:
             raise unusable(document.path, diagnostic.message, diagnostic.line)
         if diagnostic.warning == "generated_id" and not keep_generated_ids:
-            reason = (
-                f"The todo on line {diagnostic.line} has no id;"
-                " give it one, or set keep_generated_ids"
-            )
+            cure = "give it one, or set keep_generated_ids"
+            reason = f"The todo on line {diagnostic.line} has no id; {cure}"
             raise PreconditionFailed(reason, field="keep_generated_ids")
 
 

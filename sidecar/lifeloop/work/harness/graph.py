@@ -47,10 +47,8 @@ def _edges_among(goal: GoalTx, todos: list[StoredTodo]) -> Iterator[wire.Edge]:
         for blocker_id in goal.blocker_ids(todo.todo_id):
             if blocker_id in todo_ids:
                 yield wire.Edge(todo_id=todo.todo_id, kind="depends_on", other_todo_id=blocker_id)
-        if todo.superseded_by in todo_ids:
-            yield wire.Edge(
-                todo_id=todo.todo_id, kind="superseded_by", other_todo_id=todo.superseded_by
-            )
+        if (later_id := todo.superseded_by) in todo_ids:
+            yield wire.Edge(todo_id=todo.todo_id, kind="superseded_by", other_todo_id=later_id)
 
 
 def _mermaid(goal: GoalTx, nodes: list[wire.Card], edges: list[wire.Edge]) -> str:
@@ -62,8 +60,7 @@ def _mermaid(goal: GoalTx, nodes: list[wire.Card], edges: list[wire.Edge]) -> st
         label = re.sub(r"[^\w ().,-]", lambda found: f"#{ord(found.group())};", label)
         lines.append(f'  {names[node.todo_id]}["{label}"]')
     for edge in edges:
-        own = names[edge.todo_id]
-        other = names[edge.other_todo_id]
+        own, other = names[edge.todo_id], names[edge.other_todo_id]
         if edge.kind == "depends_on":
             lines.append(f"  {other} --> {own}")
         else:

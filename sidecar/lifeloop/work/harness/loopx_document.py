@@ -67,9 +67,16 @@ class Document:
         self.todo_headings: list[int] = []
         self.item_lines: set[int] = set()
         self._objective: list[str] = []
-        self._headings: list[str] = []
-        self._read_todos()
-        if not any("next action" in heading for heading in self._headings):
+        self._has_next_action = False
+        first_lines: dict[str, int] = {}
+        for item in self._items():
+            if todo := self._todo(item):
+                first_line = first_lines.setdefault(todo.todo_id, todo.line)
+                if first_line != todo.line:
+                    message = f"{todo.todo_id} is also on line {first_line}"
+                    self.warn("duplicate_id", message, todo.line)
+                (self.archived if item.section == "archive" else self.todos).append(todo)
+        if not self._has_next_action:
             self.warn("missing_section", "There is no ## Next Action section")
         if not self.todo_headings:
             self.warn("missing_section", "There is no ## Agent Todo or User Todo section")
@@ -80,20 +87,6 @@ class Document:
 
     def warn(self, name: str, message: str, line: int | None = None) -> None:
         self.diagnostics.append(warning(name, message, self.path, line))
-
-    def _read_todos(self) -> None:
-        first_lines: dict[str, int] = {}
-        for item in self._items():
-            todo = self._todo(item)
-            if todo is None:
-                continue
-            first_line = first_lines.setdefault(todo.todo_id, todo.line)
-            if first_line != todo.line:
-                self.warn("duplicate_id", f"{todo.todo_id} is also on line {first_line}", todo.line)
-            if item.section == "archive":
-                self.archived.append(todo)
-            else:
-                self.todos.append(todo)
 
     def _content(self) -> Iterator[tuple[int, str]]:
         """The numbered lines outside frontmatter, code blocks and comments that span lines."""
@@ -114,17 +107,13 @@ class Document:
     def _items(self) -> list[_Item]:
         """The items of the todo sections. The headings and the objective are noted on the way."""
         items = []
-        section = None
-        heading = ""
-        index = 0
+        heading, section, index = "", None, 0
         item = None  # The one that an indented line would continue.
         for number, line in self._content():
             if found := _HEADING.fullmatch(line):
                 heading = " ".join(found["title"].split())
-                section = _section_of(heading)
-                index = 0
-                item = None
-                self._headings.append(heading.lower())
+                section, index, item = _section_of(heading), 0, None
+                self._has_next_action |= "next action" in heading.lower()
                 if section:
                     self.todo_headings.append(number)
             elif CONFLICT_MARKER.match(line):
@@ -178,9 +167,11 @@ class Document:
         if not title:
             self.warn("unreadable_line", "This todo has no text", item.line)
             return None
-        role = _role_of(item)
+        # Its section says whose it is, except in the archive, which holds both kinds.
+        stated = metadata.get("role", "").lower() if item.section == "archive" else item.section
+        role: Role = "user" if stated == "user" else "agent"
         todo_id = metadata.get("todo_id", "")
-        id_is_generated = not _is_usable_id(todo_id)
+        id_is_generated = not is_identifier(todo_id) or len(todo_id) > MAX_ID_CHARS
         if id_is_generated:
             if todo_id:
                 self.warn("unreadable_line", f"{todo_id[:99]!r} is not usable as an id", item.line)
@@ -218,16 +209,6 @@ def _section_of(heading: str) -> str | None:
         if any(phrase in heading.lower() for phrase in phrases):
             return section
     return None
-
-
-def _role_of(item: _Item) -> Role:
-    """Whose todo it is. Its section says so, except in the archive, which holds both kinds."""
-    stated = item.metadata.get("role", "").lower() if item.section == "archive" else item.section
-    return "user" if stated == "user" else "agent"
-
-
-def _is_usable_id(text: str) -> bool:
-    return bool(is_identifier(text)) and len(text) <= MAX_ID_CHARS
 
 
 def listed(metadata: dict[str, str], key: str) -> list[str]:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
 from lifeloop.proof.checkouts import note_plan_file
-from lifeloop.storage.files import warning
+from lifeloop.storage.files import read_text, warning
 from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.system.paths import realpath, relpath
 from lifeloop.work.access.commit import make_revision, replay
@@ -33,17 +33,21 @@ from lifeloop.work.handlers.binding import write
 from lifeloop.work.plan import copies
 from lifeloop.work.plan.items import MAX_TEXT_CHARS, Plan, wording
 from lifeloop.work.plan.loading import Load
-from lifeloop.work.plan.reading import plan_text, read_plan
+from lifeloop.work.plan.reading import read_plan
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.store.goal_tx import GoalTx, find_archived, receipts_of
 from lifeloop.work.store.schema import SCHEMA, databases
 from lifeloop.work.store.stored import StoredGoal
-from lifeloop_protocol.errors import AlreadyExists, GoalAmbiguous, printable
+from lifeloop_protocol.errors import AlreadyExists, GoalAmbiguous, NotFound, printable
 from lifeloop_protocol.work.plans import LOAD_PLAN, MAX_LISTED_CHANGES, LoadPlan, PlanLoaded
 
 MAX_SLUG_CHARS = 48
 # The terminal view indents it, and it still fits in 80.
 COLUMNS = 76
+_OLDER = (
+    "This copy lacks changes that were loaded from {}, so nothing is loaded."
+    " Merge them into it, or give --even-if-older"
+)
 _SIGNS = {"added": "+", "updated": "~"}
 
 
@@ -51,7 +55,7 @@ class _RollBack(Exception):
     """Ends a load's transaction without a commit, and carries its result out."""
 
     def __init__(self, result: PlanLoaded) -> None:
-        self.result = result
+        self.result = replace(result, revision=result.revision - 1)
 
 
 def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
@@ -60,13 +64,14 @@ def load_plan(context: Context, request: LoadPlan) -> PlanLoaded:
     path = storable_path(request.path, "path")
     loaded = _load(context, request, path)
     if request.dry_run:
-        return replace(loaded, preview=preview_of(loaded))
+        return replace(loaded, preview=_preview(loaded))
     note_plan_file(context, path)
     return loaded
 
 
 def _load(context: Context, request: LoadPlan, path: str) -> PlanLoaded:
-    text = plan_text(path)
+    if (text := read_text(path, copies.MAX_FILE_BYTES)) is None:
+        raise NotFound(f"There is no file {path}", field="path")
     as_asked = read_plan(text, path, request)
     project = storable_project(request.project)
     objective = (as_asked.title or os.path.basename(path))[:MAX_TEXT_CHARS]
@@ -96,18 +101,18 @@ def _load(context: Context, request: LoadPlan, path: str) -> PlanLoaded:
         last = copies.take_last(goal.stored, source, as_asked, todos)
         plan, options = copies.read_as_before(as_asked, text, request, last, source, todos)
         last = last or copies.in_main_copy(copy, source, todos)
-        if not request.even_if_older and copies.is_older(copy, last):
-            raise _RollBack(_reply_to_older(goal, plan, last.path))
         load = Load(goal, todos, plan, source, replace(request, **options))
+        if not request.even_if_older and copies.is_older(copy, last):
+            older = warning("older_copy", _OLDER.format(last.path), path)
+            raise _RollBack(replace(_reply(goal, load, plan, is_new=False), warnings=[older]))
         commands = load.merge_goal_checks(last.commands, plan.commands)
         load.run(home.checkout, shown_path)
-        copies.remember(
-            goal.stored, source, replace(copy, commands=commands, options=options), last
-        )
+        loaded = replace(copy, commands=commands, options=options)
+        copies.remember(goal.stored, source, loaded, last)
         result = _reply(goal, load, plan, is_new=goal.stored is blank)
         is_change = load.has_written or options != last.options
         if request.dry_run or not (is_change or request.operation_id):
-            raise _RollBack(replace(result, revision=goal.revision - 1))
+            raise _RollBack(result)
         return result
 
     named = replace(request, goal_id=blank.goal_id)
@@ -177,10 +182,8 @@ def _slug(title: str) -> str:
 
 def _reply(goal: GoalTx, load: Load, plan: Plan, *, is_new: bool) -> PlanLoaded:
     if offered := sum(len(item.offered) for item in plan.items if not item.is_ticked):
-        message = (
-            f"Run: lines that are expected to pass: {offered}. --take-checks makes them checks"
-        )
-        plan.remarks.warn("checks_offered", None, message)
+        message = f"Run: lines that are expected to pass: {offered}"
+        plan.remarks.warn("checks_offered", None, f"{message}. --take-checks makes them checks")
     actions = Counter(change.action for change in load.changes)
     return PlanLoaded(
         revision=goal.revision,
@@ -201,27 +204,8 @@ def _reply(goal: GoalTx, load: Load, plan: Plan, *, is_new: bool) -> PlanLoaded:
     )
 
 
-def _reply_to_older(goal: GoalTx, plan: Plan, newer_path: str) -> PlanLoaded:
-    message = (
-        f"This copy lacks changes that were loaded from {newer_path}, so nothing is loaded."
-        " Merge them into it, or give --even-if-older"
-    )
-    return PlanLoaded(
-        revision=goal.revision - 1,
-        warnings=[warning("older_copy", message, plan.remarks.path)],
-        format=plan.format,
-        goal_id=goal.id,
-        goal_created=False,
-        counts={"added": 0, "updated": 0, "unchanged": len(plan.items)},
-        changes=[],
-        truncated=False,
-    )
-
-
-# What a load would do, laid out for a person.
-
-
-def preview_of(loaded: PlanLoaded) -> str:
+def _preview(loaded: PlanLoaded) -> str:
+    """What a load would do, laid out for a person."""
     counts = ", ".join(f"{count} {kind}" for kind, count in loaded.counts.items() if count)
     lines = [f"{'New goal' if loaded.goal_created else 'Goal'} {loaded.goal_id}: {counts}"]
     if loaded.with_check is not None:

@@ -17,25 +17,25 @@ from lifeloop.storage.files import read_text
 from lifeloop.system.paths import realpath
 from lifeloop.work.plan.items import Plan, wording
 from lifeloop.work.plan.matching import copies_of
-from lifeloop.work.plan.reading import MAX_FILE_BYTES, read_plan
+from lifeloop.work.plan.reading import read_plan
 from lifeloop.work.store.stored import PlanFile, StoredGoal, StoredTodo
 from lifeloop_protocol.errors import UnusableFile
 from lifeloop_protocol.work.plans import LoadPlan
 
+MAX_FILE_BYTES = 64 * 2**20
 # Every call reads the goal's row, so it remembers only the latest files and versions.
 MAX_FILES = 50
 MAX_VERSIONS = 10
 MAX_COMMITS = 200
+_LOG = f"log -{MAX_COMMITS} --format= --raw --no-abbrev -m --no-show-signature --end-of-options"
 # Later loads keep these, so that one without them does not undo an order or a check.
 _KEPT_OPTIONS = ("format", "in_order", "take_checks", "check")
 
 
 def describe(path: str, text: str, checkout: str) -> PlanFile:
+    saved_at, commit = os.path.getmtime(path), head_commit(checkout)
     return PlanFile(
-        path=realpath(path),
-        modified_at=os.path.getmtime(path),
-        commit=head_commit(checkout),
-        versions=(version_of(text),),
+        path=realpath(path), modified_at=saved_at, commit=commit, versions=(_version(text),)
     )
 
 
@@ -60,7 +60,7 @@ def in_main_copy(copy: PlanFile, source: str, todos: list[StoredTodo]) -> PlanFi
     folder, name = os.path.split(copy.path)
     path = realpath(os.path.join(in_main_checkout(folder), name))
     was_loaded = any(todo.planned and todo.planned.source == source for todo in todos)
-    version = version_at(path) if was_loaded else None
+    version = _version_at(path) if was_loaded else None
     return PlanFile(path=path, versions=(version,)) if version else copy
 
 
@@ -85,29 +85,32 @@ def read_as_before(
         boxes = as_kept if last else read_plan(text, path, replace(request, format="checklist"))
         names = {source, *copies_of(boxes.items, todos)}
         planned = (todo.planned for todo in todos if todo.planned and todo.planned.source in names)
-        lost = {wording(each.text) for each in planned} - {
-            wording(item.text) for item in plan.items
-        }
+        lost = {wording(each.text) for each in planned}
+        lost -= {wording(item.text) for item in plan.items}
         if any(wording(item.text) in lost for item in boxes.items):
             message = "Its boxes are todos already, so it is still read as a checklist"
-            boxes.remarks.warn(
-                "read_as_before", None, f"{message}; --format {plan.format} changes that"
-            )
+            cure = f"--format {plan.format} changes that"
+            boxes.remarks.warn("read_as_before", None, f"{message}; {cure}")
             return boxes, options | {"format": "checklist"}
     return as_kept, options
 
 
-def version_of(text: str) -> str:
-    """Git's ids for the text, in each of the ways in which it may have been saved."""
+def _version(text: str) -> str:
+    """Git's ids for the text, in each way in which it may have been saved, and by either hash."""
     saved = (bom + text.replace("\n", end) for bom in ("", "\ufeff") for end in ("\n", "\r\n"))
-    blobs = (b"blob %d\0%b" % (len(data), data) for data in map(str.encode, saved))
-    return " ".join(hashlib.sha1(blob, usedforsecurity=False).hexdigest()[:12] for blob in blobs)
+    return " ".join(
+        hashlib.new(name, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()[
+            :12
+        ]
+        for data in map(str.encode, saved)
+        for name in ("sha1", "sha256")
+    )
 
 
-def version_at(path: str) -> str | None:
+def _version_at(path: str) -> str | None:
     with suppress(UnusableFile):
         if (text := read_text(path, MAX_FILE_BYTES)) is not None:
-            return version_of(text)
+            return _version(text)
     return None
 
 
@@ -117,19 +120,19 @@ def is_older(copy: PlanFile, last: PlanFile) -> bool:
     if version == loaded:
         return False
     folder = os.path.dirname(copy.path)
-    present = version_at(last.path)
+    is_same_checkout = work_tree_of(folder) == work_tree_of(os.path.dirname(last.path))
+    present = _version_at(last.path)
     if copy.path == last.path or present is None:
         # The same file may be edited back on purpose, but not by checking out an older commit.
         if last.commit and lacks_commit(folder, last.commit):
             is_past = _holds(_history(copy.path, last.commit), version)
             return is_past and not _holds(_history(copy.path, "HEAD"), loaded)
-        is_same_checkout = work_tree_of(folder) == work_tree_of(os.path.dirname(last.path))
         return not is_same_checkout and version in last.versions
     history = _history(copy.path, "HEAD")
     # The other copy may have been edited since it was loaded, and only then committed.
     if _holds(history, loaded) or (present not in last.versions and _holds(history, present)):
         return False
-    if history and work_tree_of(folder) != work_tree_of(os.path.dirname(last.path)):
+    if history and not is_same_checkout:
         return version != present or version in last.versions
     return version in last.versions or copy.modified_at < last.modified_at
 
@@ -139,17 +142,7 @@ def _history(path: str, commit: str) -> str:
     folder, name = os.path.split(path)
     if work_tree_of(folder):
         with suppress(GitFailed):
-            form = (
-                "--format=",
-                "--raw",
-                "--no-abbrev",
-                "-m",
-                "--no-show-signature",
-                "--end-of-options",
-            )
-            log = ask_git(
-                folder, "log", f"-{MAX_COMMITS}", *form, commit, "--", f":(literal){name}"
-            )
+            log = ask_git(folder, *_LOG.split(), commit, "--", f":(literal){name}")
             return log.decode(errors="replace")
     return ""
 

@@ -1,7 +1,8 @@
 """What every format is read as: a plan, its items, and the remarks on its lines."""
 
 import re
-from typing import Any, Literal
+from collections import defaultdict
+from typing import Literal
 
 from msgspec import Struct
 
@@ -21,32 +22,19 @@ MAX_ITEMS = 20_000
 MAX_DEPTH = 16
 # How much of a heading or an outer item is kept to say where an item stands.
 MAX_UNDER_CHARS = 100
-
-# The mark may be a wrong one. A bracket that starts a link, or holds a number, is no checkbox.
-# Formatters escape the brackets, and people emphasise them.
-CHECKBOX = re.compile(
-    r"(?P<emphasis>[*_]{0,3})\\?\[\s*+"
-    r"(?P<mark>[^\]\s\d\\]?|(?i:open|todo|done|claimed|proven|blocked|in.{1,2}progress))"
-    r"\s*+\\?\](?!\(|\[(?![Pp]\d))(?P=emphasis)"
-)
-_PRIORITY = re.compile(
-    r"^[*_]{0,2}\\?\[(P\d+)\\?\](?!\()[*_]{0,2}:?|(?<= )\\?\[(P\d+)\\?\]$", re.IGNORECASE
-)
-_OPTIONAL = re.compile(r"\\?\*(?=\s)")
-_IN_PROGRESS = ("-", "~", "/", ">")
 MAX_LISTED = 100
 MAX_QUOTED_CHARS = 80
 
 
-# What a load has to say about a file's lines: mistakes, which stop it, and warnings.
-
-
 class Remarks:
-    """Collects them, so that a person learns of every mistake from one attempt."""
+    """What a load has to say about a file's lines: mistakes, which stop it, and warnings.
+
+    They are collected, so that a person learns of every mistake from one attempt.
+    """
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.mistakes: list[tuple[int, str]] = []
+        self.mistakes: set[tuple[int, str]] = set()
         # Whether the file is in our own syntax, in which what is unclear is a mistake.
         self.is_strict = True
         self._warnings: list[Diagnostic] = []
@@ -70,7 +58,7 @@ class Remarks:
             self.warn(name, None, f"The same goes for line{'s' * (len(rest) > 1)} {numbers}{more}")
 
     def mistake(self, line: int, message: str) -> None:
-        self.mistakes.append((line, printable(message)))
+        self.mistakes.add((line, printable(message)))
 
     def warn(self, name: str, line: int | None, message: str) -> None:
         place = f"Line {line}: " if line else ""
@@ -85,15 +73,12 @@ class Remarks:
 
     def refuse_mistakes(self) -> None:
         """Refuse the file if it has any mistake, and list them by line."""
-        if not self.mistakes:
-            return
-        mistakes = sorted(set(self.mistakes))
-        listed = mistakes[:MAX_LISTED]
-        first_line, first = listed[0]
-        others = f" (the first of {len(mistakes)} mistakes)" if len(mistakes) > 1 else ""
-        error = unusable(self.path, first + others, first_line)
-        error.fields["mistakes"] = [{"line": line, "message": text} for line, text in listed]
-        raise error
+        if listed := sorted(self.mistakes)[:MAX_LISTED]:
+            first_line, first = listed[0]
+            others = f" (the first of {len(self.mistakes)} mistakes)" if listed[1:] else ""
+            error = unusable(self.path, first + others, first_line)
+            error.fields["mistakes"] = [{"line": line, "message": text} for line, text in listed]
+            raise error
 
 
 def quoted(text: str) -> str:
@@ -150,19 +135,32 @@ class Item(Struct, kw_only=True, eq=False):
         return items
 
 
-class Line(Struct):
+class Heading(Struct, eq=False):
+    level: int
+    text: str
+    # "task", "step", "t" for T001, "phase", "part", or "" for a bare number. None if unnumbered.
+    word: str | None = None
+    number: str = ""
+
+
+class Line(Struct, eq=False):
     """A line of the file, and the item that it is under."""
 
     number: int
     text: str
     item: Item | None = None
+    heading: Heading | None = None
+    # Whether it is in a code fence or a comment.
     is_code: bool = False
+    is_front_matter: bool = False
     # Whether it has been taken as a detail or an offered check.
     is_read: bool = False
 
 
 class Plan(Struct, kw_only=True):
-    format: PlanFormat
+    """A file as it is read. Its format's reader fills it in."""
+
+    format: PlanFormat = "checklist"
     remarks: Remarks
     title: str | None = None
     # Which of a Taskmaster file's lists this is, unless it is the usual one.
@@ -178,58 +176,17 @@ class Plan(Struct, kw_only=True):
         self.items.append(item)
         return item
 
+    def prose(self) -> list[Line]:
+        return [line for line in self.lines if not (line.is_code or line.is_front_matter)]
+
+    def bodies(self) -> dict[Item | None, list[Line]]:
+        """The lines of each item, and under None those of none."""
+        bodies = defaultdict(list)
+        for line in self.lines:
+            bodies[line.item].append(line)
+        return bodies
+
 
 def wording(text: str) -> str:
     """A text without what people vary freely: letter case, spacing, emphasis and a full stop."""
     return " ".join(re.sub("[*`]", "", text).casefold().split()).rstrip(".").strip("_") or text
-
-
-def read_item(
-    written: str, line: int, under: tuple[str, ...], parent: Item | None, remarks: Remarks
-) -> Item:
-    """The item whose words, from the checkbox on, are `written`."""
-    checkbox = CHECKBOX.match(written)
-    assert checkbox
-    mark = checkbox["mark"].lower()
-    if mark not in ("", "x") and (remarks.is_strict or mark not in _IN_PROGRESS):
-        remarks.doubt(line, f"A checkbox is [ ] or [x], and not [{checkbox['mark']}]")
-    optional = _OPTIONAL.match(written, checkbox.end())
-    text = " ".join(written[(optional or checkbox).end() :].split())
-    priority: Any = parent.priority if parent else None
-    if stated := _PRIORITY.search(text):
-        priority = (stated[1] or stated[2]).upper()
-        text = (text[: stated.start()] + text[stated.end() :]).strip()
-        if not re.fullmatch("P[0-4]", priority):
-            remarks.doubt(line, f"A priority is [P0] to [P4], and not {quoted(priority)}")
-            priority = None
-    if not text:
-        remarks.mistake(line, "This item has no text")
-    item = Item(line=line, text=text, priority=priority, under=under, parent=parent)
-    item.is_ticked, item.is_optional = mark in ("x", "done", "✓", "✔", "✅"), bool(optional)
-    return item
-
-
-def finish_items(listed: list[Item], remarks: Remarks) -> None:
-    """Drop what is said twice, and hold the items to the limits of a todo."""
-    first_lines: dict[object, int] = {}
-    for item in listed:
-        item.commands = list(dict.fromkeys(item.commands))
-        item.offered = [each for each in dict.fromkeys(item.offered) if each not in item.commands]
-        item.write_scopes = list(dict.fromkeys(item.write_scopes))
-        for amount, most, what in (
-            (len(item.text), MAX_TEXT_CHARS, "characters of text"),
-            (len(item.note or ""), MAX_NOTE_CHARS, "characters of notes"),
-            (len(item.commands), MAX_COMMANDS, "checks"),
-            (len(item.write_scopes), MAX_SCOPES, "files"),
-        ):
-            if amount > most:
-                remarks.doubt(item.line, f"This item has {amount} {what}; the most is {most}")
-        if len(item.text) > MAX_TEXT_CHARS:
-            item.text, item.notes = item.text[:MAX_TEXT_CHARS], [item.text, *item.notes]
-        del item.commands[MAX_COMMANDS:], item.write_scopes[MAX_SCOPES:]
-        # A later load could not tell two such items apart.
-        key = item.label.casefold() if item.label else (item.under, wording(item.text))
-        first_line = first_lines.setdefault(key, item.line)
-        if first_line != item.line and item.text:
-            what = "has the id of" if item.label else "repeats"
-            remarks.doubt(item.line, f"This item {what} the one on line {first_line}")

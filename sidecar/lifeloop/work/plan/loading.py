@@ -12,6 +12,7 @@ The graph is worked out in memory and searched once for cycles, which keeps a lo
 
 import re
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,7 +26,7 @@ from lifeloop.work.plan.items import (
     quoted,
     wording,
 )
-from lifeloop.work.plan.matching import Matching, find_other_plans, split_number
+from lifeloop.work.plan.matching import Matching, split_number
 from lifeloop.work.plan.ordering import Blockers, blockers_of_items, find_cycles, past_cancelled
 from lifeloop.work.rules.effects import in_doubt_on
 from lifeloop.work.rules.states import is_finished, set_status
@@ -37,6 +38,7 @@ from lifeloop_protocol.work.plans import LoadPlan, PlanChange
 from lifeloop_protocol.work.todos import UpdateTodo
 
 MAX_IDS_NAMED = 10
+_Texts = tuple[str, ...]
 _ORIGIN = re.compile(r"From .*:\d+(?:\nAlso read there: .*)?(?:\n|$)")
 
 
@@ -49,7 +51,8 @@ class Load:
         self.changes: list[PlanChange] = []
         self.has_written = False
         # How many of the file's todos have a check, and how many wait or are waited for.
-        self.with_check = self.ordered = 0
+        self.with_check: int | None = None
+        self.ordered: int | None = None
         self._goal = goal
         self._items = plan.items
         self._source = source
@@ -59,9 +62,15 @@ class Load:
         self._todos = {todo.todo_id: todo for todo in todos}
         self._stored_graph = goal.blocker_ids_by_todo()
         self._graph = defaultdict(set, self._stored_graph)
-        self._cancelled = {
-            todo.todo_id: self._graph[todo.todo_id] for todo in todos if todo.is_cancelled
+        # What each cancelled todo waits for, as the file said before and as it says now.
+        self._cancelled_before = {
+            todo.todo_id: todo.planned.blocker_ids
+            for todo in todos
+            if todo.is_cancelled and todo.planned
         }
+        self._cancelled_now = dict(self._cancelled_before)
+        # The items of a wide phase all ask the same question.
+        self._changed_waits = cache(self._compare_waits)
         # The line of each edge that the file adds.
         self._added_on: dict[tuple[str, str], int] = {}
         # What is changed about each item, in words.
@@ -69,15 +78,22 @@ class Load:
 
     def run(self, checkout: str, shown_path: str) -> None:
         """Apply the plan. Each note begins with `shown_path` and its item's line."""
-        items, todos = self._items, list(self._todos.values())
-        other_plans = find_other_plans(items, todos, checkout) - {self._source}
-        matching = Matching(items, todos, self._source, other_plans)
-        todo_of = {item: matching.todo_of.get(item) or self._new_todo(item) for item in items}
+        matching = Matching(self._items, list(self._todos.values()), self._source, checkout)
+        todo_of = {
+            item: matching.todo_of.get(item) or new_todo(self._goal, item.text, "agent")
+            for item in self._items
+        }
+        self._todos |= {todo.todo_id: todo for todo in todo_of.values()}
         blockers = blockers_of_items(todo_of, self._todos, self._remarks)
+        self._cancelled_now |= {
+            todo.todo_id: tuple(blockers[item])
+            for item, todo in todo_of.items()
+            if todo.is_cancelled
+        }
         planned = {}
         for place, (item, todo) in enumerate(todo_of.items()):
             if item in matching.borrowed:
-                self._note_borrowed(item, todo)
+                self._note_borrowed(item, todo.todo_id, matching.borrowed[item])
                 continue
             self._give_default_check(item, todo)
             planned[item] = self._as_planned(item, place, blockers[item], shown_path)
@@ -89,8 +105,8 @@ class Load:
         self._remarks.refuse_mistakes()
         for item, now in planned.items():
             self._save(item, todo_of[item].todo_id, now, is_new=item not in matching.todo_of)
-        for todo in matching.missing():
-            self._note_missing(todo)
+        for todo_id, before in matching.missing().items():
+            self._note_missing(self._todos[todo_id], before)
         todo_ids = [todo.todo_id for todo in todo_of.values()]
         awaited = {blocker_id for todo_id in todo_ids for blocker_id in self._graph[todo_id]}
         self.with_check = sum(bool(self._todos[todo_id].commands) for todo_id in todo_ids)
@@ -105,25 +121,19 @@ class Load:
         if self._default_check and is_wanted and not item.commands:
             item.commands = [self._default_check]
 
-    def merge_goal_checks(self, before: tuple[str, ...], now: list[str]) -> tuple[str, ...]:
+    def merge_goal_checks(self, before: _Texts, now: list[str]) -> _Texts:
         """Apply what the file says under its title. Gives what it is then taken to have said."""
         stored = self._goal.stored
-        kept = [each for each in before if each in stored.commands and each not in now]
-        for command in kept if not self._operator_id else ():
-            message = f"The goal keeps the check {quoted(command)}"
-            self._remarks.warn("check_kept", None, f"{message}; only a person can drop it")
-        said = tuple(dict.fromkeys(now if self._operator_id else now + kept))
+        said = (
+            *dict.fromkeys(now),
+            *self._kept_checks("The goal", None, stored.commands, before, now),
+        )
         commands = _merged(stored.commands, before, said)
         if len(commands) > MAX_COMMANDS:
             self._remarks.mistake(1, f"A goal has at most {MAX_COMMANDS} checks")
         self.has_written |= commands != stored.commands
         stored.commands = commands
         return said
-
-    def _new_todo(self, item: Item) -> StoredTodo:
-        todo = new_todo(self._goal, item.text, "agent")
-        self._todos[todo.todo_id] = todo
-        return todo
 
     def _as_planned(self, item: Item, place: int, blockers: Blockers, path: str) -> Planned:
         see_also = f"\nAlso read there: {', '.join(item.see_also)}" if item.see_also else ""
@@ -151,9 +161,8 @@ class Load:
         details = self._details[item]
         if item.status:
             todo.is_cancelled = item.status == "cancelled"
-            set_status(
-                self._goal, todo, "superseded" if item.status == "cancelled" else item.status
-            )
+            status = "superseded" if item.status == "cancelled" else item.status
+            set_status(self._goal, todo, status)
             details.append(item.status)
         if item.is_optional:
             details.append("optional")
@@ -165,7 +174,7 @@ class Load:
                 self._remarks.warn("unchecked", item.line, message)
         if item.priority:
             details.append(item.priority)
-        self._merge_blockers(item, todo, (), blockers)
+        self._merge_blockers(item, todo.todo_id, (), blockers)
         details += (f"check: {command}" for command in item.commands)
         details += (f"offered check: {command}" for command in item.offered)
         if item.write_scopes:
@@ -175,7 +184,7 @@ class Load:
         """Apply what the file has changed about a todo, and take out of `now` what cannot be."""
         before = todo.planned or Planned(source=self._source, text=todo.text)
         # Even for a finished todo, whose old waits could otherwise close a circle with new ones.
-        self._merge_blockers(item, todo, before.blocker_ids, blockers)
+        self._merge_blockers(item, todo.todo_id, before.blocker_ids, blockers)
         if is_finished(todo):
             self._leave_finished(item, todo, before, now)
             return
@@ -222,7 +231,10 @@ class Load:
         if item.priority != before.priority and is_for_file_to_say and wanted != todo.priority:
             edits["priority"] = wanted
             details.append(f"{wanted}, was {todo.priority}")
-        if (commands := self._merged_commands(item, todo, before, now)) != todo.commands:
+        now.commands += self._kept_checks(
+            todo.todo_id, item.line, todo.commands, before.commands, item.commands
+        )
+        if (commands := _merged(todo.commands, before.commands, now.commands)) != todo.commands:
             edits["commands"] = commands
             details += (f"check: {each}" for each in commands if each not in todo.commands)
             details += (f"check dropped: {each}" for each in todo.commands if each not in commands)
@@ -248,41 +260,43 @@ class Load:
                 self._remarks.warn("note_kept", item.line, message)
         return edits
 
-    def _merged_commands(
-        self, item: Item, todo: StoredTodo, before: Planned, now: Planned
-    ) -> tuple[str, ...]:
+    def _kept_checks(
+        self, whose: str, line: int | None, present: _Texts, before: _Texts, now: list[str]
+    ) -> _Texts:
         """An agent can edit the file too, so a check that has left it goes only by an operator."""
-        if not self._operator_id:
-            for command in before.commands:
-                if command in todo.commands and command not in item.commands:
-                    now.commands += (command,)
-                    message = f"{todo.todo_id} keeps the check {quoted(command)}"
-                    cure = "only a person can drop it"
-                    self._remarks.warn("check_kept", item.line, f"{message}; {cure}")
-        return _merged(todo.commands, before.commands, now.commands)
+        if self._operator_id:
+            return ()
+        kept = tuple(each for each in before if each in present and each not in now)
+        for command in kept:
+            message = f"{whose} keeps the check {quoted(command)}; only a person can drop it"
+            self._remarks.warn("check_kept", line, message)
+        return kept
 
-    def _merge_blockers(
-        self, item: Item, todo: StoredTodo, before: tuple[str, ...], blockers: Blockers
-    ) -> None:
-        present = self._graph[todo.todo_id]
-        inherited = past_cancelled(dict.fromkeys(before, item.line), self._cancelled)
-        was = {self._successor(todo_id) for todo_id in inherited}
-        wanted = {self._successor(todo_id): line for todo_id, line in blockers.items()}
-        added, removed = set(), set()
-        for blocker_id in wanted.keys() - was - present - {todo.todo_id}:
+    def _merge_blockers(self, item: Item, todo_id: str, before: _Texts, blockers: Blockers) -> None:
+        present = self._graph[todo_id]
+        gained, lost = self._changed_waits(before, tuple(blockers))
+        added = set()
+        for blocker_id in gained.keys() - present - {todo_id}:
+            line = blockers[gained[blocker_id]]
             if self._todos[blocker_id].status == "superseded":
                 message = f"{blocker_id} will never be done, so nothing waits for it"
-                self._remarks.warn("finished", wanted[blocker_id], message)
+                self._remarks.warn("finished", line, message)
             else:
                 added.add(blocker_id)
-                self._added_on[todo.todo_id, blocker_id] = wanted[blocker_id]
-        for blocker_id in (was - wanted.keys()) & present:
-            if not self._todos[blocker_id].is_gate:  # No edit removes a gate.
-                removed.add(blocker_id)
-        self._graph[todo.todo_id] = (present | added) - removed
+                self._added_on[todo_id, blocker_id] = line
+        # No edit removes a gate.
+        removed = {each for each in lost & present if not self._todos[each].is_gate}
+        self._graph[todo_id] = (present | added) - removed
         for words, todo_ids in (("after", added), ("no longer after", removed)):
             if todo_ids:
                 self._details[item].append(f"{words}: {self._named(todo_ids)}")
+
+    def _compare_waits(self, before: _Texts, now: _Texts) -> tuple[dict[str, str], set[str]]:
+        """The waits that are gained, each with the id in `now` that it is from, and those lost."""
+        was = set(map(self._successor, past_cancelled(before, self._cancelled_before)))
+        passed = past_cancelled(now, self._cancelled_now)
+        wanted = {self._successor(todo_id): via for todo_id, via in passed.items()}
+        return {key: via for key, via in wanted.items() if key not in was}, was - wanted.keys()
 
     def _successor(self, todo_id: str) -> str:
         """The todo that has taken over from this one, or else itself."""
@@ -330,25 +344,23 @@ class Load:
             self._goal.link(todo_id, added_ids)
         self._write(todo, changed=is_new or bool(details))
         if is_new or details:
-            self.changes.append(
-                PlanChange(
-                    action="added" if is_new else "updated",
-                    todo_id=todo_id,
-                    line=item.line,
-                    text=todo.text,
-                    details=details,
-                )
+            change = PlanChange(
+                action="added" if is_new else "updated",
+                todo_id=todo_id,
+                line=item.line,
+                text=todo.text,
+                details=details,
             )
+            self.changes.append(change)
 
-    def _note_borrowed(self, item: Item, todo: StoredTodo) -> None:
-        assert todo.planned
+    def _note_borrowed(self, item: Item, todo_id: str, source: str) -> None:
         message = (
-            f"This is taken for {todo.todo_id}, which only {todo.planned.source} changes."
-            f" If it is new, give it an 'id:'; to move it here, put 'id: {todo.todo_id}' under it"
+            f"This is taken for {todo_id}, which only {source} changes."
+            f" If it is new, give it an 'id:'; to move it here, put 'id: {todo_id}' under it"
         )
         self._remarks.warn("in_other_plan", item.line, message)
 
-    def _note_missing(self, todo: StoredTodo) -> None:
+    def _note_missing(self, todo: StoredTodo, before: Planned) -> None:
         """A todo outlives its item, since a line is deleted more lightly than work is given up."""
         if not is_finished(todo):
             message = (
@@ -356,8 +368,8 @@ class Load:
                 f" Cancel it, or if it was reworded, put 'id: {todo.todo_id}' under its item"
             )
             self._remarks.warn("not_in_plan", None, message)
-        if todo.planned and todo.planned.place is not None:
-            todo.planned = replace(todo.planned, place=None)
+        if before.place is not None:
+            todo.planned = replace(before, place=None)
             self._write(todo, changed=False)
 
     def _write(self, todo: StoredTodo, *, changed: bool) -> None:
@@ -373,9 +385,7 @@ def _body(note: str | None) -> str:
     return (note or "")[origin.end() if origin else 0 :].rstrip()
 
 
-def _merged(
-    present: tuple[str, ...], before: tuple[str, ...], now: tuple[str, ...]
-) -> tuple[str, ...]:
+def _merged(present: _Texts, before: _Texts, now: _Texts) -> _Texts:
     """A todo's list, with what the file has added to its own and without what it has taken out."""
     kept = [each for each in present if each in now or each not in before]
     return (*kept, *(each for each in now if each not in before and each not in present))

@@ -9,12 +9,12 @@ that file.
 import os
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 
 from lifeloop.system.paths import join_path
 from lifeloop.work.plan.items import Item, wording
 from lifeloop.work.rules.states import is_finished
-from lifeloop.work.store.stored import StoredTodo
+from lifeloop.work.store.stored import Planned, StoredTodo
 
 # The likeness, from 0 to 1, that makes a rewording: in the same place, after a move, and of an
 # unticked item to a finished todo.
@@ -32,143 +32,109 @@ class Matching:
     """Pairs a file's items with a goal's todos."""
 
     def __init__(
-        self, listed: list[Item], todos: list[StoredTodo], source: str, other_plans: set[str]
+        self, items: list[Item], todos: list[StoredTodo], source: str, checkout: str
     ) -> None:
         self.todo_of: dict[Item, StoredTodo] = {}
-        # The items that repeat one of another plan, under the same title and headings.
-        self.borrowed: set[Item] = set()
-        self._items = listed
+        # The items that repeat one of another plan, under the same headings; and that plan.
+        self.borrowed: dict[Item, str] = {}
+        self._items = items
         self._free = {todo.todo_id: todo for todo in todos if not todo.is_gate}
+        self._planned = {todo.todo_id: todo.planned for todo in todos if todo.planned}
         self._sources = {source}
 
-        self._pair_equal(lambda item: item.label and item.label.casefold(), self._own_label)
-        self._pair_equal(lambda item: item.label, lambda todo: todo.todo_id)
-        others = [todo for todo in self._free.values() if _source(todo) in other_plans]
-        for todo in others:
-            del self._free[todo.todo_id]
+        self._pair_equal(lambda said: said.label and said.label.casefold(), self.missing())
+        for item in self._unpaired():
+            if item.label in self._free:
+                self.todo_of[item] = self._free.pop(item.label)
+        # A file that is gone, or most of whose items are here, may be this one by an earlier name.
+        sources = {planned.source for planned in self._planned.values()}
+        other_plans = {each for each in sources if _exists(checkout, each)}
+        other_plans -= {source, *copies_of(items, todos)}
+        others = {
+            _place_and_words(planned): (self._free.pop(todo_id), planned.source)
+            for todo_id, planned in self._free_from(other_plans).items()
+        }
         # A tracker's id lasts when its file is renamed, as Backlog.md does with a new title.
-        self._pair_equal(lambda item: item.context and item.label, _tracker_id)
-        self._pair_equal(lambda item: (item.under, wording(item.text)), _place_and_words)
+        self._pair_equal(_tracker_id, self._free_from(sources), lambda item, _: item.context)
+        self._pair_equal(_place_and_words, self._free_from(sources))
         # Any other file that shares items with this one is its earlier name.
         self._sources |= {todo.planned.source for todo in self.todo_of.values() if todo.planned}
         self._sources -= other_plans
-        self._borrow(others)
-        self._pair_equal(lambda item: wording(item.text), self._own_words, self._may_have_moved)
-        self._pair_equal(lambda item: wording(item.text), _present_words, _is_same_work)
+        for item in self._unpaired():
+            if not item.label and _place_and_words(item) in others:
+                self.todo_of[item], self.borrowed[item] = others[_place_and_words(item)]
+        self._pair_equal(_words, self.missing(), _may_have_moved)
+        as_now = {key: Planned(source="", text=todo.text) for key, todo in self._free.items()}
+        self._pair_equal(_words, as_now, _is_same_work)
         # An inserted item renumbers those after it, so their words count before their numbers.
-        self._pair_equal(
-            lambda item: split_number(item.text)[1], self._own_unnumbered, self._may_have_moved
-        )
-        self._pair_equal(
-            lambda item: item.number and split_number(item.text)[0], self._own_number, _is_same_work
-        )
+        self._pair_equal(lambda said: split_number(said.text)[1], self.missing(), _may_have_moved)
+        self._pair_equal(lambda said: split_number(said.text)[0], self.missing(), _has_its_number)
         self._pair_reworded()
 
-    def missing(self) -> list[StoredTodo]:
-        """The todos that came from this file, and are no longer in it."""
-        return [todo for todo in self._free.values() if self._is_own(todo)]
+    def missing(self) -> dict[str, Planned]:
+        """What this file last said of its todos that no item is paired with, by their ids."""
+        return self._free_from(self._sources)
 
-    def _borrow(self, others: list[StoredTodo]) -> None:
-        by_place_and_words = {_place_and_words(todo): todo for todo in others}
-        for item in self._unpaired():
-            key = (item.under, wording(item.text))
-            if not item.label and key in by_place_and_words:
-                self.todo_of[item] = by_place_and_words[key]
-                self.borrowed.add(item)
-
-    def _is_own(self, todo: StoredTodo) -> bool:
-        return todo.planned is not None and todo.planned.source in self._sources
-
-    def _own_label(self, todo: StoredTodo) -> str | None:
-        label = todo.planned.label if todo.planned and self._is_own(todo) else None
-        return label and label.casefold()
-
-    def _own_words(self, todo: StoredTodo) -> str | None:
-        return wording(todo.planned.text) if todo.planned and self._is_own(todo) else None
-
-    def _own_unnumbered(self, todo: StoredTodo) -> str | None:
-        return split_number(_planned_text(todo))[1] if self._is_own(todo) else None
-
-    def _own_number(self, todo: StoredTodo) -> str | None:
-        is_listed = self._is_own(todo) and _place(todo) is not None
-        return split_number(_planned_text(todo))[0] if is_listed else None
-
-    def _may_have_moved(self, item: Item, todo: StoredTodo) -> bool:
-        """Finished work that left the file earlier is not what a new item of its words means."""
-        return _is_same_work(item, todo) or _place(todo) is not None
+    def _free_from(self, sources: set[str]) -> dict[str, Planned]:
+        said = self._planned.items()
+        return {key: each for key, each in said if key in self._free and each.source in sources}
 
     def _unpaired(self) -> list[Item]:
         return [item for item in self._items if item not in self.todo_of]
 
-    def _pair(self, item: Item, todo: StoredTodo) -> None:
-        self.todo_of[item] = self._free.pop(todo.todo_id)
-
     def _pair_equal(
         self,
-        key_of_item: Callable[[Item], Hashable],
-        key_of_todo: Callable[[StoredTodo], Hashable],
-        fits: Callable[[Item, StoredTodo], bool] = lambda item, todo: True,
+        key_of: Callable[[Item | Planned], Hashable],
+        candidates: dict[str, Planned],
+        fits: Callable[[Item, StoredTodo], object] = lambda item, todo: True,
     ) -> None:
         """Pair those with equal keys, in order. Todos that are in the file now come first."""
-        by_key: dict[Hashable, deque[StoredTodo]] = defaultdict(deque)
-        for todo in sorted(self._free.values(), key=self._precedence):
-            if key := key_of_todo(todo):
-                by_key[key].append(todo)
+        by_key: dict[Hashable, deque[str]] = defaultdict(deque)
+        for todo_id in sorted(candidates, key=self._precedence):
+            if key := key_of(candidates[todo_id]):
+                by_key[key].append(todo_id)
         for item in self._unpaired():
-            waiting = by_key.get(key_of_item(item))
-            if waiting and fits(item, waiting[0]):
-                self._pair(item, waiting.popleft())
+            waiting = by_key.get(key_of(item))
+            if waiting and fits(item, self._free[waiting[0]]):
+                self.todo_of[item] = self._free.pop(waiting.popleft())
 
-    def _precedence(self, todo: StoredTodo) -> tuple[bool, int]:
-        place = _place(todo) if self._is_own(todo) else None
-        return (True, is_finished(todo)) if place is None else (False, place)
+    def _precedence(self, todo_id: str) -> tuple[bool, int]:
+        planned = self._planned.get(todo_id)
+        if planned and planned.source in self._sources and planned.place is not None:
+            return False, planned.place
+        return True, is_finished(self._free[todo_id])
 
     def _pair_reworded(self) -> None:
         """Pair new items with the todos that have just left the file, the most alike first."""
-        gone = {place: todo for todo in self.missing() if (place := _place(todo)) is not None}
+        gone = {each.place: key for key, each in self.missing().items() if each.place is not None}
         if not gone:
             return
-        old_runs = {place: _runs(_planned_text(todo)) for place, todo in gone.items()}
+        old_runs = {place: _runs(self._planned[todo_id].text) for place, todo_id in gone.items()}
         compare_all = len(gone) * len(self._unpaired()) <= MAX_PAIRS
         pairs = []
-        for item, expected in self._expected_places():
+        # Where the item was last time, going by the paired one above it.
+        expected = -1
+        for item in self._items:
+            if todo := self.todo_of.get(item):
+                expected = expected if (known := _place(todo)) is None else known
+                continue
+            expected += 1
             runs = _runs(item.text)
             nearby = range(expected - NEARBY_PLACES, expected + NEARBY_PLACES + 1)
             for place in gone if compare_all else filter(gone.__contains__, nearby):
                 likeness = 2 * len(runs & old_runs[place]) / (len(runs) + len(old_runs[place]))
                 distance = abs(place - expected)
-                if _is_rewording(item, gone[place], likeness, distance):
+                if _is_rewording(item, self._free[gone[place]], likeness, distance):
                     pairs.append((-likeness, distance, item, gone[place]))
-        for _, _, item, todo in sorted(pairs, key=lambda pair: pair[:2]):
-            if item not in self.todo_of and todo.todo_id in self._free:
-                self._pair(item, todo)
-
-    def _expected_places(self) -> Iterator[tuple[Item, int]]:
-        """Each unpaired item, and where it was last time, going by the paired one above it."""
-        place = -1
-        for item in self._items:
-            todo = self.todo_of.get(item)
-            if todo is None:
-                place += 1
-                yield item, place
-            elif (known := _place(todo)) is not None:
-                place = known
+        for _, _, item, todo_id in sorted(pairs, key=lambda pair: pair[:2]):
+            if item not in self.todo_of and todo_id in self._free:
+                self.todo_of[item] = self._free.pop(todo_id)
 
 
-def find_other_plans(listed: list[Item], todos: list[StoredTodo], checkout: str) -> set[str]:
-    """The files that the goal's todos came from and that are plans of their own.
-
-    A file that is gone, or most of whose items are listed here, may be this one by an earlier name.
-    """
-    sources = {todo.planned.source for todo in todos if todo.planned} - copies_of(listed, todos)
-    # A Taskmaster tag follows its file's name, after a #.
-    return {
-        source
-        for source in sources
-        if any(
-            os.path.exists(join_path(checkout, name)) for name in (source, source.rsplit("#", 1)[0])
-        )
-    }
+def _exists(checkout: str, source: str) -> bool:
+    """Whether a plan's file is still there. A Taskmaster tag follows its file's name, after a #."""
+    names = (source, source.rsplit("#", 1)[0])
+    return any(os.path.exists(join_path(checkout, name)) for name in names)
 
 
 def copies_of(listed: list[Item], todos: list[StoredTodo]) -> set[str]:
@@ -189,9 +155,16 @@ def split_number(text: str) -> tuple[str | None, str | None]:
     return (found[1], found[2]) if found else (None, None)
 
 
-def _tracker_id(todo: StoredTodo) -> str | None:
-    label = todo.planned.label if todo.planned else None
-    return label if label and "-" in label else None
+def _tracker_id(said: Item | Planned) -> str | None:
+    return said.label if said.label and "-" in said.label else None
+
+
+def _words(said: Item | Planned) -> str:
+    return wording(said.text)
+
+
+def _place_and_words(said: Item | Planned) -> Hashable:
+    return said.under, wording(said.text)
 
 
 def _is_rewording(item: Item, todo: StoredTodo, likeness: float, distance: int) -> bool:
@@ -216,24 +189,17 @@ def _is_same_work(item: Item, todo: StoredTodo) -> bool:
     return item.is_ticked or not is_finished(todo)
 
 
-def _source(todo: StoredTodo) -> str | None:
-    return todo.planned.source if todo.planned else None
+def _may_have_moved(item: Item, todo: StoredTodo) -> bool:
+    """Finished work that left the file earlier is not what a new item of its words means."""
+    return _is_same_work(item, todo) or _place(todo) is not None
+
+
+def _has_its_number(item: Item, todo: StoredTodo) -> bool:
+    return bool(item.number) and _is_same_work(item, todo) and _place(todo) is not None
 
 
 def _place(todo: StoredTodo) -> int | None:
     return todo.planned.place if todo.planned else None
-
-
-def _planned_text(todo: StoredTodo) -> str:
-    return todo.planned.text if todo.planned else todo.text
-
-
-def _place_and_words(todo: StoredTodo) -> Hashable:
-    return todo.planned and (todo.planned.under, wording(todo.planned.text))
-
-
-def _present_words(todo: StoredTodo) -> str:
-    return wording(todo.text)
 
 
 def _runs(text: str) -> set[str]:

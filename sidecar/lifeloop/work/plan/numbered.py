@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from itertools import groupby
 
-from lifeloop.work.plan.items import MAX_DEPTH, Item, Plan, Remarks, quoted
+from lifeloop.work.plan.items import MAX_DEPTH, Item, Plan
 
 FORMATS = ("spec-kit", "kiro", "openspec")
 TASK_ID = re.compile(
@@ -13,8 +13,10 @@ TASK_ID = re.compile(
 )
 NUMBER = re.compile(r"[*_]*+(?P<id>\d{1,3}[a-z]?(?:\.\d{1,3}[a-z]?)+|\d{1,3}[a-z]?(?=\.))[.:*_]*\s")
 SIDE_BY_SIDE = re.compile(r"(?<!`)\[P\\?\]")
-# Two runs of items are joined each to each while that takes at most this many waits an item.
+# Two runs of items are joined each to each while that takes at most this many waits an item, so
+# that a load stays linear. The items of a short plan share an allowance, which gives them more.
 MAX_WAITS_EACH = 10
+WAITS_ALLOWED = 50_000
 
 
 def read_ids(plan: Plan) -> None:
@@ -61,10 +63,10 @@ def _leave_out_criteria(plan: Plan) -> None:
     plan.remarks.warn_of_lines("not_a_task", apart, "has no task id, so it is no todo", most=1)
 
 
-def put_in_order(listed: list[Item], remarks: Remarks) -> None:
+def put_in_order(plan: Plan) -> None:
     """Have each item wait for the one before it, or for the run of side-by-side ones before it."""
     inside: dict[Item | None, list[Item]] = defaultdict(list)
-    for item in listed:
+    for item in plan.items:
         inside[item.parent].append(item)
 
     def order(siblings: list[Item]) -> list[Item]:
@@ -74,7 +76,7 @@ def put_in_order(listed: list[Item], remarks: Remarks) -> None:
         last: list[Item] = []
         for _, members in groupby(siblings, lambda item: item.under if item.is_parallel else item):
             run = list(members)
-            _join(run, carried, last, remarks)
+            _join(run, carried, last, plan)
             required = [item for item in run if not item.is_optional]
             if any(not item.is_ticked for item in required):
                 carried = []
@@ -90,19 +92,22 @@ def put_in_order(listed: list[Item], remarks: Remarks) -> None:
     order(inside[None])
 
 
-def _join(run: list[Item], carried: list[Item], last: list[Item], remarks: Remarks) -> None:
+def _join(run: list[Item], carried: list[Item], last: list[Item], plan: Plan) -> None:
     """Have a run wait for what is before it, with a number of waits that grows as the items do."""
+    waits_each = max(MAX_WAITS_EACH, WAITS_ALLOWED // len(plan.items))
     width = len(carried) + sum(item.is_ticked for item in last[: 100 * MAX_WAITS_EACH])
-    is_narrow = width * len(run) <= MAX_WAITS_EACH * (width + len(run))
+    # How many of the run can each wait for all that is before it.
+    most = waits_each * (width + len(run)) // max(width, 1)
     waiting = [item for item in run if not item.is_ticked]
-    if is_narrow and (waiting or width <= 4 * MAX_WAITS_EACH):
+    if len(run) <= most and (waiting or width <= 4 * MAX_WAITS_EACH):
+        before = carried + [each for each in last if each.is_ticked]
         for item in run:
-            item.follows += carried + [each for each in last if each.is_ticked]
-    elif waiting and carried:
-        first, *others = waiting
-        first.follows += carried
-        for item in others:
-            item.follows.append(first)
-        if others:
+            item.follows += before
+    elif carried:
+        for place, item in enumerate(waiting):
+            item.follows += carried if place < most else [waiting[place % most]]
+        if waiting[most:]:
             message = f"{len(waiting)} side-by-side items follow {len(carried)} others"
-            remarks.warn("wide_phase", first.line, f"{message}, so {quoted(first.text)} goes first")
+            plan.remarks.warn(
+                "wide_phase", waiting[0].line, f"{message}, so {most} of them go first"
+            )

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -28,19 +28,19 @@ def blockers_of_items(
 ) -> dict[Item, Blockers]:
     """An item waits for what it names, for what the items around it name, and for those in it."""
     names = _Names(todo_of, todos, remarks)
-    named = {item: names.named_by(item) for item in todo_of}
+    named: dict[Item, Blockers] = {}
     # The waits that were not written as `after:`, and so may be given up.
     mentioned = {item: names.mentioned_by(item) for item in todo_of}
-    for item in todo_of:
-        followed = {todo_of[each].todo_id: item.line for each in item.follows}
-        named[item] = mentioned[item] | followed | named[item]
-    blockers = {item: dict(named[item]) for item in todo_of}
     inside: dict[Item, set[str]] = defaultdict(set)
+    for item, todo in todo_of.items():
+        followed = {todo_of[each].todo_id: item.line for each in item.follows}
+        named[item] = mentioned[item] | followed | names.named_by(item)
+        for outer in item.and_around()[1:]:
+            inside[outer].add(todo.todo_id)
+    blockers = {item: dict(named[item]) for item in todo_of}
     for item, todo in todo_of.items():
         if item.parent and not item.is_optional:
             blockers[item.parent].setdefault(todo.todo_id, item.line)
-        for outer in item.and_around()[1:]:
-            inside[outer].add(todo.todo_id)
     total = 0
     for item in todo_of:
         for outer in item.and_around()[1:]:
@@ -51,31 +51,24 @@ def blockers_of_items(
             raise unusable(remarks.path, f"A plan has at most {MAX_DEPENDENCIES} waits", item.line)
     if any(mentioned.values()):
         _break_circles(todo_of, blockers, mentioned, remarks)
-    dropped = {todo.todo_id for item, todo in todo_of.items() if item.status == "cancelled"}
-    cancelled = {
-        todo.todo_id: blockers[item]
-        for item, todo in todo_of.items()
-        if todo.is_cancelled or todo.todo_id in dropped
+    dropped = {
+        todo_of[item].todo_id: blockers[item] for item in todo_of if item.status == "cancelled"
     }
-    for item in todo_of:
-        waits = (
-            blockers[item]
-            if item.status == "cancelled"
-            else past_cancelled(blockers[item], cancelled)
-        )
-        blockers[item] = {key: line for key, line in waits.items() if key not in dropped}
+    for item, waits in blockers.items():
+        passed = past_cancelled(waits, {} if item.status == "cancelled" else dropped)
+        blockers[item] = {key: waits[via] for key, via in passed.items() if key not in dropped}
     return blockers
 
 
-def past_cancelled(blockers: Blockers, cancelled: Mapping[str, Iterable[str]]) -> Blockers:
-    """These waits, and a wait for whatever the cancelled todos among them waited for."""
-    found = dict(blockers)
-    unvisited = list(found)
+def past_cancelled(ids: Iterable[str], cancelled: Mapping[str, Iterable[str]]) -> dict[str, str]:
+    """These ids, and what the cancelled among them waited for. Each maps to the id it is from."""
+    found = {todo_id: todo_id for todo_id in ids}
+    unvisited = [todo_id for todo_id in found if todo_id in cancelled]
     for todo_id in unvisited:
         further = [each for each in cancelled.get(todo_id, ()) if each not in found]
         found |= dict.fromkeys(further, found[todo_id])
         unvisited += further
-    return {key: line for key, line in found.items() if key in blockers or key not in cancelled}
+    return {key: via for key, via in found.items() if key == via or key not in cancelled}
 
 
 def _break_circles(
@@ -124,61 +117,53 @@ class _Names:
         self._suggestions_left = MAX_SUGGESTIONS
         self._lines = {todo.todo_id: item.line for item, todo in todo_of.items()}
         self._by_id = {todo_id.casefold(): todo_id for todo_id in todos}
-        self._in_section: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
-        self._in_file: dict[str, list[str]] = defaultdict(list)
+        # The first key is a section, or None for the whole file. Numbers may begin again in each.
+        self._by_number: dict[tuple[object, str], list[str]] = defaultdict(list)
+        self._by_words: dict[tuple[object, str], list[str]] = defaultdict(list)
         self._in_goal: dict[str, list[str]] = defaultdict(list)
-        # The numbers may begin again in each section.
-        self._numbered: dict[tuple[tuple[str, ...] | None, str], list[str]] = defaultdict(list)
         # A Backlog.md task names tasks in other files.
-        self._labelled = {
-            todo.planned.label.casefold(): todo.todo_id
-            for todo in todos.values()
-            if todo.planned
-            and todo.planned.label
-            and re.fullmatch(r"\w+-[\d.]+", todo.planned.label)
-        }
-        for item, todo in todo_of.items():
-            for section in (item.under, None) if item.number else ():
-                self._numbered[section, (item.number or "").casefold()].append(todo.todo_id)
-            words = wording(item.text)
-            self._in_section[item.under, words].append(todo.todo_id)
-            self._in_file[words].append(todo.todo_id)
-            if item.label:
-                self._by_id[item.label.casefold()] = todo.todo_id
+        self._labelled: dict[str, list[str]] = {}
         for todo in todos.values():
             self._in_goal[wording(todo.text)].append(todo.todo_id)
+            label = todo.planned.label if todo.planned else None
+            if label and re.fullmatch(r"\w+-[\d.]+", label):
+                self._labelled[label.casefold()] = [todo.todo_id]
+        for item, todo in todo_of.items():
+            for section in (item.under, None):
+                self._by_words[section, wording(item.text)].append(todo.todo_id)
+                if item.number:
+                    self._by_number[section, item.number.casefold()].append(todo.todo_id)
+            if item.label:
+                self._by_id[item.label.casefold()] = todo.todo_id
 
     def named_by(self, item: Item) -> Blockers:
         blockers: Blockers = {}
-        for value, line in item.after:
-            # A text may itself hold commas, so it is a list only if it names nothing as a whole.
-            is_one = self._meanings(value, item)
-            for name in [value] if is_one else _ONE_OF_SEVERAL.findall(value) or [value]:
-                meanings = self._meanings(name, item)
-                if len(meanings) != 1:
-                    self._remarks.mistake(line, self._complaint(name, meanings))
-                elif meanings[0] == self._todo_of[item].todo_id:
-                    self._remarks.mistake(line, "This item would wait for itself")
-                else:
-                    blockers.setdefault(meanings[0], line)
+        for name, line in self._split(item.after, item):
+            meanings = self._meanings(name, item)
+            if len(meanings) != 1:
+                self._remarks.mistake(line, self._complaint(name, meanings))
+            elif meanings[0] == self._todo_of[item].todo_id:
+                self._remarks.mistake(line, "This item would wait for itself")
+            else:
+                blockers.setdefault(meanings[0], line)
         return blockers
 
     def mentioned_by(self, item: Item) -> Blockers:
         blockers: Blockers = {}
-        for value, line in item.mentions:
-            is_one = self._meanings(value, item)
-            for name in [value] if is_one else _ONE_OF_SEVERAL.findall(value) or [value]:
-                meanings = self._meanings(name, item)
-                if not meanings and wording(name) in self._labelled:
-                    meanings = [self._labelled[wording(name)]]
-                if len(meanings) == 1 and meanings[0] != self._todo_of[item].todo_id:
-                    blockers.setdefault(meanings[0], line)
-                elif not item.is_ticked:
-                    message = (
-                        f"{quoted(name)} names no one other todo, so this does not wait for it"
-                    )
-                    self._remarks.warn("possible_dependency", line, message)
+        for name, line in self._split(item.mentions, item):
+            meanings = self._meanings(name, item) or self._labelled.get(wording(name), [])
+            if len(meanings) == 1 and meanings[0] != self._todo_of[item].todo_id:
+                blockers.setdefault(meanings[0], line)
+            elif not item.is_ticked:
+                message = f"{quoted(name)} names no one other todo, so this does not wait for it"
+                self._remarks.warn("possible_dependency", line, message)
         return blockers
+
+    def _split(self, values: list[tuple[str, int]], item: Item) -> Iterator[tuple[str, int]]:
+        """A text may itself hold commas, so it is a list only if it names nothing as a whole."""
+        for value, line in values:
+            names = [] if self._meanings(value, item) else _ONE_OF_SEVERAL.findall(value)
+            yield from ((name, line) for name in names or [value])
 
     def _meanings(self, name: str, item: Item) -> list[str]:
         """The todos that a name could mean, looking near the item first."""
@@ -186,14 +171,14 @@ class _Names:
         for words in (wording(name), wording(unadorned)):
             if words in self._by_id:
                 return [self._by_id[words]]
-            if found := self._numbered.get((item.under, words)) or self._numbered.get(
+            numbered = self._by_number.get((item.under, words)) or self._by_number.get(
                 (None, words)
-            ):
-                return found
-            nearby = self._in_section.get((item.under, words))
-            is_itself = nearby == [self._todo_of[item].todo_id]
-            anywhere = self._in_file.get(words) or self._in_goal.get(words)
-            if found := anywhere if is_itself else nearby or anywhere:
+            )
+            nearby = self._by_words.get((item.under, words))
+            if nearby == [self._todo_of[item].todo_id]:
+                nearby = None
+            anywhere = self._by_words.get((None, words)) or self._in_goal.get(words)
+            if found := numbered or nearby or anywhere:
                 return found
         return []
 
@@ -208,9 +193,12 @@ class _Names:
         if self._suggestions_left:
             self._suggestions_left -= 1
             words = wording(name)
-            close = [each for each in self._in_file if each.startswith(words)]
-            for each in close[:1] or get_close_matches(words, list(self._in_file)[:2000], 1):
-                complaint += f"; is it the one on line {self._lines[self._in_file[each][0]]}?"
+            texts = [text for section, text in self._by_words if section is None]
+            close = [each for each in texts if each.startswith(words)]
+            for each in close[:1] or get_close_matches(words, texts[:2000], 1):
+                complaint += (
+                    f"; is it the one on line {self._lines[self._by_words[None, each][0]]}?"
+                )
         return complaint
 
 

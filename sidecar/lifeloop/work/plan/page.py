@@ -1,14 +1,13 @@
-"""A plan's Markdown as lines, without its wrapping: front matter, a legend, a fence around it all.
+"""A plan's Markdown as lines, without a legend or a fence around it all.
 
 Invariant: what is taken out leaves blank lines, so every line keeps its number.
 """
 
 import re
 
-from msgspec import Struct
-
 from lifeloop.formats.markdown import BULLET, HEADING, quoted_lines
-from lifeloop.work.plan.items import Line
+from lifeloop.work.plan.items import Heading, Line
+from lifeloop.work.plan.numbered import TASK_ID
 
 _FRONT_MATTER = re.compile(
     r"\s*+(---|\+\+\+)[ \t]*\n(?=(?:[ \t]*+(?:#.*)?\n)*+(?:[\w\"'-]+ ?[:=]|\1))"
@@ -28,37 +27,42 @@ _EXPLAINED = re.compile(
     r"|\W*(?:to ?do|open|done|pending|completed?|not started|in progress)\W+\[.\]",
     re.IGNORECASE,
 )
+_NUMBERED = re.compile(
+    r"\W*+(?:[xX]\]\W*+)?(?:\d[\d.]* )?(?:(?P<word>task|step|phase|part) #?|(?P<t>T)-?|(?=\d+[.)]))"
+    r"(?P<number>(?:[A-Z]{1,2}[.-]?)?\d+[a-z]?(?:[.-]\d+[a-z]?)*|(?<= )(?-i:[A-Z])(?=[:.]))\b",
+    re.IGNORECASE,
+)
 
 
-class Page(Struct):
-    lines: list[str]
-    # The indexes of the lines in code fences and comments.
-    code: set[int]
-    front_matter: list[str]
-
-    def numbered(self) -> list[Line]:
-        """Every line, those of the front matter too."""
-        texts = self.front_matter + self.lines[len(self.front_matter) :]
-        return [Line(at + 1, text, is_code=at in self.code) for at, text in enumerate(texts)]
-
-    def prose(self) -> list[tuple[int, str]]:
-        """The lines outside code, with their numbers."""
-        return [(at + 1, line) for at, line in enumerate(self.lines) if at not in self.code]
-
-
-def read_page(text: str) -> Page:
-    lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
-    _unwrap(lines)
+def read_lines(text: str) -> list[Line]:
+    texts = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
+    _unwrap(texts)
     front_matter = []
-    found = _FRONT_MATTER.match("\n".join(lines))
+    found = _FRONT_MATTER.match("\n".join(texts))
     # Two rules with items between them are no front matter.
     if found and not re.search(rf"^{BULLET} \[[ xX]\] ", found["fields"], re.MULTILINE):
         first, end = found.string.count("\n", 0, found.start("fields")), found[0].count("\n")
-        front_matter = [""] * first + lines[first:end]
-        lines[: end + 1] = [""] * (end + 1)
-    page = Page(lines, _code_lines(lines), front_matter)
-    _blank_legend(page)
-    return page
+        front_matter = [Line(at + 1, texts[at], is_front_matter=True) for at in range(first, end)]
+        texts[: end + 1] = [""] * (end + 1)
+    code = _code_lines(texts)
+    lines = [Line(at + 1, text, is_code=at in code) for at, text in enumerate(texts)]
+    _blank_legend([line for line in lines if not line.is_code])
+    for line in lines:
+        line.heading = _heading(line.text)
+    for line in front_matter:
+        lines[line.number - 1] = line
+    return lines
+
+
+def _heading(line: str) -> Heading | None:
+    if not (found := HEADING.match(line)):
+        return None
+    heading = Heading(len(found["level"]), " ".join(found["title"].rstrip("# \t").split()))
+    if task := _NUMBERED.match(heading.text):
+        heading.word = (task["word"] or task["t"] or "").lower()
+        spec_kit_id = TASK_ID.match(heading.text, task.start("t")) if task["t"] else None
+        heading.number = spec_kit_id["id"] if spec_kit_id else task["number"]
+    return heading
 
 
 def _unwrap(lines: list[str]) -> None:
@@ -99,23 +103,23 @@ def _code_lines(lines: list[str]) -> set[int]:
     return code | quoted_lines(["" if at in code else line for at, line in enumerate(lines)])
 
 
-def _blank_legend(page: Page) -> None:
+def _blank_legend(prose: list[Line]) -> None:
     """Take out the lines that say what a mark means, and their label."""
     # Under a label, the marks so far. A legend gives each once, so a repeat is an item.
     marks: set[str] | None = None
-    for number, line in page.prose():
-        marked = _MARKED.match(line)
-        if _LEGEND_LABEL.match(line) and not marked and not LISTED_BOX.match(line):
+    for line in prose:
+        marked = _MARKED.match(line.text)
+        if _LEGEND_LABEL.match(line.text) and not marked and not LISTED_BOX.match(line.text):
             marks = set()
         elif marked and _EXPLAINED.match(marked["rest"]) and not _is_emphasised_item(marked):
             marks = None if marks is None else marks | {marked["mark"]}
         elif marked and marks is not None and marked["mark"] not in marks and _is_status(marked):
             marks.add(marked["mark"])
         else:
-            if HEADING.match(line) or marked:
+            if HEADING.match(line.text) or marked:
                 marks = None
             continue
-        page.lines[number - 1] = ""
+        line.text = ""
 
 
 def _is_emphasised_item(marked: re.Match[str]) -> bool:

@@ -5,6 +5,7 @@ Invariant: each is attached, offered or named in a warning. No command here is m
 
 import re
 from collections import defaultdict
+from itertools import filterfalse
 
 from lifeloop.work.plan.details import COMMAND, without_bullet
 from lifeloop.work.plan.items import MAX_TEXT_CHARS, Item, Line, Plan
@@ -94,11 +95,10 @@ _NOTHING = re.compile(r"(?i)\W*+(?:none|nothing|no\b|n/a|$)")
 
 def read_prose(plan: Plan, *, is_ordered: bool) -> None:
     """Attach and offer what is clear, and warn of the rest."""
-    bodies: dict[Item | None, list[Line]] = defaultdict(list)
+    plan.lines = [line for line in plan.lines if line.text.strip()]
     for line in plan.lines:
-        if line.text.strip():
-            line.text = line.text[:MAX_TEXT_CHARS]
-            bodies[line.item].append(line)
+        line.text = line.text[:MAX_TEXT_CHARS]
+    bodies = plan.bodies()
     is_tracker = plan.format in ("taskmaster", "beads", "backlog")
     # By warning, and by whether it is vague: mere prose, of which one quotation is enough.
     found_on: dict[tuple[str, bool], list[tuple[int, str]]] = defaultdict(list)
@@ -165,9 +165,7 @@ def _offer_runs(item: Item, body: list[Line]) -> list[tuple[int, str]]:
 
 def _is_check(command: str) -> bool:
     unquoted = re.sub(r"\"[^\"]*\"|'[^']*'", "''", command)
-    parts = [
-        each for each in map(str.strip, re.split(r"&&|[;|]", unquoted)) if not _HELPER.match(each)
-    ]
+    parts = list(filterfalse(_HELPER.match, map(str.strip, re.split(r"&&|[;|]", unquoted))))
     return bool(parts) and all(_CHECKING.match(each) and not _ACTING.search(each) for each in parts)
 
 

@@ -3,16 +3,15 @@
 import re
 
 from lifeloop.formats.markdown import CONFLICT_MARKER
-from lifeloop.storage.files import read_text, unusable
-from lifeloop.work.plan import headings, numbered, trackers
-from lifeloop.work.plan.checklist import read_checklist
-from lifeloop.work.plan.items import Plan, Remarks, finish_items
-from lifeloop.work.plan.page import LISTED_BOX, Page, read_page
+from lifeloop.storage.files import unusable
+from lifeloop.work.plan import headings, items, numbered, trackers
+from lifeloop.work.plan.checklist import ChecklistReader
+from lifeloop.work.plan.items import MAX_TEXT_CHARS, Plan, Remarks, wording
+from lifeloop.work.plan.page import LISTED_BOX, read_lines
 from lifeloop.work.plan.prose import read_prose
-from lifeloop_protocol.errors import InvalidParams, NotFound
+from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.work.plans import LoadPlan, PlanFormat
 
-MAX_FILE_BYTES = 64 * 2**20
 MAX_MARKDOWN_CHARS = 8 * 2**20
 MAX_MARKDOWN_LINES = 200_000
 
@@ -27,70 +26,93 @@ _STRUCK = re.compile(
 _OUR_DETAIL = re.compile(r"\s++[-*+] (?:check|after|id): ")
 
 
-def plan_text(path: str) -> str:
-    text = read_text(path, MAX_FILE_BYTES)
-    if text is None:
-        raise NotFound(f"There is no file {path}", field="path")
-    return text
-
-
 def read_plan(text: str, path: str, request: LoadPlan) -> Plan:
     """The file's items. Mistakes go to its remarks; a file past a limit is refused at once."""
     remarks = Remarks(path)
+    plan = Plan(remarks=remarks)
     for line, written in enumerate(text.split("\n"), 1):
         if CONFLICT_MARKER.match(written):
             remarks.mistake(line, "A git merge is unfinished here")
     remarks.refuse_mistakes()
     if request.format in ("taskmaster", "beads") or (not request.format and _JSON.match(text)):
-        plan = trackers.read_json(text, request.format, request.tag, remarks)
+        trackers.read_json(plan, text, request)
     elif len(text) > MAX_MARKDOWN_CHARS or text.count("\n") > MAX_MARKDOWN_LINES:
         raise unusable(path, f"A Markdown plan has at most 8 MiB and {MAX_MARKDOWN_LINES} lines")
     else:
-        page = read_page(text)
-        plan = _read_markdown(page, request.format or _recognise(page), remarks)
+        plan.lines = read_lines(text)
+        _read_markdown(plan, request.format)
     if request.tag and plan.format != "taskmaster":
         raise InvalidParams("Only a Taskmaster file has tags", field="tag")
     if not plan.items and not remarks.mistakes:
         remarks.mistake(1, f"Read as {plan.format}, the file has no tasks; try another --format")
     is_ordered = plan.format in (*numbered.FORMATS, *headings.FORMATS) or bool(request.in_order)
     if is_ordered:
-        numbered.put_in_order(plan.items, remarks)
+        numbered.put_in_order(plan)
     elif plan.format == "checklist":
         _warn_of_sections(plan)
     read_prose(plan, is_ordered=is_ordered)
-    if request.take_checks:
-        for item in plan.items:
-            item.commands, item.offered = item.commands + item.offered, []
-    finish_items(plan.items, remarks)
+    _finish_items(plan, take_checks=bool(request.take_checks))
     return plan
 
 
-def _read_markdown(page: Page, kind: PlanFormat, remarks: Remarks) -> Plan:
-    # Our own syntax can be mended by its author. Another tool's file is read as well as it can be.
-    remarks.is_strict = kind == "checklist"
-    if kind == "backlog":
-        return trackers.read_backlog_task(page, remarks)
-    if kind in headings.FORMATS or (
-        kind == "spec-kit" and _has_only_headed_ids(_tasks(page), _boxes(page))
-    ):
-        plan = headings.read_headings(page, kind, remarks)
+def _read_markdown(plan: Plan, given: PlanFormat | None) -> None:
+    found = filter(None, (LISTED_BOX.match(line.text) for line in plan.prose()))
+    # For each checkbox: whether it is nested, and its text.
+    boxes = [(bool(box["indent"]), box.string[box.end() :].lstrip("\\* ")) for box in found]
+    task_words = [task.word for task in headings.task_headings(plan)]
+    with_id = sum(bool(numbered.TASK_ID.match(text)) for _, text in boxes)
+    # Some of spec-kit's have a heading for each task, as in "### T001: Parse".
+    is_headed = task_words.count("t") > with_id
+    keys = {line.text.partition(":")[0] for line in plan.lines if line.is_front_matter}
+    if given:
+        plan.format = given
+    elif {"id", "title", "status"} <= keys and keys & {"created_date", "assignee", "dependencies"}:
+        plan.format = "backlog"
+    elif is_headed or (with_id and (with_id > 2 or 2 * with_id >= len(boxes))):
+        plan.format = "spec-kit"
     else:
-        plan = read_checklist(page, kind, remarks)
-        if kind in numbered.FORMATS:
+        plan.format = _format_by_numbers(plan, boxes, task_words)
+    # Our own syntax can be mended by its author. Another tool's file is read as well as it can be.
+    plan.remarks.is_strict = plan.format == "checklist"
+    if plan.format == "backlog":
+        trackers.read_backlog_task(plan)
+        return
+    if plan.format in headings.FORMATS or (plan.format == "spec-kit" and is_headed):
+        headings.read_headings(plan)
+    else:
+        ChecklistReader(plan).read()
+        if plan.format in numbered.FORMATS:
             numbered.read_ids(plan)
     headings.warn_of_empty_steps(plan)
-    headings.point_to_shared_text(plan, page)
+    headings.point_to_shared_text(plan)
     _set_aside_struck(plan)
-    return plan
+
+
+def _format_by_numbers(
+    plan: Plan, boxes: list[tuple[bool, str]], task_words: list[str | None]
+) -> PlanFormat:
+    """Tell the format by how the headings and the boxes are numbered."""
+    outer = [text for is_nested, text in boxes if not is_nested or numbered.NUMBER.match(text)]
+    numbers = [found["id"] for text in outer if (found := numbered.NUMBER.match(text))]
+    is_numbered = bool(numbers) and 2 * len(numbers) >= len(outer)
+    is_dotted = is_numbered and any("." in number for number in numbers)
+    is_ours = boxes and any(_OUR_DETAIL.match(line.text) for line in plan.prose())
+    if task_words and not (is_dotted or is_ours):
+        is_task = task_words[0] == "task"
+        if len(task_words) > 1 or not boxes or (is_task and not is_numbered):
+            return "superpowers" if is_task else "claude-code"
+    if not is_numbered:
+        return "checklist"
+    has_requirements = any("_Requirements" in line.text for line in plan.lines)
+    return "kiro" if has_requirements or any("." not in each for each in numbers) else "openspec"
 
 
 def _set_aside_struck(plan: Plan) -> None:
     """Defer the open items that are struck through, and those in them, and let none wait."""
     struck = []
     for item in plan.items:
-        if not item.is_ticked and (
-            _STRUCK.match(item.text) or (item.parent and item.parent.status)
-        ):
+        is_struck = _STRUCK.match(item.text) or (item.parent and item.parent.status)
+        if is_struck and not item.is_ticked:
             item.status, item.is_optional = "deferred", True
             struck.append((item.line, item.text))
     plan.remarks.warn_of_lines("unclear", struck, "is struck through, so it is deferred", most=1)
@@ -109,44 +131,29 @@ def _warn_of_sections(plan: Plan) -> None:
         plan.remarks.warn("unclear", plan.items[0].line, message)
 
 
-def _recognise(page: Page) -> PlanFormat:
-    keys = {line.partition(":")[0] for line in page.front_matter}
-    if {"id", "title", "status"} <= keys and keys & {"created_date", "assignee", "dependencies"}:
-        return "backlog"
-    boxes, tasks = _boxes(page), _tasks(page)
-    with_id = sum(bool(numbered.TASK_ID.match(text)) for _, text in boxes)
-    if (with_id and (with_id > 2 or 2 * with_id >= len(boxes))) or _has_only_headed_ids(
-        tasks, boxes
-    ):
-        return "spec-kit"
-    outer = [text for is_nested, text in boxes if not is_nested or numbered.NUMBER.match(text)]
-    numbers = [found["id"] for text in outer if (found := numbered.NUMBER.match(text))]
-    is_numbered = bool(numbers) and 2 * len(numbers) >= len(outer)
-    is_dotted = is_numbered and any("." in number for number in numbers)
-    is_ours = boxes and any(_OUR_DETAIL.match(line) for _, line in page.prose())
-    if tasks and not (is_dotted or is_ours):
-        is_task = tasks[0].word == "task"
-        if len(tasks) > 1 or not boxes or (is_task and not is_numbered):
-            return "superpowers" if is_task else "claude-code"
-    if is_numbered:
-        is_kiro = any("." not in number for number in numbers) or "_Requirements" in "".join(
-            page.lines
-        )
-        return "kiro" if is_kiro else "openspec"
-    return "checklist"
-
-
-def _boxes(page: Page) -> list[tuple[bool, str]]:
-    """For each checkbox: whether it is nested, and its text."""
-    found = filter(None, (LISTED_BOX.match(line) for _, line in page.prose()))
-    return [(bool(box["indent"]), box.string[box.end() :].lstrip("\\* ")) for box in found]
-
-
-def _tasks(page: Page) -> list[headings.Heading]:
-    return headings.task_headings(headings.headings_in(page))
-
-
-def _has_only_headed_ids(tasks: list[headings.Heading], boxes: list[tuple[bool, str]]) -> bool:
-    """Whether it is spec-kit's with a heading for each task, as in "### T001: Parse"."""
-    headed = sum(task.word == "t" for task in tasks)
-    return headed > sum(bool(numbered.TASK_ID.match(text)) for _, text in boxes)
+def _finish_items(plan: Plan, *, take_checks: bool) -> None:
+    """Drop what is said twice, and hold the items to the limits of a todo."""
+    first_lines: dict[object, int] = {}
+    for item in plan.items:
+        if take_checks:
+            item.commands, item.offered = item.commands + item.offered, []
+        item.commands = list(dict.fromkeys(item.commands))
+        item.offered = [each for each in dict.fromkeys(item.offered) if each not in item.commands]
+        item.write_scopes = list(dict.fromkeys(item.write_scopes))
+        for amount, most, what in (
+            (len(item.text), MAX_TEXT_CHARS, "characters of text"),
+            (len(item.note or ""), items.MAX_NOTE_CHARS, "characters of notes"),
+            (len(item.commands), items.MAX_COMMANDS, "checks"),
+            (len(item.write_scopes), items.MAX_SCOPES, "files"),
+        ):
+            if amount > most:
+                plan.remarks.doubt(item.line, f"This item has {amount} {what}; the most is {most}")
+        if len(item.text) > MAX_TEXT_CHARS:
+            item.text, item.notes = item.text[:MAX_TEXT_CHARS], [item.text, *item.notes]
+        del item.commands[items.MAX_COMMANDS :], item.write_scopes[items.MAX_SCOPES :]
+        # A later load could not tell two such items apart.
+        key = item.label.casefold() if item.label else (item.under, wording(item.text))
+        first_line = first_lines.setdefault(key, item.line)
+        if first_line != item.line and item.text:
+            what = "has the id of" if item.label else "repeats"
+            plan.remarks.doubt(item.line, f"This item {what} the one on line {first_line}")

@@ -12,10 +12,12 @@ from lifeloop.client import Client
 from lifeloop.memory.app import MemoryApp
 from lifeloop_protocol.journal import PIN, RECORD, NewEntry, Pin, Record
 
-COLUMNS, ROWS = 80, 24
+COLUMNS, ROWS = 88, 26
 RULE = "Keep every height in metres. Never round before the last step."
 # By the local time at which each began. An entry is its kind, its text and perhaps its outcome.
 SESSIONS = {
+    "2025-03-31 14:40": [("prompt", "Plan a yearly book of tide tables")],
+    "2025-04-01 11:15": [("prompt", "Parse the gauge's CSV files, and skip torn lines")],
     "2025-04-02 09:30": [("prompt", "Fetch the gauge readings for all nine harbours")],
     "2025-04-03 16:05": [("prompt", "Why is the Dover chart empty on Sundays?")],
     "2025-04-04 10:12": [

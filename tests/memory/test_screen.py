@@ -20,6 +20,7 @@ def anyio_backend():
 @pytest.fixture(autouse=True)
 def _no_reading_delay(monkeypatch):
     monkeypatch.setattr(app, "READING_DELAY_S", 0)
+    monkeypatch.setattr(app, "POLL_INTERVAL_S", 3600)  # So that a test can outdate the screen.
 
 
 @asynccontextmanager
@@ -163,6 +164,19 @@ async def test_erasing_asks_once_and_takes_only_what_was_chosen(local):
         await person.enters("x", "y")
         await person.waits_until(lambda: "Begin" not in person.text)
     assert texts(local) == ["Keep this"]
+
+
+async def test_running_sessions_are_followed_and_the_selection_stays(local, monkeypatch):
+    monkeypatch.setattr(app, "POLL_INTERVAL_S", 0.05)
+    async with looking_at(local, "lifeloop journal import") as person:
+        record(local, "s1", "Begin")
+        await person.sees("You")
+        await person.press("enter")
+        record(local, "s1", reply("Going on"))
+        record(local, "s2", "Elsewhere")
+        await person.sees("Elsewhere")
+        await person.sees("Going on")
+        assert "▌Begin" in person.text
 
 
 async def test_a_refusal_is_shown_as_a_sentence(local):

@@ -2,25 +2,31 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
+import anyio
 from msgspec.structs import replace
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.message import Message
+from textual.widgets import Static
 
-from lifeloop.board.follower import Follower
-from lifeloop.board.listing import HEADINGS, Listing, Progress, Selection
-from lifeloop.board.pane import Pane
+from lifeloop.board.detail import Detail, coloured, describe
+from lifeloop.board.listing import HEADINGS, Listing, identity, made_at_s, progress, reason_of
 from lifeloop.board.verbs import ALWAYS_ASKING, Act, Question, Verbs
-from lifeloop.client import Client, ClientError, OutcomeUnknown
-from lifeloop.screen import prompt
-from lifeloop.screen.app import ScreenApp, bindings
-from lifeloop.screen.wording import BAD, GOOD, plain, trouble
+from lifeloop.client import Client, OutcomeUnknown
+from lifeloop.screen.app import WHILE_TYPING, Hint, ScreenApp, bindings, every_key
+from lifeloop.screen.wording import BAD, FAILURES, FAINT, GOOD, plain, trouble
 from lifeloop_protocol.errors import LifeloopError, NotPermitted
-from lifeloop_protocol.work.board import MAX_MATCHING_CHARS, Board, GetBoard
+from lifeloop_protocol.work import board as wire
+from lifeloop_protocol.work.views import DIFF, REVIEW, GetDiff, GetReview
 
-Page = Literal["detail", "diff", "help"]
+View = Literal["detail", "diff", "help"]
+
+POLL_INTERVAL_S = 0.5
+POLL_TIMEOUT_S = 10
+# A detail asks git about the files, so rows that the person runs past are not all read.
+READING_DELAY_S = 0.1
 
 _KEYS = {
     "tab": "group(1)",
@@ -59,65 +65,89 @@ _EVERY_KEY = {
 }
 
 
-class News(Message):
-    """From the follower: a changed board, or why none could be read."""
-
-    def __init__(self, news: Board | Exception) -> None:
-        super().__init__()
-        self.news = news
-
-
 class BoardApp(ScreenApp):
     BINDINGS = bindings(_KEYS)
     CSS = """
-    Progress { height: auto; background: $panel; }
+    #progress { background: $panel; }
     Listing { height: 1fr; }
-    Pane { height: 25%; }
+    Page { height: 25%; border-top: solid #707070; background: $surface; }
     .enlarged Listing { display: none; }
-    .enlarged Pane { height: 1fr; }
+    .enlarged Page { height: 1fr; }
     """
 
-    def __init__(self, client: Client, operator_id: str, request: GetBoard, board: Board) -> None:
-        super().__init__()
-        self.board = board
-        self.selection = Selection(board)
-        self._client = client
+    def __init__(
+        self, client: Client, operator_id: str, request: wire.GetBoard, board: wire.Board
+    ) -> None:
+        super().__init__(client)
         self._operator_id = operator_id
-        self._follower = Follower(
-            client, request, board.stamp, lambda news: self.post_message(News(news))
-        )
-        self._progress = Progress(board)
-        self._listing = Listing(board, self.selection)
-        self._pane = Pane(client)
-        # What the pane shows while it has the whole screen.
-        self._enlarged: Page | None = None
+        self._request = request
+        self._progress = Static(id="progress")
+        self._listing = Listing(board)
+        # What the page shows while it has the whole screen.
+        self._enlarged: View | None = None
+        # Which item the page is about and whether as a diff; that item; and what was read of it.
+        self._subject: tuple[tuple[str, str], bool] | None = None
+        self._shown: wire.BoardItem | None = None
+        self._detail: Detail | None = None
+        self._board_is_stale, self._detail_is_stale = asyncio.Event(), asyncio.Event()
         # The last key's outcome; and why the board is out of date, if it is.
         self._said = Text()
         self._outage = ""
 
     def compose(self) -> ComposeResult:
-        yield from (self._progress, self._listing, self._pane, self._prompt, self._key_line)
+        yield from (self._progress, self._listing, self._page, self._prompt, self._key_line)
 
     def on_mount(self) -> None:
-        self._follower.start()
+        # They end with the parts that they draw.
+        self._listing.run_worker(self._follow_board())
+        self._page.run_worker(self._follow_detail())
         self._draw()
 
-    def on_unmount(self) -> None:
-        self._follower.stop()
+    # Reading.
 
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._draw)
+    async def _follow_board(self) -> None:
+        """One call is made at a time, so an older board never arrives after a newer one."""
+        while True:
+            with anyio.move_on_after(POLL_INTERVAL_S):
+                await self._board_is_stale.wait()
+            self._board_is_stale.clear()
+            stamp = None if self._outage else self._listing.board.stamp
+            request = replace(self._request, unless_stamp=stamp)
+            call = partial(self._client.call, wire.BOARD, request, timeout_s=POLL_TIMEOUT_S)
+            try:  # In a thread that quitting does not wait for.
+                board = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+            except FAILURES as error:
+                self._outage = f"Out of date, and trying again: {trouble(error)}"
+            else:
+                if board.unchanged:
+                    continue
+                self._outage = ""
+                self._listing.follow(board)
+                if self._listing.item is None and self._enlarged != "help":
+                    self._enlarged = None
+            self._draw()
 
-    def on_news(self, message: News) -> None:
-        if isinstance(message.news, Exception):
-            self._outage = f"Out of date, and trying again: {trouble(message.news)}"
-        else:
-            self._outage = ""
-            self.board = self._progress.board = self._listing.board = message.news
-            self.selection.follow(self.board)
-            if self.selection.item is None and self._enlarged != "help":
-                self._enlarged = None
-        self._draw()
+    async def _follow_detail(self) -> None:
+        """However busy the goal, one reading runs at a time."""
+        while await self._detail_is_stale.wait():
+            await asyncio.sleep(READING_DELAY_S)
+            self._detail_is_stale.clear()
+            if subject := self._subject:
+                detail = await self._read_detail(*subject[0], as_diff=subject[1])
+                if subject == self._subject:
+                    self._detail = detail
+                    self._draw_page()
+
+    async def _read_detail(self, goal_id: str, todo_id: str, *, as_diff: bool) -> Detail:
+        try:
+            if as_diff:
+                return coloured(await self._call(DIFF, GetDiff(goal_id=goal_id, todo_id=todo_id)))
+            return (
+                await self._call(REVIEW, GetReview(goal_id=goal_id, todo_id=todo_id)),
+                await self._call(wire.HISTORY, wire.GetHistory(goal_id=goal_id, todo_id=todo_id)),
+            )
+        except FAILURES as error:
+            return Text(f"The rest cannot be read: {trouble(error)}", BAD)
 
     # Keys that look around.
 
@@ -128,20 +158,20 @@ class BoardApp(ScreenApp):
 
     def action_move(self, rows: int) -> None:
         if self._enlarged:
-            self._pane.scroll_relative(y=rows, animate=False)
+            self._page.scroll_relative(y=rows, animate=False)
         else:
-            self.selection.move(rows)
+            self._listing.move(rows)
             self._say("")
 
     def action_group(self, step: int) -> None:
-        self.selection.move_to_group(step)
+        self._listing.move_to_group(step)
         self._say("")
 
-    def action_enlarge(self, page: Page) -> None:
-        can_show = page == "help" or self.selection.item is not None
-        self._enlarged = page if can_show and self._enlarged != page else None
-        self._pane.scroll_home(animate=False)
-        self._pane.read_again()  # The files may have changed, which no board tells.
+    def action_enlarge(self, view: View) -> None:
+        can_show = view == "help" or self._listing.item is not None
+        self._enlarged = view if can_show and self._enlarged != view else None
+        self._page.scroll_home(animate=False)
+        self._detail_is_stale.set()  # The files may have changed, which no board tells.
         self._say("")
 
     def action_go_back(self) -> None:
@@ -158,20 +188,20 @@ class BoardApp(ScreenApp):
         self._say("")
 
     def _find(self, words: str) -> None:
-        matching = words[:MAX_MATCHING_CHARS] or None
-        self._follower.ask_now(replace(self._follower.request, matching=matching))
+        self._request = replace(self._request, matching=words[: wire.MAX_MATCHING_CHARS] or None)
+        self._board_is_stale.set()
         self._draw()
 
     def action_finished(self) -> None:
-        request = self._follower.request
-        self._follower.ask_now(replace(request, include_finished=not request.include_finished))
-        self._say("" if self.board.counts["finished"] else "Nothing here is finished yet.")
+        self._request = replace(self._request, include_finished=not self._request.include_finished)
+        self._board_is_stale.set()
+        self._say("" if self._listing.board.counts["finished"] else "Nothing here is finished yet.")
 
     # Keys that write.
 
     def action_verb(self, name: str, *arguments: str) -> None:
-        if item := self.selection.item:
-            verb = getattr(Verbs(self.board, item, self._operator_id), name)
+        if item := self._listing.item:
+            verb = getattr(Verbs(self._listing.board, item, self._operator_id), name)
             self._take_step(lambda: verb(*arguments))
         else:
             self._say("Nothing is selected. Choose a row with ↓ or ↑ first.", BAD)
@@ -189,26 +219,20 @@ class BoardApp(ScreenApp):
         if isinstance(step, Act):
             self.run_worker(self._write(step))
         else:
-            self._ask(step)
+            self._prompt.ask(step.prompt, lambda text: self._take_step(partial(step.then, text)))
         self._say("")
-
-    def _ask(self, question: Question) -> None:
-        def on_typed(text: str) -> None:
-            self._take_step(lambda: question.then(text))
-
-        self._prompt.ask(question.prompt, on_typed)
 
     async def _write(self, act: Act) -> None:
         try:
-            written = await asyncio.to_thread(self._client.call, act.method, act.params)
-        except (LifeloopError, ClientError) as error:
+            written = await self._call(act.method, act.params)
+        except FAILURES as error:
             verdict = "Unsure" if isinstance(error, OutcomeUnknown) else "Not done"
             self._say(f"{verdict}: {trouble(error)}{_way_out(error)}", BAD)
         else:
             warnings = [f"{warning.message.rstrip('.')}." for warning in written.warnings]
             colour = HEADINGS["needs_you"][1] if warnings else GOOD
             self._say(" ".join([act.outcome, *warnings]), colour)
-        self._follower.ask_now()
+        self._board_is_stale.set()
 
     # Drawing.
 
@@ -218,33 +242,45 @@ class BoardApp(ScreenApp):
 
     def _draw(self) -> None:
         self.set_class(self._enlarged is not None, "enlarged")
-        self._progress.refresh(layout=True)
+        board = self._listing.board
+        self._progress.update(progress(board, self.size.width))
         self._listing.refresh()
-        self._pane.display = bool(self._enlarged or self.board.goal_count)
-        if self._enlarged == "help":
-            acting = Text(f"\n\nYou act as the operator {self._operator_id}.")
-            self._pane.show_page("Keys", prompt.every_key(_EVERY_KEY) + acting)
-        else:
-            self._pane.show_item(
-                self.board,
-                self.selection.group,
-                self.selection.item,
-                as_diff=self._enlarged == "diff",
-            )
-        troubles = [self._outage, *(warning.message for warning in self.board.warnings)]
+        self._page.display = bool(self._enlarged or board.goal_count)
+        self._draw_page()
+        troubles = [self._outage, *(warning.message for warning in board.warnings)]
         lines = [self._said, *(Text(plain(words), BAD) for words in troubles)]
         self._prompt.show(Text("\n").join(filter(None, lines)))
-        self._show_keys(prompt.WHILE_TYPING if self._prompt.is_asking else self._hints())
+        self._show_keys(WHILE_TYPING if self._prompt.is_asking else self._hints())
 
-    def _hints(self) -> list[prompt.Hint]:
+    def _draw_page(self) -> None:
+        board, group, item = self._listing.board, self._listing.group, self._listing.item
+        subject = None
+        if item and self._enlarged != "help":
+            subject = identity(item), self._enlarged == "diff"
+        if subject != self._subject:
+            self._subject, self._shown, self._detail = subject, None, None
+            self._page.scroll_home(animate=False)
+        if item != self._shown:
+            self._shown = item
+            self._detail_is_stale.set()
+        if self._enlarged == "help":
+            acting = Text(f"\n\nYou act as the operator {self._operator_id}.")
+            self._page.show(Text("Keys"), every_key(_EVERY_KEY) + acting)
+        elif item and group:
+            text = describe(item, reason_of(item, group, board), self._detail, made_at_s(board))
+            self._page.show(Text(f"{item.goal_id} {item.todo_id}"), text)
+        else:
+            self._page.show(Text(), Text("Press ↓ or ↑ to select a row.", FAINT))
+
+    def _hints(self) -> list[Hint]:
         """The keys that are of use now, the most useful first."""
-        item, matching = self.selection.item, self._follower.request.matching
+        item, matching = self._listing.item, self._request.matching
         hints = [("esc", "back"), ("↑↓", "scroll")] if self._enlarged else []
         if matching and not self._enlarged:
             hints.append(("esc", f"stop finding “{plain(matching)[:12]}”"))
         if item and self._enlarged != "help":
-            hints += Verbs(self.board, item, self._operator_id).hints()
-        if self.board.goal_count and not self._enlarged:
+            hints += Verbs(self._listing.board, item, self._operator_id).hints()
+        if self._listing.board.goal_count and not self._enlarged:
             hints += [("enter", "detail"), ("f", "finished"), ("/", "find")]
         return hints
 

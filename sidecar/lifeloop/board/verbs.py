@@ -5,7 +5,7 @@ while the person is typing, the write is refused and does not land on something 
 """
 
 from collections.abc import Callable
-from typing import Any, TypedDict
+from typing import Any
 
 from msgspec import Struct
 
@@ -36,23 +36,14 @@ class Question(Struct, frozen=True):
     then: Callable[[str], Act]
 
 
-class _Common(TypedDict):
-    goal_id: str
-    operator_id: str
-    expected_revision: int | None
-
-
 class Verbs:
     """The verbs for one item, as it stands on one board."""
 
     def __init__(self, board: Board, item: BoardItem, operator_id: str) -> None:
-        goal = next((goal for goal in board.goals if goal.goal_id == item.goal_id), None)
+        self._board = board
         self._item = item
         self._id = item.todo_id
-        self._agent_ids = goal.agent_ids if goal else []
-        self._common = _Common(
-            goal_id=item.goal_id, operator_id=operator_id, expected_revision=item.goal_revision
-        )
+        self._operator_id = operator_id
         self._is_gate = item.why in ("question", "gate", "gate_rejected")
 
     def hints(self) -> list[tuple[str, str]]:
@@ -81,67 +72,54 @@ class Verbs:
         def then(text: str) -> Act:
             if not text:
                 raise InvalidParams("the answer is empty.")
-            decision = todos.DecideGate(
-                **self._common, gate_id=self._id, decision="approve", note=text
-            )
-            return Act(todos.DECIDE_GATE, decision, f"Answered {self._id}.")
+            outcome = f"Answered {self._id}."
+            return self._act(todos.DECIDE_GATE, outcome, decision="approve", note=text)
 
         return Question(f"Answer {self._id}: {self._item.text}", then)
 
     def approve(self) -> Act | Question:
         """Approve a gate, accept a done todo's changes, or mark a user's todo as done."""
         if self._item.why in _DOUBTS:
-            accepting = todos.AcceptTodo(**self._common, todo_id=self._id)
-            return Act(todos.ACCEPT, accepting, f"Accepted {self._id}.")
+            return self._act(todos.ACCEPT, f"Accepted {self._id}.")
         if self._item.why in _NOT_LANDED:
-            landed = todos.AcceptTodo(**self._common, todo_id=self._id, as_landed=True)
-            act = Act(todos.ACCEPT, landed, f"{self._id} counts as landed.")
+            act = self._act(todos.ACCEPT, f"{self._id} counts as landed.", as_landed=True)
             return Question(f"Count {self._id} as landed, though it is not found?", lambda _: act)
         if self._item.why == "user_todo":
-            update = todos.UpdateTodo(**self._common, todo_id=self._id, status="done")
-            return Act(todos.UPDATE, update, f"{self._id} is done.")
+            return self._act(todos.UPDATE, f"{self._id} is done.", status="done")
         self._require_gate("approve")
-        decision = todos.DecideGate(**self._common, gate_id=self._id, decision="approve")
-        return Act(todos.DECIDE_GATE, decision, f"Approved {self._id}.")
+        return self._act(todos.DECIDE_GATE, f"Approved {self._id}.", decision="approve")
 
     def reject(self) -> Question:
         self._require_gate("reject")
-
-        def then(text: str) -> Act:
-            decision = todos.DecideGate(
-                **self._common, gate_id=self._id, decision="reject", note=text or None
-            )
-            return Act(todos.DECIDE_GATE, decision, f"Rejected {self._id}.")
-
-        return Question(f"Reject {self._id}? Say why, if you like.", then)
+        prompt = f"Reject {self._id}? Say why, if you like."
+        outcome = f"Rejected {self._id}."
+        return self._with_note(prompt, todos.DECIDE_GATE, outcome, decision="reject")
 
     def sign_off(self) -> Act | Question:
         """At once if the row shows the one statement. Otherwise the person reads and chooses."""
-        statements = self._item.sign_offs
-        if not statements:
+        numbered = {str(number): each for number, each in enumerate(self._item.sign_offs, 1)}
+        if not numbered:
             raise PreconditionFailed(f"{self._id} has nothing to sign off.")
-        numbered = {str(number): each for number, each in enumerate(statements, 1)}
 
         def then(number: str) -> Act:
             if number not in numbered:
                 raise InvalidParams(f"type one of these numbers: {', '.join(numbered)}.")
-            signing = todos.SignOff(
-                **self._common, todo_id=self._id, statement=numbered[number], complete=True
-            )
-            return Act(todos.SIGN_OFF, signing, f"Signed off {self._id}: {numbered[number]}")
+            outcome = f"Signed off {self._id}: {numbered[number]}"
+            return self._act(todos.SIGN_OFF, outcome, statement=numbered[number], complete=True)
 
-        if len(statements) == 1 and self._item.why == "sign_off":
+        if len(numbered) == 1 and self._item.why == "sign_off":
             return then("1")
         choices = "  ".join(f"({number}) {each}" for number, each in numbered.items())
         return Question(f"Sign off {self._id}. Type the number: {choices}", then)
 
     def assign(self) -> Question:
         def then(name: str) -> Act:
-            assignment = todos.AssignTodo(**self._common, todo_id=self._id, agent_id=name or None)
-            return Act(todos.ASSIGN, assignment, f"Assigned {self._id} to {name or 'anyone'}.")
+            outcome = f"Assigned {self._id} to {name or 'anyone'}."
+            return self._act(todos.ASSIGN, outcome, agent_id=name or None)
 
-        known = f" Agents: {', '.join(self._agent_ids)}" if self._agent_ids else ""
-        return Question(f"Assign {self._id} to whom?{known}", then)
+        agent_ids = {goal.goal_id: goal.agent_ids for goal in self._board.goals}
+        known = ", ".join(agent_ids.get(self._item.goal_id, ()))
+        return Question(f"Assign {self._id} to whom?{f' Agents: {known}' if known else ''}", then)
 
     def prioritise(self, priority: todos.Priority) -> Act:
         # It replaces only what the row shows, so a busy holder's renewals need not refuse it.
@@ -149,28 +127,30 @@ class Verbs:
         return Act(todos.UPDATE, update, f"{self._id} is now {priority}.")
 
     def reopen(self) -> Question:
-        def then(text: str) -> Act:
-            reopening = todos.ReopenTodo(**self._common, todo_id=self._id, note=text or None)
-            return Act(todos.REOPEN, reopening, f"Reopened {self._id}.")
-
-        return Question(f"Reopen {self._id}? Leave a note for the next agent, if you like.", then)
+        prompt = f"Reopen {self._id}? Leave a note for the next agent, if you like."
+        return self._with_note(prompt, todos.REOPEN, f"Reopened {self._id}.")
 
     def free(self) -> Act | Question:
         """At once, unless its holder may still be at work."""
-        freeing = todos.FreeTodo(**self._common, todo_id=self._id)
-        act = Act(todos.FREE, freeing, f"Freed {self._id}.")
+        act = self._act(todos.FREE, f"Freed {self._id}.")
         if self._item.holder and self._item.why != "session_ended":
             return Question(f"Take {self._id} from {self._item.holder.agent_id}?", lambda _: act)
         return act
 
     def cancel(self) -> Question:
-        def then(text: str) -> Act:
-            cancelling = todos.CancelTodo(**self._common, todo_id=self._id, note=text or None)
-            return Act(todos.CANCEL, cancelling, f"Cancelled {self._id}.")
+        prompt = f"Cancel {self._id}, so that nothing waits for it? Say why, if you like."
+        return self._with_note(prompt, todos.CANCEL, f"Cancelled {self._id}.")
 
-        return Question(
-            f"Cancel {self._id}, so that nothing waits for it? Say why, if you like.", then
-        )
+    def _act(self, method: Method[Any, Any], outcome: str, **fields: object) -> Act:
+        """A write about the item, in the operator's name and at the revision on the screen."""
+        fields["gate_id" if method is todos.DECIDE_GATE else "todo_id"] = self._id
+        fields |= {"operator_id": self._operator_id, "expected_revision": self._item.goal_revision}
+        return Act(method, method.params(goal_id=self._item.goal_id, **fields), outcome)
+
+    def _with_note(
+        self, prompt: str, method: Method[Any, Any], outcome: str, **more: str
+    ) -> Question:
+        return Question(prompt, lambda text: self._act(method, outcome, note=text or None, **more))
 
     def _require_gate(self, verb: str) -> None:
         if not self._is_gate:

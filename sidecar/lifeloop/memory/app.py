@@ -12,18 +12,16 @@ from typing import Any, Literal
 from msgspec.structs import replace
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import Horizontal
 from textual.events import Key
-from textual.widgets import Input, Static
+from textual.widgets import Input
 
-from lifeloop.client import Client, ClientError
+from lifeloop.client import Client
 from lifeloop.memory import layout
 from lifeloop.memory.rows import Rows
-from lifeloop.screen import prompt
-from lifeloop.screen.app import ScreenApp, bindings
-from lifeloop.screen.wording import BAD, GOOD, fitted, plain, trouble
+from lifeloop.screen.app import WHILE_TYPING, Hint, ScreenApp, bindings, every_key
+from lifeloop.screen.wording import BAD, FAILURES, GOOD, fitted, plain, trouble
 from lifeloop_protocol import journal as wire
-from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.method import Method, P, R
 from lifeloop_protocol.resume import RESUME, Resume
 
@@ -31,6 +29,7 @@ View = Literal["sessions", "conversation", "results", "page"]
 
 # So that rows which the person runs past, and words that are half typed, are not all read.
 READING_DELAY_S = 0.08
+POLL_INTERVAL_S = 2.0
 PAGE_ITEMS = 500
 MAX_RESULTS = 50
 BRIEF_CHARS = 10_000
@@ -62,7 +61,7 @@ _EVERY_KEY = {
     "r": "Read the journal again",
     "q": "Quit",
 }
-_HINTS: dict[View, list[prompt.Hint]] = {
+_HINTS: dict[View, list[Hint]] = {
     "sessions": [("enter", "open"), ("/", "search"), ("b", "brief"), ("x", "erase session")],
     "conversation": [
         *(("enter", "open"), ("esc", "back"), ("p", "pin"), ("x", "erase")),
@@ -76,32 +75,28 @@ _HINTS: dict[View, list[prompt.Hint]] = {
 class MemoryApp(ScreenApp):
     BINDINGS = bindings(_KEYS)
     CSS = """
-    Rows, #page {
-        height: 1fr; border: round #484848; border-title-color: $text;
-        border-subtitle-color: #a0a0a0; scrollbar-size-vertical: 1;
-    }
-    .active, #page { border: round #6cc7f5; }
+    Rows { border: round #484848; border-title-color: $text; border-subtitle-color: #a0a0a0; }
+    Rows, Page { height: 1fr; }
+    .active, Page { border: round #6cc7f5; }
     #sessions { width: 36%; max-width: 50; }
     #conversation { width: 1fr; }
-    #page { padding: 0 1; }
     """
 
     def __init__(self, client: Client) -> None:
-        super().__init__()
-        self._client = client
+        super().__init__(client)
         # A row that is only an id is the pins', or a session that only a search has found.
         self._sessions = Rows("sessions", layout.session_parts)
         self._conversation = Rows("conversation", layout.fold_parts)
         self._results: Rows[wire.Excerpt] = Rows(
             "results", lambda excerpt: layout.excerpt_parts(excerpt, self._found_words)
         )
-        self._page_text = Static()
-        self._page = VerticalScroll(self._page_text, id="page", can_focus=False)
         self._panes = Horizontal(self._sessions, self._conversation)
         # The way by which the person came to the view that is last. Going back retraces it.
         self._trail: list[View] = ["sessions"]
         self._unfolded_ids: set[str | None] = set()
         self._found_words = ""
+        # The session that was active last, if any, as it was when the list was read.
+        self._newest: list[wire.JournalSession] = []
 
     def compose(self) -> ComposeResult:
         yield from (self._panes, self._results, self._page, self._prompt, self._key_line)
@@ -109,10 +104,8 @@ class MemoryApp(ScreenApp):
     def on_mount(self) -> None:
         self._sessions.border_title = "Sessions"
         self._start("listing", self._read_sessions)
+        self._sessions.set_interval(POLL_INTERVAL_S, self._follow)
         self._draw()
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._draw)
 
     @property
     def _view(self) -> View:
@@ -166,14 +159,15 @@ class MemoryApp(ScreenApp):
         self._draw()
 
     def action_help(self) -> None:
-        self._show_page(Text("Keys"), prompt.every_key(_EVERY_KEY))
+        self._show_page(Text("Keys"), every_key(_EVERY_KEY))
 
     def action_brief(self) -> None:
         async def read() -> None:
             brief = await self._call(RESUME, Resume(max_chars=BRIEF_CHARS))
-            self._page_text.update(layout.whole(brief.text))
+            self._page.show(title, layout.whole(brief.text))
 
-        self._show_page(Text("The next agent's brief"), Text())
+        title = Text("The next agent's brief")
+        self._show_page(title, Text())
         self._start("page", read)
 
     def action_read_again(self) -> None:
@@ -223,10 +217,7 @@ class MemoryApp(ScreenApp):
             self._show_page(Text(plain(excerpt.label or excerpt.kind)), layout.whole(excerpt.text))
             return
         session_id = PINS if excerpt.kind == "pin" else excerpt.session_id
-        rows = list(self._sessions.items)
-        if session_id not in map(_id_of, rows):
-            rows.insert(1, session_id)
-        self._sessions.show(rows, list(map(_id_of, rows)).index(session_id))
+        self._show_sessions(list(self._sessions.items), session_id)
         self._change_conversation(excerpt.entry_id)
         self._enter("conversation")
 
@@ -292,13 +283,21 @@ class MemoryApp(ScreenApp):
         async def work_or_say_why_not() -> None:
             try:
                 await work()
-            except (LifeloopError, ClientError) as error:
+            except FAILURES as error:
                 self._draw(f"That did not work: {trouble(error)}")
 
         self.run_worker(work_or_say_why_not, group=name, exclusive=True)  # type: ignore[arg-type]
 
-    async def _call(self, method: Method[P, R], params: P) -> R:
-        return await asyncio.to_thread(self._client.call, method, params)
+    def _follow(self) -> None:
+        """Read the journal again if a session has gone on, unless the person waits for a call."""
+
+        async def look() -> None:
+            newest = await self._call(wire.SESSIONS, wire.ListSessions(limit=1))
+            if newest.sessions != self._newest:
+                await self._read_sessions()
+
+        if not self.workers:
+            self._start("listing", look)
 
     async def _every_page(self, method: Method[Any, R], params: Any) -> list[R]:
         pages: list[Any] = [await self._call(method, replace(params, limit=PAGE_ITEMS))]
@@ -308,13 +307,23 @@ class MemoryApp(ScreenApp):
 
     async def _read_sessions(self) -> None:
         pages = await self._every_page(wire.SESSIONS, wire.ListSessions())
-        sessions = [session for page in pages for session in page.sessions]
-        before, ids = self._sessions.selected, [PINS, *map(_id_of, sessions)]
-        if before is not None and _id_of(before) in ids:
-            self._sessions.show([PINS, *sessions], ids.index(_id_of(before)))
+        was_empty, self._newest = not self._newest, pages[0].sessions[:1]
+        rows: list[wire.JournalSession | str] = [PINS]
+        rows += (session for page in pages for session in page.sessions)
+        # The pins' row is left for the first session that comes, unless the person is reading it.
+        before = None if was_empty and self._view == "sessions" else self._sessions.selected
+        if isinstance(before, str) or (before and before.session_id in map(_id_of, rows)):
+            self._show_sessions(rows, _id_of(before))
+            if self._sessions.selected != before:
+                self._start("entries", self._read_entries)
         else:
-            self._sessions.show([PINS, *sessions], self._sessions.index or 1)
+            self._sessions.show(rows, self._sessions.index or 1)
             self._change_conversation()
+
+    def _show_sessions(self, rows: list[wire.JournalSession | str], selected_id: str) -> None:
+        if selected_id not in map(_id_of, rows):
+            rows.insert(1, selected_id)
+        self._sessions.show(rows, list(map(_id_of, rows)).index(selected_id))
 
     def _change_conversation(self, entry_id: str | None = None) -> None:
         """Show the selected session, at an entry. Until it is read, there is nothing to act on."""
@@ -343,8 +352,7 @@ class MemoryApp(ScreenApp):
 
     def _show_page(self, title: Text, text: Text) -> None:
         self.workers.cancel_group(self, "page")
-        self._page.border_title = title
-        self._page_text.update(text)
+        self._page.show(title, text)
         self._page.scroll_home(animate=False)
         self._enter("page")
 
@@ -361,7 +369,7 @@ class MemoryApp(ScreenApp):
             rows.set_class(rows is self._rows, "active")
         self._prompt.show(Text(plain(message), style))
         is_question = self._prompt.is_asking and self._view != "results"
-        self._show_keys(prompt.WHILE_TYPING if is_question else _HINTS[self._view])
+        self._show_keys(WHILE_TYPING if is_question else _HINTS[self._view])
 
 
 def _id_of(session: wire.JournalSession | str) -> str:

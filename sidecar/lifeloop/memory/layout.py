@@ -9,8 +9,7 @@ from pathlib import PurePath
 from rich.text import Text
 
 from lifeloop.memory.rows import GAP, Part
-from lifeloop.screen.prompt import KEY
-from lifeloop.screen.wording import BAD, FAINT, GOOD, plain
+from lifeloop.screen.wording import BAD, FAINT, GOOD, KEY, plain
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import Excerpt, JournalEntry, JournalSession
 
@@ -47,7 +46,7 @@ def session_parts(session: JournalSession | str) -> list[Part]:
     if isinstance(session, str):
         return [(Text(plain(session) or "Pins", KEY), 1)]
     heading = Text(_when(session.last_at_epoch_s) + " script" * session.scripted, OTHER)
-    return [(heading, 1), (Text(title_of(session)), 2)]
+    return [GAP, (heading, 1), (Text(title_of(session)), 2)]
 
 
 def title_of(session: JournalSession) -> str:

@@ -2,11 +2,13 @@
 
 from rich.text import Text
 
-from lifeloop.client import OutcomeUnknown
-from lifeloop_protocol.errors import Refusal, RevisionConflict, printable
+from lifeloop.client import ClientError, OutcomeUnknown
+from lifeloop_protocol.errors import LifeloopError, Refusal, RevisionConflict, printable
 
 GOOD, BAD, FAINT = "#8ad98a", "#ff8080", "#a0a0a0"
-SELECTED = "on #2d4263"
+SELECTED, KEY = "on #2d4263", "bold #ffcb52"
+# All that a call may raise.
+FAILURES = (LifeloopError, ClientError)
 
 
 def plain(text: str) -> str:

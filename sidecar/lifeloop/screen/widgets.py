@@ -1,20 +1,27 @@
-"""The foot of a screen, where it speaks, tells its keys, and is typed to."""
+"""The parts that both screens have: a page of text, and a prompt."""
 
 from collections.abc import Callable
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.containers import VerticalGroup
+from textual.containers import VerticalGroup, VerticalScroll
 from textual.widgets import Input, Static
 
 from lifeloop.screen.wording import plain
 
-# A key, and what it does.
-Hint = tuple[str, str]
-KEY = "bold #ffcb52"
 
-WHILE_TYPING = [("enter", "confirm"), ("esc", "go back")]
-_ALWAYS = [("?", "keys"), ("q", "quit")]
+class Page(VerticalScroll, can_focus=False):
+    """A text under a title, which scrolls."""
+
+    DEFAULT_CSS = "Page { padding: 0 1; border-title-color: $text; scrollbar-size-vertical: 1; }"
+
+    def __init__(self) -> None:
+        self._text = Static()
+        super().__init__(self._text)
+
+    def show(self, title: Text, text: Text) -> None:
+        self.border_title = title
+        self._text.update(text)
 
 
 class Prompt(VerticalGroup):
@@ -63,30 +70,3 @@ class Prompt(VerticalGroup):
         if on_typed := self._on_typed:
             self.stop_asking()
             on_typed(event.value.strip())
-
-
-# Tells the keys: the ones that apply now on the last line, and all of them on a page.
-
-
-class KeyLine(Static):
-    DEFAULT_CSS = "KeyLine { height: 1; background: $panel; }"
-
-
-def in_a_line(hints: list[Hint]) -> Text:
-    line = Text()
-    for key, meaning in hints:
-        line.append(f" {key}", KEY).append(f" {meaning} ")
-    return line
-
-
-def key_line(hints: list[Hint], width: int) -> Text:
-    """As many of the hints as fit, from the first. The way to the others always stays."""
-    while hints and in_a_line(hints + _ALWAYS).cell_len > width:
-        hints = hints[:-1]
-    return in_a_line(hints + _ALWAYS)
-
-
-def every_key(meanings: dict[str, str]) -> Text:
-    return Text("\n").join(
-        Text.assemble((f"{key:10}", KEY), each) for key, each in meanings.items()
-    )

@@ -35,6 +35,9 @@ SECRETS = [
             "비밀번호: §",
         ]
     ),
+    ("user:ada pw:§", "admin@123"),
+    ("use § now", f"123456789012345|{RANDOM[:27]}"),
+    ("export BUNDLE_ENTERPRISE__CONTRIBSYS__COM=§", "cafe1234:0badf00d"),
     ("use §.", f"glpat-{RANDOM}.01abc2def"),
     ("use §.", f"pat{RANDOM[:14]}.{HEX}{HEX}"),
     ("use § now", f"ab18Q~{RANDOM[:34]}"),
@@ -132,6 +135,8 @@ SECRETS = [
     (f"§{END}", f"{KEY_LINES}\n"),
 ]
 ORDINARY = [
+    '{"stepId": "pw:api@22"}',
+    "1700000000000000|550e8400-e29b-41d4-a716-446655440000",
     "{ publicKey: Uint8Array, privateKey: Uint8Array }",
     'headers={"X-Api-Key": RADARR_API_KEY}, timeout=5',
     'echo "${TOKEN:0:30}..."',

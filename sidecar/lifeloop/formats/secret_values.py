@@ -103,9 +103,8 @@ class _Name:
         self.before = lowered[max(0, stem_at - 40) : stem_at]
         self.word = lowered[stem_at:word_end]
         self.is_upper = text[stem_at : end.end()].isupper()
-        self.qualifiers = set(end["suffix"].replace("-", "_").rstrip("0123456789").split("_")) - {
-            ""
-        }
+        suffix = end["suffix"].replace("-", "_").rstrip("0123456789")
+        self.qualifiers = set(suffix.split("_")) - {""}
         self.is_password = self.word in _PASSWORDS or self.word in _SHORT_PASSWORDS
 
     @property
@@ -167,13 +166,13 @@ def _assigned_secret(name: _Name, found: re.Match[str]) -> tuple[int, int] | Non
     start, end = found.span("quoted" if found["quoted"] else "bare")
     text = found.string
     value = text[start:end]
-    if name.before.rstrip(_NAME_CHARS).endswith("${") and not value.startswith(("-", "=")):
+    lead = name.before.rstrip(_NAME_CHARS)
+    if lead.endswith("${") and not value.startswith(("-", "=")):
         return None  # As in `${TOKEN:0:8}`, though not a default value.
     if _stands_for_one(value) or name.word in value.lower().split():  # The last is a form's label.
         return None
     if not name.is_password and _is_sample(value):
         return None
-    lead = name.before.rstrip(_NAME_CHARS)
     is_flag = name.before.startswith("--", len(lead))
     if found["comma"]:
         is_secret = name.is_upper and (lead[:-1].endswith("define(") or _is_made_up(value))
@@ -200,6 +199,8 @@ def _is_assigned_secret(name: _Name, found: re.Match[str], value: str) -> bool:
     is_short = name.word in _SHORT_PASSWORDS
     if is_short and name.is_upper and not name.before.endswith("_") and sign != "=":
         return False  # A test's verdict.
+    if sign == ":" and name.word == "pw" and _compiled(r"api@\d+").fullmatch(value):
+        return False  # Playwright's name for a step.
     if name.qualifiers - _WHOSE or (is_short and not name.is_upper):
         return _is_made_up(value) and not _is_code(value)
     if value.isdigit() and (name.word == "token" or is_short):  # A count.
@@ -305,9 +306,8 @@ def _is_code(value: str) -> bool:
     parts = name.replace("::", ".").replace("->", ".").replace("?.", ".").split(".")
     if not all(part.isidentifier() for part in parts):
         return False
-    if value[len(name) :].startswith(("(", "[", "<", ")")) or name.startswith(
-        ("self.", "this.", "Uint8Array")
-    ):
+    is_used = value[len(name) :].startswith(("(", "[", "<", ")"))
+    if is_used or name.startswith(("self.", "this.", "Uint8Array")):
         return True
     if any(char.isdigit() for char in name):
         return False

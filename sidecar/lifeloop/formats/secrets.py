@@ -64,6 +64,7 @@ _PLACES = {
         # Any other service's, if its path has a part that a machine made up.
         ("://", rf"://[\w.:-]{{1,128}}+/(?:[\w-]{{1,32}}+/){{0,3}}(?:web)?hooks?/{_WEBHOOK_PATH}"),
     ),
+    "contribsys": (("", r"""CONTRIBSYS__COM["']?[=: ]{1,3}["']?([0-9a-f]{8}:[0-9a-f]{8})"""),),
     "ifttt.com": (("", r"/with/key/([\w-]{16,})"),),
     "'": (
         (

@@ -7,6 +7,7 @@ import subprocess
 import msgspec
 import pytest
 
+from lifeloop.work.plan import numbered
 from lifeloop.work.store.goal_tx import GoalTx
 from support.plans import Plan
 
@@ -151,13 +152,22 @@ def test_a_dependency_against_the_order_is_warned_of(plan):
     assert waits(plan) == [[], [1], [2]]
 
 
-def test_wide_phases_have_waits_in_step_with_their_items(plan):
-    text = "".join(
-        f"## Phase {phase}\n" + "".join(f"- [ ] T{phase}{n:02} [P] Job\n" for n in range(60))
+def two_phases(width):
+    return "".join(
+        f"## Phase {phase}\n" + "".join(f"- [ ] T{phase}{n:02} [P] Job\n" for n in range(width))
         for phase in (1, 2)
     )
-    assert plan.warnings(text) == ["wide_phase"]
-    assert sum(map(len, waits(plan))) == 119
+
+
+def test_a_wide_phase_starts_all_at_once(plan):
+    assert plan.warnings(two_phases(30)) == []
+    assert list(map(sorted, waits(plan)[30:])) == [list(range(1, 31))] * 30
+
+
+def test_wide_phases_have_waits_in_step_with_their_items(plan, monkeypatch):
+    monkeypatch.setattr(numbered, "WAITS_ALLOWED", 0)  # As in a very long plan.
+    assert plan.warnings(two_phases(60)) == ["wide_phase"]
+    assert list(map(len, waits(plan)))[60:] == [60] * 20 + [1] * 40
     assert plan.column("state") == ["ready"] * 60 + ["waiting"] * 60
 
 
@@ -318,6 +328,15 @@ def test_cancelling_between_wide_phases_adds_waits_in_step_with_their_items(plan
     assert plan.load(text)["changes"] == []
     assert plan.column("state")[121:] == ["waiting"] * 120
     assert sum(map(len, waits(plan))) < 400
+
+
+def test_a_wait_added_by_hand_outlasts_a_cancellation_and_a_load(plan):
+    text = chain("Write", "Rehearse", "Run")
+    plan.load(text, in_order=True)
+    plan("todo.update", todo_id="todo_2", depends_on=["todo_1", plan.add("Hire a hall")])
+    plan("todo.cancel", todo_id="todo_2")
+    assert plan.load(text)["changes"] == []
+    assert waits(plan)[2] == [1, 4]
 
 
 def test_a_trackers_cancelled_task_passes_on_its_waits(plan):
@@ -529,10 +548,10 @@ def git(folder, *arguments):
 
 
 @pytest.fixture
-def other(local, plan, project, tmp_path):
+def other(local, plan, project, tmp_path, request):
     """The same plan in a worktree, as it was first committed."""
     plan.path.write_text(OLD)
-    git(project, "init")
+    git(project, "init", f"--object-format={getattr(request, 'param', 'sha1')}")
     git(project, "add", "PLAN.md")
     git(project, "commit", "-m", "Plan")
     git(project, "worktree", "add", tmp_path / "wt")
@@ -555,6 +574,7 @@ def test_a_worktrees_newer_copy_is_loaded_and_then_the_main_one_is_older(plan, o
     assert plan.warnings(NEW) == []
 
 
+@pytest.mark.parametrize("other", ["sha1", "sha256"], indirect=True)
 def test_a_file_may_be_edited_back_but_not_checked_out_back(plan, other, project):
     plan.path.write_text(NEW)
     git(project, "commit", "-am", "Replan")

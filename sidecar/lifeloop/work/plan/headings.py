@@ -6,7 +6,7 @@ from bisect import bisect_left
 from lifeloop.formats.markdown import BULLET
 from lifeloop.work.plan import details
 from lifeloop.work.plan.items import MAX_UNDER_CHARS, Heading, Item, Line, Plan, Remarks, quoted
-from lifeloop.work.plan.numbered import SIDE_BY_SIDE, TASK_ID
+from lifeloop.work.plan.numbered import PARALLEL, TASK_ID
 from lifeloop.work.plan.page import LISTED_BOX
 
 FORMATS = ("superpowers", "claude-code")
@@ -49,16 +49,15 @@ def task_headings(plan: Plan, words: tuple[str, ...] = ("task", "t", "step")) ->
 
 def read_headings(plan: Plan) -> None:
     tasks = set(task_headings(plan) or task_headings(plan, ("phase", "part", "")))
+    prose = plan.prose()
+    first = next((line.heading for line in prose if line.heading), None)
     # The lines on which a task or one of its steps begins.
-    starts = [
-        each for each in plan.prose() if each.heading in tasks or _INNER_STEP.match(each.text)
-    ]
+    starts = [each for each in prose if each.heading in tasks or _INNER_STEP.match(each.text)]
     above: dict[int, str] = {}
     # The task whose body this is, and its item.
     task, item = None, None
-    is_under_title = True
 
-    def is_in(task: Heading, heading: Heading, line: Line) -> bool:
+    def goes_on(task: Heading, heading: Heading, line: Line) -> bool:
         """A quoted heading can escape its fence. More steps show that the task goes on."""
         if heading.level > task.level:
             return True
@@ -69,23 +68,19 @@ def read_headings(plan: Plan) -> None:
 
     for line in plan.lines:
         heading = None if line.is_code else line.heading
-        if heading and (heading in tasks or not (task and is_in(task, heading, line))):
+        if heading and (heading in tasks or not (task and goes_on(task, heading, line))):
             above = {level: text for level, text in above.items() if level < heading.level}
             task, item = None, None
-            may_be_title = is_under_title and plan.title is None
-            is_under_title = False
             if heading in tasks:
-                task, item = heading, plan.add(Item(line=line.number, text=heading.text))
-                item.number = heading.number
-                item.under = ((plan.title or "")[:MAX_UNDER_CHARS], *above.values())
-                item.is_parallel = plan.format == "spec-kit" and bool(
-                    SIDE_BY_SIDE.search(item.text)
-                )
-            elif may_be_title and (heading.word is None or heading.level == 1):
-                plan.title, is_under_title = heading.text, True
+                under = ((plan.title or "")[:MAX_UNDER_CHARS], *above.values())
+                item = Item(line=line.number, text=heading.text, number=heading.number, under=under)
+                item.is_parallel = plan.format == "spec-kit" and bool(PARALLEL.search(item.text))
+                task, item = heading, plan.add(item)
+            elif heading is first and (heading.word is None or heading.level == 1):
+                plan.title = heading.text
             else:
                 above[heading.level] = heading.text[:MAX_UNDER_CHARS]
-        elif is_under_title and not line.is_code:
+        elif not (above or plan.items or line.is_code):  # Nothing but the title has come so far.
             line.is_read = details.add_goal_check(plan, line.text, line.number)
         line.item = item
     _read_bodies(plan)

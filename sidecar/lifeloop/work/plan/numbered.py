@@ -12,7 +12,7 @@ TASK_ID = re.compile(
     r"[*_`\[\\ ]*+(?:P\\?\][*\[\\ ]*+)?(?P<id>T-?\d++(?:[.-]?\d+|-?[A-Za-z]+\d*)*+)"
 )
 NUMBER = re.compile(r"[*_]*+(?P<id>\d{1,3}[a-z]?(?:\.\d{1,3}[a-z]?)+|\d{1,3}[a-z]?(?=\.))[.:*_]*\s")
-SIDE_BY_SIDE = re.compile(r"(?<!`)\[P\\?\]")
+PARALLEL = re.compile(r"(?<!`)\[P\\?\]")
 # Two runs of items are joined each to each while that takes at most this many waits an item, so
 # that a load stays linear. The items of a short plan share an allowance, which gives them more.
 MAX_WAITS_EACH = 10
@@ -24,7 +24,7 @@ def read_ids(plan: Plan) -> None:
     is_spec_kit = plan.format == "spec-kit"
     latest: dict[str, Item] = {}
     for item in plan.items:
-        item.is_parallel = is_spec_kit and bool(SIDE_BY_SIDE.search(item.text))
+        item.is_parallel = is_spec_kit and bool(PARALLEL.search(item.text))
         if found := (TASK_ID if is_spec_kit else NUMBER).match(item.text):
             item.number = found["id"]
             outer = None if is_spec_kit else latest.get(item.number.rpartition(".")[0])

@@ -365,6 +365,70 @@ def test_a_checklist_of_criteria_alone_is_warned_of(plan):
     assert plan.warnings(text + "## Work\n- [ ] Tune it\n") == []
 
 
+def prose_plan(work):
+    return (
+        f"# Tides\n## Context\n### 1. It drifts\n### 2. It leaks\n{work}\n## Verification\nLook.\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("work", "texts", "warnings"),
+    [
+        ("## Changes\n### 1. Seal\n### 2. Moor\n### Files to modify", ["1. Seal", "2. Moor"], []),
+        ("## Fix 1: Seal\n### 1a. Dry\n## Fix 2: Moor", ["Fix 1: Seal", "Fix 2: Moor"], []),
+        ("## Phase 1\n### Verification\n- [ ] It is dry\n## Phase 2", ["Phase 1", "Phase 2"], []),
+        ("## 1. Seal\n## 2. Moor\n## Paint", ["1. Seal", "2. Moor"], ["not_a_task"]),
+        ("## Step 1\n## Step 2\n## Paint", ["Step 1", "Step 2"], ["not_a_task"]),
+        ("## 1. A\n## 2. B\n## Implementation order", ["1. A", "2. B"], ["possible_dependency"]),
+        ("## Changes\n### Context menu\n### Hull", ["Context menu", "Hull"], ["unclear"]),
+        ("## Fix\n### Hull\n### Why so\n### Mast", ["Hull", "Mast"], ["not_a_task", "unclear"]),
+    ],
+)
+def test_the_headings_that_divide_the_work_are_its_todos(plan, work, texts, warnings):
+    assert plan.warnings(prose_plan(work)) == warnings
+    assert plan.column("text") == texts
+    assert waits(plan) == [[], [1]]
+
+
+def test_headings_with_boxes_are_the_todos_and_not_their_phases(plan):
+    plan.load("# Tides\n## Wave 1\n### 1. [x] Seal\n## Wave 2\n### 2. [ ] Moor\n")
+    assert plan.column("status") == ["done", "open"]
+
+
+def test_a_plan_with_no_parts_is_one_todo_with_the_whole_text(plan):
+    text = prose_plan("## Fix\n**File:** `hull.py`\n\n1. Dry it\n2. Seal it")
+    assert plan.warnings(text) == ["one_todo"]
+    assert plan.column("text") == ["Tides"]
+    assert plan.column("note") == [f"From PLAN.md:1\n{text.strip()}"]
+    assert plan.column("write_scopes") == [["hull.py"]]
+
+
+def test_boxes_among_the_work_keep_a_plan_a_checklist(plan):
+    plan.load(prose_plan("## Changes\n- [ ] Seal\n- [ ] Moor"))
+    assert plan.column("text") == ["Seal", "Moor"]
+
+
+@pytest.mark.parametrize(
+    ("text", "todos"),
+    [
+        ("# Tides\nIt prints tables.\n", 1),
+        ("# Tides\n## Context\nWet.\n## Implementation\nIn C.\n## Usage\nAsk it.\n", 1),
+        ("# Tides\n## 1. Unpack\n## 2. Fix it to a post\n## Next steps\n", 2),
+        ("# Changelog\n## 1.1\n### Changes\n- Faster\n## 1.0\n### Fixes\n- Drier\n", 2),
+    ],
+)
+def test_what_is_no_plan_is_refused_with_advice_that_works(local, plan, text, todos):
+    plan.path.write_text(text)
+    refusal = local.refusal("work.plan.load", path=plan.path)
+    assert refusal["mistakes"][0]["message"].endswith("--format claude-code")
+    assert plan.load(text, format="claude-code")["counts"]["added"] == todos
+
+
+def test_blocks_as_a_noun_is_no_dependency(plan):
+    assert plan.warnings("- [ ] Add example blocks to the guide\n") == []
+    assert plan.warnings("- [ ] Parse, which blocks printing\n").count("possible_dependency") == 1
+
+
 def test_taskmasters_statuses_priorities_subtasks_and_tags(plan):
     subtasks = [
         {"id": 1, "title": "Open", "status": "done"},

@@ -109,9 +109,9 @@ class ChecklistReader:
                 for each in lines[slice(*token.map)]:
                     each.item = self._item or self._subject
         if not self._plan.items and not self._remarks.mistakes:
-            message = "There is no checklist here; an item is written '- [ ] Text'."
-            cure = "For a todo from each numbered heading, give --format claude-code"
-            self._remarks.mistake(1, f"{message} {cure}")
+            message = "This seems to be no plan; an item is written '- [ ] Text'."
+            cure = "For a todo from each numbered heading, or else one from it all, give"
+            self._remarks.mistake(1, f"{message} {cure} --format claude-code")
 
     def _warn_of_bare_bullets(self, bullets: list[_Bullet]) -> None:
         if any(bullet.is_item for bullet in bullets):

@@ -1,5 +1,10 @@
-"""The plans of superpowers and Claude Code, in which each `Task N` or `Step N` is a todo."""
+"""The plans of superpowers and Claude Code, in which a heading and its body are a todo.
 
+The todos are the `Task N` or `Step N` headings; or else the numbered ones; or else those in a
+section such as "Changes". A plan with none of these is one todo.
+"""
+
+import os
 import re
 from bisect import bisect_left
 
@@ -36,10 +41,44 @@ _ONLY_READ = re.compile(
 )
 MAX_POINTERS = 15
 
+# The names of sections. One that is about the work, and is none of it, must match as a whole.
+_ASIDE = re.compile(
+    r"(?i)\W*+(?:(?:\d\. )?(?:context|background|overview|introduction|goals?|root causes?)|"
+    r"(?:\w+ |root cause )?(?:summary|analysis|decisions|criteria|questions|notes?)|"
+    r"summary of \w+|problems?|"
+    r"(?:(?:manual|automated|final) )?(?:verification|validation|testing)(?: \w+)?|checks|"
+    r"test plan|definition of done|risks?|references?|alternatives(?: \w+)?|out of scope|"
+    r"(?:critical |key )?files(?: to (?:modify|change)| modified| changed| \(.*)?$|"
+    r"(?:why|not?|reused|option \w)\b.*)[*_]*+(?:$|:| [(\u2013—-])"
+)
+_WORK = re.compile(
+    r"(?i)\b(?:changes?|fix(?:es)?|implementation|(?<!next )steps|tasks|plan|solution|improvements|"
+    r"files to \w+)\b"
+)
+# These may hold the work, but beside other parts they only explain them.
+_DESIGN = re.compile(r"(?i)(?:approach|architecture|design)(?:$|:)")
+_ORDER = re.compile(r"(?i)\b(?:implementation|execution|suggested) (?:order|priority)|^order\b")
+_HEADING_BOX = re.compile(r"(?:\S+ ){0,2}\[[ xX]\] ")
+_ANY_BOX = re.compile(r"[\W\d]*?(?:\[[ xX~/-]?\\?\](?!\()|[☐☑☒])")
+# Any one of these may be in a manual too, so it takes two to show a plan.
+_PLAN_TITLE = re.compile(r"(?i)\b(?:plan|tasks|todo)\b|^(?:fix|add|implement|refactor)\b")
+_PLAN_SECTIONS = (
+    re.compile(r"(?i)(?:context|root cause(?: analysis)?)$"),
+    re.compile(r"(?i)(?:verification|test plan|acceptance criteria)$"),
+    re.compile(r"(?i)files (?:to \w+|modified)"),
+)
+_MANUAL_SECTION = re.compile(
+    r"(?i)\W*+(?:installation|usage|licen[cs]e|contributing|unreleased)\W*$"
+)
 
-def task_headings(plan: Plan, words: tuple[str, ...] = ("task", "t", "step")) -> list[Heading]:
-    """The headings that are todos: those with the first of these words that any has."""
-    every = [line.heading for line in plan.prose() if line.heading]
+
+def _headings(plan: Plan) -> list[Heading]:
+    return [line.heading for line in plan.prose() if line.heading]
+
+
+def task_headings(plan: Plan) -> list[Heading]:
+    """The headings that call themselves tasks, or else steps."""
+    every, words = _headings(plan), ("task", "t", "step")
     numbered = [each for each in every if each.word in words]
     if len(numbered) > 1 and numbered[0] is every[0] and numbered[0].level < numbered[1].level:
         del numbered[: sum(each.level == every[0].level for each in numbered) == 1]  # The title.
@@ -47,8 +86,62 @@ def task_headings(plan: Plan, words: tuple[str, ...] = ("task", "t", "step")) ->
     return next(filter(None, by_word), [])
 
 
+def _is_aside(heading: Heading) -> bool:
+    return any(_ASIDE.match(each.text) for each in (*heading.above, heading))
+
+
+def _holds_work(heading: Heading) -> bool:
+    return heading.word is not None or bool(_WORK.search(heading.text))
+
+
+def _parts(plan: Plan) -> list[Heading]:
+    """The headings that divide the work, in a plan that calls none a task or a step."""
+    every = [each for each in _headings(plan) if not (each.is_title or _is_aside(each))]
+    boxed = {each for each in every if _HEADING_BOX.match(each.text)}
+    # A phase whose headings have boxes only groups them.
+    groups = {outer for each in boxed for outer in each.above}
+    numbered = [each for each in every if each in boxed or each.word is not None]
+    numbered = [each for each in numbered if each not in groups]
+    for found in (
+        [each for each in numbered if not each.above or any(map(_holds_work, each.above))],
+        [each for each in every if each.above and _holds_work(each.above[-1])],
+        numbered,
+    ):
+        around = set(found)
+        if len(outermost := [each for each in found if around.isdisjoint(each.above)]) > 1:
+            return outermost
+    return []
+
+
+def is_prose_plan(plan: Plan) -> bool:
+    """Whether the headings are a plan's, and any boxes are only its criteria or questions."""
+    every, parts = _headings(plan), _parts(plan)
+    todos = set(parts)
+    sections = [each for each in every if not each.is_title and todos.isdisjoint(each.above)]
+    others = [each for each in sections if each not in todos and not _is_aside(each)]
+    has_work = any(_WORK.search(each.text) for each in others)
+    is_aside = False
+    for line in plan.prose():
+        if line.heading:
+            is_aside = not line.heading.is_title and _is_aside(line.heading)
+        elif _ANY_BOX.match(line.text) and not (is_aside and (parts or has_work)):
+            return False
+    signs = [
+        any(each.is_title and _PLAN_TITLE.search(each.text) for each in every),
+        *(any(name.match(each.text) for each in sections) for name in _PLAN_SECTIONS),
+        has_work,
+        any(each.number.isalnum() for each in parts),  # A changelog's numbers have dots.
+        any(each.word not in (None, "", "part") or _HEADING_BOX.match(each.text) for each in parts),
+    ]
+    return sum(signs) >= 2 + any(_MANUAL_SECTION.match(each.text) for each in sections)
+
+
 def read_headings(plan: Plan) -> None:
-    tasks = set(task_headings(plan) or task_headings(plan, ("phase", "part", "")))
+    named = task_headings(plan)
+    tasks = set(named or _parts(plan))
+    if not tasks:
+        _read_whole(plan)
+        return
     prose = plan.prose()
     first = next((line.heading for line in prose if line.heading), None)
     # The lines on which a task or one of its steps begins.
@@ -84,6 +177,47 @@ def read_headings(plan: Plan) -> None:
             line.is_read = details.add_goal_check(plan, line.text, line.number)
         line.item = item
     _read_bodies(plan)
+    if not named or named[0].word == "step":
+        _warn_of_sections(plan, tasks)
+
+
+def _read_whole(plan: Plan) -> None:
+    """Make one todo of a plan that has no parts, with the whole text as its note."""
+    body = [line for line in plan.lines if not line.is_front_matter]
+    if not (first := next((line for line in body if line.text.strip()), None)):
+        return
+    plan.title = next((each.text for each in _headings(plan) if each.is_title), None)
+    text = plan.title or f"Carry out {os.path.basename(plan.remarks.path)}"
+    item = plan.add(Item(line=first.number, text=text))
+    for line in body:
+        line.item = item
+    read_body(item, body, plan.remarks)
+    item.is_ticked = _is_done(item, body, plan.remarks)
+    message = "No headings divide the work, so the whole plan is one todo"
+    plan.remarks.warn("one_todo", None, f"{message}. For several, write '## Step 1: Text' for each")
+
+
+def _warn_of_sections(plan: Plan, tasks: set[Heading]) -> None:
+    """Name the sections that may be work and are no todo, and any that gives its own order."""
+    around = {outer for task in tasks for outer in task.above}
+    is_numbered = any(task.number for task in tasks)
+    left_out = []
+    for line in plan.prose():
+        heading = line.heading
+        if not heading or line.item or heading.is_title or heading in around:
+            continue
+        if _ORDER.search(heading.text):
+            message = f"{quoted(heading.text)} is not read; the todos go in the file's order"
+            plan.remarks.warn("possible_dependency", line.number, message)
+        elif around.issuperset(heading.above) and heading.word != "step":
+            # Where it stands as the todos do, its name alone has kept it from being one.
+            is_like_a_todo = heading.number if is_numbered else heading.above
+            if is_like_a_todo or not (_is_aside(heading) or _DESIGN.match(heading.text)):
+                left_out.append((line.number, line.text))
+    plan.remarks.warn_of_lines("not_a_task", left_out, "is no todo, but each note points to it")
+    if not is_numbered:
+        message = "The work is not numbered, so each heading in its section is taken as a todo"
+        plan.remarks.warn("unclear", plan.items[0].line, message)
 
 
 def _read_bodies(plan: Plan) -> None:

@@ -138,9 +138,12 @@ class Item(Struct, kw_only=True, eq=False):
 class Heading(Struct, eq=False):
     level: int
     text: str
-    # "task", "step", "t" for T001, "phase", "part", or "" for a bare number. None if unnumbered.
+    # The word before its number, as "task", or "t" for T001. None if it has no number.
     word: str | None = None
     number: str = ""
+    # The headings that it stands under, from the outermost, without the title.
+    above: "tuple[Heading, ...]" = ()
+    is_title: bool = False
 
 
 class Line(Struct, eq=False):

@@ -28,7 +28,9 @@ _EXPLAINED = re.compile(
     re.IGNORECASE,
 )
 _NUMBERED = re.compile(
-    r"\W*+(?:[xX]\]\W*+)?(?:\d[\d.]* )?(?:(?P<word>task|step|phase|part) #?|(?P<t>T)-?|(?=\d+[.)]))"
+    r"\W*+(?:[xX]\]\W*+)?(?:\d[\d.]* )?(?:(?P<t>T)-?|(?=\d+[a-z]?[.)])|"
+    r"(?P<word>task|step|phase|part|"
+    r"(?:stage|wave|milestone|change|fix|improvement|file)(?= #?\w{1,3}(?:$| ?[^\w ]))) #?)"
     r"(?P<number>(?:[A-Z]{1,2}[.-]?)?\d+[a-z]?(?:[.-]\d+[a-z]?)*|(?<= )(?-i:[A-Z])(?=[:.]))\b",
     re.IGNORECASE,
 )
@@ -49,9 +51,23 @@ def read_lines(text: str) -> list[Line]:
     _blank_legend([line for line in lines if not line.is_code])
     for line in lines:
         line.heading = _heading(line.text)
+    _nest([line.heading for line in lines if line.heading and not line.is_code])
     for line in front_matter:
         lines[line.number - 1] = line
     return lines
+
+
+def _nest(headings: list[Heading]) -> None:
+    """Find the title, and what each other heading stands under."""
+    if headings:
+        first, *rest = headings
+        is_alone = all(each.level > first.level for each in rest)
+        first.is_title = is_alone or (first.level == 1 and first.word is None)
+    path: tuple[Heading, ...] = ()
+    for heading in headings:
+        if not heading.is_title:
+            heading.above = tuple(each for each in path if each.level < heading.level)
+            path = (*heading.above, heading)
 
 
 def _heading(line: str) -> Heading | None:

@@ -71,7 +71,8 @@ _STATED = re.compile(
     rf"(?<!not )\b(?:{_DEPENDS}|blocks(?=[*_]*:))\b[*_: ]*+(?P<what>[^()]*)", re.IGNORECASE
 )
 _HINTED = re.compile(
-    rf"\b(?:(?!following)(?:{_FOLLOWS})|before|until|(?:un)?blocks|prerequisite|first(?=\W*$))\b"
+    rf"\b(?:(?!following)(?:{_FOLLOWS})|before|until|prerequisite|first(?=\W*$))\b"
+    r"|\b(?:un)?blocks\b(?! (?:to|of|in|for|from|with|and|or|are)\b|[.,;)]|$)"
     r"|\bwhen(?=.{1,80} (?:done|finished|complete|merged|ready))|→|->",
     re.IGNORECASE,
 )

@@ -102,7 +102,7 @@ def _format_by_numbers(
         if len(task_words) > 1 or not boxes or (is_task and not is_numbered):
             return "superpowers" if is_task else "claude-code"
     if not is_numbered:
-        return "checklist"
+        return "claude-code" if not is_ours and headings.is_prose_plan(plan) else "checklist"
     has_requirements = any("_Requirements" in line.text for line in plan.lines)
     return "kiro" if has_requirements or any("." not in each for each in numbers) else "openspec"
 

@@ -48,8 +48,11 @@ _ASIDE = re.compile(
     r"summary of \w+|problems?|"
     r"(?:(?:manual|automated|final) )?(?:verification|validation|testing)(?: \w+)?|checks|"
     r"test plan|definition of done|risks?|references?|alternatives(?: \w+)?|out of scope|"
-    r"(?:critical |key )?files(?: to (?:modify|change)| modified| changed| \(.*)?$|"
     r"(?:why|not?|reused|option \w)\b.*)[*_]*+(?:$|:| [(\u2013—-])"
+)
+# It only sums up the work, unless it has headings of its own.
+_FILE_LIST = re.compile(
+    r"(?i)(?:critical |key )?files(?: to (?:modify|change)| modified| changed| \(.*)?$"
 )
 _WORK = re.compile(
     r"(?i)\b(?:changes?|fix(?:es)?|implementation|(?<!next )steps|tasks|plan|solution|improvements|"
@@ -87,7 +90,8 @@ def task_headings(plan: Plan) -> list[Heading]:
 
 
 def _is_aside(heading: Heading) -> bool:
-    return any(_ASIDE.match(each.text) for each in (*heading.above, heading))
+    path = (*heading.above, heading)
+    return bool(_FILE_LIST.match(heading.text)) or any(_ASIDE.match(each.text) for each in path)
 
 
 def _holds_work(heading: Heading) -> bool:
@@ -201,6 +205,7 @@ def _warn_of_sections(plan: Plan, tasks: set[Heading]) -> None:
     """Name the sections that may be work and are no todo, and any that gives its own order."""
     around = {outer for task in tasks for outer in task.above}
     is_numbered = any(task.number for task in tasks)
+    is_by_file = any(_FILES.match(each.text) for each in around)
     left_out = []
     for line in plan.prose():
         heading = line.heading
@@ -212,7 +217,9 @@ def _warn_of_sections(plan: Plan, tasks: set[Heading]) -> None:
         elif around.issuperset(heading.above) and heading.word != "step":
             # Where it stands as the todos do, its name alone has kept it from being one.
             is_like_a_todo = heading.number if is_numbered else heading.above
-            if is_like_a_todo or not (_is_aside(heading) or _DESIGN.match(heading.text)):
+            is_more_files = is_by_file and _FILES.match(heading.text)
+            is_known = _is_aside(heading) or _DESIGN.match(heading.text)
+            if is_like_a_todo or is_more_files or not is_known:
                 left_out.append((line.number, line.text))
     plan.remarks.warn_of_lines("not_a_task", left_out, "is no todo, but each note points to it")
     if not is_numbered:

@@ -30,7 +30,7 @@ _EXPLAINED = re.compile(
 _NUMBERED = re.compile(
     r"\W*+(?:[xX]\]\W*+)?(?:\d[\d.]* )?(?:(?P<t>T)-?|(?=\d+[a-z]?[.)])|"
     r"(?P<word>task|step|phase|part|"
-    r"(?:stage|wave|milestone|change|fix|improvement|file)(?= #?\w{1,3}(?:$| ?[^\w ]))) #?)"
+    r"(?:stage|wave|milestone|change|fix|bug|improvement|file)(?= #?\w{1,3}(?:$| ?[^\w ]))) #?)"
     r"(?P<number>(?:[A-Z]{1,2}[.-]?)?\d+[a-z]?(?:[.-]\d+[a-z]?)*|(?<= )(?-i:[A-Z])(?=[:.]))\b",
     re.IGNORECASE,
 )

@@ -62,7 +62,7 @@ $ lifeloop continuation get --thread .hidden --key draft
 
 | Where | The envelope is | The advice is |
 |---|---|---|
-| [Command line](cli.md#output) | One line of stderr | The next line, on a terminal |
+| [Command line](cli.md#output) | One line of stderr, if piped | The last line, on a terminal |
 | [JSON-RPC](wire.md#errors) | `error.data`, beside `error.code` | In `error.message` |
 | [Python](../guides/python.md) | The exception's `envelope` | In `str(error)` |
 

@@ -130,7 +130,7 @@ class InternalError(LifeloopError):
 
 class StorageFailure(LifeloopError):
     name, code = "storage_failure", 1
-    next_step = "Fix the cause, then read before you retry: a write may have taken effect."
+    next_step = "Fix the cause, and try again. After a write, read first: it may have taken effect."
 
 
 class NotFound(Refusal):

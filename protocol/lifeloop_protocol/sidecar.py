@@ -29,7 +29,7 @@ class SettingsInForce(Result, frozen=True, kw_only=True):
 class Info(Result, frozen=True, kw_only=True):
     """Which sidecar is answering, and how it is set up."""
 
-    version: Annotated[str, doc("The release of Lifeloop Sidecar, such as 0.1.0.")]
+    version: Annotated[str, doc("The release of Lifeloop Sidecar, such as 1.2.3.")]
     pid: Annotated[int, doc("The id of the process that answered.")]
     settings: Annotated[SettingsInForce, doc("Where it stores things.")]
     limits: Annotated[Limits, doc("The bounds that it holds requests and stores to.")]

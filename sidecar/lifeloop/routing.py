@@ -23,8 +23,6 @@ class Group(Struct, frozen=True):
     module: str
     # A family has one. The top-level help then shows it in place of the family's many commands.
     summary: str = ""
-    # The settings that bear on this group alone, by the start of their names.
-    own_settings: tuple[str, ...] = ()
     # Whether its methods are about the project that they name, or else the working one.
     is_of_a_project: bool = False
 
@@ -36,12 +34,7 @@ class Group(Struct, frozen=True):
 GROUPS = {
     group.name: group
     for group in (
-        Group(
-            "continuation",
-            "continuation.routes",
-            "Opaque blobs, kept by thread and key.",
-            ("max_blob",),
-        ),
+        Group("continuation", "continuation.routes", "Opaque blobs, kept by thread and key."),
         Group(
             "notebook",
             "notebook.routes",
@@ -54,7 +47,7 @@ GROUPS = {
             "Goals and todos that several agents share.",
             is_of_a_project=True,
         ),
-        Group("chain", "chain.routes", "Responses linked by previous_response_id.", ("chain_",)),
+        Group("chain", "chain.routes", "Responses linked by previous_response_id."),
         Group(
             "journal", "journal.routes", "What was said and run in a project.", is_of_a_project=True
         ),

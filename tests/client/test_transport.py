@@ -7,9 +7,8 @@ import anyio
 import pytest
 
 from lifeloop.client import AsyncClient
-from lifeloop.client.blocking import client_over
 from lifeloop_protocol import errors
-from support.transports import MemoryTransport, close_memory_transports
+from support.transports import MemoryTransport, client_over, close_memory_transports
 
 
 @pytest.fixture

@@ -9,12 +9,11 @@ import pytest
 
 from lifeloop.adapters.openai_agents import LifeloopSession
 from lifeloop.client import AsyncClient, Client
-from lifeloop.client.blocking import client_over
 from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.sidecar import INFO
 from support.doors import LIFELOOP, MIB
 from support.faults import injecting
-from support.transports import MemoryTransport
+from support.transports import MemoryTransport, client_over
 
 
 @pytest.fixture

@@ -41,7 +41,8 @@ def command_names():
     """Every command, such as `lifeloop work todo add`: the program's own, and each method's."""
     methods = [each.name for each in protocol_exports().values() if isinstance(each, Method)]
     of_methods = [name.replace(".", " ").replace("_", "-") for name in methods]
-    listed = re.findall(r"^ {2,4}([a-z]+)  ", _helps(["lifeloop"])["lifeloop"], re.MULTILINE)
+    rows = re.findall(r"^ {2,4}([a-z][a-z., ]*?)  ", _helps(["lifeloop"])["lifeloop"], re.MULTILINE)
+    listed = re.findall(r"[a-z]+", " ".join(rows))
     groups = {name.split()[0] for name in of_methods}
     own = [name for name in listed if name not in groups]
     return [f"lifeloop {name}" for name in own + of_methods]

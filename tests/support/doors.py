@@ -13,14 +13,13 @@ from pathlib import Path
 import pytest
 from msgspec import Raw
 
-from lifeloop.client.blocking import client_over
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
 from lifeloop_protocol.errors import LifeloopError
 from lifeloop_protocol.method import Method
 from support.envelopes import check_envelope
 from support.raw import RawProcess
-from support.transports import MemoryTransport, SharedPipesTransport
+from support.transports import MemoryTransport, SharedPipesTransport, client_over
 
 LIFELOOP = str(Path(sys.executable).with_name("lifeloop"))
 MIB = 2**20

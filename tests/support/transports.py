@@ -7,12 +7,37 @@ from contextlib import suppress
 from queue import SimpleQueue
 from types import SimpleNamespace
 
+from lifeloop.client import Client
 from lifeloop.client.transport import Transport
-from lifeloop.server.channel import memory_pair
 from lifeloop.server.connection import Connection
 from lifeloop_protocol.framing import LineFraming
 
 _open_in_memory = []
+
+
+def client_over(open_transport, **options):
+    """A client that calls `open_transport` where it would spawn a sidecar."""
+    client = Client(**options)
+    client._link.open_transport = open_transport
+    return client
+
+
+class _Channel:
+    """One end of a pair in memory. It holds whatever is written, so a write never waits."""
+
+    def __init__(self, incoming, outgoing):
+        self.read, self._send = incoming.get, outgoing.put
+
+    def write(self, data):
+        if data:  # An empty piece would read as the end.
+            self._send(data)
+        return True
+
+    def has_room(self):
+        return True
+
+    def close(self):
+        self._send(b"")
 
 
 def _stdin(send, close):
@@ -24,7 +49,8 @@ class _Thread:
     """Stands in for a child process: a real `Connection`, on a thread of this one."""
 
     def __init__(self, context):
-        self._client_end, self._server_end = memory_pair()
+        there, back = SimpleQueue(), SimpleQueue()
+        self._client_end, self._server_end = _Channel(back, there), _Channel(there, back)
         self._connection = Connection(context, self._server_end)
         self._status = None
         self.stdin = _stdin(

@@ -406,6 +406,12 @@ def test_a_plan_with_no_parts_is_one_todo_with_the_whole_text(plan):
     assert plan.column("write_scopes") == [["hull.py"]]
 
 
+def test_a_part_that_seems_to_ask_for_nothing_is_named(plan):
+    text = prose_plan("## Changes\n### 1. Seal the hull\n### 2. Mast: no changes needed")
+    assert plan.warnings(text) == ["unclear"]
+    assert len(plan.column("text")) == 2
+
+
 def test_boxes_among_the_work_keep_a_plan_a_checklist(plan):
     plan.load(prose_plan("## Changes\n- [ ] Seal\n- [ ] Moor"))
     assert plan.column("text") == ["Seal", "Moor"]

@@ -6,7 +6,7 @@ from itertools import islice
 from lifeloop.agents.actions import SessionEvent
 from lifeloop.core.binding import Named
 from lifeloop.hosts.catalog import HOSTS, log_format_of
-from lifeloop.hosts.log_contract import Log, extent_of
+from lifeloop.hosts.log_contract import Log
 from lifeloop.journal import writing
 from lifeloop.journal.sessions import editing_session, latest_sessions, read_session
 from lifeloop.project.locate import Project
@@ -31,7 +31,7 @@ def hear_own_log(at: SessionEvent) -> None:
         return
     # With the journal off the log is passed over, and so is not read once it is on again.
     with editing_session(context, session_id) as session:
-        session.heard_to = session.off_until = {log.path: extent_of(log).size}
+        session.heard_to = session.off_until = {log.path: log.extent().size}
 
 
 def hear_earlier_logs(at: SessionEvent) -> None:
@@ -45,7 +45,7 @@ def hear_earlier_logs(at: SessionEvent) -> None:
     )
     for found in list(islice(earlier, MAX_EARLIER_SESSIONS)):
         log = _open(found.host, found.transcripts.get(repository), found.session_id)
-        if log is None or found.heard_to.get(log.path, 0) == extent_of(log).size:
+        if log is None or found.heard_to.get(log.path, 0) == log.extent().size:
             continue
         project, is_scripted = Project(found.last_in, repository), log.opening().is_scripted
         recorder = _recorder.function(

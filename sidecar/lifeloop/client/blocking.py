@@ -1,13 +1,11 @@
 """The blocking client: typed calls, and short forms of the continuation methods."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Self, TypedDict, Unpack
 
 from lifeloop.client.call import Call
-from lifeloop.client.link import DEFAULT_TIMEOUT_S, Link, Options
-from lifeloop.client.transport import Transport
+from lifeloop.client.link import Link, Options
 from lifeloop_protocol import continuation as wire
 from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.method import Method, P, R
@@ -148,12 +146,3 @@ class Client:
     def gc(self, *, dry_run: bool = False) -> wire.Collected:
         """Remove expired entries, and the files that killed writers left."""
         return self.call(wire.GC, wire.Gc(dry_run=dry_run))
-
-
-def client_over(
-    open_transport: Callable[[], Transport], *, timeout_s: float = DEFAULT_TIMEOUT_S
-) -> Client:
-    """A client that calls `open_transport` where it would spawn a sidecar. Not public."""
-    client = Client(timeout_s=timeout_s)
-    client._link.open_transport = open_transport  # noqa: SLF001
-    return client

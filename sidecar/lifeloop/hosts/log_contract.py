@@ -182,10 +182,6 @@ def plan_in(path: str) -> str:
     return ""
 
 
-def extent_of(log: Log) -> Extent:
-    return log.extent()
-
-
 class LogFormat(Struct, frozen=True):
     # From a path and the session's id, if the log does not say it. None if it is another host's.
     open: Callable[[str, str], Log | None]

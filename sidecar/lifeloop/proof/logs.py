@@ -11,7 +11,7 @@ from lifeloop.core.context import Context
 from lifeloop.formats.session_ids import is_native_id
 from lifeloop.hosts.catalog import log_formats
 from lifeloop.hosts.conversation import Time
-from lifeloop.hosts.log_contract import ABSENT, Log, ToolEnd, ToolUse, extent_of, logged_call
+from lifeloop.hosts.log_contract import ABSENT, Log, ToolEnd, ToolUse, logged_call
 from lifeloop.journal.sessions import editing_session, transcript_of
 from lifeloop.project.locate import Project
 from lifeloop.shell.call import Call, InLog
@@ -123,7 +123,7 @@ def last_calls(log: Log, count: int, *, only_its_end: bool = False) -> list[Call
     uses: dict[str, ToolUse] = {}
     ends: dict[str, ToolEnd] = {}
     last_end: Time = None
-    for event in log.events(max(0, extent_of(log).size - _END_BYTES) if only_its_end else 0):
+    for event in log.events(max(0, log.extent().size - _END_BYTES) if only_its_end else 0):
         if isinstance(event, ToolUse):
             event.at = uses[event.id].at if event.id in uses else last_end
             uses[event.id] = event

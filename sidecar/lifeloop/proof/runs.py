@@ -29,8 +29,8 @@ from lifeloop_protocol.limits import MIB
 
 MAX_CHANGES_KEPT = 20
 _SILENT = {"-s", "--silent", "--quiet"}
-# How much of the end of an output is searched for totals, and how much is kept.
-OUTPUT_READ_BYTES, OUTPUT_KEPT_BYTES = READ_CHARS, 4096
+# How much of the end of an output is kept.
+OUTPUT_KEPT_BYTES = 4096
 
 
 def with_its_files(context: Context, project: Project, call: Call) -> tuple[Call, Project]:
@@ -48,7 +48,7 @@ def with_its_files(context: Context, project: Project, call: Call) -> tuple[Call
 def totals_in(project: Project, call: Call, output: str) -> Totals | None:
     """How many tests a call ran, going by its output and by the runner that printed it."""
     # A pipe may have cut the output short, and so may the host.
-    is_cut = "|" in call.command or "truncated" in output or len(output) >= OUTPUT_READ_BYTES
+    is_cut = "|" in call.command or "truncated" in output or len(output) >= READ_CHARS
     totals = totals_of(output, is_whole=not is_cut)
     if totals and totals.failed and _is_only_pytest(call):
         # Under `-s`, a test may print the summary of another run. Pytest's own comes last.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 from msgspec import Struct, field
 
-from lifeloop.hosts.log_contract import Extent, Log, ToolEnd, ToolUse, epoch_s, extent_of
+from lifeloop.hosts.log_contract import Extent, Log, ToolEnd, ToolUse, epoch_s
 from lifeloop.proof.logs import Logs, placed_call
 from lifeloop.shell.call import Call
 from lifeloop.shell.lines import runs_under_lifeloop
@@ -43,7 +43,7 @@ class _UnreadLine(Struct):
     def may_follow(self, call: Call) -> bool:
         if call.in_log and call.in_log.path == self.log.path:
             return self.position > call.in_log.position
-        return (self.before_s or extent_of(self.log).modified_s) >= call.at_s
+        return (self.before_s or self.log.extent().modified_s) >= call.at_s
 
 
 class Found(Struct):
@@ -61,11 +61,11 @@ def search_settled(logs: Logs, root: Log, ids: set[str], queries: Collection[Que
     lag has passed and no call that matters is waiting for its result, or the wait is over.
     """
     asked = time.monotonic()
-    is_live = logs.context.clock() - extent_of(root).modified_s < ABANDONED_AFTER_S
+    is_live = logs.context.clock() - root.extent().modified_s < ABANDONED_AFTER_S
     found = search(logs, root, ids, queries)
     while is_live and time.monotonic() < asked + RESULT_WAIT_S:
         is_due = time.monotonic() >= asked + root.lag_s
-        if any(extent_of(log) != extent for log, extent in found.extents.items()):
+        if any(log.extent() != extent for log, extent in found.extents.items()):
             found = search(logs, root, ids, queries)
         elif not is_due or _is_pending(found):
             time.sleep(_POLL_S)
@@ -88,7 +88,7 @@ def search(logs: Logs, root: Log, ids: set[str], queries: Collection[Query]) -> 
     """For an id, the first log with the call's end decides. For a query, the last call does."""
     found = Found()
     for log, lineage in logs.walk(root):
-        found.extents[log] = extent_of(log)
+        found.extents[log] = log.extent()
         scan = _Scan(log, lineage, ids, queries, logs.context.clock())
         scan.read()
         for call_id in ids & scan.kept.keys():
@@ -183,5 +183,5 @@ class _Scan(Struct):
         return latest
 
     def _is_abandoned(self, call: Call) -> bool:
-        started_s = call.started_at_epoch_s or extent_of(self.log).modified_s
+        started_s = call.started_at_epoch_s or self.log.extent().modified_s
         return self.now_s - started_s > ABANDONED_AFTER_S

@@ -1,7 +1,6 @@
-"""The bytes between a connection and its client: on stdin and stdout, or held in memory."""
+"""The bytes between a connection and its client: on stdin and stdout."""
 
 import os
-from queue import SimpleQueue
 from typing import Protocol
 
 from lifeloop.system.streams import has_room, take_stdio, wait_to_read, wait_to_write
@@ -62,33 +61,3 @@ class StdioChannel:
 
     def has_room(self) -> bool:
         return has_room(self._stdout)
-
-
-class MemoryChannel:
-    """One end of `memory_pair`. It holds whatever is written, so a write never waits."""
-
-    def __init__(self, incoming: SimpleQueue[bytes], outgoing: SimpleQueue[bytes]) -> None:
-        self._incoming = incoming
-        self._outgoing = outgoing
-
-    def read(self) -> bytes:
-        return self._incoming.get()
-
-    def write(self, data: bytes) -> bool:
-        if data:  # An empty piece would read as the end.
-            self._outgoing.put(data)
-        return True
-
-    def has_room(self) -> bool:
-        return True
-
-    def close(self) -> None:
-        """End the other side's input. This side can still read."""
-        self._outgoing.put(b"")
-
-
-def memory_pair() -> tuple[MemoryChannel, MemoryChannel]:
-    """Two joined channels, for running a client and a connection in one process."""
-    there: SimpleQueue[bytes] = SimpleQueue()
-    back: SimpleQueue[bytes] = SimpleQueue()
-    return MemoryChannel(back, there), MemoryChannel(there, back)

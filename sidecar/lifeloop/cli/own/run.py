@@ -10,7 +10,8 @@ from lifeloop.cli.state_folders import settings_for
 from lifeloop.core.context import Context
 from lifeloop.core.failures import as_lifeloop_error
 from lifeloop.proof.failures import NOT_RECORDED
-from lifeloop.proof.runs import OUTPUT_READ_BYTES, Recording
+from lifeloop.proof.runs import Recording
+from lifeloop.shell.outputs import READ_CHARS
 from lifeloop.system.processes import Relay, end_as
 from lifeloop.upkeep.following import follow
 
@@ -65,7 +66,7 @@ def _run_through(command: Sequence[str]) -> tuple[int, bytes]:
 
     def keep_end(data: bytes) -> None:
         output_end.extend(data)
-        del output_end[:-OUTPUT_READ_BYTES]
+        del output_end[:-READ_CHARS]
 
     return relay.wait(keep_end), bytes(output_end)
 

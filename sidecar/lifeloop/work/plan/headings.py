@@ -61,6 +61,7 @@ _WORK = re.compile(
 # These may hold the work, but beside other parts they only explain them.
 _DESIGN = re.compile(r"(?i)(?:approach|architecture|design)(?:$|:)")
 _ORDER = re.compile(r"(?i)\b(?:implementation|execution|suggested) (?:order|priority)|^order\b")
+_NO_WORK = re.compile(r"(?i)\bno (?:\w+ )?changes?\b|\bas[ -]is\b|\bunchanged\b")
 _HEADING_BOX = re.compile(r"(?:\S+ ){0,2}\[[ xX]\] ")
 _ANY_BOX = re.compile(r"[\W\d]*?(?:\[[ xX~/-]?\\?\](?!\()|[☐☑☒])")
 # Any one of these may be in a manual too, so it takes two to show a plan.
@@ -233,6 +234,8 @@ def _read_bodies(plan: Plan) -> None:
     for item in plan.items:
         read_body(item, bodies[item][1:], plan.remarks)
         item.is_ticked = _is_done(item, bodies[item], plan.remarks)
+        if _NO_WORK.search(item.text) and not item.is_ticked:
+            plan.remarks.doubt(item.line, f"{quoted(item.text)} is a todo, but may ask for nothing")
     stray = [(line.number, line.text) for line, _ in _matches(LISTED_BOX, bodies[None])]
     plan.remarks.warn_of_lines("not_a_task", stray, "is under no task, so it is no todo", most=1)
     numbers = {item.number for item in plan.items}

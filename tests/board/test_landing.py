@@ -116,7 +116,11 @@ def test_vanished_work_holds_its_dependents(goal, repo, ada, cure):
     repo.git("worktree", "remove", "--force", ada.folder)
     assert reasons(goal, "suspect") == ["vanished; it was uncommitted on ada; holds todo_2"]
     assert reasons(goal, "waiting") == ["after todo_1, whose work has vanished"]
-    assert goal.ready() == ["todo_3"]
+    assert [each["todo_id"] for each in goal("todo.ready", limit=1)["todos"]] == ["todo_3"]
+    for view in (goal("status"), goal("agent.view", agent_id="bo")):
+        assert [card["todo_id"] for card in view["ready"]] == ["todo_3"]
+    ready = [each for each in goal.door.call("resume")["items"] if each["kind"] == "ready_todo"]
+    assert [each["label"] for each in ready] == ["g todo_3, P1"]
     assert goal.refusal("todo.claim", agent_id="bo", todo_id="todo_2") == "not_ready"
     assert goal.claim()["todo_id"] == "todo_3"
     assert goal.refusal("todo.claim", agent_id="bo") == "nothing_ready"

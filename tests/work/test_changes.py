@@ -276,6 +276,29 @@ def test_a_reopened_todo_counts_from_its_first_claim_without_the_work_of_others(
     assert changed(goal, held) == ["app/code.py"]
 
 
+@pytest.mark.parametrize("commits", [True, False])
+@pytest.mark.parametrize("cure", ["edit", "reason"])
+def test_a_reopened_todo_needs_a_new_edit(goal, ada, commits, cure):
+    held = start(goal, ada)
+    ada.write("app/code.py", "wrong")
+    if commits:
+        ada.commit()
+    ada.run("sh", "check")
+    goal("todo.complete", **held)
+    goal("todo.reopen", todo_id="todo_1")
+    held |= goal.claim("todo_1", checkout=ada.folder)
+    ada.run("sh", "check")
+    assert goal.refusal("todo.complete", **held) == "no_change"
+    if cure == "edit":
+        ada.write("app/code.py", "right")
+        ada.run("sh", "check")
+        goal("todo.free", todo_id="todo_1")
+        held |= goal.claim("todo_1", "bo", checkout=ada.folder)
+    done = goal("todo.complete", **held, no_change_reason="It was right")
+    assert done["changes"]["files"] == ["app/code.py"]
+    assert placed(goal, "suspect") == ([] if cure == "edit" else [("todo_1", "no_change")])
+
+
 def test_a_completion_that_cites_nothing_is_told_what_to_run(goal, local, ada):
     held = start(goal, ada)
     ada.run("sh", "check")

@@ -88,7 +88,7 @@ def test_check_finds_a_wrong_total(local, goal, total):
     assert not local.call("check")["ok"]
 
 
-@pytest.mark.parametrize(("verb", "expected"), [("add", 4), ("claim", 5), ("complete", 7)])
+@pytest.mark.parametrize(("verb", "expected"), [("add", 4), ("claim", 5), ("complete", 4)])
 def test_a_write_takes_few_round_trips_to_a_server(project, postgres, monkeypatch, verb, expected):
     with postgres.schema() as url:
         goal = new_goal(Local(database_url=url))

@@ -21,7 +21,8 @@ from lifeloop.core.upkeep_contract import Member
 from lifeloop.proof.checkouts import note_workbench
 from lifeloop.storage.sql.transaction import Database, Tx
 from lifeloop.storage.sql.upkeep import spooled
-from lifeloop.work.access.locate import find_goal, require_goal
+from lifeloop.work.access.locate import find_goal, goals_in, require_goal
+from lifeloop.work.store import queries
 from lifeloop.work.store.goal_tx import GoalTx, find_archived, save_archived
 from lifeloop.work.store.rows import digest_of, first_damage, remove_goal, rows_of
 from lifeloop.work.store.schema import databases
@@ -102,12 +103,11 @@ def removing(snapshot: Snapshot, path: str) -> Iterator[Archived]:
 def clear_left_behind(context: Context, archived: Archived) -> None:
     """Remove the copy of an archived goal that a move left, if it is in one of our databases."""
     for database in databases(context).every:
-        with database.read() as tx:  # First, since a write would create an absent database.
-            if GoalTx.load(tx, archived.goal_id, database.kind) is None:
-                continue
+        if not goals_in(database, queries.goal(archived.goal_id)):
+            continue  # A write would create an absent database.
         with database.write(archived.goal_id) as tx:
             copy = GoalTx.load(tx, archived.goal_id, database.kind)
-            if copy and archived.left_behind(copy.stored):
+            if copy and copy.stored.was_left_behind_by(archived):
                 _remove(tx, archived)
         database.erase_deleted()
     note_workbench(context, archived.goal_id, None)

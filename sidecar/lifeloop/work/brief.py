@@ -5,8 +5,9 @@ only a notebook starts quickly.
 """
 
 import os
+from functools import partial
 
-from lifeloop.core.brief_contract import BriefDraft, Offer
+from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project
 from lifeloop_protocol.resume import Resume
@@ -16,7 +17,8 @@ MAX_GOALS = 20
 
 def open_goal_ids(context: Context, project: Project, *, own_first: bool = False) -> list[str]:
     """The ids of the project's open goals. With `own_first`, only the likeliest of them."""
-    if not _may_have_goals(context):
+    settings = context.settings
+    if not (settings.database_url or os.path.lexists(f"{settings.state_dir}/work.db")):
         return []
     from lifeloop.work.access.locate import nearest_goals, open_goals_under
 
@@ -26,24 +28,19 @@ def open_goal_ids(context: Context, project: Project, *, own_first: bool = False
     return [goal.goal_id for goal in goals]
 
 
-def _may_have_goals(context: Context) -> bool:
-    settings = context.settings
-    return bool(settings.database_url) or os.path.lexists(f"{settings.state_dir}/work.db")
-
-
 def add_goals(context: Context, draft: BriefDraft, project: Project, request: Resume) -> None:
     """Add to the draft the goal that the request names, or else the project's open ones."""
     goal_ids = [request.goal_id] if request.goal_id else open_goal_ids(context, project)
     if not goal_ids:
         return
-    from lifeloop.work.access.locate import reading
+    from lifeloop.work.handlers.outside import Landings
     from lifeloop.work.views.brief_items import goal_brief
 
     draft.unread["goal"] += len(goal_ids[MAX_GOALS:])
     for goal_id in goal_ids[:MAX_GOALS]:
         with draft.reading(f"goal {goal_id}"):
-            with reading(context, goal_id) as goal:
-                brief = goal_brief(goal, request.agent_id)
-            draft.goal_revisions[goal_id] = brief.revision
-            draft.offers += map(Offer, brief.items)
-            draft.unread += brief.unread
+            landings = Landings(context, quick=True, writes=False)
+            part = landings.read(goal_id, partial(goal_brief, request.agent_id))
+            draft.goal_revisions |= part.goal_revisions
+            draft.offers += part.offers
+            draft.unread += part.unread

@@ -24,7 +24,7 @@ from lifeloop.work.store.rows import (
     COLUMN_TYPES,
     LOST_WRITES,
     agrees_with_its_key,
-    end_leases,
+    has_miscounted_quota,
     remove_goal,
     start_epoch,
 )
@@ -133,7 +133,7 @@ class Mending:
             remove_goal(tx, goal_id)
             return
         if has_gone_back:
-            end_leases(goal)
+            goal.end_leases(goal.leased() + goal.lapsed())
         latest = tx.value("SELECT max(revision) FROM work_events WHERE goal_id = ?", goal_id) or 0
         has_gone_back |= latest > goal.revision
         goal.stored.revision = max(goal.revision, latest) + 1
@@ -206,12 +206,9 @@ def _stand_in(tx: Tx, goal_id: str) -> GoalTx | None:
     """A row for a goal that has lost its own, if it has todos. It is closed, for want of rules."""
     if not tx.value("SELECT 1 FROM work_todos WHERE goal_id = ? LIMIT 1", goal_id):
         return None
+    origin = os.urandom(16).hex()
     stored = StoredGoal(
-        goal_id=goal_id,
-        origin=os.urandom(16).hex(),
-        objective=_STAND_IN,
-        project="",
-        status="closed",
+        goal_id=goal_id, origin=origin, objective=_STAND_IN, project="", status="closed"
     )
     GoalTx(tx, stored, tx.kind).save_goal()
     derive_columns(tx, "work_goals", goal_id)
@@ -273,7 +270,6 @@ def _mend_records(goal: GoalTx) -> bool:
     stranded = [each for each in agents if each.turn_id and not goal.find(Turn, each.turn_id)]
     for agent in stranded:
         goal.put(replace(agent, turn_id=None), agent.agent_id)
-    spent = goal.stored.spent
-    is_miscounted = bool(spent and spent.slots != goal.sum_spendings(spent.after_ms))
+    is_miscounted = has_miscounted_quota(goal)
     goal.stored.spent = None
     return bool(stranded) or is_miscounted

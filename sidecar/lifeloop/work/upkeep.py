@@ -15,27 +15,22 @@ from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Move, Rebuilt, Standing
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.sqlite_remains import Remains
-from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row, Tx
-from lifeloop.storage.sql.upkeep import (
-    checked,
-    failure_as_damage,
-    insert_rows,
-    read_rows,
-    rescue,
-    spooled,
-)
-from lifeloop.work.access.locate import reading, require_goal
+from lifeloop.storage.sql.transaction import DamagedDatabase, Database, Row
+from lifeloop.storage.sql.upkeep import checked, failure_as_damage, read_rows, rescue, spooled
+from lifeloop.work.access.locate import goals_in, reading, require_goal
 from lifeloop.work.mending import Mending
-from lifeloop.work.store.goal_tx import GoalTx, goal_ids, stored_goals
+from lifeloop.work.store import queries
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.rows import (
     COLUMN_TYPES,
     digest_of,
     first_damage,
+    goal_ids,
     replace_goal,
     rows_of,
     start_epoch,
 )
-from lifeloop.work.store.schema import MAX_PROJECT_CHARS, body_of, databases, whole_row
+from lifeloop.work.store.schema import MAX_PROJECT_CHARS, SAVE, body_of, databases, whole_row
 from lifeloop.work.store.stored import StoredGoal, StoredTodo
 from lifeloop_protocol.errors import InvalidArchive, LifeloopError, WrongAuthority
 from lifeloop_protocol.identifiers import is_identifier
@@ -48,6 +43,11 @@ def local_database(context: Context) -> Sqlite:
     return databases(context).local
 
 
+def _goal_ids_in(database: Database) -> list[str]:
+    with database.read() as tx:
+        return goal_ids(tx)
+
+
 def export(context: Context, request: Export) -> Iterator[Member | Damage]:
     """Each goal as a member of the archive, or the damage that keeps it out."""
     database = local_database(context)
@@ -55,9 +55,7 @@ def export(context: Context, request: Export) -> Iterator[Member | Damage]:
 
 
 def _stored_goals(database: Sqlite) -> Iterator[Member | Damage]:
-    with database.read() as tx:
-        listed = goal_ids(tx)
-    for goal_id in listed:
+    for goal_id in _goal_ids_in(database):
         try:
             with database.read() as tx:
                 if damage := first_damage(database, tx, goal_id):
@@ -66,9 +64,8 @@ def _stored_goals(database: Sqlite) -> Iterator[Member | Damage]:
                 with spooled(rows_of(tx, goal_id)) as (file, size):
                     yield Member(goal_id + _SUFFIX, size, file)
         except DamagedDatabase as failure:  # The next goal may lie in sound pages.
-            yield replace(
-                failure_as_damage(database, failure), where=f"{database.name}, goal {goal_id}"
-            )
+            where = f"{database.name}, goal {goal_id}"
+            yield replace(failure_as_damage(database, failure), where=where)
 
 
 def compare(context: Context, member: Member) -> Standing:
@@ -142,10 +139,8 @@ def _archived_rows(member: Member) -> Iterator[tuple[str, Row]]:
             raise InvalidArchive(f"Line {number} of work/{member.name} is not of that goal")
         if is_own_row:
             move = member.moves.get(body.project)
-        yield (
-            table,
-            (*row[:-1], msgspec.json.encode(body)) if move and _relocate(move, body) else row,
-        )
+        is_moved = move and _relocate(move, body)
+        yield table, (*row[:-1], msgspec.json.encode(body)) if is_moved else row
     if number == 0:
         raise InvalidArchive(f"work/{member.name} is empty")
 
@@ -171,40 +166,30 @@ def _refuse_a_second_writer(context: Context, member: Member) -> None:
 
 
 def filed_paths(context: Context) -> set[str]:
-    if not local_database(context).exists():
-        return set()
-    with local_database(context).read() as tx:
-        return {goal.project for goal in stored_goals(tx)}
+    return {goal.stored.project for goal in goals_in(local_database(context), queries.EVERY_GOAL)}
 
 
 def holds_goal(context: Context, goal_id: str) -> bool:
-    with local_database(context).read() as tx:
-        return goal_id in goal_ids(tx)
+    return goal_id in _goal_ids_in(local_database(context))
 
 
 def refile(context: Context, move: Move) -> None:
     """File a project's goals under its new path. That is no change of theirs, and has no event."""
+    query = "SELECT * FROM work_goals WHERE project = ?", (move.old[:MAX_PROJECT_CHARS],)
     for database in databases(context).every:
-        if database is local_database(context) and not local_database(context).exists():
-            continue
-        with database.read() as tx:
-            listed = tx.column(
-                "SELECT goal_id FROM work_goals WHERE project = ?", move.old[:MAX_PROJECT_CHARS]
-            )
-        for goal_id in listed:
-            with database.write(goal_id) as tx:
-                goal = GoalTx.load(tx, goal_id, database.kind)
+        for listed in goals_in(database, query):
+            with database.write(listed.id) as tx:
+                goal = GoalTx.load(tx, listed.id, database.kind)
                 if goal and goal.stored.project == move.old:
-                    _refile_goal(tx, goal, move)
+                    _refile_goal(goal, move)
 
 
-def _refile_goal(tx: Tx, goal: GoalTx, move: Move) -> None:
-    for table, row in [each for each in rows_of(tx, goal.id) if each[0] == "work_todos"]:
+def _refile_goal(goal: GoalTx, move: Move) -> None:
+    # Not by `save_todo`, which would also file a lapsed lease anew, and so differ from a backup.
+    for table, row in [each for each in rows_of(goal.tx, goal.id) if each[0] == "work_todos"]:
         if _relocate(move, todo := body_of(table, row)):
-            tx.run("DELETE FROM work_todos WHERE goal_id = ? AND todo_id = ?", *row[:2])
-            insert_rows(
-                tx, [(table, whole_row(table, (*row[:-1], msgspec.json.encode(todo)), todo))]
-            )
+            moved = (*row[:-1], msgspec.json.encode(todo))
+            goal.tx.run(SAVE[table], *whole_row(table, moved, todo))
     _relocate(move, goal.stored)
     goal.save_goal()
 
@@ -230,9 +215,7 @@ def check(context: Context, request: Check) -> Iterator[Damage | None]:
 
 
 def _check_goals(context: Context, database: Database) -> Iterator[Damage | None]:
-    with database.read() as tx:
-        listed = goal_ids(tx)
-    for goal_id in listed:
+    for goal_id in _goal_ids_in(database):
         yield _check_goal(context, database, goal_id)
 
 

@@ -5,24 +5,16 @@ from contextlib import suppress
 from lifeloop.core.context import Context
 from lifeloop.journal.sessions import HeldLease
 from lifeloop.work.access.commit import note_aside
-from lifeloop.work.access.locate import choose_goal_id, reading
+from lifeloop.work.access.locate import choose_goal_id as choose_goal_id
+from lifeloop.work.access.locate import reading
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.handlers.claims import landings
+from lifeloop.work.handlers.outside import Landings
 from lifeloop.work.rules import leases
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.work.journal import Turn
 from lifeloop_protocol.work.todos import RENEW, Renew
-
-__all__ = [
-    "checks_to_verify",
-    "choose_goal_id",
-    "keep_alive",
-    "note_session_end",
-    "still_held",
-    "turns_on",
-]
 
 
 def keep_alive(context: Context, held: HeldLease) -> None:
@@ -70,7 +62,7 @@ def checks_to_verify(
     """Each distinct command of these todos, or else of all that have landed, with its todos."""
     with reading(context, goal_id) as goal:
         todos = list(map(goal.todo, dict.fromkeys(todo_ids))) or list(goal.in_state("done"))
-    found = {} if todo_ids else landings(context, goal.id, goal.stored.project, todos)
+    found = {} if todo_ids else Landings(context).find(goal, todos)
     checks: dict[str, list[str]] = {}
     for todo in todos:
         if todo.todo_id not in found or found[todo.todo_id].state == "landed":

@@ -20,7 +20,8 @@ no receipt, and a change never exists without its receipt or its event. A caller
 sends the request again, and it takes effect exactly once. The one thing that outlives a refusal is
 an offer of finished work (`rules/acceptance.py`), through `note_aside`.
 
-What follows a commit, such as rendering the workbench, is in `handlers/binding.py`.
+What follows a commit, such as rendering the workbench, is in `handlers/binding.py`. How a rule
+learns what is in git or a log is in `handlers/outside.py`.
 """
 
 from collections.abc import Callable, Iterator
@@ -43,7 +44,6 @@ from lifeloop_protocol.work.goals import Agent
 from lifeloop_protocol.work.journal import Turn
 from lifeloop_protocol.work.todos import Claim
 
-T = TypeVar("T")
 W = TypeVar("W", bound=Write)
 C = TypeVar("C", bound=Committed)
 Rule = Callable[[GoalTx, W], C]
@@ -67,7 +67,7 @@ def commit(
 
     If there is no such goal, the rule is given `if_missing` to fill in.
     """
-    goal_id = request.goal_id or _goal_id_of_first_attempt(context, method, request)
+    goal_id = request.goal_id or _goal_id_of_retry(context, method, request)
     goal_id = choose_goal_id(context, goal_id)
     database = databases(context).current
     with database.write(goal_id) as tx:
@@ -84,30 +84,6 @@ def commit(
     return result, goal.stored
 
 
-def look_ahead(
-    context: Context,
-    method: Method[W, C],
-    request: W,
-    look: Callable[[GoalTx, W], T],
-    changes: Changes,
-) -> tuple[str, T | None]:
-    """Show `look` the goal as the request's rule would find it now, without taking its lock.
-
-    Gives the goal's id, and what `look` gave; or None, if the request was committed before.
-    """
-    goal_id = request.goal_id or _goal_id_of_first_attempt(context, method, request)
-    goal_id = choose_goal_id(context, goal_id)
-    with databases(context).current.read() as tx:
-        tx.read_ahead(_first_reads(tx, goal_id, request))
-        goal = require_goal(find_goal(context, tx, goal_id), goal_id)
-        if replay(goal, method, request):
-            return goal.id, None
-        _require_writable(goal, changes)
-        goal.stored.revision += 1
-        goal.expected_revision = request.expected_revision
-        return goal.id, look(goal, request)
-
-
 def note_aside(context: Context, goal_id: str, note: Callable[[GoalTx], None]) -> None:
     """Save what a refusal brought to light. That makes no revision, event or receipt."""
     with databases(context).current.write(goal_id) as tx:
@@ -118,9 +94,7 @@ def note_aside(context: Context, goal_id: str, note: Callable[[GoalTx], None]) -
 
 def replay(goal: GoalTx, method: Method[W, C], request: W) -> C | None:
     """The stored result, if this request was committed before. A reused operation id is refused."""
-    if not request.operation_id:
-        return None
-    receipt = goal.receipt(request.operation_id)
+    receipt = goal.receipt(request.operation_id) if request.operation_id else None
     if receipt is None:
         return None
     if not _is_receipt_for(receipt, method, request):
@@ -176,7 +150,7 @@ def _refuse_retired_id(context: Context, tx: Tx, goal_id: str) -> None:
         raise archived.refusal()
 
 
-def _goal_id_of_first_attempt(context: Context, method: Method[W, C], request: W) -> str | None:
+def _goal_id_of_retry(context: Context, method: Method[W, C], request: W) -> str | None:
     """The goal that holds this request's receipt, if one does.
 
     A retry that names no goal must reach the same one, whatever has opened or closed since.

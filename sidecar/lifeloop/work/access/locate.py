@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from msgspec import Struct
-
 from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
+from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.sqlite_connection import in_memory
-from lifeloop.storage.sql.transaction import Database, Kind, Tx
+from lifeloop.storage.sql.transaction import Database, Query, Tx
 from lifeloop.system.paths import abspath, expanduser
-from lifeloop.work.store.goal_tx import GoalTx, open_goals, stored_goals
+from lifeloop.work.store import queries
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import SCHEMA, databases
 from lifeloop.work.store.stored import StoredGoal
 from lifeloop_protocol.errors import (
@@ -25,62 +25,40 @@ from lifeloop_protocol.work.goals import Agent
 MAX_CHOICES = 100
 
 
-class ListedGoal(Struct):
-    """A goal's own row and where it was found, for use after the transaction is over."""
+def goals_in(database: Database, query: Query) -> list[GoalTx]:
+    """The goals that a query finds in one database, of which only their own rows can be read."""
+    if isinstance(database, Sqlite) and not database.exists():
+        return []
+    with database.read() as tx:
+        return list(GoalTx.select(tx, query, database.kind))
 
-    stored: StoredGoal
-    database_kind: Kind
 
-
-def every_goal(context: Context) -> list[ListedGoal]:
-    """The goals of every database, in order of id.
+def every_goal(context: Context, query: Query = queries.EVERY_GOAL) -> list[GoalTx]:
+    """The same of every database, in order of id.
 
     A goal that is still in the state folder hides a namesake in the other database.
     """
-    stores = databases(context)
-    goals = _goals_in(stores.current)
-    if stores.current is not stores.local:
-        for goal_id, local in _goals_in(stores.local).items():
-            if not local.stored.moved or goal_id not in goals:
-                goals[goal_id] = local
+    goals: dict[str, GoalTx] = {}
+    for database in databases(context).every:
+        for goal in goals_in(database, query):
+            if goal.id not in goals or goals[goal.id].stored.moved:
+                goals[goal.id] = goal
     return [goals[goal_id] for goal_id in sorted(goals)]
 
 
-def _goals_in(database: Database) -> dict[str, ListedGoal]:
-    with database.read() as tx:
-        return {stored.goal_id: ListedGoal(stored, database.kind) for stored in stored_goals(tx)}
-
-
-def open_goals_under(context: Context, paths: set[str] | None) -> list[ListedGoal]:
+def open_goals_under(context: Context, paths: set[str] | None) -> list[GoalTx]:
     """The open ones among `every_goal` that are filed under these paths; with None, all."""
+    goals = every_goal(context, queries.open_goals(paths))
     stores = databases(context)
-    found = []
-    for database in stores.every:
-        if database is stores.local and not stores.local.exists():
-            continue
-        with database.read() as tx:
-            found += [ListedGoal(stored, database.kind) for stored in open_goals(tx, paths)]
     if stores.current is not stores.local and stores.local.exists():
-        found = [goal for goal in found if not _is_hidden(context, goal)]
-    return sorted(found, key=lambda goal: goal.stored.goal_id)
+        # What hides one may be closed, or of another project.
+        goals = [each for each in goals if _is_listed(context, each)]
+    return [goal for goal in goals if paths is None or goal.stored.project in paths]
 
 
-def _is_hidden(context: Context, goal: ListedGoal) -> bool:
-    shown = listed_goal(context, goal.stored.goal_id)
-    return shown is None or shown.database_kind != goal.database_kind
-
-
-def listed_goal(context: Context, goal_id: str) -> ListedGoal | None:
-    """The one among `every_goal` that has this id, if any has."""
-    listed = None
-    for database in databases(context).every:
-        with database.read() as tx:
-            goal = GoalTx.load(tx, goal_id, database.kind)
-        if goal:
-            listed = ListedGoal(goal.stored, database.kind)
-            if not goal.stored.moved:
-                break
-    return listed
+def _is_listed(context: Context, goal: GoalTx) -> bool:
+    namesakes = every_goal(context, queries.goal(goal.id))
+    return any(each.database_kind == goal.database_kind for each in namesakes)
 
 
 def choose_goal_id(context: Context, goal_id: str | None) -> str:
@@ -121,19 +99,16 @@ def find_goal(context: Context, tx: Tx, goal_id: str) -> GoalTx | None:
     """The goal in the database in use, or None. One whose truth is in another is refused."""
     stores = databases(context)
     goal = GoalTx.load(tx, goal_id, stores.current.kind)
-    local_copy = None
-    if stores.current is not stores.local and stores.local.exists():
-        with stores.local.read() as local_tx:
-            local_copy = GoalTx.load(local_tx, goal_id, "sqlite")
-    # Even if the database has a namesake: setting a URL must not switch goals in silence.
-    if local_copy and not local_copy.stored.moved:
-        reason = f"Goal {goal_id} was left behind in {stores.local.name}"
-        raise WrongAuthority(reason, authority="sqlite")
-    if local_copy and not goal:
-        reason = f"Goal {goal_id} was moved, but is not in {stores.current.name}"
-        raise WrongAuthority(
-            f"{reason}; if its cutover was cut off, apply it again", authority=local_copy.authority
-        )
+    if stores.current is not stores.local:
+        for local in goals_in(stores.local, queries.goal(goal_id)):
+            # Even if the database has a namesake: setting a URL must not switch goals in silence.
+            if not local.stored.moved:
+                reason = f"Goal {goal_id} was left behind in {stores.local.name}"
+                raise WrongAuthority(reason, authority="sqlite")
+            if not goal:
+                reason = f"Goal {goal_id} was moved, but is not in {stores.current.name}"
+                cure = "if its cutover was cut off, apply it again"
+                raise WrongAuthority(f"{reason}; {cure}", authority=local.authority)
     if goal and goal.stored.moved:
         reason = f"Goal {goal_id} was moved to {goal.authority}, and this copy is no longer used"
         raise WrongAuthority(reason, authority=goal.authority)
@@ -185,17 +160,13 @@ def reading(context: Context, goal_id: str | None) -> Iterator[GoalTx]:
 def storable_project(folder: str | None) -> Project:
     """The project around a folder, or around the working one, if its path can be stored."""
     project = find_project(folder)
-    _require_printable(project.checkout, "project")
+    storable_path(project.checkout, "project")
     return project
 
 
 def storable_path(path: str, field: str) -> str:
     """The absolute form of the path in the request's `field`, if that can be stored."""
     absolute = abspath(expanduser(path))
-    _require_printable(absolute, field)
-    return absolute
-
-
-def _require_printable(path: str, field: str) -> None:
-    if printable(path) != path:
+    if printable(absolute) != absolute:
         raise InvalidParams(f"{field} must be a path of printable UTF-8", field=field)
+    return absolute

@@ -22,7 +22,6 @@ from lifeloop.project.content import Content
 from lifeloop.project.git import GitFailed
 from lifeloop.project.git_layout import head_of
 from lifeloop.work.changes.weakening import weakenings
-from lifeloop.work.rules.applying import Needs
 from lifeloop.work.rules.claiming import covers
 from lifeloop.work.store.stored import FileChange, Snapshot, Work
 from lifeloop_protocol.work.todos import Changes
@@ -64,94 +63,107 @@ class Others(Struct, frozen=True):
     # If this one was reopened: each file that only they have changed, with the version they left.
     versions: set[tuple[str, str]]
 
-    def own(self, checkout: str, name: str) -> bool:
-        return any(place == checkout and covers(scopes, name) for place, scopes in self.scopes)
+    def own(self, checkout: str, name: str, our_scopes: Sequence[str]) -> bool:
+        """Whether a file is in another's write scopes, and not in this one's."""
+        theirs = (scopes for place, scopes in self.scopes if place == checkout)
+        return not covers(our_scopes, name) and any(covers(each, name) for each in theirs)
 
 
-def work_in(
-    content: Content, repository: str, needs: Needs, others: Others, lines: Sequence[str]
-) -> Work:
-    """What a todo has changed so far, less the output of its checks' `lines`. Git may fail."""
-    checkout = content.checkout
-    branch, head = head_of(checkout)
-    start = next((each for each in needs.starts if each.checkout == checkout), needs.starts[0])
-    main = history.head_in(repository)
-    forked_at = head if head == main else history.common_ancestor(checkout, main, head)
-    base, commits = _own_commits(checkout, head, forked_at, start, needs.starts, others)
-    read, at_head = history.versions_in(content), history.versions_at(checkout, head)
-    now = history.as_committed(content, read, at_head)
-    at_base = at_head if base == head else history.versions_at(checkout, base)
-    uncommitted = _differing(content, at_head, now)
-    is_where_claimed = start.checkout == checkout
-    before = at_base | start.uncommitted if is_where_claimed else at_base
-    touched = {*uncommitted, *history.paths_changed_by(checkout, commits)}
-    if is_where_claimed:
-        touched.update(name for name in start.uncommitted if now.get(name) == read.get(name))
-    outputs = tuple(
-        posixpath.normpath(f"/{path.removeprefix(checkout)}".replace("//", "/"))
-        for line in lines
-        for path in _OUTPUT.findall(line)
-    )
-    names = sorted(
-        name
-        for name in touched
-        if now.get(name, "") != before.get(name, "")
-        and read.get(name, "") != start.uncommitted.get(name)
-        and content.counts(os.fsencode(name))
-        and (name in at_head or not f"/{name}".endswith(outputs))
-        and (name, now.get(name, "")) not in others.versions
-    )
-    if needs.write_scopes:  # Agents may share a checkout.
-        names = [
+class Comparison:
+    """A checkout as it is now, and as it was at the first of some claims. Git may fail."""
+
+    def __init__(
+        self, content: Content, repository: str, starts: Sequence[Snapshot], others: Others
+    ) -> None:
+        checkout = content.checkout
+        self._content, self._others = content, others
+        self._branch, head = head_of(checkout)
+        start = next((each for each in starts if each.checkout == checkout), starts[0])
+        main = history.head_in(repository)
+        forked_at = head if head == main else history.common_ancestor(checkout, main, head)
+        self._start, self._head, self._main, self._forked_at = start, head, main, forked_at
+        base, commits = _own_commits(checkout, head, forked_at, start, starts, others)
+        # Each of these gives the version of every file.
+        self._on_disk = history.versions_in(content)
+        self._at_head = history.versions_at(checkout, head)
+        self._at_base = self._at_head if base == head else history.versions_at(checkout, base)
+        self._now = history.as_committed(content, self._on_disk, self._at_head)
+        self._before = self._at_base
+        self._uncommitted = _differing(content, self._at_head, self._now)
+        self._touched = {*self._uncommitted, *history.paths_changed_by(checkout, commits)}
+        if start.checkout == checkout:
+            self._before = self._at_base | start.uncommitted
+            self._touched.update(
+                name for name in start.uncommitted if self._now.get(name) == self._on_disk.get(name)
+            )
+
+    def changed_files(self, write_scopes: Sequence[str], lines: Sequence[str]) -> list[str]:
+        """Those that the todo has changed, less the output of its checks' `lines`."""
+        checkout = self._content.checkout
+        outputs = tuple(
+            posixpath.normpath(f"/{path.removeprefix(checkout)}".replace("//", "/"))
+            for line in lines
+            for path in _OUTPUT.findall(line)
+        )
+        return sorted(
             name
-            for name in names
-            if covers(needs.write_scopes, name) or not others.own(checkout, name)
-        ]
-    kept = names[:MAX_FILES_KEPT]
-    in_main = [history.versions_at(checkout, each) for each in (main, forked_at)]
-    wanted = (each.get(name, "") for name in names for each in (before, at_base, *in_main))
-    texts = history.texts_of(checkout, wanted)
+            for name in self._touched
+            if self._now.get(name, "") != self._before.get(name, "")
+            and self._on_disk.get(name, "") != self._start.uncommitted.get(name)
+            and self._content.counts(os.fsencode(name))
+            and (name in self._at_head or not f"/{name}".endswith(outputs))
+            and (name, self._now.get(name, "")) not in self._others.versions
+            # Agents may share a checkout.
+            and not (write_scopes and self._others.own(checkout, name, write_scopes))
+        )
 
-    def known_before(name: str) -> str:
-        """Git has no text of what was uncommitted at the claim, so the commit's stands in."""
-        version = before.get(name, "")
-        return version if version in texts or not version else at_base.get(name, "")
+    def work(self, names: list[str], write_scopes: tuple[str, ...], checks: Sequence[str]) -> Work:
+        """The changes to these files, and how they bear on the todo's scopes and checks."""
+        checkout, before, changed = self._content.checkout, self._before, set(names)
+        in_main = [history.versions_at(checkout, each) for each in (self._main, self._forked_at)]
+        wanted = (
+            each.get(name, "") for name in names for each in (before, self._at_base, *in_main)
+        )
+        texts = history.texts_of(checkout, wanted)
 
-    @cache
-    def new_text(name: str) -> str:
-        return history.text_on_disk(checkout, name) or ""
+        def known_before(name: str) -> str:
+            """Git has no text of what was uncommitted at the claim, so the commit's stands in."""
+            version = before.get(name, "")
+            return version if version in texts or not version else self._at_base.get(name, "")
 
-    changed = set(names)
+        @cache
+        def new_text(name: str) -> str:
+            return history.text_on_disk(checkout, name) or ""
 
-    def old_text(name: str) -> str:
-        if name in changed:
-            return texts.get(known_before(name), "")
-        return new_text(name) if name in now else ""
+        def old_text(name: str) -> str:
+            if name in changed:
+                return texts.get(known_before(name), "")
+            return new_text(name) if name in self._now else ""
 
-    def change_to(name: str) -> FileChange:
-        main_texts = (texts.get(each.get(name, ""), "") for each in in_main)
-        marks = _marks(new_text(name), old_text(name), *main_texts)
-        return FileChange(before.get(name, ""), now.get(name, ""), known_before(name), *marks)
+        def change_to(name: str) -> FileChange:
+            main_texts = (texts.get(each.get(name, ""), "") for each in in_main)
+            marks = _marks(new_text(name), old_text(name), *main_texts)
+            after = self._now.get(name, "")
+            return FileChange(before.get(name, ""), after, known_before(name), *marks)
 
-    outside = [name for name in names if not covers(needs.write_scopes, name)]
-    strays = outside if needs.write_scopes and needs.commands else []
-    existed = {name for name in outside if before.get(name)}
-    return Work(
-        changes=Changes(
-            files=names[:MAX_FILES_NAMED],
-            file_count=len(names),
-            outside=strays[:MAX_FILES_NAMED],
-            weakened=weakenings(needs.commands, names, outside, existed, old_text, new_text),
-            branch=branch or None,
-            uncommitted=not changed.isdisjoint(uncommitted),
-        ),
-        machine=platform.node(),
-        checkout=checkout,
-        commit=head,
-        forked_at=forked_at,
-        write_scopes=needs.write_scopes,
-        files={name: change_to(name) for name in kept},
-    )
+        outside = [name for name in names if not covers(write_scopes, name)]
+        existed = {name for name in outside if before.get(name)}
+        return Work(
+            changes=Changes(
+                files=names[:MAX_FILES_NAMED],
+                file_count=len(names),
+                outside=outside[:MAX_FILES_NAMED] if write_scopes and checks else [],
+                weakened=weakenings(checks, names, outside, existed, old_text, new_text),
+                branch=self._branch or None,
+                uncommitted=not changed.isdisjoint(self._uncommitted),
+            ),
+            machine=platform.node(),
+            checkout=checkout,
+            commit=self._head,
+            forked_at=self._forked_at,
+            write_scopes=write_scopes,
+            files={name: change_to(name) for name in names[:MAX_FILES_KEPT]},
+        )
 
 
 def _own_commits(

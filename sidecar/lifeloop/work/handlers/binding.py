@@ -5,32 +5,25 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from lifeloop.core.binding import Route, Subject
+from lifeloop.core.binding import Named, Route, Subject
 from lifeloop.core.context import Context
 from lifeloop.work.access.commit import C, Changes, Rule, W, commit
 from lifeloop.work.access.locate import reading
+from lifeloop.work.handlers.outside import Landings
+from lifeloop.work.rules.claiming import VanishedUnder
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredGoal
 from lifeloop_protocol.method import Method, P, R
 from lifeloop_protocol.work.common import InGoal
 
 G = TypeVar("G", bound=InGoal)
+# It loads the readers of Markdown and of git, which most goals never need.
+_keep_current = Named("lifeloop.work.handlers.workbench.keep_current")
 
 
-def handler_route(
-    method: Method[P, R], handler: Callable[[Context, P], R], *, by_operator: bool = False
-) -> Route[P, R]:
-    """The route of a handler that opens its own transactions.
-
-    `by_operator` marks a person's verb, whose operator on the command line is the user.
-    """
-    return Route(
-        method,
-        handler,
-        _subject,
-        positional=_main_field(method),
-        users_name="operator_id" if by_operator else None,
-    )
+def handler_route(method: Method[P, R], handler: Callable[[Context, P], R]) -> Route[P, R]:
+    """The route of a handler that opens its own transactions."""
+    return Route(method, handler, _subject, positional=_main_field(method))
 
 
 def _main_field(method: Method[P, R]) -> str | None:
@@ -51,15 +44,24 @@ def read_route(method: Method[G, R], view: Callable[[GoalTx, G], R]) -> Route[G,
     return handler_route(method, handler)
 
 
-def write_route(
-    method: Method[W, C], rule: Rule[W, C], changes: Changes = "todos", *, by_operator: bool = False
-) -> Route[W, C]:
+def ready_route(method: Method[G, R], view: Callable[[GoalTx, G, VanishedUnder], R]) -> Route[G, R]:
+    """The same, for one that says what could be claimed."""
+
+    def handler(context: Context, request: G) -> R:
+        return Landings(context).read(
+            request.goal_id, lambda goal, under: view(goal, request, under)
+        )
+
+    return handler_route(method, handler)
+
+
+def write_route(method: Method[W, C], rule: Rule[W, C], changes: Changes = "todos") -> Route[W, C]:
     """The route of a method that changes one goal, and needs nothing from outside it."""
 
     def handler(context: Context, request: W) -> C:
         return write(context, method, request, rule, changes)
 
-    return handler_route(method, handler, by_operator=by_operator)
+    return handler_route(method, handler)
 
 
 def write(
@@ -74,11 +76,7 @@ def write(
     result, stored = commit(context, method, request, rule, changes, if_missing)
     if not stored.workbench:
         return result
-    # It loads the readers of Markdown and of git, which most goals never need.
-    from lifeloop.work.handlers.workbench import keep_current
-
-    warnings = keep_current(context, stored, stored.workbench)
-    return replace(result, warnings=[*result.warnings, *warnings])
+    return replace(result, warnings=[*result.warnings, *_keep_current(context, stored)])
 
 
 def _subject(request: object) -> Subject:

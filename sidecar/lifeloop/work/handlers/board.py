@@ -9,7 +9,6 @@ missed.
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import chain
 from typing import get_args
 
@@ -19,20 +18,16 @@ from lifeloop.core.clock import iso_time
 from lifeloop.core.context import Context
 from lifeloop.journal.reading import runs_of
 from lifeloop.project.history import branches_version
-from lifeloop.project.locate import Project, find_project
+from lifeloop.project.locate import find_project
 from lifeloop.proof.failures import failed_since, known_calls
 from lifeloop.proof.logs import Logs
 from lifeloop.shell.programs import could_run
-from lifeloop.work.access.locate import (
-    ListedGoal,
-    listed_goal,
-    open_goals_under,
-    reading,
-    reading_database,
-)
-from lifeloop.work.handlers.claims import landings
+from lifeloop.work.access.locate import every_goal, open_goals_under, reading, reading_database
+from lifeloop.work.handlers.outside import Landings
+from lifeloop.work.store import queries
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import databases
+from lifeloop.work.store.stored import StoredTodo
 from lifeloop.work.views.board import PLACES, FailedCheck, GoalBoard, goal_board, is_quiet
 from lifeloop_protocol.errors import NotFound, Refusal, StorageFailure
 from lifeloop_protocol.method import Diagnostic
@@ -51,7 +46,10 @@ SETTLING_S = 0.5
 
 def board(context: Context, request: GetBoard) -> Board:
     project = find_project(request.project)
-    goals = _chosen_goals(context, project, request.goal_id)
+    if request.goal_id is None:
+        goals = open_goals_under(context, project.owned_paths())
+    elif not (goals := every_goal(context, queries.goal(request.goal_id))):
+        raise NotFound(f"There is no goal {request.goal_id}", field="goal_id")
     stamp, now = _stamp(context, goals, request)
     empty = Board(schema_version=SCHEMA_VERSION, generated_at=iso_time(now), stamp=stamp)
     if stamp == request.unless_stamp:
@@ -59,35 +57,18 @@ def board(context: Context, request: GetBoard) -> Board:
 
     boards: list[GoalBoard] = []
     warnings: list[Diagnostic] = []
-    for listed in goals:
-        goal_id = listed.stored.goal_id
+    for goal in goals:
         try:
-            with reading(context, goal_id) as goal:
-                todos = list(goal.by_age())
-            found = landings(context, goal_id, listed.stored.project, todos, quick=True)
-            failed = _failed_checks_or_warn(context, listed, found, warnings)
-            with reading(context, goal_id) as latest:
-                # A lease may have changed without a revision, but then so has the stamp.
-                if latest.revision != goal.revision:
-                    todos = list(latest.by_age())
-                boards.append(goal_board(latest, todos, request, failed, found))
+            boards.append(_goal_board(context, goal.id, request, warnings))
         except Refusal as refusal:
             if request.goal_id:
                 raise
-            message = f"Goal {goal_id} is left out: {refusal}"
+            message = f"Goal {goal.id} is left out: {refusal}"
             warnings.append(Diagnostic(warning="goal_unreadable", message=message))
-
     groups: tuple[Group, ...] = get_args(Group)
-    lists = {group: _merged(boards, group)[: request.limit] for group in groups}
     return replace(
         empty,
-        needs_you=lists["needs_you"],
-        suspect=lists["suspect"],
-        to_merge=lists["to_merge"],
-        working=lists["working"],
-        ready=lists["ready"],
-        waiting=lists["waiting"],
-        finished=lists["finished"],
+        **{group: _merged(boards, group)[: request.limit] for group in groups},
         counts={group: sum(each.counts.get(group, 0) for each in boards) for group in groups},
         goals=[each.progress for each in boards[:MAX_GOALS_LISTED]],
         goal_count=len(boards),
@@ -95,94 +76,77 @@ def board(context: Context, request: GetBoard) -> Board:
     )
 
 
-def _chosen_goals(context: Context, project: Project, goal_id: str | None) -> list[ListedGoal]:
-    """The goal that is named, open or not; or else the project's open ones."""
-    if goal_id is None:
-        return open_goals_under(context, project.owned_paths())
-    if named := listed_goal(context, goal_id):
-        return [named]
-    raise NotFound(f"There is no goal {goal_id}", field="goal_id")
-
-
-def _failed_checks_or_warn(
-    context: Context, listed: ListedGoal, found: dict[str, Landing], warnings: list[Diagnostic]
-) -> dict[str, FailedCheck]:
-    """A journal that cannot be read must not hide the work."""
-    if not os.path.isdir(listed.stored.project):  # The goal may be from another machine.
-        return {}
-    project = find_project(listed.stored.project)
+def _goal_board(
+    context: Context, goal_id: str, request: GetBoard, warnings: list[Diagnostic]
+) -> GoalBoard:
+    with reading(context, goal_id) as goal:
+        todos = list(goal.by_age())
+    landings = Landings(context, quick=True).find(goal, todos)
     try:
-        return _failed_checks(context, project, listed.stored.goal_id, found)
-    except StorageFailure as failure:
-        message = f"Failed checks are left out: {failure.reason}"
+        failed = _failed_checks(context, goal, todos, landings)
+    except StorageFailure as failure:  # A journal that cannot be read must not hide the work.
+        failed, message = {}, f"Failed checks are left out: {failure.reason}"
         warnings.append(Diagnostic(warning="journal_unreadable", message=message))
-        return {}
+    with reading(context, goal_id) as latest:
+        # A lease may have changed without a revision, but then so has the stamp.
+        if latest.revision != goal.revision:
+            todos = list(latest.by_age())
+        return goal_board(latest, todos, request, failed, landings)
 
 
 def _failed_checks(
-    context: Context, project: Project, goal_id: str, found: dict[str, Landing]
+    context: Context, goal: GoalTx, todos: list[StoredTodo], landings: dict[str, Landing]
 ) -> dict[str, FailedCheck]:
     """The commands that proved a goal's todos and have failed since, by the latest such todo.
 
     A failure counts in the checkout where the proof was made, and in the main one, where the work
     ends up. In any other, it is somebody else's work in progress. No session's log is read.
     """
+    if not os.path.isdir(goal.stored.project):  # The goal may be from another machine.
+        return {}
+    project = find_project(goal.stored.project)
     runs = runs_of(context, project)
-    evidence = None
+    by_command = None
     failed = {}
-    lacked = {name for name, landing in found.items() if landing.state != "landed"}
+    lacked = {name for name, landing in landings.items() if landing.state != "landed"}
     for place in project.every_checkout():
         calls = known_calls(Logs(context, place, place.notebooks_root), runs, ())
         failed_lines = "\n".join({call.command for call in calls if call.went_wrong})
         if not failed_lines:
             continue
-        evidence = evidence or _standing_evidence(context, goal_id)
-        for command, proofs in _by_command(evidence, place).items():
-            # Work that the main branch lacks cannot be what broke there, if other work can.
-            here = [
-                each
-                for each in proofs
-                if each.todo_id not in lacked or each.project == place.checkout
-            ]
-            latest = (here or proofs)[-1]
+        by_command = by_command or _standing_proofs(context, goal.id, todos)
+        for command, every in by_command.items():
+            own = [each for each in every if each.project == place.checkout]
+            proofs = own if place.is_worktree else every
             # Hundreds of commands may have been proven, so most are ruled out in one look.
-            if could_run(failed_lines, command) and failed_since(
-                place, calls, command, latest.recorded_at_epoch_s
-            ):
-                others = len({each.todo_id for each in proofs}) - 1
-                failed[latest.todo_id] = FailedCheck(
-                    command, place.checkout, latest.revision, others
-                )
+            if not (proofs and could_run(failed_lines, command)):
+                continue
+            # Work that the main branch lacks cannot be what broke there, if other work can.
+            landed = (each for each in proofs if each.todo_id not in lacked)
+            latest = max([*own, *landed] or proofs, key=lambda each: each.revision)
+            if failed_since(place, calls, command, latest.recorded_at_epoch_s):
+                reason = f"now fails: {command}, in {os.path.basename(place.checkout)}"
+                if others := len({each.todo_id for each in proofs}) - 1:
+                    reason += f"; it also proved {others} more"
+                failed[latest.todo_id] = FailedCheck(reason, latest.revision)
     return failed
 
 
-def _standing_evidence(context: Context, goal_id: str) -> list[tuple[Evidence, list[str]]]:
-    """The goal's proofs that stand, oldest first, each with its todo's checks or else its line."""
+def _standing_proofs(
+    context: Context, goal_id: str, todos: list[StoredTodo]
+) -> dict[str, list[Evidence]]:
+    """The evidence that stands, oldest first, by each of its todo's checks or else by its line."""
     with reading_database(context, goal_id) as goal:
         recorded = goal.records(Evidence)
-        checks = {todo.todo_id: todo.commands for todo in goal.by_age()}
+    checks = {todo.todo_id: todo.commands for todo in todos}
     replaced = {each.supersedes for each in recorded}
-    return [
-        (
-            each,
-            [*filter(proof.proves, checks.get(each.todo_id, ()))]
-            or [*(proof.satisfies or filter(None, [proof.command]))],
-        )
-        for each in recorded
-        if (proof := each.proof) and each.evidence_id not in replaced
-    ]
-
-
-def _by_command(
-    evidence: Sequence[tuple[Evidence, list[str]]], place: Project
-) -> dict[str, list[Evidence]]:
-    """The evidence that a failure in this checkout bears on, by each command that it proves."""
-    proofs = defaultdict(list)
-    for each, commands in evidence:
-        if each.project == place.checkout or not place.is_worktree:
-            for command in commands:
-                proofs[command].append(each)
-    return proofs
+    by_command = defaultdict(list)
+    for each in recorded:
+        if (proof := each.proof) and each.evidence_id not in replaced:
+            proven = list(filter(proof.proves, checks.get(each.todo_id, ())))
+            for command in proven or proof.satisfies or filter(None, [proof.command]):
+                by_command[command].append(each)
+    return by_command
 
 
 def _merged(boards: list[GoalBoard], group: Group) -> list[BoardItem]:
@@ -193,7 +157,7 @@ def _merged(boards: list[GoalBoard], group: Group) -> list[BoardItem]:
     return items
 
 
-def _stamp(context: Context, goals: list[ListedGoal], request: GetBoard) -> tuple[str, float]:
+def _stamp(context: Context, goals: list[GoalTx], request: GetBoard) -> tuple[str, float]:
     """The stamp, and the database's time."""
     parts: list[object] = [request.limit, request.matching, request.include_finished]
     with databases(context).current.read() as tx:

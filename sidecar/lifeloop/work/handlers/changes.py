@@ -17,7 +17,7 @@ from lifeloop.work.access.locate import reading_database
 from lifeloop.work.changes.comparing import diff_lines, snapshot_of
 from lifeloop.work.changes.landing import LANDED, UNKNOWN, MainBranch
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.stored import Snapshot, StoredTodo, Work
+from lifeloop.work.store.stored import Snapshot, StoredGoal, StoredTodo, Work
 from lifeloop_protocol.errors import NotFound, Refusal, StorageFailure, printable
 from lifeloop_protocol.work.todos import Landing
 from lifeloop_protocol.work.views import Diff
@@ -62,34 +62,42 @@ class _Remembered:
 
 
 def find_landings(
-    context: Context, goal_id: str, project: str, todos: Sequence[StoredTodo], quick: bool
+    context: Context, quick: bool, writes: bool, goal: StoredGoal, todos: Sequence[StoredTodo]
 ) -> dict[str, Landing]:
-    """Where the work of each of these done todos is."""
+    """Where the work of each of these done todos is, as `outside.Landings` asks."""
     found = dict.fromkeys((todo.todo_id for todo in todos), UNKNOWN)
     with suppress(GitFailed, NotFound):  # The goal may be from another machine.
-        _find(context, goal_id, find_project(project).main, todos, found, quick)
+        main = _main_branch(context, find_project(goal.project).main)
+        traced = _search(context, goal.goal_id, main, todos, found, quick)
+        if traced and writes:  # What showed it may go with its worktree and its branch.
+            with suppress(Refusal, StorageFailure):
+                note_aside(context, goal.goal_id, partial(_note_landed, traced, main.commit))
     return found
 
 
-def _find(
-    context: Context,
-    goal_id: str,
-    project: Project,
-    todos: Sequence[StoredTodo],
-    found: dict[str, Landing],
-    quick: bool,
-) -> None:
+def _main_branch(context: Context, project: Project) -> MainBranch:
     checkouts = Checkouts(context, project, takes_digest=True)
 
     def versions_now(checkout: str) -> dict[str, str]:
         content = checkouts.content(checkout)
         if isinstance(content, Unchecked):
             return {}
-        return as_committed(
-            content, versions_in(content), versions_at(checkout, head_of(checkout)[1])
-        )
+        at_head = versions_at(checkout, head_of(checkout)[1])
+        return as_committed(content, versions_in(content), at_head)
 
-    main, known = MainBranch(project.repository, versions_now), context.shared(_Remembered)
+    return MainBranch(project.repository, versions_now)
+
+
+def _search(
+    context: Context,
+    goal_id: str,
+    main: MainBranch,
+    todos: Sequence[StoredTodo],
+    found: dict[str, Landing],
+    quick: bool,
+) -> list[StoredTodo]:
+    """Fill in `found`. Gives the todos whose work only a slow look showed to have landed."""
+    known = context.shared(_Remembered)
     for memory in (known.landed_in, known.to_merge):
         if len(memory) > MAX_REMEMBERED:
             memory.clear()
@@ -123,14 +131,12 @@ def _find(
         elif landing and landing.branch == work.changes.branch and landing.conflicts is not None:
             known.to_merge[places] = landing
         found[todo.todo_id] = landing or replace(UNKNOWN, branch=work.changes.branch)
-    if seen:  # What showed it may go with its worktree and its branch.
-        with suppress(Refusal, StorageFailure):
-            note_aside(context, goal_id, partial(_note_landed, seen, main.commit))
+    return seen
 
 
 def _note_landed(todos: Sequence[StoredTodo], commit: str, goal: GoalTx) -> None:
     for seen in todos:
         todo = goal.todo(seen.todo_id)
-        if todo.revision == seen.revision and not goal.stored.moved:
+        if todo.revision == seen.revision:
             todo.landed_commit = commit
             goal.save_todo(todo, changed=False)

@@ -1,10 +1,9 @@
 """Reads the facts that a rule needs, from git, the journal and session logs."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-
-from msgspec.structs import replace
+from functools import cache
 
 from lifeloop.core.context import Context
 from lifeloop.project.content import Content
@@ -16,11 +15,11 @@ from lifeloop.proof.judge import verify
 from lifeloop.proof.logs import Logs
 from lifeloop.shell.call import Call
 from lifeloop.work.access.locate import every_goal, reading_database
-from lifeloop.work.changes.comparing import Others, work_in
+from lifeloop.work.changes.comparing import Comparison, Others
 from lifeloop.work.rules.applying import Facts, Needs
-from lifeloop.work.store.stored import Work
+from lifeloop.work.store.stored import Starts, Work
 from lifeloop_protocol.errors import EvidenceRejected, InvalidParams, StorageFailure, printable
-from lifeloop_protocol.evidence import Proof, Reference
+from lifeloop_protocol.evidence import Reference
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.acceptance import Finding
 
@@ -28,53 +27,50 @@ from lifeloop_protocol.work.acceptance import Finding
 MAX_OTHERS = 50
 
 
-def gather(
-    context: Context,
-    checkout: str,
-    needs: Needs,
-    findings: Sequence[Finding],
-    to_try: Sequence[str] = (),
-) -> Facts:
-    """The facts of a checkout's files, and of the calls that are cited.
-
-    The latest call of each command `to_try` is cited as well, if it proves anything.
-    """
+def gather(context: Context, checkout: str, needs: Needs) -> Facts:
+    """The facts of a checkout's files, and of the calls that are cited or to be tried."""
     repository = find_project(checkout).repository if os.path.isdir(checkout) else checkout
     checkouts = Checkouts(context, Project(checkout, repository), takes_digest=True)
     _note_workbenches(context, checkouts.project)
-    facts = _verified(checkouts, findings, needs.commands)
-    for command in to_try:
-        facts = _with_latest_pass(facts, checkouts, command, needs.commands)
+    facts = _verified(checkouts, needs.findings, needs.commands)
+    for command in needs.to_try:
+        _add_latest_pass(facts, checkouts, command, needs.commands)
     content = checkouts.content(facts.checkout)
     if not isinstance(content, Unchecked):
-        proofs = [*facts.proofs, *(each.proof for each in needs.evidence)]
-        lines = [*needs.commands, *(each.command or "" for each in proofs if each)]
-        work = _work(context, content, repository, needs, lines)
-        facts = replace(facts, digest=content.digest, work=work)
+        facts.digest = content.digest
+        if needs.starts:
+            with suppress(GitFailed):
+                _add_work(facts, context, content, repository, needs, needs.starts)
     elif not content.is_outside_git:
-        facts = replace(facts, problem=printable(content.why))
-
-    # Evidence of other files does not count in any case.
-    recorded = [each for each in needs.evidence if each.content in (None, facts.digest)]
-    cited = [(each.proof, each.recorded_at_epoch_s) for each in recorded]
-    cited += [(proof, context.clock()) for proof in facts.proofs]
+        facts.problem = printable(content.why)
     checkouts.project = Project(facts.checkout, repository)
-    failed = _failed_since(checkouts, needs.commands, cited)
-    return replace(facts, commit=head_commit(facts.checkout), failed_since=failed)
+    _add_later_failures(facts, checkouts, needs)
+    facts.commit = head_commit(facts.checkout)
+    return facts
 
 
-def _work(
-    context: Context, content: Content, repository: str, needs: Needs, lines: Sequence[str]
-) -> Work | None:
-    if not needs.starts:
-        return None
+def _add_work(
+    facts: Facts, context: Context, content: Content, repository: str, needs: Needs, starts: Starts
+) -> None:
+    proofs = [*facts.proofs, *(each.proof for each in needs.evidence)]
+    lines = [*needs.commands, *(each.command or "" for each in proofs if each)]
+    others = _others(context, needs, starts.revision)
+    comparison = Comparison(content, repository, starts.snapshots, others)
+    names = comparison.changed_files(needs.write_scopes, lines)
+    facts.work = comparison.work(names, needs.write_scopes, needs.commands)
+    if names and starts.restart:
+        comparison = Comparison(content, repository, [starts.restart], others)
+        names = comparison.changed_files(needs.write_scopes, lines)
+    facts.is_unchanged = not names
+
+
+def _others(context: Context, needs: Needs, claimed_at: int) -> Others:
     with reading_database(context, needs.goal_id) as goal:
-        claimed_at = goal.starts_of(goal.todo(needs.todo_id)).revision
         earlier = goal.find(Work, needs.todo_id)  # If it was reopened.
         finished = goal.records(Work, limit=MAX_OTHERS, newest_first=True)
         since = goal.records(Work, after=claimed_at, limit=MAX_OTHERS)
         leased = [each for each in goal.leased() if each.todo_id != needs.todo_id]
-    others = Others(
+    return Others(
         [each.commit for each in finished if each != earlier],
         [(each.checkout, each.judged_scopes) for each in leased]
         + [(each.checkout, each.write_scopes) for each in since if each != earlier],
@@ -85,30 +81,22 @@ def _work(
             if earlier and name not in earlier.files
         },
     )
-    with suppress(GitFailed):
-        return work_in(content, repository, needs, others, lines)
-    return None
 
 
-def _with_latest_pass(
+def _add_latest_pass(
     facts: Facts, checkouts: Checkouts, command: str, required: Sequence[str]
-) -> Facts:
+) -> None:
     """Nobody cited this call, so one that proves nothing is only explained."""
     try:
         more = _verified(checkouts, [Finding(match=command)], required)
     except EvidenceRejected as rejected:
-        why = [Diagnostic(warning="not_proven", message=rejected.reason)]
-        return replace(
-            facts,
-            warnings=facts.warnings + (why if rejected.fields["ran"] else []),
-            rejected=facts.rejected | {command: rejected.fields},
-        )
-    return replace(
-        facts,
-        findings=[*facts.findings, *more.findings],
-        proofs=facts.proofs + more.proofs,
-        warnings=list(dict.fromkeys(facts.warnings + more.warnings)),
-    )
+        facts.rejected[command] = rejected.fields
+        if rejected.fields["ran"]:
+            facts.warnings.append(Diagnostic(warning="not_proven", message=rejected.reason))
+    else:
+        facts.findings += more.findings
+        facts.proofs += more.proofs
+        facts.warnings = list(dict.fromkeys(facts.warnings + more.warnings))
 
 
 def _note_workbenches(context: Context, project: Project) -> None:
@@ -142,33 +130,30 @@ def _verified(checkouts: Checkouts, findings: Sequence[Finding], commands: Seque
     proofs = {index: each.proof for index, each in zip(references, verified, strict=True)}
     return Facts(
         checkout=judged_by.pop(),
-        findings=findings,
+        findings=list(findings),
         proofs=[proofs.get(index) for index in range(len(findings))],
         warnings=list(dict.fromkeys(warning for each in verified for warning in each.warnings)),
     )
 
 
-def _failed_since(
-    checkouts: Checkouts, commands: Sequence[str], cited: Iterable[tuple[Proof | None, float]]
-) -> set[tuple[str, Proof]]:
-    """Those commands that have failed on the same files since a proof, each with that proof."""
-    calls_of: dict[str, list[Call]] = {}
-    failed = set()
+def _add_later_failures(facts: Facts, checkouts: Checkouts, needs: Needs) -> None:
+    """Find the commands that have failed on the same files since a proof of them."""
+
+    @cache
+    def calls_of(session_id: str) -> list[Call]:
+        return known_calls(_logs(checkouts), runs_on_these_files(checkouts), [session_id])
+
+    # Evidence of other files does not count in any case.
+    recorded = [each for each in needs.evidence if each.content in (None, facts.digest)]
+    cited = [(each.proof, each.recorded_at_epoch_s) for each in recorded]
+    cited += [(proof, checkouts.context.clock()) for proof in facts.proofs]
     for proof, cited_at_s in cited:
-        proven = [command for command in commands if proof and proof.proves(command)]
-        if not (proof and proven):
-            continue
-        if proof.session_id not in calls_of:
-            runs = runs_on_these_files(checkouts)
-            calls_of[proof.session_id] = known_calls(_logs(checkouts), runs, [proof.session_id])
-        calls = calls_of[proof.session_id]
-        at_s = passed_at_s([*checkouts.runs, *calls], proof, cited_at_s)
-        failed |= {
-            (command, proof)
-            for command in proven
-            if failed_since(checkouts.project, calls, command, at_s)
-        }
-    return failed
+        for command in needs.commands:
+            if proof and proof.proves(command):
+                calls = calls_of(proof.session_id)
+                at_s = passed_at_s([*checkouts.runs, *calls], proof, cited_at_s)
+                if failed_since(checkouts.project, calls, command, at_s):
+                    facts.failed_since.add((command, proof))
 
 
 def _logs(checkouts: Checkouts) -> Logs:

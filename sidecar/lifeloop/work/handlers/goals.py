@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from lifeloop.core.context import Context
 from lifeloop.core.paging import page_of
 from lifeloop.project.locate import find_project
-from lifeloop.work.access.locate import ListedGoal, every_goal, reading_database, storable_path
+from lifeloop.work.access.locate import every_goal, reading_database, storable_path
 from lifeloop.work.handlers.binding import write
 from lifeloop.work.rules.goals import configure, goal_written
 from lifeloop.work.store.goal_tx import GoalTx
@@ -61,7 +61,7 @@ def get_goal(context: Context, request: wire.GetGoal) -> wire.Goal:
     with reading_database(context, request.goal_id) as goal:
         stored = goal.stored
         return wire.Goal(
-            **asdict(_summary(context, ListedGoal(stored, goal.database_kind))),
+            **asdict(_summary(context, goal)),
             revision=stored.revision,
             vision=stored.vision,
             workbench=stored.workbench,
@@ -76,23 +76,22 @@ def get_goal(context: Context, request: wire.GetGoal) -> wire.Goal:
 
 
 def list_goals(context: Context, request: wire.ListGoals) -> wire.GoalPage:
-    project = find_project(request.project) if request.project else None
     goals = every_goal(context)
-    if project:
-        owned = project.owned_paths()
+    if request.project:
+        owned = find_project(request.project).owned_paths()
         goals = [goal for goal in goals if goal.stored.project in owned]
-    page, cursor = page_of(goals, request, lambda goal: goal.stored.goal_id)
+    page, cursor = page_of(goals, request, lambda goal: goal.id)
     return wire.GoalPage(goals=[_summary(context, goal) for goal in page], next_cursor=cursor)
 
 
-def _summary(context: Context, goal: ListedGoal) -> wire.GoalSummary:
+def _summary(context: Context, goal: GoalTx) -> wire.GoalSummary:
     stored = goal.stored
     return wire.GoalSummary(
         goal_id=stored.goal_id,
         objective=stored.objective,
         status=stored.status,
         project=stored.project,
-        authority=stored.authority(goal.database_kind),
+        authority=goal.authority,
         usable=goal.database_kind == databases(context).current.kind and not stored.moved,
     )
 

@@ -131,18 +131,9 @@ def _require_as_planned(goal: GoalTx, marker: Moved) -> None:
 def _rival(target_tx: Tx, occupant: GoalTx | None, goal: GoalTx) -> StoredGoal | Archived | None:
     """What keeps the goal from taking its id in the target, if anything does."""
     if occupant:
-        return None if _may_replace(occupant, goal) else occupant.stored
+        return None if occupant.stored.was_left_behind_by(goal.stored) else occupant.stored
     archived = find_archived(target_tx, goal.id)
     return None if archived and archived.is_restored_as(goal.stored) else archived
-
-
-def _may_replace(occupant: GoalTx, goal: GoalTx) -> bool:
-    """Whether what has the goal's id in the target is only what an earlier move left of it."""
-    return (
-        occupant.stored.moved is not None
-        and occupant.stored.origin == goal.stored.origin
-        and occupant.revision <= goal.revision
-    )
 
 
 def _id_is_taken(target: Database, rival: StoredGoal | Archived) -> AlreadyExists:

@@ -22,28 +22,23 @@ from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import views as wire
 
 
-def keep_current(context: Context, goal: StoredGoal, path: str) -> list[Diagnostic]:
+def keep_current(context: Context, goal: StoredGoal) -> list[Diagnostic]:
     """Render the workbench. The write is already committed, so a failure is only a warning."""
-    note_workbench(context, goal.goal_id, path)
+    note_workbench(context, goal.goal_id, goal.workbench)
     if goal.is_markdown:
         return []
     try:
-        return render(context, goal.goal_id).warnings
-    except OSError as error:
-        cause = describe(error)
-    except LifeloopError as error:
-        cause = error.reason
+        return render(context, wire.RenderWorkbench(goal_id=goal.goal_id)).warnings
+    except (OSError, LifeloopError) as error:
+        cause = describe(error) if isinstance(error, OSError) else error.reason
     message = f"Committed, but the workbench is behind ({cause}). Repair it with work.workbench"
-    return [Diagnostic(warning="render_failed", message=printable(message), path=printable(path))]
+    path = printable(goal.workbench or "")
+    return [Diagnostic(warning="render_failed", message=printable(message), path=path)]
 
 
-def render_workbench(context: Context, request: wire.RenderWorkbench) -> wire.Workbench:
-    return render(context, request.goal_id)
-
-
-def render(context: Context, goal_id: str | None) -> wire.Workbench:
+def render(context: Context, request: wire.RenderWorkbench) -> wire.Workbench:
     """Write the goal's present revision into its workbench."""
-    with reading_database(context, goal_id) as goal:
+    with reading_database(context, request.goal_id) as goal:
         path = _workbench_path(goal)
     # The goal is read again under the lock, so that an older render never replaces a newer one.
     with (
@@ -94,7 +89,11 @@ def _around_region(goal: GoalTx, path: str, text: str) -> tuple[str, str]:
     begins = list(BEGIN_MARKER.finditer(text))
     ends = text.count(END_MARKER)
     if not begins and not ends:
-        return _around_first_region(goal, path, text)
+        # Make room: in place of todos that were cut over, or else at the end.
+        document = Document(path, text)
+        if document.sha256 == goal.stored.markdown_sha256 and document.todo_headings:
+            return _around_todos(document)
+        return (text.rstrip("\n") or "# Active Goal State") + "\n\n", "\n"
     if len(begins) != 1 or ends != 1 or text.index(END_MARKER) < begins[0].end():
         raise unusable(path, "The generated region needs its two lifeloop:work markers, once each")
     begin = begins[0]
@@ -102,15 +101,6 @@ def _around_region(goal: GoalTx, path: str, text: str) -> tuple[str, str]:
         raise unusable(path, f"It is the workbench of goal {begin['goal_id']}")
     _, _, after = text.partition(END_MARKER)
     return text[: begin.start()], after
-
-
-def _around_first_region(goal: GoalTx, path: str, text: str) -> tuple[str, str]:
-    """Make room in a file with no region: at its end, or in place of todos that were cut over."""
-    document = Document(path, text)
-    if document.sha256 == goal.stored.markdown_sha256 and document.todo_headings:
-        return _around_todos(document)
-    before = text.rstrip("\n") or "# Active Goal State"
-    return f"{before}\n\n", "\n"
 
 
 def _around_todos(document: Document) -> tuple[str, str]:
@@ -128,6 +118,4 @@ def _around_todos(document: Document) -> tuple[str, str]:
     split = document.todo_headings[0]
     before = "\n".join(line for number, line in kept.items() if number < split).rstrip("\n")
     after = "\n".join(line for number, line in kept.items() if number >= split).strip("\n")
-    if after:
-        return f"{before}\n\n", f"\n\n{after}\n"
-    return f"{before}\n\n", "\n"
+    return f"{before}\n\n", f"\n\n{after}\n" if after else "\n"

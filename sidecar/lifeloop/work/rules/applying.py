@@ -1,19 +1,15 @@
 """What a rule needs to know of a checkout, and whether recorded evidence still applies there.
 
-Git and logs are never read inside a transaction: they may be slow, and a write holds up every other
-agent. So a request first reads the goal for its `Needs`, then gathers the `Facts`, and then commits
-if its needs are still the same.
-
 `todo.complete` and `work.review` both get their answer here, so they cannot disagree.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.stored import Snapshot, StoredTodo, Work
+from lifeloop.work.store.stored import Starts, StoredTodo, Work
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import acceptance as wire
@@ -45,6 +41,10 @@ class Needs(Struct, frozen=True, kw_only=True):
 
     project: str
     commands: tuple[str, ...]
+    # What is to be recorded as evidence.
+    findings: tuple[wire.Finding, ...] = ()
+    # The commands whose latest call is to be cited as well, if it proves anything.
+    to_try: tuple[str, ...] = ()
     # Where the todo was last worked on.
     checkout: str | None = None
     evidence: tuple[wire.Evidence, ...] = ()
@@ -52,11 +52,11 @@ class Needs(Struct, frozen=True, kw_only=True):
     # What tells the todo's changes from others.
     goal_id: str = ""
     todo_id: str = ""
-    starts: tuple[Snapshot, ...] = ()
+    starts: Starts | None = None
     write_scopes: tuple[str, ...] = ()
 
 
-class Facts(Struct, frozen=True, kw_only=True):
+class Facts(Struct, kw_only=True):
     # Where the work turned out to be done, since a cited session may have moved.
     checkout: str
     commit: str | None = None
@@ -64,7 +64,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     digest: str | None = None
     problem: str | None = None
     # What is to be recorded as evidence, and for each its proof; None where it cites no call.
-    findings: Sequence[wire.Finding] = ()
+    findings: list[wire.Finding] = []
     proofs: list[Proof | None] = []
     warnings: list[Diagnostic] = []
     # By a command whose latest call was tried and proves nothing: the fields of that refusal.
@@ -73,18 +73,26 @@ class Facts(Struct, frozen=True, kw_only=True):
     failed_since: set[tuple[str, Proof]] = set()
     # What the todo has changed, if that is known.
     work: Work | None = None
+    # Whether it is known to have changed nothing; if it was reopened, nothing more.
+    is_unchanged: bool = False
 
 
-def needs_of(goal: GoalTx, todo: StoredTodo) -> Needs:
+# Gives the facts, or else has them gathered and the rule or the view started again.
+FactsFor = Callable[[Needs], Facts]
+
+
+def needs_of(goal: GoalTx, todo: StoredTodo, findings: Sequence[wire.Finding] = ()) -> Needs:
+    is_under_way = todo.has_starts and todo.status != "done"
     return Needs(
         project=goal.stored.project,
         commands=todo.commands,
+        findings=tuple(findings),
         checkout=todo.checkout,
         evidence=(*goal.records(wire.Evidence, about=todo.todo_id), *todo.offered_evidence),
         has_sign_offs=bool(todo.sign_offs),
         goal_id=goal.id,
         todo_id=todo.todo_id,
-        starts=goal.starts_of(todo).snapshots if todo.status != "done" else (),
+        starts=goal.find(Starts, todo.todo_id) if is_under_way else None,
         write_scopes=todo.judged_scopes,
     )
 
@@ -104,7 +112,8 @@ def check_all(
     for evidence in recorded:
         reasons = _moved(evidence, commit) if commit else _changed(evidence, facts)
         reasons += _lapsed(goal, todo, evidence)
-        latest = _latest_observation(goal, evidence)
+        seen = goal.records(wire.Observation, evidence.evidence_id, limit=1, newest_first=True)
+        latest = seen[0] if seen else None
         is_fresh = latest is not None and goal.now - latest.observed_at_epoch_s <= fresh_s
         checks.append(
             wire.EvidenceCheck(
@@ -119,29 +128,21 @@ def check_all(
     return checks
 
 
-class UnmetCommands(Struct):
-    every: list[str]
-    # Those among them that evidence would prove, had they not failed since.
-    failed_since: list[str]
-
-
 def unmet_commands(
-    todo: StoredTodo,
-    checks: list[wire.EvidenceCheck],
-    facts: Facts,
-    just_recorded: Collection[str] = (),
-) -> UnmetCommands:
-    """The commands that no evidence proves any longer. Finished work stays finished."""
-    unmet = UnmetCommands([], [])
+    todo: StoredTodo, checks: list[wire.EvidenceCheck], facts: Facts, new_ids: Collection[str] = ()
+) -> dict[str, bool]:
+    """The commands that no evidence proves any longer, and whether each passed but failed since.
+
+    `new_ids` are of the evidence that comes with this request. Finished work stays finished.
+    """
     if todo.status == "done":
-        return unmet
-    counted = [check.evidence for check in checks if _counts(check, just_recorded)]
+        return {}
+    counted = [check.evidence for check in checks if _counts(check, new_ids)]
+    unmet = {}
     for command in todo.commands:
         passes = [each.proof for each in counted if each.proof and each.proof.proves(command)]
         if all((command, proof) in facts.failed_since for proof in passes):
-            unmet.every.append(command)
-            if passes:
-                unmet.failed_since.append(command)
+            unmet[command] = bool(passes)
     return unmet
 
 
@@ -162,12 +163,12 @@ def is_same_commit(one: str, other: str) -> bool:
     return one.lower().startswith(other.lower()) or other.lower().startswith(one.lower())
 
 
-def _counts(check: wire.EvidenceCheck, just_recorded: Collection[str]) -> bool:
+def _counts(check: wire.EvidenceCheck, new_ids: Collection[str]) -> bool:
     if check.superseded_by or (check.observation and not check.observation.confirms):
         return False
     if check.applies is None:
         # The checkout cannot be read, so only what comes with this very request can be trusted.
-        return check.evidence.evidence_id in just_recorded
+        return check.evidence.evidence_id in new_ids
     return check.applies
 
 
@@ -195,8 +196,3 @@ def _lapsed(goal: GoalTx, todo: StoredTodo, evidence: wire.Evidence) -> list[wir
     if evidence.expires_at_epoch_s and goal.now >= evidence.expires_at_epoch_s:
         reasons.append("window_passed")
     return reasons
-
-
-def _latest_observation(goal: GoalTx, evidence: wire.Evidence) -> wire.Observation | None:
-    found = goal.records(wire.Observation, about=evidence.evidence_id, limit=1, newest_first=True)
-    return found[0] if found else None

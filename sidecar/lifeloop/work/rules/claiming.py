@@ -5,7 +5,7 @@ None whose write scopes could name the same file as a leased todo's. When in dou
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from itertools import islice, product, takewhile
 
@@ -18,58 +18,51 @@ from lifeloop.work.store.stored import StoredTodo
 MAX_UNWANTED_LANES = 100
 MAX_CHOICES_IN_BRACES = 64
 _WILDCARD = re.compile(r"[*?\[\]]")
+# Gives the ids of a todo's dependencies whose work is gone. Only git knows, and they hold it back.
+VanishedUnder = Callable[[StoredTodo], list[str]]
 
 
 def claimable(goal: GoalTx, agent_id: str | None, after_rank: int = 0) -> Iterator[StoredTodo]:
     """The todos that this agent, or with None some agent, could claim now. The best is first."""
-    search = _Search(goal, agent_id)
-    return search.free_among(goal.ready(after_rank, search.unwanted_lanes))
+    unwanted_lanes: set[str] = set()
+    return _free_among(goal.ready(after_rank, unwanted_lanes), goal, agent_id, unwanted_lanes)
 
 
 def in_claiming_order(goal: GoalTx, agent_id: str | None) -> Iterator[StoredTodo]:
     """The same todos in the order that claims take them: first those assigned to the agent."""
     if agent_id:
-        yield from _Search(goal, agent_id).free_among(goal.ready_assigned_to(agent_id))
+        yield from _free_among(goal.ready_assigned_to(agent_id), goal, agent_id, set())
     yield from (todo for todo in claimable(goal, agent_id) if not (agent_id and todo.assigned_to))
 
 
-class _Search:
-    """Judges ready todos for one agent, and learns from each obstacle which lanes share it."""
+def _free_among(
+    ready: Iterable[StoredTodo], goal: GoalTx, agent_id: str | None, unwanted_lanes: set[str]
+) -> Iterator[StoredTodo]:
+    """Judge ready todos for one agent, and note for each obstacle which lanes share it."""
+    if goal.stored.status != "open":
+        return
+    rivals: dict[str, str | None] = {}  # Many todos share their scopes.
 
-    def __init__(self, goal: GoalTx, agent_id: str | None) -> None:
-        self._goal = goal
-        self._agent_id = agent_id
-        self.unwanted_lanes: set[str] = set()
-        self._rivals: dict[str, str | None] = {}  # Many todos share their scopes.
-
-    def free_among(self, ready: Iterable[StoredTodo]) -> Iterator[StoredTodo]:
-        if self._goal.stored.status != "open":
-            return
-        for todo in ready:
-            lane_start = self._obstacle(todo)
-            if lane_start is None:
-                yield todo
-            elif len(self.unwanted_lanes) < MAX_UNWANTED_LANES:
-                self.unwanted_lanes.add(lane_start)
-
-    def _obstacle(self, todo: StoredTodo) -> str | None:
+    def obstacle(todo: StoredTodo) -> str | None:
         """None if the todo is free. Else how the lanes begin whose todos meet the same obstacle."""
-        if self._agent_id and todo.assigned_to and todo.assigned_to != self._agent_id:
+        if agent_id and todo.assigned_to and todo.assigned_to != agent_id:
             return lanes.assigned_to(todo.assigned_to)
-        if self._agent_id in todo.excluded_agent_ids:
-            place = todo.excluded_agent_ids.index(self._agent_id)
-            return lanes.excluding(todo.excluded_agent_ids[: place + 1])
+        if agent_id in (excluded := todo.excluded_agent_ids):
+            return lanes.excluding(excluded[: excluded.index(agent_id) + 1])
         for scope in todo.write_scopes:
-            if (taken := self._taken_scope_meeting(scope)) is not None:
-                folder = folder_within(todo.write_scopes[0], taken)
+            if scope not in rivals:
+                near = (each for other in goal.leased_near(scope) for each in other.write_scopes)
+                rivals[scope] = next((each for each in near if overlap([scope], [each])), None)
+            if (taken := rivals[scope]) is not None:
+                folder = _folder_within(todo.write_scopes[0], taken)
                 return lanes.writing(todo.write_scopes) if folder is None else lanes.under(folder)
         return None
 
-    def _taken_scope_meeting(self, scope: str) -> str | None:
-        if scope not in self._rivals:
-            near = (each for todo in self._goal.leased_near(scope) for each in todo.write_scopes)
-            self._rivals[scope] = next((each for each in near if overlap([scope], [each])), None)
-        return self._rivals[scope]
+    for todo in ready:
+        if (lane_start := obstacle(todo)) is None:
+            yield todo
+        elif len(unwanted_lanes) < MAX_UNWANTED_LANES:
+            unwanted_lanes.add(lane_start)
 
 
 def overlap(first: Iterable[str], second: Iterable[str]) -> bool:
@@ -107,7 +100,7 @@ def leaves_project(scope: str) -> bool:
     return first_part in ("", "..", "~") or bool(re.fullmatch("[A-Za-z]:", first_part))
 
 
-def folder_within(scope: str, taken: str) -> list[str] | None:
+def _folder_within(scope: str, taken: str) -> list[str] | None:
     """The parts of the outermost folder around `scope` in which every scope overlaps `taken`."""
     whole = list(takewhile(lambda part: not _may_span_folders(part), path_parts(taken)))
     while whole[-1:] == ["*"]:

@@ -3,7 +3,7 @@
 Invariant: the graph has no cycle, and a todo's `waiting` is the number of its unfinished blockers.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
@@ -13,6 +13,12 @@ from lifeloop_protocol.work.todos import Answer
 MAX_LISTED = 20
 MAX_ANSWERS = 20
 MAX_PASSED_ON = 10_000
+
+
+def some_of(names: Sequence[str], limit: int = MAX_LISTED) -> str:
+    """The first few names, and how many more there are, for a message."""
+    shown, more = ", ".join(names[:limit]), len(names) - limit
+    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def todos_named(
@@ -103,35 +109,26 @@ def answer_at(gate: StoredTodo) -> Answer | None:
     )
 
 
-class _Search:
-    """A walk through the graph in one direction, taken a step at a time."""
-
-    def __init__(self, start: set[str], neighbours: Callable[[str], list[str]]) -> None:
-        self.seen = set(start)
-        self.unvisited = list(start)
-        self._neighbours = neighbours
-
-    def step(self) -> set[str]:
-        """Visit one todo, and give the ids that are seen for the first time."""
-        found = set(self._neighbours(self.unvisited.pop())) - self.seen
-        self.seen |= found
-        self.unvisited += found
-        return found
+def _walk(seen: set[str], neighbours: Callable[[str], list[str]]) -> Iterator[set[str]]:
+    """Visit one todo at each step, and give the ids that this adds to `seen`."""
+    yield seen
+    unvisited = list(seen)
+    while unvisited:
+        found = set(neighbours(unvisited.pop())) - seen
+        seen |= found
+        unvisited += found
+        yield found
 
 
 def _refuse_cycle(goal: GoalTx, todo_id: str, blocker_ids: set[str]) -> None:
     """Refuse blockers that themselves wait for the todo.
 
-    Two searches take turns, down from the todo and up from the blockers. They meet if there is a
+    Two walks take turns, down from the todo and up from the blockers. They meet if there is a
     cycle, and otherwise the shorter one ends the work.
     """
-    search = _Search({todo_id}, goal.dependent_ids)
-    other = _Search(blocker_ids, goal.blocker_ids)
-    met = search.seen & other.seen
-    while not met and search.unvisited and other.unvisited:
-        met = search.step() & other.seen
-        search, other = other, search
-    if met:
-        raise DependencyCycle(
-            f"{todo_id} would wait on itself, through {min(met)}", todo_id=todo_id
-        )
+    below, above = {todo_id}, set(blocker_ids)
+    steps = zip(_walk(below, goal.dependent_ids), _walk(above, goal.blocker_ids), strict=False)
+    for down, up in steps:
+        if met := (down & above) | (up & below):
+            reason = f"{todo_id} would wait on itself, through {min(met)}"
+            raise DependencyCycle(reason, todo_id=todo_id)

@@ -50,18 +50,18 @@ def _is_writing_back(turn: Turn, todo: StoredTodo) -> bool:
     That is so in the last of several phases, if the lease has not changed since the intent.
     """
     is_unbroken = todo.lease is not None and todo.lease.intending_turn_id == turn.turn_id
-    is_last = len(turn.phases) > 1 and _phase_of(turn) == turn.phases[-1]
+    is_last = len(turn.phases) > 1 and next_phase(turn) == turn.phases[-1]
     return turn.status == "running" and is_unbroken and is_last
 
 
-def _phase_of(turn: Turn) -> str:
-    return turn.phases[len(turn.checkpoints)]
+def next_phase(turn: Turn) -> str | None:
+    return None if turn.status == "committed" else turn.phases[len(turn.checkpoints)]
 
 
 def advice(turn: Turn) -> str:
     """What to do about it. The intent itself is private, and is not quoted."""
     return (
-        f"{turn.agent_id} left an effect on {turn.todo_id} in doubt, in phase {_phase_of(turn)} of"
+        f"{turn.agent_id} left an effect on {turn.todo_id} in doubt, in phase {next_phase(turn)} of"
         f" {turn.turn_id}. Do not repeat it. work.turn.recover shows what was intended: find out"
         " whether that happened, and read it back with work.turn.read_back"
     )

@@ -1,15 +1,16 @@
 """A goal's direction and policy, and closing it. What is left undone then is only warned of."""
 
-from collections.abc import Sequence
+from msgspec.structs import asdict
 
-from lifeloop.work.rules.applying import Facts, Needs
+from lifeloop.work.rules.applying import FactsFor, Needs
+from lifeloop.work.rules.dependencies import some_of
 from lifeloop.work.rules.members import check_operator
+from lifeloop.work.rules.states import FINISHED
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop_protocol.errors import CriteriaUnmet, InvalidParams, NotPermitted, printable
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import goals as wire
-
-MAX_LEASES_NAMED = 10
+from lifeloop_protocol.work.acceptance import Finding
 
 
 def configure(goal: GoalTx, request: wire.CreateGoal | wire.UpdateGoal) -> None:
@@ -48,45 +49,38 @@ def _set_commands(goal: GoalTx, commands: tuple[str, ...], operator_id: str | No
     goal.stored.commands = wanted
 
 
-def needs_to_close(goal: GoalTx, request: wire.CloseGoal) -> Needs:
-    return Needs(project=goal.stored.project, commands=goal.stored.commands)
-
-
-def close(goal: GoalTx, request: wire.CloseGoal, facts: Facts) -> wire.GoalWritten:
-    warnings = _accept(goal, request, facts) if goal.stored.commands else []
+def close(goal: GoalTx, request: wire.CloseGoal, facts_for: FactsFor) -> wire.GoalWritten:
+    """Close a goal, once its own commands are proven by the rules that hold for a todo's."""
+    warnings = _accept(goal, request, facts_for) if goal.stored.commands else []
     if request.operator_id:
         check_operator(goal, request.operator_id)
     goal.stored.status = "closed"
-    return wire.GoalWritten(
-        goal_id=goal.id, revision=goal.revision, warnings=[*warnings, *loose_ends(goal)]
-    )
+    return goal_written(goal, *warnings, *loose_ends(goal))
 
 
-def _accept(goal: GoalTx, request: wire.CloseGoal, facts: Facts) -> list[Diagnostic]:
+def _accept(goal: GoalTx, request: wire.CloseGoal, facts_for: FactsFor) -> list[Diagnostic]:
     """Keep the proofs of the goal's commands. Refuse if one has none and no operator waives it."""
     stored = goal.stored
-    stored.proofs = tuple(proof for proof in facts.proofs if proof)
-    unmet = [
-        command
-        for command in stored.commands
-        if not any(proof.proves(command) for proof in stored.proofs)
-    ]
+    # The calls that are cited; or else, short of a waiver, the latest of each command.
+    cited = tuple(Finding(**asdict(reference)) for reference in request.evidence)
+    to_try = () if cited or request.operator_id else stored.commands
+    needs = Needs(project=stored.project, commands=stored.commands, findings=cited, to_try=to_try)
+    facts = facts_for(needs)
+    proofs = stored.proofs = tuple(proof for proof in facts.proofs if proof)
+    unmet = [each for each in stored.commands if not any(proof.proves(each) for proof in proofs)]
     if not unmet:
         return facts.warnings
     if not request.operator_id:
-        sentences = [what_is_needed(unmet), *(warning.message for warning in facts.warnings)]
-        ran = [proof.command for proof in stored.proofs if proof.command]
-        raise CriteriaUnmet(". ".join(sentences), commands=unmet, sign_offs=[], ran=ran)
+        says = [
+            f"The goal needs a proof of: {'; '.join(unmet)}",
+            "Run each with `lifeloop run`. Only a person may close it without",
+            *(warning.message for warning in facts.warnings),
+        ]
+        ran = [proof.command for proof in proofs if proof.command]
+        raise CriteriaUnmet(". ".join(says), commands=unmet, sign_offs=[], ran=ran)
     stored.waived_by = request.operator_id
     message = printable(f"{request.operator_id} closed it with no proof of: {'; '.join(unmet)}")
     return [*facts.warnings, Diagnostic(warning="commands_waived", message=message)]
-
-
-def what_is_needed(commands: Sequence[str]) -> str:
-    return (
-        f"The goal needs a proof of: {'; '.join(commands)}."
-        " Run each with `lifeloop run`. Only a person may close it without"
-    )
 
 
 def loose_ends(goal: GoalTx) -> list[Diagnostic]:
@@ -94,15 +88,10 @@ def loose_ends(goal: GoalTx) -> list[Diagnostic]:
     warnings = []
     held = [f"{todo.lease.agent_id} on {todo.todo_id}" for todo in goal.leased() if todo.lease]
     if held:
-        more = ", …" if len(held) > MAX_LEASES_NAMED else ""
-        message = f"Still at work, and refused from now on: {', '.join(held[:MAX_LEASES_NAMED])}"
-        warnings.append(Diagnostic(warning="live_leases", message=message + more))
-    left = [
-        f"{count} {state}"
-        for state, count in goal.counts().items()
-        if state not in ("done", "superseded")
-    ]
-    if left:
+        message = f"Still at work, and refused from now on: {some_of(held)}"
+        warnings.append(Diagnostic(warning="live_leases", message=message))
+    counts = goal.counts().items()
+    if left := [f"{count} {state}" for state, count in counts if state not in FINISHED]:
         undo = f"`lifeloop work goal reopen {goal.id}` opens the goal again"
         message = f"Unfinished todos: {', '.join(left)}. {undo}"
         warnings.append(Diagnostic(warning="unfinished_todos", message=message))
@@ -116,6 +105,6 @@ def reopen_goal(goal: GoalTx, request: wire.ReopenGoal) -> wire.GoalWritten:
     return goal_written(goal)
 
 
-def goal_written(goal: GoalTx) -> wire.GoalWritten:
+def goal_written(goal: GoalTx, *warnings: Diagnostic) -> wire.GoalWritten:
     """The reply to a write that changed the goal itself."""
-    return wire.GoalWritten(goal_id=goal.id, revision=goal.revision)
+    return wire.GoalWritten(goal_id=goal.id, revision=goal.revision, warnings=list(warnings))

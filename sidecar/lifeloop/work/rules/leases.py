@@ -6,14 +6,13 @@ one at the same time.
 
 import os
 import shlex
-from collections.abc import Callable
 from itertools import filterfalse
 
 from msgspec.structs import replace
 
 from lifeloop.work.rules import effects
 from lifeloop.work.rules.applying import Caller
-from lifeloop.work.rules.claiming import in_claiming_order, overlap
+from lifeloop.work.rules.claiming import VanishedUnder, in_claiming_order, overlap
 from lifeloop.work.rules.dependencies import MAX_LISTED, answers_for, require_unblocked
 from lifeloop.work.rules.members import admit_agent
 from lifeloop.work.rules.states import save_and_reply
@@ -31,58 +30,71 @@ def claim(
     request: wire.Claim,
     caller: Caller,
     snapshot: Snapshot | None,
-    vanished_under: Callable[[StoredTodo], list[str]],
+    vanished_under: VanishedUnder,
 ) -> wire.Leased:
-    """Lease the todo that the request names, or else the best that the agent could claim.
-
-    `vanished_under` gives the ids of a todo's dependencies whose work is gone.
-    """
-    admit_agent(goal, request.agent_id)
-    free = in_claiming_order(goal, request.agent_id)
+    """Lease the todo that the request names, or else the best that the agent could claim."""
+    agent_id = request.agent_id
+    admit_agent(goal, agent_id)
     if request.todo_id:
         todo = goal.todo_to_change(request.todo_id)
-        lease = todo.live_lease(goal.now)
-        if lease and lease.agent_id != request.agent_id:
-            reason = f"{lease.agent_id} holds {todo.todo_id}"
-            raise LeaseConflict(reason, todo_id=todo.todo_id, agent_id=lease.agent_id)
-        _require_startable(goal, todo, request.agent_id)
-        if (gone := vanished_under(todo)[:MAX_LISTED]) and not lease:
-            reason = (
-                f"The work of {', '.join(gone)} has vanished. {todo.todo_id} waits for a person"
-            )
-            raise NotReady(reason, waits_on=gone)
-    elif best := next(filterfalse(vanished_under, free), None):
-        todo = best
-        goal.judge_revision(todo.revision, todo.todo_id)
-    elif held := goal.leased_to(request.agent_id):
-        reason = f"Nothing else is ready, and {request.agent_id} already holds {held[0].todo_id}"
-        cure = _claiming_again(goal, held[0], request.agent_id)
-        raise NothingReady(f"{reason}. {cure}", counts=goal.counts())
-    elif stuck := next(in_claiming_order(goal, request.agent_id), None):
-        reason = f"{stuck.todo_id} builds on work that has vanished, and waits for a person"
-        raise NothingReady(reason, counts=goal.counts())
+        _require_claimable(goal, todo, agent_id, vanished_under)
     else:
-        raise NothingReady(counts=goal.counts())
+        todo = _best_todo(goal, agent_id, vanished_under)
+        goal.judge_revision(todo.revision, todo.todo_id)
     if todo.write_scopes or todo.lease:
-        _end_lapsed_leases(goal)
+        # For good, so that a clock set back cannot revive one whose scope is now taken.
+        goal.end_leases(goal.lapsed())
     # An agent that claims again, as after a compaction, is still at work where it was.
-    is_again = todo.lease is not None and todo.lease.agent_id == request.agent_id
-    starts, left_in = goal.starts_of(todo), todo.checkout
+    is_again = todo.lease is not None and todo.lease.agent_id == agent_id
+    holder, left_in = todo.last_holder, todo.checkout
     if caller.chosen_in(goal.stored.project) or not is_again:
         todo.checkout = caller.checkout_in(goal.stored.project)
     todo.host = request.host or (todo.host if is_again else None)
+    starts = goal.find(Starts, todo.todo_id) if todo.has_starts else None
+    starts = starts or Starts(goal.revision, ())
     branches = {each.checkout: each.branch for each in starts.snapshots}
-    # What has been done for the todo so far is no starting point.
-    goes_on = todo.last_holder == request.agent_id or todo.checkout in (left_in, *branches)
-    is_a_start = not (is_again or (branches and goes_on)) and len(branches) < MAX_SNAPSHOTS
-    if snapshot and snapshot.checkout == todo.checkout and is_a_start:
-        goal.put(Starts(starts.revision, (*starts.snapshots, snapshot)), todo.todo_id)
+    if snapshot and snapshot.checkout == todo.checkout and not is_again:
+        # What has been done for the todo so far is no starting point.
+        goes_on = branches and (holder == agent_id or todo.checkout in (left_in, *branches))
+        if not goes_on and len(branches) < MAX_SNAPSHOTS:
+            starts.snapshots += (snapshot,)
+        if todo.needs_restart:
+            starts.restart = snapshot
+        goal.put(starts, todo.todo_id)
         todo.has_starts = True
-    earlier, holder = None, todo.last_holder
-    if holder and left_in and (holder, left_in) != (request.agent_id, todo.checkout):
+    todo.needs_restart = False
+    earlier = None
+    if holder and left_in and (holder, left_in) != (agent_id, todo.checkout):
         branch = branches.get(left_in) or None
         earlier = wire.EarlierWork(agent_id=holder, checkout=left_in, branch=branch)
-    return replace(_grant(goal, todo, request.agent_id, request.ttl_s), earlier_work=earlier)
+    return replace(_grant(goal, todo, agent_id, request.ttl_s), earlier_work=earlier)
+
+
+def _require_claimable(
+    goal: GoalTx, todo: StoredTodo, agent_id: str, vanished_under: VanishedUnder
+) -> None:
+    lease = todo.live_lease(goal.now)
+    if lease and lease.agent_id != agent_id:
+        reason = f"{lease.agent_id} holds {todo.todo_id}"
+        raise LeaseConflict(reason, todo_id=todo.todo_id, agent_id=lease.agent_id)
+    _require_startable(goal, todo, agent_id)
+    if (gone := vanished_under(todo)[:MAX_LISTED]) and not lease:
+        reason = f"The work of {', '.join(gone)} has vanished. {todo.todo_id} waits for a person"
+        raise NotReady(reason, waits_on=gone)
+
+
+def _best_todo(goal: GoalTx, agent_id: str, vanished_under: VanishedUnder) -> StoredTodo:
+    """The first that the agent could claim, or a refusal that says why there is none."""
+    if best := next(filterfalse(vanished_under, in_claiming_order(goal, agent_id)), None):
+        return best
+    if held := goal.leased_to(agent_id):
+        reason = f"Nothing else is ready, and {agent_id} already holds {held[0].todo_id}"
+        cure = _claiming_again(goal, held[0], agent_id)
+        raise NothingReady(f"{reason}. {cure}", counts=goal.counts())
+    if stuck := next(in_claiming_order(goal, agent_id), None):
+        reason = f"{stuck.todo_id} builds on work that has vanished, and waits for a person"
+        raise NothingReady(reason, counts=goal.counts())
+    raise NothingReady(counts=goal.counts())
 
 
 def renew(goal: GoalTx, request: wire.Renew) -> wire.Leased:
@@ -106,8 +118,7 @@ def keep_alive(goal: GoalTx, request: wire.Renew) -> wire.Leased:
 def release(goal: GoalTx, request: wire.Release) -> wire.TodoWritten:
     todo = held_todo(goal, request)
     todo.lease = None
-    if request.note:
-        todo.note = request.note
+    todo.note = request.note or todo.note
     return save_and_reply(goal, todo)
 
 
@@ -117,8 +128,7 @@ def hand_over(goal: GoalTx, request: wire.HandOver) -> wire.Leased:
     todo.stop_awaiting_sign_off()
     todo.host = None
     _require_startable(goal, todo, request.to_agent_id)
-    if request.note:
-        todo.note = request.note
+    todo.note = request.note or todo.note
     return _grant(goal, todo, request.to_agent_id, request.ttl_s)
 
 
@@ -144,9 +154,8 @@ def require_lease(goal: GoalTx, todo: StoredTodo, agent_id: str, token: str) -> 
         why += f". {_claiming_again(goal, todo, agent_id)}"
     elif todo.assigned_to:
         why = f"it was assigned to {todo.assigned_to}"
-    raise LeaseLost(
-        f"That is not {agent_id}'s live lease on {todo.todo_id}: {why}", todo_id=todo.todo_id
-    )
+    reason = f"That is not {agent_id}'s live lease on {todo.todo_id}: {why}"
+    raise LeaseLost(reason, todo_id=todo.todo_id)
 
 
 def _claiming_again(goal: GoalTx, todo: StoredTodo, agent_id: str) -> str:
@@ -166,9 +175,13 @@ def refuse_overlap(goal: GoalTx, todo: StoredTodo) -> None:
             raise LeaseConflict(reason, todo_id=other.todo_id, agent_id=other.lease.agent_id)
 
 
-def _require_startable(goal: GoalTx, todo: StoredTodo, agent_id: str) -> None:
+def require_eligible(todo: StoredTodo, agent_id: str) -> None:
     if todo.role == "user" or agent_id in todo.excluded_agent_ids:
         raise NotPermitted(f"{todo.todo_id} is not for {agent_id} to do", field="agent_id")
+
+
+def _require_startable(goal: GoalTx, todo: StoredTodo, agent_id: str) -> None:
+    require_eligible(todo, agent_id)
     if todo.status != "open":
         raise NotReady(f"{todo.todo_id} is {todo.status_word}")
     if todo.assigned_to not in (None, agent_id):
@@ -178,13 +191,6 @@ def _require_startable(goal: GoalTx, todo: StoredTodo, agent_id: str) -> None:
         raise NotReady(f"{todo.offered_by} has finished {todo.todo_id}, which waits for a sign-off")
     require_unblocked(goal, todo)
     refuse_overlap(goal, todo)
-
-
-def _end_lapsed_leases(goal: GoalTx) -> None:
-    """End them for good, so that a clock set back cannot revive one whose scope is now taken."""
-    for todo in goal.lapsed():
-        todo.lease = None
-        goal.save_todo(todo, changed=False)
 
 
 def _grant(goal: GoalTx, todo: StoredTodo, agent_id: str, ttl_s: int | None) -> wire.Leased:
@@ -198,20 +204,11 @@ def _grant(goal: GoalTx, todo: StoredTodo, agent_id: str, ttl_s: int | None) -> 
     todo.assigned_to = None
     todo.last_holder = agent_id
     answers = answers_for(goal, todo)
-    warnings = [
-        *effects.warnings_for(goal, todo),
-        *effects.recorded_by_others(goal, todo, agent_id),
-        *_if_signed_off(todo),
-    ]
+    warnings = effects.warnings_for(goal, todo) + effects.recorded_by_others(goal, todo, agent_id)
+    if todo.sign_offs and all(todo.sign_offs.values()):  # Lest it redo what a person has accepted.
+        says = f"{todo.todo_id} is signed off. Try completing it first: a changed file voids that"
+        warnings.append(Diagnostic(warning="signed_off", message=says))
     return replace(_save_leased(goal, todo, lease), answers=answers, warnings=warnings)
-
-
-def _if_signed_off(todo: StoredTodo) -> list[Diagnostic]:
-    """A warning against redoing work that a person has accepted."""
-    if not (todo.sign_offs and all(todo.sign_offs.values())):
-        return []
-    message = f"{todo.todo_id} is signed off. Try completing it first: a changed file voids that"
-    return [Diagnostic(warning="signed_off", message=message)]
 
 
 def _expiry(goal: GoalTx, ttl_s: int | None) -> float:

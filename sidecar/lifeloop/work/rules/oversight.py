@@ -3,9 +3,8 @@
 Each may pull work from under an agent, and each warns of whom and what it touched.
 """
 
-from msgspec.structs import replace
-
-from lifeloop.work.rules import dependencies, effects, todos
+from lifeloop.work.rules import dependencies, effects, leases, states, todos
+from lifeloop.work.rules.dependencies import some_of
 from lifeloop.work.rules.members import admit_agent, check_operator
 from lifeloop.work.rules.states import is_finished, open_again, save_and_reply, set_status
 from lifeloop.work.store.goal_tx import GoalTx
@@ -25,6 +24,8 @@ def reopen(goal: GoalTx, request: wire.ReopenTodo) -> wire.TodoWritten:
     if todo.status == "open" and not todo.awaits_sign_off:
         raise PreconditionFailed(f"{todo.todo_id} is open already", field="todo_id")
     was_finished = is_finished(todo)
+    if todo.status == "done" or todo.awaits_sign_off:  # That work will not do a second time.
+        todo.needs_restart = todo.has_starts
     if was_finished or todo.awaits_sign_off:
         todos.void_acceptance(goal, todo)
     warnings = _end_leases(goal, [todo])
@@ -64,7 +65,7 @@ def _stop_dependents(goal: GoalTx, todo: StoredTodo) -> list[Diagnostic]:
         dependent.stop_awaiting_sign_off()
         goal.save_todo(dependent)
     if done_ids := [each.todo_id for each in dependents if each.status == "done"]:
-        message = f"Built on {todo.todo_id}, and still done: {_listed(done_ids)}"
+        message = f"Built on {todo.todo_id}, and still done: {some_of(done_ids)}"
         warnings.append(Diagnostic(warning="dependents_done", message=message))
     return warnings
 
@@ -92,8 +93,7 @@ def assign(goal: GoalTx, request: wire.AssignTodo) -> wire.TodoWritten:
 
 
 def _give_to(goal: GoalTx, todo: StoredTodo, agent_id: str) -> list[Diagnostic]:
-    if todo.role == "user" or agent_id in todo.excluded_agent_ids:
-        raise NotPermitted(f"{todo.todo_id} is not for {agent_id} to do", field="agent_id")
+    leases.require_eligible(todo, agent_id)
     lease = todo.live_lease(goal.now)
     if lease and lease.agent_id == agent_id:
         return []
@@ -124,13 +124,12 @@ def accept(goal: GoalTx, request: wire.AcceptTodo) -> wire.TodoWritten:
 def cancel(goal: GoalTx, request: wire.CancelTodo) -> wire.TodoWritten:
     todo = goal.todo_to_change(request.todo_id)
     _check_overseer(goal, todo, request.operator_id)
-    if is_finished(todo):
-        raise PreconditionFailed(f"{todo.todo_id} is {todo.status_word}", field="todo_id")
-    todos.require_waiver_of_all(goal, todo, request.operator_id)
+    states.require_unfinished(todo)
+    todos.require_waiver(goal, todos.criteria_of(todo), request.operator_id)
     warnings = _end_leases(goal, [todo]) + effects.warnings_for(goal, todo)
     _drop(goal, todo)
     if todo.released_ids:
-        message = f"No longer waiting for {todo.todo_id}: {_listed(todo.released_ids)}"
+        message = f"No longer waiting for {todo.todo_id}: {some_of(todo.released_ids)}"
         warnings.append(Diagnostic(warning="dependents_released", message=message))
     # A question about this todo alone needs no answer now, but a rejection is an operator's word.
     questions = [
@@ -183,18 +182,11 @@ def _end_leases(goal: GoalTx, affected: list[StoredTodo]) -> list[Diagnostic]:
         todo.lease = None
     if not lost:
         return []
-    return [Diagnostic(warning="lease_ended", message=f"Ended the lease of {_listed(lost)}")]
-
-
-def _listed(names: list[str] | tuple[str, ...]) -> str:
-    shown = ", ".join(names[: dependencies.MAX_LISTED])
-    more = len(names) - dependencies.MAX_LISTED
-    return f"{shown} and {more} more" if more > 0 else shown
+    return [Diagnostic(warning="lease_ended", message=f"Ended the lease of {some_of(lost)}")]
 
 
 def _reply(
     goal: GoalTx, todo: StoredTodo, note: str | None, warnings: list[Diagnostic]
 ) -> wire.TodoWritten:
-    if note:
-        todo.note = note
-    return replace(save_and_reply(goal, todo), warnings=warnings)
+    todo.note = note or todo.note
+    return save_and_reply(goal, todo, warnings)

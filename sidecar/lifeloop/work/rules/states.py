@@ -1,4 +1,4 @@
-"""How a todo's status may change: one table of moves, and the one way back from its end.
+"""How a todo's status may change: an unfinished todo can take any, and there is one way back.
 
 Who may make a move, and when, is for the rule that asks for it to decide.
 """
@@ -8,27 +8,25 @@ from collections.abc import Iterable
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.errors import PreconditionFailed
+from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.todos import TodoStatus, TodoWritten
 
-# An unfinished todo may also be given the status that it has, as when a gate is rejected twice.
-MOVES: dict[TodoStatus, set[TodoStatus]] = {
-    "open": {"open", "blocked", "deferred", "done", "superseded"},
-    "blocked": {"open", "blocked", "deferred", "done", "superseded"},
-    "deferred": {"open", "blocked", "deferred", "done", "superseded"},
-    "done": set(),
-    "superseded": set(),
-}
+FINISHED = ("done", "superseded")
 
 
 def is_finished(todo: StoredTodo) -> bool:
     """Whether its status is final, unless someone reopens it."""
-    return not MOVES[todo.status]
+    return todo.status in FINISHED
+
+
+def require_unfinished(todo: StoredTodo) -> None:
+    if is_finished(todo):
+        raise PreconditionFailed(f"{todo.todo_id} is {todo.status_word}", field="todo_id")
 
 
 def set_status(goal: GoalTx, todo: StoredTodo, status: TodoStatus) -> None:
     """Move a todo to a status, with all that follows from it. The caller saves `todo`."""
-    if status not in MOVES[todo.status]:
-        raise PreconditionFailed(f"{todo.todo_id} is {todo.status_word}", field="todo_id")
+    require_unfinished(todo)
     todo.status = status
     if status != "open":
         todo.lease = None
@@ -53,12 +51,15 @@ def open_again(goal: GoalTx, todo: StoredTodo) -> None:
     todo.counts_as_landed = False
 
 
-def save_and_reply(goal: GoalTx, todo: StoredTodo, evidence_ids: Iterable[str] = ()) -> TodoWritten:
-    """Save the todo, and give the reply that says so."""
+def save_and_reply(
+    goal: GoalTx, todo: StoredTodo, warnings: Iterable[Diagnostic] = (), ids: Iterable[str] = ()
+) -> TodoWritten:
+    """Save the todo, and give the reply that says so. `ids` are those of its new evidence."""
     goal.save_todo(todo)
     return TodoWritten(
         revision=goal.revision,
+        warnings=list(warnings),
         todo_id=todo.todo_id,
         status=todo.status,
-        evidence_ids=list(evidence_ids),
+        evidence_ids=list(ids),
     )

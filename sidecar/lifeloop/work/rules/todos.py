@@ -1,11 +1,9 @@
-"""Adding, changing, replacing and signing off todos."""
-
-from msgspec.structs import replace
+"""Adding, changing and replacing todos; and gates, which are todos that an operator approves."""
 
 from lifeloop.work.rules import dependencies, effects, leases
 from lifeloop.work.rules.claiming import leaves_project
 from lifeloop.work.rules.members import check_operator
-from lifeloop.work.rules.states import is_finished, save_and_reply, set_status
+from lifeloop.work.rules.states import require_unfinished, save_and_reply, set_status
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.errors import InvalidParams, NotPermitted, PreconditionFailed
@@ -28,13 +26,14 @@ def update_todo(goal: GoalTx, request: wire.UpdateTodo) -> wire.TodoWritten:
     todo = goal.todo_to_change(request.todo_id)
     require_editable(todo)
     if request.text is not None and request.text != todo.text:
-        _reword(goal, todo, request.text)
+        todo.text = request.text
+        void_acceptance(goal, todo)
     if request.write_scopes is not None and todo.has_starts:
         todo.claimed_scopes = None if request.operator_id else todo.judged_scopes
-    criteria_before = _criteria(todo)
+    criteria_before = criteria_of(todo)
     _set_fields(todo, request)
-    _require_waiver(goal, criteria_before - _criteria(todo), request.operator_id)
-    if _criteria(todo) != criteria_before:
+    require_waiver(goal, criteria_before - criteria_of(todo), request.operator_id)
+    if criteria_of(todo) != criteria_before:
         todo.stop_awaiting_sign_off()
     if request.depends_on is not None:
         _replace_dependencies(goal, todo, request.depends_on)
@@ -57,7 +56,7 @@ def supersede_todo(goal: GoalTx, request: wire.SupersedeTodo) -> wire.TodoWritte
     new = goal.todo(request.by_todo_id, "by_todo_id")
     if new.is_gate or new.status == "superseded" or new.todo_id == old.todo_id:
         raise PreconditionFailed(f"{new.todo_id} cannot replace it", field="by_todo_id")
-    _require_waiver(goal, _criteria(old) - _criteria(new), request.operator_id)
+    require_waiver(goal, criteria_of(old) - criteria_of(new), request.operator_id)
 
     gates = goal.gates_of(old.todo_id)
     # A replacement that is already done would carry the dependents past an undecided gate.
@@ -66,7 +65,7 @@ def supersede_todo(goal: GoalTx, request: wire.SupersedeTodo) -> wire.TodoWritte
     dependencies.add_blockers(goal, new, gates)
     goal.save_todo(new)
 
-    for dependent in dependencies.todos_named(goal, goal.dependent_ids(old.todo_id)):
+    for dependent in map(goal.todo, goal.dependent_ids(old.todo_id)):
         dependencies.remove_blocker(goal, dependent, old)
         if dependent.todo_id != new.todo_id:
             dependencies.add_blockers(goal, dependent, [new])
@@ -74,7 +73,46 @@ def supersede_todo(goal: GoalTx, request: wire.SupersedeTodo) -> wire.TodoWritte
 
     set_status(goal, old, "superseded")
     old.superseded_by = new.todo_id
-    return replace(save_and_reply(goal, old), warnings=effects.warnings_for(goal, old))
+    return save_and_reply(goal, old, effects.warnings_for(goal, old))
+
+
+def create_gate(goal: GoalTx, request: wire.CreateGate) -> wire.GateWritten:
+    gate = new_todo(goal, request.text, "user", is_gate=True)
+    goal.save_todo(gate)
+    for todo in dependencies.todos_named(goal, request.todo_ids, "todo_ids"):
+        require_editable(todo)
+        dependencies.add_blockers(goal, todo, [gate], one_end_is_new=True)
+        goal.save_todo(todo)
+    return wire.GateWritten(gate_id=gate.todo_id, revision=goal.revision)
+
+
+def ask(goal: GoalTx, request: wire.Ask) -> wire.GateWritten:
+    """Park a held todo behind a question, which frees its agent and its write scopes."""
+    todo = leases.held_todo(goal, request)
+    gate = new_todo(goal, request.text, "user", is_gate=True)
+    gate.asked_by = request.agent_id
+    gate.priority = todo.priority
+    goal.save_todo(gate)
+    dependencies.add_blockers(goal, todo, [gate], one_end_is_new=True)
+    todo.lease = None
+    todo.stop_awaiting_sign_off()
+    goal.save_todo(todo)
+    return wire.GateWritten(gate_id=gate.todo_id, revision=goal.revision)
+
+
+def decide_gate(goal: GoalTx, request: wire.DecideGate) -> wire.GateWritten:
+    """Approve a gate, or reject it, which keeps its todos held."""
+    check_operator(goal, request.operator_id)
+    gate = goal.todo_to_change(request.gate_id, "gate_id")
+    if not gate.is_gate:
+        raise PreconditionFailed(f"{gate.todo_id} is no gate", field="gate_id")
+    if gate.status == "done":
+        raise PreconditionFailed(f"{gate.todo_id} is approved already", field="gate_id")
+    set_status(goal, gate, "done" if request.decision == "approve" else "blocked")
+    gate.finished_by = request.operator_id
+    gate.note = request.note
+    goal.save_todo(gate)
+    return wire.GateWritten(gate_id=gate.todo_id, revision=goal.revision)
 
 
 def new_todo(goal: GoalTx, text: str, role: wire.Role, *, is_gate: bool = False) -> StoredTodo:
@@ -94,14 +132,7 @@ def require_editable(todo: StoredTodo) -> None:
     """Refuse to edit a gate, or a todo that is finished."""
     if todo.is_gate:
         raise NotPermitted(f"{todo.todo_id} is a gate, which only work.gate.decide changes")
-    if is_finished(todo):
-        raise PreconditionFailed(f"{todo.todo_id} is {todo.status_word}", field="todo_id")
-
-
-def _reword(goal: GoalTx, todo: StoredTodo, text: str) -> None:
-    """Change the text, which voids the sign-offs and the evidence given for the old one."""
-    todo.text = text
-    void_acceptance(goal, todo)
+    require_unfinished(todo)
 
 
 def void_acceptance(goal: GoalTx, todo: StoredTodo) -> None:
@@ -110,11 +141,6 @@ def void_acceptance(goal: GoalTx, todo: StoredTodo) -> None:
     todo.sign_offs = dict.fromkeys(each for each in todo.sign_offs if each != todo.held_for)
     todo.held_for = None
     todo.stop_awaiting_sign_off()
-
-
-def require_waiver_of_all(goal: GoalTx, todo: StoredTodo, operator_id: str | None) -> None:
-    """Refuse to drop a todo with criteria without an operator."""
-    _require_waiver(goal, _criteria(todo), operator_id)
 
 
 def _set_fields(todo: StoredTodo, request: wire.AddTodo | wire.UpdateTodo) -> None:
@@ -138,13 +164,13 @@ def _set_fields(todo: StoredTodo, request: wire.AddTodo | wire.UpdateTodo) -> No
         raise InvalidParams("A user's todo has no criteria", field="role")
 
 
-def _criteria(todo: StoredTodo) -> set[_Criterion]:
+def criteria_of(todo: StoredTodo) -> set[_Criterion]:
     commands = {("command", command) for command in todo.commands}
     sign_offs = {("sign-off", statement) for statement in todo.sign_offs}
     return commands | sign_offs
 
 
-def _require_waiver(goal: GoalTx, dropped: set[_Criterion], operator_id: str | None) -> None:
+def require_waiver(goal: GoalTx, dropped: set[_Criterion], operator_id: str | None) -> None:
     """Refuse to drop a criterion without an operator, lest an agent lower its own bar."""
     if operator_id:
         check_operator(goal, operator_id)

@@ -22,6 +22,7 @@ from lifeloop_protocol.work.goals import Agent
 QUOTA_WINDOW_S = 24 * 3600
 
 _Action = Literal["reuse_result", "read_back", "continue", "begin_again"]
+_ACTIONS: dict[wire.TurnStatus, _Action] = {"committed": "reuse_result", "running": "continue"}
 _REASONS: dict[_Action, str] = {
     "reuse_result": "The turn is committed. Use its checkpoints, and repeat nothing.",
     "read_back": "An effect was intended and its outcome is unknown. Ask its owner whether it"
@@ -121,9 +122,8 @@ def end(goal: GoalTx, request: wire.EndTurn) -> wire.TurnWritten:
 def turn_with_status(goal: GoalTx, turn_id: str, status: wire.TurnStatus) -> wire.Turn:
     turn = goal.get(wire.Turn, turn_id)
     if turn.status != status:
-        raise errors.PreconditionFailed(
-            f"{turn_id} is {turn.status}, not {status}", field="turn_id"
-        )
+        reason = f"{turn_id} is {turn.status}, not {status}"
+        raise errors.PreconditionFailed(reason, field="turn_id")
     return turn
 
 
@@ -135,13 +135,9 @@ def _turn_at_phase(goal: GoalTx, request: wire.Intend | wire.Checkpoint) -> wire
     # lease, since there is none left to claim.
     if not (todo.status == "done" and todo.finished_by == turn.agent_id):
         leases.require_lease(goal, todo, turn.agent_id, request.lease)
-    if request.phase != _next_phase(turn):
-        raise errors.PreconditionFailed(f"The next phase is {_next_phase(turn)}", field="phase")
+    if request.phase != (phase := effects.next_phase(turn)):
+        raise errors.PreconditionFailed(f"The next phase is {phase}", field="phase")
     return turn
-
-
-def _next_phase(turn: wire.Turn) -> str | None:
-    return None if turn.status == "committed" else turn.phases[len(turn.checkpoints)]
 
 
 def _save(goal: GoalTx, turn: wire.Turn) -> wire.TurnWritten:
@@ -155,35 +151,25 @@ def _save(goal: GoalTx, turn: wire.Turn) -> wire.TurnWritten:
         revision=goal.revision,
         turn_id=turn.turn_id,
         status=turn.status,
-        next_phase=_next_phase(turn),
+        next_phase=effects.next_phase(turn),
     )
 
 
 def recover(goal: GoalTx, request: wire.RecoverTurn) -> wire.Recovery:
     """Say what an agent that lost track of a turn should do next. It changes nothing."""
     turn = goal.get(wire.Turn, request.turn_id)
-    action = _recovery_action(turn)
+    action = "read_back" if turn.intent is not None else _ACTIONS.get(turn.status, "begin_again")
     todo = goal.todo(turn.todo_id)
     lease = todo.live_lease(goal.now)
     holds_lease = lease is not None and lease.agent_id == turn.agent_id
     may_go_on = holds_lease or todo.finished_by == turn.agent_id
     return wire.Recovery(
         action=action,
-        phase=_next_phase(turn),
+        phase=effects.next_phase(turn),
         reason=_REASONS[action],
         needs_claim=turn.status != "committed" and not may_go_on,
         turn=turn,
     )
-
-
-def _recovery_action(turn: wire.Turn) -> _Action:
-    if turn.intent is not None:
-        return "read_back"
-    if turn.status == "committed":
-        return "reuse_result"
-    if turn.status == "running":
-        return "continue"
-    return "begin_again"
 
 
 def slots_left(goal: GoalTx) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from heapq import merge
 from itertools import chain, repeat, takewhile
+from operator import attrgetter
 from typing import Self, TypeVar, get_args
 
 import msgspec
@@ -15,18 +16,17 @@ import msgspec
 from lifeloop.core.clock import milliseconds
 from lifeloop.storage.sql.transaction import Kind, Query, Row, Tx, verified
 from lifeloop.work.store import lanes, queries
-from lifeloop.work.store.schema import MAX_PROJECT_CHARS, STATES, TABLES, whole_row
+from lifeloop.work.store.schema import SAVE, STATES, whole_row
 from lifeloop.work.store.stored import (
-    RANKS_PER_PRIORITY,
     RECORD_KINDS,
     Archived,
     Spending,
     Spent,
-    Starts,
     StoredGoal,
     StoredReceipt,
     StoredTodo,
     Work,
+    rank_of,
 )
 from lifeloop_protocol.errors import NotFound, RevisionConflict
 from lifeloop_protocol.method import Diagnostic
@@ -35,24 +35,15 @@ from lifeloop_protocol.work.journal import Event, Turn
 from lifeloop_protocol.work.todos import Priority, State
 
 T = TypeVar("T")
+# The query for so many todos after a rank.
+_Batch = Callable[[int, int], Query]
 
 # A claim usually takes the first todo, and a summary shows about twenty.
 _BATCH_SIZES = (1, 24, 200)
+_RANK = attrgetter("rank")
 _encode = msgspec.json.Encoder().encode
 _decode_goal = msgspec.json.Decoder(StoredGoal).decode
 _decode_todo = msgspec.json.Decoder(StoredTodo).decode
-
-
-def _statement_to_save(name: str) -> str:
-    table = TABLES[name]
-    insert = f"INSERT INTO {name} VALUES ({', '.join('?' * len(table.columns))})"
-    if name in ("work_edges", "work_events", "work_receipts"):  # These never change.
-        return insert
-    changes = ", ".join(f"{each} = excluded.{each}" for each in table.columns[len(table.key) :])
-    return f"{insert} ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {changes}"
-
-
-_SAVE = {name: _statement_to_save(name) for name in TABLES}
 # What stays of an archived goal is a record of no goal. So whatever checks, copies or replaces a
 # goal's rows passes it over.
 _NO_GOAL = ""
@@ -66,30 +57,7 @@ def _save(
     tx: Tx, table: str, *columns: object, body: object, counts: Mapping[str, int] = {}
 ) -> None:
     """Store a row, given the columns before its body."""
-    tx.write(table, _SAVE[table], *whole_row(table, (*columns, _encode(body)), body, counts))
-
-
-def goal_ids(tx: Tx) -> list[str]:
-    """The id of every goal in the database, in order. No row is decoded, so none can be damaged."""
-    return tx.column("SELECT goal_id FROM work_goals ORDER BY goal_id")
-
-
-def stored_goals(tx: Tx) -> list[StoredGoal]:
-    """Every goal in the database, in order of id."""
-    rows = _rows(tx, ("SELECT * FROM work_goals ORDER BY goal_id", ()))
-    return [_decode_goal(row[1]) for row in rows]
-
-
-def open_goals(tx: Tx, projects: Iterable[str] | None) -> list[StoredGoal]:
-    """The open goals that are filed under these paths, or with None all, in no order."""
-    query = "SELECT * FROM work_goals WHERE is_open = 1"
-    if projects is None:
-        return [_decode_goal(row[1]) for row in _rows(tx, (query, ()))]
-    paths = set(projects)
-    # A path that is no text has no goal, so whatever stands in for it matches none below.
-    keys = tuple({path.encode(errors="replace").decode()[:MAX_PROJECT_CHARS] for path in paths})
-    rows = _rows(tx, (f"{query} AND project IN ({', '.join('?' * len(keys))})", keys))
-    return [goal for row in rows if (goal := _decode_goal(row[1])).project in paths]
+    tx.write(table, SAVE[table], *whole_row(table, (*columns, _encode(body)), body, counts))
 
 
 def receipts_of(tx: Tx, operation_id: str) -> dict[str, StoredReceipt]:
@@ -112,6 +80,7 @@ class GoalTx:
     """Reads and writes one goal, for as long as its transaction is open.
 
     What it returns are copies: a change to `stored` or to a todo lasts only once it is saved.
+    `stored` and what follows from it can still be read after the transaction.
     """
 
     def __init__(self, tx: Tx, stored: StoredGoal, database_kind: Kind) -> None:
@@ -133,12 +102,15 @@ class GoalTx:
     # The goal itself.
 
     @classmethod
-    def load(cls, tx: Tx, goal_id: str, database_kind: Kind) -> Self | None:
-        for _, body, _, _, *counts in _rows(tx, queries.goal(goal_id)):
+    def select(cls, tx: Tx, query: Query, database_kind: Kind) -> Iterator[Self]:
+        for _, body, _, _, *counts in _rows(tx, query):
             goal = cls(tx, _decode_goal(body), database_kind)
             goal.saved_counts.update(dict(zip(STATES, counts, strict=True)))
-            return goal
-        return None
+            yield goal
+
+    @classmethod
+    def load(cls, tx: Tx, goal_id: str, database_kind: Kind) -> Self | None:
+        return next(cls.select(tx, queries.goal(goal_id), database_kind), None)
 
     @property
     def revision(self) -> int:
@@ -148,7 +120,9 @@ class GoalTx:
     @property
     def authority(self) -> Authority:
         """Where the truth about its todos is kept."""
-        return self.stored.authority(self.database_kind)
+        if self.stored.moved:
+            return self.stored.moved.to
+        return "markdown" if self.stored.is_markdown else self.database_kind
 
     def save_goal(self) -> None:
         """Store the goal's row. Whoever saves a todo must call this too, for the counts."""
@@ -196,11 +170,6 @@ class GoalTx:
             return todo
         raise NotFound(f"Goal {self.id} has no {todo_id}", field=field)
 
-    def read_ahead_for_holder(self, todo_id: str) -> None:
-        """Fetch at once the gates and the turns that a todo's new holder is told of."""
-        gates = queries.blockers(self.tx, self.id, todo_id)
-        self.tx.read_ahead([gates, queries.records(self.id, Turn, todo_id)])
-
     def todo_to_change(self, todo_id: str, field: str = "todo_id") -> StoredTodo:
         """The todo that this write is about, once `expected_revision` has been judged by it."""
         todo = self.todo(todo_id, field)
@@ -211,7 +180,7 @@ class GoalTx:
         """Store a todo under its present state. Unless `changed`, it keeps its revision."""
         if changed:
             todo.revision = self.revision
-        self.tx.write("work_todos", _SAVE["work_todos"], *self._counted_row(todo))
+        self.tx.write("work_todos", SAVE["work_todos"], *self._counted_row(todo))
 
     def _counted_row(self, todo: StoredTodo) -> Row:
         """The row for a todo that is about to be saved, and is now counted under its new state."""
@@ -225,20 +194,13 @@ class GoalTx:
         columns = self.id, todo.todo_id, state, rank, todo.waiting, todo.number, _encode(todo)
         return whole_row("work_todos", columns, todo)
 
-    def leased(self) -> list[StoredTodo]:
+    def leased(self, limit: int = queries.NO_LIMIT) -> list[StoredTodo]:
         """The todos that have a live lease, the first to expire first."""
-        return self.first_leased(queries.NO_LIMIT)
+        query = queries.in_state(self.id, "leased", milliseconds(self.now), limit)
+        return self._select_todos(query)
 
-    def first_leased(self, limit: int) -> list[StoredTodo]:
-        """The same, but no more than `limit`."""
-        return self._select_todos(
-            queries.in_state(self.id, "leased", milliseconds(self.now), limit)
-        )
-
-    def leased_to(self, agent_id: str | None) -> list[StoredTodo]:
-        """The same, but only this agent's; with None, anyone's."""
-        if agent_id is None:
-            return self.leased()
+    def leased_to(self, agent_id: str) -> list[StoredTodo]:
+        """The same, but only this agent's."""
         return self._select_todos(queries.held_by(self.id, agent_id, self.now))
 
     def leased_near(self, scope: str) -> list[StoredTodo]:
@@ -249,6 +211,12 @@ class GoalTx:
     def lapsed(self) -> list[StoredTodo]:
         """The todos whose lease has run out, and that no write has saved under a new state yet."""
         return self._select_todos(queries.lapsed(self.id, self.now))
+
+    def end_leases(self, todos: Iterable[StoredTodo]) -> None:
+        """Save these without their leases, which is no change of theirs."""
+        for todo in todos:
+            todo.lease = None
+            self.save_todo(todo, changed=False)
 
     def in_state(self, state: State, after_rank: int = 0) -> Iterator[StoredTodo]:
         """The todos that are in a state now, best first."""
@@ -280,25 +248,17 @@ class GoalTx:
         todos += (todo for todo in self.lapsed() if todo.state(self.now) == "user")
         return sorted(todos, key=lambda todo: (todo.is_gate, todo.rank))
 
-    def _by_rank(
-        self, state: State, batch: Callable[[int, int], Query], after_rank: int
-    ) -> Iterator[StoredTodo]:
-        """The todos that `batch(after_rank, limit)` finds, and the lapsed ones now in `state`."""
+    def _by_rank(self, state: State, batch: _Batch, after_rank: int) -> Iterator[StoredTodo]:
+        """The todos that `batch` finds, and the lapsed ones that are now in `state`."""
         # A lease runs out without a write, so its todo is still saved as leased.
         lapsed = [
             todo
             for todo in self.lapsed()
             if todo.state(self.now) == state and todo.rank > after_rank
         ]
-        saved = self._in_batches(batch, after_rank)
-        if not lapsed:
-            return saved
-        lapsed.sort(key=lambda todo: todo.rank)
-        return merge(saved, lapsed, key=lambda todo: todo.rank)
+        return merge(self._in_batches(batch, after_rank), sorted(lapsed, key=_RANK), key=_RANK)
 
-    def _in_batches(
-        self, batch: Callable[[int, int], Query], after_rank: int
-    ) -> Iterator[StoredTodo]:
+    def _in_batches(self, batch: _Batch, after_rank: int) -> Iterator[StoredTodo]:
         for limit in chain(_BATCH_SIZES, repeat(_BATCH_SIZES[-1])):
             todos = self._select_todos(batch(after_rank, limit))
             yield from todos
@@ -320,11 +280,8 @@ class GoalTx:
             return iter(sorted(later, key=lambda todo: todo.number))
 
         def of_priority(priority: str) -> Iterator[StoredTodo]:
-            first_rank = int(priority.removeprefix("P")) * RANKS_PER_PRIORITY
-            after_rank = first_rank + after_number
-            return takewhile(
-                lambda todo: todo.priority == priority, self.in_state(state, after_rank)
-            )
+            later = self.in_state(state, rank_of(priority, after_number))
+            return takewhile(lambda todo: todo.priority == priority, later)
 
         return merge(*map(of_priority, get_args(Priority)), key=lambda todo: todo.number)
 
@@ -338,15 +295,18 @@ class GoalTx:
 
     # Dependencies.
 
+    def _edges(self, condition: str = "", *arguments: str) -> list[Row]:
+        sql = f"SELECT * FROM work_edges WHERE goal_id = ? {condition}"
+        return _rows(self.tx, (sql, (self.id, *arguments)))
+
     def blocker_ids(self, todo_id: str) -> list[str]:
         """What the todo depends on, finished or not."""
-        return [row[2] for row in _rows(self.tx, queries.edges_from(self.id, todo_id))]
+        return sorted(blocker_id for _, _, blocker_id in self._edges("AND todo_id = ?", todo_id))
 
     def blocker_ids_by_todo(self) -> defaultdict[str, set[str]]:
         """The same of every todo, in one query."""
         graph = defaultdict(set)
-        query = "SELECT * FROM work_edges WHERE goal_id = ?", (self.id,)
-        for _, todo_id, blocker_id in _rows(self.tx, query):
+        for _, todo_id, blocker_id in self._edges():
             graph[todo_id].add(blocker_id)
         return graph
 
@@ -360,11 +320,11 @@ class GoalTx:
 
     def dependent_ids(self, blocker_id: str) -> list[str]:
         """What depends on the todo."""
-        return [row[1] for row in _rows(self.tx, queries.edges_to(self.id, blocker_id))]
+        return sorted(todo_id for _, todo_id, _ in self._edges("AND blocker_id = ?", blocker_id))
 
     def link(self, todo_id: str, blocker_ids: Iterable[str]) -> None:
         rows = [whole_row("work_edges", (self.id, todo_id, each), None) for each in blocker_ids]
-        self.tx.run_many(_SAVE["work_edges"], rows)
+        self.tx.run_many(SAVE["work_edges"], rows)
 
     def unlink(self, todo_id: str, blocker_id: str) -> None:
         query = "DELETE FROM work_edges WHERE goal_id = ? AND todo_id = ? AND blocker_id = ?"
@@ -375,7 +335,7 @@ class GoalTx:
         dependents = self._select_todos(queries.dependents(self.tx, self.id, done_id))
         for todo in dependents:
             todo.waiting -= 1
-        self.tx.run_many(_SAVE["work_todos"], [self._counted_row(todo) for todo in dependents])
+        self.tx.run_many(SAVE["work_todos"], [self._counted_row(todo) for todo in dependents])
 
     # Records: agents, evidence, turns and whatever else RECORD_KINDS lists.
 
@@ -409,10 +369,6 @@ class GoalTx:
         number = self._numbers.get((type(record), record_id), number or self.revision)
         kind = RECORD_KINDS[type(record)]
         _save(self.tx, "work_records", self.id, kind, record_id, about, number, body=record)
-
-    def starts_of(self, todo: StoredTodo) -> Starts:
-        found = self.find(Starts, todo.todo_id) if todo.has_starts else None
-        return found or Starts(self.revision, ())
 
     def work_of(self, todo: StoredTodo) -> Work | None:
         """What a done todo changed, in its checkout as that is named now."""
@@ -473,10 +429,8 @@ class GoalTx:
 
     def events_naming(self, todo_id: str, before: int, limit: int) -> list[Event]:
         """The events before a revision that have this id as their todo or gate, latest first."""
-        events = self._select_events(
-            queries.events_naming(self.tx, self.id, todo_id, before, limit)
-        )
-        return sorted(events, key=lambda event: event.revision, reverse=True)
+        query = queries.events_naming(self.tx, self.id, todo_id, before, limit)
+        return sorted(self._select_events(query), key=lambda event: event.revision, reverse=True)
 
     def _select_events(self, query: Query) -> list[Event]:
         return [msgspec.json.decode(row[2], type=Event) for row in _rows(self.tx, query)]

@@ -4,17 +4,30 @@ A state or a kind is written into the SQL, being one of our own words. As an arg
 SQLite plan the query again for each call, since a partial index depends on it.
 """
 
+from collections.abc import Iterable
+
 from lifeloop.core.clock import milliseconds
 from lifeloop.storage.sql.transaction import Query, Tx
 from lifeloop.work.store import lanes
-from lifeloop.work.store.schema import GOAL_KEY
+from lifeloop.work.store.schema import GOAL_KEY, MAX_PROJECT_CHARS
 from lifeloop.work.store.stored import RECORD_KINDS, Spending
 from lifeloop_protocol.work.todos import State
 
 NO_LIMIT = 2**62
-_TODOS = "SELECT * FROM work_todos"
+EVERY_GOAL: Query = "SELECT * FROM work_goals", ()
+_TODOS = "SELECT * FROM work_todos WHERE goal_id = ?"
 # For a query that an index on `GOAL_KEY` serves.
-_INDEXED_TODOS = f"{_TODOS} WHERE {GOAL_KEY} = ?"
+_INDEXED_TODOS = f"SELECT * FROM work_todos WHERE {GOAL_KEY} = ?"
+
+
+def open_goals(projects: Iterable[str] | None) -> Query:
+    """The open goals whose project's path begins as one of these does; with None, all."""
+    sql = "SELECT * FROM work_goals WHERE is_open = 1"
+    if projects is None:
+        return sql, ()
+    # A path that is no text has no goal, and what stands in for it is never equal to it.
+    keys = tuple({path.encode(errors="replace").decode()[:MAX_PROJECT_CHARS] for path in projects})
+    return f"{sql} AND project IN ({', '.join('?' * len(keys))})", keys
 
 
 def goal(goal_id: str) -> Query:
@@ -27,7 +40,7 @@ def receipt(goal_id: str, operation_id: str) -> Query:
 
 
 def todos(goal_id: str, condition: str, *arguments: object) -> Query:
-    return f"{_TODOS} WHERE goal_id = ? AND {condition}", (goal_id, *arguments)
+    return f"{_TODOS} AND {condition}", (goal_id, *arguments)
 
 
 def todo(goal_id: str, todo_id: str) -> Query:
@@ -84,12 +97,12 @@ def with_a_person(goal_id: str) -> Query:
 
 def blockers(tx: Tx, goal_id: str, todo_id: str) -> Query:
     ids = "SELECT blocker_id FROM work_edges WHERE goal_id = ? AND todo_id = ?", (goal_id, todo_id)
-    return _among(tx, (f"{_TODOS} WHERE goal_id = ?", (goal_id,)), "todo_id", ids)
+    return _among(tx, (_TODOS, (goal_id,)), "todo_id", ids)
 
 
 def dependents(tx: Tx, goal_id: str, todo_id: str) -> Query:
     ids = "SELECT todo_id FROM work_edges WHERE goal_id = ? AND blocker_id = ?", (goal_id, todo_id)
-    return _among(tx, (f"{_TODOS} WHERE goal_id = ?", (goal_id,)), "todo_id", ids)
+    return _among(tx, (_TODOS, (goal_id,)), "todo_id", ids)
 
 
 def events_naming(tx: Tx, goal_id: str, todo_id: str, before: int, limit: int) -> Query:
@@ -100,9 +113,8 @@ def events_naming(tx: Tx, goal_id: str, todo_id: str, before: int, limit: int) -
     )
     arguments = (*(goal_id, todo_id, before) * 2, limit)
     latest = f"{' UNION '.join(searches)} ORDER BY 1 DESC LIMIT ?", arguments
-    return _among(
-        tx, ("SELECT * FROM work_events WHERE goal_id = ?", (goal_id,)), "revision", latest
-    )
+    events = "SELECT * FROM work_events WHERE goal_id = ?", (goal_id,)
+    return _among(tx, events, "revision", latest)
 
 
 def _among(tx: Tx, query: Query, column: str, values: Query) -> Query:
@@ -118,16 +130,6 @@ def _among(tx: Tx, query: Query, column: str, values: Query) -> Query:
         f" LATERAL ({sql} AND {column} = wanted.{column} OFFSET 0) AS picked",
         (*values_arguments, *arguments),
     )
-
-
-def edges_from(goal_id: str, todo_id: str) -> Query:
-    sql = "SELECT * FROM work_edges WHERE goal_id = ? AND todo_id = ? ORDER BY blocker_id"
-    return sql, (goal_id, todo_id)
-
-
-def edges_to(goal_id: str, blocker_id: str) -> Query:
-    sql = "SELECT * FROM work_edges WHERE goal_id = ? AND blocker_id = ? ORDER BY todo_id"
-    return sql, (goal_id, blocker_id)
 
 
 def _records_of(record_type: type) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from lifeloop.core.upkeep_contract import Damage
 from lifeloop.storage.sql.transaction import Database, Kind, Row, Tx, checksum_of, verified
 from lifeloop.storage.sql.upkeep import Tables, as_line, damage_in, insert_rows
-from lifeloop.work.store.goal_tx import GoalTx, goal_ids
+from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import TABLES, body_of, count_todos, derive_columns, whole_row
 
 COLUMN_TYPES: Tables = {name: tuple(table.exported.values()) for name, table in TABLES.items()}
@@ -24,6 +24,11 @@ SELECT todo_id FROM work_todos AS todo WHERE goal_id = ? AND waiting != (
     WHERE edge.goal_id = todo.goal_id AND edge.todo_id = todo.todo_id
     AND (blocker.state IS NULL OR blocker.state != 'done')) LIMIT 1
 """
+
+
+def goal_ids(tx: Tx) -> list[str]:
+    """The id of every goal in the database, in order. No row is decoded, so none can be damaged."""
+    return tx.column("SELECT goal_id FROM work_goals ORDER BY goal_id")
 
 
 def rows_of(tx: Tx, goal_id: str) -> Iterator[tuple[str, Row]]:
@@ -64,18 +69,10 @@ def replace_goal(
     derive_columns(tx, "work_goals", goal_id)  # Only now can its todos be counted.
     goal = GoalTx.load(tx, goal_id, database_kind)
     assert goal  # The rows of a goal begin with its own.
-    if end_leases(goal):
+    if leased := goal.leased() + goal.lapsed():
+        goal.end_leases(leased)
         goal.save_goal()
     return goal
-
-
-def end_leases(goal: GoalTx) -> bool:
-    """Whether there were any. The caller then saves the goal."""
-    leased = goal.leased() + goal.lapsed()
-    for todo in leased:
-        todo.lease = None
-        goal.save_todo(todo, changed=False)
-    return bool(leased)
 
 
 def start_epoch(goal: GoalTx, event: str, replaced_revision: int = 0) -> None:
@@ -96,7 +93,7 @@ def void_leases(tx: Tx) -> None:
             goal = GoalTx.load(tx, goal_id, tx.kind)
             # The revision of a copy that a move left behind must stay behind the real goal's.
             if goal and not goal.stored.moved:
-                end_leases(goal)
+                goal.end_leases(goal.leased() + goal.lapsed())
                 goal.stored.restored_sha256 = None
                 start_epoch(goal, LOST_WRITES)
 
@@ -132,8 +129,11 @@ def _first_problem(tx: Tx, goal_id: str) -> str | None:
         return f"{todo_id} disagrees with its dependencies"
     if +goal.saved_counts != count_todos(tx, goal_id):
         return "Its count of todos disagrees with their rows"
-    if goal.stored.spent and goal.stored.spent.slots != goal.sum_spendings(
-        goal.stored.spent.after_ms
-    ):
+    if has_miscounted_quota(goal):
         return "Its sum of spent quota disagrees with the spendings"
     return None
+
+
+def has_miscounted_quota(goal: GoalTx) -> bool:
+    spent = goal.stored.spent
+    return spent is not None and spent.slots != goal.sum_spendings(spent.after_ms)

@@ -83,6 +83,19 @@ TABLES = {
 }
 
 
+def _statement_to_save(name: str) -> str:
+    table = TABLES[name]
+    insert = f"INSERT INTO {name} VALUES ({', '.join('?' * len(table.columns))})"
+    if name in ("work_edges", "work_events", "work_receipts"):  # These never change.
+        return insert
+    changes = ", ".join(f"{each} = excluded.{each}" for each in table.columns[len(table.key) :])
+    return f"{insert} ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {changes}"
+
+
+# By table, the statement that stores a whole row.
+SAVE = {name: _statement_to_save(name) for name in TABLES}
+
+
 def body_of(table: str, row: Row) -> Any:
     """The value in a row's body, or None if its table has none. A wrong one raises ValueError."""
     body = row[len(TABLES[table].exported) - 1]
@@ -128,9 +141,7 @@ def derive_columns(tx: Tx, name: str, goal_id: str | None = None) -> None:
     """
     table = TABLES[name]
     changes = ", ".join(f"{column} = ?" for column in table.columns[len(table.exported) :])
-    update = (
-        f"UPDATE {name} SET {changes} WHERE {' AND '.join(f'{each} = ?' for each in table.key)}"
-    )
+    is_the_row = " AND ".join(f"{column} = ?" for column in table.key)
     query = f"SELECT {', '.join(table.exported)} FROM {name}"
     rows = tx.stream(f"{query} WHERE goal_id = ?", goal_id) if goal_id else tx.stream(query)
     while batch := list(islice(rows, _ROWS_PER_UPDATE)):
@@ -140,7 +151,7 @@ def derive_columns(tx: Tx, name: str, goal_id: str | None = None) -> None:
             with suppress(ValueError, TypeError, RecursionError):
                 whole = whole_row(name, row, body_of(name, row), counts)
                 updates.append((*whole[len(row) :], *row[: len(table.key)]))
-        tx.run_many(update, updates)
+        tx.run_many(f"UPDATE {name} SET {changes} WHERE {is_the_row}", updates)
 
 
 # A todo's `waiting` counts its unfinished blockers. Its `rank` orders it within its state: by

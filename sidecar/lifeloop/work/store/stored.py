@@ -11,11 +11,14 @@ from lifeloop.storage.sql.transaction import Kind
 from lifeloop_protocol.errors import AlreadyExists
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.work.acceptance import Evidence, Observation
-from lifeloop_protocol.work.goals import Agent, Authority
+from lifeloop_protocol.work.goals import Agent
 from lifeloop_protocol.work.journal import Reward, Run, Turn
 from lifeloop_protocol.work.todos import Changes, Priority, Role, State, TodoStatus
 
-RANKS_PER_PRIORITY = 10**12
+
+def rank_of(priority: str, number: int) -> int:
+    """A todo's place in the queue: by priority, and then by age. The lowest goes first."""
+    return int(priority.removeprefix("P")) * 10**12 + number
 
 
 class Moved(Struct):
@@ -88,11 +91,9 @@ class StoredGoal(Struct, kw_only=True):
     # Its plan files, by `Planned.source`.
     plans: dict[str, PlanFile] = {}
 
-    def authority(self, database_kind: Kind) -> Authority:
-        """Where the truth about its todos is kept, given where this row was found."""
-        if self.moved:
-            return self.moved.to
-        return "markdown" if self.is_markdown else database_kind
+    def was_left_behind_by(self, goal: "StoredGoal | Archived") -> bool:
+        """Whether this is only the copy that an earlier move left of that goal."""
+        return bool(self.moved) and self.origin == goal.origin and self.revision <= goal.revision
 
 
 class Archived(Struct):
@@ -111,10 +112,6 @@ class Archived(Struct):
     def is_restored_as(self, goal: StoredGoal) -> bool:
         """Whether a goal is this one, brought back by an import, which lifts its revision."""
         return goal.origin == self.origin and goal.revision > self.revision
-
-    def left_behind(self, goal: StoredGoal) -> bool:
-        """Whether a goal is only the copy that a move of this one left behind."""
-        return bool(goal.moved) and goal.origin == self.origin and goal.revision <= self.revision
 
     def refusal(self) -> AlreadyExists:
         reason = f"Goal {self.goal_id} was archived to {self.path}, and its id is not used again"
@@ -150,11 +147,13 @@ class Snapshot(Struct, frozen=True):
     uncommitted: dict[str, str]
 
 
-class Starts(Struct):
+class Starts(Struct, omit_defaults=True):
     """A todo's snapshots, one a checkout, from its first claim on."""
 
     revision: int
     snapshots: tuple[Snapshot, ...]
+    # If its finished work was reopened: the snapshot of the first claim after that.
+    restart: Snapshot | None = None
 
 
 class FileChange(Struct, frozen=True, array_like=True):
@@ -238,6 +237,8 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
     # A commit of the main branch that was seen to have its work.
     landed_commit: str | None = None
     has_starts: bool = False
+    # Whether its finished work was reopened, and it has not been claimed since.
+    needs_restart: bool = False
     # Its write scopes at its first claim, if anyone but an operator has changed them since.
     claimed_scopes: tuple[str, ...] | None = None
     # Once it is done or offered: its `Work` in short.
@@ -317,8 +318,7 @@ class StoredTodo(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def rank(self) -> int:
-        """Its place in the queue: by priority, and then by age. The lowest goes first."""
-        return int(self.priority.removeprefix("P")) * RANKS_PER_PRIORITY + self.number
+        return rank_of(self.priority, self.number)
 
 
 class StoredReceipt(Struct):

@@ -1,7 +1,7 @@
 """One goal's part of the board: which group each todo is in, and why.
 
 Invariant: a todo is in exactly one group. Every todo is judged, so the counts are true, but only
-the first few of each group are put into words.
+the first few of each group are described in full.
 """
 
 import os
@@ -13,12 +13,14 @@ from msgspec import Struct
 
 from lifeloop.work.rules import turns
 from lifeloop.work.rules.claiming import overlap
+from lifeloop.work.rules.dependencies import some_of
+from lifeloop.work.rules.states import is_finished
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
 from lifeloop.work.views.listings import holder_of
 from lifeloop_protocol.work.board import BoardItem, GetBoard, GoalProgress, Group, Why
 from lifeloop_protocol.work.goals import Agent
-from lifeloop_protocol.work.todos import Changes, Landing
+from lifeloop_protocol.work.todos import Landing
 
 MAX_TEXT_CHARS = 300
 MAX_IDS_NAMED = 5
@@ -48,16 +50,14 @@ PLACES: dict[Why, tuple[Group, int]] = {
     "done": ("finished", 0),
     "retired": ("finished", 0),
 }
+_HOLDING_OTHERS: set[Why] = {"question", "gate", "gate_rejected", "vanished"}
 
 
 class FailedCheck(Struct, frozen=True):
     """A command that proved a todo, and whose latest attempt since then has failed."""
 
-    command: str
-    checkout: str
+    reason: str
     proven_revision: int
-    # How many earlier todos it proved too.
-    others: int
 
 
 class GoalBoard(Struct):
@@ -76,16 +76,16 @@ def goal_board(
     """The first items of each group, and the counts. The mappings are by the id of the todo."""
     judge = _Judge(goal, todos, request.quiet_s, failed, landings)
     words = (request.matching or "").casefold().split()
-    placed: dict[Group, list[tuple[int, int, str, Why]]] = defaultdict(list)
+    placed: dict[Group, list[tuple[int, int, str]]] = defaultdict(list)
     for todo in judge.todos.values():
         if words and not _has_words(todo, words):
             continue
-        why = judge.why(todo)
+        why, _ = judge.cause(todo)
         group, precedence = PLACES[why]
         order = -todo.revision if group == "finished" else todo.rank
-        placed[group].append((precedence, order, todo.todo_id, why))
+        placed[group].append((precedence, order, todo.todo_id))
     items = {
-        group: [judge.item(todo_id, why) for *_, todo_id, why in nsmallest(request.limit, entries)]
+        group: [judge.item(todo_id) for *_, todo_id in nsmallest(request.limit, entries)]
         for group, entries in placed.items()
         if group != "finished" or request.include_finished
     }
@@ -152,48 +152,62 @@ class _Judge:
         self._scoped_leases = [todo for todo in goal.leased() if todo.write_scopes]
         self._rivals: dict[tuple[str, ...], StoredTodo | None] = {(): None}
 
-    def why(self, todo: StoredTodo) -> Why:
-        """The gravest cause that applies."""
-        if todo.todo_id in self._in_doubt:
-            return "effect_in_doubt"
+    def cause(self, todo: StoredTodo) -> tuple[Why, str]:
+        """The gravest that applies, and the start of its words, which a screen may cut short."""
+        if turn := self._in_doubt.get(todo.todo_id):
+            began = f"effect in doubt: {turn.agent_id} began it in {turn.turn_id}"
+            return "effect_in_doubt", f"{began}, and nobody has recorded whether it happened"
         if todo.status == "superseded":
-            return "retired"
+            by = todo.superseded_by
+            return "retired", f"superseded by {by}" if by else "cancelled"
         if todo.status == "done" and todo.todo_id in self._vanished:
-            return "vanished"
+            return "vanished", landing_in_words(self._landings[todo.todo_id])
         failed = self._failed.get(todo.todo_id)
         # Once the todo has been reopened, the failure is in hand.
         if failed and failed.proven_revision >= todo.reworded_revision:
-            return "check_failed"
+            return "check_failed", failed.reason
+        if todo.status == "open":
+            return self._cause_if_open(todo)
+        note = f": {todo.note}" if todo.note else ""
         if todo.is_gate and todo.status == "blocked":
-            return "gate_rejected"
-        if todo.status == "done" and todo.changes:
-            return self._why_done(todo, todo.changes)
-        if todo.status != "open":
-            return todo.status
-        if todo.is_gate:
-            return "question" if todo.asked_by else "gate"
-        if todo.awaits_sign_off:
-            return "sign_off"
-        if lease := todo.live_lease(self._goal.now):
-            if lease.session_ended:
-                return "session_ended"
-            return "holder_quiet" if is_quiet(self._goal, todo, self._quiet_s) else "leased"
-        if todo.waiting or todo.todo_id in self._held_back:
-            return "dependency"
-        if todo.role == "user":
-            return "user_todo"
-        if todo.lease:
-            return "lease_lapsed"
-        return "write_scope" if self._rival(todo) else "ready"
-
-    def _why_done(self, todo: StoredTodo, changes: Changes) -> Why:
-        if not todo.accepted_by:
-            if todo.commands and not changes.file_count:
-                return "no_change"
+            return "gate_rejected", f"rejected by {todo.finished_by or 'an operator'}{note}"
+        if todo.status != "done":
+            return todo.status, f"{todo.status}{note}"
+        if (changes := todo.changes) and not todo.accepted_by:
+            if todo.commands and (changes.no_change_reason or not changes.file_count):
+                excuse = changes.no_change_reason or "no reason was given"
+                return "no_change", f"changed nothing: {excuse}"
             if changes.outside:
-                return "outside_files"
+                return "outside_files", f"outside its files: {', '.join(changes.outside)}"
         landing = self._landings.get(todo.todo_id)
-        return "unmerged" if landing and landing.state != "landed" else "done"
+        if landing and landing.state != "landed":
+            return "unmerged", landing_in_words(landing)
+        by = f" by {todo.finished_by}" if todo.finished_by else ""
+        return "done", f"approved{by}{note}" if todo.is_gate else f"done{by}"
+
+    def _cause_if_open(self, todo: StoredTodo) -> tuple[Why, str]:
+        if todo.asked_by:
+            return "question", f"{todo.asked_by} asks"
+        if todo.is_gate:
+            return "gate", "to approve"
+        if todo.awaits_sign_off:
+            return "sign_off", f"to sign off: {'; '.join(_to_sign_off(todo))}"
+        if lease := todo.live_lease(self._goal.now):
+            holder = _holder_in_words(todo, lease.agent_id)
+            if lease.session_ended:
+                return "session_ended", f"session ended: {holder}"
+            if is_quiet(self._goal, todo, self._quiet_s):
+                return "holder_quiet", f"{holder} has gone quiet"
+            return "leased", holder
+        if todo.waiting or todo.todo_id in self._held_back:
+            return "dependency", "after"
+        if todo.role == "user":
+            return "user_todo", "yours to do"
+        if todo.lease:
+            return "lease_lapsed", f"{todo.lease.agent_id}'s lease ran out"
+        if self._rival(todo):
+            return "write_scope", "same files as"
+        return "ready", f"assigned to {todo.assigned_to}" if todo.assigned_to else "free to claim"
 
     def _rival(self, todo: StoredTodo) -> StoredTodo | None:
         """A leased todo that could write the same files."""
@@ -203,9 +217,17 @@ class _Judge:
             self._rivals[scopes] = next(rivals, None)
         return self._rivals[scopes]
 
-    def item(self, todo_id: str, why: Why) -> BoardItem:
+    def item(self, todo_id: str) -> BoardItem:
         goal, todo = self._goal, self.todos[todo_id]
+        why, reason = self.cause(todo)
         waits_on = self._waits_on(todo, why)
+        # The rest of its words take a query, so only the todos that are listed get them.
+        if why in ("dependency", "write_scope"):
+            gone = ", whose work has vanished" if why == "dependency" and not todo.waiting else ""
+            assigned = f"; assigned to {todo.assigned_to}" if todo.assigned_to else ""
+            reason += f" {some_of(waits_on, MAX_IDS_NAMED)}{gone}{assigned}"
+        elif why in _HOLDING_OTHERS and (held := goal.dependent_ids(todo_id)):
+            reason += f"; holds {some_of(held, MAX_IDS_NAMED)}"
         return BoardItem(
             goal_id=goal.id,
             goal_revision=goal.revision,
@@ -214,7 +236,7 @@ class _Judge:
             priority=todo.priority,
             state=todo.state(goal.now),
             why=why,
-            reason=_shortened(self._reason(todo, why, waits_on)),
+            reason=_shortened(reason),
             holder=holder_of(goal, todo),
             assigned_to=todo.assigned_to,
             checkout=todo.checkout,
@@ -239,72 +261,9 @@ class _Judge:
             if blocker.status != "done" or blocker.todo_id in self._vanished
         ]
 
-    def _reason(self, todo: StoredTodo, why: Why, waits_on: list[str]) -> str:
-        """The cause in words. What matters most comes first, since a screen may cut the end."""
-        holder = _holder_in_words(todo)
-        outside, excuse = (
-            (todo.changes.outside, todo.changes.no_change_reason) if todo.changes else ([], None)
-        )
-        note = f": {todo.note}" if todo.note else ""
-        assigned = f"; assigned to {todo.assigned_to}" if todo.assigned_to else ""
-        match why:
-            case "question":
-                return f"{todo.asked_by} asks{self._holding(todo)}"
-            case "gate":
-                return f"to approve{self._holding(todo)}"
-            case "sign_off":
-                return f"to sign off: {'; '.join(_to_sign_off(todo))}"
-            case "user_todo":
-                return "yours to do"
-            case "effect_in_doubt":
-                turn = self._in_doubt[todo.todo_id]
-                return (
-                    f"effect in doubt: {turn.agent_id} began it in {turn.turn_id}, and nobody has"
-                    " recorded whether it happened"
-                )
-            case "check_failed":
-                return _failure_in_words(self._failed[todo.todo_id])
-            case "holder_quiet":
-                return f"{holder} has gone quiet"
-            case "lease_lapsed":
-                return f"{todo.lease.agent_id if todo.lease else ''}'s lease ran out"
-            case "gate_rejected":
-                return f"rejected by {todo.finished_by or 'an operator'}{note}{self._holding(todo)}"
-            case "leased":
-                return holder
-            case "session_ended":
-                return f"session ended: {holder}"
-            case "no_change":
-                return f"changed nothing: {excuse or 'no reason was given'}"
-            case "outside_files":
-                return f"outside its files: {', '.join(outside)}"
-            case "unmerged":
-                return landing_in_words(self._landings[todo.todo_id])
-            case "vanished":
-                return landing_in_words(self._landings[todo.todo_id]) + self._holding(todo)
-            case "ready":
-                return f"assigned to {todo.assigned_to}" if todo.assigned_to else "free to claim"
-            case "dependency":
-                gone = ", whose work has vanished" if not todo.waiting else ""
-                return f"after {_some(waits_on)}{gone}{assigned}"
-            case "write_scope":
-                return f"same files as {waits_on[0]}{assigned}"
-            case "blocked" | "deferred":
-                return f"{why}{note}"
-            case "done":
-                by = f" by {todo.finished_by}" if todo.finished_by else ""
-                return f"approved{by}{note}" if todo.is_gate else f"done{by}"
-            case "retired":
-                return f"superseded by {todo.superseded_by}" if todo.superseded_by else "cancelled"
 
-    def _holding(self, gate: StoredTodo) -> str:
-        held = self._goal.dependent_ids(gate.todo_id)
-        return f"; holds {_some(held)}" if held else ""
-
-
-def _holder_in_words(todo: StoredTodo) -> str:
+def _holder_in_words(todo: StoredTodo, name: str) -> str:
     """By its host and its checkout. A name that a session was given says nothing to a person."""
-    name = todo.lease.agent_id if todo.lease else ""
     if todo.host:
         name = todo.host if name.startswith("agent-") else f"{name} ({todo.host})"
     return f"{name} in {os.path.basename(todo.checkout)}" if todo.checkout else name
@@ -322,22 +281,11 @@ def landing_in_words(landing: Landing) -> str:
 
 
 def _to_sign_off(todo: StoredTodo) -> list[str]:
-    if todo.status in ("done", "superseded"):
+    if is_finished(todo):
         return []
     unsigned = [statement for statement, signer in todo.sign_offs.items() if not signer]
     # If it waits though all are signed, they were signed for other files.
     return list(todo.sign_offs) if todo.awaits_sign_off and not unsigned else unsigned
-
-
-def _failure_in_words(check: FailedCheck) -> str:
-    words = f"now fails: {check.command}, in {os.path.basename(check.checkout)}"
-    return f"{words}; it also proved {check.others} more" if check.others else words
-
-
-def _some(ids: list[str]) -> str:
-    named = ", ".join(ids[:MAX_IDS_NAMED])
-    rest = len(ids) - MAX_IDS_NAMED
-    return f"{named} and {rest:,} more" if rest > 0 else named
 
 
 def _shortened(text: str) -> str:

@@ -1,17 +1,16 @@
 """One goal as the items of a brief. None shows a lease's token: an agent claims again for one."""
 
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse, islice
 
-from msgspec import Struct
-
+from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.clock import iso_time
-from lifeloop.work.rules import claiming, effects, turns
+from lifeloop.work.rules import effects, turns
+from lifeloop.work.rules.claiming import VanishedUnder, in_claiming_order
 from lifeloop.work.rules.dependencies import answer_at, answers_for
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
-from lifeloop_protocol.resume import BriefItem, Kind
+from lifeloop_protocol.resume import Kind
 from lifeloop_protocol.work.goals import Agent
 from lifeloop_protocol.work.journal import RecoverTurn
 from lifeloop_protocol.work.todos import Answer
@@ -19,38 +18,37 @@ from lifeloop_protocol.work.todos import Answer
 MAX_TODOS = 20
 
 
-class GoalBrief(Struct):
-    revision: int
-    items: list[BriefItem]
-    # How many more there are of each kind.
-    unread: Counter[Kind]
-
-
-def goal_brief(goal: GoalTx, agent_id: str | None) -> GoalBrief:
+def goal_brief(agent_id: str | None, goal: GoalTx, vanished_under: VanishedUnder) -> BriefDraft:
     """The turns and leases of one agent, or of all, and then the ready todos and the gates."""
-    items = [*_running_turns(goal, agent_id), *_left_in_doubt(goal, agent_id)]
-    items += _leases(goal, agent_id)
-    brief = GoalBrief(goal.revision, items, Counter())
+    draft = BriefDraft("")  # One of its own, since this may be run again.
+    draft.goal_revisions[goal.id] = goal.revision
+    for label, text in _turns(goal, agent_id):
+        draft.add("turn", f"{goal.id} {label}", text)
 
-    def add_first(kind: Kind, todos: Iterator[StoredTodo], total: int) -> None:
+    def add(kind: Kind, todo: StoredTodo, detail: str) -> None:
+        label = f"{goal.id} {todo.todo_id}, {detail}{_remark(todo)}"
+        draft.add(kind, label, _with_answers(goal, todo))
+
+    def add_first(kind: Kind, todos: Iterable[StoredTodo], total: int) -> None:
         first = list(islice(todos, MAX_TODOS))
         for todo in first:
-            label = f"{goal.id} {todo.todo_id}, {todo.priority}"
-            brief.items.append(
-                BriefItem(kind=kind, label=label + _remark(todo), text=_with_answers(goal, todo))
-            )
+            add(kind, todo, todo.priority)
         if len(first) == MAX_TODOS:
-            brief.unread[kind] += total - MAX_TODOS
+            draft.unread[kind] += total - MAX_TODOS
 
+    for todo in goal.leased_to(agent_id) if agent_id else goal.leased():
+        if lease := todo.lease:
+            add("lease", todo, f"held by {lease.agent_id} until {iso_time(lease.expires_at)}")
     counts = goal.counts()
-    add_first("ready_todo", claiming.in_claiming_order(goal, agent_id), counts.get("ready", 0))
+    ready = filterfalse(vanished_under, in_claiming_order(goal, agent_id))
+    add_first("ready_todo", ready, counts.get("ready", 0))
     add_first("gate", goal.in_state("gate"), counts.get("gate", 0))
     with_a_person = goal.with_a_person()
     to_sign = [todo for todo in with_a_person if not todo.is_gate]
-    add_first("gate", iter(to_sign), len(to_sign))
+    add_first("gate", to_sign, len(to_sign))
     rejected = [todo for todo in with_a_person if todo.is_gate]
-    add_first("gate", iter(rejected), len(rejected))
-    return brief
+    add_first("gate", rejected, len(rejected))
+    return draft
 
 
 def _remark(todo: StoredTodo) -> str:
@@ -77,33 +75,19 @@ def _decision(answer: Answer) -> str:
     return f"{answer.operator_id} {verb}" + (f": {answer.note}" if answer.note else "")
 
 
-def _running_turns(goal: GoalTx, agent_id: str | None) -> Iterator[BriefItem]:
+def _turns(goal: GoalTx, agent_id: str | None) -> Iterator[tuple[str, str]]:
+    """The label and the advice of each running turn, and of each other effect in doubt.
+
+    An effect on a todo that another agent holds is left to that one.
+    """
     for agent in goal.records(Agent):
         if agent.turn_id and agent_id in (None, agent.agent_id):
             recovery = turns.recover(goal, RecoverTurn(turn_id=agent.turn_id))
-            label = (
-                f"{goal.id} {agent.turn_id} of {agent.agent_id},"
-                f" on {recovery.turn.todo_id}, at phase {recovery.phase}"
-            )
-            yield BriefItem(kind="turn", label=label, text=recovery.reason)
-
-
-def _left_in_doubt(goal: GoalTx, agent_id: str | None) -> Iterator[BriefItem]:
-    """The effects in doubt that `_running_turns` does not show, but for other holders' own."""
+            where = f"on {recovery.turn.todo_id}, at phase {recovery.phase}"
+            yield f"{agent.turn_id} of {agent.agent_id}, {where}", recovery.reason
     for turn in turns.effects_in_doubt(goal):
         is_shown = turn.status == "running" and agent_id in (None, turn.agent_id)
         lease = goal.todo(turn.todo_id).live_lease(goal.now)
         is_anothers = lease is not None and agent_id not in (None, lease.agent_id)
         if not (is_shown or is_anothers):
-            label = f"{goal.id} {turn.turn_id} of {turn.agent_id}, on {turn.todo_id}"
-            yield BriefItem(kind="turn", label=label, text=effects.advice(turn))
-
-
-def _leases(goal: GoalTx, agent_id: str | None) -> Iterator[BriefItem]:
-    for todo in goal.leased_to(agent_id):
-        if todo.lease:
-            until = iso_time(todo.lease.expires_at)
-            label = f"{goal.id} {todo.todo_id}, held by {todo.lease.agent_id} until {until}"
-            yield BriefItem(
-                kind="lease", label=label + _remark(todo), text=_with_answers(goal, todo)
-            )
+            yield f"{turn.turn_id} of {turn.agent_id}, on {turn.todo_id}", effects.advice(turn)

@@ -1,11 +1,12 @@
 """Todos, runs and events in full: one by its id, or a page at a time."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from msgspec.structs import asdict, replace
 
 from lifeloop.core.paging import number_of, numbered_page
-from lifeloop.work.rules.claiming import claimable
+from lifeloop.work.rules.claiming import VanishedUnder, claimable
 from lifeloop.work.rules.members import agent_or_newcomer
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
@@ -13,7 +14,6 @@ from lifeloop_protocol.work import journal
 from lifeloop_protocol.work import todos as wire
 from lifeloop_protocol.work.acceptance import Evidence, GetTodo, TodoDetail
 from lifeloop_protocol.work.board import GetHistory
-from lifeloop_protocol.work.journal import EventPage
 
 
 def get_todo(goal: GoalTx, request: GetTodo) -> TodoDetail:
@@ -28,10 +28,14 @@ def list_todos(goal: GoalTx, request: wire.ListTodos) -> wire.TodoPage:
     return _todo_page(goal, page, cursor)
 
 
-def list_ready(goal: GoalTx, request: wire.ListReady) -> wire.TodoPage:
+def list_ready(
+    goal: GoalTx, request: wire.ListReady, vanished_under: VanishedUnder
+) -> wire.TodoPage:
     if request.agent_id:
         agent_or_newcomer(goal, request.agent_id)
-    ready = claimable(goal, request.agent_id, number_of(request.cursor))
+    ready = filterfalse(
+        vanished_under, claimable(goal, request.agent_id, number_of(request.cursor))
+    )
     page, cursor = numbered_page(ready, request.limit, lambda todo: todo.rank)
     return _todo_page(goal, page, cursor)
 
@@ -44,19 +48,20 @@ def list_runs(goal: GoalTx, request: journal.ListRuns) -> journal.RunPage:
 
 
 def list_events(goal: GoalTx, request: journal.ListEvents) -> journal.EventPage:
-    events = goal.events(number_of(request.cursor), request.limit + 1)
-    page, cursor = numbered_page(events, request.limit, lambda event: event.revision)
-    return journal.EventPage(events=page, next_cursor=cursor)
+    return _event_page(goal.events(number_of(request.cursor), request.limit + 1), request.limit)
 
 
-def history(goal: GoalTx, request: GetHistory) -> EventPage:
+def history(goal: GoalTx, request: GetHistory) -> journal.EventPage:
     before = number_of(request.cursor) or goal.stored.revision + 1
     todo = goal.todo(request.todo_id)
     if goal.stored.is_markdown:  # Nothing records the edits to a file.
-        return EventPage(events=[], next_cursor=None)
-    events = goal.events_naming(todo.todo_id, before, request.limit + 1)
-    page, cursor = numbered_page(events, request.limit, lambda event: event.revision)
-    return EventPage(events=page, next_cursor=cursor)
+        return _event_page([], request.limit)
+    return _event_page(goal.events_naming(todo.todo_id, before, request.limit + 1), request.limit)
+
+
+def _event_page(events: list[journal.Event], limit: int) -> journal.EventPage:
+    page, cursor = numbered_page(events, limit, lambda event: event.revision)
+    return journal.EventPage(events=page, next_cursor=cursor)
 
 
 def describe_todo(goal: GoalTx, todo: StoredTodo) -> wire.Todo:

@@ -57,8 +57,8 @@ def region(goal: GoalTx) -> str:
             lines.append(f"Only the first {MAX_ITEMS_PER_STATE} {state} todos are shown.")
         for todo in todos[:MAX_ITEMS_PER_STATE]:
             sections[_heading_for(todo)].append(_item(goal, todo))
-    sections["Next Action"] = [f"- {_escaped(line)}" for line in next_actions(goal)]
-    sections["Progress"] = [f"- {_escaped(line)}" for line in progress(goal)]
+    sections["Next Action"] = [f"- {_escaped(line)}" for line in _next_actions(goal)]
+    sections["Progress"] = [f"- {_escaped(line)}" for line in _progress(goal)]
     for heading, items in sections.items():
         lines.append(f"\n## {heading}\n")
         lines += items or ["None."]
@@ -111,13 +111,14 @@ def _escaped(text: str) -> str:
 # A goal in a few sentences: what should happen next, and how far it has come.
 
 
-def next_actions(goal: GoalTx) -> list[str]:
+def _next_actions(goal: GoalTx) -> list[str]:
     """What the last run said should follow, and the first thing for a person and for an agent."""
     if goal.stored.status == "closed":
         return ["None: the goal is closed."]
     actions = []
     for run in goal.records(Run, limit=1, newest_first=True):
-        is_overtaken = run.todo_id and _was_finished_since(goal, run.todo_id, run.revision)
+        about = goal.todo(run.todo_id) if run.todo_id else None
+        is_overtaken = about and is_finished(about) and about.revision > run.revision
         if run.next_action and not is_overtaken:
             actions.append(f"From {run.agent_id}'s last run: {run.next_action}")
     if gate := next(goal.in_state("gate"), None):
@@ -128,11 +129,6 @@ def next_actions(goal: GoalTx) -> list[str]:
     if todo := next(claimable(goal, None), None):
         actions.append(f"Claim {todo.todo_id}: {todo.text}")
     return actions or [_when_nothing_is_ready(goal)]
-
-
-def _was_finished_since(goal: GoalTx, todo_id: str, revision: int) -> bool:
-    todo = goal.todo(todo_id)
-    return is_finished(todo) and todo.revision > revision
 
 
 def _when_nothing_is_ready(goal: GoalTx) -> str:
@@ -146,7 +142,7 @@ def _when_nothing_is_ready(goal: GoalTx) -> str:
     return "Everything is finished. Close the goal."
 
 
-def progress(goal: GoalTx) -> list[str]:
+def _progress(goal: GoalTx) -> list[str]:
     """How much is done, what the goal itself must pass, and the latest runs, newest first."""
     counts = goal.counts()
     counts.pop("superseded", None)

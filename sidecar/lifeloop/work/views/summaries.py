@@ -1,7 +1,7 @@
 """Summaries of a goal, each of bounded size. None holds an intent, checkpoint or private field."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lifeloop.core.clock import iso_time
 from lifeloop.work.rules import applying
 from lifeloop.work.rules.applying import Facts
-from lifeloop.work.rules.claiming import claimable, in_claiming_order
+from lifeloop.work.rules.claiming import VanishedUnder, claimable, in_claiming_order
 from lifeloop.work.rules.dependencies import answers_for
 from lifeloop.work.rules.members import agent_or_newcomer
 from lifeloop.work.store.goal_tx import GoalTx
@@ -29,23 +29,26 @@ VIEW_CARDS = 20
 REVIEW_RUNS = 20
 
 
-def status(goal: GoalTx, request: wire.GetStatus) -> wire.GoalStatus:
+def status(goal: GoalTx, request: wire.GetStatus, vanished_under: VanishedUnder) -> wire.GoalStatus:
     return wire.GoalStatus(
         **projection_fields(goal),
         objective=_shortened(goal.stored.objective, OBJECTIVE_BYTES),
         status=goal.stored.status,
         counts=goal.counts(),
-        ready=cards(goal, claimable(goal, None), STATUS_CARDS),
-        leased=cards(goal, goal.first_leased(STATUS_CARDS), STATUS_CARDS),
+        ready=cards(goal, filterfalse(vanished_under, claimable(goal, None)), STATUS_CARDS),
+        leased=cards(goal, goal.leased(STATUS_CARDS), STATUS_CARDS),
         gates=cards(goal, goal.in_state("gate"), STATUS_CARDS),
     )
 
 
-def agent_view(goal: GoalTx, request: wire.GetAgentView) -> wire.AgentView:
+def agent_view(
+    goal: GoalTx, request: wire.GetAgentView, vanished_under: VanishedUnder
+) -> wire.AgentView:
     agent = agent_or_newcomer(goal, request.agent_id)
+    free = filterfalse(vanished_under, in_claiming_order(goal, agent.agent_id))
     # One card too many tells whether a list was cut.
     leased = cards(goal, goal.leased_to(agent.agent_id), VIEW_CARDS + 1)
-    ready = cards(goal, in_claiming_order(goal, agent.agent_id), VIEW_CARDS + 1)
+    ready = cards(goal, free, VIEW_CARDS + 1)
     return wire.AgentView(
         **projection_fields(goal),
         agent_id=agent.agent_id,
@@ -56,9 +59,8 @@ def agent_view(goal: GoalTx, request: wire.GetAgentView) -> wire.AgentView:
     )
 
 
-def review(goal: GoalTx, request: wire.GetReview, facts: Facts) -> wire.Review:
+def review(goal: GoalTx, todo: StoredTodo, facts: Facts) -> wire.Review:
     """All that a reviewer needs to judge one todo."""
-    todo = goal.todo(request.todo_id)
     checks = applying.check_all(goal, todo, facts)
     runs = goal.records(Run, about=todo.todo_id, limit=REVIEW_RUNS + 1, newest_first=True)
     work = goal.work_of(todo) or facts.work
@@ -66,7 +68,7 @@ def review(goal: GoalTx, request: wire.GetReview, facts: Facts) -> wire.Review:
     return wire.Review(
         **projection_fields(goal),
         todo=describe_todo(goal, todo),
-        unmet_commands=applying.unmet_commands(todo, checks, facts).every,
+        unmet_commands=list(applying.unmet_commands(todo, checks, facts)),
         unmet_sign_offs=applying.unmet_sign_offs(todo, facts),
         evidence=checks,
         runs=[describe_run(goal, run) for run in runs[:REVIEW_RUNS]],

@@ -105,3 +105,14 @@ def test_the_workbench_shows_the_next_action_and_the_progress(goal, project):
     assert "&lt;script&gt;" in run
     goal.finish(second)
     assert section("Next Action") == ["- Everything is finished. Close the goal."]
+
+
+def test_a_workbench_keeps_its_line_ends_and_its_bom(goal, project):
+    prose = "\ufeff# Mine\r\n\r\nWords\r\n".encode()
+    (project / "BENCH.md").write_bytes(prose)
+    goal("goal.update", workbench=project / "BENCH.md")
+    goal.add()
+    written = (project / "BENCH.md").read_bytes()
+    assert written.startswith(prose)
+    assert b"todo_1" in written
+    assert written.count(b"\n") == written.count(b"\r\n")

@@ -1,13 +1,15 @@
 """Keeps the generated region of a goal's Markdown file current, and leaves the rest of it alone."""
 
 import os
+from codecs import BOM_UTF8
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.core.failures import describe
 from lifeloop.proof.checkouts import note_workbench
-from lifeloop.storage.files import read_text, unusable, write_files
+from lifeloop.storage.files import open_regular, read_text, unusable, write_files
 from lifeloop.storage.folder import Folder
 from lifeloop.system.paths import realpath
 from lifeloop.work.access.locate import reading, reading_database
@@ -50,13 +52,23 @@ def render(context: Context, request: wire.RenderWorkbench) -> wire.Workbench:
         old = read_text(path, MAX_FILE_BYTES) or ""
         before, after = _around_region(goal, path, old)
         new = before + generated + after
-        write_files({path: new})
+        write_files({path: _in_style_of(path, new)})
     rendered = wire.Workbench(**projection_fields(goal), path=printable(path))
     if count_blanks(new) > count_blanks(old):  # Every later write would repeat it otherwise.
         message = "What looks like a secret is left out of the workbench, but stays in the goal"
         warning = Diagnostic(warning="secret_blanked", message=message, path=rendered.path)
         return replace(rendered, warnings=[*rendered.warnings, warning])
     return rendered
+
+
+def _in_style_of(path: str, text: str) -> str:
+    """The text with the line ends of the file's first line, and its BOM if it has one."""
+    first_line = b""
+    with suppress(FileNotFoundError), open_regular(path) as file:
+        first_line = file.readline(MAX_FILE_BYTES)
+    if first_line.endswith(b"\r\n"):
+        text = text.replace("\n", "\r\n")
+    return f"\ufeff{text}" if first_line.startswith(BOM_UTF8) else text
 
 
 def freshness(context: Context, request: wire.GetFreshness) -> wire.Freshness:

@@ -216,6 +216,18 @@ def test_a_submodule_is_one_file_which_lands_with_its_commit(goal, repo, tmp_pat
     assert placed(goal, "to_merge") == []
 
 
+def test_a_claim_from_outside_the_project_starts_from_its_main_checkout(
+    goal, repo, ada, tmp_path, monkeypatch
+):
+    (tmp_path / "away/.crewhaus").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "away")
+    held = goal.claim(goal.add(commands=[CHECK]))
+    repo.run("sh", "check")
+    assert goal.refusal("todo.complete", **held) == "no_change"
+    repo.write("mine", "x")
+    assert changed(goal, held) == ["mine"]
+
+
 def test_claiming_again_where_the_work_is_keeps_the_first_start(goal, repo, ada):
     held = start(goal, repo)
     ada.write("mine", "x")

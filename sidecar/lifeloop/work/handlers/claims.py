@@ -12,7 +12,7 @@ from lifeloop.project.git import lacks_commit
 from lifeloop.project.git_layout import head_of, work_tree_of
 from lifeloop.project.locate import find_project
 from lifeloop.work.handlers.binding import write
-from lifeloop.work.handlers.outside import Landings, caller_in, in_rounds
+from lifeloop.work.handlers.outside import Landings, Unread, caller_in, in_rounds
 from lifeloop.work.rules import leases
 from lifeloop.work.store import queries
 from lifeloop.work.store.goal_tx import GoalTx
@@ -34,7 +34,7 @@ def claim(context: Context, request: Claim) -> Leased:
     with suppress(LifeloopError, OSError):  # A retry succeeds even after the folder has gone.
         found = caller_in(request.checkout or request.project)
     checkout = found.checkout if found and found.checkout and work_tree_of(found.checkout) else ""
-    snapshot = _take_snapshot(context, checkout) if checkout else None
+    snapshots = {checkout: _take_snapshot(context, checkout) if checkout else None}
     built_on: list[StoredTodo] = []
     landings = Landings(context)
 
@@ -48,8 +48,13 @@ def claim(context: Context, request: Claim) -> Leased:
 
     def rule(goal: GoalTx, request: Claim) -> Leased:
         caller = found or caller_in(request.checkout or request.project)
+        # A claim from outside the project starts from its main checkout.
+        start = caller.checkout_in(goal.stored.project) or goal.stored.project
+        if start not in snapshots and work_tree_of(start):
+            raise Unread(lambda: snapshots.setdefault(start, _take_snapshot(context, start)))
+        snapshot = snapshots.get(start)
         leased = leases.claim(goal, request, caller, snapshot, partial(vanished_under, goal))
-        if checkout and caller.checkout_in(goal.stored.project):
+        if checkout and start == checkout:
             built_on.extend(goal.blockers_of(leased.todo_id)[:MAX_DEPENDENCIES_CHECKED])
         return leased
 

@@ -28,7 +28,7 @@ from lifeloop_protocol.errors import LifeloopError, PreconditionFailed
 from lifeloop_protocol.work.todos import Landing
 
 T = TypeVar("T")
-# A request takes up to four. Each further one takes another write to its very todo meanwhile.
+# A request takes up to five. Each further one takes another write to its very todo meanwhile.
 MAX_ROUNDS = 10
 # Past this, a dependency was finished a moment ago, and its work is taken to be there.
 MAX_SEARCHES = 3

@@ -33,7 +33,7 @@ def claim(
     vanished_under: VanishedUnder,
 ) -> wire.Leased:
     """Lease the todo that the request names, or else the best that the agent could claim."""
-    agent_id = request.agent_id
+    agent_id, project = request.agent_id, goal.stored.project
     admit_agent(goal, agent_id)
     if request.todo_id:
         todo = goal.todo_to_change(request.todo_id)
@@ -47,15 +47,15 @@ def claim(
     # An agent that claims again, as after a compaction, is still at work where it was.
     is_again = todo.lease is not None and todo.lease.agent_id == agent_id
     holder, left_in = todo.last_holder, todo.checkout
-    if caller.chosen_in(goal.stored.project) or not is_again:
-        todo.checkout = caller.checkout_in(goal.stored.project)
+    if caller.chosen_in(project) or not is_again:
+        todo.checkout = caller.checkout_in(project)
     todo.host = request.host or (todo.host if is_again else None)
     starts = goal.find(Starts, todo.todo_id) if todo.has_starts else None
     starts = starts or Starts(goal.revision, ())
     branches = {each.checkout: each.branch for each in starts.snapshots}
-    if snapshot and snapshot.checkout == todo.checkout and not is_again:
+    if snapshot and snapshot.checkout == (todo.checkout or project) and not is_again:
         # What has been done for the todo so far is no starting point.
-        goes_on = branches and (holder == agent_id or todo.checkout in (left_in, *branches))
+        goes_on = branches and (holder == agent_id or snapshot.checkout in (left_in, *branches))
         if not goes_on and len(branches) < MAX_SNAPSHOTS:
             starts.snapshots += (snapshot,)
         if todo.needs_restart:

@@ -98,7 +98,8 @@ class Complete(WithEvidence, frozen=True, kw_only=True):
     """Finish a todo. Its dependencies, gates and criteria must be met, and no effect in doubt.
 
     If no call is cited, the latest of each command that still needs a proof is: in the session
-    that the evidence names, if it names only that. A todo with commands must have changed a file.
+    that the evidence names, if it names only that. A todo with commands must have changed a file,
+    and again after it was reopened.
     """
 
     checkout: AgentsFolder = None

@@ -844,7 +844,7 @@ export interface Methods {
    * Finish a todo. Its dependencies, gates and criteria must be met, and no effect in doubt. If
    * no call is cited, the latest of each command that still needs a proof is: in the session
    * that the evidence names, if it names only that. A todo with commands must have changed a
-   * file.
+   * file, and again after it was reopened.
    */
   "work.todo.complete": {
     params: WorkTodoCompleteParams;
@@ -1898,7 +1898,7 @@ export interface ErrorFields {
     /** What went wrong this time, in words for a person. Never parse it. */
     reason: string;
   };
-  /** Fix the cause, then read before you retry: a write may have taken effect. */
+  /** Fix the cause, and try again. After a write, read first: it may have taken effect. */
   storage_failure: {
     /** What went wrong this time, in words for a person. Never parse it. */
     reason?: string;
@@ -2213,8 +2213,6 @@ export interface NotebookPlanActivateParams {
 
 /** The params of `notebook.step.add`. */
 export interface NotebookStepAddParams {
-  /** The plan concerned, such as plan-0001. */
-  plan_id: string;
   /** What is to be done, in one line. */
   text: string;
   /** A folder in the project; the working one if left out. */
@@ -2225,14 +2223,14 @@ export interface NotebookStepAddParams {
   session_scope?: string | null;
   /** Keep to this tenant's folder. */
   tenant_id?: string | null;
+  /** Such as plan-0001; the active plan if left out. */
+  plan_id?: string | null;
   /** The command that alone can prove it. */
   command?: string | null;
 }
 
 /** The params of `notebook.step.update`. */
 export interface NotebookStepUpdateParams {
-  /** The plan concerned, such as plan-0001. */
-  plan_id: string;
   /** The step's place in its plan, from 1. */
   step: number;
   /** A folder in the project; the working one if left out. */
@@ -2243,7 +2241,9 @@ export interface NotebookStepUpdateParams {
   session_scope?: string | null;
   /** Keep to this tenant's folder. */
   tenant_id?: string | null;
-  /** The new status. To be proven takes a proof: cite a call with the prove method. */
+  /** Such as plan-0001; the active plan if left out. */
+  plan_id?: string | null;
+  /** The new status. Only notebook.step.prove and notebook.goal.prove make it proven. */
   status?: "claimed" | "in_progress" | "open" | null;
   /** New wording for what is to be done, in one line. */
   text?: string | null;
@@ -2255,8 +2255,6 @@ export interface NotebookStepUpdateParams {
 
 /** The params of `notebook.step.prove`. */
 export interface NotebookStepProveParams {
-  /** The plan concerned, such as plan-0001. */
-  plan_id: string;
   /** The step's place in its plan, from 1. */
   step: number;
   /** Calls that must all succeed. */
@@ -2269,6 +2267,8 @@ export interface NotebookStepProveParams {
   session_scope?: string | null;
   /** Keep to this tenant's folder. */
   tenant_id?: string | null;
+  /** Such as plan-0001; the active plan if left out. */
+  plan_id?: string | null;
 }
 
 /** The params of `notebook.goal.create`. */
@@ -2311,7 +2311,7 @@ export interface NotebookGoalUpdateParams {
   unit?: string | null;
   /** New wording for what is to be reached, in one line. */
   title?: string | null;
-  /** The new status. To be proven takes a proof: cite a call with the prove method. */
+  /** The new status. Only notebook.step.prove and notebook.goal.prove make it proven. */
   status?: "claimed" | "in_progress" | "open" | null;
 }
 
@@ -4441,7 +4441,7 @@ export interface ImportedSessions {
 
 /** Which sidecar is answering, and how it is set up. */
 export interface Info {
-  /** The release of Lifeloop Sidecar, such as 0.1.0. */
+  /** The release of Lifeloop Sidecar, such as 1.2.3. */
   version: string;
   /** The id of the process that answered. */
   pid: number;

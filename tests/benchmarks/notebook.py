@@ -1,7 +1,6 @@
 import json
 import os
 import random
-from importlib.util import find_spec
 
 import yaml
 
@@ -57,22 +56,14 @@ def rewriting(path):
     def with_libyaml(text):
         return yaml.dump(yaml.load(text, yaml.CSafeLoader), Dumper=yaml.CSafeDumper)
 
-    def with_ryaml(text):
-        import ryaml
-
-        return ryaml.dumps(ryaml.loads(text))
-
-    def rewrite(through):
+    def rewrite():
         text = path.read_text().removeprefix("---\n").partition("\n---\n")[0]
         with open("rewritten.yaml", "w") as file:
-            file.write(through(text))
+            file.write(with_libyaml(text))
             file.flush()
             os.fsync(file.fileno())
 
-    libraries = {"PyYAML in C": lambda: rewrite(with_libyaml)}
-    if find_spec("ryaml"):
-        libraries["ryaml"] = lambda: rewrite(with_ryaml)
-    return libraries
+    return {"PyYAML in C": rewrite}
 
 
 def cite(numbers):
@@ -91,13 +82,8 @@ def changing_a_plan(wire, state, proofs):
         evidence = cite(range(10 * at, 10 * at + 10))
         wire.call("notebook.step.prove", step=at + 1, evidence=evidence, **plan)
     libraries = rewriting(state / plan["spec"] / "plans/plan-0001-p.md")
-    for method, params in {
-        "step.update": {"step": 1, "status": "claimed"},
-        "step.prove": {"step": 1, "evidence": cite([0])},
-        "step.add": {"text": "More"},
-    }.items():
-        change = calling(wire, method, **params, **plan)
-        compare(f"`{method}` with {proofs:,} proofs", change, libraries, 1, rounds=7)
+    change = calling(wire, "step.update", step=1, status="claimed", **plan)
+    compare(f"`step.update` with {proofs:,} proofs", change, libraries, 1, rounds=7)
 
 
 def changing_goals(wire, state, goals):
@@ -105,13 +91,8 @@ def changing_goals(wire, state, goals):
     for number in range(goals):
         wire.call("notebook.goal.create", title=f"Goal {number}", spec=spec)
     libraries = rewriting(state / spec / "goals.yaml")
-    for method, params in {
-        "goal.update": {"goal_id": f"goal-{goals:04}", "current": 3},
-        "goal.prove": {"goal_id": f"goal-{goals:04}", "evidence": cite([0])},
-        "goal.create": {"title": "More"},
-    }.items():
-        change = calling(wire, method, spec=spec, **params)
-        compare(f"`{method}` among {goals}", change, libraries, 1, rounds=7)
+    change = calling(wire, "goal.update", spec=spec, goal_id=f"goal-{goals:04}", current=3)
+    compare(f"`goal.update` among {goals}", change, libraries, 1, rounds=7)
 
 
 def adding_a_requirement(wire, state, archived):

@@ -167,7 +167,7 @@ def test_the_hooks_settings_are_shown_only_where_they_matter_and_taken_everywher
 
 
 def test_a_missing_citation_is_told_which_flags_give_one():
-    done = cli("notebook", "step", "prove", "--plan-id", "plan-0001", "--step", "1")
+    done = cli("notebook", "goal", "prove", "--goal-id", "goal-0001")
     assert done.returncode == 2
     assert b"--match" in done.stderr
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from lifeloop.formats.javascript import stringify
-from support.doors import Refused
+from support.doors import Refused, cli
 from support.logs import (
     CHILD,
     SESSION,
@@ -213,3 +213,13 @@ def test_only_a_shell_is_unwrapped_and_a_failed_status_needs_no_exit_code(prove)
     log = write_log("log.jsonl", codex("fine", "make"), echoed, killed)
     assert prove(log, "make test", tool_use_id="echoed") == "wrong_command"
     assert prove(log, match="make") == "error_result"
+
+
+def test_with_no_call_cited_a_step_takes_the_latest_of_its_command(local):
+    local.call("notebook.plan.create", title="p", steps=["Names none"])
+    local.call("notebook.step.add", text="Names one", command="test -e a && test -e b")
+    assert local.refusal("notebook.step.prove", step=1)["field"] == "evidence"
+    assert local.refusal("notebook.step.prove", step=2)["verdict"] == "missing"
+    subprocess.run(["touch", "a", "b"], check=True)
+    cli("run", "--", "bash", "-c", "test -e a && test -e b")
+    assert cli("notebook", "step", "prove", 2, "--field", "steps.1.status").stdout == b"proven\n"

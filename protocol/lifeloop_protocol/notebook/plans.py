@@ -7,6 +7,7 @@ from msgspec import Meta
 from lifeloop_protocol import errors
 from lifeloop_protocol.evidence import (
     Command,
+    Reference,
 )
 from lifeloop_protocol.method import (
     Method,
@@ -19,7 +20,6 @@ from lifeloop_protocol.notebook.common import (
     READ,
     WRITE,
     CreatedAt,
-    Evidence,
     FreeStatus,
     InNotebook,
     Line,
@@ -103,7 +103,11 @@ class ProveStep(InNotebook, frozen=True, kw_only=True):
 
     plan_id: PlanId = None
     step: StepNumber
-    evidence: Evidence
+    evidence: Annotated[
+        tuple[Reference, ...],
+        Meta(max_length=50),
+        doc("Calls that must all succeed; if left out, the latest of the step's command."),
+    ] = ()
 
 
 class Step(Result, frozen=True, kw_only=True, omit_defaults=True):

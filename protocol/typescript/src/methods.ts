@@ -2257,8 +2257,6 @@ export interface NotebookStepUpdateParams {
 export interface NotebookStepProveParams {
   /** The step's place in its plan, from 1. */
   step: number;
-  /** Calls that must all succeed. */
-  evidence: readonly Reference[];
   /** A folder in the project; the working one if left out. */
   project?: string | null;
   /** Which of the project's notebooks. Default: `"default"`. */
@@ -2269,6 +2267,8 @@ export interface NotebookStepProveParams {
   tenant_id?: string | null;
   /** Such as plan-0001; the active plan if left out. */
   plan_id?: string | null;
+  /** Calls that must all succeed; if left out, the latest of the step's command. */
+  evidence?: readonly Reference[];
 }
 
 /** The params of `notebook.goal.create`. */

@@ -63,7 +63,7 @@ def explain(error: LifeloopError, words: list[str]) -> list[str]:
         method = find_route(".".join(words).replace("-", "_")).method
         names |= {flag.name for flag in flags_of(method)}
     reason = _plain_reason(error, names)
-    lines = [f"{_as_typed(reason, names).rstrip('.')}."] if reason else []
+    lines = [f"{_as_typed(reason, names).rstrip('.')}."]
     if len(reason) > screen_columns():  # A line a sentence is easier to take in.
         lines = re.split(r"(?<=\.) (?=[A-Z])", lines[0])
     if mistakes := error.fields.get("mistakes"):
@@ -77,7 +77,7 @@ def explain(error: LifeloopError, words: list[str]) -> list[str]:
 
 
 def _plain_reason(error: LifeloopError, names: set[str]) -> str:
-    reason = error.reason
+    reason = error.reason or error.name.replace("_", " ").capitalize()
     if isinstance(error, BadRequest):
         if (found := _COMPLAINT.match(reason)) and found[3] in names:
             reason = f"{flag_for(found[3])} {_COMPLAINTS[found[1]]} {found[2]}{found[4]}"

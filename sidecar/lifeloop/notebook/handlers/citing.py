@@ -13,7 +13,7 @@ from lifeloop.proof.checkouts import Checkouts
 from lifeloop.proof.judge import verify
 from lifeloop.proof.logs import last_calls
 from lifeloop.shell.call import Call, latest_first
-from lifeloop_protocol.errors import PreconditionFailed
+from lifeloop_protocol.errors import InvalidParams, PreconditionFailed
 from lifeloop_protocol.evidence import Proof, Reference
 from lifeloop_protocol.notebook import goals, plans
 from lifeloop_protocol.notebook import views as wire
@@ -26,7 +26,10 @@ def prove_step(context: Context, request: plans.ProveStep) -> plans.Plan:
     plan = open_plan(notebook, plan_meant(notebook, request.plan_id))
     plan.refuse_change()  # Before the long search of the logs.
     command = plan.step(request.step).command
-    proofs, pins = _cite(notebook, request.evidence, command)
+    if not (request.evidence or command):
+        reason = "This step names no command, so cite a call, as by the start of its line in match"
+        raise InvalidParams(reason, field="evidence")
+    proofs, pins = _cite(notebook, request.evidence or (Reference(match=command),), command)
     with notebook.locked():
         plan = open_plan(notebook, plan.plan_id)
         step = plan.step(request.step)

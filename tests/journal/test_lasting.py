@@ -149,6 +149,46 @@ def test_pasted_messages_chores_and_a_wrappers_preamble_are_not_quoted(journal):
     assert [word for word in ("Never", "push", "revert", "log in") if word in brief] == []
 
 
+@pytest.mark.parametrize(
+    ("words", "sessions"),
+    [
+        ("https://example.org/harbour/tides/issues/7", "abc"),
+        ("commit and close the ticket", "abc"),
+        ("It says:\n▲ Tabs are not allowed in gauge files", "a"),
+        ("See:\npat@quay:~/tides$ gauge --never-cache --always-ask", "a"),
+        ("Note it down so we don't lose the gauge numbers", "a"),
+    ],
+)
+def test_links_chores_terminal_output_and_aims_are_no_rules_or_habits(journal, words, sessions):
+    for name in sessions:
+        journal.say(words, session=name)
+    for number in range(12):
+        journal.say(f"Draw chart {number}", session=f"later{number}")
+    assert journal.quoted("quotation", session="new") == []
+
+
+def test_a_bare_chore_neither_revises_nor_repeats_what_was_laid_down(journal):
+    journal.say("Never commit the logbook", "You should not commit")
+    for name in "abc":
+        journal.say("Draw it", "commit", session=name)
+    journal.say("Print it", session="last")
+    assert journal.items("quotation", session="new") == [
+        ("2027-01-15", "Never commit the logbook"),
+        ("2027-01-15", "You should not commit"),
+    ]
+
+
+def test_a_sessions_line_says_what_it_was_about(journal):
+    journal.say("@src/", "commit", "Speed up the importer", session="folder")
+    journal.say("Fix https://example.org/harbour/tides/issues/7", "Add a test", session="link")
+    journal.tell("approved_plan", "# Cache the tables\n\nThey are read twice.", session="plan")
+    journal.say("commit the changes", session="plan")
+    journal.say("commit", session="bare")
+    journal.say("Draw the chart", session="last")
+    lines = ["Speed up the importer", "Fix …/issues/7", "Cache the tables", "commit"]
+    assert journal.quoted("session", session="new") == lines
+
+
 def test_an_inherited_failure_and_open_plan_outlast_a_compaction(journal):
     journal.say("Build the exporter")
     journal.plan(("1", "Parse", "pending"))

@@ -9,7 +9,8 @@ from lifeloop.formats.markdown import quoted_lines
 _MIN_PASTE_CHARS = 300
 _KEPT_AT_EACH_END = 100
 _MESSAGE_START = (
-    r"\s*(?:at \S+[(:]|File \"|[$❯⎿│]|\W*(?:INFO|WARN|ERROR|DEBUG|FAIL|PASS)"  # noqa: RUF001
+    r"\s*(?:at \S+[(:]|File \"|\w+@[\w.-]+:\S*\$ |\W*(?:INFO|WARN|ERROR|DEBUG|FAIL|PASS)"
+    r"|[$❯⎿⏺\u2500-\u259f]|[?▲◆◇✓✔✖✗✘] +[!-~]"  # noqa: RUF001
     r"|\W*(?:npm )?(?:warn |(?:warning|error|hint|fatal):)|npm error"
     r"|\W?\d+[-:/]\d\d[-:/]\d|[\w./-]+:\d+)"
 )

@@ -40,11 +40,11 @@ _FILLER_PHRASES = """
 # In each list of cues, `_` joins the words of a phrase, and `^` is the start of a sentence.
 _CUES = {
     RULE: """
-        never always must mustn't don't dont do_not avoid forbidden ^remember shouldn't should_not
+        never always must mustn't don't dont do_not ^avoid forbidden ^remember shouldn't should_not
         from_now_on going_forward in_future in_the_future in_general every_time whenever no_more
-        not_allowed off_limits as_a_rule i_told_you i_did_not_say i_didn't_say i_didn't_ask
-        nunca siempre jamás debes evita jamais toujours dois évite nie niemals immer musst darfst
-        sempre mai никогда всегда нельзя обязательно
+        please_avoid not_allowed off_limits as_a_rule i_told_you i_did_not_say i_didn't_say
+        i_didn't_ask nunca siempre jamás debes evita jamais toujours dois évite nie niemals immer
+        musst darfst sempre mai никогда всегда нельзя обязательно
         不要 不许 不准 不能 不得 禁止 必须 必須 务必 永远 始终 一定 千万 记住 绝不 别动 别改 别碰
         别用 ないで 必ず 絶対 常に 하지_마 절대 반드시 항상
     """,
@@ -53,7 +53,7 @@ _CUES = {
         ensure keep in_mind convention by_default important and_not ^use we_use let's_use lets_use
         please_use ^not ^no ^only ^stop not_correct not_right that's_wrong
         forget_what changed_my_mind no_longer we_moved we_switched ^you_can ^you_may ^switch
-        no_need we_don't_need let's_not lets_not also_want don't_want dont_want
+        no_need avoid we_don't_need let's_not lets_not also_want don't_want dont_want
         solo usa seulement utilise nur только используй 只 应该 保持 改用 不用 だけ 使って
     """,
     REMARK: """
@@ -62,10 +62,11 @@ _CUES = {
         sin sans pas nicht kein keine ohne não не 使用 需要
     """,
 }
-# These say nothing of what is wanted, though they hold a cue.
+# These say nothing of what is wanted, though they hold a cue. Nor does a reason or an aim.
 _NO_CUES = (
     r"\b(?:never ?mind|no (?:idea|problem|worries)|not sure|keep going"
     r"|(?:i|they|it|tests?|that) (?:\w+ )?(?:don'?t|do not|never|always)(?! want| like| use)"
+    r"|(?:so that|so|because|if) (?:we|you) (?:don'?t|do not)"
     r"|(?:don'?t|do not) (?:know|think|see|understand|have|get|worry|we|you))\b"
 )
 _WITHDRAWALS = """
@@ -93,9 +94,10 @@ _WONDERING = (
 )
 _PASSING = (
     r"#\d|https?://|\b(?:for now|right now|yet|wait|maybe|perhaps|this one|don'?t forget"
-    r"|should be (?:ok|fine))\b"
+    r"|should be (?:ok|fine)|^(?:yes|ok)\W+but)\b"
 )
 _LASTING = r"\b(?:always|never|from now on)\b"
+_POINTER = r"https?://[!-~]+|(?<!\S)(?:/[\w:-]+|[!-~]+/)(?!\S)"
 _SENTENCE_END = r"(?<=[.!?])(?<!\b\d\.)(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。\uff01\uff1f])|\n+"
 _MAX_FILLER_CHARS = 80
 _PLAIN_SHARE = 0.6
@@ -165,6 +167,11 @@ def topic_of(text: str) -> frozenset[str]:
     """The starts of the words that say what a text is about."""
     words = set(pieces_of(_plain(text))) - _empty_words()
     return frozenset(map(_stem, words))
+
+
+def subject_of(text: str) -> frozenset[str]:
+    """The topic of the user's own words, without pastes, links, folders or commands' names."""
+    return topic_of(re.sub(_POINTER, " ", typed_part(text)))
 
 
 @cache

@@ -138,11 +138,11 @@ def _last_active(session: Conversation) -> str:
 
 
 def _add_recent(draft: BriefDraft, quoter: Quoter, session: Conversation, rank: int) -> None:
-    if (summary := summary_of(session)) and session.first:
+    if (summary := summary_of(session)) and session.task:
         label = _last_active(session) + (f", on {summary.branch}" if summary.branch else "")
         ended = f" → {shortened(summary.ended, 60)}" if summary.ended else ""
         offer = draft.add("session", label, shortened(summary.asked, 70) + ended, rank=rank)
-        quoter.note_mention(session.first, offer)
+        quoter.note_mention(session.task, offer)
 
 
 def _add_standing(

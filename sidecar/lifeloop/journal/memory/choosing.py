@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import chain, islice
 
-from lifeloop.journal import store
+from lifeloop.journal import store, wording
 from lifeloop.journal.memory.conversation import Memory, Words
-from lifeloop.journal.wording import PREFERENCE, REMARK, REQUEST, RULE, WITHDRAWS, gist_of, topic_of
+from lifeloop.journal.wording import PREFERENCE, REMARK, REQUEST, RULE, WITHDRAWS, subject_of
 
 GIST_CHARS = 240
 # For each level of wording: its value, and after how many sessions half of that is left.
@@ -27,7 +27,7 @@ LINE_CHARS = 15
 # A short request is a habit once it has been made in this many sessions, in nearly the same words.
 _HABIT_SESSIONS, _MAX_HABIT_CHARS = 3, 150
 # To be asked for these again and again sets no standard, and gives no standing leave.
-_CHORES = topic_of(
+_CHORES = wording.topic_of(
     "commit push pull merge rebase branch main create open draft pr changes fix run tests lint"
     " review comments conflicts latest update address ci failing"
 )
@@ -107,16 +107,17 @@ class Chooser:
             self._with_start[each.start].append(each)
             self._next_said[last_said.get(each.session_id)] = each
             last_said[each.session_id] = each
-            for word in self.topic(each):
+            is_chore = each.weight == REQUEST and self.topic(each) <= _CHORES
+            for word in () if is_chore else self.topic(each):  # A bare "commit" revises nothing.
                 self._holders[word].append(at)
 
     def _topic(self, words: Words) -> frozenset[str]:
-        return topic_of(self.gist(words) if words.weight > WITHDRAWS else words.start)
+        return wording.topic_of(self.gist(words) if words.weight > WITHDRAWS else words.start)
 
     def _gist(self, words: Words) -> str:
         is_short = len(words.start) <= GIST_CHARS
         text = words.start if is_short else self._memory.entry(words.number).text
-        return gist_of(text, GIST_CHARS)
+        return wording.gist_of(text, GIST_CHARS)
 
     def lasting(self, newest_first: list[Words], max_chars: int) -> dict[Words, int]:
         """The best to quote, best first, each with the number of sessions that it was said in."""
@@ -131,13 +132,12 @@ class Chooser:
             same = [one for one in self._same_as(each) if one in pool]
             repeats.update(same)
             counts[each] = len({other.session_id for other in [each, *same]})
-            topic = self.topic(each)
-            is_habit = counts[each] >= _HABIT_SESSIONS and len(topic) > 2 and topic - _CHORES
+            is_habit = counts[each] >= _HABIT_SESSIONS and len(subject_of(each.start) - _CHORES) > 2
             value, half_life = _WORTH[max(each.level, PREFERENCE if is_habit else REQUEST)]
             worth = value / (1 + age / half_life) * (_OF_THE_LATEST if age == 0 else 1)
             # With fewer words about anything, they make no sense away from their place.
-            least_topic = 1 if each.level > REMARK or each.kind == "answer" else 3
-            if worth >= _LEAST_WORTH and len(topic) >= least_topic:
+            is_firm = (each.level > REMARK or each.kind == "answer") and self.topic(each)
+            if worth >= _LEAST_WORTH and (is_firm or len(subject_of(each.start)) > 2):
                 worths[each] = worth / math.sqrt(_cost_of(each))
         taken: dict[str, Words] = {}
         for each in sorted(worths, key=worths.__getitem__, reverse=True):
@@ -156,7 +156,8 @@ class Chooser:
         # Whatever shares most of the words must share one of the rarest third.
         rarest = sorted(topic, key=lambda word: len(self._holders[word]))[: len(topic) // 3 + 1]
         holders = {self._known[at] for word in rarest for at in self._holders[word]}
-        others = ((other, self.topic(other)) for other in holders if other.weight < RULE)
+        equally_firm = (PREFERENCE,) if words.level == PREFERENCE else (REQUEST, REMARK)
+        others = ((other, self.topic(other)) for other in holders if other.weight in equally_firm)
         return [other for other, its in others if len(topic & its) >= 0.7 * len(topic | its)]
 
     def revisions(self, words: Words) -> list[Words]:
@@ -165,7 +166,7 @@ class Chooser:
             return []
         rarities = {
             word: math.log(2 + len(self._known) / (len(self._holders[word]) or 1))
-            for word in sorted(topic_of(self.gist(words)))
+            for word in sorted(wording.topic_of(self.gist(words)))
         }
         place, total = self._places[words], sum(rarities.values())
         shares: dict[int, float] = defaultdict(float)

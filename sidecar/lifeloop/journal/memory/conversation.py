@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lifeloop.core.context import Context
 from lifeloop.journal import retention, store, writing
 from lifeloop.journal.store import END_OF_TIME_MS, IN_ORDER, IN_SESSION, LAST_FIRST, POSITION, Entry
-from lifeloop.journal.wording import WITHDRAWS
+from lifeloop.journal.wording import WITHDRAWS, subject_of
 from lifeloop.project.locate import Project
 from lifeloop.storage.sql.transaction import Row, Tx
 from lifeloop_protocol.errors import printable
@@ -116,6 +116,13 @@ class Conversation:
             for row in self._rows(_WORDS_COLUMNS, "journal_users_words", condition, 1, IN_ORDER):
                 return Words(*row)
         return None
+
+    @cached_property
+    def task(self) -> Words | None:
+        """The first request that names a task, which "@src/" or a lone word does not."""
+        prompts = (each for each in self.words if each.weight and each.kind == "prompt")
+        longer = (each for each in prompts if not each.start.strip().encode().isalpha())
+        return next((e for e in longer if subject_of(e.start) or "://" in e.start), self.first)
 
     def without_other_branches(self, said: list[Words]) -> list[Words]:
         """Where a conversation forked, the user meant each side to go its own way."""

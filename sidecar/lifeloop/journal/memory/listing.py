@@ -17,6 +17,8 @@ from lifeloop_protocol.evidence import RUNS_SESSION_ID
 PINS_SESSION_ID = "lifeloop-pin"
 IS_PINNED_FOR = f"pinned > 0 AND (repository = ? OR pinned = {store.FOR_ALL_PROJECTS})"
 _MAX_SUMMARY_CHARS = 200
+# All but the last two parts of a long link or path, which would fill the line.
+_LONG_PATHS_START = r"(?<!\S)[!-~]{20,}(?=/[^/\s]+/[^/\s])"
 _SCOPES: tuple[wire.PinScope | None, ...] = (None, "project", "all_projects")
 
 
@@ -63,15 +65,17 @@ def summary_of(session: Conversation) -> wire.JournalSession | None:
     if not session.ends:
         return None
     (first, last), reply = session.ends, session.latest("reply")
-    words = session.first or next(iter(session.words), None)
-    asked = words and session.memory.entry(words.number)
+    words = session.task or next(iter(session.words), None)
+    asked = session.memory.entry(words.number).text if words else ""
+    if (plan := session.latest("approved_plan")) and not (words and words.at_ms <= plan.at_ms):
+        asked = plan.text.strip().partition("\n")[0]  # The session was opened to carry it out.
     return wire.JournalSession(
         session_id=session.session_id,
         started_at_epoch_s=first.at_ms / 1000,
         last_at_epoch_s=last.at_ms / 1000,
         checkout=last.checkout,
         branch=last.branch or (reply and reply.branch) or first.branch or None,
-        asked=_opening(asked.text if asked else ""),
+        asked=_opening(asked),
         ended=_opening(reply.text if reply else ""),
         scripted=bool(last.is_scripted),
     )
@@ -79,7 +83,7 @@ def summary_of(session: Conversation) -> wire.JournalSession | None:
 
 def _opening(text: str) -> str:
     """The start of a text, without the marks of Markdown, which a cut would leave open."""
-    start = text[: 4 * _MAX_SUMMARY_CHARS]
+    start = re.sub(_LONG_PATHS_START, "…", text[: 4 * _MAX_SUMMARY_CHARS])
     return shortened(re.sub(r"(?m)`+|\*\*|^#+ ", "", start), _MAX_SUMMARY_CHARS)
 
 

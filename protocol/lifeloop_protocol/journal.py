@@ -242,7 +242,9 @@ class JournalSession(Result, frozen=True, kw_only=True):
     last_at_epoch_s: Annotated[float, doc("When its last entry happened, in Unix seconds.")]
     checkout: Annotated[str, doc("The folder of the checkout that it was last in.")]
     branch: Annotated[str | None, doc("The git branch that it was last on, if that is known.")]
-    asked: Annotated[str, doc("The start of its first request; empty if there was none.")]
+    asked: Annotated[
+        str, doc("The start of its first task, or its approved plan's title; empty if none.")
+    ]
     ended: Annotated[str, doc("The start of the agent's last reply; empty if none was heard.")]
     scripted: Annotated[bool, doc("True if a program ran it, and not a person.")]
 

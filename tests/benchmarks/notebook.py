@@ -51,7 +51,7 @@ def proving(scratch, name, call):
 
 
 def rewriting(path):
-    """By library, a call that loads and dumps the file's YAML. ryaml joins in if installed."""
+    """A call that loads and dumps the file's YAML, under the name of its library."""
 
     def with_libyaml(text):
         return yaml.dump(yaml.load(text, yaml.CSafeLoader), Dumper=yaml.CSafeDumper)

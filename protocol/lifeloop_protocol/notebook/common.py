@@ -25,7 +25,7 @@ MAX_FILE_BYTES = 4 * 2**20
 Status = Literal["open", "in_progress", "claimed", "proven"]
 FreeStatus = Annotated[
     Literal["open", "in_progress", "claimed"] | None,
-    doc("The new status. Only notebook.step.prove and notebook.goal.prove make it proven."),
+    doc("The new status. To be proven takes a proof: see notebook.step.prove."),
 ]
 OwnSession = Annotated[
     ForeignId | None, doc("Your own session, so that others do not take this for theirs.")

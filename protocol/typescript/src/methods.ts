@@ -2243,7 +2243,7 @@ export interface NotebookStepUpdateParams {
   tenant_id?: string | null;
   /** Such as plan-0001; the active plan if left out. */
   plan_id?: string | null;
-  /** The new status. Only notebook.step.prove and notebook.goal.prove make it proven. */
+  /** The new status. To be proven takes a proof: see notebook.step.prove. */
   status?: "claimed" | "in_progress" | "open" | null;
   /** New wording for what is to be done, in one line. */
   text?: string | null;
@@ -2311,7 +2311,7 @@ export interface NotebookGoalUpdateParams {
   unit?: string | null;
   /** New wording for what is to be reached, in one line. */
   title?: string | null;
-  /** The new status. Only notebook.step.prove and notebook.goal.prove make it proven. */
+  /** The new status. To be proven takes a proof: see notebook.step.prove. */
   status?: "claimed" | "in_progress" | "open" | null;
 }
 
@@ -4525,7 +4525,7 @@ export interface JournalSession {
   checkout: string;
   /** The git branch that it was last on, if that is known. */
   branch: string | null;
-  /** The start of its first request; empty if there was none. */
+  /** The start of its first task, or its approved plan's title; empty if none. */
   asked: string;
   /** The start of the agent's last reply; empty if none was heard. */
   ended: string;

@@ -150,7 +150,7 @@ class Follower:
     def __init__(self) -> None:
         self.items: list[OutputItem] = []
         self.open: list[OutputItem] = []
-        self._closings: set[bytes] = set()
+        self._closings: dict[bytes, set[int | None]] = defaultdict(set)
 
     @property
     def seems_whole(self) -> bool:
@@ -189,13 +189,15 @@ class Follower:
 
     def closes_again(self, given: Json, event: Json) -> bool:
         """Note a closing, and tell if it is a repeat, on which a client would make a call twice."""
-        names = names_of(given)
-        closing = encode([event.get("output_index"), kind_of(given), sorted(names) or given])
-        if closing not in self._closings:
-            self._closings.add(closing)
-            return False
-        # Some backends give the same id to one item after another.
-        return not any(names and names == item.their_names for item in self.open)
+        names, kind, index = names_of(given), kind_of(given), typed(event, "output_index", int)
+        # An id alone may be reused, so without an index the content must repeat too.
+        what = typed(given, "call_id", str) or (index is not None and sorted(names)) or given
+        places = self._closings[encode([kind, what])]
+        is_repeat = index in places or bool(places and (index is None or None in places))
+        places.add(index)
+        # Some backends give the same id, or none, to one item after another.
+        waits = (item.kind == kind and item.their_names <= names for item in self.open)
+        return is_repeat and not any(waits)
 
     def matched(self, listed: list[Json]) -> list[OutputItem | None]:
         """The item for each that the last event lists: by a name, or else by its kind, in order."""

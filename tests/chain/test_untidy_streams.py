@@ -1,10 +1,14 @@
 """Streams as real backends send them: unnumbered, misnumbered, repeated or cut."""
 
+import json
 from itertools import product
 
 import pytest
+from msgspec import Raw
 from openai.types.responses import ResponseInputItem
 from pydantic import TypeAdapter
+
+from lifeloop_protocol.method import Method
 
 INPUT_ITEM = TypeAdapter(ResponseInputItem)
 A = {"type": "function_call", "id": "fc_a", "call_id": "a", "name": "f", "arguments": '{"n":1}'}
@@ -182,3 +186,49 @@ def test_a_cut_item_is_valid_input_or_is_left_out(stored, announced, delta, is_k
         assert item.get("status", "incomplete") == "incomplete"
         assert "encrypted_content" not in item
         assert ("so far" in str(item)) == bool(delta)
+
+
+def added(item, index=None):
+    return event("output_item.added", output_index=index, item=item)
+
+
+def done(item, index=None):
+    return event("output_item.done", output_index=index, item=item)
+
+
+def says(item_id, index=None):
+    return event("output_text.delta", item_id=item_id, output_index=index, delta="Hi")
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [done(A, 0), done(A)],
+        [done(A, 0), done(A | {"id": "other"}, 0)],
+        [done(without(A, "id"), 0), done(A, 0)],
+        [added(A), added(A, 0), done(A, 0)],
+        [says("msg_1"), added(MESSAGE, 0), done(MESSAGE, 0)],
+        [says("other", 0), added(MESSAGE, 0), done(MESSAGE, 0)],
+    ],
+)
+def test_an_item_that_is_told_twice_in_other_words_is_stored_once(stored, events):
+    assert len(stored(events)) == 1
+
+
+def test_two_messages_with_one_id_are_both_stored(stored):
+    other = MESSAGE | {"content": [TEXT | {"text": "Bye"}]}
+    assert stored([done(MESSAGE), done(other)]) == [MESSAGE, other]
+
+
+def test_a_finished_items_late_text_does_not_join_the_next(stored):
+    late = event("output_text.done", item_id="msg_1", text="Late")
+    events = [done(MESSAGE), added(MESSAGE | {"id": "b", "content": []}), late, says("b")]
+    assert stored(events)[1]["content"][0]["text"] == "Hi"
+
+
+def test_a_stream_with_an_event_that_cannot_be_read_is_released(chains):
+    events = [done(A | {"n": 1}), event("completed", response={})]
+    params = {"scope": chains.scope, "response_id": chains.reserve(), "input_items": []}
+    text = json.dumps(params | {"events": events}).replace('"n": 1', '"n": ' + "9" * 5000)
+    reply = chains.door.client.call(Method("chain.record", Raw, dict, "write"), Raw(text))
+    assert (reply["state"], reply["storage_error"]["error"]) == ("released", "invalid_params")

@@ -7,8 +7,10 @@ from uuid import UUID
 
 import pytest
 
+from lifeloop.adapters._store import Store
 from lifeloop.adapters.openai_agents import LifeloopSession
 from lifeloop.client import AsyncClient, Client
+from lifeloop.continuation import upkeep
 from lifeloop_protocol.errors import StorageFailure
 from lifeloop_protocol.sidecar import INFO
 from support.doors import LIFELOOP, MIB
@@ -99,3 +101,33 @@ def test_a_batch_is_stored_once_though_the_sidecar_dies_before_its_reply():
     pid = asyncio.run(client.call(INFO, INFO.params())).pid
     assert asyncio.run(filled(client, [2], [3]).get_items()) == [1, 2, 3]
     assert asyncio.run(client.call(INFO, INFO.params())).pid != pid
+
+
+def test_a_backup_that_is_made_during_an_append_restores_a_whole_session(
+    client, local, tmp_path, monkeypatch
+):
+    session, examine, late = filled(client, [1]), upkeep._examine, [[2]]
+
+    def after_an_append(*arguments):
+        if late:
+            with Client() as other:
+                filled(other, late.pop())
+        return examine(*arguments)
+
+    monkeypatch.setattr(upkeep, "_examine", after_an_append)
+    local.call("export", path=tmp_path / "backup.tar")
+    asyncio.run(session.clear_session())
+    local.call("import", path=tmp_path / "backup.tar")
+    assert asyncio.run(session.get_items()) == [1, 2]
+
+
+def test_an_update_outlives_a_sidecar_that_dies_after_a_conflict(client):
+    client.put("t", "k", b"a")
+    # The first put is refused after one sync. Only the first sidecar dies, at its next.
+    once = 'if mkdir died 2>&-; then exec "$@"; fi; exec "$0" serve'
+    command = ["sh", "-c", once, LIFELOOP, *injecting("fsync", "signal=KILL:when=2"), LIFELOOP]
+    with Client(command=command) as dying:
+        pid = dying.call(INFO, INFO.params()).pid
+        Store(None, dying).update("t", "k", lambda old: b"b", None)
+        assert dying.call(INFO, INFO.params()).pid != pid
+    assert client.get("t", "k").blob == b"b"

@@ -84,7 +84,7 @@ def test_a_hook_records_a_prompt_and_gives_it_back_after_a_compaction():
 
 
 @pytest.mark.skipif("mcp" not in EXTRAS, reason="needs the mcp extra")
-@pytest.mark.parametrize("host", ["claude-code", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("host", ["claude-code", "codex", "copilot", "gemini", "opencode"])
 def test_setup_installs_a_hook_and_a_server_that_answer(host):
     lifeloop("setup", host)
     findings = json.loads(lifeloop("doctor"))["findings"]

@@ -1,6 +1,7 @@
 """What a repair leaves of a goal or a chain that has lost a row."""
 
 import os
+import shutil
 
 import pytest
 
@@ -141,3 +142,13 @@ def test_a_store_that_cannot_be_read_at_all_is_said_to_be_uncounted(goal, local,
     repaired = local.call("repair")
     assert {(each["count"], each["kept"]) for each in repaired["lost"]} == {(None, 0)}
     assert "todos of work: too little could be read to count them; 0 kept" in repaired["text"]
+
+
+def test_a_repair_keeps_the_report_of_one_whose_files_were_removed(local, state):
+    for key in "ab":
+        local.put(key, b"sound")
+        (state / "continuation/t" / key).write_bytes(b"damaged")
+        [kept_aside] = local.call("repair")["kept_aside"]
+        shutil.rmtree(kept_aside)
+    assert "t/a" in (state / "continuation.damaged-1.txt").read_text()
+    assert "t/b" in (state / "continuation.damaged-2.txt").read_text()

@@ -119,13 +119,15 @@ class Store:
         self, thread: str, key: str, change: Callable[[bytes | None], bytes], old: bytes | None
     ) -> None:
         """Change an entry that probably holds `old`. The change must be harmless twice."""
+        has_died = False
         for tries in count(1):
             try:
                 if self.swap(thread, key, old, change(old)):
                     return
             except OutcomeUnknown:
-                if tries > 1:
+                if has_died:
                     raise
+                has_died = True
             if tries == MAX_CONFLICTS:
                 raise PreconditionFailed(f"Others keep changing {thread}/{key}")
             old = self.blob(thread, key)

@@ -28,6 +28,7 @@ from lifeloop.responses import (
     names_of,
     typed,
 )
+from lifeloop_protocol.errors import InvalidParams
 
 # Counted for each item, so that a flood of empty ones still meets the limit.
 _ITEM_OVERHEAD_BYTES = 64
@@ -81,11 +82,14 @@ class Stream(Follower):
         self.held_bytes = self.output_bytes = 0
 
     def feed(self, raw: Raw) -> None:
-        with suppress(ValueError, RecursionError):
+        try:
             event = decode(raw)
-            if event == "[DONE]" and self.seems_whole:  # It stands in for a missing last event.
-                self.status = "completed"
-            elif (name := typed(event, "type", str)) and name not in OPENINGS:
+        except (ValueError, RecursionError) as error:  # It may hold an item, which would be lost.
+            raise InvalidParams(f"An event cannot be read: {error}", field="events") from None
+        if event == "[DONE]" and self.seems_whole:  # It stands in for a missing last event.
+            self.status = "completed"
+        elif (name := typed(event, "type", str)) and name not in OPENINGS:
+            with suppress(ValueError, RecursionError):
                 self._take(name, event, raw)
 
     def _take(self, name: str, event: Json, raw: Raw) -> None:
@@ -112,19 +116,22 @@ class Stream(Follower):
     def _announce(self, given: Json, event: Json, size: int) -> None:
         """Begin an item, unless its deltas or an earlier announcement have."""
         item = self.find(given, event, kind_of(given), newest=True)
-        if item and item.their_index == event.get("output_index"):
-            is_same = bool(item.their_names) and item.their_names <= names_of(given)
-            if is_same or item.announced == {"type": item.kind, "id": None}:
-                item.announced, item.their_names = given, names_of(given)
-                self._hold(item, self._sizes[item] + size)
-                return
-        self._hold(self.begin(given, event), size)
+        if item and _has_begun_as(item, given, event.get("output_index")):
+            item.announced, item.their_names = given, names_of(given)
+            self._hold(item, self._sizes[item] + size)
+        else:
+            self._hold(self.begin(given, event), size)
 
     def _add_text(self, text: Text, event: Json, *, is_whole: bool) -> None:
         """Take a delta, or the whole text of a part that came without deltas."""
         if not (piece := typed(event, text.field if is_whole else "delta", str)):
             return
-        if not (item := self.about(event, text.item_type)):
+        item, item_id = self.about(event, text.item_type), typed(event, "item_id", str)
+        is_anothers = item and item.their_names and item_id not in item.their_names
+        is_unnumbered = item and item.their_index is None
+        if is_anothers and is_unnumbered and any(item_id in e.their_names for e in self._finished):
+            return  # It came after its item was finished, and another has begun.
+        if not item:
             given = {"type": text.item_type, "id": event.get("item_id")}
             index = typed(event, "output_index", int)
             of_its_kind = (each for each in self._finished if each.kind == text.item_type)
@@ -174,6 +181,15 @@ class Stream(Follower):
         is_cut = self.status != "completed"
         output = (self._finished.get(item) or _assembled(item, is_cut=is_cut) for item in items)
         return list(filter(None, output))
+
+
+def _has_begun_as(item: OutputItem, given: Json, index: object) -> bool:
+    """Whether an announcement is of this open item, and not of the next."""
+    if item.their_names and item.their_names <= names_of(given):
+        return item.their_index == index or None in (item.their_index, index)
+    is_unnamed = item.announced == {"type": item.kind, "id": None}
+    is_from_deltas = item.announced.keys() == {"type", "id"} and bool(item.parts)
+    return item.their_index == index and (is_unnamed or is_from_deltas)
 
 
 def _position(item: OutputItem) -> int:

@@ -217,8 +217,13 @@ def _scan_entries(tree: Tree, threads: Sequence[str] = ()) -> Iterator[Member | 
             continue
         try:
             with Folder(f"{tree.root}/{thread}") as folder:
-                for key, entry in tree.entries(folder, sorted(folder.names())):
-                    yield _examine(tree, f"{thread}/{key}", entry)
+                seen: set[str] = set()
+                # An entry may name one that came after the listing, and be that new itself.
+                for _ in range(3):
+                    names = sorted(set(folder.names()) - seen)
+                    seen.update(names)
+                    for key, entry in tree.entries(folder, names):
+                        yield _examine(tree, f"{thread}/{key}", entry)
         except FileNotFoundError:  # Dropped since it was listed.
             continue
         except OSError as error:

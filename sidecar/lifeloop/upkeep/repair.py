@@ -90,13 +90,17 @@ def find_damage(context: Context, families: Iterable[str], tally: Tally) -> dict
     return damaged
 
 
+def _is_taken(folder: str) -> bool:
+    return os.path.lexists(folder) or os.path.lexists(f"{folder}.txt")
+
+
 def _repair_entries(context: Context, names: set[str], backed_up: list[Member]) -> Mended | None:
     """None if all have been mended meanwhile."""
     for member in backed_up:
         continuation.compare(context, member)  # Refuses one that is no entry.
     by_name = {member.name: member for member in backed_up}
     folders = (f"{context.settings.state_dir}/continuation.damaged-{number}" for number in count(1))
-    kept_in = next(folder for folder in folders if not os.path.lexists(folder))
+    kept_in = next(folder for folder in folders if not _is_taken(folder))
 
     def outcome(moved: set[str]) -> Mended:
         gone = sorted(moved - by_name.keys())

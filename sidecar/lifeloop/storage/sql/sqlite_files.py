@@ -109,9 +109,8 @@ class DatabaseFiles:
     def unused_name(self, reason: str) -> str:
         """A path beside the database to keep it under, such as `work.db.damaged-1`."""
         paths = (f"{self.path}.{reason}-{number}" for number in count(1))
-        return next(
-            path for path in paths if not (os.path.lexists(path) or os.path.lexists(f"{path}-wal"))
-        )
+        endings = ("", "-wal", ".txt")
+        return next(path for path in paths if not any(os.path.lexists(path + e) for e in endings))
 
     def refuse_if_emptied(self) -> None:
         size = os.stat(self.path).st_size

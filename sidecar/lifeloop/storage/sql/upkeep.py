@@ -22,8 +22,8 @@ T = TypeVar("T")
 _ON_A_SERVER = "Restore the database from the server's own backup."
 _STRAY_LOG = "{} was moved, replaced or deleted in use, and left these writes"
 _PUT_BACK = (
-    "If that was meant, or the same file is back, remove this log. Otherwise stop the sidecars,"
-    " put the old database back, and move this log to {}-wal."
+    "If you meant to give these writes up, or can see that they are there, remove this log."
+    " Otherwise stop the sidecars, put the old database back, and move this log to {}-wal."
 )
 ROWS_PER_INSERT = 100
 

@@ -93,7 +93,7 @@ def test_what_the_first_release_stored_for_a_worktree_is_still_found(local, repo
     repo.write(".crewhaus/state/default/focus.md", ledger.replace("Old", "Main's"))
     local.call("work.goal.create", goal_id="old", objective="o")
     with databases(local.context).current.write("old") as tx:
-        old = GoalTx.load(tx, "old", tx.kind)
+        old = GoalTx.load(tx, "old")
         old.stored.project = str(worktree.folder)
         old.save_goal()
     local.call("work.goal.create", goal_id="mains", objective="o")

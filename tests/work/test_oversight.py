@@ -155,7 +155,7 @@ def open_goal(local, goal):
     """A goal that enrols by claim, as one made from a plan file does."""
     database = databases(local.context).current
     with database.write("g") as tx:
-        loaded = GoalTx.load(tx, "g", database.kind)
+        loaded = GoalTx.load(tx, "g")
         loaded.stored.enrols_by_claim = True
         loaded.save_goal()
     return Goal(local)

@@ -79,7 +79,7 @@ def test_the_quota_follows_a_clock_that_goes_either_way(local, goal):
 def test_check_finds_a_wrong_total(local, goal, total):
     goal.add()
     with databases(local.context).current.write("g") as tx:
-        stored = GoalTx.load(tx, "g", tx.kind)
+        stored = GoalTx.load(tx, "g")
         if total == "count":
             stored.saved_counts["ready"] += 1
         else:

@@ -45,7 +45,7 @@ def archived_earlier(context: Context, goal_id: str, path: str) -> Archived | No
     found = None
     for database in databases(context).every:
         with database.read() as tx:
-            goal = GoalTx.load(tx, goal_id, database.kind)
+            goal = GoalTx.load(tx, goal_id)
             if goal and not goal.stored.moved:
                 return None
             archived = find_archived(tx, goal_id)
@@ -72,10 +72,10 @@ def _reading_true_copy(context: Context, goal_id: str) -> Iterator[tuple[Databas
     """Read the goal in the database in use, or in the state folder if it was moved back there."""
     stores = databases(context)
     with stores.current.read() as tx:
-        goal = GoalTx.load(tx, goal_id, stores.current.kind)
+        goal = GoalTx.load(tx, goal_id)
         if goal and goal.stored.moved and goal.authority == "sqlite":
             with stores.local.read() as local_tx:
-                local = GoalTx.load(local_tx, goal_id, "sqlite")
+                local = GoalTx.load(local_tx, goal_id)
                 if local and local.stored.origin == goal.stored.origin and not local.stored.moved:
                     yield stores.local, local
                     return
@@ -106,7 +106,7 @@ def clear_left_behind(context: Context, archived: Archived) -> None:
         if not goals_in(database, queries.goal(archived.goal_id)):
             continue  # A write would create an absent database.
         with database.write(archived.goal_id) as tx:
-            copy = GoalTx.load(tx, archived.goal_id, database.kind)
+            copy = GoalTx.load(tx, archived.goal_id)
             if copy and copy.stored.was_left_behind_by(archived):
                 _remove(tx, archived)
         database.erase_deleted()

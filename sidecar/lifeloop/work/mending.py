@@ -78,7 +78,7 @@ class Mending:
         """Take from one backed-up goal what ours lacks. Gives whether there was anything."""
         saved: StoredGoal = body_of(*next(backup()))
         goal_id = saved.goal_id
-        ours = GoalTx.load(tx, goal_id, tx.kind)
+        ours = GoalTx.load(tx, goal_id)
         is_another = ours.stored.origin != saved.origin if ours else find_archived(tx, goal_id)
         if is_another or _has_another_past(tx, backup):
             return False
@@ -112,7 +112,7 @@ class Mending:
 
     def _close_if_outdated(self, tx: Tx, goal_id: str) -> bool:
         """A goal's row from the backup must not undo a later change of its rules unnoticed."""
-        goal = GoalTx.load(tx, goal_id, tx.kind)
+        goal = GoalTx.load(tx, goal_id)
         if goal is None or (goal_id,) not in self._from_backup["work_goals"]:
             return False
         if not any(each.kind in _NEW_SETTINGS for each in goal.events(goal.revision, NO_LIMIT)):
@@ -126,7 +126,7 @@ class Mending:
         return keys and {key for key in keys if key[0] not in self._taken_whole}
 
     def _mend(self, tx: Tx, goal_id: str, lost_ids: set[str]) -> None:
-        goal = GoalTx.load(tx, goal_id, tx.kind)
+        goal = GoalTx.load(tx, goal_id)
         has_gone_back = goal is None or (goal_id,) in self._from_backup["work_goals"]
         goal = goal or _stand_in(tx, goal_id)
         if goal is None:
@@ -212,7 +212,7 @@ def _stand_in(tx: Tx, goal_id: str) -> GoalTx | None:
     )
     GoalTx(tx, stored, tx.kind).save_goal()
     derive_columns(tx, "work_goals", goal_id)
-    return GoalTx.load(tx, goal_id, tx.kind)
+    return GoalTx.load(tx, goal_id)
 
 
 def _mend_todos(goal: GoalTx, lost_ids: set[str], older_ids: set[str]) -> bool:

@@ -75,7 +75,7 @@ def compare(context: Context, member: Member) -> Standing:
     _refuse_a_second_writer(context, member)
     with databases(context).local.read() as tx:
         try:
-            goal = GoalTx.load(tx, goal_id, "sqlite")
+            goal = GoalTx.load(tx, goal_id)
         except (ValueError, TypeError):  # Ours is damaged.
             return "conflict"
         if goal is None:
@@ -101,7 +101,7 @@ def _restore_one(context: Context, member: Member, overwrite: bool) -> bool:
         our_revision = tx.value("SELECT max(revision) FROM work_events WHERE goal_id = ?", goal_id)
         if our_revision and not overwrite:
             return False
-        goal = replace_goal(tx, goal_id, "sqlite", _archived_rows(member))
+        goal = replace_goal(tx, goal_id, _archived_rows(member))
         # The revision of a copy that a move left behind must stay behind the real goal's.
         if not goal.stored.moved:
             goal.stored.restored_sha256 = member.sha256()
@@ -153,7 +153,7 @@ def _refuse_a_second_writer(context: Context, member: Member) -> None:
     for database in databases(context).every:
         goal = None
         with database.read() as tx, suppress(ValueError, TypeError):  # Ours is damaged.
-            goal = GoalTx.load(tx, archived.goal_id, database.kind)
+            goal = GoalTx.load(tx, archived.goal_id)
         if goal and goal.stored.origin == archived.origin and goal.authority == "postgresql":
             raise WrongAuthority(
                 f"Goal {goal.id} has moved to PostgreSQL since this backup. If that copy is lost,"
@@ -179,7 +179,7 @@ def refile(context: Context, move: Move) -> None:
     for database in databases(context).every:
         for listed in goals_in(database, query):
             with database.write(listed.id) as tx:
-                goal = GoalTx.load(tx, listed.id, database.kind)
+                goal = GoalTx.load(tx, listed.id)
                 if goal and goal.stored.project == move.old:
                     _refile_goal(goal, move)
 
@@ -223,7 +223,7 @@ def _check_goal(context: Context, database: Database, goal_id: str) -> Damage | 
     with database.read() as tx:
         if damage := first_damage(database, tx, goal_id):
             return damage
-        moved = require_goal(GoalTx.load(tx, goal_id, database.kind), goal_id).stored.moved
+        moved = require_goal(GoalTx.load(tx, goal_id), goal_id).stored.moved
     # A copy that a move left behind is no damage. If the goal went to the database in use, the
     # read below shows whether it arrived.
     if moved and (database is databases(context).current or moved.to == "sqlite"):

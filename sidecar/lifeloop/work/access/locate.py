@@ -30,7 +30,7 @@ def goals_in(database: Database, query: Query) -> list[GoalTx]:
     if isinstance(database, Sqlite) and not database.exists():
         return []
     with database.read() as tx:
-        return list(GoalTx.select(tx, query, database.kind))
+        return list(GoalTx.select(tx, query))
 
 
 def every_goal(context: Context, query: Query = queries.EVERY_GOAL) -> list[GoalTx]:
@@ -98,7 +98,7 @@ def nearest_goals(goals: list[StoredGoal], project: Project) -> list[StoredGoal]
 def find_goal(context: Context, tx: Tx, goal_id: str) -> GoalTx | None:
     """The goal in the database in use, or None. One whose truth is in another is refused."""
     stores = databases(context)
-    goal = GoalTx.load(tx, goal_id, stores.current.kind)
+    goal = GoalTx.load(tx, goal_id)
     if stores.current is not stores.local:
         for local in goals_in(stores.local, queries.goal(goal_id)):
             # Even if the database has a namesake: setting a URL must not switch goals in silence.

@@ -51,8 +51,8 @@ MAX_LEASE_WARNINGS = 100
 def preview(context: Context, goal_id: str, to: Kind) -> wire.CutoverPlan:
     source, target = _source_and_target(context, to)
     with source.read() as source_tx, target.read() as target_tx:
-        goal = _load(source, source_tx, goal_id)
-        occupant = GoalTx.load(target_tx, goal_id, to)
+        goal = _load(source_tx, goal_id)
+        occupant = GoalTx.load(target_tx, goal_id)
         if rival := _rival(target_tx, occupant, goal):
             raise _id_is_taken(target, rival)
         counts = Counter(table.removeprefix("work_") for table, _ in rows_of(source_tx, goal_id))
@@ -75,12 +75,12 @@ def apply(context: Context, goal_id: str, to: Kind, request: wire.ApplyCutover) 
     source, target = _source_and_target(context, to)
     marker = Moved(to, target.store_id(), request.plan_sha256)
     with target.write(goal_id) as target_tx:
-        occupant = GoalTx.load(target_tx, goal_id, to)
+        occupant = GoalTx.load(target_tx, goal_id)
         if occupant and (first_result := replay(occupant, wire.APPLY_CUTOVER, request)):
             return first_result
 
         with source.write(goal_id) as source_tx:
-            goal = _load(source, source_tx, goal_id)
+            goal = _load(source_tx, goal_id)
             _require_as_planned(goal, marker)
             rival = _rival(target_tx, occupant, goal)
             if rival is None:
@@ -92,7 +92,7 @@ def apply(context: Context, goal_id: str, to: Kind, request: wire.ApplyCutover) 
             raise _id_is_taken(target, rival)
 
         with source.read() as source_tx:
-            copy = replace_goal(target_tx, goal_id, to, rows_of(source_tx, goal_id))
+            copy = replace_goal(target_tx, goal_id, rows_of(source_tx, goal_id))
         copy.stored.moved = None
         copy.save_goal()
     return goal_written(copy)
@@ -107,9 +107,9 @@ def _source_and_target(context: Context, to: Kind) -> tuple[Database, Database]:
     return stores.current, stores.local
 
 
-def _load(database: Database, tx: Tx, goal_id: str) -> GoalTx:
+def _load(tx: Tx, goal_id: str) -> GoalTx:
     """The goal in this very database, even if it is marked as moved."""
-    return require_goal(GoalTx.load(tx, goal_id, database.kind), f"{goal_id} in {database.kind}")
+    return require_goal(GoalTx.load(tx, goal_id), f"{goal_id} in {tx.kind}")
 
 
 def _plan_sha256(goal: GoalTx, to: Kind) -> str:

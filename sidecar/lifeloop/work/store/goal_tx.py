@@ -102,15 +102,15 @@ class GoalTx:
     # The goal itself.
 
     @classmethod
-    def select(cls, tx: Tx, query: Query, database_kind: Kind) -> Iterator[Self]:
+    def select(cls, tx: Tx, query: Query) -> Iterator[Self]:
         for _, body, _, _, *counts in _rows(tx, query):
-            goal = cls(tx, _decode_goal(body), database_kind)
+            goal = cls(tx, _decode_goal(body), tx.kind)
             goal.saved_counts.update(dict(zip(STATES, counts, strict=True)))
             yield goal
 
     @classmethod
-    def load(cls, tx: Tx, goal_id: str, database_kind: Kind) -> Self | None:
-        return next(cls.select(tx, queries.goal(goal_id), database_kind), None)
+    def load(cls, tx: Tx, goal_id: str) -> Self | None:
+        return next(cls.select(tx, queries.goal(goal_id)), None)
 
     @property
     def revision(self) -> int:

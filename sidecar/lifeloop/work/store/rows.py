@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from lifeloop.core.upkeep_contract import Damage
-from lifeloop.storage.sql.transaction import Database, Kind, Row, Tx, checksum_of, verified
+from lifeloop.storage.sql.transaction import Database, Row, Tx, checksum_of, verified
 from lifeloop.storage.sql.upkeep import Tables, as_line, damage_in, insert_rows
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.schema import TABLES, body_of, count_todos, derive_columns, whole_row
@@ -57,9 +57,7 @@ def remove_goal(tx: Tx, goal_id: str) -> None:
         tx.run(f"DELETE FROM {table} WHERE goal_id = ?", goal_id)
 
 
-def replace_goal(
-    tx: Tx, goal_id: str, database_kind: Kind, rows: Iterable[tuple[str, Row]]
-) -> GoalTx:
+def replace_goal(tx: Tx, goal_id: str, rows: Iterable[tuple[str, Row]]) -> GoalTx:
     """Put a copy of a goal in place of whatever the database holds under that id.
 
     The copy has no leases: those belong to the original, and to its clock.
@@ -67,7 +65,7 @@ def replace_goal(
     remove_goal(tx, goal_id)
     insert_rows(tx, ((name, whole_row(name, row, body_of(name, row))) for name, row in rows))
     derive_columns(tx, "work_goals", goal_id)  # Only now can its todos be counted.
-    goal = GoalTx.load(tx, goal_id, database_kind)
+    goal = GoalTx.load(tx, goal_id)
     assert goal  # The rows of a goal begin with its own.
     if leased := goal.leased() + goal.lapsed():
         goal.end_leases(leased)
@@ -90,7 +88,7 @@ def void_leases(tx: Tx) -> None:
     """Writes have gone, so nobody's token or revision can be trusted any more."""
     for goal_id in goal_ids(tx):
         with suppress(ValueError):  # A goal that is damaged as well cannot be worked on anyway.
-            goal = GoalTx.load(tx, goal_id, tx.kind)
+            goal = GoalTx.load(tx, goal_id)
             # The revision of a copy that a move left behind must stay behind the real goal's.
             if goal and not goal.stored.moved:
                 goal.end_leases(goal.leased() + goal.lapsed())
@@ -122,7 +120,7 @@ def _first_problem(tx: Tx, goal_id: str) -> str | None:
             return f"A row of {name} is damaged: {which} ({error})"
         if not agrees_with_its_key(name, row, body):
             return f"A row of {name} disagrees with its own key"
-    goal = GoalTx.load(tx, goal_id, tx.kind)
+    goal = GoalTx.load(tx, goal_id)
     if goal is None:
         return "Its own row cannot be found"
     if todo_id := tx.value(_MISCOUNTED_TODO, goal_id):

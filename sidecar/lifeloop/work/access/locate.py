@@ -7,7 +7,7 @@ from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.sqlite_connection import in_memory
-from lifeloop.storage.sql.transaction import Database, Query, Tx
+from lifeloop.storage.sql.transaction import Database, Kind, Query, Tx
 from lifeloop.system.paths import abspath, expanduser
 from lifeloop.work.store import queries
 from lifeloop.work.store.goal_tx import GoalTx
@@ -145,9 +145,7 @@ def reading(context: Context, goal_id: str | None) -> Iterator[GoalTx]:
     from lifeloop.work.harness.loopx_todos import load_todos
 
     document = read_document(goal.stored.workbench or "")
-    with closing(in_memory(SCHEMA, context.clock)) as tx:
-        tx.begin("")
-        copy = GoalTx(tx, goal.stored, goal.database_kind)
+    with scratch_goal(context, goal.stored, goal.database_kind) as copy:
         # Nothing counts a file's edits, so its revision is a digest, and good only for equality.
         copy.stored.revision = int(document.sha256[:12], 16)
         copy.stored.epoch_start = copy.revision
@@ -155,6 +153,14 @@ def reading(context: Context, goal_id: str | None) -> Iterator[GoalTx]:
             copy.put(agent, agent.agent_id)
         load_todos(copy, document)
         yield copy
+
+
+@contextmanager
+def scratch_goal(context: Context, stored: StoredGoal, database_kind: Kind) -> Iterator[GoalTx]:
+    """A goal with no other rows, in a database in memory that lasts as long as the block."""
+    with closing(in_memory(SCHEMA, context.clock)) as tx:
+        tx.begin("")
+        yield GoalTx(tx, stored, database_kind)
 
 
 def storable_project(folder: str | None) -> Project:

@@ -4,21 +4,17 @@ This module brings a Markdown goal's todos into the database, and backs the file
 that names a database to go `to` is a move, and is passed on to `move.py`.
 """
 
-from contextlib import closing
-
 from msgspec.structs import replace
 
 from lifeloop.core.context import Context
 from lifeloop.storage.files import open_regular, unusable, write_files
-from lifeloop.storage.sql.sqlite_connection import in_memory
-from lifeloop.work.access.locate import choose_goal_id, reading_database
+from lifeloop.work.access.locate import choose_goal_id, reading_database, scratch_goal
 from lifeloop.work.handlers import move
 from lifeloop.work.handlers.binding import write
 from lifeloop.work.harness.loopx_document import Document, read_document
 from lifeloop.work.harness.loopx_todos import load_todos, losses
 from lifeloop.work.rules.goals import goal_written
 from lifeloop.work.store.goal_tx import GoalTx
-from lifeloop.work.store.schema import SCHEMA
 from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.work import goals as wire
 from lifeloop_protocol.work import views
@@ -32,9 +28,7 @@ def preview(context: Context, request: wire.PreviewCutover) -> wire.CutoverPlan:
         return move.preview(context, choose_goal_id(context, request.goal_id), request.to)
     with reading_database(context, request.goal_id) as goal:
         document = _source_document(goal)
-    with closing(in_memory(SCHEMA, context.clock)) as tx:
-        tx.begin("")
-        rehearsal = GoalTx(tx, goal.stored, goal.database_kind)
+    with scratch_goal(context, goal.stored, goal.database_kind) as rehearsal:
         load_todos(rehearsal, document, wake_deferred=True)
         return wire.CutoverPlan(
             goal_id=goal.id,

@@ -9,7 +9,6 @@ import re
 import textwrap
 import unicodedata
 from collections import Counter
-from contextlib import closing
 from itertools import count
 
 from msgspec.structs import replace
@@ -18,7 +17,6 @@ from lifeloop.core.context import Context
 from lifeloop.project.locate import Project, find_project
 from lifeloop.proof.checkouts import note_plan_file
 from lifeloop.storage.files import read_text, warning
-from lifeloop.storage.sql.sqlite_connection import in_memory
 from lifeloop.system.paths import realpath, relpath
 from lifeloop.work.access.commit import make_revision, replay
 from lifeloop.work.access.locate import (
@@ -26,6 +24,7 @@ from lifeloop.work.access.locate import (
     every_goal,
     nearest_goals,
     reading_database,
+    scratch_goal,
     storable_path,
     storable_project,
 )
@@ -36,7 +35,7 @@ from lifeloop.work.plan.loading import Load
 from lifeloop.work.plan.reading import read_plan
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.store.goal_tx import GoalTx, find_archived, receipts_of
-from lifeloop.work.store.schema import SCHEMA, databases
+from lifeloop.work.store.schema import databases
 from lifeloop.work.store.stored import StoredGoal
 from lifeloop_protocol.errors import AlreadyExists, GoalAmbiguous, NotFound, printable
 from lifeloop_protocol.work.plans import LOAD_PLAN, MAX_LISTED_CHANGES, LoadPlan, PlanLoaded
@@ -118,9 +117,8 @@ def _load(context: Context, request: LoadPlan, path: str) -> PlanLoaded:
     named = replace(request, goal_id=blank.goal_id)
     try:
         if request.dry_run and blank.goal_id not in goals:  # Not even a database is created.
-            with closing(in_memory(SCHEMA, context.clock)) as tx:
-                tx.begin("")
-                make_revision(GoalTx(tx, blank, "sqlite"), LOAD_PLAN, named, rule)
+            with scratch_goal(context, blank, "sqlite") as goal:
+                make_revision(goal, LOAD_PLAN, named, rule)
         return write(context, LOAD_PLAN, named, rule, if_missing=blank)
     except _RollBack as rolled_back:
         return rolled_back.result

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import cast
 
 from msgspec.structs import replace
@@ -105,9 +106,5 @@ def diff(context: Context, request: GetDiff) -> Diff:
 
 def check_evidence(context: Context, request: wire.CheckEvidence) -> wire.EvidenceCheck:
     facts_for = facts_in(context, request.project)
-
-    def view(goal: GoalTx) -> wire.EvidenceCheck:
-        todo = goal.todo(goal.get(wire.Evidence, request.evidence_id).todo_id)
-        return records.check_evidence(goal, request, facts_for(needs_of(goal, todo)))
-
+    view = partial(records.check_evidence, request=request, facts_for=facts_for)
     return read_in_rounds(context, request.goal_id, view)

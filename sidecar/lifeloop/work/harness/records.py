@@ -1,6 +1,6 @@
 """A harness's own records: runs and their rewards, spent quota, and second looks at evidence."""
 
-from lifeloop.work.rules.applying import Facts, check_all
+from lifeloop.work.rules.applying import FactsFor, check_all, needs_of
 from lifeloop.work.rules.members import check_operator
 from lifeloop.work.rules.turns import slots_left, turn_with_status
 from lifeloop.work.store.goal_tx import GoalTx
@@ -80,11 +80,11 @@ def observe(goal: GoalTx, request: acceptance.Observe) -> acceptance.EvidenceWri
 
 
 def check_evidence(
-    goal: GoalTx, request: acceptance.CheckEvidence, facts: Facts
+    goal: GoalTx, request: acceptance.CheckEvidence, facts_for: FactsFor
 ) -> acceptance.EvidenceCheck:
     evidence = goal.get(acceptance.Evidence, request.evidence_id)
     todo = goal.todo(evidence.todo_id)
-    checks = check_all(goal, todo, facts, request.fresh_s, request.commit)
+    checks = check_all(goal, todo, facts_for(needs_of(goal, todo)), request.fresh_s, request.commit)
     return next(check for check in checks if check.evidence == evidence)
 
 

@@ -51,9 +51,8 @@ def test_many_rows_keep_their_quotes(open_database, count):
 
 def test_writes_sent_together_keep_their_own_arguments(open_database):
     with open_database(NOTES).write("") as tx:
-        with tx.together():
-            tx.run(f"INSERT INTO notes VALUES ({QUOTED} || ?) -- why?", "1")
-            tx.run("INSERT INTO tags VALUES (?)", "2")
+        tx.write("notes", f"INSERT INTO notes VALUES ({QUOTED} || ?) -- why?", "1")
+        tx.write("tags", "INSERT INTO tags VALUES (?)", "2")
         assert tx.column("SELECT body FROM notes") == [AWKWARD + "1"]
         assert tx.column("SELECT body FROM tags") == ["2"]
 

@@ -201,9 +201,9 @@ class Table:
     def _add_usage(self, records: int, size: int) -> None:
         update = "UPDATE chain_usage SET records = records + ?, bytes = bytes + ?"
         if (slot := self.usage_slot()) is None:
-            self.tx.run(update, records, size)
+            self.tx.write("chain_usage", update, records, size)
         else:
-            self.tx.run(f"{update} WHERE slot = ?", records, size, slot)
+            self.tx.write("chain_usage", f"{update} WHERE slot = ?", records, size, slot)
 
     def records(self, prefix: str, *, children_first: bool = False) -> Iterator[Record]:
         """Every record whose scope's key begins with some hex digits."""
@@ -227,11 +227,9 @@ class Table:
         head, output_items = row.checked_head() if row.depth else row.head, row.output_items
         if folded := is_folded(row.input_items):
             head, output_items = packed(head), packed(output_items)
-        self.usage_slot()  # Now, since `together` allows no query.
-        with self.tx.together():
-            columns = (*row[:6], head, row.input_items, output_items)
-            self.tx.run(_SAVE, *columns, row.expires_at, int(folded))
-            self._add_usage(int(is_new), row.size)
+        self._add_usage(int(is_new), row.size)  # First, since its query would part the two writes.
+        columns = (*row[:6], head, row.input_items, output_items)
+        self.tx.write("chain_records", _SAVE, *columns, row.expires_at, int(folded))
         pieces.index_items(self.tx, row.scope, {row.response_id: row.own_items()})
 
     def remove(self, response_id: str) -> int:

@@ -8,7 +8,6 @@ import hashlib
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -85,7 +84,7 @@ def _circumstances_sql(family: str) -> str:
 class _Write(Struct):
     """A statement that is held back, to be sent with others."""
 
-    # What it changes, or "" inside `together`, whose caller keeps the tables apart.
+    # What it changes.
     table: str
     sql: str
     arguments: Row
@@ -117,7 +116,6 @@ class PostgresTx(Tx):
         self._schema = database.schema
         self._borrowed: Connection | None = None
         self._held_writes: list[_Write] = []
-        self._is_together = False
         self._read_ahead: dict[Query, list[Row]] = {}
 
     @property
@@ -203,8 +201,6 @@ class PostgresTx(Tx):
         return bool(self.value("SELECT pg_try_advisory_xact_lock(?)", number))
 
     def run(self, sql: str, *arguments: object) -> Any:
-        if self._is_together:
-            return self.write("", sql, *arguments)
         self._read_ahead.clear()  # It may be a write.
         return self._statement(translate(sql), arguments)
 
@@ -229,7 +225,7 @@ class PostgresTx(Tx):
     def write(self, table: str, sql: str, *arguments: object) -> None:
         self._read_ahead.clear()
         # The clauses of one statement do not see each other's effects.
-        if table and any(held.table == table for held in self._held_writes):
+        if any(held.table == table for held in self._held_writes):
             self._send_held_writes()
         self._held_writes.append(_Write(table, sql, arguments))
 
@@ -238,16 +234,6 @@ class PostgresTx(Tx):
         if writes:
             arguments = tuple(argument for write in writes for argument in write.arguments)
             self._connection.statement(_as_one_write(tuple(each.sql for each in writes)), arguments)
-
-    @contextmanager
-    def together(self) -> Iterator[None]:
-        self._send_held_writes()
-        self._is_together = True
-        try:
-            yield
-        finally:
-            self._is_together = False
-        self._send_held_writes()
 
     def end(self, *, commit: bool) -> None:
         if not commit:

@@ -143,14 +143,6 @@ class Tx(ABC):
         """
         self.run(sql, *arguments)
 
-    @contextmanager
-    def together(self) -> Iterator[None]:
-        """Send the block's writes to a server in one round trip.
-
-        They must be to different tables, and none may need another's effect or give a result.
-        """
-        yield
-
     def try_lock(self, lock: PartLock) -> bool:
         """In a write to one part, take another part's lock as well, if that needs no wait."""
         return True

@@ -33,10 +33,7 @@ _OF_THE_REPOSITORY = "Requirements that came with the repository, and are not th
 
 
 def add_notebook(
-    context: Context,
-    draft: BriefDraft,
-    checkouts: list[Project],
-    request: Resume,
+    context: Context, draft: BriefDraft, checkouts: list[Project], request: Resume
 ) -> None:
     """Add the project's requirements, and the focus and steps of each of `checkouts`.
 

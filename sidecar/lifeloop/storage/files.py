@@ -8,12 +8,7 @@ from typing import BinaryIO
 from lifeloop.storage.folder import Draft, Folder
 from lifeloop.system.files import copy_mode, open_path, sync
 from lifeloop.system.paths import is_link, realpath
-from lifeloop_protocol.errors import (
-    LifeloopError,
-    OutsideFence,
-    UnusableFile,
-    printable,
-)
+from lifeloop_protocol.errors import LifeloopError, OutsideFence, UnusableFile, printable
 from lifeloop_protocol.limits import MIB
 from lifeloop_protocol.method import Diagnostic
 

@@ -85,7 +85,7 @@ class SessionEvent(Struct, kw_only=True):
         return InNotebook(project=checkout.checkout, spec=self.request.spec)
 
 
-def brief_for(at: SessionEvent, kinds: tuple[Kind, ...] | None = None) -> Brief:
+def _brief_for(at: SessionEvent, kinds: tuple[Kind, ...] | None = None) -> Brief:
     request = Resume(
         project=at.project.checkout,
         spec=at.request.spec,
@@ -100,7 +100,7 @@ def brief_for(at: SessionEvent, kinds: tuple[Kind, ...] | None = None) -> Brief:
 
 def give_brief(at: SessionEvent) -> object:
     """The reply that opens a context. The person is told, since the model's context is theirs."""
-    brief = brief_for(at)
+    brief = _brief_for(at)
     notice = f"Lifeloop gave the agent a brief of {len(brief.text):,} characters."
     notice += " `lifeloop memory` shows what it remembers."
     return at.dialect.add_context(at.event, brief.text, notice if brief.items else "")
@@ -169,7 +169,7 @@ def _is_a_check(at: SessionEvent, call: Call) -> bool:
 
 
 def _brief_sub_agent(at: SessionEvent) -> object:
-    brief = brief_for(at, kinds=("pin", "requirement", "prompt"))
+    brief = _brief_for(at, kinds=("pin", "requirement", "prompt"))
     return at.dialect.add_context(at.event, brief.text, "") if brief.items else None
 
 

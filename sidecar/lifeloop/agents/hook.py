@@ -59,7 +59,7 @@ class HookReply(Result, frozen=True, kw_only=True):
     afterwards: list[Callable[[], None]] = []
 
 
-def answer_event(context: Context, request: HookRequest) -> HookReply:
+def _answer_event(context: Context, request: HookRequest) -> HookReply:
     host = request.host or host_of_event(request.event)
     try:
         event = hooks_of(host).read_event(request)
@@ -78,7 +78,7 @@ def answer_event(context: Context, request: HookRequest) -> HookReply:
     return HookReply(value=safe_from_the_shell(reply) if reply else None, afterwards=at.afterwards)
 
 
-HOOK = Route(Method("hook", HookRequest, HookReply, "write"), answer_event)
+HOOK = Route(Method("hook", HookRequest, HookReply, "write"), _answer_event)
 
 
 def _note_stranger(context: Context, request: HookRequest, program: str) -> None:

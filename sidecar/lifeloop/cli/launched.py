@@ -12,7 +12,7 @@ from lifeloop.cli.main import main
 from lifeloop.hosts.catalog import HOSTS, setup_of
 
 
-def run_as_recorded() -> int:
+def _run_as_recorded() -> int:
     host = "".join(sys.argv[3:4])
     if host not in HOSTS:
         return main()
@@ -30,4 +30,4 @@ def run_as_recorded() -> int:
 
 
 if __name__ == "__main__":
-    raise SystemExit(run_as_recorded())
+    raise SystemExit(_run_as_recorded())

@@ -57,7 +57,7 @@ def print_warning(name: str, message: str) -> None:
         print_json({"warning": name, "message": message}, STDERR)
 
 
-def print_field(result: object, path: str) -> None:
+def _print_field(result: object, path: str) -> None:
     """Text is printed bare, a list one item a line, null as nothing, and the rest as JSON."""
     value = _pick(result, path.split("."))
     for item in value if isinstance(value, list | tuple) else [value]:
@@ -89,7 +89,7 @@ def _pick(value: Any, names: list[str]) -> Any:
 def print_result(result: object, given: dict[str, Any], view: Callable[[], list[str]]) -> None:
     """Print one field or the JSON, as the flags or a pipe ask, or else the view for a person."""
     if "field" in given:
-        print_field(result, given["field"])
+        _print_field(result, given["field"])
     elif "json" in given or not is_terminal(STDOUT):
         print_json(result)
     else:

@@ -30,7 +30,7 @@ from lifeloop_protocol.resume import RESUME, Brief, Kind, Resume
 if TYPE_CHECKING:
     from lifeloop.journal.recording import Recorder
 
-MAX_CLAIMS_NAMED = 10
+_MAX_CLAIMS_NAMED = 10
 _CHANGES_FOLDER = r"(?i)\b(?:cd|chdir|pushd|popd|sl|(?:set|push|pop)-location)\b"
 _verdict_of = Named("lifeloop.shell.checks.verdict_of")
 _with_its_files = Named("lifeloop.proof.runs.with_its_files")
@@ -198,7 +198,7 @@ def _unproven_steps(at: SessionEvent) -> list[str]:
         return []
     return [
         "Lifeloop: this is claimed as done, but its command has not passed since.",
-        *(f"- {claims[key].describe()}" for key in keys[:MAX_CLAIMS_NAMED]),
+        *(f"- {claims[key].describe()}" for key in keys[:_MAX_CLAIMS_NAMED]),
         "Run each command on its own; a pass proves its step. If one cannot pass, set the step back"
         " to in_progress and tell the user.",
     ]
@@ -220,7 +220,7 @@ def _held_todos(at: SessionEvent) -> list[str]:
             held.was_sent_back |= held.token in lines
     return [
         "Lifeloop: you still hold this todo, and nobody else can take it.",
-        *list(lines.values())[:MAX_CLAIMS_NAMED],
+        *list(lines.values())[:_MAX_CLAIMS_NAMED],
         "Finish and complete it; or release it with a note of where you got to; or, if you need"
         " a person, ask with todo_ask.",
     ]

@@ -34,7 +34,7 @@ from lifeloop_protocol.errors import LifeloopError, printable
 
 Subject = Literal["settings", "command", "hook", "server", "state", "fired", "reach", "journal"]
 
-MAX_PATHS_NAMED = 10
+_MAX_PATHS_NAMED = 10
 _UNSUPPORTED = "That program is not supported."
 
 
@@ -115,7 +115,7 @@ def _journal_findings(context: Context, project: Project) -> Iterator[Finding]:
         if path not in known or project.repository in known[path].former or known[path].is_unclaimed
     ]
     if unfollowed:
-        named = ", ".join(unfollowed[:MAX_PATHS_NAMED])
+        named = ", ".join(unfollowed[:_MAX_PATHS_NAMED])
         detail = f"A journal or goals are filed under folders that have gone: {named}."
         mend = "If this project was one, run `lifeloop adopt PATH`."
         yield Finding("journal", "note", detail, mend)

@@ -34,13 +34,13 @@ from lifeloop_protocol.errors import LifeloopError, NotFound
 from lifeloop_protocol.method import Method, Result
 
 # A host may give the end of a session as little as 1.5 s in all.
-END_DEADLINE_S = 1.2
+_END_DEADLINE_S = 1.2
 # A handoff or a renewal can be made next time. A write to the journal waits in a file after this.
-HANDOFF_WAIT_S = RENEWAL_WAIT_S = 0.4
-JOURNAL_WAIT_S = 3
+_HANDOFF_WAIT_S = _RENEWAL_WAIT_S = 0.4
+_JOURNAL_WAIT_S = 3
 # Two hooks that a host runs for one event start within this time of each other.
-SAME_EVENT_S = 15
-MAX_ANSWERED = 64
+_SAME_EVENT_S = 15
+_MAX_ANSWERED = 64
 
 # For what may fail without costing the agent its brief, as on a read-only state folder.
 _best_effort = partial(suppress, LifeloopError, OSError, ValueError)
@@ -70,9 +70,9 @@ def _answer_event(context: Context, request: HookRequest) -> HookReply:
     if event is None:
         return HookReply()
     if event.moment == "session_end":
-        context.shorten_deadline(END_DEADLINE_S)
+        context.shorten_deadline(_END_DEADLINE_S)
     is_handoff = event.moment in ("before_compaction", "session_end")
-    context.patience_s = HANDOFF_WAIT_S if is_handoff else JOURNAL_WAIT_S
+    context.patience_s = _HANDOFF_WAIT_S if is_handoff else _JOURNAL_WAIT_S
     at = _locate(context, request, host, event)
     reply = _reply_to(at)
     return HookReply(value=safe_from_the_shell(reply) if reply else None, afterwards=at.afterwards)
@@ -116,7 +116,7 @@ def _reply_to(at: SessionEvent) -> object:
         return _act(at, is_due_a_brief=is_due_a_brief)
     finally:  # Last, so that a busy goal cannot cost the journal an entry.
         if event.session_id and due_leases:
-            context.patience_s = RENEWAL_WAIT_S
+            context.patience_s = _RENEWAL_WAIT_S
             with _best_effort():
                 renew_leases(context, event.session_id, due_leases)
 
@@ -210,8 +210,8 @@ def _take(session: Session, request: HookRequest, event: HookEvent) -> Answered:
     """Make the changes to the session's record that must be made only once for an event."""
     digest = hashlib.sha256(request.event).hexdigest()[:16]
     taken = Answered(digest, request.at_epoch_s, request.event_id, request.is_users)
-    recent = [each for each in session.answered if taken.at_s - each.at_s < SAME_EVENT_S]
-    session.answered = [*recent[-MAX_ANSWERED:], taken]
+    recent = [each for each in session.answered if taken.at_s - each.at_s < _SAME_EVENT_S]
+    session.answered = [*recent[-_MAX_ANSWERED:], taken]
     for each in recent:
         is_its_twin = each.digest == digest and each.by_user_hook != taken.by_user_hook
         if is_its_twin and not (each.has_echo or each.is_echo):

@@ -12,8 +12,8 @@ from lifeloop.journal.sessions import editing_session, latest_sessions, read_ses
 from lifeloop.project.locate import Project
 
 # As a session starts, this many of those before it are caught up, in case their hosts were killed.
-MAX_EARLIER_SESSIONS = 3
-MAX_RECORDS_READ = 50
+_MAX_EARLIER_SESSIONS = 3
+_MAX_RECORDS_READ = 50
 # As a session starts there is seldom anything to catch up on, and the host is waiting.
 _catch_up = Named("lifeloop.journal.catching_up.catch_up")
 _recorder = Named("lifeloop.journal.recording.Recorder")
@@ -40,10 +40,10 @@ def hear_earlier_logs(at: SessionEvent) -> None:
         return
     earlier = (
         each
-        for each in islice(latest_sessions(context), MAX_RECORDS_READ)
+        for each in islice(latest_sessions(context), _MAX_RECORDS_READ)
         if each.repository == repository and each.session_id != at.event.session_id
     )
-    for found in list(islice(earlier, MAX_EARLIER_SESSIONS)):
+    for found in list(islice(earlier, _MAX_EARLIER_SESSIONS)):
         log = _open(found.host, found.transcripts.get(repository), found.session_id)
         if log is None or found.heard_to.get(log.path, 0) == log.extent().size:
             continue

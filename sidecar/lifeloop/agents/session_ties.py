@@ -31,10 +31,10 @@ if TYPE_CHECKING:
     from lifeloop_protocol.work.todos import Leased
 
 # A renewal is a commit, so most events must do without one.
-RENEW_EVERY_S = 60
-MIN_RENEWALS_PER_LEASE = 4
+_RENEW_EVERY_S = 60
+_MIN_RENEWALS_PER_LEASE = 4
 # A tool call may wait this long for its user's approval.
-MAX_APPROVAL_S = 3600
+_MAX_APPROVAL_S = 3600
 
 
 class Caller(Struct, frozen=True):
@@ -58,13 +58,13 @@ def announce(
 ) -> None:
     seen = Seen(_digest(project, call), at_s, caller.sub_agent_id, caller.checkout or "")
     with editing_session(context, caller.session_id) as session:
-        waiting = [each for each in session.announced if at_s - each.at_s < MAX_APPROVAL_S]
+        waiting = [each for each in session.announced if at_s - each.at_s < _MAX_APPROVAL_S]
         session.announced = [*dict.fromkeys([*waiting, seen])][-MAX_REMEMBERED:]
 
 
 def announced_caller(context: Context, project: Project, call: OurToolCall) -> Caller | None:
     """Whoever last announced this call. One that was denied never arrives."""
-    digest, since_s = _digest(project, call), context.clock() - MAX_APPROVAL_S
+    digest, since_s = _digest(project, call), context.clock() - _MAX_APPROVAL_S
     found = [
         (seen, session.session_id)
         for session in latest_sessions(context, since_s)
@@ -96,7 +96,7 @@ def note_lease(
         agent_id=leased.agent_id,
         token=leased.lease,
         ttl_s=ttl_s,
-        renew_every_s=min(RENEW_EVERY_S, lasts_s / MIN_RENEWALS_PER_LEASE),
+        renew_every_s=min(_RENEW_EVERY_S, lasts_s / _MIN_RENEWALS_PER_LEASE),
         renewed_at_s=now_s,
         commands=tuple(leased.commands),
         is_sub_agents=bool(caller.sub_agent_id),

@@ -24,7 +24,7 @@ from lifeloop_protocol.work.views import DIFF, REVIEW, GetDiff, GetReview
 View = Literal["detail", "diff", "help"]
 
 POLL_INTERVAL_S = 0.5
-POLL_TIMEOUT_S = 10
+_POLL_TIMEOUT_S = 10
 # A detail asks git about the files, so rows that the person runs past are not all read.
 READING_DELAY_S = 0.1
 
@@ -113,7 +113,7 @@ class BoardApp(ScreenApp):
             self._board_is_stale.clear()
             stamp = None if self._outage else self._listing.board.stamp
             request = replace(self._request, unless_stamp=stamp)
-            call = partial(self._client.call, wire.BOARD, request, timeout_s=POLL_TIMEOUT_S)
+            call = partial(self._client.call, wire.BOARD, request, timeout_s=_POLL_TIMEOUT_S)
             try:  # In a thread that quitting does not wait for.
                 board = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
             except FAILURES as error:

@@ -14,9 +14,9 @@ from textual.widget import Widget
 from lifeloop.screen.wording import BAD, FAINT, GOOD, SELECTED, fitted, plain
 from lifeloop_protocol.work.board import Board, BoardItem, Group
 
-MAX_GOAL_LINES = 3
-BAR_CELLS = 10
-MAX_ID_CELLS = 24
+_MAX_GOAL_LINES = 3
+_BAR_CELLS = 10
+_MAX_ID_CELLS = 24
 
 HEADINGS: dict[Group, tuple[str, str]] = {
     "needs_you": ("Needs you", "#ffcb52"),
@@ -31,7 +31,7 @@ _CAN_WAIT = ("ready", "waiting")
 _HIDDEN_IF_EMPTY = ("to_merge", "finished")
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 
-NO_GOAL = """
+_NO_GOAL = """
   This project has no open goal. Write a Markdown checklist, and load it:
 
       lifeloop work plan load FILE
@@ -58,12 +58,12 @@ def ago(then_s: float, now_s: float) -> str:
 def progress(board: Board, width: int) -> Text:
     """A line for each goal: its objective, how much is done, and the quota left."""
     count, lines = board.goal_count, []
-    for goal in board.goals if count <= MAX_GOAL_LINES else board.goals[: MAX_GOAL_LINES - 1]:
-        filled = BAR_CELLS * goal.done // max(goal.total, 1)
+    for goal in board.goals if count <= _MAX_GOAL_LINES else board.goals[: _MAX_GOAL_LINES - 1]:
+        filled = _BAR_CELLS * goal.done // max(goal.total, 1)
         figures = Text.assemble(
             "  ",
             ("█" * filled, GOOD),
-            ("░" * (BAR_CELLS - filled), FAINT),
+            ("░" * (_BAR_CELLS - filled), FAINT),
             f" {goal.done:,}/{goal.total:,} done  ",
             (f"quota {goal.slots_left:,} left ", "" if goal.slots_left else BAD),
         )
@@ -129,7 +129,7 @@ class Listing(Widget):
 
     def render(self) -> Text:
         if not self.board.goal_count:
-            return Text(NO_GOAL)
+            return Text(_NO_GOAL)
         sizes = {
             group: len(items)
             for group, items in self._items.items()
@@ -140,7 +140,7 @@ class Listing(Widget):
         shares = _share_rows(sizes, self.size.height - len(sizes), self.group)
         in_view = {group: self._in_view(group, rows) for group, rows in shares.items()}
         ids = [self._label(item) for items in in_view.values() for item in items]
-        id_cells = min(max(map(cell_len, ids), default=0), MAX_ID_CELLS)
+        id_cells = min(max(map(cell_len, ids), default=0), _MAX_ID_CELLS)
         lines = []
         for group, items in in_view.items():
             lines.append(self._heading(group, len(items)))

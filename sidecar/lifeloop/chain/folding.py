@@ -23,8 +23,8 @@ from msgspec import Raw
 from lifeloop.chain.items import Item, compact, join_parts, split_items
 
 # Below these, an input or an item costs less to repeat than to refer to.
-FOLD_FROM_BYTES = 512
-PIECE_FROM_BYTES = 128
+_FOLD_FROM_BYTES = 512
+_PIECE_FROM_BYTES = 128
 _USUAL_RUN = 4
 _LONGEST_RUN = 16
 _ITEM, _GROUP = "i", "g"
@@ -97,7 +97,7 @@ class Folding:
     def input(self, items: list[Item]) -> bytes:
         """A turn's input, as it is to be stored. One item alone is no history, and stays whole."""
         level = [item.encoded for item in items]
-        if len(level) < 2 or sum(map(len, level)) < FOLD_FROM_BYTES:
+        if len(level) < 2 or sum(map(len, level)) < _FOLD_FROM_BYTES:
             return join_parts(level)
         level = [self._part(item) for item in level]
         kept: list[bytes] = []
@@ -113,7 +113,7 @@ class Folding:
         settings: dict[str, Raw] = {}
         large = []
         for name, value in fields.items():
-            if len(value) >= FOLD_FROM_BYTES:  # Such as its instructions, or its tools.
+            if len(value) >= _FOLD_FROM_BYTES:  # Such as its instructions, or its tools.
                 large.append({name: value})
             else:
                 (own if name in _OWN_FIELDS else settings)[name] = value
@@ -121,7 +121,7 @@ class Folding:
         return [Raw(part) for part in (_encoded(own), *shared)]
 
     def _part(self, item: bytes) -> bytes:
-        return item if len(item) < PIECE_FROM_BYTES else self._piece(item)
+        return item if len(item) < _PIECE_FROM_BYTES else self._piece(item)
 
     def _piece(self, body: bytes) -> bytes:
         """Make a piece, and give the part that stands for it."""

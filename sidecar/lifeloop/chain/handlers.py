@@ -36,7 +36,7 @@ from lifeloop.storage.sql.transaction import Database
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
 
-RESERVATION_S = 24 * 3600
+_RESERVATION_S = 24 * 3600
 
 
 def reserve(context: Context, request: wire.Reserve) -> wire.Reserved:
@@ -61,7 +61,7 @@ def _reservation(
     """An unsaved record that holds an id, with the defaults filled into its policy."""
     ttl_s = context.limits.chain_ttl_s if policy.ttl_s is None else policy.ttl_s
     expires_at = table.now + ttl_s * 1000 if ttl_s else NEVER
-    held_until = min(expires_at, table.now + (policy.ttl_s or RESERVATION_S) * 1000)
+    held_until = min(expires_at, table.now + (policy.ttl_s or _RESERVATION_S) * 1000)
     policy = replace(policy, ttl_s=ttl_s, mode=policy.mode or "persistent")
     head = Head(policy=policy, record_expires_at=expires_at)
     return Record(response_id, key, None, depth=0, expires_at=held_until, size=0, head=head)

@@ -19,11 +19,11 @@ from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol.errors import InvalidParams, StorageFailure
 
-PREVIEW_CHARS = 60
+_PREVIEW_CHARS = 60
 # How much of a scope's key is shown, so that it fits on one line of a terminal's table.
-SHORT_KEY_CHARS = 16
+_SHORT_KEY_CHARS = 16
 # Turns wait to be stored while one batch is purged.
-PURGE_BATCH = 32
+_PURGE_BATCH = 32
 _BRANCH = """
 WITH RECURSIVE branch (id) AS (
     SELECT response_id FROM chain_records WHERE response_id = ?
@@ -112,7 +112,7 @@ def _page(
 def _listed_scope(table: Table, key: str, total: _Totals) -> wire.ListedScope:
     latest = _listed_turn(table, total.latest) if total.latest else None
     return wire.ListedScope(
-        scope_key=key[:SHORT_KEY_CHARS],
+        scope_key=key[:_SHORT_KEY_CHARS],
         turns=total.turns,
         size_bytes=total.size,
         latest_epoch_s=latest.stored_epoch_s if latest else None,
@@ -139,7 +139,7 @@ def _preview(table: Table, record: Record) -> str:
         items = [msgspec.json.decode(raw) for raw in reversed(turn.inputs + turn.outputs)]
     items.sort(key=lambda item: item.get("role") != "user")
     text = next(filter(None, (_text_of(item.get("content")) for item in items)), "")
-    return " ".join(text.split(maxsplit=PREVIEW_CHARS))[:PREVIEW_CHARS]
+    return " ".join(text.split(maxsplit=_PREVIEW_CHARS))[:_PREVIEW_CHARS]
 
 
 def _text_of(content: object) -> str:
@@ -159,16 +159,16 @@ def purge(context: Context, request: wire.PurgeTurns) -> wire.PurgedTurns:
     if request.dry_run:
         return wire.PurgedTurns(purged=len(doomed), kept=kept, freed_bytes=None)
     purged = freed = 0
-    for start in range(0, len(doomed), PURGE_BATCH):
+    for start in range(0, len(doomed), _PURGE_BATCH):
         with database.write(LOCK) as tx:
             table = Table(tx)
-            for response_id in doomed[start : start + PURGE_BATCH]:
+            for response_id in doomed[start : start + _PURGE_BATCH]:
                 if table.has_child(response_id):  # It was continued since the plan was made.
                     kept += 1
                 else:
                     freed += table.remove(response_id)
                     purged += 1
-        context.share_done(min((start + PURGE_BATCH) / len(doomed), 1))
+        context.share_done(min((start + _PURGE_BATCH) / len(doomed), 1))
     database.scrub()  # Even if nothing was found, which finishes a call that was cut short.
     return wire.PurgedTurns(purged=purged, kept=kept, freed_bytes=freed)
 

@@ -27,15 +27,15 @@ from lifeloop_protocol.errors import (
 )
 from lifeloop_protocol.limits import MIB
 
-MAX_CLOSED_REMEMBERED = 10_000
+_MAX_CLOSED_REMEMBERED = 10_000
 _ID = re.compile(r"resp_[A-Za-z0-9_-]{22,507}").fullmatch
 T = TypeVar("T")
 
 # More than the one record that a turn adds, so that expired ones cannot pile up.
 RECLAIM_PER_RESERVE = 8
-RECLAIM_WHEN_FULL = 2000
-MEMORY_MAX_RECORDS = 10_000
-MEMORY_MAX_BYTES = 256 * MIB
+_RECLAIM_WHEN_FULL = 2000
+_MEMORY_MAX_RECORDS = 10_000
+_MEMORY_MAX_BYTES = 256 * MIB
 # A record is small if the store could hold this many of its size.
 _SMALL_RECORDS_PER_STORE = 1024
 # A reservation never asks for more than this share of the store to be free.
@@ -119,7 +119,7 @@ class Stores:
     def close(self, key: str) -> None:
         """Refuse this scope from now on."""
         self._closed[key] = None
-        if len(self._closed) > MAX_CLOSED_REMEMBERED:
+        if len(self._closed) > _MAX_CLOSED_REMEMBERED:
             self._closed.popitem(last=False)
 
 
@@ -184,8 +184,8 @@ def make_room(
     most_records, most_bytes = context.limits.chain_max_records, context.limits.chain_max_bytes
     needed_bytes = record.size
     if record.is_connection_local:
-        most_records = min(most_records, MEMORY_MAX_RECORDS)
-        most_bytes = min(most_bytes, MEMORY_MAX_BYTES)
+        most_records = min(most_records, _MEMORY_MAX_RECORDS)
+        most_bytes = min(most_bytes, _MEMORY_MAX_BYTES)
     elif not record.is_committed:
         # Room for the largest items and response_fields, so that no model runs for nothing.
         largest_turn = 2 * context.limits.chain_max_record_bytes
@@ -209,7 +209,7 @@ def make_room(
             return "chain_max_bytes", most_bytes
         return None
 
-    sweeps = RECLAIM_WHEN_FULL // RECLAIM_PER_RESERVE
+    sweeps = _RECLAIM_WHEN_FULL // RECLAIM_PER_RESERVE
     while passed := shortage():
         if sweeps:
             sweeps = sweeps - 1 if table.reclaim(RECLAIM_PER_RESERVE) else 0

@@ -19,9 +19,9 @@ from lifeloop_protocol import chain as wire
 from lifeloop_protocol import errors
 from lifeloop_protocol.limits import MIB
 
-MAX_OPEN = 10_000
-MAX_OPEN_BYTES = 256 * MIB
-MAX_ENDED_REMEMBERED = 10_000
+_MAX_OPEN = 10_000
+_MAX_OPEN_BYTES = 256 * MIB
+_MAX_ENDED_REMEMBERED = 10_000
 
 # Longer than any valid id, so that cutting here bounds memory and confuses no two real streams.
 _MAX_ID_CHARS = 600
@@ -97,7 +97,7 @@ class _Recorders:
             self._drop(stream_id)
             self.open[stream_id], self._sizes[stream_id] = recorder, recorder.held_bytes
             self._total_size += recorder.held_bytes
-            while len(self.open) > MAX_OPEN or self._total_size > MAX_OPEN_BYTES:
+            while len(self.open) > _MAX_OPEN or self._total_size > _MAX_OPEN_BYTES:
                 reason = "Too many streams are open"
                 full = errors.StorageLimitExceeded(reason, limit="max_open_streams")
                 self.end(next(iter(self.open)), replace(_RELEASED, storage_error=full.envelope))
@@ -107,7 +107,7 @@ class _Recorders:
         with self._lock:
             self._drop(stream_id)
             self.ended[stream_id] = outcome
-            if len(self.ended) > MAX_ENDED_REMEMBERED:
+            if len(self.ended) > _MAX_ENDED_REMEMBERED:
                 del self.ended[next(iter(self.ended))]
         return outcome
 

@@ -30,7 +30,7 @@ from lifeloop_protocol.errors import InvalidParams, PreviousResponseNotFound
 from lifeloop_protocol.method import invalid_params
 
 # How long a turn that was begun has to be committed, should its parent expire meanwhile.
-HOLD_S = 3600
+_HOLD_S = 3600
 
 
 class _Conversation:
@@ -140,7 +140,7 @@ class _Conversation:
     def hold_if_expiring(self) -> None:
         """Keep a parent that will soon expire, so that the turn now begun can be committed."""
         read_from, (parent, *_) = self._stretches[0]
-        until = read_from.now + HOLD_S * 1000
+        until = read_from.now + _HOLD_S * 1000
         if parent.expires_at >= until:
             return
         scope, response_id = parent.scope, parent.response_id

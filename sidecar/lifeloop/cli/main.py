@@ -7,7 +7,7 @@ import sys
 EXIT_INTERRUPTED, EXIT_NO_READER = 130, 141
 # By default, looking for garbage cycles takes a sixth of a short command's time. Loading a command
 # makes fewer objects than this, and a long job such as an import still collects as it goes.
-NEW_OBJECTS_PER_COLLECTION = 100_000
+_NEW_OBJECTS_PER_COLLECTION = 100_000
 # These stay, and so must let no garbage linger.
 _LONG_LIVED = {"serve", "mcp", "proxy", "board", "memory"}
 
@@ -23,7 +23,7 @@ def main() -> int:
 def run_to_the_end(function: str, *arguments: object) -> int:
     """Run a function of this package, given by name, as all that this process does."""
     if _LONG_LIVED.isdisjoint(sys.argv):
-        gc.set_threshold(NEW_OBJECTS_PER_COLLECTION)
+        gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
     try:
         _load_msgspec()
         return _run_and_close(f"lifeloop.cli.{function}", arguments)

@@ -21,8 +21,8 @@ from lifeloop.routing import find_route, group_of, invoke
 from lifeloop.system.streams import is_terminal
 from lifeloop_protocol.errors import InvalidParams, LifeloopError, LimitExceeded, NotPermitted
 
-REFRESH_S = 0.2
-BAR_CHARS = 30
+_REFRESH_S = 0.2
+_BAR_CHARS = 30
 _ERASE_LINE = "\r\x1b[K"
 _OF_NO_PROJECT = ("continuation", "chain", "sidecar", "rpc")
 # Most commands do without these.
@@ -154,12 +154,12 @@ def _run_with_streams(context: Context, route: AnyRoute, streams: Streams, param
 def _showing_progress(context: Context) -> Iterator[None]:
     """A running count or a bar on the terminal, for jobs that last long enough to need one."""
     counts: Counter[str] = Counter()
-    first_due = due = time.monotonic() + REFRESH_S
+    first_due = due = time.monotonic() + _REFRESH_S
 
     def show(text: str, *, at_once: bool = False) -> None:
         nonlocal due
         if at_once or time.monotonic() >= due:
-            due = time.monotonic() + REFRESH_S
+            due = time.monotonic() + _REFRESH_S
             print_bytes(f"{_ERASE_LINE}{text}".encode(), STDERR)
 
     def count(label: str) -> None:
@@ -167,7 +167,7 @@ def _showing_progress(context: Context) -> Iterator[None]:
         show(f"{label}: {counts[label]:,}")
 
     def show_bar(share: float) -> None:
-        bar = ("█" * int(share * BAR_CHARS)).ljust(BAR_CHARS, "░")
+        bar = ("█" * int(share * _BAR_CHARS)).ljust(_BAR_CHARS, "░")
         show(f"{bar} {share:.0%}", at_once=share in (0, 1))
 
     context.progress, context.share_done = count, show_bar

@@ -22,7 +22,7 @@ assert sys.platform != "win32"
 
 # How long a hook may stall as it sends or reads, and how long the last may delay our end.
 HOOK_WAIT_S, LAST_EVENT_WAIT_S = 1, 2
-LOOK_AT_FOLDER_S = 1
+_LOOK_AT_FOLDER_S = 1
 
 
 def listen_for_hooks(context: Context) -> None:
@@ -55,7 +55,7 @@ class _Listener:
 
     def _listen_at(self, address: str) -> None:
         self._socket = socket.create_server(address, family=socket.AF_UNIX)
-        self._opened.enter_context(self._socket).settimeout(LOOK_AT_FOLDER_S)
+        self._opened.enter_context(self._socket).settimeout(_LOOK_AT_FOLDER_S)
 
     def close(self) -> None:
         is_idle = self._is_free.acquire(timeout=LAST_EVENT_WAIT_S)

@@ -20,7 +20,7 @@ from lifeloop_protocol.limits import BLOB_CEILING_BYTES, KIB, MAX_U64, MIB, Limi
 
 SCHEMA_VERSION = "lifeloop.continuation.v0.1"
 LENGTH_BYTES = 4
-MAX_METADATA_BYTES = Limits().max_metadata_bytes
+_MAX_METADATA_BYTES = Limits().max_metadata_bytes
 # The kernel reads a whole page anyway, and it usually holds the metadata and a small blob.
 _FIRST_READ_BYTES = 4 * KIB
 ATTRIBUTE = "user.lifeloop.crc32"
@@ -28,7 +28,7 @@ ATTRIBUTE = "user.lifeloop.crc32"
 BLOCK_BYTES = 2 * MIB
 _START = struct.Struct(">IQ")
 _START_BYTES = _START.size
-CRC_BYTES = 4
+_CRC_BYTES = 4
 
 
 class CorruptEntry(OSError):
@@ -69,8 +69,8 @@ def header_length(start: bytes, file_bytes: int) -> int:
     if len(start) < LENGTH_BYTES:
         raise CorruptEntry("The entry is too short to hold its metadata length")
     declared = int.from_bytes(start[:LENGTH_BYTES], "big")
-    if declared > MAX_METADATA_BYTES:
-        raise CorruptEntry(f"The metadata claims {declared} bytes, over {MAX_METADATA_BYTES}")
+    if declared > _MAX_METADATA_BYTES:
+        raise CorruptEntry(f"The metadata claims {declared} bytes, over {_MAX_METADATA_BYTES}")
     length = LENGTH_BYTES + declared
     if length > file_bytes:
         raise CorruptEntry("The entry ends inside its metadata")
@@ -159,7 +159,7 @@ class EntryFile:
         """The blob, or as much of the given range as lies inside it, checked where it can be."""
         if not offset and length is None and self.file_bytes < _FIRST_READ_BYTES:
             data = self._first_bytes[self._blob_start :]  # The usual case, in a third of the time.
-            if self._crcs == crc32(data).to_bytes(CRC_BYTES):
+            if self._crcs == crc32(data).to_bytes(_CRC_BYTES):
                 return data
         end = self.blob_bytes if length is None else min(offset + length, self.blob_bytes)
         if offset >= end:
@@ -171,7 +171,7 @@ class EntryFile:
         first = offset - skipped
         last = end if length is None else min(end + -end % BLOCK_BYTES, self.blob_bytes)
         data = self._read(self._blob_start + first, last - first)
-        if not self._crcs.startswith(crcs_of(data), block_number * CRC_BYTES):
+        if not self._crcs.startswith(crcs_of(data), block_number * _CRC_BYTES):
             raise CorruptEntry("The blob differs from what was written: its checksum fails")
         return data[skipped : end - first]
 
@@ -216,7 +216,7 @@ class EntryFile:
 def crcs_of(blocks: bytes | memoryview) -> bytes:
     """The CRC-32 of each block of a run of them, as the attribute holds these."""
     if len(blocks) <= BLOCK_BYTES:
-        return crc32(blocks).to_bytes(CRC_BYTES)
+        return crc32(blocks).to_bytes(_CRC_BYTES)
     return b"".join(map(crcs_of, blocks_of(blocks)))
 
 

@@ -10,8 +10,8 @@ from lifeloop.core.failures import as_lifeloop_error
 from lifeloop_protocol.errors import InvalidIdentifier, LifeloopError, printable
 from lifeloop_protocol.resume import BriefItem, Kind
 
-MAX_DAMAGE_ITEMS = 5
-MAX_DAMAGE_CHARS = 300
+_MAX_DAMAGE_ITEMS = 5
+_MAX_DAMAGE_CHARS = 300
 
 
 class Offer(Struct, eq=False):
@@ -51,8 +51,8 @@ class BriefDraft:
         self.unread = Counter({kind: self.unread[kind] for kind in kinds})
 
     def add_damage(self, source: str, problem: str) -> None:
-        if sum(each.item.kind == "damage" for each in self.offers) < MAX_DAMAGE_ITEMS:
-            self.add("damage", source, problem[:MAX_DAMAGE_CHARS])
+        if sum(each.item.kind == "damage" for each in self.offers) < _MAX_DAMAGE_ITEMS:
+            self.add("damage", source, problem[:_MAX_DAMAGE_CHARS])
         else:
             self.unread["damage"] += 1
 

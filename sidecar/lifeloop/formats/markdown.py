@@ -13,7 +13,7 @@ HEADING = re.compile(r" {0,3}(?P<level>#{1,6})\s++(?P<title>.*)")
 CONFLICT_MARKER = re.compile(r"(?:<{7}|>{7})(?: |$)")
 _FENCE = re.compile(r"\s*+(?P<delimiter>`{3,}+(?!.*`)|~{3,})")
 _COMMENT_END = "-->"
-MAX_SPAN_UNITS = 200
+_MAX_SPAN_UNITS = 200
 # An escape or a code span is passed over whole, so that nothing inside it is taken for markup.
 _MARKUP = re.compile(
     r"\\[^\w\s]|(?P<ticks>`++).+?(?<!`)(?P=ticks)(?!`)"
@@ -80,7 +80,7 @@ def verbatim(text: str) -> str:
 
 def code_span(text: str, *, whole: bool = False) -> str:
     """The text as code within a line, shortened if it is long unless it must be `whole`."""
-    text = text if whole else shorten(collapse(text), MAX_SPAN_UNITS)
+    text = text if whole else shorten(collapse(text), _MAX_SPAN_UNITS)
     ticks = _more_ticks_than_in(text, least=1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"{ticks}{text}{ticks}"
 

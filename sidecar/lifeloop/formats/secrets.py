@@ -12,7 +12,7 @@ from lifeloop.formats.secret_shapes import marked_tokens
 
 BLANK = "[REDACTED]"
 # How far beyond a cut a secret is still recognised. Private keys are, at any distance.
-CUT_MARGIN_CHARS = 16_384
+_CUT_MARGIN_CHARS = 16_384
 # How far before its line the name or the command that marks a secret may stand.
 _LEAD_CHARS = 600
 
@@ -137,7 +137,7 @@ def blanked_part(text: str, start: int, end: int) -> str:
 
 def _lines_around(text: str, start: int, end: int) -> _Span:
     """What must be read to find the secrets in a part: its whole lines, and a lead."""
-    earliest, latest = max(0, start - CUT_MARGIN_CHARS), end + CUT_MARGIN_CHARS
+    earliest, latest = max(0, start - _CUT_MARGIN_CHARS), end + _CUT_MARGIN_CHARS
     first = max(earliest, text.rfind("\n", earliest, start) - _LEAD_CHARS)
     line_end = text.find("\n", end, latest)
     return first, latest if line_end < 0 else line_end + 1

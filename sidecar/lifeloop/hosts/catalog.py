@@ -27,7 +27,7 @@ DEFAULT_HOST = "claude-code"
 # These write logs that can be cited, and have nothing to set up. Each is one module.
 _LOG_ONLY = ("crewhaus",)
 # For a host whose plugin, or a user whose script, can name the session itself.
-SESSION_VARIABLE = "LIFELOOP_SESSION_ID"
+_SESSION_VARIABLE = "LIFELOOP_SESSION_ID"
 # What other agents, and earlier releases of these, set in their shells.
 _OTHER_AGENTS = ("CLAUDE_CODE_ENTRYPOINT", "CURSOR_AGENT", "CODEX_THREAD_ID")
 
@@ -56,7 +56,7 @@ def host_of_event(encoded: bytes) -> str:
 
 def session_of_shell() -> str | None:
     """The session of the agent that started this process. With one inside another, who can say?"""
-    variables = [SESSION_VARIABLE, *(hooks_of(host).session_variable for host in HOSTS)]
+    variables = [_SESSION_VARIABLE, *(hooks_of(host).session_variable for host in HOSTS)]
     named = {os.environ.get(variable) for variable in variables if variable} - {None, ""}
     return named.pop() if len(named) == 1 else None
 
@@ -70,7 +70,7 @@ def hosts_of_shell() -> list[str]:
 
 
 def is_agents_shell() -> bool:
-    return bool(hosts_of_shell()) or any(map(os.environ.get, (SESSION_VARIABLE, *_OTHER_AGENTS)))
+    return bool(hosts_of_shell()) or any(map(os.environ.get, (_SESSION_VARIABLE, *_OTHER_AGENTS)))
 
 
 def caller_of(meta: Mapping[str, Any]) -> tuple[str, str, str | None] | None:

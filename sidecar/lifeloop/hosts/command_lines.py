@@ -26,10 +26,10 @@ Verb = Literal["hook", "mcp"]
 
 # Under the home folder, and not an XDG one: hosts strip those variables from a server.
 MACHINE_FOLDER = "~/.local/share/lifeloop-sidecar"
-LAUNCHER = f"{MACHINE_FOLDER}/{SH_LAUNCHER}"
+_LAUNCHER = f"{MACHINE_FOLDER}/{SH_LAUNCHER}"
 
 # No script has a named variable, since some hosts expand those themselves, without quoting.
-_LAUNCH = f"[ -r {LAUNCHER} ] && . {LAUNCHER}"
+_LAUNCH = f"[ -r {_LAUNCHER} ] && . {_LAUNCHER}"
 _SCRIPTS: dict[Verb, str] = {
     # Status 2 would block the prompt. It is never ours, but the Rust `lifeloop` ends so.
     "hook": f'{_LAUNCH}; command -v lifeloop >/dev/null || exit 0; lifeloop "$@"'

@@ -11,7 +11,7 @@ from lifeloop.hosts.command_lines import as_line, recognise, words_of
 from lifeloop.hosts.hook_contract import Moment
 from lifeloop_protocol.errors import AlreadyExists
 
-SERVER_NAME = "lifeloop"
+_SERVER_NAME = "lifeloop"
 # Both are past the hook's own deadlines. Codex allows a session's end no more than three seconds.
 HOOK_TIMEOUT_S, SESSION_END_TIMEOUT_S = 10, 3
 
@@ -167,7 +167,7 @@ class ServerTable(_Section, frozen=True):
     is_one_list: bool = False
 
     def find(self, settings: Any) -> Installed:
-        server = member(settings, self.key, dict).get(SERVER_NAME)
+        server = member(settings, self.key, dict).get(_SERVER_NAME)
         if not isinstance(server, dict):
             return Installed()
         words: Any = server.get("command")
@@ -180,18 +180,18 @@ class ServerTable(_Section, frozen=True):
         is_ours = self.find(settings).server is not None
         if commands is None:
             if is_ours:
-                del servers[SERVER_NAME]
+                del servers[_SERVER_NAME]
                 put(settings, self.key, servers)
             return
-        if SERVER_NAME in servers and not is_ours:
+        if _SERVER_NAME in servers and not is_ours:
             raise AlreadyExists(
-                f"Another MCP server is named {SERVER_NAME} in {self.key}; rename or remove it"
+                f"Another MCP server is named {_SERVER_NAME} in {self.key}; rename or remove it"
             )
         program, *arguments = commands.server
         fields: dict[str, object] = {"command": program, "args": arguments}
         if self.is_one_list:
             fields = {"command": commands.server}
-        server = servers.get(SERVER_NAME, {})
+        server = servers.get(_SERVER_NAME, {})
         server.update(fields | {k: v for k, v in self.extras.items() if k not in server})
-        servers.setdefault(SERVER_NAME, server)
+        servers.setdefault(_SERVER_NAME, server)
         settings.setdefault(self.key, servers)

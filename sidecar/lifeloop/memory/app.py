@@ -31,13 +31,13 @@ View = Literal["sessions", "conversation", "results", "page"]
 READING_DELAY_S = 0.08
 POLL_INTERVAL_S = 2.0
 PAGE_ITEMS = 500
-MAX_RESULTS = 50
-BRIEF_CHARS = 10_000
+_MAX_RESULTS = 50
+_BRIEF_CHARS = 10_000
 # The id of the row above the sessions.
-PINS = ""
+_PINS = ""
 
 NO_SESSION = "\n  The journal is empty. To read past sessions:\n\n      lifeloop journal import"
-NO_PIN = "\n  Nothing is pinned. Press p on an entry to\n  put it into every brief."
+_NO_PIN = "\n  Nothing is pinned. Press p on an entry to\n  put it into every brief."
 
 _KEYS = {
     "pageup": "page(-1)",
@@ -119,7 +119,7 @@ class MemoryApp(ScreenApp):
 
     @property
     def _session_id(self) -> str:
-        return _id_of(self._sessions.selected or PINS)
+        return _id_of(self._sessions.selected or _PINS)
 
     # Keys that look around.
 
@@ -163,7 +163,7 @@ class MemoryApp(ScreenApp):
 
     def action_brief(self) -> None:
         async def read() -> None:
-            brief = await self._call(RESUME, Resume(max_chars=BRIEF_CHARS))
+            brief = await self._call(RESUME, Resume(max_chars=_BRIEF_CHARS))
             self._page.show(title, layout.whole(brief.text))
 
         title = Text("The next agent's brief")
@@ -204,7 +204,7 @@ class MemoryApp(ScreenApp):
         if words == self._found_words:
             return
         await asyncio.sleep(READING_DELAY_S)
-        found = await self._call(wire.RECALL, wire.Recall(words=words, limit=MAX_RESULTS))
+        found = await self._call(wire.RECALL, wire.Recall(words=words, limit=_MAX_RESULTS))
         self._found_words = words
         title = "Found" if found.has_every_word else "Nothing holds every word; these hold some"
         more = " (the best; add words to narrow it)" if found.truncated else ""
@@ -216,7 +216,7 @@ class MemoryApp(ScreenApp):
         if excerpt.session_id is None:  # From the notebook.
             self._show_page(Text(plain(excerpt.label or excerpt.kind)), layout.whole(excerpt.text))
             return
-        session_id = PINS if excerpt.kind == "pin" else excerpt.session_id
+        session_id = _PINS if excerpt.kind == "pin" else excerpt.session_id
         self._show_sessions(list(self._sessions.items), session_id)
         self._change_conversation(excerpt.entry_id)
         self._enter("conversation")
@@ -308,7 +308,7 @@ class MemoryApp(ScreenApp):
     async def _read_sessions(self) -> None:
         pages = await self._every_page(wire.SESSIONS, wire.ListSessions())
         was_empty, self._newest = not self._newest, pages[0].sessions[:1]
-        rows: list[wire.JournalSession | str] = [PINS]
+        rows: list[wire.JournalSession | str] = [_PINS]
         rows += (session for page in pages for session in page.sessions)
         # The pins' row is left for the first session that comes, unless the person is reading it.
         before = None if was_empty and self._view == "sessions" else self._sessions.selected
@@ -345,7 +345,7 @@ class MemoryApp(ScreenApp):
     def _show_entries(self, entries: list[wire.JournalEntry], entry_id: str | None = None) -> None:
         folds = list(layout.folded(entries, self._unfolded_ids))
         index = next((at for at, fold in enumerate(folds) if fold[0].entry_id == entry_id), None)
-        if_empty = NO_PIN if len(self._sessions.items) > 1 else NO_SESSION
+        if_empty = _NO_PIN if len(self._sessions.items) > 1 else NO_SESSION
         self._conversation.show(folds, index, "" if self._session_id else if_empty)
         if entry_id and index is None:
             self._draw("That entry is no longer in the journal.")

@@ -17,7 +17,7 @@ from lifeloop_protocol.journal import Excerpt, JournalEntry, JournalSession
 Fold = list[JournalEntry]
 
 # More than a row can show on a wide screen. Only this much of a long text is wrapped.
-MAX_ROW_CHARS = 2000
+_MAX_ROW_CHARS = 2000
 USER, OTHER = "bold #6cc7f5", "#b8b0d8"
 _SPEAKERS = {
     "prompt": ("You", USER),
@@ -57,7 +57,7 @@ def fold_parts(fold: Fold) -> list[Part]:
     entry = fold[0]
     if len(fold) > 1:
         return [(_tally(fold), 1)]
-    start = entry.text[:MAX_ROW_CHARS]
+    start = entry.text[:_MAX_ROW_CHARS]
     text = plain(_MARKDOWN.sub("", start) if entry.kind in _IN_MARKDOWN else start)
     if entry.kind in _ACTIONS:
         return [(Text.assemble(_marks(entry), (f"{_ACTIONS[entry.kind]} {text}", FAINT)), 1)]

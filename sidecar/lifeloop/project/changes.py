@@ -16,7 +16,7 @@ from lifeloop.project.git_layout import GIT
 from lifeloop.system.change_times import changed_at_ns, status_of
 
 # How far back through the moves of HEAD to look for files that a commit has removed.
-MAX_HEAD_MOVES = 20
+_MAX_HEAD_MOVES = 20
 # Creating a file stamps it and its folder a moment apart.
 _SAME_MOMENT_S = 0.02
 
@@ -100,7 +100,7 @@ def _untracked_since(content: Content, epoch_s: float) -> Iterator[bytes]:
 
 
 def _heads_since(checkout: str, epoch_s: float) -> set[str]:
-    moves = read_log(checkout, "-g", f"-{MAX_HEAD_MOVES}", "--date=unix", "--format=%H %gd")
+    moves = read_log(checkout, "-g", f"-{_MAX_HEAD_MOVES}", "--date=unix", "--format=%H %gd")
     heads = set()
     for commit, moved_at in re.findall(r"(\w+) \S*\{(\d+)\}", " ".join(moves)):
         heads.add(commit)

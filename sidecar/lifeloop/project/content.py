@@ -22,7 +22,7 @@ from lifeloop.system.change_times import change_times, changed_at_ns, status_of,
 from lifeloop.system.paths import join_path, spelled
 
 # A larger file that git has no blob for is known by its size and time, and is not read.
-MAX_HASHED_BYTES = 32 * 2**20
+_MAX_HASHED_BYTES = 32 * 2**20
 
 _LIST_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 _SUBMODULE, _SYMLINK, _PROGRAM, _PLAIN = b"160000", b"120000", b"100755", b"100644"
@@ -203,7 +203,7 @@ class Content:
                 if stat.S_ISLNK(status.st_mode):
                     target = os.fsencode(spelled(os.readlink(file)))
                     entries[path] = _entry(_SYMLINK, self._blobs.id_of(target))
-                elif stat.S_ISREG(status.st_mode) and status.st_size > MAX_HASHED_BYTES:
+                elif stat.S_ISREG(status.st_mode) and status.st_size > _MAX_HASHED_BYTES:
                     entries[path] = b"%d %d" % (status.st_size, changed_at_ns(file))
                 elif stat.S_ISREG(status.st_mode):
                     modes[path] = self._mode_on_disk(path, status.st_mode)

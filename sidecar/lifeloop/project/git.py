@@ -8,7 +8,7 @@ from typing import Self
 from lifeloop.project.git_layout import work_tree_of
 from lifeloop.system.processes import start_unseen
 
-GIT_WAIT_S = 30
+_GIT_WAIT_S = 30
 PLAIN_LOG = "log", "--no-show-signature", "--no-color"
 _MADE_HERE = "-g", "--grep-reflog=^commit"
 # Inside a git hook, these name the hook's repository, which need not be the one that we ask about.
@@ -58,9 +58,9 @@ class Git:
 
     def output(self, stdin: bytes = b"") -> bytes:
         try:
-            output, complaint = self._process.communicate(stdin, GIT_WAIT_S)
+            output, complaint = self._process.communicate(stdin, _GIT_WAIT_S)
         except subprocess.TimeoutExpired:
-            raise GitFailed(f"git gave no answer in {GIT_WAIT_S} s") from None
+            raise GitFailed(f"git gave no answer in {_GIT_WAIT_S} s") from None
         if self._process.returncode:
             raise GitFailed(complaint.decode(errors="replace").strip().partition("\n")[0])
         return output

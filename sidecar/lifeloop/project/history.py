@@ -24,7 +24,7 @@ from lifeloop.system.paths import is_link, join_path
 MAX_TEXT_BYTES = 2**20
 # How far back a branch's commits, and a checkout's moves, are read.
 FEW_COMMITS, MAX_COMMITS = 200, 5000
-MAX_MOVES = 500
+_MAX_MOVES = 500
 # How git's log of HEAD's moves words those that make a commit, and do not merely fetch one.
 _made_a_commit = re.compile(
     r"commit(?! \(merge)|cherry-pick|revert|am\b"
@@ -170,7 +170,7 @@ def common_ancestor(folder: str, one: str, other: str) -> str:
 
 def _moves(checkout: str) -> list[tuple[str, str]]:
     """The commits that a checkout has come to, and how, the latest first."""
-    moves = read_log(checkout, "-g", f"-{MAX_MOVES}", "--format=%H %gs")
+    moves = read_log(checkout, "-g", f"-{_MAX_MOVES}", "--format=%H %gs")
     return [line.partition(" ")[::2] for line in moves]
 
 

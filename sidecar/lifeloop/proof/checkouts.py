@@ -22,7 +22,7 @@ from lifeloop.storage.files import read_text, write_files
 from lifeloop.system.paths import join_path, normpath, realpath, relpath
 from lifeloop_protocol.errors import UnusableFile, printable
 
-MAX_PATH_BYTES = 2**16
+_MAX_PATH_BYTES = 2**16
 MAX_FILES_NAMED = 5
 # Folders of notes in the state folder. Each names one file; a plan's adds a NUL and its wording.
 _WORKBENCHES, _PLAN_FILES = "workbenches", "plan_files"
@@ -138,7 +138,7 @@ def _note(note: str, text: str | None) -> None:
     with suppress(OSError, UnusableFile):
         if text is None:
             os.remove(note)
-        elif read_text(note, MAX_PATH_BYTES) != text:
+        elif read_text(note, _MAX_PATH_BYTES) != text:
             write_files({note: text})
 
 
@@ -147,7 +147,7 @@ def _noted(context: Context, kind: str) -> dict[str, tuple[str, float]]:
     folder, noted = f"{context.settings.state_dir}/{kind}", {}
     with suppress(OSError, UnusableFile), os.scandir(folder) as notes:
         for note in notes:
-            if text := read_text(note.path, MAX_PATH_BYTES):
+            if text := read_text(note.path, _MAX_PATH_BYTES):
                 path, _, wording = text.partition("\0")
                 noted[path] = wording, note.stat().st_mtime
     return noted

@@ -19,8 +19,8 @@ from lifeloop_protocol.errors import Refusal
 from lifeloop_protocol.evidence import RUNS_SESSION_ID, Proof
 
 # How much of the end of each session's log is read, and of how many sessions.
-MAX_LOGGED_CALLS = 10_000
-MAX_SESSIONS = 4
+_MAX_LOGGED_CALLS = 10_000
+_MAX_SESSIONS = 4
 # The warning that `lifeloop run` prints where it cannot write, as in a sandbox.
 NOT_RECORDED = "run_not_recorded"
 
@@ -63,9 +63,9 @@ def known_calls(
     without_log = {RUNS_SESSION_ID, *(call.session_id for call in heard)}
     calls += (run for run in runs if run.checkout == logs.project.checkout)
     unseen = [each for each in dict.fromkeys(session_ids) if each not in without_log]
-    for session_id in unseen[:MAX_SESSIONS]:
+    for session_id in unseen[:_MAX_SESSIONS]:
         with suppress(Refusal, OSError):  # Its log is unknown or gone.
-            calls += last_calls(logs.open(session_id, None), MAX_LOGGED_CALLS, only_its_end=True)
+            calls += last_calls(logs.open(session_id, None), _MAX_LOGGED_CALLS, only_its_end=True)
     return latest_first(call for call in calls if call.command and call.outcome != "unknown")
 
 

@@ -31,9 +31,9 @@ from lifeloop_protocol.errors import EvidenceRejected, UnusableFile, printable
 from lifeloop_protocol.evidence import Proof, Reference
 from lifeloop_protocol.method import Diagnostic
 
-EXCERPT_UNITS = 240
-MAX_COMMAND_UNITS = 8192
-MAX_QUOTED_UNITS = 300
+_EXCERPT_UNITS = 240
+_MAX_COMMAND_UNITS = 8192
+_MAX_QUOTED_UNITS = 300
 # How much of an output is read for its excerpt, which has its blank space collapsed.
 _EXCERPTED_CHARS = 16_000
 
@@ -109,7 +109,7 @@ class _Trial:
             # So that it also counts if this very line is made a required command later.
             own = call.command.strip()
             if isinstance(commands.fit(self._project, call, own), Fit):
-                satisfies.append(javascript.shorten(own, MAX_COMMAND_UNITS))
+                satisfies.append(javascript.shorten(own, _MAX_COMMAND_UNITS))
         return Verified(
             proof=self._freeze(call, command, tuple(dict.fromkeys(satisfies))),
             lineage=call.in_log.lineage if call.in_log else (),
@@ -212,7 +212,7 @@ class _Trial:
             input_hash=f"sha256:{hashlib.sha256(encoded_input).hexdigest()}",
             result_digest=excerpt,
             verified_at=iso_time(self._checkouts.context.clock()),
-            command=javascript.shorten(command, MAX_COMMAND_UNITS) if command else None,
+            command=javascript.shorten(command, _MAX_COMMAND_UNITS) if command else None,
             satisfies=satisfies,
             totals=str(call.totals) if call.totals else None,
         )
@@ -235,9 +235,9 @@ class _Trial:
             ". ".join(sentences),
             verdict=verdict,
             tool_use_id=reference.tool_use_id or (call.call_id if call else None),
-            ran=ran and javascript.shorten(ran, MAX_COMMAND_UNITS),
-            wanted=wanted and javascript.shorten(wanted, MAX_COMMAND_UNITS),
-            run_instead=run_instead and javascript.shorten(run_instead, MAX_COMMAND_UNITS),
+            ran=ran and javascript.shorten(ran, _MAX_COMMAND_UNITS),
+            wanted=wanted and javascript.shorten(wanted, _MAX_COMMAND_UNITS),
+            run_instead=run_instead and javascript.shorten(run_instead, _MAX_COMMAND_UNITS),
             **fields,
         )
 
@@ -271,7 +271,7 @@ def _unknown_end(call: Call) -> str:
 
 
 def _quoted(command: str) -> str:
-    return f"`{javascript.shorten(command, MAX_QUOTED_UNITS)}`"
+    return f"`{javascript.shorten(command, _MAX_QUOTED_UNITS)}`"
 
 
 def _output_of(call: Call) -> str:
@@ -289,8 +289,8 @@ def _excerpt(call: Call, command: str) -> str:
     # For CrewHaus's own logs the excerpt is just what it would have written.
     if not call.command or is_native_id(call.session_id):
         excerpt = javascript.collapse(blanked_part(output, 0, _EXCERPTED_CHARS))
-        return javascript.shorten(excerpt, EXCERPT_UNITS)
+        return javascript.shorten(excerpt, _EXCERPT_UNITS)
     ending = blanked_part(output, max(len(output) - _EXCERPTED_CHARS, 0), len(output))
-    ending = javascript.collapse(without_colours(ending))[-EXCERPT_UNITS // 2 + 10 :]
-    excerpt = f"$ {javascript.shorten(command, EXCERPT_UNITS // 2)} → {ending}"
-    return javascript.shorten(javascript.collapse(excerpt), EXCERPT_UNITS)
+    ending = javascript.collapse(without_colours(ending))[-_EXCERPT_UNITS // 2 + 10 :]
+    excerpt = f"$ {javascript.shorten(command, _EXCERPT_UNITS // 2)} → {ending}"
+    return javascript.shorten(javascript.collapse(excerpt), _EXCERPT_UNITS)

@@ -20,7 +20,7 @@ from lifeloop.system.paths import expanduser, realpath
 from lifeloop_protocol.errors import NotFound, Refusal, printable
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
-MAX_SUB_AGENT_DEPTH = 8
+_MAX_SUB_AGENT_DEPTH = 8
 _END_BYTES = 2**20
 
 
@@ -75,7 +75,7 @@ class Logs(Struct):
         while queue:
             log, lineage = queue.popleft()
             yield log, lineage
-            if len(lineage) > MAX_SUB_AGENT_DEPTH:
+            if len(lineage) > _MAX_SUB_AGENT_DEPTH:
                 continue
             for child in log.children(self._guard):
                 if child.path not in seen and os.path.isfile(child.path):

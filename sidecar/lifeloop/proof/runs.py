@@ -27,10 +27,10 @@ from lifeloop_protocol.errors import UnusableFile, printable
 from lifeloop_protocol.evidence import RUNS_SESSION_ID
 from lifeloop_protocol.limits import MIB
 
-MAX_CHANGES_KEPT = 20
+_MAX_CHANGES_KEPT = 20
 _SILENT = {"-s", "--silent", "--quiet"}
 # How much of the end of an output is kept.
-OUTPUT_KEPT_BYTES = 4096
+_OUTPUT_KEPT_BYTES = 4096
 
 
 def with_its_files(context: Context, project: Project, call: Call) -> tuple[Call, Project]:
@@ -112,13 +112,13 @@ class Recording:
         run.ended_at_epoch_s = self._context.clock()
         run.exit_status = exit_status
         run.totals = totals_in(project, run, output_end.decode(errors="replace"))
-        run.output = _without_secrets(output_end[-OUTPUT_KEPT_BYTES:])
+        run.output = _without_secrets(output_end[-_OUTPUT_KEPT_BYTES:])
         before, after = self._before, _read_content(self._context, project, project.checkout)
         if before and after:
             run.content_after = after.digest
             # What a command leaves behind is untracked, and is no reason to doubt it.
             changed = [name for name in before.differing_from(after) if before.is_tracked(name)]
-            run.changed_meanwhile = tuple(map(printable, changed[:MAX_CHANGES_KEPT]))
+            run.changed_meanwhile = tuple(map(printable, changed[:_MAX_CHANGES_KEPT]))
         self._save()
 
     def _save(self) -> None:
@@ -130,6 +130,6 @@ def _without_secrets(output_end: bytes) -> str:
     """A line that has lost its start is dropped, since that may have marked a secret."""
     text = output_end.decode(errors="replace")
     start = 0
-    if len(output_end) >= OUTPUT_KEPT_BYTES:
+    if len(output_end) >= _OUTPUT_KEPT_BYTES:
         start = text.rstrip().find("\n") + 1 or len(text) * 3 // 4
     return blanked_part(text, start, len(text))

@@ -13,7 +13,7 @@ from lifeloop.shell.call import Call
 from lifeloop.shell.lines import runs_under_lifeloop
 
 # How long to wait for the result of a call that a log shows to have begun.
-RESULT_WAIT_S = 3
+_RESULT_WAIT_S = 3
 # After this long, a call without a result has died with its host, and a log gets no more lines.
 ABANDONED_AFTER_S = 3600
 # How many candidates are held before they are sifted, and how far a result may precede its call.
@@ -63,7 +63,7 @@ def search_settled(logs: Logs, root: Log, ids: set[str], queries: Collection[Que
     asked = time.monotonic()
     is_live = logs.context.clock() - root.extent().modified_s < ABANDONED_AFTER_S
     found = search(logs, root, ids, queries)
-    while is_live and time.monotonic() < asked + RESULT_WAIT_S:
+    while is_live and time.monotonic() < asked + _RESULT_WAIT_S:
         is_due = time.monotonic() >= asked + root.lag_s
         if any(log.extent() != extent for log, extent in found.extents.items()):
             found = search(logs, root, ids, queries)

@@ -13,10 +13,10 @@ from lifeloop.proxy.framing import read_whole
 from lifeloop.proxy.network import proxy_for, trusted_certificates
 from lifeloop.proxy.options import Options
 
-MAX_REDIRECTS = 5
-CONNECT_TIMEOUT_S = 10
+_MAX_REDIRECTS = 5
+_CONNECT_TIMEOUT_S = 10
 # Below the five seconds after which common servers close an idle connection under us.
-KEEP_ALIVE_S = 2
+_KEEP_ALIVE_S = 2
 
 Header = tuple[bytes, bytes]
 # These describe one connection, and are not passed on to the next.
@@ -49,8 +49,8 @@ class Backend:
         wait_s = options.backend_timeout_s
         certificates = trusted_certificates(self._url)
         self._http = httpx.AsyncClient(
-            timeout=httpx.Timeout(wait_s, connect=min(wait_s, CONNECT_TIMEOUT_S)),
-            limits=httpx.Limits(max_keepalive_connections=20, keepalive_expiry=KEEP_ALIVE_S),
+            timeout=httpx.Timeout(wait_s, connect=min(wait_s, _CONNECT_TIMEOUT_S)),
+            limits=httpx.Limits(max_keepalive_connections=20, keepalive_expiry=_KEEP_ALIVE_S),
             verify=certificates,
             proxy=proxy_for(self._url, certificates),
             trust_env=False,
@@ -79,7 +79,7 @@ class Backend:
     ) -> httpx.Response:
         """Follows redirects itself, since a client that did so would leave its history behind."""
         url = self._url_for(request)
-        for _ in range(1 + MAX_REDIRECTS):
+        for _ in range(1 + _MAX_REDIRECTS):
             # Not built by the client, which would add the cookies that other callers were given.
             outgoing = httpx.Request(method, url, headers=headers, content=body)
             answer = await self._http.send(outgoing, stream=True)
@@ -90,7 +90,7 @@ class Backend:
             url = answer.next_request.url
             if answer.status_code == 303:  # The result is to be fetched there.
                 method, headers, body = "GET", _passable(headers, but=_ENCODING_HEADERS), b""
-        raise bad_backend(f"redirected more than {MAX_REDIRECTS} times")
+        raise bad_backend(f"redirected more than {_MAX_REDIRECTS} times")
 
     def _url_for(self, request: HTTPConnection) -> httpx.URL:
         """Our `/v1` stands for the backend's base URL, and our root for what is above its `/v1`."""

@@ -21,7 +21,7 @@ from lifeloop_protocol.errors import InvalidParams, PreviousResponseNotFound
 from lifeloop_protocol.limits import MIB
 
 # How long open requests may go on after a signal.
-SHUTDOWN_WAIT_S = 5
+_SHUTDOWN_WAIT_S = 5
 
 
 def serve(options: Options, announce: Callable[[str], None]) -> None:
@@ -65,7 +65,7 @@ async def _serve(
             # The backend's own are passed on.
             server_header=False,
             date_header=False,
-            timeout_graceful_shutdown=2 * SHUTDOWN_WAIT_S,
+            timeout_graceful_shutdown=2 * _SHUTDOWN_WAIT_S,
         )
         announce(
             f"http://[{address}]:{port}/v1" if ":" in address else f"http://{address}:{port}/v1"
@@ -82,7 +82,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         stopping = asyncio.create_task(super().shutdown(sockets))
-        await asyncio.wait([stopping], timeout=SHUTDOWN_WAIT_S)
+        await asyncio.wait([stopping], timeout=_SHUTDOWN_WAIT_S)
         await self._backend.aclose()
         await stopping
 

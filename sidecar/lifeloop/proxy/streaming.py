@@ -12,7 +12,7 @@ from lifeloop.proxy.turn import Turn
 from lifeloop.responses import Json, encode
 
 # With this many unsent, the backend is read no faster than the client reads.
-MAX_WAITING_EVENTS = 128
+_MAX_WAITING_EVENTS = 128
 # A sign of life this often keeps load balancers from closing a connection while a model thinks.
 HEARTBEAT_S = 15
 
@@ -26,7 +26,7 @@ class EventStream(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        inlet, outlet = anyio.create_memory_object_stream[bytes](MAX_WAITING_EVENTS)
+        inlet, outlet = anyio.create_memory_object_stream[bytes](_MAX_WAITING_EVENTS)
         with inlet, outlet:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_write_frames, outlet, send)

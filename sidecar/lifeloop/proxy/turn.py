@@ -29,8 +29,8 @@ from lifeloop_protocol import chain
 from lifeloop_protocol.errors import BadRequest, LimitExceeded, PreviousResponseNotFound
 
 # How long to wait for the end of a body, after its last event.
-LINGER_S = 0.25
-MAX_CUTS_REMEMBERED = 10_000
+_LINGER_S = 0.25
+_MAX_CUTS_REMEMBERED = 10_000
 # As with OpenAI, a response that was cut by its token limit can be continued.
 _ON_DISK = chain.Policy(allow_incomplete=True)
 _IN_MEMORY = chain.Policy(allow_incomplete=True, mode="connection_local")
@@ -187,7 +187,7 @@ class Turn:
 
     async def _linger(self) -> None:
         """Read what follows the last event, since only then can the connection be used again."""
-        with anyio.move_on_after(LINGER_S), suppress(*EXPECTED):
+        with anyio.move_on_after(_LINGER_S), suppress(*EXPECTED):
             async for _ in self._answer:
                 pass
 
@@ -212,7 +212,7 @@ class Turn:
             await self._commit(turn)
         if plan.prompt.cut and not plan.begins_chain:
             self._turns.cuts[self._id, plan.model] = plan.prompt.cut
-            if len(self._turns.cuts) > MAX_CUTS_REMEMBERED:
+            if len(self._turns.cuts) > _MAX_CUTS_REMEMBERED:
                 self._turns.cuts.popitem(last=False)
 
     async def _commit(self, turn: chain.CommitResponse) -> None:

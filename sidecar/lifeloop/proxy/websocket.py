@@ -26,7 +26,7 @@ from lifeloop_protocol.opaque import without_half_pairs
 
 LIFETIME_S = 3600
 # With this many unanswered, the client's further messages are left unread.
-MAX_WAITING_MESSAGES = 4
+_MAX_WAITING_MESSAGES = 4
 
 
 class _Create(Struct):
@@ -50,7 +50,7 @@ class Connection:
 
     async def serve(self) -> None:
         await self._socket.accept()
-        inlet, outlet = anyio.create_memory_object_stream[bytes](MAX_WAITING_MESSAGES)
+        inlet, outlet = anyio.create_memory_object_stream[bytes](_MAX_WAITING_MESSAGES)
         try:
             with inlet, outlet, self._while_connected:
                 async with anyio.create_task_group() as tasks:

@@ -6,7 +6,7 @@ from typing import Protocol
 from lifeloop.system.streams import has_room, take_stdio, wait_to_read, wait_to_write
 from lifeloop_protocol.limits import KIB
 
-READ_BYTES = 64 * KIB
+_READ_BYTES = 64 * KIB
 
 
 class Channel(Protocol):
@@ -39,7 +39,7 @@ class StdioChannel:
     def read(self) -> bytes:
         while True:
             try:
-                return os.read(self._stdin, READ_BYTES)
+                return os.read(self._stdin, _READ_BYTES)
             except BlockingIOError:
                 wait_to_read(self._stdin)
             except OSError:  # A terminal that hung up, or a socket that was reset.

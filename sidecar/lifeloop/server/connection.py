@@ -35,9 +35,9 @@ from lifeloop.server.replies import answer_batch, answer_group, answer_inline
 from lifeloop.server.requests import Routed, read_frame
 from lifeloop_protocol.framing import DetectedFraming, Frame
 
-WORKERS_PER_LANE = 8
+_WORKERS_PER_LANE = 8
 # What a frame costs in memory beyond its bytes, so that millions of tiny ones are bounded too.
-FRAME_OVERHEAD_BYTES = 64
+_FRAME_OVERHEAD_BYTES = 64
 
 
 def _start_thread(target: Callable[..., None], *arguments: object) -> None:
@@ -114,7 +114,7 @@ class Connection:
         """Move `frames` to the backlog. No reference stays, so each is freed once it is decoded."""
         frames.reverse()
         while frames:
-            request_bytes = len(frames[-1]) + FRAME_OVERHEAD_BYTES
+            request_bytes = len(frames[-1]) + _FRAME_OVERHEAD_BYTES
             self._unanswered_bytes += request_bytes
             self._backlog.append((frames.pop(), request_bytes))
         self._advance()
@@ -123,7 +123,7 @@ class Connection:
         """Take a frame while every stage is empty. An inline request then needs none of them."""
         content = read_frame(frame, self._limits)
         if type(content) is not Routed or not content.route.inline:
-            request_bytes = len(frame) + FRAME_OVERHEAD_BYTES
+            request_bytes = len(frame) + _FRAME_OVERHEAD_BYTES
             self._unanswered_bytes += request_bytes
             self._ordering.add(Job(content, request_bytes))
         elif (reply := answer_inline(self._context, content)) and self.outbox.send_alone(
@@ -166,7 +166,7 @@ class Connection:
     def _start_ready_jobs(self) -> None:
         """Give each lane's ready jobs to workers, up to its share, starting workers as needed."""
         for lane, ready in self._ordering.ready.items():
-            while ready and self._running_by_lane[lane] < WORKERS_PER_LANE:
+            while ready and self._running_by_lane[lane] < _WORKERS_PER_LANE:
                 self._running_by_lane[lane] += 1
                 if self._idle_workers:
                     self._idle_workers -= 1

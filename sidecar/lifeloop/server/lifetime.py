@@ -27,12 +27,12 @@ WATCH_INTERVAL_S = 0.2
 # How long accepted requests may go on running after a signal.
 SIGNAL_GRACE_S = 5
 # How long replies may lie unread after the end of input.
-UNREAD_GRACE_S = 60
+_UNREAD_GRACE_S = 60
 
 STDERR = 2
-MAX_QUEUED_LINES = 256
+_MAX_QUEUED_LINES = 256
 MAX_LINE_CHARS = 8 * KIB
-FLUSH_WAIT_S = 0.1
+_FLUSH_WAIT_S = 0.1
 
 
 def serve(context: Context, host: Host) -> int:
@@ -78,7 +78,7 @@ async def _watch_host(connection: Connection, host: Host) -> None:
     outbox = connection.outbox
     written_before = 0
     unread_s = 0.0
-    while unread_s < UNREAD_GRACE_S:
+    while unread_s < _UNREAD_GRACE_S:
         await anyio.sleep(WATCH_INTERVAL_S)
         if host.is_gone():
             connection.stop()
@@ -97,7 +97,7 @@ class _StderrLog(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._lines: queue.Queue[str] = queue.Queue(MAX_QUEUED_LINES)
+        self._lines: queue.Queue[str] = queue.Queue(_MAX_QUEUED_LINES)
         threading.Thread(target=self._write_forever, daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -106,7 +106,7 @@ class _StderrLog(logging.Handler):
 
     def flush(self) -> None:
         """Give the last lines a moment to get out. `logging` calls this at exit."""
-        for _ in attempts(FLUSH_WAIT_S):
+        for _ in attempts(_FLUSH_WAIT_S):
             if not self._lines.unfinished_tasks:
                 return
 

@@ -35,7 +35,7 @@ from lifeloop.server.requests import Message, Routed
 INLINE = ""
 BATCHES = "batch"
 # A batch with more accesses than this has them made more general, to keep comparing cheap.
-MAX_BATCH_ACCESSES = 16
+_MAX_BATCH_ACCESSES = 16
 
 
 class Access(Struct, frozen=True, gc=False):
@@ -113,7 +113,7 @@ def _accesses_of_batch(messages: list[Message]) -> list[Access]:
     """All that a batch touches. A more general subject can only make it wait for more."""
     accesses = {_access_of(message) for message in messages if isinstance(message, Routed)}
     for depth in (2, 1):
-        if len(accesses) > MAX_BATCH_ACCESSES:
+        if len(accesses) > _MAX_BATCH_ACCESSES:
             accesses = {Access(access.subject[:depth], access.writes) for access in accesses}
     if all(access.writes for access in accesses):
         return [*accesses]

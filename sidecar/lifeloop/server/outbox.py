@@ -9,10 +9,10 @@ from lifeloop.system.streams import SMALL_WRITE_BYTES
 from lifeloop_protocol.limits import KIB, MIB
 
 # A large reply goes in slices, so that its progress shows and it is never copied whole.
-SLICE_BYTES = MIB
+_SLICE_BYTES = MIB
 # Waking the client costs more than a get, so replies that are ready together go out this many at a
 # time. Up to this much is also written without the writer thread.
-BUNDLE_BYTES = 32 * KIB
+_BUNDLE_BYTES = 32 * KIB
 
 
 class Outbox:
@@ -35,7 +35,7 @@ class Outbox:
         """Queue one frame, given in two parts so that a large payload need not be copied."""
         first, second = parts
         size = len(first) + len(second)
-        if self.queued_bytes + size > BUNDLE_BYTES:
+        if self.queued_bytes + size > _BUNDLE_BYTES:
             self.flush()  # The client can be reading these while we work on the next.
         if not self.closed:
             self._parts += parts
@@ -59,7 +59,7 @@ class Outbox:
         if not self._parts or self._writer_is_busy:
             return
         # Skipping the writer thread halves the time of a get.
-        if self.queued_bytes <= BUNDLE_BYTES:
+        if self.queued_bytes <= _BUNDLE_BYTES:
             data = b"".join(self._parts)
             self._parts.clear()
             sent = 0
@@ -98,7 +98,7 @@ class Outbox:
 
     def _take_slice(self) -> bytes:
         taken = []
-        room = SLICE_BYTES
+        room = _SLICE_BYTES
         while self._parts and room:
             part = self._parts.popleft()
             if len(part) > room:

@@ -31,7 +31,7 @@ with warnings.catch_warnings():
 log = logging.getLogger(__name__)
 
 # Accepted and ignored: a request that was read always runs, and gets its one reply.
-CANCELLATIONS = {"$/cancelRequest", "notifications/cancelled"}
+_CANCELLATIONS = {"$/cancelRequest", "notifications/cancelled"}
 
 _encode = msgspec.json.Encoder().encode
 
@@ -121,7 +121,7 @@ def _run(request: Routed, work: Callable[[], object]) -> Result:
 def _reject(message: Rejected) -> bytes | None:
     """The reply to a request that cannot run. A notification is only logged."""
     if message.id is None:
-        if message.method not in CANCELLATIONS:
+        if message.method not in _CANCELLATIONS:
             log.warning("a notification was refused: %s", message.error)
         return None
     return _encode_reply(Request(message.method, [], message.id), _as_outcome(message.error))

@@ -28,7 +28,7 @@ _OPENS_PARAMS = re.compile(rb"[{\[n]|\Z")
 
 # Any id but an integer stays as its JSON text, which keeps a number's exact digits.
 RequestId = int | Raw
-NULL_ID = Raw(b"null")
+_NULL_ID = Raw(b"null")
 
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _SCALAR = _STRING + rb"|[-+.\w]++"
@@ -133,10 +133,10 @@ def _read_batch(frame: bytes | bytearray, max_requests: int) -> Rejected | list[
     first = msgspec.json.decode(frame, type=_first_members(max_requests + 1))
     members = [member for member in msgspec.structs.astuple(first) if member]
     if not members:
-        return Rejected(NULL_ID, InvalidRequest("The batch is empty"))
+        return Rejected(_NULL_ID, InvalidRequest("The batch is empty"))
     if len(members) > max_requests:
         error = LimitExceeded("The batch is too long", limit="max_batch_requests", max=max_requests)
-        return Rejected(NULL_ID, error)
+        return Rejected(_NULL_ID, error)
     return [_read_request(member) for member in members]
 
 
@@ -155,7 +155,7 @@ def _read_request(encoded: bytes | bytearray | Raw) -> Message:
     except LifeloopError as error:
         if not _OPENS_PARAMS.match(memoryview(request.params)):
             # This is no request at all, so it is answered even if it has no id.
-            reply_id = NULL_ID if request.id is None else request.id
+            reply_id = _NULL_ID if request.id is None else request.id
             return Rejected(reply_id, InvalidRequest("params must be an object"))
         # The traceback would keep the whole frame alive.
         return Rejected(request.id, error.with_traceback(None), request.method)
@@ -167,15 +167,15 @@ def _read_unusual(encoded: bytes | bytearray | Raw) -> _Request | Rejected:
         members = _decode_object(encoded)
     except msgspec.ValidationError:
         msgspec.json.decode(encoded, type=Raw)  # Raises if it is not even JSON.
-        return Rejected(NULL_ID, InvalidRequest("A request must be an object"))
+        return Rejected(_NULL_ID, InvalidRequest("A request must be an object"))
     request_id: Any = _as_id(members.id) if members.id else None
     if members.id and request_id is None:
-        return Rejected(NULL_ID, InvalidRequest("The id must be a string, a number or null"))
+        return Rejected(_NULL_ID, InvalidRequest("The id must be a string, a number or null"))
     with suppress(*_BAD_JSON):
         if _decode_text(members.jsonrpc) == "2.0":
             return _Request("2.0", _decode_text(members.method), request_id, members.params)
     reason = 'jsonrpc must be "2.0", and method a string'
-    return Rejected(request_id or NULL_ID, InvalidRequest(reason))
+    return Rejected(request_id or _NULL_ID, InvalidRequest(reason))
 
 
 def _as_id(encoded: bytes | Raw) -> Raw | None:
@@ -192,12 +192,12 @@ def _recover_id(head: bytes, tail: bytes) -> Raw:
     An error with a null id reaches no caller, who would then wait out a timeout.
     """
     if not head.lstrip().startswith(b"{"):
-        return NULL_ID
+        return _NULL_ID
     depth = 0
     for token in _TOKEN.finditer(head):
         text = token[0]
         if token["id"] and depth == 1:
-            return _as_id(token["id"]) or NULL_ID
+            return _as_id(token["id"]) or _NULL_ID
         if text == b'"':  # A string that the cut left open.
             break
         if text in (b"{", b"["):
@@ -205,5 +205,5 @@ def _recover_id(head: bytes, tail: bytes) -> Raw:
         elif text.endswith((b"}", b"]")):  # An inner id's token may end with its object's brace.
             depth -= 1
     if last := _LAST_ID.search(tail):
-        return _as_id(last["id"]) or NULL_ID
-    return NULL_ID
+        return _as_id(last["id"]) or _NULL_ID
+    return _NULL_ID

@@ -8,7 +8,7 @@ from itertools import pairwise
 from lifeloop.formats.secrets import blank_secrets
 from lifeloop.shell.call import Totals
 
-MAX_FAILING_LINES = 10
+_MAX_FAILING_LINES = 10
 MAX_LINE_CHARS = 200
 # Test programs sum up at the end.
 READ_CHARS = 128_000
@@ -120,7 +120,7 @@ def complains(line: str) -> bool:
 
 def kept(lines: list[str]) -> tuple[str, ...]:
     lines = list(dict.fromkeys(lines))
-    kept = [blank_secrets(line)[:MAX_LINE_CHARS] for line in lines[:MAX_FAILING_LINES]]
+    kept = [blank_secrets(line)[:MAX_LINE_CHARS] for line in lines[:_MAX_FAILING_LINES]]
     if len(lines) > len(kept):
         kept.append(f"and {len(lines) - len(kept)} more")
     return tuple(line.encode(errors="replace").decode() for line in kept)

@@ -23,8 +23,8 @@ from lifeloop.system.paths import expanduser, join_path, normpath, realpath
 from lifeloop.system.shell import Shell, from_bash
 
 # Stands for a `cd` that may or may not have happened, or whose target we cannot know.
-SOMEWHERE = EXPANDS + "?"
-MAX_WRAPPERS = 8
+_SOMEWHERE = EXPANDS + "?"
+_MAX_WRAPPERS = 8
 # Each part has its own copy of the variables and the moves before it, so both have a limit.
 MAX_PARTS, MAX_SETTINGS = 5000, 200
 
@@ -170,7 +170,7 @@ class _Reader:
         self, words: tuple[str, ...], assignments: tuple[str, ...], shell: _Shell, at: Part
     ) -> None:
         shell = replace(shell, variables=shell.variables | set(assignments))
-        wrapped = unwrap(words) if at.wrappers < MAX_WRAPPERS else None
+        wrapped = unwrap(words) if at.wrappers < _MAX_WRAPPERS else None
         if wrapped and recorded_words(words):
             inside = replace(at, is_recorded=True)  # `lifeloop run` is no part of its own.
         else:
@@ -246,7 +246,7 @@ def _apply(command: syntax.Simple, shell: _Shell, *, is_certain: bool) -> None:
         case ("cd" | "pushd", *_, target) if is_certain and not target.startswith("-"):
             shell.moves += (from_bash(target),)
         case ("cd" | "pushd" | "popd", *_):
-            shell.moves += (SOMEWHERE,)
+            shell.moves += (_SOMEWHERE,)
         case ("set", *flags):
             if "pipefail" in flags[1:]:
                 turns_on = flags[flags.index("pipefail") - 1].startswith("-")

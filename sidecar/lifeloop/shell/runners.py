@@ -29,7 +29,7 @@ _JAVASCRIPT = (
     rf"|watch(?:All)?=false|(?:test-)?reporters?{_VALUE}|maxWorkers{_VALUE})"
 )
 _SCRIPTS = Runner(rf"-s|--quiet|--loglevel{_VALUE}|{_JAVASCRIPT}", "--coverage")
-RUNNERS = {
+_RUNNERS = {
     "pytest": Runner(
         r"-[qvxsl]+|-r[a-zA-Z]+|-p no:(?:cacheprovider|warnings)"
         r"|--(?:quiet|verbose|exitfirst|showlocals|no-header|no-summary|disable-warnings)"
@@ -97,11 +97,11 @@ def run_of(words: Words) -> Run | None:
         name, python = "npm", None
     elif start := re.match(_START, line):
         name, python = _OTHER_NAMES.get(start["name"], start["name"]), start["python"]
-        if name not in RUNNERS or name == "npm":
+        if name not in _RUNNERS or name == "npm":
             return None
     else:
         return None
-    runner, arguments, harmless = RUNNERS[name], list[str](), set()
+    runner, arguments, harmless = _RUNNERS[name], list[str](), set()
     flags = re.compile(f"(?:(?P<harmless>{runner.harmless})|{runner.quiet}) ")
     at, place = start[0].count(" "), start.end()
     while at < len(words):

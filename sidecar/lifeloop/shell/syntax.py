@@ -21,7 +21,7 @@ from lifeloop.shell.programs import EXPANDS
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-MAX_SCRIPT_BYTES = 2**20
+_MAX_SCRIPT_BYTES = 2**20
 
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _SEQUENCES = ("list", "pipeline", "negated_command", "redirected_statement")
@@ -102,7 +102,7 @@ def parse_script(text: str, *, roughly: bool = False) -> Script | None:
     import tree_sitter  # Most hooks and commands parse nothing.
 
     encoded = text.encode(errors="replace")
-    if len(encoded) > MAX_SCRIPT_BYTES or b"\0" in encoded:
+    if len(encoded) > _MAX_SCRIPT_BYTES or b"\0" in encoded:
         return None
     root = tree_sitter.Parser(tree_sitter.Language(_grammar())).parse(encoded).root_node
     with suppress(RecursionError):

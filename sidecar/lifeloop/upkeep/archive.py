@@ -21,8 +21,8 @@ from lifeloop.system.paths import expanduser
 from lifeloop_protocol.errors import InvalidArchive, NotFound
 from lifeloop_protocol.limits import KIB
 
-FORMAT = "lifeloop.export.v1"
-MANIFEST = "manifest.json"
+_FORMAT = "lifeloop.export.v1"
+_MANIFEST = "manifest.json"
 
 
 class _Manifest(Struct):
@@ -50,8 +50,8 @@ def write_archive(file: BinaryIO, members: Iterable[Member], now: float) -> None
 
         for member in members:
             add(member)
-        manifest = msgspec.json.encode(_Manifest(FORMAT, digest.hexdigest()))
-        add(Member(MANIFEST, len(manifest), io.BytesIO(manifest)))
+        manifest = msgspec.json.encode(_Manifest(_FORMAT, digest.hexdigest()))
+        add(Member(_MANIFEST, len(manifest), io.BytesIO(manifest)))
 
 
 def _forget_members(tar: tarfile.TarFile) -> None:
@@ -112,7 +112,7 @@ def read_archive(file: BinaryIO) -> Iterator[tuple[Place, Member]]:
     places = _places(file)
     for place in places:
         member = place.open(file)
-        if member.name == MANIFEST:
+        if member.name == _MANIFEST:
             _verify_manifest(member, digest.hexdigest())
             if extra := next(places, None):
                 raise InvalidArchive(f"{extra.name!r} was added after the manifest")
@@ -143,7 +143,7 @@ def _verify_manifest(member: Member, sha256: str) -> None:
         manifest = msgspec.json.decode(member.content.read(64 * KIB), type=_Manifest)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InvalidArchive(f"The manifest is corrupt ({error})") from None
-    if manifest.format != FORMAT:
-        raise InvalidArchive(f"Unknown format {manifest.format!r}; this Lifeloop reads {FORMAT}")
+    if manifest.format != _FORMAT:
+        raise InvalidArchive(f"Unknown format {manifest.format!r}; this Lifeloop reads {_FORMAT}")
     if manifest.sha256 != sha256:
         raise InvalidArchive("The contents do not match the manifest's checksum")

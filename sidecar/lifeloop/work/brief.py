@@ -12,7 +12,7 @@ from lifeloop.core.context import Context
 from lifeloop.project.locate import Project
 from lifeloop_protocol.resume import Resume
 
-MAX_GOALS = 20
+_MAX_GOALS = 20
 
 
 def open_goal_ids(context: Context, project: Project, *, own_first: bool = False) -> list[str]:
@@ -36,8 +36,8 @@ def add_goals(context: Context, draft: BriefDraft, project: Project, request: Re
     from lifeloop.work.handlers.outside import Landings
     from lifeloop.work.views.brief_items import goal_brief
 
-    draft.unread["goal"] += len(goal_ids[MAX_GOALS:])
-    for goal_id in goal_ids[:MAX_GOALS]:
+    draft.unread["goal"] += len(goal_ids[_MAX_GOALS:])
+    for goal_id in goal_ids[:_MAX_GOALS]:
         with draft.reading(f"goal {goal_id}"):
             landings = Landings(context, quick=True, writes=False)
             part = landings.read(goal_id, partial(goal_brief, request.agent_id))

@@ -28,8 +28,8 @@ from lifeloop_protocol.errors import LifeloopError
 
 # How long a call may go on running after a signal.
 SIGNAL_GRACE_S = 5
-LOOK_FOR_ACTIVITY_S = 5
-LOOK_FOR_GOALS_S = 1
+_LOOK_FOR_ACTIVITY_S = 5
+_LOOK_FOR_GOALS_S = 1
 
 _INSTRUCTIONS = (
     "Lifeloop keeps what must outlast your context. Record the user's requirements word for word,"
@@ -94,7 +94,7 @@ async def _keep_leases(
     workplace: Workplace, session_ids: set[str], in_order: anyio.CapacityLimiter
 ) -> None:
     while True:
-        await anyio.sleep(LOOK_FOR_ACTIVITY_S)
+        await anyio.sleep(_LOOK_FOR_ACTIVITY_S)
         for session_id in list(session_ids):
             with suppress(LifeloopError, OSError):
                 arguments = workplace.context, workplace.project, session_id
@@ -136,7 +136,7 @@ class _Listing:
 
     async def tell_of_changes(self) -> None:
         while True:
-            await anyio.sleep(LOOK_FOR_GOALS_S)
+            await anyio.sleep(_LOOK_FOR_GOALS_S)
             if self._host and self._shows_todos != await anyio.to_thread.run_sync(self._has_a_goal):
                 self._shows_todos = not self._shows_todos
                 await self.subscribers.publish(ToolsListChanged())

@@ -15,7 +15,7 @@ from lifeloop.system.paths import expanduser, normpath, realpath
 from lifeloop_protocol.errors import UnusableFile
 from lifeloop_protocol.limits import MIB
 
-SIGNS_LINE = "# Known by: "
+_SIGNS_LINE = "# Known by: "
 STATE_LINE = 'set -- "$@" --state-dir '
 
 
@@ -60,7 +60,7 @@ def _records_before_a_move(project: Project) -> list[str]:
     for folder, _, _ in os.walk(top) if signs else ():
         for record in _records_in(folder):
             with suppress(ValueError, TypeError):
-                path, *noted = json.loads(record.partition(SIGNS_LINE)[2].partition("\n")[0])
+                path, *noted = json.loads(record.partition(_SIGNS_LINE)[2].partition("\n")[0])
                 if signs & set(noted) and not signs_at(path).signs & set(noted):
                     found.append(record)
     return found
@@ -68,7 +68,7 @@ def _records_before_a_move(project: Project) -> list[str]:
 
 def signs_line(project: Project) -> str:
     signs = sorted(signs_at(project.repository).signs)
-    return f"{SIGNS_LINE}{json.dumps([project.repository, *signs])}\n"
+    return f"{_SIGNS_LINE}{json.dumps([project.repository, *signs])}\n"
 
 
 def _records_in(folder: str) -> list[str]:

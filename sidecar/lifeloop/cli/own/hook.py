@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 # Inside the ten seconds that `setup` asks a host to wait.
 DEADLINE_S = 8
 # How long the hook may take to tidy up once its deadline has passed.
-TIDYING_S = 0.2
+_TIDYING_S = 0.2
 MAX_EVENT_BYTES = 64 * MIB
 # Whatever went wrong, the status is this: a host takes 2 as an order to block what it was doing.
 EXIT_FAILED = 1
@@ -127,4 +127,4 @@ def _set_deadline(seconds: float, spent_s: float = 0) -> None:
         reason = f"The hook gave up at its deadline of {seconds:g} s; try `lifeloop doctor`"
         print_json(LimitExceeded(reason, limit="hook_deadline_s", max=seconds).envelope, STDERR)
 
-    set_deadline(seconds and max(seconds - spent_s, TIDYING_S), TIDYING_S, say, _Overdue)
+    set_deadline(seconds and max(seconds - spent_s, _TIDYING_S), _TIDYING_S, say, _Overdue)

@@ -25,7 +25,7 @@ from lifeloop_protocol.journal import SESSIONS
 from lifeloop_protocol.work.board import BOARD
 
 # How many items of each group the board can scroll through. A search reaches the rest.
-BOARD_LIMIT = 200
+_BOARD_LIMIT = 200
 _AS_JSON = {"json": True}
 _BOARD_FLAGS = flags_of(BOARD, without={"unless_stamp"})
 _MEMORY_FLAGS = flags_of(SESSIONS)
@@ -52,7 +52,7 @@ def board(arguments: list[str]) -> int:
     operator_id = operator(given.get("operator_id"))
     check_identifiers(operator_id=operator_id)
     project = find_project(request.project)
-    request = replace(request, project=project.checkout, limit=given.get("limit", BOARD_LIMIT))
+    request = replace(request, project=project.checkout, limit=given.get("limit", _BOARD_LIMIT))
     os.environ.update(as_variables(given))
     # From the main checkout, a sign-off is for the files where the todo was worked on. From a
     # worktree it would be for that worktree's.

@@ -16,7 +16,7 @@ from lifeloop.core.failures import require_extra
 from lifeloop.proxy import options
 from lifeloop.system.processes import Host
 
-MAX_TIMEOUT_S = 86_400
+_MAX_TIMEOUT_S = 86_400
 
 
 def serve_parser() -> Parser:
@@ -81,9 +81,9 @@ def proxy_parser() -> Parser:
     add("--principal", "key|shared|header:NAME", _principal, meaning, default="key")
     add_number("--port", 0, 65535, options.DEFAULT_PORT, "The port; 0 picks a free one")
     meaning = "How long the backend may be silent"
-    add_number("--backend-timeout-s", 1, MAX_TIMEOUT_S, options.DEFAULT_BACKEND_TIMEOUT_S, meaning)
+    add_number("--backend-timeout-s", 1, _MAX_TIMEOUT_S, options.DEFAULT_BACKEND_TIMEOUT_S, meaning)
     meaning = "How long a client may take to send, or to read on"
-    add_number("--client-timeout-s", 1, MAX_TIMEOUT_S, options.DEFAULT_CLIENT_TIMEOUT_S, meaning)
+    add_number("--client-timeout-s", 1, _MAX_TIMEOUT_S, options.DEFAULT_CLIENT_TIMEOUT_S, meaning)
     most_bytes = options.MAX_BODY_BYTES
     add_number("--max-request-bytes", 1, most_bytes, most_bytes, "The largest request to accept")
     return parser

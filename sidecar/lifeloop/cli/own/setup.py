@@ -27,7 +27,7 @@ from lifeloop.upkeep.following import follow
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import IMPORT, ImportJournal
 
-ANSWER_WAIT_S = 120
+_ANSWER_WAIT_S = 120
 
 
 def _parser(name: str, description: str | None, example: str, which_host: str) -> Parser:
@@ -79,7 +79,7 @@ def _offer_import(context: Context, project: Project | None) -> None:
     answers: list[bytes] = []
     reader = Thread(target=lambda: answers.append(read_some(STDIN, 100)), daemon=True)
     reader.start()
-    reader.join(ANSWER_WAIT_S)
+    reader.join(_ANSWER_WAIT_S)
     if b"".join(answers).strip().lower() not in (b"y", b"yes"):
         print_bytes(b"Nothing was read. `lifeloop journal import` does it at any time.\n")
         return

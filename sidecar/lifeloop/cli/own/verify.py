@@ -16,7 +16,7 @@ from lifeloop.work.watching import checks_to_verify
 from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.identifiers import check_identifiers
 
-MAX_TODOS_NAMED = 10
+_MAX_TODOS_NAMED = 10
 
 
 def verify_parser() -> Parser:
@@ -42,7 +42,7 @@ def verify(arguments: list[str]) -> int:
     settings = as_variables(given | {"state_dir": context.settings.state_dir})
     results = []
     for command, ids in checks.items():
-        named = ", ".join(ids[:MAX_TODOS_NAMED]) + (", …" if ids[MAX_TODOS_NAMED:] else "")
+        named = ", ".join(ids[:_MAX_TODOS_NAMED]) + (", …" if ids[_MAX_TODOS_NAMED:] else "")
         print_lines([f"$ {command}    # {named}"], STDERR)
         # Its output goes to stderr, so that stdout is the verdict alone. Like `run`, it has no
         # deadline: how long a check may take is its user's business.

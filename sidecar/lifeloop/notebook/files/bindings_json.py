@@ -21,7 +21,7 @@ from lifeloop.notebook.files.folder import NotebookFolder
 from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook.common import Status
 
-OWN_FORMAT = "lifeloop.notebook.v1"
+_OWN_FORMAT = "lifeloop.notebook.v1"
 NOTEBOOK_FILE = "lifeloop.json"
 _STATUSES = get_args(Status)
 
@@ -56,12 +56,12 @@ class Binding(Struct, omit_defaults=True, forbid_unknown_fields=True):
 class _OwnFile(Struct):
     """What the notebook's own file and each plan's have in common."""
 
-    format: str = OWN_FORMAT
+    format: str = _OWN_FORMAT
     bindings: dict[str, Binding] = {}
 
     def __post_init__(self) -> None:
-        if self.format != OWN_FORMAT:
-            raise ValueError(f"Unknown format {self.format!r}; this Lifeloop reads {OWN_FORMAT}")
+        if self.format != _OWN_FORMAT:
+            raise ValueError(f"Unknown format {self.format!r}; this Lifeloop reads {_OWN_FORMAT}")
 
     def texts(self, notebook: NotebookFolder, name: str) -> dict[str, str]:
         """The file to save, by name, with the keys of the present one that we do not know."""

@@ -27,7 +27,7 @@ from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook.goals import NotebookGoal
 
 NAME = "goals.yaml"
-MAX_GOAL_NUMBER = 9999
+_MAX_GOAL_NUMBER = 9999
 _GOAL_ID = re.compile(r"goal-(?P<number>[0-9]{4})", re.IGNORECASE)
 _ID_LINE = re.compile(r"""[\s{-]*+id:\s*+["']?(?P<goal_id>goal-[0-9]{4})\b""", re.IGNORECASE)
 
@@ -154,7 +154,7 @@ class GoalEdit:
 def _next_id(taken: list[str]) -> str:
     numbers = (int(found["number"]) for found in map(_GOAL_ID.fullmatch, taken) if found)
     number = max(numbers, default=0) + 1
-    check_limit("max_goals", number, MAX_GOAL_NUMBER, "The next goal's number")
+    check_limit("max_goals", number, _MAX_GOAL_NUMBER, "The next goal's number")
     return f"goal-{number:04}"
 
 

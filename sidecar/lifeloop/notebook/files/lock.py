@@ -20,10 +20,10 @@ from lifeloop_protocol.errors import Locked
 from lifeloop_protocol.method import Diagnostic
 
 NAME = ".lock"
-FOREIGN_WAIT_S = 2
-STALE_AFTER_S = 30
+_FOREIGN_WAIT_S = 2
+_STALE_AFTER_S = 30
 # An empty file is one whose writer died between creating and filling it.
-EMPTY_STALE_AFTER_S = 1
+_EMPTY_STALE_AFTER_S = 1
 # However long the queue, while the lock keeps changing hands.
 LONGEST_WAIT_S = 120
 
@@ -63,7 +63,7 @@ def _acquire(context: Context, folder: Folder, warnings: list[Diagnostic]) -> in
             folder.unlock()
         holder = _read_holder(folder)
         is_foreign = holder is not None and not holder.lifeloop
-        wait_s = FOREIGN_WAIT_S if is_foreign else context.limits.lock_wait_s
+        wait_s = _FOREIGN_WAIT_S if is_foreign else context.limits.lock_wait_s
         if holder != last_seen:
             last_seen = holder
             seen_since = time.monotonic()
@@ -83,7 +83,7 @@ def _remove_if_dead(context: Context, folder: Folder, warnings: list[Diagnostic]
         folder.remove(NAME)
         return
     age_s = context.clock() - status.st_mtime
-    stale_after_s = STALE_AFTER_S if status.st_size else EMPTY_STALE_AFTER_S
+    stale_after_s = _STALE_AFTER_S if status.st_size else _EMPTY_STALE_AFTER_S
     if age_s > stale_after_s:
         folder.remove(NAME)
         message = f"Took the lock that pid {holder.pid or 'unknown'} left {age_s:.0f} s ago"

@@ -34,7 +34,7 @@ from lifeloop_protocol.evidence import Proof
 from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.common import Status
 
-NO_STEPS = "_no steps yet_"
+_NO_STEPS = "_no steps yet_"
 OWN_SUFFIX = ".lifeloop.json"
 # The frontmatter says when the plan has a file of our own, so that the loss of it is noticed.
 _OWN_KEY = "lifeloop"
@@ -289,7 +289,7 @@ class PlanFile:
                 at += 1  # Past the last step's own indented notes.
         else:
             body = range(self._front_end, len(lines))
-            at = next((at for at in body if lines[at].strip() == NO_STEPS), len(lines))
+            at = next((at for at in body if lines[at].strip() == _NO_STEPS), len(lines))
             del lines[at : at + 1]
         lines.insert(at, "")  # `texts` fills it in.
         self.steps.append(StepLine(text, "open", command, line=at))
@@ -373,5 +373,5 @@ def new_plan(notebook: NotebookFolder, plan_id: str, title: str) -> PlanFile:
     slug, now = _slug_of(title), iso_time(notebook.context.clock())
     front = YamlDocument(f'id: "{plan_id}"', plan_id)
     front.data.update(front.quoted({"slug": slug, "title": title, "createdAt": now}))
-    text = f"---\n{front.text()}---\n\n# {title}\n\n## Steps\n\n{NO_STEPS}\n"
+    text = f"---\n{front.text()}---\n\n# {title}\n\n## Steps\n\n{_NO_STEPS}\n"
     return PlanFile(notebook, f"{plan_id}-{slug}.md", text)

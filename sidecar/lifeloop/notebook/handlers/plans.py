@@ -17,7 +17,7 @@ from lifeloop_protocol.errors import NotFound, check_limit
 from lifeloop_protocol.notebook import plans as wire
 from lifeloop_protocol.notebook.focus import Focus
 
-MAX_PLAN_NUMBER = 9999
+_MAX_PLAN_NUMBER = 9999
 # A plan's file name, or the name of our own file beside it, at the end of a path.
 _NUMBERED = re.compile(r"(?:^|[/\\])plan-(?P<number>[0-9]{4})\b[^/\\]*$")
 
@@ -69,7 +69,7 @@ def _next_id(notebook: NotebookFolder) -> str:
     trashed = glob(f"trash/*/{notebook.path_from_root}/plans/*", root_dir=notebook.root)
     numbered = filter(None, map(_NUMBERED.search, notebook.names_in("plans") + trashed))
     number = max((int(found["number"]) for found in numbered), default=0) + 1
-    check_limit("max_plans", number, MAX_PLAN_NUMBER, "The next plan's number")
+    check_limit("max_plans", number, _MAX_PLAN_NUMBER, "The next plan's number")
     return f"plan-{number:04}"
 
 

@@ -36,7 +36,7 @@ from lifeloop_protocol.notebook.common import MAX_FILE_BYTES
 
 _ID_PREFIX = "REQ-"
 _MAX_ID_DIGITS = 9
-MAX_REQUIREMENT_NUMBER = 10**_MAX_ID_DIGITS - 1
+_MAX_REQUIREMENT_NUMBER = 10**_MAX_ID_DIGITS - 1
 # In the git folder, which no clone or pull brings: a digest of each requirement added here.
 _ADDED_HERE = "lifeloop-requirements"
 _committed_lines = Named("lifeloop.project.git.committed_lines")
@@ -48,7 +48,7 @@ def add_requirement(context: Context, request: wire.AddRequirement) -> wire.Requ
         raise errors.InvalidParams("text must not be blank", field="text")
     # It must fit in the ledger whatever id, status and turn it comes to have.
     longest = RequirementLine(
-        f"{_ID_PREFIX}{MAX_REQUIREMENT_NUMBER}", "confirmed", request.text, turn=10**9
+        f"{_ID_PREFIX}{_MAX_REQUIREMENT_NUMBER}", "confirmed", request.text, turn=10**9
     )
     check_limit("max_ledger_bytes", _line_bytes(longest), wire.MAX_LEDGER_BYTES, "The requirement")
     notebook = NotebookFolder(context, request)
@@ -218,7 +218,7 @@ class _Requirements:
         highest = self._archive.last_taken(known)
         if request.requirement_id is None:
             what = "The next requirement's number"
-            check_limit("max_requirements", highest + 1, MAX_REQUIREMENT_NUMBER, what)
+            check_limit("max_requirements", highest + 1, _MAX_REQUIREMENT_NUMBER, what)
         requirement_id = request.requirement_id or f"{_ID_PREFIX}{highest + 1:03}"
         own.last_requirement = max(highest, _number(requirement_id))
         line = RequirementLine(requirement_id, "open", request.text)

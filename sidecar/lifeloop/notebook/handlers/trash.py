@@ -20,7 +20,7 @@ from lifeloop.system.paths import is_link, join_path
 from lifeloop_protocol.errors import AlreadyExists, NotFound, printable
 from lifeloop_protocol.notebook import trash as wire
 
-KEEP_S = 7 * 24 * 3600
+_KEEP_S = 7 * 24 * 3600
 # A snapshot's id is its time, followed by `-2`, `-3` and so on if that is taken.
 _TIME_FORMAT = "%Y-%m-%dT%H-%M-%S"
 # What clearing each part moves.
@@ -166,10 +166,10 @@ def _refuse_if_taken(notebook: NotebookFolder, file: str) -> None:
 
 
 def purge(context: Context, request: wire.PurgeTrash) -> wire.Purged:
-    """Delete the snapshots that are older than `KEEP_S`."""
+    """Delete the snapshots that are older than `_KEEP_S`."""
     notebook = NotebookFolder(context, request)
     times = _snapshot_times(notebook)
-    old = [name for name, epoch_s in times.items() if context.clock() - epoch_s > KEEP_S]
+    old = [name for name, epoch_s in times.items() if context.clock() - epoch_s > _KEEP_S]
     if old:
         with _locked_trash(notebook) as trash:
             for name in old:

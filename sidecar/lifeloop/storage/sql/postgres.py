@@ -29,8 +29,8 @@ from lifeloop_protocol.errors import StorageFailure
 # A machine that dies in a transaction must not keep its lock.
 ABANDONED_AFTER_S = 30
 REWRITE_WAIT_S = 1800
-ROWS_PER_PIPELINE = 1000
-ROWS_PER_FETCH = 200
+_ROWS_PER_PIPELINE = 1000
+_ROWS_PER_FETCH = 200
 _SETTINGS = (
     f"SET LOCAL statement_timeout = '{REPLY_WAIT_S}s';"
     f" SET LOCAL idle_in_transaction_session_timeout = '{ABANDONED_AFTER_S}s';"
@@ -243,7 +243,7 @@ class PostgresTx(Tx):
     def run_many(self, sql: str, rows: Iterable[Row]) -> None:
         connection = self._connection
         remaining = iter(rows)
-        while batch := list(islice(remaining, ROWS_PER_PIPELINE)):
+        while batch := list(islice(remaining, _ROWS_PER_PIPELINE)):
             if len(batch) > 2:
                 self._read_ahead.clear()
                 self._send_held_writes()
@@ -259,9 +259,9 @@ class PostgresTx(Tx):
         declaration = f"DECLARE {name} CURSOR FOR ".encode() + translate(sql)
         connection.in_time(connection.execute, declaration, arguments)
         while True:
-            rows = self._connection.script(f"FETCH {ROWS_PER_FETCH} FROM {name}").fetchall()
+            rows = self._connection.script(f"FETCH {_ROWS_PER_FETCH} FROM {name}").fetchall()
             yield from rows
-            if len(rows) < ROWS_PER_FETCH:
+            if len(rows) < _ROWS_PER_FETCH:
                 self._connection.script(f"CLOSE {name}")  # Or its table could not be altered.
                 return
 

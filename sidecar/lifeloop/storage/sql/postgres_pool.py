@@ -17,13 +17,13 @@ from lifeloop_protocol.errors import InvalidParams
 
 # For all families together. Two busy sidecars fit in the 20 that PgBouncer gives by default.
 MAX_CONNECTIONS = 8
-CONNECT_WAIT_S = 3
+_CONNECT_WAIT_S = 3
 # It outlasts the wait for a lock of the calls that have the connections.
 BORROW_WAIT_S = 10
 # One unused connection is closed this often, until one is left.
 SHRINK_INTERVAL_S = 1
 # Connection options that the URL may override.
-_DEFAULTS = {"connect_timeout": CONNECT_WAIT_S, "fallback_application_name": "lifeloop"}
+_DEFAULTS = {"connect_timeout": _CONNECT_WAIT_S, "fallback_application_name": "lifeloop"}
 # Those that it may not. Statements are prepared only once the server is known to be no pooler.
 _FIXED = {"client_encoding": "UTF8", "autocommit": True, "prepare_threshold": None}
 

@@ -25,7 +25,7 @@ _PUT_BACK = (
     "If you meant to give these writes up, or can see that they are there, remove this log."
     " Otherwise stop the sidecars, put the old database back, and move this log to {}-wal."
 )
-ROWS_PER_INSERT = 100
+_ROWS_PER_INSERT = 100
 
 # Each table's columns, as the types that a line must hold. `Raw` is a body: JSON, kept as bytes.
 Tables = Mapping[str, tuple[type, ...]]
@@ -129,5 +129,5 @@ def insert_rows(tx: Tx, rows: Iterable[tuple[str, Row]]) -> None:
     """
     for (table, width), group in groupby(rows, lambda each: (each[0], len(each[1]))):
         sql = f"INSERT INTO {table} VALUES ({', '.join('?' * width)})"
-        while batch := [row for _, row in islice(group, ROWS_PER_INSERT)]:
+        while batch := [row for _, row in islice(group, _ROWS_PER_INSERT)]:
             tx.run_many(sql, batch)

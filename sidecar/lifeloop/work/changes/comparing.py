@@ -26,11 +26,11 @@ from lifeloop.work.rules.claiming import covers
 from lifeloop.work.store.stored import FileChange, Snapshot, Work
 from lifeloop_protocol.work.todos import Changes
 
-MAX_UNCOMMITTED_FILES = 10_000
-MAX_FILES_KEPT = 1000
+_MAX_UNCOMMITTED_FILES = 10_000
+_MAX_FILES_KEPT = 1000
 MAX_FILES_NAMED = 200
 # Of the lines that a file gained, and of those that it lost.
-MAX_MARKS = 24
+_MAX_MARKS = 24
 # A file that a line writes: after a redirection, `tee`, or a flag such as `--junitxml`.
 _OUTPUT = re.compile(
     r"""(?:>\s*|\btee\s+(?:-a\s+)?|\s-o\s+"""
@@ -44,7 +44,7 @@ def snapshot_of(content: Content) -> Snapshot | None:
     branch, commit = head_of(content.checkout)
     committed = history.versions_at(content.checkout, commit)
     uncommitted = _differing(content, committed, history.versions_in(content))
-    if len(uncommitted) > MAX_UNCOMMITTED_FILES:
+    if len(uncommitted) > _MAX_UNCOMMITTED_FILES:
         return None
     return Snapshot(content.checkout, branch, commit, uncommitted)
 
@@ -162,7 +162,7 @@ class Comparison:
             commit=self._head,
             forked_at=self._forked_at,
             write_scopes=write_scopes,
-            files={name: change_to(name) for name in names[:MAX_FILES_KEPT]},
+            files={name: change_to(name) for name in names[:_MAX_FILES_KEPT]},
         )
 
 
@@ -226,7 +226,7 @@ def _marks(new: str, old: str, main: str, forked: str) -> tuple[tuple[int, ...],
         gained, lost = now - at_fork, at_fork - now
     elif not lost:
         lost = set(sorted(_seams(old) - _seams(new))[:1])
-    return tuple(sorted(gained)[:MAX_MARKS]), tuple(sorted(lost)[:MAX_MARKS])
+    return tuple(sorted(gained)[:_MAX_MARKS]), tuple(sorted(lost)[:_MAX_MARKS])
 
 
 def diff_lines(folder: str, work: Work) -> Iterator[str]:

@@ -22,8 +22,8 @@ from lifeloop.work.store.stored import FileChange, Work
 from lifeloop_protocol.work.todos import Landing
 
 # Of a file's versions since the work began: so many of the first, and of the latest.
-MAX_VERSIONS_READ = 20
-HALF = 0.5
+_MAX_VERSIONS_READ = 20
+_HALF = 0.5
 LANDED, UNKNOWN = Landing(state="landed"), Landing(state="unknown")
 _is_like_a_report = re.compile(
     r"(^|/)(\.[^/]*|[^/]*(cov|report|result|cache)[^/]*/.*)$"
@@ -71,7 +71,7 @@ class MainBranch:
             return 1, 1
         if not (file.after and (file.gained or file.lost)):
             return 0, 0
-        read = {*since[:MAX_VERSIONS_READ], *since[-MAX_VERSIONS_READ:]}
+        read = {*since[:_MAX_VERSIONS_READ], *since[-_MAX_VERSIONS_READ:]}
         shares = [(0.0, 0.0)]
         for text in history.texts_of(self._folder, read).values():
             marks = marks_in(text)
@@ -91,15 +91,15 @@ class MainBranch:
             # One that only undid the change says nothing of it.
             chain[1:] = (each for each in chain[1:] if each.after != file.before)
             shares[name] = max(self._shares(work, name, each) for each in chain)
-        lacking = {name: file for name, file in files.items() if min(shares[name]) <= HALF}
+        lacking = {name: file for name, file in files.items() if min(shares[name]) <= _HALF}
         found = self._look_for(work, lacking) if lacking else LANDED
         if found.state != "vanished":
             return found
         sizes = [len(file.gained) or 1 for file in files.values()]
-        if fmean([gained for gained, _ in shares.values()], sizes) > HALF:
+        if fmean([gained for gained, _ in shares.values()], sizes) > _HALF:
             return LANDED
         # The branch has changed the same places, which may be this work in other words.
-        is_unsure = fmean(map(fmean, shares.values()), sizes) >= HALF
+        is_unsure = fmean(map(fmean, shares.values()), sizes) >= _HALF
         return replace(UNKNOWN, branch=found.branch) if is_unsure else found
 
     def _look_for(self, work: Work, lacking: dict[str, FileChange]) -> Landing:

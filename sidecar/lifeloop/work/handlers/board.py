@@ -36,12 +36,12 @@ from lifeloop_protocol.work.board import Board, BoardItem, GetBoard, Group
 from lifeloop_protocol.work.todos import Landing
 from lifeloop_protocol.work.views import SCHEMA_VERSION
 
-MAX_GOALS_LISTED = 100
-MAX_WARNINGS = 10
+_MAX_GOALS_LISTED = 100
+_MAX_WARNINGS = 10
 # No stamp holds for longer, since spent quota comes back as time passes.
-STAMP_LIFE_S = 60
+_STAMP_LIFE_S = 60
 # A database's file changes a moment before its commit can be read.
-SETTLING_S = 0.5
+_SETTLING_S = 0.5
 
 
 def board(context: Context, request: GetBoard) -> Board:
@@ -70,9 +70,9 @@ def board(context: Context, request: GetBoard) -> Board:
         empty,
         **{group: _merged(boards, group)[: request.limit] for group in groups},
         counts={group: sum(each.counts.get(group, 0) for each in boards) for group in groups},
-        goals=[each.progress for each in boards[:MAX_GOALS_LISTED]],
+        goals=[each.progress for each in boards[:_MAX_GOALS_LISTED]],
         goal_count=len(boards),
-        warnings=warnings[:MAX_WARNINGS],
+        warnings=warnings[:_MAX_WARNINGS],
     )
 
 
@@ -174,7 +174,7 @@ def _stamp(context: Context, goals: list[GoalTx], request: GetBoard) -> tuple[st
     markdown = [each.stored.workbench or "" for each in goals if each.stored.is_markdown]
     parts += [_file_stamp(context, path) for path in (journal, f"{journal}-wal", *markdown)]
     parts += map(branches_version, sorted({each.stored.project for each in goals}))
-    parts.append(now // STAMP_LIFE_S)
+    parts.append(now // _STAMP_LIFE_S)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32], now
 
 
@@ -183,4 +183,4 @@ def _file_stamp(context: Context, path: str) -> object:
         status = os.stat(path)
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_size, context.clock() - status.st_mtime > SETTLING_S
+    return status.st_mtime_ns, status.st_size, context.clock() - status.st_mtime > _SETTLING_S

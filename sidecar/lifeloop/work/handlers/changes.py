@@ -22,10 +22,10 @@ from lifeloop_protocol.errors import NotFound, Refusal, StorageFailure, printabl
 from lifeloop_protocol.work.todos import Landing
 from lifeloop_protocol.work.views import Diff
 
-MAX_DIFF_CHARS = 200_000
+_MAX_DIFF_CHARS = 200_000
 # How many todos a board looks into at a time. Each takes a few calls of git.
-MAX_BOARD_LOOKS = 50
-MAX_LATER_TODOS = 50
+_MAX_BOARD_LOOKS = 50
+_MAX_LATER_TODOS = 50
 MAX_REMEMBERED = 50_000
 
 
@@ -44,10 +44,10 @@ def diff_of(work: Work, project: str) -> Diff:
             for line in diff_lines(folder, work):
                 lines.append(printable(line.expandtabs(4)))
                 size += len(lines[-1]) + 1
-                if size > MAX_DIFF_CHARS:
+                if size > _MAX_DIFF_CHARS:
                     break
-            is_cut = size > MAX_DIFF_CHARS or work.changes.file_count > len(work.files)
-            return Diff(text="\n".join(lines)[:MAX_DIFF_CHARS], truncated=is_cut)
+            is_cut = size > _MAX_DIFF_CHARS or work.changes.file_count > len(work.files)
+            return Diff(text="\n".join(lines)[:_MAX_DIFF_CHARS], truncated=is_cut)
     raise NotFound(f"Git cannot read {work.checkout} on this machine", field="todo_id")
 
 
@@ -118,10 +118,10 @@ def _search(
         key = keys[todo.todo_id]
         places = key, main.commit, main.tip_of(work.changes.branch), head_of(work.checkout)
         landing = known.to_merge.get(places) or (LANDED if main.has_very_files(work) else None)
-        if landing is None and not (quick and looks >= MAX_BOARD_LOOKS):
+        if landing is None and not (quick and looks >= _MAX_BOARD_LOOKS):
             looks += 1
             with reading_database(context, goal_id) as goal:
-                later = goal.records(Work, after=todo.revision, limit=MAX_LATER_TODOS)
+                later = goal.records(Work, after=todo.revision, limit=_MAX_LATER_TODOS)
             with suppress(GitFailed):
                 landing = main.landing_of(work, later)
             if landing is LANDED:

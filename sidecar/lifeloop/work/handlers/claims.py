@@ -23,7 +23,7 @@ from lifeloop_protocol.work.journal import Turn
 from lifeloop_protocol.work.todos import CLAIM, Claim, Landing, Leased
 
 # How many of a todo's dependencies are looked for in the claimant's checkout.
-MAX_DEPENDENCIES_CHECKED = 50
+_MAX_DEPENDENCIES_CHECKED = 50
 # By name, since it loads `proof`, which a goal outside git does without.
 _take_snapshot = Named("lifeloop.work.handlers.changes.take_snapshot")
 
@@ -55,7 +55,7 @@ def claim(context: Context, request: Claim) -> Leased:
         snapshot = snapshots.get(start)
         leased = leases.claim(goal, request, caller, snapshot, partial(vanished_under, goal))
         if checkout and start == checkout:
-            built_on.extend(goal.blockers_of(leased.todo_id)[:MAX_DEPENDENCIES_CHECKED])
+            built_on.extend(goal.blockers_of(leased.todo_id)[:_MAX_DEPENDENCIES_CHECKED])
         return leased
 
     leased = in_rounds(lambda: write(context, CLAIM, request, rule))

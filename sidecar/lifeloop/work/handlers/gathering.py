@@ -24,7 +24,7 @@ from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.acceptance import Finding
 
 # How many of the latest finished todos are told apart from the one at hand.
-MAX_OTHERS = 50
+_MAX_OTHERS = 50
 
 
 def gather(context: Context, checkout: str, needs: Needs) -> Facts:
@@ -67,8 +67,8 @@ def _add_work(
 def _others(context: Context, needs: Needs, claimed_at: int) -> Others:
     with reading_database(context, needs.goal_id) as goal:
         earlier = goal.find(Work, needs.todo_id)  # If it was reopened.
-        finished = goal.records(Work, limit=MAX_OTHERS, newest_first=True)
-        since = goal.records(Work, after=claimed_at, limit=MAX_OTHERS)
+        finished = goal.records(Work, limit=_MAX_OTHERS, newest_first=True)
+        since = goal.records(Work, after=claimed_at, limit=_MAX_OTHERS)
         leased = [each for each in goal.leased() if each.todo_id != needs.todo_id]
     return Others(
         [each.commit for each in finished if each != earlier],

@@ -45,7 +45,7 @@ from lifeloop_protocol.errors import (
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import goals as wire
 
-MAX_LEASE_WARNINGS = 100
+_MAX_LEASE_WARNINGS = 100
 
 
 def preview(context: Context, goal_id: str, to: Kind) -> wire.CutoverPlan:
@@ -58,7 +58,7 @@ def preview(context: Context, goal_id: str, to: Kind) -> wire.CutoverPlan:
         counts = Counter(table.removeprefix("work_") for table, _ in rows_of(source_tx, goal_id))
         warnings = [
             Diagnostic(warning="lease_ends", message=f"{todo.todo_id} must be claimed again")
-            for todo in goal.leased()[:MAX_LEASE_WARNINGS]
+            for todo in goal.leased()[:_MAX_LEASE_WARNINGS]
         ]
     return wire.CutoverPlan(
         goal_id=goal_id,

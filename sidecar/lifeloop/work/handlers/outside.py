@@ -29,9 +29,9 @@ from lifeloop_protocol.work.todos import Landing
 
 T = TypeVar("T")
 # A request takes up to five. Each further one takes another write to its very todo meanwhile.
-MAX_ROUNDS = 10
+_MAX_ROUNDS = 10
 # Past this, a dependency was finished a moment ago, and its work is taken to be there.
-MAX_SEARCHES = 3
+_MAX_SEARCHES = 3
 # By name, since they load `proof`, which a goal outside git does without.
 _gather = Named("lifeloop.work.handlers.gathering.gather")
 _find_landings = Named("lifeloop.work.handlers.changes.find_landings")
@@ -45,7 +45,7 @@ class Unread(Exception):
 
 
 def in_rounds(attempt: Callable[[], T]) -> T:
-    for _ in range(MAX_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         try:
             return attempt()
         except Unread as unread:
@@ -127,7 +127,7 @@ class Landings:
     def confirm(self, goal: GoalTx) -> None:
         """Start again if work was assumed to be there, once it has been looked for."""
         assumed, self._assumed = self._assumed, []
-        if assumed and self._searches < MAX_SEARCHES:
+        if assumed and self._searches < _MAX_SEARCHES:
             # A second search may be one of many, each for the next todo. So it looks for all.
             todos = list(goal.in_state("done")) if self._searches else assumed
             self._searches += 1

@@ -40,7 +40,7 @@ from lifeloop.work.store.stored import StoredGoal
 from lifeloop_protocol.errors import AlreadyExists, GoalAmbiguous, NotFound, printable
 from lifeloop_protocol.work.plans import LOAD_PLAN, MAX_LISTED_CHANGES, LoadPlan, PlanLoaded
 
-MAX_SLUG_CHARS = 48
+_MAX_SLUG_CHARS = 48
 # The terminal view indents it, and it still fits in 80.
 COLUMNS = 76
 _OLDER = (
@@ -175,7 +175,7 @@ def _goal_id_for(
 
 def _slug(title: str) -> str:
     plain = unicodedata.normalize("NFKD", title.casefold()).encode("ascii", "ignore").decode()
-    return "-".join(re.findall("[a-z0-9]+", plain))[:MAX_SLUG_CHARS].rstrip("-")
+    return "-".join(re.findall("[a-z0-9]+", plain))[:_MAX_SLUG_CHARS].rstrip("-")
 
 
 def _reply(goal: GoalTx, load: Load, plan: Plan, *, is_new: bool) -> PlanLoaded:

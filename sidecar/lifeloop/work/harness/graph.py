@@ -10,7 +10,7 @@ from lifeloop.work.views.summaries import cards, projection_fields
 from lifeloop_protocol.work import views as wire
 from lifeloop_protocol.work.todos import State
 
-MAX_EDGES = 10_000
+_MAX_EDGES = 10_000
 # If not every todo fits, those in the earlier states are drawn.
 _BY_URGENCY: tuple[State, ...] = (
     "gate",
@@ -30,7 +30,7 @@ def graph(goal: GoalTx, request: wire.GetGraph) -> wire.Graph:
     drawn = sorted(islice(todos, request.limit), key=lambda todo: todo.number)
     nodes = cards(goal, drawn, request.limit)
     all_edges = _edges_among(goal, drawn)
-    edges = list(islice(all_edges, MAX_EDGES))
+    edges = list(islice(all_edges, _MAX_EDGES))
     return wire.Graph(
         **projection_fields(goal),
         nodes=nodes,

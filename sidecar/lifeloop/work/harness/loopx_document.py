@@ -20,7 +20,7 @@ from lifeloop_protocol.work.todos import Role
 from lifeloop_protocol.work.views import MarkdownTodo
 
 MAX_FILE_BYTES = 16 * 2**20
-MAX_ID_CHARS = 64
+_MAX_ID_CHARS = 64
 
 # The sections that hold todos, and the words in a heading that mark each. Tried in this order.
 _SECTIONS = {
@@ -171,7 +171,7 @@ class Document:
         stated = metadata.get("role", "").lower() if item.section == "archive" else item.section
         role: Role = "user" if stated == "user" else "agent"
         todo_id = metadata.get("todo_id", "")
-        id_is_generated = not is_identifier(todo_id) or len(todo_id) > MAX_ID_CHARS
+        id_is_generated = not is_identifier(todo_id) or len(todo_id) > _MAX_ID_CHARS
         if id_is_generated:
             if todo_id:
                 self.warn("unreadable_line", f"{todo_id[:99]!r} is not usable as an id", item.line)

@@ -181,7 +181,7 @@ def _stored_todo(source: MarkdownTodo, number: int) -> StoredTodo:
 # What a cutover cannot carry from LoopX's Markdown, for its preview to list.
 
 MAX_LISTED = 200
-MAX_KEYS_NAMED = 50
+_MAX_KEYS_NAMED = 50
 
 # The metadata that becomes a field, a dependency or a criterion.
 _CARRIED_KEYS = {
@@ -224,7 +224,7 @@ def losses(document: Document) -> list[Diagnostic]:
         listed.append(warning("not_carried", f"There are {more} more such losses", document.path))
     keys = {key for todo in todos for key in todo.metadata} - _CARRIED_KEYS - set(_NOTED_KEYS)
     if keys:
-        message = f"Only the backup keeps: {', '.join(sorted(keys)[:MAX_KEYS_NAMED])}"
+        message = f"Only the backup keeps: {', '.join(sorted(keys)[:_MAX_KEYS_NAMED])}"
         listed.append(warning("not_carried", message, document.path))
     return listed
 

@@ -24,8 +24,8 @@ from lifeloop_protocol.work.plans import LoadPlan
 
 MAX_FILE_BYTES = 64 * 2**20
 # Every call reads the goal's row, so it remembers only the latest files and versions.
-MAX_FILES = 50
-MAX_VERSIONS = 10
+_MAX_FILES = 50
+_MAX_VERSIONS = 10
 MAX_COMMITS = 200
 _LOG = f"log -{MAX_COMMITS} --format= --raw --no-abbrev -m --no-show-signature --end-of-options"
 # Later loads keep these, so that one without them does not undo an order or a check.
@@ -51,8 +51,8 @@ def take_last(
 
 def remember(goal: StoredGoal, source: str, copy: PlanFile, last: PlanFile) -> None:
     versions = (*(each for each in last.versions if each not in copy.versions), *copy.versions)
-    goal.plans[source] = replace(copy, versions=versions[-MAX_VERSIONS:])
-    goal.plans = dict(list(goal.plans.items())[-MAX_FILES:])
+    goal.plans[source] = replace(copy, versions=versions[-_MAX_VERSIONS:])
+    goal.plans = dict(list(goal.plans.items())[-_MAX_FILES:])
 
 
 def in_main_copy(copy: PlanFile, source: str, todos: list[StoredTodo]) -> PlanFile:

@@ -11,7 +11,7 @@ from lifeloop.formats.markdown import BULLET
 from lifeloop.work.plan.items import MAX_TEXT_CHARS, Item, Plan, Remarks, quoted
 from lifeloop.work.rules.claiming import leaves_project
 
-MAX_SCOPE_CHARS = 255
+_MAX_SCOPE_CHARS = 255
 
 # How a command line usually begins.
 COMMAND = re.compile(
@@ -150,8 +150,8 @@ def add_paths(item: Item, value: str, line: int, remarks: Remarks) -> None:
             continue
         if leaves_project(path):
             remarks.doubt(line, f"Give {quoted(path)} relative to the project")
-        elif len(path) > MAX_SCOPE_CHARS:
-            remarks.doubt(line, f"{quoted(path)} is over {MAX_SCOPE_CHARS} characters")
+        elif len(path) > _MAX_SCOPE_CHARS:
+            remarks.doubt(line, f"{quoted(path)} is over {_MAX_SCOPE_CHARS} characters")
         else:
             item.write_scopes.append(path)
     if remarks.is_strict and len(item.write_scopes) == known and len(words) > 1:

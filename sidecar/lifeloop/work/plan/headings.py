@@ -39,7 +39,7 @@ _ONLY_READ = re.compile(
     r"(?i)[\s*_]*+(?:(?:ref(?:er\w*|s)?|reads?|see|no|none|keep|unchanged|do not)\b(?![./])"
     r"|(?:check|verify|review|run)[\w ]*+\**:)"
 )
-MAX_POINTERS = 15
+_MAX_POINTERS = 15
 
 # The names of sections. One that is about the work, and is none of it, must match as a whole.
 _ASIDE = re.compile(
@@ -315,7 +315,7 @@ def point_to_shared_text(plan: Plan) -> None:
     )
     # A task's heading falls under "## Constraints" by the mere accident of its level.
     apart = [name for name in named if name not in with_items or plan.format in FORMATS]
-    apart[MAX_POINTERS:] = ["later sections"] if apart[MAX_POINTERS:] else []
+    apart[_MAX_POINTERS:] = ["later sections"] if apart[_MAX_POINTERS:] else []
     for item, names in paths.items():
         item.see_also = [*dict.fromkeys([name for name in names if name in named] + apart)]
 

@@ -18,13 +18,13 @@ from lifeloop.work.store.stored import Planned, StoredTodo
 
 # The likeness, from 0 to 1, that makes a rewording: in the same place, after a move, and of an
 # unticked item to a finished todo.
-NEARBY_LIKENESS = 0.5
-MOVED_LIKENESS = 0.75
-FINISHED_LIKENESS = 0.85
+_NEARBY_LIKENESS = 0.5
+_MOVED_LIKENESS = 0.75
+_FINISHED_LIKENESS = 0.85
 # How many places away is still the same place.
-NEARBY_PLACES = 3
+_NEARBY_PLACES = 3
 # Above this many pairs, only nearby ones are compared, so that the time stays linear.
-MAX_PAIRS = 40_000
+_MAX_PAIRS = 40_000
 _NUMBERED = re.compile(r"\W*+((?:task |step |t-?)?\d[\w.]*?)\W*? (?:\[p\] )?(.*?)[ ✅]*$")
 
 
@@ -110,7 +110,7 @@ class Matching:
         if not gone:
             return
         old_runs = {place: _runs(self._planned[todo_id].text) for place, todo_id in gone.items()}
-        compare_all = len(gone) * len(self._unpaired()) <= MAX_PAIRS
+        compare_all = len(gone) * len(self._unpaired()) <= _MAX_PAIRS
         pairs = []
         # Where the item was last time, going by the paired one above it.
         expected = -1
@@ -120,7 +120,7 @@ class Matching:
                 continue
             expected += 1
             runs = _runs(item.text)
-            nearby = range(expected - NEARBY_PLACES, expected + NEARBY_PLACES + 1)
+            nearby = range(expected - _NEARBY_PLACES, expected + _NEARBY_PLACES + 1)
             for place in gone if compare_all else filter(gone.__contains__, nearby):
                 likeness = 2 * len(runs & old_runs[place]) / (len(runs) + len(old_runs[place]))
                 distance = abs(place - expected)
@@ -176,12 +176,12 @@ def _is_rewording(item: Item, todo: StoredTodo, likeness: float, distance: int) 
         old_words, new_words = set(old.split()), set(new.split())
         is_extended = distance == 0 and (old_words <= new_words or new_words <= old_words)
         has_same_numbers = re.findall(r"\d+", old) == re.findall(r"\d+", new)
-        return has_same_numbers and (is_extended or likeness >= FINISHED_LIKENESS)
+        return has_same_numbers and (is_extended or likeness >= _FINISHED_LIKENESS)
     details = (tuple(item.commands), tuple(item.write_scopes))
     old_details = (todo.planned.commands, todo.planned.write_scopes)
     if distance == 0 and any(details) and details == old_details:
         return True
-    return likeness >= (NEARBY_LIKENESS if distance <= NEARBY_PLACES else MOVED_LIKENESS)
+    return likeness >= (_NEARBY_LIKENESS if distance <= _NEARBY_PLACES else _MOVED_LIKENESS)
 
 
 def _is_same_work(item: Item, todo: StoredTodo) -> bool:

@@ -15,7 +15,7 @@ NUMBER = re.compile(r"[*_]*+(?P<id>\d{1,3}[a-z]?(?:\.\d{1,3}[a-z]?)+|\d{1,3}[a-z
 PARALLEL = re.compile(r"(?<!`)\[P\\?\]")
 # Two runs of items are joined each to each while that takes at most this many waits an item, so
 # that a load stays linear. The items of a short plan share an allowance, which gives them more.
-MAX_WAITS_EACH = 10
+_MAX_WAITS_EACH = 10
 WAITS_ALLOWED = 50_000
 
 
@@ -94,12 +94,12 @@ def put_in_order(plan: Plan) -> None:
 
 def _join(run: list[Item], carried: list[Item], last: list[Item], plan: Plan) -> None:
     """Have a run wait for what is before it, with a number of waits that grows as the items do."""
-    waits_each = max(MAX_WAITS_EACH, WAITS_ALLOWED // len(plan.items))
-    width = len(carried) + sum(item.is_ticked for item in last[: 100 * MAX_WAITS_EACH])
+    waits_each = max(_MAX_WAITS_EACH, WAITS_ALLOWED // len(plan.items))
+    width = len(carried) + sum(item.is_ticked for item in last[: 100 * _MAX_WAITS_EACH])
     # How many of the run can each wait for all that is before it.
     most = waits_each * (width + len(run)) // max(width, 1)
     waiting = [item for item in run if not item.is_ticked]
-    if len(run) <= most and (waiting or width <= 4 * MAX_WAITS_EACH):
+    if len(run) <= most and (waiting or width <= 4 * _MAX_WAITS_EACH):
         before = carried + [each for each in last if each.is_ticked]
         for item in run:
             item.follows += before

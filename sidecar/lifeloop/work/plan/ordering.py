@@ -11,11 +11,11 @@ from lifeloop.storage.files import unusable
 from lifeloop.work.plan.items import Item, Remarks, quoted, wording
 from lifeloop.work.store.stored import StoredTodo
 
-MAX_DEPENDENCIES = 500_000
+_MAX_DEPENDENCIES = 500_000
 # Each of these costs a pass over the whole plan.
-MAX_SUGGESTIONS = 5
-MAX_CYCLES = 10
-MAX_CYCLES_BROKEN = 100
+_MAX_SUGGESTIONS = 5
+_MAX_CYCLES = 10
+_MAX_CYCLES_BROKEN = 100
 
 # The ids that an item waits for, each with the line that says so.
 Blockers = dict[str, int]
@@ -47,8 +47,8 @@ def blockers_of_items(
             for todo_id in named[outer].keys() - inside[outer]:
                 blockers[item].setdefault(todo_id, named[outer][todo_id])
         total += len(blockers[item])
-        if total > MAX_DEPENDENCIES:
-            raise unusable(remarks.path, f"A plan has at most {MAX_DEPENDENCIES} waits", item.line)
+        if total > _MAX_DEPENDENCIES:
+            raise unusable(remarks.path, f"A plan has at most {_MAX_DEPENDENCIES} waits", item.line)
     if any(mentioned.values()):
         _break_circles(todo_of, blockers, mentioned, remarks)
     dropped = {
@@ -80,7 +80,7 @@ def _break_circles(
     """Give up, with a warning, each mentioned wait that goes against the rest of the plan."""
     item_of = {todo.todo_id: item for item, todo in todo_of.items()}
     graph = {todo_id: blockers[item] for todo_id, item in item_of.items()}
-    for _ in range(MAX_CYCLES_BROKEN):
+    for _ in range(_MAX_CYCLES_BROKEN):
         loose = [
             (item_of[todo_id], item_of[blocker_id])
             for todo_id, blocker_id in pairwise(_circle(graph))
@@ -114,7 +114,7 @@ class _Names:
     ) -> None:
         self._todo_of = todo_of
         self._remarks = remarks
-        self._suggestions_left = MAX_SUGGESTIONS
+        self._suggestions_left = _MAX_SUGGESTIONS
         self._lines = {todo.todo_id: item.line for item, todo in todo_of.items()}
         self._by_id = {todo_id.casefold(): todo_id for todo_id in todos}
         # The first key is a section, or None for the whole file. Numbers may begin again in each.
@@ -210,7 +210,7 @@ def find_cycles(
 ) -> None:
     """Report the circles in `graph`. `added_on` has the line of each edge that the file adds."""
     remaining = dict(graph)
-    for _ in range(MAX_CYCLES):
+    for _ in range(_MAX_CYCLES):
         if not (circle := _circle(remaining)):
             return
         todo_id, blocker_id = max(pairwise(circle), key=lambda edge: added_on.get(edge, 0))

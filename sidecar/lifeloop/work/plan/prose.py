@@ -10,8 +10,8 @@ from itertools import filterfalse
 from lifeloop.work.plan.details import COMMAND, without_bullet
 from lifeloop.work.plan.items import MAX_TEXT_CHARS, Item, Line, Plan
 
-MAX_RANGE = 200
-MAX_FENCE_LINES = 12
+_MAX_RANGE = 200
+_MAX_FENCE_LINES = 12
 
 _RUN = re.compile(r"[*_]*+(?:re-?)?run\b[^:`]{0,30}:[*_]*+\s*+(?P<rest>.*)", re.IGNORECASE)
 _SHELL_FENCE = re.compile(r"[`~]+ ?(?:bash|sh|shell|zsh|powershell|)")
@@ -143,7 +143,7 @@ def _offer_runs(item: Item, body: list[Line]) -> list[tuple[int, str]]:
     runs: list[tuple[list[str], list[Line]]] = []
     for at, line in enumerate(body):
         run = None if line.is_code else _RUN.match(without_bullet(line.text))
-        following = [] if line.is_code else body[at + 1 : at + 2 + MAX_FENCE_LINES]
+        following = [] if line.is_code else body[at + 1 : at + 2 + _MAX_FENCE_LINES]
         end = next((n for n, each in enumerate(following) if not each.is_code), 0)
         if run and run["rest"]:
             end, (commands, outcome) = 0, _inline_command(run["rest"])
@@ -241,7 +241,7 @@ def _attach_waits(item: Item, line: Line, plan: Plan) -> bool:
 def _between(first: str, last: str) -> list[str]:
     """The ids inside a range such as T003-T006."""
     start, end = (re.fullmatch(r"(.*?)(\d{1,6})", each) for each in (first, last))
-    if not (start and end) or int(end[2]) - int(start[2]) > MAX_RANGE:
+    if not (start and end) or int(end[2]) - int(start[2]) > _MAX_RANGE:
         return []
     return [f"{start[1]}{n:0{len(start[2])}}" for n in range(int(start[2]) + 1, int(end[2]))]
 

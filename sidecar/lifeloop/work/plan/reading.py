@@ -12,8 +12,8 @@ from lifeloop.work.plan.prose import read_prose
 from lifeloop_protocol.errors import InvalidParams
 from lifeloop_protocol.work.plans import LoadPlan, PlanFormat
 
-MAX_MARKDOWN_CHARS = 8 * 2**20
-MAX_MARKDOWN_LINES = 200_000
+_MAX_MARKDOWN_CHARS = 8 * 2**20
+_MAX_MARKDOWN_LINES = 200_000
 
 _JSON = re.compile(r"\s*+(?:\[\s*+)?\{\s*+\"")
 _PHASE = re.compile(r"(?i)\W*+(?:(?:phase|stage|step|milestone|part) \w{1,3}\b|\d+\. )")
@@ -36,8 +36,8 @@ def read_plan(text: str, path: str, request: LoadPlan) -> Plan:
     remarks.refuse_mistakes()
     if request.format in ("taskmaster", "beads") or (not request.format and _JSON.match(text)):
         trackers.read_json(plan, text, request)
-    elif len(text) > MAX_MARKDOWN_CHARS or text.count("\n") > MAX_MARKDOWN_LINES:
-        raise unusable(path, f"A Markdown plan has at most 8 MiB and {MAX_MARKDOWN_LINES} lines")
+    elif len(text) > _MAX_MARKDOWN_CHARS or text.count("\n") > _MAX_MARKDOWN_LINES:
+        raise unusable(path, f"A Markdown plan has at most 8 MiB and {_MAX_MARKDOWN_LINES} lines")
     else:
         plan.lines = read_lines(text)
         _read_markdown(plan, request.format)

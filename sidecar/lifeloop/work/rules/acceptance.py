@@ -30,7 +30,7 @@ from lifeloop_protocol.work.todos import Changes, Completed, SignOff, TodoWritte
 
 MAX_QUOTED_CHARS = 200
 # The board reads every todo, so a todo names few files. Its `Work` has the rest.
-MAX_FILES_ON_A_TODO = 5
+_MAX_FILES_ON_A_TODO = 5
 
 
 class NotedRefusal(Exception):
@@ -95,7 +95,7 @@ def complete(goal: GoalTx, request: wire.Complete, facts_for: FactsFor) -> Compl
         message = "What it changed is unknown, since git has no note of the files at its claim"
         warnings.append(Diagnostic(warning="changes_unknown", message=message))
     if changes and changes.outside:
-        message = f"Changed outside its files: {', '.join(changes.outside[:MAX_FILES_ON_A_TODO])}"
+        message = f"Changed outside its files: {', '.join(changes.outside[:_MAX_FILES_ON_A_TODO])}"
         warnings.append(Diagnostic(warning="outside_files", message=printable(message)))
     _finish(goal, todo, request.agent_id, facts)
     return Completed(**asdict(save_and_reply(goal, todo, warnings, evidence_ids)), changes=changes)
@@ -128,7 +128,7 @@ def _note_changes(todo: StoredTodo, facts: Facts, no_change_reason: str | None) 
     changes = facts.work.changes
     if facts.is_unchanged:
         changes = replace(changes, no_change_reason=no_change_reason)
-    few = slice(MAX_FILES_ON_A_TODO)
+    few = slice(_MAX_FILES_ON_A_TODO)
     todo.changes = replace(changes, files=changes.files[few], outside=changes.outside[few])
     statement = f"It {'; '.join(changes.weakened)}" if changes.weakened else None
     if todo.held_for and todo.held_for != statement:

@@ -15,8 +15,8 @@ from lifeloop.work.store.lanes import path_parts
 from lifeloop.work.store.stored import StoredTodo
 
 # Each makes the query longer. Past this, todos that are not free are passed over one by one.
-MAX_UNWANTED_LANES = 100
-MAX_CHOICES_IN_BRACES = 64
+_MAX_UNWANTED_LANES = 100
+_MAX_CHOICES_IN_BRACES = 64
 _WILDCARD = re.compile(r"[*?\[\]]")
 # Gives the ids of a todo's dependencies whose work is gone. Only git knows, and they hold it back.
 VanishedUnder = Callable[[StoredTodo], list[str]]
@@ -61,7 +61,7 @@ def _free_among(
     for todo in ready:
         if (lane_start := obstacle(todo)) is None:
             yield todo
-        elif len(unwanted_lanes) < MAX_UNWANTED_LANES:
+        elif len(unwanted_lanes) < _MAX_UNWANTED_LANES:
             unwanted_lanes.add(lane_start)
 
 
@@ -80,7 +80,7 @@ def _unbraced(scopes: Iterable[str]) -> Iterator[str]:
     for scope in scopes:
         pieces = re.split(r"\{([^{}]*,[^{}]*)\}", scope)
         choices = [each.split(",") if at % 2 else [each] for at, each in enumerate(pieces)]
-        yield from map("".join, islice(product(*choices), MAX_CHOICES_IN_BRACES))
+        yield from map("".join, islice(product(*choices), _MAX_CHOICES_IN_BRACES))
 
 
 def _names_file(scope: list[str], path: list[str]) -> bool:

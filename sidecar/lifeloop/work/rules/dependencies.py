@@ -11,8 +11,8 @@ from lifeloop_protocol.errors import DependencyCycle, Gated, NotReady, Precondit
 from lifeloop_protocol.work.todos import Answer
 
 MAX_LISTED = 20
-MAX_ANSWERS = 20
-MAX_PASSED_ON = 10_000
+_MAX_ANSWERS = 20
+_MAX_PASSED_ON = 10_000
 
 
 def some_of(names: Sequence[str], limit: int = MAX_LISTED) -> str:
@@ -62,7 +62,7 @@ def pass_on_blockers(goal: GoalTx, todo: StoredTodo, heirs: list[StoredTodo]) ->
     blockers = goal.blockers_of(todo.todo_id)
     blockers = [each for each in blockers if not each.is_gate and each.status != "superseded"]
     open_heirs = [heir for heir in heirs if heir.status == "open"]
-    if open_heirs and len(blockers) * len(heirs) > MAX_PASSED_ON:
+    if open_heirs and len(blockers) * len(heirs) > _MAX_PASSED_ON:
         # Too many to join each to each: as in a plan's wide phase, the rest wait for the first.
         first = min(open_heirs, key=lambda heir: heir.number)
         others, heirs = [heir for heir in heirs if heir is not first], [first]
@@ -93,7 +93,7 @@ def require_unblocked(goal: GoalTx, todo: StoredTodo) -> None:
 def answers_for(goal: GoalTx, todo: StoredTodo) -> list[Answer]:
     """The decisions of the todo's latest gates, oldest first."""
     answers = filter(None, map(answer_at, goal.gates_of(todo.todo_id)))
-    return list(answers)[-MAX_ANSWERS:]
+    return list(answers)[-_MAX_ANSWERS:]
 
 
 def answer_at(gate: StoredTodo) -> Answer | None:

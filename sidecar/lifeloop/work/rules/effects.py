@@ -9,7 +9,7 @@ from lifeloop_protocol.errors import PreconditionFailed
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work.journal import Turn
 
-MAX_RECORDED_NAMED = 10
+_MAX_RECORDED_NAMED = 10
 
 
 def in_doubt_on(goal: GoalTx, todo_id: str) -> list[Turn]:
@@ -34,7 +34,7 @@ def recorded_by_others(goal: GoalTx, todo: StoredTodo, agent_id: str) -> list[Di
         )
         for turn in goal.records(Turn, about=todo.todo_id)
         if turn.checkpoints and turn.agent_id != agent_id
-    ][-MAX_RECORDED_NAMED:]
+    ][-_MAX_RECORDED_NAMED:]
 
 
 def require_none_in_doubt(goal: GoalTx, todo: StoredTodo) -> None:

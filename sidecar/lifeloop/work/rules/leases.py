@@ -22,7 +22,7 @@ from lifeloop_protocol.errors import LeaseConflict, LeaseLost, NothingReady, Not
 from lifeloop_protocol.method import Diagnostic
 from lifeloop_protocol.work import todos as wire
 
-MAX_SNAPSHOTS = 10
+_MAX_SNAPSHOTS = 10
 
 
 def claim(
@@ -56,7 +56,7 @@ def claim(
     if snapshot and snapshot.checkout == (todo.checkout or project) and not is_again:
         # What has been done for the todo so far is no starting point.
         goes_on = branches and (holder == agent_id or snapshot.checkout in (left_in, *branches))
-        if not goes_on and len(branches) < MAX_SNAPSHOTS:
+        if not goes_on and len(branches) < _MAX_SNAPSHOTS:
             starts.snapshots += (snapshot,)
         if todo.needs_restart:
             starts.restart = snapshot

@@ -19,7 +19,7 @@ from lifeloop_protocol.work import journal as wire
 from lifeloop_protocol.work.common import check_private
 from lifeloop_protocol.work.goals import Agent
 
-QUOTA_WINDOW_S = 24 * 3600
+_QUOTA_WINDOW_S = 24 * 3600
 
 _Action = Literal["reuse_result", "read_back", "continue", "begin_again"]
 _ACTIONS: dict[wire.TurnStatus, _Action] = {"committed": "reuse_result", "running": "continue"}
@@ -174,5 +174,5 @@ def recover(goal: GoalTx, request: wire.RecoverTurn) -> wire.Recovery:
 
 def slots_left(goal: GoalTx) -> int:
     """What the window's spending leaves of the quota. It is 0 if that was overdrawn."""
-    spent = goal.slots_spent_after(milliseconds(goal.now - QUOTA_WINDOW_S))
+    spent = goal.slots_spent_after(milliseconds(goal.now - _QUOTA_WINDOW_S))
     return max(0, goal.stored.quota_slots - spent)

@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from lifeloop.work.store.stored import StoredTodo
 
 # Cutting a lane short is safe: it is then left out less often.
-MAX_LANE_CHARS = 300
+_MAX_LANE_CHARS = 300
 _PATTERN = re.compile(r"[*?\[\]{]")
 # No byte of UTF-8 is as large.
 _PAST_ALL = b"\xff"
@@ -28,9 +28,9 @@ def lane_of(todo: StoredTodo, state: str) -> str:
     if todo.assigned_to:
         return assigned_to(todo.assigned_to)
     if todo.write_scopes:
-        return writing(todo.write_scopes)[:MAX_LANE_CHARS]
+        return writing(todo.write_scopes)[:_MAX_LANE_CHARS]
     if todo.excluded_agent_ids:
-        return excluding(todo.excluded_agent_ids)[:MAX_LANE_CHARS]
+        return excluding(todo.excluded_agent_ids)[:_MAX_LANE_CHARS]
     return ""
 
 
@@ -63,7 +63,7 @@ def _folder_holding(scopes: Iterable[str]) -> list[str]:
     folder: list[str] = []
     for part, *others in zip(*map(path_parts, scopes), strict=False):
         is_shared = all(other == part for other in others)
-        if not is_shared or _PATTERN.search(part) or len(under([*folder, part])) > MAX_LANE_CHARS:
+        if not is_shared or _PATTERN.search(part) or len(under([*folder, part])) > _MAX_LANE_CHARS:
             break
         folder.append(part)
     return folder

@@ -15,7 +15,7 @@ from lifeloop_protocol.work.goals import Agent
 from lifeloop_protocol.work.journal import RecoverTurn
 from lifeloop_protocol.work.todos import Answer
 
-MAX_TODOS = 20
+_MAX_TODOS = 20
 
 
 def goal_brief(agent_id: str | None, goal: GoalTx, vanished_under: VanishedUnder) -> BriefDraft:
@@ -30,11 +30,11 @@ def goal_brief(agent_id: str | None, goal: GoalTx, vanished_under: VanishedUnder
         draft.add(kind, label, _with_answers(goal, todo))
 
     def add_first(kind: Kind, todos: Iterable[StoredTodo], total: int) -> None:
-        first = list(islice(todos, MAX_TODOS))
+        first = list(islice(todos, _MAX_TODOS))
         for todo in first:
             add(kind, todo, todo.priority)
-        if len(first) == MAX_TODOS:
-            draft.unread[kind] += total - MAX_TODOS
+        if len(first) == _MAX_TODOS:
+            draft.unread[kind] += total - _MAX_TODOS
 
     for todo in goal.leased_to(agent_id) if agent_id else goal.leased():
         if lease := todo.lease:

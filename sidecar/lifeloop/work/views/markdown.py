@@ -16,8 +16,8 @@ from lifeloop_protocol.work.todos import State
 from lifeloop_protocol.work.views import SCHEMA_VERSION
 
 # Every commit renders, so only so many todos are read, however large the goal.
-MAX_ITEMS_PER_STATE = 100
-RECENT_RUNS = 5
+_MAX_ITEMS_PER_STATE = 100
+_RECENT_RUNS = 5
 
 # The first and the last line of a region.
 BEGIN_MARKER = re.compile(
@@ -52,10 +52,10 @@ def region(goal: GoalTx) -> str:
     ]
     sections: dict[str, list[str]] = {heading: [] for heading in _HEADINGS}
     for state in _STATES_IN_ORDER:
-        todos = list(islice(goal.in_state(state), MAX_ITEMS_PER_STATE + 1))
-        if len(todos) > MAX_ITEMS_PER_STATE:
-            lines.append(f"Only the first {MAX_ITEMS_PER_STATE} {state} todos are shown.")
-        for todo in todos[:MAX_ITEMS_PER_STATE]:
+        todos = list(islice(goal.in_state(state), _MAX_ITEMS_PER_STATE + 1))
+        if len(todos) > _MAX_ITEMS_PER_STATE:
+            lines.append(f"Only the first {_MAX_ITEMS_PER_STATE} {state} todos are shown.")
+        for todo in todos[:_MAX_ITEMS_PER_STATE]:
             sections[_heading_for(todo)].append(_item(goal, todo))
     sections["Next Action"] = [f"- {_escaped(line)}" for line in _next_actions(goal)]
     sections["Progress"] = [f"- {_escaped(line)}" for line in _progress(goal)]
@@ -150,7 +150,7 @@ def _progress(goal: GoalTx) -> list[str]:
     rest = ", ".join(f"{count} {state}" for state, count in counts.items())
     lines = [f"{done} of {total} done" + (f"; {rest}." if rest else ".")]
     lines += (f"The goal must pass: {command}" for command in goal.stored.commands)
-    for run in goal.records(Run, limit=RECENT_RUNS, newest_first=True):
+    for run in goal.records(Run, limit=_RECENT_RUNS, newest_first=True):
         when = iso_time(run.recorded_at_epoch_s)
         lines.append(f"{when}, {run.agent_id} ({run.outcome}): {run.summary}")
     return lines

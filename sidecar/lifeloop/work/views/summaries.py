@@ -20,24 +20,24 @@ from lifeloop_protocol.work import views as wire
 from lifeloop_protocol.work.journal import Run
 
 # With ids of 64 characters, these keep a status under 16 KB.
-STATUS_CARDS = 8
-CARD_TEXT_BYTES = 160
-OBJECTIVE_BYTES = 1000
-MAX_DIAGNOSTICS = 3
+_STATUS_CARDS = 8
+_CARD_TEXT_BYTES = 160
+_OBJECTIVE_BYTES = 1000
+_MAX_DIAGNOSTICS = 3
 
-VIEW_CARDS = 20
-REVIEW_RUNS = 20
+_VIEW_CARDS = 20
+_REVIEW_RUNS = 20
 
 
 def status(goal: GoalTx, request: wire.GetStatus, vanished_under: VanishedUnder) -> wire.GoalStatus:
     return wire.GoalStatus(
         **projection_fields(goal),
-        objective=_shortened(goal.stored.objective, OBJECTIVE_BYTES),
+        objective=_shortened(goal.stored.objective, _OBJECTIVE_BYTES),
         status=goal.stored.status,
         counts=goal.counts(),
-        ready=cards(goal, filterfalse(vanished_under, claimable(goal, None)), STATUS_CARDS),
-        leased=cards(goal, goal.leased(STATUS_CARDS), STATUS_CARDS),
-        gates=cards(goal, goal.in_state("gate"), STATUS_CARDS),
+        ready=cards(goal, filterfalse(vanished_under, claimable(goal, None)), _STATUS_CARDS),
+        leased=cards(goal, goal.leased(_STATUS_CARDS), _STATUS_CARDS),
+        gates=cards(goal, goal.in_state("gate"), _STATUS_CARDS),
     )
 
 
@@ -47,22 +47,22 @@ def agent_view(
     agent = agent_or_newcomer(goal, request.agent_id)
     free = filterfalse(vanished_under, in_claiming_order(goal, agent.agent_id))
     # One card too many tells whether a list was cut.
-    leased = cards(goal, goal.leased_to(agent.agent_id), VIEW_CARDS + 1)
-    ready = cards(goal, free, VIEW_CARDS + 1)
+    leased = cards(goal, goal.leased_to(agent.agent_id), _VIEW_CARDS + 1)
+    ready = cards(goal, free, _VIEW_CARDS + 1)
     return wire.AgentView(
         **projection_fields(goal),
         agent_id=agent.agent_id,
         turn_id=agent.turn_id,
-        leased=leased[:VIEW_CARDS],
-        ready=ready[:VIEW_CARDS],
-        truncated=max(len(leased), len(ready)) > VIEW_CARDS,
+        leased=leased[:_VIEW_CARDS],
+        ready=ready[:_VIEW_CARDS],
+        truncated=max(len(leased), len(ready)) > _VIEW_CARDS,
     )
 
 
 def review(goal: GoalTx, todo: StoredTodo, facts: Facts) -> wire.Review:
     """All that a reviewer needs to judge one todo."""
     checks = applying.check_all(goal, todo, facts)
-    runs = goal.records(Run, about=todo.todo_id, limit=REVIEW_RUNS + 1, newest_first=True)
+    runs = goal.records(Run, about=todo.todo_id, limit=_REVIEW_RUNS + 1, newest_first=True)
     work = goal.work_of(todo) or facts.work
     excuse = todo.changes.no_change_reason if todo.changes else None
     return wire.Review(
@@ -71,8 +71,8 @@ def review(goal: GoalTx, todo: StoredTodo, facts: Facts) -> wire.Review:
         unmet_commands=list(applying.unmet_commands(todo, checks, facts)),
         unmet_sign_offs=applying.unmet_sign_offs(todo, facts),
         evidence=checks,
-        runs=[describe_run(goal, run) for run in runs[:REVIEW_RUNS]],
-        truncated=len(runs) > REVIEW_RUNS,
+        runs=[describe_run(goal, run) for run in runs[:_REVIEW_RUNS]],
+        truncated=len(runs) > _REVIEW_RUNS,
         answers=answers_for(goal, todo),
         changes=replace(work.changes, no_change_reason=excuse) if work else None,
     )
@@ -81,8 +81,8 @@ def review(goal: GoalTx, todo: StoredTodo, facts: Facts) -> wire.Review:
 def projection_fields(goal: GoalTx) -> dict[str, Any]:
     """The fields in which every projection says what it was made from."""
     diagnostics = [
-        replace(diagnostic, message=_shortened(diagnostic.message, CARD_TEXT_BYTES), path=None)
-        for diagnostic in goal.diagnostics[:MAX_DIAGNOSTICS]
+        replace(diagnostic, message=_shortened(diagnostic.message, _CARD_TEXT_BYTES), path=None)
+        for diagnostic in goal.diagnostics[:_MAX_DIAGNOSTICS]
     ]
     return {
         "goal_id": goal.id,
@@ -99,7 +99,7 @@ def cards(goal: GoalTx, todos: Iterable[StoredTodo], limit: int) -> list[wire.Ca
     return [
         wire.Card(
             todo_id=todo.todo_id,
-            text=_shortened(todo.text, CARD_TEXT_BYTES),
+            text=_shortened(todo.text, _CARD_TEXT_BYTES),
             priority=todo.priority,
             state=todo.state(goal.now),
             holder=holder_of(goal, todo),

@@ -159,7 +159,10 @@ class Pin(Params, frozen=True, kw_only=True):
 
 
 class Unpin(Pin, frozen=True, kw_only=True):
-    """Take a pin out of the briefs, by its id or its words. What a session said stays stored."""
+    """Take a pin out of the briefs, by its id or its words. What a session said stays stored.
+
+    Some of its words will do, if no other pin holds them all.
+    """
 
 
 class ForgetJournal(Params, frozen=True, kw_only=True):
@@ -359,7 +362,7 @@ FORGET = Method(
     ErasedEntries,
     "destroy",
     (NotFound, UnusableFile),
-    "--whole-project",
+    "--session-id s1",
 )
 RECALL = Method(
     "recall", Recall, Recalled, "read", (InvalidIdentifier, NotFound, OutsideFence), "billing tests"

@@ -56,7 +56,10 @@ class Export(Params, frozen=True, kw_only=True):
 
 
 class Import(Params, frozen=True, kw_only=True):
-    """Restore an export. All of it is verified before anything is written."""
+    """Restore an export. All of it is verified before anything is written.
+
+    To read your coding agents' past sessions, use `lifeloop journal import`.
+    """
 
     path: Annotated[Path, doc("The file to read.")]
     on_conflict: Annotated[

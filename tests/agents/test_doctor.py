@@ -8,6 +8,7 @@ import pytest
 
 from hosts.kits import every_host
 from lifeloop.agents import trials
+from lifeloop.core.failures import install_command
 from support.doors import LIFELOOP, cli
 from support.installed import (
     PATH_WITHOUT_LIFELOOP,
@@ -151,3 +152,20 @@ def test_a_terminal_gets_lines_to_read():
     with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
         subprocess.run([LIFELOOP, "doctor"], stdout=terminal, timeout=60)
         assert screen.read(1000).startswith(b"  fault settings No host is set up")
+
+
+@pytest.mark.parametrize(
+    ("url", "revision", "named"),
+    [
+        ("file:///a/b.whl", None, "file:///a/b.whl"),
+        ("https://ann:secret@a.test/b.whl?token=secret", None, "https://a.test/b.whl"),
+        ("https://secret@a.test/b", "v1", "git+https://a.test/b@v1"),
+        ("ssh://git:secret@a.test/b", "v1", "git+ssh://git@a.test/b@v1"),
+    ],
+)
+def test_an_extra_is_added_from_where_lifeloop_came(monkeypatch, tmp_path, url, revision, named):
+    origin = {"vcs_info": {"vcs": "git", "requested_revision": revision}} if revision else {}
+    (folder := tmp_path / "lifeloop_sidecar-1.dist-info").mkdir()
+    (folder / "direct_url.json").write_text(json.dumps({"url": url} | origin))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert install_command("mcp").endswith(f" install 'lifeloop-sidecar[mcp] @ {named}'")

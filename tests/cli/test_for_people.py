@@ -53,9 +53,36 @@ def test_a_write_answers_in_one_line_on_a_terminal():
     assert on_terminal("work", "todo", "add", "Parse \x1b[2J") == "Todo add: todo_1, open\r\n"
     cli("work", "agent", "register", "ada")
     claimed = on_terminal("work", "todo", "claim", "--agent-id", "ada")
-    assert claimed.startswith("Todo claim: todo_1, ada, lease ")
-    assert claimed.endswith('"Parse \\x1b[2J"\r\n')
+    assert claimed.startswith("Todo claim: todo_1, ada\r\nlease: ")
+    assert claimed.endswith("text: Parse \\x1b[2J\r\n")
     assert json.loads(on_terminal("work", "todo", "add", "x", "--json"))["todo_id"] == "todo_2"
+
+
+def say(*texts):
+    entries = [{"kind": "prompt", "text": text} for text in texts]
+    cli("call", "journal.record", json.dumps({"session_id": "s1", "entries": entries}))
+
+
+def test_erasing_asks_before_a_whole_project_and_says_when_nothing_went():
+    assert re.fullmatch(r'Pinned: \w{20}, "Tabs"\r\n', on_terminal("journal", "pin", "Tabs"))
+    assert on_terminal("journal", "forget", "s9").startswith("Nothing was erased: ")
+    whole = "journal", "forget", "--whole-project"
+    assert on_terminal(*whole, typed="\n").endswith("Nothing was erased.\r\n")
+    assert on_terminal(*whole, typed="y\n").endswith("Journal forget: erased 1\r\n")
+
+
+def test_recall_fits_the_screen_unless_a_limit_is_given():
+    say(*(f"Tide {number} " + "rises and falls " * 40 for number in range(10)))
+    shown = on_terminal("recall", "tide").splitlines()
+    assert len(shown) < 40
+    assert shown[1].startswith("    ")
+    assert shown[-1] == "More was found: add words, or --limit 10."
+    assert on_terminal("recall", "tide", "--limit", "10").count("\r\n\r\n- ") == 9
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("import", "journal import"), ("search", "recall")])
+def test_the_command_that_was_meant_is_named(typed, meant):
+    assert f"`lifeloop {meant}`" in on_terminal(typed)
 
 
 def test_a_cancelled_todo_is_called_cancelled():

@@ -46,6 +46,17 @@ def test_entries_keep_their_real_times_and_a_dry_run_stores_nothing(door, state)
     assert door.call("journal.import")["imported"] == 0
 
 
+def test_a_pin_that_was_forgotten_in_chat_is_imported_unpinned(door):
+    past(door, "remember: use tabs", "remember: use metres", "forget: tabs")
+    door.now += 100
+    said = [{"kind": "prompt", "text": "forget: metres"}]
+    door.call("journal.record", session_id="heard", entries=said)
+    door.now += 100
+    past(door, "remember: tabs after all")
+    door.call("journal.import")
+    assert standing(door, pinned=True) == [("prompt", "remember: tabs after all")]
+
+
 def test_only_this_projects_sessions_are_read_unless_all_are_asked_for(repo, door, other_project):
     gone = repo.worktree(repo.folder / ".worktrees/a").folder
     past(door, "In a subfolder", folder="app")

@@ -64,6 +64,40 @@ def test_the_same_words_are_one_pin_and_go_together(journal):
     assert journal.quoted("pin") == []
 
 
+@pytest.mark.parametrize(
+    ("prompt", "left"),
+    [
+        ("forget: use tabs.", ["Use tabs in Makefiles"]),
+        ("**Forget:** makefiles", ["remember: use tabs"]),
+        ("forget: tabs", ["remember: use tabs", "Use tabs in Makefiles"]),
+        ("forget: in", ["remember: use tabs", "Use tabs in Makefiles"]),
+        ("Don't forget: use tabs", ["remember: use tabs", "Use tabs in Makefiles"]),
+    ],
+)
+def test_a_prompt_unpins_the_one_pin_that_it_names(journal, prompt, left):
+    journal.say("remember: use tabs")
+    journal.call("journal.pin", text="Use tabs in Makefiles")
+    journal.say(prompt, session="s2")
+    assert set(journal.texts(pinned=True)) == set(left)
+
+
+def test_some_words_unpin_unless_several_pins_hold_them(journal):
+    journal.say("remember: migrations/ is append-only", "remember: logs are append-only")
+    assert "Several" in journal.refusal("journal.unpin", text="append-only")["reason"]
+    assert journal.call("journal.unpin", text="migrations") == {"unpinned": 1}
+    assert journal.texts(pinned=True) == ["remember: logs are append-only"]
+
+
+def test_a_plain_withdrawal_stands_beside_its_pin(journal):
+    withdrawal = "Forget what I said about migrations being append-only."
+    journal.say("remember: files in migrations/ are append-only")
+    journal.say("Add a chart", withdrawal, session="s2")
+    journal.say("Add export", session="s3")
+    [(label, _)] = journal.items("pin", session="new")
+    assert label == f"2027-01-15, perhaps withdrawn on 2027-01-15 by `{withdrawal}`"
+    assert journal.brief("new").count(withdrawal) == 1
+
+
 def test_a_pin_for_all_projects_outlasts_the_one_it_was_made_in(journal, other_project):
     journal.call("journal.pin", text="Only here")
     pinned = journal.call("journal.pin", text="Everywhere", all_projects=True)
@@ -202,6 +236,17 @@ def test_a_side_question_does_not_displace_the_task(journal):
     journal.say("what does git stash do?", session="aside")
     assert journal.quoted("prompt", session="new") == ["Add a tide chart"]
     assert journal.quoted("session", session="new") == ["what does git stash do?"]
+
+
+def test_the_answer_to_a_side_question_is_the_last_answer(journal):
+    journal.say("Add a dark theme")
+    journal.tell("reply", "Theme added.")
+    journal.say("Why is the search box slow?", session="aside")
+    journal.tell("reply", "No index.", session="aside")
+    assert journal.items("standing", session="new")[-2:] == [
+        ("the agent's last answer in that earlier session", "Theme added."),
+        ("the agent's last answer, to a side question since", "No index."),
+    ]
 
 
 def test_recent_sessions_have_a_line_each_and_are_listed(repo, journal):

@@ -219,7 +219,9 @@ class _Examination:
         try:
             count = self.trials.count_tools(scope.server)
         except TrialFailed as failure:
-            detail = f"{_owner(scope)} MCP server did not start; {failure}."
+            # Its own words would give the cure a second time.
+            why = "an extra is missing" if '"missing_extra"' in str(failure) else failure
+            detail = f"{_owner(scope)} MCP server did not start; {why}."
             commands = in_turn(install_command("mcp"), _setup_command(scope))
             yield Finding("server", "fault", detail, f"It needs the mcp extra. {commands}")
         else:

@@ -40,6 +40,12 @@ build on it:
   sidecar ..., rpc ... The settings in force; the methods as OpenRPC"""
 _EXAMPLES_PER_GROUP = 3
 _MAX_SUGGESTIONS = 3
+_OTHER_NAMES = {
+    "search": "recall",
+    "find": "recall",
+    "install": "setup",
+    "uninstall": "setup --undo",
+}
 
 
 def show_help(words: list[str], arguments: list[str]) -> int:
@@ -78,6 +84,8 @@ def _group_parser(words: list[str]) -> Parser:
 def _commands_like(words: list[str]) -> list[str]:
     """A few commands that a person who typed these words, the last being wrong, may have meant."""
     *group, wrong = words
+    if wrong in _OTHER_NAMES and group in ([], ["journal"]):
+        return [_OTHER_NAMES[wrong]]
     misspelt = [[*group, e] for e in get_close_matches(wrong, _words_after(group), cutoff=0.75)]
     every = [[name] for name in OWN_COMMANDS] + list(map(words_of, all_routes()))
     elsewhere = [each[: each.index(wrong) + 1] for each in every if wrong in each]

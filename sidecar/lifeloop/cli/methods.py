@@ -28,6 +28,7 @@ _OF_NO_PROJECT = ("continuation", "chain", "sidecar", "rpc")
 # Most commands do without these.
 _settings_for = Named("lifeloop.cli.state_folders.settings_for")
 _view_of_call = Named("lifeloop.cli.readable.view_of_call")
+_agrees_to_erase = Named("lifeloop.cli.readable.agrees_to_erase")
 _operator = Named("lifeloop.agents.callers.operator")
 _note_claim = Named("lifeloop.agents.callers.note_claim")
 
@@ -52,6 +53,8 @@ def run_method(route: AnyRoute, arguments: list[str]) -> int:
     context = _context_for(route, given, params)
     if streams:
         return _run_with_streams(context, route, streams, params)
+    if route.method.name == "journal.forget" and not _agrees_to_erase(params):
+        return 1
     try:
         return run_and_print(context, route, params, given)
     except NotPermitted as refusal:
@@ -126,7 +129,7 @@ def run_and_print(context: Context, route: AnyRoute, params: Any, given: dict[st
     if route.gives_lease:
         with suppress(LifeloopError):  # The claim is made, and its lease must be printed.
             _note_claim(context, params, result)
-    print_result(result, given, partial(_view_of_call, route, params, result))
+    print_result(result, given, partial(_view_of_call, route, params, result, given))
     # A verdict that a script can branch on, as `lifeloop check` gives.
     return 0 if getattr(result, "ok", True) else 1
 

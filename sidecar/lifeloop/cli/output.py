@@ -12,7 +12,7 @@ from lifeloop_protocol.errors import printable
 from lifeloop_protocol.limits import MIB
 
 STDIN, STDOUT, STDERR = 0, 1, 2
-_USUAL_COLUMNS = 100
+_USUAL_COLUMNS, _USUAL_ROWS = 100, 40
 
 
 def read_stdin(max_bytes: int) -> bytes:
@@ -26,6 +26,10 @@ def read_stdin(max_bytes: int) -> bytes:
 
 def screen_columns() -> int:
     return (is_terminal(STDOUT) and os.get_terminal_size(STDOUT).columns) or _USUAL_COLUMNS
+
+
+def screen_rows() -> int:
+    return (is_terminal(STDOUT) and os.get_terminal_size(STDOUT).lines) or _USUAL_ROWS
 
 
 def print_bytes(data: bytes, stream: int = STDOUT) -> None:

@@ -3,18 +3,25 @@
 import re
 import textwrap
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from threading import Thread
 from typing import Any
 
 import msgspec
 from rich.cells import cell_len, set_cell_size
 
-from lifeloop.cli.output import screen_columns
+from lifeloop.cli.output import STDIN, STDOUT, print_bytes, print_lines, screen_columns, screen_rows
 from lifeloop.core.binding import AnyRoute
+from lifeloop.project.locate import find_project
 from lifeloop.system.shell import quoted
+from lifeloop.system.streams import is_terminal, read_some
 from lifeloop_protocol.errors import printable
+from lifeloop_protocol.journal import ForgetJournal, Recall, Recalled
 
+_ANSWER_WAIT_S = 120
+# For the command, the next prompt, and the lines around `recall`'s excerpts.
+_SPARE_ROWS = 6
 _MAX_QUOTED_CHARS = 60
 _MIN_TEXT_COLUMNS = 20
 _MAX_COUNTS = 10
@@ -43,14 +50,81 @@ _OVERVIEWS = {
 }
 
 
-def view_of_call(route: AnyRoute, params: Any, result: Any) -> list[str]:
+def agrees(question: str) -> bool:
+    """Ask the person at the terminal. No answer in time is a no."""
+    print_bytes(f"{printable(question)} [y/N] ".encode())
+    answers: list[bytes] = []
+    reader = Thread(target=lambda: answers.append(read_some(STDIN, 100)), daemon=True)
+    reader.start()
+    reader.join(_ANSWER_WAIT_S)
+    return b"".join(answers).strip().lower() in (b"y", b"yes")
+
+
+def agrees_to_erase(request: ForgetJournal) -> bool:
+    """Only a person at a terminal is asked, and only about a whole project."""
+    if not (request.whole_project and is_terminal(STDIN) and is_terminal(STDOUT)):
+        return True
+    project = find_project(request.project).repository
+    if agrees(f"Erase the whole journal of {project} for good? No import brings it back."):
+        return True
+    print_lines(["Nothing was erased."])
+    return False
+
+
+def view_of_call(route: AnyRoute, params: Any, result: Any, flags: Collection[str]) -> list[str]:
     """One line for a write that took effect, and otherwise the whole result or its prose."""
+    match route.method.name:
+        case "recall":
+            return _view_of_recall(params, result, is_whole="limit" in flags or "around" in flags)
+        case "journal.forget" if not result.erased:
+            return list(_wrapped(_nothing_erased(params), screen_columns()))
+        case "journal.pin":
+            whose = " for all projects" * (result.pinned == "all_projects")
+            return [f"Pinned{whose}: {result.entry_id}, {_phrase('text', result.text)}"]
+        case "work.todo.claim":
+            return _view_of_claim(result)
     has_changed = route.method.effect != "read" and not getattr(params, "dry_run", False)
     if has_changed and getattr(result, "ok", True) and not route.is_report:
         return _view_of_write(route, params, result)
     if route.prose:
         return list(_wrapped(getattr(result, route.prose).rstrip("\n"), screen_columns()))
     return view_of(result, _OVERVIEWS.get(route.method.name, ()))
+
+
+def _view_of_recall(request: Recall, recalled: Recalled, *, is_whole: bool) -> list[str]:
+    """Its text, with the excerpts set apart. Unless `is_whole`, only those that fit the screen."""
+    if not (recalled.excerpts or recalled.warnings or request.all_projects):
+        return [f"Nothing was found in the project {find_project(request.project).repository}."]
+    lines: list[str] = []
+    blocks = re.split(r"\n(?! )", recalled.text)
+    for at, block in enumerate(blocks):
+        wrapped = list(_wrapped(block, screen_columns(), indent="    ", under_dash="    "))
+        is_full = len(lines) + len(wrapped) > screen_rows() - _SPARE_ROWS
+        left = sum(each.startswith("- ") for each in blocks[at:])
+        if is_full and not is_whole and 0 < left < len(recalled.excerpts):
+            lines += ["", f"More was found: add words, or --limit {request.limit}."]
+            return lines + [f"Warning: {each.message}" for each in recalled.warnings]
+        lines += ["", *wrapped] if lines else wrapped
+    return lines
+
+
+def _nothing_erased(request: ForgetJournal) -> str:
+    start = f"Nothing was erased: the project {find_project(request.project).repository} has"
+    if not request.session_id:
+        return f"{start} {'that entry no longer' if request.entry_id else 'an empty journal'}."
+    return (
+        f"{start} nothing stored under the session id {request.session_id}.\n"
+        "Run this in the session's own project, with its whole id from `lifeloop journal sessions`."
+        "\nFor one entry, use --entry-id."
+    )
+
+
+def _view_of_claim(result: object) -> list[str]:
+    """All that the holder needs for the work, with nothing cut."""
+    fields = _as_json(result)
+    heading = f"Todo claim: {fields.pop('todo_id')}, {fields.pop('agent_id')}"
+    shown = {name: value for name, value in fields.items() if value and name not in _DETAILS}
+    return [heading, *view_of(shown)]
 
 
 def view_of(result: object, columns: tuple[str, ...] = ()) -> list[str]:
@@ -189,11 +263,11 @@ def _cut(text: str, width: int) -> str:
     return text if cell_len(text) <= width else f"{set_cell_size(text, width - 1).rstrip()}…"
 
 
-def _wrapped(text: str, width: int, indent: str = "") -> Iterator[str]:
+def _wrapped(text: str, width: int, indent: str = "", under_dash: str = "  ") -> Iterator[str]:
     """Its lines, broken between words. A path or an id stays whole, so that it can be copied."""
     wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
     for line in map(printable, text.expandtabs(4).split("\n")):
-        wrapper.subsequent_indent = "  " if line.startswith("- ") else indent
+        wrapper.subsequent_indent = under_dash if line.startswith("- ") else indent
         yield from wrapper.wrap(line) or [""]
 
 

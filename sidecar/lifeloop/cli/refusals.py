@@ -68,6 +68,8 @@ def explain(error: LifeloopError, words: list[str]) -> list[str]:
         lines = re.split(r"(?<=\.) (?=[A-Z])", lines[0])
     if mistakes := error.fields.get("mistakes"):
         lines = [f"Line {each['line']}: {each['message']}" for each in mistakes]
+    if words == ["import"] and "required: --path" in reason:
+        lines.append("That restores a backup. For past sessions, run `lifeloop journal import`.")
     if command := error.fields.get("run_instead"):
         return [*lines, f"Run `{command}`, and try again."]
     if "`lifeloop " in reason and isinstance(error, Refusal | BadRequest):  # It has its own cure.

@@ -4,9 +4,10 @@ import os
 import sys
 from importlib.util import find_spec
 
-from lifeloop.system.shell import as_program
+from lifeloop.system.shell import as_program, quoted
 from lifeloop_protocol.errors import InternalError, LifeloopError, MissingExtra, StorageFailure
 
+_DISTRIBUTION = "lifeloop-sidecar"
 _MODULES = {
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
@@ -53,13 +54,37 @@ def install_command(extra: str) -> str:
     """How to add an extra, with whatever installed this Lifeloop."""
     if getattr(sys, "frozen", False):  # A standalone folder has no pip.
         return f"Build this folder again with tests/standalone/build.py, adding {extra} to --extras"
-    command = f"{as_program(sys.executable)} -m pip install '.[{extra}]'"
-    for receipt, installer in _INSTALLERS.items():
+    installer, extras = f"{as_program(sys.executable)} -m pip install", extra
+    for receipt, program in _INSTALLERS.items():
         if os.path.exists(f"{sys.prefix}/{receipt}"):
+            installer = f"{program} install --force"
             # These may start afresh, so the extras that are here already are named too.
             extras = ",".join(each for each in _MODULES if each == extra or _has_extra(each))
-            command = f"{installer} install --force '.[{extras}]'"
-    return f"In Lifeloop's source folder, run: {command}"
+    if url := _installed_from():
+        return f"Run: {installer} {quoted(f'{_DISTRIBUTION}[{extras}] @ {url}')}"
+    return f"In Lifeloop's source folder, run: {installer} '.[{extras}]'"
+
+
+def _installed_from() -> str | None:
+    """The URL of the wheel or the repository, without credentials. None for a source folder."""
+    import json  # These are slow to load, and needed only for this advice.
+    from importlib.metadata import PackageNotFoundError, distribution
+    from urllib.parse import urlsplit
+
+    try:
+        origin = json.loads(distribution(_DISTRIBUTION).read_text("direct_url.json") or "")
+        parts = urlsplit(origin["url"])
+    except (PackageNotFoundError, ValueError, KeyError):
+        return None
+    if "dir_info" in origin:
+        return None
+    # A token may stand as the user's name, or in the query. Only ssh needs a name.
+    user = f"{parts.username}@" if parts.scheme == "ssh" and parts.username else ""
+    url = f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}{parts.path}"
+    if vcs := origin.get("vcs_info"):
+        revision = vcs.get("requested_revision")
+        url = f"{vcs['vcs']}+{url}" + (f"@{revision}" if revision else "")
+    return url + (f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else "")
 
 
 def _has_extra(extra: str) -> bool:

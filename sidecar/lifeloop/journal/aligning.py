@@ -84,8 +84,9 @@ class Changes:
         for step in self.steps:
             if not isinstance(step, Entry):
                 step(tx)
-            elif not erasures[step.repository].cover_logged(step):
-                self.added[step.kind] += store.add(tx, step)
+            elif not erasures[step.repository].cover_logged(step) and store.add(tx, step):
+                self.added[step.kind] += 1
+                _end_pins(tx, step)
         for repository in repositories:
             retention.remember_bounds(context, repository)
             bounds = retention.remembered_bounds(state_dir, repository)
@@ -290,6 +291,17 @@ class Alignment:
         fork = self._recorder.fork(parent_id, until, at_s)
         if not (self._fork or self._erasures.cover_logged(fork)):
             self._fork = fork
+
+
+def _end_pins(tx: Tx, new: Entry) -> None:
+    """Logs are read in any order, so a `forget:` may be stored before the pin that it names."""
+    for pin in store.pins_ended_by(tx, new):
+        store.unpin(tx, pin)
+    if new.pinned:
+        query = f"repository = ? AND {store.POSITION} >= ? AND {store.IS_USERS} AND text LIKE ?"
+        later = store.select(tx, query, new.repository, new.at_ms, "%forget%")
+        if any(new in store.pins_ended_by(tx, each) for each in later):
+            store.unpin(tx, new)
 
 
 def _move(tx: Tx, entry: Entry, position: int) -> None:

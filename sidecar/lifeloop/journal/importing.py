@@ -171,8 +171,9 @@ def _in_words(request: wire.ImportJournal, result: wire.ImportedSessions) -> str
         lines.append("Nothing in them is new to the journal.")
     if result.past_limits:
         lines.append(
-            f"Left out, as past a limit of age or size: {result.past_limits:,}. By default only"
-            " commands are, after 90 days; --journal-ttl-s 0, given in a project, keeps its own."
+            f"Left out as too old, or for lack of room: {result.past_limits:,}. By default these"
+            " are only shell commands, which are kept for 90 days. To keep a project's for ever,"
+            " run `lifeloop journal import --journal-ttl-s 0` in it."
         )
     lines += (f"Warning: {each.message}" for each in result.warnings)
     return "\n".join(lines)

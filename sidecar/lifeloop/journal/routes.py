@@ -108,5 +108,5 @@ ROUTES = (
     Route(wire.PIN, pins.pin, _subject, positional="text"),
     Route(wire.UNPIN, pins.unpin, _subject, positional="text"),
     Route(wire.IMPORT, _import_sessions, _subject, prose="text", is_report=True),
-    Route(wire.FORGET, forget, _subject),
+    Route(wire.FORGET, forget, _subject, positional="session_id"),
 )

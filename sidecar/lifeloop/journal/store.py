@@ -16,7 +16,7 @@ from msgspec.structs import astuple, replace
 from lifeloop.core.context import Context
 from lifeloop.formats.search_words import TOKENIZER, name_parts, searchable
 from lifeloop.hosts.conversation import PlanItem, PlanStatus
-from lifeloop.journal.wording import RULE, asks_for_a_pin, weight_of
+from lifeloop.journal import wording
 from lifeloop.shell.call import Call
 from lifeloop.storage.sql.sqlite import Sqlite
 from lifeloop.storage.sql.transaction import Row, Schema, Tx, checksum_of, verified
@@ -88,8 +88,8 @@ class Entry(Struct, frozen=True):
         """With the weight and the pin that its words call for, if they are the user's."""
         if self.kind not in USERS_KINDS:
             return self
-        weight = weight_of(self.text, settles=self.kind != "prompt")
-        pinned = FOR_PROJECT if asks_for_a_pin(self.text) else NOT_PINNED
+        weight = wording.weight_of(self.text, settles=self.kind != "prompt")
+        pinned = FOR_PROJECT if wording.asks_for_a_pin(self.text) else NOT_PINNED
         return replace(self, weight=weight, pinned=pinned)
 
     def plan_lines(self) -> list[PlanLine]:
@@ -132,10 +132,11 @@ ACTION_KINDS = ("edit", *CALL_KINDS)
 IS_CALL = f"kind IN {CALL_KINDS}"
 IS_USERS = f"kind IN {USERS_KINDS} AND NOT is_withdrawn"
 IS_AGENTS = "kind IN ('reply', 'edit', 'plan', 'approved_plan') AND NOT is_withdrawn"
+IS_PINNED_FOR = f"pinned > 0 AND (repository = ? OR pinned = {FOR_ALL_PROJECTS})"
 IS_CHECK = "weight > 0 AND kind = 'command'"
 IS_QUOTABLE = "weight > 0 AND kind != 'command'"
 # A rule, or what may withdraw one. These are looked for further back.
-IS_FIRM = f"weight >= {RULE}"
+IS_FIRM = f"weight >= {wording.RULE}"
 # What the search index has of a row.
 INDEXED = "coalesce({0}words, {0}text || ' ' || {0}output) || {0}name_parts"
 
@@ -340,6 +341,35 @@ def amend(tx: Tx, entry: Entry, **changes: Any) -> Entry:
     update = f"UPDATE journal_entries SET {settings}checksum = ? WHERE {HAS_IDENTITY}"
     tx.run(update, *changes.values(), checksum_of(astuple(amended)), *entry.identity)
     return amended
+
+
+def pins_named(pins: list[Entry], text: str) -> list[Entry]:
+    """Those with the same words, or failing that, those that hold all of the words."""
+    words = wording.same_words(text)
+    same = [each for each in pins if wording.same_words(each.text) == words]
+    return same or [each for each in pins if wording.holds_every_word(each.text, words)]
+
+
+def are_one_pin(pins: list[Entry]) -> bool:
+    return len({wording.same_words(each.text) for each in pins}) == 1
+
+
+def unpin(tx: Tx, entry: Entry) -> None:
+    if entry.kind == "pin":
+        remove(tx, entry)
+    else:  # It must not come back as a quotation.
+        plain = wording.REQUEST + (entry.weight & wording.WITHDRAWS)
+        weight = plain if entry.kind in USERS_KINDS else entry.weight
+        amend(tx, entry, pinned=NOT_PINNED, weight=weight)
+
+
+def pins_ended_by(tx: Tx, entry: Entry) -> list[Entry]:
+    """The project's earlier pin that a prompt names after `forget:`, unless it names several."""
+    if not (words := entry.kind == "prompt" and wording.words_to_unpin(entry.text)):
+        return []
+    earlier = select(tx, f"{IS_PINNED_FOR} AND at_ms <= ?", entry.repository, entry.at_ms)
+    named = pins_named(earlier, words)
+    return [each for each in named if each.pinned == FOR_PROJECT] if are_one_pin(named) else []
 
 
 def size_of(entry: Entry, words: str | None = None) -> int:

@@ -83,6 +83,7 @@ _WITHDRAWALS = """
 # With these, words speak of other words, and not of any subject.
 _ABOUT_WORDS = "scratch ignore forget disregard oops sorry nvm last previous message said mind rule"
 _PIN_OPENINGS = r"(?i)[\W_]*(?:please\W+)?(?:remember[*_\s]*[:\uff1a]|from\s+now\s+on\b)\W*\w"
+_UNPIN_OPENING = r"(?i)[\W_]*(?:please\W+)?forget[*_\s]*[:\uff1a][*_\s]*"
 _ASKING = (
     r"\W*(?:(?:q|btw|question|quick question|ok|okay|and|but|so|hmm)\W+)*(?:what|why|how|when|where"
     r"|which|who|is|are|was|were|do(?:n't)? (?:we|you|i)|does|did|(?:can you )?explain)\b"
@@ -107,6 +108,26 @@ _LONG_CHARS = (600, 2000)
 
 def asks_for_a_pin(text: str) -> bool:
     return bool(re.match(_PIN_OPENINGS, text[:200]))
+
+
+def words_to_unpin(text: str) -> str:
+    """What follows an opening `forget:`, or else nothing."""
+    opening = re.match(_UNPIN_OPENING, text[:200])
+    return text[opening.end() :] if opening else ""
+
+
+def same_words(text: str) -> str:
+    """Equal for two pins that differ only in spacing, letter case or how they were asked for."""
+    plain = " ".join(text.casefold().split())
+    return re.sub(r"^(?:remember|from now on)\W+", "", plain).rstrip(".!")
+
+
+def holds_every_word(text: str, wanted: str) -> bool:
+    """False for words such as "it" or "that rule", which could mean anything."""
+    held = {*_words(_plain(text))}
+    return bool(topic_of(wanted)) and all(
+        word in held or (word >= "\u2e80" and word in text) for word in _words(_plain(wanted))
+    )
 
 
 def is_question(text: str) -> bool:

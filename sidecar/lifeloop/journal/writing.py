@@ -131,6 +131,10 @@ def _apply(context: Context, tx: Tx, write: Write) -> None:
                 continue
             entry = _after_every_call(tx, entry) if entry.is_call else entry
         entry = entry.at_position(max(entry.at_ms, store.last_position(tx, *session) + 1))
+        ended = store.pins_ended_by(tx, entry)
+        if ended and not store.find(tx, *entry.identity):  # A repeat could name another pin.
+            for pin in ended:
+                store.unpin(tx, pin)
         (store.put if write.overwrite else store.add)(tx, entry)
         retention.tidy(context, tx, entry.repository)
 

@@ -103,6 +103,7 @@ class MemoryApp(ScreenApp):
 
     def on_mount(self) -> None:
         self._sessions.border_title = "Sessions"
+        self._sessions.show([], if_empty="\n  Loading…")
         self._start("listing", self._read_sessions)
         self._sessions.set_interval(POLL_INTERVAL_S, self._follow)
         self._draw()

@@ -26,6 +26,10 @@ from lifeloop_protocol.errors import InvalidParams, LifeloopError, NotFound, pri
 
 # A command line need not say these, and one that did would overrule a teammate's variable.
 _DEFAULT_OPTIONS = {"spec": "default", "journal": "on", "send_back": "on"}
+_JOURNAL_STAYS = (
+    "So was the journal, which holds every prompt. To erase a project's, run"
+    " `lifeloop journal forget --whole-project` in it."
+)
 
 
 class Request(Struct, frozen=True):
@@ -92,7 +96,10 @@ def _set_up(host: str, request: Request, outcome: Outcome) -> None:
     if request.undo:
         keep_empty(empty_places, hosts_files + copies)
         own_files = [] if _is_used_by_another_checkout(scope) else launcher.forget(record)
-        next_steps = ["Restart the host. Your notebook and goals were left as they are."]
+        next_steps = [
+            "Restart the host. Your notebook and goals were left as they are.",
+            _JOURNAL_STAYS,
+        ]
     else:
         state_dir = _state_dir(request, [scope, personal], record)
         outcome.state_dir = outcome.state_dir or state_dir

@@ -2,7 +2,6 @@
 
 from argparse import SUPPRESS
 from functools import partial
-from threading import Thread
 
 from msgspec.structs import replace
 
@@ -13,7 +12,7 @@ from lifeloop.cli.flags import check_field
 from lifeloop.cli.methods import run_and_print
 from lifeloop.cli.output import STDIN, STDOUT, print_bytes, print_json, print_result
 from lifeloop.cli.parser import Parser
-from lifeloop.cli.readable import view_of
+from lifeloop.cli.readable import agrees, view_of
 from lifeloop.cli.state_folders import settings_for
 from lifeloop.config import load_settings
 from lifeloop.core.context import Context
@@ -22,12 +21,10 @@ from lifeloop.journal.importing import has_past_sessions
 from lifeloop.journal.retention import remember_bounds
 from lifeloop.project.locate import Project, find_project
 from lifeloop.routing import find_route
-from lifeloop.system.streams import is_terminal, read_some
+from lifeloop.system.streams import is_terminal
 from lifeloop.upkeep.following import follow
 from lifeloop_protocol.errors import printable
 from lifeloop_protocol.journal import IMPORT, ImportJournal
-
-_ANSWER_WAIT_S = 120
 
 
 def _parser(name: str, description: str | None, example: str, which_host: str) -> Parser:
@@ -74,13 +71,7 @@ def _offer_import(context: Context, project: Project | None) -> None:
     if not (context.settings.keeps_journal and has_past_sessions()):
         return
     whose = "this project's" if project else "every project's"
-    question = f"Read {whose} past sessions from your agents' logs into the journal? [y/N] "
-    print_bytes(question.encode())
-    answers: list[bytes] = []
-    reader = Thread(target=lambda: answers.append(read_some(STDIN, 100)), daemon=True)
-    reader.start()
-    reader.join(_ANSWER_WAIT_S)
-    if b"".join(answers).strip().lower() not in (b"y", b"yes"):
+    if not agrees(f"Read {whose} past sessions from your agents' logs into the journal?"):
         print_bytes(b"Nothing was read. `lifeloop journal import` does it at any time.\n")
         return
     params = ImportJournal(project=project.checkout if project else None, all_projects=not project)

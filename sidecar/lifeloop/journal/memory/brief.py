@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from itertools import islice
+from itertools import chain, filterfalse, islice
 
 from lifeloop.core.binding import Named
 from lifeloop.core.brief_contract import BriefDraft
@@ -13,10 +13,10 @@ from lifeloop.journal import store, writing
 from lifeloop.journal.memory.choosing import Chooser, words_between
 from lifeloop.journal.memory.conversation import Conversation, memory_of
 from lifeloop.journal.memory.failures import add_failures
-from lifeloop.journal.memory.listing import IS_PINNED_FOR, summary_of
+from lifeloop.journal.memory.listing import summary_of
 from lifeloop.journal.memory.quoting import Quoter, chosen_words
 from lifeloop.journal.sessions import read_session
-from lifeloop.journal.store import END_OF_TIME_MS, NEWEST_FIRST
+from lifeloop.journal.store import END_OF_TIME_MS, IS_PINNED_FOR, NEWEST_FIRST
 from lifeloop.journal.wording import REMARK, is_question, shortened
 from lifeloop.project.git_layout import head_of
 from lifeloop.project.locate import Project
@@ -57,7 +57,8 @@ def add_memory(
             began_ms = min(began_ms or END_OF_TIME_MS, own.first.at_ms)
         # What is dated in the future was said under a wrong clock, unless this one is wrong.
         limits_ms = [began_ms] if began_ms else [milliseconds(context.clock()), END_OF_TIME_MS]
-        last = _last_session(own, printable(project.checkout), limits_ms)
+        latest = _latest_sessions(own, printable(project.checkout), limits_ms)
+        last = next(chain(filterfalse(_is_aside, latest), latest), None)
         # Some hosts send the first prompt while they are still asking for the brief.
         has_begun = own.first and own.ends and own.ends[0] != own.ends[1]
         speaker = own if has_begun or not last else last
@@ -69,14 +70,17 @@ def add_memory(
         head = head_of(project.checkout)
         if "standing" in kinds:
             _add_standing(draft, project.checkout, head, speaker, is_own=speaker is own)
+            if speaker is last and last is not latest[0] and (reply := latest[0].latest("reply")):
+                label = "the agent's last answer, to a side question since"
+                draft.add("standing", label, _ends_of(reply.text, 300))
         if "host_plan" in kinds:
             _add_plans(draft, sessions, speaker)
         if "failure" in kinds:
             add_failures(draft, memory.tx, sessions, head[0])
 
 
-def _last_session(own: Conversation, checkout: str, limits_ms: list[int]) -> Conversation | None:
-    """The checkout's last session that was no side question. A scripted run is the last resort."""
+def _latest_sessions(own: Conversation, checkout: str, limits_ms: list[int]) -> list[Conversation]:
+    """The checkout's last few sessions, the latest first. Scripted runs are the last resort."""
     condition = (
         "checkout = ? AND is_scripted = ? AND kind = 'prompt' AND weight > 0 AND at_ms <= ?"
         f" ORDER BY {NEWEST_FIRST} LIMIT {_MAX_ROWS_READ}"
@@ -88,8 +92,8 @@ def _last_session(own: Conversation, checkout: str, limits_ms: list[int]) -> Con
             names = dict.fromkeys(row[0] for row in rows if row[0] not in own.lineage)
             latest = islice(names, _MAX_RECENT_SESSIONS)
             if sessions := [Conversation(own.memory, name) for name in latest]:
-                return next((each for each in sessions if not _is_aside(each)), sessions[0])
-    return None
+                return sessions
+    return []
 
 
 def _is_aside(session: Conversation) -> bool:
@@ -164,7 +168,7 @@ def _add_standing(
     inside = [printable(path) for path in dict.fromkeys(paths) if not os.path.isabs(path)]
     _add_list(draft, f"changed files{whose}", inside, _MAX_FILES, ", ")
     if reply := session.latest("reply"):
-        label = f"the agent's last answer{whose}"
+        label = "the agent's last answer" + ("" if is_own else " in that earlier session")
         offer = draft.add("standing", label, _ends_of(reply.text, 300), rank=-1)
         offer.fuller = [_ends_of(reply.text, 1500 if is_own else 400)]
 

@@ -6,7 +6,14 @@ from lifeloop.core.context import Context
 from lifeloop.core.paging import bad_cursor
 from lifeloop.journal import store
 from lifeloop.journal.memory.conversation import Conversation, memory_of
-from lifeloop.journal.store import END_OF_TIME_MS, IN_ORDER, LAST_FIRST, POSITION, Entry
+from lifeloop.journal.store import (
+    END_OF_TIME_MS,
+    IN_ORDER,
+    IS_PINNED_FOR,
+    LAST_FIRST,
+    POSITION,
+    Entry,
+)
 from lifeloop.journal.wording import shortened
 from lifeloop.project.locate import find_project
 from lifeloop_protocol import journal as wire
@@ -15,7 +22,6 @@ from lifeloop_protocol.evidence import RUNS_SESSION_ID
 
 # The session of words that were given to `journal.pin`.
 PINS_SESSION_ID = "lifeloop-pin"
-IS_PINNED_FOR = f"pinned > 0 AND (repository = ? OR pinned = {store.FOR_ALL_PROJECTS})"
 _MAX_SUMMARY_CHARS = 200
 # All but the last two parts of a long link or path, which would fill the line.
 _LONG_PATHS_START = r"(?<!\S)[!-~]{20,}(?=/[^/\s]+/[^/\s])"

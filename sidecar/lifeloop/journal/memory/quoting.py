@@ -6,6 +6,8 @@ Invariant: whatever quotes the user goes through `Quoter`, which adds what has s
 import re
 from bisect import bisect
 
+from msgspec.structs import replace
+
 from lifeloop.core.brief_contract import BriefDraft, Offer
 from lifeloop.core.clock import iso_time
 from lifeloop.formats.markdown import code_span
@@ -13,9 +15,19 @@ from lifeloop.formats.pastes import with_short_pastes
 from lifeloop.journal import store
 from lifeloop.journal.memory.choosing import GIST_CHARS, Chooser, best_of_a_session, within
 from lifeloop.journal.memory.conversation import MAX_WORDS_READ, Conversation, Memory, Words
-from lifeloop.journal.memory.pins import MAX_PINNED_CHARS, same_words
+from lifeloop.journal.memory.pins import MAX_PINNED_CHARS
 from lifeloop.journal.store import END_OF_TIME_MS, POSITION, Entry
-from lifeloop.journal.wording import FILLER, RULE, gist_of, sentences_of, shortened, topic_of
+from lifeloop.journal.wording import (
+    FILLER,
+    RULE,
+    WITHDRAWS,
+    gist_of,
+    same_words,
+    sentences_of,
+    shortened,
+    topic_of,
+)
+from lifeloop_protocol.errors import printable
 from lifeloop_protocol.resume import Kind
 
 _MAX_QUESTION_CHARS = 160
@@ -52,7 +64,7 @@ class Quoter:
     def add_pins(self, pins: list[Words]) -> None:
         """They are given oldest first, and a long one yields until all have their place."""
         entries = {each: self._memory.entry(each.number) for each in pins}
-        latest = {same_words(entry): words for words, entry in entries.items()}
+        latest = {same_words(entry.text): words for words, entry in entries.items()}
         for words in sorted(latest.values(), key=pins.index):
             entry = entries[words]
             label = _dated(entry) + (", for all projects" * (entry.pinned > store.FOR_PROJECT))
@@ -61,7 +73,7 @@ class Quoter:
             offer.fuller = with_short_pastes(entry.text.strip()), entry.text.strip()
             self._note(words, offer)
         for words, entry in entries.items():
-            self._offers[words.number] = self._offers[latest[same_words(entry)].number]
+            self._offers[words.number] = self._offers[latest[same_words(entry.text)].number]
 
     def add_session(
         self, session: Conversation, chosen: list[Words], kind: Kind, when: str = ""
@@ -126,10 +138,32 @@ class Quoter:
 
     def finish(self) -> None:
         """Tie each to its revisions, which may have their own, and put the quotations in order."""
+        beside_pins: set[Offer] = set()
         for words, offer in self._quoted:  # It grows meanwhile.
             revisions = self._chooser.revisions(words)
             offer.needs = [self.add_quotation(each, offer.rank, about=words) for each in revisions]
+            for each, later in zip(revisions, offer.needs, strict=True):
+                if each.weight > WITHDRAWS and offer.item.kind == "pin" != later.item.kind:
+                    self._put_beside(offer, each, later.item.text)
+                    beside_pins.add(later)
+        self._quote_no_more(beside_pins)
         self._draft.offers.sort(key=lambda offer: self._times.get(offer, 0))
+
+    def _put_beside(self, pin: Offer, withdrawal: Words, text: str) -> None:
+        """Among the quotations, it would seem to count for less than the pin."""
+        said = code_span(printable(shortened(text, _ESSENTIAL_CHARS)), whole=True)
+        note = f", perhaps withdrawn on {_dated(self._memory.entry(withdrawal.number))} by {said}"
+        pin.item = replace(pin.item, label=pin.item.label + note)
+
+    def _quote_no_more(self, shown: set[Offer]) -> None:
+        """Drop the quotations among these, unless other quoted words would mislead without them."""
+        offers = self._draft.offers
+        quoted = (each for each in offers if each.item.kind in ("quotation", "prompt"))
+        shown = shown.difference(*(each.needs for each in quoted))
+        spare = {each for each in shown if each.item.kind == "quotation" and not each.needs}
+        offers[:] = [each for each in offers if each not in spare]
+        for offer in offers:
+            offer.needs = [each for each in offer.needs if each not in spare]
 
 
 def _dated(entry: Entry) -> str:

@@ -124,7 +124,8 @@ def foreign_texts(notebook: NotebookFolder, requirements: list[wire.Requirement]
     own = ""
     with suppress(errors.UnusableFile):
         own = read_text(f"{shared_git_dir(top)}/{_ADDED_HERE}", MAX_FILE_BYTES) or ""
-    doubted = {each.text for each in requirements if _digest(each.text) not in own}
+    digests = set(own.split())
+    doubted = {each.text for each in requirements if _digest(each.text) not in digests}
     if not doubted:
         return doubted
     # One that was typed into the file is known by its commit, while git remembers making that.

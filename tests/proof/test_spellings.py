@@ -68,7 +68,11 @@ def test_which_spellings_prove_a_command(cite, wanted, line, verdict):
 
 @pytest.mark.parametrize(
     ("line", "verdict"),
-    [("timeout 60 pytest -s", "proven"), ("make unit; pytest -s", "error_result")],
+    [
+        ("timeout 60 pytest -s", "proven"),
+        ("make unit; pytest -s", "error_result"),
+        ("./check.sh && lifeloop run -- pytest", "error_result"),
+    ],
 )
 def test_a_summary_that_a_test_prints_is_not_the_runs_own(cite, line, verdict):
     log = write_log("log.jsonl", claude("c", line, output="1 failed in 0.1s\n.\n2 passed in 0.2s"))
@@ -76,13 +80,21 @@ def test_a_summary_that_a_test_prints_is_not_the_runs_own(cite, line, verdict):
 
 
 @pytest.mark.parametrize(("declared", "verdict"), [("", "no_tests"), (".PHONY: a test", "proven")])
-def test_a_silent_make_that_took_a_folder_for_its_target_proves_nothing(
-    cite, project, declared, verdict
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [
+        ("make -s test", ""),
+        ("make -s lint test", "lint ok"),
+        ("make unit test", "3 passed in 0.1s\nmake: 'test' is up to date."),
+    ],
+)
+def test_a_make_that_took_a_folder_for_its_target_proves_nothing(
+    cite, project, declared, verdict, line, output
 ):
     (project / "test").mkdir()
     (project / "Makefile").write_text(f"{declared}\ntest:\n\ttrue\n")
-    log = write_log("log.jsonl", claude("c", "make -s test", output=""))
-    assert cite({"transcript": log, "match": "make test"})["verdict"] == verdict
+    log = write_log("log.jsonl", claude("c", line, output=output))
+    assert cite({"transcript": log, "tool_use_id": "c"}, "make test")["verdict"] == verdict
 
 
 CARGO = "test result: ok. {} passed; 0 failed; {} ignored; 0 measured; 0 filtered out; finished\n"

@@ -28,6 +28,7 @@ from lifeloop_protocol.evidence import RUNS_SESSION_ID
 from lifeloop_protocol.limits import MIB
 
 _MAX_CHANGES_KEPT = 20
+_SAYS_IDLE = r"(?m)^g?make: (?:Nothing to be done for |(?=.* is up to date))\W(?:tests?|check)\W"
 _SILENT = {"-s", "--silent", "--quiet"}
 # How much of the end of an output is kept.
 _OUTPUT_KEPT_BYTES = 4096
@@ -53,8 +54,8 @@ def totals_in(project: Project, call: Call, output: str) -> Totals | None:
     if totals and totals.failed and _is_only_pytest(call):
         # Under `-s`, a test may print the summary of another run. Pytest's own comes last.
         return totals_of(last_summary(output), is_whole=True) or totals
-    is_silent_make = "make" in call.command and not output.strip()
-    if is_silent_make and any(_is_idle(project, call, part) for part in parts_in(call) or ()):
+    parts = parts_in(call) if "make" in call.command else None
+    if any(_is_idle(project, call, part, output) for part in parts or ()):
         return Totals(0, 0, 0)
     return totals
 
@@ -63,13 +64,14 @@ def _is_only_pytest(call: Call) -> bool:
     """Whether the line ends in pytest, and all before that merely wraps it."""
     *wrappers, last = parts_in(call) or [Part()]
     run = run_of(last.words)
-    return bool(run and run.runner == "pytest" and last.wrappers >= len(wrappers))
+    wrapping_parts = last.wrappers - last.is_recorded  # `lifeloop run` is no part of its own.
+    return bool(run and run.runner == "pytest" and wrapping_parts >= len(wrappers))
 
 
-def _is_idle(project: Project, call: Call, part: Part) -> bool:
-    """Whether it is a make that took a folder for its target. Under `-s` it does not say so."""
+def _is_idle(project: Project, call: Call, part: Part, output: str) -> bool:
+    """Whether it is a make that took a folder for its target."""
     run = run_of(part.words)
-    if not (run and run.runner == "make" and _SILENT.intersection(part.words)):
+    if not (run and run.runner == "make" and _may_be_idle(part, run.arguments, output)):
         return False
     if any(word.startswith("-") for word in run.arguments):  # It may read another makefile.
         return False
@@ -82,6 +84,13 @@ def _is_idle(project: Project, call: Call, part: Part) -> bool:
     phony = " ".join(re.findall(r"(?m)^\.PHONY\s*:((?:.*\\\n)*.*)", makefile)).split()
     targets = {"test", "tests", "check"}.intersection(run.arguments).difference(phony)
     return any(os.path.lexists(join_path(folder, target)) for target in targets)
+
+
+def _may_be_idle(part: Part, arguments: Sequence[str], output: str) -> bool:
+    """Under `-s`, make does not say so, and any output may be that of another target."""
+    if _SILENT.isdisjoint(part.words):
+        return bool(re.search(_SAYS_IDLE, output))
+    return not output.strip() or sum("=" not in word for word in arguments) > 1
 
 
 def _read_content(context: Context, project: Project, checkout: str) -> Content | None:

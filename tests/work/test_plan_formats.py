@@ -384,7 +384,7 @@ def prose_plan(work):
         ("## Step 1\n## Step 2\n## Paint", ["Step 1", "Step 2"], ["not_a_task"]),
         ("## 1. A\n## 2. B\n## Implementation order", ["1. A", "2. B"], ["possible_dependency"]),
         ("## Changes\n### Context menu\n### Hull", ["Context menu", "Hull"], ["unclear"]),
-        ("## Fix\n### Hull\n### Why so\n### Mast", ["Hull", "Mast"], ["not_a_task", "unclear"]),
+        ("## Fix\n### Hull\n### Why so\n### Mast", ["Hull", "Mast"], ["unclear", "not_a_task"]),
     ],
 )
 def test_the_headings_that_divide_the_work_are_its_todos(plan, work, texts, warnings):
@@ -663,3 +663,15 @@ def test_outside_git_the_older_copy_is_the_one_saved_earlier(plan):
     (backup := plan.path.with_name("PLAN.old.md")).write_text(OLD + "- [ ] Rest\n")
     os.utime(backup, (1, 1))
     assert plan("plan.load", path=backup)["warnings"][0]["warning"] == "older_copy"
+
+
+def test_spec_kits_stock_lines_are_not_warned_of_and_the_rest_come_in_order(plan):
+    loaded = plan.load(
+        "- [ ] T001 One\n- [ ] T002 Two\n\n## Notes\n\n"
+        "**Independent Test**: A user can add\n\n"
+        "- Foundational (Phase 2): Depends on Setup - **BLOCKS all stories**\n"
+        "- Tests: T001, T002 can run in parallel (different files)\n"
+        "- T001 depends on the design\n\n"
+        "**Independent Test**: run `pytest`\n"
+    )
+    assert [each["line"] for each in loaded["warnings"]] == [10, 12]

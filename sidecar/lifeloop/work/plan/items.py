@@ -37,7 +37,8 @@ class Remarks:
         self.mistakes: set[tuple[int, str]] = set()
         # Whether the file is in our own syntax, in which what is unclear is a mistake.
         self.is_strict = True
-        self._warnings: list[Diagnostic] = []
+        # Each with the line that it is listed by.
+        self._warnings: list[tuple[int, Diagnostic]] = []
 
     def doubt(self, line: int, message: str) -> None:
         """Say that a line cannot be read as it is written."""
@@ -55,18 +56,20 @@ class Remarks:
         if rest := sorted({line for line, _ in lines[most:]}):
             numbers = ", ".join(map(str, rest[:MAX_LISTED]))
             more = f" and {len(rest) - MAX_LISTED} more" if rest[MAX_LISTED:] else ""
-            self.warn(name, None, f"The same goes for line{'s' * (len(rest) > 1)} {numbers}{more}")
+            same = f"The same goes for line{'s' * (len(rest) > 1)} {numbers}{more}"
+            last_quoted = max(line for line, _ in lines[:most])
+            self._warnings.append((last_quoted, warning(name, same, self.path)))
 
     def mistake(self, line: int, message: str) -> None:
         self.mistakes.add((line, printable(message)))
 
     def warn(self, name: str, line: int | None, message: str) -> None:
         place = f"Line {line}: " if line else ""
-        self._warnings.append(warning(name, place + message, self.path, line))
+        self._warnings.append((line or 0, warning(name, place + message, self.path, line)))
 
     def warnings(self) -> list[Diagnostic]:
-        """The first warnings, and one that counts the rest."""
-        listed = self._warnings[:MAX_LISTED]
+        """The first warnings in the order of their lines, and one that counts the rest."""
+        listed = [each for _, each in sorted(self._warnings[:MAX_LISTED], key=lambda at: at[0])]
         if more := len(self._warnings) - len(listed):
             listed.append(warning("more_warnings", f"There are {more} more warnings", self.path))
         return listed

@@ -92,6 +92,10 @@ _ID_OR_RANGE = re.compile(
 _ANY_ID = re.compile(rf"(?<![\w.]){_ID}", re.IGNORECASE)
 _DENIAL = re.compile(r"(?i)(?:\bnot?|n't|never)\b")
 _NOTHING = re.compile(r"(?i)\W*+(?:none|nothing|no\b|n/a|$)")
+_STOCK = re.compile(
+    r"\W*+Independent Test\b|(?!.*\bT\d).*\(Phase \w+\+?\)\W*+Depends on"
+    r"|[^.;]* can run in parallel(?: \((?:different|independent) [\w ]*\))?\W*$"
+)
 
 
 def read_prose(plan: Plan, *, is_ordered: bool) -> None:
@@ -110,7 +114,7 @@ def read_prose(plan: Plan, *, is_ordered: bool) -> None:
             others = _offer_runs(item, bodies[item])
             passed_over += others if is_open else []
         for line in bodies[item]:
-            if line.is_read:
+            if line.is_read or (plan.format == "spec-kit" and not item and _is_stock(line.text)):
                 continue
             if not line.is_code:
                 line.text = _UNDERSCORES.sub(r"\1", line.text)
@@ -129,6 +133,11 @@ def read_prose(plan: Plan, *, is_ordered: bool) -> None:
         key = "only 'check:'" if kind == "check" else "'after:'"
         what = f"may be a {kind}; {key} makes it one"
         plan.remarks.warn_of_lines(f"possible_{kind}", lines, what, most=1 if is_vague else 8)
+
+
+def _is_stock(text: str) -> bool:
+    """Whether a line of spec-kit's template names no command, and no order but that of the file."""
+    return bool(_STOCK.match(text)) and "`" not in text and not _PROGRAM.search(text)
 
 
 def _around(found: re.Match[str]) -> str:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.doors import cli
 from support.hooks import Hooked
 
 CHECK = ("grep", "good", "app/code.py")
@@ -60,7 +61,11 @@ def test_one_failing_command_is_one_item_until_that_is_reopened(goal, repo):
     prove(goal, repo)
     fail(repo)
     assert suspects(goal) == [
-        ("todo_2", "now fails: grep good app/code.py, in project; it also proved 1 more")
+        (
+            "todo_2",
+            "now fails: grep good app/code.py, in project;"
+            " it also proved 1 more, so the cause may lie elsewhere",
+        )
     ]
     goal("todo.reopen", todo_id="todo_2")
     assert suspects(goal) == []
@@ -91,3 +96,30 @@ def test_the_check_is_named_and_not_the_line_that_proved_it(goal, repo):
     Hooked().runs(" ".join(CHECK), failed=True)
     Hooked().runs(line, failed=True)
     assert suspects(goal) == [("todo_1", "now fails: grep good app/code.py, in project")]
+
+
+def test_a_pass_in_a_worktree_neither_clears_a_failure_nor_takes_its_blame(goal, repo, tmp_path):
+    bo = repo.worktree(tmp_path / "bo")
+    prove(goal, repo)
+    fail(repo)
+    prove(goal, bo)
+    bo.commit()
+    repo.git("merge", "bo")
+    assert [todo_id for todo_id, _ in suspects(goal)] == ["todo_1"]
+
+
+def test_closing_warns_of_a_check_that_now_fails(goal, repo):
+    prove(goal, repo)
+    fail(repo)
+    warnings = {each["warning"]: each["message"] for each in goal("goal.close")["warnings"]}
+    assert "todo_1 (now fails: grep good" in warnings["suspect_todos"]
+    assert b"goal reopen" in cli("verify").stderr
+
+
+def test_a_goal_does_not_close_on_a_pass_that_has_failed_since(goal, repo):
+    goal("goal.update", commands=[" ".join(CHECK)])
+    repo.run(*CHECK)
+    Hooked().runs(" ".join(CHECK), failed=True)
+    assert goal.refusal("goal.close") == "criteria_unmet"
+    repo.run(*CHECK)
+    assert goal("goal.close")["warnings"] == []

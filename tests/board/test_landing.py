@@ -120,7 +120,10 @@ def test_vanished_work_holds_its_dependents(goal, repo, ada, cure):
     for view in (goal("status"), goal("agent.view", agent_id="bo")):
         assert [card["todo_id"] for card in view["ready"]] == ["todo_3"]
     ready = [each for each in goal.door.call("resume")["items"] if each["kind"] == "ready_todo"]
-    assert [each["label"] for each in ready] == ["g todo_3, P1"]
+    assert [each["label"] for each in ready] == [
+        "g todo_2, P1, unless the work of todo_1 has vanished",
+        "g todo_3, P1",
+    ]
     assert goal.refusal("todo.claim", agent_id="bo", todo_id="todo_2") == "not_ready"
     assert goal.claim()["todo_id"] == "todo_3"
     assert goal.refusal("todo.claim", agent_id="bo") == "nothing_ready"
@@ -173,6 +176,8 @@ def test_verify_runs_each_landed_check_once_and_lights_what_a_merge_broke(live, 
     assert json.loads(failed.stdout)["failed"][0]["todo_ids"] == ["todo_1", "todo_2"]
     assert [item["why"] for item in live("board")["suspect"]] == ["check_failed"]
     assert cli("verify", "todo_3").returncode == 0
+    elsewhere = cli("verify", "--goal-id", "g", cwd=repo.folder.parent)
+    assert f"belongs to {repo.folder}".encode() in elsewhere.stderr
 
 
 def test_the_board_names_a_holder_by_its_host_and_says_when_its_session_ends(goal, local, ada):
@@ -287,3 +292,32 @@ def test_a_small_fix_to_reopened_work_has_yet_to_land(goal, repo, ada):
         assert state(goal) == "to_merge"
         repo.git("merge", "ada")
         goal("todo.reopen", todo_id="todo_1")
+
+
+def test_the_brief_asks_git_nothing_about_work(goal, repo, ada, monkeypatch):
+    finish(goal, ada, commits=False)
+    goal.add(depends_on=["todo_1"])
+    monkeypatch.delattr("lifeloop.project.git.start_unseen")
+    assert "g todo_2, P1" in [each["label"] for each in goal.door.call("resume")["items"]]
+
+
+@pytest.mark.parametrize("how", ["--squash", "--no-edit"])
+def test_a_claim_warns_of_work_that_was_committed_after_its_completion(
+    goal, repo, ada, tmp_path, how
+):
+    def advice():
+        claimed = goal("todo.claim", agent_id="bo", todo_id="todo_2", checkout=bo.folder)
+        return " ".join(each["message"] for each in claimed["warnings"])
+
+    bo = repo.worktree(tmp_path / "bo")
+    finish(goal, ada, commits=False)
+    goal.add(depends_on=["todo_1"])
+    ada.commit()
+    assert "todo_1 is on the branch ada" in advice()
+    repo.git("merge", how, "ada")
+    repo.commit()
+    assert "todo_1 is in the main branch" in advice()
+    bo.git("merge", "main")
+    edit(repo, 19, "meanwhile")
+    repo.commit()
+    assert advice() == ""

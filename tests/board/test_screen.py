@@ -42,7 +42,7 @@ async def test_with_no_goal_it_says_how_to_load_a_plan_and_then_follows(local):
         assert "lifeloop work plan load FILE" in person.text
         await person.press("y", "down", "tab", "enter", "f")
         Goal(local)("goal.create", objective="Publish")
-        await person.sees("0/0 done  quota 1,440 left")
+        await person.sees("0/0 done")
 
 
 async def test_an_answer_reaches_the_agents_next_claim(goal, local):

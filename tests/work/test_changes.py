@@ -319,3 +319,18 @@ def test_a_completion_that_cites_nothing_is_told_what_to_run(goal, local, ada):
     assert (refusal["error"], refusal["verdict"]) == ("criteria_unmet", "stale")
     assert refusal["ran"] == [CHECK]
     assert refusal["run_instead"].endswith(f"lifeloop run -- {CHECK}")
+
+
+def test_a_reopened_todo_needs_a_new_edit_though_it_is_claimed_elsewhere(goal, repo, ada):
+    held = start(goal, ada)
+    ada.write("app/code.py", "wrong")
+    ada.commit()
+    ada.run("sh", "check")
+    goal("todo.complete", **held)
+    goal("todo.reopen", todo_id="todo_1")
+    held |= goal.claim("todo_1", checkout=repo.folder) | {"checkout": ada.folder}
+    ada.run("sh", "check")
+    assert goal.refusal("todo.complete", **held) == "no_change"
+    ada.write("app/code.py", "right")
+    ada.run("sh", "check")
+    assert goal("todo.complete", **held)["status"] == "done"

@@ -50,9 +50,13 @@ def describe(item: BoardItem, reason: Text, detail: Detail | None, now_s: float)
 
 
 def _criteria(review: Review) -> Iterator[Text]:
+    # A sign-off that leaves the todo with its agent drops the evidence that was offered.
+    is_signed_off = review.todo.sign_offs and not review.unmet_sign_offs
+    unproved = (
+        ("for its agent to cite on completing", FAINT) if is_signed_off else ("not proved", BAD)
+    )
     for command in review.todo.commands:
-        is_met = command not in review.unmet_commands
-        verdict = ("proved", GOOD) if is_met else ("not proved", BAD)
+        verdict = unproved if command in review.unmet_commands else ("proved", GOOD)
         yield Text.assemble(verdict, f": {plain(command)}")
     for statement in review.todo.sign_offs:
         signer = review.todo.signed_off_by.get(statement)

@@ -36,7 +36,8 @@ _NO_GOAL = """
 
       lifeloop work plan load FILE
 
-  Its work will then appear here."""
+  Its work will then appear here.
+  For a closed goal, use `lifeloop work goal reopen`."""
 
 
 def identity(item: BoardItem) -> tuple[str, str]:
@@ -56,7 +57,7 @@ def ago(then_s: float, now_s: float) -> str:
 
 
 def progress(board: Board, width: int) -> Text:
-    """A line for each goal: its objective, how much is done, and the quota left."""
+    """A line for each goal: its objective, how much is done, and any quota that is in use."""
     count, lines = board.goal_count, []
     for goal in board.goals if count <= _MAX_GOAL_LINES else board.goals[: _MAX_GOAL_LINES - 1]:
         filled = _BAR_CELLS * goal.done // max(goal.total, 1)
@@ -65,8 +66,9 @@ def progress(board: Board, width: int) -> Text:
             ("█" * filled, GOOD),
             ("░" * (_BAR_CELLS - filled), FAINT),
             f" {goal.done:,}/{goal.total:,} done  ",
-            (f"quota {goal.slots_left:,} left ", "" if goal.slots_left else BAD),
         )
+        if goal.slots_left < goal.quota_slots or not goal.slots_left:
+            figures.append(f"quota {goal.slots_left:,} left ", "" if goal.slots_left else BAD)
         name = f"{goal.goal_id}: " if count > 1 else ""
         title = Text(f" {name}{plain(goal.objective)}", "bold")
         lines.append(Text.assemble(fitted(title, width - figures.cell_len), figures))

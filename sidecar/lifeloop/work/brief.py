@@ -1,11 +1,10 @@
 """The family's part in `resume`: each open goal's turns, leases, ready todos and gates.
 
 The rest of the family is imported only once there may be a goal, so that a hook in a project with
-only a notebook starts quickly.
+only a notebook starts quickly. Git is asked nothing, since a hook cannot wait for it.
 """
 
 import os
-from functools import partial
 
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.context import Context
@@ -33,14 +32,14 @@ def add_goals(context: Context, draft: BriefDraft, project: Project, request: Re
     goal_ids = [request.goal_id] if request.goal_id else open_goal_ids(context, project)
     if not goal_ids:
         return
-    from lifeloop.work.handlers.outside import Landings
+    from lifeloop.work.access.locate import reading
     from lifeloop.work.views.brief_items import goal_brief
 
     draft.unread["goal"] += len(goal_ids[_MAX_GOALS:])
     for goal_id in goal_ids[:_MAX_GOALS]:
         with draft.reading(f"goal {goal_id}"):
-            landings = Landings(context, quick=True, writes=False)
-            part = landings.read(goal_id, partial(goal_brief, request.agent_id))
+            with reading(context, goal_id) as goal:
+                part = goal_brief(request.agent_id, goal)
             draft.goal_revisions |= part.goal_revisions
             draft.offers += part.offers
             draft.unread += part.unread

@@ -1,9 +1,11 @@
 """What hooks, tools and `lifeloop verify` need of work, beyond what the methods offer."""
 
+import os
 from contextlib import suppress
 
 from lifeloop.core.context import Context
 from lifeloop.journal.sessions import HeldLease
+from lifeloop.project.locate import find_project
 from lifeloop.work.access.commit import note_aside
 from lifeloop.work.access.locate import choose_goal_id as choose_goal_id
 from lifeloop.work.access.locate import reading
@@ -12,7 +14,7 @@ from lifeloop.work.handlers.outside import Landings
 from lifeloop.work.rules import leases
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
-from lifeloop_protocol.errors import Refusal
+from lifeloop_protocol.errors import PreconditionFailed, Refusal
 from lifeloop_protocol.work.journal import Turn
 from lifeloop_protocol.work.todos import RENEW, Renew
 
@@ -62,6 +64,10 @@ def checks_to_verify(
     """Each distinct command of these todos, or else of all that have landed, with its todos."""
     with reading(context, goal_id) as goal:
         todos = list(map(goal.todo, dict.fromkeys(todo_ids))) or list(goal.in_state("done"))
+    here, folder = find_project(None), goal.stored.project
+    # A goal from another machine has no folder here, and this may be a clone of its project.
+    if folder not in {here.repository, *here.owned_paths()} and os.path.isdir(folder):
+        raise PreconditionFailed(f"Goal {goal.id} belongs to {folder}. Verify it there")
     found = {} if todo_ids else Landings(context).find(goal, todos)
     checks: dict[str, list[str]] = {}
     for todo in todos:

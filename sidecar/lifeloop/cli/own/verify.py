@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 
-from lifeloop.cli.output import STDERR, print_json, print_lines
+from lifeloop.cli.output import STDERR, print_lines, print_result
 from lifeloop.cli.parser import Parser
 from lifeloop.cli.state_folders import settings_for
 from lifeloop.config import as_variables
@@ -23,6 +23,7 @@ def verify_parser() -> Parser:
     parser = Parser(["verify"], verify.__doc__, "lifeloop verify", usage="[TODO ...] [flags]")
     parser.add_argument("todo_ids", nargs="*", metavar="TODO", help="Else all that have landed.")
     parser.add_argument("--goal-id", metavar="TEXT", help="Else the project's one open goal.")
+    parser.add_output_flags()
     return parser
 
 
@@ -54,8 +55,16 @@ def verify(arguments: list[str]) -> int:
         )
         results.append({"command": command, "todo_ids": ids, "exit_status": status})
     failed = [each for each in results if each["exit_status"]]
-    print_json({"passed": len(results) - len(failed), "failed": failed})
+    verdict = {"passed": len(results) - len(failed), "failed": failed}
+    print_result(verdict, given, lambda: [_in_words(len(failed), len(results))])
     return 1 if failed else 0
+
+
+def _in_words(failed: int, total: int) -> str:
+    if not failed:
+        return "Every check passed. Once all the work is done, run `lifeloop work goal close`."
+    which = f"{failed} of {total} checks" if total > 1 else "The check"
+    return f"{which} failed. Mend that, or reopen a todo on `lifeloop board`; then verify again."
 
 
 def _words_of(command: str) -> list[str]:

@@ -72,6 +72,8 @@ def choose_goal_id(context: Context, goal_id: str | None) -> str:
         every_open = [each.stored for each in open_goals_under(context, None)]
         if not every_open:
             cure = "create one with `lifeloop work plan load` or `lifeloop work goal create`"
+            if every_goal(context):
+                cure += ", or use `lifeloop work goal reopen`"
             raise NotFound(f"No goal is open; {cure}", field="goal_id")
         # A copy that a move left behind is chosen only in order to say where the goal went.
         candidates = [goal for goal in every_open if not goal.moved] or every_open

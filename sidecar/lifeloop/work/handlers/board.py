@@ -76,6 +76,11 @@ def board(context: Context, request: GetBoard) -> Board:
     )
 
 
+def suspect_items(context: Context, goal_id: str) -> list[BoardItem]:
+    """The first of a goal's suspect todos, the gravest first."""
+    return _goal_board(context, goal_id, GetBoard(), []).items.get("suspect", [])
+
+
 def _goal_board(
     context: Context, goal_id: str, request: GetBoard, warnings: list[Diagnostic]
 ) -> GoalBoard:
@@ -97,7 +102,7 @@ def _goal_board(
 def _failed_checks(
     context: Context, goal: GoalTx, todos: list[StoredTodo], landings: dict[str, Landing]
 ) -> dict[str, FailedCheck]:
-    """The commands that proved a goal's todos and have failed since, by the latest such todo.
+    """The commands that now fail, each by the last todo that it proved before the failure.
 
     A failure counts in the checkout where the proof was made, and in the main one, where the work
     ends up. In any other, it is somebody else's work in progress. No session's log is read.
@@ -123,11 +128,16 @@ def _failed_checks(
                 continue
             # Work that the main branch lacks cannot be what broke there, if other work can.
             landed = (each for each in proofs if each.todo_id not in lacked)
-            latest = max([*own, *landed] or proofs, key=lambda each: each.revision)
-            if failed_since(place, calls, command, latest.recorded_at_epoch_s):
+            suspects = [*own, *landed] or proofs
+            # A pass in another checkout does not clear a failure in this one.
+            first_s = min(each.recorded_at_epoch_s for each in suspects)
+            since_s = max((each.recorded_at_epoch_s for each in own), default=first_s)
+            if failure := failed_since(place, calls, command, since_s):
+                before = (each for each in suspects if each.recorded_at_epoch_s <= failure.at_s)
+                latest = max(before, key=lambda each: each.revision)
                 reason = f"now fails: {command}, in {os.path.basename(place.checkout)}"
                 if others := len({each.todo_id for each in proofs}) - 1:
-                    reason += f"; it also proved {others} more"
+                    reason += f"; it also proved {others} more, so the cause may lie elsewhere"
                 failed[latest.todo_id] = FailedCheck(reason, latest.revision)
     return failed
 

@@ -51,6 +51,15 @@ def diff_of(work: Work, project: str) -> Diff:
     raise NotFound(f"Git cannot read {work.checkout} on this machine", field="todo_id")
 
 
+def has_work(context: Context, goal_id: str, todo: StoredTodo, checkout: str) -> bool:
+    """Whether a checkout's history has had the very files that a done todo left."""
+    with suppress(GitFailed, Refusal, StorageFailure):
+        with reading_database(context, goal_id) as goal:
+            work = goal.work_of(todo)
+        return work is not None and MainBranch(checkout, lambda _: {}).has_very_files(work)
+    return False
+
+
 class _Remembered:
     """What a connection has found, so that a live board asks git only about what has moved."""
 
@@ -62,14 +71,14 @@ class _Remembered:
 
 
 def find_landings(
-    context: Context, quick: bool, writes: bool, goal: StoredGoal, todos: Sequence[StoredTodo]
+    context: Context, quick: bool, goal: StoredGoal, todos: Sequence[StoredTodo]
 ) -> dict[str, Landing]:
     """Where the work of each of these done todos is, as `outside.Landings` asks."""
     found = dict.fromkeys((todo.todo_id for todo in todos), UNKNOWN)
     with suppress(GitFailed, NotFound):  # The goal may be from another machine.
         main = _main_branch(context, find_project(goal.project).main)
         traced = _search(context, goal.goal_id, main, todos, found, quick)
-        if traced and writes:  # What showed it may go with its worktree and its branch.
+        if traced:  # What showed it may go with its worktree and its branch.
             with suppress(Refusal, StorageFailure):
                 note_aside(context, goal.goal_id, partial(_note_landed, traced, main.commit))
     return found

@@ -26,6 +26,7 @@ from lifeloop_protocol.work.todos import CLAIM, Claim, Landing, Leased
 _MAX_DEPENDENCIES_CHECKED = 50
 # By name, since it loads `proof`, which a goal outside git does without.
 _take_snapshot = Named("lifeloop.work.handlers.changes.take_snapshot")
+_has_work = Named("lifeloop.work.handlers.changes.has_work")
 
 
 def claim(context: Context, request: Claim) -> Leased:
@@ -35,7 +36,7 @@ def claim(context: Context, request: Claim) -> Leased:
         found = caller_in(request.checkout or request.project)
     checkout = found.checkout if found and found.checkout and work_tree_of(found.checkout) else ""
     snapshots = {checkout: _take_snapshot(context, checkout) if checkout else None}
-    built_on: list[StoredTodo] = []
+    built_on: list[tuple[str, StoredTodo]] = []  # Each with the id of its goal.
     landings = Landings(context)
 
     def vanished_under(goal: GoalTx, todo: StoredTodo) -> list[str]:
@@ -55,31 +56,48 @@ def claim(context: Context, request: Claim) -> Leased:
         snapshot = snapshots.get(start)
         leased = leases.claim(goal, request, caller, snapshot, partial(vanished_under, goal))
         if checkout and start == checkout:
-            built_on.extend(goal.blockers_of(leased.todo_id)[:_MAX_DEPENDENCIES_CHECKED])
+            blockers = goal.blockers_of(leased.todo_id)[:_MAX_DEPENDENCIES_CHECKED]
+            built_on.extend((goal.id, each) for each in blockers)
         return leased
 
     leased = in_rounds(lambda: write(context, CLAIM, request, rule))
-    missing = _missing_work(checkout, built_on, landings.found)
+    missing = _missing_work(context, checkout, built_on, landings.found)
     return replace(leased, warnings=[*leased.warnings, *missing])
 
 
 def _missing_work(
-    checkout: str, built_on: list[StoredTodo], known: dict[str, Landing]
+    context: Context,
+    checkout: str,
+    built_on: list[tuple[str, StoredTodo]],
+    known: dict[str, Landing],
 ) -> Iterator[Diagnostic]:
     lacks = cache(partial(lacks_commit, checkout))
     by_advice: dict[str, list[str]] = {}
-    for todo in built_on:
+    for goal_id, todo in built_on:
         landing, commit = known.get(todo.todo_id), todo.finished_commit
-        if landing and landing.uncommitted and todo.checkout != checkout:
+        is_from_elsewhere = todo.checkout != checkout
+        lacks_its_commit = bool(commit and lacks(commit))
+        # Work that was committed only after its completion is not in that commit.
+        came_later = is_from_elsewhere and todo.changes and todo.changes.uncommitted
+        if landing and landing.uncommitted and is_from_elsewhere:
             advice = f"is still uncommitted in {todo.checkout}, and so not in your checkout"
-        elif not (commit and lacks(commit)):
+        elif not (lacks_its_commit or came_later):
             continue
-        elif not (landing and landing.state == "landed"):
-            advice = f"was finished at commit {commit[:12]}, which you lack. Merge it first"
-        elif lacks(head_of(find_project(checkout).repository)[1] or commit):
+        elif landing and landing.state == "landed":
+            main = head_of(find_project(checkout).repository)[1] or commit
+            if not (main and lacks(main)) or _has_work(context, goal_id, todo, checkout):
+                continue  # It was squashed or rebased in.
             advice = "is in the main branch, which your checkout is behind. Merge that first"
+        elif came_later and landing and landing.state == "to_merge" and landing.branch:
+            if not lacks(f"refs/heads/{landing.branch}") or _has_work(
+                context, goal_id, todo, checkout
+            ):
+                continue
+            advice = f"is on the branch {landing.branch}, which you lack. Merge it first"
+        elif commit and lacks_its_commit:
+            advice = f"was finished at commit {commit[:12]}, which you lack. Merge it first"
         else:
-            continue  # It was squashed or rebased in.
+            continue
         by_advice.setdefault(advice, []).append(todo.todo_id)
     for advice, todo_ids in by_advice.items():
         message = f"{', '.join(todo_ids)} {advice}."

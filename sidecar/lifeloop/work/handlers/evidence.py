@@ -28,7 +28,11 @@ from lifeloop_protocol.work.goals import CLOSE_GOAL, CloseGoal, GoalWritten
 from lifeloop_protocol.work.todos import SIGN_OFF, Completed, SignOff, TodoWritten
 from lifeloop_protocol.work.views import Diff, GetDiff, GetReview, Review
 
-_diff_of = Named("lifeloop.work.handlers.changes.diff_of")  # It loads `proof`.
+# By name, since they load `proof`.
+_diff_of = Named("lifeloop.work.handlers.changes.diff_of")
+_suspect_items = Named("lifeloop.work.handlers.board.suspect_items")
+# The board's other suspicions are of unfinished or vanished work, which has its own warnings.
+_SUSPICIONS = ("check_failed", "no_change", "outside_files")
 
 
 def _write(
@@ -77,6 +81,12 @@ def close_goal(context: Context, request: CloseGoal) -> GoalWritten:
         if left:
             message = printable(f"Done, but not in the main branch: {some_of(left)}")
             warnings.append(Diagnostic(warning="not_landed", message=message))
+        items = _suspect_items(context, result.goal_id)
+        if named := [
+            f"{each.todo_id} ({each.reason})" for each in items if each.why in _SUSPICIONS
+        ]:
+            message = printable(f"Still suspect: {some_of(named)}")
+            warnings.append(Diagnostic(warning="suspect_todos", message=message))
     return replace(result, warnings=warnings)
 
 

@@ -61,7 +61,24 @@ def _add_work(
     if names and starts.restart:
         comparison = Comparison(content, repository, [starts.restart], others)
         names = comparison.changed_files(needs.write_scopes, lines)
+        # A claim in another checkout noted nothing of this one, which may hold the earlier work.
+        if starts.restart.checkout != content.checkout and _is_as_before(
+            context, needs, facts.work
+        ):
+            names = []
     facts.is_unchanged = not names
+
+
+def _is_as_before(context: Context, needs: Needs, work: Work) -> bool:
+    """Whether a reopened todo leaves the files just as its last completion did."""
+
+    def outcome(of: Work) -> object:
+        versions = {name: file.after for name, file in of.files.items()}
+        return of.checkout, of.changes.file_count, versions
+
+    with reading_database(context, needs.goal_id) as goal:
+        earlier = goal.find(Work, needs.todo_id)
+    return earlier is not None and outcome(earlier) == outcome(work)
 
 
 def _others(context: Context, needs: Needs, claimed_at: int) -> Others:

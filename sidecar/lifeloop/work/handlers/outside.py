@@ -99,13 +99,10 @@ def facts_in(context: Context, folder: str | None) -> FactsFor:
 class Landings:
     """What one request has found of where the work of done todos is."""
 
-    def __init__(self, context: Context, *, quick: bool = False, writes: bool = True) -> None:
-        """If `quick`, only some work that is slow to find is looked for. The rest is unknown.
-
-        Unless it `writes`, work that is seen to have landed is not noted in its todo.
-        """
+    def __init__(self, context: Context, *, quick: bool = False) -> None:
+        """If `quick`, only some work that is slow to find is looked for. The rest is unknown."""
         self._context = context
-        self._search = partial(_find_landings, context, quick, writes)
+        self._search = partial(_find_landings, context, quick)
         self.found: dict[str, Landing] = {}
         self._assumed: list[StoredTodo] = []
         self._searches = 0

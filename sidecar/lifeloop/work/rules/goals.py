@@ -67,12 +67,18 @@ def _accept(goal: GoalTx, request: wire.CloseGoal, facts_for: FactsFor) -> list[
     needs = Needs(project=stored.project, commands=stored.commands, findings=cited, to_try=to_try)
     facts = facts_for(needs)
     proofs = stored.proofs = tuple(proof for proof in facts.proofs if proof)
-    unmet = [each for each in stored.commands if not any(proof.proves(each) for proof in proofs)]
+    passes = {each: [proof for proof in proofs if proof.proves(each)] for each in stored.commands}
+    unmet = [
+        each
+        for each in passes
+        if all((each, proof) in facts.failed_since for proof in passes[each])
+    ]
     if not unmet:
         return facts.warnings
     if not request.operator_id:
         says = [
             f"The goal needs a proof of: {'; '.join(unmet)}",
+            *(f"`{each}` passed, but has failed since" for each in unmet if passes[each]),
             "Run each with `lifeloop run`. Only a person may close it without",
             *(warning.message for warning in facts.warnings),
         ]

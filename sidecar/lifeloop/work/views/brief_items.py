@@ -1,13 +1,14 @@
 """One goal as the items of a brief. None shows a lease's token: an agent claims again for one."""
 
+import os
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse, islice
+from itertools import islice
 
 from lifeloop.core.brief_contract import BriefDraft
 from lifeloop.core.clock import iso_time
 from lifeloop.work.rules import effects, turns
-from lifeloop.work.rules.claiming import VanishedUnder, in_claiming_order
-from lifeloop.work.rules.dependencies import answer_at, answers_for
+from lifeloop.work.rules.claiming import in_claiming_order
+from lifeloop.work.rules.dependencies import answer_at, answers_for, some_of
 from lifeloop.work.store.goal_tx import GoalTx
 from lifeloop.work.store.stored import StoredTodo
 from lifeloop_protocol.resume import Kind
@@ -18,9 +19,9 @@ from lifeloop_protocol.work.todos import Answer
 _MAX_TODOS = 20
 
 
-def goal_brief(agent_id: str | None, goal: GoalTx, vanished_under: VanishedUnder) -> BriefDraft:
+def goal_brief(agent_id: str | None, goal: GoalTx) -> BriefDraft:
     """The turns and leases of one agent, or of all, and then the ready todos and the gates."""
-    draft = BriefDraft("")  # One of its own, since this may be run again.
+    draft = BriefDraft("")  # One of its own, so that a goal that fails adds nothing.
     draft.goal_revisions[goal.id] = goal.revision
     for label, text in _turns(goal, agent_id):
         draft.add("turn", f"{goal.id} {label}", text)
@@ -32,7 +33,8 @@ def goal_brief(agent_id: str | None, goal: GoalTx, vanished_under: VanishedUnder
     def add_first(kind: Kind, todos: Iterable[StoredTodo], total: int) -> None:
         first = list(islice(todos, _MAX_TODOS))
         for todo in first:
-            add(kind, todo, todo.priority)
+            caution = _caution(goal, todo) if kind == "ready_todo" else ""
+            add(kind, todo, todo.priority + caution)
         if len(first) == _MAX_TODOS:
             draft.unread[kind] += total - _MAX_TODOS
 
@@ -40,8 +42,7 @@ def goal_brief(agent_id: str | None, goal: GoalTx, vanished_under: VanishedUnder
         if lease := todo.lease:
             add("lease", todo, f"held by {lease.agent_id} until {iso_time(lease.expires_at)}")
     counts = goal.counts()
-    ready = filterfalse(vanished_under, in_claiming_order(goal, agent_id))
-    add_first("ready_todo", ready, counts.get("ready", 0))
+    add_first("ready_todo", in_claiming_order(goal, agent_id), counts.get("ready", 0))
     add_first("gate", goal.in_state("gate"), counts.get("gate", 0))
     with_a_person = goal.with_a_person()
     to_sign = [todo for todo in with_a_person if not todo.is_gate]
@@ -49,6 +50,17 @@ def goal_brief(agent_id: str | None, goal: GoalTx, vanished_under: VanishedUnder
     rejected = [todo for todo in with_a_person if todo.is_gate]
     add_first("gate", rejected, len(rejected))
     return draft
+
+
+def _caution(goal: GoalTx, todo: StoredTodo) -> str:
+    """Names the dependencies whose checkout has gone, with no commit known to have their work."""
+    doubted = [
+        each.todo_id
+        for each in goal.blockers_of(todo.todo_id)
+        if each.has_work_to_land
+        and not (each.commit_with_work or os.path.isdir(each.checkout or ""))
+    ]
+    return f", unless the work of {some_of(doubted)} has vanished" if doubted else ""
 
 
 def _remark(todo: StoredTodo) -> str:

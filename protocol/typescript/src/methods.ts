@@ -1430,7 +1430,10 @@ export interface Methods {
       | "not_found"
       | "not_permitted";
   };
-  /** Take a pin out of the briefs, by its id or its words. What a session said stays stored. */
+  /**
+   * Take a pin out of the briefs, by its id or its words. What a session said stays stored.
+   * Some of its words will do, if no other pin holds them all.
+   */
   "journal.unpin": {
     params: JournalUnpinParams;
     result: Unpinned;
@@ -1517,7 +1520,10 @@ export interface Methods {
       | "missing_extra"
       | "limit_exceeded";
   };
-  /** Restore an export. All of it is verified before anything is written. */
+  /**
+   * Restore an export. All of it is verified before anything is written. To read your coding
+   * agents' past sessions, use `lifeloop journal import`.
+   */
   "import": {
     params: ImportParams;
     result: Imported;

@@ -71,7 +71,8 @@ def explain(error: LifeloopError, words: list[str]) -> list[str]:
     if words == ["import"] and "required: --path" in reason:
         lines.append("That restores a backup. For past sessions, run `lifeloop journal import`.")
     if command := error.fields.get("run_instead"):
-        return [*lines, f"Run `{command}`, and try again."]
+        is_said = f"run `{command}`" in reason
+        return lines if is_said else [*lines, f"Run `{command}`, and try again."]
     if "`lifeloop " in reason and isinstance(error, Refusal | BadRequest):  # It has its own cure.
         return lines
     cure = " ".join(_filled_in(_as_typed(_cure(error), names), error))

@@ -164,6 +164,6 @@ def run(scratch):
         fill_notebook(wire, 47)
         wire.call("work.goal.create", goal_id="g", objective="o")
     large = "50 plans, 150 proofs and a goal"
-    compare(f"SessionStart with no server; {large}", session.start, PYTHON, 1)
+    compare(f"SessionStart with no server; {large}", session.start, PYTHON, 1, rounds=41)
     with session.serving():
         each_moment(session, f"with the server; {large}")

@@ -81,12 +81,14 @@ class Changes:
         # Read afresh, since something may have been erased since the planning.
         repositories = {step.repository for step in self.steps if isinstance(step, Entry)}
         erasures = {each: retention.erasures_of(state_dir, each) for each in repositories}
+        new: list[Entry] = []
         for step in self.steps:
             if not isinstance(step, Entry):
+                self._add_all(tx, new)
                 step(tx)
-            elif not erasures[step.repository].cover_logged(step) and store.add(tx, step):
-                self.added[step.kind] += 1
-                _end_pins(tx, step)
+            elif not erasures[step.repository].cover_logged(step):
+                new.append(step)
+        self._add_all(tx, new)
         for repository in repositories:
             retention.remember_bounds(context, repository)
             bounds = retention.remembered_bounds(state_dir, repository)
@@ -94,6 +96,13 @@ class Changes:
                 ours = sum(number >= self._first_number for number in gone)
                 self.added["command"] -= ours
                 self.past_limits += ours
+
+    def _add_all(self, tx: Tx, new: list[Entry]) -> None:
+        """Store these, and empty the list."""
+        for entry in store.add_all(tx, new):
+            self.added[entry.kind] += 1
+            _end_pins(tx, entry)
+        new.clear()
 
 
 class _Line(Struct):

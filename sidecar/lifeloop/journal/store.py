@@ -117,6 +117,11 @@ _decode_call = msgspec.json.Decoder(Call).decode
 _FIELDS = ", ".join(Entry.__struct_fields__)
 # What `entry_of` takes.
 COLUMNS = f"{_FIELDS}, checksum"
+_IDENTITY = "repository, session_id, kind, key"
+_INSERTED = f"{COLUMNS}, words, name_parts, size, number"
+_INSERT = f"INSERT OR IGNORE INTO journal_entries ({_INSERTED}) VALUES"
+_PLACES = f"({', '.join('?' for _ in _INSERTED.split())})"
+_ENTRIES_PER_INSERT = 200
 NEWEST_FIRST = "at_ms DESC, number DESC"
 POSITION = "at_ms + shift_ms"
 IN_ORDER, LAST_FIRST = f"{POSITION}, number", f"{POSITION} DESC, number DESC"
@@ -323,16 +328,31 @@ def put(tx: Tx, entry: Entry, number: int | None = None) -> None:
     add(tx, entry, number)
 
 
-def add(tx: Tx, entry: Entry, number: int | None = None) -> bool:
-    """False if there is one with the same identity, which then stays."""
+def add(tx: Tx, entry: Entry, number: int | None = None) -> None:
+    """Any that has the same identity stays instead."""
+    tx.run(f"{_INSERT} {_PLACES}", *_row_of(entry, number))
+
+
+def add_all(tx: Tx, entries: list[Entry]) -> list[Entry]:
+    """As `add`, and gives those that were new.
+
+    Many go in one statement, since the search index writes a new part of itself after each.
+    """
+    added = []
+    for start in range(0, len(entries), _ENTRIES_PER_INSERT):
+        some = entries[start : start + _ENTRIES_PER_INSERT]
+        insert = f"{_INSERT} {', '.join([_PLACES] * len(some))} RETURNING {_IDENTITY}"
+        rows = tx.run(insert, *(value for entry in some for value in _row_of(entry, None)))
+        by_identity = {entry.identity: entry for entry in reversed(some)}  # The first of twins.
+        added += [by_identity[identity] for identity in rows]
+    return added
+
+
+def _row_of(entry: Entry, number: int | None) -> Row:
     plain = f"{entry.text} {entry.output}"
     words = None if plain.isascii() else searchable(plain)
-    fields, parts = astuple(entry), name_parts(plain)
-    row = (*fields, checksum_of(fields), words, parts, size_of(entry, words), number)
-    places = ", ".join("?" * len(row))
-    columns = f"{COLUMNS}, words, name_parts, size, number"
-    insert = f"INSERT OR IGNORE INTO journal_entries ({columns}) VALUES ({places})"
-    return bool(tx.run(insert, *row).rowcount)
+    fields = astuple(entry)
+    return *fields, checksum_of(fields), words, name_parts(plain), size_of(entry, words), number
 
 
 def amend(tx: Tx, entry: Entry, **changes: Any) -> Entry:

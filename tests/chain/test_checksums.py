@@ -3,7 +3,7 @@
 import pytest
 
 from lifeloop.chain.placement import Stores
-from lifeloop.chain.queries import LOCK
+from lifeloop.chain.store.queries import LOCK
 
 
 def change(local, column, old, new):

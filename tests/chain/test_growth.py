@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from lifeloop.chain.placement import Stores
-from lifeloop.chain.queries import Table
+from lifeloop.chain.store.queries import Table
 from support.chains import NOT_FOUND, Chains, said
 from support.doors import Local
 

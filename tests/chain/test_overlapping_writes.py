@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 from lifeloop.chain.placement import Stores, scope_key
-from lifeloop.chain.queries import LOCK, Table, scope_lock
-from lifeloop.chain.schema import SCHEMA, USAGE_SLOTS
+from lifeloop.chain.store.queries import LOCK, Table, scope_lock
+from lifeloop.chain.store.schema import SCHEMA, USAGE_SLOTS
 from lifeloop.storage.sql.postgres import Postgres
 from lifeloop.storage.sql.transaction import Schema
 from lifeloop_protocol.chain import Scope

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from lifeloop.chain.packing import packed, unpacked
 from lifeloop.chain.placement import Stores
+from lifeloop.chain.store.packing import packed, unpacked
 from support.chains import Chains, history, said, talk
 from support.doors import Local
 

@@ -1,7 +1,7 @@
 import pytest
 
 from lifeloop.chain.placement import Stores
-from lifeloop.chain.queries import LOCK
+from lifeloop.chain.store.queries import LOCK
 from support.chains import NOT_FOUND, SCOPE, Chains, said
 
 

@@ -11,8 +11,8 @@ from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from lifeloop.proxy.errors import ApiError
-from lifeloop.proxy.events import Events
-from lifeloop.proxy.framing import DONE, Parser
+from lifeloop.proxy.upstream.events import Events
+from lifeloop.proxy.upstream.framing import DONE, Parser
 from lifeloop.responses import encode
 from support.backend import call, delta, events_of, frame, message
 

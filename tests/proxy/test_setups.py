@@ -6,7 +6,7 @@ import certifi
 import httpx
 import pytest
 
-from lifeloop.proxy.network import proxy_for, trusted_certificates
+from lifeloop.proxy.upstream.network import proxy_for, trusted_certificates
 from lifeloop_protocol.errors import InvalidParams
 from support.backend import replies
 

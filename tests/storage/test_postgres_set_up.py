@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lifeloop.chain.schema import SCHEMA as CHAIN
+from lifeloop.chain.store.schema import SCHEMA as CHAIN
 from lifeloop.core.failures import install_command
 from lifeloop.storage.sql.postgres_dialect import split_script, translate
 from lifeloop.work.store.schema import SCHEMA as WORK

@@ -12,8 +12,6 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from lifeloop.chain import pieces
-from lifeloop.chain.folding import Folding
 from lifeloop.chain.items import Item, join_items, merged, read_items, requirements_of
 from lifeloop.chain.placement import (
     RECLAIM_PER_RESERVE,
@@ -25,9 +23,11 @@ from lifeloop.chain.placement import (
     scope_key,
     write_in_scope,
 )
-from lifeloop.chain.queries import Table, scope_lock
-from lifeloop.chain.records import NEVER, Head, Record
 from lifeloop.chain.references import dereferenced
+from lifeloop.chain.store import pieces
+from lifeloop.chain.store.folding import Folding
+from lifeloop.chain.store.queries import Table, scope_lock
+from lifeloop.chain.store.records import NEVER, Head, Record
 from lifeloop.chain.traces import Traces
 from lifeloop.chain.walk import check_chain_depth
 from lifeloop.core.clock import milliseconds

@@ -13,8 +13,8 @@ import msgspec
 from msgspec import Struct
 
 from lifeloop.chain.placement import Stores, scope_key
-from lifeloop.chain.queries import LOCK, Table
-from lifeloop.chain.records import NEVER, Record
+from lifeloop.chain.store.queries import LOCK, Table
+from lifeloop.chain.store.records import NEVER, Record
 from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire
 from lifeloop_protocol.errors import InvalidParams, StorageFailure

@@ -11,9 +11,9 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import astuple
 
-from lifeloop.chain.queries import LOCK, NeedsWholeStore, Table, scope_lock
-from lifeloop.chain.records import Record
-from lifeloop.chain.schema import MEMORY_SCHEMA, SCHEMA, SERVER_SCHEMA, USAGE_SLOTS
+from lifeloop.chain.store.queries import LOCK, NeedsWholeStore, Table, scope_lock
+from lifeloop.chain.store.records import Record
+from lifeloop.chain.store.schema import MEMORY_SCHEMA, SCHEMA, SERVER_SCHEMA, USAGE_SLOTS
 from lifeloop.core.context import Context
 from lifeloop.storage.sql.databases import Databases
 from lifeloop.storage.sql.sqlite import Memory

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 
-from lifeloop.chain.folding import is_key
 from lifeloop.chain.items import Item
-from lifeloop.chain.pieces import PiecesOf
 from lifeloop.chain.placement import Tables
-from lifeloop.chain.queries import Table
-from lifeloop.chain.records import Record
+from lifeloop.chain.store.folding import is_key
+from lifeloop.chain.store.pieces import PiecesOf
+from lifeloop.chain.store.queries import Table
+from lifeloop.chain.store.records import Record
 
 # A turn or a piece that has a wanted item: its store, and its id or key.
 _Holder = tuple[Table, str]

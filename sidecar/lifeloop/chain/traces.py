@@ -14,8 +14,8 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from lifeloop.chain.placement import Tables
-from lifeloop.chain.queries import Epoch, Table
-from lifeloop.chain.records import Record
+from lifeloop.chain.store.queries import Epoch, Table
+from lifeloop.chain.store.records import Record
 from lifeloop.core.context import Context
 from lifeloop_protocol.chain import Lineage
 from lifeloop_protocol.errors import LineageMismatch, PreviousResponseNotFound

@@ -10,13 +10,13 @@ from itertools import count
 
 from msgspec import Raw
 
-from lifeloop.chain import pieces
-from lifeloop.chain.folding import key_of, parts_of_input
 from lifeloop.chain.items import read_items, split_items
-from lifeloop.chain.packing import unpacked
 from lifeloop.chain.placement import Stores, is_response_id
-from lifeloop.chain.queries import LOCK, TURN_COLUMNS, Table
-from lifeloop.chain.records import NEVER, TurnRow, decode_head
+from lifeloop.chain.store import pieces
+from lifeloop.chain.store.folding import key_of, parts_of_input
+from lifeloop.chain.store.packing import unpacked
+from lifeloop.chain.store.queries import LOCK, TURN_COLUMNS, Table
+from lifeloop.chain.store.records import NEVER, TurnRow, decode_head
 from lifeloop.core.context import Context
 from lifeloop.core.upkeep_contract import Damage, Member, Rebuilt, Standing
 from lifeloop.storage.sql.sqlite import Sqlite

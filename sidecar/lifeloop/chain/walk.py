@@ -19,9 +19,9 @@ from lifeloop.chain.items import (
     requirements_of,
 )
 from lifeloop.chain.placement import Stores, Tables, require_committed, scope_key, write_in_scope
-from lifeloop.chain.queries import Table, TurnItems
-from lifeloop.chain.records import Record
 from lifeloop.chain.references import dereferenced
+from lifeloop.chain.store.queries import Table, TurnItems
+from lifeloop.chain.store.records import Record
 from lifeloop.chain.traces import bound_to
 from lifeloop.core.context import Context
 from lifeloop_protocol import chain as wire

@@ -12,7 +12,6 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from lifeloop.client import AsyncClient
-from lifeloop.proxy.backend import Backend, relayed, with_headers_of
 from lifeloop.proxy.errors import (
     EXPECTED,
     ApiError,
@@ -22,14 +21,15 @@ from lifeloop.proxy.errors import (
     no_such_path,
     unsupported,
 )
-from lifeloop.proxy.events import now
-from lifeloop.proxy.framing import read_objects
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.request import Plan, plan_for, read_request
 from lifeloop.proxy.shapes import fill, full_usage, made_up_id, output_item, output_items
 from lifeloop.proxy.store import Store, scope_of
 from lifeloop.proxy.streaming import EventStream
 from lifeloop.proxy.turn import Turn, Turns, new_id
+from lifeloop.proxy.upstream.backend import Backend, relayed, with_headers_of
+from lifeloop.proxy.upstream.events import now
+from lifeloop.proxy.upstream.framing import read_objects
 from lifeloop.proxy.websocket import Connection
 from lifeloop.responses import Json, decode, typed
 

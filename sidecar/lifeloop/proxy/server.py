@@ -12,10 +12,10 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 
 from lifeloop.client import AsyncClient
 from lifeloop.proxy.app import Proxy
-from lifeloop.proxy.backend import Backend
 from lifeloop.proxy.gate import Gate
 from lifeloop.proxy.options import Options, is_loopback
 from lifeloop.proxy.streaming import HEARTBEAT_S
+from lifeloop.proxy.upstream.backend import Backend
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import InvalidParams, PreviousResponseNotFound
 from lifeloop_protocol.limits import MIB

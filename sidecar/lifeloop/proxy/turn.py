@@ -16,14 +16,14 @@ import httpx
 from starlette.requests import HTTPConnection
 
 from lifeloop.client import AsyncClient
-from lifeloop.proxy.backend import Backend
 from lifeloop.proxy.errors import EXPECTED, ApiError, BackendError, bad_backend, previous_not_found
-from lifeloop.proxy.events import Events
-from lifeloop.proxy.framing import read_objects
 from lifeloop.proxy.options import Options
 from lifeloop.proxy.prompt import Prompt
 from lifeloop.proxy.request import Plan, Question, plan_for
 from lifeloop.proxy.store import Fields, Store, raw
+from lifeloop.proxy.upstream.backend import Backend
+from lifeloop.proxy.upstream.events import Events
+from lifeloop.proxy.upstream.framing import read_objects
 from lifeloop.responses import Json
 from lifeloop_protocol import chain
 from lifeloop_protocol.errors import BadRequest, LimitExceeded, PreviousResponseNotFound

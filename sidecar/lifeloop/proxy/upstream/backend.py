@@ -9,9 +9,9 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Send
 
 from lifeloop.proxy.errors import BackendRefusal, bad_backend, no_such_path
-from lifeloop.proxy.framing import read_whole
-from lifeloop.proxy.network import proxy_for, trusted_certificates
 from lifeloop.proxy.options import Options
+from lifeloop.proxy.upstream.framing import read_whole
+from lifeloop.proxy.upstream.network import proxy_for, trusted_certificates
 
 _MAX_REDIRECTS = 5
 _CONNECT_TIMEOUT_S = 10

@@ -5,8 +5,8 @@ Invariants: text is only ever repeated from the backend, and nothing here does I
 
 from collections.abc import Generator, Iterator
 
-from lifeloop.proxy.framing import check_size
 from lifeloop.proxy.shapes import full_item, full_part, output_item
+from lifeloop.proxy.upstream.framing import check_size
 from lifeloop.responses import (
     IDS,
     TEXTS,

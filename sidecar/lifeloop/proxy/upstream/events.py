@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from lifeloop.proxy.errors import ApiError, BackendError, bad_backend, reported
-from lifeloop.proxy.framing import DONE
-from lifeloop.proxy.output import Output
 from lifeloop.proxy.shapes import fill, full_response, output_items, settings_of
+from lifeloop.proxy.upstream.framing import DONE
+from lifeloop.proxy.upstream.output import Output
 from lifeloop.responses import FINAL_STATUSES, OPENINGS, Json, final_status, typed
 
 _CREATED = "response.created"

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from msgspec import DecodeError, Raw
 
-from lifeloop.chain.folding import (
+from lifeloop.chain.items import Item, item_key, read_items, split_fields
+from lifeloop.chain.store.folding import (
     Bodies,
     is_group,
     items_among,
@@ -22,8 +23,7 @@ from lifeloop.chain.folding import (
     parts_of_piece,
     unfolded,
 )
-from lifeloop.chain.items import Item, item_key, read_items, split_fields
-from lifeloop.chain.packing import packed, unpacked
+from lifeloop.chain.store.packing import packed, unpacked
 from lifeloop.storage.sql.transaction import Row, Tx
 
 _BATCH_SIZES = (1, 4, 16, 64, 256)

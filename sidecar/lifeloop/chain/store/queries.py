@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from msgspec import DecodeError, Raw
 
-from lifeloop.chain import pieces
-from lifeloop.chain.folding import is_folded, is_key, keys_among, parts_of_input, unfolded
 from lifeloop.chain.items import item_key, split_items
-from lifeloop.chain.packing import packed, unpacked
-from lifeloop.chain.records import NEVER, Record, TurnRow, decode_head, record_of
+from lifeloop.chain.store import pieces
+from lifeloop.chain.store.folding import is_folded, is_key, keys_among, parts_of_input, unfolded
+from lifeloop.chain.store.packing import packed, unpacked
+from lifeloop.chain.store.records import NEVER, Record, TurnRow, decode_head, record_of
 from lifeloop.core.clock import milliseconds
 from lifeloop.storage.sql.transaction import PartLock, Tx
 from lifeloop_protocol.errors import StorageFailure

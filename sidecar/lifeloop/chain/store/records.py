@@ -11,9 +11,9 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct
 
-from lifeloop.chain.folding import is_folded, items_among, keys_among, parts_of_input
 from lifeloop.chain.items import split_items
-from lifeloop.chain.packing import unpacked
+from lifeloop.chain.store.folding import is_folded, items_among, keys_among, parts_of_input
+from lifeloop.chain.store.packing import unpacked
 from lifeloop.storage.sql.transaction import Row
 from lifeloop_protocol import chain as wire
 

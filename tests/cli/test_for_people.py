@@ -183,6 +183,7 @@ def test_a_repair_takes_its_backup_without_a_flag_and_says_where_the_damage_is_k
     shown = " ".join(on_terminal("repair", "backup.tar").split())  # A long path is wrapped.
     kept_aside = f"Kept aside: {state}/continuation.damaged-1"
     assert shown.endswith(f"1 problem(s). {kept_aside} Nothing is lost.")
+    assert out("import", "backup.tar", "--on-conflict", "skip", "--field", "imported") == "0\n"
 
 
 def test_the_hooks_settings_are_shown_only_where_they_matter_and_taken_everywhere():
